@@ -1,0 +1,116 @@
+"""The one form that every layer uses for an instruction."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+# Scalar registers have one numbering for all generations, whatever their encodings say.
+FLAT_SCRATCH = 102  # generation 9 only; later ones have ordinary SGPRs up to 105
+XNACK_MASK = 104  # generation 9 only
+VCC = 106
+TTMP = 108
+NULL = 124
+M0 = 125
+EXEC = 126
+
+# Source codes of File.SPECIAL.
+SHARED_BASE = 235
+SHARED_LIMIT = 236
+PRIVATE_BASE = 237
+PRIVATE_LIMIT = 238
+VCCZ = 251
+EXECZ = 252
+SCC = 253
+
+
+class File(Enum):
+    """Where an operand lives, which also says what its index means."""
+
+    SCALAR = auto()  # the first register, 0 to 127
+    VECTOR = auto()  # the first VGPR
+    ACCUMULATOR = auto()  # the first AGPR
+    INLINE = auto()  # the source code of an inline constant: 128 to 208, or 240 to 248
+    LITERAL = auto()  # the unsigned dword that follows the instruction
+    SPECIAL = auto()  # the source code of a read-only value, such as SHARED_BASE
+    IMMEDIATE = auto()  # the unsigned contents of a field, such as simm16
+
+
+class Encoding(Enum):
+    """The instruction format. DPP and SDWA are modifiers of a format."""
+
+    SOP1 = auto()
+    SOP2 = auto()
+    SOPC = auto()
+    SOPK = auto()
+    SOPP = auto()
+    SMEM = auto()
+    VOP1 = auto()
+    VOP2 = auto()
+    VOPC = auto()
+    VOP3 = auto()
+    VOP3P = auto()
+    VOPD = auto()
+    DS = auto()
+    FLAT = auto()
+    GLOBAL = auto()
+    SCRATCH = auto()
+    MUBUF = auto()
+    MTBUF = auto()
+    UNKNOWN = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Operand:
+    """A register range or a constant.
+
+    Roles of ALU operands: dst, sdst (a carry or a comparison's mask), src0, src1, src2, simm16.
+    Roles of memory operands: dst, data, data1, vaddr, saddr, sbase, resource, soffset.
+    """
+
+    role: str
+    file: File
+    index: int
+    dwords: int = 1  # a lane mask has one or two, by the wave size
+    high: bool = False  # a 16-bit operand is the register's upper half, by .h or by VOP3's op_sel
+    neg: bool = False
+    abs: bool = False
+    sext: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Instruction:
+    """One decoded instruction.
+
+    Operands come in assembly order. Those that an encoding implies (the VCC of a VOP2 carry, of a VOPC or of
+    v_dual_cndmask_b32) are listed too; those that are "off" are not.
+
+    `modifiers` holds the encoding's other fields by name, and omits zeros:
+      VOP3    clamp, omod, op_sel (only where it does not pick halves), bitop3
+      VOP3P   clamp, op_sel, op_sel_hi, neg_lo, neg_hi (bit n is for source n); cbsz, abid, blgp on MFMA
+      DPP     dpp (1), dpp_ctrl, row_mask, bank_mask, bound_ctrl, fi; or dpp8 (1), lane_selects, fi
+      SDWA    sdwa (1), dst_sel, dst_unused, src0_sel, src1_sel, clamp, omod
+      memory  offset (signed bytes), offset0, offset1, offen, idxen, lds, gds, tfe, format, and the cache bits
+              under their own names: glc, slc, dlc, scc, sc0, sc1, nt, th, scope
+    An atomic that returns a value has a dst. So has a buffer atomic, whose dst starts at its data register.
+    """
+
+    address: int
+    code: bytes
+    mnemonic: str  # as LLVM spells it for the target, less _e32, _e64, _dpp and _sdwa; ".long" for an unknown word
+    encoding: Encoding
+    destinations: tuple[Operand, ...] = ()
+    sources: tuple[Operand, ...] = ()
+    modifiers: Mapping[str, int] = field(default_factory=dict)
+    dual: Instruction | None = None  # the second half of a VOPD pair
+
+    @property
+    def end(self) -> int:
+        return self.address + len(self.code)
+
+    def operand(self, role: str) -> Operand | None:
+        return next((each for each in self.destinations + self.sources if each.role == role), None)
+
+    def modifier(self, name: str) -> int:
+        return self.modifiers.get(name, 0)

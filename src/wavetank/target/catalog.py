@@ -1,0 +1,106 @@
+"""The supported targets."""
+
+from dataclasses import replace
+
+from wavetank.errors import InputError, UnsupportedError
+from wavetank.target.model import Feature, Target
+
+_KIB = 1024
+
+_GFX90A = Target(
+    name="gfx90a",
+    machine=0x3F,
+    isa="gfx90a",
+    generation=9,
+    features=frozenset({Feature.ACCUMULATORS, Feature.IEEE_MODE_BIT}),
+    wave_sizes=(64,),
+    lds_per_workgroup=64 * _KIB,
+    lds_per_unit=64 * _KIB,
+    lds_granule=512,
+    simds_per_unit=4,
+    waves_per_simd=8,
+    vgprs_per_simd=512,
+    vgpr_granule=8,
+)
+_CDNA3_FEATURES = _GFX90A.features | {Feature.ARCHITECTED_SCRATCH}
+_GFX942 = replace(_GFX90A, name="gfx942", machine=0x4C, isa="gfx942", features=_CDNA3_FEATURES | {Feature.FNUZ_FP8})
+_GFX950 = replace(
+    _GFX90A,
+    name="gfx950",
+    machine=0x4F,
+    isa="gfx950",
+    features=_CDNA3_FEATURES,
+    lds_per_workgroup=160 * _KIB,
+    lds_per_unit=160 * _KIB,
+    lds_granule=1280,
+)
+_RDNA_FEATURES = frozenset({Feature.ARCHITECTED_SCRATCH, Feature.TRUE16})
+_GFX1100 = Target(
+    name="gfx1100",
+    machine=0x41,
+    isa="gfx1100",
+    generation=11,
+    features=_RDNA_FEATURES | {Feature.IEEE_MODE_BIT, Feature.REPLICATED_WMMA},
+    wave_sizes=(32, 64),
+    lds_per_workgroup=64 * _KIB,
+    lds_per_unit=128 * _KIB,
+    lds_granule=1024,
+    simds_per_unit=4,
+    waves_per_simd=16,
+    vgprs_per_simd=1536,
+    vgpr_granule=24,
+)
+_GFX1151 = replace(_GFX1100, name="gfx1151", machine=0x4A, isa="gfx1151")
+_GFX1201 = replace(
+    _GFX1100,
+    name="gfx1201",
+    machine=0x4E,
+    isa="gfx1201",
+    generation=12,
+    features=_RDNA_FEATURES | {Feature.ARCHITECTED_GROUP_IDS},
+)
+
+
+def _smaller_sibling(model: Target, name: str, machine: int, covers: tuple[str, ...] = ()) -> Target:
+    return replace(model, name=name, machine=machine, vgprs_per_simd=1024, vgpr_granule=16, covers=covers)
+
+
+_GFX11_NAMES = ("gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153")
+
+TARGETS: dict[str, Target] = {
+    target.name: target
+    for target in (
+        _GFX90A,
+        _GFX942,
+        _GFX950,
+        replace(_GFX942, name="gfx9-4-generic", machine=0x5F, features=_CDNA3_FEATURES, covers=("gfx942", "gfx950")),
+        _GFX1100,
+        replace(_GFX1100, name="gfx1101", machine=0x46),
+        _smaller_sibling(_GFX1100, "gfx1102", 0x47),
+        _smaller_sibling(_GFX1100, "gfx1103", 0x44),
+        _smaller_sibling(_GFX1151, "gfx1150", 0x43),
+        _GFX1151,
+        _smaller_sibling(_GFX1151, "gfx1152", 0x55),
+        _smaller_sibling(_GFX1151, "gfx1153", 0x58),
+        _smaller_sibling(_GFX1100, "gfx11-generic", 0x54, covers=_GFX11_NAMES),
+        replace(_GFX1201, name="gfx1200", machine=0x48),
+        _GFX1201,
+        replace(_GFX1201, name="gfx12-generic", machine=0x59, covers=("gfx1200", "gfx1201")),
+    )
+}
+
+
+def target_named(name: str) -> Target:
+    """Look up a target. Settings after a colon, as in gfx90a:xnack-, do not change what code means."""
+    target = TARGETS.get(name.partition(":")[0]) if isinstance(name, str) else None
+    if target is None:
+        raise InputError(f"{name!r} is not a supported target; choose from {', '.join(TARGETS)}")
+    return target
+
+
+def target_for_machine(machine: int) -> Target:
+    """Look up the target that a code object's ELF flags name."""
+    for target in TARGETS.values():
+        if target.machine == machine:
+            return target
+    raise UnsupportedError(f"the code is for GPU number {machine:#x}, which is none of {', '.join(TARGETS)}")

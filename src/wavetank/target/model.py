@@ -1,0 +1,42 @@
+"""What is known about a target."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+
+class Feature(Enum):
+    """A way in which targets differ."""
+
+    ACCUMULATORS = auto()  # AGPRs, which share one file with the VGPRs
+    ARCHITECTED_SCRATCH = auto()  # hardware sets up scratch; otherwise kernels are handed a buffer descriptor
+    ARCHITECTED_GROUP_IDS = auto()  # workgroup ids arrive in ttmp7 and ttmp9
+    FNUZ_FP8 = auto()  # 8-bit floats have no negative zero or infinity; otherwise they are OCP
+    IEEE_MODE_BIT = auto()  # MODE has the IEEE and DX10_CLAMP bits
+    TRUE16 = auto()  # a 16-bit result leaves the other half of its register alone
+    REPLICATED_WMMA = auto()  # every 16 lanes hold a whole copy of a WMMA's A and B
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """One GPU, or a generic target that stands for several."""
+
+    name: str
+    machine: int  # the low byte of a code object's ELF flags
+    isa: str  # the target whose opcode table this one uses
+    generation: int  # 9, 11 or 12: picks encodings and descriptor layouts
+    features: frozenset[Feature]
+    wave_sizes: tuple[int, ...]  # the default comes first
+    lds_per_workgroup: int
+    lds_per_unit: int  # a unit is a CU on CDNA and a WGP on RDNA
+    lds_granule: int
+    simds_per_unit: int
+    waves_per_simd: int
+    vgprs_per_simd: int  # per lane, at the default wave size
+    vgpr_granule: int  # at the default wave size
+    covers: tuple[str, ...] = ()  # the GPUs that run a generic target's code
+
+    def has(self, feature: Feature) -> bool:
+        return feature in self.features
+
+    def __repr__(self) -> str:
+        return self.name
