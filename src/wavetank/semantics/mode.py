@@ -1,0 +1,48 @@
+"""The MODE register. Code is translated for one mode at a time, so semantics see it as plain numbers."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from wavetank.semantics.values import BF16, F32, Float
+
+DX10_CLAMP_BIT = 8
+IEEE_BIT = 9
+FP16_OVERFLOW_BIT = 23
+
+
+class Rounding(IntEnum):
+    NEAREST_EVEN = 0
+    UP = 1
+    DOWN = 2
+    TOWARD_ZERO = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Mode:
+    """Bits 0 to 31 are the hardware's register. Higher bits hold other state that changes what code means."""
+
+    bits: int
+
+    def _pair(self, start: int, kind: type[Float]) -> int:
+        return self.bits >> (start + (0 if kind in (F32, BF16) else 2)) & 3
+
+    def rounding(self, kind: type[Float]) -> Rounding:
+        return Rounding(self._pair(0, kind))
+
+    def keeps_input_denormals(self, kind: type[Float]) -> bool:
+        return bool(self._pair(4, kind) & 1)
+
+    def keeps_output_denormals(self, kind: type[Float]) -> bool:
+        return bool(self._pair(4, kind) & 2)
+
+    @property
+    def dx10_clamp(self) -> bool:
+        return bool(self.bits >> DX10_CLAMP_BIT & 1)
+
+    @property
+    def ieee(self) -> bool:
+        return bool(self.bits >> IEEE_BIT & 1)
+
+    @property
+    def fp16_overflow(self) -> bool:
+        return bool(self.bits >> FP16_OVERFLOW_BIT & 1)

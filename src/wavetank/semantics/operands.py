@@ -1,0 +1,98 @@
+"""Reading and writing operands as typed values. Modifiers such as neg and op_sel are the frames' business."""
+
+import math
+from functools import cache
+
+from wavetank import isa
+from wavetank.errors import UnsupportedError
+from wavetank.isa import File, Operand
+from wavetank.semantics.lanes import ballot, lanes_of
+from wavetank.semantics.values import (
+    F32,
+    F64,
+    I32,
+    I64,
+    U32,
+    U64,
+    UNSIGNED,
+    Bool,
+    Float,
+    Half,
+    V,
+    Value,
+    join,
+    lookup,
+    split,
+)
+from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Wave
+
+VCC = Operand("vcc", File.SCALAR, isa.VCC, 2)
+EXEC = Operand("exec", File.SCALAR, isa.EXEC, 2)
+M0 = Operand("m0", File.SCALAR, isa.M0)
+
+_INLINE_FLOATS = (0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, 1 / (2 * math.pi))
+_INVERSE_TWO_PI_F64 = 0x3FC45F306DC9C882  # one unit below the nearest double
+_APERTURES = {
+    isa.SHARED_BASE: SHARED_APERTURE << 32,
+    isa.SHARED_LIMIT: SHARED_APERTURE << 32 | 0xFFFFFFFF,
+    isa.PRIVATE_BASE: PRIVATE_APERTURE << 32,
+    isa.PRIVATE_LIMIT: PRIVATE_APERTURE << 32 | 0xFFFFFFFF,
+}
+
+
+def read(wave: Wave, operand: Operand, kind: type[V], *, inactive_too: bool = False, index: U32 | None = None) -> V:
+    """An operand's value. A narrow type takes the low bits, or the upper half if the operand says so."""
+    if operand.file is File.INLINE:
+        return lookup(kind, _inline_constants(kind), wave.field(operand))
+    if operand.file is File.SPECIAL:
+        return _special(wave, operand).to(UNSIGNED[kind.width]).view(kind)
+    if operand.file in (File.LITERAL, File.IMMEDIATE):
+        return _literal(wave.field(operand), kind)
+    low = wave.register(operand, inactive_too=inactive_too, index=index)
+    if kind.width == 64:
+        return join(low, wave.register(operand, 1, inactive_too=inactive_too, index=index)).view(kind)
+    return (low >> 16 if operand.high else low).to(UNSIGNED[kind.width]).view(kind)
+
+
+def write(wave: Wave, operand: Operand, value: Value, *, lanes: Bool | None = None, index: U32 | None = None) -> None:
+    """Write a 32- or 64-bit value."""
+    for dword, part in enumerate(split(value) if value.width == 64 else [value.view(U32)]):
+        wave.set_register(operand, part, dword, lanes=lanes, index=index)
+
+
+def read_mask(wave: Wave, operand: Operand) -> Bool:
+    return lanes_of(read(wave, operand, UNSIGNED[wave.size]))
+
+
+def write_mask(wave: Wave, operand: Operand, condition: Bool) -> None:
+    """Write a lane mask, in which inactive lanes are zero."""
+    write(wave, operand, ballot(condition & wave.active, wave.size))
+
+
+@cache
+def _inline_constants(kind: type[Value]) -> tuple[int, ...]:
+    """Bit patterns by source code. An integer type sees a float constant as F64 if it is that wide, else as F32."""
+    style: type[Float] = kind if issubclass(kind, Half) else F64 if kind.width == 64 else F32
+    floats = [style(number).detail for number in _INLINE_FLOATS]
+    if style is F64:
+        floats[-1] = _INVERSE_TWO_PI_F64
+    table = [0] * 128 + [*range(65), *range(-1, -17, -1)] + [0] * 31 + floats
+    return tuple(bits & ((1 << kind.width) - 1) for bits in table)
+
+
+def _literal(bits: U32, kind: type[V]) -> V:
+    if kind is F64:
+        return join(U32(0), bits).view(kind)
+    if kind is I64:
+        return bits.view(I32).to(I64).view(kind)
+    return bits.to(UNSIGNED[kind.width]).view(kind)
+
+
+def _special(wave: Wave, operand: Operand) -> U64:
+    if operand.index in _APERTURES:
+        return U64(_APERTURES[operand.index])
+    if operand.index == isa.SCC:
+        return wave.scc.to(U64)
+    if operand.index in (isa.VCCZ, isa.EXECZ):
+        return (read(wave, VCC if operand.index == isa.VCCZ else EXEC, UNSIGNED[wave.size]) == 0).to(U64)
+    raise UnsupportedError(f"source operand {operand.index} has no meaning in a compute kernel")

@@ -1,0 +1,171 @@
+"""What an instruction can ask of the wave that runs it. The engine implements this.
+
+One handler serves every instruction of the same form, so semantics must not look at an operand's `index`, at an
+instruction's `address` or `code`, or at its offset modifiers: those come as values, from `field`, `offset` and
+`next_address`. (Whether a scalar operand is NULL, and the index of a SPECIAL one, are part of the form.)
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, IntEnum, auto
+from typing import Protocol
+
+from wavetank.isa import Operand
+from wavetank.semantics.mode import Mode, Rounding
+from wavetank.semantics.values import F32, F64, I32, U32, U64, Bool, Int
+from wavetank.target import Target
+
+# The upper dwords of the flat addresses that stand for LDS and for a lane's private memory.
+SHARED_APERTURE = 0x1_0000
+PRIVATE_APERTURE = 0x2_0000
+# The upper dword of the address at which each wave sees its own scratch, with the lanes' dwords interleaved.
+SCRATCH_WINDOW = 0x7FFE
+
+
+class Space(Enum):
+    GLOBAL = auto()
+    FLAT = auto()  # global, or one of the two apertures
+    LDS = auto()
+    PRIVATE = auto()
+
+
+class Stop(IntEnum):
+    """Why a wave cannot go on."""
+
+    TRAP = 1
+    HALT = 2
+    REGISTER_INDEX = 3
+    BUFFER_FORMAT = 4
+
+
+@dataclass(frozen=True)
+class Access:
+    """`size` bytes per lane, at base + offsets (+ high << 32). Lanes outside `lanes` load zero and store nothing."""
+
+    space: Space
+    size: int
+    lanes: Bool
+    base: U64
+    offsets: U32
+    high: U32 | None = None
+
+
+@dataclass(frozen=True)
+class MatrixInput:
+    """A factor of a matrix product. Element [block][row or column][k] starts at a (lane, bit) of the operand."""
+
+    operand: Operand
+    bits: int
+    places: Sequence[Sequence[Sequence[tuple[int, int]]]]
+    decode: Callable[[Int], F32 | F64]
+
+
+@dataclass(frozen=True)
+class MatrixProduct:
+    """Each element of `result` becomes finish(sum of a * b over k, starting from start(c), c)."""
+
+    a: MatrixInput
+    b: MatrixInput
+    addend: Operand | Int  # registers laid out like the result, or one value for all
+    result: Operand
+    bits: int
+    places: Sequence[Sequence[Sequence[tuple[int, int]]]]  # [block][row][column]
+    start: Callable[[Int], F32 | F64]
+    finish: Callable[[F32 | F64, Int], Int]
+
+
+class Wave(Protocol):
+    """Reads see the writes made before them, so an instruction reads all of its inputs first."""
+
+    target: Target
+    size: int
+    mode: Mode
+
+    # Registers. An operand may be the instruction's own, or a fixed one such as Operand("", File.SCALAR, VCC).
+
+    def register(
+        self, operand: Operand, dword: int = 0, *, inactive_too: bool = False, index: U32 | None = None
+    ) -> U32:
+        """One dword of a register. Inactive lanes hold rubbish unless asked for. `index` moves the register number."""
+
+    def set_register(
+        self, operand: Operand, value: U32, dword: int = 0, *, lanes: Bool | None = None, index: U32 | None = None
+    ) -> None:
+        """Write one dword. A vector register changes in the active lanes, or else in exactly `lanes`."""
+
+    def field(self, operand: Operand) -> U32:
+        """The index of an INLINE, LITERAL or IMMEDIATE operand."""
+
+    def offset(self, name: str = "offset") -> I32:
+        """The modifier offset, offset0 or offset1."""
+
+    @property
+    def exec(self) -> Int:
+        """As wide as the wave."""
+
+    @property
+    def active(self) -> Bool:
+        """EXEC, lane by lane."""
+
+    @property
+    def scc(self) -> Bool: ...
+
+    def set_scc(self, value: Bool) -> None: ...
+
+    def round_as(self, rounding: Rounding) -> None:
+        """Make all float arithmetic and F16 or F32 narrowing in this instruction round that way."""
+
+    # Facts about the run.
+
+    @property
+    def next_address(self) -> U64: ...
+
+    @property
+    def number_in_group(self) -> U32: ...
+
+    @property
+    def lds_size(self) -> U32: ...
+
+    def clock(self) -> U64:
+        """A counter that grows as the wave runs."""
+
+    # Control. Only semantics registered with ends_block=True may call these, as their last act.
+
+    def branch(self, condition: Bool) -> None:
+        """Go to the instruction's label if the uniform condition holds."""
+
+    def jump(self, address: U64) -> None: ...
+
+    def set_mode(self, bits: U64) -> None: ...
+
+    def end(self) -> None: ...
+
+    def sleep(self) -> None:
+        """Let other waves run."""
+
+    def barrier(self, *, signal: bool, wait: bool) -> None:
+        """Arrive at the workgroup's barrier, wait until everyone has, or both."""
+
+    # These may be called by any instruction.
+
+    def stop_if(self, condition: Bool, reason: Stop, code: U32) -> None:
+        """End the launch with a fault if the uniform condition holds."""
+
+    def first_at_barrier(self) -> Bool:
+        """Whether no wave has yet arrived at the workgroup's barrier."""
+
+    def note_polling(self) -> None:
+        """This instruction may be waiting for another wave's store."""
+
+    def load(self, access: Access) -> list[U32]:
+        """The dwords loaded; fewer than four bytes are zero-extended."""
+
+    def store(self, access: Access, dwords: Sequence[U32]) -> None: ...
+
+    def atomic(self, access: Access, update: Callable[..., Int], *data: Int) -> Int:
+        """Replace memory by update(old, *data), lane after lane, and return the old values."""
+
+    def load_scalar(self, address: U64, size: int, wanted: U32 | None = None) -> list[U32]:
+        """A uniform load. Bytes past the end of the buffer, or past the first `wanted`, are zero."""
+
+    def multiply(self, product: MatrixProduct) -> None: ...
