@@ -1,0 +1,47 @@
+"""Assembles a user's text, whichever LLVM version and register spelling it was written for."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from wavetank.binary.toolchain import run_tool
+from wavetank.errors import InputError
+from wavetank.target import Feature, target_named
+
+# Directives are blanked rather than removed, so that line numbers stay true.
+_TARGET_DIRECTIVE = re.compile(rb'^[ \t]*\.amdgcn_target[ \t]+"[^"\n]*?-(gfx[-\w]+)((?::\w+[+-])*)"', re.MULTILINE)
+# A prefetch hint that only newer assemblers can compute.
+_PREFETCH_DIRECTIVE = re.compile(rb"^[ \t]*\.amdhsa_inst_pref_size\b.*instprefsize.*", re.MULTILINE)
+_WAVE64_DIRECTIVE = re.compile(rb"^[ \t]*\.amdhsa_wavefront_size32[ \t]+0\b", re.MULTILINE)
+_HALF_REGISTER = re.compile(rb"\bv\d+\.[lh]\b")
+_TRUE16_ON = ["-Xclangas", "-target-feature", "-Xclangas", "+real-true16"]
+_TRUE16_OFF = ["-Xclangas", "-target-feature", "-Xclangas", "-real-true16"]
+
+
+def assemble(text: bytes, copy: Path, clang: Sequence[str], target: str, flags: Sequence[str]) -> bytes:
+    """Write `text` to `copy` and assemble that into a relocatable object."""
+    processor, _, settings = target.partition(":")
+    if declared := _TARGET_DIRECTIVE.search(text):
+        if declared[1].decode() != processor:
+            raise InputError(f"its .amdgcn_target directive names {declared[1].decode()}, not {processor}")
+        target = target if settings else processor + declared[2].decode()
+    copy.write_bytes(_PREFETCH_DIRECTIVE.sub(b"", _TARGET_DIRECTIVE.sub(b"", text)))
+
+    command = [*clang, "--target=amdgcn-amd-amdhsa", f"-mcpu={target}", "-g", "-c"]
+    if _WAVE64_DIRECTIVE.search(text):
+        command.append("-mwavefrontsize64")
+
+    def attempt(spelling: list[str]) -> bytes:
+        return run_tool([*command, *spelling, *flags, str(copy)], "assembling", copy.with_suffix(".o"))
+
+    if not target_named(target).has(Feature.TRUE16):
+        return attempt([])
+    # LLVM takes either v0.l or v0 for a 16-bit operand, never both. Comments and macros can mislead the guess.
+    likely, other = (_TRUE16_ON, _TRUE16_OFF) if _HALF_REGISTER.search(text) else (_TRUE16_OFF, _TRUE16_ON)
+    try:
+        return attempt(likely)
+    except InputError as first:
+        try:
+            return attempt(other)
+        except InputError as second:
+            raise min(first, second, key=lambda error: str(error).count("\n")) from None

@@ -1,0 +1,159 @@
+"""A linked AMDGPU code object and its kernels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from wavetank.binary import elf, limits
+from wavetank.binary.descriptor import DESCRIPTOR_SIZE, Descriptor, parse_descriptor
+from wavetank.binary.elf import Elf, ElfSymbol
+from wavetank.binary.image import Segment, build_image, read_segments
+from wavetank.binary.lines import LineTable, SourceLine
+from wavetank.binary.metadata import MAX_WORKGROUP_SIZE, Argument, KernelMetadata, read_metadata
+from wavetank.binary.region import Region, errors_about
+from wavetank.binary.symbols import (
+    DESCRIPTOR_SUFFIX,
+    Symbol,
+    defined_symbols,
+    find_empty_functions,
+    find_functions,
+    find_variables,
+)
+from wavetank.errors import InputError, UnsupportedError
+from wavetank.target import Target, target_for_machine
+
+_ELFOSABI_AMDGPU_HSA = 64
+_VERSIONS = (4, 5, 6)
+
+
+@dataclass(frozen=True, slots=True)
+class KernelInfo:
+    """What a code object says about one kernel. Addresses are relative to the start of the image."""
+
+    name: str
+    entry: int
+    code_size: int  # 0 for a kernel that was compiled to nothing, and so cannot be launched
+    descriptor_address: int
+    descriptor: Descriptor
+    kernarg_size: int
+    vgpr_count: int
+    uses_dynamic_stack: bool
+    # The defaults are for a kernel that has a descriptor but no metadata.
+    arguments: tuple[Argument, ...] | None = None
+    max_workgroup_size: int = MAX_WORKGROUP_SIZE
+    required_workgroup_size: tuple[int, int, int] | None = None
+    agpr_count: int = 0
+    sgpr_count: int = 0
+    vgpr_spills: int = 0
+    sgpr_spills: int = 0
+
+
+@dataclass(frozen=True)
+class _Start:
+    """A descriptor, and where it says that the code begins."""
+
+    name: str
+    metadata: KernelMetadata | None
+    descriptor_address: int
+    descriptor: Descriptor
+    entry: int
+
+
+def elf_target(file: Elf) -> Target:
+    return target_for_machine(file.flags & 0xFF)
+
+
+class CodeObject:
+    """A checked code object. It owns its bytes, so the file that it came from may change afterwards."""
+
+    def __init__(self, data: bytes) -> None:
+        file = Elf(Region.of(data))
+        if file.machine != elf.EM_AMDGPU or file.type != elf.ET_DYN:
+            raise InputError("not a linked AMDGPU code object")
+        if file.os_abi != _ELFOSABI_AMDGPU_HSA:
+            raise UnsupportedError(f"the code object is for OS ABI {file.os_abi}; only amdhsa (64) is supported")
+        self.data = data
+        self.version = file.abi_version + 2
+        if self.version not in _VERSIONS:
+            raise UnsupportedError(f"code object version {self.version} is not supported; versions 4 to 6 are")
+        self.target = elf_target(file)
+        self.segments = read_segments(file, len(data))
+        self.image_size = self.segments[-1].address + self.segments[-1].size
+
+        symbols = defined_symbols(file)
+        starts = self._find_starts(file, symbols)
+        functions = find_functions(file, symbols, {start.entry: start.name for start in starts})
+        self.functions: Sequence[Symbol] = tuple(functions.values())
+        self.variables: Mapping[str, Symbol] = find_variables(file, symbols)
+        for symbol in (*self.functions, *self.variables.values()):
+            self._segment_holding(symbol.address, symbol.size, f"symbol {symbol.name}")
+        empty = find_empty_functions(symbols)
+        sizes = {s.name: functions[s.entry].size for s in starts if s.entry in functions and s.name not in empty}
+        self.kernels: Mapping[str, KernelInfo] = {s.name: _kernel_info(s, sizes.get(s.name, 0)) for s in starts}
+
+    def image(self, base: int) -> bytearray:
+        """The segments at their addresses, relocated for a copy that starts at device address `base`."""
+        return build_image(self.data, Elf(Region.of(self.data)), self.segments, base)
+
+    def read(self, address: int, size: int) -> bytes:
+        """Bytes of one segment, before relocation."""
+        segment = self._segment_holding(address, size, "the data")
+        start = segment.file_offset + address - segment.address
+        return self.data[start : min(start + size, segment.file_offset + segment.file_size)].ljust(size, b"\0")
+
+    def source_line(self, address: int) -> SourceLine | None:
+        return self._lines.find(address)
+
+    @cached_property
+    def _lines(self) -> LineTable:
+        return LineTable(Elf(Region.of(self.data)))
+
+    def _segment_holding(self, address: int, size: int, what: str) -> Segment:
+        for segment in reversed(self.segments):  # where two touch, an address belongs to the later
+            if segment.holds(address, size):
+                return segment
+        raise InputError(f"{what} ({size:,} bytes at {address:#x}) lies outside the code object's segments")
+
+    def _find_starts(self, file: Elf, symbols: list[ElfSymbol]) -> list[_Start]:
+        addresses = {symbol.name: symbol.address for symbol in symbols if symbol.name.endswith(DESCRIPTOR_SUFFIX)}
+        described = {metadata.symbol: metadata for metadata in read_metadata(file)}
+        starts: dict[str, _Start] = {}
+        for symbol in {**described, **addresses}:
+            metadata = described.get(symbol)
+            name = metadata.name if metadata else symbol.removesuffix(DESCRIPTOR_SUFFIX)
+            with errors_about(f"kernel {name}"):
+                if symbol not in addresses:
+                    raise InputError(f"its metadata names the descriptor {symbol}, which is not defined")
+                if name in starts:
+                    raise InputError("two kernels have this name")
+                starts[name] = self._start(name, metadata, addresses[symbol])
+        return list(starts.values())
+
+    def _start(self, name: str, metadata: KernelMetadata | None, address: int) -> _Start:
+        self._segment_holding(address, DESCRIPTOR_SIZE, "its descriptor")
+        descriptor, entry_offset = parse_descriptor(self.read(address, DESCRIPTOR_SIZE), self.target)
+        limits.check_size("its argument block", descriptor.kernarg_size, limits.KERNARG_BYTES)
+        entry = address + entry_offset
+        if entry % 4 or not self._segment_holding(entry, 0, "its entry point").executable:
+            raise InputError(f"its entry point {entry:#x} is not the address of an instruction")
+        return _Start(name, metadata, address, descriptor, entry)
+
+
+def _kernel_info(start: _Start, code_size: int) -> KernelInfo:
+    descriptor, metadata = start.descriptor, start.metadata
+    placement = (start.name, start.entry, code_size, start.descriptor_address, descriptor)
+    if metadata is None:
+        return KernelInfo(*placement, descriptor.kernarg_size, descriptor.vgprs, descriptor.uses_dynamic_stack)
+    return KernelInfo(
+        *placement,
+        kernarg_size=max(metadata.kernarg_size, descriptor.kernarg_size),
+        vgpr_count=metadata.vgpr_count,
+        uses_dynamic_stack=metadata.uses_dynamic_stack or descriptor.uses_dynamic_stack,
+        arguments=metadata.arguments,
+        max_workgroup_size=metadata.max_workgroup_size,
+        required_workgroup_size=metadata.required_workgroup_size,
+        agpr_count=metadata.agpr_count,
+        sgpr_count=metadata.sgpr_count,
+        vgpr_spills=metadata.vgpr_spills,
+        sgpr_spills=metadata.sgpr_spills,
+    )

@@ -1,0 +1,109 @@
+"""The 64-byte kernel descriptor, which tells the hardware how to start a kernel's waves."""
+
+import struct
+from dataclasses import dataclass
+
+from wavetank.errors import InputError
+from wavetank.target import Feature, Target
+
+_LAYOUT = struct.Struct("<III4xq20xIIIHH4x")
+DESCRIPTOR_SIZE = _LAYOUT.size
+
+# In the order of their enable bits and of their registers, with the number of registers that each takes.
+_USER_SGPRS = {
+    "private_segment_buffer": 4,
+    "dispatch_ptr": 2,
+    "queue_ptr": 2,
+    "kernarg_segment_ptr": 2,
+    "dispatch_id": 2,
+    "flat_scratch_init": 2,
+    "private_segment_size": 1,
+}
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """A decoded kernel descriptor. Rounding and denormal modes are the two-bit fields of the MODE register."""
+
+    lds_size: int  # static bytes per workgroup
+    scratch_size: int  # fixed bytes per work-item
+    kernarg_size: int  # 0 if the producer left it out
+    wave_size: int
+    vgprs: int  # allocated per lane, accumulators included
+    accum_offset: int  # the first accumulator's place among those; 0 on targets with none
+    user_sgpr_count: int
+    user_sgprs: tuple[str, ...]
+    preload_length: int  # dwords
+    preload_offset: int  # dwords
+    workgroup_id: tuple[bool, bool, bool]
+    workgroup_info: bool
+    private_segment: bool
+    workitem_id_dims: int
+    round_mode_32: int
+    round_mode_16_64: int
+    denorm_mode_32: int
+    denorm_mode_16_64: int
+    dx10_clamp: bool
+    ieee_mode: bool
+    fp16_overflow: bool
+    wgp_mode: bool
+    uses_dynamic_stack: bool
+
+
+def _bits(word: int, low: int, count: int) -> int:
+    return (word >> low) & ((1 << count) - 1)
+
+
+def _flag(word: int, bit: int) -> bool:
+    return bool(word >> bit & 1)
+
+
+def parse_descriptor(data: bytes, target: Target) -> tuple[Descriptor, int]:
+    """Return the descriptor, and the distance from it to the kernel's first instruction."""
+    lds, scratch, kernarg, entry_offset, rsrc3, rsrc1, rsrc2, properties, preload = _LAYOUT.unpack(data)
+    wave_size = 32 if _flag(properties, 10) else 64
+    has_accumulators = target.has(Feature.ACCUMULATORS)
+    has_mode_bits = target.has(Feature.IEEE_MODE_BIT)
+    vgpr_unit = 8 if has_accumulators or wave_size == 32 else 4
+    descriptor = Descriptor(
+        lds_size=lds,
+        scratch_size=scratch,
+        kernarg_size=kernarg,
+        wave_size=wave_size,
+        vgprs=(_bits(rsrc1, 0, 6) + 1) * vgpr_unit,
+        accum_offset=(_bits(rsrc3, 0, 6) + 1) * 4 if has_accumulators else 0,
+        user_sgpr_count=_bits(rsrc2, 1, 5),
+        user_sgprs=tuple(name for bit, name in enumerate(_USER_SGPRS) if _flag(properties, bit)),
+        preload_length=_bits(preload, 0, 7),
+        preload_offset=_bits(preload, 7, 9),
+        workgroup_id=(_flag(rsrc2, 7), _flag(rsrc2, 8), _flag(rsrc2, 9)),
+        workgroup_info=_flag(rsrc2, 10),
+        private_segment=_flag(rsrc2, 0),
+        workitem_id_dims=_bits(rsrc2, 11, 2) + 1,
+        round_mode_32=_bits(rsrc1, 12, 2),
+        round_mode_16_64=_bits(rsrc1, 14, 2),
+        denorm_mode_32=_bits(rsrc1, 16, 2),
+        denorm_mode_16_64=_bits(rsrc1, 18, 2),
+        dx10_clamp=has_mode_bits and _flag(rsrc1, 21),
+        ieee_mode=has_mode_bits and _flag(rsrc1, 23),
+        fp16_overflow=_flag(rsrc1, 26),
+        wgp_mode=_flag(rsrc1, 29),
+        uses_dynamic_stack=_flag(properties, 11),
+    )
+    _validate(descriptor, target)
+    return descriptor, entry_offset
+
+
+def _validate(descriptor: Descriptor, target: Target) -> None:
+    if descriptor.wave_size not in target.wave_sizes:
+        raise InputError(f"its descriptor asks for wave{descriptor.wave_size}, which {target.name} lacks")
+    if descriptor.workitem_id_dims > 3:
+        raise InputError("its descriptor asks for work-item ids in 4 dimensions")
+    if descriptor.lds_size > target.lds_per_workgroup:
+        raise InputError(
+            f"its descriptor asks for {descriptor.lds_size:,} bytes of LDS; "
+            f"{target.name} gives a workgroup {target.lds_per_workgroup:,}"
+        )
+    enabled = sum(_USER_SGPRS[name] for name in descriptor.user_sgprs) + descriptor.preload_length
+    if enabled > descriptor.user_sgpr_count:
+        raise InputError(f"its descriptor enables {enabled} user SGPRs but counts {descriptor.user_sgpr_count}")

@@ -1,0 +1,23 @@
+"""The largest inputs that are accepted. docs/compiling.md states them for users."""
+
+from wavetank.errors import InputError
+
+_MIB = 1 << 20
+_GIB = 1 << 30
+
+FILE_BYTES = 16 * _GIB
+DECOMPRESSED_BYTES = 2 * _GIB
+CODE_OBJECT_BYTES = _GIB
+IMAGE_BYTES = _GIB
+METADATA_BYTES = 128 * _MIB
+SOURCE_BYTES = 256 * _MIB
+KERNARG_BYTES = _MIB
+BUNDLE_ENTRIES = 1024
+SEGMENTS = 64
+NAME_BYTES = 1 << 16
+TOOL_SECONDS = 600
+
+
+def check_size(what: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(f"{what} takes {size:,} bytes; the limit is {limit // _MIB:,} MiB")

@@ -1,0 +1,142 @@
+"""Finds the code objects in a file: a bare one, offload bundles, or a host binary that embeds bundles."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import overload
+
+from wavetank.binary import bundle, elf, limits
+from wavetank.binary.bundle import Bundle, Entry, read_bundles
+from wavetank.binary.code_object import CodeObject, elf_target
+from wavetank.binary.elf import Elf
+from wavetank.binary.region import Region, errors_about, open_region
+from wavetank.binary.toolchain import link_object
+from wavetank.errors import InputError, UnsupportedError
+from wavetank.target import TARGETS, target_named
+
+Source = str | os.PathLike[str] | bytes | bytearray | memoryview
+
+_BITCODE_MAGIC = b"BC\xc0\xde"
+
+
+def list_targets(source: Source) -> list[str]:
+    """The targets that a file has code for, including those in bundles that cannot be run."""
+    with _opened(source) as region:
+        return _processors(_bundles_in(region))
+
+
+def find_code_objects(source: Source, target: str | None = None) -> Sequence[CodeObject]:
+    """The code objects for one target: one from each bundle. Each is decompressed and checked on first use."""
+    if target is not None:
+        target_named(target)
+    with _opened(source) as region:
+        bundles = _bundles_in(region)
+        available = _processors(bundles)
+        wanted = target or _only_target(available)
+        chosen = [(found, entry) for found in bundles if (entry := _best_entry(found, wanted))]
+        if not chosen:
+            raise InputError(f"no code for {wanted}; there is code for {', '.join(available)}")
+        pending = [(found.extractor(entry), entry.processor) for found, entry in chosen]
+    objects = _LazyCodeObjects(_name_of(source), pending)
+    # With a single one there is nothing to save by waiting, and damage is better reported now.
+    return list(objects) if len(objects) == 1 else objects
+
+
+class _LazyCodeObjects(Sequence[CodeObject]):
+    def __init__(self, name: str, pending: list[tuple[Callable[[], bytes], str]]) -> None:
+        self._name = name
+        self._items: list[CodeObject | tuple[Callable[[], bytes], str]] = list(pending)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    @overload
+    def __getitem__(self, index: int) -> CodeObject: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[CodeObject]: ...
+    def __getitem__(self, index: int | slice) -> CodeObject | list[CodeObject]:
+        if isinstance(index, slice):
+            return [self[position] for position in range(len(self))[index]]
+        item = self._items[index]
+        if not isinstance(item, CodeObject):
+            extract, processor = item
+            with errors_about(self._name):
+                item = self._items[index] = _load(extract(), processor)
+        return item
+
+
+def _load(data: bytes, processor: str) -> CodeObject:
+    if data.startswith(_BITCODE_MAGIC):
+        raise UnsupportedError("the bundle holds LLVM bitcode, not machine code; load the linked program instead")
+    file = Elf(Region.of(data))
+    if file.machine == elf.EM_AMDGPU and file.type == elf.ET_REL:
+        data = link_object(data)
+    code = CodeObject(data)
+    if code.target.name != processor:
+        raise InputError(f"damaged offload bundle: its entry for {processor} holds code for {code.target.name}")
+    return code
+
+
+def _name_of(source: Source) -> str:
+    return os.fsdecode(source) if isinstance(source, str | os.PathLike) else "<bytes>"
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[Region]:
+    if isinstance(source, bytes | bytearray | memoryview):
+        with errors_about(_name_of(source)):
+            yield Region.of(bytes(source))
+    elif isinstance(source, str | os.PathLike):
+        with errors_about(_name_of(source)), open_region(source, limits.FILE_BYTES) as region:
+            yield region
+    else:
+        raise InputError(f"code is loaded from a path or from bytes, not from {type(source).__name__}")
+
+
+def _bundles_in(region: Region) -> list[Bundle]:
+    start = region.peek(0, 32)
+    if start.startswith(bundle.MAGICS):
+        return list(read_bundles(region))
+    if not start:
+        raise InputError("the file is empty")
+    if not start.startswith(elf.MAGIC):
+        raise InputError("not a code object, an offload bundle or an ELF host binary")
+    file = Elf(region)
+    if file.machine == elf.EM_AMDGPU:
+        return [Bundle((Entry(elf_target(file).name, frozenset(), 0, region.size),), region)]
+    sections = file.sections_named(".hip_fatbin")
+    if not sections:
+        raise InputError("a host binary with no GPU code: it has no .hip_fatbin section")
+    if sum(section.size for section in sections) > region.size:
+        raise InputError("truncated or damaged: the .hip_fatbin section is larger than the file")
+    return [found for section in sections for found in read_bundles(file.region_of(section, ".hip_fatbin"))]
+
+
+def _processors(bundles: list[Bundle]) -> list[str]:
+    processors = sorted({entry.processor for found in bundles for entry in found.entries})
+    if not processors:
+        raise InputError("its offload bundles hold no AMDGPU code")
+    return processors
+
+
+def _only_target(available: list[str]) -> str:
+    if len(available) > 1:
+        raise InputError(f"there is code for several targets, so name one: {', '.join(available)}")
+    if available[0] not in TARGETS:
+        raise UnsupportedError(f"the code is for {available[0]}, which is none of {', '.join(TARGETS)}")
+    return available[0]
+
+
+def _best_entry(found: Bundle, wanted: str) -> Entry | None:
+    """Prefer the processor itself to a generic target, then the settings that were named, then XNACK off."""
+    processor, *settings = wanted.split(":")
+    generics = {target.name for target in TARGETS.values() if processor in target.covers}
+    return max(
+        (entry for entry in found.entries if entry.processor == processor or entry.processor in generics),
+        key=lambda entry: (
+            entry.processor == processor,
+            len(entry.settings.intersection(settings)),
+            "xnack+" not in entry.settings,
+        ),
+        default=None,
+    )

@@ -1,0 +1,78 @@
+"""Bounds-checked reads from a file or from bytes.
+
+Files are read rather than mapped, since truncating a mapped file kills the process that next touches it.
+"""
+
+import io
+import os
+import stat
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+from wavetank.binary import limits
+from wavetank.errors import InputError, UnsupportedError
+
+
+@dataclass(frozen=True)
+class Region:
+    """A range of bytes in a stream. Each `what` names the thing being read, for the error if it is not there."""
+
+    stream: BinaryIO
+    start: int
+    size: int
+
+    @staticmethod
+    def of(data: bytes) -> "Region":
+        return Region(io.BytesIO(data), 0, len(data))
+
+    def part(self, offset: int, size: int, what: str) -> "Region":
+        if offset < 0 or size < 0 or offset + size > self.size:
+            raise InputError(
+                f"truncated or damaged: {what} needs bytes {offset:,} to {offset + size:,} of only {self.size:,}"
+            )
+        return Region(self.stream, self.start + offset, size)
+
+    def rest(self, offset: int, what: str) -> "Region":
+        return self.part(offset, max(self.size - offset, 0), what)
+
+    def read(self, offset: int, size: int, what: str) -> bytes:
+        self.stream.seek(self.part(offset, size, what).start)
+        data = self.stream.read(size)
+        if len(data) != size:
+            raise InputError(f"the file shrank while {what} was being read")
+        return data
+
+    def peek(self, offset: int, size: int) -> bytes:
+        """Read up to `size` bytes; fewer at the end."""
+        return self.read(offset, min(size, self.size - offset), "the data")
+
+    def unpack(self, layout: struct.Struct, offset: int, what: str) -> tuple[Any, ...]:
+        return layout.unpack(self.read(offset, layout.size, what))
+
+
+@contextmanager
+def open_region(path: str | os.PathLike[str], limit: int) -> Iterator[Region]:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot be read: {getattr(error, 'strerror', error)}") from None
+    if not stat.S_ISREG(status.st_mode):  # opening a pipe could block for ever
+        raise InputError("not a regular file")
+    limits.check_size("the file", status.st_size, limit)
+    try:
+        with open(path, "rb") as stream:
+            yield Region(stream, 0, status.st_size)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from None
+
+
+@contextmanager
+def errors_about(subject: str) -> Iterator[None]:
+    """Put the name of a file or kernel in front of the errors raised inside."""
+    try:
+        yield
+    except (InputError, UnsupportedError) as error:
+        raise type(error)(f"{subject}: {error}") from None

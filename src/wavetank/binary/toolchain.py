@@ -1,0 +1,75 @@
+"""Runs clang and lld, both of which are inside the ziglang wheel's one program."""
+
+import importlib.util
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from wavetank.binary import limits
+from wavetank.binary.elf import Elf
+from wavetank.binary.region import Region, open_region
+from wavetank.errors import InputError, UnsupportedError
+
+_MAX_DIAGNOSTIC_LINES = 60
+
+
+def wheel_directory() -> Path:
+    spec = importlib.util.find_spec("ziglang")
+    if spec is None or spec.origin is None:
+        raise UnsupportedError("compiling and linking need the ziglang package: pip install ziglang")
+    return Path(spec.origin).parent
+
+
+def bundled_tool(name: str) -> list[str]:
+    return [str(wheel_directory() / ("zig.exe" if os.name == "nt" else "zig")), name]
+
+
+@contextmanager
+def work_directory() -> Iterator[Path]:
+    try:
+        with tempfile.TemporaryDirectory(prefix="wavetank-") as directory:
+            yield Path(directory)
+    except OSError as error:
+        raise InputError(f"cannot use a temporary directory: {error}") from None
+
+
+def run_tool(command: Sequence[str], job: str, output: Path) -> bytes:
+    """Run a tool that writes `output`, and return that file. `job` is a word such as "compiling", for errors."""
+    try:
+        result = subprocess.run(
+            [*command, "-o", str(output)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
+            timeout=limits.TOOL_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise InputError(f"{job} took more than {limits.TOOL_SECONDS} seconds") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot run {command[0]}: {getattr(error, 'strerror', error)}") from None
+    if result.returncode or not output.exists():
+        lines = result.stderr.replace(f"{output.parent}{os.sep}", "").splitlines()
+        if len(lines) > _MAX_DIAGNOSTIC_LINES:
+            lines[_MAX_DIAGNOSTIC_LINES:] = [f"... and {len(lines) - _MAX_DIAGNOSTIC_LINES} more lines"]
+        silence = f"{command[0]} exited with status {result.returncode} and wrote no code"
+        raise InputError("\n".join([f"{job} failed:", *(lines or [silence])]))
+    with open_region(output, limits.CODE_OBJECT_BYTES) as region:
+        return region.read(0, region.size, "the tool's output")
+
+
+def link_object(data: bytes) -> bytes:
+    """Turn a relocatable object into a code object."""
+    # The linker would write out whatever sizes and alignments a damaged object asks for.
+    sections = Elf(Region.of(data)).sections
+    limits.check_size("the linked image", sum(s.size + s.alignment for s in sections), limits.IMAGE_BYTES)
+    with work_directory() as directory:
+        (directory / "kernel.o").write_bytes(data)
+        # Nothing can override a symbol at load time, so references may bind within the object.
+        options = ["-shared", "-Bsymbolic", "--no-undefined", "--threads=1"]
+        command = [*bundled_tool("ld.lld"), *options, str(directory / "kernel.o")]
+        return run_tool(command, "linking", directory / "kernel.hsaco")
