@@ -1,0 +1,49 @@
+"""Instruction encodings: the one `Instruction` type, and its decoder and printer."""
+
+from wavetank.isa.decoder import branch_target, decode, decode_all
+from wavetank.isa.instruction import (
+    EXEC,
+    EXECZ,
+    FLAT_SCRATCH,
+    M0,
+    NULL,
+    PRIVATE_BASE,
+    PRIVATE_LIMIT,
+    SCC,
+    SHARED_BASE,
+    SHARED_LIMIT,
+    TTMP,
+    VCC,
+    VCCZ,
+    XNACK_MASK,
+    Encoding,
+    File,
+    Instruction,
+    Operand,
+)
+from wavetank.isa.table import mnemonics
+
+__all__ = [
+    "EXEC",
+    "EXECZ",
+    "FLAT_SCRATCH",
+    "M0",
+    "NULL",
+    "PRIVATE_BASE",
+    "PRIVATE_LIMIT",
+    "SCC",
+    "SHARED_BASE",
+    "SHARED_LIMIT",
+    "TTMP",
+    "VCC",
+    "VCCZ",
+    "XNACK_MASK",
+    "Encoding",
+    "File",
+    "Instruction",
+    "Operand",
+    "branch_target",
+    "decode",
+    "decode_all",
+    "mnemonics",
+]

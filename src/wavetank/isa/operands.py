@@ -1,0 +1,168 @@
+"""Turn an operand's fields into an `Operand`."""
+
+from collections.abc import Mapping
+
+from wavetank.isa.instruction import EXEC, M0, NULL, SCC, SHARED_BASE, TTMP, VCC, VCCZ, Encoding, File, Operand
+from wavetank.isa.layouts import FIRST_VGPR_CODE, LITERAL_CODE, Layout
+from wavetank.isa.table import OperandSpec
+from wavetank.target import Target
+
+NUMBER_SYNTAXES = frozenset(
+    {
+        "hex",
+        "imm",
+        "decimal",
+        "optional",
+        "branch",
+        "hwreg",
+        "sendmsg",
+        "waitcnt",
+        "depctr",
+        "delay",
+        "gpr_idx",
+        "version",
+    }
+)
+_SCALAR_REGISTERS = 128
+_VECTOR_REGISTERS = 256
+_UPPER_HALF = 128  # added to a VGPR's number, in the formats that have no op_sel
+_CONSTANT_FILES = {
+    **dict.fromkeys((*range(128, 209), *range(240, 249)), File.INLINE),
+    **dict.fromkeys((*range(SHARED_BASE, SHARED_BASE + 4), *range(VCCZ, SCC + 1)), File.SPECIAL),
+    LITERAL_CODE: File.LITERAL,
+}
+_DWORDS_BY_ELEMENT_FORMAT: Mapping[int, int] = {0: 8, 1: 8, 2: 6, 3: 6, 4: 4}  # fp8, bf8, fp6, bf6, fp4
+_FIELD_OF_TRAIT = {
+    "returned": "returns",
+    "unless_lds": "lds",
+    "tfe": "tfe",
+    "sized_by_cbsz": "cbsz",
+    "sized_by_blgp": "blgp",
+}
+_ADDRESS_MODE_FIELDS = ("offen", "idxen", "sve", "saddr")
+
+
+class InvalidOperandError(Exception):
+    """The fields name something that the operand cannot be."""
+
+
+class OperandReader:
+    """Reads one operand of one layout, and remembers the answer for each value of the bits that it depends on."""
+
+    def __init__(self, spec: OperandSpec, layout: Layout, target: Target) -> None:
+        self.spec = spec
+        self.is_destination = spec.role in ("dst", "sdst")
+        self.known: dict[int, Operand | None] = {}
+        self._layout = layout
+        self._target = target
+        names = [spec.field, *(_FIELD_OF_TRAIT[trait] for trait in spec.traits if trait in _FIELD_OF_TRAIT)]
+        if spec.role == "vaddr":
+            names += _ADDRESS_MODE_FIELDS
+        self.mask = 0
+        for name, field in layout.fields.items():
+            if name.partition(".")[0] in names:
+                self.mask |= field.mask
+
+    def _field(self, name: str, word: int) -> int:
+        field = self._layout.fields.get(name)
+        return field.read(word) if field else 0
+
+    def read(self, word: int) -> Operand | None:
+        """The operand, or None where it is absent. A literal's value is left for the caller to fill in."""
+        spec = self.spec
+        code = self._field(spec.field, word)
+        if spec.field != "literal" and spec.traits & NUMBER_SYNTAXES:
+            return Operand(spec.role, File.IMMEDIATE, code)
+        dwords = self._dwords(word)
+        if dwords == 0:
+            return None
+
+        def qualifier(name: str) -> bool:
+            return bool(self._field(f"{spec.field}.{name}", word))
+
+        high = not spec.traits.isdisjoint(("half", "high")) and qualifier("high")
+        if code >= FIRST_VGPR_CODE:
+            is_accumulator = "agpr" in spec.traits or ("vgpr" not in spec.traits and qualifier("acc"))
+            file, index = File.ACCUMULATOR if is_accumulator else File.VECTOR, code - FIRST_VGPR_CODE
+            if "half" in spec.traits and f"{spec.field}.high" not in self._layout.fields:
+                high, index = index >= _UPPER_HALF, index % _UPPER_HALF
+            if index + dwords > _VECTOR_REGISTERS or "scalar" in spec.traits:
+                raise InvalidOperandError
+        else:
+            file, index = self._scalar_source(code, dwords)
+
+        # Where a layout has no bit for sign extension, an integer operand uses the one for negation.
+        extends = qualifier("sext" if f"{spec.field}.sext" in self._layout.fields else "neg")
+        return Operand(
+            spec.role,
+            file,
+            index,
+            dwords,
+            high,
+            neg="neg" in spec.traits and qualifier("neg"),
+            abs="abs" in spec.traits and qualifier("abs"),
+            sext="sext" in spec.traits and extends and self._extends_sign(),
+        )
+
+    def _extends_sign(self) -> bool:
+        return self._layout.variant == "sdwa" or "neg" not in self.spec.traits
+
+    def _scalar_source(self, code: int, dwords: int) -> tuple[File, int]:
+        if "vector" in self.spec.traits:
+            raise InvalidOperandError
+        if code < _SCALAR_REGISTERS:
+            return File.SCALAR, self._scalar_register(code, dwords)
+        file = _CONSTANT_FILES.get(code)
+        if file is None or self.is_destination or (file is File.LITERAL and not self._layout.takes_literal):
+            raise InvalidOperandError
+        return file, code
+
+    def _scalar_register(self, code: int, dwords: int) -> int:
+        if self._target.generation == 9 and code in (NULL, M0):
+            code = NULL + M0 - code
+        if code == NULL or dwords == 1:
+            return code
+        if code in (VCC, EXEC) and dwords == 2:
+            return code
+        # A range ignores the low bits that its alignment rules out.
+        first = code & ~(1 if dwords == 2 else 3)
+        if first + dwords > (VCC if code < TTMP else NULL):
+            raise InvalidOperandError
+        return first
+
+    def _dwords(self, word: int) -> int:
+        """The operand's width, which is zero where other fields turn it off."""
+        spec = self.spec
+        if spec.field not in self._layout.fields:
+            return 0
+        if spec.role == "vaddr":
+            return self._address_dwords(word)
+        if spec.role == "saddr" and not self._has_scalar_address(word):
+            return 0
+        if "returned" in spec.traits and not self._field("returns", word):
+            return 0
+        if "unless_lds" in spec.traits and self._field("lds", word):
+            return 0
+        for trait in spec.traits & {"sized_by_cbsz", "sized_by_blgp"}:
+            element_format = self._field(_FIELD_OF_TRAIT[trait], word)
+            if element_format not in _DWORDS_BY_ELEMENT_FORMAT:
+                raise InvalidOperandError
+            return _DWORDS_BY_ELEMENT_FORMAT[element_format]
+        return spec.dwords + ("tfe" in spec.traits and self._field("tfe", word))
+
+    def _has_scalar_address(self, word: int) -> bool:
+        code = self._field("saddr", word)
+        return code != EXEC + 1 and (code != NULL or self._target.generation == 9)
+
+    def _address_dwords(self, word: int) -> int:
+        match self._layout.encoding:
+            case Encoding.MUBUF | Encoding.MTBUF:
+                return self._field("offen", word) + self._field("idxen", word)
+            case Encoding.GLOBAL:
+                return 1 if self._has_scalar_address(word) else 2
+            case Encoding.SCRATCH if "sve" in self._layout.fields:
+                return self._field("sve", word)
+            case Encoding.SCRATCH:
+                return 0 if self._has_scalar_address(word) else 1
+            case _:
+                return self.spec.dwords

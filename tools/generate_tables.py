@@ -1,0 +1,66 @@
+"""Rewrite the opcode tables in src/wavetank/isa/tables. Run `python -m tools.generate_tables`; it needs LLVM 22."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from tools.llvm_disassembler import Disassembler
+from tools.opcode_probe import OpcodeProbe
+from wavetank.isa.layouts import Layout, layouts
+from wavetank.target import TARGETS, Feature, Target
+
+TABLES = Path(__file__).parents[1] / "src/wavetank/isa/tables"
+PROBED_TARGETS = [target for target in TARGETS.values() if target.isa == target.name]
+
+Line = tuple[int | str, ...]
+
+
+def _is_shadowed(layout: Layout, opcode: int, earlier: list[Layout]) -> bool:
+    """Whether an opcode's bits are really the prefix of another format."""
+    word = layout.fields["op"].write(layout.match, opcode)
+    return any(word & other.mask == other.match for other in earlier if other.encoding is not layout.encoding)
+
+
+def probe_opcodes(target: Target) -> Iterator[tuple[str, Line]]:
+    disassemblers = [Disassembler(target, wave_size) for wave_size in target.wave_sizes]
+    every_layout = layouts(target.generation, target.has(Feature.ARCHITECTED_SCRATCH))
+    probed: list[Layout] = []
+    for layout in every_layout:
+        if layout.variant or any(layout.table == other.table for other in probed):
+            continue
+        variants = [other for other in every_layout if other.variant and other.table == layout.table]
+        layout = layout.second or layout  # the second half of a pair can hold every opcode that the first can
+        for opcode in range(1 << layout.fields["op"].width):
+            if not _is_shadowed(layout, opcode, probed):
+                probe = OpcodeProbe(target, disassemblers, layout, opcode)
+                if probe.words:
+                    yield layout.table, (opcode, *probe.row(variants))
+        probed.append(layout)
+
+
+def _abbreviate(targets: list[Target]) -> str:
+    """Name a whole generation where a row holds for all of it."""
+    names = []
+    for target in targets:
+        is_whole = all(other in targets for other in PROBED_TARGETS if other.generation == target.generation)
+        names.append(f"gfx{target.generation}" if is_whole else target.name)
+    return " ".join(dict.fromkeys(names))
+
+
+def generate() -> dict[str, str]:
+    """Each table's text, by name."""
+    tables: dict[str, dict[Line, list[Target]]] = defaultdict(lambda: defaultdict(list))
+    for target in PROBED_TARGETS:
+        for table, line in probe_opcodes(target):
+            tables[table][line].append(target)
+    texts = {}
+    for table, lines in tables.items():
+        rows = [("targets", "opcode", "mnemonic", "operands", "options")]
+        rows += [(_abbreviate(lines[line]), *map(str, line)) for line in sorted(lines)]
+        texts[table] = "".join("\t".join(row).rstrip() + "\n" for row in rows)
+    return texts
+
+
+if __name__ == "__main__":
+    for name, text in generate().items():
+        (TABLES / f"{name}.tsv").write_text(text)
