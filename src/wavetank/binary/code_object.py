@@ -109,7 +109,7 @@ class CodeObject:
         return LineTable(Elf(Region.of(self.data)))
 
     def _segment_holding(self, address: int, size: int, what: str) -> Segment:
-        for segment in reversed(self.segments):  # where two touch, an address belongs to the later
+        for segment in self.segments:
             if segment.holds(address, size):
                 return segment
         raise InputError(f"{what} ({size:,} bytes at {address:#x}) lies outside the code object's segments")
@@ -134,7 +134,7 @@ class CodeObject:
         descriptor, entry_offset = parse_descriptor(self.read(address, DESCRIPTOR_SIZE), self.target)
         limits.check_size("its argument block", descriptor.kernarg_size, limits.KERNARG_BYTES)
         entry = address + entry_offset
-        if entry % 4 or not self._segment_holding(entry, 0, "its entry point").executable:
+        if entry % 4 or not any(segment.executable and segment.holds(entry, 0) for segment in self.segments):
             raise InputError(f"its entry point {entry:#x} is not the address of an instruction")
         return _Start(name, metadata, address, descriptor, entry)
 
