@@ -16,6 +16,7 @@ class Semantics:
 
     behaviour: Behaviour | None  # None if the instruction changes nothing that a program can see
     ends_block: bool = False
+    exact: bool = False  # one handler per distinct encoding, so the behaviour may look at its operands' indices
 
 
 SEMANTICS: dict[str, Semantics] = {}
@@ -37,12 +38,12 @@ def define(mnemonic: str, semantics: Semantics) -> None:
         raise ValueError(f"{mnemonic} is defined twice")
 
 
-def procedure(*patterns: str, ends_block: bool = False) -> Callable[[Behaviour], Behaviour]:
+def procedure(*patterns: str, ends_block: bool = False, exact: bool = False) -> Callable[[Behaviour], Behaviour]:
     """Define instructions by a function that works on the wave directly."""
 
     def register(behaviour: Behaviour) -> Behaviour:
         for mnemonic in expand(*patterns):
-            define(mnemonic, Semantics(behaviour, ends_block))
+            define(mnemonic, Semantics(behaviour, ends_block, exact))
         return behaviour
 
     return register

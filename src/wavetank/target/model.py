@@ -13,6 +13,7 @@ class Feature(Enum):
     FNUZ_FP8 = auto()  # 8-bit floats have no negative zero or infinity; otherwise they are OCP
     IEEE_MODE_BIT = auto()  # MODE has the IEEE and DX10_CLAMP bits
     TRUE16 = auto()  # a 16-bit result leaves the other half of its register alone
+    HALF_WAVE_PERMUTE = auto()  # ds_permute and ds_bpermute treat a wave64 as two waves of 32
     REPLICATED_WMMA = auto()  # every 16 lanes hold a whole copy of a WMMA's A and B
 
 
