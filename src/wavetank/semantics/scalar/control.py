@@ -1,0 +1,118 @@
+"""Branches, calls, barriers and the ways in which a wave stops; and the waits and hints, which do nothing here."""
+
+from wavetank.errors import UnsupportedError
+from wavetank.isa import File, Instruction
+from wavetank.semantics.operands import VCC, read, write
+from wavetank.semantics.registry import no_effect, procedure
+from wavetank.semantics.values import U32, U64, UNSIGNED, Bool
+from wavetank.semantics.wave import Stop, Wave
+
+_DEBUG_TRAP = 3  # the runtime's handler returns from it when no debugger is attached
+_WORKGROUP_BARRIER = {(File.INLINE, 193), (File.IMMEDIATE, 0xFFFF)}  # -1, as a source and as simm16
+
+no_effect(
+    "s_waitcnt{,_depctr,_expcnt,_lgkmcnt,_vmcnt,_vscnt}",
+    "s_wait_{alu,event,idle}",
+    "s_wait_{bvh,ds,exp,km,load,sample,store}cnt",
+    "s_wait_{load,store}cnt_dscnt",
+    "s_{nop,clause,delay_alu,setprio,wakeup,version}",
+    "s_{icache_inv,set_inst_prefetch_distance,prefetch_inst,prefetch_inst_pc_rel}",
+    "s_{incperflevel,decperflevel,ttracedata,ttracedata_imm}",
+    "s_cbranch_cdbg{sys,user,sys_or_user,sys_and_user}",  # only a debugger sets their conditions
+)
+
+
+@procedure("s_branch", ends_block=True)
+def branch(wave: Wave, instruction: Instruction) -> None:
+    wave.branch(Bool(True))
+
+
+@procedure("s_cbranch_scc{0,1}", ends_block=True)
+def branch_on_scc(wave: Wave, instruction: Instruction) -> None:
+    wave.branch(wave.scc if instruction.mnemonic.endswith("1") else ~wave.scc)
+
+
+@procedure("s_cbranch_{vcc,exec}{z,nz}", ends_block=True)
+def branch_on_mask(wave: Wave, instruction: Instruction) -> None:
+    mask = read(wave, VCC, UNSIGNED[wave.size]) if "vcc" in instruction.mnemonic else wave.exec
+    wave.branch(mask != 0 if instruction.mnemonic.endswith("nz") else mask == 0)
+
+
+@procedure("s_getpc_b64")
+def get_program_counter(wave: Wave, instruction: Instruction) -> None:
+    write(wave, instruction.destinations[0], wave.next_address)
+
+
+@procedure("s_setpc_b64", ends_block=True)
+def jump(wave: Wave, instruction: Instruction) -> None:
+    wave.jump(read(wave, instruction.sources[0], U64))
+
+
+@procedure("s_swappc_b64", ends_block=True)
+def call_address(wave: Wave, instruction: Instruction) -> None:
+    callee = read(wave, instruction.sources[0], U64)
+    get_program_counter(wave, instruction)
+    wave.jump(callee)
+
+
+@procedure("s_call_b64", ends_block=True)
+def call_label(wave: Wave, instruction: Instruction) -> None:
+    get_program_counter(wave, instruction)
+    wave.branch(Bool(True))
+
+
+@procedure("s_endpgm{,_saved,_ordered_ps_done}", ends_block=True)
+def end(wave: Wave, instruction: Instruction) -> None:
+    wave.end()
+
+
+@procedure("s_sleep{,_var}", ends_block=True)
+def sleep(wave: Wave, instruction: Instruction) -> None:
+    wave.sleep()
+
+
+@procedure("s_trap")
+def trap(wave: Wave, instruction: Instruction) -> None:
+    number = wave.field(instruction.sources[0]).field(0, 4 if wave.target.generation >= 12 else 8)
+    wave.stop_if(number != _DEBUG_TRAP, Stop.TRAP, number)
+
+
+@procedure("s_code_end")
+def run_into_padding(wave: Wave, instruction: Instruction) -> None:
+    wave.stop_if(Bool(True), Stop.TRAP, U32(0))
+
+
+@procedure("s_set{halt,kill}")
+def halt_if_asked(wave: Wave, instruction: Instruction) -> None:
+    request = wave.field(instruction.sources[0])
+    wave.stop_if(request.bit(0), Stop.HALT, request)
+
+
+@procedure("s_sendmsghalt")
+def halt(wave: Wave, instruction: Instruction) -> None:
+    wave.stop_if(Bool(True), Stop.HALT, wave.field(instruction.sources[0]))
+
+
+def _require_workgroup_barrier(instruction: Instruction) -> None:
+    barrier = instruction.sources[0]
+    if (barrier.file, barrier.index) not in _WORKGROUP_BARRIER:
+        raise UnsupportedError(f"{instruction.mnemonic} names a barrier other than -1, the workgroup's")
+
+
+@procedure("s_barrier", ends_block=True)
+def meet_at_barrier(wave: Wave, instruction: Instruction) -> None:
+    wave.barrier(signal=True, wait=True)
+
+
+@procedure("s_barrier_signal{,_isfirst}", ends_block=True, exact=True)
+def arrive_at_barrier(wave: Wave, instruction: Instruction) -> None:
+    _require_workgroup_barrier(instruction)
+    if instruction.mnemonic.endswith("isfirst"):
+        wave.set_scc(wave.first_at_barrier())
+    wave.barrier(signal=True, wait=False)
+
+
+@procedure("s_barrier_wait", ends_block=True, exact=True)
+def wait_at_barrier(wave: Wave, instruction: Instruction) -> None:
+    _require_workgroup_barrier(instruction)
+    wave.barrier(signal=False, wait=True)

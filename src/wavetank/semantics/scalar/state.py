@@ -1,0 +1,153 @@
+"""Hardware registers, the mode, clocks and messages."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from wavetank.errors import UnsupportedError
+from wavetank.isa import Instruction
+from wavetank.semantics.operands import M0, read, write
+from wavetank.semantics.registry import procedure
+from wavetank.semantics.scalar.frame import suffix_kind
+from wavetank.semantics.values import U32, U64, join, split
+from wavetank.semantics.wave import PRIVATE_APERTURE, SCRATCH_WINDOW, SHARED_APERTURE, Wave
+
+_MODE = 1
+_MODE_BITS = {9: 0xFFFFFFFF, 11: 0xFFFFFFFF, 12: 0x098000FF}  # by generation
+_INDEXING = 1 << 27  # in generation 9's MODE
+_INDEXED_OPERANDS = 12  # where M0 holds the four enables, which Mode keeps from bit 32 up
+
+_INTERRUPT, _FREE_VGPRS = 1, 3
+_GET_DOORBELL, _GET_DISPATCH_ID, _GET_REAL_TIME, _GET_ENGINE_ID = 0x80, 0x81, 0x83, 0x87
+
+Reader = Callable[[Wave], U32]
+
+
+class _Field(NamedTuple):
+    register: int
+    start: int
+    mask: int  # before it is moved up to `start`
+
+
+def _field(instruction: Instruction) -> _Field:
+    operand = instruction.operand("simm16")
+    assert operand is not None
+    return _Field(operand.index & 63, operand.index >> 6 & 31, (2 << (operand.index >> 11)) - 1)
+
+
+def _zero(wave: Wave) -> U32:
+    return U32(0)
+
+
+def _place_on_cdna(wave: Wave) -> U32:
+    """A slot and a SIMD, as if the workgroup were alone on the first unit and its waves dealt round the SIMDs."""
+    number = wave.number_in_group
+    return (number >> 2) | ((number & 3) << 4)
+
+
+def _place_on_rdna(wave: Wave) -> U32:
+    number = wave.number_in_group
+    return (number >> 2) | ((number & 3) << 8)
+
+
+_EVERYWHERE: dict[int, Reader] = {_MODE: lambda wave: U32(wave.mode.bits & _MODE_BITS[wave.target.generation])}
+_MEMORY_BASES: dict[int, Reader] = {15: lambda wave: U32(SHARED_APERTURE & ~0xFFFF | PRIVATE_APERTURE >> 16)}
+_ON_RDNA: dict[int, Reader] = {
+    20: _zero,  # the scratch base
+    21: lambda wave: U32(SCRATCH_WINDOW),
+    23: _place_on_rdna,
+    24: _zero,  # the queue and the address space
+}
+_READERS: dict[int, dict[int, Reader]] = {
+    9: _EVERYWHERE | _MEMORY_BASES | {4: _place_on_cdna, 20: _zero},  # 20 is the die
+    11: _EVERYWHERE | _MEMORY_BASES | _ON_RDNA | {29: lambda wave: split(wave.clock())[0].field(0, 20)},
+    12: _EVERYWHERE | _ON_RDNA | {29: lambda wave: split(wave.clock())[0], 30: lambda wave: split(wave.clock())[1]},
+}
+
+
+@procedure("s_getreg_b32", exact=True)
+def get_register(wave: Wave, instruction: Instruction) -> None:
+    field = _field(instruction)
+    reader = _READERS[wave.target.generation].get(field.register)
+    if reader is None:
+        raise UnsupportedError(f"hardware register {field.register} cannot be read")
+    write(wave, instruction.destinations[0], (reader(wave) >> field.start) & field.mask)
+
+
+def _change_mode(wave: Wave, mask: int, value: U32) -> None:
+    mask &= _MODE_BITS[wave.target.generation]
+    low, high = U32(wave.mode.bits & ~mask) | (value & mask), U32(wave.mode.bits >> 32)
+    if wave.target.generation == 9 and mask & _INDEXING:
+        # The enables are dropped while indexing is off, so that plain code is translated only once.
+        high = read(wave, M0, U32).field(_INDEXED_OPERANDS, 4) * ((low & _INDEXING) != 0).to(U32)
+    wave.set_mode(join(low, high))
+
+
+@procedure("s_setreg{,_imm32}_b32", ends_block=True, exact=True)
+def set_register(wave: Wave, instruction: Instruction) -> None:
+    field = _field(instruction)
+    if field.register != _MODE:
+        raise UnsupportedError(f"hardware register {field.register} cannot be written")
+    _change_mode(wave, field.mask << field.start, read(wave, instruction.sources[-1], U32) << field.start)
+
+
+@procedure("s_round_mode", ends_block=True)
+def set_rounding(wave: Wave, instruction: Instruction) -> None:
+    _change_mode(wave, 0x0F, wave.field(instruction.sources[0]))
+
+
+@procedure("s_denorm_mode", ends_block=True)
+def set_denormals(wave: Wave, instruction: Instruction) -> None:
+    _change_mode(wave, 0xF0, wave.field(instruction.sources[0]) << 4)
+
+
+def _change_m0(wave: Wave, mask: int, value: U32) -> None:
+    write(wave, M0, (read(wave, M0, U32) & ~mask) | (value & mask))
+
+
+def _choose_indexed_operands(wave: Wave, instruction: Instruction) -> None:
+    _change_m0(wave, 15 << _INDEXED_OPERANDS, wave.field(instruction.sources[-1]) << _INDEXED_OPERANDS)
+
+
+@procedure("s_set_gpr_idx_idx")
+def set_index(wave: Wave, instruction: Instruction) -> None:
+    _change_m0(wave, 0xFF, read(wave, instruction.sources[0], U32))
+
+
+@procedure("s_set_gpr_idx_on", ends_block=True)
+def start_indexing(wave: Wave, instruction: Instruction) -> None:
+    set_index(wave, instruction)
+    _choose_indexed_operands(wave, instruction)
+    _change_mode(wave, _INDEXING, U32(_INDEXING))
+
+
+@procedure("s_set_gpr_idx_mode", ends_block=True)
+def change_indexing(wave: Wave, instruction: Instruction) -> None:
+    _choose_indexed_operands(wave, instruction)
+    _change_mode(wave, _INDEXING, U32(wave.mode.bits))
+
+
+@procedure("s_set_gpr_idx_off", ends_block=True)
+def stop_indexing(wave: Wave, instruction: Instruction) -> None:
+    wave.set_mode(U64(wave.mode.bits & 0xFFFFFFFF & ~_INDEXING))
+
+
+@procedure("s_mem{,real}time")
+def read_clock(wave: Wave, instruction: Instruction) -> None:
+    write(wave, instruction.destinations[0], wave.clock())
+
+
+@procedure("s_sendmsg", exact=True)
+def send_message(wave: Wave, instruction: Instruction) -> None:
+    """No host listens for interrupts, and a wave's registers need not be handed back early."""
+    message = instruction.sources[0].index & 0xFF
+    if message != _INTERRUPT and (message != _FREE_VGPRS or wave.target.generation == 9):
+        raise UnsupportedError(f"message {message} has no meaning in a compute kernel")
+
+
+@procedure("s_sendmsg_rtn_b{32,64}", exact=True)
+def ask(wave: Wave, instruction: Instruction) -> None:
+    message = instruction.sources[0].index & 0xFF
+    if message not in (_GET_DOORBELL, _GET_DISPATCH_ID, _GET_REAL_TIME, _GET_ENGINE_ID):
+        raise UnsupportedError(f"message {message:#x} has no answer in a compute kernel")
+    answer = wave.clock() if message == _GET_REAL_TIME else U64(0)
+    write(wave, instruction.destinations[0], answer.to(suffix_kind(instruction)))
