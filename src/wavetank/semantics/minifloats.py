@@ -1,0 +1,112 @@
+"""Floats of eight bits or fewer: their conversion to and from F32."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from wavetank.semantics.values import F32, I32, U32, select
+from wavetank.target import Feature, Target
+
+_F32_INFINITY = 0x7F800000
+_F32_NAN = 0x7FC00000
+
+
+class Specials(Enum):
+    """Which bit patterns are not finite numbers."""
+
+    NONE = auto()
+    IEEE = auto()  # the top exponent holds infinities and NaNs
+    TOP_IS_NAN = auto()  # only the largest magnitude is a NaN
+    NEGATIVE_ZERO_IS_NAN = auto()
+
+
+class Minifloat(NamedTuple):
+    exponent_bits: int
+    fraction_bits: int
+    bias: int
+    specials: Specials
+
+    @property
+    def width(self) -> int:
+        return 1 + self.exponent_bits + self.fraction_bits
+
+    @property
+    def _sign(self) -> int:
+        return 1 << (self.width - 1)
+
+    @property
+    def _largest(self) -> int:
+        """The bits of the largest finite number."""
+        reserved = {Specials.IEEE: 1 << self.fraction_bits, Specials.TOP_IS_NAN: 1}.get(self.specials, 0)
+        return self._sign - 1 - reserved
+
+    @property
+    def _dropped_bits(self) -> int:
+        return F32.fraction_bits - self.fraction_bits
+
+    @property
+    def _rebias(self) -> int:
+        return (F32.bias() - self.bias) << F32.fraction_bits
+
+    def decode(self, bits: U32) -> F32:
+        """The number in the low bits. Higher bits may hold anything."""
+        magnitude = bits & (self._sign - 1)
+        normal = (magnitude << self._dropped_bits) + self._rebias
+        # Scaling an integer keeps clear of the host's denormals, which can be slow.
+        denormal = magnitude.view(I32).to(F32) * 2.0 ** (1 - self.bias - self.fraction_bits)
+        result = select(magnitude < (1 << self.fraction_bits), denormal.view(U32), normal)
+        if self.specials is Specials.IEEE:
+            result = select(magnitude == self._largest + 1, U32(_F32_INFINITY), result)
+            result = select(magnitude > self._largest + 1, U32(_F32_NAN), result)
+        elif self.specials is Specials.TOP_IS_NAN:
+            result = select(magnitude > self._largest, U32(_F32_NAN), result)
+        elif self.specials is Specials.NEGATIVE_ZERO_IS_NAN:
+            result = select(bits.field(0, self.width) == self._sign, U32(_F32_NAN), result)
+        return (result | ((bits & self._sign) << (32 - self.width))).view(F32)
+
+    def encode(self, value: F32, *, saturate: bool, random: U32 | None = None) -> U32:
+        """Round to the nearest even; or add the top bits of `random` below the last place, and truncate.
+
+        Too large a number becomes an infinity or a NaN, unless `saturate` is set or the format has neither.
+        """
+        magnitude = self._rounded_magnitude(abs(value).view(U32), random)
+        sign = (value.view(U32) >> (32 - self.width)) & self._sign
+        if self.specials is Specials.NONE:
+            return magnitude.min(self._largest) | sign
+        magnitude = magnitude.min(self._largest if saturate else self._largest + 1)
+        if self.specials is Specials.NEGATIVE_ZERO_IS_NAN:
+            return select(value.is_nan(), U32(self._sign), select(magnitude == 0, magnitude, magnitude | sign))
+        return select(value.is_nan(), U32(self._sign - 1), magnitude) | sign
+
+    def _rounded_magnitude(self, bits: U32, random: U32 | None) -> U32:
+        # Line the bits up as this format with a longer fraction; a carry out of the fraction then does the right thing.
+        implicit_one = 1 << F32.fraction_bits
+        shortfall = (U32(self._rebias + implicit_one) >> F32.fraction_bits).saturating_sub(bits >> F32.fraction_bits)
+        significand = (bits & (implicit_one - 1)) | implicit_one
+        shift = shortfall.min(31)
+        aligned = select(shortfall == 0, bits - self._rebias, significand >> shift)
+        if random is not None:
+            return (aligned + (random >> (32 - self._dropped_bits))) >> self._dropped_bits
+        aligned |= (significand >> shift << shift != significand).to(U32)
+        almost_half = (1 << (self._dropped_bits - 1)) - 1
+        return (aligned + almost_half + aligned.field(self._dropped_bits, 1)) >> self._dropped_bits
+
+
+E4M3 = Minifloat(4, 3, 7, Specials.TOP_IS_NAN)
+E5M2 = Minifloat(5, 2, 15, Specials.IEEE)
+E4M3_FNUZ = Minifloat(4, 3, 8, Specials.NEGATIVE_ZERO_IS_NAN)
+E5M2_FNUZ = Minifloat(5, 2, 16, Specials.NEGATIVE_ZERO_IS_NAN)
+E2M3 = Minifloat(2, 3, 1, Specials.NONE)
+E3M2 = Minifloat(3, 2, 3, Specials.NONE)
+E2M1 = Minifloat(2, 1, 1, Specials.NONE)
+
+
+def fp8_formats(target: Target) -> tuple[Minifloat, Minifloat]:
+    """What mnemonics mean by fp8 and by bf8."""
+    return (E4M3_FNUZ, E5M2_FNUZ) if target.has(Feature.FNUZ_FP8) else (E4M3, E5M2)
+
+
+def formats_named(mnemonic: str, target: Target) -> list[Minifloat]:
+    """The small formats that a mnemonic names, in order."""
+    fp8, bf8 = fp8_formats(target)
+    formats = {"fp8": fp8, "bf8": bf8, "fp6": E2M3, "bf6": E3M2, "fp4": E2M1}
+    return [formats[word] for word in mnemonic.split("_") if word in formats]

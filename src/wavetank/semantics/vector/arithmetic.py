@@ -1,0 +1,108 @@
+"""Float sums, products and rounding to whole numbers."""
+
+from wavetank.semantics.values import F16, F32, Float, FloatT, select
+from wavetank.semantics.vector.float_rules import largest_finite
+from wavetank.semantics.vector.frame import instruction
+from wavetank.semantics.vector.site import Denormals
+
+
+@instruction("v_add_f{16,32,64}", "v_dual_add_f32", "v_pk_add_f{16,32}", rounds=True)
+def add(left: FloatT, right: FloatT) -> FloatT:
+    return left + right
+
+
+@instruction("v_sub_f{16,32}", "v_dual_sub_f32", rounds=True)
+def subtract(left: FloatT, right: FloatT) -> FloatT:
+    return left - right
+
+
+@instruction("v_subrev_f{16,32}", "v_dual_subrev_f32", rounds=True)
+def subtract_reversed(right: FloatT, left: FloatT) -> FloatT:
+    return left - right
+
+
+@instruction("v_mul_f{16,32,64}", "v_dual_mul_f32", "v_pk_mul_f{16,32}", rounds=True)
+def multiply(left: FloatT, right: FloatT) -> FloatT:
+    return left * right
+
+
+@instruction("v_fma_f{16,32,64}", "v_fma{ak,mk}_f{16,32}", "v_dual_fma{ak,mk}_f32", rounds=True)
+@instruction("v_fma_legacy_f16", "v_pk_fma_f{16,32}", rounds=True)
+def fused_multiply_add(left: FloatT, right: FloatT, addend: FloatT) -> FloatT:
+    return left.fma(right, addend)
+
+
+@instruction("v_fmac_f{16,32,64}", "v_dual_fmac_f32", "v_pk_fmac_f16", rounds=True)
+def fused_accumulate(left: FloatT, right: FloatT, *, old: FloatT) -> FloatT:
+    return left.fma(right, old)
+
+
+@instruction("v_fma_mix_f32", "v_fma_mixlo_f16", rounds=True, mixed=True)
+@instruction("v_fma_mixhi_f16", rounds=True, mixed=True, writes_high=True)
+def mixed_multiply_add(left: F32, right: F32, addend: F32, *, to: type[F16 | F32]) -> Float:
+    return left.fma(right, addend).to(to)
+
+
+@instruction("v_mad{,ak,mk}_f{16,32}", "v_mad_legacy_f16", rounds=True, denormals=Denormals.FLUSHED)
+def multiply_add(left: FloatT, right: FloatT, addend: FloatT) -> FloatT:
+    return (left * right).flushed() + addend
+
+
+@instruction("v_mac_f{16,32}", rounds=True, denormals=Denormals.FLUSHED)
+def accumulate(left: FloatT, right: FloatT, *, old: FloatT) -> FloatT:
+    return multiply_add(left, right, old)
+
+
+@instruction("v_mul_legacy_f32", "v_{,dual_}mul_dx9_zero_f32", rounds=True)
+def multiply_zero_wins(left: F32, right: F32) -> F32:
+    """Zero times anything, even an infinity or a NaN, is +0."""
+    return select((left == 0.0) | (right == 0.0), F32(0.0), left * right)
+
+
+@instruction("v_mad_legacy_f32", rounds=True, denormals=Denormals.FLUSHED)
+def multiply_add_zero_wins(left: F32, right: F32, addend: F32) -> F32:
+    return multiply_zero_wins(left, right).flushed() + addend
+
+
+@instruction("v_fma_dx9_zero_f32", rounds=True, denormals=Denormals.FLUSHED)
+def fused_multiply_add_zero_wins(left: F32, right: F32, addend: F32) -> F32:
+    return select((left == 0.0) | (right == 0.0), addend, left.fma(right, addend))
+
+
+@instruction("v_fmac_dx9_zero_f32", rounds=True, denormals=Denormals.FLUSHED)
+def fused_accumulate_zero_wins(left: F32, right: F32, *, old: F32) -> F32:
+    return fused_multiply_add_zero_wins(left, right, old)
+
+
+@instruction("v_mullit_f32", rounds=True)
+def multiply_for_lighting(left: F32, right: F32, facing: F32) -> F32:
+    lowest = -largest_finite(F32)
+    return select((right > lowest) & (facing > 0.0), multiply_zero_wins(left, right), lowest)
+
+
+@instruction("v_floor_f{16,32,64}")
+def floor(value: FloatT) -> FloatT:
+    return value.floor()
+
+
+@instruction("v_ceil_f{16,32,64}")
+def ceiling(value: FloatT) -> FloatT:
+    return value.ceil()
+
+
+@instruction("v_trunc_f{16,32,64}")
+def truncate(value: FloatT) -> FloatT:
+    return value.trunc()
+
+
+@instruction("v_rndne_f{16,32,64}")
+def round_to_even(value: FloatT) -> FloatT:
+    return value.round_even()
+
+
+@instruction("v_fract_f{16,32,64}", rounds=True)
+def fraction(value: FloatT) -> FloatT:
+    """For a tiny negative number the difference rounds to one, which no fraction may be."""
+    difference = value - value.floor()
+    just_below_one = value.from_bits((value.bias() << value.fraction_bits) - 1)
+    return select(difference >= 1.0, just_below_one, difference)

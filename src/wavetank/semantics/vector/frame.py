@@ -1,0 +1,149 @@
+"""The frame that turns a typed function over one lane's values into a vector instruction.
+
+Positional parameters are the sources, in assembly order. Their annotations say how each is read:
+  a value type     an 8- or 16-bit one is the part of the register that op_sel picks; Bool is a lane mask
+  a type variable  the last type that the mnemonic names, so that one function serves every width
+  list[type]       all the values that the operand holds
+Keyword parameters ask for more:
+  old                     the destination's contents, read like a source
+  to                      the first type that the mnemonic names
+  mode, target, mnemonic  those of the instruction
+  any other name          that modifier, which the function must then apply itself
+The function returns a value, a list of values to pack, or a tuple of a value and a lane mask. A v_pk_ instruction
+whose function takes single values runs it on both halves.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, NamedTuple, TypeVar, get_args, get_origin
+
+from wavetank.isa import Instruction, Operand
+from wavetank.semantics.lanes import ballot
+from wavetank.semantics.operands import EXEC, write
+from wavetank.semantics.registry import Semantics, define, expand
+from wavetank.semantics.values import BF16, F16, F32, F64, I32, SIGNED, U32, UNSIGNED, Bool, Value
+from wavetank.semantics.vector.dpp import exchange_of
+from wavetank.semantics.vector.results import finished, packed, placed
+from wavetank.semantics.vector.site import DESTINATION_SLOT, Site, Traits
+from wavetank.semantics.vector.sources import Source
+from wavetank.semantics.wave import Wave
+
+FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
+
+_TYPE_NAMES: dict[str, type[Value]] = {
+    **{f"{letter}{width}": kind for width, kind in UNSIGNED.items() for letter in "ub"},
+    **{f"i{width}": kind for width, kind in SIGNED.items()},
+    **{"i24": I32, "u24": U32, "f16": F16, "bf16": BF16, "f32": F32, "f64": F64},
+}
+
+
+class _Parameter(NamedTuple):
+    kind: type[Value]
+    is_list: bool
+
+
+class _Signature(NamedTuple):
+    inputs: list[_Parameter]  # the sources, and then the old destination if it is asked for
+    keywords: tuple[str, ...]
+    named_types: list[type[Value]]
+
+
+class _Write(NamedTuple):
+    operand: Operand
+    value: Value
+    dword: int = 0
+    lanes: Bool | None = None
+    shift: U32 | None = None  # of the register's number
+
+
+DEFINITIONS: dict[str, tuple[Callable[..., Any], Traits]] = {}
+
+
+def instruction(*patterns: str, **traits: Any) -> Callable[[FunctionT], FunctionT]:
+    """Define vector instructions by a function. The keywords are the fields of Traits."""
+
+    def register(function: FunctionT) -> FunctionT:
+        definition = function, Traits(**traits)
+        for mnemonic in expand(*patterns):
+            define(mnemonic, Semantics(_execute))
+            DEFINITIONS[mnemonic] = definition
+        return function
+
+    return register
+
+
+def _execute(wave: Wave, instruction: Instruction) -> None:
+    writes = _evaluate(wave, instruction)
+    if instruction.dual:
+        writes += _evaluate(wave, instruction.dual)
+    for each in writes:
+        if each.value.width == 64:
+            write(wave, each.operand, each.value)
+        else:
+            wave.set_register(each.operand, each.value.view(U32), each.dword, lanes=each.lanes, index=each.shift)
+
+
+def _evaluate(wave: Wave, instruction: Instruction) -> list[_Write]:
+    signature = _signature(instruction.mnemonic)
+    site = Site(wave, instruction, DEFINITIONS[instruction.mnemonic][1], claimed=signature.keywords)
+    exchange = exchange_of(site)
+    sources = [Source(site, each, slot, None if slot else exchange) for slot, each in enumerate(instruction.sources)]
+    if "old" in signature.keywords:
+        sources.append(Source(site, instruction.destinations[0], DESTINATION_SLOT))
+    pairs = list(zip(sources, signature.inputs, strict=True))
+
+    if instruction.mnemonic.startswith("v_pk_") and not signature.inputs[0].is_list:
+        halves = zip(*(source.elements(kind) for source, (kind, _) in pairs), strict=True)
+        result: Any = [_call(site, signature, inputs) for inputs in halves]
+    else:
+        inputs = [source.elements(kind) if is_list else source.value(kind) for source, (kind, is_list) in pairs]
+        result = _call(site, signature, inputs)
+
+    writes = _writes(site, result, exchange.enabled if exchange else Bool(True))
+    site.refuse_unused_modifiers()
+    return writes
+
+
+@cache
+def _signature(mnemonic: str) -> _Signature:
+    function = DEFINITIONS[mnemonic][0]
+    code = function.__code__
+    positional = code.co_varnames[: code.co_argcount]
+    keywords = code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
+    named_types = [_TYPE_NAMES[word] for word in mnemonic.split("_") if word in _TYPE_NAMES]
+    inputs = []
+    for name in (*positional, "old") if "old" in keywords else positional:
+        annotation = function.__annotations__[name]
+        is_list = get_origin(annotation) is list
+        kind = get_args(annotation)[0] if is_list else annotation
+        inputs.append(_Parameter(named_types[-1] if isinstance(kind, TypeVar) else kind, is_list))
+    return _Signature(inputs, keywords, named_types)
+
+
+def _call(site: Site, signature: _Signature, inputs: Sequence[object]) -> Any:
+    wave, instruction = site.wave, site.instruction
+    known = {"mode": wave.mode, "target": wave.target, "mnemonic": instruction.mnemonic, "old": inputs[-1]}
+    if "to" in signature.keywords:
+        known["to"] = signature.named_types[0]
+    keywords = {name: known.get(name, instruction.modifier(name)) for name in signature.keywords}
+    result = DEFINITIONS[instruction.mnemonic][0](*inputs[: len(instruction.sources)], **keywords)
+    if isinstance(result, list):
+        # Only the function knows which input each element comes from, so FP16_OVFL is left to it.
+        return [finished(site, each, ()) for each in result]
+    if isinstance(result, tuple):
+        return finished(site, result[0], inputs), result[1]
+    return finished(site, result, inputs)
+
+
+def _writes(site: Site, result: Any, enabled: Bool) -> list[_Write]:
+    wave, destinations = site.wave, site.instruction.destinations
+    lanes = wave.active & enabled
+    if isinstance(result, Bool):
+        mask = ballot(result & lanes, wave.size)
+        return [_Write(each, mask) for each in ((*destinations, EXEC) if site.traits.writes_exec else destinations)]
+    if isinstance(result, tuple):
+        return [*_writes(site, result[0], enabled), _Write(destinations[1], ballot(result[1] & lanes, wave.size))]
+    operand = destinations[0]
+    dwords = packed(result) if isinstance(result, list) else placed(site, operand, result)
+    index = site.index(operand, DESTINATION_SLOT)
+    return [_Write(operand, each, at, None if enabled.known else lanes, index) for at, each in enumerate(dwords)]

@@ -1,0 +1,96 @@
+"""Finishing a vector instruction's result: rounding, output modifiers, denormals, and its place in the register."""
+
+from collections.abc import Sequence
+
+from wavetank.isa import Operand
+from wavetank.semantics.mode import Rounding
+from wavetank.semantics.registry import expand
+from wavetank.semantics.values import U32, UNSIGNED, Float, FloatT, Half, Value, select, split
+from wavetank.semantics.vector.float_rules import clamp_to_unit, limit_overflow, smallest_normal
+from wavetank.semantics.vector.parts import SDWA_PARTS, as_dword, extended, pack_fields, part, replace_part
+from wavetank.semantics.vector.site import DESTINATION_SLOT, Denormals, Site
+from wavetank.target import Feature
+
+_OMOD_FACTORS = {1: 2.0, 2: 4.0, 3: 0.5}
+_PAD, _SIGN_EXTEND, _PRESERVE = range(3)
+
+# Without true 16-bit registers, only the instructions that came with op_sel spare the upper half. Older ones zero it.
+_SPARE_UPPER_HALF = frozenset(
+    expand(
+        "v_{mad,min3,max3,med3}_{f,i,u}16",
+        "v_{fma,div_fixup,fma_mixlo}_f16",
+        "v_{add,sub}_i16",
+        "v_bitop3_b16",
+        "v_ashr_pk_{i,u}8_i32",
+        "v_cvt_pk_{fp8,bf8}_f32",
+        "v_cvt_sr_{f16,bf16}_f32",
+        "v_cvt_scalef32_f16_{fp8,bf8}",
+        "v_cvt_scalef32_pk_{fp8,bf8}_{f32,f16,bf16}",
+    )
+)
+
+
+def finished(site: Site, result: Value, inputs: Sequence[object]) -> Value:
+    """Apply what the mode and the modifiers do to a float. Other results pass through."""
+    if not isinstance(result, Float):
+        return result
+    wave, kind = site.wave, type(result)
+    if site.traits.rounds and wave.mode.rounding(kind) is not Rounding.NEAREST_EVEN:
+        wave.round_as(wave.mode.rounding(kind))
+    result = _scaled(site, result.flushed() if _flushes(site, kind) else result)
+    if isinstance(result, Half) and wave.mode.fp16_overflow and inputs:
+        floats = [each for each in inputs if isinstance(each, Float)]
+        result = limit_overflow(result, floats, has_pole=site.traits.has_pole)
+    return clamp_to_unit(result, wave.mode, wave.target) if site.modifier("clamp") else result
+
+
+def _flushes(site: Site, kind: type[Float]) -> bool:
+    if site.traits.denormals in (Denormals.BY_MODE, Denormals.RESULTS_BY_MODE):
+        return not site.wave.mode.keeps_output_denormals(kind)
+    return site.traits.denormals is Denormals.FLUSHED
+
+
+def _scaled(site: Site, result: FloatT) -> FloatT:
+    omod, mode, kind = site.modifier("omod"), site.wave.mode, type(result)
+    if not omod:
+        return result
+    if site.wave.target.has(Feature.IEEE_MODE_BIT):
+        keeps_denormals = mode.keeps_output_denormals(kind) and site.traits.denormals is not Denormals.FLUSHED
+        if mode.ieee or keeps_denormals:
+            return result
+    scaled = result * _OMOD_FACTORS[omod]
+    return select(abs(scaled) < smallest_normal(kind), kind(0.0), scaled)
+
+
+def packed(elements: Sequence[Value]) -> list[U32]:
+    return pack_fields([as_dword(each) for each in elements], elements[0].width)
+
+
+def placed(site: Site, operand: Operand, result: Value) -> list[U32]:
+    """The new contents of the destination's registers."""
+    if site.modifier("sdwa") and "dst_sel" not in site.traits.ignores:
+        return [_placed_by_sdwa(site, operand, as_dword(result))]
+    if result.width == 64:
+        return list(split(result))
+    if result.width == 32:
+        return [result.view(U32)]
+    start = 16 * (site.op_sel(DESTINATION_SLOT) or site.traits.writes_high)
+    if result.width == 8:
+        start += 8 * site.op_sel(2)
+    elif not (start or site.wave.target.has(Feature.TRUE16) or site.instruction.mnemonic in _SPARE_UPPER_HALF):
+        return [as_dword(result)]
+    return [replace_part(_old(site, operand), start, result)]
+
+
+def _placed_by_sdwa(site: Site, operand: Operand, result: U32) -> U32:
+    selector, unused = site.modifier("dst_sel"), site.modifier("dst_unused")
+    if selector not in SDWA_PARTS or unused not in (_PAD, _SIGN_EXTEND, _PRESERVE):
+        raise site.unsupported(f"dst_sel {selector} and dst_unused {unused}")
+    start, width = SDWA_PARTS[selector]
+    if unused == _PRESERVE and width < 32:
+        return replace_part(_old(site, operand), start, part(result, 0, UNSIGNED[width]))
+    return extended(result, 0, width, signed=unused == _SIGN_EXTEND) << start
+
+
+def _old(site: Site, operand: Operand) -> U32:
+    return site.wave.register(operand, index=site.index(operand, DESTINATION_SLOT))

@@ -1,0 +1,81 @@
+"""One vector instruction while it is being traced, with an account of which modifiers have found a meaning."""
+
+from collections.abc import Collection
+from enum import Enum, auto
+from typing import NamedTuple
+
+from wavetank.errors import UnsupportedError
+from wavetank.isa import File, Instruction, Operand
+from wavetank.semantics.operands import M0
+from wavetank.semantics.values import U32
+from wavetank.semantics.wave import Wave
+
+# Sources have the slots 0 to 2, in op_sel and in the enables of VGPR indexing alike.
+DESTINATION_SLOT = 3
+
+_INDEXING_BIT = 27
+_INDEXED_SLOTS_START = 32
+
+
+class Denormals(Enum):
+    BY_MODE = auto()
+    INPUTS_BY_MODE = auto()  # results are kept
+    RESULTS_BY_MODE = auto()  # inputs are kept
+    KEPT = auto()
+    FLUSHED = auto()
+
+
+class Traits(NamedTuple):
+    """How an instruction departs from the frame's defaults."""
+
+    rounds: bool = False  # it obeys the rounding mode of its result's type
+    denormals: Denormals = Denormals.BY_MODE
+    has_pole: bool = False  # a zero input gives a true infinity, not an overflow
+    sign_modifiers: bool = False  # neg and abs work on its integer sources as on floats
+    mixed: bool = False  # op_sel_hi says which of its F32 sources are stored as F16
+    writes_high: bool = False  # its 16-bit result always goes to the upper half
+    writes_exec: bool = False
+    ignores: tuple[str, ...] = ()  # modifiers that the manuals say have no effect on it
+
+
+class Site:
+    def __init__(self, wave: Wave, instruction: Instruction, traits: Traits, claimed: Collection[str]) -> None:
+        self.wave = wave
+        self.instruction = instruction
+        self.traits = traits
+        self._hidden = {*claimed, *traits.ignores}
+        self._used = {"op_sel", *self._hidden}
+        self._op_sel = instruction.modifier("op_sel")
+        for slot, operand in enumerate(instruction.sources):
+            self._op_sel |= operand.high << slot
+        for operand in instruction.destinations:
+            self._op_sel |= operand.high << DESTINATION_SLOT
+        self._unused_op_sel = self._op_sel
+
+    def modifier(self, name: str) -> int:
+        """A modifier that the caller will apply. It is zero if the instruction's function applies or ignores it."""
+        self._used.add(name)
+        return 0 if name in self._hidden else self.instruction.modifier(name)
+
+    def op_sel(self, slot: int) -> int:
+        """One bit of op_sel, whether it was written that way or as .h."""
+        self._unused_op_sel &= ~(1 << slot)
+        return self._op_sel >> slot & 1
+
+    def index(self, operand: Operand, slot: int) -> U32 | None:
+        """What s_set_gpr_idx_on adds to a register's number."""
+        bits = self.wave.mode.bits
+        enabled = self.wave.target.generation == 9 and bits >> _INDEXING_BIT & 1
+        if enabled and operand.file is File.VECTOR and bits >> (_INDEXED_SLOTS_START + slot) & 1:
+            return self.wave.register(M0) & 0xFF
+        return None
+
+    def unsupported(self, what: str) -> UnsupportedError:
+        return UnsupportedError(f"{self.instruction.mnemonic} with {what} is not supported")
+
+    def refuse_unused_modifiers(self) -> None:
+        if self._unused_op_sel:
+            raise self.unsupported(f"op_sel bits {self._unused_op_sel:#06b}")
+        for name, value in self.instruction.modifiers.items():
+            if value and name not in self._used:
+                raise self.unsupported(name)
