@@ -75,6 +75,10 @@ def count_ones(value: IntT) -> U32:
     return value.count_ones().to(U32)
 
 
+def _position_or_none(searched: Int, position: Int) -> U32:
+    return select(searched != 0, position.to(U32), -1)
+
+
 @scalar("s_ff0_i32_b{32,64}")
 def lowest_zero(value: IntT) -> U32:
     return lowest_one(~value)
@@ -82,12 +86,12 @@ def lowest_zero(value: IntT) -> U32:
 
 @scalar("s_{ff1,ctz}_i32_b{32,64}")
 def lowest_one(value: IntT) -> U32:
-    return select(value != 0, value.trailing_zeros().to(U32), -1)
+    return _position_or_none(value, value.trailing_zeros())
 
 
 @scalar("s_flbit_i32_b{32,64}", "s_clz_i32_u{32,64}")
 def leading_zeros(value: IntT) -> U32:
-    return select(value != 0, value.leading_zeros().to(U32), -1)
+    return _position_or_none(value, value.leading_zeros())
 
 
 @scalar("s_{flbit,cls}_i32{,_i64}")

@@ -77,7 +77,7 @@ def trap(wave: Wave, instruction: Instruction) -> None:
     wave.stop_if(number != _DEBUG_TRAP, Stop.TRAP, number)
 
 
-@procedure("s_code_end")
+@procedure("s_code_end", "v_illegal")
 def run_into_padding(wave: Wave, instruction: Instruction) -> None:
     wave.stop_if(Bool(True), Stop.TRAP, U32(0))
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from wavetank.isa import File, Instruction, Operand
 from wavetank.semantics.operands import read, write
 from wavetank.semantics.registry import Semantics, define, expand
-from wavetank.semantics.values import F16, F32, I16, I32, I64, U16, U32, U64, Bool, Value
+from wavetank.semantics.values import F16, F32, I16, I32, I64, U32, U64, Bool, Value
 from wavetank.semantics.wave import Wave
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
@@ -44,11 +44,6 @@ def suffix_kind(instruction: Instruction) -> Any:
     return KINDS[instruction.mnemonic.rpartition("_")[2]]
 
 
-def write_scalar(wave: Wave, operand: Operand, value: Value) -> None:
-    """A 16-bit result clears the upper half of its register."""
-    write(wave, operand, value.view(U16).to(U32) if value.width == 16 else value)
-
-
 def _apply(function: Callable[..., Any], scc_if_nonzero: bool, wave: Wave, instruction: Instruction) -> None:
     sources = iter(instruction.sources)
     arguments: dict[str, Any] = {}
@@ -66,7 +61,7 @@ def _apply(function: Callable[..., Any], scc_if_nonzero: bool, wave: Wave, instr
         if isinstance(result, Bool):
             wave.set_scc(result)
         else:
-            write_scalar(wave, instruction.destinations[0], result)
+            write(wave, instruction.destinations[0], result)
     if scc_if_nonzero:
         wave.set_scc(returned != 0)
 

@@ -1,0 +1,58 @@
+"""Scalar floats. Each means what its vector twin means, so the twin is run on the scalar operands."""
+
+from dataclasses import replace
+
+from wavetank.isa import Instruction
+from wavetank.semantics.operands import read
+from wavetank.semantics.registry import SEMANTICS, procedure
+from wavetank.semantics.scalar.frame import suffix_kind
+from wavetank.semantics.vector.frame import DEFINITIONS
+from wavetank.semantics.wave import Wave
+
+
+def _run_as(mnemonic: str, wave: Wave, instruction: Instruction) -> None:
+    behaviour = SEMANTICS[mnemonic].behaviour
+    assert behaviour is not None
+    behaviour(wave, replace(instruction, mnemonic=mnemonic))
+
+
+def _twin(instruction: Instruction) -> str:
+    return "v_" + instruction.mnemonic.partition("s_")[2]
+
+
+@procedure(
+    "s_{add,sub,mul,fmac,fmaak,fmamk,ceil,floor,trunc,rndne}_f32",
+    "s_{min,max}{,_num,imum}_f32",
+    "s_cvt_{f32_i32,f32_u32,i32_f32,u32_f32,f32_f16,pk_rtz_f16_f32}",
+    "v_s_{exp,log,rcp,rsq,sqrt}_f32",
+)
+def whole_result(wave: Wave, instruction: Instruction) -> None:
+    _run_as(_twin(instruction), wave, instruction)
+
+
+@procedure(
+    "s_{add,sub,mul,fmac,ceil,floor,trunc,rndne}_f16",
+    "s_{min,max}{,_num,imum}_f16",
+    "s_cvt_f16_f32",
+    "v_s_{exp,log,rcp,rsq,sqrt}_f16",
+)
+def half_result(wave: Wave, instruction: Instruction) -> None:
+    """Unlike a vector register, a scalar one has its upper half cleared."""
+    whole_result(wave, instruction)
+    destination = instruction.destinations[0]
+    wave.set_register(destination, wave.register(destination) & 0xFFFF)
+
+
+@procedure("s_cvt_hi_f32_f16")
+def widen_upper_half(wave: Wave, instruction: Instruction) -> None:
+    _run_as("v_cvt_f32_f16", wave, replace(instruction, sources=(replace(instruction.sources[0], high=True),)))
+
+
+@procedure("s_cmp_{,n}{lt,eq,le,gt,ge,lg}_f{16,32}", "s_cmp_{o,u}_f{16,32}")
+def compare(wave: Wave, instruction: Instruction) -> None:
+    kind = suffix_kind(instruction)
+    inputs = [read(wave, source, kind) for source in instruction.sources]
+    if not wave.mode.keeps_input_denormals(kind):
+        inputs = [each.flushed() for each in inputs]
+    relation, _ = DEFINITIONS[_twin(instruction)]
+    wave.set_scc(relation(*inputs))
