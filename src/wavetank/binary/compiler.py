@@ -16,7 +16,7 @@ from wavetank.target import target_named
 SOURCE_SUFFIXES = (".hip", ".cl", ".c", ".ll", ".s")
 
 _HEADERS = Path(__file__).parent / "include"
-_DEFAULTS = ["-O2", "-gline-tables-only"]
+_DEFAULTS = ["-O2", "-gline-tables-only", "-fmacro-backtrace-limit=2"]
 
 
 def compile_source(
@@ -49,7 +49,7 @@ def _compile(source: Path, target: str, flags: Sequence[str], compiler: str | No
         if suffix == ".ll":
             copy.write_bytes(text)
             source = copy
-        options = _language_options(suffix, target) + ([] if compiler else _bundled_options(suffix))
+        options = _language_options(suffix, target) + ([] if compiler else _bundled_options(suffix, target, flags))
         return run_tool([*clang, *options, *_DEFAULTS, *flags, str(source)], "compiling", directory / "kernel.o")
 
 
@@ -59,12 +59,12 @@ def _language_options(suffix: str, target: str) -> list[str]:
     language = {
         ".cl": ["-x", "cl", "-cl-std=CL2.0", "-cl-kernel-arg-info"],
         ".c": ["-x", "c", "-nogpulib"],
-        ".ll": ["-x", "ir", "-Wno-override-module"],
+        ".ll": ["-x", "ir", "-Wno-override-module", "-Qunused-arguments"],
     }
     return ["--target=amdgcn-amd-amdhsa", f"-mcpu={target}", "-c", *language[suffix]]
 
 
-def _bundled_options(suffix: str) -> list[str]:
+def _bundled_options(suffix: str, target: str, flags: Sequence[str]) -> list[str]:
     """Options that replace ROCm's headers and libraries, and the host's, with those that wavetank installs."""
     library = wheel_directory() / "lib"
     if suffix == ".ll":
@@ -72,15 +72,23 @@ def _bundled_options(suffix: str) -> list[str]:
     if suffix == ".c":
         return _only_headers(_HEADERS / "c", _HEADERS, library / "include")
     if suffix == ".cl":
-        return [*_only_headers(_HEADERS), "-cl-no-stdinc", "-include", str(_HEADERS / "opencl" / "opencl.h")]
+        return [*_only_headers(_HEADERS, library / "include"), "-cl-no-stdinc", "-include", str(_HEADERS / "opencl" / "opencl.h")]
     # Host code in a HIP file is parsed though not compiled. One fixed host gives the same code on every machine.
     libc = [library / "libc" / "include" / name for name in ("x86_64-linux-musl", "generic-musl", "any-linux-any")]
     return [
         *_only_headers(_HEADERS, library / "libcxx" / "include", library / "include", *libc),
         *["--target=x86_64-linux-musl", "-nogpuinc", "-fhip-kernel-arg-name", "-cuid=wavetank"],
-        *["-include", str(_HEADERS / "hip" / "hip_runtime.h")],
-        *["-S", "-Xclang", "-emit-obj"],  # without -S the driver would look for a separate linker
+        *[f"-D__WT_WAVE_SIZE={_wave_size(target, flags)}", "-include", str(_HEADERS / "hip" / "hip_runtime.h")],
+        *["-S", "-Xclang", "-emit-obj", "-Qunused-arguments"],  # without -S the driver would look for a separate linker
     ]
+
+
+def _wave_size(target: str, flags: Sequence[str]) -> int:
+    """clang has no macro for this, and kernels use warpSize as a constant."""
+    choices = [flag for flag in flags if flag.endswith("wavefrontsize64")]
+    if choices and choices[-1] in ("-mwavefrontsize64", "+wavefrontsize64"):
+        return 64
+    return target_named(target).wave_sizes[0]
 
 
 def _only_headers(*directories: Path) -> list[str]:

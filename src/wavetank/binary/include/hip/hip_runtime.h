@@ -1,3 +1,19 @@
+// The HIP language for kernels. Every .hip file gets this header, whether it asks for it or not.
 #pragma once
-#define __global__ __attribute__((global))
-#define __device__ __attribute__((device))
+#include <hip/parts/cxx_library.h>
+
+#include <assert.h>
+#include <float.h>
+#include <limits.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <hip/parts/language.h>
+
+#include <hip/parts/atomics.h>
+#include <hip/parts/bits.h>
+#include <hip/parts/host_api.h>
+#include <hip/parts/math.h>
+#include <hip/parts/vectors.h>
+#include <hip/parts/wave.h>
+#include <hip/parts/workgroup.h>

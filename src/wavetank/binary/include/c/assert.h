@@ -1,0 +1,9 @@
+// No include guard: each inclusion follows NDEBUG afresh.
+#undef assert
+#ifdef NDEBUG
+#define assert(condition) ((void)0)
+#else
+#define assert(condition) ((condition) ? (void)0 : __builtin_trap())
+#endif
+
+#define static_assert _Static_assert

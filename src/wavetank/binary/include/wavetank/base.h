@@ -1,0 +1,25 @@
+// What the headers for C, HIP and OpenCL share. Everything under wavetank/ is valid in all three.
+#pragma once
+
+#ifdef __HIP__
+#define __WT_DEVICE __attribute__((device))
+#else
+#define __WT_DEVICE
+#endif
+
+// With nodebug, inlined code keeps its caller's line, so a fault names the user's source.
+#define __WT_INLINE static inline __WT_DEVICE __attribute__((always_inline, nodebug))
+#define __WT_FUNCTION static inline __WT_DEVICE __attribute__((nodebug))
+
+#if defined(__OPENCL_C_VERSION__)
+#define __WT_TABLE static __constant
+#elif defined(__cplusplus)
+#define __WT_TABLE static constexpr
+#else
+#define __WT_TABLE static const
+#endif
+
+// Starts a function whose result depends on each operation being rounded as written.
+#define __WT_AS_WRITTEN _Pragma("clang fp contract(off) reassociate(off)")
+
+__WT_INLINE unsigned __wt_lane(void) { return __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_lo(~0u, 0)); }
