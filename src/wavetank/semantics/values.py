@@ -459,6 +459,9 @@ class Float(Number):
     def is_nan(self) -> Bool:
         return self != self
 
+    def is_zero(self) -> Bool:
+        return self._compare("eq", 0.0)
+
     def is_infinite(self) -> Bool:
         return abs(self) == float("inf")
 

@@ -1,5 +1,31 @@
 """Vector ALU instructions. Importing a family's module enters it in the table."""
 
-from wavetank.semantics.vector import arithmetic, bits, compare, extremes, integer
+from wavetank.semantics.vector import (
+    arithmetic,
+    bits,
+    compare,
+    conversion,
+    division,
+    dot,
+    exponents,
+    extremes,
+    integer,
+    media,
+    narrow_conversion,
+    transcendental,
+)
 
-__all__ = ["arithmetic", "bits", "compare", "extremes", "integer"]
+__all__ = [
+    "arithmetic",
+    "bits",
+    "compare",
+    "conversion",
+    "division",
+    "dot",
+    "exponents",
+    "extremes",
+    "integer",
+    "media",
+    "narrow_conversion",
+    "transcendental",
+]

@@ -56,7 +56,7 @@ def accumulate(left: FloatT, right: FloatT, *, old: FloatT) -> FloatT:
 @instruction("v_mul_legacy_f32", "v_{,dual_}mul_dx9_zero_f32", rounds=True)
 def multiply_zero_wins(left: F32, right: F32) -> F32:
     """Zero times anything, even an infinity or a NaN, is +0."""
-    return select((left == 0.0) | (right == 0.0), F32(0.0), left * right)
+    return select(left.is_zero() | right.is_zero(), F32(0.0), left * right)
 
 
 @instruction("v_mad_legacy_f32", rounds=True, denormals=Denormals.FLUSHED)
@@ -66,7 +66,7 @@ def multiply_add_zero_wins(left: F32, right: F32, addend: F32) -> F32:
 
 @instruction("v_fma_dx9_zero_f32", rounds=True, denormals=Denormals.FLUSHED)
 def fused_multiply_add_zero_wins(left: F32, right: F32, addend: F32) -> F32:
-    return select((left == 0.0) | (right == 0.0), addend, left.fma(right, addend))
+    return select(left.is_zero() | right.is_zero(), addend, left.fma(right, addend))
 
 
 @instruction("v_fmac_dx9_zero_f32", rounds=True, denormals=Denormals.FLUSHED)

@@ -88,7 +88,7 @@ def _define_median(pattern: str, extreme: Extreme) -> None:
         """Drop the first source that equals the largest, and take the larger of the others. A NaN makes it min3."""
         first_is_top = (first >= second) & (first >= third)
         third_is_top = ~first_is_top & (third > second)
-        middle = _ordered(select(first_is_top, second, first), select(third_is_top, second, third), larger=True)
+        middle: Float = _ordered(select(first_is_top, second, first), select(third_is_top, second, third), larger=True)
         lowest = extreme(extreme(first, second, False, mode), third, False, mode)
         return select(first.is_nan() | second.is_nan() | third.is_nan(), lowest, middle)
 

@@ -52,5 +52,5 @@ def limit_overflow(result: FloatT, inputs: Iterable[Float], *, has_pole: bool = 
     for value in inputs:
         overflowed &= ~value.is_infinite()
         if has_pole:
-            overflowed &= value != 0.0
+            overflowed &= ~value.is_zero()
     return select(overflowed, largest_finite(type(result)).copysign(result), result)

@@ -6,7 +6,7 @@ Positional parameters are the sources, in assembly order. Their annotations say 
   list[type]       all the values that the operand holds
 Keyword parameters ask for more:
   old                     the destination's contents, read like a source
-  to                      the first type that the mnemonic names
+  to, small               the first type, and the first float of eight bits or fewer, that the mnemonic names
   mode, target, mnemonic  those of the instruction
   any other name          that modifier, which the function must then apply itself
 The function returns a value, a list of values to pack, or a tuple of a value and a lane mask. A v_pk_ instruction
@@ -15,10 +15,12 @@ whose function takes single values runs it on both halves.
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, NamedTuple, TypeVar, get_args, get_origin
+from types import GenericAlias
+from typing import Any, NamedTuple, TypeVar, get_args
 
 from wavetank.isa import Instruction, Operand
 from wavetank.semantics.lanes import ballot
+from wavetank.semantics.minifloats import formats_named
 from wavetank.semantics.operands import EXEC, write
 from wavetank.semantics.registry import Semantics, define, expand
 from wavetank.semantics.values import BF16, F16, F32, F64, I32, SIGNED, U32, UNSIGNED, Bool, Value
@@ -33,7 +35,12 @@ FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 _TYPE_NAMES: dict[str, type[Value]] = {
     **{f"{letter}{width}": kind for width, kind in UNSIGNED.items() for letter in "ub"},
     **{f"i{width}": kind for width, kind in SIGNED.items()},
-    **{"i24": I32, "u24": U32, "f16": F16, "bf16": BF16, "f32": F32, "f64": F64},
+    "i24": I32,
+    "u24": U32,
+    "f16": F16,
+    "bf16": BF16,
+    "f32": F32,
+    "f64": F64,
 }
 
 
@@ -114,7 +121,7 @@ def _signature(mnemonic: str) -> _Signature:
     inputs = []
     for name in (*positional, "old") if "old" in keywords else positional:
         annotation = function.__annotations__[name]
-        is_list = get_origin(annotation) is list
+        is_list = isinstance(annotation, GenericAlias)
         kind = get_args(annotation)[0] if is_list else annotation
         inputs.append(_Parameter(named_types[-1] if isinstance(kind, TypeVar) else kind, is_list))
     return _Signature(inputs, keywords, named_types)
@@ -125,6 +132,8 @@ def _call(site: Site, signature: _Signature, inputs: Sequence[object]) -> Any:
     known = {"mode": wave.mode, "target": wave.target, "mnemonic": instruction.mnemonic, "old": inputs[-1]}
     if "to" in signature.keywords:
         known["to"] = signature.named_types[0]
+    if "small" in signature.keywords:
+        known["small"] = formats_named(instruction.mnemonic, wave.target)[0]
     keywords = {name: known.get(name, instruction.modifier(name)) for name in signature.keywords}
     result = DEFINITIONS[instruction.mnemonic][0](*inputs[: len(instruction.sources)], **keywords)
     if isinstance(result, list):

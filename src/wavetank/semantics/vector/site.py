@@ -32,6 +32,7 @@ class Traits(NamedTuple):
     denormals: Denormals = Denormals.BY_MODE
     has_pole: bool = False  # a zero input gives a true infinity, not an overflow
     sign_modifiers: bool = False  # neg and abs work on its integer sources as on floats
+    neg_hi_is_abs: bool = False
     mixed: bool = False  # op_sel_hi says which of its F32 sources are stored as F16
     writes_high: bool = False  # its 16-bit result always goes to the upper half
     writes_exec: bool = False

@@ -27,14 +27,16 @@ class Source:
             return read_mask(site.wave, operand)
         if site.traits.mixed:
             return self._mixed()
-        negate = operand.neg
+        negate, absolute = operand.neg, operand.abs
         if site.instruction.encoding is Encoding.VOP3P:
-            # A source that is not a pair is all low half. Compilers negate it by setting both bits.
+            # A source that is not a pair is all low half, though compilers negate it by setting both bits.
             self._flag("op_sel_hi")
             negate = self._flag("neg_lo")
-            if self._flag("neg_hi") and not negate:
+            if site.traits.neg_hi_is_abs:
+                absolute = self._flag("neg_hi")
+            elif self._flag("neg_hi") and not negate:
                 raise site.unsupported(f"neg_hi on {operand.role}")
-        return self._conditioned(self._selected(kind), negate=negate, absolute=operand.abs)
+        return self._conditioned(self._selected(kind), negate, absolute)
 
     def elements(self, kind: type[Value]) -> list[Value]:
         """All the values that the operand holds; in a VOP3P, the two that op_sel and op_sel_hi pick."""

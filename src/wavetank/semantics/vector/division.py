@@ -1,0 +1,86 @@
+"""The three helpers of the compilers' division sequence, which with them is correctly rounded.
+
+The sequence scales numerator and denominator so that no step meets a denormal, refines a reciprocal, forms the
+quotient with div_fmas, which undoes the scaling, and lets div_fixup supply the special cases.
+"""
+
+from wavetank.semantics.mode import Mode, Rounding
+from wavetank.semantics.values import F16, F32, Bool, Float, FloatT, select
+from wavetank.semantics.vector.float_rules import exponent_field, largest_finite, quieted, smallest_normal
+from wavetank.semantics.vector.frame import instruction
+from wavetank.semantics.vector.site import Denormals
+
+_INFINITY = float("inf")
+
+
+def _step(value: Float) -> float:
+    return 2.0 ** (2 * value.width)
+
+
+def _lowest_place(value: Float) -> int:
+    return 1 - value.bias() - value.fraction_bits
+
+
+@instruction("v_div_scale_f{32,64}")
+def scale_operand(value: FloatT, denominator: FloatT, numerator: FloatT) -> tuple[FloatT, Bool]:
+    """`value` is one of the other two. The mask says that only one of them is scaled, which changes the quotient."""
+    up, down, same = value.of(_step(value)), value.of(1 / _step(value)), value.of(1.0)
+    normal = smallest_normal(type(value))
+    is_denominator = value == denominator
+
+    huge_quotient = exponent_field(numerator) - exponent_field(denominator) >= (96 if isinstance(value, F32) else 768)
+    tiny_quotient = abs(numerator / denominator) < normal
+    huge_denominator = abs(denominator) > 2.0 ** (value.bias() - 1)  # its reciprocal is a denormal
+    tiny_denominator = abs(denominator) < normal
+    tiny_numerator = exponent_field(numerator) <= value.fraction_bits + 1  # the remainder would lose bits
+
+    cases = [
+        (huge_quotient, select(is_denominator, up, same)),
+        (tiny_denominator, up),
+        (huge_denominator, select(is_denominator | ~tiny_quotient, down, same)),
+        (tiny_quotient, select(is_denominator, same, up)),
+        (tiny_numerator, up),
+    ]
+    factor = same
+    for condition, choice in reversed(cases):
+        factor = select(condition, choice, factor)
+    has_zero = numerator.is_zero() | denominator.is_zero()
+    return select(has_zero, value.of(float("nan")), value * factor), ~has_zero & (huge_quotient | tiny_quotient)
+
+
+@instruction("v_div_fmas_f{32,64}", rounds=True, denormals=Denormals.RESULTS_BY_MODE)
+def multiply_add_and_unscale(left: FloatT, right: FloatT, quotient: FloatT, scaled: Bool, *, mode: Mode) -> FloatT:
+    """A large quotient was scaled down and a small one up. The result is rounded once, even if it is a denormal."""
+    step = _step(quotient)
+    factor = select(scaled, select(abs(quotient) >= 1.0, quotient.of(step), 1 / step), 1.0)
+    total = left.fma(right, quotient)
+    if mode.rounding(type(total)) is not Rounding.NEAREST_EVEN:
+        return total * factor
+    # Rounding twice goes wrong only if the first result lies halfway between two denormals. Its error then decides.
+    half_spacing = step * 2.0 ** _lowest_place(total) / 2
+    halfway = (factor < 1.0) & (abs(total - total * factor * step) == half_spacing)
+    error = left.fma(right, quotient - total)
+    return select(halfway & ~error.is_zero(), total + total.of(half_spacing).copysign(error), total) * factor
+
+
+@instruction("v_div_fixup_f{16,32,64}", "v_div_fixup_legacy_f16", has_pole=True)
+def fix_up(quotient: FloatT, denominator: FloatT, numerator: FloatT, *, mode: Mode) -> FloatT:
+    kind: type[FloatT] = type(quotient)
+    sign = (numerator.bits ^ denominator.bits).view(kind)
+    size = abs(quotient) if kind is F16 else _within_range(quotient, denominator, numerator, sign.is_negative(), mode)
+    is_infinite = denominator.is_zero() | numerator.is_infinite()
+    is_zero = numerator.is_zero() | denominator.is_infinite()
+    result = select(is_infinite, kind(_INFINITY), select(is_zero, kind(0.0), size)).copysign(sign)
+    result = select(is_infinite & is_zero, -kind(float("nan")), result)
+    return select(numerator.is_nan(), quieted(numerator), select(denominator.is_nan(), quieted(denominator), result))
+
+
+def _within_range(quotient: FloatT, denominator: FloatT, numerator: FloatT, negative: Bool, mode: Mode) -> FloatT:
+    """The quotient's magnitude, or what an underflow or overflow that was beyond the reach of scaling rounds to."""
+    kind: type[FloatT] = type(quotient)
+    rounding = mode.rounding(kind)
+    outward = {Rounding.UP: ~negative, Rounding.DOWN: negative}.get(rounding, Bool(False))
+    underflow = select(outward, kind.from_bits(1), 0.0)
+    overflow = select(outward | Bool(rounding is Rounding.NEAREST_EVEN), kind(_INFINITY), largest_finite(kind))
+    vanishes = exponent_field(numerator) - exponent_field(denominator) < _lowest_place(quotient) - 1
+    return select(vanishes, underflow, select(abs(quotient) < _INFINITY, abs(quotient), overflow))

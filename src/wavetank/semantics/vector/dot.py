@@ -1,0 +1,92 @@
+"""Dot products of the values packed in two dwords. AMD does not publish how the float ones round inside."""
+
+from collections.abc import Sequence
+
+from wavetank.semantics.minifloats import formats_named
+from wavetank.semantics.mode import Mode
+from wavetank.semantics.values import F32, I32, I64, U32, Float, FloatT, Int, IntT
+from wavetank.semantics.vector.float_rules import clamp_to_unit
+from wavetank.semantics.vector.frame import instruction
+from wavetank.semantics.vector.parts import fields, saturate, unpack_fields
+from wavetank.semantics.vector.site import Denormals
+from wavetank.target import Target
+
+
+def _sum_of_products(left: Sequence[Float], right: Sequence[Float], addend: Float) -> F32:
+    total = addend.to(F32)
+    for one, other in zip(left, right, strict=True):
+        total = one.to(F32).fma(other.to(F32), total)
+    return total
+
+
+@instruction("v_dot2_f32_{f16,bf16}")
+def float_dot(left: list[FloatT], right: list[FloatT], addend: F32, *, clamp: int, mode: Mode, target: Target) -> F32:
+    """CDNA flushes denormals whatever the mode. RDNA ignores clamp."""
+    if target.generation >= 11:
+        return _sum_of_products(left, right, addend)
+    left, right = [each.flushed() for each in left], [each.flushed() for each in right]
+    total = _sum_of_products(left, right, addend.flushed()).flushed()
+    return clamp_to_unit(total, mode, target) if clamp else total
+
+
+@instruction("v_dot2c_f32_{f16,bf16}", "v_dot2acc_f32_f16", "v_dual_dot2acc_f32_{f16,bf16}")
+def float_dot_accumulate(
+    left: list[FloatT], right: list[FloatT], *, old: F32, clamp: int, mode: Mode, target: Target
+) -> F32:
+    return float_dot(left, right, old, clamp=clamp, mode=mode, target=target)
+
+
+@instruction("v_dot2_f16_f16", denormals=Denormals.KEPT, ignores=("clamp", "omod"))
+@instruction("v_dot2_bf16_bf16", denormals=Denormals.FLUSHED, ignores=("clamp", "omod"))
+def half_dot(left: list[FloatT], right: list[FloatT], addend: FloatT) -> FloatT:
+    return _sum_of_products(left, right, addend).to(type(addend))
+
+
+@instruction("v_dot4_f32_{fp8,bf8}_{fp8,bf8}", ignores=("clamp",), neg_hi_is_abs=True)
+def small_float_dot(left: U32, right: U32, addend: F32, *, mnemonic: str, target: Target) -> F32:
+    formats = formats_named(mnemonic, target)
+    factors = [
+        [small.decode(bits) for bits in unpack_fields([dword], small.width)]
+        for small, dword in zip(formats, (left, right), strict=True)
+    ]
+    return _sum_of_products(factors[0], factors[1], addend)
+
+
+def _integer_dot(left: Sequence[Int], right: Sequence[Int], addend: Int, clamp: int) -> Int:
+    kind = I64 if clamp else type(addend)
+    total = addend.to(kind)
+    for one, other in zip(left, right, strict=True):
+        total += one.to(kind) * other.to(kind)
+    return saturate(total, type(addend)) if clamp else total
+
+
+@instruction("v_dot2_{i32_i16,u32_u16}")
+def pair_dot(left: list[IntT], right: list[IntT], addend: U32, *, to: type[Int], clamp: int) -> Int:
+    return _integer_dot(left, right, addend.view(to), clamp)
+
+
+@instruction("v_dot2c_i32_i16")
+def pair_dot_accumulate(left: list[IntT], right: list[IntT], *, old: I32, clamp: int) -> Int:
+    return _integer_dot(left, right, old, clamp)
+
+
+def _small_integers(dword: U32, mnemonic: str, signed: int) -> list[I32]:
+    return [each.view(I32) for each in fields(dword, int(mnemonic[-1]), signed=bool(signed))]
+
+
+@instruction("v_dot4_{i32_i8,u32_u8}", "v_dot8_{i32_i4,u32_u4}")
+def small_dot(left: U32, right: U32, addend: U32, *, to: type[Int], mnemonic: str, clamp: int) -> Int:
+    factors = [_small_integers(each, mnemonic, to.signed) for each in (left, right)]
+    return _integer_dot(factors[0], factors[1], addend.view(to), clamp)
+
+
+@instruction("v_dot4c_i32_i8", "v_dot8c_i32_i4")
+def small_dot_accumulate(left: U32, right: U32, *, old: U32, mnemonic: str, clamp: int) -> Int:
+    return small_dot(left, right, old, to=I32, mnemonic=mnemonic, clamp=clamp)
+
+
+@instruction("v_dot4_i32_iu8", "v_dot8_i32_iu4")
+def mixed_sign_dot(left: U32, right: U32, addend: I32, *, mnemonic: str, neg_lo: int, clamp: int) -> Int:
+    """Here neg_lo says which factors are signed."""
+    factors = _small_integers(left, mnemonic, neg_lo & 1), _small_integers(right, mnemonic, neg_lo & 2)
+    return _integer_dot(*factors, addend, clamp)
