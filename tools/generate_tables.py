@@ -6,11 +6,14 @@ from pathlib import Path
 
 from tools.llvm_disassembler import Disassembler
 from tools.opcode_probe import OpcodeProbe
+from tools.symbol_probe import probe_symbols
 from wavetank.isa.layouts import Layout, layouts
 from wavetank.target import TARGETS, Feature, Target
 
 TABLES = Path(__file__).parents[1] / "src/wavetank/isa/tables"
 PROBED_TARGETS = [target for target in TARGETS.values() if target.isa == target.name]
+OPCODE_COLUMNS = ("targets", "opcode", "mnemonic", "operands", "options")
+SYMBOL_COLUMNS = ("targets", "kind", "value", "name")
 
 Line = tuple[int | str, ...]
 
@@ -53,9 +56,11 @@ def generate() -> dict[str, str]:
     for target in PROBED_TARGETS:
         for table, line in probe_opcodes(target):
             tables[table][line].append(target)
+        for line in probe_symbols(target):
+            tables["symbols"][line].append(target)
     texts = {}
     for table, lines in tables.items():
-        rows = [("targets", "opcode", "mnemonic", "operands", "options")]
+        rows = [SYMBOL_COLUMNS if table == "symbols" else OPCODE_COLUMNS]
         rows += [(_abbreviate(lines[line]), *map(str, line)) for line in sorted(lines)]
         texts[table] = "".join("\t".join(row).rstrip() + "\n" for row in rows)
     return texts

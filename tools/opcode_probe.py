@@ -15,6 +15,7 @@ MARKED_REGISTER = re.compile(rf"\b([vsa])(?:{MARK}\b|\[{MARK}:(\d+)\])(\.l)?")
 MARKED_LITERAL = 0x1234
 DUAL_MOVE = 8
 INLINE_ONE, INLINE_INVERSE_TWO_PI = 242, 248
+ONE_BY_STYLE = {"f16": 0x12343C00, "bf16": 0x12343F80, "f16x2": 0x3C00, "bf16x2": 0x3F80, "f16_twice": 0x3C003C00}
 
 MEMORY_FIELDS = {
     Encoding.SMEM: ("data", "sbase", "soffset"),
@@ -24,10 +25,9 @@ MEMORY_FIELDS = {
 }
 ALU_FIELDS = ("dst", "sdst", "src0", "src1", "src2", "src3", "src4", "simm16")
 
-# What shows that a modifier applies, where that is not its own name.
-MODIFIER_TEXT = {"omod": "mul:|div:", "op_sel": "op_sel:|byte_sel:|index_key:", "blgp": "blgp:|neg:"}
+SPELLINGS = {"byte_sel": "op_sel", "index_key": "op_sel", "neg": "blgp"}  # other names that a field is printed under
 MODIFIERS = (
-    *("op_sel", "op_sel_hi", "neg_lo", "neg_hi", "cbsz", "abid", "blgp", "bitop3", "clamp", "omod"),
+    *("bitop3", "op_sel", "op_sel_hi", "neg_lo", "neg_hi", "cbsz", "abid", "blgp", "clamp", "omod"),
     *("format", "idxen", "offen", "offset", "offset0", "offset1", "gds"),
     *("glc", "sc0", "slc", "nt", "dlc", "scc", "sc1", "th", "scope", "lds", "tfe"),
 )
@@ -121,10 +121,15 @@ class OpcodeProbe:
         mnemonic = re.sub(r"_e(32|64)$", "", spelled)
         options = [spelled[-3:]] if spelled != mnemonic else []
         options += [name for name in MODIFIERS if name in self.fields and self._has_modifier(name)]
+        options += [spelling for spelling, name in SPELLINGS.items() if name in options and self._shows(name, spelling)]
         if self.layout.encoding in MEMORY_FIELDS:
             operands = list(self._memory_operands(mnemonic, options))
             if re.search(r"_load_lds|_store_lds", mnemonic) and "lds" not in options:
                 options.append("lds@one")
+            if "_store_lds" in mnemonic:  # LLVM writes this one's `lds` ahead of the cache bits
+                options.insert(options.index("offset") + 1, "lds")
+            if "prefetch" in mnemonic:  # and a prefetch's length last
+                operands.append(operands.pop(0))
         else:
             operands = self._alu_operands(mnemonic)
             for variant in variants:
@@ -136,7 +141,11 @@ class OpcodeProbe:
     def _has_modifier(self, name: str) -> bool:
         if self.layout.encoding is Encoding.SMEM and name == "offset":
             return self.text(self.changed(self.words[0], offset=8)) not in ("", self.text(self.words[0]))
-        pattern = re.compile(" (" + MODIFIER_TEXT.get(name, name + r"\b") + ")")
+        return self._shows(name, "|".join([name, *(each for each in SPELLINGS if SPELLINGS[each] == name)]))
+
+    def _shows(self, name: str, spelling: str) -> bool:
+        """Whether some value of a field makes a modifier appear."""
+        pattern = re.compile(rf" ({'mul' if name == 'omod' else spelling})\b")
         mask = self.fields[name].mask
         toggles = [0] + [1 << bit for bit in range(mask.bit_length()) if mask >> bit & 1]
         waves = range(len(self.disassemblers))
@@ -233,24 +242,22 @@ class OpcodeProbe:
             return pieces[position].split()[0] if position < len(pieces) else ""
 
         traits = self._sign_traits(self.layout, name, word)
-        if self.fields[name].bias:
+        # LLVM 22 wants an MFMA's scales in VGPRs, but the CDNA4 manual allows inline constants too.
+        if self.fields[name].bias or name in ("src3", "src4"):
             return traits
         if match[1] == "s" and self.fields[name].width == 9:
             traits.append("scalar")
         if not printed(INLINE_ONE):
             return traits + (["vector"] if match[1] != "s" and not printed(MARK) else [])
+        # LLVM marks a literal that an inline constant could stand for, which shows the type. A barrier's crashes it.
+        takes_literal = self.layout.takes_literal and "barrier" not in match.string
         if printed(INLINE_INVERSE_TWO_PI) == "0.15915494309189532":
-            is_float = self.layout.takes_literal and printed(LITERAL_CODE, 0x3FF00000) == "1.0"
-            return [*traits, "f64" if is_float else "b64"]
-        if printed(INLINE_ONE) != "1.0":
-            return [*traits, "as_" + printed(INLINE_ONE)]
-        if self.layout.takes_literal and "barrier" not in match.string:  # LLVM crashes on a barrier's literal
-            is_packed = printed(LITERAL_CODE, 0x12345678) == "0x12345678"
-            for style, one in (("f16", 0x3C00), ("bf16", 0x3F80)):
-                if printed(LITERAL_CODE, one) == "1.0":
-                    return [*traits, style + ("x2" if is_packed else "")]
-            if printed(LITERAL_CODE, 0x12345678) == "0x5678":
-                return [*traits, "i16"]
+            return [*traits, "f64" if takes_literal and printed(LITERAL_CODE, 0x3FF00000) == "1.0" else "b64"]
+        if printed(INLINE_ONE) == "0x3c00":
+            return [*traits, "i16"]
+        for style, one in ONE_BY_STYLE.items() if takes_literal else ():
+            if printed(LITERAL_CODE, one).startswith("lit("):
+                return [*traits, style]
         return traits
 
     def _sign_traits(self, layout: Layout, name: str, word: int) -> list[str]:
@@ -269,7 +276,7 @@ class OpcodeProbe:
             return ProbedOperand("sdst" if is_result else "src", "vcc", [size // 32 for size in self.target.wave_sizes])
         if piece == hex(MARKED_LITERAL):
             is_hex = "0x1" in split_operands(self.text(self.words[0], literal=1))
-            return ProbedOperand("src", "literal", [1], ["hex"] if is_hex else [])
+            return ProbedOperand("src", "literal", [1], ["hex" if is_hex else "imm"])
         name = next(name for name in ("simm16", "src1", "src0") if name in self.fields)
         syntax = next((syntax for syntax, pattern in IMMEDIATE_SYNTAX.items() if re.search(pattern, text)), None)
         if syntax is None:
@@ -287,6 +294,9 @@ class OpcodeProbe:
             return []
         for operand in operands:
             operand.traits += [t for t in self._sign_traits(variant, operand.field, word) if t not in operand.traits]
+            if variant.variant == "sdwa" and operand.field == "src1":  # the only form in which it can be a constant
+                constant = self.text(variant.fields["src1"].write(word, INLINE_ONE), layout=variant)
+                operand.traits += ["i16"] if "0x3c00" in constant else []
         scales = variant.variant == "sdwa" and "omod" in variant.fields
         if scales and "mul:" in self.text(variant.fields["omod"].write(word, 1), layout=variant):
             return ["sdwa", "omod"]
@@ -298,5 +308,8 @@ class OpcodeProbe:
             for operand in operands:
                 if operand.role in roles:
                     operand.traits.append("high")
+        printed = re.search(r"op_sel:\[(.*?)\]", self.text(self.changed(self.words[0], op_sel=8)))
+        if printed and len(printed[1].split(",")) > len(operands):
+            options.append("wide_op_sel")
         if not OP_SEL_IS_NOT_HALVES.search(mnemonic):
             options[options.index("op_sel")] = "halves"

@@ -21,6 +21,7 @@ from wavetank.isa.instruction import (
     Instruction,
     Operand,
 )
+from wavetank.isa.printer import format_instruction
 from wavetank.isa.table import mnemonics
 
 __all__ = [
@@ -45,5 +46,6 @@ __all__ = [
     "branch_target",
     "decode",
     "decode_all",
+    "format_instruction",
     "mnemonics",
 ]

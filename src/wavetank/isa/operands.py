@@ -119,7 +119,10 @@ class OperandReader:
 
     def _scalar_register(self, code: int, dwords: int) -> int:
         if self._target.generation == 9 and code in (NULL, M0):
-            code = NULL + M0 - code
+            # Generation 9 has no null register, and keeps M0 where the later ones keep that.
+            if code == M0:
+                raise InvalidOperandError
+            code = M0
         if code == NULL or dwords == 1:
             return code
         if code in (VCC, EXEC) and dwords == 2:

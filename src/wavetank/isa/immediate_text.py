@@ -1,0 +1,104 @@
+"""How assembly writes the numbers that have a syntax of their own, such as wait counts and hardware registers."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+
+from wavetank.isa.layouts import Field
+from wavetank.isa.table import read_table
+from wavetank.target import Target
+
+_WAIT_COUNTERS_9 = {"vmcnt": Field((0, 4), (14, 2)), "expcnt": Field((4, 3)), "lgkmcnt": Field((8, 4))}
+_WAIT_COUNTERS_11 = {"vmcnt": Field((10, 6)), "expcnt": Field((0, 3)), "lgkmcnt": Field((4, 6))}
+_DEPENDENCY_COUNTERS = {
+    "depctr_hold_cnt": Field((7, 1)),
+    "depctr_sa_sdst": Field((0, 1)),
+    "depctr_va_vdst": Field((12, 4)),
+    "depctr_va_sdst": Field((9, 3)),
+    "depctr_va_ssrc": Field((8, 1)),
+    "depctr_va_vcc": Field((1, 1)),
+    "depctr_vm_vsrc": Field((2, 3)),
+}
+_UNUSED_DEPENDENCY_BITS = 0x60
+_DELAY_PARTS = (
+    ("instid0", "delay", Field((0, 4))),
+    ("instskip", "skip", Field((4, 3))),
+    ("instid1", "delay", Field((7, 4))),
+)
+_VERSION_FLAGS = {"UC_VERSION_W64_BIT": 0x2000, "UC_VERSION_W32_BIT": 0x4000, "UC_VERSION_MDP_BIT": 0x8000}
+
+
+@cache
+def _symbols(target: Target) -> dict[tuple[str, int], str]:
+    lines = (line.split("\t") for line in read_table("symbols", target))
+    return {(kind, int(value)): name for kind, value, name in lines}
+
+
+def symbol(kind: str, value: int, target: Target) -> str:
+    """A number's name, or the number if it has none."""
+    return _symbols(target).get((kind, value), str(value))
+
+
+def _counters(value: int, counters: Mapping[str, Field]) -> str:
+    """A counter at its maximum waits for nothing and is left out, unless they all are."""
+    waited = [name for name, field in counters.items() if value & field.mask != field.mask]
+    return " ".join(f"{name}({counters[name].read(value)})" for name in waited or counters)
+
+
+def _wait_counts(value: int, target: Target) -> str:
+    return _counters(value, _WAIT_COUNTERS_9 if target.generation == 9 else _WAIT_COUNTERS_11)
+
+
+def _dependency_counts(value: int, _: Target) -> str:
+    return hex(value) if value & _UNUSED_DEPENDENCY_BITS else _counters(value, _DEPENDENCY_COUNTERS)
+
+
+def _delay(value: int, target: Target) -> str:
+    parts = [(name, kind, field.read(value)) for name, kind, field in _DELAY_PARTS]
+    return " | ".join(f"{name}({symbol(kind, number, target)})" for name, kind, number in parts if number) or "0"
+
+
+def _hardware_register(value: int, target: Target) -> str:
+    name, offset, width = symbol("hwreg", value & 63, target), value >> 6 & 31, (value >> 11) + 1
+    return f"hwreg({name})" if (offset, width) == (0, 32) else f"hwreg({name}, {offset}, {width})"
+
+
+def _message(value: int, target: Target) -> str:
+    has_operation = target.generation == 9
+    used = value & (0x37F if has_operation else 0xFF)
+    name = symbol("sendmsg", used, target)
+    if not name.isdigit():
+        return f"sendmsg({name})"
+    if used != value:
+        return str(value)
+    return f"sendmsg({value & 15}, {value >> 4 & 7}, {value >> 8})" if has_operation else f"sendmsg({value}, 0, 0)"
+
+
+def _indexed_operands(value: int, _: Target) -> str:
+    names = [name for bit, name in enumerate(("SRC0", "SRC1", "SRC2", "DST")) if value >> bit & 1]
+    return f"gpr_idx({','.join(names)})" if value < 16 else hex(value)
+
+
+def _version(value: int, target: Target) -> str:
+    if value & 0x1F00:
+        return hex(value)
+    text = symbol("version", value & 0xFF, target)
+    for name, bit in _VERSION_FLAGS.items():
+        if value & bit:
+            text = f"({text})|{name}" if "|" in text else f"{text}|{name}"
+    return text
+
+
+IMMEDIATE_TEXT: Mapping[str, Callable[[int, Target], str]] = {
+    "hex": lambda value, _: hex(value),
+    "imm": lambda value, _: str(value) if value <= 64 else hex(value),
+    "decimal": lambda value, _: str(value),
+    "branch": lambda value, _: str(value),
+    "optional": lambda value, _: str(value) if value else "",
+    "waitcnt": _wait_counts,
+    "depctr": _dependency_counts,
+    "delay": _delay,
+    "hwreg": _hardware_register,
+    "sendmsg": _message,
+    "gpr_idx": _indexed_operands,
+    "version": _version,
+}
