@@ -280,8 +280,7 @@ class OpcodeProbe:
         name = next(name for name in ("simm16", "src1", "src0") if name in self.fields)
         syntax = next((syntax for syntax, pattern in IMMEDIATE_SYNTAX.items() if re.search(pattern, text)), None)
         if syntax is None:
-            small, large = (self.text(self.changed(self.words[0], **{name: value})) for value in (1, 100))
-            syntax = "hex" if small.endswith("0x1") else "imm" if large.endswith("0x64") else "decimal"
+            syntax = "hex" if self.text(self.changed(self.words[0], **{name: 1})).endswith("0x1") else "imm"
         return ProbedOperand(name, name, [1], [syntax])
 
     def _probe_variant(self, variant: Layout, operands: list[ProbedOperand]) -> list[str]:

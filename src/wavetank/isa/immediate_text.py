@@ -91,7 +91,6 @@ def _version(value: int, target: Target) -> str:
 IMMEDIATE_TEXT: Mapping[str, Callable[[int, Target], str]] = {
     "hex": lambda value, _: hex(value),
     "imm": lambda value, _: str(value) if value <= 64 else hex(value),
-    "decimal": lambda value, _: str(value),
     "branch": lambda value, _: str(value),
     "optional": lambda value, _: str(value) if value else "",
     "waitcnt": _wait_counts,

@@ -33,7 +33,7 @@ def _vop3_op_sel(instruction: Instruction, form: Form) -> str:
         # A conversion to 8 bits selects a byte of its result, and one from 8 bits a byte of its source.
         byte = op_sel >> 2 if count == 2 else op_sel >> 1 & 1 | (op_sel & 1) << 1
         return f"byte_sel:{byte}" if byte else ""
-    if "permlane" in instruction.mnemonic:
+    if "permlane" in instruction.mnemonic or (form.layout.variant and instruction.mnemonic.startswith("v_cmp")):
         return _bit_list("op_sel", op_sel, 2)
     if "wide_op_sel" in form.row.options:
         count += 1

@@ -11,7 +11,6 @@ NUMBER_SYNTAXES = frozenset(
     {
         "hex",
         "imm",
-        "decimal",
         "optional",
         "branch",
         "hwreg",

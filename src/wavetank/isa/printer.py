@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from wavetank.isa.decoder import Form, find_forms
 from wavetank.isa.immediate_text import IMMEDIATE_TEXT
-from wavetank.isa.instruction import NULL, Encoding, File, Instruction, Operand
+from wavetank.isa.instruction import NULL, Encoding, File, Instruction
 from wavetank.isa.modifier_text import modifier_texts
 from wavetank.isa.operand_text import operand_text
 from wavetank.isa.table import OperandSpec
