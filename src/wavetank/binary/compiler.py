@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,6 +18,8 @@ SOURCE_SUFFIXES = (".hip", ".cl", ".c", ".ll", ".s")
 
 _HEADERS = Path(__file__).parent / "include"
 _DEFAULTS = ["-O2", "-gline-tables-only", "-fmacro-backtrace-limit=2"]
+# A name such as float4 or vload8, or anything that could bring one in unseen.
+_MAY_USE_VECTORS = re.compile(rb"(char|short|int|long|half|float|double|load|store)\d|vector|##|include|imacros")
 
 
 def compile_source(
@@ -49,7 +52,9 @@ def _compile(source: Path, target: str, flags: Sequence[str], compiler: str | No
         if suffix == ".ll":
             copy.write_bytes(text)
             source = copy
-        options = _language_options(suffix, target) + ([] if compiler else _bundled_options(suffix, target, flags))
+        options = _language_options(suffix, target) + (
+            [] if compiler else _bundled_options(suffix, text, target, flags)
+        )
         return run_tool([*clang, *options, *_DEFAULTS, *flags, str(source)], "compiling", directory / "kernel.o")
 
 
@@ -64,7 +69,7 @@ def _language_options(suffix: str, target: str) -> list[str]:
     return ["--target=amdgcn-amd-amdhsa", f"-mcpu={target}", "-c", *language[suffix]]
 
 
-def _bundled_options(suffix: str, target: str, flags: Sequence[str]) -> list[str]:
+def _bundled_options(suffix: str, text: bytes, target: str, flags: Sequence[str]) -> list[str]:
     """Options that replace ROCm's headers and libraries, and the host's, with those that wavetank installs."""
     library = wheel_directory() / "lib"
     if suffix == ".ll":
@@ -72,7 +77,12 @@ def _bundled_options(suffix: str, target: str, flags: Sequence[str]) -> list[str
     if suffix == ".c":
         return _only_headers(_HEADERS / "c", _HEADERS, library / "include")
     if suffix == ".cl":
-        return [*_only_headers(_HEADERS, library / "include"), "-cl-no-stdinc", "-include", str(_HEADERS / "opencl" / "opencl.h")]
+        uses_vectors = _MAY_USE_VECTORS.search(b" ".join([text, *map(os.fsencode, flags)]))
+        return [
+            *_only_headers(_HEADERS, library / "include"),
+            *([] if uses_vectors else ["-D__WT_SCALARS_ONLY"]),
+            *["-cl-no-stdinc", "-include", str(_HEADERS / "opencl" / "opencl.h")],
+        ]
     # Host code in a HIP file is parsed though not compiled. One fixed host gives the same code on every machine.
     libc = [library / "libc" / "include" / name for name in ("x86_64-linux-musl", "generic-musl", "any-linux-any")]
     return [

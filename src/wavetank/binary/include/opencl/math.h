@@ -82,8 +82,10 @@ __WT_WIDTHS(__WT_FLOAT_SHAPE, double, long)
   __WT_OVERLOAD T length(T##N a) { return sqrt(dot(a, a)); }                    \
   __WT_OVERLOAD T distance(T##N a, T##N b) { return length(a - b); }            \
   __WT_OVERLOAD T##N normalize(T##N a) { return dot(a, a) == 0 ? a : a / length(a); }
+__WT_GEOMETRY(, float, a * b)
+__WT_GEOMETRY(, double, a * b)
+#ifndef __WT_SCALARS_ONLY
 #define __WT_DEFINE(T)                                                                    \
-  __WT_GEOMETRY(, T, a * b)                                                               \
   __WT_GEOMETRY(2, T, a.x * b.x + a.y * b.y)                                              \
   __WT_GEOMETRY(3, T, dot(a.xy, b.xy) + a.z * b.z)                                        \
   __WT_GEOMETRY(4, T, dot(a.xyz, b.xyz) + a.w * b.w)                                      \
@@ -91,6 +93,7 @@ __WT_WIDTHS(__WT_FLOAT_SHAPE, double, long)
   __WT_OVERLOAD T##4 cross(T##4 a, T##4 b) { return (T##4)(cross(a.xyz, b.xyz), 0); }
 __WT_DEFINE(float) __WT_DEFINE(double)
 #undef __WT_DEFINE
+#endif
 #define fast_length length
 #define fast_distance distance
 #define fast_normalize normalize

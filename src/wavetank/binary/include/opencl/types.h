@@ -19,7 +19,12 @@ typedef long ptrdiff_t, intptr_t;
 #define NULL ((void *)0)
 #define MAXFLOAT FLT_MAX
 
+// Vector overloads take most of the time to compile a small kernel, so a source that names no vector goes without.
+#ifdef __WT_SCALARS_ONLY
+#define __WT_WIDTHS(X, ...)
+#else
 #define __WT_WIDTHS(X, ...) X(2, __VA_ARGS__) X(3, __VA_ARGS__) X(4, __VA_ARGS__) X(8, __VA_ARGS__) X(16, __VA_ARGS__)
+#endif
 // The same with the scalar, whose width is spelled as nothing.
 #define __WT_SHAPES(X, ...) X(, __VA_ARGS__) __WT_WIDTHS(X, __VA_ARGS__)
 #define __WT_INTEGERS(X) X(char) X(uchar) X(short) X(ushort) X(int) X(uint) X(long) X(ulong)
