@@ -5,7 +5,8 @@
 
 Registers are named as in assembly: v3, v[4:5], a0, s2, s[6:7], and vcc, exec, scc, m0. Before each snippet the inputs
 are loaded afresh; EXEC is all ones unless given, VCC, SCC and M0 are zero, and other outputs hold FILL. LDS, scratch
-and MODE carry over. Each wave is a workgroup of its own.
+and MODE carry over. Each wave is a workgroup of its own, unless `block` asks for more lanes; the waves of such a
+workgroup share their scalar inputs, and one of them gives the scalar outputs.
 
 Snippets may use v0 to v247, a0 to a255 and s0 to s63, and numbered labels such as "1:". They may read the registers
 WAVE_NUMBER and LANE_NUMBER, and the address of buffer n from s[64+2n:65+2n].
@@ -31,7 +32,7 @@ _MOST_BUFFERS = 8
 _TRUE16_FLAGS = ["-Xclangas", "-target-feature", "-Xclangas", "+real-true16"]
 _INPUTS, _OUTPUTS = "s[80:81]", "s[82:83]"
 _SAVED = {"exec_lo": "s84", "exec_hi": "s85", "scc": "s86"}
-_INPUT_OFFSET, _OUTPUT_OFFSET, _ADDRESS, _DATA = "v249", "v250", "v251", "v252"
+_INPUT_OFFSET, _OUTPUT_OFFSET, _GROUP_OFFSET, _ADDRESS, _DATA = "v249", "v250", "v251", "v252", "v253"
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ def run(
     outputs,
     *,
     wave_size=None,
+    block=None,
     mode=None,
     lds=0,
     scratch=0,
@@ -69,6 +71,7 @@ def run(
     """
     target = target_named(target)
     wave_size = wave_size or target.wave_sizes[0]
+    block = block or wave_size
     defaults = {"exec": (1 << wave_size) - 1, "vcc": 0, "scc": 0, "m0": 0}
     initial = {}
     for name, value in (defaults | inputs).items():
@@ -77,7 +80,7 @@ def run(
     initial = {dword: np.uint32(FILL) for dword in wanted} | initial
     waves = max(np.atleast_2d(v).shape[0] if _is_vector(dword) else np.size(v) for dword, v in initial.items())
 
-    given, taken = _Layout(initial, wave_size), _Layout(wanted, wave_size)
+    given, taken = _Layout(initial, block), _Layout(wanted, block)
     before = np.zeros((waves, given.size), np.uint32)
     for dword, value in initial.items():
         before[:, given.columns[dword]] = value
@@ -86,7 +89,7 @@ def run(
     writer = _Writer(target, wave_size, given, taken)
     text = writer.kernel(snippets, len(buffers)) + writer.description(mode or FloatMode(), lds, scratch, len(buffers))
     kernel = assemble(text, target.name, wave_size, true16=true16)["k"]
-    kernel.launch(before, after, *buffers, grid=waves, block=wave_size, **launch_options)
+    kernel.launch(before, after, *buffers, grid=waves, block=block, **launch_options)
     return [
         {name: _gather([after[:, number, taken.columns[dword]] for dword in _dwords(name)]) for name in outputs}
         for number in range(len(snippets))
@@ -129,14 +132,14 @@ def _gather(parts):
 
 
 class _Layout:
-    """Where one wave's registers lie in memory, in dwords."""
+    """Where one workgroup's registers lie in memory, in dwords."""
 
-    def __init__(self, dwords, wave_size):
-        self.vectors = {dword: n * wave_size for n, dword in enumerate(filter(_is_vector, dwords))}
-        first = len(self.vectors) * wave_size
+    def __init__(self, dwords, lanes):
+        self.vectors = {dword: n * lanes for n, dword in enumerate(filter(_is_vector, dwords))}
+        first = len(self.vectors) * lanes
         self.scalars = {dword: first + n for n, dword in enumerate(d for d in dwords if not _is_vector(d))}
         self.size = first + len(self.scalars)
-        self.columns = self.scalars | {dword: slice(at, at + wave_size) for dword, at in self.vectors.items()}
+        self.columns = self.scalars | {dword: slice(at, at + lanes) for dword, at in self.vectors.items()}
 
 
 class _Writer:
@@ -161,6 +164,7 @@ class _Writer:
             f"v_mov_b32 {LANE_NUMBER}, v0",
             f"v_lshlrev_b32 {_INPUT_OFFSET}, 2, v0",
             f"v_mov_b32 {_OUTPUT_OFFSET}, {_INPUT_OFFSET}",
+            f"v_mov_b32 {_GROUP_OFFSET}, 0",
         ]
         for low, stride in ((80, self.given.size), (82, self.taken.size * len(snippets))):
             lines += [
@@ -190,14 +194,14 @@ class _Writer:
         yield from ("s_mov_b32 exec_lo, 1", "s_mov_b32 exec_hi, 0")
         for dword, at in self.taken.scalars.items():
             yield f"v_mov_b32 {_DATA}, {_SAVED.get(dword, dword)}"
-            yield from self._store_one(_DATA, at)
+            yield from self._store_one(_DATA, at, _GROUP_OFFSET)
         yield "s_mov_b64 exec, -1" if self.wave_size == 64 else "s_mov_b32 exec_lo, -1"
         for dword, at in self.taken.vectors.items():
-            yield from self._store_one(dword, at)
-        yield f"{self.add} {_OUTPUT_OFFSET}, {4 * self.taken.size}, {_OUTPUT_OFFSET}"
+            yield from self._store_one(dword, at, _OUTPUT_OFFSET)
+        yield from (f"{self.add} {each}, {4 * self.taken.size}, {each}" for each in (_OUTPUT_OFFSET, _GROUP_OFFSET))
 
-    def _store_one(self, register, at):
-        yield f"{self.add} {_ADDRESS}, {4 * at}, {_OUTPUT_OFFSET}"
+    def _store_one(self, register, at, offset):
+        yield f"{self.add} {_ADDRESS}, {4 * at}, {offset}"
         yield f"global_store_{self.dword} {_ADDRESS}, {register}, {_OUTPUTS}"
 
     def description(self, mode, lds, scratch, buffer_count):
