@@ -48,7 +48,7 @@ def scale_operand(value: FloatT, denominator: FloatT, numerator: FloatT) -> tupl
     return select(has_zero, value.of(float("nan")), value * factor), ~has_zero & (huge_quotient | tiny_quotient)
 
 
-@instruction("v_div_fmas_f{32,64}", rounds=True, denormals=Denormals.RESULTS_BY_MODE)
+@instruction("v_div_fmas_f{32,64}", rounds=True, reads_vcc=True, denormals=Denormals.RESULTS_BY_MODE)
 def multiply_add_and_unscale(left: FloatT, right: FloatT, quotient: FloatT, scaled: Bool, *, mode: Mode) -> FloatT:
     """A large quotient was scaled down and a small one up. The result is rounded once, even if it is a denormal."""
     step = _step(quotient)
@@ -67,11 +67,12 @@ def multiply_add_and_unscale(left: FloatT, right: FloatT, quotient: FloatT, scal
 def fix_up(quotient: FloatT, denominator: FloatT, numerator: FloatT, *, mode: Mode) -> FloatT:
     kind: type[FloatT] = type(quotient)
     sign = (numerator.bits ^ denominator.bits).view(kind)
+    size: FloatT
     size = abs(quotient) if kind is F16 else _within_range(quotient, denominator, numerator, sign.is_negative(), mode)
     is_infinite = denominator.is_zero() | numerator.is_infinite()
     is_zero = numerator.is_zero() | denominator.is_infinite()
-    result = select(is_infinite, kind(_INFINITY), select(is_zero, kind(0.0), size)).copysign(sign)
-    result = select(is_infinite & is_zero, -kind(float("nan")), result)
+    size = select(is_infinite, kind(_INFINITY), select(is_zero, kind(0.0), size))
+    result: FloatT = select(is_infinite & is_zero, -kind(float("nan")), size.copysign(sign))
     return select(numerator.is_nan(), quieted(numerator), select(denominator.is_nan(), quieted(denominator), result))
 
 
@@ -80,7 +81,7 @@ def _within_range(quotient: FloatT, denominator: FloatT, numerator: FloatT, nega
     kind: type[FloatT] = type(quotient)
     rounding = mode.rounding(kind)
     outward = {Rounding.UP: ~negative, Rounding.DOWN: negative}.get(rounding, Bool(False))
-    underflow = select(outward, kind.from_bits(1), 0.0)
-    overflow = select(outward | Bool(rounding is Rounding.NEAREST_EVEN), kind(_INFINITY), largest_finite(kind))
+    underflow: FloatT = select(outward, kind.from_bits(1), 0.0)
+    overflow: FloatT = select(outward | Bool(rounding is Rounding.NEAREST_EVEN), kind(_INFINITY), largest_finite(kind))
     vanishes = exponent_field(numerator) - exponent_field(denominator) < _lowest_place(quotient) - 1
     return select(vanishes, underflow, select(abs(quotient) < _INFINITY, abs(quotient), overflow))

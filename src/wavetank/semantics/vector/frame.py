@@ -21,7 +21,7 @@ from typing import Any, NamedTuple, TypeVar, get_args
 from wavetank.isa import Instruction, Operand
 from wavetank.semantics.lanes import ballot
 from wavetank.semantics.minifloats import formats_named
-from wavetank.semantics.operands import EXEC, write
+from wavetank.semantics.operands import EXEC, VCC, write
 from wavetank.semantics.registry import Semantics, define, expand
 from wavetank.semantics.values import BF16, F16, F32, F64, I32, SIGNED, U32, UNSIGNED, Bool, Value
 from wavetank.semantics.vector.dpp import exchange_of
@@ -95,6 +95,8 @@ def _evaluate(wave: Wave, instruction: Instruction) -> list[_Write]:
     site = Site(wave, instruction, DEFINITIONS[instruction.mnemonic][1], claimed=signature.keywords)
     exchange = exchange_of(site)
     sources = [Source(site, each, slot, None if slot else exchange) for slot, each in enumerate(instruction.sources)]
+    if site.traits.reads_vcc:
+        sources.append(Source(site, VCC, len(sources)))
     if "old" in signature.keywords:
         sources.append(Source(site, instruction.destinations[0], DESTINATION_SLOT))
     pairs = list(zip(sources, signature.inputs, strict=True))
@@ -135,7 +137,7 @@ def _call(site: Site, signature: _Signature, inputs: Sequence[object]) -> Any:
     if "small" in signature.keywords:
         known["small"] = formats_named(instruction.mnemonic, wave.target)[0]
     keywords = {name: known.get(name, instruction.modifier(name)) for name in signature.keywords}
-    result = DEFINITIONS[instruction.mnemonic][0](*inputs[: len(instruction.sources)], **keywords)
+    result = DEFINITIONS[instruction.mnemonic][0](*(inputs[:-1] if "old" in keywords else inputs), **keywords)
     if isinstance(result, list):
         # Only the function knows which input each element comes from, so FP16_OVFL is left to it.
         return [finished(site, each, ()) for each in result]

@@ -35,6 +35,7 @@ class Traits(NamedTuple):
     neg_hi_is_abs: bool = False
     mixed: bool = False  # op_sel_hi says which of its F32 sources are stored as F16
     writes_high: bool = False  # its 16-bit result always goes to the upper half
+    reads_vcc: bool = False  # as a last source, which assembly does not show
     writes_exec: bool = False
     ignores: tuple[str, ...] = ()  # modifiers that the manuals say have no effect on it
 

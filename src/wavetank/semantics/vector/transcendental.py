@@ -48,7 +48,7 @@ def reciprocal_square_root(value: FloatT) -> FloatT:
 
 
 @instruction("v_exp_f16")
-@instruction("v_exp_f32", denormals=Denormals.KEPT)  # it makes no denormal, and takes one as it would a zero
+@instruction("v_exp{,_legacy}_f32", denormals=Denormals.KEPT)  # it makes no denormal, and takes one as it would a zero
 def exp2(value: FloatT) -> FloatT:
     exponent = value.to(F32)
     shifted = exponent + _ROUNDER
@@ -59,7 +59,7 @@ def exp2(value: FloatT) -> FloatT:
 
 
 @instruction("v_log_f16", has_pole=True)
-@instruction("v_log_f32", denormals=Denormals.FLUSHED)
+@instruction("v_log{,_legacy}_f32", denormals=Denormals.FLUSHED)
 def log2(value: FloatT) -> FloatT:
     number = value.to(F32)
     # Split off a power of two, so that what remains is within a factor of root 2 of one.
