@@ -94,12 +94,18 @@ def swap(wave: Wave, instruction: Instruction) -> None:
     write(wave, source, leaving, index=source_index)
 
 
+def _is_one_register(wave: Wave, first: Operand, second: Operand) -> Bool:
+    return wave.field(first) == wave.field(second)
+
+
 @procedure("v_swap_b16")
 def swap_halves(wave: Wave, instruction: Instruction) -> None:
     source, destination = instruction.sources[0], instruction.destinations[0]
-    # Each register is read again just before it is written, since the two may be one.
-    for operand, half in ((destination, read(wave, source, U16)), (source, read(wave, destination, U16))):
-        write(wave, operand, replace_part(wave.register(operand), 16 * operand.high, half))
+    arriving, leaving = read(wave, source, U16), read(wave, destination, U16)
+    first_result = replace_part(wave.register(destination), 16 * destination.high, arriving)
+    rest = select(_is_one_register(wave, source, destination), first_result, wave.register(source))
+    write(wave, destination, first_result)
+    write(wave, source, replace_part(rest, 16 * source.high, leaving))
 
 
 def _gather_from_row(wave: Wave, instruction: Instruction, position: U32) -> None:
@@ -153,9 +159,10 @@ def swap_rows(wave: Wave, instruction: Instruction) -> None:
     source, destination = instruction.sources[0], instruction.destinations[0]
     arriving, leaving = _every_lane(wave, source), _every_lane(wave, destination)
     in_second_row = lane_index() & row_size != 0
-    write(wave, destination, select(in_second_row, _from_partner(arriving, row_size), leaving))
-    # Reading the source again keeps the first write where the two are one register.
-    write(wave, source, select(in_second_row, wave.register(source), _from_partner(leaving, row_size)))
+    first_result = select(in_second_row, _from_partner(arriving, row_size), leaving)
+    rest = select(_is_one_register(wave, source, destination), first_result, arriving)
+    write(wave, destination, first_result)
+    write(wave, source, select(in_second_row, rest, _from_partner(leaving, row_size)))
 
 
 def _swizzled_lane(offset: U32) -> U32:
