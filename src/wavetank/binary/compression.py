@@ -1,5 +1,6 @@
 """Compressed offload bundles, which are unpacked as a stream and only as far as they are read."""
 
+import io
 import struct
 import zlib
 from collections.abc import Iterator
@@ -40,13 +41,13 @@ class Compressed:
         return replace(self, payload=Region.of(self.payload.read(0, self.payload.size, "the compressed bundle")))
 
     def read(self, offset: int, size: int) -> bytes:
-        wanted = []
+        wanted = io.BytesIO()
         position = 0
         for _, chunk in self._chunks():
-            wanted.append(chunk[max(offset - position, 0) : offset + size - position])
+            wanted.write(chunk[max(offset - position, 0) : offset + size - position])
             position += len(chunk)
             if position >= offset + size:
-                return b"".join(wanted)
+                return wanted.getvalue()
         raise InputError(f"damaged compressed bundle: it holds {position:,} bytes, not the {self.size:,} it declares")
 
     def measure_payload(self) -> int:

@@ -56,8 +56,9 @@ def run_tool(command: Sequence[str], job: str, output: Path) -> bytes:
         lines = result.stderr.replace(f"{output.parent}{os.sep}", "").splitlines()
         if len(lines) > _MAX_DIAGNOSTIC_LINES:
             lines[_MAX_DIAGNOSTIC_LINES:] = [f"... and {len(lines) - _MAX_DIAGNOSTIC_LINES} more lines"]
-        silence = f"{command[0]} exited with status {result.returncode} and wrote no code"
-        raise InputError("\n".join([f"{job} failed:", *(lines or [silence])]))
+        if result.returncode <= 0 or not lines:
+            lines.append(f"{Path(command[0]).name} exited with status {result.returncode} and wrote no code")
+        raise InputError("\n".join([f"{job} failed:", *lines]))
     with open_region(output, limits.CODE_OBJECT_BYTES) as region:
         return region.read(0, region.size, "the tool's output")
 

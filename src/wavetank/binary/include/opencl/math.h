@@ -31,7 +31,7 @@ __WT_UNARY(__WT_DEFINE)
 __WT_BINARY(__WT_DEFINE)
 #undef __WT_DEFINE
 
-#define __WT_NATIVE(name, expression)                                \
+#define __WT_NATIVE(name, expression)                               \
   __WT_OVERLOAD float native_##name(float x) { return expression; } \
   __WT_OVERLOAD float half_##name(float x) { return expression; }   \
   __WT_WIDTHS(__WT_MAP1, float, native_##name) __WT_WIDTHS(__WT_MAP1, float, half_##name)
@@ -41,55 +41,59 @@ __WT_FAST_UNARY(__WT_DEFINE)
 __WT_NATIVE(sqrt, __builtin_amdgcn_sqrtf(x))
 __WT_NATIVE(rsqrt, __builtin_amdgcn_rsqf(x))
 __WT_NATIVE(recip, __builtin_amdgcn_rcpf(x))
-#define __WT_NATIVE_BINARY(N, T)                                                        \
-  __WT_OVERLOAD T##N native_divide(T##N x, T##N y) { return x * native_recip(y); }      \
+#define __WT_NATIVE_BINARY(N, T)                                                   \
+  __WT_OVERLOAD T##N native_divide(T##N x, T##N y) { return x * native_recip(y); } \
   __WT_OVERLOAD T##N native_powr(T##N x, T##N y) { return native_exp2(y * native_log2(x)); }
 __WT_SHAPES(__WT_NATIVE_BINARY, float)
 
+// Under fast maths a comparison with infinity has no defined result, so the tests use the largest finite value.
+#define __WT_MAX_float FLT_MAX
+#define __WT_MAX_double DBL_MAX
+
 // A comparison already gives what the tests must: 1 for a scalar, and -1 in each component of a vector.
-#define __WT_FLOAT_SHAPE(N, T, Truth)                                                                          \
-  __WT_OVERLOAD T##N fma(T##N x, T##N y, T##N z) { return __builtin_elementwise_fma(x, y, z); }                \
-  __WT_OVERLOAD T##N mad(T##N x, T##N y, T##N z) { return x * y + z; }                                         \
-  __WT_OVERLOAD T##N mix(T##N x, T##N y, T##N part) { return x + (y - x) * part; }                             \
-  __WT_OVERLOAD T##N step(T##N edge, T##N x) { return x < edge ? (T##N)0 : (T##N)1; }                          \
-  __WT_OVERLOAD T##N sign(T##N x) { return x != x ? (T##N)0 : x == 0 ? x : copysign((T##N)1, x); }             \
-  __WT_OVERLOAD T##N degrees(T##N x) { return x * (T)(180 / M_PI); }                                           \
-  __WT_OVERLOAD T##N radians(T##N x) { return x * (T)(M_PI / 180); }                                           \
-  __WT_OVERLOAD T##N powr(T##N x, T##N y) { return x < 0 ? (T##N)NAN : pow(fabs(x), y); }                      \
+#define __WT_FLOAT_SHAPE(N, T, Truth)                                                                                   \
+  __WT_OVERLOAD T##N fma(T##N x, T##N y, T##N z) { return __builtin_elementwise_fma(x, y, z); }                         \
+  __WT_OVERLOAD T##N mad(T##N x, T##N y, T##N z) { return x * y + z; }                                                  \
+  __WT_OVERLOAD T##N mix(T##N x, T##N y, T##N part) { return x + (y - x) * part; }                                      \
+  __WT_OVERLOAD T##N step(T##N edge, T##N x) { return x < edge ? (T##N)0 : (T##N)1; }                                   \
+  __WT_OVERLOAD T##N sign(T##N x) { return x != x ? (T##N)0 : x == 0 ? x : copysign((T##N)1, x); }                      \
+  __WT_OVERLOAD T##N degrees(T##N x) { return x * (T)(180 / M_PI); }                                                    \
+  __WT_OVERLOAD T##N radians(T##N x) { return x * (T)(M_PI / 180); }                                                    \
+  __WT_OVERLOAD T##N powr(T##N x, T##N y) { return x < 0 ? (T##N)NAN : pow(fabs(x), y); }                               \
   __WT_OVERLOAD T##N pown(T##N x, int##N n) { return convert_##T##N(pow(convert_double##N(x), convert_double##N(n))); } \
-  __WT_OVERLOAD T##N ldexp(T##N x, int##N exponent) { return __builtin_elementwise_ldexp(x, exponent); }       \
-  __WT_OVERLOAD T##N smoothstep(T##N from, T##N to, T##N x) {                                                  \
-    T##N t = clamp((x - from) / (to - from), (T##N)0, (T##N)1);                                                \
-    return t * t * (3 - 2 * t);                                                                                \
-  }                                                                                                            \
-  __WT_OVERLOAD Truth##N isnan(T##N x) { return x != x; }                                                      \
-  __WT_OVERLOAD Truth##N isinf(T##N x) { return fabs(x) == INFINITY; }                                         \
-  __WT_OVERLOAD Truth##N isfinite(T##N x) { return fabs(x) < INFINITY; }                                       \
+  __WT_OVERLOAD T##N ldexp(T##N x, int##N exponent) { return __builtin_elementwise_ldexp(x, exponent); }                \
+  __WT_OVERLOAD T##N smoothstep(T##N from, T##N to, T##N x) {                                                           \
+    T##N t = clamp((x - from) / (to - from), (T##N)0, (T##N)1);                                                         \
+    return t * t * (3 - 2 * t);                                                                                         \
+  }                                                                                                                     \
+  __WT_OVERLOAD Truth##N isnan(T##N x) { return x != x; }                                                               \
+  __WT_OVERLOAD Truth##N isinf(T##N x) { return fabs(x) > __WT_MAX_##T; }                                               \
+  __WT_OVERLOAD Truth##N isfinite(T##N x) { return fabs(x) <= __WT_MAX_##T; }                                           \
   __WT_OVERLOAD Truth##N signbit(T##N x) { return copysign((T##N)1, x) < 0; }
 __WT_SHAPES(__WT_FLOAT_SHAPE, float, int)
 __WT_FLOAT_SHAPE(, double, int)
 __WT_WIDTHS(__WT_FLOAT_SHAPE, double, long)
 
-#define sincos(x, cosine)             \
-  ({                                  \
-    __auto_type __wt_angle_in = (x);  \
-    *(cosine) = cos(__wt_angle_in);   \
-    sin(__wt_angle_in);               \
+#define sincos(x, cosine)            \
+  ({                                 \
+    __auto_type __wt_angle_in = (x); \
+    *(cosine) = cos(__wt_angle_in);  \
+    sin(__wt_angle_in);              \
   })
 
-#define __WT_GEOMETRY(N, T, product)                                            \
-  __WT_OVERLOAD T dot(T##N a, T##N b) { return product; }                       \
-  __WT_OVERLOAD T length(T##N a) { return sqrt(dot(a, a)); }                    \
-  __WT_OVERLOAD T distance(T##N a, T##N b) { return length(a - b); }            \
+#define __WT_GEOMETRY(N, T, product)                                 \
+  __WT_OVERLOAD T dot(T##N a, T##N b) { return product; }            \
+  __WT_OVERLOAD T length(T##N a) { return sqrt(dot(a, a)); }         \
+  __WT_OVERLOAD T distance(T##N a, T##N b) { return length(a - b); } \
   __WT_OVERLOAD T##N normalize(T##N a) { return dot(a, a) == 0 ? a : a / length(a); }
 __WT_GEOMETRY(, float, a * b)
 __WT_GEOMETRY(, double, a * b)
 #ifndef __WT_SCALARS_ONLY
-#define __WT_DEFINE(T)                                                                    \
-  __WT_GEOMETRY(2, T, a.x * b.x + a.y * b.y)                                              \
-  __WT_GEOMETRY(3, T, dot(a.xy, b.xy) + a.z * b.z)                                        \
-  __WT_GEOMETRY(4, T, dot(a.xyz, b.xyz) + a.w * b.w)                                      \
-  __WT_OVERLOAD T##3 cross(T##3 a, T##3 b) { return a.yzx * b.zxy - a.zxy * b.yzx; }      \
+#define __WT_DEFINE(T)                                                               \
+  __WT_GEOMETRY(2, T, a.x * b.x + a.y * b.y)                                         \
+  __WT_GEOMETRY(3, T, dot(a.xy, b.xy) + a.z * b.z)                                   \
+  __WT_GEOMETRY(4, T, dot(a.xyz, b.xyz) + a.w * b.w)                                 \
+  __WT_OVERLOAD T##3 cross(T##3 a, T##3 b) { return a.yzx * b.zxy - a.zxy * b.yzx; } \
   __WT_OVERLOAD T##4 cross(T##4 a, T##4 b) { return (T##4)(cross(a.xyz, b.xyz), 0); }
 __WT_DEFINE(float) __WT_DEFINE(double)
 #undef __WT_DEFINE

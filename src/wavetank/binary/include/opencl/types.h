@@ -36,11 +36,11 @@ __WT_TYPES(__WT_DEFINE)
 #undef __WT_DEFINE
 
 // The body of a function that returns a vector of `expression`, in which i is the component.
-#define __WT_EACH(N, T, expression)                      \
-  {                                                      \
-    T##N result;                                         \
+#define __WT_EACH(N, T, expression)                     \
+  {                                                     \
+    T##N result;                                        \
     for (int i = 0; i < N; i++) result[i] = expression; \
-    return result;                                       \
+    return result;                                      \
   }
 #define __WT_MAP1(N, T, name) __WT_OVERLOAD T##N name(T##N x) __WT_EACH(N, T, name(x[i]))
 #define __WT_MAP2(N, T, name) __WT_OVERLOAD T##N name(T##N x, T##N y) __WT_EACH(N, T, name(x[i], y[i]))

@@ -33,7 +33,7 @@ typedef uint cl_mem_fence_flags;
 #define CLK_GLOBAL_MEM_FENCE 2
 
 // A barrier orders only the kinds of memory that its flags name.
-#define __WT_FENCE(flags, order)                                                   \
+#define __WT_FENCE(flags, order)                                                \
   if (flags & CLK_GLOBAL_MEM_FENCE) __builtin_amdgcn_fence(order, "workgroup"); \
   else if (flags & CLK_LOCAL_MEM_FENCE) __builtin_amdgcn_fence(order, "workgroup", "local")
 

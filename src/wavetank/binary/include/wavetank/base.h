@@ -20,6 +20,6 @@
 #endif
 
 // Starts a function whose result depends on each operation being rounded as written.
-#define __WT_AS_WRITTEN _Pragma("clang fp contract(off) reassociate(off)")
+#define __WT_AS_WRITTEN _Pragma("clang fp contract(off) reassociate(off) reciprocal(off)")
 
 __WT_INLINE unsigned __wt_lane(void) { return __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_lo(~0u, 0)); }

@@ -10,7 +10,7 @@
 // It expands these for float only.
 #define __WT_FLOAT_BUILTIN_UNARY(X) X(exp) X(exp2) X(exp10) X(log) X(log2) X(log10)
 // For these, float is computed in double and rounded.
-#define __WT_WIDENED_UNARY(X)                                                                               \
+#define __WT_WIDENED_UNARY(X)                                                                             \
   X(expm1) X(log1p) X(cbrt) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) \
   X(acosh) X(atanh) X(erf) X(erfc)
 #define __WT_WIDENED_BINARY(X) X(pow) X(atan2) X(fmod) X(hypot)

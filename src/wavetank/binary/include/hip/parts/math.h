@@ -23,18 +23,18 @@ template <class A, class B> __WT_ANYWHERE constexpr __wt_common<A, B> max(A a, B
   return y > x || x != x ? y : x;
 }
 
-#define __WT_DEFINE(name)                                 \
+#define __WT_DEFINE(name)                                \
   __WT_INLINE float name(float x) { return name##f(x); } \
   template <class A, class = __wt_common<A, A>> __WT_INLINE auto name(A x) { return name((__wt_real<A>)x); }
 __WT_UNARY(__WT_DEFINE)
 #undef __WT_DEFINE
 
 // As in ROCm, a float with an int stays a float.
-#define __WT_DEFINE(name)                                               \
-  __WT_INLINE float name(float x, float y) { return name##f(x, y); }   \
-  __WT_INLINE float name(float x, int y) { return name##f(x, y); }     \
+#define __WT_DEFINE(name)                                                                    \
+  __WT_INLINE float name(float x, float y) { return name##f(x, y); }                         \
+  __WT_INLINE float name(float x, int y) { return name##f(x, y); }                           \
   template <class A, class B, class = __wt_common<A, B>> __WT_INLINE double name(A x, B y) { \
-    return name((double)x, (double)y);                                  \
+    return name((double)x, (double)y);                                                       \
   }
 __WT_BINARY(__WT_DEFINE)
 #undef __WT_DEFINE
@@ -49,7 +49,7 @@ __WT_INLINE float abs(float x) { return fabsf(x); }
 __WT_INLINE double abs(double x) { return fabs(x); }
 
 #define __WT_CLASSIFIERS(X) X(isnan) X(isinf) X(isfinite) X(isnormal) X(signbit)
-#define __WT_DEFINE(name)                                         \
+#define __WT_DEFINE(name)                                        \
   __WT_INLINE bool name(float x) { return __builtin_##name(x); } \
   __WT_INLINE bool name(double x) { return __builtin_##name(x); }
 __WT_CLASSIFIERS(__WT_DEFINE)
@@ -77,7 +77,7 @@ __WT_INLINE float __fmaf_rn(float x, float y, float z) { return fmaf(x, y, z); }
 __WT_INLINE double __fma_rn(double x, double y, double z) { return fma(x, y, z); }
 
 // Operations that round to nearest and are never fused with a neighbour.
-#define __WT_DEFINE(T, letter)                                                \
+#define __WT_DEFINE(T, letter)                                                 \
   __WT_INLINE T __##letter##add_rn(T x, T y) { __WT_AS_WRITTEN return x + y; } \
   __WT_INLINE T __##letter##sub_rn(T x, T y) { __WT_AS_WRITTEN return x - y; } \
   __WT_INLINE T __##letter##mul_rn(T x, T y) { __WT_AS_WRITTEN return x * y; } \
@@ -88,10 +88,10 @@ __WT_DEFINE(float, f)
 __WT_DEFINE(double, d)
 #undef __WT_DEFINE
 
-#define __WT_TO_INTEGER(name, To, From)                            \
-  __WT_INLINE To name##_rn(From x) { return (To)rint(x); }  \
-  __WT_INLINE To name##_rz(From x) { return (To)x; }               \
-  __WT_INLINE To name##_ru(From x) { return (To)ceil(x); }  \
+#define __WT_TO_INTEGER(name, To, From)                    \
+  __WT_INLINE To name##_rn(From x) { return (To)rint(x); } \
+  __WT_INLINE To name##_rz(From x) { return (To)x; }       \
+  __WT_INLINE To name##_ru(From x) { return (To)ceil(x); } \
   __WT_INLINE To name##_rd(From x) { return (To)floor(x); }
 __WT_TO_INTEGER(__float2int, int, float)
 __WT_TO_INTEGER(__float2uint, unsigned, float)

@@ -4,9 +4,9 @@
 
 template <class T, int N> struct HIP_vector_type;
 
-#define __WT_VECTOR_MEMBERS                                                \
-  HIP_vector_type() = default;                                             \
-  __WT_ANYWHERE T &operator[](int i) { return ((T *)this)[i]; }            \
+#define __WT_VECTOR_MEMBERS                                     \
+  HIP_vector_type() = default;                                  \
+  __WT_ANYWHERE T &operator[](int i) { return ((T *)this)[i]; } \
   __WT_ANYWHERE const T &operator[](int i) const { return ((T *)this)[i]; }
 
 template <class T> struct HIP_vector_type<T, 1> {
@@ -40,11 +40,11 @@ template <class T> struct alignas(4 * sizeof(T)) HIP_vector_type<T, 4> {
 
 #define __WT_VECTOR HIP_vector_type<T, N>
 #define __WT_VECTOR_FUNCTION template <class T, int N> __WT_ANYWHERE
-#define __WT_DEFINE(op)                                                                                     \
-  __WT_VECTOR_FUNCTION __WT_VECTOR &operator op##=(__WT_VECTOR &a, __WT_VECTOR b) {                         \
-    for (int i = 0; i < N; i++) a[i] op##= b[i];                                                            \
-    return a;                                                                                               \
-  }                                                                                                         \
+#define __WT_DEFINE(op)                                                                                               \
+  __WT_VECTOR_FUNCTION __WT_VECTOR &operator op##=(__WT_VECTOR &a, __WT_VECTOR b) {                                   \
+    for (int i = 0; i < N; i++) a[i] op##= b[i];                                                                      \
+    return a;                                                                                                         \
+  }                                                                                                                   \
   __WT_VECTOR_FUNCTION __WT_VECTOR &operator op##=(__WT_VECTOR &a, __wt_same<T> b) { return a op##= __WT_VECTOR(b); } \
   __WT_VECTOR_FUNCTION __WT_VECTOR operator op(__WT_VECTOR a, __WT_VECTOR b) { return ::operator op##=<T, N>(a, b); } \
   __WT_VECTOR_FUNCTION __WT_VECTOR operator op(__WT_VECTOR a, __wt_same<T> b) { return a op __WT_VECTOR(b); }         \

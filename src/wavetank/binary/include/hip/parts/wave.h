@@ -62,9 +62,9 @@ template <class T> __WT_INLINE T __shfl_xor(T value, int flips, int width = warp
   return __wt_from_lane(value, source < (lane & -width) + width ? source : lane);
 }
 
-#define __WT_DEFINE(name)                                                                                   \
+#define __WT_DEFINE(name)                                                                                      \
   template <class T> __WT_INLINE T name##_sync(unsigned long long, T value, int which, int width = warpSize) { \
-    return name(value, which, width);                                                                       \
+    return name(value, which, width);                                                                          \
   }
 __WT_DEFINE(__shfl) __WT_DEFINE(__shfl_up) __WT_DEFINE(__shfl_down) __WT_DEFINE(__shfl_xor)
 #undef __WT_DEFINE

@@ -92,7 +92,7 @@ __WT_FUNCTION __wt_wide __wt_wide_log(double x) {
 }
 
 __WT_FUNCTION double __wt_scaled_log(double x, double high, double low) {
-  if (x > 0 && x < __builtin_inf()) return __wt_narrow(__wt_wide_multiply(__wt_wide_log(x), high, low));
+  if (x > 0 && __builtin_isfinite(x)) return __wt_narrow(__wt_wide_multiply(__wt_wide_log(x), high, low));
   return x == 0 ? -__builtin_inf() : x < 0 ? __builtin_nan("") : x;
 }
 
@@ -113,7 +113,7 @@ __WT_FUNCTION double __wt_pow(double x, double y) {
   if (x != x || y != y) return x + y;
   double size = __builtin_fabs(x), result;
   int whole = __builtin_trunc(y) == y;
-  if (size == 0 || size == __builtin_inf())
+  if (size == 0 || __builtin_isinf(size))
     result = (size == 0) == (y > 0) ? 0 : __builtin_inf();
   else if (x < 0 && !whole)
     result = __builtin_nan("");

@@ -79,7 +79,7 @@ __WT_FUNCTION double __wt_fmod(double x, double y) {
   while (rest >= divisor) {
     int gap = __builtin_amdgcn_frexp_exp(rest) - __builtin_amdgcn_frexp_exp(divisor);
     double step = __builtin_ldexp(divisor, gap > 50 ? gap - 50 : 0);
-    rest = __builtin_fma(-__builtin_trunc(rest / step), step, rest);
+    rest = __builtin_fma(-__builtin_fmax(__builtin_trunc(rest / step), 1), step, rest);
     if (rest < 0) rest += step;  // the quotient was rounded up to a whole number
   }
   return __builtin_copysign(rest, x);

@@ -47,7 +47,7 @@ __WT_FUNCTION __wt_angle __wt_reduce_large(double x) {
 // For x that is not negative. Infinity leaves a NaN.
 __WT_FUNCTION __wt_angle __wt_reduce(double x) {
   __WT_AS_WRITTEN
-  if (x >= 0x1p30 && x < __builtin_inf()) return __wt_reduce_large(x);
+  if (x >= 0x1p30 && __builtin_isfinite(x)) return __wt_reduce_large(x);
   double k = __builtin_rint(x * (1 / __WT_HALF_PI));
   double rest = __builtin_fma(-k, __WT_HALF_PI_LOW, __builtin_fma(-k, __WT_HALF_PI, x));
   __wt_angle angle = {x < 0x1p30 ? (int)k : 0, __builtin_fma(-k, __WT_HALF_PI_LOWEST, rest)};

@@ -1,0 +1,139 @@
+import codecs
+import struct
+
+import pytest
+from binary.samples import SCALE, assembly, build, llvm_tool, load, scale
+
+from wavetank.binary import compile_source, plain_name
+from wavetank.errors import InputError
+
+SOURCES = {
+    ".hip": 'extern "C" __global__ void k(int *out) {\n  *out = 1;\n}\n',
+    ".cl": "kernel void k(global int *out) {\n  *out = 1;\n}\n",
+    ".c": "__attribute__((amdgpu_kernel)) void k(int *out) {\n  *out = 1;\n}\n",
+    ".ll": "define amdgpu_kernel void @k(ptr addrspace(1) %p) {\n  store i32 1, ptr addrspace(1) %p\n  ret void\n}\n",
+    ".s": assembly(),
+}
+
+
+@pytest.mark.parametrize("suffix", SOURCES)
+def test_source_as_a_windows_editor_saves_it_under_an_awkward_name(tmp_path, monkeypatch, suffix):
+    monkeypatch.chdir(tmp_path)
+    name = f"-my kérnel{suffix}"
+    (tmp_path / name).write_bytes(codecs.BOM_UTF8 + SOURCES[suffix].replace("\n", "\r\n").encode())
+    code, clean = load(compile_source(name, "gfx1100")), load(build(SOURCES[suffix], f"k{suffix}", "gfx1100"))
+    kernel = code.kernels["k"]
+    assert code.read(kernel.entry, kernel.code_size) == clean.read(clean.kernels["k"].entry, kernel.code_size)
+    if suffix != ".ll":
+        assert code.source_line(kernel.entry).file == name
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+@pytest.mark.parametrize("suffix", SOURCES)
+def test_errors_carry_the_diagnostics(suffix):
+    with pytest.raises(InputError, match=rf"k\{suffix}:2:\d+: error"):
+        build("\nnonsense here\n", f"k{suffix}", "gfx1100")
+
+
+def test_users_flags_win(tmp_path):
+    (tmp_path / "size.h").write_text("#define SIZE (4 * UNIT)\n")
+    source = '#include <size.h>\nextern "C" __global__ void __launch_bounds__(SIZE + warpSize) k() {}'
+    flags = ["-mwavefrontsize64", "-mcode-object-version=4", "-DUNIT=8", f"-I{tmp_path}", "-O0"]
+    code = load(build(source, "k.hip", "gfx1201", *flags))
+    kernel = code.kernels["k"]
+    assert (code.version, kernel.descriptor.wave_size, kernel.max_workgroup_size) == (4, 64, 96)
+    assert load(scale("gfx942", "-O0")).kernels["scale"].code_size > 2 * load(scale()).kernels["scale"].code_size
+
+
+def test_assembly_has_lines_and_finds_its_includes(tmp_path):
+    (tmp_path / "macros.inc").write_text(".set DELAY, 3\n")
+    (tmp_path / "k.s").write_text('.include "macros.inc"\n' + assembly("s_nop DELAY\ns_endpgm"))
+    code = load(compile_source(tmp_path / "k.s", "gfx1100"))
+    assert str(code.source_line(code.kernels["k"].entry + 4)) == "k.s:7"
+
+
+@pytest.mark.parametrize("target", ["gfx1100", "gfx1201"])
+@pytest.mark.parametrize("line", ["v_add_f16 v1.l, v2.l, v3.l", "v_add_f16 v1, v2, v3", "v_add_f16 v1, v2, v3 ; v1.l"])
+def test_both_spellings_of_16_bit_registers(target, line):
+    code = load(build(assembly(line), "k.s", target))
+    assert code.read(code.kernels["k"].entry, 4) == struct.pack("<I", 0x64020702)
+
+
+def test_assembly_from_a_newer_llvm():
+    directive = '.amdgcn_target "amdgpu12.01-amd-amdhsa-unknown-gfx1201"\n'
+    text = directive + assembly(directives=".amdhsa_inst_pref_size ((instprefsize(4)<<4)&4080)>>4")
+    assert list(load(build(text, "k.s", "gfx1201")).kernels) == ["k"]
+    with pytest.raises(InputError, match="names gfx1201, not gfx1100"):
+        build(text, "k.s", "gfx1100")
+
+
+def test_target_directive_may_carry_settings():
+    text = '.amdgcn_target "amdgcn-amd-amdhsa--gfx90a:xnack-"\n'
+    text += assembly(directives=".amdhsa_reserve_xnack_mask 0", accumulators=True)
+    assert list(load(build(text, "k.s", "gfx90a")).kernels) == ["k"]
+
+
+def test_hip_file_may_keep_its_host_code():
+    source = """
+    #include <hip/hip_runtime.h>
+    #include <algorithm>
+    #include <cassert>
+    #include <cmath>
+    #include <cstdint>
+    #include <cstdio>
+    #include <cstring>
+    #include <limits>
+    using namespace std;
+    template <class T> __global__ void root(T *x, std::uint32_t n) {
+      assert(n > 0);
+      x[0] = std::sqrt(x[0]) + sqrt(n) + pow(x[1], 2) + std::abs(x[2]) + std::isnan(x[3]) + fmax(x[4], 0.0);
+      x[1] = min(x[1], x[2]) + std::max(x[3], numeric_limits<T>::lowest()) + min(n, 3);
+      std::memcpy(x + 8, x, n);
+    }
+    int main() {
+      float host[16];
+      float *device;
+      hipMalloc(&device, 64);
+      hipMemcpy(device, host, 64, hipMemcpyHostToDevice);
+      root<<<1, 1>>>(device, 4);
+      hipLaunchKernelGGL(root<double>, dim3(1), dim3(1), 0, 0, nullptr, 4);
+      printf("%s %f", hipGetErrorString(hipDeviceSynchronize()), sqrt(host[0]));
+    }"""
+    assert [plain_name(name) for name in load(build(source, "k.hip", "gfx942")).kernels] == ["root", "root"]
+
+
+def test_missing_features_are_named():
+    with pytest.raises(InputError, match="no device printf"):
+        build('__global__ void k() { printf("hello"); }', "k.hip", "gfx942")
+    with pytest.raises(InputError, match=r"undefined.* symbol: helper"):
+        build("void helper(void);\n__attribute__((amdgpu_kernel)) void k(void) { helper(); }", "k.c", "gfx942")
+
+
+def test_users_compiler_gets_none_of_our_headers(tmp_path):
+    clang = llvm_tool("clang")
+    llvm_tool("ld.lld")
+    flags = ["-nogpulib", "-nogpuinc"]  # this clang has no ROCm beside it
+    path = tmp_path / "k.hip"
+    path.write_text(SCALE)
+    with pytest.raises(InputError, match="__device__"):
+        compile_source(path, "gfx942", flags, clang)
+    path.write_text('extern "C" __attribute__((global)) void k() {}')
+    assert list(load(compile_source(path, "gfx942", flags, clang)).kernels) == ["k"]
+
+
+def test_bad_requests(tmp_path):
+    path = tmp_path / "k.c"
+    path.write_text(SOURCES[".c"])
+    for arguments, message in [
+        ((tmp_path / "absent.hip", "gfx942"), "cannot be read"),
+        ((tmp_path / "k.rs", "gfx942"), "must end in"),
+        ((b"source text", "gfx942"), "not from bytes"),
+        ((path, "gfx9000"), "not a supported target"),
+        ((path, "gfx942", "-O0"), "list of strings"),
+        ((path, "gfx942", ["--no-such-flag"]), "no-such-flag"),
+        ((path, "gfx942", ["-fsyntax-only"]), "wrote no code"),
+        ((path, "gfx942", ["-S"]), "not an ELF file"),
+        ((path, "gfx942", [], str(tmp_path / "hipcc")), "cannot run"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            compile_source(*arguments)
