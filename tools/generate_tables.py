@@ -27,18 +27,20 @@ def _is_shadowed(layout: Layout, opcode: int, earlier: list[Layout]) -> bool:
 def probe_opcodes(target: Target) -> Iterator[tuple[str, Line]]:
     disassemblers = [Disassembler(target, wave_size) for wave_size in target.wave_sizes]
     every_layout = layouts(target.generation, target.has(Feature.ARCHITECTED_SCRATCH))
-    probed: list[Layout] = []
-    for layout in every_layout:
-        if layout.variant or any(layout.table == other.table for other in probed):
+    known: set[tuple[str, int]] = set()
+    for position, layout in enumerate(every_layout):
+        if layout.variant:
             continue
         variants = [other for other in every_layout if other.variant and other.table == layout.table]
+        earlier = [other for other in every_layout[:position] if not other.variant]
         layout = layout.second or layout  # the second half of a pair can hold every opcode that the first can
         for opcode in range(1 << layout.fields["op"].width):
-            if not _is_shadowed(layout, opcode, probed):
-                probe = OpcodeProbe(target, disassemblers, layout, opcode)
-                if probe.words:
-                    yield layout.table, (opcode, *probe.row(variants))
-        probed.append(layout)
+            if (layout.table, opcode) in known or _is_shadowed(layout, opcode, earlier):
+                continue
+            probe = OpcodeProbe(target, disassemblers, layout, opcode)
+            if probe.words:
+                known.add((layout.table, opcode))
+                yield layout.table, (opcode, *probe.row(variants))
 
 
 def _abbreviate(targets: list[Target]) -> str:

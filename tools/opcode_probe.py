@@ -86,7 +86,7 @@ class OpcodeProbe:
         word = self.fields["op"].write(self.layout.match, self.opcode)
         if self.layout.encoding is Encoding.VOPD:
             word |= DUAL_MOVE << (22 if self.is_second_half else 17)
-        choices = {"returns": (0, 1), "gds": (0, 1), "offen": (1, 0), "sve": (1, 0), "lds": (0, 1), "abid": (0, 1)}
+        choices = {"returns": (0, 1), "gds": (0, 1), "offen": (1, 0), "sve": (1, 0), "lds": (0, 1)}
         choices |= {"saddr": (0, 127 if self.target.generation == 9 else 124), "op_sel_hi": (7, 0, 3)}
         if self.layout.encoding is Encoding.VOP3:
             choices["scalar_dst"] = (0, EXEC)

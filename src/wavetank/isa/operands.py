@@ -90,8 +90,8 @@ class OperandReader:
         else:
             file, index = self._scalar_source(code, dwords)
 
-        # Where a layout has no bit for sign extension, an integer operand uses the one for negation.
-        extends = qualifier("sext" if f"{spec.field}.sext" in self._layout.fields else "neg")
+        # VOP3 has no bit for sign extension, so an integer operand uses the one for negation.
+        extends = qualifier("neg" if self._layout.encoding is Encoding.VOP3 else "sext")
         return Operand(
             spec.role,
             file,
@@ -100,11 +100,8 @@ class OperandReader:
             high,
             neg="neg" in spec.traits and qualifier("neg"),
             abs="abs" in spec.traits and qualifier("abs"),
-            sext="sext" in spec.traits and extends and self._extends_sign(),
+            sext="sext" in spec.traits and extends,
         )
-
-    def _extends_sign(self) -> bool:
-        return self._layout.variant == "sdwa" or "neg" not in self.spec.traits
 
     def _scalar_source(self, code: int, dwords: int) -> tuple[File, int]:
         if "vector" in self.spec.traits:

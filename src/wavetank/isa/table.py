@@ -17,7 +17,12 @@ An operand is its role, then any of these, each after a colon:
   hex, imm, hwreg, …            it is a number and not a register, and is written this way
 
 The options are the modifiers that apply (as `name` or `name@field`), the variants that exist (dpp, dpp8, sdwa),
-the mnemonic's suffix (e32, e64), and `halves` where op_sel only picks the halves of 16-bit operands.
+the mnemonic's suffix (e32, e64), and these:
+  halves                        op_sel only picks the halves of 16-bit operands, so it is not a modifier
+  wide_op_sel                   op_sel is written with an entry for a source that the assembly leaves out
+  byte_sel, index_key, neg      op_sel, or an MFMA's blgp, is written under this name
+
+`symbols.tsv` holds the names that assembly has for numbers, such as those of hardware registers.
 """
 
 from collections.abc import Iterator, Mapping
