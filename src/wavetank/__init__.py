@@ -1,5 +1,17 @@
 """Develop AMD GPU kernels with no AMD GPU."""
 
+from wavetank.api import Kernel, Module, Run, address, compile, load
 from wavetank.errors import Error, InputError, KernelFault, UnsupportedError
 
-__all__ = ["Error", "InputError", "KernelFault", "UnsupportedError"]
+__all__ = [
+    "Error",
+    "InputError",
+    "Kernel",
+    "KernelFault",
+    "Module",
+    "Run",
+    "UnsupportedError",
+    "address",
+    "compile",
+    "load",
+]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from wavetank.semantics.values import EACH_LANE, U32, UNIFORM, UNSIGNED, Bool, Int, V
+from wavetank.semantics.values import EACH_LANE, U32, UNIFORM, UNSIGNED, Bool, Int, V, select
 
 _WHOLE_WAVE = 64
 
@@ -13,7 +13,14 @@ def lane_index() -> U32:
 
 def ballot(condition: Bool, wave_size: int) -> Int:
     """A uniform mask with bit n set where the condition holds in lane n, active or not."""
-    mask = UNSIGNED[wave_size].node("ballot", condition, lanes=UNIFORM)
+    kind = UNSIGNED[wave_size]
+    if condition.lanes == UNIFORM:
+        return select(condition, kind(-1), 0)
+    if condition.op == "lanes_of":
+        return kind.of(condition.args[0])
+    if condition.op == "and" and any(side.op == "lanes_of" for side in condition.args):
+        return ballot(condition.args[0], wave_size) & ballot(condition.args[1], wave_size)
+    mask = kind.node("ballot", condition, lanes=UNIFORM)
     mask.stage += 1
     return mask
 

@@ -12,13 +12,13 @@ from typing import Protocol
 
 from wavetank.isa import Operand
 from wavetank.semantics.mode import Mode, Rounding
-from wavetank.semantics.values import F32, F64, I32, U32, U64, Bool, Int
+from wavetank.semantics.values import I32, U32, U64, Bool, Float, Int
 from wavetank.target import Target
 
 # The upper dwords of the flat addresses that stand for LDS and for a lane's private memory.
 SHARED_APERTURE = 0x1_0000
 PRIVATE_APERTURE = 0x2_0000
-# The upper dword of the address at which each wave sees its own scratch, with the lanes' dwords interleaved.
+# The upper dword of the base of the buffer descriptor through which a wave may reach its scratch.
 SCRATCH_WINDOW = 0x7FFE
 
 
@@ -34,13 +34,12 @@ class Stop(IntEnum):
 
     TRAP = 1
     HALT = 2
-    REGISTER_INDEX = 3
-    BUFFER_FORMAT = 4
+    BUFFER_FORMAT = 3
 
 
 @dataclass(frozen=True)
 class Access:
-    """`size` bytes per lane, at base + offsets (+ high << 32). Lanes outside `lanes` load zero and store nothing."""
+    """`size` bytes for each of `lanes`, at base + offsets + (high << 32). LDS and private addresses wrap at 32 bits."""
 
     space: Space
     size: int
@@ -48,30 +47,42 @@ class Access:
     base: U64
     offsets: U32
     high: U32 | None = None
+    # Rarer cases. The first whose condition holds in any lane takes over; its accesses share out the dwords in order.
+    unless: Sequence[tuple[Bool, Sequence["Access"]]] = ()
+
+    @property
+    def dwords(self) -> int:
+        return (self.size + 3) // 4
+
+
+# From (block, row or column, k) for a factor, or (block, row, column) for a result, to (lane, slot).
+Places = Callable[[int, int, int], tuple[int, int]]
 
 
 @dataclass(frozen=True)
-class MatrixInput:
-    """A factor of a matrix product. Element [block][row or column][k] starts at a (lane, bit) of the operand."""
+class Factor:
+    """One side of a matrix product: the numbers that each lane holds, and where each element is among them."""
 
-    operand: Operand
-    bits: int
-    places: Sequence[Sequence[Sequence[tuple[int, int]]]]
-    decode: Callable[[Int], F32 | F64]
+    slots: Sequence[Float]
+    places: Places
 
 
 @dataclass(frozen=True)
 class MatrixProduct:
-    """Each element of `result` becomes finish(sum of a * b over k, starting from start(c), c)."""
+    """Each result is finish(start(c) + the sum of a * b over k, c), where c is the bits of the addend's element."""
 
-    a: MatrixInput
-    b: MatrixInput
-    addend: Operand | Int  # registers laid out like the result, or one value for all
+    blocks: int
+    rows: int
+    columns: int
+    depth: int
+    a: Factor
+    b: Factor
+    addend: Operand | Int  # registers laid out like the result, or the bits of every element
     result: Operand
-    bits: int
-    places: Sequence[Sequence[Sequence[tuple[int, int]]]]  # [block][row][column]
-    start: Callable[[Int], F32 | F64]
-    finish: Callable[[F32 | F64, Int], Int]
+    width: int  # bits in a slot of the result
+    places: Places
+    start: Callable[[Int], Float]  # gives F32 or F64, in which the products are summed
+    finish: Callable[[Float, Int], Int]
 
 
 class Wave(Protocol):
@@ -94,7 +105,7 @@ class Wave(Protocol):
         """Write one dword. A vector register changes in the active lanes, or else in exactly `lanes`."""
 
     def field(self, operand: Operand) -> U32:
-        """The index of an INLINE, LITERAL or IMMEDIATE operand."""
+        """The index of an INLINE, LITERAL or IMMEDIATE operand. For a VGPR, a number that only it has."""
 
     def offset(self, name: str = "offset") -> I32:
         """The modifier offset, offset0 or offset1."""
@@ -105,7 +116,7 @@ class Wave(Protocol):
 
     @property
     def active(self) -> Bool:
-        """EXEC, lane by lane."""
+        """EXEC as the instruction began, lane by lane."""
 
     @property
     def scc(self) -> Bool: ...
@@ -158,7 +169,10 @@ class Wave(Protocol):
         """This instruction may be waiting for another wave's store."""
 
     def load(self, access: Access) -> list[U32]:
-        """The dwords loaded; fewer than four bytes are zero-extended."""
+        """The dwords loaded. Fewer than four bytes are zero-extended, and other lanes get zero."""
+
+    def load_into(self, destination: Operand, *accesses: Access) -> None:
+        """Load straight into registers, which is quicker. It must be all that the instruction does."""
 
     def store(self, access: Access, dwords: Sequence[U32]) -> None: ...
 

@@ -7,12 +7,13 @@ from wavetank.target.model import Feature, Target
 
 _KIB = 1024
 
+_CDNA_FEATURES = frozenset({Feature.ACCUMULATORS, Feature.IEEE_MODE_BIT, Feature.D16_LOADS_ZERO})
 _GFX90A = Target(
     name="gfx90a",
     machine=0x3F,
     isa="gfx90a",
     generation=9,
-    features=frozenset({Feature.ACCUMULATORS, Feature.IEEE_MODE_BIT}),
+    features=_CDNA_FEATURES | {Feature.MFMA_FLUSHES_HALVES},
     wave_sizes=(64,),
     lds_per_workgroup=64 * _KIB,
     lds_per_unit=64 * _KIB,
@@ -22,7 +23,7 @@ _GFX90A = Target(
     vgprs_per_simd=512,
     vgpr_granule=8,
 )
-_CDNA3_FEATURES = _GFX90A.features | {Feature.ARCHITECTED_SCRATCH}
+_CDNA3_FEATURES = _CDNA_FEATURES | {Feature.ARCHITECTED_SCRATCH}
 _GFX942 = replace(_GFX90A, name="gfx942", machine=0x4C, isa="gfx942", features=_CDNA3_FEATURES | {Feature.FNUZ_FP8})
 _GFX950 = replace(
     _GFX90A,

@@ -1,0 +1,149 @@
+"""Turn Python values into a kernel's argument block."""
+
+import struct
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
+
+import numpy as np
+
+from wavetank.binary import Argument, KernelInfo
+from wavetank.engine.addresses import Buffer, buffer_of, is_array
+from wavetank.errors import InputError, UnsupportedError
+
+_FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
+# Only OpenCL records the types of arguments.
+_FLOAT_TYPES = ("half", "float", "double")
+_INTEGER_TYPES = ("bool", "char", "uchar", "short", "ushort", "int", "uint", "long", "ulong")
+
+
+def address(array: object) -> int:
+    """The device address of an array's first element. It stays the same for as long as the array's memory lives."""
+    return _buffer(array, "the array").address
+
+
+def extra_buffers(arrays: Iterable[object]) -> list[Buffer]:
+    if is_array(arrays) or not isinstance(arrays, Iterable):
+        raise InputError("buffers must be a list or tuple of arrays")
+    return [_buffer(array, f"buffers[{number}]") for number, array in enumerate(arrays)]
+
+
+def _buffer(array: object, name: str) -> Buffer:
+    if not is_array(array):
+        raise InputError(f"{name} must be a NumPy array or a CPU tensor, not {type(array).__name__}")
+    return buffer_of(array, name)
+
+
+@dataclass
+class Packed:
+    data: bytearray
+    buffers: list[Buffer]
+    dynamic_lds: int
+    raw_pointers: list[tuple[str, int]] = field(default_factory=list)
+
+
+def explicit_arguments(kernel: KernelInfo) -> list[Argument] | None:
+    return None if kernel.arguments is None else [a for a in kernel.arguments if not a.kind.startswith("hidden_")]
+
+
+def pack_arguments(kernel: KernelInfo, values: Sequence[object], buffers: list[Buffer], dynamic_lds: int) -> Packed:
+    arguments = explicit_arguments(kernel)
+    if arguments is None:
+        arguments = _natural_layout(values)
+    if len(values) != len(arguments):
+        kinds = ", ".join(map(_in_words, arguments)) or "none"
+        raise InputError(f"{kernel.name} takes {len(arguments)} arguments ({kinds}), but got {len(values)}")
+    size = max([kernel.kernarg_size, *(argument.offset + argument.size for argument in arguments[-1:])])
+    packed = Packed(bytearray(size), buffers, dynamic_lds)
+    for number, (argument, value) in enumerate(zip(arguments, values, strict=True), 1):
+        name = f"argument {number}" + (f" ({argument.name})" if argument.name else "")
+        if argument.kind == "by_value":
+            content = _value_bytes(name, argument, value)
+        elif argument.kind == "global_buffer":
+            content = _integer_bytes(name, _pointer(name, value, packed), argument.size)
+        elif argument.kind == "dynamic_shared_pointer":
+            content = _integer_bytes(name, _allocate_lds(name, argument, value, kernel, packed), argument.size)
+        else:
+            raise UnsupportedError(f"{name} of {kernel.name} is of the kind {argument.kind}, which is not supported")
+        packed.data[argument.offset : argument.offset + argument.size] = content
+    for name, pointer in packed.raw_pointers:
+        if not any(buffer.start <= pointer <= buffer.end for buffer in packed.buffers):
+            raise InputError(f"{name} is a pointer, but got {pointer}, which is not the address of any of the buffers")
+    return packed
+
+
+def _in_words(argument: Argument) -> str:
+    kind = {"global_buffer": "pointer", "dynamic_shared_pointer": "LDS size"}.get(
+        argument.kind, f"{argument.size} bytes"
+    )
+    return f"{argument.name}: {kind}" if argument.name else kind
+
+
+def _pointer(name: str, value: object, packed: Packed) -> int:
+    if value is None:
+        return 0
+    if isinstance(value, int | np.integer) and not isinstance(value, bool):
+        if value:
+            packed.raw_pointers.append((name, int(value)))
+        return int(value)
+    if not is_array(value):
+        raise InputError(f"{name} is a pointer, so it takes an array or None, not {type(value).__name__}")
+    packed.buffers.append(buffer_of(value, name))
+    return packed.buffers[-1].address
+
+
+def _allocate_lds(name: str, argument: Argument, size: object, kernel: KernelInfo, packed: Packed) -> int:
+    if not isinstance(size, Integral) or int(size) < 0:
+        raise InputError(f"{name} is a __local pointer, so it takes the number of bytes to allocate")
+    alignment, static = argument.pointee_align or 16, kernel.descriptor.lds_size
+    start = -(-(static + packed.dynamic_lds) // alignment) * alignment
+    packed.dynamic_lds = start + int(size) - static
+    return start
+
+
+def _value_bytes(name: str, argument: Argument, value: object) -> bytes:
+    size = argument.size
+    if isinstance(value, int | np.integer | np.bool_):
+        is_float = argument.type_name in _FLOAT_TYPES
+        return _float_bytes(name, int(value), size) if is_float else _integer_bytes(name, int(value), size)
+    if isinstance(value, float | np.floating) and argument.type_name in _INTEGER_TYPES:
+        raise InputError(f"{name} is of the type {argument.type_name}, but got the float {value}")
+    if isinstance(value, float):
+        return _float_bytes(name, value, size)
+    if isinstance(value, bytes | bytearray | np.generic) and not isinstance(value, np.str_):
+        content = value.tobytes() if isinstance(value, np.generic) else bytes(value)
+        if len(content) != size:
+            raise InputError(f"{name} takes {size} bytes, but got {len(content)} ({type(value).__name__})")
+        return content
+    got = "an array" if is_array(value) else type(value).__name__
+    raise InputError(f"{name} is a value of {size} bytes, so it takes a number or bytes, not {got}")
+
+
+def _integer_bytes(name: str, value: int, size: int) -> bytes:
+    if size > 16 or not -(1 << 8 * size) <= 2 * value < 2 << 8 * size:
+        raise InputError(f"{name} takes {size} bytes, which cannot be the integer {value}")
+    return value.to_bytes(size, "little", signed=value < 0)
+
+
+def _float_bytes(name: str, value: float, size: int) -> bytes:
+    try:
+        return struct.pack(_FLOAT_FORMATS[size], value)
+    except (KeyError, OverflowError, struct.error):
+        raise InputError(f"{name} takes {size} bytes, which cannot be the float {value}") from None
+
+
+def _natural_layout(values: Sequence[object]) -> list[Argument]:
+    """With no metadata, values are laid out as a C struct would be, and Python numbers take four bytes."""
+    arguments, end = [], 0
+    for value in values:
+        is_pointer = value is None or is_array(value)
+        size = 8 if is_pointer else value.nbytes if isinstance(value, np.generic) else 4
+        if isinstance(value, bytes | bytearray):
+            size = len(value)
+        alignment = min(size & -size, 8) or 1
+        offset = -(-end // alignment) * alignment
+        arguments.append(
+            Argument(None, offset, size, "global_buffer" if is_pointer else "by_value", *[None] * 3, False, None)
+        )
+        end = offset + size
+    return arguments

@@ -1,0 +1,106 @@
+"""Loading and compiling, and the module that they give."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from wavetank.api.kernel import Kernel, LoadedCode
+from wavetank.binary import CodeObject, compile_source, find_code_objects, plain_name
+from wavetank.errors import InputError
+
+_MOST_NAMES_LISTED = 12
+
+
+def load(source: str | os.PathLike[str] | bytes, target: str | None = None) -> "Module":
+    """Load a code object, an offload bundle, or a host binary that embeds them. `target` picks among several."""
+    return Module(find_code_objects(source, target))
+
+
+def compile(
+    source: str | os.PathLike[str], target: str, flags: Sequence[str] = (), compiler: str | None = None
+) -> "Module":
+    """Compile a .hip, .cl, .c, .ll or .s file. `compiler` names a ROCm clang or hipcc to use instead of ours."""
+    return load(compile_source(source, target, flags, compiler))
+
+
+class Module:
+    """The kernels and device variables of one file, for one target."""
+
+    def __init__(self, code_objects: Sequence[CodeObject]) -> None:
+        self._code_objects = code_objects
+        self._loaded: dict[int, LoadedCode] = {}
+        self.kernels: Mapping[str, Kernel] = _Kernels(self)
+
+    @property
+    def target(self) -> str:
+        return self._code_objects[0].target.name
+
+    def __getitem__(self, name: str) -> Kernel:
+        """A kernel by its symbol or, if only one has it, by its name in the C++ source."""
+        if name in self.kernels:
+            return self.kernels[name]
+        matches = [symbol for symbol in self.kernels if plain_name(symbol) == name]
+        if len(matches) == 1:
+            return self.kernels[matches[0]]
+        if matches:
+            raise InputError(f"several kernels are called {name}; use one of these symbols: {_listed(matches)}")
+        raise InputError(f"there is no kernel called {name!r}; there is {_listed(list(self.kernels)) or 'none at all'}")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.kernels)
+
+    def variable(self, name: str) -> np.ndarray[Any, np.dtype[np.uint8]]:
+        """The bytes of a device variable, in place: view them as any type, and read or write them between launches."""
+        for code in self._each_code():
+            for symbol in code.code_object.variables.values():
+                if name in (symbol.name, plain_name(symbol.name)):
+                    return code.image.memory[symbol.address : symbol.address + symbol.size]
+        raise InputError(f"there is no device variable called {name!r}")
+
+    def _each_code(self) -> Iterator[LoadedCode]:
+        for number in range(len(self._code_objects)):
+            if number not in self._loaded:
+                self._loaded.setdefault(number, LoadedCode(self._code_objects[number]))
+            yield self._loaded[number]
+
+    def __repr__(self) -> str:
+        return f"<wavetank.Module for {self.target}>"
+
+
+class _Kernels(Mapping[str, Kernel]):
+    """Looking up one name unpacks a library only as far as that kernel."""
+
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self._found: dict[str, Kernel] = {}
+
+    def __getitem__(self, name: str) -> Kernel:
+        if name not in self._found:
+            holders = (code for code in self._module._each_code() if name in code.code_object.kernels)
+            code = self._holders.get(name) if "_holders" in vars(self) else next(holders, None)
+            if code is None:
+                raise KeyError(name)
+            self._found[name] = Kernel(code, code.code_object.kernels[name])
+        return self._found[name]
+
+    @cached_property
+    def _holders(self) -> dict[str, LoadedCode]:
+        holders: dict[str, LoadedCode] = {}
+        for code in self._module._each_code():
+            for name in code.code_object.kernels:
+                holders.setdefault(name, code)
+        return holders
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._holders)
+
+    def __len__(self) -> int:
+        return len(self._holders)
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMES_LISTED
+    return ", ".join(names[:_MOST_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,0 +1,56 @@
+"""Check the sizes that a launch asks for."""
+
+from collections.abc import Sequence
+from math import prod
+from numbers import Integral
+
+from wavetank.binary import KernelInfo
+from wavetank.engine.abi import Dimensions, Shape
+from wavetank.errors import InputError
+from wavetank.target import Feature, Target
+
+Extent = int | Sequence[int]
+
+_MOST_ITEMS = (1 << 32) - 1  # along one axis
+_MOST_GROUPS = 1 << 62
+_MOST_PACKED_GROUPS = 1 << 16
+_MOST_SCRATCH = 256 * 1024
+
+
+def whole_number(name: str, value: object, lowest: int, highest: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | Integral):
+        raise InputError(f"{name} must be a whole number, not {value!r}")
+    if not lowest <= int(value) <= highest:
+        raise InputError(f"{name} is {value}; it must be from {lowest:,} to {highest:,}")
+    return int(value)
+
+
+def _dimensions(name: str, extent: Extent) -> tuple[Dimensions, int]:
+    sizes = extent if isinstance(extent, tuple | list) else (extent,)
+    if not 1 <= len(sizes) <= 3:
+        raise InputError(f"{name} has {len(sizes)} dimensions; it must have 1 to 3")
+    x, y, z, *_ = *(whole_number(name, size, 1, _MOST_ITEMS) for size in sizes), 1, 1
+    return (x, y, z), len(sizes)
+
+
+def launch_shape(kernel: KernelInfo, target: Target, grid: Extent, block: Extent, dynamic_lds: int) -> Shape:
+    (groups, grid_rank), (items, block_rank) = _dimensions("grid", grid), _dimensions("block", block)
+    if prod(items) > kernel.max_workgroup_size:
+        raise InputError(f"block has {prod(items):,} work-items; {kernel.name} allows {kernel.max_workgroup_size:,}")
+    if kernel.required_workgroup_size not in (None, items):
+        raise InputError(f"block is {items}; {kernel.name} was compiled for {kernel.required_workgroup_size}")
+    if (
+        any(count * size > _MOST_ITEMS for count, size in zip(groups, items, strict=True))
+        or prod(groups) > _MOST_GROUPS
+    ):
+        raise InputError(f"grid {groups} of block {items} is too large; an axis may have {_MOST_ITEMS:,} work-items")
+    if target.has(Feature.ARCHITECTED_GROUP_IDS) and max(groups[1:]) > _MOST_PACKED_GROUPS:
+        raise InputError(f"grid is {groups}; {target.name} allows {_MOST_PACKED_GROUPS:,} workgroups along y and z")
+    lds = kernel.descriptor.lds_size + dynamic_lds
+    if lds > target.lds_per_workgroup:
+        raise InputError(f"the launch needs {lds:,} bytes of LDS; {target.name} has {target.lds_per_workgroup:,}")
+    if kernel.descriptor.scratch_size > _MOST_SCRATCH:
+        raise InputError(
+            f"{kernel.name} needs {kernel.descriptor.scratch_size:,} bytes of scratch a lane; the limit is {_MOST_SCRATCH:,}"
+        )
+    return Shape(groups, items, max(grid_rank, block_rank), dynamic_lds)

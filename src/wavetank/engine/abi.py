@@ -1,0 +1,143 @@
+"""What a kernel finds when it starts: the dispatch packet, hidden arguments, and its first registers."""
+
+import struct
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from wavetank import isa
+from wavetank.binary import Descriptor, KernelInfo
+from wavetank.engine.addresses import LAUNCH_DATA, Buffer
+from wavetank.engine.state import SCALAR_REGISTERS
+from wavetank.semantics.mode import DX10_CLAMP_BIT, FP16_OVERFLOW_BIT, IEEE_BIT
+from wavetank.semantics.wave import PRIVATE_APERTURE, SCRATCH_WINDOW, SHARED_APERTURE
+from wavetank.target import Feature, Target
+
+_PACKET = struct.Struct("<HHHHH2xIIIIIQQ16x")
+_PACKET_HEADER = 0x1502  # a kernel dispatch, with a barrier and system-wide fences
+_QUEUE = struct.pack("<64xII184x", SHARED_APERTURE, PRIVATE_APERTURE)
+_QUEUE_ADDRESS = LAUNCH_DATA + _PACKET.size
+_KERNARG_ADDRESS = _QUEUE_ADDRESS + len(_QUEUE)
+_KERNARG_SLACK = 64  # compilers widen loads past the last argument
+_PRELOAD_PROLOGUE = 256  # bytes of code that only hardware without preloading runs
+_DYNAMIC_STACK = 16 * 1024
+# Swizzled by 64 lanes, with the lane as the index and no range check.
+_SCRATCH_DESCRIPTOR = (0, SCRATCH_WINDOW | 1 << 31, 0xFFFFFFFF, 0x00EA4FAC)
+
+Dimensions = tuple[int, int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    grid: Dimensions  # in workgroups
+    block: Dimensions
+    dimensions: int
+    dynamic_lds: int
+
+
+def entry_point(kernel: KernelInfo) -> int:
+    return kernel.entry + (_PRELOAD_PROLOGUE if kernel.descriptor.preload_length else 0)
+
+
+def scratch_per_lane(kernel: KernelInfo) -> int:
+    return -(-kernel.descriptor.scratch_size // 16) * 16 + (_DYNAMIC_STACK if kernel.uses_dynamic_stack else 0)
+
+
+def initial_mode(descriptor: Descriptor) -> int:
+    rounding = descriptor.round_mode_32 | descriptor.round_mode_16_64 << 2
+    denormals = descriptor.denorm_mode_32 | descriptor.denorm_mode_16_64 << 2
+    flags = descriptor.dx10_clamp << DX10_CLAMP_BIT | descriptor.ieee_mode << IEEE_BIT
+    return rounding | denormals << 4 | flags | descriptor.fp16_overflow << FP16_OVERFLOW_BIT
+
+
+def launch_data(kernel: KernelInfo, image_address: int, shape: Shape, arguments: bytearray) -> Buffer:
+    """The read-only memory of a launch. This fills in the hidden arguments."""
+    hidden = {
+        "hidden_grid_dims": shape.dimensions,
+        "hidden_dynamic_lds_size": shape.dynamic_lds,
+        "hidden_private_base": PRIVATE_APERTURE,
+        "hidden_shared_base": SHARED_APERTURE,
+        "hidden_queue_ptr": _QUEUE_ADDRESS,
+    }
+    for axis, groups, items in zip("xyz", shape.grid, shape.block, strict=True):
+        hidden["hidden_block_count_" + axis], hidden["hidden_group_size_" + axis] = groups, items
+    for argument in kernel.arguments or ():
+        if argument.kind in hidden:
+            value = hidden[argument.kind] % (1 << 8 * argument.size)
+            arguments[argument.offset : argument.offset + argument.size] = value.to_bytes(argument.size, "little")
+    packet = _PACKET.pack(
+        _PACKET_HEADER,
+        shape.dimensions,
+        *shape.block,
+        *(groups * items for groups, items in zip(shape.grid, shape.block, strict=True)),
+        scratch_per_lane(kernel),
+        kernel.descriptor.lds_size + shape.dynamic_lds,
+        image_address + kernel.descriptor_address,
+        _KERNARG_ADDRESS,
+    )
+    data = np.frombuffer(packet + _QUEUE + arguments + bytes(_KERNARG_SLACK), np.uint8)
+    end = LAUNCH_DATA + data.size
+    return Buffer("the kernel's arguments", LAUNCH_DATA, LAUNCH_DATA, end, data.ctypes.data - LAUNCH_DATA, False, data)
+
+
+@dataclass(frozen=True)
+class WaveTemplates:
+    """For each wave of a workgroup, its scalar registers and then its work-item ids."""
+
+    rows: np.ndarray[Any, np.dtype[np.uint32]]
+    id_registers: tuple[int, ...]  # those that get the workgroup's x, y, z, and z << 16 | y
+    first_preloaded: int
+
+    def with_arguments(self, descriptor: Descriptor, arguments: bytearray) -> np.ndarray[Any, np.dtype[np.uint32]]:
+        if not descriptor.preload_length:
+            return self.rows
+        start, size = 4 * descriptor.preload_offset, 4 * descriptor.preload_length
+        preloaded = np.frombuffer(arguments[start : start + size].ljust(size, b"\0"), np.uint32)
+        rows = self.rows.copy()
+        rows[:, self.first_preloaded : self.first_preloaded + preloaded.size] = preloaded
+        return rows
+
+
+def wave_templates(kernel: KernelInfo, target: Target, block: Dimensions) -> WaveTemplates:
+    descriptor, wave_size = kernel.descriptor, kernel.descriptor.wave_size
+    waves = -(-prod(block) // wave_size)
+    rows = np.zeros((waves, SCALAR_REGISTERS + wave_size), np.uint32)
+    numbers = np.arange(waves, dtype=np.uint32)
+
+    user = [dword for name in descriptor.user_sgprs for dword in _user_sgprs(name, kernel)]
+    rows[:, : len(user)] = user
+    system = iter(range(descriptor.user_sgpr_count, SCALAR_REGISTERS))
+    nowhere = SCALAR_REGISTERS
+    if target.has(Feature.ARCHITECTED_GROUP_IDS):
+        id_registers = (isa.TTMP + 9, nowhere, nowhere, isa.TTMP + 7)
+        rows[:, isa.TTMP + 8] = 1 << 30 | numbers << 25
+    else:
+        id_registers = (*(next(system) if wanted else nowhere for wanted in descriptor.workgroup_id), nowhere)
+    if descriptor.workgroup_info:
+        rows[:, next(system)] = (numbers == 0).astype(np.uint32) << 31 | numbers << 20 | waves
+
+    items = np.arange(waves * wave_size).reshape(waves, wave_size)
+    present = items < prod(block)
+    masks = np.packbits(present, axis=1, bitorder="little").view(np.uint32)
+    rows[:, isa.EXEC : isa.EXEC + wave_size // 32] = masks
+    coordinates = (items % block[0], items // block[0] % block[1], items // (block[0] * block[1]))
+    packed = sum(each << 10 * axis for axis, each in enumerate(coordinates[: descriptor.workitem_id_dims]))
+    rows[:, SCALAR_REGISTERS:] = packed * present
+    return WaveTemplates(rows, id_registers, len(user))
+
+
+def _user_sgprs(name: str, kernel: KernelInfo) -> tuple[int, ...]:
+    if name == "private_segment_buffer":
+        return _SCRATCH_DESCRIPTOR
+    if name == "private_segment_size":
+        return (scratch_per_lane(kernel),)
+    value = {
+        "dispatch_ptr": LAUNCH_DATA,
+        "queue_ptr": _QUEUE_ADDRESS,
+        "kernarg_segment_ptr": _KERNARG_ADDRESS,
+        "dispatch_id": 0,
+        "flat_scratch_init": SCRATCH_WINDOW << 32,
+    }[name]
+    return value & 0xFFFFFFFF, value >> 32

@@ -1,0 +1,133 @@
+"""Device addresses. Each allocation on the host gets a slot of its own, far from all others, for as long as it lives."""
+
+import heapq
+import threading
+import weakref
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from wavetank.errors import InputError
+
+_MIB, _GIB, _TIB = 1 << 20, 1 << 30, 1 << 40
+LAUNCH_DATA = 0x7F00 << 32  # the dispatch packet, the queue and the arguments
+
+
+@dataclass(frozen=True, slots=True)
+class Buffer:
+    """Memory that a kernel may touch."""
+
+    name: str
+    address: int  # of its first element, which negative strides put above `start`
+    start: int
+    end: int
+    to_host: int
+    writable: bool
+    owner: object  # keeps the memory alive
+
+
+@dataclass
+class _Pool:
+    first: int
+    spacing: int
+    count: int
+    largest: int
+    used: int = 0
+    freed: list[int] = field(default_factory=list)
+
+    def take(self) -> int | None:
+        if self.freed:
+            return heapq.heappop(self.freed)
+        if self.used == self.count:
+            return None
+        self.used += 1
+        return self.first + (self.used - 1) * self.spacing
+
+
+@dataclass
+class _Slot:
+    address: int
+    pool: _Pool
+    owners: set[int]
+
+
+# Addresses have 47 bits. The gaps narrow only when thousands of arrays are alive at once.
+_POOLS = (
+    _Pool(first=1 * _TIB, spacing=64 * _GIB, count=496, largest=4 * _GIB),
+    _Pool(first=32 * _TIB, spacing=1 * _GIB, count=16_384, largest=256 * _MIB),
+    _Pool(first=48 * _TIB, spacing=16 * _MIB, count=1 << 20, largest=4 * _MIB),
+    _Pool(first=64 * _TIB, spacing=1 * _TIB, count=62, largest=512 * _GIB),
+)
+_lock = threading.Lock()
+_slots: dict[tuple[int, int], _Slot] = {}
+_dead: deque[tuple[tuple[int, int], int]] = deque()  # finalizers can run at any moment, so they only leave a note
+
+
+def _slot_address(owner: object, extent: tuple[int, int]) -> int:
+    with _lock:
+        while _dead:
+            old_extent, old_owner = _dead.popleft()
+            slot = _slots[old_extent]
+            slot.owners.remove(old_owner)
+            if not slot.owners:
+                heapq.heappush(slot.pool.freed, _slots.pop(old_extent).address)
+        if extent not in _slots:
+            _slots[extent] = _new_slot(extent[1] - extent[0])
+        slot = _slots[extent]
+        if id(owner) not in slot.owners:
+            slot.owners.add(id(owner))
+            weakref.finalize(owner, _dead.append, (extent, id(owner))).atexit = False
+        return slot.address
+
+
+def _new_slot(size: int) -> _Slot:
+    for pool in _POOLS:
+        if size <= pool.largest and (address := pool.take()) is not None:
+            return _Slot(address, pool, set())
+    raise InputError(f"no device addresses are left for an array of {size:,} bytes; the limit is 512 GiB")
+
+
+def is_array(value: object) -> bool:
+    return isinstance(value, np.ndarray) or hasattr(value, "untyped_storage")
+
+
+def buffer_of(array: Any, name: str) -> Buffer:
+    """A NumPy array or CPU tensor, in place. A view keeps its offset from its base, and has its own bounds."""
+    if not isinstance(array, np.ndarray):
+        return _tensor_buffer(array, name)
+    if array.dtype.hasobject:
+        raise InputError(f"{name} holds Python objects, which a kernel cannot use")
+    if not array.dtype.isnative:
+        raise InputError(f"{name} is big-endian; convert it with astype(array.dtype.newbyteorder('='))")
+    pointer = array.ctypes.data
+    low, high = _bounds(array, pointer)
+    root, extent, link = array, (low, high), array.base
+    while link is not None:
+        if isinstance(link, np.ndarray):
+            outer = _bounds(link, link.ctypes.data)
+            if outer[0] <= extent[0] and extent[1] <= outer[1]:
+                root, extent = link, outer
+        link = getattr(link, "base", None)
+    to_host = extent[0] - _slot_address(root, extent)
+    return Buffer(name, pointer - to_host, low - to_host, high - to_host, to_host, array.flags.writeable, array)
+
+
+def _bounds(array: np.ndarray[Any, Any], pointer: int) -> tuple[int, int]:
+    return (pointer, pointer + array.nbytes) if array.flags.forc else byte_bounds(array)
+
+
+def _tensor_buffer(tensor: Any, name: str) -> Buffer:
+    if tensor.device.type != "cpu":
+        raise InputError(f"{name} is on the device {tensor.device}; only CPU tensors can be used")
+    if str(tensor.layout) != "torch.strided":
+        raise InputError(f"{name} has the layout {tensor.layout}; only dense tensors can be used")
+    storage = tensor.untyped_storage()
+    base = storage.data_ptr()
+    to_host = base - _slot_address(storage, (base, base + storage.nbytes()))
+    start = base + tensor.storage_offset() * tensor.element_size() - to_host
+    elements = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    size = elements * tensor.element_size() if tensor.numel() else 0
+    return Buffer(name, start, start, start + size, to_host, True, storage)

@@ -1,0 +1,176 @@
+"""One launch: set it up, run it on host threads, and answer what native code cannot do for itself."""
+
+import ctypes
+import mmap
+import threading
+from collections.abc import Sequence
+from functools import lru_cache
+from math import prod
+
+from wavetank.binary import KernelInfo
+from wavetank.engine import abi, faults
+from wavetank.engine.addresses import Buffer
+from wavetank.engine.lowering.forms import register_offset
+from wavetank.engine.program import Image
+from wavetank.engine.regions import RegionTable
+from wavetank.engine.scheduler import SLICE, scheduler
+from wavetank.engine.state import REGISTER_ROWS, SPARE_ROWS, WAVES_OFFSET, Launch, Status, WaveState, Worker
+from wavetank.errors import KernelFault
+from wavetank.isa import File
+
+# Instructions between returns to Python, which is when Ctrl-C and other threads' faults are noticed.
+_HEARTBEAT = 32 * SLICE
+# Shared by all threads, for workgroups that wait for each other. Most of each one's place is never touched.
+_RESIDENT_BYTES = 192 << 20
+_RESERVED_BYTES = 2 << 30
+_MOST_RESIDENT = 8192
+_PAGE = 4096
+_REUSABLE_BYTES = 16 << 20
+
+_spare_arenas: list[mmap.mmap] = []
+
+
+class Dispatch:
+    def __init__(
+        self, image: Image, kernel: KernelInfo, shape: abi.Shape, arguments: bytearray, buffers: Sequence[Buffer]
+    ) -> None:
+        descriptor, target = kernel.descriptor, image.code_object.target
+        self._program = image.programs[descriptor.wave_size]
+        self._schedule = scheduler(descriptor.wave_size)
+        self._buffers = [*buffers, *image.buffers, abi.launch_data(kernel, image.address, shape, arguments)]
+        self._regions = RegionTable(self._buffers)
+        templates = _templates(image, kernel.name, shape.block)
+        self._templates = templates.with_arguments(descriptor, arguments)
+
+        waves, row = len(self._templates), 4 * descriptor.wave_size
+        wave_stride = register_offset(File.VECTOR, REGISTER_ROWS + SPARE_ROWS, descriptor.wave_size)
+        lds_size = -(-(descriptor.lds_size + shape.dynamic_lds) // target.lds_granule) * target.lds_granule
+        lds_offset = WAVES_OFFSET + waves * wave_stride
+        scratch_size = abi.scratch_per_lane(kernel)
+        vectors = min(descriptor.accum_offset or descriptor.vgprs, 256)
+        self._launch = Launch(
+            groups=prod(shape.grid),
+            grid_x=shape.grid[0],
+            grid_y=shape.grid[1],
+            waves=waves,
+            wave_stride=wave_stride,
+            group_stride=lds_offset + lds_size + waves * scratch_size * descriptor.wave_size,
+            lds_offset=lds_offset,
+            lds_size=lds_size,
+            scratch_offset=lds_offset + lds_size,
+            scratch_size=scratch_size,
+            register_bytes=vectors * row,
+            accumulator_bytes=min(max(descriptor.vgprs - vectors, 0), 256) * row,
+            templates=self._templates.ctypes.data,
+            id_places=tuple(4 * register for register in templates.id_registers),
+            entry=self._program.block(image.address + abi.entry_point(kernel), abi.initial_mode(descriptor)),
+            regions=ctypes.addressof(self._regions.buckets),
+            blocks=ctypes.addressof(self._program.buckets),
+            image=image.address,
+        )
+        self._touched_per_group = self._launch.group_stride - waves * (wave_stride - descriptor.vgprs * row - 2 * _PAGE)
+        self._workers: list[Worker] = []
+        self._helpers: list[threading.Thread] = []
+        self._failure: BaseException | None = None
+        self._limit: int | None = None
+        self._threads = 1
+
+    def run(self, threads: int, max_instructions: int | None) -> int:
+        """Returns the number of wave instructions executed."""
+        launch = self._launch
+        self._threads = min(threads, launch.groups, max(_RESIDENT_BYTES // self._touched_per_group, 1))
+        self._limit = max_instructions
+        launch.claim = max(min(launch.groups // (self._threads * 256), 64), 1)
+        try:
+            self._work(is_caller=True)
+            for helper in self._helpers:
+                helper.join()
+        except BaseException as error:
+            self._failure = error
+            for helper in self._helpers:
+                helper.join()
+            raise
+        if self._failure:
+            raise self._failure
+        return self._executed()
+
+    def _executed(self) -> int:
+        return sum(int(worker.executed) for worker in self._workers)
+
+    def _help(self) -> None:
+        try:
+            self._work(is_caller=False)
+        except BaseException as error:
+            self._failure = self._failure or error
+
+    def _start_helpers(self) -> None:
+        for _ in range(self._threads - 1):
+            helper = threading.Thread(target=self._help, name="wavetank", daemon=True)
+            helper.start()
+            self._helpers.append(helper)
+
+    def _work(self, *, is_caller: bool) -> None:
+        launch = self._launch
+        room = min(_RESIDENT_BYTES // self._touched_per_group, _RESERVED_BYTES // launch.group_stride, _MOST_RESIDENT)
+        capacity = max(min(room // self._threads, launch.groups), 1)
+        list_size = -(-8 * capacity // 64) * 64
+        arena = _take_arena(list_size + capacity * launch.group_stride)
+        start = ctypes.addressof(ctypes.c_char.from_buffer(arena))
+        worker = Worker(ctypes.addressof(launch), start + list_size, start, capacity, slice=SLICE)
+        self._workers.append(worker)
+        # A launch that ends within its first slice is not worth starting threads for.
+        alone = is_caller and self._threads > 1
+        while self._failure is None:
+            allowance = 0 if alone else _HEARTBEAT if self._limit is None else min(_HEARTBEAT, self._limit)
+            status = self._schedule(ctypes.addressof(worker), worker.executed + allowance)
+            if self._limit is not None and self._executed() > self._limit:
+                raise KernelFault(self._limit_message(worker, status))
+            if status == Status.DONE:
+                break
+            if status != Status.HEARTBEAT:
+                self._answer(status, WaveState.from_address(worker.wave))
+            elif alone:
+                alone = False
+                self._start_helpers()
+        if worker.prepared * self._touched_per_group <= _REUSABLE_BYTES:
+            _spare_arenas.append(arena)
+
+    def _answer(self, status: int, wave: WaveState) -> None:
+        program = self._program
+        if status == Status.UNKNOWN_BLOCK:
+            wave.block = program.block(wave.address, wave.mode)
+        elif status == Status.HOT:
+            program.fuse(wave.block)
+        elif status == Status.UNTRANSLATED:
+            try:
+                program.translate(wave.block)
+            except KernelFault as fault:
+                raise KernelFault(f"{fault}\n  in {faults.whereabouts(wave)}") from None
+        else:
+            raise faults.explain(status, wave, self._launch, program, self._buffers)
+
+    def _limit_message(self, worker: Worker, status: int) -> str:
+        message = f"the kernel ran past the limit of {self._limit:,} instructions"
+        if status != Status.HEARTBEAT:
+            return message
+        wave = WaveState.from_address(worker.wave)
+        return f"{message}\n  {faults.next_instruction(wave, self._program)}\n  in {faults.whereabouts(wave)}"
+
+
+@lru_cache(maxsize=64)
+def _templates(image: Image, kernel: str, block: abi.Dimensions) -> abi.WaveTemplates:
+    return abi.wave_templates(image.code_object.kernels[kernel], image.code_object.target, block)
+
+
+def _take_arena(size: int) -> mmap.mmap:
+    """Memory that costs nothing until it is touched."""
+    try:
+        arena = _spare_arenas.pop()
+        if len(arena) >= size:
+            return arena
+    except IndexError:
+        pass
+    arena = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    if hasattr(mmap, "MADV_NOHUGEPAGE"):
+        arena.madvise(mmap.MADV_NOHUGEPAGE)
+    return arena

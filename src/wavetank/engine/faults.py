@@ -1,0 +1,75 @@
+"""Put what stopped a wave into words."""
+
+from collections.abc import Sequence
+
+from wavetank.engine.addresses import Buffer
+from wavetank.engine.lowering.accesses import NO_LANE
+from wavetank.engine.program import Program
+from wavetank.engine.state import AccessFault, Block, Group, Launch, Status, WaveState
+from wavetank.errors import Error, KernelFault, UnsupportedError
+from wavetank.semantics.wave import Stop
+
+_NULL_PAGE = 1 << 32
+
+
+def whereabouts(wave: WaveState) -> str:
+    group = Group.from_address(wave.group)
+    return f"workgroup ({group.x}, {group.y}, {group.z}), wave {wave.number}"
+
+
+def next_instruction(wave: WaveState, program: Program) -> str:
+    return program.describe(Block.from_address(wave.block).address - program.base)
+
+
+def explain(status: int, wave: WaveState, launch: Launch, program: Program, buffers: Sequence[Buffer]) -> Error:
+    if status == Status.DEADLOCK:
+        return KernelFault(_deadlock(wave, launch, program))
+    place = f"{whereabouts(wave)}" + (
+        f", lane {wave.lane}" if status == Status.BAD_ACCESS and wave.lane != NO_LANE else ""
+    )
+    where = f"\n  {program.describe(wave.instruction)}\n  in {place}"
+    if status == Status.BAD_ACCESS:
+        return KernelFault(_bad_access(wave, buffers) + where)
+    if wave.reason == Stop.BUFFER_FORMAT:
+        return UnsupportedError(f"buffer format {wave.size} is not supported{where}")
+    return KernelFault(
+        (f"the kernel trapped with code {wave.size}" if wave.reason == Stop.TRAP else "a wave halted") + where
+    )
+
+
+def _deadlock(any_wave: WaveState, launch: Launch, program: Program) -> str:
+    first = WaveState.from_address
+    start = any_wave.group + launch.lds_offset - launch.waves * launch.wave_stride
+    waves = [first(start + number * launch.wave_stride) for number in range(launch.waves)]
+    lines = [
+        f"  {whereabouts(wave)} waits before {next_instruction(wave, program)}" for wave in waves if not wave.ended
+    ]
+    return "\n".join(["deadlock: every wave waits at a barrier that not all have signalled", *lines])
+
+
+def _bad_access(wave: WaveState, buffers: Sequence[Buffer]) -> str:
+    address, size = wave.address, wave.size
+    if wave.reason == AccessFault.NO_LDS:
+        return "the kernel uses LDS, but the launch has none; give the dynamic bytes as lds="
+    if wave.reason == AccessFault.PRIVATE:
+        return (
+            f"an access of {size} bytes at private offset {address} is outside the {wave.scratch_size} bytes of scratch"
+        )
+    if wave.reason == AccessFault.MISALIGNED:
+        return f"an atomic on {size} bytes at {address:#x} is not aligned to its size"
+    access = (
+        f"a {'load' if wave.reason == AccessFault.READ else 'store'} of {size} byte{'s' * (size > 1)} at {address:#x}"
+    )
+    nearest = min(buffers, key=lambda buffer: max(buffer.start - address, address + size - buffer.end))
+    described = f"{nearest.name} ({nearest.end - nearest.start:,} bytes at {nearest.start:#x})"
+    if nearest.start <= address and address + size <= nearest.end:
+        return f"{access} is in {described}, which is read-only"
+    if address < _NULL_PAGE:
+        return f"{access} goes through a null pointer; the nearest buffer is {described}"
+    if address < nearest.start:
+        return f"{access} is out of bounds: it starts {_bytes(nearest.start - address)} before {described}"
+    return f"{access} is out of bounds: it ends {_bytes(address + size - nearest.end)} past the end of {described}"
+
+
+def _bytes(count: int) -> str:
+    return f"{count:,} byte{'s' * (count != 1)}"

@@ -1,0 +1,1 @@
+"""From the semantics of instructions to native handlers."""

@@ -1,0 +1,172 @@
+"""Lower an instruction's memory accesses to calls of the shared routines."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from wavetank.engine.lowering.lanewise import RowWrite, evaluate_lanes
+from wavetank.engine.lowering.lookup import DROPPED, FAULT, find_region, lane_address, load_ragged, locate, report
+from wavetank.engine.lowering.registers import Registers
+from wavetank.engine.lowering.transfers import Transfer, transfer_routine
+from wavetank.engine.native.function import fetch
+from wavetank.engine.native.host import host
+from wavetank.engine.state import AccessFault, Status
+from wavetank.semantics.lanes import ballot, lanes_of
+from wavetank.semantics.values import EACH_LANE, U32, U64, UNSIGNED, Bool, Int, join, select, split
+from wavetank.semantics.wave import Access, Space
+
+NO_LANE = 64
+
+
+@dataclass(frozen=True)
+class _Ready:
+    """An access whose addresses are in memory, and the first of the instruction's dwords that it moves."""
+
+    access: Access
+    offsets: U64
+    highs: U64
+    mask: Int
+    first_dword: int
+
+
+class Accesses:
+    def __init__(self, registers: Registers) -> None:
+        self.registers, self.code, self.wave = registers, registers.code, registers.state
+        self.size, self.row = registers.size, 4 * registers.size
+        self.chunk = 2 * host().lanes
+
+    def load(self, access: Access) -> list[U32]:
+        rows = self.code.scratch(access.dwords * self.row)
+        self.load_rows(rows, [access], Bool(True))
+        return [fetch(U32, rows + dword * self.row, EACH_LANE) for dword in range(access.dwords)]
+
+    def load_rows(self, rows: U64, accesses: Sequence[Access], changing: Bool) -> None:
+        """The `changing` lanes get what they load, or zero if an access leaves them out."""
+        code = self.code
+        for ready in self._each_case(accesses):
+            place = rows + ready.first_dword * self.row
+            self._transfer(ready, place, writing=False)
+            if ready.access.lanes is not changing:
+                left_out = ballot(changing, self.size) & ~ready.mask
+                with code.when(left_out != 0, likely=False), code.in_chunks(self.chunk):
+                    for row in (place + dword * self.row for dword in range(ready.access.dwords)):
+                        code.store_row(row, select(lanes_of(left_out), U32(0), fetch(U32, row, EACH_LANE)))
+
+    def store(self, access: Access, dwords: Sequence[U32]) -> None:
+        rows = self._in_rows(dwords)
+        for ready in self._each_case([access]):
+            self._transfer(ready, rows + ready.first_dword * self.row, writing=True)
+
+    def atomic(self, access: Access, update: Callable[..., Int], data: Sequence[Int]) -> Int:
+        code, kind = self.code, UNSIGNED[8 * access.size]
+        dwords = [dword for value in data for dword in (split(value) if value.width == 64 else [value.view(U32)])]
+        given = self._in_rows(dwords) if dwords else U64(0)
+        returned = code.scratch(access.dwords * self.row)
+        code.clear(returned, U64(access.dwords * self.row))
+        for ready in self._each_case([access]):
+            with code.each_set_bit(ready.mask.to(U64)) as lane, code.block() as done:
+                memory = self._locate_aligned(ready, lane)
+                code.go_if(memory == DROPPED, done, likely=False)
+                parts = iter([code.load(U32, given + lane * 4 + n * self.row) for n in range(len(dwords))])
+                operands = [
+                    (join(next(parts), next(parts)) if v.width == 64 else next(parts)).view(type(v)) for v in data
+                ]
+                seen = code.variable(code.load(kind, memory))
+                if access.space is Space.LDS:  # one thread runs the whole workgroup
+                    code.store(memory, update(seen.get(), *operands))
+                else:
+                    with code.forever() as exchanged:
+                        expected = seen.get()
+                        seen.set(code.compare_exchange(memory, expected, update(expected, *operands).view(kind)))
+                        code.go_if(seen.get() == expected, exchanged, likely=True)
+                for number, dword in enumerate(split(seen.get()) if access.size == 8 else [seen.get()]):
+                    code.store(returned + lane * 4 + number * self.row, dword)
+        low, high = (fetch(U32, returned + number * self.row, EACH_LANE) for number in (0, 1))
+        return join(low, high) if access.size == 8 else low
+
+    def load_scalar(self, address: U64, size: int, wanted: U32 | None) -> list[U32]:
+        code = self.code
+        length = U64(size) if wanted is None else wanted.min(size).to(U64)
+        source = code.variable(U64(0))
+        with code.block() as found:
+            with code.block() as ragged:
+                region = find_region(code, self.wave, address, ragged)
+                source.set(address + region.to_host)
+                code.go_if((address + size <= region.end) & (length == size), found, likely=True)
+            copy = code.scratch(size)
+            code.clear(copy, U64(size))
+            with code.when(code.call(load_ragged(), self.wave.at, address, length, copy) != 0, likely=False):
+                report(self.wave, AccessFault.READ, address, U64(size), U64(NO_LANE))
+                self._fail()
+            source.set(copy)
+        place = source.get()
+        loaded = [code.load(UNSIGNED[8 * min(size, 4)], place + at).to(U32) for at in range(0, size, 4)]
+        code.fence("acquire")
+        return loaded
+
+    def _locate_aligned(self, ready: _Ready, lane: U64) -> U64:
+        code, access = self.code, ready.access
+        address = lane_address(code, access.base, ready.offsets, ready.highs, lane)
+        request = (U64(access.space.value), address, U64(access.size), lane, U64(True))
+        memory = code.call(locate(self.size), self.wave.at, *request)
+        with code.when(memory == FAULT, likely=False):
+            self._fail()
+        with code.when((address | memory) & (access.size - 1) != 0, likely=False):
+            report(self.wave, AccessFault.MISALIGNED, address, U64(access.size), lane)
+            self._fail()
+        return memory
+
+    def _each_case(self, accesses: Sequence[Access]) -> Iterator[_Ready]:
+        """Yields each access from within the branch that performs it."""
+        code = self.code
+        cases = [
+            (ballot(condition, self.size) != 0, instead) for each in accesses for condition, instead in each.unless
+        ]
+        with code.block() as done:
+            usual = self._prepare(accesses, [applies for applies, _ in cases])
+            for applies, instead in cases:
+                with code.when(applies, likely=False):
+                    yield from self._prepare(instead)
+                    code.go_to(done)
+            yield from usual
+
+    def _prepare(self, accesses: Sequence[Access], also: Sequence[Bool] = ()) -> list[_Ready]:
+        writes: list[RowWrite] = []
+        placed: dict[int, U64] = {}
+
+        def row_of(value: U32) -> U64:
+            if id(value) not in placed:
+                # With several accesses, the first may overwrite the register that holds the others' addresses.
+                row = self.registers.rows_holding([value]) if len(accesses) == 1 else None
+                if row is None:
+                    row = self.code.scratch(self.row)
+                    writes.append(RowWrite(row, value))
+                placed[id(value)] = row
+            return placed[id(value)]
+
+        prepared, first_dword = [], 0
+        for access in accesses:
+            highs = U64(0) if access.high is None else row_of(access.high)
+            prepared.append(_Ready(access, row_of(access.offsets), highs, ballot(access.lanes, self.size), first_dword))
+            first_dword += access.dwords
+        evaluate_lanes(self.code, self.chunk, writes, [*also, *(ready.mask for ready in prepared)])
+        return prepared
+
+    def _in_rows(self, dwords: Sequence[U32]) -> U64:
+        rows = self.registers.rows_holding(dwords)
+        if rows is None:
+            rows = self.code.scratch(len(dwords) * self.row)
+            evaluate_lanes(self.code, self.chunk, [RowWrite(rows + n * self.row, d) for n, d in enumerate(dwords)])
+        return rows
+
+    def _transfer(self, ready: _Ready, rows: U64, *, writing: bool) -> None:
+        access = ready.access
+        routine = transfer_routine(Transfer(access.space, access.size, writing, self.size))
+        faulted = self.code.call(
+            routine, self.wave.at, access.base, ready.offsets, ready.highs, ready.mask.to(U64), rows
+        )
+        with self.code.when(faulted != 0, likely=False):
+            self._fail()
+
+    def _fail(self) -> None:
+        self.wave.instruction = self.registers.record.address
+        self.code.leave(Status.BAD_ACCESS)

@@ -1,0 +1,49 @@
+"""How a handler passes control on."""
+
+from ctypes import sizeof
+
+from wavetank.engine.native.function import Function
+from wavetank.engine.native.structs import View
+from wavetank.engine.state import Block, Record, Status, native_block_bucket
+from wavetank.semantics.values import U32, U64
+
+
+def run_next_record(code: Function, wave: View, record: View) -> None:
+    following = View(code, Record, record.at + sizeof(Record))
+    code.tail_call(following.handler, wave.at, following.at)
+
+
+def enter_block(code: Function, wave: View, block: U64) -> None:
+    """Run a block if the wave's budget covers it. An untranslated block costs more than any budget."""
+    record = View(code, Record, View(code, Block, block).first)
+    left = wave.budget - record.count
+    with code.when(left < 0, likely=False):
+        wave.block = block
+        code.leave(Status.OUT_OF_BUDGET)
+    wave.budget = left
+    code.tail_call(record.handler, wave.at, record.at)
+
+
+def find_and_enter_block(code: Function, wave: View, address: U64, mode: U64) -> None:
+    candidate = code.variable(code.load(U64, wave.blocks + native_block_bucket(address) * 8))
+    with code.forever():
+        block = View(code, Block, candidate.get())
+        with code.when(block.at == 0, likely=False):
+            wave.address, wave.mode = address, mode
+            code.leave(Status.UNKNOWN_BLOCK)
+        with code.when((block.address == address) & (block.mode == mode), likely=True):
+            enter_block(code, wave, block.at)
+        candidate.set(block.chain)
+
+
+def arrive_at_barrier(code: Function, wave: View, group: View) -> None:
+    wave.signalled = group.barriers_passed + 1
+    group.arrived = group.arrived + 1
+    open_barrier_if_complete(code, group)
+
+
+def open_barrier_if_complete(code: Function, group: View) -> None:
+    arrived: U32 = group.arrived
+    with code.when((arrived != 0) & (arrived >= group.live)):
+        group.arrived = 0
+        group.barriers_passed = group.barriers_passed + 1

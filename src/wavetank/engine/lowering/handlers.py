@@ -1,0 +1,121 @@
+"""Handlers: native functions (wave, record) that run one form of instruction, or one fused run of instructions."""
+
+from collections.abc import Hashable, Sequence
+from functools import cache
+
+from wavetank.engine.lowering import control
+from wavetank.engine.lowering.forms import split_form, with_holes
+from wavetank.engine.lowering.tracer import NotFusable, Setting, Tracer
+from wavetank.engine.native.function import Function
+from wavetank.engine.native.host import host
+from wavetank.engine.native.structs import View
+from wavetank.engine.state import FOLLOWING_OFFSET, WaveState
+from wavetank.errors import UnsupportedError
+from wavetank.isa import Instruction
+from wavetank.semantics import SEMANTICS
+from wavetank.semantics.values import U64
+
+# A long handler gains little from a second copy that skips the blend with inactive lanes.
+_LONGEST_WORTH_COPYING = 120
+_LONGEST_RUN = 200
+
+
+class Handlers:
+    """The handlers for one setting."""
+
+    def __init__(self, setting: Setting) -> None:
+        self.setting = setting
+        self._by_form: dict[Hashable, int] = {}
+        self._by_run: dict[bytes, int] = {}
+        self._runnable: dict[Hashable, bool] = {}
+        self._fused_chunk = 2 * host().lanes
+
+    def single(self, instruction: Instruction) -> tuple[int, list[int]]:
+        """The address of an instruction's handler, and the fields of its record."""
+        key, fields = self._form(instruction)
+        if key not in self._by_form:
+            self._by_form[key] = self._build([_generalised(instruction)], fused=False)
+        return self._by_form[key], fields
+
+    def can_run(self, instruction: Instruction) -> bool:
+        key, _ = self._form(instruction)
+        if key not in self._runnable:
+            try:
+                self._new_tracer(fused=False).trace(_generalised(instruction))
+                self._runnable[key] = True
+            except UnsupportedError:
+                self._runnable[key] = False
+        return self._runnable[key]
+
+    def fusable_length(self, instructions: Sequence[Instruction]) -> int:
+        """How many of the first instructions can share one pass over the lanes."""
+        tracer = self._new_tracer(fused=True)
+        for length, instruction in enumerate(instructions[:_LONGEST_RUN]):
+            try:
+                tracer.trace(instruction)
+            except NotFusable:
+                return length
+            # After EXEC changes, a new run can test it afresh and take the path for all lanes.
+            exec_changed = tracer.used_active and tracer.active is not tracer.first_active
+            if exec_changed or tracer.needs_whole_wave(max(self._fused_chunk, 16)):
+                return length
+        return min(len(instructions), _LONGEST_RUN)
+
+    def fused(self, run: Sequence[Instruction]) -> int:
+        key = b"".join(instruction.code for instruction in run)
+        if key not in self._by_run:
+            self._by_run[key] = self._build(run, fused=True)
+        return self._by_run[key]
+
+    def _form(self, instruction: Instruction) -> tuple[Hashable, list[int]]:
+        key, fields = split_form(instruction, self.setting.wave_size)
+        semantics = SEMANTICS.get(instruction.mnemonic)
+        return (instruction.code if semantics and semantics.exact else key), fields
+
+    def _new_tracer(self, *, fused: bool) -> Tracer:
+        code = Function(2, self.setting.wave_size)
+        return Tracer(code, self.setting, all_active=False, fused=fused)
+
+    def _build(self, run: Sequence[Instruction], *, fused: bool) -> int:
+        chunk = self._fused_chunk if fused else 4 * host().lanes
+        general = self._new_tracer(fused=fused)
+        code = general.code
+        start, any_lanes = code.label(), code.label()
+        code.go_to(start)
+        code.place(any_lanes)
+        first_exec, uses_exec = general.exec, False
+        with code.scope():
+            for instruction in run:
+                general.trace(instruction)
+                uses_exec |= general.used_active
+            general.finish(chunk)
+        code.place(start)
+        if uses_exec and general.is_pure and (fused or len(code.lines) < _LONGEST_WORTH_COPYING):
+            with code.when(first_exec == -1, likely=True):
+                special = Tracer(code, self.setting, all_active=True, fused=fused)
+                for instruction in run:
+                    special.trace(instruction)
+                special.finish(chunk)
+        code.go_to(any_lanes)
+        return code.finish().address
+
+
+def _generalised(instruction: Instruction) -> Instruction:
+    for part in (instruction, instruction.dual or instruction):
+        if part.mnemonic not in SEMANTICS:
+            raise UnsupportedError("wavetank does not know what it does")
+    return instruction if SEMANTICS[instruction.mnemonic].exact else with_holes(instruction)
+
+
+@cache
+def handlers_for(setting: Setting) -> Handlers:
+    return Handlers(setting)
+
+
+@cache
+def fall_through() -> int:
+    """The handler that ends a block which has no branch of its own."""
+    code = Function(2)
+    wave, record = code.parameters
+    control.enter_block(code, View(code, WaveState, wave), code.load(U64, record + FOLLOWING_OFFSET))
+    return code.finish().address

@@ -1,0 +1,114 @@
+"""From device addresses to host memory, one lane at a time: the path that handles every case."""
+
+from functools import cache
+
+from wavetank.engine.native.function import Function
+from wavetank.engine.native.linker import Routine
+from wavetank.engine.native.structs import View
+from wavetank.engine.state import AccessFault, Region, WaveState, native_region_bucket
+from wavetank.semantics.values import U8, U32, U64, Bool, select, split
+from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Space
+
+# What locate() gives in place of a host address.
+DROPPED = 0
+FAULT = 1
+
+
+def find_region(code: Function, wave: View, address: U64, missing: str) -> View:
+    """The region that holds an address; without one, control goes to `missing`."""
+    candidate = code.variable(code.load(U64, wave.regions + native_region_bucket(split(address)[1]) * 8))
+    with code.forever() as found:
+        region = View(code, Region, candidate.get())
+        code.go_if(region.at == 0, missing, likely=False)
+        code.go_if((address >= region.start) & (address < region.end), found, likely=True)
+        candidate.set(region.chain)
+    return View(code, Region, candidate.get())
+
+
+def lane_address(code: Function, base: U64, offsets: U64, highs: U64, lane: U64) -> U64:
+    high = code.variable(U32(0))
+    with code.when(highs != 0):
+        high.set(code.load(U32, highs + lane * 4))
+    return base + code.load(U32, offsets + lane * 4).to(U64) + (high.get().to(U64) << 32)
+
+
+def report(wave: View, fault: AccessFault | U32, address: U64, size: U64, lane: U64) -> None:
+    wave.reason, wave.address, wave.size, wave.lane = fault, address, size.to(U32), lane.to(U32)
+
+
+@cache
+def locate(wave_size: int) -> Routine:
+    """(wave, space, address, size, lane, writing) -> a host address, DROPPED or FAULT."""
+    code = Function(6)
+    state, space, address, size, lane, writing = code.parameters
+    wave = View(code, WaveState, state)
+    low, high = split(address)
+    offset = low.to(U64)
+
+    def is_in(wanted: Space, aperture: int) -> Bool:
+        return (space == wanted.value) | ((space == Space.FLAT.value) & (high == aperture))
+
+    with code.when(is_in(Space.LDS, SHARED_APERTURE)):
+        with code.when(wave.lds_size == 0):
+            report(wave, AccessFault.NO_LDS, offset, size, lane)
+            code.leave(FAULT)
+        code.leave(select(offset + size <= wave.lds_size.to(U64), wave.lds + offset, DROPPED))
+    with code.when(is_in(Space.PRIVATE, PRIVATE_APERTURE)):
+        with code.when((offset + size > wave.scratch_size.to(U64)) | ((offset & 3) + size > 4)):
+            report(wave, AccessFault.PRIVATE, offset, size, lane)
+            code.leave(FAULT)
+        code.leave(wave.scratch + (offset & ~3) * wave_size + lane * 4 + (offset & 3))
+    with code.block() as stray:
+        region = find_region(code, wave, address, stray)
+        code.go_if(address + size > select(writing != 0, region.writable_end, region.end), stray)
+        code.leave(address + region.to_host)
+    report(wave, select(writing != 0, U32(AccessFault.WRITE), AccessFault.READ), address, size, lane)
+    code.leave(FAULT)
+    return code.finish()
+
+
+@cache
+def lane_by_lane(wave_size: int) -> Routine:
+    """(wave, base, offsets, highs, mask, rows, space, size, writing) -> whether it faulted."""
+    code = Function(9)
+    state, base, offsets, highs, mask, rows, space, size, writing = code.parameters
+    with code.each_set_bit(mask) as lane:
+        address = lane_address(code, base, offsets, highs, lane)
+        with code.when((writing == 0) & (size < 4)):
+            code.store(rows + lane * 4, U32(0))
+        for kind, applies in ((U32, (address | size) & 3 == 0), (U8, (address | size) & 3 != 0)):
+            step = kind.width // 8
+            with code.when(applies), code.repeat(size, step) as byte, code.block() as done:
+                register = rows + (byte & ~3) * wave_size + lane * 4 + (byte & 3)
+                memory = code.call(locate(wave_size), state, space, address + byte, U64(step), lane, writing)
+                with code.when(memory == FAULT, likely=False):
+                    wave = View(code, WaveState, state)
+                    wave.address, wave.size = wave.address - byte, size.to(U32)
+                    code.leave(True)
+                with code.when(writing != 0):
+                    with code.when(memory != DROPPED):
+                        code.store(memory, code.load(kind, register))
+                    code.go_to(done)
+                code.store(register, kind(0))
+                with code.when(memory != DROPPED):
+                    code.store(register, code.load(kind, memory))
+    code.leave(False)
+    return code.finish()
+
+
+@cache
+def load_ragged() -> Routine:
+    """(wave, address, size, copy) -> whether it faulted.
+
+    Compilers widen scalar loads, so one may stick out of its buffer. It faults only if it misses altogether.
+    """
+    code = Function(4)
+    state, address, size, copy = code.parameters
+    wave = View(code, WaveState, state)
+    touched = code.variable(Bool(False))
+    with code.when(size != 0), code.repeat(size) as byte, code.block() as outside:
+        region = find_region(code, wave, address + byte, outside)
+        code.store(copy + byte, code.load(U8, address + byte + region.to_host))
+        touched.set(Bool(True))
+    code.leave((~touched.get() & (size != 0)).to(U64))
+    return code.finish()

@@ -1,0 +1,164 @@
+"""Registers as semantics see them: writes are held back as values, and stored together at the end."""
+
+from collections.abc import Sequence
+
+from wavetank import isa
+from wavetank.engine.lowering.forms import hole_of, register_offset
+from wavetank.engine.lowering.lanewise import RowWrite, evaluate_lanes
+from wavetank.engine.native.function import Function, fetch
+from wavetank.engine.native.structs import View
+from wavetank.engine.state import ACCUMULATOR_ROW, REGISTER_ROWS, SCALAR_REGISTERS, Record, WaveState
+from wavetank.isa import File, Operand
+from wavetank.semantics.lanes import lanes_of
+from wavetank.semantics.values import EACH_LANE, U32, U64, UNIFORM, Bool, Int, Value, join, select
+
+_Key = tuple[File, int]
+
+
+class Registers:
+    def __init__(self, code: Function, wave_size: int, *, all_active: bool) -> None:
+        self.code, self.size = code, wave_size
+        self.state = View(code, WaveState, code.parameters[0])
+        self.record = View(code, Record, code.parameters[1])
+        self._stored: dict[_Key, U32] = {}  # what memory holds
+        self._written: dict[_Key, U32] = {}  # in the order of their last writes
+        self._indexed: list[tuple[File, U64, U32]] = []
+        self._scc = fetch(U32, self.state.address_of("scc")) != 0
+        self._scc_written = False
+        self.uses_record = False
+        if all_active:
+            self._stored |= {(File.SCALAR, isa.EXEC + half): U32(-1) for half in range(wave_size // 32)}
+        self.first_active = self._active = lanes_of(self.exec)
+        self.used_active = False
+
+    def begin_instruction(self) -> None:
+        if any((File.SCALAR, isa.EXEC + half) in self._written for half in (0, 1)):
+            self._active = lanes_of(self.exec)
+        self.used_active = False
+
+    @property
+    def exec(self) -> Int:
+        low = self._current((File.SCALAR, isa.EXEC))
+        return low if self.size == 32 else join(low, self._current((File.SCALAR, isa.EXEC + 1)))
+
+    @property
+    def active(self) -> Bool:
+        self.used_active = True
+        return self._active
+
+    @property
+    def scc(self) -> Bool:
+        return self._scc
+
+    def set_scc(self, value: Bool) -> None:
+        self._scc, self._scc_written = value, True
+
+    def record_field(self, number: int) -> U32:
+        self.uses_record = True
+        return fetch(U32, self.record.fields + 4 * number)
+
+    def field(self, operand: Operand) -> U32:
+        hole = hole_of(operand.index)
+        return U32(operand.index) if hole is None else self.record_field(hole[0])
+
+    def address(self, file: File, index: int) -> U64:
+        """Of a scalar register, or of a vector register's row."""
+        hole = hole_of(index)
+        if hole is None:
+            return self.state.at + register_offset(file, index, self.size)
+        return self.state.at + self.record_field(hole[0]).to(U64) + hole[1] * self._stride(file)
+
+    def _stride(self, file: File) -> int:
+        return 4 if file is File.SCALAR else 4 * self.size
+
+    def _moved(self, operand: Operand, dword: int, by: U32, *, writing: bool) -> U64:
+        """Out of range, a read gives register 0 and a write is dropped."""
+        file = operand.file
+        count = SCALAR_REGISTERS if file is File.SCALAR else ACCUMULATOR_ROW
+        first = self.address(file, 0)
+        address = self.address(file, operand.index + dword) + by.to(U64) * self._stride(file)
+        nowhere = self.address(file, count) if file is File.SCALAR else self.address(File.VECTOR, REGISTER_ROWS)
+        return select(address < self.address(file, count), address, nowhere if writing else first)
+
+    def _current(self, key: _Key) -> U32:
+        if key in self._written:
+            return self._written[key]
+        if key not in self._stored:
+            self._stored[key] = _fetch_register(key[0], self.address(*key))
+        return self._stored[key]
+
+    def register(
+        self, operand: Operand, dword: int = 0, *, inactive_too: bool = False, index: U32 | None = None
+    ) -> U32:
+        if _is_null(operand):
+            return U32(0)
+        if index is not None:
+            return _fetch_register(operand.file, self._moved(operand, dword, index, writing=False))
+        value = self._current((operand.file, operand.index + dword))
+        if not inactive_too and value.op == "select" and value.args[0] is self._active:
+            return U32.of(value.args[1])
+        return value
+
+    def set_register(
+        self, operand: Operand, value: U32, dword: int = 0, *, lanes: Bool | None = None, index: U32 | None = None
+    ) -> None:
+        if _is_null(operand):
+            return
+        value = U32.of(value)
+        key = (operand.file, operand.index + dword)
+        if operand.file is File.SCALAR:
+            assert value.lanes == UNIFORM, "a scalar register holds one value"
+        else:
+            changing = self.active if lanes is None else lanes
+            old = self.register(operand, dword, inactive_too=True, index=index)
+            if old.op == "select" and old.args[0] is changing:
+                old = old.args[2]
+            value = select(changing, value, old)
+        if index is not None:
+            self._indexed.append((operand.file, self._moved(operand, dword, index, writing=True), value))
+        else:
+            self._written.pop(key, None)
+            self._written[key] = value
+
+    def needs_whole_wave(self, chunk: int) -> bool:
+        """Whether the writes so far cannot be done in one pass over the lanes, a chunk at a time."""
+        scalars = [self._scc, *(value for key, value in self._written.items() if key[0] is File.SCALAR)]
+        vectors = [value for key, value in self._written.items() if key[0] is not File.SCALAR]
+        too_late = any(value.stage > 1 for value in scalars) or any(value.stage for value in vectors)
+        return too_late or any(value.span > chunk for value in (*scalars, *vectors))
+
+    def commit(self, chunk: int, uniforms: Sequence[Value] = ()) -> None:
+        """Store everything written, and evaluate `uniforms` before any of it changes."""
+        pending = [(key[0], self.address(*key), value) for key, value in self._written.items()] + self._indexed
+        scalars = [(address, value) for file, address, value in pending if file is File.SCALAR]
+        if self._scc_written:
+            scalars.append((self.state.address_of("scc"), self._scc.to(U32)))
+        if self.uses_record or self._indexed:
+            # Any two operands may turn out to be the same register.
+            values = [value for file, _, value in pending if file is not File.SCALAR]
+            rows = [RowWrite(address, value, values) for file, address, value in pending if file is not File.SCALAR]
+        else:
+            rows = [
+                RowWrite(self.address(*key), value, [self._stored[key]] if key in self._stored else [])
+                for key, value in self._written.items()
+                if key[0] is not File.SCALAR
+            ]
+        evaluate_lanes(self.code, chunk, rows, [*uniforms, *(each for pair in scalars for each in pair)])
+        for address, value in scalars:
+            self.code.store(address, value)
+
+    def rows_holding(self, values: Sequence[U32]) -> U64 | None:
+        """Where the values already lie as consecutive rows, if they are untouched registers."""
+        for (file, index), stored in self._stored.items():
+            if stored is values[0] and file is not File.SCALAR:
+                in_order = all(self._stored.get((file, index + n)) is value for n, value in enumerate(values))
+                return self.address(file, index) if in_order else None
+        return None
+
+
+def _is_null(operand: Operand) -> bool:
+    return operand.file is File.SCALAR and operand.index == isa.NULL
+
+
+def _fetch_register(file: File, address: U64) -> U32:
+    return fetch(U32, address, UNIFORM if file is File.SCALAR else EACH_LANE)

@@ -1,0 +1,205 @@
+"""The wave that semantics are run against: it turns what they ask for into native code."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from wavetank.engine.lowering import control
+from wavetank.engine.lowering.accesses import Accesses
+from wavetank.engine.lowering.forms import offset_field
+from wavetank.engine.lowering.products import multiply
+from wavetank.engine.lowering.registers import Registers
+from wavetank.engine.native.function import Function, fetch
+from wavetank.engine.native.host import host
+from wavetank.engine.native.structs import View
+from wavetank.engine.state import FOLLOWING_OFFSET, TAKEN_OFFSET, Group, Status, Worker
+from wavetank.isa import Instruction, Operand
+from wavetank.semantics import SEMANTICS
+from wavetank.semantics.mode import Mode, Rounding
+from wavetank.semantics.values import I32, U32, U64, Bool, Int, Value, select
+from wavetank.semantics.wave import Access, MatrixProduct, Stop
+from wavetank.target import Target
+
+_X86_ROUNDING = {Rounding.NEAREST_EVEN: 0, Rounding.DOWN: 1, Rounding.UP: 2, Rounding.TOWARD_ZERO: 3}
+
+
+def float_control(rounding: Rounding = Rounding.NEAREST_EVEN) -> U64:
+    """The host's settings for IEEE arithmetic with denormals and no traps."""
+    return U64(0x1F80 | _X86_ROUNDING[rounding] << 13 if host().is_x86 else rounding << 22)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What the meaning of code depends on, besides its bytes."""
+
+    target: Target
+    wave_size: int
+    mode: Mode
+
+
+class NotFusable(Exception):
+    """The instruction does more than compute registers from registers, so it needs a handler of its own."""
+
+
+class Tracer(Registers):
+    """Implements semantics.wave.Wave."""
+
+    def __init__(self, code: Function, setting: Setting, *, all_active: bool, fused: bool) -> None:
+        super().__init__(code, setting.wave_size, all_active=all_active)
+        self.target, self.mode = setting.target, setting.mode
+        self._fused = fused
+        self.is_pure = True
+        self._rounding = Rounding.NEAREST_EVEN
+        self._instruction_size = 0
+        self._exit_values: list[Value] = []
+        self._exit: Callable[[], None] = lambda: control.run_next_record(code, self.state, self.record)
+
+    def trace(self, instruction: Instruction) -> None:
+        semantics = SEMANTICS[instruction.mnemonic]
+        self._instruction_size = len(instruction.code)
+        self.begin_instruction()
+        if semantics.ends_block:
+            self.branch(Bool(False))
+        if semantics.behaviour:
+            semantics.behaviour(self, instruction)
+
+    def finish(self, chunk: int) -> None:
+        if self._rounding:
+            self.code.set_float_control(float_control(self._rounding))
+        self.commit(chunk, self._exit_values)
+        if self._rounding:
+            self.code.set_float_control(float_control())
+        self._exit()
+
+    def _impure(self) -> None:
+        if self._fused:
+            raise NotFusable
+        self.is_pure = False
+
+    def _moved(self, operand: Operand, dword: int, by: U32, *, writing: bool) -> U64:
+        self._impure()
+        return super()._moved(operand, dword, by, writing=writing)
+
+    def offset(self, name: str = "offset") -> I32:
+        self._impure()
+        return self.record_field(offset_field(name)).view(I32)
+
+    def round_as(self, rounding: Rounding) -> None:
+        if rounding:
+            self._impure()
+        self._rounding = rounding
+
+    @property
+    def next_address(self) -> U64:
+        self._impure()
+        address: U64 = self.state.image + self.record.address.to(U64) + self._instruction_size
+        return address
+
+    @property
+    def number_in_group(self) -> U32:
+        return fetch(U32, self.state.address_of("number"))
+
+    @property
+    def lds_size(self) -> U32:
+        return fetch(U32, self.state.address_of("lds_size"))
+
+    def clock(self) -> U64:
+        self._impure()
+        worker = View(self.code, Worker, self.state.worker)
+        ticks: U64 = worker.executed + (worker.slice - self.state.budget).to(U64)
+        return ticks
+
+    # Control
+
+    def _group(self) -> View:
+        return View(self.code, Group, self.state.group)
+
+    def _successor(self, offset: int) -> U64:
+        return fetch(U64, self.record.at + offset)
+
+    def branch(self, condition: Bool) -> None:
+        def leave() -> None:
+            if condition.known is None:
+                # Two exits predict better on the host than one with a computed target.
+                with self.code.when(condition):
+                    control.enter_block(self.code, self.state, self._successor(TAKEN_OFFSET))
+            last = TAKEN_OFFSET if condition.known else FOLLOWING_OFFSET
+            control.enter_block(self.code, self.state, self._successor(last))
+
+        self._exit_values, self._exit = [condition], leave
+
+    def _go_to(self, address: U64, mode: U64) -> None:
+        self._impure()
+        self._exit_values = [address, mode]
+        self._exit = lambda: control.find_and_enter_block(self.code, self.state, address, mode)
+
+    def jump(self, address: U64) -> None:
+        self._go_to(address, U64(self.mode.bits))
+
+    def set_mode(self, bits: U64) -> None:
+        self._go_to(self.next_address, bits)
+
+    def end(self) -> None:
+        self._exit = lambda: self.code.leave(Status.ENDED)
+
+    def _pause(self) -> None:
+        self.state.block = self._successor(FOLLOWING_OFFSET)
+        self.code.leave(Status.PAUSED)
+
+    def sleep(self) -> None:
+        self._impure()
+        self._group().patience = 0
+        self._exit = self._pause
+
+    def barrier(self, *, signal: bool, wait: bool) -> None:
+        self._impure()
+
+        def leave() -> None:
+            group = self._group()
+            if signal:
+                control.arrive_at_barrier(self.code, self.state, group)
+            if wait:
+                self.state.waiting = select(group.live > 1, U32(1), 0)
+                self._pause()
+            control.enter_block(self.code, self.state, self._successor(FOLLOWING_OFFSET))
+
+        self._exit = leave
+
+    def first_at_barrier(self) -> Bool:
+        self._impure()
+        first: Bool = self._group().arrived == 0
+        return first
+
+    def stop_if(self, condition: Bool, reason: Stop, code: U32) -> None:
+        self._impure()
+        with self.code.when(condition, likely=False):
+            self.state.instruction, self.state.reason, self.state.size = self.record.address, reason, code
+            self.code.leave(Status.STOPPED)
+
+    def note_polling(self) -> None:
+        self._impure()
+        self.state.polls = self.state.polls + 1
+
+    # Memory and matrices
+
+    def _accesses(self) -> Accesses:
+        self._impure()
+        return Accesses(self)
+
+    def load(self, access: Access) -> list[U32]:
+        return self._accesses().load(access)
+
+    def load_into(self, destination: Operand, *accesses: Access) -> None:
+        self._accesses().load_rows(self.address(destination.file, destination.index), accesses, self.active)
+
+    def store(self, access: Access, dwords: Sequence[U32]) -> None:
+        self._accesses().store(access, dwords)
+
+    def atomic(self, access: Access, update: Callable[..., Int], *data: Int) -> Int:
+        return self._accesses().atomic(access, update, data)
+
+    def load_scalar(self, address: U64, size: int, wanted: U32 | None = None) -> list[U32]:
+        return self._accesses().load_scalar(address, size, wanted)
+
+    def multiply(self, product: MatrixProduct) -> None:
+        self._impure()
+        multiply(self, product)

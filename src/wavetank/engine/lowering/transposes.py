@@ -1,0 +1,71 @@
+"""Move one host vector's worth of lanes between memory, where a lane's dwords are adjacent, and register rows.
+
+All shuffles stay within 128 bits, where they are cheap on every host.
+"""
+
+from collections.abc import Sequence
+
+from wavetank.engine.native.function import Function
+from wavetank.engine.native.vectors import concatenate, portion, regroup, shuffle
+from wavetank.semantics.values import U32, U64, UNSIGNED
+
+
+def _in_quads(first: U32, second: U32, picks: Sequence[int]) -> U32:
+    """In each 128 bits, pick among the first vector's four dwords (0 to 3) and the second's (4 to 7)."""
+    lanes = first.lanes
+    return shuffle(
+        first, second, [quad + pick % 4 + pick // 4 * lanes for quad in range(0, lanes, 4) for pick in picks]
+    )
+
+
+def _transpose(a: U32, b: U32, c: U32, d: U32) -> list[U32]:
+    pairs = [(_in_quads(a, b, picks), _in_quads(c, d, picks)) for picks in ((0, 4, 1, 5), (2, 6, 3, 7))]
+    return [_in_quads(ab, cd, picks) for ab, cd in pairs for picks in ((0, 1, 4, 5), (2, 3, 6, 7))]
+
+
+def gather(code: Function, addresses: Sequence[U64], size: int) -> list[U32]:
+    """One vector for each dword of the `size` bytes at each address."""
+    if size == 12:
+        return gather(code, addresses, 8) + gather(code, [address + 8 for address in addresses], 4)
+    if size <= 4:
+        return [concatenate([code.load(UNSIGNED[8 * size], address).to(U32) for address in addresses])]
+    if size == 8:
+        pairs = [code.load(U64, address) for address in addresses]
+        halves = ([pair for lane, pair in enumerate(pairs) if lane & 2 == half] for half in (0, 2))
+        first, second = (regroup(concatenate(half), U32) for half in halves)
+        return [_in_quads(first, second, (0, 2, 4, 6)), _in_quads(first, second, (1, 3, 5, 7))]
+    quads = [code.load(U32, address, 4) for address in addresses]
+    return _transpose(*(concatenate(quads[first::4]) for first in range(4)))
+
+
+def scatter(code: Function, addresses: Sequence[U64], size: int, dwords: Sequence[U32]) -> None:
+    """Store 8, 12 or 16 bytes a lane, lowest lane first."""
+    if size == 16:
+        vectors = _transpose(*dwords)
+        for lane, address in enumerate(addresses):
+            code.store(address, portion(vectors[lane % 4], lane & ~3, 4))
+        return
+    pairs = [regroup(_in_quads(dwords[0], dwords[1], picks), U64) for picks in ((0, 4, 1, 5), (2, 6, 3, 7))]
+    for lane, address in enumerate(addresses):
+        code.store(address, portion(pairs[lane >> 1 & 1], lane // 4 * 2 + lane % 2, 1))
+        if size == 12:
+            code.store(address + 8, portion(dwords[2], lane, 1))
+
+
+def load_adjacent(code: Function, address: U64, size: int, lanes: int) -> list[U32]:
+    if size <= 4:
+        return [code.load(UNSIGNED[8 * size], address, lanes).to(U32)]
+    if size == 8:
+        both = code.load(U32, address, 2 * lanes)
+        return [shuffle(both, both, range(first, 2 * lanes, 2)) for first in (0, 1)]
+    return gather(code, [address + lane * size for lane in range(lanes)], size)
+
+
+def store_adjacent(code: Function, address: U64, size: int, dwords: Sequence[U32]) -> None:
+    lanes = dwords[0].lanes
+    if size <= 4:
+        code.store(address, dwords[0].to(UNSIGNED[8 * size]))
+    elif size == 8:
+        code.store(address, shuffle(*dwords, picks=[lane + half * lanes for lane in range(lanes) for half in (0, 1)]))
+    else:
+        scatter(code, [address + lane * size for lane in range(lanes)], size, dwords)

@@ -1,0 +1,1 @@
+"""From value graphs to machine code for this computer. Nothing here knows about GPUs."""

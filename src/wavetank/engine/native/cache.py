@@ -1,0 +1,39 @@
+"""Compiled code on disk. The cache only ever saves time: whatever is wrong with it counts as a miss."""
+
+import contextlib
+import hashlib
+import os
+import tempfile
+from pathlib import Path
+
+import platformdirs
+
+_DIGEST_SIZE = hashlib.sha256().digest_size
+
+
+def _path(key: str) -> Path:
+    return Path(os.environ.get("WAVETANK_CACHE") or platformdirs.user_cache_dir("wavetank")) / "handlers" / key
+
+
+def _digest(key: str, content: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + content).digest()
+
+
+def read(key: str) -> bytes | None:
+    try:
+        entry = _path(key).read_bytes()
+    except OSError:
+        return None
+    digest, content = entry[:_DIGEST_SIZE], entry[_DIGEST_SIZE:]
+    return content if digest == _digest(key, content) else None
+
+
+def write(key: str, content: bytes) -> None:
+    path = _path(key)
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Renaming a finished file means that other processes see all of it or none.
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            draft = Path(folder, key)
+            draft.write_bytes(_digest(key, content) + content)
+            draft.replace(path)

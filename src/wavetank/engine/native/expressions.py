@@ -1,0 +1,273 @@
+"""Lower value graphs to LLVM's text form."""
+
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from typing import Any
+
+from wavetank.semantics.values import EACH_LANE, F32, F64, UNIFORM, Bool, Value
+
+_BINARY = {"add", "sub", "mul", "udiv", "and", "or", "xor", "shl", "lshr", "ashr", "fadd", "fsub", "fmul", "fdiv"}
+_CASTS = {"zext", "sext", "trunc", "fpext", "fptrunc", "sitofp", "uitofp", "fptosi", "fptoui"}
+_INTRINSICS = {
+    *("smin", "smax", "umin", "umax", "sadd.sat", "uadd.sat", "ssub.sat", "usub.sat", "ctpop", "bitreverse"),
+    *("fma", "sqrt", "floor", "ceil", "roundeven"),
+}
+
+
+def reachable(roots: Iterable[Value]) -> Iterator[Value]:
+    """Every node under the roots, once."""
+    seen: set[int] = set()
+    stack = list(roots)
+    while stack:
+        node = stack.pop()
+        if id(node) not in seen:
+            seen.add(id(node))
+            stack.extend(node.args)
+            yield node
+
+
+def element_type(kind: type[Value]) -> str:
+    return "float" if kind is F32 else "double" if kind is F64 else f"i{kind.width}"
+
+
+def _vector(element: str, lanes: int) -> str:
+    return element if lanes == UNIFORM else f"<{lanes} x {element}>"
+
+
+def _numbers(numbers: Iterable[int], element: str = "i32") -> str:
+    listed = [f"{element} {number}" for number in numbers]
+    return f"<{len(listed)} x {element}> <{', '.join(listed)}>"
+
+
+class Expressions:
+    """Emits a node the first time that it is needed, and reuses it for as long as its scope is open."""
+
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes  # what EACH_LANE stands for
+        self.first_lane = "0"  # an i64: where those lanes start
+        self.lines: list[str] = []
+        self.frame: list[str] = []
+        self.declarations: dict[str, None] = {}
+        self.known: dict[int, tuple[Value, str]] = {}  # holding the node keeps its id unique
+        self._serial = count()
+
+    def fresh(self, prefix: str = "%v") -> str:
+        return f"{prefix}{next(self._serial)}"
+
+    def emit(self, operation: str) -> str:
+        name = self.fresh()
+        self.lines.append(f"{name} = {operation}")
+        return name
+
+    def allocate(self, of_type: str, alignment: int) -> str:
+        name = self.fresh()
+        self.frame.append(f"{name} = alloca {of_type}, align {alignment}")
+        return name
+
+    def length(self, value: Value) -> int:
+        return self.lanes if value.lanes == EACH_LANE else value.lanes
+
+    def type_of(self, value: Value, lanes: int | None = None) -> str:
+        return _vector(element_type(type(value)), lanes or self.length(value))
+
+    def typed(self, value: Value, lanes: int | None = None) -> str:
+        return f"{self.type_of(value, lanes)} {self.name(value, lanes)}"
+
+    def pointer(self, address: Value) -> str:
+        return self.emit(f"inttoptr {self.typed(address)} to ptr")
+
+    def name(self, value: Value, lanes: int | None = None) -> str:
+        """The value's name in the text, broadcast to `lanes` if it is uniform."""
+        self.evaluate(value)
+        name = self.known[id(value)][1]
+        if lanes in (None, UNIFORM) or value.lanes != UNIFORM:
+            return name
+        return self._splat(name, element_type(type(value)), lanes)
+
+    def evaluate(self, value: Value) -> None:
+        stack = [value]  # graphs of fused code are too deep to recurse into
+        while stack:
+            node = stack[-1]
+            if id(node) in self.known:
+                stack.pop()
+            elif missing := [arg for arg in node.args if id(arg) not in self.known]:
+                stack.extend(reversed(missing))
+            else:
+                self.known[id(node)] = node, self._lower(node)
+
+    def _splat(self, name: str, element: str, lanes: int) -> str:
+        if not name.startswith("%"):
+            return f"splat ({element} {name})"
+        vector = _vector(element, lanes)
+        single = self.emit(f"insertelement {vector} poison, {element} {name}, i32 0")
+        return self.emit(f"shufflevector {vector} {single}, {vector} poison, <{lanes} x i32> zeroinitializer")
+
+    def _lower(self, node: Value) -> str:
+        op, lanes = node.op, self.length(node)
+        if op in _BINARY:
+            return self.emit(f"{op} {self.typed(node.args[0], lanes)}, {self.name(node.args[1], lanes)}")
+        if op in _CASTS:
+            return self.emit(f"{op} {self.typed(node.args[0])} to {self.type_of(node)}")
+        if op in _INTRINSICS:
+            return self._intrinsic(op, node)
+        if op in ("icmp", "fcmp"):
+            return self.emit(f"{op} {node.detail} {self.typed(node.args[0], lanes)}, {self.name(node.args[1], lanes)}")
+        lowered: str = getattr(self, "_lower_" + op)(node, *node.args)
+        return lowered
+
+    def _intrinsic(self, name: str, node: Value, *flags: str) -> str:
+        arguments = [self.typed(arg, self.length(node)) for arg in node.args]
+        return self.emit(f"call {self.type_of(node)} @llvm.{name}({', '.join([*arguments, *flags])})")
+
+    def _lower_constant(self, node: Value) -> str:
+        if isinstance(node, Bool):
+            return "true" if node.detail else "false"
+        if isinstance(node, F32):
+            # LLVM writes a float as the equal double; going through Python's would quieten a signalling NaN.
+            bits = node.detail
+            if bits >> 23 & 0xFF == 0xFF:
+                return f"0x{bits >> 31 << 63 | 0x7FF << 52 | (bits & 0x7FFFFF) << 29:016X}"
+            return "0x" + struct.pack(">d", *struct.unpack(">f", bits.to_bytes(4))).hex()
+        return f"0x{node.detail:016X}" if isinstance(node, F64) else str(node.detail)
+
+    def _lower_named(self, node: Value) -> str:
+        return str(node.detail)
+
+    def _lower_fetch(self, node: Value, address: Value) -> str:
+        """A load that may be put off until it is needed. With EACH_LANE, the address is that of lane 0."""
+        pointer = self.pointer(address)
+        if node.lanes == EACH_LANE:
+            pointer = self.emit(f"getelementptr {element_type(type(node))}, ptr {pointer}, i64 {self.first_lane}")
+        return self.emit(f"load {self.type_of(node)}, ptr {pointer}, align {node.width // 8}")
+
+    def _lower_view(self, node: Value, source: Value) -> str:
+        return self.emit(f"bitcast {self.typed(source)} to {self.type_of(node)}")
+
+    def _lower_broadcast(self, node: Value, source: Value) -> str:
+        return self.name(source, self.length(node))
+
+    def _lower_select(self, node: Value, condition: Value, if_true: Value, if_false: Value) -> str:
+        lanes = self.length(node)
+        return self.emit(f"select {', '.join(self.typed(each, lanes) for each in (condition, if_true, if_false))}")
+
+    def _lower_ftrunc(self, node: Value, _source: Value) -> str:
+        return self._intrinsic("trunc", node)
+
+    def _lower_ctlz(self, node: Value, _source: Value) -> str:
+        return self._intrinsic(node.op, node, "i1 false")
+
+    _lower_cttz = _lower_ctlz
+
+    def _lower_to_half(self, node: Value, source: Value) -> str:
+        half = _vector("half", self.length(node))
+        narrowed = self.emit(f"fptrunc {self.typed(source)} to {half}")
+        return self.emit(f"bitcast {half} {narrowed} to {self.type_of(node)}")
+
+    def _lower_from_half(self, node: Value, source: Value) -> str:
+        half = _vector("half", self.length(node))
+        viewed = self.emit(f"bitcast {self.typed(source)} to {half}")
+        return self.emit(f"fpext {half} {viewed} to {self.type_of(node)}")
+
+    def _lower_join(self, node: Value, low: Value, high: Value) -> str:
+        lanes = self.length(node)
+        if lanes == UNIFORM:
+            wide_low, wide_high = (self.emit(f"zext {self.typed(half)} to i64") for half in (low, high))
+            return self.emit(f"or i64 {wide_low}, {self.emit(f'shl i64 {wide_high}, 32')}")
+        picks = _numbers(lane + half * lanes for lane in range(lanes) for half in (0, 1))
+        dwords = self.emit(f"shufflevector {self.typed(low, lanes)}, {self.typed(high, lanes)}, {picks}")
+        return self.emit(f"bitcast <{2 * lanes} x i32> {dwords} to {self.type_of(node)}")
+
+    def _lower_low(self, node: Value, whole: Value) -> str:
+        lanes, half = self.length(node), int(node.op == "high")
+        if lanes == UNIFORM:
+            bits = self.emit(f"bitcast {self.typed(whole)} to i64")
+            return self.emit(f"trunc i64 {self.emit(f'lshr i64 {bits}, {32 * half}')} to i32")
+        pairs = f"<{2 * lanes} x i32>"
+        dwords = self.emit(f"bitcast {self.typed(whole)} to {pairs}")
+        return self.emit(f"shufflevector {pairs} {dwords}, {pairs} poison, {_numbers(range(half, 2 * lanes, 2))}")
+
+    _lower_high = _lower_low
+
+    def _lower_lookup(self, node: Value, index: Value) -> str:
+        entry = f"i{node.width}"
+        content = f"[{len(node.detail)} x {entry}] [{', '.join(f'{entry} {bits}' for bits in node.detail)}]"
+        table = self.fresh("@table")
+        self.declarations[f"{table} = private unnamed_addr constant {content}"] = None
+        return self._gather(node, table, self.name(index))
+
+    def _gather(self, node: Value, table: str, index: str) -> str:
+        lanes, element = self.length(node), element_type(type(node))
+        places = self.emit(f"getelementptr {element}, ptr {table}, {_vector('i32', lanes)} {index}")
+        if lanes == UNIFORM:
+            return self.emit(f"load {element}, ptr {places}")
+        vector = self.type_of(node)
+        arguments = f"<{lanes} x ptr> align {node.width // 8} {places}, <{lanes} x i1> splat (i1 true), {vector} poison"
+        return self.emit(f"call {vector} @llvm.masked.gather({arguments})")
+
+    def _lower_lane_index(self, node: Value) -> str:
+        first = self._splat(self.emit(f"trunc i64 {self.first_lane} to i32"), "i32", self.lanes)
+        return self.emit(f"add {_numbers(range(self.lanes))}, {first}")
+
+    def _lower_lanes_of(self, node: Value, mask: Value) -> str:
+        wide = self.emit(f"zext {self.typed(mask)} to i64") if mask.width < 64 else self.name(mask)
+        bits = self.emit(f"lshr i64 {wide}, {self.first_lane}")
+        if self.lanes < 64:
+            bits = self.emit(f"trunc i64 {bits} to i{self.lanes}")
+        return self.emit(f"bitcast i{self.lanes} {bits} to {self.type_of(node)}")
+
+    def _lower_ballot(self, node: Value, condition: Value) -> str:
+        """The bits of the lanes in hand, in their places."""
+        bits = self.emit(f"bitcast {self.typed(condition, self.lanes)} to i{self.lanes}")
+        if self.lanes == node.width:
+            return bits
+        placed = self.emit(f"shl i64 {self.emit(f'zext i{self.lanes} {bits} to i64')}, {self.first_lane}")
+        return placed if node.width == 64 else self.emit(f"trunc i64 {placed} to i{node.width}")
+
+    def _lower_any(self, node: Value, condition: Value) -> str:
+        return self.emit(f"call i1 @llvm.vector.reduce.or({self.typed(condition)})")
+
+    def _lower_rearrange(self, node: Value, source: Value) -> str:
+        period = len(node.detail)
+        picks = _numbers(lane - lane % period + node.detail[lane % period] for lane in range(self.lanes))
+        return self.emit(f"shufflevector {self.typed(source)}, {self.type_of(source)} poison, {picks}")
+
+    def _lane_number(self, number: Value, lanes: int) -> str:
+        return self.emit(f"and {self.typed(number, lanes)}, {self._splat_constant(self.lanes - 1, lanes)}")
+
+    def _splat_constant(self, number: int, lanes: int) -> str:
+        return str(number) if lanes == UNIFORM else f"splat (i32 {number})"
+
+    def _lower_pull(self, node: Value, source: Value, source_lane: Value) -> str:
+        index = self._lane_number(source_lane, self.length(node))
+        if node.lanes == UNIFORM:
+            return self.emit(f"extractelement {self.typed(source)}, i32 {index}")
+        table = self.allocate(self.type_of(source), 64)
+        self.lines.append(f"store {self.typed(source)}, ptr {table}, align 64")
+        return self._gather(node, table, index)
+
+    def _lower_push(self, node: Value, source: Value, target_lane: Value, sending: Value) -> str:
+        lanes, vector = self.lanes, self.type_of(node)
+        table = self.allocate(f"[{lanes + 1} x i32]", 64)  # the spare place takes what is not sent
+        self.lines.append(f"store {vector} zeroinitializer, ptr {table}, align 64")
+        wanted = self._lane_number(target_lane, lanes)
+        index = self.emit(f"select {self.typed(sending, lanes)}, {vector} {wanted}, {vector} splat (i32 {lanes})")
+        places = self.emit(f"getelementptr i32, ptr {table}, {vector} {index}")
+        arguments = f"{self.typed(source, lanes)}, <{lanes} x ptr> align 4 {places}, <{lanes} x i1> splat (i1 true)"
+        self.lines.append(f"call void @llvm.masked.scatter({arguments})")
+        return self.emit(f"load {vector}, ptr {table}, align 64")
+
+    def _lower_shuffle(self, node: Value, first: Value, second: Value) -> str:
+        return self.emit(f"shufflevector {self.typed(first)}, {self.typed(second)}, {_numbers(node.detail)}")
+
+    def _lower_element(self, node: Value, source: Value) -> str:
+        return self.emit(f"extractelement {self.typed(source)}, i32 {node.detail}")
+
+    def _lower_build(self, node: Value, *elements: Any) -> str:
+        vector = "poison"
+        for position, element in enumerate(elements):
+            vector = self.emit(f"insertelement {self.type_of(node)} {vector}, {self.typed(element)}, i32 {position}")
+        return vector
+
+    def listed(self, values: Sequence[Value]) -> str:
+        return ", ".join(self.typed(value) for value in values)

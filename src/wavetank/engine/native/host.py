@@ -1,0 +1,46 @@
+"""The CPU that code is built for."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+
+import llvmlite.binding as llvm
+
+from wavetank.errors import InputError, UnsupportedError
+
+_X86_V3 = frozenset({"avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "popcnt"})
+_X86_V4 = _X86_V3 | {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}
+
+
+@dataclass(frozen=True)
+class Host:
+    triple: str
+    cpu: str
+    features: str
+    lanes: int  # dwords in a vector register
+
+    @property
+    def is_x86(self) -> bool:
+        return self.triple.startswith("x86_64")
+
+    @property
+    def vector_registers(self) -> int:
+        return 16 if self.is_x86 and self.lanes < 16 else 32
+
+
+@cache
+def host() -> Host:
+    """This CPU, or the lesser one that WAVETANK_CPU names."""
+    triple = llvm.get_process_triple()
+    choice = os.environ.get("WAVETANK_CPU", "native")
+    if choice not in ("native", "avx2", "narrow"):
+        raise InputError(f"WAVETANK_CPU is {choice!r}; it must be native, avx2 or narrow")
+    if triple.startswith(("aarch64", "arm64")):
+        return Host(triple, "generic", "+neon", 4)
+    available = llvm.get_host_cpu_features()
+    present = {name for name, enabled in available.items() if enabled}
+    if not triple.startswith("x86_64") or not present >= _X86_V3:
+        raise UnsupportedError("wavetank needs an x86-64 CPU with AVX2, FMA and F16C, or a 64-bit Arm CPU")
+    if choice == "native":
+        return Host(triple, llvm.get_host_cpu_name(), available.flatten(), 16 if present >= _X86_V4 else 8)
+    return Host(triple, "x86-64-v3", "", 8 if choice == "avx2" else 4)

@@ -1,0 +1,76 @@
+"""Compile functions, or fetch them from the cache, and load them into this process."""
+
+import hashlib
+import threading
+from collections.abc import Sequence
+from functools import cache
+
+import llvmlite.binding as llvm
+
+from wavetank.engine.native import cache as disk
+from wavetank.engine.native.host import Host, host
+
+OWN_NAME = "@OWN_NAME"
+# Part of every cache key, with the source and the CPU. Change it when compile_object changes.
+_RECIPE = f"1 {llvm.llvm_version_info}"
+
+_lock = threading.Lock()
+_loaded: dict[str, int] = {}
+
+
+class Routine:
+    """A function whose source defines it as OWN_NAME. Once loaded, it stays for the life of the process."""
+
+    def __init__(self, source: str, callees: Sequence["Routine"]) -> None:
+        self.name = "w" + hashlib.sha256(f"{_RECIPE} {host()} {source}".encode()).hexdigest()[:40]
+        self.source = source.replace(OWN_NAME, "@" + self.name)
+        self.callees = callees
+
+    @property
+    def address(self) -> int:
+        """Asking for this is what compiles and loads it."""
+        with _lock:
+            return self._load()
+
+    def _load(self) -> int:
+        if self.name not in _loaded:
+            for callee in self.callees:
+                callee._load()
+            code = disk.read(self.name)
+            if code is None:
+                code = compile_object(self.source, host())
+                disk.write(self.name, code)
+            _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
+            _loaded[self.name] = _engine().get_function_address(self.name)
+        return _loaded[self.name]
+
+
+def compile_object(source: str, cpu: Host) -> bytes:
+    machine = _machine(cpu)
+    with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
+        module.triple, module.data_layout = cpu.triple, str(machine.target_data)
+        module.verify()
+        # The source is already close to what we want, so a few cheap passes do as well as -O2.
+        with llvm.create_new_module_pass_manager() as passes:
+            passes.add_sroa_pass()
+            passes.add_instruction_combine_pass()
+            passes.add_simplify_cfg_pass()
+            passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+        code: bytes = machine.emit_object(module)
+        return code
+
+
+def _new_machine(cpu: Host) -> llvm.TargetMachine:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    target = llvm.Target.from_triple(cpu.triple)
+    return target.create_target_machine(cpu.cpu, cpu.features, opt=2, reloc="pic", codemodel="small")
+
+
+_machine = cache(_new_machine)
+
+
+@cache
+def _engine() -> llvm.ExecutionEngine:
+    # llvmlite's memory manager keeps an object's sections together, which the small code model relies on.
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _new_machine(host()), use_lmm=True)

@@ -1,0 +1,173 @@
+"""A code object in device memory, translated block by block as waves reach it."""
+
+import ctypes
+import struct
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+
+from wavetank.binary import CodeObject
+from wavetank.engine.addresses import Buffer, buffer_of
+from wavetank.engine.lowering.handlers import Handlers, fall_through, handlers_for
+from wavetank.engine.lowering.tracer import Setting
+from wavetank.engine.native.function import Function
+from wavetank.engine.scheduler import SLICE, UNTRANSLATED_COST
+from wavetank.engine.state import BLOCK_BUCKETS, RECORD_FIELDS, TAKEN_OFFSET, Block, Record, block_bucket
+from wavetank.errors import KernelFault, UnsupportedError
+from wavetank.isa import Instruction, branch_target, decode, format_instruction
+from wavetank.semantics import SEMANTICS
+from wavetank.semantics.mode import Mode
+
+_LONGEST_BLOCK = 1024
+_RECORD = struct.Struct(f"<QIi{RECORD_FIELDS}I")
+_UNTRANSLATED = Record(count=UNTRANSLATED_COST)
+
+# Fusing takes about a millisecond an instruction, and saves a few nanoseconds each time that it runs. Waiting for
+# that to pay off would be best for long blocks; a short one is too cheap to notice, so it is fused much sooner.
+_RUNS_BEFORE_FUSING = 4_000
+_MORE_RUNS_PER_INSTRUCTION = 100
+
+
+@dataclass
+class _Translation:
+    block: Block
+    instructions: list[Instruction] = field(default_factory=list)
+    # Superseded records stay too: another thread may be running them.
+    records: list[ctypes.Array[ctypes.c_char]] = field(default_factory=list)
+
+
+class Image:
+    """The device's copy of a code object. Its variables last from launch to launch."""
+
+    def __init__(self, code_object: CodeObject) -> None:
+        self.code_object = code_object
+        self.memory = np.zeros(code_object.image_size, np.uint8)
+        self.address = buffer_of(self.memory, "").address
+        self.memory[:] = np.frombuffer(code_object.image(self.address), np.uint8)
+        self.buffers = [self._segment_buffer(s.address, s.size, s.writable) for s in code_object.segments]
+        self.programs = {size: Program(self, size) for size in code_object.target.wave_sizes}
+
+    def _segment_buffer(self, start: int, size: int, writable: bool) -> Buffer:
+        view = self.memory[start : start + size]
+        view.flags.writeable = writable
+        return buffer_of(view, "the code object's variables" if writable else "the code object's constants")
+
+
+class Program:
+    """The translated blocks of one image, for one wave size."""
+
+    def __init__(self, image: Image, wave_size: int) -> None:
+        self.code_object, self.base, self.wave_size = image.code_object, image.address, wave_size
+        self.buckets = (ctypes.c_uint64 * BLOCK_BUCKETS)()
+        self._memory = image.memory.data
+        self._by_place: dict[tuple[int, int], Block] = {}
+        self._by_host_address: dict[int, _Translation] = {}
+        self._lock = threading.RLock()
+
+    def block(self, address: int, mode: int) -> int:
+        """The host address of the Block for a device address, which need not be translated yet."""
+        with self._lock:
+            if (address, mode) not in self._by_place:
+                bucket = block_bucket(address)
+                block = Block(ctypes.addressof(_UNTRANSLATED), address, mode, self.buckets[bucket])
+                self._by_host_address[ctypes.addressof(block)] = _Translation(block)
+                self._by_place[address, mode] = block
+                _publisher()(ctypes.addressof(self.buckets) + 8 * bucket, ctypes.addressof(block))
+            return ctypes.addressof(self._by_place[address, mode])
+
+    def translate(self, host_address: int) -> None:
+        with self._lock:
+            translation = self._by_host_address[host_address]
+            block = translation.block
+            if block.first != ctypes.addressof(_UNTRANSLATED):
+                return
+            instructions, steps = self._read_block(block)
+            translation.instructions = instructions
+            runs = _RUNS_BEFORE_FUSING + _MORE_RUNS_PER_INSTRUCTION * len(instructions)
+            block.samples_until_hot = max(runs * len(instructions) // SLICE, 4)
+            self._install(translation, steps)
+
+    def fuse(self, host_address: int) -> None:
+        """Replace each run of arithmetic in a hot block by one handler made for it."""
+        with self._lock:
+            translation = self._by_host_address[host_address]
+            if len(translation.records) != 1:
+                return
+            handlers, steps = self._handlers(translation.block), []
+            rest = [instruction for instruction in translation.instructions if _has_effect(instruction)]
+            while rest:
+                length = max(handlers.fusable_length(rest), 1)
+                run, rest = rest[:length], rest[length:]
+                steps.append((run[0], *((handlers.fused(run), []) if length > 1 else handlers.single(run[0]))))
+            self._install(translation, steps)
+
+    def instruction_at(self, offset: int) -> Instruction | None:
+        for segment in self.code_object.segments:
+            if segment.executable and segment.holds(offset, 4) and offset % 4 == 0:
+                text = self._memory[: segment.address + segment.size]
+                return decode(text, offset, offset, self.code_object.target, self.wave_size)
+        return None
+
+    def describe(self, offset: int) -> str:
+        """An instruction and its source line, as errors show them."""
+        instruction = self.instruction_at(offset)
+        text = format_instruction(instruction, self.code_object.target, self.wave_size) if instruction else ""
+        return "  ".join(str(part) for part in (self.code_object.source_line(offset), f"{offset:#x}", text) if part)
+
+    def _handlers(self, block: Block) -> Handlers:
+        return handlers_for(Setting(self.code_object.target, self.wave_size, Mode(block.mode)))
+
+    def _read_block(self, block: Block) -> tuple[list[Instruction], list[tuple[Instruction, int, list[int]]]]:
+        """What cannot run ends the block before it, and is an error only once a wave gets there."""
+        handlers, offset = self._handlers(block), block.address - self.base
+        instructions: list[Instruction] = []
+        steps = []
+        while len(instructions) < _LONGEST_BLOCK and (instruction := self.instruction_at(offset)):
+            if _has_effect(instruction):
+                try:
+                    steps.append((instruction, *handlers.single(instruction)))
+                except UnsupportedError as error:
+                    if instructions:
+                        break
+                    raise UnsupportedError(f"cannot run this instruction: {error}\n  {self.describe(offset)}") from None
+            instructions.append(instruction)
+            if SEMANTICS[instruction.mnemonic].ends_block:
+                break
+            offset = instruction.end
+        if not instructions:
+            raise KernelFault(f"a wave went to address {block.address:#x}, where there is no code")
+        return instructions, steps
+
+    def _install(self, translation: _Translation, steps: Sequence[tuple[Instruction, int, list[int]]]) -> None:
+        block, last = translation.block, translation.instructions[-1]
+        if not SEMANTICS[last.mnemonic].ends_block:
+            steps = [*steps, (last, fall_through(), [])]
+        records = ctypes.create_string_buffer(_RECORD.size * len(steps))
+        for number, (instruction, handler, fields) in enumerate(steps):
+            padding = [0] * (RECORD_FIELDS - len(fields))
+            count = len(translation.instructions)
+            _RECORD.pack_into(records, number * _RECORD.size, handler, instruction.address, count, *fields, *padding)
+        label = branch_target(last)
+        following = self.block(self.base + last.end, block.mode)
+        taken = following if label is None else self.block(self.base + label, block.mode)
+        struct.pack_into("<QQ", records, len(records) - _RECORD.size + TAKEN_OFFSET, taken, following)
+        translation.records.append(records)
+        _publisher()(ctypes.addressof(block), ctypes.addressof(records))
+
+
+def _has_effect(instruction: Instruction) -> bool:
+    semantics = SEMANTICS.get(instruction.mnemonic)
+    return semantics is None or semantics.behaviour is not None
+
+
+@cache
+def _publisher() -> Callable[[int, int], int]:
+    """(place, pointer): store a pointer so that a thread which sees it also sees what it points to."""
+    code = Function(2)
+    code.fence("release")
+    code.store(*code.parameters)
+    code.leave()
+    return ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_uint64, ctypes.c_uint64)(code.finish().address)

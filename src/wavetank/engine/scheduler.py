@@ -1,0 +1,199 @@
+"""The native loop that one host thread runs: start workgroups, and give their waves turns.
+
+A thread normally has one resident workgroup and runs it to the end. A workgroup that polls, or runs for very long,
+may be waiting for another; then the thread admits more of them, up to its capacity, and goes round them all.
+"""
+
+import ctypes
+from collections.abc import Callable
+from functools import cache
+
+from wavetank.engine.lowering.control import open_barrier_if_complete
+from wavetank.engine.lowering.forms import register_offset
+from wavetank.engine.lowering.tracer import float_control
+from wavetank.engine.native.function import Function
+from wavetank.engine.native.structs import View
+from wavetank.engine.state import (
+    SCALAR_REGISTERS,
+    WAVES_OFFSET,
+    Block,
+    Group,
+    Launch,
+    Record,
+    Status,
+    WaveState,
+    Worker,
+)
+from wavetank.isa import File
+from wavetank.semantics.values import I32, U32, U64
+
+# Instructions between two looks at what a thread is doing. Each look is also a sample for finding hot blocks.
+SLICE = 4096
+UNTRANSLATED_COST = 1 << 30
+_PATIENCE = 4_000_000
+_POLLS_IN_A_SPIN = 32
+
+
+@cache
+def scheduler(wave_size: int) -> Callable[[int, int], int]:
+    """(worker, instruction count at which to return) -> a Status. It may be called again to carry on."""
+    prototype = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_uint64, ctypes.c_uint64)
+    return prototype(_Builder(wave_size).build())
+
+
+class _Builder:
+    def __init__(self, wave_size: int) -> None:
+        self.wave_size = wave_size
+        self.code = code = Function(2)
+        self.worker = View(code, Worker, code.parameters[0])
+        self.launch = View(code, Launch, self.worker.launch)
+        self.callers_float_control = code.float_control()
+
+    def build(self) -> int:
+        code, worker = self.code, self.worker
+        code.set_float_control(float_control())  # some libraries leave the thread flushing denormals
+        with code.forever():
+            with code.when(worker.cursor >= worker.resident):
+                self._admit_or_go_round()
+            self._run_group(View(code, Group, code.load(U64, worker.places + worker.cursor * 8)))
+        return code.finish().address
+
+    def _return(self, status: Status | U64) -> None:
+        self.code.set_float_control(self.callers_float_control)
+        self.code.leave(status)
+
+    def _admit_or_go_round(self) -> None:
+        code, worker, launch = self.code, self.worker, self.launch
+        has_room = worker.resident < worker.capacity
+        with code.when(has_room & (worker.claimed == worker.claimed_end)):
+            first = code.fetch_and_add(launch.address_of("next_group"), launch.claim).min(launch.groups)
+            worker.claimed, worker.claimed_end = first, (first + launch.claim).min(launch.groups)
+        with code.block() as done:
+            with code.when(has_room & (worker.claimed < worker.claimed_end)):
+                place = worker.places + worker.resident * 8
+                with code.when(worker.resident == worker.prepared, likely=False):
+                    code.store(place, worker.arena + worker.prepared * launch.group_stride)
+                    worker.prepared = worker.prepared + 1
+                    self._prepare_place(code.load(U64, place))
+                self._start_group(View(code, Group, code.load(U64, place)), worker.claimed)
+                worker.claimed, worker.cursor, worker.resident = (
+                    worker.claimed + 1,
+                    worker.resident,
+                    worker.resident + 1,
+                )
+                code.go_to(done)
+            with code.when(worker.resident == 0):
+                self._return(Status.DONE)
+            worker.cursor = 0
+
+    def _wave(self, group: U64, number: U64) -> View:
+        return View(self.code, WaveState, group + WAVES_OFFSET + number * self.launch.wave_stride)
+
+    def _prepare_place(self, group: U64) -> None:
+        """Fill in what stays the same from one workgroup to the next."""
+        launch = self.launch
+        with self.code.repeat(launch.waves) as number:
+            wave = self._wave(group, number)
+            wave.group, wave.worker, wave.number = group, self.worker.at, number.to(U32)
+            wave.regions, wave.blocks, wave.image = launch.regions, launch.blocks, launch.image
+            wave.lds, wave.lds_size = group + launch.lds_offset, launch.lds_size.to(U32)
+            wave.scratch = group + launch.scratch_offset + number * launch.scratch_size * self.wave_size
+            wave.scratch_size = launch.scratch_size.to(U32)
+
+    def _start_group(self, group: View, index: U64) -> None:
+        code, launch = self.code, self.launch
+        row = U64.node("udiv", index, launch.grid_x)
+        layer = U64.node("udiv", row, launch.grid_y)
+        x, y, z = (index - row * launch.grid_x).to(U32), (row - layer * launch.grid_y).to(U32), layer.to(U32)
+        group.x, group.y, group.z = x, y, z
+        group.live, group.patience = launch.waves.to(U32), _PATIENCE
+        group.arrived = group.barriers_passed = group.turn = group.idle_turns = 0
+        # Clearing makes a kernel that reads what it never wrote give the same answer on every run.
+        self._clear(group.at + launch.lds_offset, launch.lds_size)
+        scalar_bytes, row_bytes = 4 * SCALAR_REGISTERS, 4 * self.wave_size
+        with code.repeat(launch.waves) as number:
+            wave = self._wave(group.at, number)
+            template = launch.templates + number * (scalar_bytes + row_bytes)
+            vectors = wave.at + register_offset(File.VECTOR, 0, self.wave_size)
+            code.store(wave.scalars, code.load(U32, template, SCALAR_REGISTERS))
+            code.store(vectors, code.load(U32, template + scalar_bytes, self.wave_size))
+            self._clear(vectors + row_bytes, launch.register_bytes - row_bytes)
+            self._clear(wave.at + register_offset(File.ACCUMULATOR, 0, self.wave_size), launch.accumulator_bytes)
+            for place, value in enumerate((x, y, z, z << 16 | y)):
+                code.store(wave.at + code.load(U64, launch.id_places + 8 * place), value)
+            wave.block = launch.entry
+            wave.scc = wave.ended = wave.waiting = wave.barriers_seen = wave.signalled = wave.polls = 0
+
+    def _clear(self, start: U64, size: U64) -> None:
+        with self.code.when(size != 0), self.code.repeat(size, 128) as at:
+            self.code.store(start + at, U32.node("broadcast", U32(0), lanes=32))
+
+    def _run_group(self, group: View) -> None:
+        """A turn passes before it is played, so that a return to Python in the middle of one starves no wave."""
+        code, worker = self.code, self.worker
+        with code.forever() as other_group:
+            waves = self.launch.waves.to(U32)
+            with code.when(group.turn == waves):
+                group.turn = 0
+                with code.when(group.patience <= 0, likely=False):
+                    group.patience, worker.cursor = _PATIENCE, worker.cursor + 1
+                    code.go_to(other_group)
+            with code.when(group.idle_turns > waves, likely=False):
+                self._return(Status.DEADLOCK)
+            wave = self._wave(group.at, group.turn.to(U64))
+            worker.wave, group.turn, group.idle_turns = wave.at, group.turn + 1, group.idle_turns + 1
+            blocked = (wave.waiting != 0) & (wave.barriers_seen == group.barriers_passed)
+            with code.when((wave.ended == 0) & ~blocked, likely=True):
+                group.idle_turns = 0
+                self._run_wave(group, wave)
+                with code.when(group.live == 0):
+                    self._retire(group)
+                    code.go_to(other_group)
+
+    def _retire(self, group: View) -> None:
+        code, worker = self.code, self.worker
+        worker.resident = worker.resident - 1
+        last = worker.places + worker.resident * 8
+        code.store(worker.places + worker.cursor * 8, code.load(U64, last))
+        code.store(last, group.at)
+
+    def _run_wave(self, group: View, wave: View) -> None:
+        code, worker = self.code, self.worker
+        with code.when(wave.waiting != 0):
+            wave.waiting, wave.barriers_seen = 0, group.barriers_passed
+        before = wave.budget = worker.slice
+        status = code.variable(U64(Status.OUT_OF_BUDGET))
+        record = View(code, Record, View(code, Block, wave.block).first)
+        with code.when(record.count <= before, likely=True):
+            wave.budget = before - record.count
+            status.set(code.call(record.handler, wave.at, record.at))
+        outcome = status.get()
+        spent = before - wave.budget
+        worker.slice, worker.executed = wave.budget, worker.executed + spent.to(U64)
+        group.patience = group.patience - spent
+        with code.block() as done:
+            with code.when(outcome == Status.ENDED, likely=True):
+                wave.ended, group.live = 1, group.live - 1
+                group.arrived = group.arrived - (wave.signalled == group.barriers_passed + 1).to(U32)
+                open_barrier_if_complete(code, group)
+                code.go_to(done)
+            with code.when(outcome > Status.PAUSED, likely=False):
+                self._return(outcome)
+            with code.when(wave.polls >= _POLLS_IN_A_SPIN):
+                wave.polls, group.patience = 0, 0
+            with code.when(outcome == Status.OUT_OF_BUDGET):
+                self._new_slice(group, wave)
+
+    def _new_slice(self, group: View, wave: View) -> None:
+        code, worker = self.code, self.worker
+        block = View(code, Block, wave.block)
+        with code.when(View(code, Record, block.first).count == UNTRANSLATED_COST):
+            group.turn = wave.number  # so that the order of waves does not depend on what was translated before
+            self._return(Status.UNTRANSLATED)
+        # Varying the length keeps the samples from falling in step with a loop.
+        worker.slice = ((worker.executed.to(U32) * 0x9E3779B1 >> 24) + (SLICE - 128)).view(I32)
+        block.samples_until_hot = block.samples_until_hot - 1
+        with code.when(block.samples_until_hot == 0):
+            self._return(Status.HOT)
+        with code.when(worker.executed >= code.parameters[1]):
+            self._return(Status.HEARTBEAT)

@@ -1,0 +1,204 @@
+"""The structures that a launch runs on. Fields that hold host addresses are c_uint64."""
+
+from ctypes import Structure, c_int32, c_uint32, c_uint64, sizeof
+from enum import IntEnum
+
+from wavetank.semantics.values import U32, U64
+
+SCALAR_REGISTERS = 128
+ACCUMULATOR_ROW = 256
+REGISTER_ROWS = 512
+SPARE_ROWS = 64  # past the file: what an index out of range writes, and slack for wide operands
+
+REGION_BUCKETS = 256
+BLOCK_BUCKETS = 4096
+RECORD_FIELDS = 12
+
+
+class Status(IntEnum):
+    """Why native code returned."""
+
+    # From a handler to the scheduler.
+    OUT_OF_BUDGET = 0
+    ENDED = 1
+    PAUSED = 2
+    # From either, to Python.
+    UNKNOWN_BLOCK = 3
+    STOPPED = 4
+    BAD_ACCESS = 5
+    # From the scheduler to Python.
+    UNTRANSLATED = 6
+    HOT = 7
+    DEADLOCK = 8
+    HEARTBEAT = 9
+    DONE = 10
+
+
+class AccessFault(IntEnum):
+    READ = 1
+    WRITE = 2
+    MISALIGNED = 3
+    PRIVATE = 4
+    NO_LDS = 5
+
+
+class Record(Structure):
+    """One step of translated code. A block's records are consecutive, and each handler calls the next one's."""
+
+    _fields_ = (
+        ("handler", c_uint64),
+        ("address", c_uint32),  # of the instruction, within the code object
+        ("count", c_int32),  # in a block's first record: the instructions in the block
+        ("fields", c_uint32 * RECORD_FIELDS),  # register offsets and constants
+    )
+
+
+# A block's last record has few operands, so its fields also hold the addresses of the Blocks that may follow.
+TAKEN_OFFSET = sizeof(Record) - 16
+FOLLOWING_OFFSET = sizeof(Record) - 8
+
+
+class Block(Structure):
+    """Straight-line code from one address, for one mode."""
+
+    _fields_ = (
+        ("first", c_uint64),  # a Record
+        ("address", c_uint64),
+        ("mode", c_uint64),
+        ("chain", c_uint64),  # the next Block in its bucket
+        ("padding", c_uint64 * 4),  # keeps the counter off the line that every thread reads
+        ("samples_until_hot", c_int32),
+    )
+
+
+class Region(Structure):
+    """Device addresses that map onto host memory."""
+
+    _fields_ = (
+        ("start", c_uint64),
+        ("end", c_uint64),
+        ("writable_end", c_uint64),  # equal to start if it is read-only
+        ("to_host", c_uint64),  # what to add to a device address
+        ("chain", c_uint64),  # the next Region in its bucket
+    )
+
+
+class WaveState(Structure):
+    """Followed, at VECTOR_OFFSET, by the vector registers: one row of lanes each."""
+
+    _fields_ = (
+        ("scalars", c_uint32 * (SCALAR_REGISTERS + 16)),  # the spare ones take writes that go nowhere
+        ("scc", c_uint32),
+        ("budget", c_int32),  # instructions left before it yields
+        ("block", c_uint64),  # where it resumes
+        ("regions", c_uint64),
+        ("lds", c_uint64),
+        ("lds_size", c_uint32),
+        ("polls", c_uint32),
+        ("group", c_uint64),
+        ("worker", c_uint64),
+        ("number", c_uint32),
+        ("ended", c_uint32),
+        ("waiting", c_uint32),
+        ("barriers_seen", c_uint32),
+        ("signalled", c_uint32),  # the number of the barrier that it last arrived at, counted from 1
+        ("scratch_size", c_uint32),  # per lane
+        ("scratch", c_uint64),  # laid out like registers: a row of lanes for each dword
+        ("blocks", c_uint64),
+        ("image", c_uint64),  # the device address of the code object
+        # What Python needs to know about a return.
+        ("instruction", c_uint32),
+        ("reason", c_uint32),
+        ("lane", c_uint32),
+        ("size", c_uint32),
+        ("address", c_uint64),
+        ("mode", c_uint64),
+    )
+
+
+VECTOR_OFFSET = 768
+assert sizeof(WaveState) <= VECTOR_OFFSET
+
+
+class Group(Structure):
+    """A resident workgroup. Its waves, LDS and scratch follow, where the Launch says."""
+
+    _fields_ = (
+        ("x", c_uint32),
+        ("y", c_uint32),
+        ("z", c_uint32),
+        ("live", c_uint32),
+        ("arrived", c_uint32),
+        ("barriers_passed", c_uint32),
+        ("turn", c_uint32),
+        ("idle_turns", c_uint32),
+        ("patience", c_int32),  # instructions left before other workgroups get a go
+    )
+
+
+WAVES_OFFSET = 64
+
+
+class Launch(Structure):
+    _fields_ = (
+        ("next_group", c_uint64),
+        ("padding", c_uint64 * 15),  # threads fight over the line above
+        ("groups", c_uint64),
+        ("claim", c_uint64),  # how many workgroups a thread takes at once
+        ("grid_x", c_uint64),
+        ("grid_y", c_uint64),
+        ("waves", c_uint64),
+        ("wave_stride", c_uint64),
+        ("group_stride", c_uint64),
+        ("lds_offset", c_uint64),
+        ("lds_size", c_uint64),
+        ("scratch_offset", c_uint64),
+        ("scratch_size", c_uint64),  # per lane
+        ("register_bytes", c_uint64),  # per wave, of the vector registers that the kernel declares
+        ("accumulator_bytes", c_uint64),
+        ("templates", c_uint64),  # per wave: its scalar registers, then its row of work-item ids
+        ("id_places", c_uint64 * 4),  # where in a WaveState to put the workgroup's x, y, z, and z << 16 | y
+        ("entry", c_uint64),
+        ("regions", c_uint64),
+        ("blocks", c_uint64),
+        ("image", c_uint64),
+    )
+
+
+class Worker(Structure):
+    """One host thread's share of a launch."""
+
+    _fields_ = (
+        ("launch", c_uint64),
+        ("arena", c_uint64),
+        ("places", c_uint64),  # the addresses of its Groups, resident ones first
+        ("capacity", c_uint64),
+        ("prepared", c_uint64),  # how many places have been used so far
+        ("resident", c_uint64),
+        ("cursor", c_uint64),
+        ("claimed", c_uint64),
+        ("claimed_end", c_uint64),
+        ("executed", c_uint64),
+        ("wave", c_uint64),  # the one that a return is about
+        ("slice", c_int32),
+        ("padding", c_uint64 * 8),
+    )
+
+
+_GOLDEN_RATIO = 0x9E3779B1
+
+
+def region_bucket(upper_dword: int) -> int:
+    return (upper_dword * _GOLDEN_RATIO & 0xFFFFFFFF) >> 24
+
+
+def native_region_bucket(upper_dword: U32) -> U64:
+    return (upper_dword * _GOLDEN_RATIO >> 24).to(U64)
+
+
+def block_bucket(address: int) -> int:
+    return (address >> 2) % BLOCK_BUCKETS
+
+
+def native_block_bucket(address: U64) -> U64:
+    return (address >> 2) & (BLOCK_BUCKETS - 1)
