@@ -1,7 +1,7 @@
 """The parts of 64-bit little-endian ELF that code objects and host binaries use."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -129,8 +129,8 @@ class Elf:
         limits.check_size(what, region.size, limits.CODE_OBJECT_BYTES)
         return region.read(0, region.size, what)
 
-    def symbols(self, table_type: int) -> list[ElfSymbol]:
-        """The entries of the static or dynamic symbol table; none if the file lacks it."""
+    def symbols(self, table_type: int, types: Container[int] = range(16)) -> list[ElfSymbol]:
+        """The static or dynamic symbols of the given types; none if the file lacks that table."""
         tables = self.sections_of_type(table_type)
         if not tables:
             return []
@@ -139,6 +139,8 @@ class Elf:
         budget = 16 * len(names) + 16 * tables[0].size
         symbols = []
         for name_offset, info, section, address, size in self._rows(tables[0], _SYMBOL, "the symbol table"):
+            if info & 15 not in types:
+                continue
             name = string_at(names, name_offset)
             budget -= len(name)
             if budget < 0:

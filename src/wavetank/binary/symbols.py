@@ -19,9 +19,10 @@ class Symbol:
 
 
 def defined_symbols(file: Elf) -> list[ElfSymbol]:
-    """The symbols that lie in the image. Exported ones come last, so that they win over locals of the same name."""
+    """The image's functions and objects. Exported ones come last, so that they win over locals of the same name."""
     loaded = {index for index, section in enumerate(file.sections) if index and section.flags & elf.SHF_ALLOC}
-    symbols = file.symbols(elf.SHT_SYMTAB) + file.symbols(elf.SHT_DYNSYM)
+    types = (elf.STT_OBJECT, elf.STT_FUNC)  # generated assembly has hundreds of plain labels to each kernel
+    symbols = file.symbols(elf.SHT_SYMTAB, types) + file.symbols(elf.SHT_DYNSYM, types)
     return [symbol for symbol in symbols if symbol.section in loaded and symbol.name]
 
 

@@ -51,24 +51,26 @@ __WT_SHAPES(__WT_NATIVE_BINARY, float)
 #define __WT_MAX_double DBL_MAX
 
 // A comparison already gives what the tests must: 1 for a scalar, and -1 in each component of a vector.
-#define __WT_FLOAT_SHAPE(N, T, Truth)                                                                                   \
-  __WT_OVERLOAD T##N fma(T##N x, T##N y, T##N z) { return __builtin_elementwise_fma(x, y, z); }                         \
-  __WT_OVERLOAD T##N mad(T##N x, T##N y, T##N z) { return x * y + z; }                                                  \
-  __WT_OVERLOAD T##N mix(T##N x, T##N y, T##N part) { return x + (y - x) * part; }                                      \
-  __WT_OVERLOAD T##N step(T##N edge, T##N x) { return x < edge ? (T##N)0 : (T##N)1; }                                   \
-  __WT_OVERLOAD T##N sign(T##N x) { return x != x ? (T##N)0 : x == 0 ? x : copysign((T##N)1, x); }                      \
-  __WT_OVERLOAD T##N degrees(T##N x) { return x * (T)(180 / M_PI); }                                                    \
-  __WT_OVERLOAD T##N radians(T##N x) { return x * (T)(M_PI / 180); }                                                    \
-  __WT_OVERLOAD T##N powr(T##N x, T##N y) { return x < 0 ? (T##N)NAN : pow(fabs(x), y); }                               \
-  __WT_OVERLOAD T##N pown(T##N x, int##N n) { return convert_##T##N(pow(convert_double##N(x), convert_double##N(n))); } \
-  __WT_OVERLOAD T##N ldexp(T##N x, int##N exponent) { return __builtin_elementwise_ldexp(x, exponent); }                \
-  __WT_OVERLOAD T##N smoothstep(T##N from, T##N to, T##N x) {                                                           \
-    T##N t = clamp((x - from) / (to - from), (T##N)0, (T##N)1);                                                         \
-    return t * t * (3 - 2 * t);                                                                                         \
-  }                                                                                                                     \
-  __WT_OVERLOAD Truth##N isnan(T##N x) { return x != x; }                                                               \
-  __WT_OVERLOAD Truth##N isinf(T##N x) { return fabs(x) > __WT_MAX_##T; }                                               \
-  __WT_OVERLOAD Truth##N isfinite(T##N x) { return fabs(x) <= __WT_MAX_##T; }                                           \
+#define __WT_FLOAT_SHAPE(N, T, Truth)                                                                    \
+  __WT_OVERLOAD T##N fma(T##N x, T##N y, T##N z) { return __builtin_elementwise_fma(x, y, z); }          \
+  __WT_OVERLOAD T##N mad(T##N x, T##N y, T##N z) { return x * y + z; }                                   \
+  __WT_OVERLOAD T##N mix(T##N x, T##N y, T##N part) { return x + (y - x) * part; }                       \
+  __WT_OVERLOAD T##N step(T##N edge, T##N x) { return x < edge ? (T##N)0 : (T##N)1; }                    \
+  __WT_OVERLOAD T##N sign(T##N x) { return x != x ? (T##N)0 : x == 0 ? x : copysign((T##N)1, x); }       \
+  __WT_OVERLOAD T##N degrees(T##N x) { return x * (T)(180 / M_PI); }                                     \
+  __WT_OVERLOAD T##N radians(T##N x) { return x * (T)(M_PI / 180); }                                     \
+  __WT_OVERLOAD T##N powr(T##N x, T##N y) { return x < 0 ? (T##N)NAN : pow(fabs(x), y); }                \
+  __WT_OVERLOAD T##N pown(T##N x, int##N n) {                                                            \
+    return convert_##T##N(pow(convert_double##N(x), convert_double##N(n)));                              \
+  }                                                                                                      \
+  __WT_OVERLOAD T##N ldexp(T##N x, int##N exponent) { return __builtin_elementwise_ldexp(x, exponent); } \
+  __WT_OVERLOAD T##N smoothstep(T##N from, T##N to, T##N x) {                                            \
+    T##N t = clamp((x - from) / (to - from), (T##N)0, (T##N)1);                                          \
+    return t * t * (3 - 2 * t);                                                                          \
+  }                                                                                                      \
+  __WT_OVERLOAD Truth##N isnan(T##N x) { return x != x; }                                                \
+  __WT_OVERLOAD Truth##N isinf(T##N x) { return fabs(x) > __WT_MAX_##T; }                                \
+  __WT_OVERLOAD Truth##N isfinite(T##N x) { return fabs(x) <= __WT_MAX_##T; }                            \
   __WT_OVERLOAD Truth##N signbit(T##N x) { return copysign((T##N)1, x) < 0; }
 __WT_SHAPES(__WT_FLOAT_SHAPE, float, int)
 __WT_FLOAT_SHAPE(, double, int)
