@@ -7,7 +7,9 @@ from wavetank.target.model import Feature, Target
 
 _KIB = 1024
 
-_CDNA_FEATURES = frozenset({Feature.ACCUMULATORS, Feature.IEEE_MODE_BIT, Feature.D16_LOADS_ZERO})
+_CDNA_FEATURES = frozenset(
+    {Feature.ACCUMULATORS, Feature.IEEE_MODE_BIT, Feature.D16_LOADS_ZERO, Feature.ATOMICS_FLUSH_F32}
+)
 _GFX90A = Target(
     name="gfx90a",
     machine=0x3F,
@@ -41,7 +43,8 @@ _GFX1100 = Target(
     machine=0x41,
     isa="gfx1100",
     generation=11,
-    features=_RDNA_FEATURES | {Feature.IEEE_MODE_BIT, Feature.HALF_WAVE_PERMUTE, Feature.REPLICATED_WMMA},
+    features=_RDNA_FEATURES
+    | {Feature.IEEE_MODE_BIT, Feature.HALF_WAVE_PERMUTE, Feature.REPLICATED_WMMA, Feature.ATOMICS_FLUSH_F32},
     wave_sizes=(32, 64),
     lds_per_workgroup=64 * _KIB,
     lds_per_unit=128 * _KIB,

@@ -15,6 +15,7 @@ class Feature(Enum):
     TRUE16 = auto()  # a 16-bit result leaves the other half of its register alone
     HALF_WAVE_PERMUTE = auto()  # ds_permute and ds_bpermute treat a wave64 as two waves of 32
     D16_LOADS_ZERO = auto()  # with register ECC, a load into half a register clears the other half
+    ATOMICS_FLUSH_F32 = auto()  # f32 atomics on global memory can take denormals as zero
     MFMA_FLUSHES_HALVES = auto()  # MFMA takes denormal f16 and bf16 inputs as zero
     REPLICATED_WMMA = auto()  # every 16 lanes hold a whole copy of a WMMA's A and B
 
