@@ -1,0 +1,199 @@
+"""Runs kernels that use the HIP and OpenCL headers, and compares them with NumPy."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from binary.device import module_of
+from ml_dtypes import bfloat16
+from numpy.testing import assert_allclose, assert_array_equal
+
+import wavetank as wt
+
+HERE = Path(__file__).parent
+# Between them: three code object versions, both wave sizes, and the RDNA3 wave64 that shuffles differently.
+BUILDS = [
+    ("gfx90a", "-mcode-object-version=4"),
+    ("gfx1100", "-mcode-object-version=5", "-mwavefrontsize64"),
+    ("gfx1201",),
+]
+
+
+def compiled(name, build):
+    return module_of((HERE / name).read_text(), name, *build)
+
+
+@pytest.fixture(params=BUILDS, ids=" ".join)
+def build(request):
+    return request.param
+
+
+@pytest.fixture
+def hip(build):
+    return compiled("kernels.hip", build)
+
+
+@pytest.fixture(params=[BUILDS[0], BUILDS[2]], ids=" ".join)
+def opencl(request):
+    return compiled("kernels.cl", request.param)
+
+
+@pytest.fixture
+def wave_size(build):
+    return 32 if build == ("gfx1201",) else 64
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(7)
+
+
+def assert_columns(out, columns):
+    assert len(columns) == out.shape[1]
+    for number, column in enumerate(columns):
+        assert_array_equal(out[:, number], column, err_msg=f"column {number}")
+
+
+def test_hip_indices(hip, wave_size):
+    out = np.zeros((24 * 30, 8), np.uint32)
+    hip["indices"].launch(out, grid=(2, 3, 4), block=(5, 3, 2))
+    assert_columns(out, [*np.indices((4, 3, 2, 2, 3, 5)).reshape(6, -1), 4, wave_size])
+
+
+def test_hip_shuffles(hip, wave_size):
+    x = np.arange(128) * 3.25
+    out = np.zeros((128, 6))
+    hip["shuffles"].launch(x, out, grid=1, block=128)
+    i = np.arange(128)
+    lane, half = i % wave_size, wave_size // 2
+    assert_columns(
+        out,
+        [
+            x[i - lane + wave_size - 3],
+            x[np.where(lane >= 3, i - 3, i)],
+            x[np.where(i % 16 < 11, i + 5, i)],
+            x[i ^ half],
+            x[i // 8 * 8 + 2],
+            np.trunc(x[np.where(lane < half, i + half, i)]),
+        ],
+    )
+
+
+def test_hip_votes(hip, wave_size, random):
+    x = np.concatenate([random.integers(0, 2, 64), np.zeros(64), np.ones(64)]).astype(np.int32)
+    out = np.zeros((192, 10), np.uint64)
+    hip["votes"].launch(x, out, grid=1, block=192)
+    waves = x.reshape(-1, wave_size).astype(np.uint64)
+    ballots = (waves << np.arange(wave_size, dtype=np.uint64)).sum(axis=1)
+    per_wave = [ballots, ballots & 0xFF, waves.any(axis=1), waves.all(axis=1), waves[:, 1]]
+    assert_columns(out, [*(v.repeat(wave_size) for v in per_wave), np.arange(192) % wave_size, x.sum(), 0, 1, 1])
+
+
+@pytest.mark.parametrize("build", [*BUILDS, ("gfx942", "-O0")], ids=" ".join)
+def test_hip_shared_memory_constants_and_calls(hip):
+    data = np.arange(128, dtype=np.int32)
+    expected = (data * np.tile([4, 6], 64))[::-1]
+    hip["reverse"].launch(data, grid=1, block=128, lds=512)
+    assert_array_equal(data, expected)
+
+
+def test_failed_assertion_traps():
+    with pytest.raises(wt.KernelFault, match=r"kernels\.hip:\d+"):
+        compiled("kernels.hip", BUILDS[2])["reverse"].launch(np.full(128, -1, np.int32), grid=1, block=128, lds=512)
+
+
+def test_hip_atomics(hip, random):
+    x = random.integers(-999, 999, 256, np.int32)
+    ints, counters, wide = np.zeros(11, np.int32), np.zeros(2, np.uint32), np.zeros(1, np.uint64)
+    floats, doubles = np.zeros(3, np.float32), np.zeros(2)
+    ints[6] = -1
+    hip["atomics"].launch(x, ints, counters, wide, floats, doubles, grid=2, block=128)
+    total = x.sum()
+    assert_array_equal(ints[:7], [total, -total, x.min(), x.max(), 0x55, np.bitwise_xor.reduce(x), 0x0F])
+    assert (ints[7] + ints[8], ints[9], ints[10]) == (total, 7, 1)
+    assert_array_equal([*counters, *wide], [256 % 100, -256 % 100, 256 << 40])
+    assert_array_equal([*floats, *doubles], [total, x.max(), total, total, x.min()])
+
+
+def test_hip_bits(hip, random):
+    x = np.array([0, 1, 1 << 31, 0xFFFFFFFF, *random.integers(0, 1 << 32, 60)], np.uint32)
+    out = np.zeros((64, 12), np.uint32)
+    hip["bits"].launch(x, out, grid=1, block=64)
+    for value, signed, row in zip(x.tolist(), x.view(np.int32).tolist(), out.tolist(), strict=True):
+        wide, pair = value << 20, (value ^ 0xFFFFFFFF) << 32 | value
+        picked = bytes(pair.to_bytes(8, "little")[i] for i in (3, 7, 4, 0))
+        expected = [
+            *(value.bit_count(), 32 - value.bit_length(), (value & -value).bit_length(), int(f"{value:032b}"[::-1], 2)),
+            *(64 - wide.bit_length(), (wide & -wide).bit_length(), value * value >> 32, signed * 77 >> 32),
+            *(int.from_bytes(picked, "little"), pair << 4 >> 32, min(value, 1000), max(signed, -5)),
+        ]
+        assert row == [number & 0xFFFFFFFF for number in expected]
+
+
+def test_hip_vectors(hip, random):
+    x = (random.integers(-99, 99, (64, 4)) / 4).astype(np.float32)
+    out = np.zeros((64, 8), np.float32)
+    hip["vectors"].launch(x, out, grid=1, block=64)
+    moved = x + np.arange(1, 5)
+    assert_columns(out, [*(1.75 * moved).T, np.rint(x[:, 0]), np.floor(x[:, 1]), 1, -moved[:, 3]])
+
+
+def test_hip_half_and_bfloat16(hip, random):
+    x = random.normal(size=(64, 2)).astype(np.float32)
+    halves, brains, total = np.zeros((64, 6), np.float16), np.zeros((64, 6), bfloat16), np.zeros(64, np.float32)
+    hip["narrow"].launch(x, halves, brains, total, grid=1, block=64)
+    for out in (halves, brains):
+        a, b = x.astype(out.dtype).T
+        expected = [a, b, a * a, b * b, a + b, np.maximum(a, b)]
+        assert_columns(out.astype(np.float32), [column.astype(np.float32) for column in expected])
+    assert_array_equal(total, halves[:, 0].astype(np.float32) + brains[:, 1].astype(np.float32))
+
+
+def test_opencl_indices(opencl):
+    out = np.zeros((8 * 9 * 10, 8), np.uint32)
+    opencl["indices"].launch(out, grid=(2, 3, 4), block=(5, 3, 2))
+    z, y, x = np.indices((8, 9, 10)).reshape(3, -1)
+    assert_columns(out, [z, y, x, y % 3, x // 5, 3, 8, 1])
+
+
+def test_opencl_local_memory_and_atomics(opencl, random):
+    x = random.integers(-999, 999, 128, np.int32)
+    data, totals, count = x.copy(), np.zeros(3, np.int32), np.zeros(1, np.uint32)
+    opencl["reverse"].launch(data, totals, count, grid=1, block=128)
+    assert_array_equal(data, x[::-1])
+    assert_array_equal([*totals, *count], [128 * x.max(), 9, 1, 3 * 128])
+
+
+def test_opencl_float_vectors(opencl, random):
+    x = random.uniform(-300, 300, (64, 4)).astype(np.float32)
+    out, halves = np.zeros((64, 5, 4), np.float32), np.zeros((64, 4), np.float16)
+    opencl["floats"].launch(x, out, halves, grid=1, block=64)
+    mixed = np.stack([np.linalg.norm(x, axis=1), (x[:, :2] ** 2).sum(axis=1), x[:, 0] >= 0, x[:, 1] < 0], axis=1)
+    expected = [np.exp(x / 100), x.clip(-1, 50), np.where(x < 0, 7, x), np.maximum(x, 2) + 1.5 * x, mixed]
+    assert_allclose(out, np.stack(expected, axis=1), rtol=2e-6)
+    assert_array_equal(halves, x.astype(np.float16))
+
+
+def test_opencl_conversions(opencl, random):
+    x = (random.integers(-1200, 1200, (64, 4)) / 4).astype(np.float32)
+    out = np.zeros((64, 8, 4), np.int32)
+    opencl["integers"].launch(x, out, grid=1, block=64)
+    whole = x.astype(np.int64)
+    assert_columns(
+        out,
+        [
+            *(whole, np.rint(x), whole.clip(0, 255), whole.clip(-128, 127)),
+            (x.astype(float) * 2**24).clip(-(2**31), 2**31 - 1),
+            x.view(np.int32),
+            abs(whole) + np.bitwise_count(whole.astype(np.uint32)),
+            (whole + 2**31 - 1) >> 1,
+        ],
+    )
+
+
+def test_opencl_1_2_source_that_names_no_vector():
+    text = "kernel void k(global float *x) { size_t i = get_global_id(0); x[i] = max(tanh(x[i]), 0.0f); }"
+    x = np.linspace(-3, 3, 64, dtype=np.float32)
+    expected = np.maximum(np.tanh(x), 0)
+    module_of(text, "k.cl", "gfx942", "-cl-std=CL1.2")["k"].launch(x, grid=2, block=32)
+    assert_allclose(x, expected, rtol=1e-6)
