@@ -64,24 +64,25 @@ def multiply_add_and_unscale(left: FloatT, right: FloatT, quotient: FloatT, scal
 
 
 @instruction("v_div_fixup_f{16,32,64}", "v_div_fixup_legacy_f16", has_pole=True)
-def fix_up(quotient: FloatT, denominator: FloatT, numerator: FloatT, *, mode: Mode) -> FloatT:
-    kind: type[FloatT] = type(quotient)
+def fix_up(quotient: FloatT, denominator: FloatT, numerator: FloatT, *, mode: Mode) -> Float:
+    kind: type[Float] = type(quotient)
     sign = (numerator.bits ^ denominator.bits).view(kind)
-    size: FloatT
     size = abs(quotient) if kind is F16 else _within_range(quotient, denominator, numerator, sign.is_negative(), mode)
     is_infinite = denominator.is_zero() | numerator.is_infinite()
     is_zero = numerator.is_zero() | denominator.is_infinite()
     size = select(is_infinite, kind(_INFINITY), select(is_zero, kind(0.0), size))
-    result: FloatT = select(is_infinite & is_zero, -kind(float("nan")), size.copysign(sign))
-    return select(numerator.is_nan(), quieted(numerator), select(denominator.is_nan(), quieted(denominator), result))
+    result = select(is_infinite & is_zero, -kind(float("nan")), size.copysign(sign))
+    for operand in (denominator, numerator):
+        result = select(operand.is_nan(), quieted(operand), result)
+    return result
 
 
-def _within_range(quotient: FloatT, denominator: FloatT, numerator: FloatT, negative: Bool, mode: Mode) -> FloatT:
+def _within_range(quotient: Float, denominator: Float, numerator: Float, negative: Bool, mode: Mode) -> Float:
     """The quotient's magnitude, or what an underflow or overflow that was beyond the reach of scaling rounds to."""
-    kind: type[FloatT] = type(quotient)
+    kind = type(quotient)
     rounding = mode.rounding(kind)
     outward = {Rounding.UP: ~negative, Rounding.DOWN: negative}.get(rounding, Bool(False))
-    underflow: FloatT = select(outward, kind.from_bits(1), 0.0)
-    overflow: FloatT = select(outward | Bool(rounding is Rounding.NEAREST_EVEN), kind(_INFINITY), largest_finite(kind))
+    underflow = select(outward, kind.from_bits(1), 0.0)
+    overflow = select(outward | Bool(rounding is Rounding.NEAREST_EVEN), kind(_INFINITY), largest_finite(kind))
     vanishes = exponent_field(numerator) - exponent_field(denominator) < _lowest_place(quotient) - 1
     return select(vanishes, underflow, select(abs(quotient) < _INFINITY, abs(quotient), overflow))
