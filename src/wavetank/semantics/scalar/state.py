@@ -9,7 +9,7 @@ from wavetank.semantics.operands import M0, read, write
 from wavetank.semantics.registry import procedure
 from wavetank.semantics.scalar.frame import suffix_kind
 from wavetank.semantics.values import U32, U64, join, split
-from wavetank.semantics.wave import PRIVATE_APERTURE, SCRATCH_WINDOW, SHARED_APERTURE, Wave
+from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Wave
 
 _MODE = 1
 _MODE_BITS = {9: 0xFFFFFFFF, 11: 0xFFFFFFFF, 12: 0x098000FF}  # by generation
@@ -51,12 +51,7 @@ def _place_on_rdna(wave: Wave) -> U32:
 
 _EVERYWHERE: dict[int, Reader] = {_MODE: lambda wave: U32(wave.mode.bits & _MODE_BITS[wave.target.generation])}
 _MEMORY_BASES: dict[int, Reader] = {15: lambda wave: U32(SHARED_APERTURE & ~0xFFFF | PRIVATE_APERTURE >> 16)}
-_ON_RDNA: dict[int, Reader] = {
-    20: _zero,  # the scratch base
-    21: lambda wave: U32(SCRATCH_WINDOW),
-    23: _place_on_rdna,
-    24: _zero,  # the queue and the address space
-}
+_ON_RDNA: dict[int, Reader] = {23: _place_on_rdna, 24: _zero}  # 24 is the queue and the address space
 _READERS: dict[int, dict[int, Reader]] = {
     9: _EVERYWHERE | _MEMORY_BASES | {4: _place_on_cdna, 20: _zero},  # 20 is the die
     11: _EVERYWHERE | _MEMORY_BASES | _ON_RDNA | {29: lambda wave: split(wave.clock())[0].field(0, 20)},
