@@ -166,7 +166,7 @@ def _has_effect(instruction: Instruction) -> bool:
 @cache
 def _publisher() -> Callable[[int, int], int]:
     """(place, pointer): store a pointer so that a thread which sees it also sees what it points to."""
-    code = Function(2)
+    code = Function(2, for_python=True)
     code.fence("release")
     code.store(*code.parameters)
     code.leave()

@@ -44,7 +44,7 @@ def scheduler(wave_size: int) -> Callable[[int, int], int]:
 class _Builder:
     def __init__(self, wave_size: int) -> None:
         self.wave_size = wave_size
-        self.code = code = Function(2)
+        self.code = code = Function(2, for_python=True)
         self.worker = View(code, Worker, code.parameters[0])
         self.launch = View(code, Launch, self.worker.launch)
         self.callers_float_control = code.float_control()

@@ -13,6 +13,7 @@ SPARE_ROWS = 64  # past the file: what an index out of range writes, and slack f
 REGION_BUCKETS = 256
 BLOCK_BUCKETS = 4096
 RECORD_FIELDS = 12
+ACCESS_HISTORY = 64
 
 
 class Status(IntEnum):
@@ -106,6 +107,7 @@ class WaveState(Structure):
         ("scratch", c_uint64),  # laid out like registers: a row of lanes for each dword
         ("blocks", c_uint64),
         ("image", c_uint64),  # the device address of the code object
+        ("last_addresses", c_uint32 * ACCESS_HISTORY),  # by instruction, for prefetching
         # What Python needs to know about a return.
         ("instruction", c_uint32),
         ("reason", c_uint32),
@@ -116,7 +118,7 @@ class WaveState(Structure):
     )
 
 
-VECTOR_OFFSET = 768
+VECTOR_OFFSET = 1024 + 128
 assert sizeof(WaveState) <= VECTOR_OFFSET
 
 

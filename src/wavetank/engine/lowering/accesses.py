@@ -33,6 +33,7 @@ class Accesses:
         self.registers, self.code, self.wave = registers, registers.code, registers.state
         self.size, self.row = registers.size, 4 * registers.size
         self.chunk = 2 * host().lanes
+        self.wave.instruction = registers.record.address
 
     def load(self, access: Access) -> list[U32]:
         rows = self.code.scratch(access.dwords * self.row)
@@ -96,7 +97,7 @@ class Accesses:
             code.clear(copy, U64(size))
             with code.when(code.call(load_ragged(), self.wave.at, address, length, copy) != 0, likely=False):
                 report(self.wave, AccessFault.READ, address, U64(size), U64(NO_LANE))
-                self._fail()
+                self.code.leave(Status.BAD_ACCESS)
             source.set(copy)
         place = source.get()
         loaded = [code.load(UNSIGNED[8 * min(size, 4)], place + at).to(U32) for at in range(0, size, 4)]
@@ -109,10 +110,10 @@ class Accesses:
         request = (U64(access.space.value), address, U64(access.size), lane, U64(True))
         memory = code.call(locate(self.size), self.wave.at, *request)
         with code.when(memory == FAULT, likely=False):
-            self._fail()
+            self.code.leave(Status.BAD_ACCESS)
         with code.when((address | memory) & (access.size - 1) != 0, likely=False):
             report(self.wave, AccessFault.MISALIGNED, address, U64(access.size), lane)
-            self._fail()
+            self.code.leave(Status.BAD_ACCESS)
         return memory
 
     def _each_case(self, accesses: Sequence[Access]) -> Iterator[_Ready]:
@@ -165,8 +166,4 @@ class Accesses:
             routine, self.wave.at, access.base, ready.offsets, ready.highs, ready.mask.to(U64), rows
         )
         with self.code.when(faulted != 0, likely=False):
-            self._fail()
-
-    def _fail(self) -> None:
-        self.wave.instruction = self.registers.record.address
-        self.code.leave(Status.BAD_ACCESS)
+            self.code.leave(Status.BAD_ACCESS)

@@ -10,12 +10,14 @@ from wavetank.engine.native.host import host
 from wavetank.engine.native.linker import Routine
 from wavetank.engine.native.structs import View
 from wavetank.engine.native.vectors import any_lane
-from wavetank.engine.state import WaveState
+from wavetank.engine.state import ACCESS_HISTORY, WaveState
 from wavetank.semantics.lanes import lane_index, lanes_of
 from wavetank.semantics.values import EACH_LANE, I32, I64, U32, U64, UNSIGNED, select
 from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Space
 
 _LARGEST_OFFSET = 0xFFFFFFFF
+_LINE = 64
+_STRIDES_AHEAD = 2
 
 
 @dataclass(frozen=True)
@@ -136,10 +138,13 @@ class _Builder:
         last = code.load(U32, self.offsets + 4 * (wave_size - 1))
         span = self.size * (wave_size - 1)
         ends_fit = (first - lowest).to(U64) + span <= slack.to(U64)
-        with code.when(self.is_full & (last - first == span) & ends_fit):
-            with code.when(~any_lane(offsets - lane_index() * self.size != first), likely=True):
-                self._move_adjacent(address(first))
-                self._finish()
+        ahead = None if signed else self._distance_ahead(address(first))
+        is_candidate = self.is_full & (last - first == span) & ends_fit
+        with code.when(is_candidate), code.when(~any_lane(offsets - lane_index() * self.size != first), likely=True):
+            for line in range(0, self.size * wave_size, _LINE) if ahead is not None else ():
+                code.prefetch(address(first) + ahead + line, writing=self.transfer.writing)
+            self._move_adjacent(address(first))
+            self._finish()
 
         chosen, rows = code.variable(self.offsets), code.variable(self.rows)
         with code.when(~self.is_full, likely=False):
@@ -167,6 +172,13 @@ class _Builder:
             with code.when(~self.is_full, likely=False):
                 self._copy_rows(self.rows, data)
         self._finish()
+
+    def _distance_ahead(self, address: U64) -> U64:
+        """Waves take turns on one host thread, which hides their strides from the host's own prefetcher."""
+        place = self.wave.last_addresses + ((self.wave.instruction >> 3) & (ACCESS_HISTORY - 1)).to(U64) * 4
+        stride = address.to(U32) - self.code.load(U32, place)
+        self.code.store(place, address.to(U32))
+        return stride.view(I32).to(U64) * _STRIDES_AHEAD
 
     def _move_adjacent(self, start: U64) -> None:
         code, lanes = self.code, host().lanes

@@ -66,6 +66,8 @@ def store_adjacent(code: Function, address: U64, size: int, dwords: Sequence[U32
     if size <= 4:
         code.store(address, dwords[0].to(UNSIGNED[8 * size]))
     elif size == 8:
-        code.store(address, shuffle(*dwords, picks=[lane + half * lanes for lane in range(lanes) for half in (0, 1)]))
+        code.store(
+            address, shuffle(dwords[0], dwords[1], [lane + half * lanes for lane in range(lanes) for half in (0, 1)])
+        )
     else:
         scatter(code, [address + lane * size for lane in range(lanes)], size, dwords)

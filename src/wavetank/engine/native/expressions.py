@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from typing import Any
 
+from wavetank.engine.native.host import host
 from wavetank.semantics.values import EACH_LANE, F32, F64, UNIFORM, Bool, Value
 
 _BINARY = {"add", "sub", "mul", "udiv", "and", "or", "xor", "shl", "lshr", "ashr", "fadd", "fsub", "fmul", "fdiv"}
@@ -212,9 +213,14 @@ class Expressions:
     def _lower_lanes_of(self, node: Value, mask: Value) -> str:
         wide = self.emit(f"zext {self.typed(mask)} to i64") if mask.width < 64 else self.name(mask)
         bits = self.emit(f"lshr i64 {wide}, {self.first_lane}")
-        if self.lanes < 64:
-            bits = self.emit(f"trunc i64 {bits} to i{self.lanes}")
-        return self.emit(f"bitcast i{self.lanes} {bits} to {self.type_of(node)}")
+        if host().lanes == 16:  # these hosts have registers for masks
+            narrow = bits if self.lanes == 64 else self.emit(f"trunc i64 {bits} to i{self.lanes}")
+            return self.emit(f"bitcast i{self.lanes} {narrow} to {self.type_of(node)}")
+        words = self.emit(f"bitcast i64 {bits} to <2 x i32>")
+        picks = _numbers(lane // 32 for lane in range(self.lanes))
+        spread = self.emit(f"shufflevector <2 x i32> {words}, <2 x i32> poison, {picks}")
+        own_bits = _numbers(1 << lane % 32 for lane in range(self.lanes))
+        return self.emit(f"icmp eq {own_bits}, {self.emit(f'and {own_bits}, {spread}')}")
 
     def _lower_ballot(self, node: Value, condition: Value) -> str:
         """The bits of the lanes in hand, in their places."""

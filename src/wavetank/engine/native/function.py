@@ -13,6 +13,8 @@ from wavetank.semantics.values import EACH_LANE, U32, U64, UNIFORM, Bool, IntT, 
 
 # Without these, LLVM splits 512-bit vectors in two on some CPUs.
 _ATTRIBUTES = 'nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512"'
+# Handlers run one after another and keep nothing in host registers, so saving those would be wasted work.
+_CONVENTION = "preserve_nonecc"
 
 
 class Variable(Generic[V]):
@@ -31,13 +33,14 @@ class Variable(Generic[V]):
 class Function(Expressions):
     """Every function takes U64s and returns a U64. Addresses are plain U64s too."""
 
-    def __init__(self, parameters: int, lanes: int = UNIFORM) -> None:
+    def __init__(self, parameters: int, lanes: int = UNIFORM, *, for_python: bool = False) -> None:
         super().__init__(lanes)
+        self._for_python = for_python
         self.parameters = [U64.node("named", detail=f"%p{number}") for number in range(parameters)]
         self._callees: list[Routine] = []
 
     def finish(self) -> Routine:
-        head = f"define i64 {OWN_NAME}({self.listed(self.parameters)}) {_ATTRIBUTES} align 32 {{"
+        head = f"define {'' if self._for_python else _CONVENTION} i64 {OWN_NAME}({self.listed(self.parameters)}) {_ATTRIBUTES} align 32 {{"
         source = "\n".join([*self.declarations, head, *self.frame, *self.lines, "unreachable", "}"])
         return Routine(source, self._callees)
 
@@ -57,7 +60,12 @@ class Function(Expressions):
     def store_row(self, row: U64, value: Value) -> None:
         """Store the lanes in hand, given the address of lane 0."""
         place = self.emit(f"getelementptr {element_type(type(value))}, ptr {self.pointer(row)}, i64 {self.first_lane}")
-        self.lines.append(f"store {self.typed(value, self.lanes)}, ptr {place}, align 1")
+        # Left alone, LLVM turns a blend and a store into AVX2's masked store, which is many times slower.
+        volatile = "volatile " if value.op == "select" and host().lanes < 16 else ""
+        self.lines.append(f"store {volatile}{self.typed(value, self.lanes)}, ptr {place}, align 1")
+
+    def prefetch(self, address: U64, *, writing: bool) -> None:
+        self.lines.append(f"call void @llvm.prefetch(ptr {self.pointer(address)}, i32 {int(writing)}, i32 3, i32 1)")
 
     def scratch(self, size: int) -> U64:
         """Uninitialised bytes on the stack."""
@@ -105,14 +113,17 @@ class Function(Expressions):
     def call(self, callee: Routine | U64, *arguments: U64, marker: str = "") -> U64:
         if isinstance(callee, Routine):
             self._callees.append(callee)
-            self.declarations[f"declare i64 @{callee.name}({', '.join(['i64'] * len(arguments))}) nonlazybind"] = None
+            signature = f"@{callee.name}({', '.join(['i64'] * len(arguments))})"
+            self.declarations[f"declare {_CONVENTION} i64 {signature} nonlazybind"] = None
         target = f"@{callee.name}" if isinstance(callee, Routine) else self.pointer(callee)
-        return self.result(U64, f"{marker}call i64 {target}({self.listed(arguments)})")
+        return self.result(U64, f"{marker}call {_CONVENTION} i64 {target}({self.listed(arguments)})")
 
     def tail_call(self, callee: Routine | U64, *arguments: U64) -> None:
         self.leave(self.call(callee, *arguments, marker="musttail "))
 
     def leave(self, result: U64 | int = 0) -> None:
+        if self._for_python and host().is_x86:
+            self.lines.append("call void @llvm.x86.avx.vzeroupper()")  # once here, and not after every handler
         self.lines += [f"ret {self.typed(U64.of(result))}", self.fresh("dead") + ":"]
 
     # Control flow

@@ -10,6 +10,7 @@ from wavetank.errors import InputError, UnsupportedError
 
 _X86_V3 = frozenset({"avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "popcnt"})
 _X86_V4 = _X86_V3 | {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}
+_X86_TUNING = ",-vzeroupper"
 
 
 @dataclass(frozen=True)
@@ -42,5 +43,7 @@ def host() -> Host:
     if not triple.startswith("x86_64") or not present >= _X86_V3:
         raise UnsupportedError("wavetank needs an x86-64 CPU with AVX2, FMA and F16C, or a 64-bit Arm CPU")
     if choice == "native":
-        return Host(triple, llvm.get_host_cpu_name(), available.flatten(), 16 if present >= _X86_V4 else 8)
-    return Host(triple, "x86-64-v3", "", 8 if choice == "avx2" else 4)
+        return Host(
+            triple, llvm.get_host_cpu_name(), available.flatten() + _X86_TUNING, 16 if present >= _X86_V4 else 8
+        )
+    return Host(triple, "x86-64-v3", "+avx2" + _X86_TUNING, 8 if choice == "avx2" else 4)
