@@ -45,6 +45,22 @@ def test_users_flags_win(tmp_path):
     assert load(scale("gfx942", "-O0")).kernels["scale"].code_size > 2 * load(scale()).kernels["scale"].code_size
 
 
+def test_short_macro_names_do_not_break_the_headers():
+    source = '#include <hip/hip_fp16.h>\nextern "C" __global__ void __launch_bounds__(N) k(T value) { assert(!N); }'
+    kernel = load(build(source, "k.hip", "gfx942", "-DT=double", "-D", "N=128", "-DA", "-DNDEBUG")).kernels["k"]
+    assert (kernel.arguments[0].size, kernel.max_workgroup_size) == (8, 128)
+    assert kernel.code_size == 4, "with NDEBUG, only s_endpgm is left"
+
+
+@pytest.mark.parametrize(
+    ("suffix", "flag", "kernel"),
+    [(".hip", "-nogpuinc", 'extern "C" __attribute__((global))'), (".cl", "-cl-no-stdinc", "kernel")],
+)
+def test_source_can_do_without_the_headers(suffix, flag, kernel):
+    source = f"typedef char uint;\n{kernel} void k(uint value) {{}}"
+    assert load(build(source, f"k{suffix}", "gfx942", flag)).kernels["k"].arguments[0].size == 1
+
+
 def test_assembly_has_lines_and_finds_its_includes(tmp_path):
     (tmp_path / "macros.inc").write_text(".set DELAY, 3\n")
     (tmp_path / "k.s").write_text('.include "macros.inc"\n' + assembly("s_nop DELAY\ns_endpgm"))

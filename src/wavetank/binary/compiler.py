@@ -2,24 +2,21 @@
 
 import codecs
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from wavetank.binary import elf, limits
 from wavetank.binary.assembler import assemble
 from wavetank.binary.elf import Elf
+from wavetank.binary.headers import header_options
 from wavetank.binary.region import Region, errors_about, open_region
-from wavetank.binary.toolchain import bundled_tool, link_object, run_tool, wheel_directory, work_directory
+from wavetank.binary.toolchain import bundled_tool, link_object, run_tool, work_directory
 from wavetank.errors import InputError
 from wavetank.target import target_named
 
 SOURCE_SUFFIXES = (".hip", ".cl", ".c", ".ll", ".s")
 
-_HEADERS = Path(__file__).parent / "include"
 _DEFAULTS = ["-O2", "-gline-tables-only", "-fmacro-backtrace-limit=2"]
-# A name such as float4 or vload8, or anything that could bring one in unseen.
-_MAY_USE_VECTORS = re.compile(rb"(char|short|int|long|half|float|double|load|store)\d|vector|##|include|imacros")
 
 
 def compile_source(
@@ -52,9 +49,9 @@ def _compile(source: Path, target: str, flags: Sequence[str], compiler: str | No
         if suffix == ".ll":
             copy.write_bytes(text)
             source = copy
-        options = _language_options(suffix, target) + (
-            [] if compiler else _bundled_options(suffix, text, target, flags)
-        )
+        options = _language_options(suffix, target)
+        if compiler is None:
+            options += [*_bundled_clang_options(suffix), *header_options(suffix, text, target, flags, directory)]
         return run_tool([*clang, *options, *_DEFAULTS, *flags, str(source)], "compiling", directory / "kernel.o")
 
 
@@ -69,37 +66,8 @@ def _language_options(suffix: str, target: str) -> list[str]:
     return ["--target=amdgcn-amd-amdhsa", f"-mcpu={target}", "-c", *language[suffix]]
 
 
-def _bundled_options(suffix: str, text: bytes, target: str, flags: Sequence[str]) -> list[str]:
-    """Options that replace ROCm's headers and libraries, and the host's, with those that wavetank installs."""
-    library = wheel_directory() / "lib"
-    if suffix == ".ll":
+def _bundled_clang_options(suffix: str) -> list[str]:
+    if suffix != ".hip":
         return ["-nogpulib"]
-    if suffix == ".c":
-        return _only_headers(_HEADERS / "c", _HEADERS, library / "include")
-    if suffix == ".cl":
-        uses_vectors = _MAY_USE_VECTORS.search(b" ".join([text, *map(os.fsencode, flags)]))
-        return [
-            *_only_headers(_HEADERS, library / "include"),
-            *([] if uses_vectors else ["-D__WT_SCALARS_ONLY"]),
-            *["-cl-no-stdinc", "-include", str(_HEADERS / "opencl" / "opencl.h")],
-        ]
-    # Host code in a HIP file is parsed though not compiled. One fixed host gives the same code on every machine.
-    libc = [library / "libc" / "include" / name for name in ("x86_64-linux-musl", "generic-musl", "any-linux-any")]
-    return [
-        *_only_headers(_HEADERS, library / "libcxx" / "include", library / "include", *libc),
-        *["--target=x86_64-linux-musl", "-nogpuinc", "-fhip-kernel-arg-name", "-cuid=wavetank"],
-        *[f"-D__WT_WAVE_SIZE={_wave_size(target, flags)}", "-include", str(_HEADERS / "hip" / "hip_runtime.h")],
-        *["-S", "-Xclang", "-emit-obj", "-Qunused-arguments"],  # without -S the driver would look for a separate linker
-    ]
-
-
-def _wave_size(target: str, flags: Sequence[str]) -> int:
-    """clang has no macro for this, and kernels use warpSize as a constant."""
-    choices = [flag for flag in flags if flag.endswith("wavefrontsize64")]
-    if choices and choices[-1] in ("-mwavefrontsize64", "+wavefrontsize64"):
-        return 64
-    return target_named(target).wave_sizes[0]
-
-
-def _only_headers(*directories: Path) -> list[str]:
-    return ["-nogpulib", "-nostdinc", *(f"-isystem{directory}" for directory in directories)]
+    # Without -S the driver would look for a separate linker. A fixed unit id keeps the output repeatable.
+    return ["-nogpulib", "-S", "-Xclang", "-emit-obj", "-Qunused-arguments", "-cuid=wavetank", "-fhip-kernel-arg-name"]

@@ -1,0 +1,57 @@
+"""The options that put wavetank's own headers in place of ROCm's and the host's."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from wavetank.binary.toolchain import wheel_directory
+from wavetank.target import target_named
+
+_HEADERS = Path(__file__).parent / "include"
+# A name such as float4 or vload8, or anything that could bring one in unseen.
+_MAY_USE_VECTORS = re.compile(rb"(char|short|int|long|half|float|double|load|store)\d|vector|##|include|imacros")
+# NDEBUG and names that start with an underscore are meant for the headers.
+_USER_MACRO = re.compile(r"^-D\n?(?!NDEBUG\b)([A-Za-z]\w*)", re.MULTILINE)
+
+
+def header_options(suffix: str, text: bytes, target: str, flags: Sequence[str], directory: Path) -> list[str]:
+    """`text` is the source, and `directory` a place for files that last as long as the compilation."""
+    library = wheel_directory() / "lib"
+    if suffix == ".c":
+        return _search_only(_HEADERS / "c", _HEADERS, library / "include")
+    if suffix == ".cl":
+        options = [*_search_only(_HEADERS, library / "include"), "-cl-no-stdinc"]
+        if not _MAY_USE_VECTORS.search(b" ".join([text, *map(os.fsencode, flags)])):
+            options.append("-D__WT_SCALARS_ONLY")
+        return options if "-cl-no-stdinc" in flags else options + _include_first("opencl/opencl.h", flags, directory)
+    if suffix == ".hip":
+        # Host code is parsed though not compiled. One fixed host gives the same code on every machine.
+        libc = [library / "libc" / "include" / name for name in ("x86_64-linux-musl", "generic-musl", "any-linux-any")]
+        options = _search_only(_HEADERS, library / "libcxx" / "include", library / "include", *libc)
+        options += ["--target=x86_64-linux-musl", "-nogpuinc", f"-D__WT_WAVE_SIZE={_wave_size(target, flags)}"]
+        return options if "-nogpuinc" in flags else options + _include_first("hip/hip_runtime.h", flags, directory)
+    return []
+
+
+def _search_only(*directories: Path) -> list[str]:
+    return ["-nostdinc", *(f"-isystem{directory}" for directory in directories)]
+
+
+def _include_first(header: str, flags: Sequence[str], directory: Path) -> list[str]:
+    """Include a header ahead of the source, out of reach of macros such as -DN=4 and -DT=float."""
+    names = _USER_MACRO.findall("\n".join(flags))
+    lines = [f'#pragma push_macro("{name}")\n#undef {name}' for name in names]
+    lines.append(f"#include <{header}>")
+    lines += [f'#pragma pop_macro("{name}")' for name in names]
+    prelude = directory / "prelude.h"
+    prelude.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return ["-include", str(prelude)]
+
+
+def _wave_size(target: str, flags: Sequence[str]) -> int:
+    """clang has no macro for this, and kernels use warpSize as a constant."""
+    choices = [flag for flag in flags if flag.endswith("wavefrontsize64")]
+    if choices and choices[-1] in ("-mwavefrontsize64", "+wavefrontsize64"):
+        return 64
+    return target_named(target).wave_sizes[0]
