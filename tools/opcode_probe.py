@@ -288,6 +288,8 @@ class OpcodeProbe:
         word = self.words[0] & ~self.fields["src0"].mask | variant.match
         if variant.variant == "dpp":
             word = variant.fields["dpp_ctrl"].write(word, 0x151)  # the one kind that 64-bit operands allow too
+        if "dst_sel" in variant.fields:
+            word = variant.fields["dst_sel"].write(word, 6)  # the whole dword, which the fp8 conversions insist on
         text = self.text(word, layout=variant)
         if not re.search("row_mask|dpp8|src0_sel", text):
             return []
@@ -296,10 +298,13 @@ class OpcodeProbe:
             if variant.variant == "sdwa" and operand.field == "src1":  # the only form in which it can be a constant
                 constant = self.text(variant.fields["src1"].write(word, INLINE_ONE), layout=variant)
                 operand.traits += ["i16"] if "0x3c00" in constant else []
-        scales = variant.variant == "sdwa" and "omod" in variant.fields
-        if scales and "mul:" in self.text(variant.fields["omod"].write(word, 1), layout=variant):
-            return ["sdwa", "omod"]
-        return [variant.variant]
+        options = [variant.variant]
+        if variant.variant == "sdwa" and "dst_sel" in variant.fields:
+            if "mul:" in self.text(variant.fields["omod"].write(word, 1), layout=variant):
+                options.append("omod")
+            if "dst_sel" not in text:
+                options.append("whole_dst")
+        return options
 
     def _settle_op_sel(self, mnemonic: str, operands: list[ProbedOperand], options: list[str]) -> None:
         if not any("half" in operand.traits for operand in operands):

@@ -26,14 +26,15 @@ def _bit_list(name: str, value: int, count: int, default: int = 0) -> str:
 
 
 def _vop3_op_sel(instruction: Instruction, form: Form) -> str:
-    """One entry for each source, then one for the result."""
+    """As a rule, one entry for each source and then one for the result."""
     op_sel = form.layout.fields["op_sel"].read(int.from_bytes(instruction.code, "little"))
     count = len(instruction.sources)
     if "byte_sel" in form.row.options:
         # A conversion to 8 bits selects a byte of its result, and one from 8 bits a byte of its source.
         byte = op_sel >> 2 if count == 2 else op_sel >> 1 & 1 | (op_sel & 1) << 1
         return f"byte_sel:{byte}" if byte else ""
-    if "permlane" in instruction.mnemonic or (form.layout.variant and instruction.mnemonic.startswith("v_cmp")):
+    is_dpp_comparison = form.layout.variant and instruction.mnemonic.startswith("v_cmp")
+    if "permlane" in instruction.mnemonic or is_dpp_comparison or not instruction.destinations:
         return _bit_list("op_sel", op_sel, 2)
     if "wide_op_sel" in form.row.options:
         count += 1
@@ -129,7 +130,7 @@ def _dpp(instruction: Instruction, target: Target) -> Iterator[str]:
 
 def _sdwa(instruction: Instruction, form: Form) -> Iterator[str]:
     for name in ("dst_sel", "dst_unused", "src0_sel", "src1_sel"):
-        if name in form.modifiers:
+        if name in form.modifiers and not (name.startswith("dst") and "whole_dst" in form.row.options):
             yield f"{name}:{(_UNUSED_BITS if name == 'dst_unused' else _SELECTS)[instruction.modifier(name)]}"
 
 

@@ -19,6 +19,7 @@ An operand is its role, then any of these, each after a colon:
 The options are the modifiers that apply (as `name` or `name@field`), the variants that exist (dpp, dpp8, sdwa),
 the mnemonic's suffix (e32, e64), and these:
   halves                        op_sel only picks the halves of 16-bit operands, so it is not a modifier
+  whole_dst                     SDWA cannot pick a part of the result, so assembly leaves out dst_sel and dst_unused
   wide_op_sel                   op_sel is written with an entry for a source that the assembly leaves out
   byte_sel, index_key, neg      op_sel, or an MFMA's blgp, is written under this name
 
