@@ -95,6 +95,7 @@ class _Builder:
         with self.code.repeat(launch.waves) as number:
             wave = self._wave(group, number)
             wave.group, wave.worker, wave.number = group, self.worker.at, number.to(U32)
+            wave.waves, wave.set_aside = launch.waves.to(U32), 0
             wave.regions, wave.blocks, wave.image = launch.regions, launch.blocks, launch.image
             wave.lds, wave.lds_size = group + launch.lds_offset, launch.lds_size.to(U32)
             wave.scratch = group + launch.scratch_offset + number * launch.scratch_size * self.wave_size
@@ -168,8 +169,10 @@ class _Builder:
             wave.budget = before - record.count
             status.set(code.call(record.handler, wave.at, record.at))
         outcome = status.get()
-        spent = before - wave.budget
-        worker.slice, worker.executed = wave.budget, worker.executed + spent.to(U64)
+        set_aside = wave.set_aside
+        left = wave.budget + set_aside
+        spent = before - left
+        wave.set_aside, worker.slice, worker.executed = 0, left, worker.executed + spent.to(U64)
         group.patience = group.patience - spent
         with code.block() as done:
             with code.when(outcome == Status.ENDED, likely=True):
@@ -181,7 +184,7 @@ class _Builder:
                 self._return(outcome)
             with code.when(wave.polls >= _POLLS_IN_A_SPIN):
                 wave.polls, group.patience = 0, 0
-            with code.when(outcome == Status.OUT_OF_BUDGET):
+            with code.when((outcome == Status.OUT_OF_BUDGET) & (set_aside == 0)):
                 self._new_slice(group, wave)
 
     def _new_slice(self, group: View, wave: View) -> None:

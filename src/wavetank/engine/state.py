@@ -91,6 +91,8 @@ class WaveState(Structure):
         ("scalars", c_uint32 * (SCALAR_REGISTERS + 16)),  # the spare ones take writes that go nowhere
         ("scc", c_uint32),
         ("budget", c_int32),  # instructions left before it yields
+        ("set_aside", c_int32),  # budget that it gave up, so as to yield sooner
+        ("waves", c_uint32),  # in its workgroup
         ("block", c_uint64),  # where it resumes
         ("regions", c_uint64),
         ("lds", c_uint64),

@@ -105,7 +105,7 @@ class Tracer(Registers):
     def clock(self) -> U64:
         self._impure()
         worker = View(self.code, Worker, self.state.worker)
-        ticks: U64 = worker.executed + (worker.slice - self.state.budget).to(U64)
+        ticks: U64 = worker.executed + (worker.slice - self.state.budget - self.state.set_aside).to(U64)
         return ticks
 
     # Control

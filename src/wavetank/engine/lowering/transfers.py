@@ -138,11 +138,10 @@ class _Builder:
         last = code.load(U32, self.offsets + 4 * (wave_size - 1))
         span = self.size * (wave_size - 1)
         ends_fit = (first - lowest).to(U64) + span <= slack.to(U64)
-        ahead = None if signed else self._distance_ahead(address(first))
         is_candidate = self.is_full & (last - first == span) & ends_fit
         with code.when(is_candidate), code.when(~any_lane(offsets - lane_index() * self.size != first), likely=True):
-            for line in range(0, self.size * wave_size, _LINE) if ahead is not None else ():
-                code.prefetch(address(first) + ahead + line, writing=self.transfer.writing)
+            if self.transfer.space is Space.GLOBAL:
+                self._follow_stream(address(first))
             self._move_adjacent(address(first))
             self._finish()
 
@@ -173,12 +172,18 @@ class _Builder:
                 self._copy_rows(self.rows, data)
         self._finish()
 
-    def _distance_ahead(self, address: U64) -> U64:
+    def _follow_stream(self, address: U64) -> None:
         """Waves take turns on one host thread, which hides their strides from the host's own prefetcher."""
-        place = self.wave.last_addresses + ((self.wave.instruction >> 3) & (ACCESS_HISTORY - 1)).to(U64) * 4
-        stride = address.to(U32) - self.code.load(U32, place)
-        self.code.store(place, address.to(U32))
-        return stride.view(I32).to(U64) * _STRIDES_AHEAD
+        code, wave, span = self.code, self.wave, self.size * self.transfer.wave_size
+        place = wave.last_addresses + ((wave.instruction >> 3) & (ACCESS_HISTORY - 1)).to(U64) * 4
+        stride = address.to(U32) - code.load(U32, place)
+        code.store(place, address.to(U32))
+        ahead = address + stride.view(I32).to(U64) * _STRIDES_AHEAD
+        for line in range(0, span, _LINE):
+            code.prefetch(ahead + line, writing=self.transfer.writing)
+        # If the other waves fill the gaps that this one leaves, letting them keep step walks memory in order.
+        with code.when((stride > span) & (stride == wave.waves * span)):
+            wave.set_aside, wave.budget = wave.set_aside + wave.budget, 0
 
     def _move_adjacent(self, start: U64) -> None:
         code, lanes = self.code, host().lanes

@@ -1,0 +1,1 @@
+"""Speed measurements. Every figure that is compared comes from the same run."""

@@ -1,0 +1,33 @@
+"""Run the benchmarks: python -m benchmarks [SECTION...]"""
+
+import argparse
+import os
+import warnings
+
+from threadpoolctl import threadpool_limits
+
+from benchmarks import costs, throughput
+
+SECTIONS = {
+    "throughput": throughput.against_numpy,
+    "threads": throughput.two_threads,
+    "latency": costs.latency,
+    "memory": costs.memory,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; all by default")
+    chosen = parser.parse_args().sections or list(SECTIONS)
+    if unknown := set(chosen) - set(SECTIONS):
+        parser.error(f"there is no section {', '.join(sorted(unknown))}")
+    warnings.filterwarnings("ignore", module="triton")
+    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
+    with threadpool_limits(1):
+        for name in chosen:
+            print(f"\n{SECTIONS[name].__doc__}")
+            SECTIONS[name]()
+
+
+main()
