@@ -110,6 +110,7 @@ def wave_templates(kernel: KernelInfo, target: Target, block: Dimensions) -> Wav
     rows[:, : len(user)] = user
     system = iter(range(descriptor.user_sgpr_count, SCALAR_REGISTERS))
     nowhere = SCALAR_REGISTERS
+    id_registers: tuple[int, ...]
     if target.has(Feature.ARCHITECTED_GROUP_IDS):
         id_registers = (isa.TTMP + 9, nowhere, nowhere, isa.TTMP + 7)
         rows[:, isa.TTMP + 8] = 1 << 30 | numbers << 25

@@ -1,4 +1,4 @@
-"""Device addresses. Each allocation on the host gets a slot of its own, far from all others, for as long as it lives."""
+"""Device addresses. Each allocation on the host gets a slot of its own, far from all others, while it lives."""
 
 import heapq
 import threading

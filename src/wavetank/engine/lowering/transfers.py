@@ -30,7 +30,7 @@ class Transfer:
 
 @cache
 def transfer_routine(transfer: Transfer) -> Routine:
-    """(wave, base, offsets, highs or 0, mask, rows) -> whether it faulted. A load changes only the lanes in the mask."""
+    """(wave, base, offsets, highs or 0, mask, rows) -> whether it faulted. A load changes only the mask's lanes."""
     return _Builder(transfer).build()
 
 

@@ -10,6 +10,8 @@ from wavetank.errors import InputError, UnsupportedError
 
 _X86_V3 = frozenset({"avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "popcnt"})
 _X86_V4 = _X86_V3 | {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}
+# "narrow" and "wide" run the code that is laid out for NEON and for AVX-512, with only AVX2 instructions.
+_AVX2_LANES = {"avx2": 8, "narrow": 4, "wide": 16}
 _X86_TUNING = ",-vzeroupper"
 
 
@@ -32,10 +34,14 @@ class Host:
 @cache
 def host() -> Host:
     """This CPU, or the lesser one that WAVETANK_CPU names."""
+    return _chosen_host()
+
+
+def _chosen_host() -> Host:
     triple = llvm.get_process_triple()
     choice = os.environ.get("WAVETANK_CPU", "native")
-    if choice not in ("native", "avx2", "narrow"):
-        raise InputError(f"WAVETANK_CPU is {choice!r}; it must be native, avx2 or narrow")
+    if choice != "native" and choice not in _AVX2_LANES:
+        raise InputError(f"WAVETANK_CPU is {choice!r}; it must be one of native, {', '.join(_AVX2_LANES)}")
     if triple.startswith(("aarch64", "arm64")):
         return Host(triple, "generic", "+neon", 4)
     available = llvm.get_host_cpu_features()
@@ -46,4 +52,4 @@ def host() -> Host:
         return Host(
             triple, llvm.get_host_cpu_name(), available.flatten() + _X86_TUNING, 16 if present >= _X86_V4 else 8
         )
-    return Host(triple, "x86-64-v3", "+avx2" + _X86_TUNING, 8 if choice == "avx2" else 4)
+    return Host(triple, "x86-64-v3", "+avx2" + _X86_TUNING, _AVX2_LANES[choice])

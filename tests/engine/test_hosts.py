@@ -1,0 +1,79 @@
+"""The engine is right on hosts other than this one. `WAVETANK_CPU=narrow make test` runs every test on a lesser CPU."""
+
+import os
+import platform
+import subprocess
+import sys
+
+import pytest
+
+from wavetank.engine.native.host import Host
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the lesser CPUs are x86 ones")
+
+_TOUR = """
+import pytest
+from engine import fusing, tour
+tour.tour()
+fusing.fuse_everything(pytest.MonkeyPatch())
+tour.arithmetic("gfx942", 64)
+tour.arithmetic("gfx1201", 32)
+"""
+
+
+def python(code, cpu):
+    environment = os.environ | {"WAVETANK_CPU": cpu, "PYTHONPATH": os.pathsep.join(sys.path)}
+    return subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("cpu", ["avx2", "narrow", "wide"])
+def test_tour(cpu):
+    done = python(_TOUR, cpu)
+    assert done.returncode == 0, done.stderr
+
+
+def test_an_unknown_cpu_is_named():
+    assert "InputError: WAVETANK_CPU is 'z80'" in python(_TOUR, "z80").stderr
+
+
+@pytest.mark.parametrize(
+    ("cpu", "machine"),
+    [
+        (Host("aarch64-unknown-linux-gnu", "generic", "+neon", 4), 183),
+        (Host("x86_64-unknown-linux-gnu", "znver5", "", 16), 62),
+    ],
+    ids=["neon", "avx512"],
+)
+def test_code_builds_for_a_host_that_cannot_be_run_here(cpu, machine):
+    """Each routine is written a second time as if on that host, and compiled for it."""
+    code = f"""
+import wavetank as wt
+from engine import tour
+from wavetank.engine.native import host, linker
+from wavetank.engine.native.host import Host
+from wavetank.engine.lowering.handlers import handlers_for, Setting
+from wavetank.engine.scheduler import scheduler
+from wavetank.semantics.mode import Mode
+
+def compile_only(routine):
+    for callee in routine.callees:
+        compile_only(callee)
+    if routine.name not in built:
+        built[routine.name] = linker.compile_object(routine.source, {cpu!r})
+    return 1
+
+built = {{}}
+host._chosen_host = lambda: {cpu!r}
+linker.Routine.address = property(compile_only)
+for name in ("gemm", "copy"):
+    kernel = wt.compile(tour.SPEED_KERNELS, "gfx942")[name]
+    for instruction in kernel._reachable_code():
+        handlers_for(Setting(kernel._target, 64, Mode(0x3F0))).single(instruction)
+scheduler(64)
+print(len(built), {{int.from_bytes(each[18:20], "little") for each in built.values()}})
+"""
+    done = python(code, "native")
+    assert done.returncode == 0, done.stderr
+    count, machines = done.stdout.split(maxsplit=1)
+    assert int(count) > 20
+    assert machines.strip() == f"{{{machine}}}"

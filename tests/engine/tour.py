@@ -1,0 +1,69 @@
+"""A short run through every part of the engine that depends on the host's vector width."""
+
+from pathlib import Path
+
+import numpy as np
+from semantics.harness import run
+
+import wavetank as wt
+
+SPEED_KERNELS = Path(__file__).parents[2] / "benchmarks" / "speed.c"
+
+
+def matrices(target, wave_size):
+    a, b = np.random.default_rng(0).integers(-4, 5, (2, 48, 48)).astype(np.float16)
+    out = np.zeros((48, 48), np.float32)
+    wt.compile(SPEED_KERNELS, target)["gemm"].launch(a, b, out, 48, grid=(3, 3), block=wave_size)
+    np.testing.assert_array_equal(out, a.astype(np.float32) @ b.astype(np.float32).T)
+
+
+def transfers(target, wave_size):
+    """Adjacent lanes, scattered lanes, and some lanes idle, at each size."""
+    rng, lanes = np.random.default_rng(2), np.arange(wave_size)
+    names = (
+        ("ushort", "dword", "dwordx2", "dwordx3", "dwordx4")
+        if wave_size == 64
+        else ("u16", "b32", "b64", "b96", "b128")
+    )
+    for size, name in zip((2, 4, 8, 12, 16), names, strict=True):
+        places = np.stack([lanes, rng.permutation(wave_size), rng.permutation(wave_size)])
+        masks = np.array([2**wave_size - 1] * 2 + [0x5A5A5A5A5A5A5A5A % 2**wave_size], np.uint64)
+        source = rng.integers(0, 256, (wave_size, size), np.uint8)
+        out = np.zeros((3, wave_size, size), np.uint8)
+        data = f"v[4:{3 + size // 4}]" if size > 4 else "v4"
+        store = {"ushort": "short", "u16": "b16"}.get(name, name)
+        snippet = f"global_load_{name} {data}, v0, s[64:65]\nglobal_store_{store} v1, {data}, s[66:67]"
+        offsets = {"v0": places * size, "v1": (places + wave_size * np.arange(3)[:, None]) * size}
+        (after,) = run(target, [snippet], offsets | {"exec": masks}, ["v[4:7]"], buffers=[source, out])
+        active = (masks[:, None] >> lanes.astype(np.uint64) & 1).astype(bool)
+        loaded = np.ascontiguousarray(after["v[4:7]"]).view(np.uint8)[..., :size]
+        np.testing.assert_array_equal(loaded[active], source[places][active])
+        np.testing.assert_array_equal(out[np.arange(3)[:, None], places], source[places] * active[..., None])
+
+
+def arithmetic(target, wave_size):
+    x, y = np.random.default_rng(3).standard_normal((2, 2, wave_size)).astype(np.float32)
+    mask = np.array([2**wave_size - 1, 0x12345678F00F0FF0 % 2**wave_size], np.uint64)
+    vcc = "vcc" if wave_size == 64 else "vcc_lo"
+    snippet = f"""
+        v_cmp_lt_f32 {vcc}, v0, v1
+        v_cndmask_b32 v2, v0, v1, {vcc}
+        v_cvt_f64_f32 v[4:5], v2
+        v_mul_f64 v[4:5], v[4:5], v[4:5]
+        v_mov_b32_dpp v3, v0 row_mirror bound_ctrl:1"""
+    (after,) = run(target, [snippet], {"v0": x, "v1": y, "v3": 0, "exec": mask}, ["v3", "v[4:5]", "vcc"])
+    lanes = np.arange(wave_size)
+    active = (mask[:, None] >> lanes.astype(np.uint64) & 1).astype(bool)
+    np.testing.assert_array_equal(after["vcc"][:, None] >> lanes.astype(np.uint64) & 1, (x < y) & active)
+    np.testing.assert_array_equal(
+        after["v[4:5]"].view(np.float64)[active], np.maximum(x, y).astype(np.float64)[active] ** 2
+    )
+    np.testing.assert_array_equal(
+        after["v3"].view(np.float32), np.where(active & active[:, lanes ^ 15], x[:, lanes ^ 15], 0)
+    )
+
+
+def tour():
+    for target, wave_size in (("gfx942", 64), ("gfx1201", 32)):
+        for part in (matrices, transfers, arithmetic):
+            part(target, wave_size)
