@@ -219,7 +219,7 @@ def _long_vector_alu(generation: int) -> list[Layout]:
     # A scaled MFMA is an instruction that loads the two scales, joined to an ordinary MFMA.
     scaled = _layout(Encoding.VOP3P, 16, prefix + "0101100", _mfma_fields(64), src3=_bits(32, 9), src4=_bits(41, 9))
     scaled = scaled.where(_bits(87, 9), int(prefix, 2), {"op_sel": _bits(11, 2), "op_sel_hi": _bits(59, 2)})
-    scaled = scaled.where(_bits(75), 1)  # the low bit of abid, without which the MFMA takes no scales
+    scaled = scaled.where(_bits(75), 1)  # the low bit of abid; without it LLVM reads two separate instructions
     return [scaled._replace(table="mfma_scale"), mfma, vop3p, vop3]
 
 
