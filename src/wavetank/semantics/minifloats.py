@@ -68,7 +68,7 @@ class Minifloat(NamedTuple):
 
         Too large a number becomes an infinity or a NaN, unless `saturate` is set or the format has neither.
         """
-        magnitude = self._rounded_magnitude(abs(value).view(U32), random)
+        magnitude = self._round_to_even(abs(value)) if random is None else self._round_at_random(abs(value), random)
         sign = (value.view(U32) >> (32 - self.width)) & self._sign
         if self.specials is Specials.NONE:
             return magnitude.min(self._largest) | sign
@@ -77,18 +77,22 @@ class Minifloat(NamedTuple):
             return select(value.is_nan(), U32(self._sign), select(magnitude == 0, magnitude, magnitude | sign))
         return select(value.is_nan(), U32(self._sign - 1), magnitude) | sign
 
-    def _rounded_magnitude(self, bits: U32, random: U32 | None) -> U32:
-        # Line the bits up as this format with a longer fraction; a carry out of the fraction then does the right thing.
-        implicit_one = 1 << F32.fraction_bits
-        shortfall = (U32(self._rebias + implicit_one) >> F32.fraction_bits).saturating_sub(bits >> F32.fraction_bits)
-        significand = (bits & (implicit_one - 1)) | implicit_one
-        shift = shortfall.min(31)
-        aligned = select(shortfall == 0, bits - self._rebias, significand >> shift)
-        if random is not None:
-            return (aligned + (random >> (32 - self._dropped_bits))) >> self._dropped_bits
-        aligned |= (significand >> shift << shift != significand).to(U32)
+    def _round_to_even(self, size: F32) -> U32:
+        bits = size.view(U32)
         almost_half = (1 << (self._dropped_bits - 1)) - 1
-        return (aligned + almost_half + aligned.field(self._dropped_bits, 1)) >> self._dropped_bits
+        normal = (bits + (almost_half - self._rebias) + bits.field(self._dropped_bits, 1)) >> self._dropped_bits
+        # Adding a number whose last place is that of the denormals makes the host do the rounding.
+        rounder = F32(2.0 ** (1 - self.bias + self._dropped_bits))
+        denormal = (size + rounder).view(U32) - rounder.view(U32)
+        return select(size < 2.0 ** (1 - self.bias), denormal, normal)
+
+    def _round_at_random(self, size: F32, random: U32) -> U32:
+        # Line the bits up as this format with a longer fraction; a carry out of the fraction then does the right thing.
+        bits, implicit_one = size.view(U32), 1 << F32.fraction_bits
+        shortfall = (F32.bias() + 1 - self.bias) - (bits >> F32.fraction_bits)
+        denormal = ((bits & (implicit_one - 1)) | implicit_one) >> shortfall.min(31)
+        aligned = select(size < 2.0 ** (1 - self.bias), denormal, bits - self._rebias)
+        return (aligned + (random >> (32 - self._dropped_bits))) >> self._dropped_bits
 
 
 E4M3 = Minifloat(4, 3, 7, Specials.TOP_IS_NAN)

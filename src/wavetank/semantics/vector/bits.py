@@ -2,7 +2,7 @@
 
 from wavetank.semantics.values import I32, U16, U32, Bool, IntT, select
 from wavetank.semantics.vector.frame import instruction
-from wavetank.semantics.vector.parts import fields, pack_fields
+from wavetank.semantics.vector.parts import fields
 
 _PRNG_TAPS = 197
 
@@ -155,15 +155,16 @@ def leading_sign_bits(value: I32) -> U32:
 @instruction("v_perm_b32")
 def permute_bytes(high: U32, low: U32, selectors: U32) -> U32:
     """Selectors 0 to 7 pick a byte, 8 to 11 spread the sign of a 16-bit half, 12 gives zeros and the rest ones."""
-
-    def pick(selector: U32) -> U32:
-        byte = select(selector < 4, low, high) >> (selector << 3)
-        half = select(selector < 10, low, high) << (~selector << 4)
-        sign = (half.view(I32) >> 31).view(U32)
-        constant = select(selector == 12, U32(0), 0xFF)
-        return select(selector < 8, byte, select(selector < 12, sign, constant)) & 0xFF
-
-    return pack_fields([pick(selector) for selector in fields(selectors, 8)], 8)[0]
+    result = ones = U32(0)
+    # The selectors are nearly always uniform, so as much as possible is worked out from them alone.
+    for position, selector in enumerate(fields(selectors, 8)):
+        place = U32(0xFF << 8 * position)
+        byte = select(selector < 8, selector, 2 * selector - 15)
+        at_top = select(byte < 4, low, high) << (~byte << 3)
+        moved = at_top.view(I32) >> select(selector < 8, U32(24 - 8 * position), 31)
+        result |= moved.view(U32) & select(selector < 12, place, 0)
+        ones |= select(selector > 12, place, 0)
+    return result | ones
 
 
 @instruction("v_prng_b32")

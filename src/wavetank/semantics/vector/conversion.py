@@ -3,7 +3,7 @@
 from typing import TypeVar
 
 from wavetank.semantics.minifloats import Minifloat, Specials
-from wavetank.semantics.mode import Mode
+from wavetank.semantics.mode import Mode, Rounding
 from wavetank.semantics.values import (
     BF16,
     F16,
@@ -33,7 +33,7 @@ ConvertibleT = TypeVar("ConvertibleT", bound=Int | Float)
 _HALF_FORMAT = Minifloat(5, 10, 15, Specials.IEEE)
 
 
-@instruction("v_cvt_f16_{f32,i16,u16}", "v_cvt_f32_{f64,i32,u32}", rounds=True)
+@instruction("v_cvt_f16_{f32,i16}", "v_cvt_f32_{f64,i32}", rounds=True)
 @instruction("v_cvt_f64_{f32,i32,u32}", "v_cvt_i32_i16", "v_cvt_u32_u16")
 @instruction("v_cvt_f32_f16", denormals=Denormals.INPUTS_BY_MODE)
 @instruction("v_cvt_f32_bf16", denormals=Denormals.KEPT)
@@ -41,6 +41,14 @@ _HALF_FORMAT = Minifloat(5, 10, 15, Specials.IEEE)
 @instruction("v_cvt_{i,u}32_f{32,64}", "v_cvt_{i,u}16_f16", denormals=Denormals.KEPT, ignores=("clamp",))
 def convert(value: ConvertibleT, *, to: type[Number]) -> Number:
     return value.to(to)
+
+
+@instruction("v_cvt_f16_u16", "v_cvt_f32_u32", rounds=True)
+def unsigned_to_float(value: IntT, *, to: type[Float], mode: Mode) -> Float:
+    if mode.rounding(to) is not Rounding.DOWN:
+        return value.to(to)
+    # Some hosts convert by subtracting a large float, which would make -0. The max keeps LLVM from dropping the select.
+    return select(value == value.of(0), to(0.0), value.max(1).to(to))
 
 
 @instruction("v_cvt_{flr,floor}_i32_f32", ignores=("clamp",))

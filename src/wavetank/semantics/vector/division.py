@@ -72,9 +72,8 @@ def fix_up(quotient: FloatT, denominator: FloatT, numerator: FloatT, *, mode: Mo
     is_zero = numerator.is_zero() | denominator.is_infinite()
     size = select(is_infinite, kind(_INFINITY), select(is_zero, kind(0.0), size))
     result = select(is_infinite & is_zero, -kind(float("nan")), size.copysign(sign))
-    for operand in (denominator, numerator):
-        result = select(operand.is_nan(), quieted(operand), result)
-    return result
+    nan: Float = quieted(select(numerator.is_nan(), numerator, denominator))
+    return select(numerator.is_nan() | denominator.is_nan(), nan, result)
 
 
 def _within_range(quotient: Float, denominator: Float, numerator: Float, negative: Bool, mode: Mode) -> Float:

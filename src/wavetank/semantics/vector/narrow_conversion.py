@@ -68,7 +68,7 @@ def encode_stochastic(value: F32, random: U32, *, small: Minifloat, mode: Mode) 
     return _encoded([value], small, mode, random)[0].to(U8)
 
 
-@instruction("v_cvt_scalef32_{f32,f16}_{fp8,bf8}")
+@instruction("v_cvt_scalef32_{f32,f16}_{fp8,bf8}", limits_overflow=True)
 def decode_scaled(bits: U8, scale: U32, *, to: type[Float], small: Minifloat, mode: Mode) -> Float:
     return _scaled_up(_decoded([bits.to(U32)], 1, small), scale, to, mode)[0]
 

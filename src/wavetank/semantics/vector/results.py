@@ -38,7 +38,7 @@ def finished(site: Site, result: Value, inputs: Sequence[object]) -> Value:
     if site.traits.rounds and wave.mode.rounding(kind) is not Rounding.NEAREST_EVEN:
         wave.round_as(wave.mode.rounding(kind))
     result = _scaled(site, result.flushed() if _flushes(site, kind) else result)
-    if isinstance(result, Half) and wave.mode.fp16_overflow and inputs:
+    if isinstance(result, Half) and wave.mode.fp16_overflow and inputs and not site.traits.limits_overflow:
         floats = [each for each in inputs if isinstance(each, Float)]
         result = limit_overflow(result, floats, has_pole=site.traits.has_pole)
     return clamp_to_unit(result, wave.mode, wave.target) if site.modifier("clamp") else result
@@ -55,8 +55,8 @@ def _scaled(site: Site, result: FloatT) -> FloatT:
     if not omod:
         return result
     if site.wave.target.has(Feature.IEEE_MODE_BIT):
-        keeps_denormals = mode.keeps_output_denormals(kind) and site.traits.denormals is not Denormals.FLUSHED
-        if mode.ieee or keeps_denormals:
+        always_flushes = site.traits.denormals in (Denormals.FLUSHED, Denormals.FLUSHED_BY_FUNCTION)
+        if mode.ieee or (mode.keeps_output_denormals(kind) and not always_flushes):
             return result
     scaled = result * _OMOD_FACTORS[omod]
     return select(abs(scaled) < smallest_normal(kind), kind(0.0), scaled)

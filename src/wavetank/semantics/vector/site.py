@@ -23,6 +23,7 @@ class Denormals(Enum):
     RESULTS_BY_MODE = auto()  # inputs are kept
     KEPT = auto()
     FLUSHED = auto()
+    FLUSHED_BY_FUNCTION = auto()
 
 
 class Traits(NamedTuple):
@@ -31,6 +32,7 @@ class Traits(NamedTuple):
     rounds: bool = False  # it obeys the rounding mode of its result's type
     denormals: Denormals = Denormals.BY_MODE
     has_pole: bool = False  # a zero input gives a true infinity, not an overflow
+    limits_overflow: bool = False  # the function applies FP16_OVFL, as must any that returns a list
     sign_modifiers: bool = False  # neg and abs work on its integer sources as on floats
     neg_hi_is_abs: bool = False
     mixed: bool = False  # op_sel_hi says which of its F32 sources are stored as F16

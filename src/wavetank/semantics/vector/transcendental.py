@@ -48,7 +48,7 @@ def reciprocal_square_root(value: FloatT) -> FloatT:
 
 
 @instruction("v_exp_f16")
-@instruction("v_exp{,_legacy}_f32", denormals=Denormals.KEPT)  # it makes no denormal, and takes one as it would a zero
+@instruction("v_exp{,_legacy}_f32", denormals=Denormals.FLUSHED_BY_FUNCTION)
 def exp2(value: FloatT) -> FloatT:
     exponent = value.to(F32)
     shifted = exponent + _ROUNDER
