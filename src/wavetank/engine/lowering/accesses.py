@@ -47,7 +47,9 @@ class Accesses:
             place = rows + ready.first_dword * self.row
             self._transfer(ready, place, writing=False)
             if ready.access.lanes is not changing:
-                left_out = ballot(changing, self.size) & ~ready.mask
+                # The variable hides how the mask was made: its lanes must not be worked out again from an address
+                # register, which the load may have overwritten.
+                left_out = code.variable(ballot(changing, self.size) & ~ready.mask).get()
                 with code.when(left_out != 0, likely=False), code.in_chunks(self.chunk):
                     for row in (place + dword * self.row for dword in range(ready.access.dwords)):
                         code.store_row(row, select(lanes_of(left_out), U32(0), fetch(U32, row, EACH_LANE)))
