@@ -93,7 +93,8 @@ class Kernel:
     @cached_property
     def unsupported(self) -> list[str]:
         """The mnemonics and unknown words that cannot run, here or in any function that it might call."""
-        handlers = handlers_for(Setting(self._target, self._wave_size, Mode(initial_mode(self._info.descriptor))))
+        mode = Mode(initial_mode(self._info.descriptor, ecc_off=self._code.code_object.ecc_off))
+        handlers = handlers_for(Setting(self._target, self._wave_size, mode))
         return sorted(
             {
                 f"0x{int.from_bytes(each.code[:4], 'little'):08x}"

@@ -23,6 +23,7 @@ from wavetank.errors import InputError, UnsupportedError
 from wavetank.target import Target, target_for_machine
 
 _ELFOSABI_AMDGPU_HSA = 64
+_SRAMECC_MASK, _SRAMECC_OFF = 0xC00, 0x800
 _VERSIONS = (4, 5, 6)
 
 
@@ -77,6 +78,7 @@ class CodeObject:
         if self.version not in _VERSIONS:
             raise UnsupportedError(f"code object version {self.version} is not supported; versions 4 to 6 are")
         self.target = elf_target(file)
+        self.ecc_off = file.flags & _SRAMECC_MASK == _SRAMECC_OFF
         self.segments = read_segments(file, len(data))
         self.image_size = self.segments[-1].address + self.segments[-1].size
 

@@ -11,7 +11,7 @@ from wavetank import isa
 from wavetank.binary import Descriptor, KernelInfo
 from wavetank.engine.addresses import LAUNCH_DATA, Buffer
 from wavetank.engine.state import SCALAR_REGISTERS
-from wavetank.semantics.mode import DX10_CLAMP_BIT, FP16_OVERFLOW_BIT, IEEE_BIT
+from wavetank.semantics.mode import DX10_CLAMP_BIT, ECC_OFF_BIT, FP16_OVERFLOW_BIT, IEEE_BIT
 from wavetank.semantics.wave import PRIVATE_APERTURE, SCRATCH_WINDOW, SHARED_APERTURE
 from wavetank.target import Feature, Target
 
@@ -45,10 +45,10 @@ def scratch_per_lane(kernel: KernelInfo) -> int:
     return -(-kernel.descriptor.scratch_size // 16) * 16 + (_DYNAMIC_STACK if kernel.uses_dynamic_stack else 0)
 
 
-def initial_mode(descriptor: Descriptor) -> int:
+def initial_mode(descriptor: Descriptor, *, ecc_off: bool) -> int:
     rounding = descriptor.round_mode_32 | descriptor.round_mode_16_64 << 2
     denormals = descriptor.denorm_mode_32 | descriptor.denorm_mode_16_64 << 2
-    flags = descriptor.dx10_clamp << DX10_CLAMP_BIT | descriptor.ieee_mode << IEEE_BIT
+    flags = descriptor.dx10_clamp << DX10_CLAMP_BIT | descriptor.ieee_mode << IEEE_BIT | ecc_off << ECC_OFF_BIT
     return rounding | denormals << 4 | flags | descriptor.fp16_overflow << FP16_OVERFLOW_BIT
 
 

@@ -63,7 +63,9 @@ class Dispatch:
             accumulator_bytes=min(max(descriptor.vgprs - vectors, 0), 256) * row,
             templates=self._templates.ctypes.data,
             id_places=tuple(4 * register for register in templates.id_registers),
-            entry=self._program.block(image.address + abi.entry_point(kernel), abi.initial_mode(descriptor)),
+            entry=self._program.block(
+                image.address + abi.entry_point(kernel), abi.initial_mode(descriptor, ecc_off=image.code_object.ecc_off)
+            ),
             regions=ctypes.addressof(self._regions.buckets),
             blocks=ctypes.addressof(self._program.buckets),
             image=image.address,

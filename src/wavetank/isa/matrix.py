@@ -6,9 +6,16 @@ A lane's registers form one little-endian string of equal slots. A layout maps a
 import re
 from dataclasses import dataclass
 
+from wavetank.isa.instruction import Instruction
 from wavetank.target import Feature, Target
 
-_NAME = re.compile(r"v_(?:mfma|wmma)_([a-z]+\d+)_(\d+)x(\d+)x(\d+)_?(?:\d+b_)?([a-z]+\d+)(?:_([a-z]+8))?(?:_1k)?")
+SCALE_BLOCK = 32  # how many values of k share a scale
+
+_NAME = re.compile(
+    r"v_(?P<family>mfma|mfma_scale|smfmac|wmma|swmmac)_(?P<result>[a-z]+\d+)_(?P<sizes>\d+x\d+x\d+)_?(\d+b_)?"
+    r"(?P<a>f8f6f4|[a-z]+\d+)(_(?P<b>[a-z]+8))?(_1k)?"
+)
+_MIXED_FORMATS = ("fp8", "bf8", "fp6", "bf6", "fp4")  # by cbsz for A, and by blgp for B
 
 
 def type_width(name: str) -> int:
@@ -26,6 +33,7 @@ class MatrixShape:
     a_type: str
     b_type: str
     result_type: str
+    sparse: bool  # A's registers hold two of every four elements
     target: Target
     wave_size: int
 
@@ -38,26 +46,36 @@ class MatrixShape:
         """Where WMMA inputs are replicated, a 16-bit result still has a register to itself."""
         return 32 if self.target.has(Feature.REPLICATED_WMMA) else type_width(self.result_type)
 
-    def factor_place(self, width: int, block: int, line: int, k: int) -> tuple[int, int]:
-        """Of A[line][k] or B[k][line], for elements of `width` bits. With replication, the first copy."""
+    def a_place(self, block: int, row: int, k: int) -> tuple[int, int]:
+        """Of A[row][k]. If A is sparse, k counts only the elements that are kept."""
+        return self._factor_place(type_width(self.a_type), self.depth >> self.sparse, block, row, k)
+
+    def expanded_a_place(self, block: int, row: int, k: int) -> tuple[int, int]:
+        """Of a sparse A[row][k], once each lane has spread every two of its slots over four."""
+        lane, slot = self.a_place(block, row, k // 4 * 2)
+        return lane, 2 * slot + k % 4
+
+    def b_place(self, block: int, column: int, k: int) -> tuple[int, int]:
+        """Of B[k][column]."""
+        return self._factor_place(type_width(self.b_type), self.depth, block, column, k)
+
+    def _factor_place(self, width: int, depth: int, block: int, line: int, k: int) -> tuple[int, int]:
+        """Groups of lanes take turns to hold a run of k. With replication, this gives the first copy."""
         if self.target.has(Feature.REPLICATED_WMMA):
             return line, k
         lines = self.rows * self.blocks
-        groups = self.wave_size // lines  # how many sets of lanes share out k
+        groups = self.wave_size // lines
         if self.is_mfma:
-            run = self.depth // groups if width < 8 else min(self.depth // groups, 16)
+            run = depth // groups if width < 8 else min(depth // groups, 128 // width)
         else:
-            # Every lane that is used holds at least a dword, and k moves to other lanes at least every 64 bits.
-            groups = min(groups, self.depth * width // 32)
-            run = min(self.depth // groups, 64 // width)
-        return line + self.rows * block + lines * self._lane_group(k // run % groups, groups, width), k // (
-            run * groups
-        ) * run + k % run
-
-    def _lane_group(self, turn: int, groups: int, width: int) -> int:
-        # Wave64 WMMA moves the upper half of what a wave32 lane would hold to the lane 32 above it.
-        splits_runs = not self.is_mfma and groups == 4 and width < 16
-        return turn // 2 + turn % 2 * 2 if splits_runs else turn
+            groups = min(groups, depth * width // 32)  # every lane that is used holds at least a dword
+            longest_bits = 128 if self.sparse and depth == self.depth else 64
+            run = min(depth // groups, longest_bits // width)
+        group = k // run % groups
+        if not self.is_mfma and groups == 4 and width < 16:
+            # The upper half of what a wave32 lane would hold goes to the lane 32 above it.
+            group = group // 2 + group % 2 * 2
+        return line + self.rows * block + lines * group, k // (run * groups) * run + k % run
 
     def result_place(self, block: int, row: int, column: int) -> tuple[int, int]:
         """Of C[row][column] or D[row][column]."""
@@ -74,12 +92,15 @@ class MatrixShape:
         return lane, block * (self.rows * self.columns // 64) + 4 * (row // (4 * groups)) + row % 4
 
 
-def matrix_shape(mnemonic: str, result_dwords: int, target: Target, wave_size: int) -> MatrixShape:
-    match = _NAME.fullmatch(mnemonic)
-    assert match, f"{mnemonic} is not a dense matrix instruction"
-    result_type, a_type = match[1], match[5]
-    rows, columns, depth = int(match[2]), int(match[3]), int(match[4])
+def matrix_shape(instruction: Instruction, target: Target, wave_size: int) -> MatrixShape:
+    name = _NAME.fullmatch(instruction.mnemonic)
+    assert name, f"{instruction.mnemonic} is not a matrix instruction"
+    rows, columns, depth = map(int, name["sizes"].split("x"))
+    a_type, b_type = name["a"], name["b"] or name["a"]
+    if a_type == "f8f6f4":
+        a_type, b_type = (_MIXED_FORMATS[instruction.modifier(field)] for field in ("cbsz", "blgp"))
     # Older names do not state the blocks, but the result's size gives them away.
-    elements = result_dwords * wave_size * 32 // max(type_width(result_type), 32)
+    elements = instruction.destinations[0].dwords * wave_size * 32 // max(type_width(name["result"]), 32)
     blocks = max(elements // (rows * columns), 1)
-    return MatrixShape(rows, columns, depth, blocks, a_type, match[6] or a_type, result_type, target, wave_size)
+    sparse = name["family"] in ("smfmac", "swmmac")
+    return MatrixShape(rows, columns, depth, blocks, a_type, b_type, name["result"], sparse, target, wave_size)

@@ -8,6 +8,7 @@ from wavetank.semantics.values import BF16, F32, Float
 DX10_CLAMP_BIT = 8
 IEEE_BIT = 9
 FP16_OVERFLOW_BIT = 23
+ECC_OFF_BIT = 36  # not the hardware's: the code was built for registers without ECC
 
 
 class Rounding(IntEnum):
@@ -46,3 +47,7 @@ class Mode:
     @property
     def fp16_overflow(self) -> bool:
         return bool(self.bits >> FP16_OVERFLOW_BIT & 1)
+
+    @property
+    def ecc_off(self) -> bool:
+        return bool(self.bits >> ECC_OFF_BIT & 1)

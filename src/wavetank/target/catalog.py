@@ -25,7 +25,7 @@ _GFX90A = Target(
     vgprs_per_simd=512,
     vgpr_granule=8,
 )
-_CDNA3_FEATURES = _CDNA_FEATURES | {Feature.ARCHITECTED_SCRATCH}
+_CDNA3_FEATURES = _CDNA_FEATURES | {Feature.ARCHITECTED_SCRATCH, Feature.MFMA_NEGATES_F64, Feature.MFMA_SATURATES}
 _GFX942 = replace(_GFX90A, name="gfx942", machine=0x4C, isa="gfx942", features=_CDNA3_FEATURES | {Feature.FNUZ_FP8})
 _GFX950 = replace(
     _GFX90A,

@@ -17,6 +17,8 @@ class Feature(Enum):
     D16_LOADS_ZERO = auto()  # with register ECC, a load into half a register clears the other half
     ATOMICS_FLUSH_F32 = auto()  # f32 atomics on global memory can take denormals as zero
     MFMA_FLUSHES_HALVES = auto()  # MFMA takes denormal f16 and bf16 inputs as zero
+    MFMA_NEGATES_F64 = auto()  # on an f64 MFMA, blgp says which operands to negate
+    MFMA_SATURATES = auto()  # MODE's FP16_OVFL bit clamps MFMA results that overflow
     REPLICATED_WMMA = auto()  # every 16 lanes hold a whole copy of a WMMA's A and B
 
 

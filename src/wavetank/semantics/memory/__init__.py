@@ -1,5 +1,5 @@
 """Loads, stores and atomics, in every address space."""
 
-from wavetank.semantics.memory import atomics, scalar, transfers
+from wavetank.semantics.memory import atomics, formats, scalar, transfers, transposes
 
-__all__ = ["atomics", "scalar", "transfers"]
+__all__ = ["atomics", "formats", "scalar", "transfers", "transposes"]

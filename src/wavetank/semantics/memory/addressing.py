@@ -1,7 +1,7 @@
 """Which bytes a vector memory instruction touches."""
 
 from wavetank.errors import UnsupportedError
-from wavetank.isa import NULL, Encoding, Instruction
+from wavetank.isa import NULL, Encoding, Instruction, Operand
 from wavetank.semantics.lanes import lane_index
 from wavetank.semantics.memory.buffers import buffer_access
 from wavetank.semantics.operands import M0, read
@@ -11,12 +11,22 @@ from wavetank.semantics.wave import Access, Space, Wave
 _COHERENCE_BITS = ("glc", "sc0", "sc1", "scope")
 
 
-def access_of(wave: Wave, instruction: Instruction, size: int, *, divisible: bool = True) -> Access:
-    """Unless it is `divisible`, a buffer access is in range or out of it as a whole."""
+def required(instruction: Instruction, role: str) -> Operand:
+    operand = instruction.operand(role)
+    assert operand, f"{instruction.mnemonic} has no {role}"
+    return operand
+
+
+def refuse_graphics(instruction: Instruction) -> None:
     for modifier in ("gds", "tfe"):
         if instruction.modifier(modifier):
-            raise UnsupportedError(f"{modifier} is for graphics")
-    if instruction.encoding in (Encoding.MUBUF, Encoding.MTBUF):
+            raise UnsupportedError(f"{instruction.mnemonic} with {modifier} is for graphics")
+
+
+def access_of(wave: Wave, instruction: Instruction, size: int, *, divisible: bool = True) -> Access:
+    """Unless it is `divisible`, a buffer access is in range or out of it as a whole."""
+    refuse_graphics(instruction)
+    if instruction.encoding is Encoding.MUBUF:
         return buffer_access(wave, instruction, size, divisible=divisible)
     offset, vaddr, saddr = wave.offset().to(U64), instruction.operand("vaddr"), instruction.operand("saddr")
     if saddr and saddr.index == NULL:

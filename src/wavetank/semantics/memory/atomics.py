@@ -8,8 +8,7 @@ from functools import partial
 from wavetank.isa import Encoding, Instruction
 from wavetank.semantics.lanes import lane_index, pull
 from wavetank.semantics.memory import updates
-from wavetank.semantics.memory.addressing import access_of, paired_accesses
-from wavetank.semantics.memory.transfers import required
+from wavetank.semantics.memory.addressing import access_of, paired_accesses, required
 from wavetank.semantics.memory.updates import Flush, Update
 from wavetank.semantics.operands import write
 from wavetank.semantics.registry import procedure
@@ -41,6 +40,10 @@ def data_of(wave: Wave, instruction: Instruction, size: int) -> list[Int]:
     dwords = [wave.register(operand, dword) for operand in operands for dword in range(operand.dwords)]
     values: list[Int] = [*dwords] if size == 4 else [*map(join, dwords[::2], dwords[1::2])]
     return values[::-1] if instruction.mnemonic.startswith("ds_cmpst_") else values
+
+
+def dwords_of(value: Int) -> tuple[U32, ...]:
+    return split(value) if value.width == 64 else (value.view(U32),)
 
 
 def _apply(wave: Wave, instruction: Instruction, access: Access, update: Update, *data: Int) -> None:
@@ -89,7 +92,7 @@ def swap_pair(wave: Wave, instruction: Instruction, *, size: int) -> None:
     wave.note_polling()
     pairs = zip(paired_accesses(wave, instruction, size), data_of(wave, instruction, size), strict=True)
     olds = [wave.atomic(access, updates.swap, new) for access, new in pairs]
-    dwords = [dword for old in olds for dword in (split(old) if size == 8 else [old.view(U32)])]
+    dwords = [dword for old in olds for dword in dwords_of(old)]
     for number, dword in enumerate(dwords):
         wave.set_register(required(instruction, "dst"), dword, number)
 

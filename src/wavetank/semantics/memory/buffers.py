@@ -1,6 +1,6 @@
 """Buffer descriptors: their addressing and their range checks."""
 
-from wavetank.isa import Instruction, Operand
+from wavetank.isa import Encoding, Instruction, Operand
 from wavetank.semantics.lanes import lane_index
 from wavetank.semantics.operands import read
 from wavetank.semantics.values import U32, U64, Bool, join, select, split
@@ -9,69 +9,96 @@ from wavetank.target import Feature
 
 # How RDNA descriptors ask to be range-checked.
 _CHECK_INDEX_AND_OFFSET, _CHECK_INDEX, _CHECK_NOT_EMPTY, _CHECK_RAW = range(4)
+_STRIDE_SCALES_LOG2 = 0x5320  # four bits for each value of the field
 
 
 class Descriptor:
+    """The fields of the four scalar registers that describe a buffer."""
+
     def __init__(self, wave: Wave, operand: Operand) -> None:
         low, high, self.records, self.flags = (wave.register(operand, dword) for dword in range(4))
-        self.generation = wave.target.generation
+        generation = wave.target.generation
         self.base = join(low, high & 0xFFFF)
         self.stride = high.field(16, 14)
         self.adds_lane = self.flags.bit(23)
         self.index_stride_log2 = self.flags.field(21, 2) + 3
         self.check = self.flags.field(28, 2)
-        if self.generation == 9:
+        if generation == 9:
             self.swizzled, self.element_log2 = high.bit(31), U32(2)
-            self.stride |= select(self.adds_lane, self.flags.field(15, 4) << 14, 0)
+            self.data_format = self.flags.field(15, 4)
         else:
             self.swizzled, self.element_log2 = high >> 30 != 0, select(high >> 30 == 3, U32(4), 2)
-        if self.generation >= 12:
-            self.stride <<= U32(0x5320) >> (self.flags.field(18, 2) * 4) & 0xF
-
-    def in_range(self, index: U32, offset: U32, size: int, scalar_offset: U32, *, indexed: bool) -> Bool:
-        raw = fits(offset, size, self.records.saturating_sub(scalar_offset))
-        by_index = index < self.records
-        if self.generation == 9:
-            return select(self.stride != 0, by_index, raw) if indexed else self.adds_lane | raw
-        structured = by_index & fits(offset, size, self.stride)
-        last = select(self.swizzled & (self.stride != 0), structured, raw)
-        rest = select(
-            self.check == _CHECK_INDEX, by_index, select(self.check == _CHECK_NOT_EMPTY, self.records != 0, last)
-        )
-        return select(self.check == _CHECK_INDEX_AND_OFFSET, structured, rest)
-
-    def position(self, index: U32, offset: U32) -> U32:
-        """Bytes from the base."""
-        group, within = index >> self.index_stride_log2, index & ((U32(1) << self.index_stride_log2) - 1)
-        byte = offset & ((U32(1) << self.element_log2) - 1)
-        swizzled = (
-            ((group * self.stride + offset - byte) << self.index_stride_log2) + (within << self.element_log2) + byte
-        )
-        return select(self.swizzled, swizzled, index * self.stride + offset)
+            self.data_format = self.flags.field(12, 6)
+        if generation >= 12:
+            self.stride <<= U32(_STRIDE_SCALES_LOG2) >> (self.flags.field(18, 2) * 4) & 0xF
 
 
-def fits(offset: U32, size: int, limit: U32) -> Bool:
+def _fits(offset: U32, size: U32, limit: U32) -> Bool:
     return offset < limit.saturating_sub(size - 1)
 
 
+class BufferOperands:
+    """Where in its buffer each lane of an instruction points."""
+
+    def __init__(self, wave: Wave, instruction: Instruction, *, formatted: bool = False) -> None:
+        resource, vaddr, soffset = (instruction.operand(role) for role in ("resource", "vaddr", "soffset"))
+        assert resource
+        self.wave, self.generation = wave, wave.target.generation
+        self.buffer = buffer = Descriptor(wave, resource)
+        self.indexed = bool(instruction.modifier("idxen"))
+        self.scalar_offset = read(wave, soffset, U32) if soffset else U32(0)
+        self.offset = wave.offset().view(U32)
+        if vaddr and instruction.modifier("offen"):
+            self.offset = wave.register(vaddr, int(self.indexed)) + self.offset
+        self.index = select(buffer.adds_lane, lane_index(), 0)
+        if vaddr and self.indexed:
+            self.index += wave.register(vaddr)
+        self.stride = buffer.stride
+        if self.generation == 9 and not formatted:
+            self.stride |= select(buffer.adds_lane, buffer.data_format << 14, 0)
+        # A descriptor with no format stands for no buffer at all.
+        self.bound = (
+            Bool(True) if instruction.encoding is Encoding.MTBUF else (buffer.data_format != 0) | buffer.adds_lane
+        )
+        # Generation 9's manuals leave the scalar offset out of the check, but AMD found that gfx950 counts it.
+        self.raw_limit = buffer.records.saturating_sub(self.scalar_offset)
+
+    def in_range(self, start: int, size: U32) -> Bool:
+        """For the active lanes, whether `size` bytes from `start` bytes past the lane's offset are in the buffer."""
+        buffer, offset = self.buffer, self.offset.saturating_add(start)
+        raw, by_index = _fits(offset, size, self.raw_limit), self.index < buffer.records
+        if self.generation == 9:
+            inside = buffer.adds_lane | (select(self.stride != 0, by_index, raw) if self.indexed else raw)
+        else:
+            structured = by_index & _fits(offset, size, self.stride)
+            inside = select(buffer.swizzled & (self.stride != 0), structured, raw)
+            inside = select(buffer.check == _CHECK_NOT_EMPTY, buffer.records != 0, inside)
+            inside = select(buffer.check == _CHECK_INDEX, by_index, inside)
+            inside = select(buffer.check == _CHECK_INDEX_AND_OFFSET, structured, inside)
+        return self.wave.active & self.bound & inside
+
+    def access(self, start: int, size: int, lanes: Bool) -> Access:
+        """`size` bytes from `start` bytes past each lane's offset, for any kind of descriptor."""
+        buffer, offset, scalar_offset = self.buffer, self.offset + start, self.scalar_offset
+        if self.generation >= 12:  # the scalar offset is swizzled too
+            offset += select(buffer.swizzled, scalar_offset, 0)
+            scalar_offset = select(buffer.swizzled, U32(0), scalar_offset)
+        base = buffer.base + scalar_offset.to(U64)
+        within_group = self.index & select(buffer.swizzled, (U32(1) << buffer.index_stride_log2) - 1, 0)
+        byte = offset & ((U32(1) << buffer.element_log2) - 1)
+        interleaved = ((offset - byte) << buffer.index_stride_log2) + (within_group << buffer.element_log2) + byte
+        first, rest = self.index - within_group, select(buffer.swizzled, interleaved, offset)
+        if not self.indexed:
+            return Access(Space.GLOBAL, size, lanes, base, first * self.stride + rest)
+        return Access(Space.GLOBAL, size, lanes, base, *split(first.to(U64) * self.stride.to(U64) + rest.to(U64)))
+
+
 def buffer_access(wave: Wave, instruction: Instruction, size: int, *, divisible: bool) -> Access:
-    resource, vaddr, soffset = (instruction.operand(role) for role in ("resource", "vaddr", "soffset"))
-    assert resource
-    buffer = Descriptor(wave, resource)
-    indexed = bool(instruction.modifier("idxen"))
-    scalar_offset = read(wave, soffset, U32) if soffset else U32(0)
-    offset = wave.offset().view(U32)
-    if vaddr and instruction.modifier("offen"):
-        offset = wave.register(vaddr, int(indexed)) + offset
-    index = (wave.register(vaddr) if vaddr and indexed else U32(0)) + select(buffer.adds_lane, lane_index(), 0)
-    base = buffer.base + scalar_offset.to(U64)
-
-    def piece(start: int, length: int) -> Access:
-        lanes = wave.active & buffer.in_range(index, offset + start, length, scalar_offset, indexed=indexed)
-        return Access(Space.GLOBAL, length, lanes, base, buffer.position(index, offset + start))
-
-    in_pieces = divisible and size > 4
-    general = [piece(start, 4) for start in range(0, size, 4)] if in_pieces else [piece(0, size)]
+    operands = BufferOperands(wave, instruction)
+    buffer, offset, limit = operands.buffer, operands.offset, operands.raw_limit
+    base = buffer.base + operands.scalar_offset.to(U64)
+    piece = 4 if divisible and size > 4 else size
+    general = [operands.access(start, piece, operands.in_range(start, U32(piece))) for start in range(0, size, piece)]
     cases: list[tuple[Bool, list[Access]]] = []
     if not wave.target.has(Feature.ARCHITECTED_SCRATCH):
         # The scalar offset counts the bytes of all lanes.
@@ -80,12 +107,11 @@ def buffer_access(wave: Wave, instruction: Instruction, size: int, *, divisible:
         cases.append((is_scratch, [Access(Space.PRIVATE, size, wave.active, lane_base, offset)]))
 
     # Nearly always the buffer is plain bytes, and each lane is wholly inside it or wholly outside.
-    limit = buffer.records.saturating_sub(scalar_offset)
-    inside = fits(offset, size, limit)
-    unusual = buffer.swizzled | buffer.adds_lane | Bool(indexed)
-    if buffer.generation > 9:
+    inside = _fits(offset, U32(size), limit)
+    unusual = buffer.swizzled | buffer.adds_lane | (buffer.data_format == 0) | Bool(operands.indexed)
+    if operands.generation > 9:
         unusual |= buffer.check != _CHECK_RAW
+    if piece < size:
+        unusual |= ~inside & _fits(offset, U32(piece), limit) & wave.active
     cases.append((unusual, general))
-    if in_pieces:
-        cases.append((~inside & fits(offset, 4, limit) & wave.active, general))
     return Access(Space.GLOBAL, size, wave.active & inside, base, offset, unless=cases)

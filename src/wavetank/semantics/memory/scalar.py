@@ -1,15 +1,22 @@
-"""Scalar loads."""
+"""Scalar loads, stores and atomics."""
 
 from functools import partial
 
 from wavetank.isa import Instruction
-from wavetank.semantics.memory.addressing import note_if_coherent
+from wavetank.semantics.lanes import lane_index, pull
+from wavetank.semantics.memory.addressing import note_if_coherent, required
+from wavetank.semantics.memory.atomics import INTEGER_UPDATES, data_of, dwords_of
 from wavetank.semantics.memory.buffers import Descriptor
-from wavetank.semantics.memory.transfers import required
+from wavetank.semantics.memory.updates import Update
 from wavetank.semantics.operands import read
-from wavetank.semantics.registry import procedure
+from wavetank.semantics.registry import no_effect, procedure
 from wavetank.semantics.values import I32, U32, U64
-from wavetank.semantics.wave import Wave
+from wavetank.semantics.wave import Access, Space, Wave
+
+no_effect(
+    "s_dcache_{inv,inv_vol,wb,wb_vol,discard,discard_x2}",
+    "s_{gl1_inv,atc_probe,atc_probe_buffer,prefetch_data,prefetch_data_pc_rel,buffer_prefetch_data}",
+)
 
 
 def _locate(wave: Wave, instruction: Instruction, size: int) -> tuple[U64, U32 | None]:
@@ -32,6 +39,35 @@ def load(wave: Wave, instruction: Instruction, *, size: int, signed: bool = Fals
         wave.set_register(required(instruction, "dst"), value, number)
 
 
+def _by_one_lane(address: U64, size: int, in_range: U32 | None, start: int = 0) -> Access:
+    """Whatever EXEC holds."""
+    lanes = lane_index() == 0
+    if in_range is not None:
+        lanes &= in_range >= start + size
+    return Access(Space.GLOBAL, size, lanes, address + start, U32(0))
+
+
+def store(wave: Wave, instruction: Instruction, *, size: int) -> None:
+    address, in_range = _locate(wave, instruction, size)
+    for number in range(size // 4):
+        access = _by_one_lane(address, 4, in_range, 4 * number)
+        wave.store(access, [wave.register(required(instruction, "data"), number)])
+
+
+def atomic(wave: Wave, instruction: Instruction, *, size: int, update: Update) -> None:
+    address, in_range = _locate(wave, instruction, size)
+    old = wave.atomic(_by_one_lane(address, size, in_range), update, *data_of(wave, instruction, size))
+    if destination := instruction.operand("dst"):
+        wave.note_polling()
+        for number, dword in enumerate(dwords_of(old)):
+            wave.set_register(destination, pull(dword, U32(0)), number)
+
+
+for _size, _name in ((4, "dword"), (8, "dwordx2"), (16, "dwordx4")):
+    procedure(f"s_{{,buffer_}}store_{_name}")(partial(store, size=_size))
+for _update, _name, _ in INTEGER_UPDATES:
+    for _size, _suffix in ((4, ""), (8, "_x2")):
+        procedure(f"s_{{,buffer_}}atomic_{_name}{_suffix}")(partial(atomic, size=_size, update=_update))
 for _dwords in (1, 2, 3, 4, 8, 16):
     _older = "dword" if _dwords == 1 else f"dwordx{_dwords}"
     procedure(f"s_{{,buffer_}}load_{{{_older},b{32 * _dwords}}}")(partial(load, size=4 * _dwords))

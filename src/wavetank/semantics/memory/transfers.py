@@ -1,10 +1,11 @@
 """Vector loads and stores."""
 
+from dataclasses import replace
 from functools import partial
 
-from wavetank.isa import Instruction, Operand
+from wavetank.isa import Encoding, Instruction
 from wavetank.semantics.lanes import lane_index
-from wavetank.semantics.memory.addressing import access_of, note_if_coherent, paired_accesses
+from wavetank.semantics.memory.addressing import access_of, note_if_coherent, paired_accesses, required
 from wavetank.semantics.operands import M0, read
 from wavetank.semantics.registry import no_effect, procedure
 from wavetank.semantics.values import I32, U32, U64
@@ -14,12 +15,6 @@ from wavetank.target import Feature
 _SPACES = "{buffer,flat,global,scratch}"
 
 no_effect("buffer_{inv,invl2,wbl2,wbinvl1,wbinvl1_vol,gl0_inv,gl1_inv}", "global_{inv,wb,wbinv}", "ds_nop")
-
-
-def required(instruction: Instruction, role: str) -> Operand:
-    operand = instruction.operand(role)
-    assert operand, f"{instruction.mnemonic} has no {role}"
-    return operand
 
 
 def _extended(loaded: U32, size: int, *, signed: bool) -> U32:
@@ -40,7 +35,8 @@ def load(wave: Wave, instruction: Instruction, *, size: int, signed: bool = Fals
 
 def _pass_to_lds(wave: Wave, instruction: Instruction, dwords: list[U32]) -> None:
     """Each lane gets a dword of LDS after M0, or four if it loaded more than one."""
-    base = (read(wave, M0, U32) & 0x3FFFC).to(U64) + wave.offset().to(U64)
+    narrow = instruction.encoding is Encoding.MUBUF and wave.target.lds_per_workgroup <= 1 << 16
+    base = (read(wave, M0, U32) & (0xFFFC if narrow else 0x3FFFC)).to(U64) + wave.offset().to(U64)
     offsets = lane_index() * (4 if len(dwords) == 1 else 16)
     wave.store(Access(Space.LDS, 4 * len(dwords), wave.active, base, offsets), dwords)
 
@@ -49,7 +45,8 @@ def load_half(wave: Wave, instruction: Instruction, *, size: int, signed: bool, 
     note_if_coherent(wave, instruction)
     destination = required(instruction, "dst")
     half = _extended(wave.load(access_of(wave, instruction, size))[0], size, signed=signed) & 0xFFFF
-    old = U32(0) if wave.target.has(Feature.D16_LOADS_ZERO) else wave.register(destination)
+    clears = wave.target.has(Feature.D16_LOADS_ZERO) and not wave.mode.ecc_off
+    old = U32(0) if clears else wave.register(destination)
     wave.set_register(destination, half << 16 | old & 0xFFFF if high else half | old & 0xFFFF0000)
 
 
@@ -66,6 +63,27 @@ def store(wave: Wave, instruction: Instruction, *, size: int, high: bool = False
 def store_pair(wave: Wave, instruction: Instruction, *, size: int) -> None:
     for access, role in zip(paired_accesses(wave, instruction, size), ("data", "data1"), strict=True):
         wave.store(access, [wave.register(required(instruction, role), dword) for dword in range(access.dwords)])
+
+
+def _block_accesses(wave: Wave, instruction: Instruction) -> list[Access]:
+    """One access for each of 32 registers, of which M0 picks those that move."""
+    first, picked = access_of(wave, instruction, 4), read(wave, M0, U32)
+    return [replace(first, lanes=first.lanes & picked.bit(n), base=first.base + 4 * n) for n in range(32)]
+
+
+@procedure("{global,scratch}_load_block")
+def load_block(wave: Wave, instruction: Instruction) -> None:
+    note_if_coherent(wave, instruction)
+    accesses = _block_accesses(wave, instruction)
+    loaded = [wave.load(access)[0] for access in accesses]
+    for number, (access, dword) in enumerate(zip(accesses, loaded, strict=True)):
+        wave.set_register(required(instruction, "dst"), dword, number, lanes=access.lanes)
+
+
+@procedure("{global,scratch}_store_block")
+def store_block(wave: Wave, instruction: Instruction) -> None:
+    for number, access in enumerate(_block_accesses(wave, instruction)):
+        wave.store(access, [wave.register(required(instruction, "data"), number)])
 
 
 for _size, _older in ((4, "dword"), (8, "dwordx2"), (12, "dwordx3"), (16, "dwordx4")):

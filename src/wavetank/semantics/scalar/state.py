@@ -74,6 +74,7 @@ def _change_mode(wave: Wave, mask: int, value: U32) -> None:
     if wave.target.generation == 9 and mask & _INDEXING:
         # The enables are dropped while indexing is off, so that plain code is translated only once.
         high = read(wave, M0, U32).field(_INDEXED_OPERANDS, 4) * ((low & _INDEXING) != 0).to(U32)
+        high |= wave.mode.bits >> 32 & ~0xF
     wave.set_mode(join(low, high))
 
 
@@ -123,7 +124,7 @@ def change_indexing(wave: Wave, instruction: Instruction) -> None:
 
 @procedure("s_set_gpr_idx_off", ends_block=True)
 def stop_indexing(wave: Wave, instruction: Instruction) -> None:
-    wave.set_mode(U64(wave.mode.bits & 0xFFFFFFFF & ~_INDEXING))
+    wave.set_mode(U64(wave.mode.bits & ~(0xF << 32) & ~_INDEXING))
 
 
 @procedure("s_mem{,real}time")

@@ -1,0 +1,144 @@
+"""CDNA's matrix instructions."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from wavetank.errors import UnsupportedError
+from wavetank.isa import Instruction
+from wavetank.isa.matrix import SCALE_BLOCK, MatrixShape
+from wavetank.semantics.lanes import rearrange
+from wavetank.semantics.matrix.factors import every_lane, flush_halves, numbers, spread_out
+from wavetank.semantics.matrix.product import FP8_PAIRS, Summing, multiply, shape_of
+from wavetank.semantics.registry import procedure
+from wavetank.semantics.values import F32, F64, I32, U32, Float, select
+from wavetank.semantics.vector.float_rules import power_of_two
+from wavetank.semantics.wave import Factor, Places, Wave
+from wavetank.target import Feature
+
+# By blgp, the lane that stands in for each of B's lanes.
+_B_LANES: tuple[Callable[[int], int], ...] = (
+    lambda lane: lane,
+    lambda lane: lane % 32,
+    lambda lane: lane % 32 + 32,
+    lambda lane: (lane + 16) % 64,
+    *(partial(lambda group, lane: lane % 16 + 16 * group, group) for group in range(4)),
+)
+_NAN_SCALE = 0xFF
+
+
+def _factor_numbers(wave: Wave, instruction: Instruction, shape: MatrixShape) -> tuple[list[Float], list[Float]]:
+    def side(number: int, name: str) -> list[Float]:
+        dwords = every_lane(wave, instruction.sources[number])
+        if name in ("f16", "bf16") and wave.target.has(Feature.MFMA_FLUSHES_HALVES):
+            dwords = [flush_halves(dword, name) for dword in dwords]
+        slots = numbers(wave, dwords, name)
+        flushes = name == "f32" and not wave.mode.keeps_input_denormals(F32)
+        return [slot.flushed() for slot in slots] if flushes else slots
+
+    return side(0, shape.a_type), side(1, shape.b_type)
+
+
+def _summing(wave: Wave, shape: MatrixShape) -> Summing:
+    if wave.target.has(Feature.MFMA_FLUSHES_HALVES) and shape.result_type == "f32":
+        by_mode = shape.a_type == "f32"
+        summing = Summing(flushes=not (by_mode and wave.mode.keeps_output_denormals(F32)))
+        return summing if by_mode and wave.mode.keeps_input_denormals(F32) else replace(summing, adjust=Float.flushed)
+    saturates = wave.target.has(Feature.MFMA_SATURATES) and wave.mode.fp16_overflow
+    # Only wide sums tell an overflow from an infinite input. The narrower formats cannot overflow.
+    return Summing(saturates=saturates, wide=saturates and shape.a_type in ("f32", "xf32", "bf16"))
+
+
+def _moved(places: Places, move: Callable[[int], int]) -> Places:
+    def moved(block: int, line: int, k: int) -> tuple[int, int]:
+        lane, slot = places(block, line, k)
+        return move(lane), slot
+
+    return moved
+
+
+@procedure(
+    "v_mfma_f32_{32x32x1,16x16x1,4x4x1,32x32x2,16x16x4}f32",
+    "v_mfma_f32_{32x32x4,16x16x4,4x4x4,32x32x8,16x16x16}{f16,bf16_1k}",
+    "v_mfma_f32_{32x32x2,16x16x2,4x4x2,32x32x4,16x16x8}bf16",
+    "v_mfma_i32_{32x32x4,16x16x4,4x4x4,32x32x8,16x16x16}i8",
+    "v_mfma_f32_{32x32x1_2b,16x16x1_4b,4x4x1_16b,32x32x2,16x16x4}_f32",
+    "v_mfma_f32_{32x32x4_2b,16x16x4_4b,4x4x4_16b,32x32x8,16x16x16,32x32x16,16x16x32}_{f16,bf16}",
+    "v_mfma_i32_{32x32x4_2b,16x16x4_4b,4x4x4_16b,32x32x16,16x16x32,32x32x32,16x16x64}_i8",
+    "v_mfma_f32_{16x16x8,32x32x4}_xf32",
+    f"v_mfma_f32_{{16x16x32,32x32x16}}_{FP8_PAIRS}",
+)
+def dense(wave: Wave, instruction: Instruction) -> None:
+    """Each 2**cbsz blocks share the A of the one that abid names."""
+    shape = shape_of(wave, instruction)
+    group, shared = 1 << instruction.modifier("cbsz"), instruction.modifier("abid")
+    if group > shape.blocks or shared >= group:
+        raise UnsupportedError(f"cbsz and abid name a block that {instruction.mnemonic} does not have")
+    a_slots, b_slots = _factor_numbers(wave, instruction, shape)
+    a = Factor(a_slots, lambda block, row, k: shape.a_place(block // group * group + shared, row, k))
+    b = Factor(b_slots, _moved(shape.b_place, _B_LANES[instruction.modifier("blgp")]))
+    multiply(wave, instruction, shape, a, b, _summing(wave, shape))
+
+
+@procedure("v_mfma_f64_{16x16x4f64,4x4x4f64,16x16x4_f64,4x4x4_4b_f64}")
+def double_precision(wave: Wave, instruction: Instruction) -> None:
+    """The bits of blgp negate A, B and C. The hardware ignores cbsz and abid."""
+    shape, negate = shape_of(wave, instruction), instruction.modifier("blgp")
+    if negate and not wave.target.has(Feature.MFMA_NEGATES_F64):
+        raise UnsupportedError(f"{instruction.mnemonic} takes no blgp")
+    (left,), (right,) = _factor_numbers(wave, instruction, shape)
+    a = Factor([-left if negate & 1 else left], shape.a_place)
+    b = Factor([-right if negate & 2 else right], shape.b_place)
+    multiply(wave, instruction, shape, a, b, Summing(adjust=Float.__neg__) if negate & 4 else Summing())
+
+
+@procedure(
+    "v_smfmac_f32_{16x16x32,32x32x16,16x16x64,32x32x32}_{f16,bf16}",
+    "v_smfmac_i32_{16x16x64,32x32x32,16x16x128,32x32x64}_i8",
+    f"v_smfmac_f32_{{16x16x64,32x32x32,16x16x128,32x32x64}}_{FP8_PAIRS}",
+)
+def sparse(wave: Wave, instruction: Instruction) -> None:
+    shape = shape_of(wave, instruction)
+    kept, b_slots = _factor_numbers(wave, instruction, shape)
+    (positions,) = every_lane(wave, instruction.sources[2])
+    choice = 0 if instruction.modifier("cbsz") & 3 else instruction.modifier("abid")
+    a = Factor(spread_out(kept, positions, choice), shape.expanded_a_place)
+    multiply(wave, instruction, shape, a, Factor(b_slots, shape.b_place), _summing(wave, shape))
+
+
+@procedure("v_mfma_f32_{16x16x128,32x32x64}_f8f6f4")
+def mixed_formats(wave: Wave, instruction: Instruction) -> None:
+    shape = shape_of(wave, instruction)
+    a_slots, b_slots = _factor_numbers(wave, instruction, shape)
+    a, b = Factor(a_slots, shape.a_place), Factor(b_slots, shape.b_place)
+    multiply(wave, instruction, shape, a, b, _summing(wave, shape))
+
+
+def _scale_exponents(wave: Wave, instruction: Instruction, side: int) -> U32:
+    """Biased by 127. The op_sel bits pick a byte of the register."""
+    low, high = (instruction.modifier(name) >> side & 1 for name in ("op_sel", "op_sel_hi"))
+    return every_lane(wave, instruction.sources[3 + side])[0].field(8 * (2 * high + low), 8)
+
+
+def _scaled(slots: Sequence[Float], places: Places, shape: MatrixShape, exponents: U32) -> Factor:
+    lanes = shape.wave_size
+    scale_lanes = [[0] * lanes for _ in slots]
+    for line in range(shape.rows):
+        for k in range(shape.depth):
+            lane, slot = places(0, line, k)
+            scale_lanes[slot][lane] = line + shape.rows * (k // SCALE_BLOCK)
+    scales = {}
+    for pattern in dict.fromkeys(map(tuple, scale_lanes)):
+        biased = exponents if pattern == tuple(range(lanes)) else rearrange(exponents, pattern)
+        scale = power_of_two(F64, biased.view(I32) - F32.bias())
+        scales[pattern] = select(biased == _NAN_SCALE, F64(float("nan")), scale)
+    return Factor([slot.to(F64) * scales[tuple(at)] for slot, at in zip(slots, scale_lanes, strict=True)], places)
+
+
+@procedure("v_mfma_scale_f32_{16x16x128,32x32x64}_f8f6f4")
+def scaled(wave: Wave, instruction: Instruction) -> None:
+    shape = shape_of(wave, instruction)
+    a_slots, b_slots = _factor_numbers(wave, instruction, shape)
+    a = _scaled(a_slots, shape.a_place, shape, _scale_exponents(wave, instruction, 0))
+    b = _scaled(b_slots, shape.b_place, shape, _scale_exponents(wave, instruction, 1))
+    multiply(wave, instruction, shape, a, b, replace(_summing(wave, shape), wide=True))

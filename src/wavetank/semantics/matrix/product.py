@@ -1,0 +1,55 @@
+"""What happens to the sums: the addend that they start from, and how they become results."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from wavetank.isa import Instruction
+from wavetank.isa.matrix import MatrixShape, matrix_shape
+from wavetank.semantics.matrix.factors import in_vector_registers
+from wavetank.semantics.operands import read
+from wavetank.semantics.values import BF16, F16, F32, F64, I32, U32, Float, Int
+from wavetank.semantics.vector.float_rules import limit_overflow
+from wavetank.semantics.wave import Factor, MatrixProduct, Wave
+
+FP8_PAIRS = "{fp8,bf8}_{fp8,bf8}"
+_FLOATS: dict[str, type[Float]] = {"f16": F16, "bf16": BF16, "f32": F32, "f64": F64}
+
+
+@dataclass(frozen=True)
+class Summing:
+    adjust: Callable[[Float], Float] = lambda addend: addend  # the addend's modifiers
+    wide: bool = False  # sum in F64, because the products may be beyond F32's range
+    saturates: bool = False
+    flushes: bool = False
+    upper_halves: bool = False  # where a 16-bit result has a register to itself
+
+
+def shape_of(wave: Wave, instruction: Instruction) -> MatrixShape:
+    return matrix_shape(instruction, wave.target, wave.size)
+
+
+def multiply(wave: Wave, instruction: Instruction, shape: MatrixShape, a: Factor, b: Factor, summing: Summing) -> None:
+    kind = _FLOATS.get(shape.result_type)
+    width = kind.width if kind else 32
+
+    def places(block: int, row: int, column: int) -> tuple[int, int]:
+        lane, slot = shape.result_place(block, row, column)
+        return lane, slot * (shape.result_slot_width // width) + summing.upper_halves
+
+    def start(bits: Int) -> Float:
+        if kind is None:
+            return F32(0.0)
+        return summing.adjust(bits.view(kind)).to(F64 if kind is F64 or summing.wide else F32)
+
+    def finish(total: Float, bits: Int) -> Int:
+        if kind is None:
+            exact, addend = I32.node("fptosi", total), bits.view(I32)
+            return (addend.saturating_add(exact) if summing.saturates else addend + exact).view(U32)
+        result = limit_overflow(total.to(kind), [total]) if summing.saturates else total.to(kind)
+        return (result.flushed() if summing.flushes else result).bits
+
+    result = instruction.destinations[0]
+    source = result if shape.sparse else instruction.sources[2]
+    addend = source if in_vector_registers(source) else read(wave, source, kind or F32).bits
+    sizes = (shape.blocks, shape.rows, shape.columns, shape.depth)
+    wave.multiply(MatrixProduct(*sizes, a, b, addend, result, width, places, start, finish))
