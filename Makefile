@@ -1,0 +1,35 @@
+# Each target makes its own virtual environment, so Python 3.11 or later and make are all that is needed.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test bench lint dev
+
+demo: $(VENV)/.product
+	$(BIN)/python examples/gemm.py
+
+test: dev
+	$(BIN)/python -m pytest -n auto $(PYTEST_FLAGS)
+
+bench: dev
+	$(BIN)/python -m benchmarks
+
+lint: dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+dev: $(VENV)/.dev
+
+$(VENV)/.product: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=...")'
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/.dev: $(VENV)/.product
+	$(INSTALL) --editable '.[dev]'
+	@touch $@
