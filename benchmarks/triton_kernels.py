@@ -47,12 +47,12 @@ def matmul(a, b, c, m, n, k, TILE_M: tl.constexpr, TILE_N: tl.constexpr, TILE_K:
     rows = tl.program_id(0) * TILE_M + tl.arange(0, TILE_M)
     columns = tl.program_id(1) * TILE_N + tl.arange(0, TILE_N)
     steps = tl.arange(0, TILE_K)
-    total = tl.zeros((TILE_M, TILE_N), tl.float32)
+    total = tl.zeros((TILE_M, TILE_N), tl.int32 if a.dtype.element_ty.is_int() else tl.float32)
     for start in range(0, k, TILE_K):
         inner = start + steps
         left = tl.load(a + rows[:, None] * k + inner[None, :], (rows[:, None] < m) & (inner[None, :] < k), 0.0)
         right = tl.load(b + inner[:, None] * n + columns[None, :], (inner[:, None] < k) & (columns[None, :] < n), 0.0)
-        total = tl.dot(left, right, total)
+        total = tl.dot(left, right, total, out_dtype=total.dtype)
     inside = (rows[:, None] < m) & (columns[None, :] < n)
     tl.store(c + rows[:, None] * n + columns[None, :], total.to(c.dtype.element_ty), inside)
 
