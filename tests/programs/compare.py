@@ -12,7 +12,7 @@ import wavetank as wt
 
 _COMMON_FLAGS = ["-ffp-contract=off", "-fno-math-errno", "-w"]
 # Without the last option, x86 keeps the steps of a _Float16 expression in float.
-_HOST_FLAGS = ["-shared", "-fPIC", "-O1", "-Xclang", "-ffloat16-excess-precision=none"]
+_HOST_FLAGS = ["-shared", "-fPIC", "-O0", "-fno-sanitize=undefined", "-Xclang", "-ffloat16-excess-precision=none"]
 
 
 class Build(NamedTuple):
@@ -30,6 +30,9 @@ class Build(NamedTuple):
         if self.target.startswith("gfx1"):
             flags += ["-mwavefrontsize64"] if self.wave_size == 64 else []
             flags += ["-Xclang", "-target-feature", "-Xclang", ("+" if self.true16 else "-") + "real-true16"]
+        if self.true16:
+            # LLVM 22 miscompiles a pair of halves whose upper one is uniform: its dead-lane pass deletes that half.
+            flags += ["-mllvm", "-enable-subreg-liveness=false"]
         return flags
 
 

@@ -268,7 +268,8 @@ class _Writer:
         inner, expressions = self._inside(scope)
         lines = [f"switch ({expressions.of('u32', 1)} % 6) {{"]
         for label in [f"case {n}" for n in self.random.sample(range(6), 3)] + ["default"]:
-            ending = ["break;"] if self.random.random() < 0.7 else []
+            # Where lanes diverge, LLVM 22 loses the values of those that enter a case which others fall into.
+            ending = ["break;"] if self.random.random() < 0.7 or not inner.uniform else []
             lines += [f"{label}: {{", *_indented(self._block(inner, 1) + ending), "}"]
         return [*lines, "}"]
 

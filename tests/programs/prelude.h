@@ -18,6 +18,9 @@ VECTOR(f16, 2) VECTOR(f16, 4) VECTOR(f32, 2) VECTOR(f32, 8) VECTOR(f64, 2)
 
 #define HELPER static inline
 
+// LLVM 22 miscompiles __builtin_bswap64 at -O0 with real-true16: it copies each half with a 16-bit move.
+HELPER u64 swap_all_bytes(u64 a) { return (u64)__builtin_bswap32(a) << 32 | __builtin_bswap32(a >> 32); }
+
 #define INTEGER(T, U, BITS)                                                                                          \
   HELPER T add_##T(T a, T b) { return (T)(0u + (U)a + (U)b); }                                                       \
   HELPER T sub_##T(T a, T b) { return (T)(0u + (U)a - (U)b); }                                                       \
@@ -46,7 +49,7 @@ VECTOR(f16, 2) VECTOR(f16, 4) VECTOR(f32, 2) VECTOR(f32, 8) VECTOR(f64, 2)
   HELPER T clz_##T(T a) { return __builtin_clzg((U)a, BITS); }                                                       \
   HELPER T ctz_##T(T a) { return __builtin_ctzg((U)a, -1); }                                                         \
   HELPER T reverse_##T(T a) { return __builtin_bitreverse##BITS(a); }                                                \
-  HELPER T swap_bytes_##T(T a) { return (T)(__builtin_bswap64((U)a) >> 64 - BITS); }                                 \
+  HELPER T swap_bytes_##T(T a) { return (T)(swap_all_bytes((U)a) >> 64 - BITS); }                                    \
   HELPER T mad_##T(T a, T b, T c) { return add_##T(mul_##T(a, b), c); }                                              \
   HELPER T blend_##T(T a, T b, T c) { return a & b | ~a & c; }                                                       \
   HELPER T median_##T(T a, T b, T c) { return max_##T(min_##T(a, b), min_##T(max_##T(a, b), c)); }                   \

@@ -1,6 +1,12 @@
 """Random C programs compute on the emulator exactly what the host's build of them computes.
 
 WAVETANK_SEEDS chooses the programs: a count such as 500, or a range such as 120:130.
+
+A few programs in a hundred meet a fault in LLVM 22, so read the machine code before blaming the emulator. Those seen:
+- a scalar loop counter is used after a loop that lanes leave at different times;
+- an SDWA float operand loses its sign extension;
+- a pair of halves gets +0.0 in place of a constant -0.0;
+- clang crashes on some real-true16 builds.
 """
 
 import os
