@@ -5,6 +5,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
+# Without cached bytecode, every process would compile the package afresh.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test bench lint dev
 
 demo: $(VENV)/.product

@@ -7,6 +7,7 @@ from numbers import Integral
 
 import numpy as np
 
+from wavetank.api.signature import explicit_arguments, in_words
 from wavetank.binary import Argument, KernelInfo
 from wavetank.engine.addresses import Buffer, buffer_of, is_array
 from wavetank.errors import InputError, UnsupportedError
@@ -17,18 +18,13 @@ _FLOAT_TYPES = ("half", "float", "double")
 _INTEGER_TYPES = ("bool", "char", "uchar", "short", "ushort", "int", "uint", "long", "ulong")
 
 
-def address(array: object) -> int:
-    """The device address of an array's first element. It stays the same for as long as the array's memory lives."""
-    return _buffer(array, "the array").address
-
-
 def extra_buffers(arrays: Iterable[object]) -> list[Buffer]:
     if is_array(arrays) or not isinstance(arrays, Iterable):
         raise InputError("buffers must be a list or tuple of arrays")
-    return [_buffer(array, f"buffers[{number}]") for number, array in enumerate(arrays)]
+    return [array_buffer(array, f"buffers[{number}]") for number, array in enumerate(arrays)]
 
 
-def _buffer(array: object, name: str) -> Buffer:
+def array_buffer(array: object, name: str) -> Buffer:
     if not is_array(array):
         raise InputError(f"{name} must be a NumPy array or a CPU tensor, not {type(array).__name__}")
     return buffer_of(array, name)
@@ -42,18 +38,21 @@ class Packed:
     raw_pointers: list[tuple[str, int]] = field(default_factory=list)
 
 
-def explicit_arguments(kernel: KernelInfo) -> list[Argument] | None:
-    return None if kernel.arguments is None else [a for a in kernel.arguments if not a.kind.startswith("hidden_")]
-
-
 def pack_arguments(kernel: KernelInfo, values: Sequence[object], buffers: list[Buffer], dynamic_lds: int) -> Packed:
     arguments = explicit_arguments(kernel)
     if arguments is None:
         arguments = _natural_layout(values)
+        given = arguments[-1].offset + arguments[-1].size if arguments else 0
+        # The descriptor's size may include padding to 8 bytes, and is 0 where the author left it out.
+        if kernel.kernarg_size and not kernel.kernarg_size - 8 < given <= kernel.kernarg_size:
+            raise InputError(
+                f"{kernel.name} has no metadata and takes {kernel.kernarg_size} bytes of arguments, but got {given}"
+            )
     if len(values) != len(arguments):
-        kinds = ", ".join(map(_in_words, arguments)) or "none"
-        raise InputError(f"{kernel.name} takes {len(arguments)} arguments ({kinds}), but got {len(values)}")
-    size = max([kernel.kernarg_size, *(argument.offset + argument.size for argument in arguments[-1:])])
+        kinds = ", ".join(map(in_words, arguments)) or "none"
+        count = f"{len(arguments)} argument{'s' * (len(arguments) != 1)}"
+        raise InputError(f"{kernel.name} takes {count} ({kinds}), but got {len(values)}")
+    size = max([kernel.kernarg_size, *(argument.offset + argument.size for argument in arguments)])
     packed = Packed(bytearray(size), buffers, dynamic_lds)
     for number, (argument, value) in enumerate(zip(arguments, values, strict=True), 1):
         name = f"argument {number}" + (f" ({argument.name})" if argument.name else "")
@@ -72,13 +71,6 @@ def pack_arguments(kernel: KernelInfo, values: Sequence[object], buffers: list[B
     return packed
 
 
-def _in_words(argument: Argument) -> str:
-    kind = {"global_buffer": "pointer", "dynamic_shared_pointer": "LDS size"}.get(
-        argument.kind, f"{argument.size} bytes"
-    )
-    return f"{argument.name}: {kind}" if argument.name else kind
-
-
 def _pointer(name: str, value: object, packed: Packed) -> int:
     if value is None:
         return 0
@@ -93,7 +85,7 @@ def _pointer(name: str, value: object, packed: Packed) -> int:
 
 
 def _allocate_lds(name: str, argument: Argument, size: object, kernel: KernelInfo, packed: Packed) -> int:
-    if not isinstance(size, Integral) or int(size) < 0:
+    if isinstance(size, bool) or not isinstance(size, Integral) or int(size) < 0:
         raise InputError(f"{name} is a __local pointer, so it takes the number of bytes to allocate")
     alignment, static = argument.pointee_align or 16, kernel.descriptor.lds_size
     start = -(-(static + packed.dynamic_lds) // alignment) * alignment
@@ -142,8 +134,7 @@ def _natural_layout(values: Sequence[object]) -> list[Argument]:
             size = len(value)
         alignment = min(size & -size, 8) or 1
         offset = -(-end // alignment) * alignment
-        arguments.append(
-            Argument(None, offset, size, "global_buffer" if is_pointer else "by_value", *[None] * 3, False, None)
-        )
+        kind = "global_buffer" if is_pointer else "by_value"
+        arguments.append(Argument(None, offset, size, kind, None, None, None, False, None))
         end = offset + size
     return arguments

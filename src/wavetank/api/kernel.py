@@ -1,26 +1,16 @@
 """A kernel, and the result of launching it."""
 
-import os
 import threading
-import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from wavetank.api.arguments import extra_buffers, pack_arguments
-from wavetank.api.shapes import Extent, launch_shape, whole_number
+from wavetank.api.listing import listing_text
 from wavetank.binary import CodeObject, KernelInfo
-from wavetank.engine.abi import initial_mode
-from wavetank.engine.dispatch import Dispatch
-from wavetank.engine.lowering.handlers import handlers_for
-from wavetank.engine.lowering.tracer import Setting
-from wavetank.engine.program import Image
-from wavetank.errors import InputError
-from wavetank.isa import Encoding, Instruction, decode_all, format_instruction
-from wavetank.semantics.mode import Mode
 
-_MOST_THREADS = 1024
-_PADDING = ("s_code_end", "v_illegal")
+if TYPE_CHECKING:
+    from wavetank.engine.program import Image
 
 
 @dataclass(frozen=True)
@@ -40,16 +30,18 @@ class LoadedCode:
         self._lock = threading.Lock()
 
     @property
-    def image(self) -> Image:
-        with self._lock:
-            self._image = self._image or Image(self.code_object)
-            return self._image
+    def image(self) -> "Image":
+        if self._image is None:
+            from wavetank.engine.program import Image
+
+            with self._lock:
+                self._image = self._image or Image(self.code_object)
+        return self._image
 
 
 class Kernel:
     def __init__(self, code: LoadedCode, info: KernelInfo) -> None:
         self._code, self._info = code, info
-        self._target, self._wave_size = code.code_object.target, info.descriptor.wave_size
 
     @property
     def name(self) -> str:
@@ -58,8 +50,8 @@ class Kernel:
     def launch(
         self,
         *arguments: object,
-        grid: Extent,
-        block: Extent,
+        grid: int | Sequence[int],
+        block: int | Sequence[int],
         lds: int = 0,
         threads: int | None = None,
         max_instructions: int | None = None,
@@ -69,58 +61,43 @@ class Kernel:
 
         `lds` is dynamic LDS in bytes, and `buffers` are arrays that the kernel reaches only through stored pointers.
         """
-        started = time.perf_counter()
-        if not self._info.code_size:
-            raise InputError(f"{self.name} has no code for {self._target.name}")
-        threads = _all_cores() if threads is None else whole_number("threads", threads, 1, _MOST_THREADS)
-        if max_instructions is not None:
-            max_instructions = whole_number("max_instructions", max_instructions, 0, 1 << 63)
-        image = self._code.image
-        lds = whole_number("lds", lds, 0, 1 << 31)
-        packed = pack_arguments(self._info, arguments, extra_buffers(buffers), lds)
-        shape = launch_shape(self._info, self._target, grid, block, packed.dynamic_lds)
-        instructions = Dispatch(image, self._info, shape, packed.data, packed.buffers).run(threads, max_instructions)
-        return Run(instructions, time.perf_counter() - started)
+        from wavetank.api.running import launch
+
+        instructions, seconds = launch(
+            self._code.image,
+            self._info,
+            arguments,
+            grid=grid,
+            block=block,
+            lds=lds,
+            threads=threads,
+            max_instructions=max_instructions,
+            buffers=buffers,
+        )
+        return Run(instructions, seconds)
 
     def disassemble(self) -> str:
-        """The kernel's instructions, one to a line, each with its address."""
-        lines = (
-            f"{format_instruction(instruction, self._target, self._wave_size):<60} // {instruction.address:#x}\n"
-            for instruction in self._decode(self._info.entry, self._info.code_size)
-        )
-        return "".join(lines)
+        """The kernel and the functions that it calls, with labels, source lines and addresses."""
+        return listing_text(*origin(self))
 
     @cached_property
     def unsupported(self) -> list[str]:
         """The mnemonics and unknown words that cannot run, here or in any function that it might call."""
-        mode = Mode(initial_mode(self._info.descriptor, ecc_off=self._code.code_object.ecc_off))
-        handlers = handlers_for(Setting(self._target, self._wave_size, mode))
-        return sorted(
-            {
-                f"0x{int.from_bytes(each.code[:4], 'little'):08x}"
-                if each.encoding is Encoding.UNKNOWN
-                else each.mnemonic
-                for each in self._reachable_code()
-                if each.mnemonic not in _PADDING and not handlers.can_run(each)
-            }
-        )
+        from wavetank.api.running import unsupported
 
-    def _reachable_code(self) -> Sequence[Instruction]:
-        instructions = list(self._decode(self._info.entry, self._info.code_size))
-        if any(instruction.mnemonic.startswith(("s_swappc", "s_swap_pc", "s_call")) for instruction in instructions):
-            code_object = self._code.code_object
-            entries = {kernel.entry for kernel in code_object.kernels.values()}
-            for function in code_object.functions:
-                if function.address not in entries:
-                    instructions += self._decode(function.address, function.size)
-        return instructions
-
-    def _decode(self, address: int, size: int) -> Iterator[Instruction]:
-        return decode_all(self._code.code_object.read(address, size), address, self._target, self._wave_size)
+        return unsupported(*origin(self))
 
     def __repr__(self) -> str:
-        return f"<wavetank.Kernel {self.name} for {self._target.name}>"
+        return f"<wavetank.Kernel {self.name} for {self._code.code_object.target.name}>"
 
 
-def _all_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def origin(kernel: Kernel) -> tuple[CodeObject, KernelInfo]:
+    """For wavetank's own front ends: what the public interface keeps to itself."""
+    return kernel._code.code_object, kernel._info
+
+
+def address(array: object) -> int:
+    """The device address of an array's first element. It stays the same for as long as the array's memory lives."""
+    from wavetank.api.arguments import array_buffer
+
+    return array_buffer(array, "the array").address

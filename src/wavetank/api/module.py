@@ -3,13 +3,15 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from wavetank.api.kernel import Kernel, LoadedCode
 from wavetank.binary import CodeObject, compile_source, find_code_objects, plain_name
 from wavetank.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 _MOST_NAMES_LISTED = 12
 
@@ -40,19 +42,21 @@ class Module:
 
     def __getitem__(self, name: str) -> Kernel:
         """A kernel by its symbol or, if only one has it, by its name in the C++ source."""
+        if not isinstance(name, str):
+            raise InputError(f"a kernel's name is a string, not {type(name).__name__}")
         if name in self.kernels:
             return self.kernels[name]
         matches = [symbol for symbol in self.kernels if plain_name(symbol) == name]
         if len(matches) == 1:
             return self.kernels[matches[0]]
         if matches:
-            raise InputError(f"several kernels are called {name}; use one of these symbols: {_listed(matches)}")
-        raise InputError(f"there is no kernel called {name!r}; there is {_listed(list(self.kernels)) or 'none at all'}")
+            raise InputError(f"several kernels are called {name}; use one of these symbols: {listed(matches)}")
+        raise InputError(f"there is no kernel called {name!r}; there is {listed(list(self.kernels)) or 'none at all'}")
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.kernels)
 
-    def variable(self, name: str) -> np.ndarray[Any, np.dtype[np.uint8]]:
+    def variable(self, name: str) -> "NDArray[np.uint8]":
         """The bytes of a device variable, in place: view them as any type, and read or write them between launches."""
         for code in self._each_code():
             for symbol in code.code_object.variables.values():
@@ -101,6 +105,6 @@ class _Kernels(Mapping[str, Kernel]):
         return len(self._holders)
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     more = len(names) - _MOST_NAMES_LISTED
     return ", ".join(names[:_MOST_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,6 +1,5 @@
 """Check the sizes that a launch asks for."""
 
-from collections.abc import Sequence
 from math import prod
 from numbers import Integral
 
@@ -8,8 +7,6 @@ from wavetank.binary import KernelInfo
 from wavetank.engine.abi import Dimensions, Shape
 from wavetank.errors import InputError
 from wavetank.target import Feature, Target
-
-Extent = int | Sequence[int]
 
 _MOST_ITEMS = (1 << 32) - 1  # along one axis
 _MOST_GROUPS = 1 << 62
@@ -25,7 +22,7 @@ def whole_number(name: str, value: object, lowest: int, highest: int) -> int:
     return int(value)
 
 
-def _dimensions(name: str, extent: Extent) -> tuple[Dimensions, int]:
+def _dimensions(name: str, extent: object) -> tuple[Dimensions, int]:
     sizes = extent if isinstance(extent, tuple | list) else (extent,)
     if not 1 <= len(sizes) <= 3:
         raise InputError(f"{name} has {len(sizes)} dimensions; it must have 1 to 3")
@@ -33,7 +30,7 @@ def _dimensions(name: str, extent: Extent) -> tuple[Dimensions, int]:
     return (x, y, z), len(sizes)
 
 
-def launch_shape(kernel: KernelInfo, target: Target, grid: Extent, block: Extent, dynamic_lds: int) -> Shape:
+def launch_shape(kernel: KernelInfo, target: Target, grid: object, block: object, dynamic_lds: int) -> Shape:
     (groups, grid_rank), (items, block_rank) = _dimensions("grid", grid), _dimensions("block", block)
     if prod(items) > kernel.max_workgroup_size:
         raise InputError(f"block has {prod(items):,} work-items; {kernel.name} allows {kernel.max_workgroup_size:,}")
@@ -49,8 +46,6 @@ def launch_shape(kernel: KernelInfo, target: Target, grid: Extent, block: Extent
     lds = kernel.descriptor.lds_size + dynamic_lds
     if lds > target.lds_per_workgroup:
         raise InputError(f"the launch needs {lds:,} bytes of LDS; {target.name} has {target.lds_per_workgroup:,}")
-    if kernel.descriptor.scratch_size > _MOST_SCRATCH:
-        raise InputError(
-            f"{kernel.name} needs {kernel.descriptor.scratch_size:,} bytes of scratch a lane; the limit is {_MOST_SCRATCH:,}"
-        )
+    if (scratch := kernel.descriptor.scratch_size) > _MOST_SCRATCH:
+        raise InputError(f"{kernel.name} needs {scratch:,} bytes of scratch a lane; the limit is {_MOST_SCRATCH:,}")
     return Shape(groups, items, max(grid_rank, block_rank), dynamic_lds)

@@ -1,0 +1,46 @@
+"""The `wavetank` command. Commands import NumPy, the engine and rich only once they need them."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from wavetank.cli import disasm, info, run
+from wavetank.cli.output import BAD_INPUT, INTERRUPTED, complain, show
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+# Negative numbers look like options, so `run` sorts out the unknown ones itself.
+app.command(context_settings={"ignore_unknown_options": True})(run.run)
+app.command()(info.info)
+app.command()(disasm.disasm)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        show(f"wavetank {version('wavetank')}")
+        raise typer.Exit
+
+
+@app.callback()
+def wavetank(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Run real AMD GPU machine code on the CPU."""
+
+
+def main() -> None:
+    if hasattr(signal, "SIGPIPE"):
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly when the reader goes, as other tools do
+    try:
+        status = app(sys.argv[1:] or ["--help"], prog_name="wavetank", standalone_mode=False)
+    except typer.TyperException as error:
+        complain(f"{error.format_message()} (see --help)")
+        status = BAD_INPUT
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    sys.exit(status)

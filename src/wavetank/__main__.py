@@ -1,0 +1,3 @@
+from wavetank.cli import main
+
+main()

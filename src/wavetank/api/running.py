@@ -1,0 +1,65 @@
+"""The parts of the interface that need the engine. It is slow to import, so this module is imported on first use."""
+
+import os
+import time
+from collections.abc import Iterable, Sequence
+
+from wavetank.api.arguments import extra_buffers, pack_arguments
+from wavetank.api.listing import PADDING, reachable_functions
+from wavetank.api.shapes import launch_shape, whole_number
+from wavetank.binary import CodeObject, KernelInfo
+from wavetank.engine.abi import initial_mode
+from wavetank.engine.dispatch import Dispatch
+from wavetank.engine.lowering.handlers import handlers_for
+from wavetank.engine.lowering.tracer import Setting
+from wavetank.engine.program import Image
+from wavetank.errors import InputError
+from wavetank.isa import Encoding, Instruction
+from wavetank.semantics.mode import Mode
+
+_MOST_THREADS = 1024
+
+
+def launch(
+    image: Image,
+    kernel: KernelInfo,
+    arguments: Sequence[object],
+    *,
+    grid: object,
+    block: object,
+    lds: int,
+    threads: int | None,
+    max_instructions: int | None,
+    buffers: Iterable[object],
+) -> tuple[int, float]:
+    """Returns the wave instructions executed, and the seconds taken."""
+    started = time.perf_counter()
+    target = image.code_object.target
+    if not kernel.code_size:
+        raise InputError(f"{kernel.name} has no code for {target.name}")
+    threads = _all_cores() if threads is None else whole_number("threads", threads, 1, _MOST_THREADS)
+    if max_instructions is not None:
+        max_instructions = whole_number("max_instructions", max_instructions, 0, 1 << 63)
+    packed = pack_arguments(kernel, arguments, extra_buffers(buffers), whole_number("lds", lds, 0, 1 << 31))
+    shape = launch_shape(kernel, target, grid, block, packed.dynamic_lds)
+    instructions = Dispatch(image, kernel, shape, packed.data, packed.buffers).run(threads, max_instructions)
+    return instructions, time.perf_counter() - started
+
+
+def unsupported(code: CodeObject, kernel: KernelInfo) -> list[str]:
+    mode = Mode(initial_mode(kernel.descriptor, ecc_off=code.ecc_off))
+    handlers = handlers_for(Setting(code.target, kernel.descriptor.wave_size, mode))
+    distinct = {each.code: each for function in reachable_functions(code, kernel) for each in function.instructions}
+    return sorted(
+        {_name(each) for each in distinct.values() if not (each.mnemonic in PADDING or handlers.can_run(each))}
+    )
+
+
+def _name(instruction: Instruction) -> str:
+    if instruction.encoding is Encoding.UNKNOWN:
+        return f"{int.from_bytes(instruction.code[:4], 'little'):#010x}"
+    return f"{instruction.mnemonic} :: {instruction.dual.mnemonic}" if instruction.dual else instruction.mnemonic
+
+
+def _all_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,156 @@
+"""The array files of one launch: reading them, and writing the results so that nothing is lost."""
+
+import hashlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wavetank.cli.npy import Npy, new_npy, raw_bytes, read_npy
+from wavetank.errors import InputError
+
+
+@dataclass
+class _Array:
+    stored: Npy
+    seen: NDArray[Any]  # what the kernel gets: a copy only if the layout or the byte order differs
+    digest: bytes | None  # None for a new array
+    paths: list[Path] = field(default_factory=list)
+
+
+class Arrays:
+    def __init__(self, folder: Path | None, order: str | None) -> None:
+        self._folder, self._order = folder, order
+        self._arrays: dict[object, _Array] = {}
+
+    def load(self, name: str) -> NDArray[Any]:
+        """One file is one array, under however many names."""
+        path = Path(name)
+        with _about(path):
+            identity = _identity(path)
+            if identity not in self._arrays:
+                stored = read_npy(path)
+                seen = self._for_kernel(stored.array)
+                self._arrays[identity] = _Array(stored, seen, _digest(seen))
+        self._arrays[identity].paths.append(path)
+        return self._arrays[identity].seen
+
+    def create(self, name: str, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+        path = Path(name)
+        with _about(path):
+            identity = _identity(path)
+            if identity in self._arrays:
+                raise InputError("an earlier argument is this file too, so it cannot be made afresh here")
+            stored = new_npy(dtype, shape)
+        self._arrays[identity] = _Array(stored, stored.array, None, [path])
+        return stored.array
+
+    def _for_kernel(self, array: NDArray[Any]) -> NDArray[Any]:
+        if not array.flags.c_contiguous and self._order is None:
+            raise InputError(
+                "it is in Fortran order, as a transposed array is saved. "
+                "Add --order C for the kernel to see it row-major, or --order stored to keep it column-major"
+            )
+        return array.astype(array.dtype.newbyteorder("="), order="C" if self._order == "C" else "K", copy=False)
+
+    def prepare(self) -> None:
+        """Find out before the launch, which may be long, whether its results can be kept."""
+        if self._folder is not None:
+            with _about(self._folder):
+                existing = next(path for path in (self._folder, *self._folder.absolute().parents) if path.exists())
+                if not existing.is_dir() or not os.access(existing, os.W_OK):
+                    raise InputError("not a folder that can be written to")
+        owners: dict[Path, _Array] = {}
+        for array in self._arrays.values():
+            for place in self._places(array):
+                with _about(place):
+                    if owners.setdefault(_real(place), array) is not array:
+                        raise InputError("two different arrays would be written here; rename one")
+                    if _can_replace(place) or (self._folder is not None and not self._folder.exists()):
+                        continue
+                    if array.digest is None or self._folder is not None:
+                        raise InputError("cannot be written: it is read-only, or its folder is missing or read-only")
+                    array.seen.flags.writeable = False
+
+    def notes_on(self, fault: str) -> list[str]:
+        locked = [str(array.paths[0]) for array in self._arrays.values() if not array.seen.flags.writeable]
+        if locked and "read-only" in fault:
+            return [f"  {', '.join(locked)} cannot be written back; -o DIR puts results elsewhere"]
+        return []
+
+    def write_results(self) -> list[str]:
+        results: dict[Path, Npy] = {}
+        for array in self._arrays.values():
+            changed = array.digest is None or array.digest != _digest(array.seen)
+            if changed and array.seen is not array.stored.array:
+                array.stored.array[...] = array.seen
+            for place in self._places(array):
+                # What an earlier run left in the folder must not pass for this run's result.
+                is_left_over = place.exists() and not any(map(place.samefile, filter(Path.exists, array.paths)))
+                if changed or is_left_over:
+                    results[place] = array.stored
+        if results and self._folder is not None:
+            with _about(self._folder):
+                self._folder.mkdir(parents=True, exist_ok=True)
+        _replace_all(results)
+        return [str(place) for place in results]
+
+    def _places(self, array: _Array) -> list[Path]:
+        places = (path if self._folder is None else self._folder / path.name for path in array.paths)
+        return list({_real(place): place for place in places}.values())
+
+
+def _replace_all(results: Mapping[Path, Npy]) -> None:
+    """No file is replaced until all are written in full, so a full disk leaves every one as it was."""
+    drafts = {place: _real(place).with_name(f".wavetank-{secrets.token_hex(8)}.tmp") for place in results}
+    try:
+        for place, draft in drafts.items():
+            with _about(place), draft.open("xb") as file:
+                if place.exists():
+                    shutil.copymode(place, draft)
+                results[place].write(file)
+                file.flush()
+                os.fsync(file.fileno())
+        for place, draft in drafts.items():
+            with _about(place):
+                draft.replace(_real(place))
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _identity(path: Path) -> object:
+    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else _real(path)
+
+
+def _can_replace(path: Path) -> bool:
+    # Renaming would get past a read-only file, and so would root; neither is what its owner meant.
+    if path.exists() and not (path.is_file() and path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+        return False
+    folder = _real(path).parent
+    return folder.is_dir() and os.access(folder, os.W_OK)
+
+
+def _digest(array: NDArray[Any]) -> bytes:
+    return hashlib.sha256(raw_bytes(array)).digest()
+
+
+@contextmanager
+def _about(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

@@ -1,0 +1,47 @@
+"""wavetank disasm"""
+
+from wavetank.api import Kernel
+from wavetank.api.kernel import origin
+from wavetank.api.listing import Line, listing
+from wavetank.cli import options
+from wavetank.cli.output import progress, reporting_errors, show, show_json
+
+
+def disasm(
+    file: options.File,
+    kernel: options.KernelName = None,
+    target: options.TargetName = None,
+    flags: options.Flags = None,
+    compiler: options.Compiler = None,
+    as_json: options.Json = False,
+) -> None:
+    """Print kernels and the functions that they call, with labels and source lines."""
+    with reporting_errors(as_json):
+        module = options.open_module(file, target, flags, compiler)
+        kernels = options.chosen_kernels(module, kernel)
+        if as_json:
+            with progress("decoding"):
+                document = {"target": module.target, "kernels": [_kernel_document(each) for each in kernels]}
+            show_json(document)
+            return
+        show(f"// {module.target}")
+        for each in kernels:
+            show("\n" + each.disassemble().rstrip())
+
+
+def _kernel_document(kernel: Kernel) -> dict[str, object]:
+    functions = [
+        {"name": name, "instructions": [_line_document(line) for line in lines]}
+        for name, lines in listing(*origin(kernel))
+    ]
+    return {"name": kernel.name, "functions": functions}
+
+
+def _line_document(line: Line) -> dict[str, object]:
+    return {
+        "address": line.instruction.address,
+        "bytes": line.instruction.code.hex(),
+        "text": line.text,
+        "label": line.label,
+        "source": line.source and str(line.source),
+    }

@@ -1,0 +1,74 @@
+"""The options that commands share, and the module that they name."""
+
+import gc
+import re
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wavetank import api
+from wavetank.binary import SOURCE_SUFFIXES
+from wavetank.cli.output import progress
+from wavetank.errors import InputError
+
+File = Annotated[
+    str,
+    typer.Argument(
+        metavar="FILE", help=f"A code object, a bundle, a host binary, or a source: {' '.join(SOURCE_SUFFIXES)}."
+    ),
+]
+KernelName = Annotated[str | None, typer.Argument(metavar="KERNEL", help="One kernel; all of them by default.")]
+TargetName = Annotated[
+    str | None,
+    typer.Option("--target", metavar="GFX", help="The GPU to compile for, or to pick from a file that has several."),
+]
+Flags = Annotated[
+    list[str] | None, typer.Option("--flags", metavar="FLAGS", help="Compiler flags, such as '-O0 -DTILE=64'.")
+]
+Compiler = Annotated[
+    str | None, typer.Option("--compiler", metavar="PATH", help="A ROCm clang or hipcc to use in place of ours.")
+]
+DynamicLds = Annotated[int, typer.Option("--lds", metavar="BYTES", min=0, help="Dynamic LDS for each workgroup.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+def is_source(file: str) -> bool:
+    return Path(file).suffix.lower() in SOURCE_SUFFIXES
+
+
+def open_module(file: str, target: str | None, flags: list[str] | None, compiler: str | None) -> api.Module:
+    if not is_source(file):
+        if flags or compiler:
+            raise InputError(f"--flags and --compiler are for source files, and {file} is not named as one")
+        with progress("loading"):
+            return api.load(file, target)
+    if target is None:
+        raise InputError(f"{file} is a source file, so name the GPU to compile it for, as in --target gfx942")
+    try:
+        words = [word for text in flags or () for word in shlex.split(text)]
+    except ValueError as error:
+        raise InputError(f"cannot split --flags into words: {error}") from None
+    with progress("compiling"):
+        return api.compile(file, target, words, compiler)
+
+
+def chosen_kernels(module: api.Module, name: str | None) -> list[api.Kernel]:
+    # A library unpacks into millions of objects and no garbage, and searching them for it takes seconds.
+    gc.disable()
+    try:
+        with progress("loading"):
+            return list(module.kernels.values()) if name is None else [module[name]]
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def dimensions(name: str, text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r" *[0-9]{1,18} *([,x] *[0-9]{1,18} *)*", text):
+        raise InputError(f"{name} is {text!r}; give whole numbers, as in 64 or 16,16 or 16x16")
+    sizes = re.split("[,x]", text)
+    if padded := [size for size in sizes if re.match(" *0[0-9]", size)]:
+        raise InputError(f"{name} is {text!r}; commas part dimensions, not thousands, and {padded[0]} starts with 0")
+    return tuple(map(int, sizes))

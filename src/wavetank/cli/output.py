@@ -1,0 +1,89 @@
+"""Results, errors and progress. Text from users and their files is only ever shown as plain text."""
+
+import json
+import re
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TextIO
+
+import typer
+
+from wavetank.errors import Error, InputError, KernelFault
+
+FAULT, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+_CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_QUIET_SECONDS = 0.5
+
+
+def _write(text: str, stream: TextIO) -> None:
+    visible = _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
+    print(visible.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream, flush=True)
+
+
+def show(text: str) -> None:
+    try:
+        _write(text, sys.stdout)
+    except OSError as error:
+        sys.stdout = sys.stderr  # or Python would try the failed stream again as it exits
+        complain(f"cannot write to standard output: {error.strerror}")
+        raise typer.Exit(BAD_INPUT) from None
+
+
+def show_json(document: object) -> None:
+    show(json.dumps(document))
+
+
+def complain(message: str) -> None:
+    _write(f"wavetank: {message}", sys.stderr)
+
+
+def columns(rows: Sequence[Sequence[object]]) -> list[str]:
+    """Align rows of cells. A library has thousands of kernels, too many for a rich table."""
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, [*widths[:-1], 0])).rstrip() for row in cells]
+
+
+@contextmanager
+def reporting_errors(as_json: bool) -> Iterator[None]:
+    try:
+        try:
+            yield
+        except MemoryError:
+            raise InputError("there is not enough memory") from None
+    except Error as error:
+        complain(str(error))
+        if as_json:
+            show_json({"error": type(error).__name__, "message": str(error)})
+        raise typer.Exit(FAULT if isinstance(error, KernelFault) else BAD_INPUT) from None
+
+
+@contextmanager
+def progress(activity: str) -> Iterator[None]:
+    """Show a spinner on a terminal, once the work turns out to be slow."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    finished = threading.Event()
+    spinner = threading.Thread(target=_spin, args=(activity, finished), daemon=True)
+    spinner.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        spinner.join()
+
+
+def _spin(activity: str, finished: threading.Event) -> None:
+    if finished.wait(_QUIET_SECONDS):
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+    parts = (SpinnerColumn(), activity, TimeElapsedColumn())
+    with Progress(*parts, console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
+        display.add_task(activity)
+        finished.wait()

@@ -1,0 +1,86 @@
+"""wavetank run"""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from wavetank.api import Kernel, Module
+from wavetank.api.module import listed
+from wavetank.cli import options
+from wavetank.cli.output import progress, reporting_errors, show, show_json
+from wavetank.errors import InputError, KernelFault
+
+_WORDS_HELP = (
+    "The kernel's name, if there are several, and then its arguments: an array (a.npy), a new array of zeros "
+    "(out.npy=f32:64x64), a number (3, -1, 2.0, f16:0.5), a struct's bytes (hex:00ff), or null."
+)
+
+
+def run(
+    file: options.File,
+    grid: Annotated[str, typer.Option(metavar="X[,Y[,Z]]", help="The number of workgroups.")],
+    block: Annotated[str, typer.Option(metavar="X[,Y[,Z]]", help="The work-items in each workgroup.")],
+    words: Annotated[list[str] | None, typer.Argument(metavar="KERNEL ARG", help=_WORDS_HELP)] = None,
+    lds: options.DynamicLds = 0,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="Write results here, and leave the inputs as they are."),
+    ] = None,
+    order: Annotated[
+        Literal["C", "stored"] | None,
+        typer.Option(help="How the kernel sees a Fortran-ordered file: row-major (C), or as it is stored."),
+    ] = None,
+    threads: Annotated[int | None, typer.Option(metavar="N", help="Host threads; all cores by default.")] = None,
+    max_instructions: Annotated[
+        int | None, typer.Option(metavar="N", help="Fault after this many wave instructions.")
+    ] = None,
+    target: options.TargetName = None,
+    flags: options.Flags = None,
+    compiler: options.Compiler = None,
+    as_json: options.Json = False,
+) -> None:
+    """Launch one kernel on .npy files, and write back the arrays that it changes."""
+    from wavetank.cli.arrays import Arrays
+    from wavetank.cli.values import is_number, parse_value
+
+    with reporting_errors(as_json):
+        words = words or []
+        for word in (file, *words):
+            if word.startswith("-") and not is_number(word):
+                hint = "; compiler flags go in --flags" if re.match("-[DIOfm]", word) else " (see --help)"
+                raise InputError(f"there is no option {word}{hint}")
+        groups, items = options.dimensions("--grid", grid), options.dimensions("--block", block)
+        module = options.open_module(file, target, flags, compiler)
+        is_named = bool(words) and not (
+            is_number(words[0]) or words[0] == "null" or re.search(r"\.np|:|/", words[0].lower())
+        )
+        kernel = module[words.pop(0)] if is_named else _only_kernel(module)
+        arrays = Arrays(output, order)
+        with progress("running"):
+            values = [parse_value(word, arrays) for word in words]
+            arrays.prepare()
+            try:
+                result = kernel.launch(
+                    *values, grid=groups, block=items, lds=lds, threads=threads, max_instructions=max_instructions
+                )
+            except KernelFault as fault:
+                raise KernelFault("\n".join([str(fault), *arrays.notes_on(str(fault))])) from None
+            written = arrays.write_results()
+
+        if as_json:
+            figures = {"instructions": result.instructions, "seconds": result.seconds}
+            show_json({"kernel": kernel.name, "target": module.target, **figures, "written": written})
+        else:
+            show(f"{kernel.name} on {module.target}: {result.instructions:,} instructions in {result.seconds:.3f} s")
+            show("\n".join(f"wrote {name}" for name in written) or "no array changed")
+
+
+def _only_kernel(module: Module) -> Kernel:
+    names = list(module.kernels)
+    if not names:
+        raise InputError("the file has no kernels")
+    if len(names) > 1:
+        raise InputError(f"there are several kernels, so name one after the file: {listed(names)}")
+    return module[names[0]]

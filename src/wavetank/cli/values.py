@@ -1,0 +1,81 @@
+"""Turn the words of a command line into a kernel's arguments."""
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+from wavetank.cli.arrays import Arrays
+from wavetank.cli.options import dimensions
+from wavetank.errors import InputError
+
+_INTEGER = re.compile(r"[-+]?(0x[0-9a-f]{1,64}|[0-9]{1,64})", re.IGNORECASE)
+_FLOAT = re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|nan)", re.IGNORECASE)
+_NEW_ARRAY = re.compile(r"(.+\.npy)=(\w+):(.*)", re.IGNORECASE | re.DOTALL)
+_SHORT_TYPE = re.compile(r"(i|u|f|bf)(8|16|32|64)")
+_TYPE_PREFIXES = {"i": "int", "u": "uint", "f": "float", "bf": "bfloat"}
+_NUMPY_TYPE = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)|complex(64|128)")
+
+
+def is_number(word: str) -> bool:
+    return bool(_INTEGER.fullmatch(word) or _FLOAT.fullmatch(word))
+
+
+def parse_value(word: str, arrays: Arrays) -> object:
+    if word == "null":
+        return None
+    if is_number(word):
+        return _number(word)
+    if word.lower().endswith((".npy", ".npz")):
+        return arrays.load(word)
+    if new := _NEW_ARRAY.fullmatch(word):
+        return arrays.create(new[1], _dtype(new[2]), dimensions(f"the shape of {new[1]}", new[3]))
+    kind, colon, text = word.partition(":")
+    if not colon:
+        raise InputError(f"{word!r} is not a .npy file, NAME.npy=TYPE:SHAPE, a number, TYPE:NUMBER, hex:BYTES or null")
+    if kind == "hex":
+        try:
+            return bytes.fromhex(text)
+        except ValueError:
+            raise InputError(f"{word!r} must have two hexadecimal digits for each byte") from None
+    dtype = _dtype(kind)
+    elements = [_typed_number(dtype, part) for part in text.split(",")]
+    return elements[0] if len(elements) == 1 else b"".join(element.tobytes() for element in elements)
+
+
+def _number(word: str) -> int | float:
+    if _INTEGER.fullmatch(word):
+        return int(word, 16 if "x" in word.lower() else 10)
+    if not _FLOAT.fullmatch(word):
+        raise InputError(f"{word!r} is not a number")
+    if math.isinf(float(word)) and "inf" not in word.lower():
+        raise InputError(f"{word} is too large for any float")
+    return float(word)
+
+
+def _typed_number(dtype: np.dtype[Any], word: str) -> Any:
+    number = _number(word)
+    if dtype.kind in "iub":
+        lowest, highest = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        if isinstance(number, int) and lowest <= number <= highest:
+            return dtype.type(number)
+    else:
+        with np.errstate(over="ignore"):
+            value = dtype.type(float(number))
+        if np.isfinite(value) == math.isfinite(number):
+            return value
+    raise InputError(f"{word} does not fit in the type {dtype}")
+
+
+def _dtype(name: str) -> np.dtype[Any]:
+    short = _SHORT_TYPE.fullmatch(name)
+    full_name = _TYPE_PREFIXES[short[1]] + short[2] if short else name
+    if _NUMPY_TYPE.fullmatch(full_name):
+        return np.dtype(full_name)
+    import ml_dtypes
+
+    if full_name.startswith(("bfloat", "float8_")) and hasattr(ml_dtypes, full_name):
+        narrow: np.dtype[Any] = np.dtype(getattr(ml_dtypes, full_name))
+        return narrow
+    raise InputError(f"{name!r} is not a type; use one such as f32, f16, bf16, i32, u8, float64 or float8_e4m3fn")
