@@ -1,14 +1,17 @@
 """Rewrite the opcode tables in src/wavetank/isa/tables. Run `python -m tools.generate_tables`; it needs LLVM 22."""
 
+import re
+import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from tools.llvm_disassembler import Disassembler
+from tools.llvm_disassembler import Disassembler, llvm_features
 from tools.opcode_probe import OpcodeProbe
 from tools.symbol_probe import probe_symbols
-from wavetank.isa.layouts import Layout, layouts
-from wavetank.target import TARGETS, Feature, Target
+from wavetank.isa.layouts import Layout
+from wavetank.isa.table import target_layouts
+from wavetank.target import TARGETS, Target
 
 TABLES = Path(__file__).parents[1] / "src/wavetank/isa/tables"
 PROBED_TARGETS = [target for target in TARGETS.values() if target.isa == target.name]
@@ -24,23 +27,40 @@ def _is_shadowed(layout: Layout, opcode: int, earlier: list[Layout]) -> bool:
     return any(word & other.mask == other.match for other in earlier if other.encoding is not layout.encoding)
 
 
-def probe_opcodes(target: Target) -> Iterator[tuple[str, Line]]:
+def _probes(target: Target) -> Iterator[tuple[OpcodeProbe, list[Layout]]]:
+    """Each opcode that LLVM decodes, with the variants that its format has."""
     disassemblers = [Disassembler(target, wave_size) for wave_size in target.wave_sizes]
-    every_layout = layouts(target.generation, target.has(Feature.ARCHITECTED_SCRATCH))
+    every_layout = target_layouts(target)
     known: set[tuple[str, int]] = set()
     for position, layout in enumerate(every_layout):
         if layout.variant:
             continue
         variants = [other for other in every_layout if other.variant and other.table == layout.table]
         earlier = [other for other in every_layout[:position] if not other.variant]
-        layout = layout.second or layout  # the second half of a pair can hold every opcode that the first can
-        for opcode in range(1 << layout.fields["op"].width):
-            if (layout.table, opcode) in known or _is_shadowed(layout, opcode, earlier):
-                continue
-            probe = OpcodeProbe(target, disassemblers, layout, opcode)
-            if probe.words:
-                known.add((layout.table, opcode))
-                yield layout.table, (opcode, *probe.row(variants))
+        halves = ((layout.second, layout), (layout, layout.second)) if layout.second else ((layout, None),)
+        space = "vop3p" if layout.table == "wmma" else layout.table  # the two share their opcode numbers
+        for half, partner in halves:
+            for opcode in range(1 << half.fields["op"].width):
+                if (space, opcode) in known or _is_shadowed(half, opcode, earlier):
+                    continue
+                probe = OpcodeProbe(target, disassemblers, half, opcode, partner)
+                if probe.words:
+                    known.add((space, opcode))
+                    yield probe, variants
+
+
+def _refused(mnemonics: list[str], target: Target) -> set[str]:
+    """LLVM's disassembler lets a target borrow some opcodes from its elders. Its assembler knows better."""
+    features = llvm_features(target, target.wave_sizes[0])
+    command = ["llvm-mc-22", "-triple=amdgcn", f"-mcpu={target.name}", f"-mattr={features}"]
+    errors = subprocess.run(command, input="\n".join(mnemonics), text=True, capture_output=True, check=False).stderr
+    return {mnemonics[int(line) - 1] for line in re.findall(r":(\d+):\d+: error: instruction not supported", errors)}
+
+
+def probe_opcodes(target: Target) -> list[tuple[str, Line]]:
+    found = [(probe.layout.table, probe.opcode, probe.row(variants)) for probe, variants in _probes(target)]
+    refused = _refused([mnemonic for _, _, (mnemonic, _, _) in found], target)
+    return [(table, (opcode, *row)) for table, opcode, row in found if row[0] not in refused]
 
 
 def _abbreviate(targets: list[Target]) -> str:

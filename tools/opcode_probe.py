@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from tools.llvm_disassembler import Disassembler
-from wavetank.isa.instruction import EXEC, Encoding
+from wavetank.isa.instruction import EXEC, NULL, Encoding
 from wavetank.isa.layouts import FIRST_VGPR_CODE, LITERAL_CODE, Layout
-from wavetank.target import Target
+from wavetank.target import Feature, Target
 
 MARK = 32  # a register number that is aligned for every width and that no other field holds
 MARKED_REGISTER = re.compile(rf"\b([vsa])(?:{MARK}\b|\[{MARK}:(\d+)\])(\.l)?")
 MARKED_LITERAL = 0x1234
 DUAL_MOVE = 8
+WMMA_OF_ANY_FORMAT = 0x33
 INLINE_ONE, INLINE_INVERSE_TWO_PI = 242, 248
 ONE_BY_STYLE = {"f16": 0x12343C00, "bf16": 0x12343F80, "f16x2": 0x3C00, "bf16x2": 0x3F80, "f16_twice": 0x3C003C00}
 
@@ -22,14 +23,17 @@ MEMORY_FIELDS = {
     Encoding.DS: ("dst", "vaddr", "data", "data1"),
     **dict.fromkeys((Encoding.FLAT, Encoding.GLOBAL, Encoding.SCRATCH), ("dst", "vaddr", "data", "saddr")),
     **dict.fromkeys((Encoding.MUBUF, Encoding.MTBUF), ("data", "vaddr", "resource", "soffset")),
+    Encoding.TENSOR: ("group0", "group1", "group2", "group3"),
 }
 ALU_FIELDS = ("dst", "sdst", "src0", "src1", "src2", "src3", "src4", "simm16")
 
 SPELLINGS = {"byte_sel": "op_sel", "index_key": "op_sel", "neg": "blgp"}  # other names that a field is printed under
 MODIFIERS = (
-    *("bitop3", "op_sel", "op_sel_hi", "neg_lo", "neg_hi", "cbsz", "abid", "blgp", "clamp", "omod"),
-    *("format", "idxen", "offen", "offset", "offset0", "offset1", "gds"),
-    *("glc", "sc0", "slc", "nt", "dlc", "scc", "sc1", "th", "scope", "lds", "tfe"),
+    *("bitop3", "op_sel", "op_sel_hi", "scale_sel"),
+    *(f"matrix_{matrix}_{name}" for name in ("fmt", "scale", "scale_fmt", "reuse") for matrix in "ab"),
+    *("neg_lo", "neg_hi", "cbsz", "abid", "blgp", "clamp", "omod"),
+    *("format", "idxen", "offen", "offset", "offset0", "offset1", "gds", "scale_offset"),
+    *("glc", "sc0", "slc", "nt", "dlc", "scc", "sc1", "th", "scope", "nv", "lds", "tfe"),
 )
 IMMEDIATE_SYNTAX = {
     "hwreg": r"hwreg\(",
@@ -72,22 +76,32 @@ def split_operands(text: str) -> list[str]:
 
 
 class OpcodeProbe:
-    def __init__(self, target: Target, disassemblers: list[Disassembler], layout: Layout, opcode: int) -> None:
+    def __init__(
+        self, target: Target, disassemblers: list[Disassembler], layout: Layout, opcode: int, partner: Layout | None
+    ) -> None:
         self.target = target
         self.disassemblers = disassemblers  # one for each wave size
         self.layout = layout
         self.fields = layout.fields
         self.opcode = opcode
+        self.partner = partner  # the other half of a dual instruction
         self.is_second_half = layout.encoding is Encoding.VOPD and layout.second is None
         self.words = [word for word in self._candidates() if self.text(word)]
 
     def _candidates(self) -> Iterator[int]:
         """Words to start from: some opcodes decode only with certain values in their other fields."""
         word = self.fields["op"].write(self.layout.match, self.opcode)
-        if self.layout.encoding is Encoding.VOPD:
-            word |= DUAL_MOVE << (22 if self.is_second_half else 17)
+        if self.partner:
+            word = self.partner.fields["op"].write(word, DUAL_MOVE)
+        if self.layout.encoding is Encoding.TENSOR:
+            word = self.changed(word, dim=1, dmask=1, vaddr4=NULL)
+        if self.layout.table.startswith("wmma_scale"):
+            word |= FIRST_VGPR_CODE << 50  # the third source of the instruction that loads the scales is fixed
         choices = {"returns": (0, 1), "gds": (0, 1), "offen": (1, 0), "sve": (1, 0), "lds": (0, 1)}
         choices |= {"saddr": (0, 127 if self.target.generation == 9 else 124), "op_sel_hi": (7, 0, 3)}
+        if self.layout.table.startswith("wmma"):
+            # Opcodes with no choice of format fix these bits. Where there is a choice, a 7 crashes LLVM.
+            choices["matrix_b_fmt"] = (0,) if self.opcode == WMMA_OF_ANY_FORMAT else (3, 7)
         if self.layout.encoding is Encoding.VOP3:
             choices["scalar_dst"] = (0, EXEC)
         for name in ("src0", "src1", "src2", "src3", "src4"):
@@ -104,13 +118,17 @@ class OpcodeProbe:
 
     def text(self, word: int, wave: int = 0, literal: int = MARKED_LITERAL, layout: Layout | None = None) -> str:
         size = (layout or self.layout).size
-        text, used = self.disassemblers[wave].disassemble((word | literal << 8 * size).to_bytes(size + 4, "little"))
+        text, used = self.disassemblers[wave].disassemble((word | literal << 8 * size).to_bytes(size + 8, "little"))
         if used < size or not self._belongs(text):
             return ""
         return text.split(" :: ")[-1 if self.is_second_half else 0]
 
     def _belongs(self, text: str) -> bool:
         """Formats overlap, so a word that was built for one may decode as another."""
+        if self.layout.encoding is Encoding.TENSOR:
+            return text.startswith("tensor_")
+        if self.layout.encoding is Encoding.VOP3P and self.target.has(Feature.EXTENDED_ENCODINGS):
+            return self.layout.table.startswith("wmma") == bool(re.match(r"v_s?wmma", text))
         if self.layout.encoding is Encoding.VOP3P:
             return self.layout.table.startswith("mfma") == bool(re.match(r"v_s?mfma(?!_ld)", text))
         return not text.startswith("v_interp")
@@ -128,7 +146,7 @@ class OpcodeProbe:
                 options.append("lds@one")
             if "_store_lds" in mnemonic:  # LLVM writes this one's `lds` ahead of the cache bits
                 options.insert(options.index("offset") + 1, "lds")
-            if "prefetch" in mnemonic:  # and a prefetch's length last
+            if "prefetch" in mnemonic and self.layout.encoding is Encoding.SMEM:  # and a prefetch's length last
                 operands.append(operands.pop(0))
         else:
             operands = self._alu_operands(mnemonic)
@@ -181,7 +199,11 @@ class OpcodeProbe:
                 yield ProbedOperand("dst", "data", [dwords], ["returned", "hidden"])
             elif shares_data_field and "store" not in mnemonic:
                 operand.role = "dst"
-            elif name == "dst" and is_atomic:
+            elif name in ("dst", "data") and re.search("async_(to|from)_lds", mnemonic):
+                operand.role = "lds"
+            elif name in ("group2", "group3"):
+                operand.traits.append("unless_null")
+            elif name == "dst" and is_atomic and self.layout.encoding is not Encoding.DS:
                 operand.traits.append("returned")
             if name in ("dst", "data") and "tfe" in options:
                 operand.traits.append("tfe")
@@ -208,7 +230,7 @@ class OpcodeProbe:
         ):
             placed[0] = ProbedOperand("simm16", "simm16", [1], ["optional"])
         operands = [placed[position] for position in sorted(placed)]
-        if mnemonic == "v_dual_cndmask_b32":
+        if mnemonic == "v_dual_cndmask_b32" and "src2" not in self.fields:
             operands.append(ProbedOperand("src", "vcc", [1], ["hidden"]))
         for index, source in enumerate(each for each in operands if each.role.startswith("src")):
             source.role = f"src{index}"
@@ -220,6 +242,8 @@ class OpcodeProbe:
             operand.role = "src"
         elif name == "dst" and match[1] == "s" and "scalar_dst" in self.fields:
             operand.role, operand.field = "sdst" if mnemonic.startswith("v_cmp") else "dst", "scalar_dst"
+        elif name == "src2" and match[1] == "s" and "scalar_src2" in self.fields:
+            operand.field = "scalar_src2"
         if match[1] == "a":
             operand.traits.append("agpr")
         elif f"{name}.acc" in self.fields and f"a{match[0][1:]}" not in self.text(
@@ -231,7 +255,8 @@ class OpcodeProbe:
         if name.startswith("src"):
             operand.traits += self._source_traits(name, word, match)
         if "f8f6f4" in mnemonic and name in ("src0", "src1"):
-            operand.traits.append("sized_by_cbsz" if name == "src0" else "sized_by_blgp")
+            formats = ("cbsz", "blgp") if "cbsz" in self.fields else ("matrix_a_fmt", "matrix_b_fmt")
+            operand.traits.append(f"sized_by_{formats[name == 'src1']}")
         return operand
 
     def _source_traits(self, name: str, word: int, match: re.Match[str]) -> list[str]:
@@ -277,6 +302,8 @@ class OpcodeProbe:
         if piece == hex(MARKED_LITERAL):
             is_hex = "0x1" in split_operands(self.text(self.words[0], literal=1))
             return ProbedOperand("src", "literal", [1], ["hex" if is_hex else "imm"])
+        if hex(MARKED_LITERAL) in piece:
+            return ProbedOperand("src", "long_literal", [2], ["f64"])
         name = next(name for name in ("simm16", "src1", "src0") if name in self.fields)
         syntax = next((syntax for syntax, pattern in IMMEDIATE_SYNTAX.items() if re.search(pattern, text)), None)
         if syntax is None:

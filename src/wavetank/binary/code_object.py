@@ -43,6 +43,7 @@ class KernelInfo:
     arguments: tuple[Argument, ...] | None = None
     max_workgroup_size: int = MAX_WORKGROUP_SIZE
     required_workgroup_size: tuple[int, int, int] | None = None
+    cluster_dims: tuple[int, int, int] | None = None  # workgroups in a cluster, if the kernel fixes that
     agpr_count: int = 0
     sgpr_count: int = 0
     vgpr_spills: int = 0
@@ -154,6 +155,7 @@ def _kernel_info(start: _Start, code_size: int) -> KernelInfo:
         arguments=metadata.arguments,
         max_workgroup_size=metadata.max_workgroup_size,
         required_workgroup_size=metadata.required_workgroup_size,
+        cluster_dims=metadata.cluster_dims,
         agpr_count=metadata.agpr_count,
         sgpr_count=metadata.sgpr_count,
         vgpr_spills=metadata.vgpr_spills,

@@ -48,6 +48,7 @@ class Descriptor:
     fp16_overflow: bool
     wgp_mode: bool
     uses_dynamic_stack: bool
+    named_barriers: int  # allocated to each workgroup
 
 
 def _bits(word: int, low: int, count: int) -> int:
@@ -64,7 +65,8 @@ def parse_descriptor(data: bytes, target: Target) -> tuple[Descriptor, int]:
     wave_size = 32 if _flag(properties, 10) else 64
     has_accumulators = target.has(Feature.ACCUMULATORS)
     has_mode_bits = target.has(Feature.IEEE_MODE_BIT)
-    vgpr_unit = 8 if has_accumulators or wave_size == 32 else 4
+    has_banks = target.has(Feature.VGPR_BANKS)
+    vgpr_unit = 16 if has_banks else 8 if has_accumulators or wave_size == 32 else 4
     descriptor = Descriptor(
         lds_size=lds,
         scratch_size=scratch,
@@ -72,7 +74,7 @@ def parse_descriptor(data: bytes, target: Target) -> tuple[Descriptor, int]:
         wave_size=wave_size,
         vgprs=(_bits(rsrc1, 0, 6) + 1) * vgpr_unit,
         accum_offset=(_bits(rsrc3, 0, 6) + 1) * 4 if has_accumulators else 0,
-        user_sgpr_count=_bits(rsrc2, 1, 5),
+        user_sgpr_count=_bits(rsrc2, 1, 6 if has_banks else 5),
         user_sgprs=tuple(name for bit, name in enumerate(_USER_SGPRS) if _flag(properties, bit)),
         preload_length=_bits(preload, 0, 7),
         preload_offset=_bits(preload, 7, 9),
@@ -89,6 +91,7 @@ def parse_descriptor(data: bytes, target: Target) -> tuple[Descriptor, int]:
         fp16_overflow=_flag(rsrc1, 26),
         wgp_mode=_flag(rsrc1, 29),
         uses_dynamic_stack=_flag(properties, 11),
+        named_barriers=4 * _bits(rsrc3, 14, 3) if target.has(Feature.NAMED_BARRIERS) else 0,
     )
     _validate(descriptor, target)
     return descriptor, entry_offset

@@ -13,6 +13,7 @@ from wavetank.errors import InputError
 
 _NT_AMDGPU_METADATA = 32
 MAX_WORKGROUP_SIZE = 1024
+_MAX_CLUSTER_SIZE = 16
 _T = TypeVar("_T")
 
 
@@ -39,6 +40,7 @@ class KernelMetadata:
     kernarg_size: int
     max_workgroup_size: int
     required_workgroup_size: tuple[int, int, int] | None
+    cluster_dims: tuple[int, int, int] | None
     vgpr_count: int
     agpr_count: int
     sgpr_count: int
@@ -71,7 +73,8 @@ def _kernel(entry: dict[str, Any]) -> KernelMetadata:
             arguments=arguments,
             kernarg_size=kernarg_size,
             max_workgroup_size=_count(entry, ".max_flat_workgroup_size", MAX_WORKGROUP_SIZE) or MAX_WORKGROUP_SIZE,
-            required_workgroup_size=_required_workgroup_size(entry),
+            required_workgroup_size=_sizes(entry, ".reqd_workgroup_size", MAX_WORKGROUP_SIZE),
+            cluster_dims=_sizes(entry, ".cluster_dims", _MAX_CLUSTER_SIZE),
             vgpr_count=_count(entry, ".vgpr_count"),
             agpr_count=_count(entry, ".agpr_count"),
             sgpr_count=_count(entry, ".sgpr_count"),
@@ -128,12 +131,12 @@ def _check_layout(arguments: tuple[Argument, ...], kernarg_size: int) -> None:
         raise InputError(f"damaged metadata: the argument of {size} bytes at offset {offset} {problem}")
 
 
-def _required_workgroup_size(entry: dict[str, Any]) -> tuple[int, int, int] | None:
-    sizes = _optional(entry, ".reqd_workgroup_size", tuple)
+def _sizes(entry: dict[str, Any], key: str, limit: int) -> tuple[int, int, int] | None:
+    sizes = _optional(entry, key, tuple)
     if sizes is None or sizes == (0, 0, 0):
         return None
-    if len(sizes) != 3 or not all(type(size) is int and 0 < size <= MAX_WORKGROUP_SIZE for size in sizes):
-        raise InputError(f"damaged metadata: .reqd_workgroup_size is not three sizes from 1 to {MAX_WORKGROUP_SIZE}")
+    if len(sizes) != 3 or not all(type(size) is int and 0 < size <= limit for size in sizes):
+        raise InputError(f"damaged metadata: {key} is not three sizes from 1 to {limit}")
     return sizes[0], sizes[1], sizes[2]
 
 

@@ -1,10 +1,13 @@
 """Instruction encodings: the one `Instruction` type, and its decoder and printer."""
 
+from wavetank.isa.banks import with_vgpr_banks
 from wavetank.isa.decoder import branch_target, decode, decode_all
 from wavetank.isa.instruction import (
     EXEC,
     EXECZ,
     FLAT_SCRATCH,
+    FLAT_SCRATCH_BASE,
+    FLAT_SCRATCH_BASE_HIGH,
     M0,
     NULL,
     PRIVATE_BASE,
@@ -28,6 +31,8 @@ __all__ = [
     "EXEC",
     "EXECZ",
     "FLAT_SCRATCH",
+    "FLAT_SCRATCH_BASE",
+    "FLAT_SCRATCH_BASE_HIGH",
     "M0",
     "NULL",
     "PRIVATE_BASE",
@@ -48,4 +53,5 @@ __all__ = [
     "decode_all",
     "format_instruction",
     "mnemonics",
+    "with_vgpr_banks",
 ]

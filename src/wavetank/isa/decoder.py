@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from wavetank.isa.instruction import Encoding, File, Instruction, Operand
-from wavetank.isa.layouts import Layout, unknown_size
+from wavetank.isa.layouts import LITERAL64_CODE, Layout, unknown_size
 from wavetank.isa.operands import InvalidOperandError, OperandReader
 from wavetank.isa.table import Row, find_row, operand_spec, target_layouts
 from wavetank.target import Target
@@ -29,7 +29,7 @@ class Form:
 
     def build(self, word: int, code: bytes, address: int) -> Instruction:
         """Decode `word`, which is `code` as a number. Both may run past the instruction's end."""
-        size = self.layout.size
+        literal_size = 0
         destinations: list[Operand] = []
         sources: list[Operand] = []
         for reader in self.readers:
@@ -41,12 +41,15 @@ class Form:
             if operand is None:
                 continue
             if operand.file is File.LITERAL:
-                size = self.layout.size + 4
-                operand = _with_value(operand, word >> 8 * self.layout.size & 0xFFFFFFFF)
+                previous, literal_size = literal_size, 8 if operand.index == LITERAL64_CODE else 4
+                if previous not in (0, literal_size):
+                    raise InvalidOperandError
+                operand = _with_value(operand, word >> 8 * self.layout.size & (1 << 8 * literal_size) - 1)
             (destinations if reader.is_destination else sources).append(operand)
+        size = self.layout.size + literal_size
         if size > len(code):
             raise InvalidOperandError
-        modifiers = {}
+        modifiers = {"literal64": 1} if literal_size == 8 else {}
         for name, field in self.modifiers.items():
             if (word & field.mask or field.bias > 0) and (value := field.read(word)):
                 modifiers[name] = value
@@ -141,8 +144,8 @@ def decode(code: bytes | memoryview, offset: int, address: int, target: Target, 
 def _build_pair(first: Form, second: Form, word: int, window: bytes, address: int) -> Instruction:
     x, y = first.build(word, window, address), second.build(word, window, address)
     code = max(x.code, y.code, key=len)  # either half may bring the literal
-    dual = Instruction(address, code, y.mnemonic, y.encoding, y.destinations, y.sources)
-    return Instruction(address, code, x.mnemonic, x.encoding, x.destinations, x.sources, dual=dual)
+    dual = Instruction(address, code, y.mnemonic, y.encoding, y.destinations, y.sources, y.modifiers)
+    return Instruction(address, code, x.mnemonic, x.encoding, x.destinations, x.sources, x.modifiers, dual)
 
 
 def decode_all(code: bytes | memoryview, address: int, target: Target, wave_size: int) -> Iterator[Instruction]:

@@ -16,6 +16,8 @@ M0 = 125
 EXEC = 126
 
 # Source codes of File.SPECIAL.
+FLAT_SCRATCH_BASE = 230  # the low dword, or both as a 64-bit source
+FLAT_SCRATCH_BASE_HIGH = 231
 SHARED_BASE = 235
 SHARED_LIMIT = 236
 PRIVATE_BASE = 237
@@ -32,7 +34,7 @@ class File(Enum):
     VECTOR = auto()  # the first VGPR
     ACCUMULATOR = auto()  # the first AGPR
     INLINE = auto()  # the source code of an inline constant: 128 to 208, or 240 to 248
-    LITERAL = auto()  # the unsigned dword that follows the instruction
+    LITERAL = auto()  # the unsigned dword that follows the instruction; two dwords with the literal64 modifier
     SPECIAL = auto()  # the source code of a read-only value, such as SHARED_BASE
     IMMEDIATE = auto()  # the unsigned contents of a field, such as simm16
 
@@ -58,6 +60,7 @@ class Encoding(Enum):
     SCRATCH = auto()
     MUBUF = auto()
     MTBUF = auto()
+    TENSOR = auto()
     UNKNOWN = auto()
 
 
@@ -65,8 +68,10 @@ class Encoding(Enum):
 class Operand:
     """A register range or a constant.
 
-    Roles of ALU operands: dst, sdst (a carry or a comparison's mask), src0, src1, src2, simm16.
-    Roles of memory operands: dst, data, data1, vaddr, saddr, sbase, resource, soffset.
+    Roles of ALU operands: dst, sdst (a carry or a comparison's mask), src0, src1, src2, simm16, and src3 and
+    src4 for a matrix instruction's scales.
+    Roles of memory operands: dst, data, data1, vaddr, saddr, sbase, resource, soffset, lds (the VGPR with an
+    asynchronous copy's LDS address), and group0 to group3 (a tensor descriptor's parts; null ones are left out).
     """
 
     role: str
@@ -87,12 +92,15 @@ class Instruction:
     v_dual_cndmask_b32) are listed too; those that are "off" are not.
 
     `modifiers` holds the encoding's other fields by name, and omits zeros:
-      VOP3    clamp, omod, op_sel (only where it does not pick halves), bitop3
-      VOP3P   clamp, op_sel, op_sel_hi, neg_lo, neg_hi (bit n is for source n); cbsz, abid, blgp on MFMA
+      any ALU literal64 (1)
+      VOP3    clamp, omod, op_sel (only where it does not pick halves), bitop3, scale_sel
+      VOPD    bitop3
+      VOP3P   clamp, op_sel, op_sel_hi, neg_lo, neg_hi (bit n is for source n); cbsz, abid, blgp on MFMA;
+              matrix_a_fmt, matrix_a_scale, matrix_a_scale_fmt, matrix_a_reuse and the same for b on WMMA
       DPP     dpp (1), dpp_ctrl, row_mask, bank_mask, bound_ctrl, fi; or dpp8 (1), lane_selects, fi
       SDWA    sdwa (1), dst_sel, dst_unused, src0_sel, src1_sel, clamp, omod
-      memory  offset (signed bytes), offset0, offset1, offen, idxen, lds, gds, tfe, format, and the cache bits
-              under their own names: glc, slc, dlc, scc, sc0, sc1, nt, th, scope
+      memory  offset (signed bytes), offset0, offset1, offen, idxen, lds, gds, tfe, format, scale_offset,
+              and the cache bits under their own names: glc, slc, dlc, scc, sc0, sc1, nt, th, scope, nv
     An atomic that returns a value has a dst. So has a buffer atomic, whose dst starts at its data register.
     """
 

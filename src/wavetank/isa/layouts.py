@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from wavetank.isa.instruction import VCC, Encoding
 
+LITERAL64_CODE = 254
 LITERAL_CODE = 255
 FIRST_VGPR_CODE = 256
 
@@ -89,6 +90,7 @@ def _qualifiers(kind: str, **positions: int) -> dict[str, Field]:
 
 _ONE = Field(bias=1)
 _IMPLIED = {"vcc": Field(bias=VCC), "literal": Field(bias=LITERAL_CODE), "one": _ONE}
+_IMPLIED["long_literal"] = Field(bias=LITERAL64_CODE)
 
 
 def _layout(encoding: Encoding, size: int, prefix: str, *groups: Mapping[str, Field], **fields: Field) -> Layout:
@@ -189,7 +191,32 @@ def _mfma_fields(start: int) -> dict[str, Field]:
     }
 
 
-def _long_vector_alu(generation: int) -> list[Layout]:
+def _wmma_fields(start: int) -> dict[str, Field]:
+    return {
+        **_long_operands(start),
+        "op": _bits(start + 16, 8),
+        "neg_lo": _bits(start + 61, 3),
+        "neg_hi": _bits(start + 8, 3),
+        "matrix_a_fmt": _bits(start + 11, 3),
+        "matrix_b_fmt": Field((start + 59, 2), (start + 14, 1)),
+        # A scaled WMMA keeps the rest in its first half, which is the instruction that loads the two scales.
+        "matrix_a_scale_fmt": _bits(61, 2),
+        "matrix_b_scale_fmt": _bits(8, 2),
+        **_flags(matrix_a_scale=11, matrix_b_scale=59, matrix_a_reuse=13, matrix_b_reuse=14),
+    }
+
+
+def _extended_wmma(prefix: str) -> list[Layout]:
+    layouts = []
+    for table, load_scales in (("wmma_scale", "00110101"), ("wmma_scale16", "00111010")):
+        scales = {"src3": _bits(32, 9), "src4": _bits(41, 9)}
+        scaled = _layout(Encoding.VOP3P, 16, prefix + load_scales, _wmma_fields(64), scales)
+        layouts.append(scaled.where(_bits(88, 8), int(prefix, 2))._replace(table=table))
+    plain = _layout(Encoding.VOP3P, 8, prefix, _wmma_fields(0), _flags(op_sel=11, clamp=15))
+    return [*layouts, plain._replace(table="wmma")]
+
+
+def _long_vector_alu(generation: int, extended: bool) -> list[Layout]:
     vop3 = _layout(
         Encoding.VOP3,
         8,
@@ -202,6 +229,7 @@ def _long_vector_alu(generation: int) -> list[Layout]:
         scalar_dst=_bits(0, 8),
         sdst=_bits(8, 7),
         op_sel=_bits(11, 4),
+        scale_sel=_bits(11, 4),
         clamp=_bits(15),
         omod=_bits(59, 2),
         bitop3=Field((61, 3), (8, 3), (59, 2)),
@@ -209,11 +237,13 @@ def _long_vector_alu(generation: int) -> list[Layout]:
     selects = {"op_sel": _bits(11, 3), "op_sel_hi": Field((59, 2), (14, 1))}
     packing = selects | {"neg_lo": _bits(61, 3), "neg_hi": _bits(8, 3)}
     prefix = "110100111" if generation == 9 else "11001100"
-    vop3p = _layout(Encoding.VOP3P, 8, prefix, _long_operands(), packing, op=_bits(16, 7), clamp=_bits(15))
+    opcode = _bits(16, 8 if extended else 7)
+    vop3p = _layout(Encoding.VOP3P, 8, prefix, _long_operands(), packing, op=opcode, clamp=_bits(15))
     vop3p = vop3p._replace(modifiers=tuple(packing))
     if generation >= 11:
         with_literal = [base._replace(takes_literal=True) for base in (vop3, vop3p)]
-        return [*_dpp(vop3, generation), *_dpp(vop3p, generation), *with_literal]
+        matrices = _extended_wmma(prefix) if extended else []
+        return [*matrices, *_dpp(vop3, generation), *_dpp(vop3p, generation), *with_literal]
 
     mfma = _layout(Encoding.VOP3P, 8, prefix, _mfma_fields(0))._replace(table="mfma")
     # A scaled MFMA is an instruction that loads the two scales, joined to an ordinary MFMA.
@@ -229,6 +259,18 @@ def _dual_alu() -> Layout:
     second = _layout(Encoding.VOPD, 8, "110010", op=_bits(17, 5), dst=second_dst, src0=_bits(32, 9), src1=_vgpr(41))
     first = _layout(Encoding.VOPD, 8, "110010", op=_bits(22, 4), dst=_vgpr(56), src0=_bits(0, 9), src1=_vgpr(9))
     return first._replace(takes_literal=True, second=second._replace(takes_literal=True))
+
+
+def _long_dual_alu() -> Layout:
+    def half(op: int, dst: int, src0: int, src1: int, signs: int) -> Layout:
+        sources = {"src0": _bits(src0, 9), "src1": _vgpr(src1), "src2": _vgpr(src1 + 8)}
+        sources |= _qualifiers("neg", src0=signs, src1=signs + 1, src2=signs + 2)
+        in_place_of_src2 = dict.fromkeys(("scalar_src2", "bitop3"), _bits(src1 + 8, 8))
+        layout = _layout(Encoding.VOPD, 12, "11001111", sources, in_place_of_src2, op=_bits(op, 6), dst=_vgpr(dst))
+        return layout._replace(table="vopd3")
+
+    second = half(op=12, dst=88, src0=32, src1=72, signs=44)
+    return half(op=18, dst=64, src0=0, src1=48, signs=41)._replace(second=second)
 
 
 def _scalar_memory(generation: int) -> list[Layout]:
@@ -247,6 +289,7 @@ def _scalar_memory(generation: int) -> list[Layout]:
         fields = {"op": _bits(18, 8), "offset": _signed(32, 21), **_flags(dlc=13, glc=14)}
     else:
         fields = {"op": _bits(13, 6), "offset": _signed(32, 24), "scope": _bits(21, 2), "th": _bits(23, 2)}
+        fields |= _flags(nv=20, scale_offset=56)
     return [_layout(Encoding.SMEM, 8, "111101", operands, fields, soffset=soffset)]
 
 
@@ -265,7 +308,7 @@ def _cdna_cache_bits(first: int, streaming: int, system: int) -> dict[str, Field
     return _flags(returns=first, glc=first, sc0=first, slc=streaming, nt=streaming, scc=system, sc1=system)
 
 
-_CACHE_POLICY = {"returns": _bits(52), "th": _bits(52, 3), "scope": _bits(50, 2)}
+_CACHE_POLICY = {"returns": _bits(52), "th": _bits(52, 3), "scope": _bits(50, 2), "nv": _bits(7)}
 
 
 def _flat_memory(generation: int, architected_scratch: bool) -> list[Layout]:
@@ -281,7 +324,7 @@ def _flat_memory(generation: int, architected_scratch: bool) -> list[Layout]:
     else:
         size, prefix, offset, segment = 12, "111011", _signed(72, 24), _bits(24, 2)
         fields = {"op": _bits(14, 8), "saddr": _bits(0, 7), "dst": _vgpr(32), "data": _vgpr(55), "vaddr": _vgpr(64)}
-        fields |= _CACHE_POLICY | _flags(sve=49)
+        fields |= _CACHE_POLICY | _flags(scale_offset=48, sve=49)
     flat_offset = offset if generation >= 12 else _bits(0, 12)
     return [
         _layout(Encoding.FLAT, size, prefix, fields, offset=flat_offset).where(segment, 0),
@@ -311,14 +354,21 @@ def _buffer_memory(generation: int) -> list[Layout]:
     return [_layout(Encoding.MUBUF, 8, "111000", fields, untyped), _layout(Encoding.MTBUF, 8, "111010", fields, typed)]
 
 
+def _tensor_memory() -> Layout:
+    groups = {f"group{index}": _bits(64 + 8 * index, 7) for index in range(4)}
+    ignored = {"dim": _bits(0, 3), "dmask": _bits(22, 4), "vaddr4": _bits(56, 8)}  # producers differ in these
+    return _layout(Encoding.TENSOR, 12, "110100", groups, ignored, _CACHE_POLICY, op=_bits(14, 8))
+
+
 @cache
-def layouts(generation: int, architected_scratch: bool) -> tuple[Layout, ...]:
+def layouts(generation: int, architected_scratch: bool, extended: bool) -> tuple[Layout, ...]:
     """A generation's compute formats, with special cases ahead of the general ones that they overlap."""
     return (
         *_scalar_alu(),
         *_short_vector_alu(generation),
-        *_long_vector_alu(generation),
+        *_long_vector_alu(generation, extended),
         *([_dual_alu()] if generation >= 11 else []),
+        *([_long_dual_alu(), _tensor_memory()] if extended else []),
         *_scalar_memory(generation),
         _data_share(generation),
         *_flat_memory(generation, architected_scratch),

@@ -7,6 +7,8 @@ from wavetank.isa.instruction import (
     EXEC,
     EXECZ,
     FLAT_SCRATCH,
+    FLAT_SCRATCH_BASE,
+    FLAT_SCRATCH_BASE_HIGH,
     M0,
     NULL,
     PRIVATE_BASE,
@@ -24,6 +26,8 @@ from wavetank.isa.instruction import (
 from wavetank.target import Feature, Target
 
 _SPECIAL_NAMES = {
+    FLAT_SCRATCH_BASE: "src_flat_scratch_base_lo",
+    FLAT_SCRATCH_BASE_HIGH: "src_flat_scratch_base_hi",
     SHARED_BASE: "src_shared_base",
     SHARED_LIMIT: "src_shared_limit",
     PRIVATE_BASE: "src_private_base",

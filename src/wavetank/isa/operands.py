@@ -2,10 +2,24 @@
 
 from collections.abc import Mapping
 
-from wavetank.isa.instruction import EXEC, M0, NULL, SCC, SHARED_BASE, TTMP, VCC, VCCZ, Encoding, File, Operand
-from wavetank.isa.layouts import FIRST_VGPR_CODE, LITERAL_CODE, Layout
+from wavetank.isa.instruction import (
+    EXEC,
+    FLAT_SCRATCH_BASE,
+    FLAT_SCRATCH_BASE_HIGH,
+    M0,
+    NULL,
+    SCC,
+    SHARED_BASE,
+    TTMP,
+    VCC,
+    VCCZ,
+    Encoding,
+    File,
+    Operand,
+)
+from wavetank.isa.layouts import FIRST_VGPR_CODE, LITERAL64_CODE, LITERAL_CODE, Layout
 from wavetank.isa.table import OperandSpec
-from wavetank.target import Target
+from wavetank.target import Feature, Target
 
 NUMBER_SYNTAXES = frozenset(
     {
@@ -28,21 +42,31 @@ _UPPER_HALF = 128  # added to a VGPR's number, in the formats that have no op_se
 _CONSTANT_FILES = {
     **dict.fromkeys((*range(128, 209), *range(240, 249)), File.INLINE),
     **dict.fromkeys((*range(SHARED_BASE, SHARED_BASE + 4), *range(VCCZ, SCC + 1)), File.SPECIAL),
-    LITERAL_CODE: File.LITERAL,
 }
-_DWORDS_BY_ELEMENT_FORMAT: Mapping[int, int] = {0: 8, 1: 8, 2: 6, 3: 6, 4: 4}  # fp8, bf8, fp6, bf6, fp4
+_BITS_BY_ELEMENT_FORMAT: Mapping[int, int] = {0: 8, 1: 8, 2: 6, 3: 6, 4: 4}  # fp8, bf8, fp6, bf6, fp4
+_FORMAT_FIELDS = {f"sized_by_{name}": name for name in ("cbsz", "blgp", "matrix_a_fmt", "matrix_b_fmt")}
 _FIELD_OF_TRAIT = {
     "returned": "returns",
     "unless_lds": "lds",
     "tfe": "tfe",
-    "sized_by_cbsz": "cbsz",
-    "sized_by_blgp": "blgp",
+    **_FORMAT_FIELDS,
 }
 _ADDRESS_MODE_FIELDS = ("offen", "idxen", "sve", "saddr")
 
 
 class InvalidOperandError(Exception):
     """The fields name something that the operand cannot be."""
+
+
+def _constant_files(layout: Layout, target: Target) -> dict[int, File]:
+    files = dict(_CONSTANT_FILES)
+    if target.has(Feature.GLOBAL_SCRATCH):
+        files |= dict.fromkeys((FLAT_SCRATCH_BASE, FLAT_SCRATCH_BASE_HIGH), File.SPECIAL)
+    if layout.takes_literal:
+        files[LITERAL_CODE] = File.LITERAL
+        if layout.size == 4 and target.has(Feature.EXTENDED_ENCODINGS):
+            files[LITERAL64_CODE] = File.LITERAL
+    return files
 
 
 class OperandReader:
@@ -54,6 +78,7 @@ class OperandReader:
         self.known: dict[int, Operand | None] = {}
         self._layout = layout
         self._target = target
+        self._constant_files = _constant_files(layout, target)
         names = [spec.field, *(_FIELD_OF_TRAIT[trait] for trait in spec.traits if trait in _FIELD_OF_TRAIT)]
         if spec.role == "vaddr":
             names += _ADDRESS_MODE_FIELDS
@@ -85,7 +110,8 @@ class OperandReader:
             file, index = File.ACCUMULATOR if is_accumulator else File.VECTOR, code - FIRST_VGPR_CODE
             if "half" in spec.traits and f"{spec.field}.high" not in self._layout.fields:
                 high, index = index >= _UPPER_HALF, index % _UPPER_HALF
-            if index + dwords > _VECTOR_REGISTERS or "scalar" in spec.traits:
+            overruns = index + dwords > _VECTOR_REGISTERS and not self._target.has(Feature.VGPR_BANKS)
+            if overruns or "scalar" in spec.traits:
                 raise InvalidOperandError
         else:
             file, index = self._scalar_source(code, dwords)
@@ -108,8 +134,8 @@ class OperandReader:
             raise InvalidOperandError
         if code < _SCALAR_REGISTERS:
             return File.SCALAR, self._scalar_register(code, dwords)
-        file = _CONSTANT_FILES.get(code)
-        if file is None or self.is_destination or (file is File.LITERAL and not self._layout.takes_literal):
+        file = self._constant_files.get(code)
+        if file is None or self.is_destination:
             raise InvalidOperandError
         return file, code
 
@@ -142,11 +168,13 @@ class OperandReader:
             return 0
         if "unless_lds" in spec.traits and self._field("lds", word):
             return 0
-        for trait in spec.traits & {"sized_by_cbsz", "sized_by_blgp"}:
+        if "unless_null" in spec.traits and self._field(spec.field, word) == NULL:
+            return 0
+        for trait in spec.traits.intersection(_FORMAT_FIELDS):
             element_format = self._field(_FIELD_OF_TRAIT[trait], word)
-            if element_format not in _DWORDS_BY_ELEMENT_FORMAT:
+            if element_format not in _BITS_BY_ELEMENT_FORMAT:
                 raise InvalidOperandError
-            return _DWORDS_BY_ELEMENT_FORMAT[element_format]
+            return spec.dwords * _BITS_BY_ELEMENT_FORMAT[element_format] // 8
         return spec.dwords + ("tfe" in spec.traits and self._field("tfe", word))
 
     def _has_scalar_address(self, word: int) -> bool:
@@ -158,6 +186,8 @@ class OperandReader:
             case Encoding.MUBUF | Encoding.MTBUF:
                 return self._field("offen", word) + self._field("idxen", word)
             case Encoding.GLOBAL:
+                return 1 if self._has_scalar_address(word) else 2
+            case Encoding.FLAT if self._target.has(Feature.EXTENDED_ENCODINGS):
                 return 1 if self._has_scalar_address(word) else 2
             case Encoding.SCRATCH if "sve" in self._layout.fields:
                 return self._field("sve", word)

@@ -10,8 +10,9 @@ An operand is its role, then any of these, each after a colon:
   half, high                    it may be a register's upper half; assembly writes .l or .h for `half` only
   vector, scalar                it must be, or cannot be, a vector register
   agpr, vgpr                    its register file is fixed, whatever the layout's `acc` bit says
-  sized_by_cbsz, sized_by_blgp  that modifier names its element format, which sets its dwords
+  sized_by_cbsz, sized_by_…     that modifier names its element format, which sets its dwords
   returned, unless_lds, tfe     it exists only if an atomic returns, or a load is not to LDS; `tfe` widens it
+  unless_null                   it is absent if it names the null register
   hidden                        assembly leaves it out
   i16, f16, bf16, f16x2, …      how its constants are written, if not as 32-bit values
   hex, imm, hwreg, …            it is a number and not a register, and is written this way
@@ -89,7 +90,7 @@ def find_row(table: str, opcode: int, target: Target) -> Row | None:
 
 
 def target_layouts(target: Target) -> tuple[Layout, ...]:
-    return layouts(target.generation, target.has(Feature.ARCHITECTED_SCRATCH))
+    return layouts(target.generation, target.has(Feature.ARCHITECTED_SCRATCH), target.has(Feature.EXTENDED_ENCODINGS))
 
 
 def rows(table: str, target: Target) -> Iterator[Row]:

@@ -63,6 +63,23 @@ _GFX1201 = replace(
     generation=12,
     features=_RDNA_FEATURES | {Feature.ARCHITECTED_GROUP_IDS},
 )
+_GFX1250 = Target(
+    name="gfx1250",
+    machine=0x49,
+    isa="gfx1250",
+    generation=12,
+    features=_RDNA_FEATURES
+    | {Feature.ARCHITECTED_GROUP_IDS, Feature.CLUSTERS, Feature.NAMED_BARRIERS}
+    | {Feature.VGPR_BANKS, Feature.GLOBAL_SCRATCH, Feature.EXTENDED_ENCODINGS},
+    wave_sizes=(32,),
+    lds_per_workgroup=320 * _KIB,
+    lds_per_unit=320 * _KIB,
+    lds_granule=2048,
+    simds_per_unit=4,
+    waves_per_simd=16,
+    vgprs_per_simd=1024,
+    vgpr_granule=16,
+)
 
 
 def _smaller_sibling(model: Target, name: str, machine: int, covers: tuple[str, ...] = ()) -> Target:
@@ -90,6 +107,8 @@ TARGETS: dict[str, Target] = {
         replace(_GFX1201, name="gfx1200", machine=0x48),
         _GFX1201,
         replace(_GFX1201, name="gfx12-generic", machine=0x59, covers=("gfx1200", "gfx1201")),
+        _GFX1250,
+        replace(_GFX1250, name="gfx1251", machine=0x5A),
     )
 }
 

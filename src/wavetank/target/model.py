@@ -20,6 +20,11 @@ class Feature(Enum):
     MFMA_NEGATES_F64 = auto()  # on an f64 MFMA, blgp says which operands to negate
     MFMA_SATURATES = auto()  # MODE's FP16_OVFL bit clamps MFMA results that overflow
     REPLICATED_WMMA = auto()  # every 16 lanes hold a whole copy of a WMMA's A and B
+    CLUSTERS = auto()  # workgroups can be launched in clusters, which share a barrier and multicast loads
+    NAMED_BARRIERS = auto()  # some of a workgroup's waves can meet at a barrier of their own
+    VGPR_BANKS = auto()  # a wave has up to 1,024 VGPRs, and MODE holds the top two bits of their numbers
+    GLOBAL_SCRATCH = auto()  # a flat address reaches any lane's scratch, counting from src_flat_scratch_base
+    EXTENDED_ENCODINGS = auto()  # 64-bit literals, VOPD3, scaled WMMA, tensor transfers, scale_offset and nv
 
 
 @dataclass(frozen=True, eq=False)
