@@ -1,22 +1,23 @@
 """Rewrite the opcode tables in src/wavetank/isa/tables. Run `python -m tools.generate_tables`; it needs LLVM 22."""
 
 import re
-import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from tools.llvm_disassembler import Disassembler, llvm_features
+from tools.llvm_disassembler import Disassembler
 from tools.opcode_probe import OpcodeProbe
 from tools.symbol_probe import probe_symbols
 from wavetank.isa.layouts import Layout
 from wavetank.isa.table import target_layouts
-from wavetank.target import TARGETS, Target
+from wavetank.target import TARGETS, Feature, Target
 
 TABLES = Path(__file__).parents[1] / "src/wavetank/isa/tables"
 PROBED_TARGETS = [target for target in TARGETS.values() if target.isa == target.name]
 OPCODE_COLUMNS = ("targets", "opcode", "mnemonic", "operands", "options")
 SYMBOL_COLUMNS = ("targets", "kind", "value", "name")
+# LLVM 22 lets gfx1250 keep these from RDNA4, but the CDNA5 manual has no such opcodes.
+NOT_IN_CDNA5 = re.compile(r"v_wmma_\w+x16x16_|v_swmmac_\w+x16x32_|v_s?wmma\w+_iu4|v_dual_dot2")
 
 Line = tuple[int | str, ...]
 
@@ -49,18 +50,11 @@ def _probes(target: Target) -> Iterator[tuple[OpcodeProbe, list[Layout]]]:
                     yield probe, variants
 
 
-def _refused(mnemonics: list[str], target: Target) -> set[str]:
-    """LLVM's disassembler lets a target borrow some opcodes from its elders. Its assembler knows better."""
-    features = llvm_features(target, target.wave_sizes[0])
-    command = ["llvm-mc-22", "-triple=amdgcn", f"-mcpu={target.name}", f"-mattr={features}"]
-    errors = subprocess.run(command, input="\n".join(mnemonics), text=True, capture_output=True, check=False).stderr
-    return {mnemonics[int(line) - 1] for line in re.findall(r":(\d+):\d+: error: instruction not supported", errors)}
-
-
-def probe_opcodes(target: Target) -> list[tuple[str, Line]]:
-    found = [(probe.layout.table, probe.opcode, probe.row(variants)) for probe, variants in _probes(target)]
-    refused = _refused([mnemonic for _, _, (mnemonic, _, _) in found], target)
-    return [(table, (opcode, *row)) for table, opcode, row in found if row[0] not in refused]
+def probe_opcodes(target: Target) -> Iterator[tuple[str, Line]]:
+    for probe, variants in _probes(target):
+        row = probe.row(variants)
+        if not (target.has(Feature.EXTENDED_ENCODINGS) and NOT_IN_CDNA5.match(row[0])):
+            yield probe.layout.table, (probe.opcode, *row)
 
 
 def _abbreviate(targets: list[Target]) -> str:
