@@ -14,7 +14,16 @@ from wavetank.engine.lowering.forms import register_offset
 from wavetank.engine.program import Image
 from wavetank.engine.regions import RegionTable
 from wavetank.engine.scheduler import SLICE, scheduler
-from wavetank.engine.state import REGISTER_ROWS, SPARE_ROWS, WAVES_OFFSET, Launch, Status, WaveState, Worker
+from wavetank.engine.state import (
+    BARRIERS_PER_WORKGROUP,
+    REGISTER_BYTES,
+    SPARE_ROWS,
+    WAVES_OFFSET,
+    Launch,
+    Status,
+    WaveState,
+    Worker,
+)
 from wavetank.errors import KernelFault
 from wavetank.isa import File
 
@@ -39,25 +48,30 @@ class Dispatch:
         self._schedule = scheduler(descriptor.wave_size)
         self._buffers = [*buffers, *image.buffers, abi.launch_data(kernel, image.address, shape, arguments)]
         self._regions = RegionTable(self._buffers)
-        templates = _templates(image, kernel.name, shape.block)
+        templates = _templates(image, kernel.name, shape.block, shape.cluster)
         self._templates = templates.with_arguments(descriptor, arguments)
 
         waves, row = len(self._templates), 4 * descriptor.wave_size
-        wave_stride = register_offset(File.VECTOR, REGISTER_ROWS + SPARE_ROWS, descriptor.wave_size)
+        wave_stride = register_offset(File.VECTOR, SPARE_ROWS, descriptor.wave_size) + REGISTER_BYTES
         lds_size = -(-(descriptor.lds_size + shape.dynamic_lds) // target.lds_granule) * target.lds_granule
         lds_offset = WAVES_OFFSET + waves * wave_stride
         scratch_size = abi.scratch_per_lane(kernel)
-        vectors = min(descriptor.accum_offset or descriptor.vgprs, 256)
+        vectors = min(descriptor.accum_offset or descriptor.vgprs, target.vgprs_per_wave)
+        workgroups = prod(shape.cluster)
         self._launch = Launch(
-            groups=prod(shape.grid),
-            grid_x=shape.grid[0],
-            grid_y=shape.grid[1],
+            groups=prod(shape.grid) // workgroups,
+            grid_x=shape.grid[0] // shape.cluster[0],
+            grid_y=shape.grid[1] // shape.cluster[1],
+            cluster=shape.cluster,
+            workgroups=workgroups,
+            waves_per_workgroup=waves // workgroups,
+            named_barriers=min(descriptor.named_barriers, BARRIERS_PER_WORKGROUP - 2) if waves > workgroups else 0,
             waves=waves,
             wave_stride=wave_stride,
-            group_stride=lds_offset + lds_size + waves * scratch_size * descriptor.wave_size,
+            group_stride=lds_offset + workgroups * lds_size + waves * scratch_size * descriptor.wave_size,
             lds_offset=lds_offset,
             lds_size=lds_size,
-            scratch_offset=lds_offset + lds_size,
+            scratch_offset=lds_offset + workgroups * lds_size,
             scratch_size=scratch_size,
             register_bytes=vectors * row,
             accumulator_bytes=min(max(descriptor.vgprs - vectors, 0), 256) * row,
@@ -160,8 +174,8 @@ class Dispatch:
 
 
 @lru_cache(maxsize=64)
-def _templates(image: Image, kernel: str, block: abi.Dimensions) -> abi.WaveTemplates:
-    return abi.wave_templates(image.code_object.kernels[kernel], image.code_object.target, block)
+def _templates(image: Image, kernel: str, block: abi.Dimensions, cluster: abi.Dimensions) -> abi.WaveTemplates:
+    return abi.wave_templates(image.code_object.kernels[kernel], image.code_object.target, block, cluster)
 
 
 def _take_arena(size: int) -> mmap.mmap:

@@ -7,13 +7,15 @@ from wavetank.semantics.values import U32, U64
 
 SCALAR_REGISTERS = 128
 ACCUMULATOR_ROW = 256
-REGISTER_ROWS = 512
+REGISTER_BYTES = 128 * 1024  # 256 VGPRs and 256 AGPRs of 64 lanes, or 1,024 VGPRs of 32
 SPARE_ROWS = 64  # past the file: what an index out of range writes, and slack for wide operands
 
 REGION_BUCKETS = 256
 BLOCK_BUCKETS = 4096
 RECORD_FIELDS = 12
 ACCESS_HISTORY = 64
+BARRIERS_PER_WORKGROUP = 18
+LARGEST_CLUSTER = 16
 
 
 class Status(IntEnum):
@@ -33,6 +35,8 @@ class Status(IntEnum):
     DEADLOCK = 8
     HEARTBEAT = 9
     DONE = 10
+    # From a handler to Python, which lets the wave go on.
+    INTERRUPT = 11
 
 
 class AccessFault(IntEnum):
@@ -102,9 +106,16 @@ class WaveState(Structure):
         ("worker", c_uint64),
         ("number", c_uint32),
         ("ended", c_uint32),
-        ("waiting", c_uint32),
-        ("barriers_seen", c_uint32),
-        ("signalled", c_uint32),  # the number of the barrier that it last arrived at, counted from 1
+        ("in_cluster", c_uint32),
+        ("workgroup_in_cluster", c_uint32),
+        ("turn", c_uint32),  # its number among all the waves of its Group
+        ("barriers", c_uint64),  # its workgroup's
+        ("named_barriers", c_uint32),
+        ("joined", c_uint32),
+        ("waiting_at", c_uint64),  # a Barrier, or 0
+        ("waiting_since", c_uint32),  # how often that had been passed
+        ("barriers_seen", c_uint32 * 3),  # how often it has passed the workgroup's, the cluster's and the joined one
+        ("signalled", c_uint32),  # the pass of the workgroup's barrier that it last arrived for, counted from 1
         ("scratch_size", c_uint32),  # per lane
         ("scratch", c_uint64),  # laid out like registers: a row of lanes for each dword
         ("blocks", c_uint64),
@@ -124,23 +135,26 @@ VECTOR_OFFSET = 1024 + 128
 assert sizeof(WaveState) <= VECTOR_OFFSET
 
 
+class Barrier(Structure):
+    _fields_ = (("members", c_uint32), ("arrived", c_uint32), ("passed", c_uint32), ("padding", c_uint32))
+
+
 class Group(Structure):
-    """A resident workgroup. Its waves, LDS and scratch follow, where the Launch says."""
+    """What is scheduled as one: a workgroup, or a cluster of them. Its waves, LDS and scratch follow."""
 
     _fields_ = (
         ("x", c_uint32),
         ("y", c_uint32),
         ("z", c_uint32),
-        ("live", c_uint32),
-        ("arrived", c_uint32),
-        ("barriers_passed", c_uint32),
         ("turn", c_uint32),
         ("idle_turns", c_uint32),
-        ("patience", c_int32),  # instructions left before other workgroups get a go
+        ("patience", c_int32),  # instructions left before other groups get a go
+        ("barrier", Barrier),  # its members are the workgroups that have not ended
+        ("workgroup_barriers", Barrier * (BARRIERS_PER_WORKGROUP * LARGEST_CLUSTER)),
     )
 
 
-WAVES_OFFSET = 64
+WAVES_OFFSET = -(-sizeof(Group) // 64) * 64
 
 
 class Launch(Structure):
@@ -148,10 +162,14 @@ class Launch(Structure):
         ("next_group", c_uint64),
         ("padding", c_uint64 * 15),  # threads fight over the line above
         ("groups", c_uint64),
-        ("claim", c_uint64),  # how many workgroups a thread takes at once
+        ("claim", c_uint64),  # how many Groups a thread takes at once
         ("grid_x", c_uint64),
         ("grid_y", c_uint64),
-        ("waves", c_uint64),
+        ("cluster", c_uint64 * 3),
+        ("workgroups", c_uint64),  # in a Group
+        ("waves_per_workgroup", c_uint64),
+        ("waves", c_uint64),  # in a Group
+        ("named_barriers", c_uint64),
         ("wave_stride", c_uint64),
         ("group_stride", c_uint64),
         ("lds_offset", c_uint64),

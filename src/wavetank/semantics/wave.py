@@ -16,10 +16,13 @@ from wavetank.semantics.values import I32, U32, U64, Bool, Float, Int
 from wavetank.target import Target
 
 # The upper dwords of the flat addresses that stand for LDS and for a lane's private memory.
-SHARED_APERTURE = 0x1_0000
-PRIVATE_APERTURE = 0x2_0000
+SHARED_APERTURE = 0x1000_0000
+PRIVATE_APERTURE = 0x2000_0000
 # The upper dword of the base of the buffer descriptor through which a wave may reach its scratch.
 SCRATCH_WINDOW = 0x7FFE
+
+WORKGROUP_BARRIER = -1
+CLUSTER_BARRIER = -3
 
 
 class Space(Enum):
@@ -35,6 +38,7 @@ class Stop(IntEnum):
     TRAP = 1
     HALT = 2
     BUFFER_FORMAT = 3
+    TENSOR_DESCRIPTOR = 4
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,32 @@ class Access:
     @property
     def dwords(self) -> int:
         return (self.size + 3) // 4
+
+
+@dataclass(frozen=True)
+class Tile:
+    """Rows of `row_size` bytes, packed in LDS from `lds` on, with a gap of `padding` after every `interval` bytes."""
+
+    lds: U32
+    rows: U32
+    row_size: U32
+    interval_log2: U32
+    padding: U32
+    # From a row's number to its offset in LDS before padding, its global address, and how many of its bytes exist there.
+    row: Callable[[U32], tuple[U64, U64, U32]]
+
+
+class TensorFault(IntEnum):
+    """Which field of a tensor descriptor is malformed: the code of Stop.TENSOR_DESCRIPTOR."""
+
+    TYPE = auto()
+    COUNT = auto()
+    RESERVED = auto()
+    WORKGROUP_MASK = auto()
+    GATHER_ROWS = auto()
+    ITERATE = auto()
+    PADDED_ROW = auto()
+    TILE_SIZE = auto()
 
 
 # From (block, row or column, k) for a factor, or (block, row, column) for a result, to (lane, slot).
@@ -135,6 +165,12 @@ class Wave(Protocol):
     def number_in_group(self) -> U32: ...
 
     @property
+    def in_cluster(self) -> Bool: ...
+
+    @property
+    def workgroup_in_cluster(self) -> U32: ...
+
+    @property
     def lds_size(self) -> U32: ...
 
     def clock(self) -> U64:
@@ -154,16 +190,32 @@ class Wave(Protocol):
     def sleep(self) -> None:
         """Let other waves run."""
 
-    def barrier(self, *, signal: bool, wait: bool) -> None:
-        """Arrive at the workgroup's barrier, wait until everyone has, or both."""
+    def interrupt(self) -> None:
+        """Let the host answer what has been asked of it."""
+
+    def wait_at_barrier(self, number: int) -> None:
+        """Wait for the workgroup's barrier, the cluster's, or else the named one that the wave has joined."""
 
     # These may be called by any instruction.
 
     def stop_if(self, condition: Bool, reason: Stop, code: U32) -> None:
         """End the launch with a fault if the uniform condition holds."""
 
-    def first_at_barrier(self) -> Bool:
-        """Whether no wave has yet arrived at the workgroup's barrier."""
+    def signal_barrier(self, number: I32, members: U32 | None = None) -> Bool:
+        """Arrive, and learn whether no other wave had. A count of `members` other than zero replaces the barrier's.
+
+        A number is the constant WORKGROUP_BARRIER or CLUSTER_BARRIER, or that of a named barrier.
+        """
+
+    def initialise_barrier(self, number: I32, members: U32) -> None: ...
+
+    def join_barrier(self, number: I32) -> None: ...
+
+    def leave_barrier(self) -> Bool:
+        """Whether the wave was the last member."""
+
+    def barrier_counts(self, number: I32) -> tuple[U32, U32, U32]:
+        """Its members, how many have arrived, and how many named barriers the workgroup has."""
 
     def note_polling(self) -> None:
         """This instruction may be waiting for another wave's store."""
@@ -181,5 +233,8 @@ class Wave(Protocol):
 
     def load_scalar(self, address: U64, size: int, wanted: U32 | None = None) -> list[U32]:
         """A uniform load. Bytes past the end of the buffer, or past the first `wanted`, are zero."""
+
+    def copy_tile(self, tile: Tile, *, to_lds: bool) -> None:
+        """Bytes that do not exist read as zero and are not written, on either side."""
 
     def multiply(self, product: MatrixProduct) -> None: ...

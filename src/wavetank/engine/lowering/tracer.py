@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 from wavetank.engine.lowering import control
 from wavetank.engine.lowering.accesses import Accesses
+from wavetank.engine.lowering.barriers import Barriers
 from wavetank.engine.lowering.forms import offset_field
 from wavetank.engine.lowering.products import multiply
 from wavetank.engine.lowering.registers import Registers
+from wavetank.engine.lowering.tiles import copy_tile
 from wavetank.engine.native.function import Function, fetch
 from wavetank.engine.native.host import host
 from wavetank.engine.native.structs import View
@@ -15,8 +17,8 @@ from wavetank.engine.state import FOLLOWING_OFFSET, TAKEN_OFFSET, Group, Status,
 from wavetank.isa import Instruction, Operand
 from wavetank.semantics import SEMANTICS
 from wavetank.semantics.mode import Mode, Rounding
-from wavetank.semantics.values import I32, U32, U64, Bool, Int, Value, select
-from wavetank.semantics.wave import Access, MatrixProduct, Stop
+from wavetank.semantics.values import I32, U32, U64, Bool, Int, Value
+from wavetank.semantics.wave import Access, MatrixProduct, Stop, Tile
 from wavetank.target import Target
 
 _X86_ROUNDING = {Rounding.NEAREST_EVEN: 0, Rounding.DOWN: 1, Rounding.UP: 2, Rounding.TOWARD_ZERO: 3}
@@ -44,7 +46,7 @@ class Tracer(Registers):
     """Implements semantics.wave.Wave."""
 
     def __init__(self, code: Function, setting: Setting, *, all_active: bool, fused: bool) -> None:
-        super().__init__(code, setting.wave_size, all_active=all_active)
+        super().__init__(code, setting.wave_size, setting.target.vgprs_per_wave, all_active=all_active)
         self.target, self.mode = setting.target, setting.mode
         self._fused = fused
         self.is_pure = True
@@ -99,6 +101,14 @@ class Tracer(Registers):
         return fetch(U32, self.state.address_of("number"))
 
     @property
+    def in_cluster(self) -> Bool:
+        return fetch(U32, self.state.address_of("in_cluster")) != 0
+
+    @property
+    def workgroup_in_cluster(self) -> U32:
+        return fetch(U32, self.state.address_of("workgroup_in_cluster"))
+
+    @property
     def lds_size(self) -> U32:
         return fetch(U32, self.state.address_of("lds_size"))
 
@@ -109,9 +119,6 @@ class Tracer(Registers):
         return ticks
 
     # Control
-
-    def _group(self) -> View:
-        return View(self.code, Group, self.state.group)
 
     def _successor(self, offset: int) -> U64:
         return fetch(U64, self.record.at + offset)
@@ -141,33 +148,47 @@ class Tracer(Registers):
     def end(self) -> None:
         self._exit = lambda: self.code.leave(Status.ENDED)
 
-    def _pause(self) -> None:
+    def _pause(self, status: Status = Status.PAUSED) -> None:
         self.state.block = self._successor(FOLLOWING_OFFSET)
-        self.code.leave(Status.PAUSED)
+        self.code.leave(status)
+
+    def interrupt(self) -> None:
+        self._impure()
+        self._exit = lambda: self._pause(Status.INTERRUPT)
 
     def sleep(self) -> None:
         self._impure()
-        self._group().patience = 0
+        View(self.code, Group, self.state.group).patience = 0
         self._exit = self._pause
 
-    def barrier(self, *, signal: bool, wait: bool) -> None:
+    def _barriers(self) -> Barriers:
         self._impure()
+        return Barriers(self.code, self.state)
+
+    def wait_at_barrier(self, number: int) -> None:
+        barriers = self._barriers()
 
         def leave() -> None:
-            group = self._group()
-            if signal:
-                control.arrive_at_barrier(self.code, self.state, group)
-            if wait:
-                self.state.waiting = select(group.live > 1, U32(1), 0)
+            with self.code.when(barriers.start_waiting(number)):
                 self._pause()
             control.enter_block(self.code, self.state, self._successor(FOLLOWING_OFFSET))
 
         self._exit = leave
 
-    def first_at_barrier(self) -> Bool:
-        self._impure()
-        first: Bool = self._group().arrived == 0
-        return first
+    def signal_barrier(self, number: I32, members: U32 | None = None) -> Bool:
+        return self._barriers().signal(number, members)
+
+    def initialise_barrier(self, number: I32, members: U32) -> None:
+        self._barriers().initialise(number, members)
+
+    def join_barrier(self, number: I32) -> None:
+        self._barriers().join(number)
+
+    def leave_barrier(self) -> Bool:
+        return self._barriers().leave()
+
+    def barrier_counts(self, number: I32) -> tuple[U32, U32, U32]:
+        return self._barriers().counts(number)
 
     def stop_if(self, condition: Bool, reason: Stop, code: U32) -> None:
         self._impure()
@@ -199,6 +220,10 @@ class Tracer(Registers):
 
     def load_scalar(self, address: U64, size: int, wanted: U32 | None = None) -> list[U32]:
         return self._accesses().load_scalar(address, size, wanted)
+
+    def copy_tile(self, tile: Tile, *, to_lds: bool) -> None:
+        self._impure()
+        copy_tile(self, tile, to_lds=to_lds)
 
     def multiply(self, product: MatrixProduct) -> None:
         self._impure()

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 from wavetank.errors import UnsupportedError
 from wavetank.isa import Instruction
+from wavetank.semantics.mode import VGPR_BANK_BITS
 from wavetank.semantics.operands import M0, read, write
-from wavetank.semantics.registry import procedure
+from wavetank.semantics.registry import Semantics, define, procedure
 from wavetank.semantics.scalar.frame import suffix_kind
 from wavetank.semantics.values import U32, U64, join, split
 from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Wave
+from wavetank.target import Feature
 
-_MODE = 1
+_MODE, _CLUSTER_STATUS = 1, 28
 _MODE_BITS = {9: 0xFFFFFFFF, 11: 0xFFFFFFFF, 12: 0x098000FF}  # by generation
 _INDEXING = 1 << 27  # in generation 9's MODE
 _INDEXED_OPERANDS = 12  # where M0 holds the four enables, which Mode keeps from bit 32 up
@@ -49,7 +51,15 @@ def _place_on_rdna(wave: Wave) -> U32:
     return (number >> 2) | ((number & 3) << 8)
 
 
-_EVERYWHERE: dict[int, Reader] = {_MODE: lambda wave: U32(wave.mode.bits & _MODE_BITS[wave.target.generation])}
+def _mode_bits(wave: Wave) -> int:
+    return _MODE_BITS[wave.target.generation] | (VGPR_BANK_BITS if wave.target.has(Feature.VGPR_BANKS) else 0)
+
+
+def _place_in_cluster(wave: Wave) -> U32:
+    return wave.in_cluster.to(U32) << 6 | wave.workgroup_in_cluster << 21
+
+
+_EVERYWHERE: dict[int, Reader] = {_MODE: lambda wave: U32(wave.mode.bits & _mode_bits(wave))}
 _MEMORY_BASES: dict[int, Reader] = {15: lambda wave: U32(SHARED_APERTURE & ~0xFFFF | PRIVATE_APERTURE >> 16)}
 _ON_RDNA: dict[int, Reader] = {23: _place_on_rdna, 24: _zero}  # 24 is the queue and the address space
 _READERS: dict[int, dict[int, Reader]] = {
@@ -63,13 +73,15 @@ _READERS: dict[int, dict[int, Reader]] = {
 def get_register(wave: Wave, instruction: Instruction) -> None:
     field = _field(instruction)
     reader = _READERS[wave.target.generation].get(field.register)
+    if field.register == _CLUSTER_STATUS and wave.target.has(Feature.CLUSTERS):
+        reader = _place_in_cluster
     if reader is None:
         raise UnsupportedError(f"hardware register {field.register} cannot be read")
     write(wave, instruction.destinations[0], (reader(wave) >> field.start) & field.mask)
 
 
 def _change_mode(wave: Wave, mask: int, value: U32) -> None:
-    mask &= _MODE_BITS[wave.target.generation]
+    mask &= _mode_bits(wave)
     low, high = U32(wave.mode.bits & ~mask) | (value & mask), U32(wave.mode.bits >> 32)
     if wave.target.generation == 9 and mask & _INDEXING:
         # The enables are dropped while indexing is off, so that plain code is translated only once.
@@ -84,6 +96,11 @@ def set_register(wave: Wave, instruction: Instruction) -> None:
     if field.register != _MODE:
         raise UnsupportedError(f"hardware register {field.register} cannot be written")
     _change_mode(wave, field.mask << field.start, read(wave, instruction.sources[-1], U32) << field.start)
+
+
+define(
+    "s_set_vgpr_msb", Semantics(None, next_mode=lambda mode, each: mode.with_vgpr_banks(each.sources[0].index & 0xFF))
+)
 
 
 @procedure("s_round_mode", ends_block=True)
@@ -132,11 +149,13 @@ def read_clock(wave: Wave, instruction: Instruction) -> None:
     write(wave, instruction.destinations[0], wave.clock())
 
 
-@procedure("s_sendmsg", exact=True)
+@procedure("s_sendmsg", ends_block=True, exact=True)
 def send_message(wave: Wave, instruction: Instruction) -> None:
-    """No host listens for interrupts, and a wave's registers need not be handed back early."""
+    """A wave's registers need not be handed back early."""
     message = instruction.sources[0].index & 0xFF
-    if message != _INTERRUPT and (message != _FREE_VGPRS or wave.target.generation == 9):
+    if message == _INTERRUPT:
+        wave.interrupt()
+    elif message != _FREE_VGPRS or wave.target.generation == 9:
         raise UnsupportedError(f"message {message} has no meaning in a compute kernel")
 
 

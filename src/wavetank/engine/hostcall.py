@@ -1,0 +1,115 @@
+"""The host's side of hostcalls, through which the device library's printf and assert reach the terminal.
+
+A wave takes a packet from a free stack, fills in eight words for each active lane, pushes it on a ready stack, and
+raises an interrupt. It then waits for the packet's busy flag to clear, reads the answers, and frees the packet.
+"""
+
+import ctypes
+import mmap
+import sys
+import threading
+from collections.abc import Callable
+from functools import cache
+from itertools import count
+
+import numpy as np
+
+from wavetank.binary import KernelInfo
+from wavetank.engine.addresses import buffer_of
+from wavetank.engine.native.function import Function
+from wavetank.engine.printf import format_message
+from wavetank.errors import KernelFault, UnsupportedError
+from wavetank.semantics.values import U64
+
+_LANES = 64
+_HEADER = np.dtype([("next", "<u8"), ("lanes", "<u8"), ("service", "<u4"), ("busy", "<u4")])
+_PAYLOAD = np.dtype(("<u8", (_LANES, 8)))
+# The buffer's first words. The doorbell is an HSA signal, which interrupts only if it has a mailbox.
+_HEADERS, _PAYLOADS, _DOORBELL, _FREE_STACK, _READY_STACK, _INDEX_MASK = range(6)
+_SIGNAL, _MAILBOX_POINTER, _MAILBOX, _CONTROL_WORDS = 8, 10, 15, 16
+
+_PRINTF = 2
+_OTHER_SERVICES = {1: "a call of a host function", 3: "device malloc", 4: "the address sanitizer"}
+# A lane's first word describes its piece of a message: these flags, a count of words, and the message's number.
+_BEGINS, _ENDS, _COUNT_SHIFT, _NUMBER_SHIFT = 1, 2, 5, 8
+_LONGEST_MESSAGE = 1 << 20
+
+
+class Hostcalls:
+    def __init__(self, waves: int) -> None:
+        """The device never checks for an empty stack, so each wave that can be resident at once has a packet."""
+        packets = 1 << waves.bit_length()  # packet 0 is left out, since 0 ends a stack
+        headers_at = 8 * _CONTROL_WORDS
+        payloads_at = headers_at + packets * _HEADER.itemsize
+        memory = mmap.mmap(-1, payloads_at + packets * _PAYLOAD.itemsize, access=mmap.ACCESS_COPY)
+        self.buffer = buffer_of(np.frombuffer(memory, np.uint8), "the hostcall buffer")
+        self._headers = np.frombuffer(memory, _HEADER, packets, headers_at)
+        self._payloads = np.frombuffer(memory, _PAYLOAD, packets, payloads_at)
+        self._headers["next"][1:] = np.arange(packets - 1)
+        control, start = np.frombuffer(memory, "<u8", _CONTROL_WORDS), self.buffer.address
+        control[_HEADERS], control[_PAYLOADS] = start + headers_at, start + payloads_at
+        control[_FREE_STACK] = control[_INDEX_MASK] = packets - 1
+        control[_DOORBELL], control[_MAILBOX_POINTER] = start + 8 * _SIGNAL, start + 8 * _MAILBOX
+        self._ready_stack = control.ctypes.data + 8 * _READY_STACK
+        self._lock = threading.Lock()
+        self._messages: dict[int, bytearray] = {}
+        self._numbers = count(1)
+        self.last_complaint = ""  # what went to standard error last: before a trap, the assertion that failed
+
+    def serve(self) -> None:
+        with self._lock:
+            link = _take_stack()(self._ready_stack)
+            while link:
+                index = link % len(self._headers)
+                following, lanes, service, busy = self._headers[index].item()
+                if not busy:
+                    raise KernelFault("the kernel has overwritten the hostcall buffer")
+                if service != _PRINTF:
+                    wanted = _OTHER_SERVICES.get(service, f"host service {service}")
+                    raise UnsupportedError(f"the kernel asks for {wanted}, which is not supported")
+                for lane in range(_LANES):
+                    if lanes >> lane & 1:
+                        words = self._payloads[index, lane]
+                        words[0] = self._receive(int(words[0]), words[1:].tobytes())
+                self._headers["busy"][index] = 0
+                link = following
+
+    def _receive(self, description: int, data: bytes) -> int:
+        """Returns how the lane is to describe its next piece or, after the last one, what its printf returns."""
+        number = next(self._numbers) if description & _BEGINS else description >> _NUMBER_SHIFT
+        message = self._messages.pop(number, bytearray())
+        message += data[: 8 * (description >> _COUNT_SHIFT & 7)]
+        if len(message) > _LONGEST_MESSAGE:
+            raise KernelFault(f"a device printf is longer than the limit of {_LONGEST_MESSAGE:,} bytes")
+        if not description & _ENDS:
+            self._messages[number] = message
+            return number << _NUMBER_SHIFT
+        printed = format_message(bytes(message[8:]))
+        text = printed.decode(errors="replace")
+        if message and message[0] & 1:
+            self.last_complaint = text.strip()
+            sys.stderr.write(text)
+        else:
+            sys.stdout.write(text)
+        return len(printed)
+
+
+def offer_hostcalls(kernel: KernelInfo, arguments: bytearray, waves: int) -> Hostcalls | None:
+    """If the kernel asks for a hostcall buffer, make one and put its address among the arguments."""
+    for argument in kernel.arguments or ():
+        if argument.kind == "hidden_hostcall_buffer" and argument.size == 8:
+            hostcalls = Hostcalls(waves)
+            arguments[argument.offset : argument.offset + 8] = hostcalls.buffer.address.to_bytes(8, "little")
+            return hostcalls
+    return None
+
+
+@cache
+def _take_stack() -> Callable[[int], int]:
+    """(place) -> what it held. It is left zero, atomically, since waves on other threads go on pushing."""
+    code = Function(1, for_python=True)
+    with code.forever():
+        top = code.load(U64, code.parameters[0])
+        with code.when(code.compare_exchange(code.parameters[0], top, U64(0)) == top):
+            code.leave(top)
+    return ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_uint64)(code.finish().address)
