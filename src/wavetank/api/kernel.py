@@ -52,6 +52,7 @@ class Kernel:
         *arguments: object,
         grid: int | Sequence[int],
         block: int | Sequence[int],
+        cluster: int | Sequence[int] | None = None,
         lds: int = 0,
         threads: int | None = None,
         max_instructions: int | None = None,
@@ -60,6 +61,7 @@ class Kernel:
         """Run `grid` workgroups of `block` work-items, on the arrays in place.
 
         `lds` is dynamic LDS in bytes, and `buffers` are arrays that the kernel reaches only through stored pointers.
+        `cluster` counts the workgroups in a cluster; by default, those that the kernel was compiled for.
         """
         from wavetank.api.running import launch
 
@@ -69,6 +71,7 @@ class Kernel:
             arguments,
             grid=grid,
             block=block,
+            cluster=cluster,
             lds=lds,
             threads=threads,
             max_instructions=max_instructions,

@@ -27,6 +27,7 @@ def launch(
     *,
     grid: object,
     block: object,
+    cluster: object,
     lds: int,
     threads: int | None,
     max_instructions: int | None,
@@ -41,7 +42,7 @@ def launch(
     if max_instructions is not None:
         max_instructions = whole_number("max_instructions", max_instructions, 0, 1 << 63)
     packed = pack_arguments(kernel, arguments, extra_buffers(buffers), whole_number("lds", lds, 0, 1 << 31))
-    shape = launch_shape(kernel, target, grid, block, packed.dynamic_lds)
+    shape = launch_shape(kernel, target, grid, block, cluster, packed.dynamic_lds)
     instructions = Dispatch(image, kernel, shape, packed.data, packed.buffers).run(threads, max_instructions)
     return instructions, time.perf_counter() - started
 

@@ -5,6 +5,7 @@ from numbers import Integral
 
 from wavetank.binary import KernelInfo
 from wavetank.engine.abi import Dimensions, Shape
+from wavetank.engine.state import LARGEST_CLUSTER
 from wavetank.errors import InputError
 from wavetank.target import Feature, Target
 
@@ -30,7 +31,9 @@ def _dimensions(name: str, extent: object) -> tuple[Dimensions, int]:
     return (x, y, z), len(sizes)
 
 
-def launch_shape(kernel: KernelInfo, target: Target, grid: object, block: object, dynamic_lds: int) -> Shape:
+def launch_shape(
+    kernel: KernelInfo, target: Target, grid: object, block: object, cluster: object, dynamic_lds: int
+) -> Shape:
     (groups, grid_rank), (items, block_rank) = _dimensions("grid", grid), _dimensions("block", block)
     if prod(items) > kernel.max_workgroup_size:
         raise InputError(f"block has {prod(items):,} work-items; {kernel.name} allows {kernel.max_workgroup_size:,}")
@@ -48,4 +51,19 @@ def launch_shape(kernel: KernelInfo, target: Target, grid: object, block: object
         raise InputError(f"the launch needs {lds:,} bytes of LDS; {target.name} has {target.lds_per_workgroup:,}")
     if (scratch := kernel.descriptor.scratch_size) > _MOST_SCRATCH:
         raise InputError(f"{kernel.name} needs {scratch:,} bytes of scratch a lane; the limit is {_MOST_SCRATCH:,}")
-    return Shape(groups, items, max(grid_rank, block_rank), dynamic_lds)
+    return Shape(groups, items, max(grid_rank, block_rank), dynamic_lds, _cluster(kernel, target, cluster, groups))
+
+
+def _cluster(kernel: KernelInfo, target: Target, cluster: object, grid: Dimensions) -> Dimensions:
+    sizes = kernel.cluster_dims or (1, 1, 1) if cluster is None else _dimensions("cluster", cluster)[0]
+    if kernel.cluster_dims not in (None, sizes):
+        raise InputError(f"cluster is {sizes}; {kernel.name} was compiled for {kernel.cluster_dims}")
+    if sizes == (1, 1, 1):
+        return sizes
+    if not target.has(Feature.CLUSTERS):
+        raise InputError(f"{target.name} has no clusters")
+    if not 1 <= prod(sizes) <= LARGEST_CLUSTER:
+        raise InputError(f"cluster is {sizes}; it may have {LARGEST_CLUSTER} workgroups")
+    if any(count % size for count, size in zip(grid, sizes, strict=True)):
+        raise InputError(f"grid {grid} counts workgroups, so it must be a multiple of cluster {sizes}")
+    return sizes

@@ -1,6 +1,7 @@
 """What a kernel finds when it starts: the dispatch packet, hidden arguments, and its first registers."""
 
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -35,6 +36,11 @@ class Shape:
     block: Dimensions
     dimensions: int
     dynamic_lds: int
+    cluster: Dimensions = (1, 1, 1)
+
+
+def place_in_cluster(number: int, cluster: Sequence[int]) -> Dimensions:
+    return number % cluster[0], number // cluster[0] % cluster[1], number // (cluster[0] * cluster[1])
 
 
 def entry_point(kernel: KernelInfo) -> int:
@@ -84,7 +90,7 @@ def launch_data(kernel: KernelInfo, image_address: int, shape: Shape, arguments:
 
 @dataclass(frozen=True)
 class WaveTemplates:
-    """For each wave of a workgroup, its scalar registers and then its work-item ids."""
+    """For each wave of a workgroup or cluster, its scalar registers and then its work-item ids."""
 
     rows: np.ndarray[Any, np.dtype[np.uint32]]
     id_registers: tuple[int, ...]  # those that get the workgroup's x, y, z, and z << 16 | y
@@ -100,7 +106,7 @@ class WaveTemplates:
         return rows
 
 
-def wave_templates(kernel: KernelInfo, target: Target, block: Dimensions) -> WaveTemplates:
+def wave_templates(kernel: KernelInfo, target: Target, block: Dimensions, cluster: Dimensions) -> WaveTemplates:
     descriptor, wave_size = kernel.descriptor, kernel.descriptor.wave_size
     waves = -(-prod(block) // wave_size)
     rows = np.zeros((waves, SCALAR_REGISTERS + wave_size), np.uint32)
@@ -126,7 +132,12 @@ def wave_templates(kernel: KernelInfo, target: Target, block: Dimensions) -> Wav
     coordinates = (items % block[0], items // block[0] % block[1], items // (block[0] * block[1]))
     packed = sum(each << 10 * axis for axis, each in enumerate(coordinates[: descriptor.workitem_id_dims]))
     rows[:, SCALAR_REGISTERS:] = packed * present
-    return WaveTemplates(rows, id_registers, len(user))
+    members = np.tile(rows, (prod(cluster), 1, 1))
+    if target.has(Feature.CLUSTERS):
+        for number, member in enumerate(members):
+            nibbles = (*place_in_cluster(number, cluster), *(size - 1 for size in cluster), prod(cluster) - 1)
+            member[:, isa.TTMP + 6] = sum(nibble << 4 * place for place, nibble in enumerate(nibbles))
+    return WaveTemplates(members.reshape(-1, rows.shape[1]), id_registers, len(user))
 
 
 def _user_sgprs(name: str, kernel: KernelInfo) -> tuple[int, ...]:

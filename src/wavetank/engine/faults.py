@@ -2,19 +2,35 @@
 
 from collections.abc import Sequence
 
+from wavetank.engine.abi import place_in_cluster
 from wavetank.engine.addresses import Buffer
 from wavetank.engine.lowering.accesses import NO_LANE
 from wavetank.engine.program import Program
-from wavetank.engine.state import AccessFault, Block, Group, Launch, Status, WaveState
+from wavetank.engine.state import AccessFault, Block, Group, Launch, Status, WaveState, Worker
 from wavetank.errors import Error, KernelFault, UnsupportedError
-from wavetank.semantics.wave import Stop
+from wavetank.semantics.wave import Stop, TensorFault
 
 _NULL_PAGE = 1 << 32
+_TENSOR_FAULTS = {
+    TensorFault.TYPE: "type (group 0, bits 127:126) must be 2",
+    TensorFault.COUNT: "count (group 0, bits 1:0) must be 0 or 1",
+    TensorFault.RESERVED: "the reserved bits of group 0 (4:2 and 29:10) must be 0",
+    TensorFault.WORKGROUP_MASK: "workgroup_mask must be 0 outside a cluster",
+    TensorFault.GATHER_ROWS: "in gather mode, tile_dim1 may list 16 rows, or 8 with 32-bit indices",
+    TensorFault.ITERATE: "iterate_enable needs a tile of 2 or 3 dimensions, with no gather",
+    TensorFault.PADDED_ROW: "with pad_enable, tile_dim0 must be a multiple of 4 bytes",
+    TensorFault.TILE_SIZE: "the tile_dim fields make a tile of over 16 MiB",
+}
 
 
 def whereabouts(wave: WaveState) -> str:
     group = Group.from_address(wave.group)
-    return f"workgroup ({group.x}, {group.y}, {group.z}), wave {wave.number}"
+    cluster = Launch.from_address(Worker.from_address(wave.worker).launch).cluster
+    within = place_in_cluster(wave.workgroup_in_cluster, cluster)
+    place = tuple(
+        at * size + extra for at, size, extra in zip((group.x, group.y, group.z), cluster, within, strict=True)
+    )
+    return f"workgroup {place}, wave {wave.number}"
 
 
 def next_instruction(wave: WaveState, program: Program) -> str:
@@ -30,6 +46,8 @@ def explain(status: int, wave: WaveState, launch: Launch, program: Program, buff
     where = f"\n  {program.describe(wave.instruction)}\n  in {place}"
     if status == Status.BAD_ACCESS:
         return KernelFault(_bad_access(wave, buffers) + where)
+    if wave.reason == Stop.TENSOR_DESCRIPTOR:
+        return KernelFault(f"malformed tensor descriptor: {_TENSOR_FAULTS[TensorFault(wave.size)]}{where}")
     if wave.reason == Stop.BUFFER_FORMAT:
         return UnsupportedError(f"buffer format {wave.size} is not supported{where}")
     return KernelFault(

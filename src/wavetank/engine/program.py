@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +18,10 @@ from wavetank.engine.native.function import Function
 from wavetank.engine.scheduler import SLICE, UNTRANSLATED_COST
 from wavetank.engine.state import BLOCK_BUCKETS, RECORD_FIELDS, TAKEN_OFFSET, Block, Record, block_bucket
 from wavetank.errors import KernelFault, UnsupportedError
-from wavetank.isa import Instruction, branch_target, decode, format_instruction
+from wavetank.isa import Instruction, branch_target, decode, format_instruction, with_vgpr_banks
 from wavetank.semantics import SEMANTICS
 from wavetank.semantics.mode import Mode
+from wavetank.target import Feature
 
 _LONGEST_BLOCK = 1024
 _RECORD = struct.Struct(f"<QIi{RECORD_FIELDS}I")
@@ -31,10 +33,18 @@ _RUNS_BEFORE_FUSING = 4_000
 _MORE_RUNS_PER_INSTRUCTION = 100
 
 
+class _Step(NamedTuple):
+    instruction: Instruction
+    handler: int
+    fields: Sequence[int] = ()
+
+
 @dataclass
 class _Translation:
     block: Block
-    instructions: list[Instruction] = field(default_factory=list)
+    # Each with the registers that it really names, and the handlers for the mode that it runs in.
+    instructions: list[tuple[Instruction, Handlers]] = field(default_factory=list)
+    last_mode: int = 0
     # Superseded records stay too: another thread may be running them.
     records: list[ctypes.Array[ctypes.c_char]] = field(default_factory=list)
 
@@ -84,10 +94,9 @@ class Program:
             block = translation.block
             if block.first != ctypes.addressof(_UNTRANSLATED):
                 return
-            instructions, steps = self._read_block(block)
-            translation.instructions = instructions
-            runs = _RUNS_BEFORE_FUSING + _MORE_RUNS_PER_INSTRUCTION * len(instructions)
-            block.samples_until_hot = max(runs * len(instructions) // SLICE, 4)
+            steps, length = self._read_block(translation), len(translation.instructions)
+            runs = _RUNS_BEFORE_FUSING + _MORE_RUNS_PER_INSTRUCTION * length
+            block.samples_until_hot = max(runs * length // SLICE, 4)
             self._install(translation, steps)
 
     def fuse(self, host_address: int) -> None:
@@ -96,12 +105,15 @@ class Program:
             translation = self._by_host_address[host_address]
             if len(translation.records) != 1:
                 return
-            handlers, steps = self._handlers(translation.block), []
-            rest = [instruction for instruction in translation.instructions if _has_effect(instruction)]
+            steps = []
+            rest = [pair for pair in translation.instructions if _has_effect(pair[0])]
             while rest:
-                length = max(handlers.fusable_length(rest), 1)
-                run, rest = rest[:length], rest[length:]
-                steps.append((run[0], *((handlers.fused(run), []) if length > 1 else handlers.single(run[0]))))
+                first, handlers = rest[0]
+                instructions = [instruction for instruction, _ in rest]
+                length = max(handlers.fusable_length(instructions), 1)
+                fused = length > 1
+                steps.append(_Step(first, handlers.fused(instructions[:length])) if fused else _single(first, handlers))
+                rest = rest[length:]
             self._install(translation, steps)
 
     def instruction_at(self, offset: int) -> Instruction | None:
@@ -117,45 +129,59 @@ class Program:
         text = format_instruction(instruction, self.code_object.target, self.wave_size) if instruction else ""
         return "  ".join(str(part) for part in (self.code_object.source_line(offset), f"{offset:#x}", text) if part)
 
-    def _handlers(self, block: Block) -> Handlers:
-        return handlers_for(Setting(self.code_object.target, self.wave_size, Mode(block.mode)))
+    def _in_mode(self, instruction: Instruction, mode: Mode) -> tuple[Instruction, Handlers]:
+        target, semantics = self.code_object.target, SEMANTICS.get(instruction.mnemonic)
+        if target.has(Feature.VGPR_BANKS):
+            instruction = with_vgpr_banks(instruction, mode.vgpr_banks)
+            # Renumbering is all that the banks do, so most handlers can serve whatever they are.
+            if not (semantics and (semantics.exact or semantics.ends_block)):
+                mode = mode.with_vgpr_banks(0)
+        return instruction, handlers_for(Setting(target, self.wave_size, mode))
 
-    def _read_block(self, block: Block) -> tuple[list[Instruction], list[tuple[Instruction, int, list[int]]]]:
+    def _read_block(self, translation: _Translation) -> list[_Step]:
         """What cannot run ends the block before it, and is an error only once a wave gets there."""
-        handlers, offset = self._handlers(block), block.address - self.base
-        instructions: list[Instruction] = []
+        block = translation.block
+        offset, mode = block.address - self.base, Mode(block.mode)
+        instructions: list[tuple[Instruction, Handlers]] = []
         steps = []
-        while len(instructions) < _LONGEST_BLOCK and (instruction := self.instruction_at(offset)):
+        while len(instructions) < _LONGEST_BLOCK and (decoded := self.instruction_at(offset)):
+            instruction, handlers = self._in_mode(decoded, mode)
             if _has_effect(instruction):
                 try:
-                    steps.append((instruction, *handlers.single(instruction)))
+                    steps.append(_single(instruction, handlers))
                 except UnsupportedError as error:
                     if instructions:
                         break
                     raise UnsupportedError(f"cannot run this instruction: {error}\n  {self.describe(offset)}") from None
-            instructions.append(instruction)
-            if SEMANTICS[instruction.mnemonic].ends_block:
+            instructions.append((instruction, handlers))
+            semantics = SEMANTICS[instruction.mnemonic]
+            if semantics.ends_block:
                 break
-            offset = instruction.end
+            offset, mode = instruction.end, semantics.next_mode(mode, instruction) if semantics.next_mode else mode
         if not instructions:
             raise KernelFault(f"a wave went to address {block.address:#x}, where there is no code")
-        return instructions, steps
+        translation.instructions, translation.last_mode = instructions, mode.bits
+        return steps
 
-    def _install(self, translation: _Translation, steps: Sequence[tuple[Instruction, int, list[int]]]) -> None:
-        block, last = translation.block, translation.instructions[-1]
+    def _install(self, translation: _Translation, steps: Sequence[_Step]) -> None:
+        block, last = translation.block, translation.instructions[-1][0]
         if not SEMANTICS[last.mnemonic].ends_block:
-            steps = [*steps, (last, fall_through(), [])]
+            steps = [*steps, _Step(last, fall_through())]
         records = ctypes.create_string_buffer(_RECORD.size * len(steps))
         for number, (instruction, handler, fields) in enumerate(steps):
             padding = [0] * (RECORD_FIELDS - len(fields))
             count = len(translation.instructions)
             _RECORD.pack_into(records, number * _RECORD.size, handler, instruction.address, count, *fields, *padding)
         label = branch_target(last)
-        following = self.block(self.base + last.end, block.mode)
-        taken = following if label is None else self.block(self.base + label, block.mode)
+        following = self.block(self.base + last.end, translation.last_mode)
+        taken = following if label is None else self.block(self.base + label, translation.last_mode)
         struct.pack_into("<QQ", records, len(records) - _RECORD.size + TAKEN_OFFSET, taken, following)
         translation.records.append(records)
         _publisher()(ctypes.addressof(block), ctypes.addressof(records))
+
+
+def _single(instruction: Instruction, handlers: Handlers) -> _Step:
+    return _Step(instruction, *handlers.single(instruction))
 
 
 def _has_effect(instruction: Instruction) -> bool:

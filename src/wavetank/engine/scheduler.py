@@ -8,14 +8,16 @@ import ctypes
 from collections.abc import Callable
 from functools import cache
 
-from wavetank.engine.lowering.control import open_barrier_if_complete
+from wavetank.engine.lowering.barriers import Barriers
 from wavetank.engine.lowering.forms import register_offset
 from wavetank.engine.lowering.tracer import float_control
 from wavetank.engine.native.function import Function
 from wavetank.engine.native.structs import View
 from wavetank.engine.state import (
+    BARRIERS_PER_WORKGROUP,
     SCALAR_REGISTERS,
     WAVES_OFFSET,
+    Barrier,
     Block,
     Group,
     Launch,
@@ -25,7 +27,7 @@ from wavetank.engine.state import (
     Worker,
 )
 from wavetank.isa import File
-from wavetank.semantics.values import I32, U32, U64
+from wavetank.semantics.values import I32, U32, U64, select
 
 # Instructions between two looks at what a thread is doing. Each look is also a sample for finding hot blocks.
 SLICE = 4096
@@ -89,28 +91,43 @@ class _Builder:
     def _wave(self, group: U64, number: U64) -> View:
         return View(self.code, WaveState, group + WAVES_OFFSET + number * self.launch.wave_stride)
 
+    def _barriers(self, group: U64, member: U64) -> U64:
+        first: U64 = View(self.code, Group, group).workgroup_barriers
+        return first + member * (BARRIERS_PER_WORKGROUP * ctypes.sizeof(Barrier))
+
+    def _reset_barrier(self, address: U64, members: U64) -> None:
+        barrier = View(self.code, Barrier, address)
+        barrier.members, barrier.arrived, barrier.passed = members.to(U32), 0, 0
+
     def _prepare_place(self, group: U64) -> None:
         """Fill in what stays the same from one workgroup to the next."""
         launch = self.launch
         with self.code.repeat(launch.waves) as number:
             wave = self._wave(group, number)
-            wave.group, wave.worker, wave.number = group, self.worker.at, number.to(U32)
-            wave.waves, wave.set_aside = launch.waves.to(U32), 0
+            member = number // launch.waves_per_workgroup
+            wave.group, wave.worker, wave.turn = group, self.worker.at, number.to(U32)
+            wave.number = (number - member * launch.waves_per_workgroup).to(U32)
+            wave.waves, wave.set_aside = launch.waves_per_workgroup.to(U32), 0
+            wave.in_cluster, wave.workgroup_in_cluster = (launch.workgroups > 1).to(U32), member.to(U32)
+            wave.barriers, wave.named_barriers = self._barriers(group, member), launch.named_barriers.to(U32)
             wave.regions, wave.blocks, wave.image = launch.regions, launch.blocks, launch.image
-            wave.lds, wave.lds_size = group + launch.lds_offset, launch.lds_size.to(U32)
+            wave.lds, wave.lds_size = group + launch.lds_offset + member * launch.lds_size, launch.lds_size.to(U32)
             wave.scratch = group + launch.scratch_offset + number * launch.scratch_size * self.wave_size
             wave.scratch_size = launch.scratch_size.to(U32)
 
     def _start_group(self, group: View, index: U64) -> None:
         code, launch = self.code, self.launch
-        row = U64.node("udiv", index, launch.grid_x)
-        layer = U64.node("udiv", row, launch.grid_y)
+        row = index // launch.grid_x
+        layer = row // launch.grid_y
         x, y, z = (index - row * launch.grid_x).to(U32), (row - layer * launch.grid_y).to(U32), layer.to(U32)
         group.x, group.y, group.z = x, y, z
-        group.live, group.patience = launch.waves.to(U32), _PATIENCE
-        group.arrived = group.barriers_passed = group.turn = group.idle_turns = 0
+        group.patience, group.turn, group.idle_turns = _PATIENCE, 0, 0
+        self._reset_barrier(group.barrier, launch.workgroups)
+        with code.repeat(launch.workgroups) as member, code.repeat(launch.named_barriers + 2) as number:
+            address = self._barriers(group.at, member) + number * ctypes.sizeof(Barrier)
+            self._reset_barrier(address, select(number == 0, launch.waves_per_workgroup, 0))
         # Clearing makes a kernel that reads what it never wrote give the same answer on every run.
-        self._clear(group.at + launch.lds_offset, launch.lds_size)
+        self._clear(group.at + launch.lds_offset, launch.lds_size * launch.workgroups)
         scalar_bytes, row_bytes = 4 * SCALAR_REGISTERS, 4 * self.wave_size
         with code.repeat(launch.waves) as number:
             wave = self._wave(group.at, number)
@@ -123,7 +140,8 @@ class _Builder:
             for place, value in enumerate((x, y, z, z << 16 | y)):
                 code.store(wave.at + code.load(U64, launch.id_places + 8 * place), value)
             wave.block = launch.entry
-            wave.scc = wave.ended = wave.waiting = wave.barriers_seen = wave.signalled = wave.polls = 0
+            wave.scc = wave.ended = wave.waiting_at = wave.joined = wave.signalled = wave.polls = 0
+            code.store(wave.barriers_seen, U64(0))
 
     def _clear(self, start: U64, size: U64) -> None:
         with self.code.when(size != 0), self.code.repeat(size, 128) as at:
@@ -143,11 +161,15 @@ class _Builder:
                 self._return(Status.DEADLOCK)
             wave = self._wave(group.at, group.turn.to(U64))
             worker.wave, group.turn, group.idle_turns = wave.at, group.turn + 1, group.idle_turns + 1
-            blocked = (wave.waiting != 0) & (wave.barriers_seen == group.barriers_passed)
-            with code.when((wave.ended == 0) & ~blocked, likely=True):
+            with code.block() as cannot_run:
+                code.go_if(wave.ended != 0, cannot_run)
+                awaited = View(code, Barrier, wave.waiting_at)
+                with code.when(awaited.at != 0):
+                    code.go_if(awaited.passed == wave.waiting_since, cannot_run)
+                    wave.waiting_at = 0
                 group.idle_turns = 0
                 self._run_wave(group, wave)
-                with code.when(group.live == 0):
+                with code.when(View(code, Barrier, group.barrier).members == 0):
                     self._retire(group)
                     code.go_to(other_group)
 
@@ -160,8 +182,6 @@ class _Builder:
 
     def _run_wave(self, group: View, wave: View) -> None:
         code, worker = self.code, self.worker
-        with code.when(wave.waiting != 0):
-            wave.waiting, wave.barriers_seen = 0, group.barriers_passed
         before = wave.budget = worker.slice
         status = code.variable(U64(Status.OUT_OF_BUDGET))
         record = View(code, Record, View(code, Block, wave.block).first)
@@ -176,9 +196,8 @@ class _Builder:
         group.patience = group.patience - spent
         with code.block() as done:
             with code.when(outcome == Status.ENDED, likely=True):
-                wave.ended, group.live = 1, group.live - 1
-                group.arrived = group.arrived - (wave.signalled == group.barriers_passed + 1).to(U32)
-                open_barrier_if_complete(code, group)
+                wave.ended = 1
+                Barriers(code, wave).stop_expecting_wave()
                 code.go_to(done)
             with code.when(outcome > Status.PAUSED, likely=False):
                 self._return(outcome)
@@ -191,7 +210,7 @@ class _Builder:
         code, worker = self.code, self.worker
         block = View(code, Block, wave.block)
         with code.when(View(code, Record, block.first).count == UNTRANSLATED_COST):
-            group.turn = wave.number  # so that the order of waves does not depend on what was translated before
+            group.turn = wave.turn  # so that the order of waves does not depend on what was translated before
             self._return(Status.UNTRANSLATED)
         # Varying the length keeps the samples from falling in step with a loop.
         worker.slice = ((worker.executed.to(U32) * 0x9E3779B1 >> 24) + (SLICE - 128)).view(I32)

@@ -9,6 +9,8 @@ DX10_CLAMP_BIT = 8
 IEEE_BIT = 9
 FP16_OVERFLOW_BIT = 23
 ECC_OFF_BIT = 36  # not the hardware's: the code was built for registers without ECC
+_BANKS_START = 12
+VGPR_BANK_BITS = 0xFF << _BANKS_START
 
 
 class Rounding(IntEnum):
@@ -51,3 +53,13 @@ class Mode:
     @property
     def ecc_off(self) -> bool:
         return bool(self.bits >> ECC_OFF_BIT & 1)
+
+    @property
+    def vgpr_banks(self) -> int:
+        """As s_set_vgpr_msb gives them. MODE holds the destination's first, and not last."""
+        stored = self.bits >> _BANKS_START & 0xFF
+        return stored >> 2 | (stored & 3) << 6
+
+    def with_vgpr_banks(self, banks: int) -> "Mode":
+        stored = (banks << 2 | banks >> 6) & 0xFF
+        return Mode(self.bits & ~VGPR_BANK_BITS | stored << _BANKS_START)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from wavetank.isa import Instruction
+from wavetank.semantics.mode import Mode
 from wavetank.semantics.wave import Wave
 
 Behaviour = Callable[[Wave, Instruction], None]
@@ -17,6 +18,7 @@ class Semantics:
     behaviour: Behaviour | None  # None if the instruction changes nothing that a program can see
     ends_block: bool = False
     exact: bool = False  # one handler per distinct encoding, so the behaviour may look at its operands' indices
+    next_mode: Callable[[Mode, Instruction], Mode] | None = None  # for a change that is known before the code runs
 
 
 SEMANTICS: dict[str, Semantics] = {}

@@ -213,6 +213,10 @@ class Int(Number):
     def __xor__(self, other: Self | int) -> Self:
         return self._arithmetic("xor", other)
 
+    def __floordiv__(self, other: Self | int) -> Self:
+        """Unsigned. Dividing by zero is dividing by one."""
+        return self._arithmetic("udiv", self.of(other).max(1))
+
     def __invert__(self) -> Self:
         return self ^ -1
 

@@ -68,7 +68,7 @@ class Tile:
     row_size: U32
     interval_log2: U32
     padding: U32
-    # From a row's number to its offset in LDS before padding, its global address, and how many of its bytes exist there.
+    # From a row's number to its offset in LDS before padding, its global address, and how many of its bytes exist.
     row: Callable[[U32], tuple[U64, U64, U32]]
 
 

@@ -71,6 +71,7 @@ _GFX1250 = Target(
     features=_RDNA_FEATURES
     | {Feature.ARCHITECTED_GROUP_IDS, Feature.CLUSTERS, Feature.NAMED_BARRIERS}
     | {Feature.VGPR_BANKS, Feature.GLOBAL_SCRATCH, Feature.EXTENDED_ENCODINGS},
+    vgprs_per_wave=1024,
     wave_sizes=(32,),
     lds_per_workgroup=320 * _KIB,
     lds_per_unit=320 * _KIB,

@@ -44,6 +44,7 @@ class Target:
     waves_per_simd: int
     vgprs_per_simd: int  # per lane, at the default wave size
     vgpr_granule: int  # at the default wave size
+    vgprs_per_wave: int = 256  # that instructions can name, accumulators aside
     covers: tuple[str, ...] = ()  # the GPUs that run a generic target's code
 
     def has(self, feature: Feature) -> bool:

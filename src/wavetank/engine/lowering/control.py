@@ -5,7 +5,7 @@ from ctypes import sizeof
 from wavetank.engine.native.function import Function
 from wavetank.engine.native.structs import View
 from wavetank.engine.state import Block, Record, Status, native_block_bucket
-from wavetank.semantics.values import U32, U64
+from wavetank.semantics.values import U64
 
 
 def run_next_record(code: Function, wave: View, record: View) -> None:
@@ -34,16 +34,3 @@ def find_and_enter_block(code: Function, wave: View, address: U64, mode: U64) ->
         with code.when((block.address == address) & (block.mode == mode), likely=True):
             enter_block(code, wave, block.at)
         candidate.set(block.chain)
-
-
-def arrive_at_barrier(code: Function, wave: View, group: View) -> None:
-    wave.signalled = group.barriers_passed + 1
-    group.arrived = group.arrived + 1
-    open_barrier_if_complete(code, group)
-
-
-def open_barrier_if_complete(code: Function, group: View) -> None:
-    arrived: U32 = group.arrived
-    with code.when((arrived != 0) & (arrived >= group.live)):
-        group.arrived = 0
-        group.barriers_passed = group.barriers_passed + 1

@@ -26,7 +26,7 @@ class Handlers:
     def __init__(self, setting: Setting) -> None:
         self.setting = setting
         self._by_form: dict[Hashable, int] = {}
-        self._by_run: dict[bytes, int] = {}
+        self._by_run: dict[Hashable, int] = {}
         self._runnable: dict[Hashable, bool] = {}
         self._fused_chunk = 2 * host().lanes
 
@@ -62,7 +62,7 @@ class Handlers:
         return min(len(instructions), _LONGEST_RUN)
 
     def fused(self, run: Sequence[Instruction]) -> int:
-        key = b"".join(instruction.code for instruction in run)
+        key = tuple((instruction.code, *self._form(instruction)[1]) for instruction in run)
         if key not in self._by_run:
             self._by_run[key] = self._build(run, fused=True)
         return self._by_run[key]

@@ -7,7 +7,7 @@ from wavetank.engine.lowering.forms import hole_of, register_offset
 from wavetank.engine.lowering.lanewise import RowWrite, evaluate_lanes
 from wavetank.engine.native.function import Function, fetch
 from wavetank.engine.native.structs import View
-from wavetank.engine.state import ACCUMULATOR_ROW, REGISTER_ROWS, SCALAR_REGISTERS, Record, WaveState
+from wavetank.engine.state import REGISTER_BYTES, SCALAR_REGISTERS, Record, WaveState
 from wavetank.isa import File, Operand
 from wavetank.semantics.lanes import lanes_of
 from wavetank.semantics.values import EACH_LANE, U32, U64, UNIFORM, Bool, Int, Value, join, select
@@ -16,8 +16,8 @@ _Key = tuple[File, int]
 
 
 class Registers:
-    def __init__(self, code: Function, wave_size: int, *, all_active: bool) -> None:
-        self.code, self.size = code, wave_size
+    def __init__(self, code: Function, wave_size: int, vector_registers: int, *, all_active: bool) -> None:
+        self.code, self.size, self._vector_registers = code, wave_size, vector_registers
         self.state = View(code, WaveState, code.parameters[0])
         self.record = View(code, Record, code.parameters[1])
         self._stored: dict[_Key, U32] = {}  # what memory holds
@@ -74,10 +74,10 @@ class Registers:
     def _moved(self, operand: Operand, dword: int, by: U32, *, writing: bool) -> U64:
         """Out of range, a read gives register 0 and a write is dropped."""
         file = operand.file
-        count = SCALAR_REGISTERS if file is File.SCALAR else ACCUMULATOR_ROW
+        count = SCALAR_REGISTERS if file is File.SCALAR else self._vector_registers
         first = self.address(file, 0)
         address = self.address(file, operand.index + dword) + by.to(U64) * self._stride(file)
-        nowhere = self.address(file, count) if file is File.SCALAR else self.address(File.VECTOR, REGISTER_ROWS)
+        nowhere = self.address(file, count) if file is File.SCALAR else self.address(File.VECTOR, 0) + REGISTER_BYTES
         return select(address < self.address(file, count), address, nowhere if writing else first)
 
     def _current(self, key: _Key) -> U32:

@@ -40,7 +40,8 @@ class Function(Expressions):
         self._callees: list[Routine] = []
 
     def finish(self) -> Routine:
-        head = f"define {'' if self._for_python else _CONVENTION} i64 {OWN_NAME}({self.listed(self.parameters)}) {_ATTRIBUTES} align 32 {{"
+        convention = "" if self._for_python else _CONVENTION
+        head = f"define {convention} i64 {OWN_NAME}({self.listed(self.parameters)}) {_ATTRIBUTES} align 32 {{"
         source = "\n".join([*self.declarations, head, *self.frame, *self.lines, "unreachable", "}"])
         return Routine(source, self._callees)
 
@@ -76,6 +77,10 @@ class Function(Expressions):
 
     def clear(self, address: U64, size: U64) -> None:
         self.lines.append(f"call void @llvm.memset(ptr {self.pointer(address)}, i8 0, {self.typed(size)}, i1 false)")
+
+    def copy(self, target: U64, source: U64, size: U64) -> None:
+        places = f"ptr {self.pointer(target)}, ptr {self.pointer(source)}"
+        self.lines.append(f"call void @llvm.memcpy({places}, {self.typed(size)}, i1 false)")
 
     def fence(self, ordering: str) -> None:
         self.lines.append(f"fence {ordering}")

@@ -1,5 +1,5 @@
 """Loads, stores and atomics, in every address space."""
 
-from wavetank.semantics.memory import atomics, formats, scalar, transfers, transposes
+from wavetank.semantics.memory import asynchronous, atomics, formats, scalar, tensors, transfers, transposes
 
-__all__ = ["atomics", "formats", "scalar", "transfers", "transposes"]
+__all__ = ["asynchronous", "atomics", "formats", "scalar", "tensors", "transfers", "transposes"]

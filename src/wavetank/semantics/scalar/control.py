@@ -1,19 +1,17 @@
-"""Branches, calls, barriers and the ways in which a wave stops; and the waits and hints, which do nothing here."""
+"""Branches, calls and the ways in which a wave stops; and the waits and hints, which do nothing here."""
 
-from wavetank.errors import UnsupportedError
-from wavetank.isa import File, Instruction
+from wavetank.isa import Instruction
 from wavetank.semantics.operands import VCC, read, write
 from wavetank.semantics.registry import no_effect, procedure
 from wavetank.semantics.values import U32, U64, UNSIGNED, Bool
 from wavetank.semantics.wave import Stop, Wave
 
 _DEBUG_TRAP = 3  # the runtime's handler returns from it when no debugger is attached
-_WORKGROUP_BARRIER = {(File.INLINE, 193), (File.IMMEDIATE, 0xFFFF)}  # -1, as a source and as simm16
 
 no_effect(
     "s_waitcnt{,_depctr,_expcnt,_lgkmcnt,_vmcnt,_vscnt}",
     "s_wait_{alu,event,idle}",
-    "s_wait_{bvh,ds,exp,km,load,sample,store}cnt",
+    "s_wait_{async,bvh,ds,exp,km,load,sample,store,tensor,x}cnt",
     "s_wait_{load,store}cnt_dscnt",
     "s_{nop,clause,delay_alu,setprio,wakeup,version}",
     "s_{icache_inv,set_inst_prefetch_distance,prefetch_inst,prefetch_inst_pc_rel}",
@@ -91,28 +89,3 @@ def halt_if_asked(wave: Wave, instruction: Instruction) -> None:
 @procedure("s_sendmsghalt")
 def halt(wave: Wave, instruction: Instruction) -> None:
     wave.stop_if(Bool(True), Stop.HALT, wave.field(instruction.sources[0]))
-
-
-def _require_workgroup_barrier(instruction: Instruction) -> None:
-    barrier = instruction.sources[0]
-    if (barrier.file, barrier.index) not in _WORKGROUP_BARRIER:
-        raise UnsupportedError(f"{instruction.mnemonic} names a barrier other than -1, the workgroup's")
-
-
-@procedure("s_barrier", ends_block=True)
-def meet_at_barrier(wave: Wave, instruction: Instruction) -> None:
-    wave.barrier(signal=True, wait=True)
-
-
-@procedure("s_barrier_signal{,_isfirst}", ends_block=True, exact=True)
-def arrive_at_barrier(wave: Wave, instruction: Instruction) -> None:
-    _require_workgroup_barrier(instruction)
-    if instruction.mnemonic.endswith("isfirst"):
-        wave.set_scc(wave.first_at_barrier())
-    wave.barrier(signal=True, wait=False)
-
-
-@procedure("s_barrier_wait", ends_block=True, exact=True)
-def wait_at_barrier(wave: Wave, instruction: Instruction) -> None:
-    _require_workgroup_barrier(instruction)
-    wave.barrier(signal=False, wait=True)
