@@ -49,6 +49,8 @@ def test_code_builds_for_a_host_that_cannot_be_run_here(cpu, machine):
     code = f"""
 import wavetank as wt
 from engine import tour
+from wavetank.api.kernel import origin
+from wavetank.api.listing import reachable_functions
 from wavetank.engine.native import host, linker
 from wavetank.engine.native.host import Host
 from wavetank.engine.lowering.handlers import handlers_for, Setting
@@ -66,9 +68,9 @@ built = {{}}
 host._chosen_host = lambda: {cpu!r}
 linker.Routine.address = property(compile_only)
 for name in ("gemm", "copy"):
-    kernel = wt.compile(tour.SPEED_KERNELS, "gfx942")[name]
-    for instruction in kernel._reachable_code():
-        handlers_for(Setting(kernel._target, 64, Mode(0x3F0))).single(instruction)
+    code, kernel = origin(wt.compile(tour.SPEED_KERNELS, "gfx942")[name])
+    for instruction in reachable_functions(code, kernel)[0].instructions:
+        handlers_for(Setting(code.target, 64, Mode(0x3F0))).single(instruction)
 scheduler(64)
 print(len(built), {{int.from_bytes(each[18:20], "little") for each in built.values()}})
 """
