@@ -56,12 +56,14 @@ class Kernel:
         lds: int = 0,
         threads: int | None = None,
         max_instructions: int | None = None,
+        numerics: str = "fast",
         buffers: Iterable[object] = (),
     ) -> Run:
         """Run `grid` workgroups of `block` work-items, on the arrays in place.
 
         `lds` is dynamic LDS in bytes, and `buffers` are arrays that the kernel reaches only through stored pointers.
         `cluster` counts the workgroups in a cluster; by default, those that the kernel was compiled for.
+        With `numerics="exact"`, matrix and dot instructions round as the hardware does.
         """
         from wavetank.api.running import launch
 
@@ -75,6 +77,7 @@ class Kernel:
             lds=lds,
             threads=threads,
             max_instructions=max_instructions,
+            numerics=numerics,
             buffers=buffers,
         )
         return Run(instructions, seconds)

@@ -9,13 +9,14 @@ from wavetank.api.listing import PADDING, reachable_functions
 from wavetank.api.shapes import launch_shape, whole_number
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.engine.abi import initial_mode
-from wavetank.engine.dispatch import Dispatch
+from wavetank.engine.dispatch import Dispatch, Options
 from wavetank.engine.lowering.handlers import handlers_for
 from wavetank.engine.lowering.tracer import Setting
 from wavetank.engine.program import Image
-from wavetank.errors import InputError
+from wavetank.errors import InputError, UnsupportedError
 from wavetank.isa import Encoding, Instruction
 from wavetank.semantics.mode import Mode
+from wavetank.target import Feature, Target
 
 _MOST_THREADS = 1024
 
@@ -31,6 +32,7 @@ def launch(
     lds: int,
     threads: int | None,
     max_instructions: int | None,
+    numerics: str,
     buffers: Iterable[object],
 ) -> tuple[int, float]:
     """Returns the wave instructions executed, and the seconds taken."""
@@ -43,8 +45,17 @@ def launch(
         max_instructions = whole_number("max_instructions", max_instructions, 0, 1 << 63)
     packed = pack_arguments(kernel, arguments, extra_buffers(buffers), whole_number("lds", lds, 0, 1 << 31))
     shape = launch_shape(kernel, target, grid, block, cluster, packed.dynamic_lds)
-    instructions = Dispatch(image, kernel, shape, packed.data, packed.buffers).run(threads, max_instructions)
-    return instructions, time.perf_counter() - started
+    options = Options(threads, max_instructions, wants_exact(numerics, target))
+    outcome = Dispatch(image, kernel, shape, packed.data, packed.buffers, options).run()
+    return outcome.instructions, time.perf_counter() - started
+
+
+def wants_exact(numerics: object, target: Target) -> bool:
+    if numerics not in ("fast", "exact"):
+        raise InputError(f'numerics must be "fast" or "exact", not {numerics!r}')
+    if numerics == "exact" and not target.has(Feature.PUBLISHED_NUMERICS):
+        raise UnsupportedError(f'numerics="exact" is not available on {target.name}: no model of it has been published')
+    return numerics == "exact"
 
 
 def unsupported(code: CodeObject, kernel: KernelInfo) -> list[str]:

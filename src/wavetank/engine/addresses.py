@@ -13,7 +13,8 @@ from numpy.lib.array_utils import byte_bounds
 from wavetank.errors import InputError
 
 _MIB, _GIB, _TIB = 1 << 20, 1 << 30, 1 << 40
-LAUNCH_DATA = 0x7F00 << 32  # the dispatch packet, the queue and the arguments
+# The dispatch packet, the queue and the arguments: below the host's own addresses, which a program may use too.
+LAUNCH_DATA = 768 * _GIB
 
 
 @dataclass(frozen=True, slots=True)

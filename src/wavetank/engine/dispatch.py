@@ -3,16 +3,18 @@
 import ctypes
 import mmap
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
 
 from wavetank.binary import KernelInfo
 from wavetank.engine import abi, faults
 from wavetank.engine.addresses import Buffer
+from wavetank.engine.hostcall import offer_hostcalls
 from wavetank.engine.lowering.forms import register_offset
-from wavetank.engine.program import Image
-from wavetank.engine.regions import RegionTable
+from wavetank.engine.program import Image, Variant
+from wavetank.engine.regions import Memory
 from wavetank.engine.scheduler import SLICE, scheduler
 from wavetank.engine.state import (
     BARRIERS_PER_WORKGROUP,
@@ -26,6 +28,7 @@ from wavetank.engine.state import (
 )
 from wavetank.errors import KernelFault
 from wavetank.isa import File
+from wavetank.isa.units import Unit
 
 # Instructions between returns to Python, which is when Ctrl-C and other threads' faults are noticed.
 _HEARTBEAT = 32 * SLICE
@@ -39,15 +42,34 @@ _REUSABLE_BYTES = 16 << 20
 _spare_arenas: list[mmap.mmap] = []
 
 
+@dataclass(frozen=True, slots=True)
+class Options:
+    threads: int = 1
+    max_instructions: int | None = None
+    exact_numerics: bool = False
+    count_classes: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    instructions: int
+    by_unit: Mapping[Unit, int]  # empty unless classes were counted
+
+
 class Dispatch:
     def __init__(
-        self, image: Image, kernel: KernelInfo, shape: abi.Shape, arguments: bytearray, buffers: Sequence[Buffer]
+        self,
+        image: Image,
+        kernel: KernelInfo,
+        shape: abi.Shape,
+        arguments: bytearray,
+        buffers: Sequence[Buffer] | Memory,
+        options: Options,
     ) -> None:
         descriptor, target = kernel.descriptor, image.code_object.target
-        self._program = image.programs[descriptor.wave_size]
+        self._options = options
+        self._program = image.program(Variant(descriptor.wave_size, options.exact_numerics, options.count_classes))
         self._schedule = scheduler(descriptor.wave_size)
-        self._buffers = [*buffers, *image.buffers, abi.launch_data(kernel, image.address, shape, arguments)]
-        self._regions = RegionTable(self._buffers)
         templates = _templates(image, kernel.name, shape.block, shape.cluster)
         self._templates = templates.with_arguments(descriptor, arguments)
 
@@ -58,7 +80,7 @@ class Dispatch:
         scratch_size = abi.scratch_per_lane(kernel)
         vectors = min(descriptor.accum_offset or descriptor.vgprs, target.vgprs_per_wave)
         workgroups = prod(shape.cluster)
-        self._launch = Launch(
+        self._launch = launch = Launch(
             groups=prod(shape.grid) // workgroups,
             grid_x=shape.grid[0] // shape.cluster[0],
             grid_y=shape.grid[1] // shape.cluster[1],
@@ -80,23 +102,25 @@ class Dispatch:
             entry=self._program.block(
                 image.address + abi.entry_point(kernel), abi.initial_mode(descriptor, ecc_off=image.code_object.ecc_off)
             ),
-            regions=ctypes.addressof(self._regions.buckets),
             blocks=ctypes.addressof(self._program.buckets),
             image=image.address,
         )
-        self._touched_per_group = self._launch.group_stride - waves * (wave_stride - descriptor.vgprs * row - 2 * _PAGE)
+        self._touched_per_group = launch.group_stride - waves * (wave_stride - descriptor.vgprs * row - 2 * _PAGE)
+        room = min(_RESIDENT_BYTES // self._touched_per_group, _RESERVED_BYTES // launch.group_stride, _MOST_RESIDENT)
+        self._threads = max(min(options.threads, launch.groups, room), 1)
+        self._capacity = max(min(room // self._threads, launch.groups), 1)
+        launch.claim = max(min(launch.groups // (self._threads * 256), 64), 1)
+
+        self._hostcalls = offer_hostcalls(kernel, arguments, self._threads * self._capacity * waves)
+        own = [*image.buffers, abi.launch_data(kernel, image.address, shape, arguments)]
+        own += [self._hostcalls.buffer] if self._hostcalls else []
+        self._memory = Memory(own, buffers) if isinstance(buffers, Memory) else Memory([*buffers, *own])
+        launch.regions = ctypes.addressof(self._memory.buckets)
         self._workers: list[Worker] = []
         self._helpers: list[threading.Thread] = []
         self._failure: BaseException | None = None
-        self._limit: int | None = None
-        self._threads = 1
 
-    def run(self, threads: int, max_instructions: int | None) -> int:
-        """Returns the number of wave instructions executed."""
-        launch = self._launch
-        self._threads = min(threads, launch.groups, max(_RESIDENT_BYTES // self._touched_per_group, 1))
-        self._limit = max_instructions
-        launch.claim = max(min(launch.groups // (self._threads * 256), 64), 1)
+    def run(self) -> Outcome:
         try:
             self._work(is_caller=True)
             for helper in self._helpers:
@@ -108,7 +132,9 @@ class Dispatch:
             raise
         if self._failure:
             raise self._failure
-        return self._executed()
+        units = Unit if self._options.count_classes else ()
+        by_unit = {unit: sum(worker.executed_by_unit[unit] for worker in self._workers) for unit in units}
+        return Outcome(self._executed(), by_unit)
 
     def _executed(self) -> int:
         return sum(int(worker.executed) for worker in self._workers)
@@ -126,9 +152,7 @@ class Dispatch:
             self._helpers.append(helper)
 
     def _work(self, *, is_caller: bool) -> None:
-        launch = self._launch
-        room = min(_RESIDENT_BYTES // self._touched_per_group, _RESERVED_BYTES // launch.group_stride, _MOST_RESIDENT)
-        capacity = max(min(room // self._threads, launch.groups), 1)
+        launch, capacity, limit = self._launch, self._capacity, self._options.max_instructions
         list_size = -(-8 * capacity // 64) * 64
         arena = _take_arena(list_size + capacity * launch.group_stride)
         start = ctypes.addressof(ctypes.c_char.from_buffer(arena))
@@ -137,9 +161,9 @@ class Dispatch:
         # A launch that ends within its first slice is not worth starting threads for.
         alone = is_caller and self._threads > 1
         while self._failure is None:
-            allowance = 0 if alone else _HEARTBEAT if self._limit is None else min(_HEARTBEAT, self._limit)
+            allowance = 0 if alone else _HEARTBEAT if limit is None else min(_HEARTBEAT, limit)
             status = self._schedule(ctypes.addressof(worker), worker.executed + allowance)
-            if self._limit is not None and self._executed() > self._limit:
+            if limit is not None and self._executed() > limit:
                 raise KernelFault(self._limit_message(worker, status))
             if status == Status.DONE:
                 break
@@ -162,11 +186,17 @@ class Dispatch:
                 program.translate(wave.block)
             except KernelFault as fault:
                 raise KernelFault(f"{fault}\n  in {faults.whereabouts(wave)}") from None
+        elif status == Status.INTERRUPT:
+            if self._hostcalls:
+                self._hostcalls.serve()
         else:
-            raise faults.explain(status, wave, self._launch, program, self._buffers)
+            error = faults.explain(status, wave, self._launch, program, self._memory.buffers)
+            if self._hostcalls and self._hostcalls.last_complaint and status == Status.STOPPED:
+                raise type(error)(f"{self._hostcalls.last_complaint}\n{error}")
+            raise error
 
     def _limit_message(self, worker: Worker, status: int) -> str:
-        message = f"the kernel ran past the limit of {self._limit:,} instructions"
+        message = f"the kernel ran past the limit of {self._options.max_instructions:,} instructions"
         if status != Status.HEARTBEAT:
             return message
         wave = WaveState.from_address(worker.wave)

@@ -3,6 +3,7 @@
 import ctypes
 import struct
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -12,13 +13,14 @@ import numpy as np
 
 from wavetank.binary import CodeObject
 from wavetank.engine.addresses import Buffer, buffer_of
-from wavetank.engine.lowering.handlers import Handlers, fall_through, handlers_for
+from wavetank.engine.lowering.handlers import Handlers, count_units, fall_through, handlers_for
 from wavetank.engine.lowering.tracer import Setting
 from wavetank.engine.native.function import Function
 from wavetank.engine.scheduler import SLICE, UNTRANSLATED_COST
 from wavetank.engine.state import BLOCK_BUCKETS, RECORD_FIELDS, TAKEN_OFFSET, Block, Record, block_bucket
 from wavetank.errors import KernelFault, UnsupportedError
 from wavetank.isa import Instruction, branch_target, decode, format_instruction, with_vgpr_banks
+from wavetank.isa.units import Unit, unit_of
 from wavetank.semantics import SEMANTICS
 from wavetank.semantics.mode import Mode
 from wavetank.target import Feature
@@ -31,6 +33,14 @@ _UNTRANSLATED = Record(count=UNTRANSLATED_COST)
 # that to pay off would be best for long blocks; a short one is too cheap to notice, so it is fused much sooner.
 _RUNS_BEFORE_FUSING = 4_000
 _MORE_RUNS_PER_INSTRUCTION = 100
+
+
+class Variant(NamedTuple):
+    """What a translation depends on, besides the code."""
+
+    wave_size: int
+    exact_numerics: bool = False
+    counts_units: bool = False
 
 
 class _Step(NamedTuple):
@@ -58,7 +68,10 @@ class Image:
         self.address = buffer_of(self.memory, "").address
         self.memory[:] = np.frombuffer(code_object.image(self.address), np.uint8)
         self.buffers = [self._segment_buffer(s.address, s.size, s.writable) for s in code_object.segments]
-        self.programs = {size: Program(self, size) for size in code_object.target.wave_sizes}
+        self._programs: dict[Variant, Program] = {}
+
+    def program(self, variant: Variant) -> "Program":
+        return self._programs.get(variant) or self._programs.setdefault(variant, Program(self, variant))
 
     def _segment_buffer(self, start: int, size: int, writable: bool) -> Buffer:
         view = self.memory[start : start + size]
@@ -67,10 +80,11 @@ class Image:
 
 
 class Program:
-    """The translated blocks of one image, for one wave size."""
+    """The translated blocks of one image, in one variant."""
 
-    def __init__(self, image: Image, wave_size: int) -> None:
-        self.code_object, self.base, self.wave_size = image.code_object, image.address, wave_size
+    def __init__(self, image: Image, variant: Variant) -> None:
+        self.code_object, self.base, self.wave_size = image.code_object, image.address, variant.wave_size
+        self._variant = variant
         self.buckets = (ctypes.c_uint64 * BLOCK_BUCKETS)()
         self._memory = image.memory.data
         self._by_place: dict[tuple[int, int], Block] = {}
@@ -136,7 +150,7 @@ class Program:
             # Renumbering is all that the banks do, so most handlers can serve whatever they are.
             if not (semantics and (semantics.exact or semantics.ends_block)):
                 mode = mode.with_vgpr_banks(0)
-        return instruction, handlers_for(Setting(target, self.wave_size, mode))
+        return instruction, handlers_for(Setting(target, self.wave_size, mode, self._variant.exact_numerics))
 
     def _read_block(self, translation: _Translation) -> list[_Step]:
         """What cannot run ends the block before it, and is an error only once a wave gets there."""
@@ -167,6 +181,9 @@ class Program:
         block, last = translation.block, translation.instructions[-1][0]
         if not SEMANTICS[last.mnemonic].ends_block:
             steps = [*steps, _Step(last, fall_through())]
+        if self._variant.counts_units:
+            counts = Counter(unit_of(instruction) for instruction, _ in translation.instructions)
+            steps = [_Step(last, count_units(), [counts[unit] for unit in Unit]), *steps]
         records = ctypes.create_string_buffer(_RECORD.size * len(steps))
         for number, (instruction, handler, fields) in enumerate(steps):
             padding = [0] * (RECORD_FIELDS - len(fields))

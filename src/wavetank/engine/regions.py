@@ -7,11 +7,15 @@ from wavetank.engine.addresses import Buffer
 from wavetank.engine.state import REGION_BUCKETS, Region, region_bucket
 
 _MASK = (1 << 64) - 1
+_Buckets = ctypes.c_uint64 * REGION_BUCKETS
 
 
-class RegionTable:
-    def __init__(self, buffers: Sequence[Buffer]) -> None:
-        self.buckets = (ctypes.c_uint64 * REGION_BUCKETS)()
+class Memory:
+    """Buffers, added to those of `base` if there is one. A base can be built once and serve many launches."""
+
+    def __init__(self, buffers: Sequence[Buffer], base: "Memory | None" = None) -> None:
+        self.buckets: ctypes.Array[ctypes.c_uint64] = _Buckets.from_buffer_copy(base.buckets) if base else _Buckets()
+        self._buffers, self._base = buffers, base
         self._regions: list[Region] = []
         # A search takes the first region that holds the address, so the writable ones go in last, at the front.
         readable = _merged(buffers)
@@ -20,6 +24,10 @@ class RegionTable:
             self._add(start, end, start, to_host)
         for start, end, to_host in writable:
             self._add(start, end, end, to_host)
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        return [*(self._base.buffers if self._base else ()), *self._buffers]
 
     def _add(self, start: int, end: int, writable_end: int, to_host: int) -> None:
         for upper_dword in range(start >> 32, (end - 1 >> 32) + 1):

@@ -3,6 +3,7 @@
 from ctypes import Structure, c_int32, c_uint32, c_uint64, sizeof
 from enum import IntEnum
 
+from wavetank.isa.units import Unit
 from wavetank.semantics.values import U32, U64
 
 SCALAR_REGISTERS = 128
@@ -203,6 +204,7 @@ class Worker(Structure):
         ("executed", c_uint64),
         ("wave", c_uint64),  # the one that a return is about
         ("slice", c_int32),
+        ("executed_by_unit", c_uint64 * len(Unit)),  # only when asked for
         ("padding", c_uint64 * 8),
     )
 

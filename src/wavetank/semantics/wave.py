@@ -121,6 +121,7 @@ class Wave(Protocol):
     target: Target
     size: int
     mode: Mode
+    exact_numerics: bool  # matrix and dot instructions are to round as the hardware does
 
     # Registers. An operand may be the instruction's own, or a fixed one such as Operand("", File.SCALAR, VCC).
 

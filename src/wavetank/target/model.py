@@ -24,6 +24,7 @@ class Feature(Enum):
     NAMED_BARRIERS = auto()  # some of a workgroup's waves can meet at a barrier of their own
     VGPR_BANKS = auto()  # a wave has up to 1,024 VGPRs, and MODE holds the top two bits of their numbers
     GLOBAL_SCRATCH = auto()  # a flat address reaches any lane's scratch, counting from src_flat_scratch_base
+    PUBLISHED_NUMERICS = auto()  # how matrix and dot instructions round has been published
     EXTENDED_ENCODINGS = auto()  # 64-bit literals, VOPD3, scaled WMMA, tensor transfers, scale_offset and nv
 
 

@@ -9,11 +9,12 @@ from wavetank.engine.lowering.tracer import NotFusable, Setting, Tracer
 from wavetank.engine.native.function import Function
 from wavetank.engine.native.host import host
 from wavetank.engine.native.structs import View
-from wavetank.engine.state import FOLLOWING_OFFSET, WaveState
+from wavetank.engine.state import FOLLOWING_OFFSET, Record, WaveState, Worker
 from wavetank.errors import UnsupportedError
 from wavetank.isa import Instruction
+from wavetank.isa.units import Unit
 from wavetank.semantics import SEMANTICS
-from wavetank.semantics.values import U64
+from wavetank.semantics.values import U32, U64
 
 # A long handler gains little from a second copy that skips the blend with inactive lanes.
 _LONGEST_WORTH_COPYING = 120
@@ -110,6 +111,17 @@ def _generalised(instruction: Instruction) -> Instruction:
 @cache
 def handlers_for(setting: Setting) -> Handlers:
     return Handlers(setting)
+
+
+@cache
+def count_units() -> int:
+    """The handler that adds its record's fields to the thread's counts of instructions by unit."""
+    code = Function(2)
+    wave, record = View(code, WaveState, code.parameters[0]), View(code, Record, code.parameters[1])
+    counts = View(code, Worker, wave.worker).executed_by_unit
+    code.store(counts, code.load(U64, counts, len(Unit)) + code.load(U32, record.fields, len(Unit)).to(U64))
+    control.run_next_record(code, wave, record)
+    return code.finish().address
 
 
 @cache

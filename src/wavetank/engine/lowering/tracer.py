@@ -36,6 +36,7 @@ class Setting:
     target: Target
     wave_size: int
     mode: Mode
+    exact_numerics: bool = False
 
 
 class NotFusable(Exception):
@@ -47,7 +48,7 @@ class Tracer(Registers):
 
     def __init__(self, code: Function, setting: Setting, *, all_active: bool, fused: bool) -> None:
         super().__init__(code, setting.wave_size, setting.target.vgprs_per_wave, all_active=all_active)
-        self.target, self.mode = setting.target, setting.mode
+        self.target, self.mode, self.exact_numerics = setting.target, setting.mode, setting.exact_numerics
         self._fused = fused
         self.is_pure = True
         self._rounding = Rounding.NEAREST_EVEN
