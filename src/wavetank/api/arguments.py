@@ -25,6 +25,8 @@ def extra_buffers(arrays: Iterable[object]) -> list[Buffer]:
 
 
 def array_buffer(array: object, name: str) -> Buffer:
+    if isinstance(array, Buffer):  # from a front end that has named or placed it already
+        return array
     if not is_array(array):
         raise InputError(f"{name} must be a NumPy array or a CPU tensor, not {type(array).__name__}")
     return buffer_of(array, name)
