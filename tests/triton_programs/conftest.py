@@ -1,8 +1,12 @@
+import os
 from importlib.util import find_spec
 
 import pytest
 
 from wavetank.target import TARGETS
+
+os.environ["TRITON_CACHE_DIR"] = os.path.join(os.environ["WAVETANK_CACHE"], "triton")
+os.environ["TRITON_DEFAULT_FP_FUSION"] = "1"  # as it is by default, but without a warning
 
 MAIN_TARGETS = list(dict.fromkeys(each.isa for each in TARGETS.values()))
 

@@ -4,9 +4,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 from triton import cdiv
+from triton_programs import references
 
 from benchmarks import triton_kernels
-from triton_programs import references
 
 TILES = {"TILE_M": 32, "TILE_N": 32, "TILE_K": 32}
 TYPES = {"fp16": np.float16, "bf16": ml_dtypes.bfloat16, "fp32": np.float32, "i8": np.int8}

@@ -6,12 +6,13 @@ from typing import Annotated
 
 import typer
 
-from wavetank.cli import disasm, info, run
+from wavetank.cli import disasm, execute, info, run
 from wavetank.cli.output import BAD_INPUT, INTERRUPTED, complain, show
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 # Negative numbers look like options, so `run` sorts out the unknown ones itself.
 app.command(context_settings={"ignore_unknown_options": True})(run.run)
+app.command("exec", context_settings={"allow_interspersed_args": False})(execute.execute)
 app.command()(info.info)
 app.command()(disasm.disasm)
 

@@ -1,0 +1,72 @@
+"""`wavetank exec` puts this folder on PYTHONPATH, so every Python under it runs this file as it starts.
+
+That may be any Python, with or without wavetank. Nothing is imported here until the program imports Triton.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
+
+
+class _ImportWatcher:
+    """Lets the usual finders find Triton and torch, and steps in when each has been imported."""
+
+    def __init__(self, settings: str) -> None:
+        self._settings = settings
+        self._imported: set[str] = set()
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name not in ("triton", "torch"):
+            return None
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in later)), None)
+        if spec is not None and spec.loader is not None:
+            self._watch(spec.loader)
+        return spec
+
+    def _watch(self, loader: Any) -> None:
+        def import_then_emulate(module: ModuleType) -> None:
+            del loader.exec_module
+            loader.exec_module(module)
+            self._imported.add(module.__name__)
+            if module.__name__ == "triton":
+                self._emulate()
+
+        loader.exec_module = import_then_emulate
+
+    def _emulate(self) -> None:
+        import json
+        from importlib.util import find_spec
+
+        if find_spec("wavetank") is None:
+            # Programs take an ImportError to mean that there is no Triton, and would go on without their kernels.
+            raise RuntimeError(f"wavetank exec needs wavetank[triton] installed for {sys.executable}")
+        from wavetank.triton.emulation import emulate_from_now_on
+
+        emulate_from_now_on(**json.loads(self._settings))
+
+
+def _run_the_file_that_this_one_hides() -> None:
+    folder = os.path.dirname(__file__)
+    sys.path[:] = [each for each in sys.path if each != folder]
+    this = sys.modules.pop(__name__)
+    try:
+        __import__(__name__)
+    except ModuleNotFoundError as error:
+        if error.name != __name__:
+            raise
+    finally:
+        sys.modules.setdefault(__name__, this)
+
+
+if "WAVETANK_TRITON" in os.environ:
+    sys.meta_path.insert(0, _ImportWatcher(os.environ["WAVETANK_TRITON"]))
+_run_the_file_that_this_one_hides()

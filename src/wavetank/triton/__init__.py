@@ -1,0 +1,15 @@
+"""Run Triton and Gluon kernels, unmodified, on an emulated GPU."""
+
+try:
+    import triton  # noqa: F401
+except ModuleNotFoundError as error:
+    if error.name != "triton":
+        raise
+    raise ModuleNotFoundError(
+        "wavetank.triton needs Triton; install the extra with: pip install 'wavetank[triton]'", name="triton"
+    ) from None
+
+from wavetank.triton.emulation import emulate
+from wavetank.triton.tensors import Tensor, tensor
+
+__all__ = ["Tensor", "emulate", "tensor"]

@@ -1,0 +1,58 @@
+"""Make the emulator Triton's device."""
+
+import inspect
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from triton import knobs
+from triton.runtime.driver import driver as drivers
+
+from wavetank.api import Kernel, Run
+from wavetank.errors import InputError
+from wavetank.target import target_named
+from wavetank.triton.driver import Driver
+from wavetank.triton.launcher import Emulation
+from wavetank.triton.patches import patch_triton
+
+_SET_BY_TRITON = ("grid", "block", "lds")
+
+
+@contextmanager
+def emulate(target: str, **options: Any) -> Iterator[list[Run]]:
+    """Within the block, Triton compiles for `target` and launches on the emulator, in every thread.
+
+    It yields a list that gets one Run for each launch. `options` are those of Kernel.launch, such as `threads`.
+    """
+    runs: list[Run] = []
+    driver, previous = _driver(target, options, runs), drivers._active
+    drivers.set_active(driver)
+    try:
+        yield runs
+    finally:
+        drivers.set_active(previous)
+
+
+def emulate_from_now_on(target: str, options: Mapping[str, Any]) -> None:
+    """For a whole program, which may also reset Triton to its default driver."""
+    drivers._default = _driver(target, options, None)
+    drivers.reset_active()
+
+
+def _driver(target: str, options: Mapping[str, Any], runs: list[Run] | None) -> Driver:
+    parameters = inspect.signature(Kernel.launch).parameters.values()
+    allowed = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY and each.name not in _SET_BY_TRITON]
+    for name in options:
+        if name not in allowed:
+            raise InputError(f"emulate() has no option {name!r}; it has {', '.join(allowed)}")
+    gpu = target_named(target)
+    if gpu.covers:
+        raise InputError(f"Triton cannot compile for {gpu.name}; choose from {', '.join(gpu.covers)}")
+    if knobs.runtime.interpret:
+        raise InputError("TRITON_INTERPRET is set, so Triton would run no machine code; unset it")
+    launch_options = dict(options)
+    buffers: Iterable[object] = launch_options.pop("buffers", ())
+    if not isinstance(buffers, list | tuple):
+        raise InputError("buffers must be a list or tuple of arrays")
+    patch_triton()
+    return Driver(Emulation(gpu, launch_options, buffers, runs))

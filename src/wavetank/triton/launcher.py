@@ -1,0 +1,117 @@
+"""What Triton calls to launch one compiled kernel."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from triton.runtime import _allocation
+from triton.runtime.cache import get_cache_manager
+from triton.runtime.driver import driver as drivers
+
+from wavetank.api import Kernel, Run
+from wavetank.errors import InputError, KernelFault
+from wavetank.target import Target
+from wavetank.triton.arguments import Flattener
+from wavetank.triton.memory import LaunchMemory
+
+Hook = Callable[[object], None] | None
+
+_LONGEST_FILE_NAME = 150  # as Triton cuts it
+_HOW_TO_REACH_TENSORS = (
+    "This kernel makes pointers from integers. It can reach its arguments, and any live tensor whose data_ptr() is in "
+    "a 64-bit integer argument or tensor. List other memory in emulate(..., buffers=[...])."
+)
+
+
+@dataclass
+class Emulation:
+    """The settings and results of one `emulate` block. Compiled kernels outlive it, so each launch looks it up."""
+
+    target: Target
+    options: Mapping[str, Any] = field(default_factory=dict)
+    buffers: Iterable[object] = ()
+    runs: list[Run] | None = None
+    instructions: int = 0
+
+    def record(self, run: Run) -> None:
+        self.instructions += run.instructions
+        if self.runs is not None:
+            self.runs.append(run)
+
+
+def current_emulation() -> Emulation | None:
+    # Asking for `active` would start a real driver, or fail for want of one.
+    return getattr(drivers._active, "emulation", None)
+
+
+class Launcher:
+    def __init__(self, source: Any, metadata: Any) -> None:
+        self._signature, self._metadata = source.signature, metadata
+        # Triton hands over no IR, but has just read it from its cache.
+        path = get_cache_manager(metadata.hash).get_file(f"{source.name[:_LONGEST_FILE_NAME]}.ttgir")
+        text = Path(path).read_bytes() if path else None
+        self._makes_pointers = text is None or b"tt.int_to_ptr" in text or b"!tt.ptr<!tt.ptr" in text
+
+    def __call__(
+        self,
+        grid_x: int,
+        grid_y: int,
+        grid_z: int,
+        stream: int,
+        kernel: Kernel,
+        packed_metadata: object,
+        launch_metadata: object,
+        enter_hook: Hook,
+        exit_hook: Hook,
+        *arguments: object,
+    ) -> None:
+        emulation, target = current_emulation(), self._metadata.target.arch
+        if emulation is None or emulation.target.name != target:
+            raise InputError(f"{kernel.name} was compiled for {target}; launch it inside emulate({target!r})")
+        if len(arguments) != len(self._signature):
+            raise InputError(f"{kernel.name} takes {len(self._signature)} arguments, but got {len(arguments)}")
+        if enter_hook is not None:
+            enter_hook(launch_metadata)
+        grid = (int(grid_x), int(grid_y), int(grid_z))
+        emulation.record(self._launch(emulation, kernel, grid, stream, arguments) if all(grid) else Run(0, 0.0))
+        if exit_hook is not None:
+            exit_hook(launch_metadata)
+
+    def _launch(
+        self, emulation: Emulation, kernel: Kernel, grid: tuple[int, ...], stream: int, arguments: Iterable[object]
+    ) -> Run:
+        metadata = self._metadata
+        memory = LaunchMemory(emulation.buffers, makes_pointers=self._makes_pointers)
+        flattener = Flattener(metadata, memory)
+        values: list[object] = []
+        for (name, kind), argument in zip(self._signature.items(), arguments, strict=True):
+            values += flattener.flatten(f"argument {name}", kind, argument)
+        programs = prod(grid)
+        values.append(memory.pointer(self._global_scratch(programs, stream), "the kernel's global scratch"))
+        values.append(memory.pointer(self._profile_scratch(programs, stream), "the kernel's profile scratch"))
+        try:
+            return kernel.launch(
+                *values,
+                grid=(grid[0] * metadata.num_ctas, *grid[1:]),
+                block=metadata.num_warps * metadata.warp_size,
+                lds=metadata.shared,
+                buffers=memory.buffers(),
+                **emulation.options,
+            )
+        except KernelFault as fault:
+            if self._makes_pointers and "out of bounds" in str(fault):
+                fault.add_note(_HOW_TO_REACH_TENSORS)
+            raise
+
+    def _global_scratch(self, programs: int, stream: int) -> object:
+        size = programs * self._metadata.global_scratch_size
+        return _allocation._allocator.get()(size, self._metadata.global_scratch_align, stream) if size else None
+
+    def _profile_scratch(self, programs: int, stream: int) -> object:
+        size = programs * self._metadata.profile_scratch_size
+        if size and _allocation.has_profile_allocator():
+            return _allocation._profile_allocator(size, self._metadata.profile_scratch_align, stream)
+        return np.zeros(size, np.uint8) if size else None

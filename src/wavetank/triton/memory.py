@@ -1,0 +1,115 @@
+"""The memory of one launch.
+
+Arguments get the emulator's own addresses. A program can also hand a kernel what `data_ptr()` returned, as a number
+or in a table, so memory that may be reached that way is mapped at its host address as well.
+"""
+
+import gc
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from triton.runtime.jit import TensorWrapper
+
+from wavetank.engine.addresses import Buffer, buffer_of, is_array
+from wavetank.errors import InputError
+from wavetank.triton.tensors import Array, Tensor, wrapped_arrays
+
+_PROMISED_ALIGNMENT = 16  # what Triton tells its compiler, going by the host address
+
+
+class LaunchMemory:
+    def __init__(self, extra: Iterable[object], *, makes_pointers: bool) -> None:
+        """`makes_pointers` says that the kernel turns integers into pointers."""
+        self._makes_pointers = makes_pointers
+        self._buffers: list[Buffer] = []
+        self._possible_addresses: list[Array] = []
+        for number, value in enumerate(extra):
+            self.pointer(value, f"buffers[{number}]")
+
+    def pointer(self, value: Any, name: str) -> int:
+        """The device address to pass for a pointer argument."""
+        while isinstance(value, TensorWrapper):
+            value = value.base
+        if isinstance(value, Tensor):
+            value = value.array
+        if value is None:
+            return 0
+        if not is_array(value):
+            return self._host_pointer(value, name)
+        buffer = buffer_of(value, name)
+        if buffer.to_host % _PROMISED_ALIGNMENT:
+            buffer = _at_host_address(buffer)
+        elif self._makes_pointers:
+            self._buffers.append(_at_host_address(buffer))
+        self._buffers.append(buffer)
+        if self._makes_pointers and _holds_words(value):
+            self._possible_addresses.append(_words(value))
+        return buffer.address
+
+    def note_integer(self, value: int) -> None:
+        if self._makes_pointers:
+            self._possible_addresses.append(np.array([value % (1 << 64)], np.uint64))
+
+    def buffers(self) -> list[Buffer]:
+        """Everything that the kernel may touch: the arguments, and the tensors that tables of addresses lead to."""
+        found: list[Buffer] = []
+        unreached = list(_live_allocations()) if self._possible_addresses else []
+        pending = list(self._possible_addresses)
+        while pending and unreached:
+            addresses = np.sort(pending.pop())
+            bounds = np.array([(buffer.start, buffer.end) for buffer, _ in unreached], np.uint64)
+            below_start, below_end = np.searchsorted(addresses, bounds).T
+            for number in np.flatnonzero(below_start < below_end)[::-1]:
+                buffer, array = unreached.pop(number)
+                found.append(buffer)
+                if _holds_words(array):
+                    pending.append(_words(array))
+        return self._buffers + found
+
+    def _host_pointer(self, value: Any, name: str) -> int:
+        """A bare address, or an object of the program's own that has one."""
+        address = value.data_ptr() if hasattr(value, "data_ptr") else value
+        if not isinstance(address, int):
+            raise InputError(f"{name} is a pointer, so it takes a tensor or None, not {type(value).__name__}")
+        if address:
+            holders = [buffer for buffer, _ in _live_allocations() if buffer.start <= address < buffer.end]
+            if not holders:
+                raise InputError(f"{name} is the address {address:#x}, which is in no CPU tensor or wrapped array")
+            self._buffers += [replace(holder, name=name) for holder in holders]
+        return address
+
+
+def _at_host_address(buffer: Buffer) -> Buffer:
+    shift = buffer.to_host
+    return replace(
+        buffer, address=buffer.address + shift, start=buffer.start + shift, end=buffer.end + shift, to_host=0
+    )
+
+
+def _holds_words(array: Any) -> bool:
+    return str(array.dtype).endswith("int64")
+
+
+def _words(array: Any) -> Array:
+    return np.asarray(array).astype(np.uint64).ravel()
+
+
+def _live_allocations() -> Iterator[tuple[Buffer, Any]]:
+    """Each wrapped array and CPU tensor of the process, with the whole of the memory that it is a view of."""
+    name = "a tensor whose address was passed"
+    for array in list(wrapped_arrays.values()):
+        if not array.dtype.hasobject:
+            yield _at_host_address(buffer_of(array, name)), array
+    torch = sys.modules.get("torch")
+    if torch is None:
+        return
+    # Other subclasses may have no memory behind them.
+    plain = (torch.Tensor, torch.nn.Parameter)
+    for each in [each for each in gc.get_objects() if type(each) is plain[0] or type(each) is plain[1]]:
+        if each.is_cpu and torch._C._has_storage(each) and not torch._is_functional_tensor(each):
+            storage = each.untyped_storage()
+            start = storage.data_ptr()
+            yield Buffer(name, start, start, start + storage.nbytes(), 0, True, storage), each

@@ -1,0 +1,62 @@
+"""Two places where Triton takes it that a process has only ever one driver. Without emulation, both act as before."""
+
+from functools import cache, wraps
+from typing import Any
+
+from triton.compiler.compiler import CompiledKernel
+from triton.runtime.autotuner import Autotuner
+from triton.runtime.driver import driver as drivers
+
+from wavetank.api import Module
+from wavetank.triton.launcher import current_emulation
+
+
+@cache
+def patch_triton() -> None:
+    _unload_only_real_modules()
+    _tune_for_each_target()
+
+
+def _unload_only_real_modules() -> None:
+    """Triton hands a dying kernel's module to whichever driver is active by then, if any."""
+    unload = CompiledKernel.__del__
+
+    def unload_if_real(kernel: Any) -> None:
+        if not isinstance(getattr(kernel, "module", None), Module):
+            unload(kernel)
+
+    CompiledKernel.__del__ = unload_if_real
+
+
+def _tune_for_each_target() -> None:
+    """A config chosen for one target may not even fit another, and the emulator's choices must not reach a real GPU."""
+    run = Autotuner.run
+
+    @wraps(run)
+    def run_with_own_results(tuner: Any, *arguments: object, **keywords: object) -> object:
+        emulation = current_emulation()
+        _switch_results(tuner, emulation.target.name if emulation else None)
+        if emulation is None:
+            return run(tuner, *arguments, **keywords)
+        settings = {"cache_results": False}
+        if tuner._do_bench is None or tuner.use_cuda_graph or tuner.num_warmups or tuner.num_reps:
+            settings["do_bench"] = drivers.active.get_benchmarker()
+        before = {name: vars(tuner)[name] for name in settings if name in vars(tuner)}
+        vars(tuner).update(settings)
+        try:
+            return run(tuner, *arguments, **keywords)
+        finally:
+            for name in settings:
+                vars(tuner).pop(name, None)
+            vars(tuner).update(before)
+
+    Autotuner.run = run_with_own_results
+
+
+def _switch_results(tuner: Any, target: str | None) -> None:
+    """None stands for a real GPU."""
+    previous = vars(tuner).get("wavetank_target")
+    if target != previous:
+        results = vars(tuner).setdefault("wavetank_results", {})
+        results[previous] = tuner.cache
+        tuner.cache, tuner.wavetank_target = results.get(target, {}), target

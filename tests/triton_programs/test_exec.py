@@ -1,0 +1,47 @@
+"""wavetank exec, on scripts that launch Triton kernels."""
+
+import subprocess
+import sys
+
+KERNEL = """
+import numpy as np, triton, triton.language as tl
+
+@triton.jit
+def squares(out):
+    tl.store(out + tl.arange(0, 4), tl.arange(0, 4) * tl.arange(0, 4))
+"""
+
+
+def execute(folder, script, *options):
+    (folder / "script.py").write_text(script)
+    command = [sys.executable, "-m", "wavetank", "exec", *options, "--", sys.executable, "script.py"]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+
+
+def test_a_script_and_its_child_both_emulate(tmp_path):
+    script = f"""
+import importlib.util, multiprocessing
+assert importlib.util.find_spec("triton")
+from wavetank.triton import tensor
+{KERNEL}
+def work():
+    out = np.zeros(4, np.int32)
+    print(squares[(1,)](tensor(out)).metadata.target.arch, out, flush=True)
+
+if __name__ == "__main__":
+    work()
+    for method in ("spawn", "fork"):
+        child = multiprocessing.get_context(method).Process(target=work)
+        child.start()
+        child.join()
+"""
+    done = execute(tmp_path, script, "--target", "gfx1100")
+    assert (done.stdout, done.stderr) == ("gfx1100 [0 1 4 9]\n" * 3, "")
+
+
+def test_a_fault_is_the_scripts_exception(tmp_path):
+    script = f"{KERNEL}\nimport wavetank.triton\nsquares[(1,)](wavetank.triton.tensor(np.zeros(4, np.int32)))"
+    done = execute(tmp_path, script, "--target", "gfx1100", "--max-instructions", "2")
+    assert done.returncode == 1
+    assert "KernelFault" in done.stderr
+    assert "limit of 2" in done.stderr
