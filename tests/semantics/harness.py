@@ -22,7 +22,7 @@ import numpy as np
 import wavetank as wt
 from wavetank.target import Feature, target_named
 
-TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1151", "gfx1201")
+TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1151", "gfx1201", "gfx1250")
 CONFIGURATIONS = tuple((name, size) for name in TARGETS for size in target_named(name).wave_sizes)
 FILL = 0xDEADBEEF
 WAVE_NUMBER = "s88"

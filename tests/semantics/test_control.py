@@ -17,7 +17,8 @@ WITHOUT_VISIBLE_EFFECT = """
     s_wait_storecnt_dscnt 0; s_nop 7; s_clause 1; s_delay_alu 1; s_setprio 3; s_wakeup; s_version 6; s_icache_inv;
     s_set_inst_prefetch_distance 2; s_prefetch_inst s[0:1], 0, null, 1; s_prefetch_inst_pc_rel 0, null, 1;
     s_incperflevel 1; s_decperflevel 1; s_ttracedata; s_ttracedata_imm 1; s_sleep 2; s_sleep_var s0; s_trap 3;
-    s_sethalt 0; s_setkill 0; s_sendmsg sendmsg(MSG_INTERRUPT); s_barrier
+    s_sethalt 0; s_setkill 0; s_sendmsg sendmsg(MSG_INTERRUPT); s_barrier; s_wait_xcnt 0; s_wait_asynccnt 0;
+    s_wait_tensorcnt 0; s_setprio_inc_wg 1; s_monitor_sleep 1
 """
 
 
@@ -85,9 +86,19 @@ def test_calls_return_to_the_next_instruction(target, wave_size):
             s_setpc_b64 s[4:5]
         4:"""
 
-    snippets = [calling("s_swappc_b64 s[4:5], s[4:5]"), calling("s_call_b64 s[4:5], 3f")]
+    calls = ["s_swappc_b64 s[4:5], s[4:5]", "s_call_b64 s[4:5], 3f"]
+    snippets = [calling(call) for call in calls]  # on gfx1250, these are other names for s_swap_pc_i64 and the rest
     for result in run(target, snippets, {"s0": 5}, ["s0", "s1"], wave_size=wave_size):
         assert (result["s0"][0], result["s1"][0]) == (70, 0)
+
+
+def test_relative_jumps_count_from_the_next_instruction():
+    forward = "s_add_pc_i64 {}\ns_add_co_u32 s0, s0, 1\ns_add_co_u32 s0, s0, 2"
+    backward = "s_branch 2f\n1: s_add_co_u32 s0, s0, 2\ns_branch 3f\n2: s_add_pc_i64 {}\n3:"
+    snippets = [forward.format(each) for each in ("4", "s[2:3]", "lit(4)", "lit64(4)")]
+    snippets += [backward.format(each) for each in ("-12", "lit64(-20)")]
+    for snippet, result in zip(snippets, run("gfx1250", snippets, {"s0": 5, "s[2:3]": 4}, ["s0"]), strict=True):
+        assert result["s0"][0] == 7, snippet
 
 
 @pytest.mark.parametrize("address", ["0", "-4", "s[0:1]"])
@@ -122,16 +133,17 @@ def test_traps_and_halts_are_faults(target):
 def exchange_through_lds(target, meeting):
     """Each wave writes its lanes' numbers, meets the others, and reads what the last of them wrote."""
     old = target_named(target).generation == 9
+    wait = "s_wait_idle" if target_named(target).generation >= 12 else "s_waitcnt 0"
     store, load = ("ds_write_b32", "ds_read_b32") if old else ("ds_store_b32", "ds_load_b32")
     return f"""
         v_lshlrev_b32 v1, 2, {LANE_NUMBER}
         v_xor_b32 v2, v0, {LANE_NUMBER}
         {store} v1, v2
-        s_waitcnt 0
+        {wait}
         {meeting}
         v_xor_b32 v1, 0x3fc, v1
         {load} v2, v1
-        s_waitcnt 0
+        {wait}
         {meeting}"""
 
 

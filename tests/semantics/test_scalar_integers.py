@@ -229,7 +229,7 @@ def test_constants_and_special_sources(target, wave_size):
         "s_mov_b64 s[4:5], -16": 2**64 - 16,
         "s_mov_b64 s[4:5], 64": 64,
         "s_mov_b64 s[4:5], 0x80000001": 0x80000001,
-        "s_ashr_i64 s[4:5], 0x80000001, 0": 0xFFFFFFFF80000001,
+        "s_ashr_i64 s[4:5], -0x7fffffff, 0": 0xFFFFFFFF80000001,
         "s_mov_b64 s[4:5], -2.0": int(np.float64(-2).view(np.uint64)),
         "s_mov_b32 s4, 0.5": int(np.float32(0.5).view(np.uint32)),
         "s_mov_b32 s4, -1": 2**32 - 1,
@@ -243,6 +243,14 @@ def test_constants_and_special_sources(target, wave_size):
         expected |= {"s_mov_b32 s4, src_vccz": 0, "s_mov_b64 exec, 0\ns_mov_b32 s4, src_execz": 1}
     else:
         expected |= {"s_mov_b32 null, 9\ns_or_b32 s4, null, 2": 2, "s_not_b64 null, 0\ns_mov_b64 s[4:5], null": 0}
+    if target == "gfx1250":
+        expected |= {
+            "s_mov_b64 s[4:5], 0x123456789abcdef0": 0x123456789ABCDEF0,
+            "s_ashr_i64 s[4:5], lit64(0x80000001), 0": 0x80000001,
+            ".long 0x868480ff, 0x80000001": 0xFFFFFFFF80000001,  # the same with 32 bits, which LLVM never picks
+            "s_add_nc_u64 s[4:5], vcc, -100": (5 << 32 | 3) - 100,
+            "s_mul_u64 s[4:5], 0x100000003, 0x100000003": 0x600000009,
+        }
     inputs = {"s[4:5]": 0, "scc": 1, "m0": 77, "vcc": 5 << 32 | 3, "exec": 6}
     results = run(target, list(expected), inputs, ["s[4:5]"], wave_size=wave_size)
     assert {snippet: result["s[4:5]"][0] for snippet, result in zip(expected, results, strict=True)} == expected

@@ -82,7 +82,10 @@ def test_clocks_advance(target, wave_size):
         ],
         12: [f"s_sendmsg_rtn_b64 s[0:1], {real_time}", "s_getreg_b32 s0, hwreg(29)\ns_getreg_b32 s1, hwreg(30)"],
     }[target_named(target).generation]
-    snippets = [f"{each}\ns_waitcnt 0\ns_mov_b64 s[2:3], s[0:1]\ns_sleep 1\n{each}" for each in readings]
+    if target == "gfx1250":
+        readings.append("s_get_shader_cycles_u64 s[0:1]")
+    wait = "s_wait_idle" if target_named(target).generation >= 12 else "s_waitcnt 0"
+    snippets = [f"{each}\n{wait}\ns_mov_b64 s[2:3], s[0:1]\ns_sleep 1\n{each}" for each in readings]
     results = run(target, snippets, {"s[0:1]": 0}, ["s[0:1]", "s[2:3]"], wave_size=wave_size)
     for snippet, result in zip(snippets, results, strict=True):
         assert result["s[0:1]"][0] > result["s[2:3]"][0], snippet

@@ -25,8 +25,8 @@ from wavetank.target import target_named
 
 _LANES = 384
 _LANES_OF_BLOCKS = 64  # enough where each lane holds dozens of values
-_LITERAL = 0x40494A21
-_FAMILIES = (("gfx950", "gfx942", "gfx90a"), ("gfx1201", "gfx1100"))
+_LITERAL = 0x3FF3C0CA40494A21
+_FAMILIES = (("gfx950", "gfx942", "gfx90a"), ("gfx1201", "gfx1100", "gfx1250"))
 
 # On CDNA, a 16-bit result zeroes the upper half unless the instruction is one of these.
 _KEEP_UPPER_HALF = (
@@ -200,7 +200,10 @@ class _Batch:
         hidden = ("old", "vcc", "mask") if is_dual else ("old", "vcc")
         words = [] if self.is_rdna and "cmpx" in mnemonic else [word(each, 0) for each in self.results]
         words += [word(each, 32 + 32 * at) for at, each in enumerate(self.sources) if each.role not in hidden]
-        return "v_dual_mov_b32 v9, v10 :: " * is_dual + f"{mnemonic} {', '.join(words)} {suffix}"
+        text = f"{mnemonic} {', '.join(words)} {suffix}"
+        if is_dual and mnemonic.endswith("f64"):  # these may only come first
+            return text + " :: v_dual_mov_b32 v9, v10"
+        return "v_dual_mov_b32 v9, v10 :: " * is_dual + text
 
     def _faults(self, mnemonic, suffix, written, masks):
         kind = self.results[0].format

@@ -177,7 +177,7 @@ def fixed_up(quotient, denominator, numerator, context):
 
 ROUNDED = [
     Case(
-        "v_add_f{16,32,64} v_dual_add_f32 v_pk_add_f{16,32}",
+        "v_add_f{16,32,64} v_dual_add_f{32,64} v_pk_add_f{16,32}",
         "T <- T T",
         lambda a, b, context: exact_sum(a, b, context.rounding),
         rounds=True,
@@ -194,11 +194,11 @@ ROUNDED = [
         lambda a, b, context: exact_sum(b, -a, context.rounding),
         rounds=True,
     ),
-    Case("v_mul_f{16,32,64} v_dual_mul_f32 v_pk_mul_f{16,32}", "T <- T T", exact_product, rounds=True),
-    Case("v_fma_f{16,32,64} v_fma_legacy_f16 v_pk_fma_f{16,32}", "T <- T T T", fused, rounds=True),
+    Case("v_mul_f{16,32,64} v_dual_mul_f{32,64} v_pk_mul_f{16,32}", "T <- T T", exact_product, rounds=True),
+    Case("v_fma_f{16,32,64} v_fma_legacy_f16 v_dual_fma_f{32,64} v_pk_fma_f{16,32}", "T <- T T T", fused, rounds=True),
     Case("v_fmac_f{16,32,64} v_dual_fmac_f32 v_pk_fmac_f16", "T <- T T old:T", fused, rounds=True),
-    Case("v_fmaak_f{16,32} v_dual_fmaak_f32", "T <- T T literal:T", fused, rounds=True),
-    Case("v_fmamk_f{16,32} v_dual_fmamk_f32", "T <- T literal:T T", fused, rounds=True),
+    Case("v_fmaak_f{16,32,64} v_dual_fmaak_f32", "T <- T T literal:T", fused, rounds=True),
+    Case("v_fmamk_f{16,32,64} v_dual_fmamk_f32", "T <- T literal:T T", fused, rounds=True),
     Case("v_fma_mix_f32", "f32 <- f16 f32 f16", fused, ("op_sel_hi:[1,0,1]",), rounds=True),
     Case("v_mad_f{16,32} v_mad_legacy_f16", "T <- T T T", unfused, rounds=True, flushes="always"),
     Case("v_mac_f{16,32}", "T <- T T old:T", unfused, rounds=True, flushes="always"),
@@ -219,19 +219,19 @@ ROUNDED = [
 _BY_INPUTS = {"flushes": "inputs by mode"}
 EXTREMES = [
     Case(
-        "v_min{,_num,imum}_f{16,32,64} v_pk_min{,_num,imum}_f16 v_dual_min{,_num}_f32",
+        "v_min{,_num,imum}_f{16,32,64} v_pk_min{,_num,imum}_f16 v_dual_min{,_num}_f32 v_dual_min_num_f64",
         "T <- T T",
         of_two(min),
         **_BY_INPUTS,
     ),
     Case(
-        "v_max{,_num,imum}_f{16,32,64} v_pk_max{,_num,imum}_f16 v_dual_max{,_num}_f32",
+        "v_max{,_num,imum}_f{16,32,64} v_pk_max{,_num,imum}_f16 v_dual_max{,_num}_f32 v_dual_max_num_f64",
         "T <- T T",
         of_two(max),
         **_BY_INPUTS,
     ),
-    Case("v_min{3,3_num,imum3}_f{16,32} v_pk_minimum3_f16", "T <- T T T", of_three(min, min), **_BY_INPUTS),
-    Case("v_max{3,3_num,imum3}_f{16,32} v_pk_maximum3_f16", "T <- T T T", of_three(max, max), **_BY_INPUTS),
+    Case("v_min{3,3_num,imum3}_f{16,32} v_pk_min{imum3,3_num}_f16", "T <- T T T", of_three(min, min), **_BY_INPUTS),
+    Case("v_max{3,3_num,imum3}_f{16,32} v_pk_max{imum3,3_num}_f16", "T <- T T T", of_three(max, max), **_BY_INPUTS),
     Case("v_{minmax,minmax_num,minimummaximum}_f{16,32}", "T <- T T T", of_three(min, max), **_BY_INPUTS),
     Case("v_{maxmin,maxmin_num,maximumminimum}_f{16,32}", "T <- T T T", of_three(max, min), **_BY_INPUTS),
     Case("v_med3{,_num}_f{16,32}", "T <- T T T", median, **_BY_INPUTS),

@@ -22,6 +22,14 @@ def wide_multiply_add(a, b, c):
     return a * b + c, (a * b + c) >> 64 & 1
 
 
+def rectified(value, context):
+    return max(value, 0) if "clamp" in context.suffix else value
+
+
+def after_adding(pick):
+    return lambda a, b, c, context: rectified(pick(context.result.saturate(a + b), c), context)
+
+
 def signed_field(value, start, width):
     return format_named(f"i{width % 32}").decode((value >> start % 32) % 2 ** (width % 32)) if width % 32 else 0
 
@@ -65,9 +73,10 @@ def mixed_sign_dot(a, b, c, context):
 SIGN_CHOICES = ("neg_lo:[0,0,0]", "neg_lo:[1,0,0]", "neg_lo:[0,1,0] clamp", "neg_lo:[1,1,0] clamp")
 
 ARITHMETIC = [
-    Case("v_add{,_nc}_{u,i}{16,32} v_pk_add_{u,i}16", "T <- T T", lambda a, b: a + b, CLAMPS),
+    Case("v_add{,_nc}_{u,i}{16,32} v_add_nc_u64 v_pk_add_{u,i}16", "T <- T T", lambda a, b: a + b, CLAMPS),
     Case("v_dual_add_nc_u32", "T <- T T", lambda a, b: a + b),
-    Case("v_sub{,_nc}_{u,i}{16,32} v_pk_sub_{u,i}16", "T <- T T", lambda a, b: a - b, CLAMPS),
+    Case("v_sub{,_nc}_{u,i}{16,32} v_sub_nc_u64 v_pk_sub_{u,i}16", "T <- T T", lambda a, b: a - b, CLAMPS),
+    Case("v_dual_sub_nc_u32", "T <- T T", lambda a, b: a - b),
     Case("v_subrev_u{16,32} v_subrev_nc_u32", "T <- T T", lambda a, b: b - a, CLAMPS),
     Case("v_add_co_u32", "T mask <- T T", lambda a, b: carried(a + b), CLAMPS),
     Case("v_sub_co_u32", "T mask <- T T", lambda a, b: carried(a - b), CLAMPS),
@@ -80,7 +89,7 @@ ARITHMETIC = [
     Case("v_lshl_add_u32", "T <- T T T", lambda a, b, c: (a << b % 32) + c),
     Case("v_lshl_add_u64", "T <- T u32 T", lambda a, b, c: (a << b % 8 if b % 8 <= 4 else a) + c),
     Case("v_add_lshl_u32", "T <- T T T", lambda a, b, c: (a + b) << c % 32),
-    Case("v_mul_lo_u{16,32} v_pk_mul_lo_u16", "T <- T T", lambda a, b: a * b),
+    Case("v_mul_lo_u{16,32} v_mul_u64 v_pk_mul_lo_u16", "T <- T T", lambda a, b: a * b),
     Case("v_mul_hi_{u,i}32", "T <- T T", lambda a, b: a * b >> 32),
     Case("v_mul_{u32_u24,i32_i24}", "R <- R R", lambda a, b, context: low_24(a, context) * low_24(b, context), CLAMPS),
     Case("v_mul_hi_{u32_u24,i32_i24}", "R <- R R", lambda a, b, context: low_24(a, context) * low_24(b, context) >> 32),
@@ -91,10 +100,15 @@ ARITHMETIC = [
         CLAMPS,
     ),
     Case("v_mad{,_legacy}_{u,i}16 v_pk_mad_{u,i}16", "T <- T T T", lambda a, b, c: a * b + c, CLAMPS),
-    Case("v_mad_{u32_u16,i32_i16}", "R <- T T R", lambda a, b, c: a * b + c, CLAMPS),
+    Case("v_mad_{u32_u16,i32_i16} v_mad_nc_{u64_u32,i64_i32}", "R <- T T R", lambda a, b, c: a * b + c, CLAMPS),
     Case("v_mad{,_co}_{u64_u32,i64_i32}", "R mask <- T T R", wide_multiply_add, CLAMPS),
-    Case("v_min_{i,u}{16,32} v_pk_min_{i,u}16", "T <- T T", lambda a, b: min(a, b)),
-    Case("v_max_{i,u}{16,32} v_pk_max_{i,u}16", "T <- T T", lambda a, b: max(a, b)),
+    Case("v_mad_u32", "T <- T T T", lambda a, b, c: a * b + c),
+    Case("v_add_min_{i,u}32 v_pk_add_min_{i,u}16", "T <- T T T", after_adding(min), CLAMPS),
+    Case("v_add_max_{i,u}32 v_pk_add_max_{i,u}16", "T <- T T T", after_adding(max), CLAMPS),
+    Case("v_pk_min3_{i,u}16", "T <- T T T", lambda a, b, c, context: rectified(min(a, b, c), context), CLAMPS),
+    Case("v_pk_max3_{i,u}16", "T <- T T T", lambda a, b, c, context: rectified(max(a, b, c), context), CLAMPS),
+    Case("v_min_{i,u}{16,32,64} v_dual_min_i32 v_pk_min_{i,u}16", "T <- T T", lambda a, b: min(a, b)),
+    Case("v_max_{i,u}{16,32,64} v_dual_max_i32 v_pk_max_{i,u}16", "T <- T T", lambda a, b: max(a, b)),
     Case("v_min3_{i,u}{16,32}", "T <- T T T", lambda a, b, c: min(a, b, c)),
     Case("v_max3_{i,u}{16,32}", "T <- T T T", lambda a, b, c: max(a, b, c)),
     Case("v_med3_{i,u}{16,32}", "T <- T T T", lambda a, b, c: sorted([a, b, c])[1]),
@@ -136,13 +150,16 @@ BITS = [
     Case("v_and_or_b32", "T <- T T T", lambda a, b, c: a & b | c),
     Case("v_bfi_b32", "T <- T T T", lambda a, b, c: c ^ (a & (b ^ c))),
     Case("v_bitop3_b{16,32}", "T <- T T T", by_truth_table, ("bitop3:0", "bitop3:0x1b", "bitop3:0xc6", "bitop3:0x68")),
+    Case("v_dual_bitop2_b32", "T <- T T", lambda a, b: a & b, ("bitop3:0x40",)),
+    Case("v_dual_bitop2_b32", "T <- T T", lambda a, b: a & ~b, ("bitop3:0x10", "bitop3:0xba")),
+    Case("v_dual_bitop2_b32", "T <- T T", lambda a, b: ~a ^ b, ("bitop3:0x41",)),
     Case(
         "v_lshlrev_b{16,32} v_dual_lshlrev_b32 v_pk_lshlrev_b16",
         "T <- T T",
         lambda a, b, context: b << a % context.result.width,
     ),
     Case(
-        "v_{lshrrev_b,ashrrev_i}{16,32} v_pk_{lshrrev_b,ashrrev_i}16",
+        "v_{lshrrev_b,ashrrev_i}{16,32} v_pk_{lshrrev_b,ashrrev_i}16 v_dual_{lshrrev_b,ashrrev_i}32",
         "T <- T T",
         lambda a, b, context: b >> a % context.result.width,
     ),

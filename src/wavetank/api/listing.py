@@ -7,6 +7,9 @@ from wavetank.binary import CodeObject, KernelInfo, SourceLine, Symbol
 from wavetank.isa import File, Instruction, branch_target, decode_all, format_instruction
 
 PADDING = ("s_code_end", "v_illegal")
+_CALLS = ("s_swappc_b64", "s_swap_pc_i64")
+_JUMPS = ("s_setpc_b64", "s_set_pc_i64")
+_ADDITIONS = ("s_add_u32", "s_add_co_u32", "s_add_nc_u64")
 _RETURN_ADDRESS = 30  # the calling convention keeps it in s[30:31]
 
 
@@ -51,13 +54,13 @@ def _addresses_taken(instructions: Sequence[Instruction]) -> set[int] | None:
     for instruction in instructions:
         mnemonic, sources = instruction.mnemonic, instruction.sources
         first = sources[0].index if sources and sources[0].file is File.SCALAR else -1
-        is_call = mnemonic == "s_swappc_b64" or (mnemonic == "s_setpc_b64" and first != _RETURN_ADDRESS)
+        is_call = mnemonic in _CALLS or (mnemonic in _JUMPS and first != _RETURN_ADDRESS)
         if is_call and first not in held:
             return None
         formed = None
-        if mnemonic == "s_getpc_b64":
+        if mnemonic in ("s_getpc_b64", "s_get_pc_i64"):
             formed = instruction.end
-        elif mnemonic in ("s_add_u32", "s_add_co_u32") and first in held and sources[1].file is File.LITERAL:
+        elif mnemonic in _ADDITIONS and first in held and sources[1].file is File.LITERAL:
             formed = (held[first] + sources[1].index) % (1 << 32)
             taken.add(formed)
         elif (label := branch_target(instruction)) is not None:

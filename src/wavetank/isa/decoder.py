@@ -49,7 +49,7 @@ class Form:
         size = self.layout.size + literal_size
         if size > len(code):
             raise InvalidOperandError
-        modifiers = {"literal64": 1} if literal_size == 8 else {}
+        modifiers = {}
         for name, field in self.modifiers.items():
             if (word & field.mask or field.bias > 0) and (value := field.read(word)):
                 modifiers[name] = value
@@ -58,9 +58,8 @@ class Form:
 
 
 def _with_value(literal: Operand, value: int) -> Operand:
-    return Operand(
-        literal.role, File.LITERAL, value, literal.dwords, literal.high, literal.neg, literal.abs, literal.sext
-    )
+    flags = literal.high, literal.neg, literal.abs, literal.sext, literal.index == LITERAL64_CODE
+    return Operand(literal.role, File.LITERAL, value, literal.dwords, *flags)
 
 
 class _Forms:

@@ -34,7 +34,7 @@ class File(Enum):
     VECTOR = auto()  # the first VGPR
     ACCUMULATOR = auto()  # the first AGPR
     INLINE = auto()  # the source code of an inline constant: 128 to 208, or 240 to 248
-    LITERAL = auto()  # the unsigned dword that follows the instruction; two dwords with the literal64 modifier
+    LITERAL = auto()  # the unsigned dword that follows the instruction; two dwords if the operand is `wide`
     SPECIAL = auto()  # the source code of a read-only value, such as SHARED_BASE
     IMMEDIATE = auto()  # the unsigned contents of a field, such as simm16
 
@@ -82,6 +82,7 @@ class Operand:
     neg: bool = False
     abs: bool = False
     sext: bool = False
+    wide: bool = False  # a literal of 64 bits
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +93,6 @@ class Instruction:
     v_dual_cndmask_b32) are listed too; those that are "off" are not.
 
     `modifiers` holds the encoding's other fields by name, and omits zeros:
-      any ALU literal64 (1)
       VOP3    clamp, omod, op_sel (only where it does not pick halves), bitop3, scale_sel
       VOPD    bitop3
       VOP3P   clamp, op_sel, op_sel_hi, neg_lo, neg_hi (bit n is for source n); cbsz, abid, blgp on MFMA;

@@ -43,9 +43,12 @@ _APERTURES = {
 def read(wave: Wave, operand: Operand, kind: type[V], *, inactive_too: bool = False, index: U32 | None = None) -> V:
     """An operand's value. A narrow type takes the low bits, or the upper half if the operand says so."""
     if operand.file is File.INLINE:
-        return lookup(kind, _inline_constants(kind), wave.field(operand))
+        any_kind: type = kind  # mypy does not see that a type variable's class is hashable
+        return lookup(kind, _inline_constants(any_kind), wave.field(operand))
     if operand.file is File.SPECIAL:
         return _special(wave, operand).to(UNSIGNED[kind.width]).view(kind)
+    if operand.wide and kind.width == 64:
+        return join(wave.field(operand), wave.field(operand, 1)).view(kind)
     if operand.file in (File.LITERAL, File.IMMEDIATE):
         return _literal(wave.field(operand), kind)
     low = wave.register(operand, inactive_too=inactive_too, index=index)

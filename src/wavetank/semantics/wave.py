@@ -135,7 +135,7 @@ class Wave(Protocol):
     ) -> None:
         """Write one dword. A vector register changes in the active lanes, or else in exactly `lanes`."""
 
-    def field(self, operand: Operand) -> U32:
+    def field(self, operand: Operand, dword: int = 0) -> U32:
         """The index of an INLINE, LITERAL or IMMEDIATE operand. For a VGPR, a number that only it has."""
 
     def offset(self, name: str = "offset") -> I32:

@@ -8,7 +8,7 @@ from wavetank.engine.state import ACCUMULATOR_ROW, VECTOR_OFFSET
 from wavetank.isa import File, Instruction, Operand
 
 OFFSETS = ("offset", "offset0", "offset1")
-_FIRST_HOLE = 1 << 40
+_FIRST_HOLE = 1 << 64  # above any literal
 _HOLE_SIZE = 1 << 10  # so that semantics may step from an operand to the registers after it
 
 
@@ -37,6 +37,10 @@ def split_form(instruction: Instruction, wave_size: int) -> tuple[Hashable, list
                 key.append(operand)
                 continue
             key.append((operand.role, file, operand.dwords, operand.high, operand.neg, operand.abs, operand.sext))
+            if operand.wide:
+                key.append("wide")
+                fields += [operand.index & 0xFFFFFFFF, operand.index >> 32]
+                continue
             is_register = file is File.VECTOR or file is File.SCALAR or file is File.ACCUMULATOR
             fields.append(register_offset(file, operand.index, wave_size) if is_register else operand.index)
     return tuple(key), fields
@@ -46,10 +50,14 @@ def with_holes(instruction: Instruction) -> Instruction:
     """The instruction with each operand's index replaced by a reference to a field of the record."""
     numbers = iter(range(2, 1 << 8))
 
+    def hole(operand: Operand) -> Operand:
+        number = next(numbers)
+        if operand.wide:
+            next(numbers)
+        return replace(operand, index=_FIRST_HOLE + _HOLE_SIZE * number)
+
     def blank(operands: tuple[Operand, ...]) -> tuple[Operand, ...]:
-        return tuple(
-            o if _is_fixed(o) else replace(o, index=_FIRST_HOLE + _HOLE_SIZE * next(numbers)) for o in operands
-        )
+        return tuple(each if _is_fixed(each) else hole(each) for each in operands)
 
     def blank_part(part: Instruction) -> Instruction:
         modifiers = {name: value for name, value in part.modifiers.items() if name not in OFFSETS}

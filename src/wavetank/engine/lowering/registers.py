@@ -57,9 +57,9 @@ class Registers:
         self.uses_record = True
         return fetch(U32, self.record.fields + 4 * number)
 
-    def field(self, operand: Operand) -> U32:
+    def field(self, operand: Operand, dword: int = 0) -> U32:
         hole = hole_of(operand.index)
-        return U32(operand.index) if hole is None else self.record_field(hole[0])
+        return U32(operand.index >> 32 * dword) if hole is None else self.record_field(hole[0] + dword)
 
     def address(self, file: File, index: int) -> U64:
         """Of a scalar register, or of a vector register's row."""

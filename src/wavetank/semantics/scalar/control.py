@@ -3,7 +3,7 @@
 from wavetank.isa import Instruction
 from wavetank.semantics.operands import VCC, read, write
 from wavetank.semantics.registry import no_effect, procedure
-from wavetank.semantics.values import U32, U64, UNSIGNED, Bool
+from wavetank.semantics.values import I64, U32, U64, UNSIGNED, Bool
 from wavetank.semantics.wave import Stop, Wave
 
 _DEBUG_TRAP = 3  # the runtime's handler returns from it when no debugger is attached
@@ -13,7 +13,7 @@ no_effect(
     "s_wait_{alu,event,idle}",
     "s_wait_{async,bvh,ds,exp,km,load,sample,store,tensor,x}cnt",
     "s_wait_{load,store}cnt_dscnt",
-    "s_{nop,clause,delay_alu,setprio,wakeup,version}",
+    "s_{nop,clause,delay_alu,setprio,setprio_inc_wg,wakeup,version}",
     "s_{icache_inv,set_inst_prefetch_distance,prefetch_inst,prefetch_inst_pc_rel}",
     "s_{incperflevel,decperflevel,ttracedata,ttracedata_imm}",
     "s_cbranch_cdbg{sys,user,sys_or_user,sys_and_user}",  # only a debugger sets their conditions
@@ -36,24 +36,29 @@ def branch_on_mask(wave: Wave, instruction: Instruction) -> None:
     wave.branch(mask != 0 if instruction.mnemonic.endswith("nz") else mask == 0)
 
 
-@procedure("s_getpc_b64")
+@procedure("s_getpc_b64", "s_get_pc_i64")
 def get_program_counter(wave: Wave, instruction: Instruction) -> None:
     write(wave, instruction.destinations[0], wave.next_address)
 
 
-@procedure("s_setpc_b64", ends_block=True)
+@procedure("s_setpc_b64", "s_set_pc_i64", ends_block=True)
 def jump(wave: Wave, instruction: Instruction) -> None:
     wave.jump(read(wave, instruction.sources[0], U64))
 
 
-@procedure("s_swappc_b64", ends_block=True)
+@procedure("s_add_pc_i64", ends_block=True)
+def jump_by(wave: Wave, instruction: Instruction) -> None:
+    wave.jump(wave.next_address + read(wave, instruction.sources[0], I64).view(U64))
+
+
+@procedure("s_swappc_b64", "s_swap_pc_i64", ends_block=True)
 def call_address(wave: Wave, instruction: Instruction) -> None:
     callee = read(wave, instruction.sources[0], U64)
     get_program_counter(wave, instruction)
     wave.jump(callee)
 
 
-@procedure("s_call_b64", ends_block=True)
+@procedure("s_call_{b,i}64", ends_block=True)
 def call_label(wave: Wave, instruction: Instruction) -> None:
     get_program_counter(wave, instruction)
     wave.branch(Bool(True))
@@ -64,7 +69,7 @@ def end(wave: Wave, instruction: Instruction) -> None:
     wave.end()
 
 
-@procedure("s_sleep{,_var}", ends_block=True)
+@procedure("s_sleep{,_var}", "s_monitor_sleep", ends_block=True)
 def sleep(wave: Wave, instruction: Instruction) -> None:
     wave.sleep()
 

@@ -144,7 +144,7 @@ def stop_indexing(wave: Wave, instruction: Instruction) -> None:
     wave.set_mode(U64(wave.mode.bits & ~(0xF << 32) & ~_INDEXING))
 
 
-@procedure("s_mem{,real}time")
+@procedure("s_mem{,real}time", "s_get_shader_cycles_u64")
 def read_clock(wave: Wave, instruction: Instruction) -> None:
     write(wave, instruction.destinations[0], wave.clock())
 

@@ -6,7 +6,7 @@ from wavetank.semantics.vector.frame import instruction
 from wavetank.semantics.vector.site import Denormals
 
 
-@instruction("v_add_f{16,32,64}", "v_dual_add_f32", "v_pk_add_f{16,32}", rounds=True)
+@instruction("v_add_f{16,32,64}", "v_dual_add_f{32,64}", "v_pk_add_f{16,32}", rounds=True)
 def add(left: FloatT, right: FloatT) -> FloatT:
     return left + right
 
@@ -21,13 +21,13 @@ def subtract_reversed(right: FloatT, left: FloatT) -> FloatT:
     return left - right
 
 
-@instruction("v_mul_f{16,32,64}", "v_dual_mul_f32", "v_pk_mul_f{16,32}", rounds=True)
+@instruction("v_mul_f{16,32,64}", "v_dual_mul_f{32,64}", "v_pk_mul_f{16,32}", rounds=True)
 def multiply(left: FloatT, right: FloatT) -> FloatT:
     return left * right
 
 
-@instruction("v_fma_f{16,32,64}", "v_fma{ak,mk}_f{16,32}", "v_dual_fma{ak,mk}_f32", rounds=True)
-@instruction("v_fma_legacy_f16", "v_pk_fma_f{16,32}", rounds=True)
+@instruction("v_fma_f{16,32,64}", "v_fma{ak,mk}_f{16,32,64}", "v_dual_fma{ak,mk}_f32", rounds=True)
+@instruction("v_fma_legacy_f16", "v_dual_fma_f{32,64}", "v_pk_fma_f{16,32}", rounds=True)
 def fused_multiply_add(left: FloatT, right: FloatT, addend: FloatT) -> FloatT:
     return left.fma(right, addend)
 

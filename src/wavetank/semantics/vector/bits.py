@@ -77,12 +77,19 @@ def truth_table(first: IntT, second: IntT, third: IntT, *, bitop3: int) -> IntT:
     return entries[0]
 
 
+@instruction("v_dual_bitop2_b32")
+def truth_table_of_two(first: U32, second: U32, *, bitop3: int) -> U32:
+    return truth_table(first, second, U32(0), bitop3=bitop3)
+
+
 @instruction("v_lshlrev_b{16,32}", "v_dual_lshlrev_b32", "v_pk_lshlrev_b16")
 def shift_left(amount: IntT, value: IntT) -> IntT:
     return value << amount
 
 
-@instruction("v_lshrrev_b{16,32}", "v_ashrrev_i{16,32}", "v_pk_{lshrrev_b16,ashrrev_i16}")
+@instruction(
+    "v_lshrrev_b{16,32}", "v_ashrrev_i{16,32}", "v_pk_{lshrrev_b16,ashrrev_i16}", "v_dual_{lshrrev_b,ashrrev_i}32"
+)
 def shift_right(amount: IntT, value: IntT) -> IntT:
     return value >> amount
 

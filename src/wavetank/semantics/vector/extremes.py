@@ -12,12 +12,12 @@ from wavetank.semantics.vector.site import Denormals
 Extreme = Callable[[Float, Float, bool, Mode], Float]
 
 
-@instruction("v_min_{i,u}{16,32}", "v_pk_min_{i,u}16")
+@instruction("v_min_{i,u}{16,32,64}", "v_dual_min_i32", "v_pk_min_{i,u}16")
 def minimum(left: IntT, right: IntT) -> IntT:
     return left.min(right)
 
 
-@instruction("v_max_{i,u}{16,32}", "v_pk_max_{i,u}16")
+@instruction("v_max_{i,u}{16,32,64}", "v_dual_max_i32", "v_pk_max_{i,u}16")
 def maximum(left: IntT, right: IntT) -> IntT:
     return left.max(right)
 
@@ -30,6 +30,30 @@ def minimum_of_three(first: IntT, second: IntT, third: IntT) -> IntT:
 @instruction("v_max3_{i,u}{16,32}")
 def maximum_of_three(first: IntT, second: IntT, third: IntT) -> IntT:
     return first.max(second).max(third)
+
+
+def _rectified(value: IntT, clamp: int) -> IntT:
+    return value.max(0) if clamp else value
+
+
+@instruction("v_pk_min3_{i,u}16")
+def rectified_minimum(first: IntT, second: IntT, third: IntT, *, clamp: int) -> IntT:
+    return _rectified(minimum_of_three(first, second, third), clamp)
+
+
+@instruction("v_pk_max3_{i,u}16")
+def rectified_maximum(first: IntT, second: IntT, third: IntT, *, clamp: int) -> IntT:
+    return _rectified(maximum_of_three(first, second, third), clamp)
+
+
+@instruction("v_add_min_{i,u}32", "v_pk_add_min_{i,u}16")
+def add_then_minimum(left: IntT, right: IntT, limit: IntT, *, clamp: int) -> IntT:
+    return _rectified(left.saturating_add(right).min(limit), clamp)
+
+
+@instruction("v_add_max_{i,u}32", "v_pk_add_max_{i,u}16")
+def add_then_maximum(left: IntT, right: IntT, limit: IntT, *, clamp: int) -> IntT:
+    return _rectified(left.saturating_add(right).max(limit), clamp)
 
 
 @instruction("v_minmax_{i,u}32")
@@ -108,5 +132,8 @@ for _extreme, _suffix in ((_by_ieee_bit, ""), (_number_wins, "_num")):
     _define_median(f"v_med3{_suffix}_f{{16,32}}", _extreme)
 
 _define_family(_nan_wins, "minimum", "maximum")
-_define_chain("v_pk_minimum3_f16", _nan_wins, first_larger=False, then_larger=False)
-_define_chain("v_pk_maximum3_f16", _nan_wins, first_larger=True, then_larger=True)
+
+for _name, _larger in (("min", False), ("max", True)):
+    _define_pair(f"v_dual_{_name}_num_f64", _number_wins, _larger)
+    _define_chain(f"v_pk_{_name}3_num_f16", _number_wins, _larger, _larger)
+    _define_chain(f"v_pk_{_name}imum3_f16", _nan_wins, _larger, _larger)

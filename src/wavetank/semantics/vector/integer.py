@@ -9,12 +9,12 @@ def _widened(value: Int, width: int) -> Int:
     return value.to((SIGNED if value.signed else UNSIGNED)[width])
 
 
-@instruction("v_add{,_nc}_{u,i}{16,32}", "v_dual_add_nc_u32", "v_pk_add_{u,i}16")
+@instruction("v_add{,_nc}_{u,i}{16,32}", "v_add_nc_u64", "v_dual_add_nc_u32", "v_pk_add_{u,i}16")
 def add(left: IntT, right: IntT, *, clamp: int) -> IntT:
     return left.saturating_add(right) if clamp else left + right
 
 
-@instruction("v_sub{,_nc}_{u,i}{16,32}", "v_pk_sub_{u,i}16")
+@instruction("v_sub{,_nc}_{u,i}{16,32}", "v_sub_nc_u64", "v_dual_sub_nc_u32", "v_pk_sub_{u,i}16")
 def subtract(left: IntT, right: IntT, *, clamp: int) -> IntT:
     return left.saturating_sub(right) if clamp else left - right
 
@@ -86,7 +86,7 @@ def add_then_shift(left: U32, right: U32, amount: U32) -> U32:
     return (left + right) << amount
 
 
-@instruction("v_mul_lo_u{16,32}", "v_pk_mul_lo_u16")
+@instruction("v_mul_lo_u{16,32}", "v_mul_u64", "v_pk_mul_lo_u16")
 def multiply_low(left: IntT, right: IntT) -> IntT:
     return left * right
 
@@ -106,7 +106,7 @@ def multiply_high_24(left: IntT, right: IntT) -> U32:
     return multiply_high(left.field(0, 24), right.field(0, 24))
 
 
-@instruction("v_mad{,_legacy}_{u,i}16", "v_pk_mad_{u,i}16")
+@instruction("v_mad{,_legacy}_{u,i}16", "v_mad_u32", "v_pk_mad_{u,i}16")
 def multiply_add(left: IntT, right: IntT, addend: IntT, *, clamp: int) -> IntT:
     if not clamp:
         return left * right + addend
@@ -122,6 +122,12 @@ def multiply_add_24(left: IntT, right: IntT, addend: IntT, *, clamp: int) -> Int
 @instruction("v_mad_{u32_u16,i32_i16}")
 def multiply_add_halves(left: IntT, right: IntT, addend: U32, *, clamp: int) -> Int:
     product = _widened(left, 32) * _widened(right, 32)
+    return add(product, addend.view(type(product)), clamp=clamp)
+
+
+@instruction("v_mad_nc_{u64_u32,i64_i32}")
+def multiply_add_without_carry(left: IntT, right: IntT, addend: U64, *, clamp: int) -> Int:
+    product = _widened(left, 64) * _widened(right, 64)
     return add(product, addend.view(type(product)), clamp=clamp)
 
 

@@ -72,12 +72,18 @@ class Source:
         if self._operand.file is File.INLINE and (position == 0 or self._repeats_constant(kind)):
             return read(self._site.wave, self._operand, kind)
         number, start = divmod(position * kind.width, 32)
+        if self._operand.file is File.SCALAR and self._repeats_scalar():
+            number = 0
         return part(self._dword(kind, number), start, kind)
 
     def _repeats_constant(self, kind: type[Value]) -> bool:
         """Whether both halves of a pair get an inline constant, as they do on RDNA where op_sel cannot arrange it."""
         lacks_op_sel = kind is BF16 or self._site.instruction.encoding is not Encoding.VOP3P
         return issubclass(kind, Half) and lacks_op_sel and self._site.wave.target.generation >= 11
+
+    def _repeats_scalar(self) -> bool:
+        """Whether a pair of F32 comes from one scalar register, as it does from generation 12 on."""
+        return self._site.instruction.encoding is Encoding.VOP3P and self._site.wave.target.generation >= 12
 
     def _selected(self, kind: type[V]) -> V:
         site, operand = self._site, self._operand
