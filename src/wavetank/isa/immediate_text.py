@@ -9,7 +9,7 @@ from wavetank.target import Target
 
 _WAIT_COUNTERS_9 = {"vmcnt": Field((0, 4), (14, 2)), "expcnt": Field((4, 3)), "lgkmcnt": Field((8, 4))}
 _WAIT_COUNTERS_11 = {"vmcnt": Field((10, 6)), "expcnt": Field((0, 3)), "lgkmcnt": Field((4, 6))}
-_DEPENDENCY_COUNTERS = {
+DEPENDENCY_COUNTERS = {
     "depctr_hold_cnt": Field((7, 1)),
     "depctr_sa_sdst": Field((0, 1)),
     "depctr_va_vdst": Field((12, 4)),
@@ -44,12 +44,17 @@ def _counters(value: int, counters: Mapping[str, Field]) -> str:
     return " ".join(f"{name}({counters[name].read(value)})" for name in waited or counters)
 
 
+def waitcnt_fields(target: Target) -> Mapping[str, Field]:
+    """Where s_waitcnt keeps each counter."""
+    return _WAIT_COUNTERS_9 if target.generation == 9 else _WAIT_COUNTERS_11
+
+
 def _wait_counts(value: int, target: Target) -> str:
-    return _counters(value, _WAIT_COUNTERS_9 if target.generation == 9 else _WAIT_COUNTERS_11)
+    return _counters(value, waitcnt_fields(target))
 
 
 def _dependency_counts(value: int, _: Target) -> str:
-    return hex(value) if value & _UNUSED_DEPENDENCY_BITS else _counters(value, _DEPENDENCY_COUNTERS)
+    return hex(value) if value & _UNUSED_DEPENDENCY_BITS else _counters(value, DEPENDENCY_COUNTERS)
 
 
 def _delay(value: int, target: Target) -> str:

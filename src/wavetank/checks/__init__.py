@@ -1,0 +1,1 @@
+"""The checks, and the findings that they give."""

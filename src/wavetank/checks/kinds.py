@@ -1,0 +1,31 @@
+"""The kinds of finding, and choosing among them."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from wavetank.errors import InputError
+
+KINDS = ("out-of-bounds", "missing-wait", "lds-race", "global-race", "uninitialized", "hazard", "barrier", "descriptor")
+STATIC_KINDS = ("missing-wait", "hazard", "descriptor")
+NOT_ANALYSED = "not-analysed"  # not a check of its own: any static check reports code that it could not follow
+
+
+def kind_named(name: object, available: Sequence[str]) -> str:
+    kind = name.strip().lower().replace("_", "-") if isinstance(name, str) else name
+    if kind not in available:
+        problem = "is not available here" if kind in KINDS else "is not a kind of finding"
+        raise InputError(f"{name!r} {problem}; choose from {', '.join(available)}")
+    return str(kind)
+
+
+def chosen_kinds(choice: bool | str | Iterable[str], available: Sequence[str] = KINDS) -> frozenset[str]:
+    """True for all, False for none, or names, which commas may separate."""
+    if isinstance(choice, bool):
+        return frozenset(available if choice else ())
+    if not isinstance(choice, Iterable) or isinstance(choice, bytes):
+        raise InputError(f"checks are chosen by True or by their names, not by {choice!r}")
+    items = [choice] if isinstance(choice, str) else choice
+    names = [name for item in items for name in (re.findall(r"[^,\s]+", item) if isinstance(item, str) else [item])]
+    if not names:
+        raise InputError(f"no check is named; choose from {', '.join(available)}")
+    return frozenset(kind_named(name, available) for name in names)

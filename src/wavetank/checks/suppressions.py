@@ -1,0 +1,73 @@
+"""Suppression files: one rule a line, as `KIND [KERNEL [PLACE]]`."""
+
+import codecs
+import os
+import re
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from wavetank.binary import plain_name
+from wavetank.checks.kinds import KINDS, NOT_ANALYSED, kind_named
+from wavetank.errors import InputError
+
+_LARGEST_FILE = 1 << 20
+_COMMENT = re.compile(r"(^|\s)#.*")
+
+
+class _Rule(NamedTuple):
+    kind: str
+    kernel: str = "*"
+    place: str = "*"  # an address, a source file with or without a line, or an instruction
+
+
+def _matches(text: str, pattern: str) -> bool:
+    """Only * and ? are special: brackets belong to register ranges."""
+    return fnmatchcase(text, pattern.replace("[", "[[]"))
+
+
+class Suppressions:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._rules = []
+        for number, line in enumerate(_read(path).splitlines(), 1):
+            if words := _COMMENT.sub("", line).split():
+                try:
+                    self._rules.append(_rule(words))
+                except InputError as error:
+                    raise InputError(f"{path}:{number}: {error}") from None
+
+    def cover(self, kind: str, kernel: str, address: int, instruction: str, source: str | None) -> bool:
+        names = {kernel, plain_name(kernel)}
+        mnemonic = instruction.partition(" ")[0]
+        places = {f"{address:#x}", instruction, mnemonic, re.sub(r"_e(32|64)$", "", mnemonic)}
+        if source:
+            places |= {source, source.rpartition(":")[0]}
+        return any(
+            rule.kind in ("*", kind)
+            and any(_matches(name, rule.kernel) for name in names)
+            and any(_matches(place.lower(), rule.place) for place in places)
+            for rule in self._rules
+        )
+
+
+def _rule(words: list[str]) -> _Rule:
+    first = words[0].removesuffix(":")  # as a finding prints it
+    kind = first if first == "*" else kind_named(first, (*KINDS, NOT_ANALYSED))
+    place = " ".join(words[2:]).lower() or "*"
+    if re.fullmatch(r"0x[0-9a-f]+", place):
+        place = hex(int(place, 16))
+    return _Rule(kind, words[1] if len(words) > 1 else "*", place)
+
+
+def _read(path: str | os.PathLike[str]) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"a suppression file is given by its path, not by {type(path).__name__}")
+    try:
+        with open(path, "rb") as file:
+            content = file.read(_LARGEST_FILE + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if len(content) > _LARGEST_FILE:
+        raise InputError(f"{path} is larger than the 1 MiB that a suppression file may be")
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    # A comment in some other encoding should not cost the user the file.
+    return content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
