@@ -3,12 +3,10 @@ from importlib.util import find_spec
 
 import pytest
 
-from wavetank.target import TARGETS
+from wavetank.target import MAIN_TARGETS
 
 os.environ["TRITON_CACHE_DIR"] = os.path.join(os.environ["WAVETANK_CACHE"], "triton")
 os.environ["TRITON_DEFAULT_FP_FUSION"] = "1"  # as it is by default, but without a warning
-
-MAIN_TARGETS = list(dict.fromkeys(each.isa for each in TARGETS.values()))
 
 
 def pytest_pycollect_makemodule():

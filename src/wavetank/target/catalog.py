@@ -70,6 +70,7 @@ _GFX1250 = Target(
     generation=12,
     features=_RDNA_FEATURES
     | {Feature.ARCHITECTED_GROUP_IDS, Feature.CLUSTERS, Feature.NAMED_BARRIERS}
+    | {Feature.SIGNED_LANE_OFFSETS, Feature.LARGE_BUFFERS, Feature.DEEP_WMMA, Feature.D16_LOADS_ZERO}
     | {Feature.VGPR_BANKS, Feature.GLOBAL_SCRATCH, Feature.EXTENDED_ENCODINGS},
     vgprs_per_wave=1024,
     wave_sizes=(32,),
@@ -112,6 +113,8 @@ TARGETS: dict[str, Target] = {
         replace(_GFX1250, name="gfx1251", machine=0x5A),
     )
 }
+# One target for each instruction set.
+MAIN_TARGETS = tuple(dict.fromkeys(target.isa for target in TARGETS.values()))
 
 
 def target_named(name: str) -> Target:
