@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -30,8 +31,10 @@ from wavetank.errors import KernelFault
 from wavetank.isa import File
 from wavetank.isa.units import Unit
 
-# Instructions between returns to Python, which is when Ctrl-C and other threads' faults are noticed.
-_HEARTBEAT = 32 * SLICE
+# Returns to Python are when Ctrl-C and other threads' faults are noticed. Some instructions take a thousand times as
+# long as others, so the number between two returns follows the clock.
+_HEARTBEAT_SECONDS = 0.02
+_LONGEST_HEARTBEAT = 64 * SLICE
 # Shared by all threads, for workgroups that wait for each other. Most of each one's place is never touched.
 _RESIDENT_BYTES = 192 << 20
 _RESERVED_BYTES = 2 << 30
@@ -71,9 +74,8 @@ class Dispatch:
         self._program = image.program(Variant(descriptor.wave_size, options.exact_numerics, options.count_classes))
         self._schedule = scheduler(descriptor.wave_size)
         templates = _templates(image, kernel.name, shape.block, shape.cluster)
-        self._templates = templates.with_arguments(descriptor, arguments)
 
-        waves, row = len(self._templates), 4 * descriptor.wave_size
+        waves, row = len(templates.rows), 4 * descriptor.wave_size
         wave_stride = register_offset(File.VECTOR, SPARE_ROWS, descriptor.wave_size) + REGISTER_BYTES
         lds_size = -(-(descriptor.lds_size + shape.dynamic_lds) // target.lds_granule) * target.lds_granule
         lds_offset = WAVES_OFFSET + waves * wave_stride
@@ -97,7 +99,6 @@ class Dispatch:
             scratch_size=scratch_size,
             register_bytes=vectors * row,
             accumulator_bytes=min(max(descriptor.vgprs - vectors, 0), 256) * row,
-            templates=self._templates.ctypes.data,
             id_places=tuple(4 * register for register in templates.id_registers),
             entry=self._program.block(
                 image.address + abi.entry_point(kernel), abi.initial_mode(descriptor, ecc_off=image.code_object.ecc_off)
@@ -113,6 +114,9 @@ class Dispatch:
 
         self._hostcalls = offer_hostcalls(kernel, arguments, self._threads * self._capacity * waves)
         own = [*image.buffers, abi.launch_data(kernel, image.address, shape, arguments)]
+        # Hidden arguments can be preloaded too, so this follows whatever fills them in.
+        self._templates = templates.with_arguments(descriptor, arguments)
+        launch.templates = self._templates.ctypes.data
         own += [self._hostcalls.buffer] if self._hostcalls else []
         self._memory = Memory(own, buffers) if isinstance(buffers, Memory) else Memory([*buffers, *own])
         launch.regions = ctypes.addressof(self._memory.buckets)
@@ -160,8 +164,9 @@ class Dispatch:
         self._workers.append(worker)
         # A launch that ends within its first slice is not worth starting threads for.
         alone = is_caller and self._threads > 1
+        heartbeat = SLICE
         while self._failure is None:
-            allowance = 0 if alone else _HEARTBEAT if limit is None else min(_HEARTBEAT, limit)
+            allowance, started = 0 if alone else heartbeat if limit is None else min(heartbeat, limit), time.monotonic()
             status = self._schedule(ctypes.addressof(worker), worker.executed + allowance)
             if limit is not None and self._executed() > limit:
                 raise KernelFault(self._limit_message(worker, status))
@@ -172,6 +177,9 @@ class Dispatch:
             elif alone:
                 alone = False
                 self._start_helpers()
+            else:
+                is_quick = time.monotonic() - started < _HEARTBEAT_SECONDS
+                heartbeat = min(2 * heartbeat, _LONGEST_HEARTBEAT) if is_quick else heartbeat // 2 + 1
         if worker.prepared * self._touched_per_group <= _REUSABLE_BYTES:
             _spare_arenas.append(arena)
 
