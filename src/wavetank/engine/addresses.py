@@ -105,12 +105,16 @@ def buffer_of(array: Any, name: str) -> Buffer:
         raise InputError(f"{name} is big-endian; convert it with astype(array.dtype.newbyteorder('='))")
     pointer = array.ctypes.data
     low, high = _bounds(array, pointer)
-    root, extent, link = array, (low, high), array.base
+    root: Any = array
+    extent, link = (low, high), array.base
     while link is not None:
         if isinstance(link, np.ndarray):
             outer = _bounds(link, link.ctypes.data)
             if outer[0] <= extent[0] and extent[1] <= outer[1]:
                 root, extent = link, outer
+        elif is_array(link):  # the tensor that .numpy() was called on
+            root = link.untyped_storage()
+            extent = (root.data_ptr(), root.data_ptr() + root.nbytes())
         link = getattr(link, "base", None)
     to_host = extent[0] - _slot_address(root, extent)
     return Buffer(name, pointer - to_host, low - to_host, high - to_host, to_host, array.flags.writeable, array)
@@ -125,10 +129,14 @@ def _tensor_buffer(tensor: Any, name: str) -> Buffer:
         raise InputError(f"{name} is on the device {tensor.device}; only CPU tensors can be used")
     if str(tensor.layout) != "torch.strided":
         raise InputError(f"{name} has the layout {tensor.layout}; only dense tensors can be used")
+    if tensor.is_conj() or tensor.is_neg():
+        raise InputError(f"{name} has a sign change that is not yet in its memory; use resolve_conj().resolve_neg()")
     storage = tensor.untyped_storage()
     base = storage.data_ptr()
     to_host = base - _slot_address(storage, (base, base + storage.nbytes()))
     start = base + tensor.storage_offset() * tensor.element_size() - to_host
     elements = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
     size = elements * tensor.element_size() if tensor.numel() else 0
+    if size and start + to_host + size > base + storage.nbytes():
+        raise InputError(f"{name} is larger than its storage, which has been shrunk or freed")
     return Buffer(name, start, start, start + size, to_host, True, storage)
