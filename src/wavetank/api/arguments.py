@@ -1,5 +1,6 @@
 """Turn Python values into a kernel's argument block."""
 
+import re
 import struct
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -7,14 +8,16 @@ from numbers import Integral
 
 import numpy as np
 
+from wavetank.api.shapes import shown
 from wavetank.api.signature import explicit_arguments, in_words
 from wavetank.binary import Argument, KernelInfo
 from wavetank.engine.addresses import Buffer, buffer_of, is_array
 from wavetank.errors import InputError, UnsupportedError
 
 _FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
-# Only OpenCL records the types of arguments.
-_FLOAT_TYPES = ("half", "float", "double")
+# Types are known for OpenCL kernels and from C++ symbols, but not for extern "C" ones.
+_FLOAT_TYPES = ("half", "bfloat16", "float", "double")
+_VECTOR_TYPE = re.compile(r"(half|float|double|u?(char|short|int|long))[0-9]+")
 _INTEGER_TYPES = ("bool", "char", "uchar", "short", "ushort", "int", "uint", "long", "ulong")
 
 
@@ -96,14 +99,17 @@ def _allocate_lds(name: str, argument: Argument, size: object, kernel: KernelInf
 
 
 def _value_bytes(name: str, argument: Argument, value: object) -> bytes:
-    size = argument.size
+    size, type_name = argument.size, argument.type_name
+    is_whole = isinstance(value, int | np.integer | np.bool_)
+    if (is_whole or isinstance(value, float)) and type_name and _VECTOR_TYPE.fullmatch(type_name):
+        raise InputError(f"{name} is of the type {type_name}, so it takes {size} bytes, not one number")
     if isinstance(value, int | np.integer | np.bool_):
-        is_float = argument.type_name in _FLOAT_TYPES
-        return _float_bytes(name, int(value), size) if is_float else _integer_bytes(name, int(value), size)
-    if isinstance(value, float | np.floating) and argument.type_name in _INTEGER_TYPES:
-        raise InputError(f"{name} is of the type {argument.type_name}, but got the float {value}")
+        is_float = type_name in _FLOAT_TYPES
+        return _float_bytes(name, int(value), argument) if is_float else _integer_bytes(name, int(value), size)
+    if isinstance(value, float | np.floating) and type_name in _INTEGER_TYPES:
+        raise InputError(f"{name} is of the type {type_name}, but got the float {value}")
     if isinstance(value, float):
-        return _float_bytes(name, value, size)
+        return _float_bytes(name, value, argument)
     if isinstance(value, bytes | bytearray | np.generic) and not isinstance(value, np.str_):
         content = value.tobytes() if isinstance(value, np.generic) else bytes(value)
         if len(content) != size:
@@ -115,15 +121,19 @@ def _value_bytes(name: str, argument: Argument, value: object) -> bytes:
 
 def _integer_bytes(name: str, value: int, size: int) -> bytes:
     if size > 16 or not -(1 << 8 * size) <= 2 * value < 2 << 8 * size:
-        raise InputError(f"{name} takes {size} bytes, which cannot be the integer {value}")
+        raise InputError(f"{name} takes {size} bytes, which cannot be the integer {shown(value)}")
     return value.to_bytes(size, "little", signed=value < 0)
 
 
-def _float_bytes(name: str, value: float, size: int) -> bytes:
+def _float_bytes(name: str, value: float, argument: Argument) -> bytes:
     try:
-        return struct.pack(_FLOAT_FORMATS[size], value)
+        if argument.type_name == "bfloat16" and argument.size == 2:
+            import ml_dtypes
+
+            return np.frombuffer(struct.pack("<f", value), np.float32).astype(ml_dtypes.bfloat16).tobytes()
+        return struct.pack(_FLOAT_FORMATS[argument.size], value)
     except (KeyError, OverflowError, struct.error):
-        raise InputError(f"{name} takes {size} bytes, which cannot be the float {value}") from None
+        raise InputError(f"{name} takes {argument.size} bytes, which cannot be the float {shown(value)}") from None
 
 
 def _natural_layout(values: Sequence[object]) -> list[Argument]:

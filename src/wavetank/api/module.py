@@ -53,6 +53,9 @@ class Module:
             raise InputError(f"several kernels are called {name}; use one of these symbols: {listed(matches)}")
         raise InputError(f"there is no kernel called {name!r}; there is {listed(list(self.kernels)) or 'none at all'}")
 
+    def __contains__(self, name: str) -> bool:
+        return name in self.kernels or any(plain_name(symbol) == name for symbol in self.kernels)
+
     def __iter__(self) -> Iterator[str]:
         return iter(self.kernels)
 

@@ -3,6 +3,8 @@
 from math import prod
 from numbers import Integral
 
+import numpy as np
+
 from wavetank.binary import KernelInfo
 from wavetank.engine.abi import Dimensions, Shape
 from wavetank.engine.state import LARGEST_CLUSTER
@@ -15,15 +17,22 @@ _MOST_PACKED_GROUPS = 1 << 16
 _MOST_SCRATCH = 256 * 1024
 
 
+def shown(number: float) -> str:
+    # Python refuses to print an integer of thousands of digits.
+    return f"of {number.bit_length():,} bits" if isinstance(number, int) and number.bit_length() > 256 else str(number)
+
+
 def whole_number(name: str, value: object, lowest: int, highest: int) -> int:
     if isinstance(value, bool) or not isinstance(value, int | Integral):
         raise InputError(f"{name} must be a whole number, not {value!r}")
     if not lowest <= int(value) <= highest:
-        raise InputError(f"{name} is {value}; it must be from {lowest:,} to {highest:,}")
+        raise InputError(f"{name} is {shown(int(value))}; it must be from {lowest:,} to {highest:,}")
     return int(value)
 
 
 def _dimensions(name: str, extent: object) -> tuple[Dimensions, int]:
+    if isinstance(extent, np.ndarray):
+        extent = extent.tolist()
     sizes = extent if isinstance(extent, tuple | list) else (extent,)
     if not 1 <= len(sizes) <= 3:
         raise InputError(f"{name} has {len(sizes)} dimensions; it must have 1 to 3")

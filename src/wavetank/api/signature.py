@@ -1,5 +1,8 @@
 """The arguments that a kernel's caller gives."""
 
+from dataclasses import replace
+
+from wavetank.api.mangling import parameter_types
 from wavetank.binary import Argument, KernelInfo
 
 _POINTER_KINDS = {"global_buffer": "pointer", "dynamic_shared_pointer": "LDS size"}
@@ -9,7 +12,14 @@ def explicit_arguments(kernel: KernelInfo) -> list[Argument] | None:
     """None if the kernel has no metadata."""
     if kernel.arguments is None:
         return None
-    return [argument for argument in kernel.arguments if not argument.kind.startswith("hidden_")]
+    arguments = [argument for argument in kernel.arguments if not argument.kind.startswith("hidden_")]
+    types = parameter_types(kernel.name)
+    if types is None or len(types) != len(arguments):
+        return arguments
+    return [
+        replace(argument, type_name=name) if name and not argument.type_name else argument
+        for argument, name in zip(arguments, types, strict=True)
+    ]
 
 
 def in_words(argument: Argument) -> str:
