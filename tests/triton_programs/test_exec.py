@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 KERNEL = """
 import numpy as np, triton, triton.language as tl
 
@@ -45,3 +47,16 @@ def test_a_fault_is_the_scripts_exception(tmp_path):
     assert done.returncode == 1
     assert "KernelFault" in done.stderr
     assert "limit of 2" in done.stderr
+
+
+@pytest.mark.parametrize("imports", ["import torch, triton", "import triton, torch"])
+def test_a_script_written_for_a_gpu(tmp_path, imports):
+    pytest.importorskip("torch")
+    script = f"""{imports}{KERNEL}
+out = torch.zeros(4, dtype=torch.int32, device="cuda")
+squares[(1,)](out)
+torch.cuda.synchronize()
+print(out.device, triton.runtime.driver.active.get_active_torch_device(), out.cpu().numpy())
+"""
+    done = execute(tmp_path, script, "--target", "gfx1100")
+    assert (done.stdout, done.stderr) == ("cuda:0 cuda:0 [0 1 4 9]\n", "")

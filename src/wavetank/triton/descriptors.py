@@ -5,9 +5,8 @@ from typing import Any
 
 from wavetank.errors import InputError
 
-_SIZE = 80
-# Where the four groups of registers start, in bits.
-_GROUP_1, _GROUP_2, _GROUP_3 = 128, 384, 512
+# Where the four groups of registers start, in bits. Up to two dimensions need only the first two groups.
+_GROUP_1, _GROUP_2, _GROUP_3, _END = 128, 384, 512, 640
 # Where each field starts, innermost dimension first. That one has no stride.
 _EXTENTS = (_GROUP_1 + 48, _GROUP_1 + 80, _GROUP_2, _GROUP_2 + 32, _GROUP_3 + 48)
 _TILE_EXTENTS = (_GROUP_1 + 112, _GROUP_1 + 128, _GROUP_1 + 144, _GROUP_2 + 112, _GROUP_3 + 80)
@@ -42,7 +41,7 @@ def encode_descriptor(
         if not 0 <= value < 1 << width:
             raise InputError(f"{name} is a tensor descriptor whose {field}, {value}, does not fit in {width} bits")
         bits |= int(value) << start
-    return bits.to_bytes(_SIZE, "little")
+    return bits.to_bytes((_GROUP_2 if len(shape) <= 2 else _END) // 8, "little")
 
 
 def _share_of_one_wave(block: Sequence[int], waves: int) -> list[int]:

@@ -43,9 +43,9 @@ class Driver(DriverBase):  # type: ignore[misc]
         return 0
 
     def get_active_torch_device(self) -> Any:
-        import torch
+        from wavetank.triton.torch_cuda import active_device
 
-        return torch.device("cpu")
+        return active_device()
 
     def get_benchmarker(self) -> Callable[..., float | list[float]]:
         return self._count_instructions

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from triton import knobs
@@ -15,7 +15,8 @@ from wavetank.triton.driver import Driver
 from wavetank.triton.launcher import Emulation
 from wavetank.triton.patches import patch_triton
 
-_SET_BY_TRITON = ("grid", "block", "lds")
+_SET_BY_TRITON = ("grid", "block", "cluster", "lds")
+_for_the_whole_program = ExitStack()
 
 
 @contextmanager
@@ -37,6 +38,12 @@ def emulate_from_now_on(target: str, options: Mapping[str, Any]) -> None:
     """For a whole program, which may also reset Triton to its default driver."""
     drivers._default = _driver(target, options, None)
     drivers.reset_active()
+
+
+def stand_in_for_torch_from_now_on(target: str) -> None:
+    from wavetank.triton.torch_cuda import stand_in_gpu
+
+    _for_the_whole_program.enter_context(stand_in_gpu(target_named(target)))
 
 
 def _driver(target: str, options: Mapping[str, Any], runs: list[Run] | None) -> Driver:

@@ -37,21 +37,25 @@ class _ImportWatcher:
             del loader.exec_module
             loader.exec_module(module)
             self._imported.add(module.__name__)
-            if module.__name__ == "triton":
-                self._emulate()
+            if "triton" in self._imported:
+                self._emulate(module.__name__)
 
         loader.exec_module = import_then_emulate
 
-    def _emulate(self) -> None:
+    def _emulate(self, latest: str) -> None:
         import json
         from importlib.util import find_spec
 
         if find_spec("wavetank") is None:
             # Programs take an ImportError to mean that there is no Triton, and would go on without their kernels.
             raise RuntimeError(f"wavetank exec needs wavetank[triton] installed for {sys.executable}")
-        from wavetank.triton.emulation import emulate_from_now_on
+        from wavetank.triton.emulation import emulate_from_now_on, stand_in_for_torch_from_now_on
 
-        emulate_from_now_on(**json.loads(self._settings))
+        settings = json.loads(self._settings)
+        if latest == "triton":
+            emulate_from_now_on(settings["target"], settings["options"])
+        if "torch" in self._imported:
+            stand_in_for_torch_from_now_on(settings["target"])
 
 
 def _run_the_file_that_this_one_hides() -> None:

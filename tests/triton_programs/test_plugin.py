@@ -1,0 +1,124 @@
+"""The pytest plugin, as it is installed."""
+
+import pytest
+
+pytest_plugins = ["pytester"]
+
+NAMES = """
+import pytest
+
+def test_anywhere(wavetank_target):
+    assert wavetank_target.startswith("gfx")
+
+@pytest.mark.wavetank("gfx950", "gfx1201")
+def test_somewhere(wavetank_target):
+    pass
+
+def test_plain():
+    pass
+"""
+KERNEL = """
+import numpy as np, pytest, triton, triton.language as tl
+
+@triton.jit
+def squares(out):
+    tl.store(out + tl.arange(0, 4), tl.arange(0, 4) * tl.arange(0, 4))
+"""
+
+
+@pytest.fixture(autouse=True)
+def keep_native_modules_loaded():
+    """pytester forgets the modules that a run imports, and these cannot be imported twice."""
+    import wavetank.api.running
+    import wavetank.triton  # noqa: F401
+
+
+def passed(pytester, *options):
+    passes, _, failures = pytester.inline_run("--strict-markers", *options).listoutcomes()
+    assert not failures
+    return [report.nodeid.partition("::")[2] for report in passes]
+
+
+def test_a_test_runs_once_for_each_target(pytester):
+    pytester.makepyfile(NAMES)
+    assert passed(pytester, "--wavetank-target=gfx90a, gfx1201", "--wavetank-target=gfx90a:xnack-") == [
+        "test_anywhere[gfx90a]",
+        "test_anywhere[gfx1201]",
+        "test_somewhere[gfx1201]",
+        "test_plain",
+    ]
+    assert passed(pytester) == ["test_anywhere[gfx942]", "test_plain"]
+    assert len(passed(pytester, "--wavetank-target=all", "-k", "anywhere")) == 7
+
+
+def test_the_command_line_overrides_the_ini_file(pytester):
+    pytester.makepyfile(NAMES)
+    pytester.makeini("[pytest]\nwavetank_targets = gfx1100 gfx1151")
+    assert passed(pytester, "-k", "anywhere") == ["test_anywhere[gfx1100]", "test_anywhere[gfx1151]"]
+    assert passed(pytester, "-k", "anywhere", "--wavetank-target=gfx950") == ["test_anywhere[gfx950]"]
+
+
+@pytest.mark.parametrize(("name", "cause"), [("sm_90", "not a supported"), ("", "''"), ("gfx11-generic", "one GPU")])
+def test_a_bad_target_stops_the_run(pytester, name, cause):
+    result = pytester.runpytest(f"--wavetank-target={name}")
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    assert cause in result.stderr.str()
+
+
+def test_launches_go_to_the_emulator(pytester):
+    pytester.makepyfile(f"""{KERNEL}
+import unittest, wavetank
+from wavetank.triton import tensor
+
+def test_launch(wavetank_target, wavetank_runs):
+    out = np.zeros(4, np.int32)
+    assert squares[(1,)](tensor(out)).metadata.target.arch == wavetank_target
+    assert out.tolist() == [0, 1, 4, 9]
+    assert len(wavetank_runs) == 1
+
+@pytest.mark.wavetank(max_instructions=2)
+def test_options(wavetank_runs):
+    with pytest.raises(wavetank.KernelFault):
+        squares[(1,)](tensor(np.zeros(4, np.int32)))
+
+@pytest.mark.usefixtures("wavetank_target")
+class Old(unittest.TestCase):
+    def test_first_target(self):
+        assert triton.runtime.driver.active.get_current_target().arch == "gfx1100"
+
+def test_afterwards():
+    assert triton.runtime.driver._active is None
+""")
+    assert len(passed(pytester, "--wavetank-target=gfx1100,gfx942")) == 6
+
+
+def test_a_suite_written_for_a_gpu(pytester):
+    pytest.importorskip("torch")
+    pytester.makeconftest("import torch\nassert torch.cuda.is_available()")
+    pytester.makepyfile(f"""{KERNEL}
+import torch
+DEVICE = triton.runtime.driver.active.get_active_torch_device()
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_launch(request):
+    out = torch.zeros(4, dtype=torch.int32, device=DEVICE)
+    assert squares[(1,)](out).metadata.target.arch in request.node.name
+    assert torch.cuda.get_device_properties(0).gcnArchName in request.node.name
+    assert out.is_cuda and out.tolist() == [0, 1, 4, 9]
+""")
+    options = ["--wavetank-target=gfx1100,gfx942", "--wavetank-every-test"]
+    assert passed(pytester, *options) == ["test_launch[gfx1100]", "test_launch[gfx942]"]
+
+
+def test_it_loads_little_and_needs_no_triton(pytester):
+    pytester.makepyfile("""
+import sys
+
+def test_nothing_heavy_is_loaded():
+    assert not {"numpy", "llvmlite", "triton", "torch"} & set(sys.modules)
+    sys.modules["triton"] = None
+
+def test_name(wavetank_target, wavetank_runs):
+    assert (wavetank_target, wavetank_runs) == ("gfx942", [])
+""")
+    pytester.runpytest_subprocess("-p", "no:hypothesispytest").assert_outcomes(passed=2)
