@@ -160,6 +160,12 @@ class _Builder:
                 with code.each_set_bit(self.mask) as lane:
                     self._store_lane(address(code.load(U32, offset_row + lane * 4)), lane)
                 self._finish()
+        if self.transfer.space is Space.GLOBAL and self.size == 16 and not self.transfer.writing:
+            # A tile's rows are usually at least a line long, so every fourth lane reaches them all.
+            stride = self._stride(address(first)).view(I32)
+            with code.when(abs(stride) >= _LINE):
+                for lane in range(0, wave_size, 4):
+                    code.prefetch(address(code.load(U32, offset_row + 4 * lane)) + stride.to(U64), level=2)
         lanes = host().lanes
         with code.repeat(self.row, 4 * lanes) as at:
             addresses = [address(code.load(U32, offset_row + at + 4 * lane)) for lane in range(lanes)]
@@ -172,12 +178,16 @@ class _Builder:
                 self._copy_rows(self.rows, data)
         self._finish()
 
-    def _follow_stream(self, address: U64) -> None:
+    def _stride(self, address: U64) -> U32:
         """Waves take turns on one host thread, which hides their strides from the host's own prefetcher."""
+        place = self.wave.last_addresses + ((self.wave.instruction >> 3) & (ACCESS_HISTORY - 1)).to(U64) * 4
+        stride = address.to(U32) - self.code.load(U32, place)
+        self.code.store(place, address.to(U32))
+        return stride
+
+    def _follow_stream(self, address: U64) -> None:
         code, wave, span = self.code, self.wave, self.size * self.transfer.wave_size
-        place = wave.last_addresses + ((wave.instruction >> 3) & (ACCESS_HISTORY - 1)).to(U64) * 4
-        stride = address.to(U32) - code.load(U32, place)
-        code.store(place, address.to(U32))
+        stride = self._stride(address)
         ahead = address + stride.view(I32).to(U64) * _STRIDES_AHEAD
         for line in range(0, span, _LINE):
             code.prefetch(ahead + line, writing=self.transfer.writing)

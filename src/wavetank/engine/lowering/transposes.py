@@ -1,11 +1,12 @@
 """Move one host vector's worth of lanes between memory, where a lane's dwords are adjacent, and register rows.
 
-All shuffles stay within 128 bits, where they are cheap on every host.
+Shuffles stay within 128 bits, where they are cheap on every host, unless the host can pick freely from two vectors.
 """
 
 from collections.abc import Sequence
 
 from wavetank.engine.native.function import Function
+from wavetank.engine.native.host import host
 from wavetank.engine.native.vectors import concatenate, portion, regroup, shuffle
 from wavetank.semantics.values import U32, U64, UNSIGNED
 
@@ -21,6 +22,16 @@ def _in_quads(first: U32, second: U32, picks: Sequence[int]) -> U32:
 def _transpose(a: U32, b: U32, c: U32, d: U32) -> list[U32]:
     pairs = [(_in_quads(a, b, picks), _in_quads(c, d, picks)) for picks in ((0, 4, 1, 5), (2, 6, 3, 7))]
     return [_in_quads(ab, cd, picks) for ab, cd in pairs for picks in ((0, 1, 4, 5), (2, 3, 6, 7))]
+
+
+def _unzip(first: U32, second: U32) -> list[U32]:
+    return [shuffle(first, second, range(start, 2 * first.lanes, 2)) for start in (0, 1)]
+
+
+def _zip(first: U32, second: U32) -> list[U32]:
+    lanes = first.lanes
+    picks = [lane + half * lanes for lane in range(lanes) for half in (0, 1)]
+    return [shuffle(first, second, picks[:lanes]), shuffle(first, second, picks[lanes:])]
 
 
 def gather(code: Function, addresses: Sequence[U64], size: int) -> list[U32]:
@@ -55,19 +66,23 @@ def scatter(code: Function, addresses: Sequence[U64], size: int, dwords: Sequenc
 def load_adjacent(code: Function, address: U64, size: int, lanes: int) -> list[U32]:
     if size <= 4:
         return [code.load(UNSIGNED[8 * size], address, lanes).to(U32)]
+    if size == 12 or (size == 16 and not host().permutes_freely):
+        return gather(code, [address + lane * size for lane in range(lanes)], size)
+    vectors = [code.load(U32, address + at, lanes) for at in range(0, size * lanes, 4 * lanes)]
     if size == 8:
-        both = code.load(U32, address, 2 * lanes)
-        return [shuffle(both, both, range(first, 2 * lanes, 2)) for first in (0, 1)]
-    return gather(code, [address + lane * size for lane in range(lanes)], size)
+        return _unzip(*vectors)
+    evens, odds = zip(_unzip(*vectors[:2]), _unzip(*vectors[2:]), strict=True)
+    (x, z), (y, w) = _unzip(*evens), _unzip(*odds)
+    return [x, y, z, w]
 
 
 def store_adjacent(code: Function, address: U64, size: int, dwords: Sequence[U32]) -> None:
     lanes = dwords[0].lanes
     if size <= 4:
         code.store(address, dwords[0].to(UNSIGNED[8 * size]))
-    elif size == 8:
-        code.store(
-            address, shuffle(dwords[0], dwords[1], [lane + half * lanes for lane in range(lanes) for half in (0, 1)])
-        )
-    else:
+    elif size == 12 or (size == 16 and not host().permutes_freely):
         scatter(code, [address + lane * size for lane in range(lanes)], size, dwords)
+    else:
+        pairs = [dwords] if size == 8 else zip(_zip(*dwords[::2]), _zip(*dwords[1::2]), strict=True)
+        for number, vector in enumerate(vector for pair in pairs for vector in _zip(*pair)):
+            code.store(address + 4 * lanes * number, vector)

@@ -65,8 +65,9 @@ class Function(Expressions):
         volatile = "volatile " if value.op == "select" and host().lanes < 16 else ""
         self.lines.append(f"store {volatile}{self.typed(value, self.lanes)}, ptr {place}, align 1")
 
-    def prefetch(self, address: U64, *, writing: bool) -> None:
-        self.lines.append(f"call void @llvm.prefetch(ptr {self.pointer(address)}, i32 {int(writing)}, i32 3, i32 1)")
+    def prefetch(self, address: U64, *, writing: bool = False, level: int = 1) -> None:
+        hints = f"i32 {int(writing)}, i32 {4 - level}, i32 1"
+        self.lines.append(f"call void @llvm.prefetch(ptr {self.pointer(address)}, {hints})")
 
     def scratch(self, size: int) -> U64:
         """Uninitialised bytes on the stack."""

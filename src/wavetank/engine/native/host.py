@@ -27,6 +27,11 @@ class Host:
         return self.triple.startswith("x86_64")
 
     @property
+    def permutes_freely(self) -> bool:
+        """Whether one instruction can take any dwords from two vectors."""
+        return self.lanes == 16
+
+    @property
     def vector_registers(self) -> int:
         return 16 if self.is_x86 and self.lanes < 16 else 32
 
