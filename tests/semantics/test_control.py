@@ -32,6 +32,8 @@ def test_waits_and_hints_change_nothing(target, wave_size):
     snippets = available(target, WITHOUT_VISIBLE_EFFECT.split(";"))
     if target_named(target).generation > 9:
         snippets.append("s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)")
+    if target_named(target).generation >= 12:
+        snippets.append("s_setreg_imm32_b32 hwreg(26, 0, 2), 2")
     state = {"s0": 1, "v0": 2, "vcc": 3, "exec": 4, "scc": 1, "m0": 6}
     for snippet, result in zip(snippets, run(target, snippets, state, list(state), wave_size=wave_size), strict=True):
         assert all((result[name] == value).all() for name, value in state.items()), snippet

@@ -148,9 +148,35 @@ def test_row_permutes(target, wave_size):
     w.check()
 
 
-def test_row_swaps():
-    w = Waves("gfx950", 64)
-    for mnemonic, row_size in (("v_permlane16_swap_b32", 16), ("v_permlane32_swap_b32", 32)):
+def test_shuffles_within_groups():
+    w = Waves("gfx1250", 32)
+    amounts, widths = [0, 1, 2, 3, 5, 8, 13, 16, 31, 32, 67, 2**32 - 1] * 2, [2, 32, 8, 16, 4, 32, 1, 8] * 3
+    w.s[:] = amounts, widths
+
+    def shuffled(source_of):
+        def source(lane, amount, width):
+            group = range(lane // width * width, (lane // width + 1) * width)
+            return source_of(lane, amount, group)
+
+        return w.at(w.v[1], [[source(lane, *each) for lane in range(32)] for each in zip(amounts, widths, strict=True)])
+
+    sources = {
+        "bcast": lambda lane, amount, group: group[amount % len(group)],
+        "up": lambda lane, amount, group: lane - amount if lane - amount in group else lane,
+        "down": lambda lane, amount, group: lane + amount if lane + amount in group else lane,
+        "xor": lambda lane, amount, group: lane ^ amount if lane ^ amount < group.stop else lane,
+    }
+    for name, source_of in sources.items():
+        w.expect(f"v_permlane_{name}_b32 v1, v1, s0, s1", v1=shuffled(source_of))
+    sizes = w.s[1][:, None]
+    w.expect("v_permlane_idx_gen_b32 v0, v1, s1", v0=4 * (w.lane // sizes * sizes + w.v[1] % sizes))
+    w.check()
+
+
+@pytest.mark.parametrize(("target", "wave_size"), [("gfx950", 64), ("gfx1250", 32)])
+def test_row_swaps(target, wave_size):
+    w = Waves(target, wave_size)
+    for mnemonic, row_size in (("v_permlane16_swap_b32", 16), ("v_permlane32_swap_b32", 32))[: wave_size // 32]:
         for source in (1, 0):
             rows = w.v.copy().reshape(REGISTERS, WAVES, -1, 2, row_size)
             rows[0, :, :, 1], rows[source, :, :, 0] = rows[source, :, :, 0].copy(), rows[0, :, :, 1].copy()

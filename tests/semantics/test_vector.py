@@ -17,7 +17,7 @@ from wavetank.semantics.vector.frame import DEFINITIONS
 from wavetank.target import target_named
 
 ROUNDED = floats.ROUNDED + conversions.ROUNDED
-FLOAT = ROUNDED + floats.EXTREMES + floats.OTHERS + conversions.ORDINARY
+FLOAT = ROUNDED + floats.EXTREMES + floats.OTHERS + floats.BFLOATS + conversions.ORDINARY
 SMALL = conversions.FROM_SMALL + conversions.TO_FP8 + conversions.TO_SMALLER
 CASES = integers.ARITHMETIC + integers.BITS + integers.COMPARISONS + FLOAT + SMALL
 ZERO_TESTS = [
@@ -53,7 +53,7 @@ def test_every_instruction_has_a_case():
     assert defined == {mnemonic for case in CASES for mnemonic in case.mnemonics}
 
 
-@pytest.mark.parametrize("target", TARGETS[:-1])
+@pytest.mark.parametrize("target", TARGETS)
 def test_every_compute_instruction_is_defined(target):
     elsewhere = re.compile(r"mfma|wmma|v_screen_partition")  # matrix instructions, and one for graphics
     vector = {name for name in mnemonics(target_named(target)) if name.startswith("v_") and not elsewhere.search(name)}
@@ -88,7 +88,7 @@ def test_inputs_and_results_flush_separately(case, settings):
     check(case, FloatMode(denorm_32=settings[0], denorm_16_64=settings[1]))
 
 
-@pytest.mark.parametrize("case", ROUNDED + starting_with("v_rndne_f16", "v_cvt_pk_f16_f32"), ids=str)
+@pytest.mark.parametrize("case", ROUNDED + starting_with("v_rndne_f16", "v_cvt_pk_f16_f32", "v_pk_fma_bf16"), ids=str)
 def test_rounding_down(case):
     check(case, FloatMode(round_32=DOWN, round_16_64=DOWN))
 

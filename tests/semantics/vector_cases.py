@@ -12,7 +12,7 @@ import math
 import random
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -85,6 +85,8 @@ class Context:
     result: Integer | Binary | Small | None  # the format
     source: Integer | Binary | Small | None  # that of the first
     rounding: int
+    lane: int = 0  # within its wave
+    wave_bits: list | None = None  # of each source, in each lane of the wave
 
 
 @cache
@@ -213,7 +215,9 @@ class _Batch:
         mask_names = ["vcc"] if "cmpx" not in mnemonic else ["exec"] if self.is_rdna else ["exec", "vcc"]
         for lane in range(self.lanes):
             values = [self._value(source, bits[lane]) for source, bits in zip(self.sources, self.bits, strict=True)]
-            expected = self._model(context, values)
+            first = lane - lane % self.size
+            wave_bits = [bits[first : first + self.size] for bits in self.bits]
+            expected = self._model(replace(context, lane=lane - first, wave_bits=wave_bits), values)
             result, flag = expected if len(self.results) == 2 else (expected, None) if kind else (None, expected)
             if self.active[lane] and kind:
                 right = self._matches(context, result, written[lane], self.old[lane])

@@ -7,10 +7,10 @@ from functools import cache
 
 from semantics.vector_cases import Case
 from semantics.vector_float_models import exponent_field
-from semantics.vector_formats import F16, F32, TOWARD_ZERO, format_named
+from semantics.vector_formats import E5M3, F16, F32, TOWARD_ZERO, format_named
 from semantics.vector_integer_models import next_random
 
-BOTH_FP8_KINDS = ("gfx942", "gfx950", "gfx1201")
+BOTH_FP8_KINDS = ("gfx942", "gfx950", "gfx1201", "gfx1250")
 U8 = format_named("u8")
 
 
@@ -39,6 +39,8 @@ def for_both(model):
 
 def to_small(value, context):
     kind = context.result
+    if kind == E5M3 and math.copysign(1, value) < 0:
+        return None
     if (context.mode.fp16_overflow or kind.width < 8) and abs(value) > kind.largest:
         return math.copysign(kind.largest, value)
     return kind.round(value)
@@ -47,7 +49,7 @@ def to_small(value, context):
 @cache
 def magnitudes(kind):
     """The format's finite magnitudes in order, and then the one that a wider exponent would give next."""
-    finite = [value for bits in range(1 << (kind.width - 1)) if math.isfinite(value := kind.decode(bits))]
+    finite = [value for bits in range(1 << (kind.width - (kind != E5M3))) if math.isfinite(value := kind.decode(bits))]
     return [*finite, 2 * finite[-1] - finite[-2]]
 
 
@@ -71,6 +73,10 @@ def to_small_stochastic(values, random, context):
     return results
 
 
+def one_stochastic(value, random, context):
+    return to_small_stochastic([value], random, context)[0]
+
+
 def scaled(values, scale, direction):
     exponent = exponent_field(scale, F32)
     return [math.nan if exponent == 255 else value * 2.0 ** (direction * (exponent - 127)) for value in values]
@@ -86,6 +92,56 @@ def scaled_down(values, scale, context):
 
 def scaled_down_stochastic(values, random, scale, context):
     return to_small_stochastic(scaled(values, scale, -1), random, context)
+
+
+def random_halves(random, count):
+    for _ in range(count // 2):
+        yield from ((random & 0xFFFF) << 16, random >> 16 << 16)
+        random = next_random(random)
+
+
+def pair_stochastic(low, high, random, context):
+    return [stochastic(*each, context.result) for each in zip((low, high), random_halves(random, 2), strict=True)]
+
+
+def without_infinities(values, context):
+    is_nan = context.mode.fp16_overflow and context.result.width == 8
+    return [math.nan if is_nan and math.isinf(value) else value for value in values]
+
+
+def block_down(values, scale, context):
+    return scaled_down(without_infinities(values, context), scale, context)
+
+
+def block_down_stochastic(values, random, scale, context):
+    pairs = zip(scaled(without_infinities(values, context), scale, -1), random_halves(random, len(values)), strict=True)
+    return [to_small(stochastic(value, bits, context.result), context) for value, bits in pairs]
+
+
+# By scale_sel: the first of the lanes that hold the scales, and the bytes for lanes 0 to 15 and for lanes 16 to 31.
+SCALES_OF_BYTES = [
+    (0, 0, 0),
+    (16, 0, 0),
+    (0, 2, 2),
+    (16, 2, 2),
+    (0, 1, 1),
+    (16, 1, 1),
+    (0, 3, 3),
+    (16, 3, 3),
+    (0, 0, 1),
+]
+SCALES_OF_LESS = 2 * [(0, 0, 1), (16, 0, 1), (0, 2, 3), (16, 2, 3), (0, 0, 2), (16, 0, 2), (0, 1, 3), (16, 1, 3)]
+
+
+def block_up(values, _, context):
+    choices = SCALES_OF_BYTES if context.source.width == 8 else SCALES_OF_LESS
+    first_lane, *places = choices[int(context.suffix.partition(":")[2] or 0)]
+    scale = context.wave_bits[1][first_lane + context.lane % 16] >> 8 * places[context.lane // 16] & 255
+    return [math.nan if scale == 255 else value * 2.0 ** (scale - 127) for value in values]
+
+
+def selectors(count):
+    return tuple(f"scale_sel:{each}" for each in range(1, count))
 
 
 ROUNDED = [Case("v_cvt_f16_{f32,i16,u16} v_cvt_f32_{f64,i32,u32}", "R <- T", quiet, rounds=True)]
@@ -106,11 +162,13 @@ ORDINARY = [
     Case("v_cvt_pk_{f16,bf16}_f32", "Rx2 <- T T", lambda a, b: [quiet(a), quiet(b)]),
     Case("v_cvt_{pkrtz,pk_rtz}_f16_f32", "Rx2 <- T T", for_both(lambda a, _: F16.round(quiet(a), TOWARD_ZERO))),
     Case("v_cvt_sr_{f16,bf16}_f32", "R <- T u32", lambda a, b, context: stochastic(a, b, context.result)),
+    Case("v_cvt_sr_pk_{f16,bf16}_f32", "Rx2 <- T T u32", pair_stochastic),
     Case("v_cvt_norm_{i,u}16_f16", "R <- T", normalized),
     Case("v_cvt_{pknorm,pk_norm}_{i,u}16_f{16,32}", "Rx2 <- T T", for_both(normalized)),
     Case("v_cvt_pk_{i,u}16_f32", "Rx2 <- T T", for_both(lambda a, context: to_integer(a, context.result))),
     Case("v_cvt_pk_{i16_i32,u16_u32}", "Rx2 <- T T", for_both(lambda a, context: context.result.saturate(a))),
     Case("v_sat_pk_u8_i16", "Rx2 <- Tx2", lambda a: [U8.saturate(each) for each in a]),
+    Case("v_sat_pk4_{i4_i8,u4_u8}", "Rx4 <- Tx4", lambda a, context: list(map(context.result.saturate, a))),
     Case(
         "v_ashr_pk_{i,u}8_i32",
         "Rx2 <- T T u32",
@@ -123,6 +181,13 @@ ORDINARY = [
 FROM_SMALL = [
     Case("v_cvt_f32_{fp8,bf8}", "R <- T", quiet, targets=BOTH_FP8_KINDS),
     Case("v_cvt_pk_f32_{fp8,bf8}", "Rx2 <- Tx2", lambda a: a, targets=BOTH_FP8_KINDS),
+    Case("v_cvt_f16_{fp8,bf8}", "R <- T", quiet),
+    Case("v_cvt_pk_f16_{fp8,bf8}", "Rx2 <- Tx2", lambda a: a),
+    Case("v_cvt_f32_fp8", "f32 <- e5m3", quiet, ("clamp",), targets=("gfx1250",)),
+    Case("v_cvt_scale_pk8_{f32,f16,bf16}_{fp8,bf8,fp4}", "Rx8 <- Tx8 e8m0x4", block_up),
+    Case("v_cvt_scale_pk16_{f32,f16,bf16}_{fp6,bf6}", "Rx16 <- Tx16 e8m0x4", block_up),
+    Case("v_cvt_scale_pk8_f32_bf8", "Rx8 <- Tx8 e8m0x4", block_up, selectors(9)),
+    Case("v_cvt_scale_pk8_f32_fp4", "Rx8 <- Tx8 e8m0x4", block_up, selectors(10)),
     Case("v_cvt_scalef32_{f32,f16}_{fp8,bf8}", "R <- T f32", lambda a, scale: scaled([a], scale, 1)[0]),
     Case("v_cvt_scalef32_pk_{f32,f16,bf16}_{fp8,bf8,fp4}", "Rx2 <- Tx2 f32", scaled_up),
     Case("v_cvt_scalef32_pk32_{f32,f16,bf16}_{fp6,bf6}", "Rx32 <- Tx32 f32", scaled_up),
@@ -130,12 +195,7 @@ FROM_SMALL = [
 
 TO_FP8 = [
     Case("v_cvt_pk_{fp8,bf8}_f32", "Rx2 <- T T", for_both(to_small), targets=BOTH_FP8_KINDS),
-    Case(
-        "v_cvt_sr_{fp8,bf8}_f32",
-        "R <- T u32",
-        lambda a, random, context: to_small_stochastic([a], random, context)[0],
-        targets=BOTH_FP8_KINDS,
-    ),
+    Case("v_cvt_sr_{fp8,bf8}_f32", "R <- T u32", one_stochastic, targets=BOTH_FP8_KINDS),
     Case(
         "v_cvt_scalef32_pk_{fp8,bf8,fp4}_f32",
         "Rx2 <- T T f32",
@@ -147,9 +207,19 @@ TO_FP8 = [
         lambda a, random, scale, context: scaled_down_stochastic([a], random, scale, context)[0],
     ),
     Case("v_cvt_scalef32_pk_{fp8,bf8,fp4}_{f16,bf16}", "Rx2 <- Tx2 f32", scaled_down),
+    Case("v_cvt_pk_{fp8,bf8}_f16", "Rx2 <- Tx2", lambda a, context: [to_small(each, context) for each in a]),
+    Case("v_cvt_sr_{fp8,bf8}_f16", "R <- T u32", one_stochastic),
+    Case("v_cvt_pk_fp8_f32", "e5m3x2 <- f32 f32", for_both(to_small), ("clamp",), targets=("gfx1250",)),
+    Case("v_cvt_sr_fp8_f32", "e5m3 <- f32 u32", one_stochastic, ("clamp",), targets=("gfx1250",)),
+    Case("v_cvt_scalef32_pk8_{fp8,bf8}_{f32,f16,bf16}", "Rx8 <- Tx8 f32", block_down),
+    Case("v_cvt_scalef32_sr_pk8_{fp8,bf8}_{f32,f16,bf16}", "Rx8 <- Tx8 u32 f32", block_down_stochastic),
 ]
 
 TO_SMALLER = [
+    Case("v_cvt_scalef32_pk8_fp4_{f32,f16,bf16}", "Rx8 <- Tx8 f32", block_down),
+    Case("v_cvt_scalef32_pk16_{fp6,bf6}_{f32,f16,bf16}", "Rx16 <- Tx16 f32", block_down),
+    Case("v_cvt_scalef32_sr_pk8_fp4_{f32,f16,bf16}", "Rx8 <- Tx8 u32 f32", block_down_stochastic),
+    Case("v_cvt_scalef32_sr_pk16_{fp6,bf6}_{f32,f16,bf16}", "Rx16 <- Tx16 u32 f32", block_down_stochastic),
     Case("v_cvt_scalef32_pk32_{fp6,bf6}_{f16,bf16}", "Rx32 <- Tx32 f32", scaled_down),
     Case(
         "v_cvt_scalef32_2xpk16_{fp6,bf6}_f32",

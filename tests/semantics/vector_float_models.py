@@ -200,6 +200,7 @@ ROUNDED = [
     Case("v_fmaak_f{16,32,64} v_dual_fmaak_f32", "T <- T T literal:T", fused, rounds=True),
     Case("v_fmamk_f{16,32,64} v_dual_fmamk_f32", "T <- T literal:T T", fused, rounds=True),
     Case("v_fma_mix_f32", "f32 <- f16 f32 f16", fused, ("op_sel_hi:[1,0,1]",), rounds=True),
+    Case("v_fma_mix_f32_bf16", "f32 <- bf16 f32 bf16", fused, ("op_sel_hi:[1,0,1]",), rounds=True),
     Case("v_mad_f{16,32} v_mad_legacy_f16", "T <- T T T", unfused, rounds=True, flushes="always"),
     Case("v_mac_f{16,32}", "T <- T T old:T", unfused, rounds=True, flushes="always"),
     Case("v_madak_f{16,32}", "T <- T T literal:T", unfused, rounds=True, flushes="always"),
@@ -247,6 +248,33 @@ FUNCTIONS = {
     "cos": cosine,
 }
 
+
+def hyperbolic_tangent(value):
+    return value if abs(value) < 2**-10 else math.copysign(1, value) if abs(value) >= 8 else math.tanh(value * 1)
+
+
+BFLOATS = [
+    Case("v_pk_add_bf16", "T <- T T", lambda a, b: exact_sum(a, b), flushes="never"),
+    Case("v_pk_mul_bf16", "T <- T T", exact_product, flushes="never"),
+    Case("v_pk_fma_bf16", "T <- T T T", fused, flushes="never"),
+    Case("v_pk_min_num_bf16", "T <- T T", of_two(min), flushes="never"),
+    Case("v_pk_max_num_bf16", "T <- T T", of_two(max), flushes="never"),
+    *(Case(f"v_{name}_bf16", "T <- T", model, ulps=1, flushes="never") for name, model in FUNCTIONS.items()),
+    Case("v_tanh_bf16", "T <- T", hyperbolic_tangent, ulps=1, flushes="never"),
+    Case(
+        "v_fma_mixlo_bf16",
+        "bf16 <- f32 bf16 f32",
+        lambda a, b, c, context: F32.round(fused(a, b, c, context)),
+        ("op_sel_hi:[0,1,0]",),
+    ),
+    Case(
+        "v_fma_mixhi_bf16",
+        "bf16x2 <- bf16 bf16 f32",
+        lambda a, b, c, context: [None, F32.round(fused(a, b, c, context))],
+        ("op_sel_hi:[1,1,0]",),
+    ),
+]
+
 OTHERS = [
     Case("v_floor_f{16,32,64}", "T <- T", from_numpy(np.floor)),
     Case("v_ceil_f{16,32,64}", "T <- T", from_numpy(np.ceil)),
@@ -263,6 +291,7 @@ OTHERS = [
     Case("v_log{,_legacy}_f32", "T <- T", FUNCTIONS["log"], ulps=1, flushes="always"),
     *(Case(f"v_{name}_f16", "T <- T", FUNCTIONS[name], ulps=1) for name in ("exp", "log")),
     *(Case(f"v_{name}_f{{16,32}}", "T <- T", FUNCTIONS[name], ulps=1) for name in ("sin", "cos")),
+    Case("v_tanh_f{16,32}", "T <- T", hyperbolic_tangent, ulps=1),
     Case("v_cubeid_f32", "T <- T T T", cube_part(0), flushes="always"),
     Case("v_cubesc_f32", "T <- T T T", cube_part(1), flushes="always"),
     Case("v_cubetc_f32", "T <- T T T", cube_part(2), flushes="always"),

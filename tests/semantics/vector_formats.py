@@ -153,6 +153,31 @@ class Small:
         return random.getrandbits(self.width)
 
 
+@dataclass(frozen=True)
+class UnsignedByte(Small):
+    """E5M3, which ml_dtypes lacks. The manual does not say what a negative number becomes."""
+
+    width, fraction_bits, largest = 8, 3, 114688.0
+
+    def decode(self, bits):
+        exponent, fraction = divmod(bits, 8)
+        return math.nan if bits == 255 else math.ldexp(fraction + 8 * (exponent > 0), max(exponent, 1) - 18)
+
+    def round(self, value):
+        if not math.isfinite(value) or value > 118784:
+            return math.nan
+        return self.decode(min(range(255), key=lambda bits: (abs(self.decode(bits) - value), bits % 2)))
+
+
+@dataclass(frozen=True)
+class Scale(Integer):
+    """The bits of an E8M0 scale, mostly near one."""
+
+    def sample(self, random):
+        return random.randrange(112, 143)
+
+
+E5M3 = UnsignedByte(None)
 F16, BF16, F32, F64 = Binary(16, 10), Binary(16, 7), Binary(32, 23), Binary(64, 52)
 _NAMED = {
     "f16": F16,
@@ -161,6 +186,8 @@ _NAMED = {
     "f64": F64,
     "fp8": Small(ml_dtypes.float8_e4m3fn),
     "bf8": Small(ml_dtypes.float8_e5m2),
+    "e5m3": E5M3,
+    "e8m0": Scale(8, signed=False),
     "fp6": Small(ml_dtypes.float6_e2m3fn),
     "bf6": Small(ml_dtypes.float6_e3m2fn),
     "fp4": Small(ml_dtypes.float4_e2m1fn),

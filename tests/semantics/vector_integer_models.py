@@ -40,6 +40,10 @@ def permuted(high, low, selectors):
     return [[*data, *signs, 0, 255][min(selector, 13)] for selector in selectors]
 
 
+def looked_up(width, low_bits):
+    return lambda high, low, indices: [(high << low_bits | low) >> width * index for index in indices]
+
+
 def by_truth_table(a, b, c, context):
     table = int(context.suffix.partition(":")[2], 0)
     rows = [(a >> bit & 1) * 4 + (b >> bit & 1) * 2 + (c >> bit & 1) for bit in range(32)]
@@ -177,6 +181,9 @@ BITS = [
     Case("v_ffbl_b32 v_ctz_i32_b32", "T <- T", lambda a: f"{a:032b}"[::-1].find("1")),
     Case("v_ffbh_i32 v_cls_i32", "T <- T", lambda a: f"{a & ONES:032b}".find("0" if a < 0 else "1")),
     Case("v_perm_b32", "u8x4 <- u8x4 u8x4 u8x4", permuted),
+    Case("v_perm_pk16_b4_u4", "u4x16 <- u32 u32 u4x16", looked_up(4, 32)),
+    Case("v_perm_pk16_b6_u4", "u6x16 <- u32 u64 u4x16", looked_up(6, 64)),
+    Case("v_perm_pk16_b8_u4", "u8x16 <- u64 u64 u4x16", looked_up(8, 64)),
     Case("v_prng_b32", "T <- T", next_random),
 ]
 

@@ -12,11 +12,13 @@ from wavetank.binary.headers import header_options
 from wavetank.binary.region import Region, errors_about, open_region
 from wavetank.binary.toolchain import bundled_tool, link_object, run_tool, work_directory
 from wavetank.errors import InputError
-from wavetank.target import target_named
+from wavetank.target import Feature, target_named
 
 SOURCE_SUFFIXES = (".hip", ".cl", ".c", ".ll", ".s")
 
 _DEFAULTS = ["-O2", "-gline-tables-only", "-fmacro-backtrace-limit=2"]
+# The bundled clang picks the wrong half of an inline constant in these instructions, which makes it zero.
+_WITHOUT_PACKED_BF16 = ["-Xclang", "-target-feature", "-Xclang", "-bf16-pk-insts"]
 
 
 def compile_source(
@@ -52,6 +54,8 @@ def _compile(source: Path, target: str, flags: Sequence[str], compiler: str | No
         options = _language_options(suffix, target)
         if compiler is None:
             options += [*_bundled_clang_options(suffix), *header_options(suffix, text, target, flags, directory)]
+            if target_named(target).has(Feature.F32_CONSTANTS_FOR_BF16):
+                options += _WITHOUT_PACKED_BF16
         return run_tool([*clang, *options, *_DEFAULTS, *flags, str(source)], "compiling", directory / "kernel.o")
 
 

@@ -141,6 +141,26 @@ def permute_rows_freely(wave: Wave, instruction: Instruction) -> None:
     _gather_from_row(wave, instruction, read(wave, instruction.sources[1], U32))
 
 
+@procedure("v_permlane_{bcast,up,down,xor}_b32")
+def shuffle_in_groups(wave: Wave, instruction: Instruction) -> None:
+    """A lane whose source would lie past its group's end, or before its start in a shift, keeps its own value."""
+    amount, width = (read(wave, source, U32) for source in instruction.sources[1:])
+    lane = lane_index()
+    position, first = lane & (width - 1), lane & -width
+    source_lane = {
+        "v_permlane_bcast_b32": first | (amount & (width - 1)),
+        "v_permlane_up_b32": select(amount <= position, lane - amount, lane),
+        "v_permlane_down_b32": select(amount < width - position, lane + amount, lane),
+        "v_permlane_xor_b32": select((lane ^ amount) < (first + width).min(wave.size), lane ^ amount, lane),
+    }[instruction.mnemonic]
+    write(wave, instruction.destinations[0], pull(_every_lane(wave, instruction.sources[0]), source_lane))
+
+
+@frame.instruction("v_permlane_idx_gen_b32")
+def address_in_group(position: U32, width: U32) -> U32:
+    return ((lane_index() & -width) + (position & 63 & (width - 1))) << 2
+
+
 def _from_partner(value: U32, distance: int) -> U32:
     return rearrange(value, [lane ^ distance for lane in range(2 * distance)])
 

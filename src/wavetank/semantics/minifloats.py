@@ -99,6 +99,7 @@ E4M3 = Minifloat(4, 3, 7, Specials.TOP_IS_NAN)
 E5M2 = Minifloat(5, 2, 15, Specials.IEEE)
 E4M3_FNUZ = Minifloat(4, 3, 8, Specials.NEGATIVE_ZERO_IS_NAN)
 E5M2_FNUZ = Minifloat(5, 2, 16, Specials.NEGATIVE_ZERO_IS_NAN)
+E5M3 = Minifloat(5, 3, 15, Specials.TOP_IS_NAN)  # stored in eight bits, without the sign
 E2M3 = Minifloat(2, 3, 1, Specials.NONE)
 E3M2 = Minifloat(3, 2, 3, Specials.NONE)
 E2M1 = Minifloat(2, 1, 1, Specials.NONE)

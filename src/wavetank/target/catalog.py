@@ -71,6 +71,7 @@ _GFX1250 = Target(
     features=_RDNA_FEATURES
     | {Feature.ARCHITECTED_GROUP_IDS, Feature.CLUSTERS, Feature.NAMED_BARRIERS}
     | {Feature.SIGNED_LANE_OFFSETS, Feature.LARGE_BUFFERS, Feature.DEEP_WMMA, Feature.D16_LOADS_ZERO}
+    | {Feature.F32_CONSTANTS_FOR_BF16, Feature.E5M3_SCALES}
     | {Feature.VGPR_BANKS, Feature.GLOBAL_SCRATCH, Feature.EXTENDED_ENCODINGS},
     vgprs_per_wave=1024,
     wave_sizes=(32,),

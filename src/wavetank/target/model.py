@@ -25,6 +25,11 @@ class Feature(Enum):
     VGPR_BANKS = auto()  # a wave has up to 1,024 VGPRs, and MODE holds the top two bits of their numbers
     GLOBAL_SCRATCH = auto()  # a flat address reaches any lane's scratch, counting from src_flat_scratch_base
     PUBLISHED_NUMERICS = auto()  # how matrix and dot instructions round has been published
+    SIGNED_LANE_OFFSETS = auto()  # a vector offset from a scalar base address is signed
+    LARGE_BUFFERS = auto()  # a buffer descriptor has a 57-bit base, a 45-bit size in bytes, and no format
+    DEEP_WMMA = auto()  # a WMMA's lanes hold runs of 128 bits or more of k, and its factors cannot be negated
+    F32_CONSTANTS_FOR_BF16 = auto()  # a BF16 operand sees an inline constant as an F32, and must pick its upper half
+    E5M3_SCALES = auto()  # clamp on a conversion between F32 and fp8 makes the format E5M3
     EXTENDED_ENCODINGS = auto()  # 64-bit literals, VOPD3, scaled WMMA, tensor transfers, scale_offset and nv
 
 

@@ -13,7 +13,7 @@ from wavetank.semantics.values import U32, U64, join, split
 from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Wave
 from wavetank.target import Feature
 
-_MODE, _CLUSTER_STATUS = 1, 28
+_MODE, _SCHEDULING, _CLUSTER_STATUS = 1, 26, 28
 _MODE_BITS = {9: 0xFFFFFFFF, 11: 0xFFFFFFFF, 12: 0x098000FF}  # by generation
 _INDEXING = 1 << 27  # in generation 9's MODE
 _INDEXED_OPERANDS = 12  # where M0 holds the four enables, which Mode keeps from bit 32 up
@@ -93,6 +93,8 @@ def _change_mode(wave: Wave, mask: int, value: U32) -> None:
 @procedure("s_setreg{,_imm32}_b32", ends_block=True, exact=True)
 def set_register(wave: Wave, instruction: Instruction) -> None:
     field = _field(instruction)
+    if field.register == _SCHEDULING and wave.target.generation >= 12:
+        return  # it only says who checks dependencies, and when waves take turns
     if field.register != _MODE:
         raise UnsupportedError(f"hardware register {field.register} cannot be written")
     _change_mode(wave, field.mask << field.start, read(wave, instruction.sources[-1], U32) << field.start)

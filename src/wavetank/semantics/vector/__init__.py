@@ -3,6 +3,7 @@
 from wavetank.semantics.vector import (
     arithmetic,
     bits,
+    block_conversion,
     compare,
     conversion,
     division,
@@ -18,6 +19,7 @@ from wavetank.semantics.vector import (
 __all__ = [
     "arithmetic",
     "bits",
+    "block_conversion",
     "compare",
     "conversion",
     "division",

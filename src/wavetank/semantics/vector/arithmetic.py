@@ -1,12 +1,13 @@
 """Float sums, products and rounding to whole numbers."""
 
-from wavetank.semantics.values import F16, F32, Float, FloatT, select
+from wavetank.semantics.values import BF16, F16, F32, Float, FloatT, select
 from wavetank.semantics.vector.float_rules import largest_finite
 from wavetank.semantics.vector.frame import instruction
 from wavetank.semantics.vector.site import Denormals
 
 
 @instruction("v_add_f{16,32,64}", "v_dual_add_f{32,64}", "v_pk_add_f{16,32}", rounds=True)
+@instruction("v_pk_add_bf16", denormals=Denormals.KEPT)
 def add(left: FloatT, right: FloatT) -> FloatT:
     return left + right
 
@@ -22,12 +23,14 @@ def subtract_reversed(right: FloatT, left: FloatT) -> FloatT:
 
 
 @instruction("v_mul_f{16,32,64}", "v_dual_mul_f{32,64}", "v_pk_mul_f{16,32}", rounds=True)
+@instruction("v_pk_mul_bf16", denormals=Denormals.KEPT)
 def multiply(left: FloatT, right: FloatT) -> FloatT:
     return left * right
 
 
 @instruction("v_fma_f{16,32,64}", "v_fma{ak,mk}_f{16,32,64}", "v_dual_fma{ak,mk}_f32", rounds=True)
 @instruction("v_fma_legacy_f16", "v_dual_fma_f{32,64}", "v_pk_fma_f{16,32}", rounds=True)
+@instruction("v_pk_fma_bf16", denormals=Denormals.KEPT)
 def fused_multiply_add(left: FloatT, right: FloatT, addend: FloatT) -> FloatT:
     return left.fma(right, addend)
 
@@ -37,9 +40,11 @@ def fused_accumulate(left: FloatT, right: FloatT, *, old: FloatT) -> FloatT:
     return left.fma(right, old)
 
 
-@instruction("v_fma_mix_f32", "v_fma_mixlo_f16", rounds=True, mixed=True)
-@instruction("v_fma_mixhi_f16", rounds=True, mixed=True, writes_high=True)
-def mixed_multiply_add(left: F32, right: F32, addend: F32, *, to: type[F16 | F32]) -> Float:
+@instruction("v_fma_mix_f32", "v_fma_mixlo_f16", rounds=True, mixed=F16)
+@instruction("v_fma_mixhi_f16", rounds=True, mixed=F16, writes_high=True)
+@instruction("v_fma_mix{_f32,lo}_bf16", rounds=True, mixed=BF16)
+@instruction("v_fma_mixhi_bf16", rounds=True, mixed=BF16, writes_high=True)
+def mixed_multiply_add(left: F32, right: F32, addend: F32, *, to: type[Float]) -> Float:
     return left.fma(right, addend).to(to)
 
 

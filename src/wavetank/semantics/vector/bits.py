@@ -1,8 +1,8 @@
 """Moves, logic, shifts and bit fields."""
 
-from wavetank.semantics.values import I32, U16, U32, Bool, IntT, select
+from wavetank.semantics.values import I32, U16, U32, U64, Bool, IntT, select, split
 from wavetank.semantics.vector.frame import instruction
-from wavetank.semantics.vector.parts import fields
+from wavetank.semantics.vector.parts import fields, pack_fields
 
 _PRNG_TAPS = 197
 
@@ -172,6 +172,38 @@ def permute_bytes(high: U32, low: U32, selectors: U32) -> U32:
         result |= moved.view(U32) & select(selector < 12, place, 0)
         ones |= select(selector > 12, place, 0)
     return result | ones
+
+
+def _looked_up(table: list[U32], indices: U64, width: int) -> list[U32]:
+    """Sixteen entries, by four-bit indices, of a table whose entries are `width` bits each."""
+
+    def dword(number: U32) -> U32:
+        chosen = table[0]
+        for at, each in enumerate(table[1:], 1):
+            chosen = select(number == at, each, chosen)
+        return chosen
+
+    def entry(index: U32) -> U32:
+        start = index * width
+        following = dword((start >> 5) + 1) if 32 % width else U32(0)
+        return align_bits(following, dword(start >> 5), start.to(U16)).field(0, width)
+
+    return pack_fields([entry(index) for half in split(indices) for index in fields(half, 4)], width)
+
+
+@instruction("v_perm_pk16_b4_u4")
+def look_up_nibbles(high: U32, low: U32, indices: U64) -> list[U32]:
+    return _looked_up([low, high], indices, 4)
+
+
+@instruction("v_perm_pk16_b6_u4")
+def look_up_sixes(high: U32, low: U64, indices: U64) -> list[U32]:
+    return _looked_up([*split(low), high], indices, 6)
+
+
+@instruction("v_perm_pk16_b8_u4")
+def look_up_bytes(high: U64, low: U64, indices: U64) -> list[U32]:
+    return _looked_up([*split(low), *split(high)], indices, 8)
 
 
 @instruction("v_prng_b32")

@@ -25,7 +25,7 @@ from wavetank.semantics.values import (
 )
 from wavetank.semantics.vector.float_rules import limit_overflow
 from wavetank.semantics.vector.frame import instruction
-from wavetank.semantics.vector.parts import as_dword, saturate
+from wavetank.semantics.vector.parts import as_dword, pack_fields, saturate
 from wavetank.semantics.vector.site import Denormals
 
 ConvertibleT = TypeVar("ConvertibleT", bound=Int | Float)
@@ -108,6 +108,15 @@ def stochastic_bfloat(value: F32, random: U32) -> BF16:
     return select(value.is_nan(), value.to(BF16), truncated)
 
 
+@instruction("v_cvt_sr_pk_{f16,bf16}_f32", ignores=("clamp", "omod"))
+def pack_stochastic(low: F32, high: F32, random: U32, *, to: type[Half], mode: Mode) -> list[Half]:
+    def rounded(value: F32, bits: U32) -> Half:
+        result = stochastic_half(value, bits) if to is F16 else stochastic_bfloat(value, bits)
+        return limit_overflow(result, [value]) if mode.fp16_overflow else result
+
+    return [rounded(low, random << 16), rounded(high, random & 0xFFFF0000)]
+
+
 @instruction("v_cvt_norm_{i,u}16_f16")
 def normalize(value: FloatT, *, to: type[IntT]) -> IntT:
     """One becomes the largest integer, and minus one its negative."""
@@ -137,6 +146,12 @@ def _byte_pair(low: Int, high: Int, kind: type[I8 | U8]) -> U16:
 @instruction("v_sat_pk_u8_i16")
 def pack_saturated_bytes(halves: list[I16]) -> U16:
     return _byte_pair(halves[0], halves[1], U8)
+
+
+@instruction("v_sat_pk4_{i4_i8,u4_u8}")
+def pack_saturated_nibbles(values: list[IntT]) -> U16:
+    nibbles = [each.min(7).max(-8) if each.signed else each.min(15) for each in values]
+    return pack_fields([as_dword(each) & 15 for each in nibbles], 4)[0].to(U16)
 
 
 @instruction("v_ashr_pk_{i,u}8_i32")

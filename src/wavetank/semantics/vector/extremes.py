@@ -94,8 +94,8 @@ def _nan_wins(left: Float, right: Float, larger: bool, mode: Mode) -> Float:
     return select(left.is_nan() | right.is_nan(), quieted(nan), _ordered(left, right, larger))
 
 
-def _define_pair(pattern: str, extreme: Extreme, larger: bool) -> None:
-    @instruction(pattern, denormals=Denormals.INPUTS_BY_MODE)
+def _define_pair(pattern: str, extreme: Extreme, larger: bool, denormals: Denormals = Denormals.INPUTS_BY_MODE) -> None:
+    @instruction(pattern, denormals=denormals)
     def of_two(left: FloatT, right: FloatT, *, mode: Mode) -> Float:
         return extreme(left, right, larger, mode)
 
@@ -135,5 +135,6 @@ _define_family(_nan_wins, "minimum", "maximum")
 
 for _name, _larger in (("min", False), ("max", True)):
     _define_pair(f"v_dual_{_name}_num_f64", _number_wins, _larger)
+    _define_pair(f"v_pk_{_name}_num_bf16", _number_wins, _larger, Denormals.KEPT)
     _define_chain(f"v_pk_{_name}3_num_f16", _number_wins, _larger, _larger)
     _define_chain(f"v_pk_{_name}imum3_f16", _nan_wins, _larger, _larger)

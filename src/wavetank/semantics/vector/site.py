@@ -7,7 +7,7 @@ from typing import NamedTuple
 from wavetank.errors import UnsupportedError
 from wavetank.isa import File, Instruction, Operand
 from wavetank.semantics.operands import M0
-from wavetank.semantics.values import U32
+from wavetank.semantics.values import U32, Half
 from wavetank.semantics.wave import Wave
 
 # Sources have the slots 0 to 2, in op_sel and in the enables of VGPR indexing alike.
@@ -35,8 +35,9 @@ class Traits(NamedTuple):
     limits_overflow: bool = False  # the function applies FP16_OVFL, as must any that returns a list
     sign_modifiers: bool = False  # neg and abs work on its integer sources as on floats
     neg_hi_is_abs: bool = False
-    mixed: bool = False  # op_sel_hi says which of its F32 sources are stored as F16
+    mixed: type[Half] | None = None  # op_sel_hi says which of its F32 sources are stored as this
     writes_high: bool = False  # its 16-bit result always goes to the upper half
+    reads_other_lanes: bool = False  # whether they are active or not
     reads_vcc: bool = False  # as a last source, which assembly does not show
     writes_exec: bool = False
     ignores: tuple[str, ...] = ()  # modifiers that the manuals say have no effect on it

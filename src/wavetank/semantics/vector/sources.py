@@ -2,10 +2,11 @@
 
 from wavetank.isa import Encoding, File, Operand
 from wavetank.semantics.operands import read, read_mask
-from wavetank.semantics.values import BF16, F16, F32, U32, UNSIGNED, Bool, Float, Half, V, Value, join, select
+from wavetank.semantics.values import BF16, F32, U32, UNSIGNED, Bool, Float, Half, V, Value, join, select
 from wavetank.semantics.vector.dpp import Exchange
 from wavetank.semantics.vector.parts import SDWA_PARTS, as_dword, extended, part
 from wavetank.semantics.vector.site import DESTINATION_SLOT, Denormals, Site
+from wavetank.target import Feature
 
 _REGISTERS = (File.SCALAR, File.VECTOR, File.ACCUMULATOR)
 _FIRST_INLINE_FLOAT = 240
@@ -26,7 +27,7 @@ class Source:
             self._refuse_sign_modifiers()
             return read_mask(site.wave, operand)
         if site.traits.mixed:
-            return self._mixed()
+            return self._mixed(site.traits.mixed)
         negate, absolute = operand.neg, operand.abs
         if site.instruction.encoding is Encoding.VOP3P:
             # A source that is not a pair is all low half, though compilers negate it by setting both bits.
@@ -40,13 +41,15 @@ class Source:
 
     def elements(self, kind: type[Value]) -> list[Value]:
         """All the values that the operand holds; in a VOP3P, the two that op_sel and op_sel_hi pick."""
-        self._refuse_sign_modifiers()
+        operand = self._operand
+        if self._site.instruction.encoding is Encoding.VOP3P or not issubclass(kind, Float):
+            self._refuse_sign_modifiers()
         if self._site.instruction.encoding is Encoding.VOP3P:
             low = self._element(kind, self._site.op_sel(self._slot))
             high = self._element(kind, self._flag("op_sel_hi"))
             return [self._conditioned(low, self._flag("neg_lo")), self._conditioned(high, self._flag("neg_hi"))]
-        count = self._operand.dwords * 32 // kind.width
-        return [self._conditioned(self._element(kind, position)) for position in range(count)]
+        count = operand.dwords * 32 // kind.width
+        return [self._conditioned(self._element(kind, at), operand.neg, operand.abs) for at in range(count)]
 
     def _flag(self, name: str) -> bool:
         return bool(self._site.modifier(name) >> self._slot & 1)
@@ -65,16 +68,22 @@ class Source:
             return read(wave, operand, U32)
         index = self._site.index(operand, self._slot)
         if exchange is None:
-            return wave.register(operand, number, index=index)
+            return wave.register(operand, number, inactive_too=self._site.traits.reads_other_lanes, index=index)
         return exchange.apply(wave.register(operand, number, inactive_too=exchange.fetches_inactive, index=index))
 
     def _element(self, kind: type[V], position: int) -> V:
+        if self._operand.file is File.INLINE and kind is BF16 and self._sees_constants_as_f32():
+            return part(read(self._site.wave, self._operand, U32), 16 * position, kind)
         if self._operand.file is File.INLINE and (position == 0 or self._repeats_constant(kind)):
             return read(self._site.wave, self._operand, kind)
         number, start = divmod(position * kind.width, 32)
         if self._operand.file is File.SCALAR and self._repeats_scalar():
             number = 0
         return part(self._dword(kind, number), start, kind)
+
+    def _sees_constants_as_f32(self) -> bool:
+        has_op_sel = self._site.instruction.encoding in (Encoding.VOP3, Encoding.VOP3P)
+        return has_op_sel and self._site.wave.target.has(Feature.F32_CONSTANTS_FOR_BF16)
 
     def _repeats_constant(self, kind: type[Value]) -> bool:
         """Whether both halves of a pair get an inline constant, as they do on RDNA where op_sel cannot arrange it."""
@@ -105,9 +114,9 @@ class Source:
             site.op_sel(2)  # assemblers copy the destination's bit to the third source, which it stands for
         return self._element(kind, site.op_sel(self._slot) if kind.width == 16 else 0)
 
-    def _mixed(self) -> F32:
+    def _mixed(self, narrow: type[Half]) -> F32:
         half = self._site.op_sel(self._slot)
-        stored = self._element(F16, half) if self._flag("op_sel_hi") else self._element(F32, 0)
+        stored = self._element(narrow, half) if self._flag("op_sel_hi") else self._element(F32, 0)
         return self._conditioned(stored, negate=self._flag("neg_lo"), absolute=self._flag("neg_hi")).to(F32)
 
     def _conditioned(self, value: V, negate: bool = False, absolute: bool = False) -> V:

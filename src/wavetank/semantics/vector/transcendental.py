@@ -1,12 +1,13 @@
-"""Reciprocals, roots, powers of two, logarithms and sines.
+"""Reciprocals, roots, powers of two, logarithms, sines and tanh.
 
 AMD publishes only an error bound for these, one unit in the last place, so the last bit may differ from a GPU's.
 """
 
 import math
 from collections.abc import Sequence
+from itertools import zip_longest
 
-from wavetank.semantics.values import F32, F64, I32, U32, FloatT, select
+from wavetank.semantics.values import BF16, F32, F64, I32, U32, FloatT, select
 from wavetank.semantics.vector.frame import instruction
 from wavetank.semantics.vector.site import Denormals
 
@@ -20,6 +21,17 @@ _EXP2_SERIES = [math.log(2) ** power / math.factorial(power) for power in range(
 _LOG2_SERIES = [2 / math.log(2) / (2 * term + 1) for term in range(6)]
 _SINE_SERIES = [(-1) ** term * math.tau ** (2 * term + 1) / math.factorial(2 * term + 1) for term in range(7)]
 
+_DENORMAL_SHIFT = 32  # brings any BF16 denormal among the normal numbers
+_TANH_DEPTH = 16
+
+
+def _tanh_series() -> tuple[list[float], list[float]]:
+    """Lambert's continued fraction for tanh(x) / x, as a numerator and a denominator in x squared."""
+    below, above = [0.0], [1.0]
+    for level in reversed(range(_TANH_DEPTH)):
+        below, above = above, [(2 * level + 1) * a + b for a, b in zip_longest(above, [0.0, *below], fillvalue=0.0)]
+    return below, above
+
 
 def _polynomial(value: FloatT, coefficients: Sequence[float]) -> FloatT:
     total = value.of(coefficients[-1])
@@ -30,18 +42,21 @@ def _polynomial(value: FloatT, coefficients: Sequence[float]) -> FloatT:
 
 @instruction("v_rcp_f{16,64}", has_pole=True)
 @instruction("v_rcp_f32", "v_rcp_iflag_f32", denormals=Denormals.FLUSHED)
+@instruction("v_rcp_bf16", has_pole=True, denormals=Denormals.KEPT)
 def reciprocal(value: FloatT) -> FloatT:
     return 1.0 / value
 
 
 @instruction("v_sqrt_f{16,64}")
 @instruction("v_sqrt_f32", denormals=Denormals.FLUSHED)
+@instruction("v_sqrt_bf16", denormals=Denormals.KEPT)
 def square_root(value: FloatT) -> FloatT:
     return value.sqrt()
 
 
 @instruction("v_rsq_f{16,64}", has_pole=True)
 @instruction("v_rsq_f32", denormals=Denormals.FLUSHED)
+@instruction("v_rsq_bf16", has_pole=True, denormals=Denormals.KEPT)
 def reciprocal_square_root(value: FloatT) -> FloatT:
     """Rounding twice in the value's own type could be off by more than one unit."""
     return (1.0 / value.to(F32 if value.width == 16 else F64).sqrt()).to(type(value))
@@ -71,6 +86,34 @@ def log2(value: FloatT) -> FloatT:
     return select((number > 0.0) & (number < _INFINITY), logarithm, special).to(type(value))
 
 
+@instruction("v_exp_bf16", denormals=Denormals.KEPT)
+def exp2_with_denormals(value: BF16) -> BF16:
+    exponent = value.to(F32)
+    is_tiny = exponent < -100.0
+    power = exp2(select(is_tiny, exponent + _DENORMAL_SHIFT, exponent))
+    return select(is_tiny, power * 2.0**-_DENORMAL_SHIFT, power).to(BF16)
+
+
+@instruction("v_log_bf16", has_pole=True, denormals=Denormals.KEPT)
+def log2_with_denormals(value: BF16) -> BF16:
+    number = value.to(F32)
+    is_tiny = number < 2.0**-100
+    logarithm = log2(select(is_tiny, number * 2.0**_DENORMAL_SHIFT, number))
+    return select(is_tiny, logarithm - _DENORMAL_SHIFT, logarithm).to(BF16)
+
+
+@instruction("v_tanh_f{16,32}")
+@instruction("v_tanh_bf16", denormals=Denormals.KEPT)
+def hyperbolic_tangent(value: FloatT) -> FloatT:
+    """The manual fixes the result below 1/1024 and from 8 up."""
+    number = value.to(F32)
+    wide = number.to(F64)
+    numerator, denominator = (_polynomial(wide * wide, series) for series in _tanh_series())
+    between = (wide * numerator / denominator).to(F32)
+    result = select(abs(number) >= 8.0, F32(1.0).copysign(number), select(abs(number) < 2.0**-10, number, between))
+    return result.to(type(value))
+
+
 def _sine_within_quarter_turn(turns: F64) -> F32:
     return (turns * _polynomial(turns * turns, _SINE_SERIES)).to(F32)
 
@@ -80,6 +123,7 @@ def _less_whole_turns(turns: F32) -> F64:
 
 
 @instruction("v_sin_f{16,32}")
+@instruction("v_sin_bf16", denormals=Denormals.KEPT)
 def sine(turns: FloatT) -> FloatT:
     angle = _less_whole_turns(turns.to(F32))
     mirrored = select(abs(angle) > 0.25, F64(0.5).copysign(angle) - angle, angle)
@@ -87,5 +131,6 @@ def sine(turns: FloatT) -> FloatT:
 
 
 @instruction("v_cos_f{16,32}")
+@instruction("v_cos_bf16", denormals=Denormals.KEPT)
 def cosine(turns: FloatT) -> FloatT:
     return _sine_within_quarter_turn(0.25 - abs(_less_whole_turns(turns.to(F32)))).to(type(turns))
