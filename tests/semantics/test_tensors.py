@@ -199,6 +199,8 @@ def test_asynchronous_copies(stem, size):
             expected_lds[here] = memory[there]
         else:
             expected_memory[there] = expected_lds[here]
+    if "load" in stem:
+        in_memory[1] = 1 << 20  # the masked lane must not fetch
     operands = "v2, v1" if "load" in stem else "v1, v2"
     snippet = f"s_mov_b32 exec_lo, {mask}\n{stem}_b{8 * size} {operands}, s[64:65] offset:16\ns_wait_asynccnt 0"
     _, after = with_lds(snippet, {"v1": in_memory, "v2": in_lds}, lds, [memory])

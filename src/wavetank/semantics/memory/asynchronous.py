@@ -1,5 +1,6 @@
 """Per-lane copies between global memory and LDS, and the barriers in LDS that announce them. All finish at once."""
 
+from dataclasses import replace
 from functools import partial
 
 from wavetank.isa import Instruction
@@ -7,7 +8,7 @@ from wavetank.semantics.memory.addressing import access_of, required
 from wavetank.semantics.memory.transfers import load
 from wavetank.semantics.operands import write
 from wavetank.semantics.registry import procedure
-from wavetank.semantics.values import U32, U64, join, select, split
+from wavetank.semantics.values import U32, U64, Bool, join, select, split
 from wavetank.semantics.wave import Access, Space, Wave
 
 # The width of a barrier's count is a setting of the machine. This is the one that Triton's code expects.
@@ -19,7 +20,15 @@ def _in_lds(wave: Wave, instruction: Instruction, size: int) -> Access:
 
 
 def copy_to_lds(wave: Wave, instruction: Instruction, *, size: int) -> None:
-    wave.store(_in_lds(wave, instruction, size), wave.load(access_of(wave, instruction, size)))
+    """A lane that aims outside LDS fetches nothing. Triton masks lanes that way, whatever their global address."""
+    destination = _in_lds(wave, instruction, size)
+    inside = destination.offsets + destination.base.to(U32) < wave.lds_size
+    wave.store(destination, wave.load(_only(inside, access_of(wave, instruction, size))))
+
+
+def _only(lanes: Bool, access: Access) -> Access:
+    rarer = [(condition, [_only(lanes, part) for part in parts]) for condition, parts in access.unless]
+    return replace(access, lanes=access.lanes & lanes, unless=rarer)
 
 
 def copy_from_lds(wave: Wave, instruction: Instruction, *, size: int) -> None:
