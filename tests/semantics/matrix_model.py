@@ -25,7 +25,7 @@ _TYPES = {
 }
 _GFX942_TYPES = _TYPES | {"fp8": ml_dtypes.float8_e4m3fnuz, "bf8": ml_dtypes.float8_e5m2fnuz}
 # Where the operands are put: first register, and registers.
-_A, _B, _C, _D, _EXTRA = (0, 8), (8, 8), (16, 32), (48, 32), (80, 2)
+_A, _B, _C, _D, _EXTRA = (0, 16), (16, 16), (32, 32), (64, 32), (96, 4)
 _POSITION_PAIRS = np.array([(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)])
 
 
@@ -45,8 +45,9 @@ class Operation:
         self.target, self.wave_size, self.mnemonic = target, wave_size, mnemonic
         self.generation = target_named(target).generation
         self.sparse = mnemonic.startswith(("v_smfmac", "v_swmmac"))
-        self.m, _, self.k = map(int, re.search(r"(\d+)x(\d+)x(\d+)", mnemonic).groups())
-        self.result, *factors = re.findall(r"f8f6f4|(?:xf|bf|fp|iu|f|i)\d+", mnemonic)
+        self.m, self.n, self.k = map(int, re.search(r"(\d+)x(\d+)x(\d+)", mnemonic).groups())
+        self.result, *factors = re.findall(r"f8f6f4|(?:xf|bf|fp|iu|f|i)\d+", mnemonic.replace("_f4", "_fp4"))
+        self.addend = factors.pop(0) if "bf16f32" in mnemonic else self.result
         self.types = formats if factors == ["f8f6f4"] else (factors[0], factors[-1])
         self.blocks = self._blocks()
 
@@ -66,7 +67,11 @@ class Operation:
         """For a sparse A, k counts the elements that are kept."""
         width, packed = width_of(self.types[side]), self.sparse and side == 0
         depth = self.k // 2 if packed else self.k
-        block, line, k = np.indices((self.blocks, self.m, depth))
+        block, line, k = np.indices((self.blocks, (self.m, self.n)[side], depth))
+        if self.target == "gfx1250":
+            run = {32: 2, 16: 8, 8: 16, 6: 32, 4: 32}[width] * (2 if self.sparse and not packed else 1)
+            slot = line // 16 * 64 + k // (2 * run) * run + k % run
+            return line % 16 + 16 * (k // run % 2), slot * width
         if self.generation == 11:
             return line, k * width
         if self.generation == 9:
@@ -86,14 +91,23 @@ class Operation:
         lane = line + sum((k >> bit & 1) << to for to, bit in enumerate(lane_bits, 4))
         return lane, sum((k >> bit & 1) << to for to, bit in enumerate(slot_bits)) * width
 
-    def result_layout(self):
+    def position_layout(self, chosen_set):
+        """Of the two bits for each kept element of a sparse A."""
+        lane, bit = self.factor_layout(0)
+        slot = bit // width_of(self.types[0])
+        if self.target == "gfx1250":
+            _, row, k = np.indices(lane.shape)
+            lane, slot = row + 16 * (k // (self.k // 4)), k % (self.k // 4)
+        return lane, 2 * (slot + chosen_set * (slot.max() + 1))
+
+    def result_layout(self, kind=None):
         """Indexed [block, row, column]."""
-        block, i, j = np.indices((self.blocks, self.m, self.m))
+        block, i, j = np.indices((self.blocks, self.m, self.n))
         groups = self.wave_size // self.m
         if self.generation == 11:
             return j + 16 * (i % groups), i // groups * 32
         if self.generation == 12 and self.wave_size == 32:
-            return j + 16 * (i // 8), i % 8 * width_of(self.result)
+            return j + 16 * (i // 8 % 2), (i // 16 * 8 + i % 8) * width_of(kind or self.result)
         if self.generation == 12:
             return j + 16 * (i // 8) + 32 * (i // 4 % 2), i % 4 * width_of(self.result)
         if self.result == "f64":
@@ -127,7 +141,7 @@ class Operation:
         """Integer WMMA factors are unsigned, unless the modifiers and `signed` say otherwise."""
         signed = signed or (self.generation == 9,) * 2
         a, b = (self.random_factor(rng, side, signed=signed[side]) for side in (0, 1))
-        c = rng.integers(-100, 100, (self.blocks, self.m, self.m)).astype(np.float64)
+        c = rng.integers(-100, 100, (self.blocks, self.m, self.n)).astype(np.float64)
         positions = rng.choice(_POSITION_PAIRS, (1, self.m, self.k // 4)).reshape(a.shape) if self.sparse else None
         return Case(self, a, b, c, modifiers, positions)
 
@@ -170,7 +184,7 @@ class Case:
     result_half: int = 0
     accumulators: bool = False
     extra_operands: str = ""
-    extra: np.ndarray = field(default_factory=lambda: np.zeros((64, 2), np.uint32))
+    extra: np.ndarray = field(default_factory=lambda: np.zeros((64, 4), np.uint32))
 
     def dense_a(self):
         if self.positions is None:
@@ -185,8 +199,8 @@ class Case:
         with np.errstate(invalid="ignore"):
             return (a[:, :, None] * b[:, None]).sum(axis=-1) + (self.c if c is None else c)
 
-    def _result_layout(self):
-        lane, bit = self.operation.result_layout()
+    def _result_layout(self, kind=None):
+        lane, bit = self.operation.result_layout(kind)
         return lane, bit + 16 * self.result_half
 
     def registers(self):
@@ -198,23 +212,26 @@ class Case:
             rows = registers[:, first : first + count]
             _place(operation.bits(values, kind), layout, width_of(kind), rows, operation.copies)
         addend = registers[:, _D[0] : sum(_D)] if operation.sparse else registers[:, _C[0] : sum(_C)]
-        _place(operation.bits(self.c, operation.result), self._result_layout(), width_of(operation.result), addend)
+        kind = operation.addend
+        _place(operation.bits(self.c, kind), self._result_layout(kind), width_of(kind), addend)
         if operation.sparse:
-            lane, bit = operation.factor_layout(0)
-            slot = bit // width_of(operation.types[0])
-            layout = lane, 2 * (slot + self.position_set * (slot.max() + 1))
+            layout = operation.position_layout(self.position_set)
             _place(self.positions.astype(np.uint64), layout, 2, registers[:, _EXTRA[0] :])
         return registers
 
     def assembly(self):
         operation = self.operation
         file = "a" if self.accumulators else "v"
-        count = _dwords(operation.result_layout(), width_of(operation.result))
+        count, addend_count = (
+            _dwords(operation.result_layout(each), width_of(each)) for each in (operation.result, operation.addend)
+        )
         a, b = (
             _span(first, _dwords(operation.factor_layout(side), width_of(operation.types[side])), file)
             for side, first in enumerate((_A[0], _B[0]))
         )
-        third = f"v{_EXTRA[0]}" if operation.sparse else self.constant or _span(_C[0], count, file)
+        third = self.constant or _span(_C[0], addend_count, file)
+        if operation.sparse:
+            count, third = addend_count, _span(_EXTRA[0], _dwords(operation.position_layout(0), 2))
         result = _span(self.result_register, count, file)
         lines = [f"{operation.mnemonic} {result}, {a}, {b}, {third}{self.extra_operands} {self.modifiers}"]
         if self.accumulators:

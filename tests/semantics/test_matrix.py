@@ -8,7 +8,6 @@ from semantics.harness import FILL, TARGETS, FloatMode
 from semantics.matrix_model import MIXED_FORMATS, Operation, check, execute, matrix_mnemonics
 
 import wavetank as wt
-from wavetank.semantics import SEMANTICS
 
 # gfx950 runs only what it adds to gfx942, and one instruction that reads its different 8-bit floats.
 _NEW_IN_GFX950 = [name for name in matrix_mnemonics("gfx950") if name not in matrix_mnemonics("gfx942")]
@@ -20,8 +19,12 @@ PLAIN = {
     ("gfx1151", 64): matrix_mnemonics("gfx1151"),
     ("gfx1201", 32): matrix_mnemonics("gfx1201"),
     ("gfx1201", 64): matrix_mnemonics("gfx1201"),
+    ("gfx1250", 32): [name for name in matrix_mnemonics("gfx1250") if "scale" not in name],
 }
 SCALED = ("v_mfma_scale_f32_16x16x128_f8f6f4", "v_mfma_scale_f32_32x32x64_f8f6f4")
+SCALED_WMMA = [
+    f"v_wmma_{kind}_f32_{shape}" for kind in ("scale", "scale16") for shape in ("16x16x128_f8f6f4", "32x16x128_f4")
+]
 LARGEST_F32 = float(np.finfo(np.float32).max)
 
 
@@ -31,13 +34,8 @@ def rng():
 
 
 def test_every_matrix_instruction_has_a_case():
-    defined = {name for name, each in SEMANTICS.items() if each.behaviour and ".matrix." in _module(each.behaviour)}
-    tested = {name for names in PLAIN.values() for name in names} | set(SCALED)
-    assert defined & {name for target in TARGETS for name in matrix_mnemonics(target)} == tested
-
-
-def _module(behaviour):
-    return getattr(behaviour, "func", behaviour).__module__
+    tested = {name for names in PLAIN.values() for name in names} | {*SCALED, *SCALED_WMMA}
+    assert {name for target in TARGETS for name in matrix_mnemonics(target)} == tested
 
 
 @pytest.mark.parametrize(("target", "wave_size"), PLAIN)
@@ -80,6 +78,8 @@ def test_f64_operands_can_be_negated(rng):
         ("gfx1100", 32, "v_wmma_f32_16x16x16_f16", "0.5"),
         ("gfx1201", 32, "v_wmma_f16_16x16x16_f16", "4.0"),
         ("gfx1201", 32, "v_wmma_bf16_16x16x16_bf16", "1.0"),
+        ("gfx1250", 32, "v_wmma_f32_16x16x32_f16", "0"),
+        ("gfx1250", 32, "v_wmma_bf16f32_16x16x32_bf16", "-2.0"),
     ],
 )
 def test_the_addend_can_be_a_constant(target, wave_size, name, constant, rng):
@@ -89,8 +89,8 @@ def test_the_addend_can_be_a_constant(target, wave_size, name, constant, rng):
 
 def test_the_result_may_overlap_any_operand_and_all_may_be_accumulators(rng):
     small, large = (Operation("gfx942", 64, f"v_mfma_f32_{size}_f16") for size in ("16x16x16", "32x32x8"))
-    cases = [replace(small.random_case(rng), result_register=first) for first in (0, 8, 14, 16, 18)]
-    cases += [replace(large.random_case(rng), result_register=first) for first in (0, 16)]
+    cases = [replace(small.random_case(rng), result_register=first) for first in (0, 16, 30, 32, 34)]
+    cases += [replace(large.random_case(rng), result_register=first) for first in (0, 32)]
     cases += [replace(small.random_case(rng), accumulators=True)]
     cases += [replace(Operation("gfx942", 64, "v_smfmac_f32_16x16x32_f16").random_case(rng), accumulators=True)]
     check([(case, case.product()) for case in cases])
@@ -152,6 +152,9 @@ def test_denormals_and_precision(target, name, denorm_32, a, b, c, expected, rng
         ("gfx942", 64, "v_mfma_f32_16x16x16_bf16", np.inf, 0, np.inf, np.inf),
         ("gfx942", 64, "v_mfma_i32_16x16x32_i8", 2, 2**31 - 1, 3 - 2**31, 2**31 - 1),
         ("gfx1201", 32, "v_wmma_f16_16x16x16_f16", 1024, 0, np.inf, 65504),
+        ("gfx1250", 32, "v_wmma_bf16_16x16x32_bf16", 2.0**100, 0, np.inf, 255 * 2.0**120),
+        ("gfx1250", 32, "v_wmma_f32_16x16x32_bf16", 2.0**100, 0, np.inf, np.inf),
+        ("gfx1250", 32, "v_wmma_i32_16x16x64_iu8", 2, 2**31 - 1, 3 - 2**31, 2**31 - 1),
     ],
 )
 def test_the_overflow_mode_clamps(target, wave_size, name, large, c, plain, clamped, rng):
@@ -226,8 +229,8 @@ def test_scales(name, formats, bytes_used, rng):
     # The extreme scales cancel, though either alone takes a factor out of F32's range.
     for centres in ((127, 127), (252, 2), (2, 252)):
         case = _mixed_case(name, *formats, rng, f"op_sel:[{low},0] op_sel_hi:[{high},0]")
-        case.extra_operands = ", v80, v81"
-        registers = rng.integers(0, 255, (64, 2, 4), np.uint8)
+        case.extra_operands = ", v96, v97"
+        registers = rng.integers(0, 255, (64, 4, 4), np.uint8)
         factors = []
         for side, values in enumerate((case.a, case.b)):
             exponents = rng.integers(-2, 3, 64) + centres[side]
@@ -240,6 +243,79 @@ def test_scales(name, formats, bytes_used, rng):
     check(pairs)
 
 
+def test_a_constant_mfma_scale_gives_its_exponent(rng):
+    case, four, minus_two = _mixed_case(SCALED[0], 0, 0, rng), 246, 245
+    # LLVM no longer assembles these operands, which the manual allows.
+    case.assembly = lambda: f".long 0xd3ac0000, {four | minus_two << 9}, 0xd3ad0840, 0x04822100"
+    check([(case, case.product(a=8 * case.a))])
+
+
+def test_gfx1250_modifiers(rng):
+    def case(name, modifiers, **options):
+        return Operation("gfx1250", 32, name).random_case(rng, modifiers, **options)
+
+    negated = case("v_wmma_f32_16x16x64_fp8_bf8", "neg_lo:[0,0,1] neg_hi:[0,0,1]")
+    others = [
+        case("v_wmma_i32_16x16x64_iu8", "neg_lo:[0,1,0]", signed=(False, True)),
+        case("v_swmmac_i32_16x16x128_iu8", "neg_lo:[1,0,0]", signed=(True, False)),
+        case("v_wmma_f32_16x16x32_f16", "matrix_a_reuse matrix_b_reuse"),
+        case("v_swmmac_f32_16x16x64_f16", "matrix_a_reuse matrix_b_reuse"),
+        replace(case("v_wmma_bf16f32_16x16x32_bf16", ""), result_register=36),
+    ]
+    others[-1].c += 2.0**-8  # which only an F32 addend can hold
+    check([(negated, negated.product(c=-abs(negated.c))), *((each, each.product()) for each in others)])
+
+
+def _mixed_wmma_case(name, formats, rng, modifiers=""):
+    named = [f"matrix_{side}_fmt:MATRIX_FMT_{kind.upper()}" for side, kind in zip("ab", formats, strict=True)]
+    return Operation("gfx1250", 32, name, formats).random_case(rng, " ".join([*named * ("f8f6f4" in name), modifiers]))
+
+
+def test_mixed_wmma_formats(rng):
+    pairs = (("bf8", "fp6"), ("bf6", "fp4"), ("fp4", "fp8"))
+    cases = [_mixed_wmma_case("v_wmma_f32_16x16x128_f8f6f4", formats, rng) for formats in pairs]
+    check([(case, case.product()) for case in cases])
+
+
+# Bytes and what they stand for. The last of each is used once.
+_SCALE_VALUES = {
+    "E8": {126: 0.5, 127: 1, 128: 2, 129: 4, 255: np.nan},
+    "E5M3": {0: 0, 0x70: 0.5, 0x7A: 1.25, 0x84: 3, 255: np.nan},
+    "E4M3": {0: 0, 0x30: 0.5, 0x3A: 1.25, 0x44: 3, 127: np.nan},
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "formats", "scale_formats", "rows"),
+    [
+        (SCALED_WMMA[0], ("fp8", "fp4"), ("E8", "E4M3"), (0, 1)),
+        (SCALED_WMMA[1], ("fp4", "fp4"), ("E5M3", "E5M3"), (0, 0)),
+        (SCALED_WMMA[2], ("bf6", "bf8"), ("E8", "E8"), (1, 0)),
+        (SCALED_WMMA[3], ("fp4", "fp4"), ("E4M3", "E4M3"), (0, 1)),
+    ],
+)
+def test_wmma_scales(name, formats, scale_formats, rows, rng):
+    modifiers = [f"matrix_{side}_scale:MATRIX_SCALE_ROW{row}" for side, row in zip("ab", rows, strict=True)]
+    modifiers += [f"matrix_{s}_scale_fmt:MATRIX_SCALE_FMT_{f}" for s, f in zip("ab", scale_formats, strict=True)]
+    case, block = _mixed_wmma_case(name, formats, rng, " ".join(modifiers)), 16 if "scale16" in name else 32
+    case.extra_operands = ", v[96:97], v[98:99]" if block == 16 else ", v96, v98"
+    registers, factors = np.zeros((32, 2, 8), np.uint8), []
+    for side, values in enumerate((case.a, case.b)):
+        codes, scales = map(np.array, zip(*_SCALE_VALUES[scale_formats[side]].items(), strict=True))
+        picks = rng.integers(0, 4, (32, 8))
+        picks[16 * rows[side] + 3, 2] = 4
+        registers[:, side] = codes[picks]
+        used = picks[16 * rows[side] :][: values.shape[1], : 128 // block]
+        factors.append(values * np.repeat(scales[used], block, axis=1))
+    case.extra = registers.reshape(32, 16).view(np.uint32)
+    check([(case, case.product(*factors))])
+
+
+def test_a_scalar_wmma_scale_is_one_byte_and_a_constant_zero_is_none(rng):
+    case = replace(_mixed_wmma_case(SCALED_WMMA[0], ("fp8", "fp4"), rng), extra_operands=", s0, 0")
+    check([(case, case.product(a=4 * case.a))], {"s0": 0x11223381})
+
+
 @pytest.mark.parametrize(
     ("target", "wave_size", "name", "modifiers"),
     [
@@ -247,6 +323,8 @@ def test_scales(name, formats, bytes_used, rng):
         ("gfx942", 64, "v_mfma_f32_32x32x1_2b_f32", "cbsz:1 abid:2"),
         ("gfx90a", 64, "v_mfma_f64_16x16x4f64", "blgp:1"),
         ("gfx1100", 32, "v_wmma_i32_16x16x16_iu8", "neg_hi:[1,0,0]"),
+        ("gfx1250", 32, "v_wmma_f32_16x16x32_f16", "neg_lo:[1,0,0]"),
+        ("gfx1250", 32, "v_swmmac_f32_16x16x64_f16", "index_key:1"),
     ],
 )
 def test_modifiers_with_no_meaning_are_refused(target, wave_size, name, modifiers, rng):

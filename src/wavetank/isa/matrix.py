@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from wavetank.isa.instruction import Instruction
 from wavetank.target import Feature, Target
 
-SCALE_BLOCK = 32  # how many values of k share a scale
-
 _NAME = re.compile(
-    r"v_(?P<family>mfma|mfma_scale|smfmac|wmma|swmmac)_(?P<result>[a-z]+\d+)_(?P<sizes>\d+x\d+x\d+)_?(\d+b_)?"
+    r"v_(?P<family>mfma|smfmac|wmma|swmmac)(_scale(?P<scale_block>16)?)?"
+    r"_(?P<result>[a-z]+\d+)(?P<addend>f32)?_(?P<sizes>\d+x\d+x\d+)_?(\d+b_)?"
     r"(?P<a>f8f6f4|[a-z]+\d+)(_(?P<b>[a-z]+8))?(_1k)?"
 )
-_MIXED_FORMATS = ("fp8", "bf8", "fp6", "bf6", "fp4")  # by cbsz for A, and by blgp for B
+_MIXED_FORMATS = ("fp8", "bf8", "fp6", "bf6", "fp4")
 
 
 def type_width(name: str) -> int:
@@ -36,6 +35,8 @@ class MatrixShape:
     sparse: bool  # A's registers hold two of every four elements
     target: Target
     wave_size: int
+    addend_type: str
+    scale_block: int  # how many values of k share a scale, if there are scales
 
     @property
     def is_mfma(self) -> bool:
@@ -63,6 +64,11 @@ class MatrixShape:
         """Groups of lanes take turns to hold a run of k. With replication, this gives the first copy."""
         if self.target.has(Feature.REPLICATED_WMMA):
             return line, k
+        if self.target.has(Feature.DEEP_WMMA):
+            # The B of a sparse product has the runs of the expanded A. For 8 bits the manual says otherwise, but
+            # AMD's library kernels, which were run on the hardware, need this.
+            run = min(depth // 2, 32 if width < 8 else 128 // width) << (self.sparse and depth == self.depth)
+            return line % 16 + 16 * (k // run % 2), line // 16 * depth // 2 + k // (2 * run) * run + k % run
         lines = self.rows * self.blocks
         groups = self.wave_size // lines
         if self.is_mfma:
@@ -84,7 +90,7 @@ class MatrixShape:
             return column + 16 * (row % groups), row // groups
         if not self.is_mfma:
             per_lane = 16 // groups
-            return column + 16 * (row // 8) + 32 * (row % 8 // per_lane), row % per_lane
+            return column + 16 * (row // 8 % 2) + 32 * (row % 8 // per_lane), row // 16 * per_lane + row % per_lane
         if self.result_type == "f64":
             return column + 4 * block + 16 * (row % 4), row // 4
         side_by_side = -(-256 // (self.rows * self.columns))
@@ -98,9 +104,14 @@ def matrix_shape(instruction: Instruction, target: Target, wave_size: int) -> Ma
     rows, columns, depth = map(int, name["sizes"].split("x"))
     a_type, b_type = name["a"], name["b"] or name["a"]
     if a_type == "f8f6f4":
-        a_type, b_type = (_MIXED_FORMATS[instruction.modifier(field)] for field in ("cbsz", "blgp"))
+        fields = ("cbsz", "blgp") if name["family"] == "mfma" else ("matrix_a_fmt", "matrix_b_fmt")
+        a_type, b_type = (_MIXED_FORMATS[instruction.modifier(field)] for field in fields)
+    elif a_type == "f4":
+        a_type = b_type = "fp4"
     # Older names do not state the blocks, but the result's size gives them away.
     elements = instruction.destinations[0].dwords * wave_size * 32 // max(type_width(name["result"]), 32)
     blocks = max(elements // (rows * columns), 1)
     sparse = name["family"] in ("smfmac", "swmmac")
-    return MatrixShape(rows, columns, depth, blocks, a_type, b_type, name["result"], sparse, target, wave_size)
+    sizes, types = (rows, columns, depth, blocks), (a_type, b_type, name["result"])
+    addend_type, scale_block = name["addend"] or name["result"], int(name["scale_block"] or 32)
+    return MatrixShape(*sizes, *types, sparse, target, wave_size, addend_type, scale_block)

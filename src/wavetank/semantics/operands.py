@@ -64,6 +64,8 @@ def write(wave: Wave, operand: Operand, value: Value, *, lanes: Bool | None = No
 
 
 def read_mask(wave: Wave, operand: Operand) -> Bool:
+    if operand.file in (File.VECTOR, File.ACCUMULATOR):
+        raise UnsupportedError("a lane mask cannot be in a vector register")
     return lanes_of(read(wave, operand, UNSIGNED[wave.size]))
 
 
@@ -91,7 +93,16 @@ def _literal(bits: U32, kind: type[V]) -> V:
     return bits.to(UNSIGNED[kind.width]).view(kind)
 
 
+def flat_scratch_window(wave: Wave) -> U32:
+    """The upper dword of src_flat_scratch_base. It differs between waves, so that none takes another's for its own."""
+    return wave.number_in_group + (PRIVATE_APERTURE + 1)
+
+
 def _special(wave: Wave, operand: Operand) -> U64:
+    if operand.index == isa.FLAT_SCRATCH_BASE:
+        return join(U32(0), flat_scratch_window(wave))
+    if operand.index == isa.FLAT_SCRATCH_BASE_HIGH:
+        return flat_scratch_window(wave).to(U64)
     if operand.index in _APERTURES:
         return U64(_APERTURES[operand.index])
     if operand.index == isa.SCC:

@@ -12,7 +12,7 @@ from typing import Protocol
 
 from wavetank.isa import Operand
 from wavetank.semantics.mode import Mode, Rounding
-from wavetank.semantics.values import I32, U32, U64, Bool, Float, Int
+from wavetank.semantics.values import F32, I32, U32, U64, Bool, Float, Int
 from wavetank.target import Target
 
 # The upper dwords of the flat addresses that stand for LDS and for a lane's private memory.
@@ -98,6 +98,16 @@ class Factor:
 
 
 @dataclass(frozen=True)
+class Steps:
+    """A slower way to sum, for an addend whose width is its own or for rounding other than that of a chain of FMAs."""
+
+    depths: Sequence[Sequence[int]]  # the values of k that each step takes
+    add: Callable[[Sequence[F32], Sequence[F32], Float], Float]  # from their factors and the sum so far to the next
+    addend_width: int
+    addend_places: Places
+
+
+@dataclass(frozen=True)
 class MatrixProduct:
     """Each result is finish(start(c) + the sum of a * b over k, c), where c is the bits of the addend's element."""
 
@@ -113,6 +123,7 @@ class MatrixProduct:
     places: Places
     start: Callable[[Int], Float]  # gives F32 or F64, in which the products are summed
     finish: Callable[[Float, Int], Int]
+    steps: Steps | None = None
 
 
 class Wave(Protocol):

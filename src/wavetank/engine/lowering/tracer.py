@@ -9,6 +9,7 @@ from wavetank.engine.lowering.barriers import Barriers
 from wavetank.engine.lowering.forms import offset_field
 from wavetank.engine.lowering.products import multiply
 from wavetank.engine.lowering.registers import Registers
+from wavetank.engine.lowering.stepped_products import multiply_in_steps
 from wavetank.engine.lowering.tiles import copy_tile
 from wavetank.engine.native.function import Function, fetch
 from wavetank.engine.native.host import host
@@ -228,4 +229,7 @@ class Tracer(Registers):
 
     def multiply(self, product: MatrixProduct) -> None:
         self._impure()
-        multiply(self, product)
+        if product.steps:
+            multiply_in_steps(self, product, product.steps)
+        else:
+            multiply(self, product)

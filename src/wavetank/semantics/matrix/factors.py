@@ -46,7 +46,7 @@ def flush_halves(dword: U32, name: str) -> U32:
     return dword
 
 
-def spread_out(kept: Sequence[Float], positions: U32, choice: int) -> list[Float]:
+def spread_out(kept: Sequence[Float], positions: Sequence[U32], choice: int) -> list[Float]:
     """A sparse matrix with its zeros put back.
 
     Each two slots become four, and two bits for each slot say which of the four it goes to. Where those bits do not
@@ -56,6 +56,7 @@ def spread_out(kept: Sequence[Float], positions: U32, choice: int) -> list[Float
     slots: list[Float] = []
     for pair in range(0, len(kept), 2):
         first, second = kept[pair].to(F32), kept[pair + 1].to(F32)
-        first_place, second_place = (positions.field(first_bit + 2 * slot, 2) for slot in (pair, pair + 1))
+        dword, bit = divmod(first_bit + 2 * pair, 32)
+        first_place, second_place = (positions[dword].field(start, 2) for start in (bit, bit + 2))
         slots += [select(first_place == place, first, select(second_place == place, second, 0.0)) for place in range(4)]
     return slots

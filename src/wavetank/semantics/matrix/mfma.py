@@ -1,18 +1,17 @@
 """CDNA's matrix instructions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from wavetank.errors import UnsupportedError
 from wavetank.isa import Instruction
-from wavetank.isa.matrix import SCALE_BLOCK, MatrixShape
-from wavetank.semantics.lanes import rearrange
+from wavetank.isa.matrix import MatrixShape
 from wavetank.semantics.matrix.factors import every_lane, flush_halves, numbers, spread_out
 from wavetank.semantics.matrix.product import FP8_PAIRS, Summing, multiply, shape_of
+from wavetank.semantics.matrix.scales import scaled_for_mfma
 from wavetank.semantics.registry import procedure
-from wavetank.semantics.values import F32, F64, I32, U32, Float, select
-from wavetank.semantics.vector.float_rules import power_of_two
+from wavetank.semantics.values import F32, Float
 from wavetank.semantics.wave import Factor, Places, Wave
 from wavetank.target import Feature
 
@@ -24,7 +23,6 @@ _B_LANES: tuple[Callable[[int], int], ...] = (
     lambda lane: (lane + 16) % 64,
     *(partial(lambda group, lane: lane % 16 + 16 * group, group) for group in range(4)),
 )
-_NAN_SCALE = 0xFF
 
 
 def _factor_numbers(wave: Wave, instruction: Instruction, shape: MatrixShape) -> tuple[list[Float], list[Float]]:
@@ -100,7 +98,7 @@ def double_precision(wave: Wave, instruction: Instruction) -> None:
 def sparse(wave: Wave, instruction: Instruction) -> None:
     shape = shape_of(wave, instruction)
     kept, b_slots = _factor_numbers(wave, instruction, shape)
-    (positions,) = every_lane(wave, instruction.sources[2])
+    positions = every_lane(wave, instruction.sources[2])
     choice = 0 if instruction.modifier("cbsz") & 3 else instruction.modifier("abid")
     a = Factor(spread_out(kept, positions, choice), shape.expanded_a_place)
     multiply(wave, instruction, shape, a, Factor(b_slots, shape.b_place), _summing(wave, shape))
@@ -114,31 +112,10 @@ def mixed_formats(wave: Wave, instruction: Instruction) -> None:
     multiply(wave, instruction, shape, a, b, _summing(wave, shape))
 
 
-def _scale_exponents(wave: Wave, instruction: Instruction, side: int) -> U32:
-    """Biased by 127. The op_sel bits pick a byte of the register."""
-    low, high = (instruction.modifier(name) >> side & 1 for name in ("op_sel", "op_sel_hi"))
-    return every_lane(wave, instruction.sources[3 + side])[0].field(8 * (2 * high + low), 8)
-
-
-def _scaled(slots: Sequence[Float], places: Places, shape: MatrixShape, exponents: U32) -> Factor:
-    lanes = shape.wave_size
-    scale_lanes = [[0] * lanes for _ in slots]
-    for line in range(shape.rows):
-        for k in range(shape.depth):
-            lane, slot = places(0, line, k)
-            scale_lanes[slot][lane] = line + shape.rows * (k // SCALE_BLOCK)
-    scales = {}
-    for pattern in dict.fromkeys(map(tuple, scale_lanes)):
-        biased = exponents if pattern == tuple(range(lanes)) else rearrange(exponents, pattern)
-        scale = power_of_two(F64, biased.view(I32) - F32.bias())
-        scales[pattern] = select(biased == _NAN_SCALE, F64(float("nan")), scale)
-    return Factor([slot.to(F64) * scales[tuple(at)] for slot, at in zip(slots, scale_lanes, strict=True)], places)
-
-
 @procedure("v_mfma_scale_f32_{16x16x128,32x32x64}_f8f6f4")
 def scaled(wave: Wave, instruction: Instruction) -> None:
     shape = shape_of(wave, instruction)
     a_slots, b_slots = _factor_numbers(wave, instruction, shape)
-    a = _scaled(a_slots, shape.a_place, shape, _scale_exponents(wave, instruction, 0))
-    b = _scaled(b_slots, shape.b_place, shape, _scale_exponents(wave, instruction, 1))
+    a = scaled_for_mfma(wave, instruction, shape, 0, Factor(a_slots, shape.a_place))
+    b = scaled_for_mfma(wave, instruction, shape, 1, Factor(b_slots, shape.b_place))
     multiply(wave, instruction, shape, a, b, replace(_summing(wave, shape), wide=True))

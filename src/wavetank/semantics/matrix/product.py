@@ -1,6 +1,6 @@
 """What happens to the sums: the addend that they start from, and how they become results."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from wavetank.isa import Instruction
@@ -9,7 +9,7 @@ from wavetank.semantics.matrix.factors import in_vector_registers
 from wavetank.semantics.operands import read
 from wavetank.semantics.values import BF16, F16, F32, F64, I32, U32, Float, Int
 from wavetank.semantics.vector.float_rules import limit_overflow
-from wavetank.semantics.wave import Factor, MatrixProduct, Wave
+from wavetank.semantics.wave import Factor, MatrixProduct, Steps, Wave
 
 FP8_PAIRS = "{fp8,bf8}_{fp8,bf8}"
 _FLOATS: dict[str, type[Float]] = {"f16": F16, "bf16": BF16, "f32": F32, "f64": F64}
@@ -28,8 +28,14 @@ def shape_of(wave: Wave, instruction: Instruction) -> MatrixShape:
     return matrix_shape(instruction, wave.target, wave.size)
 
 
+def _fused(left: Sequence[F32], right: Sequence[F32], total: Float) -> Float:
+    for one, other in zip(left, right, strict=True):
+        total = other.to(type(total)).fma(one.to(type(total)), total)
+    return total
+
+
 def multiply(wave: Wave, instruction: Instruction, shape: MatrixShape, a: Factor, b: Factor, summing: Summing) -> None:
-    kind = _FLOATS.get(shape.result_type)
+    kind, addend_kind = _FLOATS.get(shape.result_type), _FLOATS.get(shape.addend_type)
     width = kind.width if kind else 32
 
     def places(block: int, row: int, column: int) -> tuple[int, int]:
@@ -37,9 +43,9 @@ def multiply(wave: Wave, instruction: Instruction, shape: MatrixShape, a: Factor
         return lane, slot * (shape.result_slot_width // width) + summing.upper_halves
 
     def start(bits: Int) -> Float:
-        if kind is None:
+        if addend_kind is None:
             return F32(0.0)
-        return summing.adjust(bits.view(kind)).to(F64 if kind is F64 or summing.wide else F32)
+        return summing.adjust(bits.view(addend_kind)).to(F64 if kind is F64 or summing.wide else F32)
 
     def finish(total: Float, bits: Int) -> Int:
         if kind is None:
@@ -50,6 +56,9 @@ def multiply(wave: Wave, instruction: Instruction, shape: MatrixShape, a: Factor
 
     result = instruction.destinations[0]
     source = result if shape.sparse else instruction.sources[2]
-    addend = source if in_vector_registers(source) else read(wave, source, kind or F32).bits
+    addend = source if in_vector_registers(source) else read(wave, source, addend_kind or F32).bits
+    steps = None
+    if addend_kind is not kind:
+        steps = Steps([range(k, k + 4) for k in range(0, shape.depth, 4)], _fused, 32, shape.result_place)
     sizes = (shape.blocks, shape.rows, shape.columns, shape.depth)
-    wave.multiply(MatrixProduct(*sizes, a, b, addend, result, width, places, start, finish))
+    wave.multiply(MatrixProduct(*sizes, a, b, addend, result, width, places, start, finish, steps))

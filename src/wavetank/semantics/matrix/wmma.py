@@ -1,13 +1,18 @@
-"""RDNA's matrix instructions."""
+"""The matrix instructions of generations 11 and 12."""
+
+from dataclasses import replace
 
 from wavetank.errors import UnsupportedError
 from wavetank.isa import Instruction
 from wavetank.isa.matrix import MatrixShape, type_width
+from wavetank.semantics.lanes import lane_index, rearrange
 from wavetank.semantics.matrix.factors import every_lane, numbers, spread_out
 from wavetank.semantics.matrix.product import FP8_PAIRS, Summing, multiply, shape_of
+from wavetank.semantics.matrix.scales import scaled_for_wmma
 from wavetank.semantics.registry import procedure
-from wavetank.semantics.values import Float
+from wavetank.semantics.values import U32, Float, select
 from wavetank.semantics.wave import Factor, Wave
+from wavetank.target import Feature
 
 _FACTOR_BITS, _ADDEND_BIT = 0b011, 0b100
 _HALF_TYPES = ("f16", "bf16")
@@ -15,21 +20,33 @@ _HALF_TYPES = ("f16", "bf16")
 
 def _refuse_meaningless(instruction: Instruction, shape: MatrixShape) -> None:
     integers = shape.result_type == "i32"
-    signs = (_FACTOR_BITS if shape.a_type in _HALF_TYPES else 0) | (0 if integers or shape.sparse else _ADDEND_BIT)
+    deep = shape.target.has(Feature.DEEP_WMMA)
+    signs = (_FACTOR_BITS if shape.a_type in _HALF_TYPES and not deep else 0) | (
+        0 if integers or shape.sparse else _ADDEND_BIT
+    )
     has_spare_halves = type_width(shape.result_type) < shape.result_slot_width
     allowed = {
         "neg_lo": _FACTOR_BITS if integers else signs,
         "neg_hi": signs,
         "clamp": int(integers),
-        "op_sel": 0b11 if shape.sparse else _ADDEND_BIT if has_spare_halves else 0,
+        "op_sel": 0b11 if shape.sparse and not deep else _ADDEND_BIT if has_spare_halves else 0,
     }
     for name, bits in allowed.items():
         if instruction.modifier(name) & ~bits:
             raise UnsupportedError(f"{instruction.mnemonic} with that {name} is not supported")
 
 
-def _saturates(wave: Wave, instruction: Instruction, shape: MatrixShape) -> bool:
-    return bool(instruction.modifier("clamp")) or (shape.result_type == "f16" and wave.mode.fp16_overflow)
+def _summing(wave: Wave, instruction: Instruction, shape: MatrixShape) -> Summing:
+    def adjust(addend: Float) -> Float:
+        magnitude = abs(addend) if instruction.modifier("neg_hi") & _ADDEND_BIT else addend
+        return -magnitude if instruction.modifier("neg_lo") & _ADDEND_BIT else magnitude
+
+    limited = ("f16", "bf16", "i32") if wave.target.has(Feature.DEEP_WMMA) else ("f16",)
+    saturates = bool(instruction.modifier("clamp")) or (shape.result_type in limited and wave.mode.fp16_overflow)
+    upper_halves = not shape.sparse and bool(instruction.modifier("op_sel"))
+    return Summing(
+        adjust, wide=saturates and shape.result_type == "bf16", saturates=saturates, upper_halves=upper_halves
+    )
 
 
 def _factor_numbers(wave: Wave, instruction: Instruction, side: int, name: str) -> list[Float]:
@@ -41,35 +58,58 @@ def _factor_numbers(wave: Wave, instruction: Instruction, side: int, name: str) 
     return numbers(wave, dwords, name, signed=bool(low))
 
 
+def _dense_factors(wave: Wave, instruction: Instruction, shape: MatrixShape) -> tuple[Factor, Factor]:
+    _refuse_meaningless(instruction, shape)
+    a = Factor(_factor_numbers(wave, instruction, 0, shape.a_type), shape.a_place)
+    return a, Factor(_factor_numbers(wave, instruction, 1, shape.b_type), shape.b_place)
+
+
 @procedure(
-    "v_wmma_{f32_16x16x16_f16,f32_16x16x16_bf16,f16_16x16x16_f16,bf16_16x16x16_bf16}",
-    "v_wmma_i32_16x16x{16_iu8,16_iu4,32_iu4}",
+    "v_wmma_{f32,f16}_16x16x{16,32}_f16",
+    "v_wmma_{f32,bf16}_16x16x{16,32}_bf16",
+    "v_wmma_{f32_16x16x4_f32,bf16f32_16x16x32_bf16}",
+    "v_wmma_i32_16x16x{16_iu8,64_iu8,16_iu4,32_iu4}",
     f"v_wmma_f32_16x16x16_{FP8_PAIRS}",
+    f"v_wmma_{{f32,f16}}_16x16x{{64,128}}_{FP8_PAIRS}",
+    "v_wmma_f32_{16x16x128_f8f6f4,32x16x128_f4}",
 )
 def dense(wave: Wave, instruction: Instruction) -> None:
     shape = shape_of(wave, instruction)
-    _refuse_meaningless(instruction, shape)
+    multiply(wave, instruction, shape, *_dense_factors(wave, instruction, shape), _summing(wave, instruction, shape))
 
-    def adjust(addend: Float) -> Float:
-        magnitude = abs(addend) if instruction.modifier("neg_hi") & _ADDEND_BIT else addend
-        return -magnitude if instruction.modifier("neg_lo") & _ADDEND_BIT else magnitude
 
-    a = Factor(_factor_numbers(wave, instruction, 0, shape.a_type), shape.a_place)
-    b = Factor(_factor_numbers(wave, instruction, 1, shape.b_type), shape.b_place)
-    saturates, upper_halves = _saturates(wave, instruction, shape), bool(instruction.modifier("op_sel"))
-    multiply(wave, instruction, shape, a, b, Summing(adjust, saturates=saturates, upper_halves=upper_halves))
+@procedure("v_wmma_scale{,16}_f32_{16x16x128_f8f6f4,32x16x128_f4}")
+def scaled(wave: Wave, instruction: Instruction) -> None:
+    shape = shape_of(wave, instruction)
+    factors = enumerate(_dense_factors(wave, instruction, shape))
+    a, b = (scaled_for_wmma(wave, instruction, shape, side, factor) for side, factor in factors)
+    multiply(wave, instruction, shape, a, b, replace(_summing(wave, instruction, shape), wide=True))
+
+
+def _positions(wave: Wave, instruction: Instruction) -> list[U32]:
+    """In the order of each lane's slots of A."""
+    dwords = every_lane(wave, instruction.sources[2])
+    if not wave.target.has(Feature.DEEP_WMMA):
+        return dwords
+    # Here each half of the wave has the positions for one half of k, though it holds every second quarter of A.
+    is_lower, halves = lane_index() < 16, [[lane % 16 + first for lane in range(32)] for first in (0, 16)]
+    if len(dwords) == 2:
+        return [select(is_lower, rearrange(dwords[0], half), rearrange(dwords[1], half)) for half in halves]
+    early, late = (rearrange(dwords[0], half) for half in halves)
+    return [select(is_lower, early & 0xFFFF | late << 16, early >> 16 | late & 0xFFFF0000)]
 
 
 @procedure(
-    "v_swmmac_{f32_16x16x32_f16,f32_16x16x32_bf16,f16_16x16x32_f16,bf16_16x16x32_bf16}",
-    "v_swmmac_i32_16x16x{32_iu8,32_iu4,64_iu4}",
-    f"v_swmmac_f32_16x16x32_{FP8_PAIRS}",
+    "v_swmmac_{f32,f16}_16x16x{32,64}_f16",
+    "v_swmmac_{f32,bf16}_16x16x{32,64}_bf16",
+    "v_swmmac_bf16f32_16x16x64_bf16",
+    "v_swmmac_i32_16x16x{32_iu8,128_iu8,32_iu4,64_iu4}",
+    f"v_swmmac_{{f32_16x16x32,f32_16x16x128,f16_16x16x128}}_{FP8_PAIRS}",
 )
 def sparse(wave: Wave, instruction: Instruction) -> None:
     shape = shape_of(wave, instruction)
-    _refuse_meaningless(instruction, shape)
-    (positions,) = every_lane(wave, instruction.sources[2])
-    kept = _factor_numbers(wave, instruction, 0, shape.a_type)
-    a = Factor(spread_out(kept, positions, instruction.modifier("op_sel")), shape.expanded_a_place)
-    b = Factor(_factor_numbers(wave, instruction, 1, shape.b_type), shape.b_place)
-    multiply(wave, instruction, shape, a, b, Summing(saturates=_saturates(wave, instruction, shape)))
+    kept, b = _dense_factors(wave, instruction, shape)
+    a = Factor(
+        spread_out(kept.slots, _positions(wave, instruction), instruction.modifier("op_sel")), shape.expanded_a_place
+    )
+    multiply(wave, instruction, shape, a, b, _summing(wave, instruction, shape))

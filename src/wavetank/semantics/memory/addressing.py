@@ -4,11 +4,15 @@ from wavetank.errors import UnsupportedError
 from wavetank.isa import NULL, Encoding, Instruction, Operand
 from wavetank.semantics.lanes import lane_index
 from wavetank.semantics.memory.buffers import buffer_access
-from wavetank.semantics.operands import M0, read
-from wavetank.semantics.values import U32, U64
-from wavetank.semantics.wave import Access, Space, Wave
+from wavetank.semantics.memory.large_buffers import large_buffer_access
+from wavetank.semantics.operands import M0, flat_scratch_window, read
+from wavetank.semantics.values import I32, U32, U64, select, split
+from wavetank.semantics.wave import PRIVATE_APERTURE, Access, Space, Wave
+from wavetank.target import Feature
 
 _COHERENCE_BITS = ("glc", "sc0", "sc1", "scope")
+_SIGN = 1 << 31
+_SCRATCH_LANE_SHIFT = 20  # in the upper dword of a flat address
 
 
 def required(instruction: Instruction, role: str) -> Operand:
@@ -27,23 +31,45 @@ def access_of(wave: Wave, instruction: Instruction, size: int, *, divisible: boo
     """Unless it is `divisible`, a buffer access is in range or out of it as a whole."""
     refuse_graphics(instruction)
     if instruction.encoding is Encoding.MUBUF:
-        return buffer_access(wave, instruction, size, divisible=divisible)
+        describe = large_buffer_access if wave.target.has(Feature.LARGE_BUFFERS) else buffer_access
+        return describe(wave, instruction, size, divisible=divisible)
     offset, vaddr, saddr = wave.offset().to(U64), instruction.operand("vaddr"), instruction.operand("saddr")
     if saddr and saddr.index == NULL:
         saddr = None
     offsets = read(wave, vaddr, U32) if vaddr else U32(0)
+    scale = size if instruction.modifier("scale_offset") else 1
     if "addtid" in instruction.mnemonic:
-        offsets = lane_index() * 4
+        offsets, scale = lane_index() * 4, 1
     if instruction.encoding is Encoding.DS:
         start = U32(0) if vaddr else read(wave, M0, U32) & 0xFFFF
         return Access(Space.LDS, size, wave.active, offset + start.to(U64), offsets)
     if instruction.encoding is Encoding.SCRATCH:
         start = read(wave, saddr, U32) if saddr else U32(0)
-        return Access(Space.PRIVATE, size, wave.active, offset + start.to(U64), offsets)
+        return Access(Space.PRIVATE, size, wave.active, offset + start.to(U64), offsets * scale)
+    if instruction.encoding is Encoding.FLAT and wave.target.has(Feature.GLOBAL_SCRATCH):
+        start64 = read(wave, saddr or required(instruction, "vaddr"), U64) + offset
+        return _flat_access(wave, size, start64 + offsets.view(I32).to(U64) * scale if saddr else start64)
+    if saddr and wave.target.has(Feature.SIGNED_LANE_OFFSETS):
+        return _signed_access(wave, size, read(wave, saddr, U64) + offset, offsets, scale)
     if saddr:
         return Access(Space.GLOBAL, size, wave.active, read(wave, saddr, U64) + offset, offsets)
     space = Space.FLAT if instruction.encoding is Encoding.FLAT else Space.GLOBAL
     return Access(space, size, wave.active, offset, offsets, wave.register(vaddr, 1) if vaddr else U32(0))
+
+
+def _signed_access(wave: Wave, size: int, base: U64, offsets: U32, scale: int) -> Access:
+    if scale == 1:
+        return Access(Space.GLOBAL, size, wave.active, base - _SIGN, offsets ^ _SIGN)
+    far = Access(Space.GLOBAL, size, wave.active, base, *split(offsets.view(I32).to(U64) * scale))
+    is_far = wave.active & (offsets >= (1 << 32) // scale)
+    return Access(Space.GLOBAL, size, wave.active, base, offsets * scale, unless=[(is_far, [far])])
+
+
+def _flat_access(wave: Wave, size: int, address: U64) -> Access:
+    """A flat address of scratch names a wave and a lane. Only the lane's own is mapped, so any other faults."""
+    low, high = split(address)
+    is_own_scratch = high == flat_scratch_window(wave) + (lane_index() << _SCRATCH_LANE_SHIFT)
+    return Access(Space.FLAT, size, wave.active, U64(0), low, select(is_own_scratch, U32(PRIVATE_APERTURE), high))
 
 
 def paired_accesses(wave: Wave, instruction: Instruction, size: int) -> list[Access]:

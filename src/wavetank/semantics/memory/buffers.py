@@ -12,6 +12,10 @@ _CHECK_INDEX_AND_OFFSET, _CHECK_INDEX, _CHECK_NOT_EMPTY, _CHECK_RAW = range(4)
 _STRIDE_SCALES_LOG2 = 0x5320  # four bits for each value of the field
 
 
+def scaled_stride(stride: U32, code: U32) -> U32:
+    return stride << (U32(_STRIDE_SCALES_LOG2) >> (code * 4) & 0xF)
+
+
 class Descriptor:
     """The fields of the four scalar registers that describe a buffer."""
 
@@ -19,7 +23,7 @@ class Descriptor:
         low, high, self.records, self.flags = (wave.register(operand, dword) for dword in range(4))
         generation = wave.target.generation
         self.base = join(low, high & 0xFFFF)
-        self.stride = high.field(16, 14)
+        self.stride = self.unscaled_stride = high.field(16, 14)
         self.adds_lane = self.flags.bit(23)
         self.index_stride_log2 = self.flags.field(21, 2) + 3
         self.check = self.flags.field(28, 2)
@@ -30,7 +34,7 @@ class Descriptor:
             self.swizzled, self.element_log2 = high >> 30 != 0, select(high >> 30 == 3, U32(4), 2)
             self.data_format = self.flags.field(12, 6)
         if generation >= 12:
-            self.stride <<= U32(_STRIDE_SCALES_LOG2) >> (self.flags.field(18, 2) * 4) & 0xF
+            self.stride = scaled_stride(self.stride, self.flags.field(18, 2))
 
 
 def _fits(offset: U32, size: U32, limit: U32) -> Bool:

@@ -7,11 +7,13 @@ from wavetank.semantics.lanes import lane_index, pull
 from wavetank.semantics.memory.addressing import note_if_coherent, required
 from wavetank.semantics.memory.atomics import INTEGER_UPDATES, data_of, dwords_of
 from wavetank.semantics.memory.buffers import Descriptor
+from wavetank.semantics.memory.large_buffers import LargeDescriptor
 from wavetank.semantics.memory.updates import Update
 from wavetank.semantics.operands import read
 from wavetank.semantics.registry import no_effect, procedure
 from wavetank.semantics.values import I32, U32, U64
 from wavetank.semantics.wave import Access, Space, Wave
+from wavetank.target import Feature
 
 no_effect(
     "s_dcache_{inv,inv_vol,wb,wb_vol,discard,discard_x2}",
@@ -23,11 +25,15 @@ def _locate(wave: Wave, instruction: Instruction, size: int) -> tuple[U64, U32 |
     """The address and, for a buffer, how many bytes from there are in range. Misaligning bits are ignored."""
     sbase, soffset = required(instruction, "sbase"), instruction.operand("soffset")
     aligned = -min(size, 4)
-    offset = (wave.offset().to(U64) & aligned) + ((read(wave, soffset, U32) & aligned).to(U64) if soffset else 0)
-    if not instruction.mnemonic.startswith("s_buffer"):
+    is_buffer = instruction.mnemonic.startswith("s_buffer")
+    scale = size if instruction.modifier("scale_offset") and not is_buffer else 1
+    offset = wave.offset().to(U64) & aligned
+    if soffset:
+        offset += read(wave, soffset, U32).to(U64) * scale & aligned
+    if not is_buffer:
         return (read(wave, sbase, U64) & aligned) + offset, None
-    buffer = Descriptor(wave, sbase)
-    left = (buffer.stride.max(1).to(U64) * buffer.records.to(U64)).saturating_sub(offset)
+    buffer = LargeDescriptor(wave, sbase) if wave.target.has(Feature.LARGE_BUFFERS) else Descriptor(wave, sbase)
+    left = (buffer.unscaled_stride.max(1).to(U64) * buffer.records.to(U64)).saturating_sub(offset)
     return (buffer.base & aligned) + offset, left.min(size).to(U32) & aligned
 
 

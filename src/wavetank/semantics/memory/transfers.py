@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+from wavetank.errors import UnsupportedError
 from wavetank.isa import Encoding, Instruction
 from wavetank.semantics.lanes import lane_index
 from wavetank.semantics.memory.addressing import access_of, note_if_coherent, paired_accesses, required
@@ -15,6 +16,7 @@ from wavetank.target import Feature
 _SPACES = "{buffer,flat,global,scratch}"
 
 no_effect("buffer_{inv,invl2,wbl2,wbinvl1,wbinvl1_vol,gl0_inv,gl1_inv}", "global_{inv,wb,wbinv}", "ds_nop")
+no_effect("{flat,global}_prefetch_b8")
 
 
 def _extended(loaded: U32, size: int, *, signed: bool) -> U32:
@@ -67,6 +69,8 @@ def store_pair(wave: Wave, instruction: Instruction, *, size: int) -> None:
 
 def _block_accesses(wave: Wave, instruction: Instruction) -> list[Access]:
     """One access for each of 32 registers, of which M0 picks those that move."""
+    if instruction.modifier("scale_offset"):
+        raise UnsupportedError(f"{instruction.mnemonic} has no published scale for scale_offset")
     first, picked = access_of(wave, instruction, 4), read(wave, M0, U32)
     return [replace(first, lanes=first.lanes & picked.bit(n), base=first.base + 4 * n) for n in range(32)]
 
@@ -91,6 +95,10 @@ for _size, _older in ((4, "dword"), (8, "dwordx2"), (12, "dwordx3"), (16, "dword
     procedure(f"{_SPACES}_load_{{{_older},{_bits}}}", f"ds_{{read,load}}_{_bits}")(partial(load, size=_size))
     procedure(f"{{global,scratch}}_load_lds_{_older}")(partial(load, size=_size))
     procedure(f"{_SPACES}_store_{{{_older},{_bits}}}", f"ds_{{write,store}}_{_bits}")(partial(store, size=_size))
+
+# A wave that sleeps on a monitored address may wake at any time, so nothing needs to watch it.
+for _size in (4, 8, 16):
+    procedure(f"{{flat,global}}_load_monitor_b{8 * _size}")(partial(load, size=_size))
 
 procedure("{ds_read,ds_load,global_load}_addtid_b32")(partial(load, size=4))
 procedure("{ds_write,ds_store,global_store}_addtid_b32")(partial(store, size=4))
