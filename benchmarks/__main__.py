@@ -6,10 +6,11 @@ import warnings
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import costs, throughput
+from benchmarks import costs, throughput, triton_speed
 
 SECTIONS = {
     "throughput": throughput.against_numpy,
+    "triton": triton_speed.on_every_target,
     "threads": throughput.two_threads,
     "latency": costs.latency,
     "memory": costs.memory,

@@ -16,6 +16,7 @@ from wavetank.target import target_named
 class Built:
     kernel: wt.Kernel
     code: bytes
+    assembly: str
     block: int
     lds: int
 
@@ -25,7 +26,7 @@ class Built:
 
 
 def build(
-    function: Any, target: str, types: str, constants: dict[str, object], *, aligned: bool = True, **options: int
+    function: Any, target: str, types: str, constants: dict[str, Any], *, aligned: bool = True, **options: int
 ) -> Built:
     """`aligned` promises what Triton's launcher finds for itself: pointers and integers are multiples of 16."""
     signature = dict(zip(function.arg_names, types.split(), strict=False)) | dict.fromkeys(constants, "constexpr")
@@ -35,11 +36,13 @@ def build(
             hints[number,] = [["tt.divisibility", 16]] + [["tt.pointer_range", 32]] * kind.startswith("*")
     wave_size = target_named(target).wave_sizes[0]
     source = ASTSource(function, signature, constants, hints)
-    compiled = triton.compile(source, target=GPUTarget("hip", target, wave_size), options=options)
-    code = compiled.asm["hsaco"]
-    return Built(
-        wt.load(code)[function.__name__], code, compiled.metadata.num_warps * wave_size, compiled.metadata.shared
-    )
+    return loaded(triton.compile(source, target=GPUTarget("hip", target, wave_size), options=options))
+
+
+def loaded(compiled: Any) -> Built:
+    code, metadata = compiled.asm["hsaco"], compiled.metadata
+    block = metadata.num_warps * metadata.warp_size
+    return Built(wt.load(code)[metadata.name], code, compiled.asm["amdgcn"], block, metadata.shared)
 
 
 @triton.jit

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,8 @@ from benchmarks import triton_kernels
 from wavetank.target import target_named
 
 GEMM_SIZE = 1024
+GEMM_TILES = {"TILE_M": 128, "TILE_N": 128, "TILE_K": 32}
+ATTENTION_SIZES = {"WIDTH": 64, "TILE_Q": 128, "TILE_K": 64, "CAUSAL": False}
 
 
 @dataclass(frozen=True)
@@ -33,26 +35,26 @@ def gemm_arrays() -> tuple[Any, Any, Any]:
     return a, b, np.zeros((GEMM_SIZE, GEMM_SIZE), np.float32)
 
 
-def _against_matmul(launch: Callable[..., wt.Run], a: Any, b: Any, out: Any) -> Workload:
+def against_matmul(launch: Callable[..., wt.Run], a: Any, b: Any, out: Any) -> Workload:
     wide_a, wide_b, expected = a.astype(np.float32), b.astype(np.float32), np.zeros_like(out)
     return Workload(launch, lambda: np.matmul(wide_a, wide_b, out=expected), lambda: np.array_equal(out, expected))
 
 
 @cache
 def built_gemm(target: str, aligned: bool = True) -> triton_kernels.Built:
-    tiles: dict[str, object] = {"TILE_M": 128, "TILE_N": 128, "TILE_K": 32}
-    return triton_kernels.build(triton_kernels.matmul, target, "*fp16 *fp16 *fp32 i32 i32 i32", tiles, aligned=aligned)
+    types = "*fp16 *fp16 *fp32 i32 i32 i32"
+    return triton_kernels.build(triton_kernels.matmul, target, types, GEMM_TILES, aligned=aligned)
 
 
 def triton_gemm(target: str, aligned: bool = True) -> Workload:
     built, (a, b, out), n = built_gemm(target, aligned), gemm_arrays(), GEMM_SIZE
-    return _against_matmul(lambda **options: built.launch(a, b, out, n, n, n, grid=(8, 8), **options), a, b, out)
+    return against_matmul(lambda **options: built.launch(a, b, out, n, n, n, grid=(8, 8), **options), a, b, out)
 
 
 def gemm(target: str) -> Workload:
     kernel, (a, b, out), n = small_kernels(target)["gemm"], gemm_arrays(), GEMM_SIZE
     shape = {"grid": (n // 16, n // 16), "block": target_named(target).wave_sizes[0]}
-    return _against_matmul(lambda **options: kernel.launch(a, b, out, n, **shape, **options), a, b.T, out)
+    return against_matmul(lambda **options: kernel.launch(a, b, out, n, **shape, **options), a, b.T, out)
 
 
 def copy(target: str) -> Workload:
@@ -96,25 +98,30 @@ def alu(target: str) -> Workload:
     )
 
 
-def attention(target: str) -> Workload:
-    heads, length, width = 4, 1024, 64
-    sizes: dict[str, object] = {"WIDTH": width, "TILE_Q": 128, "TILE_K": 64, "CAUSAL": False}
-    built = triton_kernels.build(triton_kernels.attention, target, "*fp16 *fp16 *fp16 *fp32 i32 fp32", sizes)
-    q, k, v = np.random.default_rng(0).standard_normal((3, heads, length, width)).astype(np.float16)
+def attention_arrays() -> tuple[Any, Any, Any, Any]:
+    q, k, v = np.random.default_rng(0).standard_normal((3, 4, 1024, 64)).astype(np.float16)
+    return q, k, v, np.zeros(q.shape, np.float32)
+
+
+def against_attention(launch: Callable[..., wt.Run], q: Any, k: Any, v: Any, out: Any) -> Workload:
+    heads, length, width = q.shape
     wide_q, wide_k, wide_v = (each.astype(np.float32) for each in (q, k, v))
-    out, expected = np.zeros((2, heads, length, width), np.float32)
-    scores = np.zeros((heads, length, length), np.float32)
+    expected, scores = np.zeros_like(out), np.zeros((heads, length, length), np.float32)
 
     def baseline() -> None:
         np.matmul(wide_q * width**-0.5, wide_k.mT, out=scores)
         np.exp(np.subtract(scores, scores.max(-1, keepdims=True), out=scores), out=scores)
         np.divide(np.matmul(scores, wide_v, out=expected), scores.sum(-1, keepdims=True), out=expected)
 
-    return Workload(
-        lambda **options: built.launch(q, k, v, out, length, width**-0.5, grid=(length // 128, heads), **options),
-        baseline,
-        lambda: np.allclose(out, expected, atol=1e-3),
-    )
+    return Workload(launch, baseline, lambda: np.allclose(out, expected, atol=1e-3))
+
+
+def attention(target: str) -> Workload:
+    built = triton_kernels.build(triton_kernels.attention, target, "*fp16 *fp16 *fp16 *fp32 i32 fp32", ATTENTION_SIZES)
+    arrays = attention_arrays()
+    heads, length, width = arrays[0].shape
+    grid = (length // ATTENTION_SIZES["TILE_Q"], heads)
+    return against_attention(partial(built.launch, *arrays, length, width**-0.5, grid=grid), *arrays)
 
 
 WORKLOADS: dict[str, Callable[[str], Workload]] = {
