@@ -2,12 +2,14 @@
 
 import signal
 import sys
+from itertools import takewhile
 from typing import Annotated
 
 import typer
 
 from wavetank.cli import disasm, execute, info, run
-from wavetank.cli.output import BAD_INPUT, INTERRUPTED, complain, show
+from wavetank.cli.output import BAD_INPUT, INTERRUPTED, report, show
+from wavetank.errors import InputError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 # Negative numbers look like options, so `run` sorts out the unknown ones itself.
@@ -40,7 +42,8 @@ def main() -> None:
     try:
         status = app(sys.argv[1:] or ["--help"], prog_name="wavetank", standalone_mode=False)
     except typer.TyperException as error:
-        complain(f"{error.format_message()} (see --help)")
+        own_words = takewhile(lambda word: word != "--", sys.argv)
+        report(InputError(f"{error.format_message()} (see --help)"), as_json="--json" in own_words)
         status = BAD_INPUT
     except KeyboardInterrupt:
         status = INTERRUPTED

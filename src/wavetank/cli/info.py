@@ -79,15 +79,20 @@ def _describe(kernel: Kernel, items: int | None, dynamic_lds: int, *, decode: bo
         raise InputError(
             f"{kernel.name} would need {lds:,} bytes of LDS; {target.name} has {target.lds_per_workgroup:,}"
         )
-    resident = occupancy(
-        target,
-        wave_size=descriptor.wave_size,
-        vgprs=descriptor.vgprs,
-        sgprs=details.sgpr_count,
-        lds=lds,
-        workgroup_size=items,
-        wgp_mode=descriptor.wgp_mode,
+    allocated, used = (
+        occupancy(
+            target,
+            wave_size=descriptor.wave_size,
+            vgprs=vgprs,
+            sgprs=details.sgpr_count,
+            lds=lds,
+            workgroup_size=items,
+            wgp_mode=descriptor.wgp_mode,
+        )
+        for vgprs in (descriptor.vgprs, max(details.vgpr_count, 1))
     )
+    # Where LDS sets the limit, LLVM pads the descriptor's VGPRs to match it. Those are not the cause.
+    resident = used if used.waves_per_simd == allocated.waves_per_simd else allocated
     return {
         "name": kernel.name,
         "code_object_version": code.version,

@@ -40,6 +40,12 @@ def complain(message: str) -> None:
     _write(f"wavetank: {message}", sys.stderr)
 
 
+def report(error: Error, *, as_json: bool) -> None:
+    complain(str(error))
+    if as_json:
+        show_json({"error": type(error).__name__, "message": str(error)})
+
+
 def columns(rows: Sequence[Sequence[object]]) -> list[str]:
     """Align rows of cells. A library has thousands of kernels, too many for a rich table."""
     cells = [[str(cell) for cell in row] for row in rows]
@@ -55,9 +61,7 @@ def reporting_errors(as_json: bool) -> Iterator[None]:
         except MemoryError:
             raise InputError("there is not enough memory") from None
     except Error as error:
-        complain(str(error))
-        if as_json:
-            show_json({"error": type(error).__name__, "message": str(error)})
+        report(error, as_json=as_json)
         raise typer.Exit(FAULT if isinstance(error, KernelFault) else BAD_INPUT) from None
 
 
