@@ -1,0 +1,247 @@
+"""wavetank run"""
+
+import errno
+import io
+import os
+import pickle
+import signal
+import subprocess
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+from api.building import HERE
+from cli.commands import COMMAND, EXAMPLES, refusal, wavetank
+
+from wavetank.binary import compile_source
+from wavetank.cli.npy import Npy
+
+VADD = "run vadd.co --grid 2 --block 64"
+ONE = "--grid 1 --block 1"
+A, B = np.arange(100, dtype=np.float32), np.full(100, 0.5, np.float32)
+
+
+@pytest.fixture(scope="module")
+def code_objects():
+    sources = (EXAMPLES / "vadd.hip", HERE / "arguments.hip", HERE / "faults.hip", HERE / "launch.hip")
+    return {f"{source.stem}.co": compile_source(source, "gfx942") for source in sources}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch, code_objects):
+    monkeypatch.chdir(tmp_path)
+    for name, content in code_objects.items():
+        Path(name).write_bytes(content)
+    np.save("a.npy", A)
+    np.save("b.npy", B)
+
+
+def files():
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+def saved(array):
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+def test_a_source_is_compiled_and_run_by_the_installed_command():
+    words = ["--target", "gfx1201", "--grid", "2", "--block", "64", "a.npy", "b.npy", "out.npy=f32:10x10", "100"]
+    done = subprocess.run([*COMMAND, "run", EXAMPLES / "vadd.hip", *words], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.startswith("vadd on gfx1201: ") and done.stdout.endswith("\nwrote out.npy\n")
+    np.testing.assert_array_equal(np.load("out.npy"), (A + B).reshape(10, 10), strict=True)
+
+
+def test_json_and_only_what_changed_is_written():
+    report = wavetank(f"{VADD} vadd a.npy b.npy a.npy 100 --json").json
+    assert report.keys() >= {"instructions", "seconds"} and report["instructions"] > 0
+    assert (report["kernel"], report["target"], report["written"]) == ("vadd", "gfx942", ["a.npy"])
+    np.testing.assert_array_equal(np.load("a.npy"), A + B)
+    assert wavetank(f"{VADD} a.npy b.npy a.npy 0").output.endswith("no array changed\n")
+
+
+def test_an_output_folder_leaves_the_inputs_and_holds_nothing_stale():
+    wavetank(f"{VADD} a.npy b.npy a.npy 100 -o new/results")
+    np.testing.assert_array_equal(np.load("a.npy"), A)
+    np.testing.assert_array_equal(np.load("new/results/a.npy"), A + B)
+    wavetank(f"{VADD} a.npy b.npy a.npy 0 -o new/results")
+    np.testing.assert_array_equal(np.load("new/results/a.npy"), A)
+
+
+def test_each_way_to_write_a_value():
+    wavetank(f"run arguments.co scalars {ONE} out.npy=float64:9 -1 i16:-2 0x10 -5000000000 +7 f16:0.5 -.25 -1e-3 1")
+    assert np.load("out.npy").tolist() == [-1, -2, 16, -5e9, 7, 0.5, -0.25, -1e-3, 1]
+    wavetank(f"run arguments.co structure {ONE} 1 hex:{'07' + '00' * 13 + 'f03f' + '0300' * 4} out.npy=f64:4")
+    assert np.load("out.npy").tolist() == [1, 7, 1, 3]
+    wavetank(f"run arguments.co structure {ONE} 1 f64:0,2.5,0 out.npy=f64:4")
+    assert np.load("out.npy").tolist() == [1, 0, 2.5, 0]
+    wavetank(f"run arguments.co scale {ONE} null -inf 0")
+
+
+def test_grids_and_dynamic_lds():
+    wavetank("run launch.co indices out.npy=u32:4x3x2x3x3 --grid 2,3,4 --block 1x1x1 --threads 2")
+    assert np.load("out.npy")[3, 2, 1, 1].tolist() == [1, 2, 3]
+    wavetank("run launch.co both_kinds_of_lds out.npy=u32:101 4000 --grid 1 --block 101 --lds 16004")
+    assert np.load("out.npy")[0] == 100 * 0x10001
+
+
+def test_compiler_flags():
+    Path("my kernel.cl").write_text("kernel void k(global int *out) { *out = ONE + TWO; }")
+    wavetank(f"run 'my kernel.cl' 'é 1.npy=i32:1' {ONE} --target gfx90a --flags '-DONE=1 -O1' --flags -DTWO=2")
+    assert np.load("é 1.npy").tolist() == [3]
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, ml_dtypes.float8_e5m2, np.bool_, np.dtype("i1,f4")])
+def test_a_file_keeps_its_header(dtype):
+    before = saved(np.zeros((2, 3), dtype))
+    Path("x.npy").write_bytes(before)
+    wavetank("run faults.co fill x.npy --grid 1 --block 6")
+    header = len(before) - 6 * np.dtype(dtype).itemsize
+    assert Path("x.npy").read_bytes() == before[:header] + b"\1" * 6 + before[header + 6 :]
+
+
+def test_big_endian_files_are_converted_both_ways():
+    np.save("a.npy", A.astype(">f4"))
+    wavetank(f"{VADD} a.npy b.npy a.npy 100")
+    np.testing.assert_array_equal(np.load("a.npy"), (A + B).astype(">f4"), strict=True)
+
+
+def test_fortran_order_is_never_guessed():
+    np.save("t.npy", A.reshape(10, 10).T)
+    assert "--order" in refusal(f"{VADD} t.npy b.npy out.npy=f32:100 100")
+    wavetank(f"{VADD} t.npy b.npy out.npy=f32:100 100 --order stored")
+    np.testing.assert_array_equal(np.load("out.npy"), A + B)
+    wavetank(f"{VADD} t.npy a.npy t.npy 100 --order C")
+    np.testing.assert_array_equal(np.load("t.npy"), A.reshape(10, 10).T + A.reshape(10, 10))
+
+
+def test_links_and_permissions_are_kept():
+    Path("link.npy").symlink_to("a.npy")
+    Path("a.npy").chmod(0o640)
+    wavetank(f"{VADD} a.npy b.npy link.npy 100")
+    assert Path("link.npy").is_symlink() and Path("a.npy").stat().st_mode & 0o777 == 0o640
+    np.testing.assert_array_equal(np.load("a.npy"), A + B)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (f"{VADD} a.npy b.npy", "takes 4 arguments"),
+        (f"{VADD} a.npy b.npy 3 100", "is a pointer"),
+        (f"{VADD} a.npy b.npy a.npy b.npy", "not an array"),
+        (f"{VADD} a.npy b.npy missing.npy 100", "missing.npy: No such file"),
+        (f"{VADD} a.npy b.npy a.npy 1,000", "'1,000' is not a"),
+        (f"{VADD} a.npy b.npy a.npy u8:256", "256 does not fit"),
+        (f"{VADD} a.npy b.npy a.npy 1e999", "too large"),
+        (f"{VADD} a.npy b.npy a.npy hex:123", "two hexadecimal digits"),
+        (f"{VADD} a.npy b.npy out.npy=real:100 100", "'real' is not a type"),
+        (f"{VADD} a.npy b.npy out.npy=f32:1,000 100", "not thousands"),
+        (f"{VADD} a.npy b.npy out.npy=f32:999999x999999x999999 100", "512 GiB"),
+        (f"{VADD} a.npy b.npy a.npy=f32:100 100", "an earlier argument is this file"),
+        (f"{VADD} a.npy b.npy nowhere/out.npy=f32:100 100", "cannot be written"),
+        (f"{VADD} a.npy b.npy a.npy 100 -o b.npy", "not a folder"),
+        (f"{VADD} a.npy b.npy a.npy 100 --chekc", "no option --chekc"),
+        (f"{VADD} a.npy b.npy a.npy 100 -O3", "go in --flags"),
+        (f"{VADD} a.npy b.npy a.npy 100 --threads many", "--threads"),
+        (f"{VADD} a.npy b.npy a.npy 100 --target gfx1201", "gfx1201"),
+        (f"{VADD} a.npy b.npy a.npy 100 --flags -O0", "for source files"),
+        (f"{VADD} vad a.npy b.npy a.npy 100", "no kernel called 'vad'"),
+        ("run vadd.co a.npy b.npy a.npy 100 --block 64", "--grid"),
+        ("run vadd.co a.npy b.npy a.npy 100 --block 2048 --grid 1", "allows 1,024"),
+        ("run vadd.co a.npy b.npy a.npy 100 --block 64 --grid 1.5", "whole numbers"),
+        (f"run faults.co a.npy {ONE}", "several kernels"),
+        (f"run missing.co {ONE}", "missing.co"),
+        (f"run a.npy {ONE}", "a.npy"),
+        (f"run kernel.hip {ONE}", "--target"),
+    ],
+    ids=lambda value: "" if value.startswith("run ") else value,
+)
+def test_bad_input_has_status_2_and_changes_nothing(words, message):
+    before = files()
+    assert message in refusal(words)
+    assert files() == before
+
+
+class Trap:
+    def __reduce__(self):
+        return os.mkdir, ("unpickled",)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (saved(np.array([Trap()])), "pickled Python objects"),
+        (pickle.dumps(Trap()), "not a .npy file"),
+        (b"", "empty"),
+        (b"1,2,3\r\n", "not a .npy file"),
+        (b"PK\3\4" + bytes(40), "zip archive"),
+        (saved(A)[:-1], "truncated"),
+        (saved(A)[:40], "damaged header"),
+        (saved(A) * 2, "one array to a file"),
+        (saved(A).replace(b"(100,)", b"(-10,)"), "damaged header"),
+        (saved(A).replace(b"(100,), }" + b" " * 12, b"(100000000000000,), }"), "truncated"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_array_file_is_named_and_never_unpickled(content, message):
+    Path("x.npy").write_bytes(content)
+    errors = refusal(f"{VADD} x.npy b.npy a.npy 100")
+    assert errors.startswith("wavetank: x.npy: ") and message in errors
+    assert not Path("unpickled").exists()
+
+
+def test_a_fault_has_status_1_and_changes_nothing():
+    before = files()
+    assert "past the end of argument 1 (a)" in refusal(f"{VADD} a.npy b.npy b.npy 101", 1)
+    assert "limit of 1,000" in refusal(f"run faults.co endless x.npy=i32:1 {ONE} --max-instructions 1000", 1)
+    assert wavetank(f"{VADD} a.npy b.npy b.npy 101 --json", 1).json["error"] == "KernelFault"
+    assert files() == before
+
+
+@pytest.mark.parametrize("words", [f"{VADD} a.npy", "run vadd.co --block 1", f"{VADD} --lds -1"])
+def test_bad_input_is_json_too(words):
+    done = wavetank(f"{words} --json", 2)
+    assert done.json == {"error": "InputError", "message": done.errors.removeprefix("wavetank: ").rstrip()}
+
+
+def test_a_read_only_file_is_a_read_only_array():
+    Path("a.npy").chmod(0o444)
+    wavetank(f"{VADD} a.npy b.npy b.npy 100")
+    assert "-o DIR" in refusal(f"{VADD} a.npy b.npy a.npy 100", 1)
+    np.testing.assert_array_equal(np.load("a.npy"), A)
+
+
+def test_a_disk_that_fills_leaves_every_file_as_it_was(monkeypatch):
+    write, written = Npy.write, []
+
+    def write_until_full(npy, file):
+        written.append(npy)
+        if len(written) > 1:
+            file.write(npy.header)
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        write(npy, file)
+
+    monkeypatch.setattr(Npy, "write", write_until_full)
+    before = files()
+    assert "No space left" in refusal(f"{VADD} b.npy new.npy=f32:100 a.npy 100")
+    assert files() == before
+
+
+def test_ctrl_c_has_status_130_and_changes_nothing():
+    before = files()
+    # The signal comes from within, once the launch has begun.
+    code = """
+import os, signal, threading, wavetank as wt, wavetank.cli
+launch = wt.Kernel.launch
+def launch_and_interrupt(*arguments, **options):
+    threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+    return launch(*arguments, **options)
+wt.Kernel.launch = launch_and_interrupt
+wavetank.cli.main()"""
+    words = ["run", "faults.co", "endless", "flag.npy=i32:1", "--grid", "8", "--block", "64", "--threads", "2"]
+    done = subprocess.run([COMMAND[0], "-c", code, *words], capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stdout, done.stderr.strip()) == (128 + signal.SIGINT, "", "")
+    assert files() == before
