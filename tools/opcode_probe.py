@@ -303,7 +303,7 @@ class OpcodeProbe:
             is_hex = "0x1" in split_operands(self.text(self.words[0], literal=1))
             return ProbedOperand("src", "literal", [1], ["hex" if is_hex else "imm"])
         if hex(MARKED_LITERAL) in piece:
-            return ProbedOperand("src", "long_literal", [2], ["f64"])
+            return ProbedOperand("src", "long_literal", [2], ["f64", "hex"])
         name = next(name for name in ("simm16", "src1", "src0") if name in self.fields)
         syntax = next((syntax for syntax, pattern in IMMEDIATE_SYNTAX.items() if re.search(pattern, text)), None)
         if syntax is None:

@@ -3,9 +3,9 @@
 import random
 
 from wavetank.isa import EXEC, NULL, Encoding
-from wavetank.isa.layouts import FIRST_VGPR_CODE, LITERAL_CODE
+from wavetank.isa.layouts import FIRST_VGPR_CODE, LITERAL64_CODE, LITERAL_CODE
 from wavetank.isa.table import operand_spec, rows, target_layouts
-from wavetank.target import TARGETS
+from wavetank.target import TARGETS, Feature
 
 ISAS = [target for target in TARGETS.values() if target.isa == target.name]
 CONFIGURATIONS = [(target, wave_size) for target in ISAS for wave_size in target.wave_sizes]
@@ -15,7 +15,7 @@ CONSTANT_CODES = (128, 129, 192, 193, 208, 235, 236, 237, 238, *range(240, 249),
 SMEM_OFFSET_KINDS = 1 << 17 | 1 << 14
 LEGAL_VALUES = {
     **dict.fromkeys(("dst_sel", "src0_sel", "src1_sel"), range(7)),
-    "dst_unused": range(3),
+    **dict.fromkeys(("dst_unused", "matrix_a_scale_fmt", "matrix_b_scale_fmt"), range(3)),
     "dpp_ctrl": (*range(0, 0x100, 7), *range(0x101, 0x170), *range(0x150, 0x160)),
 }
 
@@ -24,10 +24,14 @@ class Sampler:
     def __init__(self, target, wave_size, seed=0):
         self.target = target
         self.wave_size = wave_size
+        self.wide_literals = False  # an instruction's literals are all of one size
         self.random = random.Random(f"{target} {wave_size} {seed}")
         reserved = 125 if target.generation == 9 else None
         self.scalar_codes = [code for code in (*range(128), *range(106, 128)) if code != reserved]
-        self.first_halves = [row for row in rows("vopd", target) if row.opcode < 16]
+        self.first_halves = {
+            "vopd": [row for row in rows("vopd", target) if row.opcode < 16],
+            "vopd3": [row for row in rows("vopd3", target) if row.opcode < 18],
+        }
 
     def forms(self):
         """Every row, once in each layout that it comes in."""
@@ -43,11 +47,15 @@ class Sampler:
         return not layout.variant or layout.variant in row.options
 
     def encode(self, layout, row):
-        word = self._fill(layout.match, layout.second or layout, row)
+        self.wide_literals = self.target.has(Feature.EXTENDED_ENCODINGS) and self.random.random() < 0.5
         if layout.second:
-            word = self._fill(word, layout, self.random.choice(self.first_halves))
-        literal = self.random.choice((*LITERALS, self.random.getrandbits(32)))
-        return (word | literal << 8 * layout.size).to_bytes(layout.size + 4, "little")
+            other = self.random.choice(self.first_halves[layout.table])
+            first, second = (row, other) if row.mnemonic.endswith("f64") else (other, row)
+            word = self._fill(self._fill(layout.match, layout.second, second), layout, first)
+        else:
+            word = self._fill(layout.match, layout, row)
+        low, high = (self.random.choice((*LITERALS, self.random.getrandbits(32))) for _ in range(2))
+        return (word | (high << 32 | low) << 8 * layout.size).to_bytes(layout.size + 8, "little")
 
     def _fill(self, word, layout, row):
         """Give random values to the fields that a row uses, and leave the rest as an assembler would."""
@@ -58,6 +66,12 @@ class Sampler:
             values["saddr"] = NULL
         if layout.table == "vop3p":
             values["op_sel_hi"] = 7
+        if layout.encoding is Encoding.TENSOR:
+            values |= {"dim": 1, "dmask": 1, "vaddr4": NULL}
+        if layout.table.startswith("wmma"):
+            values["matrix_b_fmt"] = 3 if "f8f6f4" in row.mnemonic else self.random.choice((3, 7))
+        if layout.table.startswith("wmma_scale"):
+            word |= FIRST_VGPR_CODE << 50  # a third source of the instruction that loads the scales
         for spec in (operand_spec(text, self.wave_size) for text in row.operands):
             if spec.field in layout.fields and layout.fields[spec.field].width:
                 values[spec.field] = self._operand_code(layout, row, spec)
@@ -68,7 +82,7 @@ class Sampler:
             if self.random.random() < 0.6:
                 values[name] = self.random.choice(LEGAL_VALUES.get(name, range(1 << 24)))
         if "f8f6f4" in row.mnemonic:
-            values |= {name: self.random.randrange(5) for name in ("cbsz", "blgp")}
+            values |= {name: self.random.randrange(5) for name in ("cbsz", "blgp", "matrix_a_fmt", "matrix_b_fmt")}
         for name, value in values.items():
             if name in layout.fields:
                 word = layout.fields[name].write(word, value)
@@ -85,9 +99,13 @@ class Sampler:
             return self.random.choice([code for code in CONSTANT_CODES if code < 209 or 240 <= code < 249])
         if field.bias or is_accumulator or is_scale or "vector" in spec.traits or (may_be_vector and chance() < 0.6):
             register = self.random.randrange(256 - spec.dwords)  # with room for a second address or a status dword
-            return FIRST_VGPR_CODE + (register & ~1 if self.target.generation == 9 and chance() < 0.8 else register)
+            wants_even = self.target.generation == 9 or self.target.has(Feature.EXTENDED_ENCODINGS)
+            return FIRST_VGPR_CODE + (register & ~1 if wants_even and chance() < 0.8 else register)
         if field.width >= 8 and spec.role not in ("dst", "sdst") and chance() < 0.5:
             # LLVM's disassembler crashes on a literal where only an inline constant may go.
             takes_literal = layout.takes_literal and "barrier" not in row.mnemonic and "wmma" not in row.mnemonic
-            return LITERAL_CODE if takes_literal and chance() < 0.4 else self.random.choice(CONSTANT_CODES)
+            is_wide = self.wide_literals and layout.size == 4 and spec.dwords == 2
+            takes_literal &= is_wide or not self.wide_literals
+            literal = LITERAL64_CODE if is_wide else LITERAL_CODE
+            return literal if takes_literal and chance() < 0.4 else self.random.choice(CONSTANT_CODES)
         return self.random.choice(self.scalar_codes) & ~(0, 1, 3)[min(spec.dwords - 1, 2)]

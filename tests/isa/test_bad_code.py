@@ -6,7 +6,7 @@ import pytest
 from isa.samples import CONFIGURATIONS
 
 from wavetank.isa import NULL, Encoding, File, decode, decode_all, format_instruction
-from wavetank.target import target_named
+from wavetank.target import Feature, target_named
 
 FILE_SIZES = {File.SCALAR: 128, File.VECTOR: 256, File.ACCUMULATOR: 256}
 
@@ -24,7 +24,9 @@ def test_random_bytes_decode_and_print(target, wave_size):
         assert format_instruction(instruction, target, wave_size)
         assert all(operand.file in FILE_SIZES for operand in instruction.destinations)
         for operand in instruction.destinations + instruction.sources:
-            if operand.file in FILE_SIZES and (operand.file, operand.index) != (File.SCALAR, NULL):
+            if operand.file is File.VECTOR and target.has(Feature.VGPR_BANKS):
+                assert operand.index < FILE_SIZES[File.VECTOR]  # a range may run on into the next bank
+            elif operand.file in FILE_SIZES and (operand.file, operand.index) != (File.SCALAR, NULL):
                 assert operand.index + operand.dwords <= FILE_SIZES[operand.file]
 
 

@@ -38,11 +38,12 @@ class Build(NamedTuple):
 
 _CDNA = [(target, 64, False) for target in ("gfx90a", "gfx942", "gfx950")]
 _RDNA = [(t, size, true16) for true16 in (False, True) for size in (32, 64) for t in ("gfx1100", "gfx1151", "gfx1201")]
+_GFX1250 = [("gfx1250", 32, true16) for true16 in (False, True)]
 
 
 def builds_for(seed):
-    """One build per optimisation level. Four seeds in a row cover each kind of GPU; fifteen, each at every level."""
-    gpus = _CDNA + _RDNA
+    """One build per optimisation level. Five seeds in a row cover each kind of GPU; seventeen, each at every level."""
+    gpus = _GFX1250 + _CDNA + _RDNA
     return [Build(*gpus[7 * (4 * seed + level) % len(gpus)], level) for level in range(4)]
 
 

@@ -15,7 +15,7 @@ import pytest
 from programs.compare import builds_for, describe_difference, run_on_emulator, run_on_host
 from programs.generator import generate
 
-SEEDS = range(*map(int, os.environ.get("WAVETANK_SEEDS", "4").split(":")))
+SEEDS = range(*map(int, os.environ.get("WAVETANK_SEEDS", "5").split(":")))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

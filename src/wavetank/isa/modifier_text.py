@@ -8,7 +8,13 @@ from wavetank.isa.instruction import Encoding, Instruction
 from wavetank.target import Target
 
 _FLAGS = frozenset({"clamp", "idxen", "offen", "gds", "glc", "slc", "dlc", "scc", "sc0", "sc1", "nt", "lds", "tfe"})
-_NUMBERS = frozenset({"cbsz", "abid", "blgp", "offset", "offset0", "offset1"})
+_FLAGS |= {"scale_offset", "nv", "matrix_a_reuse", "matrix_b_reuse"}
+_NUMBERS = frozenset({"cbsz", "abid", "blgp", "offset", "offset0", "offset1", "scale_sel"})
+_MATRIX_SETTINGS = {
+    "fmt": ("FMT_FP8", "FMT_BF8", "FMT_FP6", "FMT_BF6", "FMT_FP4"),
+    "scale": ("SCALE_ROW0", "SCALE_ROW1"),
+    "scale_fmt": ("SCALE_FMT_E8", "SCALE_FMT_E5M3", "SCALE_FMT_E4M3"),
+}
 _OUTPUT_SCALES = ("", "mul:2", "mul:4", "div:2")
 _SCOPES = ("", "SCOPE_SE", "SCOPE_DEV", "SCOPE_SYS")
 _DEVICE_SCOPE, _SYSTEM_SCOPE = 2, 3
@@ -32,7 +38,9 @@ def _vop3_op_sel(instruction: Instruction, form: Form) -> str:
     if "byte_sel" in form.row.options:
         # A conversion to 8 bits selects a byte of its result, and one from 8 bits a byte of its source.
         byte = op_sel >> 2 if count == 2 else op_sel >> 1 & 1 | (op_sel & 1) << 1
-        return f"byte_sel:{byte}" if byte else ""
+        has_halves = any("half" in reader.spec.traits for reader in form.readers)
+        halves = _bit_list("op_sel", op_sel & 3 if count == 2 else op_sel >> 2 & 2, count + 1) if has_halves else ""
+        return f"{halves} byte_sel:{byte}".lstrip() if byte else halves
     is_dpp_comparison = form.layout.variant and instruction.mnemonic.startswith("v_cmp")
     if "permlane" in instruction.mnemonic or is_dpp_comparison or not instruction.destinations:
         return _bit_list("op_sel", op_sel, 2)
@@ -45,8 +53,7 @@ def _packed(name: str, instruction: Instruction, form: Form) -> str:
     value, mnemonic = instruction.modifier(name), instruction.mnemonic
     if name == "op_sel" and "index_key" in form.row.options:
         return f"index_key:{value}" if value else ""
-    is_scaled = form.layout.table == "mfma_scale"
-    count = 3 if is_scaled else len(instruction.sources)
+    count = min(len(instruction.sources), 3)  # a matrix instruction's scales have no entries
     if name != "op_sel_hi" or mnemonic.startswith("v_fma_mix"):
         return _bit_list(name, value, count)
     return _bit_list(name, value, count, default=1)
@@ -58,7 +65,8 @@ def _temporal_hint(instruction: Instruction) -> str:
         if hint < len(_ATOMIC_HINTS):
             return f"TH_ATOMIC_{_ATOMIC_HINTS[hint]}"
         return f"TH_ATOMIC_CASCADE_{'NT' if hint & 2 else 'RT'}" if scope >= _DEVICE_SCOPE else f"TH_ATOMIC_{hint:#x}"
-    kind, names = ("STORE", _STORE_HINTS) if "store" in instruction.mnemonic else ("LOAD", _LOAD_HINTS)
+    is_store = "store" in instruction.mnemonic or instruction.mnemonic in ("tensor_save", "tensor_stop")
+    kind, names = ("STORE", _STORE_HINTS) if is_store else ("LOAD", _LOAD_HINTS)
     if hint >= len(names):
         return hex(hint)
     return f"TH_{kind}_{'BYPASS' if hint == 3 and scope == _SYSTEM_SCOPE else names[hint]}"
@@ -114,6 +122,8 @@ def _option(name: str, instruction: Instruction, form: Form, target: Target) -> 
             return f"th:{_temporal_hint(instruction)}"
         case "scope":
             return f"scope:{_SCOPES[value]}"
+    if names := _MATRIX_SETTINGS.get(name.removeprefix("matrix_a_").removeprefix("matrix_b_")):
+        return f"{name}:MATRIX_{names[value]}" if value < len(names) else f"{name}:{value}"
     return name if name in _FLAGS else f"{name}:{value}" if name in _NUMBERS else ""
 
 

@@ -78,6 +78,17 @@ def _literal(value: int, traits: frozenset[str]) -> str:
     return hex(value & 0xFFFF if traits & {"f16", "i16"} else value)
 
 
+def _wide_literal(value: int, traits: frozenset[str]) -> str:
+    high, low = divmod(value, 1 << 32)
+    if high == 0:
+        return f"lit64({value:#x})"
+    if "hex" not in traits and _is_small(value, 64):
+        return str(value - (1 << 64))
+    if "hex" not in traits and low == 0 and high in _F64_BY_HIGH_BITS:
+        return str(_F64_BY_HIGH_BITS[high])
+    return hex(high if "f64" in traits and low == 0 else value)
+
+
 def _inline(code: int, traits: frozenset[str]) -> str:
     if code < _FIRST_FLOAT_CODE:
         return str(code - _ZERO_CODE if code <= _LAST_POSITIVE_CODE else _LAST_POSITIVE_CODE - code)
@@ -113,7 +124,7 @@ def _unsigned_text(operand: Operand, traits: frozenset[str], target: Target) -> 
         case File.INLINE:
             return _inline(operand.index, traits)
         case File.LITERAL:
-            return _literal(operand.index, traits)
+            return (_wide_literal if operand.wide else _literal)(operand.index, traits)
         case _:
             return _SPECIAL_NAMES[operand.index]
 

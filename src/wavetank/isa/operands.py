@@ -95,7 +95,7 @@ class OperandReader:
         """The operand, or None where it is absent. A literal's value is left for the caller to fill in."""
         spec = self.spec
         code = self._field(spec.field, word)
-        if spec.field != "literal" and spec.traits & NUMBER_SYNTAXES:
+        if not spec.field.endswith("literal") and spec.traits & NUMBER_SYNTAXES:
             return Operand(spec.role, File.IMMEDIATE, code)
         dwords = self._dwords(word)
         if dwords == 0:

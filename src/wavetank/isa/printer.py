@@ -48,8 +48,11 @@ def _operand(instruction: Instruction, spec: OperandSpec, form: Form, target: Ta
     operand = instruction.operand(spec.role)
     if spec.role == "soffset" and instruction.encoding is Encoding.SMEM:
         return _scalar_offset(instruction, form, target)
+    if operand is None and "unless_null" in spec.traits:
+        return "null" if instruction.operand("group2") or instruction.operand("group3") else ""
     if operand is None or "hidden" in spec.traits:
-        return "off" if spec.role in ("vaddr", "saddr") else ""
+        shows_absence = spec.role == "vaddr" or (spec.role == "saddr" and instruction.encoding is not Encoding.FLAT)
+        return "off" if shows_absence else ""
     if operand.file is File.IMMEDIATE:
         (syntax,) = spec.traits
         return IMMEDIATE_TEXT[syntax](operand.index, target)
