@@ -60,7 +60,7 @@ def test_every_row_prints_as_llvm_does(target, wave_size):
         ("gfx1100", 32, "v_fma_mixlo_f16_e64_dpp v0, v1, v2, v3 quad_perm:[2,1,3,2] row_mask:0xf bank_mask:0xf"),
         ("gfx1201", 32, "v_cvt_pk_fp8_f32_e64_dpp v0.l, v1, v2 quad_perm:[1,1,0,2] row_mask:0xf bank_mask:0xf"),
         ("gfx1100", 32, "v_dual_mov_b32 v6, s0 :: v_dual_fmaak_f32 v1, v3, v130, 0x80"),
-        ("gfx1250", 32, "v_cvt_pk_fp8_f16 v0.l, -1"),
+        ("gfx1250", 32, "v_cvt_pk_fp8_f16 v0.l, 0x12345678"),
         ("gfx1250", 32, "tensor_stop th:TH_STORE_NT"),
         ("gfx1250", 32, "v_fma_mixlo_bf16_e64_dpp v0, v1, v2, v3 quad_perm:[2,1,3,2] row_mask:0xf bank_mask:0xf"),
         (
