@@ -41,9 +41,10 @@ class Variant(NamedTuple):
     wave_size: int
     exact_numerics: bool = False
     counts_units: bool = False
+    tracks_definedness: bool = False
 
 
-class _Step(NamedTuple):
+class Step(NamedTuple):
     instruction: Instruction
     handler: int
     fields: Sequence[int] = ()
@@ -62,21 +63,24 @@ class _Translation:
 class Image:
     """The device's copy of a code object. Its variables last from launch to launch."""
 
-    def __init__(self, code_object: CodeObject) -> None:
+    def __init__(self, code_object: CodeObject, place: Buffer | None = None) -> None:
+        """`place` is for a front end that hands out device addresses itself. Its owner is an array of bytes."""
         self.code_object = code_object
-        self.memory = np.zeros(code_object.image_size, np.uint8)
-        self.address = buffer_of(self.memory, "").address
+        self._place = place or buffer_of(np.zeros(code_object.image_size, np.uint8), "")
+        self.memory = np.asarray(self._place.owner, np.uint8)[: code_object.image_size]
+        self.address = self._place.address
         self.memory[:] = np.frombuffer(code_object.image(self.address), np.uint8)
         self.buffers = [self._segment_buffer(s.address, s.size, s.writable) for s in code_object.segments]
-        self._programs: dict[Variant, Program] = {}
+        self._programs: dict[tuple[Variant, type[Program]], Program] = {}
 
-    def program(self, variant: Variant) -> "Program":
-        return self._programs.get(variant) or self._programs.setdefault(variant, Program(self, variant))
+    def program(self, variant: Variant, kind: "type[Program]") -> "Program":
+        key = variant, kind
+        return self._programs.get(key) or self._programs.setdefault(key, kind(self, variant))
 
     def _segment_buffer(self, start: int, size: int, writable: bool) -> Buffer:
-        view = self.memory[start : start + size]
-        view.flags.writeable = writable
-        return buffer_of(view, "the code object's variables" if writable else "the code object's constants")
+        name = "the code object's variables" if writable else "the code object's constants"
+        address = self.address + start
+        return Buffer(name, address, address, address + size, self._place.to_host, writable, self.memory)
 
 
 class Program:
@@ -126,7 +130,7 @@ class Program:
                 instructions = [instruction for instruction, _ in rest]
                 length = max(handlers.fusable_length(instructions), 1)
                 fused = length > 1
-                steps.append(_Step(first, handlers.fused(instructions[:length])) if fused else _single(first, handlers))
+                steps.append(Step(first, handlers.fused(instructions[:length])) if fused else _single(first, handlers))
                 rest = rest[length:]
             self._install(translation, steps)
 
@@ -152,7 +156,10 @@ class Program:
                 mode = mode.with_vgpr_banks(0)
         return instruction, handlers_for(Setting(target, self.wave_size, mode, self._variant.exact_numerics))
 
-    def _read_block(self, translation: _Translation) -> list[_Step]:
+    def _steps_for(self, instruction: Instruction, handlers: Handlers) -> list[Step]:
+        return [_single(instruction, handlers)] if _has_effect(instruction) else []
+
+    def _read_block(self, translation: _Translation) -> list[Step]:
         """What cannot run ends the block before it, and is an error only once a wave gets there."""
         block = translation.block
         offset, mode = block.address - self.base, Mode(block.mode)
@@ -160,13 +167,12 @@ class Program:
         steps = []
         while len(instructions) < _LONGEST_BLOCK and (decoded := self.instruction_at(offset)):
             instruction, handlers = self._in_mode(decoded, mode)
-            if _has_effect(instruction):
-                try:
-                    steps.append(_single(instruction, handlers))
-                except UnsupportedError as error:
-                    if instructions:
-                        break
-                    raise UnsupportedError(f"cannot run this instruction: {error}\n  {self.describe(offset)}") from None
+            try:
+                steps += self._steps_for(instruction, handlers)
+            except UnsupportedError as error:
+                if instructions:
+                    break
+                raise UnsupportedError(f"cannot run this instruction: {error}\n  {self.describe(offset)}") from None
             instructions.append((instruction, handlers))
             semantics = SEMANTICS[instruction.mnemonic]
             if semantics.ends_block:
@@ -177,13 +183,13 @@ class Program:
         translation.instructions, translation.last_mode = instructions, mode.bits
         return steps
 
-    def _install(self, translation: _Translation, steps: Sequence[_Step]) -> None:
+    def _install(self, translation: _Translation, steps: Sequence[Step]) -> None:
         block, last = translation.block, translation.instructions[-1][0]
         if not SEMANTICS[last.mnemonic].ends_block:
-            steps = [*steps, _Step(last, fall_through())]
+            steps = [*steps, Step(last, fall_through())]
         if self._variant.counts_units:
             counts = Counter(unit_of(instruction) for instruction, _ in translation.instructions)
-            steps = [_Step(last, count_units(), [counts[unit] for unit in Unit]), *steps]
+            steps = [Step(last, count_units(), [counts[unit] for unit in Unit]), *steps]
         records = ctypes.create_string_buffer(_RECORD.size * len(steps))
         for number, (instruction, handler, fields) in enumerate(steps):
             padding = [0] * (RECORD_FIELDS - len(fields))
@@ -197,8 +203,8 @@ class Program:
         _publisher()(ctypes.addressof(block), ctypes.addressof(records))
 
 
-def _single(instruction: Instruction, handlers: Handlers) -> _Step:
-    return _Step(instruction, *handlers.single(instruction))
+def _single(instruction: Instruction, handlers: Handlers) -> Step:
+    return Step(instruction, *handlers.single(instruction))
 
 
 def _has_effect(instruction: Instruction) -> bool:

@@ -11,8 +11,12 @@ import platformdirs
 _DIGEST_SIZE = hashlib.sha256().digest_size
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("WAVETANK_CACHE") or platformdirs.user_cache_dir("wavetank"))
+
+
 def _path(key: str) -> Path:
-    return Path(os.environ.get("WAVETANK_CACHE") or platformdirs.user_cache_dir("wavetank")) / "handlers" / key
+    return cache_folder() / "handlers" / key
 
 
 def _digest(key: str, content: bytes) -> bytes:
