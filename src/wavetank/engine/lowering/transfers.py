@@ -58,6 +58,12 @@ class _Builder:
                 transfer.space
             ]()
         code.place(self.slow)
+        if transfer.writing and transfer.space is Space.LDS:
+            # Triton masks a store by aiming it outside LDS, often in every lane.
+            last = fetch(U32, self.offsets, EACH_LANE) + self.base.to(U32) + (self.size - 1)
+            reaches = any_lane(self.lanes & (last < self.wave.lds_size + (self.size - 1)))
+            with code.when(~reaches & (self.wave.lds_size != 0)):
+                self._finish()
         request = (U64(transfer.space.value), U64(self.size), U64(transfer.writing))
         self._finish(code.call(lane_by_lane(transfer.wave_size), *code.parameters, *request))
         return code.finish()
