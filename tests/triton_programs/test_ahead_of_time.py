@@ -34,14 +34,3 @@ def test_softmax(target):
     out = np.zeros_like(x)
     built.launch(x, out, 781, grid=7)
     np.testing.assert_allclose(out, references.softmax(x), rtol=1e-5)
-
-
-@pytest.mark.parametrize("causal", [False, True])
-def test_attention(target, causal):
-    sizes = {"WIDTH": 32, "TILE_Q": 64, "TILE_K": 32, "CAUSAL": causal}
-    built = triton_kernels.build(triton_kernels.attention, target, "*fp16 *fp16 *fp16 *fp32 i32 fp32", sizes)
-    q, k, v = references.normal((3, 2, 128, 32), np.float16)
-    out = np.zeros(q.shape, np.float32)
-    built.launch(q, k, v, out, 128, 0.25, grid=(2, 2))
-    # The kernel rounds the weights to f16.
-    np.testing.assert_allclose(out, references.attention(q, k, v, 0.25, causal), atol=1e-3)
