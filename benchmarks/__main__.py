@@ -6,7 +6,7 @@ import warnings
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import costs, throughput, triton_speed
+from benchmarks import costs, library, throughput, triton_speed
 
 SECTIONS = {
     "throughput": throughput.against_numpy,
@@ -14,6 +14,7 @@ SECTIONS = {
     "threads": throughput.two_threads,
     "latency": costs.latency,
     "memory": costs.memory,
+    "library": library.listing,
 }
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from wavetank.binary import compression, limits
-from wavetank.binary.compression import Compressed, read_compressed
+from wavetank.binary.compression import Compressed, Workspace, read_compressed
 from wavetank.binary.region import Region
 from wavetank.errors import InputError
 
@@ -48,11 +48,11 @@ class Bundle:
 
 def read_bundles(region: Region) -> Iterator[Bundle]:
     """Read bundles that follow one another, with the zeros that a linker puts between them."""
-    offset = _skip_padding(region, 0)
+    offset, workspace = _skip_padding(region, 0), Workspace()
     while offset < region.size:
         rest = region.rest(offset, "a bundle")
         if rest.peek(0, len(compression.MAGIC)) == compression.MAGIC:
-            compressed, length = read_compressed(rest)
+            compressed, length = read_compressed(rest, workspace)
             table = Region.of(compressed.read(0, min(compressed.size, _MAX_TABLE_BYTES)))
             entries, _ = _read_table(table, compressed.size)
             yield Bundle(entries, compressed)

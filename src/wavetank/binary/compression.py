@@ -2,14 +2,19 @@
 
 import io
 import struct
+import threading
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from wavetank.binary import limits
 from wavetank.binary.region import Region
 from wavetank.errors import InputError, UnsupportedError
+
+if TYPE_CHECKING:
+    from zstandard import ZstdDecompressor
 
 MAGIC = b"CCOB"
 
@@ -30,57 +35,101 @@ class _Decompressor(Protocol):
     def decompress(self, data: bytes, /) -> bytes: ...
 
 
+class Workspace:
+    """zstd's window, which one file's bundles share: mapping fresh memory for each takes longer than filling it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._context: ZstdDecompressor | None = None
+        self._window = 0
+
+    @contextmanager
+    def zstd(self, size: int) -> Iterator["ZstdDecompressor"]:
+        import zstandard  # slow to import, and most files do not need it
+
+        with self._lock, _reported(zstandard.ZstdError):
+            if self._context is None or self._window < size:
+                self._window = max(size, _USUAL_WINDOW)
+                self._context = zstandard.ZstdDecompressor(max_window_size=self._window)
+            yield self._context
+
+
+@contextmanager
+def _reported(failure: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except failure as error:
+        raise InputError(f"damaged compressed bundle: {error}") from None
+
+
 @dataclass(frozen=True)
 class Compressed:
     method: int
     payload: Region
     size: int  # after decompression
+    workspace: Workspace
 
     def in_memory(self) -> "Compressed":
         """A copy that no longer needs the file."""
-        return replace(self, payload=Region.of(self.payload.read(0, self.payload.size, "the compressed bundle")))
+        return replace(self, payload=Region.of(self._payload_bytes()))
 
     def read(self, offset: int, size: int) -> bytes:
+        data, position = (self._read_zlib if self.method == _ZLIB else self._read_zstd)(offset, size)
+        self._check_within_size(position)
+        if position < offset + size:
+            raise InputError(
+                f"damaged compressed bundle: it holds {position:,} bytes, not the {self.size:,} it declares"
+            )
+        return data
+
+    def _read_zstd(self, offset: int, size: int) -> tuple[bytes, int]:
+        """The bytes that there are of those wanted, and how many the bundle is known to hold."""
+        with self.workspace.zstd(self.size) as context, context.stream_reader(self._payload_bytes()) as reader:
+            reader.seek(offset)
+            data = reader.read(size)
+            reader.read(1)
+            return data, reader.tell()
+
+    def _read_zlib(self, offset: int, size: int) -> tuple[bytes, int]:
         wanted = io.BytesIO()
         position = 0
-        for _, chunk in self._chunks():
-            wanted.write(chunk[max(offset - position, 0) : offset + size - position])
-            position += len(chunk)
-            if position >= offset + size:
-                return wanted.getvalue()
-        raise InputError(f"damaged compressed bundle: it holds {position:,} bytes, not the {self.size:,} it declares")
+        with _reported(zlib.error):
+            for _, chunk in self._chunks(zlib.decompressobj()):
+                wanted.write(chunk[max(offset - position, 0) : offset + size - position])
+                position += len(chunk)
+                if position >= offset + size:
+                    break
+        return wanted.getvalue(), position
 
     def measure_payload(self) -> int:
-        return max(consumed for consumed, _ in self._chunks())
+        if self.method == _ZLIB:
+            with _reported(zlib.error):
+                return max(consumed for consumed, _ in self._chunks(zlib.decompressobj()))
+        with self.workspace.zstd(self.size) as context:
+            return max(consumed for consumed, _ in self._chunks(context.decompressobj()))
 
-    def _chunks(self) -> Iterator[tuple[int, bytes]]:
+    def _payload_bytes(self) -> bytes:
+        return self.payload.read(0, self.payload.size, "the compressed bundle")
+
+    def _check_within_size(self, produced: int) -> None:
+        if produced > self.size:
+            raise InputError(f"damaged compressed bundle: it holds more than the {self.size:,} bytes it declares")
+
+    def _chunks(self, decompressor: _Decompressor) -> Iterator[tuple[int, bytes]]:
         """Yield each piece of output, with the amount of input used so far."""
-        decompressor, failure = self._decompressor()
         consumed = produced = 0
         while not decompressor.eof:
             step = self.payload.peek(consumed, _STEP)
             if not step:
                 raise InputError("truncated compressed bundle: its data ends early")
-            try:
-                chunk = decompressor.decompress(step)
-            except failure as error:
-                raise InputError(f"damaged compressed bundle: {error}") from None
+            chunk = decompressor.decompress(step)
             consumed += len(step) - len(decompressor.unused_data)
             produced += len(chunk)
-            if produced > self.size:
-                raise InputError(f"damaged compressed bundle: it holds more than the {self.size:,} bytes it declares")
+            self._check_within_size(produced)
             yield consumed, chunk
 
-    def _decompressor(self) -> tuple[_Decompressor, type[Exception]]:
-        if self.method == _ZLIB:
-            return zlib.decompressobj(), zlib.error
-        import zstandard  # slow to import, and most files do not need it
 
-        window = max(self.size, _USUAL_WINDOW)
-        return zstandard.ZstdDecompressor(max_window_size=window).decompressobj(), zstandard.ZstdError
-
-
-def read_compressed(region: Region) -> tuple[Compressed, int]:
+def read_compressed(region: Region, workspace: Workspace) -> tuple[Compressed, int]:
     """Read the header at the start of `region`. Return the bundle and the number of bytes that it takes up."""
     what = "the compressed bundle"
     version, method = region.unpack(_PREFIX, 0, what)
@@ -94,6 +143,6 @@ def read_compressed(region: Region) -> tuple[Compressed, int]:
     if whole_size:
         payload_size = whole_size[0] - header_size
     else:
-        payload_size = Compressed(method, region.rest(header_size, what), size).measure_payload()
+        payload_size = Compressed(method, region.rest(header_size, what), size, workspace).measure_payload()
     limits.check_size(what, payload_size, limits.DECOMPRESSED_BYTES)
-    return Compressed(method, region.part(header_size, payload_size, what), size), header_size + payload_size
+    return Compressed(method, region.part(header_size, payload_size, what), size, workspace), header_size + payload_size

@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import dataclass
+from functools import lru_cache
 
 from wavetank.errors import InputError
 from wavetank.target import Feature, Target
@@ -30,6 +31,7 @@ class Descriptor:
     kernarg_size: int  # 0 if the producer left it out
     wave_size: int
     vgprs: int  # allocated per lane, accumulators included
+    sgprs: int  # allocated; 0 on targets that give every wave all of them
     accum_offset: int  # the first accumulator's place among those; 0 on targets with none
     user_sgpr_count: int
     user_sgprs: tuple[str, ...]
@@ -62,6 +64,22 @@ def _flag(word: int, bit: int) -> bool:
 def parse_descriptor(data: bytes, target: Target) -> tuple[Descriptor, int]:
     """Return the descriptor, and the distance from it to the kernel's first instruction."""
     lds, scratch, kernarg, entry_offset, rsrc3, rsrc1, rsrc2, properties, preload = _LAYOUT.unpack(data)
+    return _descriptor(target, lds, scratch, kernarg, rsrc3, rsrc1, rsrc2, properties, preload), entry_offset
+
+
+@lru_cache(maxsize=4096)
+def _descriptor(
+    target: Target,
+    lds: int,
+    scratch: int,
+    kernarg: int,
+    rsrc3: int,
+    rsrc1: int,
+    rsrc2: int,
+    properties: int,
+    preload: int,
+) -> Descriptor:
+    """A library's thousands of kernels have far fewer distinct settings."""
     wave_size = 32 if _flag(properties, 10) else 64
     has_accumulators = target.has(Feature.ACCUMULATORS)
     has_mode_bits = target.has(Feature.IEEE_MODE_BIT)
@@ -73,6 +91,7 @@ def parse_descriptor(data: bytes, target: Target) -> tuple[Descriptor, int]:
         kernarg_size=kernarg,
         wave_size=wave_size,
         vgprs=(_bits(rsrc1, 0, 6) + 1) * vgpr_unit,
+        sgprs=(_bits(rsrc1, 6, 4) + 1) * 8 if target.generation == 9 else 0,
         accum_offset=(_bits(rsrc3, 0, 6) + 1) * 4 if has_accumulators else 0,
         user_sgpr_count=_bits(rsrc2, 1, 6 if has_banks else 5),
         user_sgprs=tuple(name for bit, name in enumerate(_USER_SGPRS) if _flag(properties, bit)),
@@ -94,7 +113,7 @@ def parse_descriptor(data: bytes, target: Target) -> tuple[Descriptor, int]:
         named_barriers=4 * _bits(rsrc3, 14, 3) if target.has(Feature.NAMED_BARRIERS) else 0,
     )
     _validate(descriptor, target)
-    return descriptor, entry_offset
+    return descriptor
 
 
 def _validate(descriptor: Descriptor, target: Target) -> None:
