@@ -8,13 +8,16 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Without cached bytecode, every process would compile the package afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test bench lint dev
+.PHONY: demo test test-corpus bench lint dev
 
 demo: $(VENV)/.product
 	$(BIN)/python examples/gemm.py
 
 test: dev
 	$(BIN)/python -m pytest -n auto $(PYTEST_FLAGS)
+
+test-corpus: dev
+	$(BIN)/python -m pytest -s tests/corpus/check_library.py $(PYTEST_FLAGS)
 
 bench: dev
 	$(BIN)/python -m benchmarks
