@@ -11,7 +11,9 @@ from collections import Counter, defaultdict
 from functools import cache
 
 import numpy as np
+import pytest
 from api.building import assembled
+from engine.fusing import fuse_everything
 
 import wavetank as wt
 from wavetank.api.kernel import origin
@@ -119,5 +121,8 @@ if __name__ == "__main__":
     for seed in range(first, first + count):
         print(seed, flush=True)
         faulthandler.dump_traceback_later(120, exit=True)
-        outcomes[run_case(seed)] += 1
+        with pytest.MonkeyPatch.context() as patch:
+            if seed % 4 == 0:
+                fuse_everything(patch)
+            outcomes[run_case(seed)] += 1
     print(dict(outcomes))

@@ -147,6 +147,11 @@ def test_an_instruction_that_cannot_run_is_named_only_when_reached(line, name):
     assert re.search(rf"k\.s:1[01]  0x\w+  .*{name}", fault(kernel, 1, error=wt.UnsupportedError))
 
 
+def test_a_lane_mask_in_a_vector_register_is_refused():
+    select = ".long 0xd1000033, 0x04000100"  # v_cndmask_b32 v51, v0, s0, v[0:1]
+    assert "lane mask" in fault(assembled(select), error=wt.UnsupportedError)
+
+
 def test_a_deadlock_lists_the_waves():
     kernel = assembled("s_barrier_wait -1", "gfx1201")
     message = fault(kernel, block=64)

@@ -8,7 +8,7 @@ import wavetank as wt
 
 PRELOAD = ("-mllvm", "-amdgpu-kernarg-preload-count=8")
 BUILDS = [
-    *((target,) for target in FAMILIES),
+    *((target,) for target in (*FAMILIES, "gfx1250")),
     ("gfx90a", "-mcode-object-version=4"),
     ("gfx1100", "-mcode-object-version=4", WAVE64),
     ("gfx1201", "-mcode-object-version=5", WAVE64),
