@@ -15,7 +15,7 @@ _GFX90A = Target(
     machine=0x3F,
     isa="gfx90a",
     generation=9,
-    features=_CDNA_FEATURES | {Feature.MFMA_FLUSHES_HALVES},
+    features=_CDNA_FEATURES | {Feature.MFMA_FLUSHES_HALVES, Feature.PUBLISHED_NUMERICS},
     wave_sizes=(64,),
     lds_per_workgroup=64 * _KIB,
     lds_per_unit=64 * _KIB,
@@ -26,13 +26,15 @@ _GFX90A = Target(
     vgpr_granule=8,
 )
 _CDNA3_FEATURES = _CDNA_FEATURES | {Feature.ARCHITECTED_SCRATCH, Feature.MFMA_NEGATES_F64, Feature.MFMA_SATURATES}
-_GFX942 = replace(_GFX90A, name="gfx942", machine=0x4C, isa="gfx942", features=_CDNA3_FEATURES | {Feature.FNUZ_FP8})
+_CDNA3_FEATURES |= {Feature.FORWARDING_HAZARDS}
+_GFX942_FEATURES = _CDNA3_FEATURES | {Feature.FNUZ_FP8, Feature.PUBLISHED_NUMERICS}
+_GFX942 = replace(_GFX90A, name="gfx942", machine=0x4C, isa="gfx942", features=_GFX942_FEATURES)
 _GFX950 = replace(
     _GFX90A,
     name="gfx950",
     machine=0x4F,
     isa="gfx950",
-    features=_CDNA3_FEATURES,
+    features=_CDNA3_FEATURES | {Feature.SLOW_MFMA_RESULTS},
     lds_per_workgroup=160 * _KIB,
     lds_per_unit=160 * _KIB,
     lds_granule=1280,
@@ -44,7 +46,8 @@ _GFX1100 = Target(
     isa="gfx1100",
     generation=11,
     features=_RDNA_FEATURES
-    | {Feature.IEEE_MODE_BIT, Feature.HALF_WAVE_PERMUTE, Feature.REPLICATED_WMMA, Feature.ATOMICS_FLUSH_F32},
+    | {Feature.IEEE_MODE_BIT, Feature.HALF_WAVE_PERMUTE, Feature.REPLICATED_WMMA, Feature.ATOMICS_FLUSH_F32}
+    | {Feature.PUBLISHED_NUMERICS, Feature.TRANS_USE_HAZARD},
     wave_sizes=(32, 64),
     lds_per_workgroup=64 * _KIB,
     lds_per_unit=128 * _KIB,
@@ -54,14 +57,16 @@ _GFX1100 = Target(
     vgprs_per_simd=1536,
     vgpr_granule=24,
 )
-_GFX1151 = replace(_GFX1100, name="gfx1151", machine=0x4A, isa="gfx1151")
+_GFX1151 = replace(
+    _GFX1100, name="gfx1151", machine=0x4A, isa="gfx1151", features=_GFX1100.features - {Feature.TRANS_USE_HAZARD}
+)
 _GFX1201 = replace(
     _GFX1100,
     name="gfx1201",
     machine=0x4E,
     isa="gfx1201",
     generation=12,
-    features=_RDNA_FEATURES | {Feature.ARCHITECTED_GROUP_IDS},
+    features=_RDNA_FEATURES | {Feature.ARCHITECTED_GROUP_IDS, Feature.PUBLISHED_NUMERICS, Feature.STALE_SGPRS},
 )
 _GFX1250 = Target(
     name="gfx1250",
@@ -71,7 +76,7 @@ _GFX1250 = Target(
     features=_RDNA_FEATURES
     | {Feature.ARCHITECTED_GROUP_IDS, Feature.CLUSTERS, Feature.NAMED_BARRIERS}
     | {Feature.SIGNED_LANE_OFFSETS, Feature.LARGE_BUFFERS, Feature.DEEP_WMMA, Feature.D16_LOADS_ZERO}
-    | {Feature.F32_CONSTANTS_FOR_BF16, Feature.E5M3_SCALES}
+    | {Feature.F32_CONSTANTS_FOR_BF16, Feature.E5M3_SCALES, Feature.COEXECUTION}
     | {Feature.VGPR_BANKS, Feature.GLOBAL_SCRATCH, Feature.EXTENDED_ENCODINGS},
     vgprs_per_wave=1024,
     wave_sizes=(32,),

@@ -42,7 +42,7 @@ def numbers(wave: Wave, dwords: Sequence[U32], name: str, *, signed: bool = True
 def flush_halves(dword: U32, name: str) -> U32:
     exponent = 0x7C00 if name == "f16" else 0x7F80
     for start in (0, 16):
-        dword = select(dword & exponent << start == 0, dword & ~(0x7FFF << start), dword)
+        dword = select(dword & exponent << start == 0, dword & ~(0xFFFF << start), dword)
     return dword
 
 

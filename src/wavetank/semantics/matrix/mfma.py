@@ -39,9 +39,10 @@ def _factor_numbers(wave: Wave, instruction: Instruction, shape: MatrixShape) ->
 
 def _summing(wave: Wave, shape: MatrixShape) -> Summing:
     if wave.target.has(Feature.MFMA_FLUSHES_HALVES) and shape.result_type == "f32":
-        by_mode = shape.a_type == "f32"
-        summing = Summing(flushes=not (by_mode and wave.mode.keeps_output_denormals(F32)))
-        return summing if by_mode and wave.mode.keeps_input_denormals(F32) else replace(summing, adjust=Float.flushed)
+        if shape.a_type != "f32":
+            return Summing(lambda addend: addend.flushed() + 0.0, flushes=True)  # a zero addend loses its sign
+        summing = Summing(flushes=not wave.mode.keeps_output_denormals(F32))
+        return summing if wave.mode.keeps_input_denormals(F32) else replace(summing, adjust=Float.flushed)
     saturates = wave.target.has(Feature.MFMA_SATURATES) and wave.mode.fp16_overflow
     # Only wide sums tell an overflow from an infinite input. The narrower formats cannot overflow.
     return Summing(saturates=saturates, wide=saturates and shape.a_type in ("f32", "xf32", "bf16"))

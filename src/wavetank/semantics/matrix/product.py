@@ -1,15 +1,16 @@
 """What happens to the sums: the addend that they start from, and how they become results."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from wavetank.isa import Instruction
 from wavetank.isa.matrix import MatrixShape, matrix_shape
 from wavetank.semantics.matrix.factors import in_vector_registers
+from wavetank.semantics.matrix.steps import exact_steps, fused_steps
 from wavetank.semantics.operands import read
 from wavetank.semantics.values import BF16, F16, F32, F64, I32, U32, Float, Int
 from wavetank.semantics.vector.float_rules import limit_overflow
-from wavetank.semantics.wave import Factor, MatrixProduct, Steps, Wave
+from wavetank.semantics.wave import Factor, MatrixProduct, Wave
 
 FP8_PAIRS = "{fp8,bf8}_{fp8,bf8}"
 _FLOATS: dict[str, type[Float]] = {"f16": F16, "bf16": BF16, "f32": F32, "f64": F64}
@@ -26,12 +27,6 @@ class Summing:
 
 def shape_of(wave: Wave, instruction: Instruction) -> MatrixShape:
     return matrix_shape(instruction, wave.target, wave.size)
-
-
-def _fused(left: Sequence[F32], right: Sequence[F32], total: Float) -> Float:
-    for one, other in zip(left, right, strict=True):
-        total = other.to(type(total)).fma(one.to(type(total)), total)
-    return total
 
 
 def multiply(wave: Wave, instruction: Instruction, shape: MatrixShape, a: Factor, b: Factor, summing: Summing) -> None:
@@ -57,8 +52,9 @@ def multiply(wave: Wave, instruction: Instruction, shape: MatrixShape, a: Factor
     result = instruction.destinations[0]
     source = result if shape.sparse else instruction.sources[2]
     addend = source if in_vector_registers(source) else read(wave, source, addend_kind or F32).bits
-    steps = None
-    if addend_kind is not kind:
-        steps = Steps([range(k, k + 4) for k in range(0, shape.depth, 4)], _fused, 32, shape.result_place)
+    steps = None if addend_kind is kind else fused_steps(shape)
+    if wave.exact_numerics:
+        steps = exact_steps(instruction.mnemonic, shape, kind, saturates=summing.saturates, flushes=summing.flushes)
+        steps = steps and replace(steps, addend_places=places)
     sizes = (shape.blocks, shape.rows, shape.columns, shape.depth)
     wave.multiply(MatrixProduct(*sizes, a, b, addend, result, width, places, start, finish, steps))

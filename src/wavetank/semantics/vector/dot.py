@@ -1,10 +1,12 @@
-"""Dot products of the values packed in two dwords. AMD does not publish how the float ones round inside."""
+"""Dot products of the values packed in two dwords. The fast way rounds a float sum after each product."""
 
 from collections.abc import Sequence
 
+from wavetank.errors import UnsupportedError
+from wavetank.semantics.exact_sums import Step
 from wavetank.semantics.minifloats import formats_named
 from wavetank.semantics.mode import Mode
-from wavetank.semantics.values import F32, I32, I64, U32, Float, FloatT, Int, IntT
+from wavetank.semantics.values import BF16, F32, I32, I64, U32, Float, FloatT, Int, IntT
 from wavetank.semantics.vector.float_rules import clamp_to_unit
 from wavetank.semantics.vector.frame import instruction
 from wavetank.semantics.vector.parts import fields, saturate, unpack_fields
@@ -19,9 +21,29 @@ def _sum_of_products(left: Sequence[Float], right: Sequence[Float], addend: Floa
     return total
 
 
-@instruction("v_dot2_f32_{f16,bf16}")
-def float_dot(left: list[FloatT], right: list[FloatT], addend: F32, *, clamp: int, mode: Mode, target: Target) -> F32:
-    """CDNA flushes denormals whatever the mode. RDNA ignores clamp."""
+def _exact_sum(left: Sequence[Float], right: Sequence[Float], addend: FloatT, mnemonic: str, target: Target) -> FloatT:
+    if target.generation == 9:
+        raise UnsupportedError(f'numerics="exact" has no published model of {mnemonic}')
+    words = mnemonic.split("_")
+    step = Step(target, words[-2:] if mnemonic.endswith("8") else words[-1:] * 2, type(addend))
+    return step([each.to(F32) for each in left], [each.to(F32) for each in right], addend).to(type(addend))
+
+
+@instruction("v_dot2_f32_{f16,bf16}", denormals=Denormals.KEPT)
+def float_dot(
+    left: list[FloatT],
+    right: list[FloatT],
+    addend: F32,
+    *,
+    clamp: int,
+    mode: Mode,
+    target: Target,
+    mnemonic: str,
+    exact: bool,
+) -> F32:
+    """CDNA flushes denormals and RDNA keeps them, whatever the mode. RDNA ignores clamp."""
+    if exact:
+        return _exact_sum(left, right, addend, mnemonic, target)
     if target.generation >= 11:
         return _sum_of_products(left, right, addend)
     left, right = [each.flushed() for each in left], [each.flushed() for each in right]
@@ -29,27 +51,40 @@ def float_dot(left: list[FloatT], right: list[FloatT], addend: F32, *, clamp: in
     return clamp_to_unit(total, mode, target) if clamp else total
 
 
-@instruction("v_dot2c_f32_{f16,bf16}", "v_dot2acc_f32_f16", "v_dual_dot2acc_f32_{f16,bf16}")
+@instruction("v_dot2c_f32_{f16,bf16}", "v_dot2acc_f32_f16", "v_dual_dot2acc_f32_{f16,bf16}", denormals=Denormals.KEPT)
 def float_dot_accumulate(
-    left: list[FloatT], right: list[FloatT], *, old: F32, clamp: int, mode: Mode, target: Target
+    left: list[FloatT],
+    right: list[FloatT],
+    *,
+    old: F32,
+    clamp: int,
+    mode: Mode,
+    target: Target,
+    mnemonic: str,
+    exact: bool,
 ) -> F32:
-    return float_dot(left, right, old, clamp=clamp, mode=mode, target=target)
+    return float_dot(left, right, old, clamp=clamp, mode=mode, target=target, mnemonic=mnemonic, exact=exact)
 
 
-@instruction("v_dot2_f16_f16", denormals=Denormals.KEPT, ignores=("clamp", "omod"))
-@instruction("v_dot2_bf16_bf16", denormals=Denormals.FLUSHED, ignores=("clamp", "omod"))
-def half_dot(left: list[FloatT], right: list[FloatT], addend: FloatT) -> FloatT:
-    return _sum_of_products(left, right, addend).to(type(addend))
+@instruction("v_dot2_{f16_f16,bf16_bf16}", denormals=Denormals.KEPT, ignores=("clamp", "omod"))
+def half_dot(
+    left: list[FloatT], right: list[FloatT], addend: FloatT, *, target: Target, mnemonic: str, exact: bool
+) -> FloatT:
+    if exact:
+        return _exact_sum(left, right, addend, mnemonic, target)
+    if not isinstance(addend, BF16):
+        return _sum_of_products(left, right, addend).to(type(addend))
+    left, right = [each.flushed() for each in left], [each.flushed() for each in right]
+    return _sum_of_products(left, right, addend.flushed()).to(type(addend)).flushed()
 
 
-@instruction("v_dot4_f32_{fp8,bf8}_{fp8,bf8}", ignores=("clamp",), neg_hi_is_abs=True)
-def small_float_dot(left: U32, right: U32, addend: F32, *, mnemonic: str, target: Target) -> F32:
-    formats = formats_named(mnemonic, target)
-    factors = [
+@instruction("v_dot4_f32_{fp8,bf8}_{fp8,bf8}", denormals=Denormals.KEPT, ignores=("clamp",), neg_hi_is_abs=True)
+def small_float_dot(left: U32, right: U32, addend: F32, *, mnemonic: str, target: Target, exact: bool) -> F32:
+    one, other = (
         [small.decode(bits) for bits in unpack_fields([dword], small.width)]
-        for small, dword in zip(formats, (left, right), strict=True)
-    ]
-    return _sum_of_products(factors[0], factors[1], addend)
+        for small, dword in zip(formats_named(mnemonic, target), (left, right), strict=True)
+    )
+    return _exact_sum(one, other, addend, mnemonic, target) if exact else _sum_of_products(one, other, addend)
 
 
 def _integer_dot(left: Sequence[Int], right: Sequence[Int], addend: Int, clamp: int) -> Int:

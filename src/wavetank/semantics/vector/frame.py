@@ -8,6 +8,7 @@ Keyword parameters ask for more:
   old                     the destination's contents, read like a source
   to, small               the first type, and the first float of eight bits or fewer, that the mnemonic names
   mode, target, mnemonic  those of the instruction
+  exact                   whether the launch asked for numerics="exact"
   any other name          that modifier, which the function must then apply itself
 The function returns a value, a list of values to pack, or a tuple of a value and a lane mask. A v_pk_ instruction
 whose function takes single values runs it on both halves.
@@ -132,6 +133,7 @@ def _signature(mnemonic: str) -> _Signature:
 def _call(site: Site, signature: _Signature, inputs: Sequence[object]) -> Any:
     wave, instruction = site.wave, site.instruction
     known = {"mode": wave.mode, "target": wave.target, "mnemonic": instruction.mnemonic, "old": inputs[-1]}
+    known["exact"] = wave.exact_numerics
     if "to" in signature.keywords:
         known["to"] = signature.named_types[0]
     if "small" in signature.keywords:
