@@ -34,7 +34,7 @@ CASES = {
         "v_fma_mixhi_f16 v0, v1, v2, v3": "exec, v[1:3] > v0 > v0",
         "v_mfma_f32_16x16x4_f32 a[0:3], v1, a9, a[4:7]": "exec, v1, a[4:7], a9 > a[0:3]",
         "v_smfmac_f32_16x16x32_f16 v[8:11], v[0:1], v[2:5], v6": "exec, v[0:6], v[8:11] > v[8:11]",
-        "ds_read_u16_d16_hi v0, v1": "exec, v1 > v0",
+        "ds_read_u16_d16_hi v0, v1": "exec, v1 > v0 > v0",
         "global_load_lds_dword v[2:3], off": "m0, exec, v[2:3] >",
         "buffer_load_dword v1, s[4:7], 0 offen lds": "s[4:7], m0, exec, v1 >",
         "buffer_atomic_add v0, off, s[4:7], 0 sc0": "s[4:7], exec, v0 > v0",

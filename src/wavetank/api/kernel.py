@@ -1,5 +1,6 @@
 """A kernel, and the result of launching it."""
 
+import os
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from wavetank.api.listing import listing_text
 from wavetank.binary import CodeObject, KernelInfo
 
 if TYPE_CHECKING:
+    from wavetank.checks.findings import Findings
     from wavetank.engine.program import Image
 
 
@@ -81,6 +83,19 @@ class Kernel:
             buffers=buffers,
         )
         return Run(instructions, seconds)
+
+    def check(
+        self, checks: bool | str | Iterable[str] = True, suppressions: str | os.PathLike[str] | None = None
+    ) -> "Findings":
+        """Missing waits, hazards and descriptor faults on any path, found without a launch.
+
+        `checks` names the kinds to look for, and `suppressions` is a file of rules for findings to leave out.
+        """
+        from wavetank.api.static import check_kernel, static_log
+
+        log = static_log(checks, suppressions, limit=None)
+        check_kernel(*origin(self), log)
+        return log.findings()
 
     def disassemble(self) -> str:
         """The kernel and the functions that it calls, with labels, source lines and addresses."""

@@ -179,7 +179,10 @@ def is_wait(instruction: Instruction) -> bool:
 
 def waits_of(instruction: Instruction, target: Target) -> Waits:
     """What an instruction waits for before the next one issues. Barriers wait for nothing."""
-    mnemonic, known = instruction.mnemonic, counters(target)
+    mnemonic = instruction.mnemonic
+    if not mnemonic.startswith(("s_wait", "s_endpgm")):
+        return {}
+    known = counters(target)
     if mnemonic.startswith(("s_wait_idle", "s_endpgm")):
         return dict.fromkeys(known.values(), 0)
     if not is_wait(instruction):

@@ -24,6 +24,8 @@ from wavetank.target import Target, target_for_machine
 
 _ELFOSABI_AMDGPU_HSA = 64
 _SRAMECC_MASK, _SRAMECC_OFF = 0xC00, 0x800
+_XNACK_ON = 0x300
+_PRELOAD_PROLOGUE = 256  # bytes of code that only hardware without preloading runs
 _VERSIONS = (4, 5, 6)
 
 
@@ -48,6 +50,12 @@ class KernelInfo:
     sgpr_count: int = 0
     vgpr_spills: int = 0
     sgpr_spills: int = 0
+    uniform_workgroups: bool = False  # its code assumes that the grid is a multiple of the block
+
+    @property
+    def preloaded_entry(self) -> int:
+        """Where hardware that can preload arguments starts the kernel."""
+        return self.entry + (_PRELOAD_PROLOGUE if self.descriptor.preload_length else 0)
 
 
 @dataclass(frozen=True)
@@ -80,6 +88,7 @@ class CodeObject:
             raise UnsupportedError(f"code object version {self.version} is not supported; versions 4 to 6 are")
         self.target = elf_target(file)
         self.ecc_off = file.flags & _SRAMECC_MASK == _SRAMECC_OFF
+        self.xnack_on = file.flags & _XNACK_ON == _XNACK_ON  # built only for GPUs that retry page faults
         self.segments = read_segments(file, len(data))
         self.image_size = self.segments[-1].address + self.segments[-1].size
 
@@ -103,6 +112,16 @@ class CodeObject:
         segment = self._segment_holding(address, size, "the data")
         start = segment.file_offset + address - segment.address
         return self.data[start : min(start + size, segment.file_offset + segment.file_size)].ljust(size, b"\0")
+
+    def linked_address(self, slot: int) -> int | None:
+        """The address that loading puts at `slot`, unless that is part of a variable, which code could change."""
+        if any(0 <= slot - symbol.address < symbol.size for symbol in self.variables.values()):
+            return None
+        return int.from_bytes(self._image_at_zero[slot : slot + 8], "little") or None
+
+    @cached_property
+    def _image_at_zero(self) -> bytearray:
+        return self.image(0)
 
     def source_line(self, address: int) -> SourceLine | None:
         return self._lines.find(address)
@@ -160,4 +179,5 @@ def _kernel_info(start: _Start, code_size: int) -> KernelInfo:
         sgpr_count=metadata.sgpr_count,
         vgpr_spills=metadata.vgpr_spills,
         sgpr_spills=metadata.sgpr_spills,
+        uniform_workgroups=metadata.uniform_workgroups,
     )

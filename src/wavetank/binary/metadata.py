@@ -47,6 +47,7 @@ class KernelMetadata:
     vgpr_spills: int
     sgpr_spills: int
     uses_dynamic_stack: bool
+    uniform_workgroups: bool
 
 
 def read_metadata(elf: Elf) -> Iterator[KernelMetadata]:
@@ -81,6 +82,7 @@ def _kernel(entry: dict[str, Any]) -> KernelMetadata:
             vgpr_spills=_count(entry, ".vgpr_spill_count"),
             sgpr_spills=_count(entry, ".sgpr_spill_count"),
             uses_dynamic_stack=bool(_optional(entry, ".uses_dynamic_stack", bool)),
+            uniform_workgroups=bool(entry.get(".uniform_work_group_size")),
         )
     except InputError as error:
         raise InputError(f"kernel {name}: {error}") from None

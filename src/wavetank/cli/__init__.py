@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from wavetank.cli import disasm, execute, info, run
+from wavetank.cli import check, disasm, execute, info, run
 from wavetank.cli.output import BAD_INPUT, INTERRUPTED, report, show
 from wavetank.errors import InputError
 
@@ -17,6 +17,7 @@ app.command(context_settings={"ignore_unknown_options": True})(run.run)
 app.command("exec", context_settings={"allow_interspersed_args": False})(execute.execute)
 app.command()(info.info)
 app.command()(disasm.disasm)
+app.command()(check.check)
 
 
 def _show_version(wanted: bool) -> None:

@@ -6,13 +6,15 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TextIO
+from typing import TextIO, TypeVar
 
 import typer
 
 from wavetank.errors import Error, InputError, KernelFault
 
 FAULT, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+Item = TypeVar("Item")
 
 _CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _QUIET_SECONDS = 0.5
@@ -79,6 +81,17 @@ def progress(activity: str) -> Iterator[None]:
     finally:
         finished.set()
         spinner.join()
+
+
+def counting(items: Sequence[Item], activity: str) -> Iterator[Item]:
+    """Show a bar on a terminal while the caller works through the items."""
+    if not sys.stderr.isatty():
+        yield from items
+        return
+    from rich.console import Console
+    from rich.progress import track
+
+    yield from track(items, activity, console=Console(stderr=True), transient=True)
 
 
 def _spin(activity: str, finished: threading.Event) -> None:

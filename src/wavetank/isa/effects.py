@@ -105,7 +105,8 @@ def _used(operand: Operand, instruction: Instruction, target: Target) -> int:
     if target.has(Feature.TRUE16):
         if operand.role == "dst" and mnemonic.startswith(("v_fma_mixlo", "v_fma_mixhi")):
             return halves(mask, high="mixhi" in mnemonic)
-        if operand.role in ("dst", "data") and operand.dwords == 1 and _NARROW_ACCESS.fullmatch(mnemonic):
+        roles = ("data",) if target.has(Feature.D16_LOADS_ZERO) else ("dst", "data")
+        if operand.role in roles and operand.dwords == 1 and _NARROW_ACCESS.fullmatch(mnemonic):
             return halves(mask, high="_hi" in mnemonic)
     return mask
 
@@ -116,6 +117,8 @@ def _keeps_destination(instruction: Instruction, target: Target) -> bool:
         return modifier("dst_sel") != _SDWA_WHOLE and modifier("dst_unused") == _SDWA_PRESERVE
     if modifier("dpp") or modifier("dpp8"):
         return True
+    if target.has(Feature.D16_LOADS_ZERO) and "_d16" in instruction.mnemonic:
+        return True  # where register ECC is off
     if target.has(Feature.REPLICATED_WMMA) and instruction.mnemonic.startswith(("v_wmma_f16", "v_wmma_bf16")):
         return True
     return not target.has(Feature.TRUE16) and bool(_MAY_SPARE_A_HALF.fullmatch(instruction.mnemonic))

@@ -22,11 +22,13 @@ def by_encoding(find: Finder[Fact]) -> Finder[Fact]:
         key = instruction.code, target, wave_size
         entry = known.get(key)
         # VGPR banks and renaming change the operands and leave the bytes.
-        if entry is None or not _same(entry[0], instruction):
-            if len(known) >= _MOST_REMEMBERED:
-                known.clear()
-            entry = known[key] = instruction, find(instruction, target, wave_size)
-        return entry[1]
+        if entry and (entry[0] is instruction or _same(entry[0], instruction)):
+            return entry[1]
+        if len(known) >= _MOST_REMEMBERED:
+            known.clear()
+        fact = find(instruction, target, wave_size)
+        known[key] = instruction, fact
+        return fact
 
     return cached
 

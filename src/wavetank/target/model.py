@@ -30,6 +30,11 @@ class Feature(Enum):
     DEEP_WMMA = auto()  # a WMMA's lanes hold runs of 128 bits or more of k, and its factors cannot be negated
     F32_CONSTANTS_FOR_BF16 = auto()  # a BF16 operand sees an inline constant as an F32, and must pick its upper half
     E5M3_SCALES = auto()  # clamp on a conversion between F32 and fp8 makes the format E5M3
+    FORWARDING_HAZARDS = auto()  # vector results reach lane, scalar and transcendental paths late; f32 MFMA is apart
+    SLOW_MFMA_RESULTS = auto()  # most MFMA results land a wait state later, and f64 16x16 takes 16 passes
+    TRANS_USE_HAZARD = auto()  # a transcendental result needs a wait if it is read soon
+    STALE_SGPRS = auto()  # once a vector instruction has read an SGPR, a new value needs a wait
+    COEXECUTION = auto()  # vector instructions run beside a WMMA or a transcendental, with no interlock
     EXTENDED_ENCODINGS = auto()  # 64-bit literals, VOPD3, scaled WMMA, tensor transfers, scale_offset and nv
 
 

@@ -1,0 +1,49 @@
+"""Which VGPR banks each instruction uses."""
+
+from operator import or_
+
+from wavetank.asm.dataflow import solve
+from wavetank.asm.graph import Block, Gap, Graph
+from wavetank.asm.hardware_registers import MODE, hardware_field
+from wavetank.isa import File, Instruction, with_vgpr_banks
+from wavetank.target import Feature
+
+_START_IN_MODE = 12
+
+Settings = frozenset[int]  # the operands of s_set_vgpr_msb that may be in force
+
+
+def _after(instruction: Instruction, settings: Settings) -> Settings:
+    if instruction.mnemonic == "s_set_vgpr_msb":
+        return frozenset({instruction.sources[0].index & 0xFF})
+    if not instruction.mnemonic.startswith("s_setreg"):
+        return settings
+    register, offset, bits = hardware_field(instruction)
+
+    def banks_in(mode: int) -> int:
+        stored = mode >> _START_IN_MODE & 0xFF  # MODE has the destination's bank first, and not last
+        return (stored >> 2 | stored << 6) & 0xFF
+
+    source, changed = instruction.sources[1], banks_in(bits) if register == MODE else 0
+    values = [banks_in(source.index << offset)] if source.file is File.LITERAL else range(256)
+    return frozenset(old & ~changed | new for new in {value & changed for value in values} for old in settings)
+
+
+def resolve_banks(graph: Graph) -> None:
+    """Give VGPRs their full numbers, in place. An instruction whose registers depend on the path is a gap."""
+    if not graph.target.has(Feature.VGPR_BANKS):
+        return
+
+    def transfer(block: Block, settings: Settings) -> Settings:
+        for instruction in block.instructions:
+            settings = _after(instruction, settings)
+        return settings
+
+    for block, settings in solve(graph, dict.fromkeys(graph.entries, frozenset({0})), transfer, or_).items():
+        for position, instruction in enumerate(block.instructions):
+            readings = (with_vgpr_banks(instruction, setting) for setting in sorted(settings))
+            block.instructions[position] = first = next(readings)
+            if any(reading != first for reading in readings):
+                graph.gaps.append(Gap(instruction, "its VGPR banks depend on the path taken, or on a register"))
+                settings = frozenset({min(settings)})
+            settings = _after(instruction, settings)

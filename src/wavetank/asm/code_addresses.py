@@ -1,0 +1,120 @@
+"""Following code addresses through scalar registers, so that long branches and calls have known destinations."""
+
+from collections.abc import Mapping
+from enum import IntEnum
+from itertools import product
+from operator import eq, ge, gt, le, lt, ne
+
+from wavetank.isa import File, Instruction, Operand
+from wavetank.isa.effects import effects
+from wavetank.isa.masks import FIRST_VECTOR_ID, REGISTER_IDS, SCC_ID, operand_mask
+from wavetank.target import Target
+
+
+class Kind(IntEnum):
+    NUMBER = 0
+    ADDRESS = 1
+    LOADED = 2  # whatever is stored at the address
+
+
+Values = frozenset[tuple[Kind, int]]  # only low dwords: an image is far smaller than 4 GiB
+Held = Mapping[int, Values]  # by register id, plus a multiple of REGISTER_IDS for a VGPR's lane; the rest are unknown
+
+_MOST_VALUES = 32
+_DWORD = 0xFFFFFFFF
+_ZERO_CODE, _LAST_POSITIVE_CODE, _LAST_NEGATIVE_CODE = 128, 192, 208
+_SIGNS = {
+    **dict.fromkeys(("s_add_u32", "s_add_i32", "s_add_co_u32", "s_add_co_i32", "s_add_nc_u64"), 1),
+    **dict.fromkeys(("s_sub_u32", "s_sub_i32", "s_sub_co_u32", "s_sub_co_i32", "s_sub_nc_u64"), -1),
+}
+_COMPARISONS = {
+    f"s_cmp_{name}_i32": test for name, test in {"eq": eq, "lg": ne, "ge": ge, "gt": gt, "le": le, "lt": lt}.items()
+}
+_NONE: Values = frozenset()
+
+
+def signed(dword: int) -> int:
+    return (dword & _DWORD ^ 1 << 31) - (1 << 31)
+
+
+def values_of(operand: Operand, held: Held) -> Values:
+    """Empty if nothing is known."""
+    if operand.file is File.SCALAR:
+        return held.get(operand.index, _NONE)
+    if operand.file is File.LITERAL:
+        return frozenset({(Kind.NUMBER, operand.index & _DWORD)})
+    if operand.file is File.INLINE and operand.index <= _LAST_NEGATIVE_CODE:
+        is_negative = operand.index > _LAST_POSITIVE_CODE
+        number = _LAST_POSITIVE_CODE - operand.index if is_negative else operand.index - _ZERO_CODE
+        return frozenset({(Kind.NUMBER, number & _DWORD)})
+    return _NONE
+
+
+def join(one: Held, other: Held) -> Held:
+    if one is other:
+        return one
+    merged = ((place, values | other[place]) for place, values in one.items() if place in other)
+    return {place: values for place, values in merged if len(values) <= _MOST_VALUES}
+
+
+def after(instruction: Instruction, held: Held, target: Target, wave_size: int) -> Held:
+    if instruction.mnemonic in ("s_getpc_b64", "s_get_pc_i64"):
+        return holding_pc(instruction, held)
+    if not held:
+        return held
+    writes = effects(instruction, target, wave_size).writes
+    place, values = _result(instruction, held)
+    if instruction.mnemonic == "v_writelane_b32" and place >= 0:
+        kept = {other: known for other, known in held.items() if other != place}
+    elif values or any(writes >> other % REGISTER_IDS & 1 for other in held):
+        kept = {other: known for other, known in held.items() if not writes >> other % REGISTER_IDS & 1}
+    else:
+        return held
+    if 0 < len(values) <= _MOST_VALUES and place >= 0:
+        kept[place] = values
+    # Numbers matter only as offsets from an address.
+    return kept if any(kind for known in kept.values() for kind, _ in known) else {}
+
+
+def holding_pc(instruction: Instruction, held: Held) -> Held:
+    """Once its destination has the next instruction's address."""
+    first = instruction.destinations[0].index
+    kept = {place: values for place, values in held.items() if place != first + 1}
+    return kept | {first: frozenset({(Kind.ADDRESS, instruction.end)})}
+
+
+def _lane_place(register: Operand, lane: Operand) -> int:
+    if lane.file is not File.INLINE:
+        return -1
+    return FIRST_VECTOR_ID + 2 * register.index + REGISTER_IDS * (lane.index - _ZERO_CODE)
+
+
+def _result(instruction: Instruction, held: Held) -> tuple[int, Values]:
+    mnemonic, sources = instruction.mnemonic, instruction.sources
+    place = instruction.destinations[0].index if instruction.destinations else -1
+    if mnemonic == "v_writelane_b32":  # a spill
+        return _lane_place(instruction.destinations[0], sources[1]), values_of(sources[0], held)
+    if mnemonic == "v_readlane_b32":
+        return place, held.get(_lane_place(*sources), _NONE)
+    if not mnemonic.startswith("s_") or not sources:
+        return -1, _NONE
+    left, right = values_of(sources[0], held), values_of(sources[-1], held)
+    if mnemonic in ("s_mov_b32", "s_mov_b64"):
+        return place, left
+    if mnemonic in ("s_cselect_b32", "s_cselect_b64") and left and right:
+        return place, left | right
+    kinds = {(one[0], other[0]) for one, other in product(left, right)}
+    if mnemonic in _SIGNS and len(kinds) == 1 and (total := sum(kinds.pop())) <= Kind.ADDRESS:
+        sums = (one[1] + _SIGNS[mnemonic] * other[1] & _DWORD for one, other in product(left, right))
+        return place, frozenset((Kind(total), number) for number in sums)
+    if kinds == {(Kind.NUMBER, Kind.NUMBER)}:
+        # Generated assembly picks between a forward and a backward long branch as it runs.
+        if mnemonic == "s_abs_i32":
+            return place, frozenset((Kind.NUMBER, abs(signed(number))) for _, number in left)
+        if test := _COMPARISONS.get(mnemonic):
+            outcomes = (test(signed(one[1]), signed(other[1])) for one, other in product(left, right))
+            return SCC_ID, frozenset((Kind.NUMBER, outcome) for outcome in outcomes)
+    is_load = mnemonic in ("s_load_dwordx2", "s_load_b64") and not operand_mask(instruction.operand("soffset"))
+    if is_load and {kind for kind, _ in left} == {Kind.ADDRESS}:
+        return place, frozenset((Kind.LOADED, address + instruction.modifier("offset")) for _, address in left)
+    return -1, _NONE

@@ -1,0 +1,69 @@
+"""The one dataflow solver."""
+
+from collections.abc import Callable, Mapping
+from heapq import heapify, heappop, heappush
+from typing import TypeVar
+
+from wavetank.asm.graph import Block, Graph
+
+State = TypeVar("State")
+
+
+def reverse_postorder(graph: Graph) -> list[Block]:
+    """Every block, each before its successors unless a loop leads back. Unreachable ones come first."""
+    finished: list[Block] = []
+    seen: set[Block] = set()
+    for root in (*graph.entries, *graph.blocks):
+        stack = [] if root in seen else [(root, iter(root.successors))]
+        seen.add(root)
+        while stack:
+            successor = next((block for block in stack[-1][1] if block not in seen), None)
+            if successor is None:
+                finished.append(stack.pop()[0])
+            else:
+                seen.add(successor)
+                stack.append((successor, iter(successor.successors)))
+    return finished[::-1]
+
+
+def solve(
+    graph: Graph,
+    seeds: Mapping[Block, State],
+    transfer: Callable[[Block, State], State | None],
+    join: Callable[[State, State], State],
+    *,
+    backward: bool = False,
+) -> dict[Block, State]:
+    """The state at the top of each block that the seeds reach, or at its bottom when going backward.
+
+    `transfer` carries a state through a block without changing its argument, and gives None to end the path there.
+    States are compared with == and only ever grow by `join`, so this ends whenever they cannot grow for ever. A block's
+    last transfer is from its final state, so whatever `transfer` notes about the block last is the answer.
+    """
+    order = reverse_postorder(graph)[:: -1 if backward else 1]
+    ranks = {block: rank for rank, block in enumerate(order)}
+    states = dict(seeds)
+    waiting = {ranks[block] for block in seeds}
+    while waiting:
+        # Changes that go round a loop wait for the next sweep, or a row of loops would take quadratic time.
+        sweep = list(waiting)
+        heapify(sweep)
+        while sweep:
+            rank = heappop(sweep)
+            waiting.remove(rank)
+            block = order[rank]
+            result = transfer(block, states[block])
+            if result is None:
+                continue
+            for neighbour in block.predecessors if backward else block.successors:
+                if neighbour not in states:
+                    states[neighbour] = result
+                elif (merged := join(states[neighbour], result)) != states[neighbour]:
+                    states[neighbour] = merged
+                else:
+                    continue
+                if (place := ranks[neighbour]) not in waiting:
+                    waiting.add(place)
+                    if place > rank:
+                        heappush(sweep, place)
+    return states

@@ -1,0 +1,103 @@
+"""The control-flow graph. It holds no addresses, so it serves assembly text as well as binaries."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from wavetank.isa import Instruction
+from wavetank.target import Target
+
+_FATAL_TRAP = 2  # the one that abort() raises; a wave carries on after the others
+
+
+class Flow(Enum):
+    """How control leaves an instruction."""
+
+    NEXT = auto()
+    BRANCH = auto()  # to its destination or to the next instruction
+    JUMP = auto()  # a return is one too
+    CALL = auto()
+    END = auto()
+
+
+@dataclass(eq=False)
+class Block:
+    """Only the last instruction can pass control elsewhere. Passes may edit the list in place."""
+
+    instructions: list[Instruction]
+    successors: list["Block"] = field(default_factory=list, repr=False)
+    predecessors: list["Block"] = field(default_factory=list, repr=False)
+    calls_out: bool = False  # it ends by calling code outside the graph, which follows the calling convention
+
+    def connect(self, successor: "Block") -> None:
+        if successor not in self.successors:
+            self.successors.append(successor)
+            successor.predecessors.append(self)
+
+
+class Gap(NamedTuple):
+    """A place where the graph does not show all that can happen."""
+
+    instruction: Instruction
+    reason: str
+
+
+@dataclass
+class Graph:
+    blocks: list[Block]
+    entries: list[Block]
+    target: Target
+    wave_size: int
+    gaps: list[Gap] = field(default_factory=list)
+
+    def instructions(self) -> Iterator[Instruction]:
+        return (instruction for block in self.blocks for instruction in block.instructions)
+
+
+@cache
+def _flow(mnemonic: str) -> Flow:
+    if mnemonic.startswith(("s_cbranch", "s_subvector_loop")):
+        return Flow.BRANCH
+    if mnemonic.startswith(("s_branch", "s_setpc", "s_set_pc", "s_add_pc", "s_rfe")):
+        return Flow.JUMP
+    if mnemonic.startswith(("s_call", "s_swappc", "s_swap_pc")):
+        return Flow.CALL
+    return Flow.END if mnemonic.startswith("s_endpgm") else Flow.NEXT
+
+
+def flow_of(instruction: Instruction) -> Flow:
+    if instruction.mnemonic == "s_trap" and instruction.sources[0].index == _FATAL_TRAP:
+        return Flow.END
+    return _flow(instruction.mnemonic)
+
+
+def build_graph(
+    instructions: Sequence[Instruction],
+    destinations: Mapping[int, Sequence[int]],
+    target: Target,
+    wave_size: int,
+    entries: Sequence[int] = (0,),
+    labels: Sequence[int] = (),
+) -> Graph:
+    """The graph of a listing. Its blocks, end to end, are the listing again; the last is empty and stands for its end.
+
+    Everything is named by position in `instructions`. `destinations` says where each branch, jump or call may go. A
+    jump that is not there leaves the graph, and a call that is not there comes back. `labels` start blocks too.
+    """
+    flows = [flow_of(instruction) for instruction in instructions]
+    starts = {0, len(instructions), *entries, *labels, *(place for places in destinations.values() for place in places)}
+    starts.update(position + 1 for position, flow in enumerate(flows) if flow is not Flow.NEXT)
+    bounds = list(pairwise(sorted(starts)))
+    blocks = {start: Block(list(instructions[start:end])) for start, end in bounds}
+    blocks[len(instructions)] = Block([])
+    for start, end in bounds:
+        block, flow = blocks[start], flows[end - 1]
+        block.calls_out = flow is Flow.CALL and end - 1 not in destinations
+        if flow in (Flow.NEXT, Flow.BRANCH) or block.calls_out:
+            block.connect(blocks[end])
+        for place in destinations.get(end - 1, ()):
+            block.connect(blocks[place])
+    return Graph(list(blocks.values()), [blocks[entry] for entry in entries], target, wave_size)

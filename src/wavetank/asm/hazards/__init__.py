@@ -1,0 +1,58 @@
+"""Hazards: dependencies that hardware does not check, and that nops or ALU waits must cover."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from wavetank.asm.dataflow import solve
+from wavetank.asm.graph import Block, Graph
+from wavetank.asm.hazards.distances import distance_trackers
+from wavetank.asm.hazards.partial_forwarding import PartialForwarding
+from wavetank.asm.hazards.replay import Clauses, Translations
+from wavetank.asm.hazards.rule import Basis, Hazard
+from wavetank.asm.hazards.scalar_reads import MaskReads, ScalarReads
+from wavetank.asm.hazards.trackers import State, Step, Tracker
+from wavetank.asm.hazards.views import view_of
+from wavetank.target import Feature, Target
+
+__all__ = ["Basis", "Hazard", "find_hazards"]
+
+
+def find_hazards(graph: Graph, bases: Collection[Basis] = (Basis.REQUIRED,)) -> list[Hazard]:
+    """The hazards on any path. With all their remedies in place, there are none."""
+    target, wave_size = graph.target, graph.wave_size
+    steps = {
+        block: [Step(each, view_of(each, target, wave_size), place) for place, each in enumerate(block.instructions)]
+        for block in graph.blocks
+    }
+    trackers = _trackers(target, wave_size, frozenset(bases))
+    return [hazard for tracker in trackers for hazard in _follow(tracker, graph, steps)]
+
+
+def _trackers(target: Target, wave_size: int, bases: frozenset[Basis]) -> Iterator[Tracker[Any]]:
+    yield from distance_trackers(target, bases)
+    if Basis.REQUIRED in bases:
+        if target.generation == 11 and wave_size == 64:
+            yield from (MaskReads(), PartialForwarding())
+        if target.has(Feature.STALE_SGPRS):
+            yield ScalarReads(wave_size)
+    if Basis.REPLAY in bases:
+        if target.generation == 9:
+            yield Clauses()
+        if target.has(Feature.EXTENDED_ENCODINGS):
+            yield Translations(target, wave_size)
+
+
+def _follow(tracker: Tracker[State], graph: Graph, steps: dict[Block, list[Step]]) -> Iterator[Hazard]:
+    found: dict[Block, list[Hazard]] = {}
+
+    def transfer(block: Block, state: State) -> State:
+        hazards = found[block] = []
+
+        def report(second: Step, first: Step, message: str, remedy: Sequence[str], basis: Basis) -> None:
+            hazards.append(Hazard(block, second.position, first.instruction, message, remedy, basis))
+
+        state = tracker.run(state, steps[block], report)
+        return tracker.after_call(state) if block.calls_out else state
+
+    solve(graph, dict.fromkeys(graph.entries, tracker.start), transfer, tracker.join)
+    return (hazard for block in graph.blocks for hazard in found.get(block, ()))

@@ -1,0 +1,87 @@
+"""Where page faults are retried, a memory instruction may run again, so its sources must outlive its translation."""
+
+from collections.abc import Sequence
+
+from wavetank.asm.counters import Counter, Traffic, counters, operation, queue_for, wait_text, waits_of
+from wavetank.asm.graph import Flow, flow_of
+from wavetank.asm.hazards.rule import Basis
+from wavetank.asm.hazards.trackers import Report, Step, Tracker
+from wavetank.asm.hazards.views import Is
+from wavetank.isa.masks import register_names
+from wavetank.target import Target
+
+_SMEM, _MEMORY = int(Is.SMEM), int(Is.SMEM | Is.VMEM)
+_FINISH_TRANSLATIONS = ("s_trap", "s_getreg", "s_setreg", "s_sendmsg", "s_barrier_signal", "s_barrier_wait")
+
+Accesses = frozenset[tuple[Step, int]]  # each with the number of later ones
+
+
+class _Replay(Tracker[Accesses]):
+    start: Accesses = frozenset()
+
+    def join(self, one: Accesses, other: Accesses) -> Accesses:
+        return one | other
+
+
+class Clauses(_Replay):
+    """Generation 9 replays a whole run of scalar, or of vector, memory instructions."""
+
+    def run(self, state: Accesses, steps: Sequence[Step], report: Report) -> Accesses:
+        clause = [step for step, _ in sorted(state, key=lambda access: access[0].instruction.address)]
+        for step in steps:
+            kind = step.view.kinds & _MEMORY
+            clause = [earlier for earlier in clause if earlier.view.kinds & kind]
+            if any(earlier.view.writes for earlier in clause):
+                reads = writes = 0
+                for member in (*clause, step):
+                    reads, writes = reads | member.view.reads, writes | member.view.writes
+                if reads & writes:
+                    message = f"a run of memory instructions both reads and writes {register_names(reads & writes)}"
+                    report(step, clause[-1], f"{message}, so it cannot be replayed", ["s_nop 0"], Basis.REPLAY)
+                    clause = []
+            if kind:
+                clause.append(step)
+        return frozenset((step, 0) for step in clause)
+
+
+class Translations(_Replay):
+    """Where a counter follows translations. The manual does not say what else ends them, so this follows LLVM."""
+
+    def __init__(self, target: Target, wave_size: int) -> None:
+        self._target, self._wave_size = target, wave_size
+        self._counter = counters(target)["xcnt"]
+        self._loads, self._scalars = (queue_for(traffic, target) for traffic in (Traffic.LOAD, Traffic.SCALAR))
+
+    def run(self, state: Accesses, steps: Sequence[Step], report: Report) -> Accesses:
+        pending = list(state)
+        for step in steps:
+            instruction, kind = step.instruction, step.view.kinds & _MEMORY
+            if flow_of(instruction) is not Flow.NEXT or instruction.mnemonic.startswith(_FINISH_TRANSLATIONS):
+                pending = []
+            elif kind:  # hardware finishes one kind's translations before it starts the other's
+                pending = [(earlier, age) for earlier, age in pending if earlier.view.kinds & kind]
+            elif waits := pending and waits_of(instruction, self._target):
+                pending = [each for each in pending if each[1] < self._limit(each[0], dict(waits), pending)]
+            in_order = kind and not kind & _SMEM
+            broken = [(age, earlier) for earlier, age in pending if earlier.view.reads & step.view.writes]
+            if broken and not in_order:
+                value, first = min(broken, key=lambda each: (each[0], each[1].instruction.address))
+                message = (
+                    f"{register_names(first.view.reads & step.view.writes)} is overwritten while a replay may need it"
+                )
+                report(step, first, message, wait_text({self._counter: value}, self._target), Basis.REPLAY)
+                pending = [(earlier, age) for earlier, age in pending if age < value]
+            if kind and (instruction.sources or instruction.destinations):
+                aged = ((earlier, age + bool(in_order)) for earlier, age in pending)
+                pending = [*((earlier, age) for earlier, age in aged if age < self._counter.largest), (step, 0)]
+        return frozenset(pending)
+
+    def _limit(self, access: Step, waits: dict[Counter, int], pending: list[tuple[Step, int]]) -> int:
+        """The age from which a wait ends translations. An access that has finished has been translated too."""
+        limit = waits.get(self._counter, self._counter.largest)
+        if access.view.kinds & _SMEM:
+            return 0 if waits.get(self._scalars.counter) == 0 else limit
+        started = (operation(step.instruction, self._target, self._wave_size) for step, _ in pending)
+        if all(each and self._loads in each.queues for each in started):
+            return min(limit, waits.get(self._loads.counter, limit))
+        return limit

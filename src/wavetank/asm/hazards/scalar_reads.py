@@ -1,0 +1,111 @@
+"""Stale SGPRs: once a vector instruction has read one, a new value needs a wait before it can be read.
+
+Generation 12 has this for every pair of SGPRs. Generation 11 has it in wave64, for those read as lane masks.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from wavetank.asm.hazards.rule import Basis, alu_wait
+from wavetank.asm.hazards.trackers import Report, Step, Tracker
+from wavetank.asm.hazards.views import Is, View
+from wavetank.isa import NULL, Encoding, File
+from wavetank.isa.masks import VCC_MASK, register_names, span
+
+_AFFECTED = span(0, NULL)  # neither M0 nor EXEC
+_EVEN = _AFFECTED // 3
+_NOPS_TO_FORGET = 4  # ds_nop in a row, for each 32 lanes
+_VECTOR, _SALU, _SMEM, _DIV_FMAS = int(Is.VALU | Is.MATRIX), int(Is.SALU), int(Is.SMEM), int(Is.DIV_FMAS)
+
+
+class _Write(NamedTuple):
+    step: Step
+    registers: int
+    counter: str  # the one to wait for
+
+
+class _State(NamedTuple):
+    watched: int  # registers that a vector instruction has read
+    writes: frozenset[_Write]
+
+
+class _StaleScalars(Tracker[_State]):
+    start = _State(0, frozenset())
+
+    def join(self, one: _State, other: _State) -> _State:
+        return _State(one.watched | other.watched, one.writes | other.writes)
+
+    @staticmethod
+    def _check(writes: frozenset[_Write], step: Step, report: Report) -> frozenset[_Write]:
+        stale = [write for write in writes if write.registers & step.view.reads]
+        if not stale:
+            return writes
+        counters = sorted({write.counter for write in stale})
+        last = max(stale, key=lambda write: write.step.instruction.address)
+        names = register_names(last.registers & step.view.reads)
+        message = f"{names} may be read before it has its new value, since a vector instruction read it earlier"
+        report(step, last.step, message, [alu_wait(counters, step.view.target)], Basis.REQUIRED)
+        return _without(writes, counters)
+
+
+def _without(writes: frozenset[_Write], counters: Sequence[str] | frozenset[str]) -> frozenset[_Write]:
+    return frozenset(write for write in writes if write.counter not in counters)
+
+
+class ScalarReads(_StaleScalars):
+    def __init__(self, wave_size: int) -> None:
+        self._nops_to_forget = _NOPS_TO_FORGET * wave_size // 32
+
+    def after_call(self, state: _State) -> _State:
+        return _State(_AFFECTED, frozenset())
+
+    def run(self, state: _State, steps: Sequence[Step], report: Report) -> _State:
+        watched, writes = state
+        nops = 0
+        for step in steps:
+            view = step.view
+            nops = nops + 1 if view.instruction.mnemonic == "ds_nop" else 0
+            watched = 0 if nops >= self._nops_to_forget else watched
+            if not view.kinds & (_VECTOR | _SALU):
+                if writes and (view.kinds & _SMEM or view.instruction.encoding in (Encoding.MUBUF, Encoding.MTBUF)):
+                    writes = frozenset()
+                continue
+            reads = view.reads & _AFFECTED
+            if writes and view.kinds & _SALU:
+                # The scalar unit itself waits for all that vector instructions are writing.
+                awaited = [name for name, mask in (("va_vcc", VCC_MASK), ("va_sdst", ~VCC_MASK)) if reads & mask]
+                writes = _without(writes, view.settles.union(awaited))
+            if writes and reads and not view.instruction.mnemonic.startswith("s_cbranch"):
+                writes = self._check(writes, step, report)
+            if view.kinds & _VECTOR:
+                watched |= 3 * ((reads | reads >> 1) & _EVEN)
+            if written := view.writes & watched:
+                writes = _replaced(writes, step, written)
+        return _State(watched, writes)
+
+
+def _replaced(writes: frozenset[_Write], step: Step, written: int) -> frozenset[_Write]:
+    counter = "sa_sdst" if step.view.kinds & _SALU else "va_vcc" if written & VCC_MASK else "va_sdst"
+    kept = (write for write in writes if not (write.registers & VCC_MASK and written & VCC_MASK))
+    return frozenset({*kept, _Write(step, written, counter)})
+
+
+class MaskReads(_StaleScalars):
+    def run(self, state: _State, steps: Sequence[Step], report: Report) -> _State:
+        watched, writes = state
+        for step in steps:
+            view = step.view
+            if "sa_sdst" in view.settles:
+                watched, writes = 0, frozenset()
+            elif view.kinds & (_VECTOR | _SALU):
+                writes = self._check(writes, step, report) if writes else writes
+                if view.kinds & _VECTOR and _reads_scalars(view):
+                    watched = (VCC_MASK if view.kinds & _DIV_FMAS else view.lane_mask()) & _AFFECTED
+                elif view.kinds & _SALU and view.writes & watched:
+                    writes |= {_Write(step, view.writes & watched, "sa_sdst")}
+        return _State(watched, writes)
+
+
+def _reads_scalars(view: View) -> bool:
+    """Any such vector instruction displaces the mask that the last one left behind."""
+    return bool(view.reads & _AFFECTED) or any(operand.file is File.LITERAL for operand in view.instruction.sources)

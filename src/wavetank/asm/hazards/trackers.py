@@ -1,0 +1,41 @@
+"""Carrying what a hazard depends on along every path."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from wavetank.asm.hazards.rule import Basis
+from wavetank.asm.hazards.views import View
+from wavetank.isa import Instruction
+
+State = TypeVar("State")
+
+
+@dataclass(eq=False, slots=True)
+class Step:
+    """An instruction at its place in the graph."""
+
+    instruction: Instruction
+    view: View
+    position: int  # in its block
+
+
+# Takes the second instruction, the first, a message, the remedy and the basis.
+Report = Callable[[Step, Step, str, Sequence[str], Basis], None]
+
+
+class Tracker(ABC, Generic[State]):
+    """A forward analysis. After reporting a hazard it carries on as if the remedy were there."""
+
+    start: State
+
+    @abstractmethod
+    def run(self, state: State, steps: Sequence[Step], report: Report) -> State: ...
+
+    @abstractmethod
+    def join(self, one: State, other: State) -> State: ...
+
+    def after_call(self, state: State) -> State:
+        """Once a function outside the graph has returned."""
+        return self.start

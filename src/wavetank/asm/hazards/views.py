@@ -1,0 +1,146 @@
+"""Instructions as the hazard rules see them."""
+
+import re
+from dataclasses import dataclass
+from enum import IntFlag, auto
+from functools import cache
+
+from wavetank.isa import Encoding, Instruction
+from wavetank.isa.effects import effects
+from wavetank.isa.immediate_text import DEPENDENCY_COUNTERS
+from wavetank.isa.masks import SCALARS, VECTORS, operand_mask, whole
+from wavetank.isa.memo import by_encoding
+from wavetank.isa.units import Unit
+from wavetank.target import Feature, Target
+
+_SDWA_WHOLE = 6
+_DESTINATION_SELECT, _BYTE_SELECT = 8, 4  # bits of op_sel
+
+
+class Is(IntFlag):
+    """Kinds of instruction. One may be of several."""
+
+    SALU = auto()
+    SMEM = auto()
+    VALU = auto()  # all but matrix instructions
+    MATRIX = auto()
+    VMEM = auto()
+    LDS = auto()
+    TRANS = auto()
+    NOT_TRANS = auto()  # a VALU or matrix instruction
+    DOT = auto()
+    DPP = auto()
+    VALU_TO_SCALAR = auto()
+    SHIFTS_RESULT = auto()  # SDWA or op_sel moves it away from bit 0
+    LANE_ACCESS = auto()
+    PERMLANE = auto()
+    DIV_FMAS = auto()
+    FMA_F64 = auto()
+    DOUBLE_MFMA = auto()
+    GETREG = auto()
+    SETREG = auto()
+    SETS_STATE = auto()
+    SETS_BANKS = auto()
+    NEEDS_M0_EARLY = auto()
+    MIXES_HALVES = auto()
+
+
+_BY_UNIT = {
+    Unit.SCALAR: Is.SALU,
+    Unit.SCALAR_MEMORY: Is.SMEM,
+    Unit.VECTOR: Is.VALU | Is.NOT_TRANS,
+    Unit.TRANSCENDENTAL: Is.VALU | Is.TRANS,
+    Unit.MATRIX: Is.MATRIX | Is.NOT_TRANS,
+    Unit.LDS: Is.LDS,
+    Unit.GLOBAL: Is.VMEM,
+    Unit.CONTROL: Is.SALU,
+}
+_BY_MNEMONIC = {
+    Is.DOT: r"v_dot.*",
+    Is.SHIFTS_RESULT: r"v_cvt_scalef32_(sr_)?pk_fp4_.*",
+    Is.LANE_ACCESS: r"v_(read|readfirst|write)lane_b32",
+    Is.PERMLANE: r"v_permlane.*",
+    Is.DIV_FMAS: r"v_div_fmas.*",
+    Is.FMA_F64: r"v_fmac?_f64",
+    Is.DOUBLE_MFMA: r"v_mfma_f64.*",
+    Is.GETREG: r"s_getreg.*",
+    Is.SETREG: r"s_setreg.*",
+    Is.SETS_STATE: r"s_(setvskip|sethalt|setprio)",
+    Is.SETS_BANKS: r"s_set_vgpr_msb",
+    Is.NEEDS_M0_EARLY: r"s_(sendmsg(halt)?|ttracedata|movrel.*)|ds_(\w+_addtid|gws)_.*|\w+_(load|store)_lds_.*",
+    Is.MIXES_HALVES: r"v_fma_mix(lo|hi)_.*",
+}
+
+
+@dataclass(slots=True)
+class View:
+    """Masks are of whole registers. `instruction` has the right operands, but perhaps another's address."""
+
+    instruction: Instruction
+    target: Target
+    kinds: int
+    reads: int
+    writes: int
+    keeps: int
+    named: int  # the registers that it reads as operands, an accumulating destination included
+    states: int  # the wait states that it counts for
+    settles: frozenset[str]  # the ALU dependency counters that it waits to reach zero
+
+    def operand(self, role: str) -> int:
+        return operand_mask(self.instruction.operand(role))
+
+    def lane_mask(self) -> int:
+        """The scalar registers that it reads a bit of for each lane: a carry, or a choice between two sources."""
+        mask = 0
+        for half in filter(None, (self.instruction, self.instruction.dual)):
+            if _takes_lane_mask(half.mnemonic):
+                mask |= operand_mask(half.operand("src2"))
+        return mask & SCALARS
+
+
+@cache
+def _takes_lane_mask(mnemonic: str) -> bool:
+    return bool(re.match(r"v_(dual_)?(cndmask|addc|subb|\w+_co_ci)", mnemonic))
+
+
+@cache
+def _kinds(mnemonic: str, unit: Unit) -> int:
+    named = (kind for kind, pattern in _BY_MNEMONIC.items() if re.fullmatch(pattern, mnemonic))
+    return int(_BY_UNIT[unit]) | sum(named)
+
+
+def _shifts_result(instruction: Instruction) -> bool:
+    modifiers = instruction.modifiers
+    if "sdwa" in modifiers:
+        return instruction.encoding is not Encoding.VOPC and modifiers.get("dst_sel") != _SDWA_WHOLE
+    if instruction.encoding is not Encoding.VOP3 or "op_sel" not in modifiers:
+        return False
+    picks_byte = re.match(r"v_cvt_(scalef32_)?sr_(fp|bf)8", instruction.mnemonic)
+    return bool(modifiers["op_sel"] & (_DESTINATION_SELECT | (_BYTE_SELECT if picks_byte else 0)))
+
+
+def _settled(instruction: Instruction) -> frozenset[str]:
+    value = 0 if instruction.mnemonic == "s_wait_idle" else instruction.sources[0].index
+    return frozenset(name.removeprefix("depctr_") for name, bits in DEPENDENCY_COUNTERS.items() if not bits.read(value))
+
+
+@by_encoding
+def view_of(instruction: Instruction, target: Target, wave_size: int) -> View:
+    reads, writes, keeps, unit, _ = effects(instruction, target, wave_size)
+    mnemonic, modifiers = instruction.mnemonic, instruction.modifiers
+    kinds = _kinds(mnemonic, unit)
+    if writes & SCALARS and unit in (Unit.VECTOR, Unit.TRANSCENDENTAL):
+        kinds |= Is.VALU_TO_SCALAR.value
+    if modifiers:
+        kinds |= Is.DPP.value if "dpp" in modifiers else 0
+        kinds |= Is.NEEDS_M0_EARLY.value if "lds" in modifiers or "gds" in modifiers else 0
+        kinds |= Is.SHIFTS_RESULT.value if _shifts_result(instruction) else 0
+    if target.has(Feature.TRUE16):
+        reads, writes, keeps = whole(reads), whole(writes), whole(keeps)
+    named = reads & VECTORS
+    for operand in instruction.sources + (instruction.dual.sources if instruction.dual else ()):
+        named |= operand_mask(operand)
+    states = 1 + (instruction.sources[0].index & 15 if mnemonic == "s_nop" else 0)
+    is_settling = mnemonic in ("s_waitcnt_depctr", "s_wait_alu", "s_wait_idle")
+    settles = _settled(instruction) if is_settling else frozenset()
+    return View(instruction, target, kinds, reads, writes, keeps, named, states, settles)

@@ -1,0 +1,1 @@
+"""Checks that need no launch, and so cover every path."""

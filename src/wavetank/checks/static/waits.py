@@ -1,0 +1,72 @@
+"""missing-wait: something is used while an operation on it may be in flight."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from wavetank.asm.counters import Access, wait_text
+from wavetank.asm.dataflow import solve
+from wavetank.asm.flight import InFlight, Pending, Step, call_waits, steps_of, weakest_waits
+from wavetank.asm.graph import Block, Graph
+from wavetank.checks.static.faults import Fault, insertion
+from wavetank.isa import Encoding
+from wavetank.isa.masks import register_names
+from wavetank.target import Target
+
+_COPY_TO_LDS = Access.READS_GLOBAL | Access.WRITES_LDS
+
+
+class _State(NamedTuple):
+    flight: InFlight
+    # Which bytes of LDS an access touches is known only at run time. But until something has been put in LDS on some
+    # path, a read can only be meant for the copies that are still on their way.
+    lds_is_blank: bool
+
+
+def missing_waits(graph: Graph) -> Iterator[Fault]:
+    steps = steps_of(graph)
+    copies = {step for each in steps.values() for step in each if _access(step) == _COPY_TO_LDS}
+    found: dict[Block, list[Fault]] = {}
+
+    def transfer(block: Block, state: _State) -> _State:
+        flight, lds_is_blank = state.flight.copy(), state.lds_is_blank
+        faults = found[block] = []
+        for step in steps[block]:
+            conflicts = flight.register_conflicts(step)
+            arriving = [each for each in flight if each.step in copies] if lds_is_blank else []
+            if lds_is_blank and step.operation and step not in copies:
+                lds_is_blank = not _access(step) & Access.WRITES_LDS
+                if lds_is_blank and _access(step) & Access.READS_LDS and step.instruction.encoding is not Encoding.FLAT:
+                    conflicts += arriving
+            if conflicts:
+                faults.append(_fault(step, conflicts, graph.target))
+                flight.wait(weakest_waits(conflicts))  # so that one missing wait is one finding
+            flight.execute(step, remember=lds_is_blank and step in copies)
+            if arriving and not {each.step for each in arriving} <= {each.step for each in flight}:
+                lds_is_blank = False
+        if block.calls_out:
+            flight.wait(call_waits(graph.target))
+        return _State(flight, lds_is_blank and not block.calls_out)
+
+    solve(graph, dict.fromkeys(graph.entries, _State(InFlight(graph.target), bool(copies))), transfer, _join)
+    for block in graph.blocks:
+        yield from found.get(block, ())
+
+
+def _access(step: Step) -> Access:
+    return step.operation.access if step.operation else Access.NONE
+
+
+def _join(one: _State, other: _State) -> _State:
+    return _State(one.flight.join(other.flight), one.lds_is_blank and other.lds_is_blank)
+
+
+def _fault(step: Step, conflicts: list[Pending], target: Target) -> Fault:
+    youngest = min(conflicts, key=lambda each: (each.age, -each.step.instruction.address)).step
+    if not youngest.writes:
+        message = "LDS is read while a copy into it may be in flight, and nothing else has written it"
+    else:
+        verb = "read" if youngest.writes & step.reads else "overwritten"
+        names = register_names(youngest.writes & step.reads or youngest.writes & step.writes)
+        message = f"{names} is {verb} while {'a load into' if _access(youngest) else 'a write to'} it may be in flight"
+    fix = insertion(wait_text(weakest_waits(conflicts), target), step.instruction)
+    return Fault(message, step.instruction, youngest.instruction, fix)
