@@ -12,7 +12,9 @@ from wavetank.engine.native.host import Host, host
 
 OWN_NAME = "@OWN_NAME"
 # Part of every cache key, with the source and the CPU. Change it when compile_object changes.
-_RECIPE = f"1 {llvm.llvm_version_info}"
+_RECIPE = f"2 {llvm.llvm_version_info}"
+# The loader aborts on a call of memcpy or the like through a PLT, because it sets aside no room for that one's slot.
+_MODULE_FLAGS = '\n!llvm.module.flags = !{!0}\n!0 = !{i32 7, !"RtLibUseGOT", i32 1}\n'
 
 _lock = threading.Lock()
 _loaded: dict[str, int] = {}
@@ -47,7 +49,7 @@ class Routine:
 
 def compile_object(source: str, cpu: Host) -> bytes:
     machine = _machine(cpu)
-    with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
+    with llvm.create_context() as context, llvm.parse_assembly(source + _MODULE_FLAGS, context) as module:
         module.triple, module.data_layout = cpu.triple, str(machine.target_data)
         module.verify()
         # The source is already close to what we want, so a few cheap passes do as well as -O2.
