@@ -22,14 +22,14 @@ def static_log(
     return FindingLog(kinds, None if suppressions is None else Suppressions(suppressions), limit)
 
 
-def check_kernel(code: CodeObject, kernel: KernelInfo, log: FindingLog) -> int:
+def check_kernel(code: CodeObject, kernel: KernelInfo, log: FindingLog, *, strict: bool = False) -> int:
     """Add a kernel's findings to the log, in address order. Returns how many instructions can be reached."""
     graph = kernel_graph(code, kernel)
     checks = {
         NOT_ANALYSED: (Fault(reason, instruction) for instruction, reason in graph.gaps),
         "descriptor": descriptor_faults(graph, kernel),
         "missing-wait": missing_waits(graph),
-        "hazard": hazards(graph, replays=code.xnack_on),
+        "hazard": hazards(graph, replays=code.xnack_on, strict=strict),
     }
     faults = [(kind, fault) for kind, check in checks.items() if kind in log.kinds for fault in check]
 

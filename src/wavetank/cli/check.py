@@ -21,6 +21,9 @@ def check(
     suppressions: Annotated[
         str | None, typer.Option("--suppressions", metavar="FILE", help="Rules for findings to leave out.")
     ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Add the hazards that only LLVM guards against, and those of XNACK replay.")
+    ] = False,
     limit: Annotated[int, typer.Option(metavar="N", min=0, help="List at most this many findings; 0 for all.")] = 100,
     flags: options.Flags = None,
     compiler: options.Compiler = None,
@@ -33,7 +36,7 @@ def check(
         log = static_log(checks or True, suppressions, limit or None)
         module = options.open_module(file, target, flags, compiler)
         kernels = options.chosen_kernels(module, kernel)
-        instructions = sum(check_kernel(*origin(each), log) for each in counting(kernels, "checking"))
+        instructions = sum(check_kernel(*origin(each), log, strict=strict) for each in counting(kernels, "checking"))
         findings = log.findings()
         if as_json:
             checked = {"target": module.target, "kernels": len(kernels), "instructions": instructions}

@@ -75,7 +75,7 @@ class ScalarReads(_StaleScalars):
                 # The scalar unit itself waits for all that vector instructions are writing.
                 awaited = [name for name, mask in (("va_vcc", VCC_MASK), ("va_sdst", ~VCC_MASK)) if reads & mask]
                 writes = _without(writes, view.settles.union(awaited))
-            if writes and reads and not view.instruction.mnemonic.startswith("s_cbranch"):
+            if writes and reads:
                 writes = self._check(writes, step, report)
             if view.kinds & _VECTOR:
                 watched |= 3 * ((reads | reads >> 1) & _EVEN)
