@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from semantics.harness import CONFIGURATIONS, TARGETS, FloatMode, run
+from semantics.harness import CONFIGURATIONS, TARGETS, WAVE_NUMBER, FloatMode, run
 
 import wavetank as wt
 from wavetank.target import target_named
@@ -89,6 +89,25 @@ def test_clocks_advance(target, wave_size):
     results = run(target, snippets, {"s[0:1]": 0}, ["s[0:1]", "s[2:3]"], wave_size=wave_size)
     for snippet, result in zip(snippets, results, strict=True):
         assert result["s[0:1]"][0] > result["s[2:3]"][0], snippet
+
+
+@pytest.mark.parametrize("target", CDNA)
+def test_vector_skip_drops_vector_and_memory_instructions_only(target):
+    snippet = f"""
+        v_mov_b32 v1, {WAVE_NUMBER}
+        v_lshlrev_b32 v1, 2, v1
+        s_setvskip s0, s1
+        v_add_u32 v0, 1, v0
+        global_store_dword v1, v0, s[64:65]
+        s_getreg_b32 s2, hwreg(HW_REG_MODE, 28, 1)
+        s_setvskip 0, 0
+        v_add_u32 v0, 10, v0"""
+    stored, skipped = np.zeros(4, np.uint32), np.array([0, 1, 0, 1])
+    inputs = {"s0": np.array([2, 2, 0xFFFFFFDF, 0x20]), "s1": np.array([0, 1, 37, 37]), "v0": 100}
+    (result,) = run(target, [snippet], inputs, ["v0", "s2"], buffers=[stored])
+    assert result["s2"].tolist() == skipped.tolist()
+    assert (result["v0"] == 111 - skipped[:, None]).all()
+    assert stored.tolist() == [101, 0, 101, 0]
 
 
 @everywhere

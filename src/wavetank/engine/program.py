@@ -23,6 +23,7 @@ from wavetank.isa import Instruction, branch_target, decode, format_instruction,
 from wavetank.isa.units import Unit, unit_of
 from wavetank.semantics import SEMANTICS
 from wavetank.semantics.mode import Mode
+from wavetank.semantics.scalar.state import unless_skipped
 from wavetank.target import Feature
 
 _LONGEST_BLOCK = 1024
@@ -149,6 +150,7 @@ class Program:
 
     def _in_mode(self, instruction: Instruction, mode: Mode) -> tuple[Instruction, Handlers]:
         target, semantics = self.code_object.target, SEMANTICS.get(instruction.mnemonic)
+        instruction = unless_skipped(instruction, mode, target)
         if target.has(Feature.VGPR_BANKS):
             instruction = with_vgpr_banks(instruction, mode.vgpr_banks)
             # Renumbering is all that the banks do, so most handlers can serve whatever they are.

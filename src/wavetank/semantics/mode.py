@@ -8,6 +8,7 @@ from wavetank.semantics.values import BF16, F32, Float
 DX10_CLAMP_BIT = 8
 IEEE_BIT = 9
 FP16_OVERFLOW_BIT = 23
+VECTOR_SKIP_BIT = 28  # generation 9 only
 ECC_OFF_BIT = 36  # not the hardware's: the code was built for registers without ECC
 _BANKS_START = 12
 VGPR_BANK_BITS = 0xFF << _BANKS_START

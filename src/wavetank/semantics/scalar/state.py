@@ -1,17 +1,18 @@
 """Hardware registers, the mode, clocks and messages."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from wavetank.errors import UnsupportedError
-from wavetank.isa import Instruction
-from wavetank.semantics.mode import VGPR_BANK_BITS
+from wavetank.isa import Encoding, File, Instruction, Operand
+from wavetank.semantics.mode import VECTOR_SKIP_BIT, VGPR_BANK_BITS, Mode
 from wavetank.semantics.operands import M0, read, write
 from wavetank.semantics.registry import Semantics, define, procedure
 from wavetank.semantics.scalar.frame import suffix_kind
 from wavetank.semantics.values import U32, U64, join, split
 from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Wave
-from wavetank.target import Feature
+from wavetank.target import Feature, Target
 
 _MODE, _SCHEDULING, _CLUSTER_STATUS = 1, 26, 28
 _MODE_BITS = {9: 0xFFFFFFFF, 11: 0xFFFFFFFF, 12: 0x098000FF}  # by generation
@@ -113,6 +114,22 @@ def set_rounding(wave: Wave, instruction: Instruction) -> None:
 @procedure("s_denorm_mode", ends_block=True)
 def set_denormals(wave: Wave, instruction: Instruction) -> None:
     _change_mode(wave, 0xF0, wave.field(instruction.sources[0]) << 4)
+
+
+@procedure("s_setvskip", ends_block=True)
+def set_vector_skip(wave: Wave, instruction: Instruction) -> None:
+    bits, position = (read(wave, source, U32) for source in instruction.sources)
+    _change_mode(wave, 1 << VECTOR_SKIP_BIT, bits >> position << VECTOR_SKIP_BIT)
+
+
+def unless_skipped(instruction: Instruction, mode: Mode, target: Target) -> Instruction:
+    """While s_setvskip is in force, an s_nop stands for each vector instruction, memory ones included."""
+    if not mode.bits >> VECTOR_SKIP_BIT & 1 or target.generation != 9 or instruction.mnemonic.startswith(("s_", ".")):
+        return instruction
+    sources = (Operand("simm16", File.IMMEDIATE, 0),)
+    return replace(
+        instruction, mnemonic="s_nop", encoding=Encoding.SOPP, destinations=(), sources=sources, modifiers={}
+    )
 
 
 def _change_m0(wave: Wave, mask: int, value: U32) -> None:
