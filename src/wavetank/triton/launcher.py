@@ -97,6 +97,7 @@ class Launcher:
                 *values,
                 grid=(grid[0] * metadata.num_ctas, *grid[1:]),
                 block=metadata.num_warps * metadata.warp_size,
+                cluster=metadata.num_ctas,  # its code objects are of version 5, which does not record that
                 lds=metadata.shared,
                 buffers=memory.buffers(),
                 **emulation.options,
