@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from semantics import harness, test_atomics, test_memory_buffers, test_memory_special
+from semantics import harness, test_atomics, test_memory_formats, test_memory_special
 from semantics.harness import FILL, TARGETS, run
 from semantics.memory_cases import (
     DESCRIPTOR,
@@ -22,16 +22,18 @@ from semantics.memory_cases import (
 )
 
 import wavetank as wt
+from wavetank.isa import mnemonics
 from wavetank.semantics import SEMANTICS
+from wavetank.target import target_named
 
 _SIZES = {"byte": 1, "short": 2, "dword": 4, "dwordx2": 8, "dwordx3": 12, "dwordx4": 16, "dwordx8": 32, "dwordx16": 64}
 _TYPE = r"(d16_(hi_)?)?([us]?(byte|short)|dword(x\d+)?|[biu]\d+)(_d16(_hi)?)?"
 LOADS = rf"(buffer|flat|global|scratch|ds)_(load|read)_(monitor_)?{_TYPE}"
 STORES = rf"(buffer|flat|global|scratch|ds)_(store|write)_{_TYPE}"
 PAIRS = r"ds_(read2|write2|load_2addr|store_2addr).*"
-SCALAR_LOADS = rf"s_(buffer_)?load_{_TYPE}"
-SCALAR_STORES = r"s_(buffer_)?store_.*"
-HINTS = r"(buffer|global)_(gl\d_)?(inv|wb).*|ds_nop|s_(dcache|gl1|atc|(buffer_)?prefetch_data).*|.*_prefetch_b8"
+SCALAR_LOADS = rf"s_(buffer_|scratch_)?load_{_TYPE}"
+SCALAR_STORES = r"s_(buffer_|scratch_)?store_.*"
+HINTS = r"(buffer|global)_(gl\d_)?(inv|wb).*|ds_nop|s_(dcache|gl1|atc|(buffer_)?prefetch).*|.*_prefetch_b8"
 
 
 @pytest.fixture
@@ -39,14 +41,29 @@ def rng():
     return np.random.default_rng(5)
 
 
+_MEMORY_ENCODINGS = {"SMEM", "DS", "FLAT", "GLOBAL", "SCRATCH", "MUBUF", "MTBUF", "TENSOR"}
+_TESTED_ELSEWHERE = (
+    r"tensor_(load_to|store_from)_lds|.*_async_(to|from)_lds_b\d+",  # test_tensors
+    r"cluster_load_b\d+|ds_atomic_.*barrier_arrive.*",  # test_tensors
+    r"ds_(b?permute|swizzle).*",  # test_crosslane
+    r"s_mem(real)?time",  # test_scalar_state
+)
+_CANNOT_RUN = (
+    r"ds_(ordered_count|.*_gs_reg_rtn|bvh_stack_.*)|global_atomic_ordered_add_b64",  # graphics and ray tracing
+    r"ds_gws_.*",  # these need every workgroup of the grid to be resident at once
+    r"buffer_store_lds_dword|tensor_(save|stop)",  # the manuals do not say enough
+)
+
+
 def test_every_memory_instruction_has_a_case():
-    families = [LOADS, STORES, PAIRS, SCALAR_LOADS, SCALAR_STORES, HINTS, test_memory_buffers.FORMATTED]
+    families = [LOADS, STORES, PAIRS, SCALAR_LOADS, SCALAR_STORES, HINTS, test_memory_formats.FORMATTED]
     families += [test_atomics.VECTOR_ATOMICS, test_atomics.PAIRED_SWAPS, test_atomics.SCALAR_ATOMICS]
-    families += [test_atomics.COUNTERS, *test_memory_special.FAMILIES]
-    for name in {name for target in TARGETS for name in defined(target, ".*")}:
-        behaviour = SEMANTICS[name].behaviour
-        if behaviour and re.search(r"\.memory\.(?!tensors|async)", getattr(behaviour, "func", behaviour).__module__):
-            assert name.startswith("cluster") or any(re.fullmatch(family, name) for family in families), name
+    families += [test_atomics.COUNTERS, *test_memory_special.FAMILIES, *_TESTED_ELSEWHERE]
+    listed = (each for target in TARGETS for each in mnemonics(target_named(target)).items())
+    names = {name for name, encodings in listed if encodings[0].name in _MEMORY_ENCODINGS}
+    runnable = {name for name in names if not re.fullmatch("|".join(_CANNOT_RUN), name)}
+    assert names & SEMANTICS.keys() == runnable
+    assert [name for name in runnable if not re.fullmatch("|".join(families), name)] == []
 
 
 def size_of(name):
@@ -274,24 +291,27 @@ def test_scalar_loads(configuration, names, rng):
     target, memory = configuration[0], random_dwords(rng, 64) | np.uint32(0x8080)
     snippets = [
         f"{describe(target, 48)}{name} {span(16, -(-size_of(name) // 4), 's')}, "
-        f"{DESCRIPTOR if 'buffer' in name else 's[64:65]'}, s0 offset:8"
+        f"{DESCRIPTOR if 'buffer' in name else 's[64:65]'}, {'s1' if 'scratch' in name else 's0'} offset:8"
         for name in names
     ]
-    for name, outcome in zip(names, run(target, snippets, {"s0": 16}, ["s[16:31]"], buffers=[memory]), strict=True):
+    for name, outcome in zip(
+        names, run(target, snippets, {"s0": 16, "s1": 2}, ["s[16:31]"], buffers=[memory]), strict=True
+    ):
         visible = np.where(np.arange(64) < 12, memory, 0) if "buffer" in name else memory
-        loaded = extended(gather(visible, [24], size_of(name)), name)[0].tolist()
+        loaded = extended(gather(visible, [136 if "scratch" in name else 24], size_of(name)), name)[0].tolist()
         assert outcome["s[16:31]"][0].tolist() == loaded + [FILL] * (16 - len(loaded)), name
 
 
 def test_scalar_stores(rng):
     data = random_dwords(rng, 1, 4)
     for name in defined("gfx942", SCALAR_STORES):
-        memory, dwords = np.zeros(16, np.uint32), size_of(name) // 4
+        memory, dwords = np.zeros(32, np.uint32), size_of(name) // 4
+        offset, first = (1, 18) if "scratch" in name else (16, 6)
         base = DESCRIPTOR if "buffer" in name else "s[64:65]"
         snippet = f"{describe('gfx942', 36)}{name} {span(16, dwords, 's')}, {base}, s0 offset:8"
-        run("gfx942", [snippet], {"s0": 16, "s[16:19]": data, "exec": 0}, ["s0"], buffers=[memory])
+        run("gfx942", [snippet], {"s0": offset, "s[16:19]": data, "exec": 0}, ["s0"], buffers=[memory])
         kept = min(dwords, 3) if "buffer" in name else dwords
-        assert memory.tolist() == [0] * 6 + data[0, :kept].tolist() + [0] * (10 - kept), name
+        assert memory.tolist() == [0] * first + data[0, :kept].tolist() + [0] * (32 - first - kept), name
 
 
 _HINT_OPERANDS = {
@@ -302,6 +322,8 @@ _HINT_OPERANDS = {
     "s_atc_probe": "7, s[64:65], 0",
     "s_atc_probe_buffer": f"7, {DESCRIPTOR}, 0",
     "s_prefetch_data": "s[64:65], 4096, null, 7",
+    "s_prefetch_inst": "s[64:65], 4096, null, 7",
+    "s_prefetch_inst_pc_rel": "4096, null, 7",
     "s_prefetch_data_pc_rel": "4096, null, 7",
     "s_buffer_prefetch_data": f"{DESCRIPTOR}, 4096, null, 7",
 }

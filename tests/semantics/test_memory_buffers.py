@@ -1,13 +1,11 @@
-"""Buffer descriptors: addressing, range checks and formats."""
+"""Buffer descriptors: addressing and range checks."""
 
 import numpy as np
 import pytest
-from semantics.harness import FILL, run
+from semantics.harness import run
 from semantics.memory_cases import (
     DESCRIPTOR,
-    defined,
     describe,
-    gather,
     generation,
     lanes_of,
     plain,
@@ -18,10 +16,8 @@ from semantics.memory_cases import (
 
 import wavetank as wt
 
-FORMATTED = r"t?buffer_(load|store)_format_[xyzw]+"
 ONE_OF_EACH = ("gfx90a", "gfx942", "gfx1100", "gfx1201")
 _ADDS_LANE = 1 << 23
-_IDENTITY_SELECTS = 0o7654
 
 
 def with_check(check):
@@ -161,72 +157,6 @@ def test_a_large_swizzled_buffer_is_not_checked():
     ]
     descriptor = describe("gfx1250", 1, flags=64 << 12 | 1 << 28)
     check_access("gfx1250", descriptor, {"v0": index, "v1": offset, "s0": 8}, _BY_INDEX, positions, index >= 0)
-
-
-def _format(target, channels, number):
-    """The format's name in assembly, and its bits in a descriptor."""
-    layout = "_".join(["32"] * channels)
-    if generation(target) == 9:
-        bits = (4, 11, 13, 14)[channels - 1] << 15 | {"UINT": 4, "SINT": 5, "FLOAT": 7}[number] << 12
-        return f"format:[BUF_DATA_FORMAT_{layout},BUF_NUM_FORMAT_{number}]", bits
-    code = (20, 48, 58, 61)[channels - 1] + ("UINT", "SINT", "FLOAT").index(number)
-    return f"format:[BUF_FMT_{layout}_{number}]", 3 << 28 | code << 12
-
-
-@pytest.mark.parametrize("target", ["gfx942", "gfx1201"])
-def test_formats_of_whole_dwords(target):
-    rng, offsets = np.random.default_rng(7), lanes_of(target) * 16
-    names = defined(target, FORMATTED)
-    memory, data = random_dwords(rng, len(names), 256), random_dwords(rng, len(offsets), 4)
-    expected, snippets = memory.copy(), []
-    for n, name in enumerate(names):
-        channels = len(name.rpartition("_")[2])
-        text, bits = _format(target, channels, ("UINT", "SINT", "FLOAT")[n % 3])
-        typed = name.startswith("t")
-        descriptor = describe(target, 1024 * n + 104, flags=None if typed else bits | _IDENTITY_SELECTS)
-        snippets.append(
-            f"{descriptor}s_mov_b32 s0, {1024 * n}\n"
-            f"{name} {span(4, channels)}, v0, {DESCRIPTOR}, s0 {text if typed else ''} offen"
-        )
-    outcomes = run(target, snippets, {"v0": offsets, "v[4:7]": data}, ["v[4:7]"], buffers=[memory])
-    for n, (name, outcome) in enumerate(zip(names, outcomes, strict=True)):
-        channels = len(name.rpartition("_")[2])
-        inside = offsets + 4 * channels <= 104
-        if "load" in name:
-            loaded = gather(expected[n], offsets, 4 * channels) * inside[:, None]
-            np.testing.assert_array_equal(outcome["v[4:7]"][0, :, :channels], loaded, err_msg=name)
-        else:
-            expected[n].reshape(-1, 4)[np.flatnonzero(inside), :channels] = data[inside, :channels]
-    np.testing.assert_array_equal(memory, expected)
-
-
-@pytest.mark.parametrize(("number", "one"), [("UINT", 1), ("FLOAT", 0x3F800000)])
-def test_a_descriptor_selects_channels_and_constants(number, one):
-    descriptor = describe("gfx942", 8, flags=_format("gfx942", 2, number)[1] | 0o4105)
-    snippet = f"{descriptor}buffer_load_format_xyzw v[4:7], v0, {DESCRIPTOR}, 0 offen"
-    inputs, memory = {"v0": lanes_of("gfx942") * 8, "exec": 3}, np.array([10, 11], np.uint32)
-    (outcome,) = run("gfx942", [snippet], inputs, ["v[4:7]"], buffers=[memory])
-    assert outcome["v[4:7]"][0, :3].tolist() == [[11, 0, one, 10], [0, 0, one, 0], [FILL] * 4]
-
-
-@pytest.mark.parametrize(
-    ("instruction", "flags", "modifier", "message"),
-    [
-        ("buffer_load_format_x v1", 10 << 15 | _IDENTITY_SELECTS, "", "buffer format 10"),
-        ("buffer_store_format_x v1", _format("gfx90a", 2, "UINT")[1] | _IDENTITY_SELECTS, "", "buffer format"),
-        ("buffer_load_format_x", _format("gfx90a", 1, "UINT")[1], "lds", "LDS"),
-    ],
-)
-def test_other_uses_of_formats_are_refused(instruction, flags, modifier, message):
-    operands = f"{'' if modifier else ','} v0, {DESCRIPTOR}, 0 offen {modifier}"
-    with pytest.raises(wt.UnsupportedError, match=message):
-        run(
-            "gfx90a",
-            [describe("gfx90a", 8, flags=flags) + instruction + operands],
-            {"v0": 0},
-            ["v1"],
-            buffers=[np.zeros(2, np.uint32)],
-        )
 
 
 def test_fault_reporting_loads_are_refused():

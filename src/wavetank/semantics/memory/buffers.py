@@ -81,7 +81,7 @@ class BufferOperands:
             inside = select(buffer.check == _CHECK_INDEX_AND_OFFSET, structured, inside)
         return self.wave.active & self.bound & inside
 
-    def access(self, start: int, size: int, lanes: Bool) -> Access:
+    def access(self, start: U32 | int, size: int, lanes: Bool) -> Access:
         """`size` bytes from `start` bytes past each lane's offset, for any kind of descriptor."""
         buffer, offset, scalar_offset = self.buffer, self.offset + start, self.scalar_offset
         if self.generation >= 12:  # the scalar offset is swizzled too

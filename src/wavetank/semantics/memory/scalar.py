@@ -27,6 +27,8 @@ def _locate(wave: Wave, instruction: Instruction, size: int) -> tuple[U64, U32 |
     aligned = -min(size, 4)
     is_buffer = instruction.mnemonic.startswith("s_buffer")
     scale = size if instruction.modifier("scale_offset") and not is_buffer else 1
+    if instruction.mnemonic.startswith("s_scratch"):  # the offset counts the bytes of one lane
+        scale = wave.size
     offset = wave.offset().to(U64) & aligned
     if soffset:
         offset += read(wave, soffset, U32).to(U64) * scale & aligned
@@ -70,7 +72,8 @@ def atomic(wave: Wave, instruction: Instruction, *, size: int, update: Update) -
 
 
 for _size, _name in ((4, "dword"), (8, "dwordx2"), (16, "dwordx4")):
-    procedure(f"s_{{,buffer_}}store_{_name}")(partial(store, size=_size))
+    procedure(f"s_{{,buffer_,scratch_}}store_{_name}")(partial(store, size=_size))
+    procedure(f"s_scratch_load_{_name}")(partial(load, size=_size))
 for _update, _name, _ in INTEGER_UPDATES:
     for _size, _suffix in ((4, ""), (8, "_x2")):
         procedure(f"s_{{,buffer_}}atomic_{_name}{_suffix}")(partial(atomic, size=_size, update=_update))

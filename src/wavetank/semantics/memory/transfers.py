@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from wavetank.errors import UnsupportedError
-from wavetank.isa import Encoding, Instruction
+from wavetank.isa import Encoding, Instruction, Operand
 from wavetank.semantics.lanes import lane_index
 from wavetank.semantics.memory.addressing import access_of, note_if_coherent, paired_accesses, required
 from wavetank.semantics.operands import M0, read
@@ -43,13 +43,16 @@ def _pass_to_lds(wave: Wave, instruction: Instruction, dwords: list[U32]) -> Non
     wave.store(Access(Space.LDS, 4 * len(dwords), wave.active, base, offsets), dwords)
 
 
+def set_half(wave: Wave, destination: Operand, half: U32, dword: int = 0, *, high: bool) -> None:
+    clears = wave.target.has(Feature.D16_LOADS_ZERO) and not wave.mode.ecc_off
+    old = U32(0) if clears else wave.register(destination, dword)
+    wave.set_register(destination, half << 16 | old & 0xFFFF if high else half & 0xFFFF | old & 0xFFFF0000, dword)
+
+
 def load_half(wave: Wave, instruction: Instruction, *, size: int, signed: bool, high: bool) -> None:
     note_if_coherent(wave, instruction)
-    destination = required(instruction, "dst")
-    half = _extended(wave.load(access_of(wave, instruction, size))[0], size, signed=signed) & 0xFFFF
-    clears = wave.target.has(Feature.D16_LOADS_ZERO) and not wave.mode.ecc_off
-    old = U32(0) if clears else wave.register(destination)
-    wave.set_register(destination, half << 16 | old & 0xFFFF if high else half | old & 0xFFFF0000)
+    half = _extended(wave.load(access_of(wave, instruction, size))[0], size, signed=signed)
+    set_half(wave, required(instruction, "dst"), half, high=high)
 
 
 def load_pair(wave: Wave, instruction: Instruction, *, size: int) -> None:
