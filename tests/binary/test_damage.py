@@ -116,6 +116,16 @@ def test_damaged_metadata(changes, message):
         load(with_metadata({"amdhsa.kernels": [KERNEL | changes]}))
 
 
+def test_metadata_may_have_numbers_as_keys_but_not_maps():
+    assert load(with_metadata({"amdhsa.kernels": [KERNEL], "custom.config": {0: 1}})).kernels["k"].arguments
+
+    class Key(dict):
+        __hash__ = object.__hash__
+
+    with pytest.raises(InputError, match="not valid MessagePack"):
+        load(with_metadata({"amdhsa.kernels": [KERNEL], Key(): 1}))
+
+
 def test_damaged_bundles():
     plain = bundle({"gfx942": tiny("gfx942")})
     for data, message in [

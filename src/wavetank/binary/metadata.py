@@ -55,8 +55,9 @@ def read_metadata(elf: Elf) -> Iterator[KernelMetadata]:
     for note in elf.notes(b"AMDGPU", _NT_AMDGPU_METADATA):
         limits.check_size("the metadata", len(note), limits.METADATA_BYTES)
         try:
-            document = msgpack.unpackb(note, use_list=False)
-        except (ValueError, msgpack.UnpackException) as error:
+            # Tensile copies its own settings in, and YAML turns some of their keys into numbers.
+            document = msgpack.unpackb(note, use_list=False, strict_map_key=False)
+        except (ValueError, TypeError, msgpack.UnpackException) as error:
             raise InputError(f"damaged metadata: it is not valid MessagePack ({type(error).__name__})") from None
         for entry in _optional(_as_map(document), "amdhsa.kernels", tuple) or ():
             yield _kernel(_as_map(entry))
