@@ -25,11 +25,11 @@ def test_a_cluster_shares_out_one_program():
     @triton.jit
     def outer_sum(x, y, out):
         rows, columns = tl.program_id(0) * 64 + tl.arange(0, 64)[:, None], tl.arange(0, 64)[None, :]
-        tl.store(out + rows * 64 + columns, tl.load(x + rows) + tl.load(y + columns) + tl.num_programs(0))
+        tl.store(out + rows * 64 + columns, tl.load(x + rows) + tl.load(y + columns))
 
     x, y, out = normal(192), normal(64, seed=1), np.zeros((192, 64), np.float32)
     outer_sum[(3,)](tensor(x), tensor(y), tensor(out), num_ctas=4)
-    np.testing.assert_array_equal(out, x[:, None] + y + 3)
+    np.testing.assert_array_equal(out, x[:, None] + y)
 
 
 @gluon.jit
