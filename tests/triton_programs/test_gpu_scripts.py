@@ -130,6 +130,6 @@ def test_what_torch_says_of_the_gpu():
     start.record()
     with torch.cuda.stream(torch.cuda.Stream()):
         product(ones().cuda(), ones().cuda())
-    end.record()
+    assert torch.cuda.current_stream().record_event(end).query()
     torch.cuda.synchronize()
     assert start.elapsed_time(end) > 0

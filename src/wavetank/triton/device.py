@@ -29,14 +29,19 @@ def device_properties(target: Target) -> dict[str, object]:
 class Event:
     """Launches finish before they return, so an event is just the host's time."""
 
-    def __init__(self, enable_timing: bool = False) -> None:
+    def __init__(self, *_: object, **__: object) -> None:
         self._seconds = 0.0
 
     def record(self, stream: object = None) -> None:
         self._seconds = time.perf_counter()
 
-    def synchronize(self) -> None:
+    def wait(self, stream: object = None) -> None:
         pass
+
+    synchronize = wait
+
+    def query(self) -> bool:
+        return True
 
     def elapsed_time(self, end: "Event") -> float:
         return 1e3 * (end._seconds - self._seconds)

@@ -23,6 +23,11 @@ class _Stream:
 
     synchronize = wait_stream = wait_event = __init__
 
+    def record_event(self, event: device.Event | None = None) -> device.Event:
+        event = event or device.Event()
+        event.record()
+        return event
+
 
 def _cuda_names(target: Target) -> dict[str, object]:
     facts = device.device_properties(target)
