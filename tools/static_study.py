@@ -4,17 +4,30 @@ python -m tools.static_study alarms LIBRARY    findings on a seeded sample of ke
 python -m tools.static_study mutants LIBRARY   weaken each wait and nop in a smaller sample, one at a time
 """
 
+import argparse
+import gc
 import random
 import re
 import time
+from collections import Counter
 
 import wavetank as wt
+from tools.wait_mutants import UNEXPLAINED, is_nop, mutants
 from wavetank.api.kernel import origin
 from wavetank.api.static import check_kernel, static_log
+from wavetank.asm.tracing import kernel_graph
+from wavetank.isa import format_instruction
+from wavetank.target import MAIN_TARGETS
+
+_SMALLEST = 64  # bytes; libraries hold thousands of kernels that were compiled to nothing
+_LARGEST_MUTATED = 8192
+_MUTANTS_EACH = 10
 
 
 def sample(library: str, target: str, count: int, largest: int) -> list[wt.Kernel]:
-    kernels = [each for each in wt.load(library, target).kernels.values() if 0 < origin(each)[1].code_size <= largest]
+    kernels = [
+        each for each in wt.load(library, target).kernels.values() if _SMALLEST <= origin(each)[1].code_size <= largest
+    ]
     return random.Random(0).sample(kernels, min(count, len(kernels)))
 
 
@@ -30,3 +43,40 @@ def alarms(kernels: list[wt.Kernel]) -> bool:
     for group in alike.values():
         print(f"\n{len(group):,} like this one, in {group[0].kernel}:\n{group[0]}")
     return not findings
+
+
+def mutation_study(kernels: list[wt.Kernel], most_each: int) -> bool:
+    verdicts: dict[str, Counter[str]] = {"waits": Counter(), "nops": Counter()}
+    chance = random.Random(0)
+    for kernel in kernels:
+        graph = kernel_graph(*origin(kernel))
+        for block, position, verdict in mutants(graph, most_each, chance):
+            verdicts["nops" if is_nop(block.instructions[position]) else "waits"][verdict] += 1
+            if verdict == UNEXPLAINED:
+                print(f"unexplained, at {block.instructions[position].address:#x} in {kernel.name}:")
+                for each in block.instructions[max(position - 3, 0) : position + 4]:
+                    print(f"  {each.address:#x}  {format_instruction(each, graph.target, graph.wave_size)}")
+    for name, counts in verdicts.items():
+        print(f"{counts.total():,} {name}", *(f"{n:7,}  {verdict}" for verdict, n in counts.most_common()), sep="\n")
+    return not any(counts[UNEXPLAINED] for counts in verdicts.values())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("study", choices=("alarms", "mutants"))
+    parser.add_argument("library")
+    parser.add_argument("--target", action="append", help="all seven by default")
+    parser.add_argument("--kernels", type=int, help="for each target: 2,000 for alarms and 100 for mutants by default")
+    arguments = parser.parse_args()
+    is_mutating, passed = arguments.study == "mutants", True
+    for target in arguments.target or MAIN_TARGETS:
+        print(f"\n{target}", flush=True)
+        count = arguments.kernels or (100 if is_mutating else 2000)
+        kernels = sample(arguments.library, target, count, _LARGEST_MUTATED if is_mutating else 1 << 32)
+        gc.freeze()
+        passed &= mutation_study(kernels, _MUTANTS_EACH) if is_mutating else alarms(kernels)
+    raise SystemExit(not passed)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,7 +1,9 @@
 """The static checks of a kernel."""
 
+import gc
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from wavetank.asm.tracing import kernel_graph
 from wavetank.binary import CodeObject, KernelInfo
@@ -22,6 +24,19 @@ def static_log(
     return FindingLog(kinds, None if suppressions is None else Suppressions(suppressions), limit)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A graph is many objects and no garbage until the end, and searching it as it grows takes a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def check_kernel(code: CodeObject, kernel: KernelInfo, log: FindingLog, *, strict: bool = False) -> int:
     """Add a kernel's findings to the log, in address order. Returns how many instructions can be reached."""
     graph = kernel_graph(code, kernel)

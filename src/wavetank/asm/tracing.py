@@ -12,7 +12,7 @@ from wavetank.asm.counters import is_wait, waits_of
 from wavetank.asm.flight import call_waits
 from wavetank.asm.graph import Block, Flow, Gap, Graph, flow_of
 from wavetank.binary import CodeObject, KernelInfo, Symbol
-from wavetank.isa import Encoding, Instruction, branch_target, decode
+from wavetank.isa import Instruction, branch_target, decode
 from wavetank.isa.masks import SCC_ID
 
 _PROLOGUE = ("s_setreg", "v_nop", "global_prefetch", "global_wb")  # what compilers begin every kernel with
@@ -128,7 +128,7 @@ class _Tracer:
             instruction = self._instruction(address, function)
             run.block.instructions.append(instruction)
             frame.owners[address] = run
-            if instruction.encoding is Encoding.UNKNOWN:
+            if instruction.mnemonic == ".long":
                 run.gaps.append(Gap(instruction, "this is not a compute instruction that wavetank knows"))
             elif instruction.mnemonic == "s_code_end":
                 run.gaps.append(Gap(instruction, "control runs off the end of the code"))

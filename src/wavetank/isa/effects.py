@@ -1,11 +1,12 @@
 """The registers that an instruction reads and writes, implicit ones included, as the masks of `masks.py`."""
 
 import re
+from collections.abc import Mapping
 from enum import IntEnum, auto
 from functools import cache
 from typing import NamedTuple
 
-from wavetank.isa.instruction import EXEC, EXECZ, FLAT_SCRATCH, SCC, VCC, VCCZ, Encoding, File, Instruction, Operand
+from wavetank.isa.instruction import EXEC, EXECZ, FLAT_SCRATCH, SCC, VCC, VCCZ, File, Instruction, Operand
 from wavetank.isa.masks import M0_MASK, MODE_MASK, SCC_MASK, halves, operand_mask, span
 from wavetank.isa.memo import by_encoding
 from wavetank.isa.table import operand_spec, rows
@@ -79,9 +80,14 @@ _MAY_SPARE_A_HALF = re.compile(
 _NARROW_ACCESS = re.compile(r"\w+_(d16(_hi)?(_[biu]\d+|_format_x|_x)?|store_b(8|16))")
 
 
-@cache
-def _implicit(mnemonic: str) -> frozenset[_Implicit]:
-    return frozenset(trait for trait, pattern in _PATTERNS.items() if re.fullmatch(pattern, mnemonic))
+class _Habits(NamedTuple):
+    """What the mnemonic alone decides."""
+
+    implicit: frozenset[_Implicit]
+    reads: int
+    writes: int
+    half_roles: Mapping[str, bool | None]  # whether each is the upper half; None where the operand says
+    keeps: bool
 
 
 @cache
@@ -97,31 +103,45 @@ def _half_roles(target: Target) -> dict[str, frozenset[str]]:
     return found
 
 
-def _used(operand: Operand, instruction: Instruction, target: Target) -> int:
+def _halves_by_role(mnemonic: str, target: Target) -> Mapping[str, bool | None]:
+    if target.has(Feature.TRUE16) and mnemonic.startswith(("v_fma_mixlo", "v_fma_mixhi")):
+        return {"dst": "mixhi" in mnemonic}
+    if target.has(Feature.TRUE16) and _NARROW_ACCESS.fullmatch(mnemonic):
+        return dict.fromkeys(("data",) if target.has(Feature.D16_LOADS_ZERO) else ("dst", "data"), "_hi" in mnemonic)
+    return dict.fromkeys(_half_roles(target).get(mnemonic, ()))
+
+
+@cache
+def _habits(mnemonic: str, target: Target, wave_size: int) -> _Habits:
+    implicit = frozenset(trait for trait, pattern in _PATTERNS.items() if re.fullmatch(pattern, mnemonic))
+    lanes = int(mnemonic[-2:]) if "exec_b" in mnemonic else wave_size
+    reads = writes = 0
+    for reading, writing, mask in (
+        (_Implicit.READS_SCC, _Implicit.WRITES_SCC, SCC_MASK),
+        (_Implicit.READS_VCC, None, span(VCC, lanes // 32)),
+        (_Implicit.READS_EXEC, _Implicit.WRITES_EXEC, span(EXEC, lanes // 32)),
+        (_Implicit.READS_M0, _Implicit.WRITES_M0, M0_MASK),
+        (_Implicit.READS_MODE, _Implicit.WRITES_MODE, MODE_MASK),
+    ):
+        reads |= mask if reading in implicit else 0
+        writes |= mask if writing in implicit else 0
+    if mnemonic.startswith(("flat_", "scratch_")) and not target.has(Feature.ARCHITECTED_SCRATCH):
+        reads |= span(FLAT_SCRATCH, 2)
+    keeps = (
+        _Implicit.KEEPS in implicit
+        or (target.has(Feature.D16_LOADS_ZERO) and "_d16" in mnemonic)  # where register ECC is off
+        or (target.has(Feature.REPLICATED_WMMA) and mnemonic.startswith(("v_wmma_f16", "v_wmma_bf16")))
+        or (not target.has(Feature.TRUE16) and bool(_MAY_SPARE_A_HALF.fullmatch(mnemonic)))
+    )
+    return _Habits(implicit, reads, writes, _halves_by_role(mnemonic, target), keeps)
+
+
+def _used(operand: Operand, habits: _Habits) -> int:
     """The registers of an operand, or the half of one that the instruction touches."""
-    mask, mnemonic = operand_mask(operand), instruction.mnemonic
-    if operand.role in _half_roles(target).get(mnemonic, ()):
-        return halves(mask, high=operand.high)
-    if target.has(Feature.TRUE16):
-        if operand.role == "dst" and mnemonic.startswith(("v_fma_mixlo", "v_fma_mixhi")):
-            return halves(mask, high="mixhi" in mnemonic)
-        roles = ("data",) if target.has(Feature.D16_LOADS_ZERO) else ("dst", "data")
-        if operand.role in roles and operand.dwords == 1 and _NARROW_ACCESS.fullmatch(mnemonic):
-            return halves(mask, high="_hi" in mnemonic)
-    return mask
-
-
-def _keeps_destination(instruction: Instruction, target: Target) -> bool:
-    modifier = instruction.modifier
-    if modifier("sdwa"):
-        return modifier("dst_sel") != _SDWA_WHOLE and modifier("dst_unused") == _SDWA_PRESERVE
-    if modifier("dpp") or modifier("dpp8"):
-        return True
-    if target.has(Feature.D16_LOADS_ZERO) and "_d16" in instruction.mnemonic:
-        return True  # where register ECC is off
-    if target.has(Feature.REPLICATED_WMMA) and instruction.mnemonic.startswith(("v_wmma_f16", "v_wmma_bf16")):
-        return True
-    return not target.has(Feature.TRUE16) and bool(_MAY_SPARE_A_HALF.fullmatch(instruction.mnemonic))
+    if operand.role not in habits.half_roles or operand.dwords > 1:
+        return operand_mask(operand)
+    high = habits.half_roles[operand.role]
+    return halves(operand_mask(operand), high=operand.high if high is None else high)
 
 
 @by_encoding
@@ -135,37 +155,25 @@ def effects(instruction: Instruction, target: Target, wave_size: int) -> Effects
 
 
 def _own_effects(instruction: Instruction, target: Target, wave_size: int) -> Effects:
-    implicit = _implicit(instruction.mnemonic)
-    vcc, exec_ = span(VCC, wave_size // 32), span(EXEC, wave_size // 32)
+    habits = _habits(instruction.mnemonic, target, wave_size)
     reads = writes = result = 0
     for operand in instruction.sources:
-        if operand.file is File.SPECIAL:
-            reads |= {VCCZ: vcc, EXECZ: exec_, SCC: SCC_MASK}.get(operand.index, 0)
-        else:
-            reads |= _used(operand, instruction, target)
+        reads |= _used(operand, habits)
+        if operand.index in (VCCZ, EXECZ, SCC) and operand.file is File.SPECIAL:
+            reads |= SCC_MASK if operand.index == SCC else span(VCC if operand.index == VCCZ else EXEC, wave_size // 32)
     for operand in instruction.destinations:
-        writes |= (mask := _used(operand, instruction, target))
+        writes |= (mask := _used(operand, habits))
         result = mask if operand.role == "dst" else result
-
-    if _Implicit.SWAPS in implicit:
+    if _Implicit.SWAPS in habits.implicit:
         reads = writes = reads | writes
-    if _Implicit.ACCUMULATES in implicit:
+    if _Implicit.ACCUMULATES in habits.implicit:
         reads |= result
-    keeps = result if _Implicit.KEEPS in implicit or _keeps_destination(instruction, target) else 0
-    if instruction.modifier("lds") or instruction.modifier("gds"):
-        reads |= M0_MASK
-    if instruction.encoding in (Encoding.FLAT, Encoding.SCRATCH) and not target.has(Feature.ARCHITECTED_SCRATCH):
-        reads |= span(FLAT_SCRATCH, 2)
-    if "exec_b" in instruction.mnemonic:
-        exec_ = span(EXEC, instruction.sources[0].dwords)
-    for reading, writing, mask in (
-        (_Implicit.READS_SCC, _Implicit.WRITES_SCC, SCC_MASK),
-        (_Implicit.READS_VCC, None, vcc),
-        (_Implicit.READS_EXEC, _Implicit.WRITES_EXEC, exec_),
-        (_Implicit.READS_M0, _Implicit.WRITES_M0, M0_MASK),
-        (_Implicit.READS_MODE, _Implicit.WRITES_MODE, MODE_MASK),
-    ):
-        reads |= mask if reading in implicit else 0
-        writes |= mask if writing in implicit else 0
-    keeps |= writes & MODE_MASK
-    return Effects(reads, writes, keeps, unit_of(instruction), _Implicit.INDEXED in implicit)
+
+    keeps = habits.keeps
+    if modifiers := instruction.modifiers:
+        reads |= M0_MASK if "lds" in modifiers or "gds" in modifiers else 0
+        preserves = modifiers.get("dst_unused") == _SDWA_PRESERVE and modifiers.get("dst_sel") != _SDWA_WHOLE
+        keeps = keeps or preserves or "dpp" in modifiers or "dpp8" in modifiers
+    kept = (result if keeps else 0) | habits.writes & MODE_MASK
+    indexed = _Implicit.INDEXED in habits.implicit
+    return Effects(reads | habits.reads, writes | habits.writes, kept, unit_of(instruction), indexed)

@@ -31,7 +31,7 @@ AGPRS = span(FIRST_ACCUMULATOR_ID, REGISTER_IDS - FIRST_ACCUMULATOR_ID)
 VECTORS = VGPRS | AGPRS
 _LOW_HALVES = VECTORS // 3
 
-_FIRST_IDS = {File.VECTOR: FIRST_VECTOR_ID, File.ACCUMULATOR: FIRST_ACCUMULATOR_ID}
+_SCALAR, _VECTOR, _ACCUMULATOR = File.SCALAR, File.VECTOR, File.ACCUMULATOR  # looking a member up is slow
 _NAMED = {
     (VCC, 2): "vcc",
     (VCC, 1): "vcc_lo",
@@ -50,10 +50,11 @@ def operand_mask(operand: Operand | None) -> int:
     """The whole registers that an operand names. Constants and the null register name none."""
     if operand is None:
         return 0
-    if operand.file is File.SCALAR:
-        return 0 if operand.index == NULL else span(operand.index, operand.dwords)
-    first = _FIRST_IDS.get(operand.file)
-    return 0 if first is None else span(first + 2 * operand.index, 2 * operand.dwords)
+    file = operand.file
+    if file is _VECTOR or file is _ACCUMULATOR:
+        first = FIRST_VECTOR_ID if file is _VECTOR else FIRST_ACCUMULATOR_ID
+        return (1 << 2 * operand.dwords) - 1 << first + 2 * operand.index
+    return span(operand.index, operand.dwords) if file is _SCALAR and operand.index != NULL else 0
 
 
 def halves(mask: int, *, high: bool) -> int:
