@@ -1,6 +1,7 @@
 """wavetank info and wavetank disasm"""
 
 import re
+import shlex
 import struct
 import subprocess
 from importlib.metadata import version
@@ -128,3 +129,8 @@ def test_a_reader_that_leaves_early_gets_no_traceback():
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_closed_streams_leave_the_status_alone():
+    for words, status in ((VADD, 0), ("missing", 2)):
+        assert subprocess.run(f"{shlex.join(COMMAND)} info {words} >&- 2>&-", shell=True).returncode == status

@@ -1,5 +1,6 @@
 """The `wavetank` command. Commands import NumPy, the engine and rich only once they need them."""
 
+import os
 import signal
 import sys
 from itertools import takewhile
@@ -38,6 +39,8 @@ def wavetank(
 
 
 def main() -> None:
+    # A stream that the caller closed is None.
+    sys.stdout, sys.stderr = (stream or open(os.devnull, "w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
     if hasattr(signal, "SIGPIPE"):
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly when the reader goes, as other tools do
     try:
