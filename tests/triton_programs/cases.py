@@ -102,7 +102,7 @@ def _split_k(dtype):
 
 def _fp8_matmul(left, right, targets):
     a, b = (whole((48, 208), np.float32, 7) / 4).astype(left), (whole((208, 32), np.float32, 7, 1) / 2).astype(right)
-    inputs, tiles = (a, b, _unwritten((48, 32)), 48, 32, 208), {"TILE_M": 32, "TILE_N": 32, "TILE_K": 128}
+    inputs, tiles = (a, b, _unwritten((48, 32)), 48, 32, 208), {"TILE_M": 32, "TILE_N": 32, "TILE_K": 64}
     return Case(triton_kernels.matmul, inputs, tiles, (2, 1), product(a, b), targets=targets)
 
 
