@@ -1,6 +1,6 @@
 """Develop AMD GPU kernels with no AMD GPU."""
 
-from wavetank.api import Kernel, Module, Run, address, compile, load
+from wavetank.api import Kernel, Module, Plugin, Run, address, compile, load
 from wavetank.errors import Error, InputError, KernelFault, UnsupportedError
 
 __all__ = [
@@ -9,6 +9,7 @@ __all__ = [
     "Kernel",
     "KernelFault",
     "Module",
+    "Plugin",
     "Run",
     "UnsupportedError",
     "address",

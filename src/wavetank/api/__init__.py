@@ -2,5 +2,6 @@
 
 from wavetank.api.kernel import Kernel, Run, address
 from wavetank.api.module import Module, compile, load
+from wavetank.api.plugins import Plugin
 
-__all__ = ["Kernel", "Module", "Run", "address", "compile", "load"]
+__all__ = ["Kernel", "Module", "Plugin", "Run", "address", "compile", "load"]

@@ -3,15 +3,18 @@
 import os
 import threading
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from wavetank.api.listing import listing_text
+from wavetank.api.plugins import Plugin
 from wavetank.binary import CodeObject, KernelInfo
+from wavetank.checks.findings import FindingLog, Findings
+from wavetank.checks.kinds import DYNAMIC_KINDS, chosen_kinds
+from wavetank.checks.suppressions import Suppressions
 
 if TYPE_CHECKING:
-    from wavetank.checks.findings import Findings
     from wavetank.engine.program import Image
 
 
@@ -21,6 +24,12 @@ class Run:
 
     instructions: int  # wave instructions executed
     seconds: float  # host time
+    findings: Findings = field(default_factory=Findings)
+
+    @property
+    def dispatches(self) -> "list[Run]":
+        """One run for each dispatch of the launch."""
+        return [self]
 
 
 class LoadedCode:
@@ -59,6 +68,9 @@ class Kernel:
         threads: int | None = None,
         max_instructions: int | None = None,
         numerics: str = "fast",
+        check: bool | str | Iterable[str] = False,
+        suppressions: str | os.PathLike[str] | None = None,
+        plugins: Sequence[Plugin] = (),
         buffers: Iterable[object] = (),
     ) -> Run:
         """Run `grid` workgroups of `block` work-items, on the arrays in place.
@@ -66,9 +78,11 @@ class Kernel:
         `lds` is dynamic LDS in bytes, and `buffers` are arrays that the kernel reaches only through stored pointers.
         `cluster` counts the workgroups in a cluster; by default, those that the kernel was compiled for.
         With `numerics="exact"`, matrix and dot instructions round as the hardware does.
+        `check` is True for all checks, or names some; `suppressions` is a file of rules for findings to leave out.
         """
         from wavetank.api.running import launch
 
+        log = launch_log(check, suppressions)
         instructions, seconds = launch(
             self._code.image,
             self._info,
@@ -80,9 +94,11 @@ class Kernel:
             threads=threads,
             max_instructions=max_instructions,
             numerics=numerics,
+            log=log,
+            plugins=plugins,
             buffers=buffers,
         )
-        return Run(instructions, seconds)
+        return Run(instructions, seconds, log.findings() if log else Findings())
 
     def check(
         self,
@@ -90,7 +106,7 @@ class Kernel:
         *,
         suppressions: str | os.PathLike[str] | None = None,
         strict: bool = False,
-    ) -> "Findings":
+    ) -> Findings:
         """Missing waits, hazards and descriptor faults on any path, found without a launch.
 
         `checks` names the kinds to look for, and `suppressions` is a file of rules for findings to leave out.
@@ -115,6 +131,12 @@ class Kernel:
 
     def __repr__(self) -> str:
         return f"<wavetank.Kernel {self.name} for {self._code.code_object.target.name}>"
+
+
+def launch_log(check: bool | str | Iterable[str], suppressions: str | os.PathLike[str] | None) -> FindingLog | None:
+    """Where a launch's findings go, if it is to be checked."""
+    kinds = chosen_kinds(check, DYNAMIC_KINDS)
+    return FindingLog(kinds, None if suppressions is None else Suppressions(suppressions)) if kinds else None
 
 
 def origin(kernel: Kernel) -> tuple[CodeObject, KernelInfo]:

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Sequence
 
 from wavetank.api.arguments import extra_buffers, pack_arguments
 from wavetank.api.listing import PADDING, reachable_functions
+from wavetank.api.plugins import Plugin
 from wavetank.api.shapes import launch_shape, whole_number
 from wavetank.binary import CodeObject, KernelInfo
+from wavetank.checks.findings import FindingLog
 from wavetank.engine.abi import initial_mode
 from wavetank.engine.dispatch import Dispatch, Options
 from wavetank.engine.lowering.handlers import handlers_for
@@ -33,6 +35,8 @@ def launch(
     threads: int | None,
     max_instructions: int | None,
     numerics: str,
+    log: FindingLog | None,
+    plugins: object,
     buffers: Iterable[object],
 ) -> tuple[int, float]:
     """Returns the wave instructions executed, and the seconds taken."""
@@ -40,13 +44,20 @@ def launch(
     target = image.code_object.target
     if not kernel.code_size:
         raise InputError(f"{kernel.name} has no code for {target.name}")
-    threads = _all_cores() if threads is None else whole_number("threads", threads, 1, _MOST_THREADS)
+    threads = all_cores() if threads is None else whole_number("threads", threads, 1, _MOST_THREADS)
     if max_instructions is not None:
         max_instructions = whole_number("max_instructions", max_instructions, 0, 1 << 63)
     packed = pack_arguments(kernel, arguments, extra_buffers(buffers), whole_number("lds", lds, 0, 1 << 31))
     shape = launch_shape(kernel, target, grid, block, cluster, packed.dynamic_lds)
     options = Options(threads, max_instructions, wants_exact(numerics, target))
-    outcome = Dispatch(image, kernel, shape, packed.data, packed.buffers, options).run()
+    if not isinstance(plugins, list | tuple) or not all(isinstance(each, Plugin) for each in plugins):
+        raise InputError("plugins must be a list or tuple of instances of wavetank.Plugin")
+    if log or plugins:
+        from wavetank.api.observing import run_observed
+
+        outcome = run_observed(image, kernel, shape, packed.data, packed.buffers, options, log=log, plugins=plugins)
+    else:
+        outcome = Dispatch(image, kernel, shape, packed.data, packed.buffers, options).run()
     return outcome.instructions, time.perf_counter() - started
 
 
@@ -73,5 +84,5 @@ def _name(instruction: Instruction) -> str:
     return f"{instruction.mnemonic} :: {instruction.dual.mnemonic}" if instruction.dual else instruction.mnemonic
 
 
-def _all_cores() -> int:
+def all_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

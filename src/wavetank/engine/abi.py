@@ -21,8 +21,7 @@ _PACKET_HEADER = 0x1502  # a kernel dispatch, with a barrier and system-wide fen
 _QUEUE = struct.pack("<64xII184x", SHARED_APERTURE, PRIVATE_APERTURE)
 _QUEUE_ADDRESS = LAUNCH_DATA + _PACKET.size
 _KERNARG_ADDRESS = _QUEUE_ADDRESS + len(_QUEUE)
-_KERNARG_SLACK = 64  # compilers widen loads past the last argument
-_PRELOAD_PROLOGUE = 256  # bytes of code that only hardware without preloading runs
+KERNARG_SLACK = 64  # compilers widen loads past the last argument
 _DYNAMIC_STACK = 16 * 1024
 # Swizzled by 64 lanes, with the lane as the index and no range check.
 _SCRATCH_DESCRIPTOR = (0, SCRATCH_WINDOW | 1 << 31, 0xFFFFFFFF, 0x00EA4FAC)
@@ -37,6 +36,10 @@ class Shape:
     dimensions: int
     dynamic_lds: int
     cluster: Dimensions = (1, 1, 1)
+    # A grid that is not a multiple of its block runs in parts, each with workgroups of one size.
+    items: Dimensions | None = None  # in the whole grid
+    full_block: Dimensions | None = None
+    origin: Dimensions = (0, 0, 0)
 
 
 def place_in_cluster(number: int, cluster: Sequence[int]) -> Dimensions:
@@ -44,7 +47,7 @@ def place_in_cluster(number: int, cluster: Sequence[int]) -> Dimensions:
 
 
 def entry_point(kernel: KernelInfo) -> int:
-    return kernel.entry + (_PRELOAD_PROLOGUE if kernel.descriptor.preload_length else 0)
+    return kernel.preloaded_entry
 
 
 def scratch_per_lane(kernel: KernelInfo) -> int:
@@ -67,8 +70,11 @@ def launch_data(kernel: KernelInfo, image_address: int, shape: Shape, arguments:
         "hidden_shared_base": SHARED_APERTURE,
         "hidden_queue_ptr": _QUEUE_ADDRESS,
     }
-    for axis, groups, items in zip("xyz", shape.grid, shape.block, strict=True):
-        hidden["hidden_block_count_" + axis], hidden["hidden_group_size_" + axis] = groups, items
+    block = shape.full_block or shape.block
+    extent = shape.items or [groups * size for groups, size in zip(shape.grid, block, strict=True)]
+    for axis, items, size in zip("xyz", extent, block, strict=True):
+        hidden["hidden_block_count_" + axis], hidden["hidden_remainder_" + axis] = divmod(items, size)
+        hidden["hidden_group_size_" + axis] = size
     for argument in kernel.arguments or ():
         if argument.kind in hidden:
             value = hidden[argument.kind] % (1 << 8 * argument.size)
@@ -76,14 +82,14 @@ def launch_data(kernel: KernelInfo, image_address: int, shape: Shape, arguments:
     packet = _PACKET.pack(
         _PACKET_HEADER,
         shape.dimensions,
-        *shape.block,
-        *(groups * items for groups, items in zip(shape.grid, shape.block, strict=True)),
+        *block,
+        *extent,
         scratch_per_lane(kernel),
         kernel.descriptor.lds_size + shape.dynamic_lds,
         image_address + kernel.descriptor_address,
         _KERNARG_ADDRESS,
     )
-    data = np.frombuffer(packet + _QUEUE + arguments + bytes(_KERNARG_SLACK), np.uint8)
+    data = np.frombuffer(packet + _QUEUE + arguments + bytes(KERNARG_SLACK), np.uint8)
     end = LAUNCH_DATA + data.size
     return Buffer("the kernel's arguments", LAUNCH_DATA, LAUNCH_DATA, end, data.ctypes.data - LAUNCH_DATA, False, data)
 
@@ -138,6 +144,19 @@ def wave_templates(kernel: KernelInfo, target: Target, block: Dimensions, cluste
             nibbles = (*place_in_cluster(number, cluster), *(size - 1 for size in cluster), prod(cluster) - 1)
             member[:, isa.TTMP + 6] = sum(nibble << 4 * place for place, nibble in enumerate(nibbles))
     return WaveTemplates(members.reshape(-1, rows.shape[1]), id_registers, len(user))
+
+
+def unwritten_scalars(descriptor: Descriptor, target: Target) -> np.ndarray[Any, np.dtype[np.bool_]]:
+    """Which scalar registers hold nothing that a starting wave may rely on."""
+    ids = 0 if target.has(Feature.ARCHITECTED_GROUP_IDS) else sum(descriptor.workgroup_id)
+    unwritten = np.ones(SCALAR_REGISTERS, np.bool_)
+    # Without architected scratch, one more holds the wave's offset in it.
+    offset = descriptor.private_segment and not target.has(Feature.ARCHITECTED_SCRATCH)
+    unwritten[: descriptor.user_sgpr_count + ids + descriptor.workgroup_info + offset] = False
+    unwritten[isa.TTMP : isa.M0] = unwritten[isa.EXEC :] = False
+    if target.generation == 9:
+        unwritten[isa.FLAT_SCRATCH : isa.VCC] = False
+    return unwritten
 
 
 def _user_sgprs(name: str, kernel: KernelInfo) -> tuple[int, ...]:

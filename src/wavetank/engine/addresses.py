@@ -28,6 +28,8 @@ class Buffer:
     to_host: int
     writable: bool
     owner: object  # keeps the memory alive
+    # What to add to a device address to find a byte with a bit set for each bit that has never been written.
+    to_shadow: int | None = None
 
 
 @dataclass

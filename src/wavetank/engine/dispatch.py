@@ -4,7 +4,7 @@ import ctypes
 import mmap
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
@@ -14,7 +14,7 @@ from wavetank.engine import abi, faults
 from wavetank.engine.addresses import Buffer
 from wavetank.engine.hostcall import offer_hostcalls
 from wavetank.engine.lowering.forms import register_offset
-from wavetank.engine.program import Image, Variant
+from wavetank.engine.program import Image, Program, Variant
 from wavetank.engine.regions import Memory
 from wavetank.engine.scheduler import SLICE, scheduler
 from wavetank.engine.state import (
@@ -51,6 +51,7 @@ class Options:
     max_instructions: int | None = None
     exact_numerics: bool = False
     count_classes: bool = False
+    all_resident: bool = False  # a cooperative launch: any workgroup may wait for all the others
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +61,8 @@ class Outcome:
 
 
 class Dispatch:
+    _planes = 1  # copies of each group's place
+
     def __init__(
         self,
         image: Image,
@@ -71,8 +74,8 @@ class Dispatch:
     ) -> None:
         descriptor, target = kernel.descriptor, image.code_object.target
         self._options = options
-        self._program = image.program(Variant(descriptor.wave_size, options.exact_numerics, options.count_classes))
-        self._schedule = scheduler(descriptor.wave_size)
+        variant = Variant(descriptor.wave_size, options.exact_numerics, options.count_classes)
+        self._program, self._schedule = self._engine_for(image, variant)
         templates = _templates(image, kernel.name, shape.block, shape.cluster)
 
         waves, row = len(templates.rows), 4 * descriptor.wave_size
@@ -82,17 +85,19 @@ class Dispatch:
         scratch_size = abi.scratch_per_lane(kernel)
         vectors = min(descriptor.accum_offset or descriptor.vgprs, target.vgprs_per_wave)
         workgroups = prod(shape.cluster)
+        place_size = lds_offset + workgroups * lds_size + waves * scratch_size * descriptor.wave_size
         self._launch = launch = Launch(
             groups=prod(shape.grid) // workgroups,
             grid_x=shape.grid[0] // shape.cluster[0],
             grid_y=shape.grid[1] // shape.cluster[1],
+            origin=shape.origin,
             cluster=shape.cluster,
             workgroups=workgroups,
             waves_per_workgroup=waves // workgroups,
             named_barriers=min(descriptor.named_barriers, BARRIERS_PER_WORKGROUP - 2) if waves > workgroups else 0,
             waves=waves,
             wave_stride=wave_stride,
-            group_stride=lds_offset + workgroups * lds_size + waves * scratch_size * descriptor.wave_size,
+            group_stride=self._planes * place_size,
             lds_offset=lds_offset,
             lds_size=lds_size,
             scratch_offset=lds_offset + workgroups * lds_size,
@@ -106,11 +111,14 @@ class Dispatch:
             blocks=ctypes.addressof(self._program.buckets),
             image=image.address,
         )
-        self._touched_per_group = launch.group_stride - waves * (wave_stride - descriptor.vgprs * row - 2 * _PAGE)
-        room = min(_RESIDENT_BYTES // self._touched_per_group, _RESERVED_BYTES // launch.group_stride, _MOST_RESIDENT)
+        untouched = waves * (wave_stride - descriptor.vgprs * row - 2 * _PAGE)
+        self._touched_per_group = self._planes * (place_size - untouched)
+        room = min(_RESIDENT_BYTES // (place_size - untouched), _RESERVED_BYTES // place_size, _MOST_RESIDENT)
         self._threads = max(min(options.threads, launch.groups, room), 1)
-        self._capacity = max(min(room // self._threads, launch.groups), 1)
+        self._capacity = max(min(-(-room // self._threads), launch.groups), 1)
         launch.claim = max(min(launch.groups // (self._threads * 256), 64), 1)
+        if options.all_resident:
+            self._capacity = launch.groups
 
         self._hostcalls = offer_hostcalls(kernel, arguments, self._threads * self._capacity * waves)
         own = [*image.buffers, abi.launch_data(kernel, image.address, shape, arguments)]
@@ -123,6 +131,9 @@ class Dispatch:
         self._workers: list[Worker] = []
         self._helpers: list[threading.Thread] = []
         self._failure: BaseException | None = None
+
+    def _engine_for(self, image: Image, variant: Variant) -> tuple[Program, Callable[[int, int], int]]:
+        return image.program(variant, Program), scheduler(variant.wave_size)
 
     def run(self) -> Outcome:
         try:
@@ -138,9 +149,9 @@ class Dispatch:
             raise self._failure
         units = Unit if self._options.count_classes else ()
         by_unit = {unit: sum(worker.executed_by_unit[unit] for worker in self._workers) for unit in units}
-        return Outcome(self._executed(), by_unit)
+        return Outcome(self.executed(), by_unit)
 
-    def _executed(self) -> int:
+    def executed(self) -> int:
         return sum(int(worker.executed) for worker in self._workers)
 
     def _help(self) -> None:
@@ -168,7 +179,7 @@ class Dispatch:
         while self._failure is None:
             allowance, started = 0 if alone else heartbeat if limit is None else min(heartbeat, limit), time.monotonic()
             status = self._schedule(ctypes.addressof(worker), worker.executed + allowance)
-            if limit is not None and self._executed() > limit:
+            if limit is not None and self.executed() > limit:
                 raise KernelFault(self._limit_message(worker, status))
             if status == Status.DONE:
                 break

@@ -1,12 +1,13 @@
 """Put what stopped a wave into words."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from wavetank.engine.abi import place_in_cluster
 from wavetank.engine.addresses import Buffer
 from wavetank.engine.lowering.accesses import NO_LANE
 from wavetank.engine.program import Program
-from wavetank.engine.state import AccessFault, Block, Group, Launch, Status, WaveState, Worker
+from wavetank.engine.state import AccessFault, Barrier, Block, Group, Launch, Status, WaveState, Worker
 from wavetank.errors import Error, KernelFault, UnsupportedError
 from wavetank.semantics.wave import Stop, TensorFault
 
@@ -21,6 +22,16 @@ _TENSOR_FAULTS = {
     TensorFault.PADDED_ROW: "with pad_enable, tile_dim0 must be a multiple of 4 bytes",
     TensorFault.TILE_SIZE: "the tile_dim fields make a tile of over 16 MiB",
 }
+
+
+class Waiting(NamedTuple):
+    who: str
+    site: int  # of the wait, in an observed launch
+    barrier: str
+
+
+class Deadlock(KernelFault):
+    waiting: Sequence[Waiting] = ()
 
 
 def whereabouts(wave: WaveState) -> str:
@@ -39,7 +50,7 @@ def next_instruction(wave: WaveState, program: Program) -> str:
 
 def explain(status: int, wave: WaveState, launch: Launch, program: Program, buffers: Sequence[Buffer]) -> Error:
     if status == Status.DEADLOCK:
-        return KernelFault(_deadlock(wave, launch, program))
+        return _deadlock(wave, launch, program)
     place = f"{whereabouts(wave)}" + (
         f", lane {wave.lane}" if status == Status.BAD_ACCESS and wave.lane != NO_LANE else ""
     )
@@ -55,14 +66,20 @@ def explain(status: int, wave: WaveState, launch: Launch, program: Program, buff
     )
 
 
-def _deadlock(any_wave: WaveState, launch: Launch, program: Program) -> str:
-    first = WaveState.from_address
+def _deadlock(any_wave: WaveState, launch: Launch, program: Program) -> Deadlock:
     start = any_wave.group + launch.lds_offset - launch.waves * launch.wave_stride
-    waves = [first(start + number * launch.wave_stride) for number in range(launch.waves)]
-    lines = [
-        f"  {whereabouts(wave)} waits before {next_instruction(wave, program)}" for wave in waves if not wave.ended
-    ]
-    return "\n".join(["deadlock: every wave waits at a barrier that not all have signalled", *lines])
+    waves = [WaveState.from_address(start + number * launch.wave_stride) for number in range(launch.waves)]
+    waiting, lines = [], ["deadlock: every wave waits at a barrier that not all have signalled"]
+    for wave in (each for each in waves if not each.ended):
+        barrier = Barrier.from_address(wave.waiting_at)
+        name = "the workgroup's barrier" if wave.waiting_at == wave.barriers else f"named barrier {wave.joined}"
+        name = "the cluster's barrier" if wave.waiting_at == wave.group + Group.barrier.offset else name
+        awaited = f"{name}, which {barrier.arrived} of {barrier.members} have signalled"
+        waiting.append(Waiting(whereabouts(wave), wave.site, awaited))
+        lines.append(f"  {whereabouts(wave)} waits before {next_instruction(wave, program)}, for {awaited}")
+    deadlock = Deadlock("\n".join(lines))
+    deadlock.waiting = waiting
+    return deadlock
 
 
 def _bad_access(wave: WaveState, buffers: Sequence[Buffer]) -> str:
@@ -75,9 +92,15 @@ def _bad_access(wave: WaveState, buffers: Sequence[Buffer]) -> str:
         )
     if wave.reason == AccessFault.MISALIGNED:
         return f"an atomic on {size} bytes at {address:#x} is not aligned to its size"
-    access = (
-        f"a {'load' if wave.reason == AccessFault.READ else 'store'} of {size} byte{'s' * (size > 1)} at {address:#x}"
-    )
+    return stray_access(address, size, buffers, writing=wave.reason != AccessFault.READ)
+
+
+def access_in_words(size: int, *, writing: bool) -> str:
+    return f"a {'store' if writing else 'load'} of {_bytes(size)}"
+
+
+def stray_access(address: int, size: int, buffers: Sequence[Buffer], *, writing: bool) -> str:
+    access = f"{access_in_words(size, writing=writing)} at {address:#x}"
     nearest = min(buffers, key=lambda buffer: max(buffer.start - address, address + size - buffer.end))
     described = f"{nearest.name} ({nearest.end - nearest.start:,} bytes at {nearest.start:#x})"
     if nearest.start <= address and address + size <= nearest.end:

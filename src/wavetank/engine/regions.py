@@ -18,8 +18,8 @@ class Memory:
         self._buffers, self._base = buffers, base
         self._regions: list[Region] = []
         # A search takes the first region that holds the address, so the writable ones go in last, at the front.
-        readable = _merged(buffers)
-        writable = _merged([buffer for buffer in buffers if buffer.writable])
+        readable = merged_ranges(buffers)
+        writable = merged_ranges([buffer for buffer in buffers if buffer.writable])
         for start, end, to_host in sorted(set(readable) - set(writable)):
             self._add(start, end, start, to_host)
         for start, end, to_host in writable:
@@ -36,7 +36,40 @@ class Memory:
             self.buckets[bucket] = ctypes.addressof(self._regions[-1])
 
 
-def _merged(buffers: Sequence[Buffer]) -> list[tuple[int, int, int]]:
+class ChangingMemory(Memory):
+    """Writable buffers that come and go one at a time, even while kernels run. They must not overlap.
+
+    A kernel may be walking a chain, so a region is never unlinked. It is emptied, and waits for its address to return.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(())
+        self._present: dict[int, Buffer] = {}
+        self._by_place: dict[tuple[int, int], Region] = {}
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        return list(self._present.values())
+
+    def add(self, buffer: Buffer) -> None:
+        self._present[buffer.start] = buffer
+        self._set_end(buffer, buffer.end)
+
+    def remove(self, buffer: Buffer) -> None:
+        del self._present[buffer.start]
+        self._set_end(buffer, buffer.start)
+
+    def _set_end(self, buffer: Buffer, end: int) -> None:
+        for upper_dword in range(buffer.start >> 32, (buffer.end - 1 >> 32) + 1):
+            region = self._by_place.get((buffer.start, upper_dword))
+            if region is None:
+                bucket = region_bucket(upper_dword)
+                region = self._by_place[buffer.start, upper_dword] = Region(buffer.start, chain=self.buckets[bucket])
+                self.buckets[bucket] = ctypes.addressof(region)
+            region.to_host, region.writable_end, region.end = buffer.to_host & _MASK, end, end
+
+
+def merged_ranges(buffers: Sequence[Buffer]) -> list[tuple[int, int, int]]:
     """Views of one array that touch or overlap make one region."""
     merged: list[tuple[int, int, int]] = []
     for start, end, to_host in sorted((buffer.start, buffer.end, buffer.to_host) for buffer in buffers):

@@ -39,11 +39,10 @@ _POLLS_IN_A_SPIN = 32
 @cache
 def scheduler(wave_size: int) -> Callable[[int, int], int]:
     """(worker, instruction count at which to return) -> a Status. It may be called again to carry on."""
-    prototype = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_uint64, ctypes.c_uint64)
-    return prototype(_Builder(wave_size).build())
+    return SchedulerBuilder(wave_size).build()
 
 
-class _Builder:
+class SchedulerBuilder:
     def __init__(self, wave_size: int) -> None:
         self.wave_size = wave_size
         self.code = code = Function(2, for_python=True)
@@ -51,14 +50,17 @@ class _Builder:
         self.launch = View(code, Launch, self.worker.launch)
         self.callers_float_control = code.float_control()
 
-    def build(self) -> int:
+    def build(self) -> Callable[[int, int], int]:
         code, worker = self.code, self.worker
         code.set_float_control(float_control())  # some libraries leave the thread flushing denormals
         with code.forever():
             with code.when(worker.cursor >= worker.resident):
                 self._admit_or_go_round()
             self._run_group(View(code, Group, code.load(U64, worker.places + worker.cursor * 8)))
-        return code.finish().address
+        return ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_uint64, ctypes.c_uint64)(code.finish().address)
+
+    def _before_turn(self) -> None:
+        """Where a return to Python disturbs nothing."""
 
     def _return(self, status: Status | U64) -> None:
         self.code.set_float_control(self.callers_float_control)
@@ -106,6 +108,7 @@ class _Builder:
             wave = self._wave(group, number)
             member = number // launch.waves_per_workgroup
             wave.group, wave.worker, wave.turn = group, self.worker.at, number.to(U32)
+            wave.grid_goal = 0
             wave.number = (number - member * launch.waves_per_workgroup).to(U32)
             wave.waves, wave.set_aside = launch.waves_per_workgroup.to(U32), 0
             wave.in_cluster, wave.workgroup_in_cluster = (launch.workgroups > 1).to(U32), member.to(U32)
@@ -113,13 +116,14 @@ class _Builder:
             wave.regions, wave.blocks, wave.image = launch.regions, launch.blocks, launch.image
             wave.lds, wave.lds_size = group + launch.lds_offset + member * launch.lds_size, launch.lds_size.to(U32)
             wave.scratch = group + launch.scratch_offset + number * launch.scratch_size * self.wave_size
-            wave.scratch_size = launch.scratch_size.to(U32)
+            wave.scratch_size, wave.tolerant = launch.scratch_size.to(U32), launch.tolerant
 
     def _start_group(self, group: View, index: U64) -> None:
         code, launch = self.code, self.launch
         row = index // launch.grid_x
         layer = row // launch.grid_y
         x, y, z = (index - row * launch.grid_x).to(U32), (row - layer * launch.grid_y).to(U32), layer.to(U32)
+        x, y, z = (each + code.load(U32, launch.origin + 4 * axis) for axis, each in enumerate((x, y, z)))
         group.x, group.y, group.z = x, y, z
         group.patience, group.turn, group.idle_turns = _PATIENCE, 0, 0
         self._reset_barrier(group.barrier, launch.workgroups)
@@ -151,6 +155,7 @@ class _Builder:
         """A turn passes before it is played, so that a return to Python in the middle of one starves no wave."""
         code, worker = self.code, self.worker
         with code.forever() as other_group:
+            self._before_turn()
             waves = self.launch.waves.to(U32)
             with code.when(group.turn == waves):
                 group.turn = 0

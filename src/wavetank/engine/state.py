@@ -38,6 +38,8 @@ class Status(IntEnum):
     DONE = 10
     # From a handler to Python, which lets the wave go on.
     INTERRUPT = 11
+    # From an observed launch's scheduler.
+    BATCH_DUE = 12
 
 
 class AccessFault(IntEnum):
@@ -117,11 +119,19 @@ class WaveState(Structure):
         ("waiting_since", c_uint32),  # how often that had been passed
         ("barriers_seen", c_uint32 * 3),  # how often it has passed the workgroup's, the cluster's and the joined one
         ("signalled", c_uint32),  # the pass of the workgroup's barrier that it last arrived for, counted from 1
+        ("grid_goal", c_uint64),  # while it waits at the grid's barrier: the count of arrivals that ends the wait
         ("scratch_size", c_uint32),  # per lane
         ("scratch", c_uint64),  # laid out like registers: a row of lanes for each dword
         ("blocks", c_uint64),
         ("image", c_uint64),  # the device address of the code object
         ("last_addresses", c_uint32 * ACCESS_HISTORY),  # by instruction, for prefetching
+        ("tolerant", c_uint32),  # stray accesses are dropped
+        # Only in an observed launch.
+        ("site", c_uint32),
+        ("workgroup", c_uint32),
+        ("slot", c_uint32),
+        ("log", c_uint64),
+        ("plane", c_uint64),  # from anything in its Group's place to its shadow, and from there to its origin
         # What Python needs to know about a return.
         ("instruction", c_uint32),
         ("reason", c_uint32),
@@ -161,11 +171,13 @@ WAVES_OFFSET = -(-sizeof(Group) // 64) * 64
 class Launch(Structure):
     _fields_ = (
         ("next_group", c_uint64),
-        ("padding", c_uint64 * 15),  # threads fight over the line above
+        ("grid_arrivals", c_uint64),
+        ("padding", c_uint64 * 14),  # threads fight over the line above
         ("groups", c_uint64),
         ("claim", c_uint64),  # how many Groups a thread takes at once
         ("grid_x", c_uint64),
         ("grid_y", c_uint64),
+        ("origin", c_uint32 * 4),  # the first Group's x, y and z
         ("cluster", c_uint64 * 3),
         ("workgroups", c_uint64),  # in a Group
         ("waves_per_workgroup", c_uint64),
@@ -185,6 +197,13 @@ class Launch(Structure):
         ("regions", c_uint64),
         ("blocks", c_uint64),
         ("image", c_uint64),
+        ("tolerant", c_uint32),
+        # Only in an observed launch.
+        ("log", c_uint64),
+        ("plane", c_uint64),  # 0 unless definedness is tracked
+        ("scalar_shadows", c_uint64),  # as a wave starts
+        ("shadow_regions", c_uint64),
+        ("no_regions", c_uint64),
     )
 
 

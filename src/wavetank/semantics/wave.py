@@ -205,6 +205,9 @@ class Wave(Protocol):
     def interrupt(self) -> None:
         """Let the host answer what has been asked of it."""
 
+    def wait_for_grid(self, members: U64, own_address: U64) -> None:
+        """Wait until so many waves of the whole launch have come here."""
+
     def wait_at_barrier(self, number: int) -> None:
         """Wait for the workgroup's barrier, the cluster's, or else the named one that the wave has joined."""
 

@@ -9,6 +9,7 @@ from wavetank.engine.lowering.registers import Registers
 from wavetank.engine.lowering.transfers import Transfer, transfer_routine
 from wavetank.engine.native.function import fetch
 from wavetank.engine.native.host import host
+from wavetank.engine.native.structs import View
 from wavetank.engine.state import AccessFault, Status
 from wavetank.semantics.lanes import ballot, lanes_of
 from wavetank.semantics.values import EACH_LANE, U32, U64, UNSIGNED, Bool, Int, join, select, split
@@ -18,7 +19,7 @@ NO_LANE = 64
 
 
 @dataclass(frozen=True)
-class _Ready:
+class Ready:
     """An access whose addresses are in memory, and the first of the instruction's dwords that it moves."""
 
     access: Access
@@ -29,8 +30,8 @@ class _Ready:
 
 
 class Accesses:
-    def __init__(self, registers: Registers) -> None:
-        self.registers, self.code, self.wave = registers, registers.code, registers.state
+    def __init__(self, registers: Registers, wave: View | None = None) -> None:
+        self.registers, self.code, self.wave = registers, registers.code, wave or registers.state
         self.size, self.row = registers.size, 4 * registers.size
         self.chunk = 2 * host().lanes
         self.wave.instruction = registers.record.address
@@ -97,6 +98,7 @@ class Accesses:
                 code.go_if((address + size <= region.end) & (length == size), found, likely=True)
             copy = code.scratch(size)
             code.clear(copy, U64(size))
+            self._fill_missing(copy, length)
             with code.when(code.call(load_ragged(), self.wave.at, address, length, copy) != 0, likely=False):
                 report(self.wave, AccessFault.READ, address, U64(size), U64(NO_LANE))
                 self.code.leave(Status.BAD_ACCESS)
@@ -106,7 +108,10 @@ class Accesses:
         code.fence("acquire")
         return loaded
 
-    def _locate_aligned(self, ready: _Ready, lane: U64) -> U64:
+    def _fill_missing(self, copy: U64, length: U64) -> None:
+        """Say what a scalar load finds outside its buffer, if that is not zero."""
+
+    def _locate_aligned(self, ready: Ready, lane: U64) -> U64:
         code, access = self.code, ready.access
         address = lane_address(code, access.base, ready.offsets, ready.highs, lane)
         request = (U64(access.space.value), address, U64(access.size), lane, U64(True))
@@ -118,7 +123,7 @@ class Accesses:
             self.code.leave(Status.BAD_ACCESS)
         return memory
 
-    def _each_case(self, accesses: Sequence[Access]) -> Iterator[_Ready]:
+    def _each_case(self, accesses: Sequence[Access]) -> Iterator[Ready]:
         """Yields each access from within the branch that performs it."""
         code = self.code
         cases = [
@@ -132,7 +137,7 @@ class Accesses:
                     code.go_to(done)
             yield from usual
 
-    def _prepare(self, accesses: Sequence[Access], also: Sequence[Bool] = ()) -> list[_Ready]:
+    def _prepare(self, accesses: Sequence[Access], also: Sequence[Bool] = ()) -> list[Ready]:
         writes: list[RowWrite] = []
         placed: dict[int, U64] = {}
 
@@ -149,7 +154,7 @@ class Accesses:
         prepared, first_dword = [], 0
         for access in accesses:
             highs = U64(0) if access.high is None else row_of(access.high)
-            prepared.append(_Ready(access, row_of(access.offsets), highs, ballot(access.lanes, self.size), first_dword))
+            prepared.append(Ready(access, row_of(access.offsets), highs, ballot(access.lanes, self.size), first_dword))
             first_dword += access.dwords
         evaluate_lanes(self.code, self.chunk, writes, [*also, *(ready.mask for ready in prepared)])
         return prepared
@@ -161,7 +166,7 @@ class Accesses:
             evaluate_lanes(self.code, self.chunk, [RowWrite(rows + n * self.row, d) for n, d in enumerate(dwords)])
         return rows
 
-    def _transfer(self, ready: _Ready, rows: U64, *, writing: bool) -> None:
+    def _transfer(self, ready: Ready, rows: U64, *, writing: bool) -> None:
         access = ready.access
         routine = transfer_routine(Transfer(access.space, access.size, writing, self.size))
         faulted = self.code.call(

@@ -41,16 +41,29 @@ class Barriers:
         self._open_if_complete(barrier)
         return earlier == 0
 
-    def start_waiting(self, number: int) -> Bool:
-        """Whether the wave must pause. A completion that it has not yet waited for lets it straight through."""
+    def real_number(self, number: I32) -> I32:
+        """A named barrier that does not exist is the null one, 0."""
+        is_named = number.known not in (I32(CLUSTER_BARRIER).known, I32(WORKGROUP_BARRIER).known)
+        return self._named(number).view(I32) if is_named else number
+
+    def phase(self, number: I32) -> U32:
+        passed: U32 = self._numbered(number).passed
+        return passed
+
+    def awaited(self, number: int) -> tuple[I32, U64, Bool]:
+        """The barrier that a wait means, where the wave counts its passes, and whether there is one."""
         wave = self.wave
         if number == WORKGROUP_BARRIER:
-            barrier, seen_at, exists = self._numbered(I32(number)), wave.barriers_seen, wave.waves > 1
-        elif number == CLUSTER_BARRIER:
-            barrier, seen_at, exists = self._numbered(I32(number)), wave.barriers_seen + 4, wave.in_cluster != 0
-        else:
-            joined = wave.joined
-            barrier, seen_at, exists = self._numbered(joined.view(I32)), wave.barriers_seen + 8, joined != 0
+            return I32(number), wave.barriers_seen, wave.waves > 1
+        if number == CLUSTER_BARRIER:
+            return I32(number), wave.barriers_seen + 4, wave.in_cluster != 0
+        joined: U32 = wave.joined
+        return joined.view(I32), wave.barriers_seen + 8, joined != 0
+
+    def start_waiting(self, number: int) -> Bool:
+        """Whether the wave must pause. A completion that it has not yet waited for lets it straight through."""
+        awaited, seen_at, exists = self.awaited(number)
+        wave, barrier = self.wave, self._numbered(awaited)
         seen, passed = self.code.load(U32, seen_at), barrier.passed
         must_wait: Bool = exists & (seen == passed)
         self.code.store(seen_at, passed + must_wait.to(U32))

@@ -33,16 +33,16 @@ class Handlers:
 
     def single(self, instruction: Instruction) -> tuple[int, list[int]]:
         """The address of an instruction's handler, and the fields of its record."""
-        key, fields = self._form(instruction)
+        key, fields = self.form(instruction)
         if key not in self._by_form:
-            self._by_form[key] = self._build([_generalised(instruction)], fused=False)
+            self._by_form[key] = self._build([generalised(instruction)], fused=False)
         return self._by_form[key], fields
 
     def can_run(self, instruction: Instruction) -> bool:
-        key, _ = self._form(instruction)
+        key, _ = self.form(instruction)
         if key not in self._runnable:
             try:
-                self._new_tracer(fused=False).trace(_generalised(instruction))
+                self._new_tracer(fused=False).trace(generalised(instruction))
                 self._runnable[key] = True
             except UnsupportedError:
                 self._runnable[key] = False
@@ -63,12 +63,12 @@ class Handlers:
         return min(len(instructions), _LONGEST_RUN)
 
     def fused(self, run: Sequence[Instruction]) -> int:
-        key = tuple((instruction.code, *self._form(instruction)[1]) for instruction in run)
+        key = tuple((instruction.code, *self.form(instruction)[1]) for instruction in run)
         if key not in self._by_run:
             self._by_run[key] = self._build(run, fused=True)
         return self._by_run[key]
 
-    def _form(self, instruction: Instruction) -> tuple[Hashable, list[int]]:
+    def form(self, instruction: Instruction) -> tuple[Hashable, list[int]]:
         key, fields = split_form(instruction, self.setting.wave_size)
         semantics = SEMANTICS.get(instruction.mnemonic)
         return (instruction.code if semantics and semantics.exact else key), fields
@@ -101,7 +101,7 @@ class Handlers:
         return code.finish().address
 
 
-def _generalised(instruction: Instruction) -> Instruction:
+def generalised(instruction: Instruction) -> Instruction:
     for part in (instruction, instruction.dual or instruction):
         if part.mnemonic not in SEMANTICS:
             raise UnsupportedError("wavetank does not know what it does")

@@ -45,25 +45,26 @@ def locate(wave_size: int) -> Routine:
     low, high = split(address)
     offset = low.to(U64)
 
+    def fail(fault: AccessFault | U32, at: U64) -> None:
+        report(wave, fault, at, size, lane)
+        code.leave(select(wave.tolerant != 0, U64(DROPPED), FAULT))
+
     def is_in(wanted: Space, aperture: int) -> Bool:
         return (space == wanted.value) | ((space == Space.FLAT.value) & (high == aperture))
 
     with code.when(is_in(Space.LDS, SHARED_APERTURE)):
         with code.when(wave.lds_size == 0):
-            report(wave, AccessFault.NO_LDS, offset, size, lane)
-            code.leave(FAULT)
+            fail(AccessFault.NO_LDS, offset)
         code.leave(select(offset + size <= wave.lds_size.to(U64), wave.lds + offset, DROPPED))
     with code.when(is_in(Space.PRIVATE, PRIVATE_APERTURE)):
         with code.when((offset + size > wave.scratch_size.to(U64)) | ((offset & 3) + size > 4)):
-            report(wave, AccessFault.PRIVATE, offset, size, lane)
-            code.leave(FAULT)
+            fail(AccessFault.PRIVATE, offset)
         code.leave(wave.scratch + (offset & ~3) * wave_size + lane * 4 + (offset & 3))
     with code.block() as stray:
         region = find_region(code, wave, address, stray)
         code.go_if(address + size > select(writing != 0, region.writable_end, region.end), stray)
         code.leave(address + region.to_host)
-    report(wave, select(writing != 0, U32(AccessFault.WRITE), AccessFault.READ), address, size, lane)
-    code.leave(FAULT)
+    fail(select(writing != 0, U32(AccessFault.WRITE), AccessFault.READ), address)
     return code.finish()
 
 
@@ -110,5 +111,5 @@ def load_ragged() -> Routine:
         region = find_region(code, wave, address + byte, outside)
         code.store(copy + byte, code.load(U8, address + byte + region.to_host))
         touched.set(Bool(True))
-    code.leave((~touched.get() & (size != 0)).to(U64))
+    code.leave((~touched.get() & (size != 0) & (wave.tolerant == 0)).to(U64))
     return code.finish()

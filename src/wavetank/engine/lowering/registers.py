@@ -23,7 +23,7 @@ class Registers:
         self._stored: dict[_Key, U32] = {}  # what memory holds
         self._written: dict[_Key, U32] = {}  # in the order of their last writes
         self._indexed: list[tuple[File, U64, U32]] = []
-        self._scc = fetch(U32, self.state.address_of("scc")) != 0
+        self._scc = self._fetch(self.state.address_of("scc"), UNIFORM) & 1 != 0
         self._scc_written = False
         self.uses_record = False
         if all_active:
@@ -80,11 +80,14 @@ class Registers:
         nowhere = self.address(file, count) if file is File.SCALAR else self.address(File.VECTOR, 0) + REGISTER_BYTES
         return select(address < self.address(file, count), address, nowhere if writing else first)
 
+    def _fetch(self, address: U64, lanes: int) -> U32:
+        return fetch(U32, address, lanes)
+
     def _current(self, key: _Key) -> U32:
         if key in self._written:
             return self._written[key]
         if key not in self._stored:
-            self._stored[key] = _fetch_register(key[0], self.address(*key))
+            self._stored[key] = self._fetch(self.address(*key), _lanes_in(key[0]))
         return self._stored[key]
 
     def register(
@@ -93,7 +96,7 @@ class Registers:
         if _is_null(operand):
             return U32(0)
         if index is not None:
-            return _fetch_register(operand.file, self._moved(operand, dword, index, writing=False))
+            return self._fetch(self._moved(operand, dword, index, writing=False), _lanes_in(operand.file))
         value = self._current((operand.file, operand.index + dword))
         if not inactive_too and value.op == "select" and value.args[0] is self._active:
             return U32.of(value.args[1])
@@ -127,12 +130,15 @@ class Registers:
         too_late = any(value.stage > 1 for value in scalars) or any(value.stage for value in vectors)
         return too_late or any(value.span > chunk for value in (*scalars, *vectors))
 
+    def pending_writes(self) -> list[tuple[File, U64, U32]]:
+        pending = [(key[0], self.address(*key), value) for key, value in self._written.items()] + self._indexed
+        scc = [(File.SCALAR, self.state.address_of("scc"), self._scc.to(U32))] if self._scc_written else []
+        return pending + scc
+
     def commit(self, chunk: int, uniforms: Sequence[Value] = ()) -> None:
         """Store everything written, and evaluate `uniforms` before any of it changes."""
-        pending = [(key[0], self.address(*key), value) for key, value in self._written.items()] + self._indexed
+        pending = self.pending_writes()
         scalars = [(address, value) for file, address, value in pending if file is File.SCALAR]
-        if self._scc_written:
-            scalars.append((self.state.address_of("scc"), self._scc.to(U32)))
         if self.uses_record or self._indexed:
             # Any two operands may turn out to be the same register.
             values = [value for file, _, value in pending if file is not File.SCALAR]
@@ -160,5 +166,5 @@ def _is_null(operand: Operand) -> bool:
     return operand.file is File.SCALAR and operand.index == isa.NULL
 
 
-def _fetch_register(file: File, address: U64) -> U32:
-    return fetch(U32, address, UNIFORM if file is File.SCALAR else EACH_LANE)
+def _lanes_in(file: File) -> int:
+    return UNIFORM if file is File.SCALAR else EACH_LANE

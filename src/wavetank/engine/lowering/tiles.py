@@ -1,50 +1,63 @@
 """Copy a tile between global memory and LDS, a row at a time."""
 
+from collections.abc import Iterator
+
 from wavetank.engine.lowering.accesses import NO_LANE
-from wavetank.engine.lowering.lookup import FAULT, locate, report
-from wavetank.engine.lowering.registers import Registers
+from wavetank.engine.lowering.lookup import DROPPED, FAULT, locate, report
+from wavetank.engine.native.function import Function
+from wavetank.engine.native.structs import View
 from wavetank.engine.state import AccessFault, Status
-from wavetank.semantics.values import U64, select
+from wavetank.semantics.values import U32, U64, select
 from wavetank.semantics.wave import Space, Tile
 
 
-def copy_tile(registers: Registers, tile: Tile, *, to_lds: bool) -> None:
-    code, wave = registers.code, registers.state
-    wave.instruction = registers.record.address
-    row_size, lds_size = tile.row_size.to(U64), wave.lds_size.to(U64)
-    interval = U64(1) << tile.interval_log2
-    if not to_lds:
-        code.fence("release")
-    with code.when((tile.rows != 0) & (row_size != 0)):
-        with code.when(lds_size == 0, likely=False):
-            report(wave, AccessFault.NO_LDS, U64(0), row_size, U64(NO_LANE))
-            code.leave(Status.BAD_ACCESS)
-        for value in (tile.lds, tile.padding, interval):
+def each_row(code: Function, tile: Tile) -> Iterator[tuple[U64, U64, U64]]:
+    """Yields from within the loop: a row's offset before padding, its global address, and the bytes that exist."""
+    with code.when((tile.rows != 0) & (tile.row_size != 0)):
+        for value in (tile.lds, tile.padding, tile.interval_log2):
             code.evaluate(value)
         with code.repeat(tile.rows.to(U64)) as number:
-            start, address, existing = tile.row(number.to(type(tile.rows)))
-            size, memory = existing.to(U64), code.variable(U64(0))
-            with code.when(size != 0, likely=True):
-                request = (U64(Space.GLOBAL.value), address, size, U64(NO_LANE), U64(not to_lds))
-                memory.set(code.call(locate(registers.size), wave.at, *request))
-                with code.when(memory.get() == FAULT, likely=False):
-                    code.leave(Status.BAD_ACCESS)
-            progress = code.variable(U64(0))
-            with code.forever() as row_done:
-                done = progress.get()
-                offset = start + done
-                until_gap = select(tile.padding != 0, interval - (offset & (interval - 1)), row_size)
-                length = (row_size - done).min(until_gap)
-                place = tile.lds.to(U64) + offset + (offset >> tile.interval_log2) * tile.padding.to(U64)
-                in_lds, in_memory = lds_size.saturating_sub(place).min(length), size.saturating_sub(done).min(length)
-                both = in_lds.min(in_memory)
-                sides = [(wave.lds + place, in_lds), (memory.get() + done, in_memory)]
-                (target, room), (source, _) = sides if to_lds else reversed(sides)
-                with code.when(both != 0, likely=True):
-                    code.copy(target, source, both)
-                with code.when(room != both, likely=False):
-                    code.clear(target + both, room - both)
-                progress.set(done + length)
-                code.go_if(done + length == row_size, row_done, likely=True)
+            start, address, existing = tile.row(number.to(U32))
+            yield start, address, existing.to(U64)
+
+
+def each_piece(code: Function, tile: Tile, start: U64) -> Iterator[tuple[U64, U64, U64]]:
+    """Yields from within the loop over a row's runs between gaps: the LDS address, the offset in the row, the size."""
+    row_size, interval = tile.row_size.to(U64), U64(1) << tile.interval_log2
+    progress = code.variable(U64(0))
+    with code.forever() as row_done:
+        done = progress.get()
+        offset = start + done
+        until_gap = select(tile.padding != 0, interval - (offset & (interval - 1)), row_size)
+        length = (row_size - done).min(until_gap)
+        yield tile.lds.to(U64) + offset + (offset >> tile.interval_log2) * tile.padding.to(U64), done, length
+        progress.set(done + length)
+        code.go_if(done + length == row_size, row_done, likely=True)
+
+
+def copy_tile(code: Function, wave: View, wave_size: int, tile: Tile, *, to_lds: bool) -> None:
+    lds_size = wave.lds_size.to(U64)
+    if not to_lds:
+        code.fence("release")
+    for start, address, existing in each_row(code, tile):
+        with code.when((lds_size == 0) & (wave.tolerant == 0), likely=False):
+            report(wave, AccessFault.NO_LDS, U64(0), tile.row_size.to(U64), U64(NO_LANE))
+            code.leave(Status.BAD_ACCESS)
+        memory = code.variable(U64(DROPPED))
+        with code.when(existing != 0, likely=True):
+            request = (U64(Space.GLOBAL.value), address, existing, U64(NO_LANE), U64(not to_lds))
+            memory.set(code.call(locate(wave_size), wave.at, *request))
+            with code.when(memory.get() == FAULT, likely=False):
+                code.leave(Status.BAD_ACCESS)
+        size = select(memory.get() == DROPPED, U64(0), existing)
+        for place, done, length in each_piece(code, tile, start):
+            in_lds, in_memory = lds_size.saturating_sub(place).min(length), size.saturating_sub(done).min(length)
+            both = in_lds.min(in_memory)
+            sides = [(wave.lds + place, in_lds), (memory.get() + done, in_memory)]
+            (target, room), (source, _) = sides if to_lds else reversed(sides)
+            with code.when(both != 0, likely=True):
+                code.copy(target, source, both)
+            with code.when(room != both, likely=False):
+                code.clear(target + both, room - both)
     if to_lds:
         code.fence("acquire")

@@ -14,7 +14,7 @@ from wavetank.engine.lowering.tiles import copy_tile
 from wavetank.engine.native.function import Function, fetch
 from wavetank.engine.native.host import host
 from wavetank.engine.native.structs import View
-from wavetank.engine.state import FOLLOWING_OFFSET, TAKEN_OFFSET, Group, Status, Worker
+from wavetank.engine.state import FOLLOWING_OFFSET, TAKEN_OFFSET, Group, Launch, Status, Worker
 from wavetank.isa import Instruction, Operand
 from wavetank.semantics import SEMANTICS
 from wavetank.semantics.mode import Mode, Rounding
@@ -163,6 +163,27 @@ class Tracer(Registers):
         View(self.code, Group, self.state.group).patience = 0
         self._exit = self._pause
 
+    def wait_for_grid(self, members: U64, own_address: U64) -> None:
+        """Other threads' waves arrive too, so this one polls: it runs the instruction again until they all have."""
+        self._impure()
+        code, state = self.code, self.state
+
+        def leave() -> None:
+            arrivals = View(code, Launch, View(code, Worker, state.worker).launch).address_of("grid_arrivals")
+            count = members.max(1)
+            code.fence("seq_cst")
+            with code.when(state.grid_goal == 0):
+                state.grid_goal = (code.fetch_and_add(arrivals, U64(1)) // count + 1) * count
+            with code.when(code.fetch_and_add(arrivals, U64(0)) >= state.grid_goal):
+                code.fence("seq_cst")
+                state.grid_goal = 0
+                control.enter_block(code, state, self._successor(FOLLOWING_OFFSET))
+            View(code, Group, state.group).patience = 0
+            state.set_aside, state.budget = state.set_aside + state.budget, 0
+            control.find_and_enter_block(code, state, own_address, U64(self.mode.bits))
+
+        self._exit_values, self._exit = [members, own_address], leave
+
     def _barriers(self) -> Barriers:
         self._impure()
         return Barriers(self.code, self.state)
@@ -225,7 +246,8 @@ class Tracer(Registers):
 
     def copy_tile(self, tile: Tile, *, to_lds: bool) -> None:
         self._impure()
-        copy_tile(self, tile, to_lds=to_lds)
+        self.state.instruction = self.record.address
+        copy_tile(self.code, self.state, self.size, tile, to_lds=to_lds)
 
     def multiply(self, product: MatrixProduct) -> None:
         self._impure()

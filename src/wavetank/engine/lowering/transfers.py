@@ -170,8 +170,8 @@ class _Builder:
             # A tile's rows are usually at least a line long, so every fourth lane reaches them all.
             stride = self._stride(address(first)).view(I32)
             with code.when(abs(stride) >= _LINE):
-                for lane in range(0, wave_size, 4):
-                    code.prefetch(address(code.load(U32, offset_row + 4 * lane)) + stride.to(U64), level=2)
+                for fourth in range(0, wave_size, 4):
+                    code.prefetch(address(code.load(U32, offset_row + 4 * fourth)) + stride.to(U64), level=2)
         lanes = host().lanes
         with code.repeat(self.row, 4 * lanes) as at:
             addresses = [address(code.load(U32, offset_row + at + 4 * lane)) for lane in range(lanes)]

@@ -77,7 +77,11 @@ class Function(Expressions):
         return Variable(self, initial)
 
     def clear(self, address: U64, size: U64) -> None:
-        self.lines.append(f"call void @llvm.memset(ptr {self.pointer(address)}, i8 0, {self.typed(size)}, i1 false)")
+        self.fill(address, size, 0)
+
+    def fill(self, address: U64, size: U64, byte: int) -> None:
+        place = self.pointer(address)
+        self.lines.append(f"call void @llvm.memset(ptr {place}, i8 {byte}, {self.typed(size)}, i1 false)")
 
     def copy(self, target: U64, source: U64, size: U64) -> None:
         places = f"ptr {self.pointer(target)}, ptr {self.pointer(source)}"

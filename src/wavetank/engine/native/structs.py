@@ -4,9 +4,15 @@ import ctypes
 from typing import Any
 
 from wavetank.engine.native.function import Function
-from wavetank.semantics.values import I32, U32, U64, Int
+from wavetank.semantics.values import I32, U8, U16, U32, U64, Int
 
-_KINDS: dict[Any, type[Int]] = {ctypes.c_uint32: U32, ctypes.c_int32: I32, ctypes.c_uint64: U64}
+_KINDS: dict[Any, type[Int]] = {
+    ctypes.c_uint8: U8,
+    ctypes.c_uint16: U16,
+    ctypes.c_uint32: U32,
+    ctypes.c_int32: I32,
+    ctypes.c_uint64: U64,
+}
 
 
 class View:

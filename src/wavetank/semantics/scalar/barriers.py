@@ -1,10 +1,11 @@
-"""Barriers: the workgroup's, the cluster's, and named ones."""
+"""Barriers: the workgroup's, the cluster's, the grid's, and named ones."""
 
 from wavetank.errors import UnsupportedError
 from wavetank.isa import File, Instruction
+from wavetank.semantics.lanes import pull
 from wavetank.semantics.operands import M0, read, write
 from wavetank.semantics.registry import no_effect, procedure
-from wavetank.semantics.values import I16, I32, U32
+from wavetank.semantics.values import I16, I32, U32, U64
 from wavetank.semantics.wave import CLUSTER_BARRIER, WORKGROUP_BARRIER, Wave
 from wavetank.target import Feature
 
@@ -52,6 +53,15 @@ def wait(wave: Wave, instruction: Instruction) -> None:
         raise UnsupportedError(f"there is no barrier {number}")
     if number >= 0 or number in (WORKGROUP_BARRIER, CLUSTER_BARRIER):
         wave.wait_at_barrier(number)
+
+
+@procedure("ds_gws_barrier", ends_block=True, exact=True)
+def meet_across_the_grid(wave: Wave, instruction: Instruction) -> None:
+    """The first active lane gives the number of other waves to wait for."""
+    if instruction.modifier("offset"):
+        raise UnsupportedError("of the barriers that workgroups share, only the first is supported")
+    others = pull(read(wave, instruction.sources[0], U32, inactive_too=True), wave.exec.trailing_zeros().to(U32))
+    wave.wait_for_grid(others.to(U64) + 1, wave.next_address - len(instruction.code))
 
 
 @procedure("s_barrier_init", exact=True)

@@ -1,0 +1,58 @@
+"""Launches with checks or plugins. Only these import the event stream, and only checks import Numba."""
+
+from collections.abc import Sequence
+
+from wavetank.api.plugin_host import PluginHost
+from wavetank.api.plugins import Plugin
+from wavetank.binary import KernelInfo
+from wavetank.checks.findings import FindingLog
+from wavetank.engine.abi import Shape
+from wavetank.engine.addresses import Buffer
+from wavetank.engine.dispatch import Options, Outcome
+from wavetank.engine.faults import Deadlock
+from wavetank.engine.observed.dispatch import Observation, ObservedDispatch
+from wavetank.engine.observed.events import Observer
+from wavetank.engine.program import Image
+from wavetank.engine.regions import Memory
+from wavetank.errors import KernelFault, UnsupportedError
+
+
+def run_observed(
+    image: Image,
+    kernel: KernelInfo,
+    shape: Shape,
+    arguments: bytearray,
+    buffers: Sequence[Buffer] | Memory,
+    options: Options,
+    *,
+    log: FindingLog | None,
+    plugins: Sequence[Plugin] = (),
+    freed: Sequence[Buffer] = (),
+) -> Outcome:
+    """Findings of the log's kinds go into it. `freed` are buffers that are gone, for naming a stray access."""
+    observers: list[Observer] = [PluginHost(plugins)] if plugins else []
+    if log is None:
+        return ObservedDispatch(image, kernel, shape, arguments, buffers, options, Observation(observers)).run()
+
+    from wavetank.checks.dynamic.checker import Checker, Runaway
+
+    checker, deadlock = Checker(log.kinds, freed), None
+    # Bytes that a scalar load takes from outside its buffer are followed as undefined ones.
+    tracks_definedness = bool(log.kinds & {"uninitialized", "out-of-bounds"})
+    observation = Observation([*observers, checker], "out-of-bounds" in log.kinds, tracks_definedness)
+    dispatch = ObservedDispatch(image, kernel, shape, arguments, buffers, options, observation)
+    try:
+        outcome = dispatch.run()
+    except Runaway:
+        outcome = Outcome(dispatch.executed(), {})
+    except (KernelFault, UnsupportedError) as error:
+        if not (isinstance(error, Deadlock) and "barrier" in log.kinds):
+            for finding in checker.findings():
+                log.add(finding)
+            if earlier := log.findings():
+                error.args = (f"{error}\n\nBefore that, the checks found:\n\n{earlier}",)
+            raise
+        outcome, deadlock = Outcome(dispatch.executed(), {}), error
+    for finding in checker.findings(deadlock):
+        log.add(finding)
+    return outcome

@@ -1,0 +1,1 @@
+"""The checks that read a launch's events."""

@@ -1,0 +1,126 @@
+"""The observer that runs the checks over one launch, and owns their tables."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from wavetank.asm.counters import queues
+from wavetank.checks.dynamic import bounds, history, order
+from wavetank.checks.dynamic.compiled import SIGNED_EVENT, grown
+from wavetank.checks.dynamic.in_flight import LOAD
+from wavetank.checks.dynamic.reading import Pause, Tables, read_events
+from wavetank.checks.dynamic.sites import Sites
+from wavetank.checks.dynamic.state import FAULT, LAUNCH, WAVE, Problem
+from wavetank.checks.dynamic.wording import Wording
+from wavetank.checks.findings import Finding
+from wavetank.engine.addresses import Buffer
+from wavetank.engine.faults import Deadlock
+from wavetank.engine.observed.events import Addresses, Events, ObservedLaunch, lazy_zeros
+from wavetank.isa.masks import REGISTER_IDS
+
+_FEWEST_ACCESSES = 1 << 15
+_CELLS_PER_ACCESS = 16  # so that the time spent collecting stays in proportion
+
+
+class Runaway(Exception):
+    """A wave has made so many stray accesses that the launch is given up."""
+
+
+class Checker:
+    def __init__(self, kinds: frozenset[str], freed: Sequence[Buffer] = ()) -> None:
+        self._kinds, self._freed, self._known_sites = kinds, freed, 0
+
+    def begin(self, launch: ObservedLaunch) -> None:
+        self._launch, target, descriptor = launch, launch.code_object.target, launch.kernel.descriptor
+        self._sites: Sites = launch.site_tables.setdefault(Sites, Sites())
+        readable, writable, global_cells = bounds.range_tables(launch.buffers)
+        waves, workgroups = launch.waves_per_group, launch.waves_per_group // launch.waves_per_workgroup
+        self._facts = facts = np.zeros(1, LAUNCH)
+        facts["waves_per_group"], facts["waves_per_workgroup"] = waves, launch.waves_per_workgroup
+        facts["lds_size"], facts["lds_cells"] = launch.lds_size, -(-launch.lds_size // 4)
+        facts["scratch_size"] = launch.scratch_size if launch.kernel.uses_dynamic_stack else descriptor.scratch_size
+        facts["lds_races"] = bool(self._kinds & {"lds-race", "missing-wait"})
+        facts["global_races"] = "global-race" in self._kinds
+        facts["shares_one_cache"] = not descriptor.wgp_mode
+        facts["first_lds_cell"] = global_cells if "global-race" in self._kinds else 0
+        facts["queues"] = len(queues(target))
+        for queue in queues(target):
+            facts["is_ordered"][0, queue.number] = queue.ordered
+            facts["largest"][0, queue.number] = queue.counter.largest
+
+        meetings, columns = order.meetings_per_group(workgroups), order.HEARD + 1
+        self._tables = Tables(
+            facts,
+            self._sites.table,
+            self._sites.words,
+            faults=np.zeros((0, len(Problem)), FAULT),
+            waves=np.zeros(0, WAVE),
+            loads=np.zeros((0, REGISTER_IDS), LOAD),
+            clocks=np.zeros((0, waves, columns), np.int64),
+            meeting_clocks=np.zeros((0, meetings, waves, columns), np.int64),
+            meeting_nodes=np.zeros((0, meetings), np.int64),
+            readable=readable,
+            writable=writable,
+            runs=np.zeros(64, bounds.RUN),
+        )
+        cells = int(facts["first_lds_cell"][0] + facts["lds_cells"][0] * workgroups * launch.resident_groups)
+        pages = cells // history.PAGE_CELLS + 1
+        self._memory = history.Memory(
+            cells=np.zeros(pages * history.PAGE_CELLS, np.int32),
+            used_pages=np.zeros(pages, np.bool_),
+            accesses=np.zeros(_FEWEST_ACCESSES, history.ACCESS),
+            memo=np.zeros(history.MEMO, history.MEMO_ENTRY),
+            made=np.zeros(history.MEMO, history.MEMO_ENTRY),
+            kept=np.zeros((history.LONGEST_LIST, 2), np.int64),
+            nodes=lazy_zeros(order.NODES, order.NODE),
+            stack=np.empty(order.SEARCH_STACK, np.int64),
+        )
+
+    def observe(self, events: Events, addresses: Addresses) -> None:
+        if self._known_sites < len(self._launch.sites):
+            self._add_sites()
+        events, start = events.view(SIGNED_EVENT), 0
+        while start < len(events):
+            pause, start = read_events(events, start, addresses, self._tables, self._memory)
+            if pause == Pause.RUNAWAY:
+                raise Runaway
+            if pause == Pause.NEEDS_ROOM:
+                self._collect()
+            if pause == Pause.NEEDS_SLOTS:
+                self._add_slots()
+
+    def end(self) -> None:
+        pass
+
+    def findings(self, deadlock: Deadlock | None = None) -> Iterator[Finding]:
+        wording, faults = Wording(self._launch, self._freed), self._tables.faults
+        places = sorted(np.argwhere(faults["count"]).tolist(), key=lambda place: faults[*place]["first_time"])
+        for site, problem in places:
+            yield wording.finding(Problem(problem), site, faults[site, problem])
+        if deadlock:
+            yield wording.deadlock(deadlock)
+
+    def _add_sites(self) -> None:
+        self._known_sites = len(self._launch.sites)
+        self._sites.catch_up(self._launch)
+        faults = grown(self._tables.faults, self._known_sites)
+        self._tables = self._tables._replace(sites=self._sites.table, words=self._sites.words, faults=faults)
+
+    def _add_slots(self) -> None:
+        tables, groups = self._tables, 2 * len(self._tables.meeting_nodes) or 1
+        slots = groups * self._launch.waves_per_group
+        self._tables = tables._replace(
+            waves=grown(tables.waves, slots),
+            loads=grown(tables.loads, slots),
+            clocks=grown(tables.clocks, slots),
+            meeting_clocks=grown(tables.meeting_clocks, groups),
+            meeting_nodes=grown(tables.meeting_nodes, groups),
+        )
+
+    def _collect(self) -> None:
+        memory, used = self._memory, int(self._facts["accesses_used"][0])
+        live = history.collect(memory.cells, memory.used_pages, memory.accesses, used, np.zeros(used + 1, np.int32))
+        self._facts["accesses_used"] = live
+        cells = int(np.count_nonzero(memory.used_pages)) * history.PAGE_CELLS
+        room = max(live // 2, cells // _CELLS_PER_ACCESS, 2 * int(self._facts["accesses_wanted"][0]))
+        self._memory = memory._replace(accesses=grown(memory.accesses, live + room))

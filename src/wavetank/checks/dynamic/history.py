@@ -1,0 +1,288 @@
+"""The accesses that each dword has seen, and whether a new one conflicts with them.
+
+A cell holds the head of a short list, newest first. Lists never change, so the dwords that have had the same accesses
+share one, and an instruction is checked once for each distinct list that it meets rather than once for each dword.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wavetank.checks.dynamic import order
+from wavetank.checks.dynamic.bounds import NOWHERE, first_lds_place
+from wavetank.checks.dynamic.compiled import Array, Record, apart, compiled, entry_point
+from wavetank.checks.dynamic.in_flight import complete_until, weakest_wait
+from wavetank.checks.dynamic.order import HEARD, IN_FLIGHT, OVER, UNKNOWN
+from wavetank.checks.dynamic.sites import ACQUIRES, ATOMIC, COMPARES_AND_SWAPS, COPIES, DETACHED, READS_FLAGS
+from wavetank.checks.dynamic.state import GLOBAL, LDS, READ, UPDATE, WRITE, Problem, is_first_time, need_wait
+
+LONGEST_LIST = 6
+PAGE_BITS = 12
+PAGE_CELLS = (1 << PAGE_BITS) // 4
+MEMO = 256
+ACCESS = np.dtype(
+    [
+        *((name, "<i8") for name in ("time", "node")),
+        *((name, "<i4") for name in ("site", "slot", "next")),
+        ("workgroup", "<u4"),
+        *((name, "<u2") for name in ("wave", "traits")),
+        *((name, "i1") for name in ("bytes", "kind", "queue")),
+        ("repeats", "?"),  # a write of the very bytes that another wave had put there
+    ],
+    align=True,
+)
+MEMO_ENTRY = np.dtype([("time", "<i8"), ("key", "<i8"), ("head", "<i8")])
+
+
+class Memory(NamedTuple):
+    cells: Array
+    used_pages: Array
+    accesses: Array  # entry 0 is the access being checked, and ends every list
+    memo: Array  # for the current event: from a list to the one that it becomes
+    made: Array  # and from a list to that list with the new access in front
+    kept: Array  # scratch: the entries of a list that stay, and their bytes
+    nodes: Array
+    stack: Array
+
+
+@compiled
+def _knowledge_of(launch: Record, wave: Record, clock: Array, space: int, old: Record, memory: Memory) -> int:
+    new, is_own_group = memory.accesses[0], old.time > wave.started
+    is_own_group &= old.slot // launch.waves_per_group == new.slot // launch.waves_per_group
+    is_near = is_own_group and old.workgroup == new.workgroup
+    issue_suffices = space == GLOBAL and launch.shares_one_cache and not old.traits & DETACHED
+    known = UNKNOWN
+    if is_own_group and old.slot == new.slot:
+        is_in_step = old.queue == new.queue or not (old.traits | new.traits) & (COPIES if space == LDS else DETACHED)
+        known = OVER if is_in_step or old.time <= complete_until(wave, old.queue) else IN_FLIGHT
+    elif is_own_group and old.time <= clock[old.slot % launch.waves_per_group, HEARD]:
+        is_over = (is_near and issue_suffices) or old.time <= clock[old.slot % launch.waves_per_group, old.queue]
+        known = OVER if is_over else IN_FLIGHT
+    if known == OVER or wave.knowledge == 0:
+        return known
+    return max(known, order.search(launch, wave, old, issue_suffices, is_near, memory.nodes, memory.stack))
+
+
+@compiled
+def _tolerates(first: Record, second: Record) -> bool:
+    """Whether the two are meant to meet in either order."""
+    if first.kind == UPDATE and second.kind == READ and first.traits & COMPARES_AND_SWAPS:
+        return True  # such a loop starts from a plain load
+    are_atomic = (first.kind == UPDATE or first.traits & ATOMIC) and (second.kind == UPDATE or second.traits & ATOMIC)
+    return bool(are_atomic or (first.traits & READS_FLAGS and second.kind == WRITE))
+
+
+@compiled
+def _report(launch: Record, wave: Record, event: Record, run: Record, old: Record, known: int, faults: Array) -> None:
+    is_own = old.slot == event.slot and old.time > wave.started
+    race = Problem.LDS_RACE if event.space == LDS else Problem.GLOBAL_RACE
+    fault = faults[(Problem.MEMORY_IN_FLIGHT if is_own else race).value]
+    if is_first_time(fault, event, wave.time):
+        fault.address, fault.lane, fault.detail = run.address, run.lane, known
+        fault.other_site, fault.other_kind = old.site, old.kind
+        fault.other_workgroup, fault.other_wave = old.workgroup, old.wave
+    if is_own:
+        need_wait(fault, old.queue, weakest_wait(launch, wave, old.queue, old.time))
+
+
+@compiled
+def _synchronise(launch: Record, wave: Record, clock: Array, event: Record, head: int, memory: Memory) -> None:
+    """Acquire from the latest write in a list, and release if the new access could be setting a flag."""
+    accesses, nodes = memory.accesses, memory.nodes
+    new, earlier = accesses[0], 0
+    while head and not (accesses[head].kind != READ and accesses[head].bytes & new.bytes):
+        head = accesses[head].next
+    acquires = new.traits & ACQUIRES
+    if head and new.kind != WRITE and (event.space != LDS or accesses[head].time > wave.started):
+        old = accesses[head]
+        earlier = old.node
+        if earlier == 0 and (old.kind == UPDATE or not _knowledge_of(launch, wave, clock, event.space, old, memory)):
+            earlier = order.everything_until(launch, nodes, old.time)
+        if earlier and acquires:
+            order.acquire(launch, wave, earlier, nodes)
+    if new.node:
+        # A flag in LDS takes effect after all that went before it in its own queue.
+        drained = new.queue if event.space == LDS else -1
+        new.node = order.release(launch, wave, event.slot, clock, 0 if acquires else earlier, drained, nodes)
+
+
+@compiled
+def _prepend(launch: Record, accesses: Array, original: int, remaining: int, tail: int) -> int:
+    launch.accesses_used += 1
+    accesses[launch.accesses_used] = accesses[original]
+    accesses[launch.accesses_used].bytes, accesses[launch.accesses_used].next = remaining, tail
+    return int(launch.accesses_used)
+
+
+@compiled
+def _step(
+    launch: Record, wave: Record, clock: Array, event: Record, run: Record, head: int, faults: Array, memory: Memory
+) -> int:
+    """Check the access in entry 0 against a list, and return the list that it leaves."""
+    accesses, kept, new = memory.accesses, memory.kept, memory.accesses[0]
+    if new.node or new.traits & ACQUIRES:
+        _synchronise(launch, wave, clock, event, head, memory)
+    count, culprit, culprit_known = 0, 0, UNKNOWN
+    saw_repeat = saw_ordered_write = saw_unordered_write = False
+    index = head
+    while index:
+        old = accesses[index]
+        if event.space == LDS and old.time <= wave.started:
+            break  # the rest are from an earlier workgroup
+        known = UNKNOWN
+        if old.bytes & new.bytes and (old.kind != READ or new.kind != READ or old.bytes & ~new.bytes == 0):
+            is_search_wasted = old.kind == READ and new.kind == READ and old.workgroup != new.workgroup
+            known = UNKNOWN if is_search_wasted else _knowledge_of(launch, wave, clock, event.space, old, memory)
+            if old.kind == WRITE:
+                saw_repeat |= old.repeats
+                saw_ordered_write |= known == OVER
+                saw_unordered_write |= known != OVER
+            if known != OVER and (old.kind != READ or new.kind != READ) and not culprit:
+                # Data may be read with cache bits too. It is no flag if a flag has already spoken of it.
+                is_overtaken = known == IN_FLIGHT and old.kind == WRITE and new.kind == READ and not old.node
+                if is_overtaken or not (_tolerates(old, new) or _tolerates(new, old)):
+                    culprit, culprit_known = index, known
+        is_superseded = known == OVER and old.kind == new.kind
+        kept[count, 0], kept[count, 1] = index, old.bytes & ~new.bytes if is_superseded else old.bytes
+        count, index = count + 1, old.next
+
+    # Several waves may write the same bytes, and then any one of those writes is enough for a reader.
+    new.repeats = new.kind == WRITE and saw_unordered_write and not event.changed >> run.lane & 1
+    if culprit and not new.repeats and not (new.kind == READ and saw_repeat and saw_ordered_write):
+        _report(launch, wave, event, run, accesses[culprit], culprit_known, faults)
+    live, spare = 0, -1
+    needs_write = new.kind == READ
+    for number in range(count):
+        if new.kind == WRITE and not new.repeats:
+            kept[number, 1] &= ~new.bytes
+        if kept[number, 1]:
+            live += 1
+            if needs_write and accesses[kept[number, 0]].kind != READ:
+                needs_write = False
+            elif spare < 0:
+                spare = number
+    if live == LONGEST_LIST:
+        kept[spare, 1] = 0
+
+    tail = 0
+    for number in range(count - 1, -1, -1):
+        index, remaining = kept[number, 0], kept[number, 1]
+        if remaining == accesses[index].bytes and accesses[index].next == tail:
+            tail = index
+        elif remaining:
+            tail = _prepend(launch, accesses, index, remaining, tail)
+    # Lists that come out alike must be one list, or in time no two dwords would share theirs.
+    made, key = memory.made[tail % MEMO], tail << 5 | new.repeats << 4 | new.bytes
+    if made.time != launch.time or made.key != key or new.node:
+        made.time, made.key, made.head = launch.time, key, _prepend(launch, accesses, 0, new.bytes, tail)
+    return int(made.head)
+
+
+@compiled
+def _mark_pages(used_pages: Array, place: int, size: int) -> None:
+    for page in range(place >> PAGE_BITS, (place + size >> PAGE_BITS) + 1):
+        used_pages[page] = True
+
+
+@apart
+def _mark_runs(used_pages: Array, cells: Array, runs: Array, count: int) -> None:
+    for number in range(np.uint64(count)):
+        place, size = runs[number].place, runs[number].size
+        if place != NOWHERE:
+            # Always true. Reading the cells here lets the host fetch them all at once, and not one after another.
+            used_pages[np.uint64(place >> PAGE_BITS)] = cells[np.uint64(place >> 2)] >= 0
+            if (place ^ place + size) >> PAGE_BITS:
+                _mark_pages(used_pages, place, size)
+
+
+@compiled
+def _memo_place(key: int) -> Array:
+    return np.uint8((key >> 5) + 61 * key)
+
+
+@apart
+def _apply_memo(
+    cells: Array, memo: Array, time: int, changed: int, runs: Array, count: int, first_run: int, at: int
+) -> tuple[int, int, int]:
+    """Update cells from byte `at` of a run on, as far as the memo serves. Returns where it stopped, and the key."""
+    for number in range(np.uint64(first_run), np.uint64(count)):
+        run = runs[number]
+        place, size, changes = run.place, run.size, (changed >> run.lane & 1) << 4
+        # Most lanes move a few dwords that have always moved together.
+        first, second, last = np.uint64(place >> 2), np.uint64(place + 4 >> 2), np.uint64(place + size - 4 >> 2)
+        if (size == 4 or size == 8 or size == 16) and place & 3 == 0:
+            second, third = min(second, last), np.uint64(place + size // 2 >> 2)
+            head = cells[first]
+            key = head << 5 | changes | 15
+            entry = memo[_memo_place(key)]
+            differences = head ^ cells[second] | head ^ cells[third] | head ^ cells[last]
+            if differences | at | entry.time ^ time | entry.key ^ key == 0:
+                cells[first] = cells[second] = cells[third] = cells[last] = entry.head
+                continue
+        while at < size and place != NOWHERE:
+            is_whole = (place | size) & 3 == 0
+            width = 4 if is_whole else min(4 - (place + at & 3), size - at)
+            touched = 15 if is_whole else (1 << width) - 1 << (place + at & 3)
+            cell = np.uint64(place + at >> 2)
+            key = cells[cell] << 5 | changes | touched
+            entry = memo[_memo_place(key)]
+            if entry.time != time or entry.key != key:
+                return int(np.int64(number)), at, key
+            cells[cell] = entry.head
+            at += width
+        at = 0
+    return count, 0, 0
+
+
+@compiled
+def touch(
+    launch: Record,
+    wave: Record,
+    clock: Array,
+    event: Record,
+    site: Record,
+    runs: Array,
+    count: int,
+    faults: Array,
+    memory: Memory,
+) -> None:
+    cells, memo, new = memory.cells, memory.memo, memory.accesses[0]
+    new.time, new.site, new.slot, new.traits, new.kind = wave.time, event.site, event.slot, site.traits, event.kind
+    new.workgroup, new.wave = event.workgroup, event.wave
+    new.queue = site.lds_queue if event.space == LDS else site.queue
+    # Only a write to one small place is remembered as a possible flag.
+    new.node = event.kind != READ and count == 1 and runs[0].size == event.size and event.size <= 16
+    if event.space == LDS:
+        _mark_pages(memory.used_pages, first_lds_place(launch, event), launch.lds_size)
+    else:
+        _mark_runs(memory.used_pages, cells, runs, count)
+    number = at = 0
+    while True:
+        number, at, key = _apply_memo(cells, memo, launch.time, event.changed, runs, count, number, at)
+        if number == count:
+            return
+        entry, new.bytes = memo[_memo_place(key)], key & 15
+        entry.time, entry.key = launch.time, key
+        entry.head = _step(launch, wave, clock, event, runs[number], key >> 5, faults, memory)
+
+
+@entry_point
+def collect(cells: Array, used_pages: Array, accesses: Array, used: int, places: Array) -> int:
+    """Pack the entries that cells still lead to, and return their number. `places` starts as zeros."""
+    for page in range(len(used_pages)):
+        for cell in range(page * PAGE_CELLS, (page + 1) * PAGE_CELLS if used_pages[page] else 0):
+            places[cells[cell]] = 1
+    for index in range(used, 0, -1):  # a list runs towards lower entries
+        if places[index]:
+            places[accesses[index].next] = 1
+    places[0] = live = 0
+    for index in range(1, used + 1):
+        if places[index]:
+            live += 1
+            places[index] = live
+            accesses[live] = accesses[index]
+            accesses[live].next = places[accesses[live].next]
+    for page in range(len(used_pages)):
+        for cell in range(page * PAGE_CELLS, (page + 1) * PAGE_CELLS if used_pages[page] else 0):
+            cells[cell] = places[cells[cell]]
+    return live

@@ -1,0 +1,111 @@
+"""What the checks need to know about each instruction that has run, as tables."""
+
+import threading
+from enum import IntFlag, auto
+
+import numpy as np
+
+from wavetank.asm.counters import Access, Operation, operation, queues, waits_of
+from wavetank.checks.dynamic.compiled import grown
+from wavetank.checks.dynamic.polling import is_polling
+from wavetank.engine.observed.events import ObservedLaunch
+from wavetank.isa import Instruction
+from wavetank.isa.effects import effects
+from wavetank.isa.masks import REGISTER_IDS
+from wavetank.isa.units import Unit
+
+MOST_QUEUES = 8
+REGISTER_WORDS = -(-REGISTER_IDS // 64)
+
+
+class Trait(IntFlag):
+    SCALAR_MEMORY = auto()
+    CROSSES_LANES = auto()  # it may read lanes outside EXEC
+    COPIES = auto()  # between LDS and global memory, out of step with the wave's other accesses to LDS
+    DETACHED = auto()  # and with those to global memory
+    ATOMIC = auto()  # as a read-modify-write, or by its cache bits
+    ACQUIRES = auto()  # the wave may act on what it reads
+    READS_FLAGS = auto()  # it may be waiting for a plain store, which is all that some targets use to set a flag
+    COMPARES_AND_SWAPS = auto()
+
+
+# Compiled code takes plain numbers.
+SCALAR_MEMORY, CROSSES_LANES, COPIES, DETACHED, ATOMIC, ACQUIRES, READS_FLAGS, COMPARES_AND_SWAPS = map(int, Trait)
+
+SITE = np.dtype(
+    [
+        ("traits", "<i4"),
+        ("first_word", "<i4"),  # its part of the table of register words
+        ("words", "<i4"),
+        ("queue", "i1"),  # -1 if no counter follows it
+        ("lds_queue", "i1"),  # the same, but for a flat access
+        ("overwrites_in_order", "?"),
+        ("is_wait", "?"),
+        ("waits", "i1", MOST_QUEUES),  # -1 where it does not wait
+    ]
+)
+# 64 register ids: those that an instruction reads, those that it writes, and those that it leaves in flight.
+WORD = np.dtype([("number", "<i8"), ("reads", "<i8"), ("writes", "<i8"), ("loads", "<i8")])
+_ACROSS_LANES = ("permlane", "permute", "swizzle", "readlane", "writelane", "_tr")
+
+
+class Sites:
+    """It lasts as long as the translated code, and catches up with it before each batch."""
+
+    def __init__(self) -> None:
+        self.table, self.words = np.zeros(64, SITE), np.zeros(64, WORD)
+        self._count = self._word_count = 0
+        self._lock = threading.Lock()
+
+    def catch_up(self, launch: ObservedLaunch) -> None:
+        with self._lock:
+            self._add_new_sites(launch)
+
+    def _add_new_sites(self, launch: ObservedLaunch) -> None:
+        target, wave_size = launch.code_object.target, launch.wave_size
+        for instruction in launch.sites[self._count :]:
+            found, flight = effects(instruction, target, wave_size), operation(instruction, target, wave_size)
+            masks = (found.reads, found.writes, flight.registers if flight else 0)
+            words = np.frombuffer(b"".join(mask.to_bytes(8 * REGISTER_WORDS, "little") for mask in masks), "<i8")
+            rows = [(number, *row) for number, row in enumerate(words.reshape(3, -1).T.tolist()) if any(row)]
+            self.table = grown(self.table, self._count + 1)
+            self.words = grown(self.words, self._word_count + len(rows))
+            self.words[self._word_count : self._word_count + len(rows)] = rows
+            waits, joined = waits_of(instruction, target), flight.queues if flight else ()
+            counts = [waits.get(queue.counter, -1) for queue in queues(target)]
+            self.table[self._count] = (
+                _traits(instruction, found.unit, flight, launch),
+                self._word_count,
+                len(rows),
+                joined[0].number if joined else -1,
+                joined[-1].number if joined else -1,
+                len(joined) == 1 and joined[0].writes_in_order,
+                bool(waits),
+                counts + [-1] * (MOST_QUEUES - len(counts)),
+            )
+            self._count, self._word_count = self._count + 1, self._word_count + len(rows)
+
+
+def _traits(instruction: Instruction, unit: Unit, flight: Operation | None, launch: ObservedLaunch) -> Trait:
+    mnemonic, modifier = instruction.mnemonic, instruction.modifier
+    traits = Trait.SCALAR_MEMORY if unit is Unit.SCALAR_MEMORY else Trait(0)
+    if unit is Unit.MATRIX or modifier("dpp") or modifier("dpp8") or any(part in mnemonic for part in _ACROSS_LANES):
+        traits |= Trait.CROSSES_LANES
+    if flight is None:
+        return traits
+    if "_async_" in mnemonic or mnemonic.startswith("tensor"):
+        return traits | Trait.COPIES | Trait.DETACHED
+    if flight.access in (Access.READS_GLOBAL | Access.WRITES_LDS, Access.READS_LDS | Access.WRITES_GLOBAL):
+        return traits | Trait.COPIES
+    reads = flight.access & (Access.READS_LDS | Access.READS_GLOBAL)
+    writes = flight.access & (Access.WRITES_LDS | Access.WRITES_GLOBAL)
+    if reads and writes:
+        traits |= Trait.ATOMIC | (Trait.ACQUIRES if instruction.destinations else 0)
+        traits |= Trait.COMPARES_AND_SWAPS if "cmp" in mnemonic else 0
+        is_lock = any(part in mnemonic for part in ("cmp", "swap", "xchg"))
+        return traits | Trait.READS_FLAGS if is_lock or is_polling(instruction, launch) else traits
+    # Together with these, the coherence bits only ask for streaming.
+    is_coherent = any(map(modifier, ("glc", "sc0", "sc1", "scope"))) and not (modifier("slc") or modifier("nt"))
+    if reads and (is_coherent or is_polling(instruction, launch)):
+        return traits | Trait.ATOMIC | Trait.ACQUIRES | Trait.READS_FLAGS
+    return traits | Trait.ATOMIC if is_coherent else traits

@@ -1,0 +1,126 @@
+"""A launch that hands its events to observers. It runs on one thread, so they come in the same order every time."""
+
+import ctypes
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+
+import numpy as np
+
+from wavetank.binary import KernelInfo
+from wavetank.engine import abi
+from wavetank.engine.addresses import LAUNCH_DATA, Buffer
+from wavetank.engine.dispatch import Dispatch, Options, Outcome
+from wavetank.engine.observed.events import EVENT, Log, ObservedLaunch, Observer, lazy_zeros
+from wavetank.engine.observed.program import ObservedProgram
+from wavetank.engine.observed.scheduler import observed_scheduler
+from wavetank.engine.program import Image, Program, Variant
+from wavetank.engine.regions import Memory, merged_ranges
+from wavetank.engine.state import Status, WaveState
+from wavetank.errors import InputError, KernelFault, UnsupportedError
+
+# A batch that fits the host's caches is quickest to read. The room beyond it is seldom touched.
+_BATCH_EVENTS, _MOST_EVENTS = 1 << 14, 1 << 20
+_BATCH_ADDRESSES, _MOST_ADDRESSES = 1 << 17, 1 << 23
+_MOST_WORKGROUPS = 1 << 32
+
+
+@dataclass(frozen=True)
+class Observation:
+    observers: Sequence[Observer]
+    tolerant: bool = False  # a stray load gives zero and a stray store is dropped, in place of a fault
+    tracks_definedness: bool = False
+
+
+class ObservedDispatch(Dispatch):
+    def __init__(
+        self,
+        image: Image,
+        kernel: KernelInfo,
+        shape: abi.Shape,
+        arguments: bytearray,
+        buffers: Sequence[Buffer] | Memory,
+        options: Options,
+        observation: Observation,
+    ) -> None:
+        if prod(shape.grid) > _MOST_WORKGROUPS:
+            raise InputError(f"a launch with checks or plugins may have {_MOST_WORKGROUPS:,} workgroups at most")
+        self._observation = observation
+        self._planes = 3 if observation.tracks_definedness else 1
+        super().__init__(image, kernel, shape, arguments, buffers, replace(options, threads=1))
+        launch, program, everything = self._launch, self._program, self._memory.buffers
+        assert isinstance(program, ObservedProgram)
+
+        self._events = lazy_zeros(_MOST_EVENTS + 1, EVENT)
+        self._addresses = lazy_zeros(_MOST_ADDRESSES + 64, np.dtype(np.int64))
+        self._start = start = self._events.ctypes.data
+        due, end = (start + EVENT.itemsize * count for count in (_BATCH_EVENTS, _MOST_EVENTS))
+        self._log = Log(start, due, end, self._addresses.ctypes.data, 0, _BATCH_ADDRESSES, _MOST_ADDRESSES)
+        launch.log, launch.tolerant = ctypes.addressof(self._log), observation.tolerant
+        if observation.tracks_definedness:
+            self._shadow_memory, self._no_memory = Memory(_shadow_buffers(everything)), Memory([])
+            unwritten = abi.unwritten_scalars(kernel.descriptor, image.code_object.target)
+            self._scalar_shadows = unwritten * np.uint32(0xFFFFFFFF)
+            launch.plane, launch.scalar_shadows = launch.group_stride // self._planes, self._scalar_shadows.ctypes.data
+            launch.shadow_regions = ctypes.addressof(self._shadow_memory.buckets)
+            launch.no_regions = ctypes.addressof(self._no_memory.buckets)
+        self._observed = ObservedLaunch(
+            image.code_object,
+            kernel,
+            shape,
+            everything,
+            program.sites,
+            program.site_tables,
+            program.instruction_at,
+            lds_size=kernel.descriptor.lds_size + shape.dynamic_lds,
+            scratch_size=launch.scratch_size,
+            waves_per_workgroup=launch.waves_per_workgroup,
+            waves_per_group=launch.waves,
+            resident_groups=self._capacity,
+        )
+
+    def _engine_for(self, image: Image, variant: Variant) -> tuple[Program, Callable[[int, int], int]]:
+        variant = variant._replace(tracks_definedness=self._observation.tracks_definedness)
+        return image.program(variant, ObservedProgram), observed_scheduler(variant.wave_size)
+
+    def run(self) -> Outcome:
+        for observer in self._observation.observers:
+            observer.begin(self._observed)
+        try:
+            outcome = super().run()
+        except (KernelFault, UnsupportedError):
+            self._deliver()  # what led up to a fault may explain it
+            raise
+        self._deliver()
+        for observer in self._observation.observers:
+            observer.end()
+        return outcome
+
+    def _answer(self, status: int, wave: WaveState) -> None:
+        if status == Status.BATCH_DUE:
+            self._deliver()
+        else:
+            super()._answer(status, wave)
+
+    def _deliver(self) -> None:
+        log = self._log
+        events, addresses = self._events[: (log.event - self._start) // EVENT.itemsize], self._addresses[: log.listed]
+        overflowed, log.event, log.listed, log.overflowed = log.overflowed, self._start, 0, 0
+        if overflowed:
+            raise UnsupportedError(f"tensor transfers of over {_MOST_EVENTS // 4:,} rows at once cannot be observed")
+        events.flags.writeable = addresses.flags.writeable = False
+        for observer in self._observation.observers if events.size else ():
+            observer.observe(events, addresses)
+
+
+def _shadow_buffers(buffers: Sequence[Buffer]) -> list[Buffer]:
+    """Memory with no shadow of its own is defined and stays so, so all of it can share one run of zeros."""
+    shadows = [replace(each, to_host=each.to_shadow) for each in buffers if each.to_shadow is not None]
+    exact = [
+        replace(each, end=each.end - abi.KERNARG_SLACK) if each.start == LAUNCH_DATA else each
+        for each in buffers
+        if each.to_shadow is None
+    ]
+    ranges = merged_ranges(exact)
+    zeros = np.zeros(max(end - start for start, end, _ in ranges), np.uint8)
+    return shadows + [Buffer("", start, start, end, zeros.ctypes.data - start, True, zeros) for start, end, _ in ranges]

@@ -1,0 +1,118 @@
+"""The event stream: what is in it, and what reads it."""
+
+import mmap
+from collections.abc import Callable, Sequence
+from ctypes import Structure, c_int32, c_uint8, c_uint16, c_uint32, c_uint64
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wavetank.binary import CodeObject, KernelInfo
+from wavetank.engine.abi import Shape
+from wavetank.engine.addresses import Buffer
+from wavetank.isa import Instruction
+
+
+class EventKind(IntEnum):
+    """An instruction's own event comes first, and those of what it does follow."""
+
+    INSTRUCTION = 0
+    READ = 1
+    WRITE = 2
+    ATOMIC = 3
+    BARRIER_SIGNAL = 4
+    BARRIER_WAIT = 5  # the wave's next event comes after that phase is complete
+    WAVE_START = 6
+    WAVE_END = 7  # with the phase of the workgroup's barrier that is under way
+    WORKGROUP_START = 8
+    WORKGROUP_END = 9
+    UNDEFINED_USE = 10  # `size` is a Use, and `address` an origin
+
+
+class Use(IntEnum):
+    STORE = 0
+    ADDRESS = 1
+    BRANCH = 2
+    EXEC = 3
+
+
+class Event(Structure):
+    _fields_ = (
+        ("kind", c_uint8),
+        ("space", c_uint8),  # never FLAT: a flat access gives one event for each space that it touches
+        ("wave", c_uint16),  # within its workgroup
+        ("workgroup", c_uint32),  # x runs fastest
+        ("slot", c_uint32),  # no two waves that are resident at once share one
+        ("site", c_uint32),  # the instruction's place in ObservedLaunch.sites
+        ("lanes", c_uint64),
+        ("changed", c_uint64),  # the lanes of a write whose bytes differ from those that were there
+        ("address", c_uint64),  # lane n is at address + n * stride, or else SCATTERED
+        ("size", c_uint32),  # bytes a lane; for a barrier, its phase
+        ("stride", c_int32),  # for a barrier, its number
+    )
+
+
+EVENT = np.dtype(Event)
+SCATTERED = -(1 << 31)  # lane n is at addresses[address + n]
+Events = NDArray[Any]
+Addresses = NDArray[np.int64]
+
+
+class Log(Structure):
+    """Where native code appends. Each pair is the next free place, and the place beyond which a batch is due."""
+
+    _fields_ = (
+        ("event", c_uint64),
+        ("events_due", c_uint64),
+        ("events_end", c_uint64),
+        ("addresses", c_uint64),
+        ("listed", c_uint64),
+        ("listed_due", c_uint64),
+        ("listed_end", c_uint64),
+        ("overflowed", c_uint64),
+    )
+
+
+# An origin says where an undefined value was first read: (site + 1) << ORIGIN_SHIFT | source.
+ORIGIN_SHIFT = 12
+FIRST_ROW_SOURCE = 256  # below it are scalar registers, by their dword in a WaveState; from it on, vector rows
+MEMORY_SOURCE = 4080  # plus a Space's value
+PAST_THE_END_SOURCE = 4095  # a scalar load that sticks out of its buffer
+
+
+@dataclass(frozen=True)
+class ObservedLaunch:
+    code_object: CodeObject
+    kernel: KernelInfo
+    shape: Shape
+    buffers: Sequence[Buffer]
+    sites: list[Instruction]  # with the registers that they really name; it grows as waves reach new code
+    site_tables: dict[object, Any]  # for what observers work out about sites, which outlives the launch as they do
+    instruction_at: Callable[[int], Instruction | None]
+    lds_size: int  # as asked for, before rounding
+    scratch_size: int  # per lane
+    waves_per_workgroup: int
+    waves_per_group: int  # a group is a workgroup or a cluster; its waves have consecutive slots
+    resident_groups: int  # at most
+
+    @property
+    def wave_size(self) -> int:
+        return self.kernel.descriptor.wave_size
+
+
+def lazy_zeros(count: int, kind: np.dtype[Any]) -> NDArray[Any]:
+    """They take memory only where they are written, a small page at a time."""
+    return np.frombuffer(mmap.mmap(-1, max(count * kind.itemsize, 1), access=mmap.ACCESS_COPY), kind, count)
+
+
+class Observer(Protocol):
+    def begin(self, launch: ObservedLaunch) -> None: ...
+
+    def observe(self, events: Events, addresses: Addresses) -> None:
+        """Both arrays are reused after this returns."""
+
+    def end(self) -> None:
+        """Not called if the launch fails."""

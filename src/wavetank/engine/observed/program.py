@@ -1,0 +1,48 @@
+"""Translation with extra handlers before each instruction's own."""
+
+from collections.abc import Hashable
+from functools import cache
+from typing import Any
+
+from wavetank.engine.lowering.handlers import Handlers, generalised
+from wavetank.engine.lowering.tracer import Setting
+from wavetank.engine.observed.recording import record_instruction
+from wavetank.engine.observed.rehearsal import Rehearsal
+from wavetank.engine.observed.reporter import Reporter
+from wavetank.engine.observed.tracker import Tracker
+from wavetank.engine.program import Image, Program, Step, Variant
+from wavetank.isa import Instruction
+
+
+class ObservedProgram(Program):
+    def __init__(self, image: Image, variant: Variant) -> None:
+        super().__init__(image, variant)
+        self.sites: list[Instruction] = []
+        self.site_tables: dict[object, Any] = {}
+        self._site_numbers: dict[Hashable, int] = {}
+        self._rehearsals = (Reporter, Tracker) if variant.tracks_definedness else (Reporter,)
+
+    def fuse(self, host_address: int) -> None:
+        """Observers see each instruction."""
+
+    def _steps_for(self, instruction: Instruction, handlers: Handlers) -> list[Step]:
+        own = super()._steps_for(instruction, handlers)
+        form, fields = handlers.form(instruction)
+        site = self._site_numbers.setdefault((instruction.address, *fields), len(self.sites))
+        if site == len(self.sites):
+            self.sites.append(instruction)
+        steps = [Step(instruction, record_instruction(self.wave_size), [site])]
+        for kind in self._rehearsals if own else ():
+            built = _built(kind, handlers.setting)
+            if form not in built:
+                rehearsal = kind(handlers.setting)
+                rehearsal.trace(generalised(instruction))
+                built[form] = rehearsal.handler()
+            if handler := built[form]:
+                steps.append(Step(instruction, handler, fields))
+        return steps + own
+
+
+@cache
+def _built(kind: type[Rehearsal], setting: Setting) -> dict[Hashable, int | None]:
+    return {}

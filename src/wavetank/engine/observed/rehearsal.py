@@ -1,0 +1,51 @@
+"""Run an instruction's semantics just before it really runs, and change nothing that the kernel can see."""
+
+from wavetank.engine.lowering import control
+from wavetank.engine.lowering.tracer import Setting, Tracer
+from wavetank.engine.native.function import Function
+from wavetank.semantics.mode import Rounding
+from wavetank.semantics.values import I32, U32, Bool
+from wavetank.semantics.wave import Stop
+
+
+class Rehearsal(Tracer):
+    """Subclasses say what becomes of memory accesses, matrix products and written registers."""
+
+    def __init__(self, setting: Setting) -> None:
+        super().__init__(Function(2, setting.wave_size), setting, all_active=False, fused=False)
+        self.exact_numerics = False
+        self.is_needed = False
+
+    def handler(self) -> int | None:
+        """After `trace`. None if there turned out to be nothing to do."""
+        if not self.is_needed:
+            return None
+        control.run_next_record(self.code, self.state, self.record)
+        return self.code.finish().address
+
+    def stop_if(self, condition: Bool, reason: Stop, code: U32) -> None:
+        with self.code.when(condition, likely=False):
+            control.run_next_record(self.code, self.state, self.record)
+
+    def signal_barrier(self, number: I32, members: U32 | None = None) -> Bool:
+        return Bool(False)
+
+    def leave_barrier(self) -> Bool:
+        return Bool(False)
+
+    # Tracer leaves jumps, waits and ends to an exit that is never emitted here. These few act at once.
+
+    def round_as(self, rounding: Rounding) -> None:
+        pass
+
+    def sleep(self) -> None:
+        pass
+
+    def note_polling(self) -> None:
+        pass
+
+    def initialise_barrier(self, number: I32, members: U32) -> None:
+        pass
+
+    def join_barrier(self, number: I32) -> None:
+        pass

@@ -1,0 +1,109 @@
+"""The rehearsal that puts an instruction's memory accesses and barriers in the event stream."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+from wavetank.engine.lowering.accesses import Accesses, Ready
+from wavetank.engine.lowering.barriers import Barriers
+from wavetank.engine.lowering.tiles import each_piece, each_row
+from wavetank.engine.native.function import fetch
+from wavetank.engine.native.structs import View
+from wavetank.engine.observed.events import EventKind, Log
+from wavetank.engine.observed.recording import append, record_access
+from wavetank.engine.observed.rehearsal import Rehearsal
+from wavetank.isa import Operand
+from wavetank.semantics.lanes import ballot
+from wavetank.semantics.values import EACH_LANE, I32, U32, U64, UNSIGNED, Bool, Int, select
+from wavetank.semantics.wave import WORKGROUP_BARRIER, Access, MatrixProduct, Space, Tile
+
+
+class _Accesses(Accesses):
+    def announce(self, accesses: Sequence[Access], kind: EventKind) -> None:
+        for ready in self._each_case(accesses):
+            self._record(ready, kind, ready.mask if kind is EventKind.ATOMIC else U64(0))
+
+    def _record(self, ready: Ready, kind: EventKind, changed: Int) -> None:
+        access = ready.access
+        addresses = access.base, ready.offsets, ready.highs, ready.mask.to(U64)
+        what = changed.to(U64), U64(kind), U64(access.size)
+        self.code.call(record_access(access.space, self.size), self.wave.at, *addresses, *what)
+
+    def _peek(self, ready: Ready, rows: U64) -> None:
+        """A fault is left for the instruction itself to meet."""
+        tolerant, self.wave.tolerant = self.wave.tolerant, 1
+        super()._transfer(ready, rows, writing=False)
+        self.wave.tolerant = tolerant
+
+    def _transfer(self, ready: Ready, rows: U64, *, writing: bool) -> None:
+        if not writing:
+            self._record(ready, EventKind.READ, U64(0))
+            self._peek(ready, rows)
+            return
+        size, old = ready.access.size, self.code.scratch(ready.access.dwords * self.row)
+        self._peek(ready, old)
+        places = range(0, ready.access.dwords * self.row, self.row)
+        differences = (fetch(U32, rows + at, EACH_LANE) ^ fetch(U32, old + at, EACH_LANE) for at in places)
+        changed = reduce(U32.__or__, differences) & ((1 << 8 * min(size, 4)) - 1) != 0
+        self._record(ready, EventKind.WRITE, ballot(changed, self.size))
+
+
+class Reporter(Rehearsal):
+    def _accesses(self) -> _Accesses:
+        self.is_needed = True
+        return _Accesses(self)
+
+    def _append(self, kind: EventKind, **fields: Int | int) -> None:
+        self.is_needed = True
+        append(self.code, self.state, kind, **fields)
+
+    def load_into(self, destination: Operand, *accesses: Access) -> None:
+        self._accesses().announce(accesses, EventKind.READ)
+
+    def atomic(self, access: Access, update: Callable[..., Int], *data: Int) -> Int:
+        self._accesses().announce([access], EventKind.ATOMIC)
+        return UNSIGNED[8 * access.size](0)
+
+    def load_scalar(self, address: U64, size: int, wanted: U32 | None = None) -> list[U32]:
+        length = U32(size) if wanted is None else wanted.min(size)
+        with self.code.when(length != 0):
+            self._one_range(EventKind.READ, Space.GLOBAL, address, length.to(U64))
+        return [U32(0)] * ((size + 3) // 4)
+
+    def _one_range(self, kind: EventKind, space: Space, address: U64, size: U64) -> None:
+        changed = int(kind is EventKind.WRITE)
+        self._append(kind, space=space.value, lanes=1, changed=changed, address=address, size=size.to(U32))
+
+    def copy_tile(self, tile: Tile, *, to_lds: bool) -> None:
+        code, wave = self.code, self.state
+        in_memory, in_lds = (EventKind.READ, EventKind.WRITE) if to_lds else (EventKind.WRITE, EventKind.READ)
+        for start, address, size in each_row(code, tile):
+            with code.when(size != 0):
+                self._one_range(in_memory, Space.GLOBAL, address, size)
+            for place, done, length in each_piece(code, tile, start):
+                touched = length if to_lds else size.saturating_sub(done).min(length)
+                with code.when(touched != 0):
+                    self._one_range(in_lds, Space.LDS, place, touched)
+        # A tile can fill the log in one instruction, so the wave may have to give way early.
+        log = View(code, Log, wave.log)
+        with code.when(log.event > log.events_due):
+            wave.set_aside, wave.budget = wave.set_aside + wave.budget, 0
+
+    def multiply(self, product: MatrixProduct) -> None:
+        pass
+
+    def signal_barrier(self, number: I32, members: U32 | None = None) -> Bool:
+        barriers = Barriers(self.code, self.state)
+        self._append(EventKind.BARRIER_SIGNAL, stride=barriers.real_number(number), size=barriers.phase(number))
+        return Bool(False)
+
+    def wait_at_barrier(self, number: int) -> None:
+        barriers = Barriers(self.code, self.state)
+        awaited, seen_at, exists = barriers.awaited(number)
+        passed = barriers.phase(awaited)
+        with self.code.when(exists):
+            phase = select(self.code.load(U32, seen_at) == passed, passed, passed - 1)
+            self._append(EventKind.BARRIER_WAIT, stride=awaited, size=phase)
+
+    def end(self) -> None:
+        phase = Barriers(self.code, self.state).phase(I32(WORKGROUP_BARRIER))
+        self._append(EventKind.WAVE_END, stride=WORKGROUP_BARRIER, size=phase)

@@ -1,0 +1,115 @@
+"""Move the shadows of data through memory, and the origins of undefined values with them.
+
+A group's place has two more planes, laid out like itself. The first holds shadows. The second holds an origin for each
+register and for each dword of LDS and scratch, which counts only while the shadow is not zero.
+"""
+
+from collections.abc import Callable
+from functools import cache, reduce
+
+from wavetank.engine.lowering.accesses import Accesses, Ready
+from wavetank.engine.lowering.lookup import DROPPED, lane_address, locate
+from wavetank.engine.lowering.registers import Registers
+from wavetank.engine.native.function import Function, fetch
+from wavetank.engine.native.linker import Routine
+from wavetank.engine.native.structs import View
+from wavetank.engine.observed.events import MEMORY_SOURCE, ORIGIN_SHIFT, EventKind, Use
+from wavetank.engine.observed.recording import append
+from wavetank.engine.state import WaveState
+from wavetank.semantics.lanes import ballot
+from wavetank.semantics.values import EACH_LANE, U32, U64, Bool, select, split
+from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Space
+
+
+def read_here(wave: View, source: U32 | int) -> U32:
+    """The origin of something that the current instruction is the first to read."""
+    origin: U32 = (wave.site + 1) << ORIGIN_SHIFT | source
+    return origin
+
+
+def report_use(code: Function, wave: View, use: Use, origin: U32, lanes: U64) -> None:
+    append(code, wave, EventKind.UNDEFINED_USE, size=use, address=origin.to(U64), lanes=lanes)
+
+
+class ShadowAccesses(Accesses):
+    """The addresses are the real ones, and the data are shadows."""
+
+    def __init__(self, registers: Registers, origin_of_stored: Callable[[], U32] = lambda: U32(0)) -> None:
+        self._real = registers.state
+        super().__init__(registers, View(registers.code, WaveState, self._real.at + self._real.plane))
+        self._origin_of_stored = origin_of_stored
+        self.loaded_origin = self.code.variable(U32(0))  # stays zero if all that was loaded is defined
+        self.sticks_out = self.code.variable(Bool(False))  # whether a scalar load did
+
+    def _undefined_lanes(self, ready: Ready, rows: U64) -> U64:
+        dwords = (fetch(U32, rows + dword * self.row, EACH_LANE) for dword in range(ready.access.dwords))
+        used = (1 << 8 * min(ready.access.size, 4)) - 1
+        return (ballot(reduce(U32.__or__, dwords) & used != 0, self.size) & ready.mask).to(U64)
+
+    def _transfer(self, ready: Ready, rows: U64, *, writing: bool) -> None:
+        code, access = self.code, ready.access
+        if not writing:
+            super()._transfer(ready, rows, writing=False)
+        lanes = self._undefined_lanes(ready, rows)
+        request = (access.base, ready.offsets, ready.highs, lanes, rows, U64(access.space.value), U64(access.size))
+        with code.when(lanes != 0, likely=False):
+            if writing:
+                code.call(_store_origins(self.size), self._real.at, *request, self._origin_of_stored().to(U64))
+            else:
+                self.loaded_origin.set(code.call(_load_origin(self.size), self._real.at, *request).to(U32))
+        if writing:
+            super()._transfer(ready, rows, writing=True)
+
+    def _fill_missing(self, copy: U64, length: U64) -> None:
+        self.code.fill(copy, length, 0xFF)
+        self.sticks_out.set(Bool(True))
+
+
+def _real_space(space: U64, address: U64) -> U64:
+    high = split(address)[1]
+    private_or_global = select(high == PRIVATE_APERTURE, U64(Space.PRIVATE.value), Space.GLOBAL.value)
+    resolved = select(high == SHARED_APERTURE, U64(Space.LDS.value), private_or_global)
+    return select(space == Space.FLAT.value, resolved, space)
+
+
+def _origin_cell(code: Function, wave: View, wave_size: int, space: U64, address: U64, lane: U64) -> U64:
+    return code.call(locate(wave_size), wave.at + 2 * wave.plane, space, address & ~3, U64(4), lane, U64(False))
+
+
+@cache
+def _load_origin(wave_size: int) -> Routine:
+    """(wave, base, offsets, highs, undefined lanes, rows, space, size) -> the origin of the first undefined dword."""
+    code = Function(8)
+    state, base, offsets, highs, lanes, rows, space, size = code.parameters
+    wave, lane = View(code, WaveState, state), lanes.trailing_zeros()
+    address = lane_address(code, base, offsets, highs, lane)
+    with code.repeat((size + 3) & ~3, 4) as at, code.when(code.load(U32, rows + at * wave_size + lane * 4) != 0):
+        cell = _origin_cell(code, wave, wave_size, space, address + at, lane)
+        with code.when(cell != DROPPED), code.when(code.load(U32, cell) != 0):
+            code.leave(code.load(U32, cell).to(U64))
+    code.leave(read_here(wave, _real_space(space, address).to(U32) + MEMORY_SOURCE).to(U64))
+    return code.finish()
+
+
+@cache
+def _store_origins(wave_size: int) -> Routine:
+    """(wave, base, offsets, highs, undefined lanes, rows, space, size, origin)
+
+    What goes to global memory is reported, and counts as defined from then on: one fault makes one finding.
+    """
+    code = Function(9)
+    state, base, offsets, highs, lanes, rows, space, size, origin = code.parameters
+    wave, escaping = View(code, WaveState, state), code.variable(U64(0))
+    with code.each_set_bit(lanes) as lane, code.repeat((size + 3) & ~3, 4) as at:
+        address, shadow = lane_address(code, base, offsets, highs, lane), rows + at * wave_size + lane * 4
+        with code.when(_real_space(space, address) == Space.GLOBAL.value):
+            escaping.set(escaping.get() | U64(1) << lane)
+            code.store(shadow, U32(0))
+        with code.when(code.load(U32, shadow) != 0):
+            cell = _origin_cell(code, wave, wave_size, space, address + at, lane)
+            with code.when(cell != DROPPED):
+                code.store(cell, origin.to(U32))
+    with code.when(escaping.get() != 0):
+        report_use(code, wave, Use.STORE, origin.to(U32), escaping.get())
+    code.leave()
+    return code.finish()

@@ -1,0 +1,227 @@
+"""The rehearsal that follows undefined values: a second lowering of the same semantics."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+from wavetank import isa
+from wavetank.engine.lowering.tiles import copy_tile, each_piece, each_row
+from wavetank.engine.lowering.tracer import Setting
+from wavetank.engine.native.expressions import reachable
+from wavetank.engine.native.function import fetch
+from wavetank.engine.native.structs import View
+from wavetank.engine.native.vectors import any_lane
+from wavetank.engine.observed.definedness import Shadows, any_bit, is_defined
+from wavetank.engine.observed.events import FIRST_ROW_SOURCE, MEMORY_SOURCE, PAST_THE_END_SOURCE, Use
+from wavetank.engine.observed.rehearsal import Rehearsal
+from wavetank.engine.observed.shadow_memory import ShadowAccesses, read_here, report_use
+from wavetank.engine.observed.shadow_products import shade_elements
+from wavetank.engine.state import VECTOR_OFFSET, WaveState
+from wavetank.isa import File, Operand
+from wavetank.semantics.lanes import ballot
+from wavetank.semantics.values import U8, U32, U64, UNSIGNED, Bool, Int, Value, join, select, split
+from wavetank.semantics.wave import Access, MatrixProduct, Space, Tile
+
+
+class _Source(NamedTuple):
+    """Somewhere that an undefined value may come from."""
+
+    shadow: U32
+    origin: Callable[[], U32]
+
+
+class Tracker(Rehearsal):
+    def __init__(self, setting: Setting) -> None:
+        self._shadows = Shadows()
+        self._sources: list[_Source] = []
+        self._changes: list[tuple[U64, U32, Bool]] = []  # a register, what is put in it, and in which lanes
+        super().__init__(setting)
+        # EXEC is reported as it becomes undefined, and is defined from then on.
+        for half in range(self.size // 32):
+            self._shadows.declare(self._current((File.SCALAR, isa.EXEC + half)), U32(0))
+
+    # Registers
+
+    def _shadow_address(self, address: U64, planes: int = 1) -> U64:
+        return address + fetch(U64, self.state.address_of("plane")) * planes
+
+    def _fetch(self, address: U64, lanes: int) -> U32:
+        value, shadow = fetch(U32, address, lanes), fetch(U32, self._shadow_address(address), lanes)
+        self._shadows.declare(value, shadow)
+        self._sources.append(_Source(shadow, lambda: self._register_origin(address)))
+        return value
+
+    def _register_origin(self, address: U64) -> U32:
+        offset = (address - self.state.at).to(U32)
+        row = (offset - VECTOR_OFFSET) // (4 * self.size)
+        source = select(offset < VECTOR_OFFSET, offset >> 2, row + FIRST_ROW_SOURCE)
+        earlier = self.code.load(U32, self._shadow_address(address, 2))
+        return select(earlier != 0, earlier, read_here(self.state, source))
+
+    def _origin(self, lanes: Bool, *shadows: Value) -> U32:
+        """Of the first source that is undefined in those lanes, or failing that in any."""
+        involved = {id(node) for node in reachable(shadows)}
+        sources = [(any_bit(each.shadow), each.origin()) for each in self._sources if id(each.shadow) in involved]
+        origin = U32(0)
+        for among in (Bool(True), lanes):
+            for undefined, candidate in reversed(sources):
+                origin = select(any_lane(undefined & among), candidate, origin)
+        return origin
+
+    def _report_if(self, undefined: Bool, use: Use) -> None:
+        if not is_defined(undefined):
+            self.is_needed = True
+            with self.code.when(any_lane(undefined), likely=False):
+                lanes = ballot(undefined, self.size).to(U64)
+                report_use(self.code, self.state, use, self._origin(undefined, undefined), lanes)
+
+    def set_register(
+        self, operand: Operand, value: U32, dword: int = 0, *, lanes: Bool | None = None, index: U32 | None = None
+    ) -> None:
+        super().set_register(operand, value, dword, lanes=lanes, index=index)
+        if index is not None:
+            address = self._indexed[-1][1]
+        elif (operand.file, operand.index + dword) in self._written:
+            address = self.address(operand.file, operand.index + dword)
+        else:
+            return
+        changing = Bool(True) if operand.file is File.SCALAR else self.active if lanes is None else lanes
+        self._changes.append((address, U32.of(value), changing))
+
+    def handler(self) -> int | None:
+        code, writes = self.code, self.pending_writes()
+        if self._scc_written:
+            self._changes.append((self.state.address_of("scc"), self._scc.to(U32), Bool(True)))
+        self.is_needed |= bool(writes)
+        shadows = [(file, self._shadow_address(address), self._shadows.of(value)) for file, address, value in writes]
+        for _, address, shadow in shadows:
+            code.evaluate(address)
+            code.evaluate(shadow)
+        undefined = [self._shadows.undefined(value) & lanes for _, value, lanes in self._changes]
+        anywhere = reduce(Bool.__or__, undefined, Bool(False))
+        origin = code.variable(U32(0))
+        with code.when(any_lane(anywhere), likely=False):
+            origin.set(self._origin(anywhere, anywhere))
+            for (address, _, _), lanes in zip(self._changes, undefined, strict=True):
+                with code.when(any_lane(lanes)):
+                    code.store(self._shadow_address(address, 2), origin.get())
+        for file, address, shadow in shadows:
+            (code.store if file is File.SCALAR else code.store_row)(address, shadow)
+        if any(file is File.SCALAR for file, _, _ in writes):
+            with code.when(origin.get() != 0, likely=False):
+                self._settle_exec(origin.get())
+        return super().handler()
+
+    def _settle_exec(self, origin: U32) -> None:
+        kind, place = UNSIGNED[self.size], self._shadow_address(self.address(File.SCALAR, isa.EXEC))
+        lanes = self.code.load(kind, place)
+        with self.code.when(lanes != 0):
+            report_use(self.code, self.state, Use.EXEC, origin, lanes.to(U64))
+            self.code.store(place, kind(0))
+
+    # Control
+
+    def branch(self, condition: Bool) -> None:
+        self._report_if(self._shadows.undefined(condition), Use.BRANCH)
+
+    def jump(self, address: U64) -> None:
+        self._report_if(self._shadows.undefined(address), Use.BRANCH)
+
+    # Memory
+
+    def _checked_accesses(self, *accesses: Access, stored: Sequence[U32] = ()) -> ShadowAccesses:
+        self.is_needed = True
+        undefined, shadows = Bool(False), self._shadows
+        for access in accesses:
+            parts = (access.base, access.offsets, U32(0) if access.high is None else access.high)
+            undefined |= shadows.undefined(*parts) & access.lanes | shadows.undefined(access.lanes)
+        self._report_if(undefined, Use.ADDRESS)
+
+        def origin_of_stored() -> U32:
+            return self._origin(reduce(Bool.__or__, map(any_bit, stored)) & accesses[0].lanes, *stored)
+
+        return ShadowAccesses(self, origin_of_stored)
+
+    def _loaded(self, values: list[U32], shadows: Sequence[U32], origin: Callable[[], U32]) -> list[U32]:
+        for value, shadow in zip(values, shadows, strict=True):
+            self._shadows.declare(value, shadow)
+            self._sources.append(_Source(shadow, origin))
+        return values
+
+    def load(self, access: Access) -> list[U32]:
+        accesses = self._checked_accesses(access)
+        return self._loaded(super().load(access), accesses.load(access), accesses.loaded_origin.get)
+
+    def load_into(self, destination: Operand, *accesses: Access) -> None:
+        rows, shadow_accesses = self.address(destination.file, destination.index), self._checked_accesses(*accesses)
+        shadow_accesses.load_rows(self._shadow_address(rows), accesses, self.active)
+        self._set_origins(rows, sum(access.dwords for access in accesses), shadow_accesses.loaded_origin.get())
+
+    def _set_origins(self, rows: U64, count: int, origin: U32) -> None:
+        with self.code.when(origin != 0, likely=False), self.code.repeat(count) as row:
+            self.code.store(self._shadow_address(rows, 2) + row * (4 * self.size), origin)
+
+    def store(self, access: Access, dwords: Sequence[U32]) -> None:
+        shadows = [self._shadows.of(dword) for dword in dwords]
+        self._checked_accesses(access, stored=shadows).store(access, shadows)
+
+    def atomic(self, access: Access, update: Callable[..., Int], *data: Int) -> Int:
+        dwords = self.load(access)
+        old = join(*dwords) if access.size == 8 else dwords[0]
+        new = update(old, *data)
+        shadows = [self._shadows.of(dword) for dword in (split(new) if access.size == 8 else [new])]
+        lanes = reduce(Bool.__or__, map(any_bit, shadows)) & access.lanes
+        ShadowAccesses(self, lambda: self._origin(lanes, *shadows)).store(access, shadows)
+        return old
+
+    def load_scalar(self, address: U64, size: int, wanted: U32 | None = None) -> list[U32]:
+        self.is_needed = True
+        self._report_if(self._shadows.undefined(address), Use.ADDRESS)
+        accesses = ShadowAccesses(self)
+
+        def origin() -> U32:
+            fresh = MEMORY_SOURCE + Space.GLOBAL.value
+            return read_here(self.state, select(accesses.sticks_out.get(), U32(PAST_THE_END_SOURCE), fresh))
+
+        shadows = accesses.load_scalar(address, size, wanted)
+        return self._loaded(super().load_scalar(address, size, wanted), shadows, origin)
+
+    def copy_tile(self, tile: Tile, *, to_lds: bool) -> None:
+        self.is_needed = True
+        code, shadow = self.code, View(self.code, WaveState, self._shadow_address(self.state.at))
+        description = self._shadows.undefined(tile.lds, tile.row_size, *tile.row(U32(0))) & (tile.rows != 0)
+        self._report_if(description | self._shadows.undefined(tile.rows), Use.ADDRESS)
+        copy_tile(code, shadow, self.size, tile, to_lds=to_lds)
+        if to_lds:
+            return
+        with code.block() as reported:
+            for start, _, size in each_row(code, tile):
+                for place, done, length in each_piece(code, tile, start):
+                    stored = size.saturating_sub(done).min(length).min(shadow.lds_size.to(U64).saturating_sub(place))
+                    with code.when(stored != 0), code.repeat(stored) as at:
+                        is_undefined = code.load(U8, shadow.lds + place + at) != 0
+                        with code.when(is_undefined, likely=False):
+                            earlier = code.load(U32, self._shadow_address(self.state.lds, 2) + ((place + at) & ~3))
+                            here = read_here(self.state, MEMORY_SOURCE + Space.LDS.value)
+                            report_use(code, self.state, Use.STORE, select(earlier != 0, earlier, here), U64(1))
+                            code.go_to(reported)
+
+    def multiply(self, product: MatrixProduct) -> None:
+        self.is_needed = True
+        code, result = self.code, product.result
+        inputs: list[Value] = [*product.a.slots, *product.b.slots]
+        if isinstance(product.addend, Operand):
+            inputs += [self.register(product.addend, n, inactive_too=True) for n in range(product.addend.dwords)]
+        else:
+            inputs.append(product.addend)
+        involved = {id(node) for node in reachable(map(self._shadows.of, inputs))}
+        sources = [each.shadow for each in self._sources if id(each.shadow) in involved]
+        rows = self.address(result.file, result.index)
+        with code.block() as done:
+            if product.blocks * product.rows * product.columns * product.width == 32 * self.size * result.dwords:
+                with code.when(~any_lane(any_bit(reduce(U32.__or__, sources))), likely=True):
+                    for dword in range(result.dwords):
+                        code.store_row(self._shadow_address(rows) + 4 * self.size * dword, U32(0))
+                    code.go_to(done)
+            self._set_origins(rows, result.dwords, self._origin(Bool(True), *sources))
+            shade_elements(self, self._shadows, product, self.state.plane)
