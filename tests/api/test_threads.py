@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from api.building import HERE, from_file, output_of, python, zeros
+from api.building import HERE, assembled, from_file, output_of, python, zeros
 
 import wavetank as wt
 
@@ -54,6 +54,25 @@ def test_a_barrier_across_the_grid(module, threads):
     values[0] = np.arange(1201)
     module["grid_barriers"].launch(zeros(1), values, 3, grid=1201, block=1, threads=threads, **LIMIT)
     np.testing.assert_array_equal(values[3], np.roll(values[0], -3))
+
+
+@pytest.mark.parametrize("threads", [1, 48])
+def test_workgroups_that_fill_an_mi300x_are_resident_together(threads):
+    """Each takes all of a CU's registers and LDS, and waits for all the others."""
+    body = """
+        s_load_dwordx2 s[0:1], s[0:1], 0
+        v_mov_b32 v0, 0
+        v_mov_b32 v1, 1
+        s_waitcnt 0
+        global_atomic_add v0, v1, s[0:1]
+     1: s_sleep 1
+        s_load_dword s2, s[0:1], 0 glc
+        s_waitcnt 0
+        s_cmp_lt_u32 s2, 304 * 256
+        s_cbranch_scc1 1b"""
+    kernel, arrived = assembled(body, next_free_vgpr=512, accum_offset=256), zeros(1)
+    kernel.launch(arrived, grid=304, block=256, lds=65536, threads=threads, **LIMIT)
+    assert arrived[0] == 304 * 256
 
 
 def test_a_wave_may_wait_for_a_later_one(module):
