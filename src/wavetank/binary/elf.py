@@ -104,6 +104,12 @@ class Elf:
         table = self._region.read(self._section_offset, count * _SECTION.size, what)
         return [Section(*row) for row in _SECTION.iter_unpack(table)]
 
+    @property
+    def extent(self) -> int:
+        """How many bytes the file takes."""
+        ends = [section.offset + section.size for section in self.sections if section.type != SHT_NOBITS]
+        return max([self._section_offset + len(self.sections) * _SECTION.size, *ends])
+
     def section_at(self, index: int) -> Section:
         if index >= len(self.sections):
             raise InputError(f"damaged ELF file: it refers to section {index} of {len(self.sections)}")

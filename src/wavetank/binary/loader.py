@@ -42,6 +42,27 @@ def find_code_objects(source: Source, target: str | None = None) -> Sequence[Cod
     return list(objects) if len(objects) == 1 else objects
 
 
+def code_at(region: Region, target: str) -> bytes | None:
+    """The unchecked code for a target, if any, from the one bundle or code object that starts a region.
+
+    This is how a running program hands code over: by its address, with no size.
+    """
+    if region.peek(0, 32).startswith(bundle.MAGICS):
+        found = next(read_bundles(region))
+    else:
+        file = Elf(region)
+        if file.machine != elf.EM_AMDGPU:
+            raise InputError("not a code object or an offload bundle")
+        found = Bundle((Entry(elf_target(file).name, frozenset(), 0, file.extent),), region)
+    entry = _best_entry(found, target)
+    return found.extractor(entry)() if entry else None
+
+
+def exported_names(code: bytes) -> set[str]:
+    """Much quicker to read than the code object's kernels, each of which is here as its descriptor."""
+    return {symbol.name for symbol in Elf(Region.of(code)).symbols(elf.SHT_DYNSYM)}
+
+
 class _LazyCodeObjects(Sequence[CodeObject]):
     def __init__(self, name: str, pending: list[tuple[Callable[[], bytes], str]]) -> None:
         self._name = name

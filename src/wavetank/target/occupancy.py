@@ -12,6 +12,7 @@ _BARRIERS_PER_CU = 16
 class Occupancy:
     waves_per_simd: int
     limiters: tuple[str, ...]  # whatever allows no more than that; empty if the SIMD is full
+    workgroups_per_unit: int
 
 
 def occupancy(
@@ -37,9 +38,10 @@ def occupancy(
     allowed |= {name: -(-count * waves // simds) for name, count in workgroups.items()}
 
     fewest = min(allowed.values())
+    per_unit = min(simds * fewest // waves, *workgroups.values()) * cus_per_unit // cus
     if fewest >= target.waves_per_simd:
-        return Occupancy(target.waves_per_simd, ())
-    return Occupancy(fewest, tuple(name for name, count in allowed.items() if count == fewest))
+        return Occupancy(target.waves_per_simd, (), per_unit)
+    return Occupancy(fewest, tuple(name for name, count in allowed.items() if count == fewest), per_unit)
 
 
 def _round_up(count: int, granule: int) -> int:
