@@ -47,10 +47,11 @@ _TESTED_ELSEWHERE = (
     r"cluster_load_b\d+|ds_atomic_.*barrier_arrive.*",  # test_tensors
     r"ds_(b?permute|swizzle).*",  # test_crosslane
     r"s_mem(real)?time",  # test_scalar_state
+    r"ds_gws_barrier",  # the cooperative launch in tests/hip
 )
 _CANNOT_RUN = (
     r"ds_(ordered_count|.*_gs_reg_rtn|bvh_stack_.*)|global_atomic_ordered_add_b64",  # graphics and ray tracing
-    r"ds_gws_.*",  # these need every workgroup of the grid to be resident at once
+    r"ds_gws_(init|sema_.*)",  # only the runtime's own kernels and graphics use these
     r"buffer_store_lds_dword|tensor_(save|stop)",  # the manuals do not say enough
 )
 
