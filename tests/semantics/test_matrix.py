@@ -172,7 +172,7 @@ def test_wmma_modifiers(target, rng):
     second = halves.random_case(rng, "neg_lo:[0,0,1] neg_hi:[0,1,1]")
     signed_a = eights.random_case(rng, "neg_lo:[1,0,0] clamp", signed=(True, False))
     signed_a.c = np.sign(signed_a.c) * (2**31 - 1000)
-    signed_b = fours.random_case(rng, "neg_lo:[0,1,0]", signed=(False, True))
+    signed_b = fours.random_case(rng, "neg_lo:[0,1,1]", signed=(False, True))
     check(
         [
             (first, first.product(a=first.a * every_second, c=-first.c)),

@@ -26,7 +26,8 @@ def _refuse_meaningless(instruction: Instruction, shape: MatrixShape) -> None:
     )
     has_spare_halves = type_width(shape.result_type) < shape.result_slot_width
     allowed = {
-        "neg_lo": _FACTOR_BITS if integers else signs,
+        # The manuals leave an integer addend's bit undefined. rocBLAS's int8 kernels set it, and expect no effect.
+        "neg_lo": _FACTOR_BITS | _ADDEND_BIT if integers else signs,
         "neg_hi": signs,
         "clamp": int(integers),
         "op_sel": 0b11 if shape.sparse and not deep else _ADDEND_BIT if has_spare_halves else 0,
