@@ -2,16 +2,19 @@
 
 import json
 import os
-import signal
+import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wavetank.cli.output import reporting_errors
-from wavetank.errors import InputError
+from wavetank.cli.output import FAULT, reporting_errors
+from wavetank.errors import InputError, UnsupportedError
 from wavetank.target import target_named
+
+if TYPE_CHECKING:
+    from wavetank.hip.settings import DumpChoice
 
 
 def execute(
@@ -19,13 +22,41 @@ def execute(
     target: Annotated[str, typer.Option("--target", metavar="GFX", help="The GPU to emulate.")],
     threads: Annotated[int | None, typer.Option(metavar="N", min=1, help="Host threads; all cores by default.")] = None,
     max_instructions: Annotated[
-        int | None, typer.Option(metavar="N", min=0, help="Fault after this many wave instructions in one launch.")
+        int | None,
+        typer.Option(metavar="N", min=0, max=1 << 63, help="Fault after so many wave instructions in a launch."),
+    ] = None,
+    throughput: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a line of JSON here for each HIP dispatch.")
+    ] = None,
+    dump: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save one HIP dispatch here, for wavetank run DIR.")
+    ] = None,
+    dump_kernel: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Dump a kernel whose symbol has this in it.")
+    ] = None,
+    dump_dispatch: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Dump the Nth such dispatch; the first by default.")
     ] = None,
 ) -> None:
-    """Run an unmodified program, with its Triton kernels on the emulator."""
+    """Run an unmodified HIP or Triton program, with its kernels on the emulator."""
     with reporting_errors(as_json=False):
+        if sys.platform != "linux":
+            raise UnsupportedError("wavetank exec works only on Linux")
+        from wavetank.hip.settings import Settings
+        from wavetank.hip.supervisor import die_of, run_program
+
+        gpu = target_named(target)
+        choice = _dump_choice(dump, dump_kernel, dump_dispatch)
+        settings = Settings(gpu, threads, max_instructions, _open_lines(throughput) if throughput else None, choice)
         options = {"threads": threads, "max_instructions": max_instructions}
-        _become(command, {**os.environ, **triton_environment(target_named(target).name, options)})
+        status = run_program(command, {**os.environ, **triton_environment(gpu.name, options)}, settings)
+        if status < 0:
+            die_of(-status)
+        if status or settings.failed:
+            raise typer.Exit(status or FAULT)
+        if choice and not choice.saved:
+            kernels = f" of a kernel with {choice.kernel!r} in its symbol" if choice.kernel else ""
+            raise InputError(f"nothing was dumped: the program made no HIP dispatch number {choice.number}{kernels}")
 
 
 def triton_environment(target: str, options: Mapping[str, object]) -> dict[str, str]:
@@ -37,13 +68,24 @@ def triton_environment(target: str, options: Mapping[str, object]) -> dict[str, 
     }
 
 
-def _become(command: list[str], environment: Mapping[str, str]) -> None:
-    """The program replaces this process, so the signals, the streams and the exit status are its own."""
-    if not command[0]:
-        raise InputError("the program's name is empty")
-    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)  # Python ignores it, and the program would inherit that
+def _dump_choice(folder: Path | None, kernel: str | None, number: int | None) -> "DumpChoice | None":
+    from wavetank.hip.settings import DumpChoice
+
+    if folder is None:
+        if kernel is not None or number is not None:
+            raise InputError("--dump-kernel and --dump-dispatch need --dump DIR")
+        return None
     try:
-        os.execvpe(command[0], command, environment)
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            raise InputError(f"--dump needs a new or empty folder, and {folder} is not empty")
     except OSError as error:
-        hint = f"; to run a script, say -- python {command[0]}" if command[0].endswith(".py") else ""
-        raise InputError(f"cannot run {command[0]}: {error.strerror}{hint}") from None
+        raise InputError(f"cannot dump to {folder}: {error.strerror}") from None
+    return DumpChoice(folder, kernel or "", number or 1)
+
+
+def _open_lines(path: Path) -> int:
+    try:
+        return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o666)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None

@@ -20,8 +20,8 @@ _WORDS_HELP = (
 
 def run(
     file: options.File,
-    grid: Annotated[str, typer.Option(metavar="X[,Y[,Z]]", help="The number of workgroups.")],
-    block: Annotated[str, typer.Option(metavar="X[,Y[,Z]]", help="The work-items in each workgroup.")],
+    grid: Annotated[str | None, typer.Option(metavar="X[,Y[,Z]]", help="The number of workgroups.")] = None,
+    block: Annotated[str | None, typer.Option(metavar="X[,Y[,Z]]", help="The work-items in each workgroup.")] = None,
     words: Annotated[list[str] | None, typer.Argument(metavar="KERNEL ARG", help=_WORDS_HELP)] = None,
     lds: options.DynamicLds = 0,
     output: Annotated[
@@ -41,7 +41,7 @@ def run(
     compiler: options.Compiler = None,
     as_json: options.Json = False,
 ) -> None:
-    """Launch one kernel on .npy files, and write back the arrays that it changes."""
+    """Launch one kernel on .npy files, and write back the arrays that it changes; or replay the folder of a dump."""
     from wavetank.cli.arrays import Arrays
     from wavetank.cli.values import is_number, parse_value
 
@@ -51,6 +51,14 @@ def run(
             if word.startswith("-") and not is_number(word):
                 hint = "; compiler flags go in --flags" if re.match("-[DIOfm]", word) else " (see --help)"
                 raise InputError(f"there is no option {word}{hint}")
+        if (Path(file) / "dispatch.json").exists():
+            from wavetank.cli.replay import replay
+
+            if words or grid or block or lds or order or target or flags or compiler:
+                raise InputError(f"{file} is a dump, which has its own kernel, sizes and arguments")
+            return replay(Path(file), output, threads, max_instructions, as_json)
+        if grid is None or block is None:
+            raise InputError(f"give --grid and --block, unless {file} is a folder from wavetank exec --dump")
         groups, items = options.dimensions("--grid", grid), options.dimensions("--block", block)
         module = options.open_module(file, target, flags, compiler)
         is_named = bool(words) and not (

@@ -1,0 +1,146 @@
+"""One dispatch, saved with the memory that it can reach, and replayed alone. docs/hip.md describes the format."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wavetank.api.resident import PAGE, Allocation, Bytes, DeviceMemory, KernelCall, whole_pages
+from wavetank.api.shapes import launch_shape, whole_number
+from wavetank.binary import find_code_objects
+from wavetank.binary.region import errors_about, open_region
+from wavetank.engine.program import Image
+from wavetank.errors import InputError, UnsupportedError
+
+VERSION = 1
+_MANIFEST, _CODE = "dispatch.json", "code.hsaco"
+_LARGEST_MANIFEST, _LARGEST_BUFFER = 64 << 20, 1 << 40
+_LOWEST_ADDRESS, _HIGHEST_ADDRESS = PAGE, (1 << 48) - 1
+# Libraries step a pointer back a little before they pass it, and make up for that in their offsets.
+_NEAR = 1 << 16
+_SCAN_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class Replay:
+    call: KernelCall
+    memory: DeviceMemory
+    files: dict[str, Allocation]
+
+
+def save_dump(folder: Path, call: KernelCall, allocations: Sequence[Allocation]) -> None:
+    image, shape = call.image, call.shape
+    (own,) = (each for each in allocations if each.address == image.address)
+    variables = [image.memory[s.address : s.address + s.size] for s in image.code_object.segments if not s.executable]
+    others = [each for each in allocations if each is not own]
+    saved = [own, *_reachable([np.frombuffer(call.arguments, np.uint8), *variables], others)]
+    manifest = {
+        "version": VERSION,
+        "target": image.code_object.target.name,
+        "kernel": call.kernel.name,
+        "grid": shape.grid,
+        "block": shape.block,
+        "items": shape.items,
+        "lds": shape.dynamic_lds,
+        "cooperative": call.is_cooperative,
+        "arguments": call.arguments.hex(),
+        "buffers": [{"name": each.name, "address": each.address, "size": each.size} for each in saved],
+    }
+    try:
+        (folder / _CODE).write_bytes(image.code_object.data)
+        for number, allocation in enumerate(saved):
+            (folder / _file_name(number)).write_bytes(allocation.pages[: allocation.size].data)
+        (folder / _MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n")
+    except OSError as error:
+        raise InputError(f"cannot dump to {folder}: {error.strerror}") from None
+
+
+def _file_name(number: int) -> str:
+    return f"buffer{number}.bin" if number else "image.bin"
+
+
+def _reachable(roots: list[Bytes], allocations: Sequence[Allocation]) -> list[Allocation]:
+    """Whatever looks like a pointer counts as one, in the roots and in all that they lead to."""
+    ordered = sorted(allocations, key=lambda each: each.address)
+    starts = np.array([max(each.address - _NEAR, 0) for each in ordered], np.uint64)
+    ends = np.array([each.address + each.size for each in ordered], np.uint64)
+    found: dict[int, Allocation] = {}
+    while roots and ordered:
+        for words in _words(roots.pop()):
+            for word in dict.fromkeys(words[(words >= starts[0]) & (words <= ends[-1])].tolist()):
+                for place in range(ends.searchsorted(np.uint64(word)), starts.searchsorted(np.uint64(word), "right")):
+                    if place not in found:
+                        found[place] = ordered[place]
+                        roots.append(ordered[place].pages[: ordered[place].size])
+    return list(found.values())
+
+
+def _words(data: Bytes) -> Iterator[np.ndarray[Any, np.dtype[np.uint64]]]:
+    """The 64-bit numbers at every fourth byte, since packed structs align pointers no better."""
+    for start in range(0, data.size - 7, _SCAN_BYTES):
+        piece = data[start : start + _SCAN_BYTES + 4]
+        yield np.ndarray((piece.size // 4 - 1,), np.uint64, piece, 0, (4,))
+
+
+def load_dump(folder: Path) -> Replay:
+    with errors_about(str(folder / _MANIFEST)):
+        with open_region(folder / _MANIFEST, _LARGEST_MANIFEST) as region:
+            text = region.read(0, region.size, "the manifest")
+        try:
+            manifest = json.loads(text)
+            version = manifest["version"]
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise InputError("not a dump's manifest: it must be a JSON object with a version") from None
+        if version != VERSION:
+            raise UnsupportedError(f"the dump's format is version {version!r}; only version {VERSION} can be read")
+        try:
+            return _replay(folder, manifest)
+        except KeyError as error:
+            raise InputError(f"{error} is missing") from None
+        except (ValueError, TypeError) as error:
+            raise InputError(f"damaged: {error}") from None
+
+
+def _replay(folder: Path, manifest: dict[str, Any]) -> Replay:
+    files = {_file_name(n): _allocation(folder / _file_name(n), each) for n, each in enumerate(manifest["buffers"])}
+    memory, end = DeviceMemory(), 0
+    for allocation in sorted(files.values(), key=lambda each: each.address):
+        if allocation.address < end:
+            raise InputError(f"two buffers overlap at {allocation.address:#x}")
+        end = allocation.address + allocation.size
+        memory.add(allocation)
+
+    code = find_code_objects(folder / _CODE, manifest["target"])[0]
+    own, kernel = files[_file_name(0)], code.kernels[manifest["kernel"]]
+    if own.size != code.image_size:
+        raise InputError(f"{_file_name(0)} is not the image of {_CODE}")
+    saved = own.pages.copy()
+    image = Image(code, own.buffer)
+    for segment in code.segments:
+        if not segment.executable:  # the host can write to constants too
+            image.memory[segment.address :][: segment.size] = saved[segment.address :][: segment.size]
+
+    lds = whole_number("lds", manifest["lds"], 0, 1 << 31)
+    shape = launch_shape(kernel, code.target, manifest["grid"], manifest["block"], None, lds)
+    if manifest["items"] is not None:
+        limits = zip(manifest["items"], shape.grid, shape.block, strict=True)
+        x, y, z = (whole_number("items", items, (grid - 1) * block + 1, grid * block) for items, grid, block in limits)
+        shape = replace(shape, items=(x, y, z))
+    arguments = bytes.fromhex(manifest["arguments"])
+    if len(arguments) < kernel.kernarg_size:
+        raise InputError(f"there are {len(arguments)} bytes of arguments; the kernel takes {kernel.kernarg_size}")
+    return Replay(KernelCall(image, kernel, shape, arguments, manifest["cooperative"] is True), memory, files)
+
+
+def _allocation(path: Path, description: dict[str, Any]) -> Allocation:
+    address = whole_number("an address", description["address"], _LOWEST_ADDRESS, _HIGHEST_ADDRESS)
+    size = whole_number("a size", description["size"], 1, _LARGEST_BUFFER)
+    with errors_about(path.name), open_region(path, _LARGEST_BUFFER) as region:
+        if region.size != size:
+            raise InputError(f"it has {region.size:,} bytes, not {size:,}")
+        allocation = Allocation.private(str(description["name"]), address, size, whole_pages(address + size))
+        allocation.pages[:size] = np.frombuffer(region.read(0, size, "the buffer"), np.uint8)
+    return allocation

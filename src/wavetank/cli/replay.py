@@ -1,0 +1,40 @@
+"""wavetank run, on a folder that wavetank exec --dump has written."""
+
+from hashlib import sha256
+from pathlib import Path
+
+from wavetank.api.dumps import load_dump
+from wavetank.api.resident import dispatch, launch_options
+from wavetank.cli.output import progress, show, show_json
+from wavetank.errors import InputError
+
+
+def replay(folder: Path, output: Path | None, threads: int | None, max_instructions: int | None, as_json: bool) -> None:
+    """The dump is left as it is, so that it can be replayed again."""
+    options = launch_options(threads, max_instructions)
+    if output and output.resolve() == folder.resolve():
+        raise InputError("--output must not be the dump's own folder")
+    with progress("running"):
+        dump = load_dump(folder)
+        contents = {name: each.pages[: each.size].data for name, each in dump.files.items()}
+        before = {name: sha256(data).digest() for name, data in contents.items()}
+        result = dispatch(dump.call, dump.memory, options)
+        changed = [name for name, data in contents.items() if sha256(data).digest() != before[name]]
+    written = []
+    if output:
+        try:
+            output.mkdir(parents=True, exist_ok=True)
+            for name in changed:
+                (output / name).write_bytes(contents[name])
+                written.append(str(output / name))
+        except OSError as error:
+            raise InputError(f"cannot write to {output}: {error.strerror}") from None
+
+    kernel, target = dump.call.kernel.name, dump.call.image.code_object.target.name
+    if as_json:
+        figures = {"instructions": result.instructions, "seconds": result.seconds}
+        show_json({"kernel": kernel, "target": target, **figures, "changed": changed, "written": written})
+    else:
+        show(f"{kernel} on {target}: {result.instructions:,} instructions in {result.seconds:.3f} s")
+        lines = [f"wrote {name}" for name in written] or [f"changed {name}; -o DIR would keep it" for name in changed]
+        show("\n".join(lines) or "no buffer changed")

@@ -1,0 +1,49 @@
+"""HIP's entry points, by topic."""
+
+import re
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from wavetank.hip.calls import ENTRIES, Entry
+from wavetank.hip.entries import capture, copies, devices, graphs, launches, memory, modules, streams
+from wavetank.hip.runtime import Runtime
+from wavetank.hip.status import HipError, Status
+
+__all__ = ["capture", "copies", "devices", "graphs", "launches", "memory", "modules", "streams"]
+
+STANDIN = Path(__file__).parent.with_name("standin")
+# None of these is implemented, and each returns null in place of an error.
+RETURN_POINTERS = ("hipApiName", "hipGetCmdName", "hipKernelNameRef", "hipKernelNameRefByPtr")
+# After a fault, every other entry point returns the fault.
+ALWAYS_ANSWERED = frozenset(
+    {"hipDeviceReset", "unregister_binary", "hipGetDevice", "hipSetDevice", "hipGetDeviceCount", "hipDeviceGetName"}
+    | {"hipDeviceGetAttribute", "hipGetDevicePropertiesR0600", "hipRuntimeGetVersion", "hipDriverGetVersion"}
+)
+
+
+@cache
+def exports() -> dict[str, str]:
+    """Each symbol's version."""
+    rows = (line.split("\t") for line in (STANDIN / "exports.tsv").read_text().splitlines()[1:])
+    return {name: version for version, name in rows}
+
+
+@cache
+def all_entries() -> list[Entry]:
+    """Those that the stand-in forwards, in the order that numbers them."""
+    entries = {entry.name: entry for entry in ENTRIES}
+    local = {name for path in STANDIN.glob("*.c") for name in re.findall(r"EXPORTED .*?(\w+)\(", path.read_text())}
+    for name in exports():
+        if name in entries or name in local:
+            continue
+        plain = entries.get(name.removesuffix("_spt"))
+        entries[name] = replace(plain, name=name, per_thread=True) if plain else _unsupported(name)
+    return list(entries.values())
+
+
+def _unsupported(name: str) -> Entry:
+    def refuse(runtime: Runtime) -> None:
+        raise HipError(Status.NotSupported, f"{name} is not supported")
+
+    return Entry(name, refuse, {}, waits=False)

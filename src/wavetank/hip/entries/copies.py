@@ -1,0 +1,146 @@
+"""Every shape of memcpy and memset."""
+
+from collections.abc import Sequence
+
+from wavetank.hip.calls import Copy, Extent, Int, Pitched, UInt, Word, entry, with_async
+from wavetank.hip.entries.devices import check_device
+from wavetank.hip.runtime import Runtime
+from wavetank.hip.status import HipError, Status, require
+from wavetank.hip.streams import Stream
+from wavetank.hip.transfers import Box, copy_on, fill_work
+
+_DEFAULT = 4
+_DIRECTIONS = (0, 1, 2, 3, _DEFAULT, 1024)
+_HOST_MEMORY, _ARRAY_MEMORY = 1, 10
+_NO_ARRAYS = HipError(Status.NotSupported, "copies to and from hipArrays are not supported")
+
+Route = tuple[Box, Box, Extent]  # to, from and size
+
+
+def check_direction(direction: int) -> None:
+    """The addresses themselves say where the memory is."""
+    require(direction in _DIRECTIONS, Status.InvalidMemcpyDirection)
+
+
+@with_async("hipMemcpy")
+@entry("hipMemcpyWithStream", waits=True)
+@with_async("hipMemcpyHtoD", "hipMemcpyDtoH", "hipMemcpyDtoD", direction=_DEFAULT)
+def copy(runtime: Runtime, to: Word, source: Word, size: Word, direction: Int, stream: Stream) -> Copy | None:
+    check_direction(direction)
+    return copy_on(runtime, stream, Box(to), Box(source), Extent(size))
+
+
+@with_async("hipMemcpyPeer")
+def copy_between_devices(
+    runtime: Runtime, to: Word, to_device: Int, source: Word, source_device: Int, size: Word, stream: Stream
+) -> Copy | None:
+    check_device(runtime, to_device | source_device)
+    return copy(runtime, to, source, size, _DEFAULT, stream)
+
+
+@with_async("hipMemcpyToSymbol")
+def copy_to_symbol(
+    runtime: Runtime, symbol: Word, source: Word, size: Word, offset: Word, direction: Int, stream: Stream
+) -> Copy | None:
+    return copy(runtime, _within_symbol(runtime, symbol, offset, size), source, size, direction, stream)
+
+
+@with_async("hipMemcpyFromSymbol")
+def copy_from_symbol(
+    runtime: Runtime, to: Word, symbol: Word, size: Word, offset: Word, direction: Int, stream: Stream
+) -> Copy | None:
+    return copy(runtime, to, _within_symbol(runtime, symbol, offset, size), size, direction, stream)
+
+
+def _within_symbol(runtime: Runtime, symbol: int, offset: int, size: int) -> int:
+    address, room = runtime.binaries.variable(symbol)
+    require(offset + size <= room)
+    return address + offset
+
+
+@with_async("hipMemcpy2D")
+def copy_rows(
+    runtime: Runtime,
+    to: Word,
+    to_pitch: Word,
+    source: Word,
+    source_pitch: Word,
+    width: Word,
+    height: Word,
+    direction: Int,
+    stream: Stream,
+) -> Copy | None:
+    check_direction(direction)
+    require(width <= min(to_pitch, source_pitch), Status.InvalidPitchValue)
+    return copy_on(runtime, stream, Box(to, to_pitch), Box(source, source_pitch), Extent(width, height))
+
+
+@with_async("hipMemcpy3D")
+def copy_box(runtime: Runtime, parameters: Word, stream: Stream) -> Copy | None:
+    return copy_on(runtime, stream, *read_route(runtime, parameters))
+
+
+def read_route(runtime: Runtime, parameters: int) -> Route:
+    """From a hipMemcpy3DParms."""
+    *words, direction = runtime.program.unpack(parameters, "19Qi")
+    check_direction(direction)
+    extent = Extent(*words[16:])
+    if words[0] or words[8]:
+        raise _NO_ARRAYS
+    source, to = (_box(Pitched(*side[4:]), side[1:4], extent) for side in (words[:8], words[8:16]))
+    return to, source, extent
+
+
+@with_async("hipMemcpyParam2D")
+@entry("hipDrvMemcpy2DUnaligned", waits=True, stream=0)
+def copy_described_rows(runtime: Runtime, parameters: Word, stream: Stream) -> Copy | None:
+    words = runtime.program.unpack(parameters, "2Qi4Q" * 2 + "2Q")
+    extent = Extent(*words[14:])
+    source, to = (_described_box((*side[:2], 0), side[2:], 0, extent) for side in (words[:7], words[7:14]))
+    return copy_on(runtime, stream, to, source, extent)
+
+
+@with_async("hipDrvMemcpy3D")
+def copy_described_box(runtime: Runtime, parameters: Word, stream: Stream) -> Copy | None:
+    words = runtime.program.unpack(parameters, "4Qi5Q" * 2 + "3Q")
+    extent = Extent(*words[20:])
+    source, to = (_described_box(side[:3], side[4:9], side[9], extent) for side in (words[:10], words[10:20]))
+    return copy_on(runtime, stream, to, source, extent)
+
+
+def _described_box(corner: Sequence[int], place: Sequence[int], height: int, extent: Extent) -> Box:
+    kind, host, device, _, pitch = place
+    if kind == _ARRAY_MEMORY:
+        raise _NO_ARRAYS
+    pointer = host if kind == _HOST_MEMORY else device or host
+    return _box(Pitched(pointer, pitch or extent.width, 0, height or corner[1] + extent.height), corner, extent)
+
+
+def _box(memory: Pitched, corner: Sequence[int], extent: Extent) -> Box:
+    x, y, z = corner
+    require(extent.width <= memory.pitch, Status.InvalidPitchValue)
+    require(extent.depth == 1 or y + extent.height <= memory.height)
+    layer_pitch = memory.pitch * memory.height
+    return Box(memory.pointer + x + y * memory.pitch + z * layer_pitch, memory.pitch, layer_pitch)
+
+
+@with_async("hipMemset", "hipMemsetD8", size=1)
+@with_async("hipMemsetD16", size=2)
+@with_async("hipMemsetD32", size=4)
+def fill(runtime: Runtime, to: Word, value: UInt, count: Word, stream: Stream, size: Int) -> None:
+    runtime.streams.submit(stream, fill_work(runtime, Box(to), Extent(count * size), value, size))
+
+
+@with_async("hipMemset2D", "hipMemsetD2D8", size=1)
+@with_async("hipMemsetD2D16", size=2)
+@with_async("hipMemsetD2D32", size=4)
+def fill_rows(
+    runtime: Runtime, to: Word, pitch: Word, value: UInt, width: Word, height: Word, stream: Stream, size: Int
+) -> None:
+    require(width * size <= pitch or height <= 1)
+    runtime.streams.submit(stream, fill_work(runtime, Box(to, pitch), Extent(width * size, height), value, size))
+
+
+@with_async("hipMemset3D")
+def fill_box(runtime: Runtime, to: Pitched, value: UInt, extent: Extent, stream: Stream) -> None:
+    runtime.streams.submit(stream, fill_work(runtime, _box(to, (0, 0, 0), extent), extent, value, 1))

@@ -1,0 +1,105 @@
+"""The ways to launch a kernel."""
+
+from wavetank.engine.abi import Dimensions
+from wavetank.hip.calls import Dim3, Int, UInt, Word, entry
+from wavetank.hip.entries.modules import any_function
+from wavetank.hip.graphs import Work
+from wavetank.hip.launching import kernel_work
+from wavetank.hip.modules import Function
+from wavetank.hip.runtime import Runtime
+from wavetank.hip.status import HipError, Status, require
+from wavetank.hip.streams import Event, Stream
+
+_MANGLED = "_Z24hip{}ModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_"
+_ATTRIBUTE_SIZE, _COOPERATIVE = 72, 2
+_HINTS = (1, 3, 8, 9, 10)
+
+
+@entry("hipExtLaunchKernel", is_cooperative=False)
+@entry("hipLaunchKernel", start=0, stop=0, is_cooperative=False)
+@entry("hipLaunchCooperativeKernel", start=0, stop=0, is_cooperative=True)
+def launch(
+    runtime: Runtime,
+    symbol: Word,
+    grid: Dim3,
+    block: Dim3,
+    pointers: Word,
+    lds: UInt,
+    stream: Stream,
+    start: Event | None,
+    stop: Event | None,
+    is_cooperative: Int,
+) -> None:
+    function = runtime.binaries.function(symbol)
+    work = kernel_work(runtime, function, grid, block, lds, pointers, is_cooperative=bool(is_cooperative))
+    _submit_between(runtime, stream, work, start, stop)
+
+
+@entry("hipModuleLaunchKernel", is_cooperative=False)
+@entry("hipModuleLaunchCooperativeKernel", extra=0, is_cooperative=True)
+def launch_function(
+    runtime: Runtime,
+    function: Function,
+    grid_x: UInt,
+    grid_y: UInt,
+    grid_z: UInt,
+    block_x: UInt,
+    block_y: UInt,
+    block_z: UInt,
+    lds: UInt,
+    stream: Stream,
+    pointers: Word,
+    extra: Word,
+    is_cooperative: Int,
+) -> None:
+    grid, block = (grid_x, grid_y, grid_z), (block_x, block_y, block_z)
+    work = kernel_work(runtime, function, grid, block, lds, pointers, extra, is_cooperative=bool(is_cooperative))
+    runtime.streams.submit(stream, work)
+
+
+@entry("hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel", _MANGLED.format("Ext") + "j", _MANGLED.format("Hcc"))
+def launch_items(
+    runtime: Runtime,
+    function: Function,
+    items_x: UInt,
+    items_y: UInt,
+    items_z: UInt,
+    block_x: UInt,
+    block_y: UInt,
+    block_z: UInt,
+    lds: UInt,
+    stream: Stream,
+    pointers: Word,
+    extra: Word,
+    start: Event | None,
+    stop: Event | None,
+) -> None:
+    """Here the grid counts work-items, and need not be a multiple of the block."""
+    items: Dimensions = (items_x, items_y, items_z)
+    block: Dimensions = (min(block_x, items_x), min(block_y, items_y), min(block_z, items_z))
+    require(all(block), Status.InvalidConfiguration)
+    grid = (-(-items_x // block[0]), -(-items_y // block[1]), -(-items_z // block[2]))
+    is_ragged = any(count % size for count, size in zip(items, block, strict=True))
+    work = kernel_work(runtime, function, grid, block, lds, pointers, extra, items=items if is_ragged else None)
+    _submit_between(runtime, stream, work, start, stop)
+
+
+@entry("hipDrvLaunchKernelEx")
+@entry("hipLaunchKernelExC", extra=0)
+def launch_configured(runtime: Runtime, configuration: Word, function: Word, pointers: Word, extra: Word) -> None:
+    x, y, z, block_x, block_y, block_z, lds, stream, first, count = runtime.program.unpack(configuration, "7I2QI")
+    attributes = dict(runtime.program.unpack(first + number * _ATTRIBUTE_SIZE, "i4xi") for number in range(count))
+    if unknown := attributes.keys() - {_COOPERATIVE, *_HINTS}:
+        raise HipError(Status.NotSupported, f"launch attribute {min(unknown)} is not supported")
+    grid, block, is_cooperative = (x, y, z), (block_x, block_y, block_z), bool(attributes.get(_COOPERATIVE))
+    found = any_function(runtime, function)
+    work = kernel_work(runtime, found, grid, block, lds, pointers, extra, is_cooperative=is_cooperative)
+    runtime.streams.submit(runtime.find(Stream, stream), work)
+
+
+def _submit_between(runtime: Runtime, stream: Stream, work: Work, start: Event | None, stop: Event | None) -> None:
+    if start:
+        runtime.streams.record(start, stream)
+    runtime.streams.submit(stream, work)
+    if stop:
+        runtime.streams.record(stop, stream)

@@ -1,0 +1,188 @@
+"""Streams, events and host callbacks."""
+
+import time
+from collections.abc import Callable
+
+from wavetank.hip.calls import Int, UInt, Word, entry
+from wavetank.hip.graphs import NodeType, Work
+from wavetank.hip.runtime import Runtime
+from wavetank.hip.status import HipError, Status, require
+from wavetank.hip.streams import NON_BLOCKING, Event, Mark, Stream, are_reached
+
+_LOWEST_PRIORITY, _HIGHEST_PRIORITY = 1, -1
+_DISABLE_TIMING = 2
+_EVENT_FLAGS = 0xE000_0007
+_POLL_SECONDS = 0.0002
+_WAIT_TESTS: tuple[Callable[[int, int, int], object], ...] = (
+    lambda found, value, mask: found & mask >= value,
+    lambda found, value, mask: found & mask == value,
+    lambda found, value, mask: found & mask & value,
+    lambda found, value, mask: ~(found | value) & mask,
+)
+
+
+@entry("hipStreamCreateWithPriority")
+@entry("hipStreamCreateWithFlags", priority=0)
+@entry("hipStreamCreate", flags=0, priority=0)
+def create_stream(runtime: Runtime, out: Word, flags: UInt, priority: Int) -> None:
+    require(flags in (0, NON_BLOCKING))
+    stream = Stream(flags, min(max(priority, _HIGHEST_PRIORITY), _LOWEST_PRIORITY))
+    runtime.program.put(out, "Q", runtime.handles.add(stream))
+
+
+@entry("hipStreamDestroy")
+def destroy_stream(runtime: Runtime, stream: Stream) -> None:
+    require(stream.handle, Status.InvalidHandle)
+    runtime.streams.close(stream)
+    runtime.handles.remove(stream)
+
+
+@entry("hipDeviceGetStreamPriorityRange")
+def get_priority_range(runtime: Runtime, lowest: Word, highest: Word) -> None:
+    runtime.program.put_if_wanted(lowest, "i", _LOWEST_PRIORITY)
+    runtime.program.put_if_wanted(highest, "i", _HIGHEST_PRIORITY)
+
+
+@entry("hipStreamGetFlags")
+def get_flags(runtime: Runtime, stream: Stream, out: Word) -> None:
+    runtime.program.put(out, "I", stream.flags)
+
+
+@entry("hipStreamGetPriority")
+def get_priority(runtime: Runtime, stream: Stream, out: Word) -> None:
+    runtime.program.put(out, "i", stream.priority)
+
+
+@entry("hipStreamGetId")
+def get_id(runtime: Runtime, stream: Stream, out: Word) -> None:
+    runtime.program.put(out, "Q", id(stream))
+
+
+@entry("hipStreamGetDevice")
+def get_device(runtime: Runtime, stream: Stream, out: Word) -> None:
+    runtime.program.put(out, "i", 0)
+
+
+@entry("hipGetStreamDeviceId")
+def device_number(runtime: Runtime) -> None:
+    """It returns the number itself, and 0 is the only one."""
+
+
+@entry("hipStreamSynchronize")
+def synchronize_stream(runtime: Runtime, stream: Stream) -> None:
+    runtime.wait(runtime.streams.pending(stream))
+
+
+@entry("hipStreamQuery")
+def query_stream(runtime: Runtime, stream: Stream) -> Status:
+    return _readiness(runtime, runtime.streams.pending(stream))
+
+
+def _readiness(runtime: Runtime, marks: list[Mark]) -> Status:
+    return runtime.sticky_error if are_reached(marks) else Status.NotReady
+
+
+@entry("hipLaunchHostFunc")
+def launch_host_function(runtime: Runtime, stream: Stream, function: Word, data: Word) -> None:
+    runtime.streams.submit(stream, host_work(runtime, function, data))
+
+
+def host_work(runtime: Runtime, function: int, data: int) -> Work:
+    require(function)
+    return Work(NodeType.HOST, lambda: runtime.callbacks.call(function, data), may_block=True)
+
+
+@entry("hipStreamAddCallback")
+def add_callback(runtime: Runtime, handle: Word, function: Word, data: Word, flags: UInt) -> None:
+    require(function and flags == 0)
+    work = Work(NodeType.HOST, lambda: runtime.callbacks.call(function, handle, runtime.sticky_error, data), True)
+    runtime.streams.submit(runtime.find(Stream, handle), work)
+
+
+@entry("hipStreamWriteValue32", size=4)
+@entry("hipStreamWriteValue64", size=8)
+def write_value(runtime: Runtime, stream: Stream, address: Word, value: Word, size: Int) -> None:
+    require(runtime.heap.view(address, size) is not None or runtime.registered.range_at(address))
+    data = value.to_bytes(8, "little")[:size]
+    runtime.streams.submit(stream, Work(NodeType.MEMORY_OPERATION, lambda: runtime.program.write(address, data)))
+
+
+@entry("hipStreamWaitValue32", size=4)
+@entry("hipStreamWaitValue64", size=8)
+def wait_for_value(
+    runtime: Runtime, stream: Stream, address: Word, value: Word, test: UInt, mask: Word, size: Int
+) -> None:
+    require(runtime.heap.view(address, size) is not None or runtime.registered.range_at(address))
+    require(test < len(_WAIT_TESTS))
+    value, mask = (each % (1 << 8 * size) for each in (value, mask))
+
+    def poll() -> None:
+        while not _WAIT_TESTS[test](int.from_bytes(runtime.program.peek(address, size), "little"), value, mask):
+            time.sleep(_POLL_SECONDS)
+
+    runtime.streams.submit(stream, Work(NodeType.MEMORY_OPERATION, poll, may_block=True))
+
+
+@entry("hipEventCreateWithFlags")
+@entry("hipEventCreate", flags=0)
+def create_event(runtime: Runtime, out: Word, flags: UInt) -> None:
+    require(not flags & ~_EVENT_FLAGS)
+    runtime.program.put(out, "Q", runtime.handles.add(Event(is_timed=not flags & _DISABLE_TIMING)))
+
+
+@entry("hipEventDestroy")
+def destroy_event(runtime: Runtime, event: Event) -> None:
+    runtime.handles.remove(event)
+
+
+@entry("hipEventRecordWithFlags")
+@entry("hipEventRecord", is_external=0)
+def record(runtime: Runtime, event: Event, stream: Stream, is_external: UInt) -> None:
+    require(is_external <= 1)
+    if is_external:
+        runtime.streams.submit(stream, record_work(runtime, event))
+    else:
+        runtime.streams.record(event, stream)
+
+
+@entry("hipStreamWaitEvent")
+def await_event(runtime: Runtime, stream: Stream, event: Event, is_external: UInt) -> None:
+    require(is_external <= 1)
+    if is_external:
+        runtime.streams.submit(stream, await_work(runtime, event))
+    else:
+        runtime.streams.await_event(event, stream)
+
+
+def record_work(runtime: Runtime, event: Event) -> Work:
+    return Work(NodeType.RECORD_EVENT, expand=lambda stream: runtime.streams.record(event, stream))
+
+
+def await_work(runtime: Runtime, event: Event) -> Work:
+    return Work(NodeType.WAIT_EVENT, expand=lambda stream: runtime.streams.await_event(event, stream))
+
+
+@entry("hipEventSynchronize")
+def synchronize_event(runtime: Runtime, event: Event) -> None:
+    runtime.wait(_marks(runtime, event))
+
+
+@entry("hipEventQuery")
+def query_event(runtime: Runtime, event: Event) -> Status:
+    return _readiness(runtime, _marks(runtime, event))
+
+
+@entry("hipEventElapsedTime")
+def elapsed_time(runtime: Runtime, out: Word, start: Event, stop: Event) -> None:
+    """In the host's milliseconds, which say nothing of a GPU's."""
+    marks = _marks(runtime, start) + _marks(runtime, stop)
+    if not (start.moment and stop.moment and start.is_timed and stop.is_timed):
+        raise HipError(Status.InvalidHandle)
+    require(are_reached(marks), Status.NotReady)
+    runtime.program.put(out, "f", (stop.moment.time - start.moment.time) * 1000)
+
+
+def _marks(runtime: Runtime, event: Event) -> list[Mark]:
+    if event.captured and event.captured[0] in runtime.streams.captures:
+        raise event.captured[0].spoil(Status.CapturedEvent)
+    return [event.moment.mark] if event.moment else []

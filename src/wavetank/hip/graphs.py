@@ -1,0 +1,90 @@
+"""Graphs: work that is recorded now and queued later."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from enum import IntEnum
+from graphlib import CycleError, TopologicalSorter
+from typing import TYPE_CHECKING
+
+from wavetank.hip.handles import Handle
+from wavetank.hip.status import HipError, Status
+
+if TYPE_CHECKING:
+    from wavetank.hip.streams import Stream
+
+
+class NodeType(IntEnum):
+    """The values of hipGraphNodeType."""
+
+    KERNEL = 0
+    COPY = 1
+    FILL = 2
+    HOST = 3
+    GRAPH = 4
+    EMPTY = 5
+    WAIT_EVENT = 6
+    RECORD_EVENT = 7
+    ALLOCATE = 10
+    FREE = 11
+    MEMORY_OPERATION = 14
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """One step on a stream. Most have something to `run` in their turn; the rest `expand` as they are queued."""
+
+    type: NodeType
+    run: Callable[[], object] = lambda: None
+    may_block: bool = False  # so it needs the stream's own thread
+    expand: Callable[["Stream"], object] | None = None
+    keeps: object = None  # whatever must live as long as a graph can still run this
+
+
+@dataclass(eq=False)
+class Node(Handle):
+    IF_INVALID = Status.InvalidValue
+    graph: "Graph"
+    work: Work
+    dependencies: list["Node"]
+
+
+@dataclass(eq=False)
+class Graph(Handle):
+    IF_INVALID = Status.InvalidValue
+    nodes: list[Node] = field(default_factory=list)
+
+    def add(self, work: Work, dependencies: Iterable[Node]) -> Node:
+        self.nodes.append(Node(self, work, list(dependencies)))
+        return self.nodes[-1]
+
+    def clone(self) -> "Graph":
+        graph = Graph()
+        twins = {node: graph.add(node.work, ()) for node in self.nodes}
+        for node, twin in twins.items():
+            twin.dependencies = [twins[each] for each in node.dependencies]
+        return graph
+
+    def edges(self) -> list[tuple[Node, Node]]:
+        return [(earlier, node) for node in self.nodes for earlier in node.dependencies]
+
+    def outline(self) -> list[list[int]]:
+        """Equal for graphs of the same topology."""
+        places = {node: place for place, node in enumerate(self.nodes)}
+        return [sorted(places[each] for each in node.dependencies) for node in self.nodes]
+
+    def in_order(self) -> list[Node]:
+        try:
+            return list(TopologicalSorter({node: node.dependencies for node in self.nodes}).static_order())
+        except CycleError:
+            raise HipError(Status.InvalidValue) from None
+
+
+class Executable(Handle):
+    """A graph as it was when it was instantiated."""
+
+    IF_INVALID = Status.InvalidValue
+
+    def __init__(self, graph: Graph) -> None:
+        self.nodes, self.outline = list(graph.nodes), graph.outline()
+        self.steps = {node: node.work for node in graph.in_order()}
+        self.disabled: set[Node] = set()

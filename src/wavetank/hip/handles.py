@@ -1,0 +1,40 @@
+"""The objects that a program holds as opaque pointers."""
+
+from itertools import count
+from typing import ClassVar, TypeVar
+
+from wavetank.hip.status import HipError, Status
+
+_numbers = count(0x7A6B << 32, 16)  # never used twice, so a stale handle is always caught
+
+
+class Handle:
+    IF_INVALID: ClassVar[Status] = Status.InvalidHandle
+    handle = 0
+
+
+AnyHandle = TypeVar("AnyHandle", bound=Handle)
+
+
+class Handles:
+    def __init__(self) -> None:
+        self._objects: dict[int, Handle] = {}
+
+    def add(self, item: Handle) -> int:
+        if item.handle not in self._objects:
+            item.handle = next(_numbers)
+            self._objects[item.handle] = item
+        return item.handle
+
+    def find(self, kind: type[AnyHandle], number: int) -> AnyHandle:
+        item = self._objects.get(number)
+        if not isinstance(item, kind):
+            raise HipError(kind.IF_INVALID)
+        return item
+
+    def remove(self, *items: Handle) -> None:
+        for item in items:
+            self._objects.pop(item.handle, None)
+
+    def all_of(self, kind: type[AnyHandle]) -> list[AnyHandle]:
+        return [item for item in self._objects.values() if isinstance(item, kind)]

@@ -1,0 +1,133 @@
+"""Hands out the memory that the program and the emulator share."""
+
+import mmap
+import os
+from bisect import bisect_right
+from collections import defaultdict, deque
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import count
+
+import numpy as np
+
+from wavetank.api.resident import PAGE, Allocation, Bytes, DeviceMemory, whole_pages
+from wavetank.hip.protocol import DEVICE_SPAN
+from wavetank.hip.status import HipError, Status, require
+
+_MIB, _GIB = 1 << 20, 1 << 30
+# Slots are far apart, so that a stray access hits nothing and the engine finds each in one step. The gap narrows as
+# they multiply: these are the gaps up to so many slots.
+_GAPS = ((512, 4 * _GIB), (16_384, 64 * _MIB), (1 << 18, 4 * _MIB), (1 << 62, 16 * PAGE))
+# A freed slot is not reused until this much has been freed since, so that a stale pointer faults.
+_QUARANTINE_SLOTS, _QUARANTINE_BYTES = 64, 64 * _MIB
+# Fresh pages are slow to touch, so up to this much freed memory keeps its pages.
+_WARM_BYTES = _GIB
+
+
+class Kind(IntEnum):
+    """The values of hipMemoryType."""
+
+    UNREGISTERED = 0
+    HOST = 1
+    DEVICE = 2
+    MANAGED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Block(Allocation):
+    kind: Kind
+    flags: int
+    number: int
+    is_internal: bool  # the runtime's, so the program cannot free it
+
+
+@dataclass
+class _Slot:
+    offset: int
+    capacity: int
+    warm: int = 0  # the bytes that may still have pages, while it is free
+
+
+class Heap:
+    def __init__(self, descriptor: int, base: int) -> None:
+        """`base` is where the program has mapped the file."""
+        self.memory = DeviceMemory()
+        self.total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        self.used = 0
+        self.doomed: set[Block] = set()  # freed on a stream, or in a graph, and not gone yet
+        self.abandoned: deque[Block] = deque()  # finalizers can run at any moment, so they only leave a note
+        self._base, self._mapping = base, mmap.mmap(descriptor, DEVICE_SPAN)
+        self._mapping.madvise(mmap.MADV_DONTDUMP)
+        self._bytes = np.frombuffer(self._mapping, np.uint8)
+        self._addresses: list[int] = []
+        self._slots: dict[int, _Slot] = {}
+        self._top = 4 * _GIB
+        self._quarantine: deque[_Slot] = deque()
+        self._spare: defaultdict[int, list[_Slot]] = defaultdict(list)
+        self._warm = 0
+        self._numbers = count(1)
+
+    def allocate(self, size: int, kind: Kind, flags: int = 0, internal_name: str | None = None) -> Block:
+        self.collect()
+        span = whole_pages(size)
+        require(self.used + span <= self.total, Status.OutOfMemory)
+        capacity = 1 << (span - 1).bit_length()
+        slot = self._spare[capacity].pop() if self._spare[capacity] else self._new_slot(capacity)
+        self._warm -= slot.warm
+        self.used += span
+        number = 0 if internal_name else next(self._numbers)
+        name = internal_name or f"allocation {number}, of {size:,} bytes of {kind.name.lower()} memory"
+        pages = self._bytes[slot.offset : slot.offset + span]
+        block = Block(name, self._base + slot.offset, size, pages, kind, flags, number, bool(internal_name))
+        self.memory.add(block)
+        return block
+
+    def collect(self) -> None:
+        while self.abandoned:
+            self.free(self.abandoned.popleft())
+
+    def free(self, block: Block) -> None:
+        self.doomed.discard(block)
+        if self.memory.live.get(block.address) is not block:
+            return  # a reset of the device has taken it
+        self.memory.remove(block)
+        self.used -= block.pages.size
+        slot = self._slots[block.address]
+        slot.warm = max(slot.warm, block.pages.size)
+        if self._warm + slot.warm > _WARM_BYTES:
+            self._mapping.madvise(mmap.MADV_REMOVE, slot.offset, slot.capacity)
+            slot.warm = 0
+        self._warm += slot.warm
+        waiting = self._quarantine
+        waiting.append(slot)
+        while (
+            len(waiting) > _QUARANTINE_SLOTS
+            or sum(s.capacity for s in waiting) - waiting[0].capacity > _QUARANTINE_BYTES
+        ):
+            self._spare[waiting[0].capacity].append(waiting.popleft())
+
+    def blocks(self) -> list[Block]:
+        return [block for block in self.memory.live.values() if isinstance(block, Block)]
+
+    def block_at(self, address: int) -> Block | None:
+        place = bisect_right(self._addresses, address)
+        block = self.memory.live.get(self._addresses[place - 1]) if place else None
+        return block if isinstance(block, Block) and address < block.address + block.size else None
+
+    def view(self, address: int, size: int) -> Bytes | None:
+        """The bytes, which must lie within one allocation; None if they are in the program's own memory."""
+        if not 0 <= address - self._base < DEVICE_SPAN:
+            return None
+        block = self.block_at(address)
+        if block is None or address + size > block.address + block.size:
+            raise HipError(Status.InvalidValue)
+        return block.pages[address - block.address :][:size]
+
+    def _new_slot(self, capacity: int) -> _Slot:
+        gap = next(gap for most, gap in _GAPS if len(self._slots) < most)
+        slot = _Slot(self._top, capacity)
+        require(slot.offset + capacity <= DEVICE_SPAN, Status.OutOfMemory)
+        self._top += capacity + gap
+        self._addresses.append(self._base + slot.offset)
+        self._slots[self._base + slot.offset] = slot
+        return slot

@@ -1,0 +1,114 @@
+"""Checks a launch as HIP does, and collects its arguments from the program."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from math import prod
+
+from wavetank.api.resident import KernelCall
+from wavetank.api.shapes import launch_shape
+from wavetank.binary import KernelInfo, limits, plain_name
+from wavetank.binary.metadata import MAX_WORKGROUP_SIZE
+from wavetank.engine.abi import Dimensions, Shape
+from wavetank.errors import InputError
+from wavetank.hip.graphs import NodeType, Work
+from wavetank.hip.modules import Function
+from wavetank.hip.program import ProgramMemory
+from wavetank.hip.runtime import Runtime
+from wavetank.hip.status import HipError, Status, require
+from wavetank.target import Target
+from wavetank.target.occupancy import occupancy
+from wavetank.target.products import product_for
+
+_BUFFER_POINTER, _BUFFER_SIZE = 1, 2
+_NEARBY = 2048
+
+
+def kernel_work(
+    runtime: Runtime,
+    function: Function,
+    grid: Dimensions,
+    block: Dimensions,
+    lds: int,
+    pointers: int,
+    extra: int = 0,
+    *,
+    is_cooperative: bool = False,
+    items: Dimensions | None = None,
+) -> Work:
+    """`pointers` and `extra` are HIP's two ways to give arguments. `items` cuts the last workgroups short."""
+    kernel, target = function.kernel, runtime.target
+    shape = _shape(function, target, grid, block, lds)
+    if items is not None:
+        require(not kernel.uniform_workgroups)
+        shape = replace(shape, items=items)
+    if is_cooperative:
+        room = resident_groups(target, kernel, prod(block), lds) * product_for(target).units
+        require(prod(grid) <= room, Status.CooperativeLaunchTooLarge)
+    arguments = _arguments(runtime.program, function, pointers, extra)
+    call = KernelCall(function.module.image, kernel, shape, arguments, is_cooperative)
+    return Work(NodeType.KERNEL, partial(runtime.run_kernel, call), may_block=True)
+
+
+@lru_cache(maxsize=256)
+def _shape(function: Function, target: Target, grid: Dimensions, block: Dimensions, lds: int) -> Shape:
+    kernel = function.kernel
+    require(all(grid) and 0 < prod(block) <= MAX_WORKGROUP_SIZE, Status.InvalidConfiguration)
+    require(kernel.descriptor.lds_size + lds <= target.lds_per_workgroup)
+    if not kernel.code_size:
+        raise HipError(Status.InvalidDeviceFunction, f"{plain_name(kernel.name)} has no code for {target.name}")
+    try:
+        return launch_shape(kernel, target, grid, block, None, lds)
+    except InputError as error:
+        status = Status.LaunchFailure if prod(block) > kernel.max_workgroup_size else Status.InvalidConfiguration
+        raise HipError(status, str(error)) from None
+
+
+def _arguments(memory: ProgramMemory, function: Function, pointers: int, extra: int) -> bytes:
+    require(not (pointers and extra))
+    data = bytearray(function.kernel.kernarg_size)
+    wanted = function.arguments
+    if extra:
+        first, address, second, size_at = memory.words(extra, 4)
+        require((first, second) == (_BUFFER_POINTER, _BUFFER_SIZE))
+        (size,) = memory.words(size_at, 1)
+        # HIP goes by the kernel's metadata, and programs get away with sizes that are not quite right.
+        end = max((each.offset + each.size for each in wanted), default=0) if wanted is not None else size
+        require(end <= limits.KERNARG_BYTES)
+        data[:end] = memory.read(address, end)
+    elif wanted is None and data:
+        raise HipError(Status.InvalidValue, f"{function.kernel.name} has no metadata, so give its arguments as `extra`")
+    elif wanted:
+        addresses = memory.words(pointers, len(wanted))
+        for argument, value in zip(wanted, _gather(memory, addresses, [each.size for each in wanted]), strict=True):
+            data[argument.offset : argument.offset + argument.size] = value
+    return bytes(data)
+
+
+def _gather(memory: ProgramMemory, addresses: Sequence[int], sizes: Sequence[int]) -> list[bytes]:
+    """The values are nearly always in one stack frame, which one read can fetch."""
+    start = min(addresses)
+    nearby = memory.peek(start, _NEARBY)
+    return [
+        nearby[address - start : address - start + size]
+        if address + size <= start + len(nearby)
+        else memory.read(address, size)
+        for address, size in zip(addresses, sizes, strict=True)
+    ]
+
+
+def resident_groups(target: Target, kernel: KernelInfo, block: int, dynamic_lds: int) -> int:
+    """How many workgroups one of the device's multiprocessors can hold at once."""
+    descriptor = kernel.descriptor
+    lds = descriptor.lds_size + dynamic_lds
+    if block > kernel.max_workgroup_size or lds > target.lds_per_workgroup:
+        return 0
+    return occupancy(
+        target,
+        wave_size=descriptor.wave_size,
+        vgprs=descriptor.vgprs,
+        sgprs=kernel.sgpr_count,
+        lds=lds,
+        workgroup_size=block,
+        wgp_mode=descriptor.wgp_mode,
+    ).workgroups_per_unit

@@ -1,0 +1,143 @@
+"""Modules and fat binaries. Each is parsed only when a kernel or variable in it is first wanted."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from wavetank.api.signature import explicit_arguments
+from wavetank.binary import Argument, CodeObject, KernelInfo
+from wavetank.binary.loader import code_at, exported_names
+from wavetank.binary.region import Region
+from wavetank.binary.symbols import DESCRIPTOR_SUFFIX
+from wavetank.engine.program import Image
+from wavetank.errors import Error
+from wavetank.hip.handles import Handle
+from wavetank.hip.heap import Block, Heap, Kind
+from wavetank.hip.program import ProgramMemory
+from wavetank.hip.protocol import MOST_REGISTRATIONS
+from wavetank.hip.status import HipError, Status, require
+from wavetank.target import Target
+
+_REGISTRATION = np.dtype([("host", "u8"), ("binary", "u8"), ("name", "u8")])
+
+
+class Module(Handle):
+    def __init__(self, source: Region, target: Target, heap: Heap, managed: dict[str, int] | None = None) -> None:
+        """`managed` gives the addresses of its managed variables, which its code finds in pointers of those names."""
+        self._heap, self._managed = heap, managed or {}
+        self._block: Block | None = None
+        self.functions: dict[str, Function] = {}
+        try:
+            code = code_at(source, target.name)
+            if code is None:
+                raise HipError(Status.NoBinaryForGpu, f"the program's code is not built for {target.name}")
+            self._code, self._names = code, exported_names(code)
+        except Error as error:
+            raise HipError(Status.InvalidImage, f"cannot load a module: {error}") from None
+
+    @cached_property
+    def code_object(self) -> CodeObject:
+        try:
+            return CodeObject(self._code)
+        except Error as error:
+            raise HipError(Status.InvalidImage, f"cannot load a module: {error}") from None
+
+    @cached_property
+    def image(self) -> Image:
+        self._block = self._heap.allocate(self.code_object.image_size, Kind.DEVICE, internal_name="a code object")
+        try:
+            image = Image(self.code_object, self._block.buffer)
+        except Error as error:
+            self.unload()
+            raise HipError(Status.InvalidImage, f"cannot load a module: {error}") from None
+        for name, address in self._managed.items():
+            if pointer := self.code_object.variables.get(name):
+                image.memory[pointer.address :][:8].view(np.uint64)[0] = address
+        return image
+
+    def function(self, name: str, if_absent: Status = Status.NotFound) -> "Function":
+        if name not in self.functions:
+            require(name + DESCRIPTOR_SUFFIX in self._names and name in self.code_object.kernels, if_absent)
+            self.functions[name] = Function(self, self.code_object.kernels[name])
+        return self.functions[name]
+
+    def variable(self, name: str, if_absent: Status = Status.NotFound) -> tuple[int, int]:
+        """Its address and size."""
+        require(name in self._names and name in self.code_object.variables, if_absent)
+        symbol = self.code_object.variables[name]
+        return self.image.address + symbol.address, symbol.size
+
+    def unload(self) -> None:
+        if self._block:
+            self._heap.free(self._block)
+
+
+@dataclass(eq=False)
+class Function(Handle):
+    module: Module
+    kernel: KernelInfo
+
+    @cached_property
+    def arguments(self) -> list[Argument] | None:
+        return explicit_arguments(self.kernel)
+
+
+class FatBinaries:
+    """The code that is linked into the program. The program names its kernels and variables by host addresses."""
+
+    def __init__(self, memory: ProgramMemory, registry: int, target: Target, heap: Heap) -> None:
+        self._memory, self._registry, self._target, self._heap = memory, registry, target, heap
+        self._table = np.empty(0, _REGISTRATION)
+        self._modules: dict[int, Module] = {}
+        self._functions: dict[int, Function] = {}
+        self._managed: dict[int, dict[str, Block]] = {}
+
+    def function(self, host: int) -> Function:
+        if host not in self._functions:
+            module, name = self._look_up(host, Status.InvalidDeviceFunction)
+            self._functions[host] = module.function(name, Status.InvalidDeviceFunction)
+        return self._functions[host]
+
+    def variable(self, host: int) -> tuple[int, int]:
+        # A managed variable is at the same address for the host and the device.
+        block = self._heap.block_at(host)
+        if block and block.is_internal and block.kind is Kind.MANAGED:
+            return block.address, block.size
+        module, name = self._look_up(host, Status.InvalidSymbol)
+        return module.variable(name, Status.InvalidSymbol)
+
+    def add_managed(self, binary: int, name: str, size: int) -> Block:
+        block = self._heap.allocate(max(size, 1), Kind.MANAGED, internal_name=f"the managed variable {name}")
+        self._managed.setdefault(binary, {})[name] = block
+        return block
+
+    def forget(self, binary: int) -> None:
+        """A library is being unloaded, and another may take its addresses."""
+        self._table = self._table[:0]
+        self._managed.pop(binary, None)
+        self._unload(binary)
+
+    def reset(self) -> None:
+        for binary in list(self._modules):
+            self._unload(binary)
+
+    def _unload(self, binary: int) -> None:
+        if module := self._modules.pop(binary, None):
+            module.unload()
+            self._functions = {host: each for host, each in self._functions.items() if each.module is not module}
+
+    def _look_up(self, host: int, if_absent: Status) -> tuple[Module, str]:
+        require(host, if_absent)
+        if not (self._table["host"] == host).any():
+            count = min(self._memory.words(self._registry, 1)[0], MOST_REGISTRATIONS)
+            self._table = self._memory.read_array(self._registry + 8, count * _REGISTRATION.itemsize).view(
+                _REGISTRATION
+            )
+        found = self._table[self._table["host"] == host]
+        require(found.size, if_absent)
+        _, binary, name = found[0].item()
+        if binary not in self._modules:
+            managed = {name: block.address for name, block in self._managed.get(binary, {}).items()}
+            self._modules[binary] = Module(self._memory.region(binary), self._target, self._heap, managed)
+        return self._modules[binary], self._memory.text(name)

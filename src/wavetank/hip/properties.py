@@ -1,0 +1,114 @@
+"""What a program is told about its device."""
+
+import struct
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from wavetank.binary.metadata import MAX_WORKGROUP_SIZE
+from wavetank.hip.status import require
+from wavetank.target import Feature, Target
+from wavetank.target.products import product_for
+
+Properties = Mapping[str, int | bytes | tuple[int, ...]]
+
+_STRUCT_SIZES = (1472, 792)
+_ATTRIBUTES = (range(92), range(10_000, 10_021))
+_INT_MAX = (1 << 31) - 1
+_BUS_BITS = 4096  # nominal: programs multiply it by the memory clock, and that product is the published rate
+_ARCH_FLAGS = 0b0_1001_0111_1111_1111  # atomics, doubles, votes, shuffles, system fences and 3D grids
+_SUPPORTED = """
+    deviceOverlap canMapHostMemory concurrentKernels unifiedAddressing streamPrioritiesSupported globalL1CacheSupported
+    localL1CacheSupported managedMemory concurrentManagedAccess hostNativeAtomicSupported cooperativeLaunch
+    canUseHostPointerForRegisteredMem hostRegisterSupported memoryPoolsSupported canUseStreamWaitValue fineGrainSupport
+"""
+
+
+class _Field(NamedTuple):
+    name: str
+    layout: str
+    offsets: tuple[int | None, int | None]
+    attribute: int | None
+
+
+def capability(target: Target) -> tuple[int, int]:
+    """The major and minor version that a name such as gfx1151 spells."""
+    return target.generation, int((target.covers or [target.name])[0][-2])
+
+
+def device_properties(target: Target, memory: int) -> Properties:
+    """Whatever is left out, such as every limit on textures, is 0."""
+    product, wave_size = product_for(target), target.wave_sizes[0]
+    major, minor = capability(target)
+    registers = target.simds_per_unit * target.vgprs_per_simd * wave_size
+    waves = target.simds_per_unit * target.waves_per_simd
+    settings = ":sramecc+:xnack-" if target.generation == 9 else ""
+    return dict.fromkeys(_SUPPORTED.split(), 1) | {
+        "name": f"wavetank {target.name}".encode(),
+        "uuid": target.name.encode(),
+        "gcnArchName": (target.name + settings).encode(),
+        "major": major,
+        "minor": minor,
+        "arch": _ARCH_FLAGS,
+        "multiProcessorCount": product.units,
+        "physicalMultiProcessorCount": product.units,
+        "numberOfXccs": product.dies,
+        "warpSize": wave_size,
+        "maxThreadsPerBlock": MAX_WORKGROUP_SIZE,
+        "maxThreadsDim": (MAX_WORKGROUP_SIZE,) * 3,
+        "maxGridSize": (_INT_MAX, 1 << 16, 1 << 16),
+        "maxThreadsPerMultiProcessor": waves * wave_size,
+        "maxBlocksPerMultiProcessor": waves,
+        "regsPerBlock": registers,
+        "regsPerMultiprocessor": registers,
+        "maxAvailableVgprsPerThread": target.vgprs_per_wave * (2 if target.has(Feature.ACCUMULATORS) else 1),
+        "sharedMemPerBlock": target.lds_per_workgroup,
+        "sharedMemPerBlockOptin": target.lds_per_workgroup,
+        "sharedMemPerMultiprocessor": target.lds_per_unit,
+        "maxSharedMemoryPerMultiProcessor": target.lds_per_unit,
+        "totalGlobalMem": memory,
+        "totalConstMem": _INT_MAX,
+        "memPitch": _INT_MAX,
+        "textureAlignment": 256,
+        "texturePitchAlignment": 256,
+        "l2CacheSize": product.l2_mib << 20,
+        "asyncEngineCount": 2,
+        "clockRate": product.clock_mhz * 1000,
+        "clockInstructionRate": product.clock_mhz * 1000,
+        "wallClockRate": 100_000,
+        "memoryBusWidth": _BUS_BITS,
+        "memoryClockRate": product.memory_gb_per_second * 10**6 // (2 * _BUS_BITS // 8),
+    }
+
+
+def packed(properties: Properties, revision: int) -> bytes:
+    """A hipDeviceProp_t: revision 0 is the present one, and 1 is HIP 5's."""
+    data = bytearray(_STRUCT_SIZES[revision])
+    for name, layout, offsets, _ in _fields():
+        if (offset := offsets[revision]) is not None:
+            struct.pack_into(layout, data, offset, *_parts(properties[name]))
+    return bytes(data)
+
+
+def attribute(properties: Properties, number: int) -> int:
+    require(any(number in numbers for numbers in _ATTRIBUTES))
+    for name, _, _, first in _fields():
+        parts = _parts(properties[name])
+        if first is not None and 0 <= number - first < len(parts):
+            return min(int(parts[number - first]), _INT_MAX)
+    return 0
+
+
+def _parts(value: int | bytes | tuple[int, ...]) -> tuple[int | bytes, ...]:
+    return value if isinstance(value, tuple) else (value,)
+
+
+@cache
+def _fields() -> list[_Field]:
+    fields = []
+    for line in Path(__file__).with_suffix(".tsv").read_text().splitlines()[1:]:
+        name, layout, *cells = line.split("\t")
+        present, old, number = (None if cell == "-" else int(cell) for cell in cells)
+        fields.append(_Field(name, layout, (present, old), number))
+    return fields

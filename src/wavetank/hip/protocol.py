@@ -1,0 +1,27 @@
+"""What the stand-in library and the runtime agree on. The C gets these from here, in a generated header."""
+
+import struct
+from enum import IntEnum
+
+SOCKET_VARIABLE = "WAVETANK_HIP_SOCKET"
+
+# Device memory is one sparse file that both processes map. It sits clear of the host's usual addresses if it can.
+DEVICE_BASE = 0x6800 << 32
+DEVICE_SPAN = 1 << 43
+
+# A process's first message: its id, its major version of HIP, where it mapped device memory, and its registry.
+# With it come its channel, device memory, its own memory, and the channels for callbacks and for printing.
+HELLO = struct.Struct("4Q")
+HELLO_DESCRIPTORS = 5
+MOST_REGISTRATIONS = 1 << 20
+
+LONGEST_REQUEST = 256
+REPLY = struct.Struct("5Q")  # an Action and its operands
+LONGEST_TEXT = 4096
+
+
+class Action(IntEnum):
+    RETURN = 0  # a status, and the sticky error
+    COPY = 1  # to, from and size; the call then succeeds
+    CALL = 2  # a function and three arguments
+    PRINT = 3  # the text that follows

@@ -1,0 +1,58 @@
+"""What --throughput and --dump write."""
+
+import json
+import os
+from collections.abc import Sequence
+from itertools import count
+
+from wavetank.api.resident import Allocation, DeviceMemory, KernelCall, Result
+from wavetank.errors import InputError
+from wavetank.hip.settings import Settings
+from wavetank.isa.units import Unit
+
+_CLASSES = {
+    "scalar": (Unit.SCALAR, Unit.SCALAR_MEMORY),
+    "vector": (Unit.VECTOR, Unit.TRANSCENDENTAL),
+    "matrix": (Unit.MATRIX,),
+    "lds": (Unit.LDS,),
+    "global": (Unit.GLOBAL,),
+    "control": (Unit.CONTROL,),
+}
+
+
+class Recorder:
+    def __init__(self, settings: Settings, process: int) -> None:
+        self._settings, self._process = settings, process
+        self._dispatches, self._candidates = count(1), count(1)
+
+    def before(self, call: KernelCall, memory: DeviceMemory, borrowed: Sequence[Allocation]) -> None:
+        """Saving first means that a kernel which faults or hangs can be replayed too."""
+        choice = self._settings.dump
+        if (
+            choice
+            and choice.kernel in call.kernel.name
+            and next(self._candidates) == choice.number
+            and not choice.saved
+        ):
+            from wavetank.api.dumps import save_dump
+
+            choice.saved.set()
+            save_dump(choice.folder, call, [*memory.live.values(), *borrowed])
+
+    def after(self, call: KernelCall, result: Result) -> None:
+        if self._settings.throughput is None:
+            return
+        line = {
+            "dispatch": next(self._dispatches),
+            "process": self._process,
+            "kernel": call.kernel.name,
+            "grid": call.shape.grid,
+            "block": call.shape.block,
+            "seconds": result.seconds,
+            "instructions": result.instructions,
+            "classes": {name: sum(result.by_unit[unit] for unit in units) for name, units in _CLASSES.items()},
+        }
+        try:
+            os.write(self._settings.throughput, f"{json.dumps(line)}\n".encode())
+        except OSError as error:
+            raise InputError(f"cannot write to the --throughput file: {error.strerror}") from None

@@ -1,0 +1,38 @@
+"""What `wavetank exec` was asked to do, and what the runtimes under it report back."""
+
+import mmap
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from wavetank.target import Target
+
+
+class Flag:
+    """A truth that is shared with forked processes."""
+
+    def __init__(self) -> None:
+        self._byte = mmap.mmap(-1, 1)
+
+    def set(self) -> None:
+        self._byte[0] = 1
+
+    def __bool__(self) -> bool:
+        return bool(self._byte[0])
+
+
+@dataclass(frozen=True)
+class DumpChoice:
+    folder: Path
+    kernel: str  # a part of its name
+    number: int  # among the dispatches of such kernels, from 1
+    saved: Flag = field(default_factory=Flag)
+
+
+@dataclass(frozen=True)
+class Settings:
+    target: Target
+    threads: int | None = None
+    max_instructions: int | None = None
+    throughput: int | None = None  # a descriptor to append lines to
+    dump: DumpChoice | None = None
+    failed: Flag = field(default_factory=Flag)

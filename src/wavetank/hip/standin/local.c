@@ -1,0 +1,79 @@
+// The entry points that need nothing from the runtime.
+#include "standin.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+
+int finish(int status) {
+  if (status && status != NOT_READY) wavetank_thread.last_error = status;
+  return wavetank_thread.last_result = status;
+}
+
+static int take(int *error) {
+  int status = wavetank_process.sticky_error ?: *error;
+  wavetank_thread.last_error = wavetank_thread.last_result = 0;
+  return status;
+}
+
+EXPORTED int hipGetLastError(void) { return take(&wavetank_thread.last_error); }
+EXPORTED int hipExtGetLastError(void) { return take(&wavetank_thread.last_result); }
+EXPORTED int hipPeekAtLastError(void) { return wavetank_process.sticky_error ?: wavetank_thread.last_error; }
+
+static const struct error {
+  int status;
+  const char *name, *text;
+} errors[] = {ERRORS};
+
+static const struct error *find_error(int status) {
+  for (size_t each = 0; each < sizeof errors / sizeof *errors; each++)
+    if (errors[each].status == status) return &errors[each];
+  return find_error(UNKNOWN);
+}
+
+EXPORTED const char *hipGetErrorName(int status) { return find_error(status)->name; }
+EXPORTED const char *hipGetErrorString(int status) { return find_error(status)->text; }
+
+static int describe(int status, const char **out, const char *words) {
+  if (out) *out = words;
+  return out && find_error(status)->status == status ? 0 : INVALID_VALUE;
+}
+
+EXPORTED int hipDrvGetErrorName(int status, const char **out) { return describe(status, out, hipGetErrorName(status)); }
+EXPORTED int hipDrvGetErrorString(int status, const char **out) {
+  return describe(status, out, hipGetErrorString(status));
+}
+
+// The two halves of what <<<...>>> compiles to.
+EXPORTED int __hipPushCallConfiguration(dim3 grid, dim3 block, word lds, word stream) {
+  struct thread *thread = &wavetank_thread;
+  if (thread->depth == sizeof thread->configurations / sizeof *thread->configurations)
+    return finish(INVALID_CONFIGURATION);
+  thread->configurations[thread->depth++] = (struct configuration){grid, block, lds, stream};
+  return 0;
+}
+
+EXPORTED int __hipPopCallConfiguration(dim3 *grid, dim3 *block, word *lds, word *stream) {
+  struct thread *thread = &wavetank_thread;
+  int is_missing = !thread->depth;
+  struct configuration top = is_missing ? (struct configuration){0} : thread->configurations[--thread->depth];
+  *grid = top.grid, *block = top.block, *lds = top.lds, *stream = top.stream;
+  return is_missing ? finish(MISSING_CONFIGURATION) : 0;
+}
+
+EXPORTED int hipGetProcAddress(const char *name, void **out, int version, word flags, int *is_missing) {
+  if (!name || !out) return finish(INVALID_VALUE);
+  char revised[128];
+  snprintf(revised, sizeof revised, version >= 600 ? "%sR0600" : "%sR0000", name);
+  *out = strncmp(name, "hip", 3) ? NULL : dlsym(RTLD_DEFAULT, revised) ?: dlsym(RTLD_DEFAULT, name);
+  if (is_missing) *is_missing = !*out;
+  return finish(*out ? 0 : INVALID_VALUE);
+}
+
+struct channel_format {
+  int x, y, z, w, kind;
+};
+
+EXPORTED struct channel_format hipCreateChannelDesc(int x, int y, int z, int w, int kind) {
+  return (struct channel_format){x, y, z, w, kind};
+}

@@ -1,0 +1,50 @@
+// What the compiler's start-up code calls. A library registers thousands of kernels, so each is only noted here.
+#include "standin.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+// The compiler's wrapper around a fat binary serves as its handle.
+struct wrapper {
+  uint32_t magic, version;
+  const void *binary;
+};
+
+static void note(const struct wrapper *wrapper, const void *host, const char *name) {
+  word number = __atomic_fetch_add(&wavetank_process.registered, 1, __ATOMIC_RELAXED);
+  if (number >= MOST_REGISTRATIONS) {
+    dprintf(STDERR_FILENO, "wavetank: a program may register %lu kernels and variables\n", MOST_REGISTRATIONS);
+    _exit(1);
+  }
+  wavetank_process.registry[number] = (struct registration){host, wrapper->binary, name};
+}
+
+EXPORTED const void *__hipRegisterFatBinary(const struct wrapper *wrapper) {
+  announce();
+  return wrapper;
+}
+
+EXPORTED void __hipRegisterFunction(const struct wrapper *wrapper, const void *host, const char *name) {
+  note(wrapper, host, name);
+}
+
+EXPORTED void __hipRegisterVar(const struct wrapper *wrapper, const void *host, const char *name) {
+  note(wrapper, host, name);
+}
+
+// The host may use a managed variable before its first HIP call, so this one cannot wait.
+EXPORTED void __hipRegisterManagedVar(const struct wrapper *wrapper, void **pointer, const void *initial,
+                                      const char *name, word size) {
+  CALL(ENTRY_register_managed, (word)wrapper->binary, (word)pointer, (word)initial, (word)name, size);
+}
+
+EXPORTED void __hipUnregisterFatBinary(const struct wrapper *wrapper) {
+  if (is_connected()) CALL(ENTRY_unregister_binary, (word)wrapper->binary);
+  for (word number = 0; number < wavetank_process.registered; number++)
+    if (wavetank_process.registry[number].binary == wrapper->binary) wavetank_process.registry[number].host = NULL;
+}
+
+// Work that is still queued when the program ends gets to finish, to print, and to report its faults.
+__attribute__((destructor)) static void drain(void) {
+  if (is_connected()) CALL(ENTRY_unregister_binary, 0);
+}

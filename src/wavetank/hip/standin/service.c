@@ -1,0 +1,36 @@
+// Threads that do what the runtime asks of the program. They also notice at once if it dies.
+#include "standin.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+
+static void *serve(void *descriptor) {
+  int channel = (intptr_t)descriptor;
+  for (struct reply order;;) {
+    size_t length = receive_reply(channel, &order);
+    if (order.action == ACTION_CALL) {
+      ((void (*)(word, word, word))order.words[0])(order.words[1], order.words[2], order.words[3]);
+    } else { // through the program's own stream, to stay in order with what it has printed
+      fwrite(order.text, 1, length, stdout);
+      fflush(stdout);
+    }
+    if (!send_message(channel, "", 1, NULL, 0)) lose_contact();
+  }
+}
+
+// Returns the runtime's end of the thread's channel, or -1.
+int start_service(void) {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) return -1;
+  sigset_t all, before; // signals are for the program's own threads
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_t thread;
+  errno = pthread_create(&thread, NULL, serve, (void *)(intptr_t)ends[0]);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  return errno ? -1 : ends[1];
+}

@@ -1,0 +1,18 @@
+// AMD's benchmarks look their device up in ROCm SMI, and stop if it finds no driver. These shadow that library's own.
+#include "standin.h"
+
+enum { SMI_SUCCESS, SMI_INVALID_ARGUMENTS, SMI_NOT_SUPPORTED };
+
+EXPORTED int rsmi_init(void) { return SMI_SUCCESS; }
+EXPORTED int rsmi_shut_down(void) { return SMI_SUCCESS; }
+
+EXPORTED int rsmi_num_monitor_devices(uint32_t *count) { return count ? *count = 1, SMI_SUCCESS : SMI_INVALID_ARGUMENTS; }
+
+EXPORTED int rsmi_dev_pci_id_get(uint32_t device, uint64_t *id) {
+  return id && device == 0 ? *id = 0, SMI_SUCCESS : SMI_INVALID_ARGUMENTS;
+}
+
+// There are no clocks or sensors to read.
+EXPORTED int rsmi_dev_gpu_clk_freq_get(void) { return SMI_NOT_SUPPORTED; }
+EXPORTED int rsmi_dev_gpu_metrics_info_get(void) { return SMI_NOT_SUPPORTED; }
+EXPORTED int rsmi_dev_metrics_xcd_counter_get(void) { return SMI_NOT_SUPPORTED; }

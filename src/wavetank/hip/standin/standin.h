@@ -1,0 +1,70 @@
+// What the stand-in's files share. They use only the libc functions whose ABI is the same in glibc and musl.
+#pragma once
+#define _GNU_SOURCE
+#include <stddef.h>
+#include <stdint.h>
+
+#include "protocol.h" // generated from protocol.py
+
+#define EXPORTED __attribute__((visibility("default")))
+
+typedef uint64_t word;
+typedef struct { uint32_t x, y, z; } dim3;
+typedef struct { word width, height, depth; } extent;
+typedef struct { word pointer, pitch, width, height; } pitched;
+
+struct reply {
+  word action, words[4];
+  char text[LONGEST_TEXT];
+};
+
+// A kernel or variable that the compiler's start-up code has announced. The runtime reads these when it needs one.
+struct registration {
+  const void *host, *binary, *name;
+};
+
+struct configuration {
+  dim3 grid, block;
+  word lds, stream;
+};
+
+struct process {
+  int claimed_by, connected_by; // process ids, so that a forked child starts afresh
+  int channel, sticky_error, announced;
+  unsigned thread_key;
+  word registered;
+  struct registration registry[MOST_REGISTRATIONS];
+};
+
+struct thread {
+  int connected_by, channel;
+  int last_error, last_result;
+  unsigned depth;
+  struct configuration configurations[16]; // an argument of one launch may itself launch
+};
+
+// The library is loaded under each of its sonames. Exporting the state makes all the copies share one.
+extern EXPORTED struct process wavetank_process;
+extern EXPORTED _Thread_local struct thread wavetank_thread;
+
+// channel.c
+int send_message(int channel, const void *data, size_t size, const int *descriptors, int count);
+size_t receive_reply(int channel, struct reply *reply);
+int call(const word *request, size_t size);
+void lose_contact(void) __attribute__((noreturn));
+
+// connect.c
+void announce(void);
+int is_connected(void);
+int thread_channel(void);
+
+// service.c
+int start_service(void);
+
+// version.c
+int major_version(void);
+
+// local.c
+int finish(int status);
+
+#define CALL(...) call((const word[]){__VA_ARGS__}, sizeof((const word[]){__VA_ARGS__}))

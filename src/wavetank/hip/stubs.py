@@ -1,0 +1,71 @@
+"""Builds the stand-in library from the C in standin/ and a generated stub for each entry point."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import get_args
+
+from wavetank.binary.toolchain import bundled_tool, run_tool, wheel_directory, work_directory
+from wavetank.hip import protocol
+from wavetank.hip.calls import STRUCTS, Entry, Int, UInt
+from wavetank.hip.entries import RETURN_POINTERS, STANDIN, all_entries, exports
+from wavetank.hip.status import Status
+
+_CONSTANTS = ("DEVICE_BASE", "DEVICE_SPAN", "HELLO_DESCRIPTORS", "MOST_REGISTRATIONS", "LONGEST_TEXT")
+_STATUSES = {
+    "INVALID_VALUE": Status.InvalidValue,
+    "INVALID_CONFIGURATION": Status.InvalidConfiguration,
+    "MISSING_CONFIGURATION": Status.MissingConfiguration,
+    "NO_DEVICE": Status.NoDevice,
+    "NOT_READY": Status.NotReady,
+    "UNKNOWN": Status.Unknown,
+}
+_JOB = "building the stand-in HIP library"
+
+
+def build_libraries(sonames: Sequence[str]) -> dict[str, bytes]:
+    """They name no libc, and so bind to whichever one the program has."""
+    library, host = wheel_directory() / "lib", f"{os.uname().machine}-linux-musl"
+    headers = [library / "libc" / "include" / name for name in (host, "generic-musl", "any-linux-any")]
+    with work_directory() as folder:
+        (folder / "protocol.h").write_text("\n".join(_header()) + "\n")
+        (folder / "standin.c").write_text("\n".join(_source()) + "\n")
+        (folder / "versions").write_text(_version_script())
+        options = [f"--target={host}", "-O1", "-fPIC", "-fvisibility=hidden", "-fno-stack-protector", "-nostdinc"]
+        options += ["-mno-outline-atomics", "-w", f"-I{folder}", f"-I{STANDIN}", f"-ffile-prefix-map={folder}=."]
+        options += [f"-isystem{path}" for path in (*headers, library / "include")]
+        run_tool([*bundled_tool("clang"), *options, "-c", str(folder / "standin.c")], _JOB, folder / "standin.o")
+        link = [*bundled_tool("ld.lld"), "-shared", "--eh-frame-hdr", "-z", "nodelete", str(folder / "standin.o")]
+        link.append(f"--version-script={folder / 'versions'}")
+        return {soname: run_tool([*link, f"--soname={soname}"], _JOB, folder / soname) for soname in sonames}
+
+
+def _header() -> Iterator[str]:
+    numbers = {name: getattr(protocol, name) for name in _CONSTANTS} | _STATUSES
+    numbers |= {f"ACTION_{action.name}": action for action in protocol.Action}
+    numbers |= {f"ENTRY_{entry.name}": number for number, entry in enumerate(all_entries())}
+    yield from (f"#define {name} {int(number)}ul" for name, number in numbers.items())
+    yield f'#define SOCKET_VARIABLE "{protocol.SOCKET_VARIABLE}"'
+    yield "#define ERRORS " + ", ".join(f'{{{each.value}, "{each.c_name}", "{each.text}"}}' for each in Status)
+
+
+def _source() -> Iterator[str]:
+    yield from (f'#include "{path.name}"' for path in sorted(STANDIN.glob("*.c")))
+    yield from (_stub(entry) for entry in all_entries() if entry.name in exports())
+
+
+def _stub(entry: Entry) -> str:
+    parameters, words = [], [f"ENTRY_{entry.name}"]
+    for number, (name, kind) in enumerate(entry.parameters.items()):
+        if name not in entry.fixed:
+            c_type = kind.__name__.lower() if kind in STRUCTS else get_args(kind)[1] if kind in (Int, UInt) else "word"
+            parameters.append(f"{c_type} p{number}")
+            words += [f"p{number}.{field}" for field in kind._fields] if kind in STRUCTS else [f"p{number}"]
+    result = ", 0" if entry.name in RETURN_POINTERS else ""
+    return f"EXPORTED long {entry.name}({', '.join(parameters)}) {{ return CALL({', '.join(words)}){result}; }}"
+
+
+def _version_script() -> str:
+    versions: dict[str, list[str]] = {}
+    for name, version in exports().items():
+        versions.setdefault(version, []).append(f"{name};")
+    return "\n".join(f"{version} {{ global: {' '.join(names)} }};" for version, names in versions.items())

@@ -1,0 +1,119 @@
+"""Starts the program, stands in for it towards signals, and starts a runtime for each process that calls HIP."""
+
+import contextlib
+import ctypes
+import os
+import resource
+import signal
+import socket
+import subprocess
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from wavetank.errors import InputError
+from wavetank.hip.library import SONAMES, library_folder
+from wavetank.hip.protocol import HELLO, HELLO_DESCRIPTORS, SOCKET_VARIABLE
+from wavetank.hip.settings import Settings
+
+_PR_SET_PDEATHSIG = 1
+_FORWARDED = {signal.Signals[f"SIG{name}"] for name in ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "WINCH")}
+
+
+def run_program(command: Sequence[str], environment: Mapping[str, str], settings: Settings) -> int:
+    """Returns its exit status, or minus the signal that ended it."""
+    if not command[0]:
+        raise InputError("the program's name is empty")
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's threads would have no work, and could take our signals
+    with library_folder() as folder:
+        ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        theirs.set_inheritable(True)
+        environment = _with_stand_in(environment, folder, theirs.fileno())
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*_FORWARDED, signal.SIGCHLD})
+        prepare = partial(_prepare_program, os.getpid(), mask)
+        try:
+            program = subprocess.Popen(command, env=environment, close_fds=False, preexec_fn=prepare)
+        except OSError as error:
+            hint = f"; to run a script, say -- python {command[0]}" if command[0].endswith(".py") else ""
+            raise InputError(f"cannot run {command[0]}: {error.strerror}{hint}") from None
+        listener = _fork(partial(_listen, ours, settings))
+        ours.close()
+        while program.poll() is None:
+            received = signal.sigwaitinfo({*_FORWARDED, signal.SIGCHLD})
+            # What a terminal sends has no sender, and the program has had it too.
+            if received.si_signo != signal.SIGCHLD and received.si_code <= 0:
+                program.send_signal(received.si_signo)
+        theirs.shutdown(socket.SHUT_WR)
+        os.waitpid(listener, 0)
+    return program.returncode
+
+
+def die_of(number: int) -> None:
+    """End this process as the program ended, though with no core dump of its own."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if number != signal.SIGKILL:
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {number})
+    signal.raise_signal(number)
+
+
+def _with_stand_in(environment: Mapping[str, str], folder: Path, descriptor: int) -> dict[str, str]:
+    def joined(*parts: object) -> str:
+        return ":".join(str(part) for part in parts if part)
+
+    return {
+        **environment,
+        SOCKET_VARIABLE: joined(descriptor, os.readlink(f"/proc/self/fd/{descriptor}")),
+        # Only preloading wins over a program's RPATH and over a loader that is given its own path.
+        "LD_PRELOAD": joined(environment.get("LD_PRELOAD"), *(folder / name for name in SONAMES)),
+        "LD_LIBRARY_PATH": joined(folder, environment.get("LD_LIBRARY_PATH")),
+        "LIBRARY_PATH": joined(environment.get("LIBRARY_PATH"), folder),
+        "ASAN_OPTIONS": joined("verify_asan_link_order=0", environment.get("ASAN_OPTIONS")),
+    }
+
+
+def _prepare_program(parent: int, mask: set[int]) -> None:
+    _die_with(parent)
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _die_with(parent: int) -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    if os.getppid() != parent:
+        os._exit(1)
+
+
+def _fork(job: Callable[[], None]) -> int:
+    parent = os.getpid()
+    if child := os.fork():
+        return child
+    try:
+        _die_with(parent)
+        with contextlib.suppress(ConnectionError):
+            job()
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(0)
+
+
+def _listen(inherited: socket.socket, settings: Settings) -> None:
+    signal.signal(signal.SIGPIPE, signal.SIG_IGN)
+    runtimes: list[int] = []
+    while True:
+        hello, descriptors, _, _ = socket.recv_fds(inherited, HELLO.size, HELLO_DESCRIPTORS)
+        if not hello:
+            break
+        # Not before the first message, since a program that never uses HIP should not pay for this import.
+        from wavetank.hip.session import serve_process
+
+        runtimes = [each for each in runtimes if not os.waitpid(each, os.WNOHANG)[0]]
+        if descriptors:
+            runtimes.append(_fork(partial(serve_process, settings, hello, descriptors)))
+        for descriptor in descriptors:
+            os.close(descriptor)
+    for each in runtimes:
+        os.kill(each, signal.SIGKILL)
+        os.waitpid(each, 0)

@@ -1,0 +1,112 @@
+"""Copies and fills of any shape, as work for a stream."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wavetank.api.resident import Bytes
+from wavetank.hip.calls import Copy, Extent
+from wavetank.hip.graphs import NodeType, Work
+from wavetank.hip.runtime import Runtime
+from wavetank.hip.status import HipError, Status, require
+from wavetank.hip.streams import Stream
+
+_LARGEST_SPAN = 1 << 47
+
+
+class Box(NamedTuple):
+    """Where rows start, and how far apart rows and layers are."""
+
+    address: int
+    pitch: int = 0
+    layer_pitch: int = 0
+
+    def span(self, extent: Extent) -> int:
+        return (extent.depth - 1) * self.layer_pitch + (extent.height - 1) * self.pitch + extent.width
+
+    def is_dense(self, extent: Extent) -> bool:
+        return self.span(extent) == extent.width * extent.height * extent.depth
+
+    def rows(self, data: Bytes, extent: Extent) -> Bytes:
+        return np.ndarray(extent[::-1], np.uint8, data, 0, (self.layer_pitch, self.pitch, 1))
+
+
+def copy_on(runtime: Runtime, stream: Stream, to: Box, source: Box, extent: Extent) -> Copy | None:
+    """As in HIP, a copy to or from pageable memory is over when the call returns."""
+    work = copy_work(runtime, to, source, extent)
+    if stream.capture or not all(extent) or not (_is_pageable(runtime, to) or _is_pageable(runtime, source)):
+        runtime.streams.submit(stream, work)
+        return None
+    runtime.wait(runtime.streams.pending(stream))
+    if to.is_dense(extent) and source.is_dense(extent):
+        return Copy(to.address, source.address, to.span(extent))
+    work.run()
+    return None
+
+
+def copy_work(runtime: Runtime, to: Box, source: Box, extent: Extent) -> Work:
+    if not all(extent):
+        return Work(NodeType.COPY)
+    to_view, source_view = _view(runtime, to, extent), _view(runtime, source, extent)
+
+    def copy() -> None:
+        data = runtime.program.read_array(source.address, source.span(extent)) if source_view is None else source_view
+        _store(runtime, to, to_view, extent, source.rows(data, extent))
+
+    return _work(runtime, NodeType.COPY, copy)
+
+
+def fill_work(runtime: Runtime, to: Box, extent: Extent, value: int, size: int) -> Work:
+    """`size` is the bytes in one value."""
+    if not all(extent):
+        return Work(NodeType.FILL)
+    view = _view(runtime, to, extent)
+    require(size in (1, 2, 4) and not _is_pageable(runtime, to))
+    element = np.array(value % (1 << 8 * size), f"u{size}")
+
+    def fill() -> None:
+        if view is None:
+            shape = (extent.depth, extent.height, extent.width // size)
+            _store(runtime, to, None, extent, np.full(shape, element).view(np.uint8))
+        else:
+            values: NDArray[Any] = to.rows(view, extent).view(element.dtype)
+            values[...] = element
+
+    return _work(runtime, NodeType.FILL, fill)
+
+
+def _work(runtime: Runtime, kind: NodeType, job: Callable[[], None]) -> Work:
+    def run() -> None:
+        try:
+            job()
+        except HipError:
+            runtime.fail(Status.IllegalAddress, "a queued copy or fill reaches host memory that has been freed")
+
+    return Work(kind, run)
+
+
+def _is_pageable(runtime: Runtime, box: Box) -> bool:
+    return not (runtime.heap.block_at(box.address) or runtime.registered.range_at(box.address))
+
+
+def _view(runtime: Runtime, box: Box, extent: Extent) -> Bytes | None:
+    """None for the program's own memory, of which both ends must exist."""
+    span = box.span(extent)
+    require(span < _LARGEST_SPAN)
+    view = runtime.heap.view(box.address, span)
+    if view is None:
+        require(runtime.program.peek(box.address, 1) and runtime.program.peek(box.address + span - 1, 1))
+    return view
+
+
+def _store(runtime: Runtime, to: Box, view: Bytes | None, extent: Extent, rows: Bytes) -> None:
+    if view is not None:
+        np.copyto(to.rows(view, extent), rows)
+    elif to.is_dense(extent):
+        runtime.program.write(to.address, rows.ravel().data)
+    else:
+        for z, layer in enumerate(rows):
+            for y, row in enumerate(layer):
+                runtime.program.write(to.address + z * to.layer_pitch + y * to.pitch, row.data)

@@ -1,0 +1,97 @@
+__global__ void load_at(int *data, long index) { data[0] = data[index]; }
+__global__ void insist(int value) { assert(value == 42); }
+
+SCENARIO(bad_handles_and_pointers) {
+  int *data = zeros(4), on_the_stack;
+  FAILS(hipErrorInvalidValue, hipFree(data + 1));
+  FAILS(hipErrorInvalidValue, hipFree(&on_the_stack));
+  OK(hipFree(nullptr));
+  OK(hipFree(data));
+  zeros(4);
+  FAILS(hipErrorInvalidValue, hipFree(data));
+  FAILS(hipErrorInvalidValue, hipMemcpy(&on_the_stack, data, 4, hipMemcpyDeviceToHost));
+  for (size_t size : {size_t(1) << 44, ~size_t(0)}) {
+    FAILS(hipErrorOutOfMemory, hipMalloc(&data, size));
+    FAILS(hipErrorOutOfMemory, hipHostMalloc(&data, size));
+    EXPECT(!data);
+  }
+  FAILS(hipErrorInvalidValue, hipMalloc((void **)nullptr, 4));
+  FAILS(hipErrorInvalidValue, hipGetDeviceCount((int *)-8));
+  hipStream_t stream = new_stream();
+  FAILS(hipErrorInvalidHandle, hipEventQuery((hipEvent_t)stream));
+  OK(hipStreamDestroy(stream));
+  FAILS(hipErrorInvalidHandle, hipStreamDestroy(stream));
+  FAILS(hipErrorInvalidHandle, hipStreamDestroy(nullptr));
+  FAILS(hipErrorInvalidHandle, hipStreamSynchronize((hipStream_t)&on_the_stack));
+  FAILS(hipErrorInvalidHandle, hipEventRecord(nullptr, nullptr));
+  FAILS(hipErrorInvalidHandle, hipModuleUnload((hipModule_t)0x1234));
+  FAILS(hipErrorInvalidValue, hipGraphLaunch(nullptr, nullptr));
+}
+
+SCENARIO(reading_to_the_end_of_the_page) {
+  load_at<<<1, 1>>>(zeros(10), 1023);
+  OK(hipDeviceSynchronize());
+}
+
+SCENARIO(fault) {
+  int *data = zeros(10), count;
+  store_at<<<1, 1>>>(data, 1024);
+  FAILS(hipErrorIllegalAddress, hipDeviceSynchronize());
+  FAILS(hipErrorIllegalAddress, hipGetLastError());
+  FAILS(hipErrorIllegalAddress, hipGetLastError());
+  FAILS(hipErrorIllegalAddress, hipMalloc(&data, 4));
+  OK(hipGetDeviceCount(&count));
+  OK(hipDeviceReset());
+  (void)hipGetLastError();
+  OK(hipGetLastError());
+  FAILS(hipErrorInvalidValue, hipFree(data));
+  scenario_arguments();
+  printf("recovered\n");
+}
+
+SCENARIO(use_after_free) {
+  int *data = zeros(10), result;
+  OK(hipFree(data));
+  int *other = zeros(10);
+  store_at<<<1, 1>>>(data, 0);
+  FAILS(hipErrorIllegalAddress, hipMemcpy(&result, other, 4, hipMemcpyDeviceToHost));
+}
+
+SCENARIO(unnoticed_fault) { store_at<<<1, 1>>>(nullptr, 0); }
+
+SCENARIO(failed_assertion) {
+  insist<<<1, 1>>>(42);
+  OK(hipDeviceSynchronize());
+  insist<<<1, 1>>>(41);
+  FAILS(hipErrorAssert, hipDeviceSynchronize());
+}
+
+SCENARIO(unsupported) {
+  hipIpcMemHandle_t handle;
+  for (int each = 0; each < 2; each++) FAILS(hipErrorNotSupported, hipIpcGetMemHandle(&handle, zeros(1)));
+  FAILS(hipErrorNotSupported, hipGetLastError());
+}
+
+SCENARIO(bad_module) {
+  hipModule_t module;
+  FAILS(hipErrorInvalidImage, hipModuleLoadData(&module, "this is no code object"));
+  FAILS(hipErrorInvalidValue, hipModuleLoadData(&module, nullptr));
+}
+
+SCENARIO(wrong_target) {
+  store_at<<<1, 1>>>(zeros(1), 0);
+  FAILS(hipErrorNoBinaryForGpu, hipGetLastError());
+}
+
+SCENARIO(exit_with_5) { exit(5); }
+
+// Says when its kernel is running, and then waits for that kernel for ever.
+SCENARIO(hang) {
+  int *flags = zeros(2);
+  append_digit<<<1, 1>>>(flags, 0);
+  OK(hipDeviceSynchronize());
+  await_flag<<<1, 1>>>(flags, flags + 1);
+  printf("%d\n", getpid());
+  fflush(stdout);
+  FAILS(hipErrorIllegalAddress, hipDeviceSynchronize());
+}
