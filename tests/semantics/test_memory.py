@@ -47,7 +47,7 @@ _TESTED_ELSEWHERE = (
     r"cluster_load_b\d+|ds_atomic_.*barrier_arrive.*",  # test_tensors
     r"ds_(b?permute|swizzle).*",  # test_crosslane
     r"s_mem(real)?time",  # test_scalar_state
-    r"ds_gws_barrier",  # the cooperative launch in tests/hip
+    r"ds_gws_barrier",  # test_grid_barrier
 )
 _CANNOT_RUN = (
     r"ds_(ordered_count|.*_gs_reg_rtn|bvh_stack_.*)|global_atomic_ordered_add_b64",  # graphics and ray tracing
