@@ -6,7 +6,7 @@ import warnings
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import costs, library, throughput, triton_speed
+from benchmarks import costs, library, static_checks, throughput, triton_speed
 
 SECTIONS = {
     "throughput": throughput.against_numpy,
@@ -15,6 +15,7 @@ SECTIONS = {
     "latency": costs.latency,
     "memory": costs.memory,
     "library": library.listing,
+    "static": static_checks.rate,
 }
 
 

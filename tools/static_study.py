@@ -1,7 +1,7 @@
 """Measure the static checks on real compilers' output.
 
-python -m tools.static_study alarms LIBRARY    findings on a seeded sample of kernels; there should be none
-python -m tools.static_study mutants LIBRARY   weaken each wait and nop in a smaller sample, one at a time
+python -m tools.static_study alarms [LIBRARY]    findings on every kernel; there should be none
+python -m tools.static_study mutants [LIBRARY]   weaken each wait and nop in a seeded sample, one at a time
 """
 
 import argparse
@@ -12,6 +12,7 @@ import time
 from collections import Counter
 
 import wavetank as wt
+from tools.corpus import corpus_library
 from tools.wait_mutants import UNEXPLAINED, is_nop, mutants
 from wavetank.api.kernel import origin
 from wavetank.api.static import check_kernel, static_log
@@ -24,7 +25,7 @@ _LARGEST_MUTATED = 8192
 _MUTANTS_EACH = 10
 
 
-def sample(library: str, target: str, count: int, largest: int) -> list[wt.Kernel]:
+def sample(library: str, target: str, count: int, largest: int = 1 << 32) -> list[wt.Kernel]:
     kernels = [
         each for each in wt.load(library, target).kernels.values() if _SMALLEST <= origin(each)[1].code_size <= largest
     ]
@@ -64,15 +65,20 @@ def mutation_study(kernels: list[wt.Kernel], most_each: int) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("study", choices=("alarms", "mutants"))
-    parser.add_argument("library")
+    parser.add_argument("library", nargs="?", help="the JAX plugin for ROCm by default")
     parser.add_argument("--target", action="append", help="all seven by default")
-    parser.add_argument("--kernels", type=int, help="for each target: 2,000 for alarms and 100 for mutants by default")
+    parser.add_argument("--kernels", type=int, help="how many to sample for each target; for mutants, 100 by default")
     arguments = parser.parse_args()
     is_mutating, passed = arguments.study == "mutants", True
     for target in arguments.target or MAIN_TARGETS:
         print(f"\n{target}", flush=True)
-        count = arguments.kernels or (100 if is_mutating else 2000)
-        kernels = sample(arguments.library, target, count, _LARGEST_MUTATED if is_mutating else 1 << 32)
+        library = arguments.library or str(corpus_library())
+        if is_mutating:
+            kernels = sample(library, target, arguments.kernels or 100, _LARGEST_MUTATED)
+        elif arguments.kernels:
+            kernels = sample(library, target, arguments.kernels)
+        else:
+            kernels = list(wt.load(library, target).kernels.values())
         gc.freeze()
         passed &= mutation_study(kernels, _MUTANTS_EACH) if is_mutating else alarms(kernels)
     raise SystemExit(not passed)

@@ -13,6 +13,7 @@ from wavetank.asm.hazards import Basis, find_hazards
 from wavetank.checks.static.waits import missing_waits
 from wavetank.isa import Instruction
 from wavetank.isa.masks import whole
+from wavetank.target import Feature
 
 FOUND, FOUND_IF_STRICT, UNEXPLAINED = "found", "found if strict", "unexplained"
 
@@ -75,9 +76,13 @@ def _why_nop_survives(graph: Graph, block: Block, position: int) -> str:
     victim, following = block.instructions[position], _following(block, position)
     before = _preceding(block, position)
     if victim.mnemonic == "s_wait_xcnt":
-        return "LLVM carries translations past branches and waits that end them"
+        return "an s_wait_xcnt that follows a branch or a wait which already ends translations"
     if victim.mnemonic == "s_wait_alu":
-        return "LLVM assumes SGPR reads that no path has, or a later wait covers it"
+        if graph.target.has(Feature.STALE_SGPRS):
+            return "an s_wait_alu for SGPRs that no path has read, or that a later wait covers"
+        return "an s_wait_alu in expert mode, that only LLVM's stricter ordering needs"
+    if following and following.mnemonic == "global_prefetch_b8" and block in graph.entries:
+        return "LLVM's fixed opening for every kernel"
     if following is None and block.instructions[-1].end % 32 == 0:
         return "padding that aligns a loop"
     if following and following.mnemonic == "s_sendmsg":
@@ -124,6 +129,8 @@ def _why_wait_survives(graph: Graph, block: Block, position: int) -> str:
         return "one load overwrites another's destination, and they return in order"
     if used and any(whole(step.writes) & ~step.writes & (used.reads | used.writes) for step in ended):
         return "only the other half of the register is in flight"
+    if all(value == counter.largest - 1 for counter, value in waits.items()):
+        return "the counter saturates, which LLVM does not rely on"
     if following is None or flow_of(following) is not Flow.NEXT:
         return "LLVM waits ahead of a loop"
     if any(step.operation and step.operation.access & Access.WRITES_LDS for step in ended):

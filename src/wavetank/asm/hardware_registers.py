@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from wavetank.isa import Instruction
 
-MODE, STATUS, STATE_PRIV = 1, 2, 4
+MODE, STATUS, STATE_PRIV, SCHED_MODE = 1, 2, 4, 26
 
 
 class HardwareField(NamedTuple):

@@ -6,13 +6,14 @@ from typing import Any
 from wavetank.asm.dataflow import solve
 from wavetank.asm.graph import Block, Graph
 from wavetank.asm.hazards.distances import distance_trackers
+from wavetank.asm.hazards.expert_mode import ExpertMode, sets_expert_mode
 from wavetank.asm.hazards.partial_forwarding import PartialForwarding
 from wavetank.asm.hazards.replay import Clauses, Translations
 from wavetank.asm.hazards.rule import Basis, Hazard
 from wavetank.asm.hazards.scalar_reads import MaskReads, ScalarReads
 from wavetank.asm.hazards.trackers import State, Step, Tracker
 from wavetank.asm.hazards.views import view_of
-from wavetank.target import Feature, Target
+from wavetank.target import Feature
 
 __all__ = ["Basis", "Hazard", "find_hazards"]
 
@@ -24,17 +25,20 @@ def find_hazards(graph: Graph, bases: Collection[Basis] = (Basis.REQUIRED,)) -> 
         block: [Step(each, view_of(each, target, wave_size), place) for place, each in enumerate(block.instructions)]
         for block in graph.blocks
     }
-    trackers = _trackers(target, wave_size, frozenset(bases))
+    trackers = _trackers(graph, frozenset(bases))
     return [hazard for tracker in trackers for hazard in _follow(tracker, graph, steps)]
 
 
-def _trackers(target: Target, wave_size: int, bases: frozenset[Basis]) -> Iterator[Tracker[Any]]:
+def _trackers(graph: Graph, bases: frozenset[Basis]) -> Iterator[Tracker[Any]]:
+    target, wave_size = graph.target, graph.wave_size
     yield from distance_trackers(target, bases)
     if Basis.REQUIRED in bases:
         if target.generation == 11 and wave_size == 64:
             yield from (MaskReads(), PartialForwarding())
         if target.has(Feature.STALE_SGPRS):
             yield ScalarReads(wave_size)
+        if target.generation >= 12 and any(map(sets_expert_mode, graph.instructions())):
+            yield ExpertMode()
     if Basis.REPLAY in bases:
         if target.generation == 9:
             yield Clauses()

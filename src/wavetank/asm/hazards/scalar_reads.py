@@ -101,8 +101,10 @@ class MaskReads(_StaleScalars):
                 writes = self._check(writes, step, report) if writes else writes
                 if view.kinds & _VECTOR and _reads_scalars(view):
                     watched = (VCC_MASK if view.kinds & _DIV_FMAS else view.lane_mask()) & _AFFECTED
-                elif view.kinds & _SALU and view.writes & watched:
+                    continue
+                if view.kinds & _SALU and view.writes & watched:
                     writes |= {_Write(step, view.writes & watched, "sa_sdst")}
+            watched &= ~view.writes
         return _State(watched, writes)
 
 

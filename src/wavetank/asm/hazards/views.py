@@ -113,8 +113,10 @@ def _shifts_result(instruction: Instruction) -> bool:
     modifiers = instruction.modifiers
     if "sdwa" in modifiers:
         return instruction.encoding is not Encoding.VOPC and modifiers.get("dst_sel") != _SDWA_WHOLE
-    if instruction.encoding is not Encoding.VOP3 or "op_sel" not in modifiers:
+    if instruction.encoding is not Encoding.VOP3:
         return False
+    if "op_sel" not in modifiers:
+        return any(operand.high for operand in instruction.destinations)
     picks_byte = re.match(r"v_cvt_(scalef32_)?sr_(fp|bf)8", instruction.mnemonic)
     return bool(modifiers["op_sel"] & (_DESTINATION_SELECT | (_BYTE_SELECT if picks_byte else 0)))
 
@@ -134,7 +136,8 @@ def view_of(instruction: Instruction, target: Target, wave_size: int) -> View:
     if modifiers:
         kinds |= Is.DPP.value if "dpp" in modifiers else 0
         kinds |= Is.NEEDS_M0_EARLY.value if "lds" in modifiers or "gds" in modifiers else 0
-        kinds |= Is.SHIFTS_RESULT.value if _shifts_result(instruction) else 0
+    if _shifts_result(instruction):
+        kinds |= Is.SHIFTS_RESULT.value
     if target.has(Feature.TRUE16):
         reads, writes, keeps = whole(reads), whole(writes), whole(keeps)
     named = reads & VECTORS

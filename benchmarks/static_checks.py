@@ -1,0 +1,28 @@
+"""How fast kernels are checked without a launch."""
+
+import gc
+import time
+
+from benchmarks.timing import TARGETS, verdict
+from tools.corpus import corpus_library
+from tools.static_study import sample
+from wavetank.api.kernel import origin
+from wavetank.api.static import check_kernel, static_log
+
+_LEAST_RATE = 20_000
+_KERNELS = 100
+
+
+def rate() -> None:
+    """Static checks of a real library's kernels, from their bytes, in CPU time"""
+    for target in (*TARGETS, "gfx1250"):
+        kernels, log = sample(str(corpus_library()), target, _KERNELS), static_log(True, None, None)
+        gc.freeze()  # as the command does
+        started = time.process_time()
+        instructions = sum(check_kernel(*origin(kernel), log) for kernel in kernels)
+        speed = instructions / (time.process_time() - started)
+        gc.unfreeze()
+        if log.findings():
+            raise SystemExit(f"there are findings for {target}:\n{log.findings()}")
+        bound = verdict(speed >= _LEAST_RATE, f"at least {_LEAST_RATE:,}")
+        print(f"  {target:<8}{instructions:9,} instructions, {speed:7,.0f} a second {bound}")

@@ -1,0 +1,51 @@
+"""wavetank check"""
+
+import pytest
+from asm.building import kernel_text
+from cli.commands import EXAMPLES, wavetank
+
+HASTY = "global_load_dword v1, v0, s[0:1] | v_mov_b32 v2, v1 | v_mov_b32_dpp v3, v2 row_shr:1 | s_endpgm"
+
+
+@pytest.fixture
+def library(tmp_path):
+    bodies = {"hasty": HASTY, "clean": "s_endpgm", "lost": "s_setpc_b64 s[0:1]"}
+    path = tmp_path / "library.s"
+    path.write_text("".join(kernel_text(name, body, "gfx942") for name, body in bodies.items()))
+    return f"check {path} --target gfx942"
+
+
+def test_a_clean_file():
+    done = wavetank(f"check {EXAMPLES / 'vadd.hip'} --target gfx1201")
+    assert done.output.startswith("gfx1201: 1 kernel, ") and done.output.endswith(" instructions, no findings\n")
+    assert done.errors == ""
+
+
+def test_findings_are_listed_by_kernel(library):
+    output = wavetank(library, status=1).output
+    assert "in hasty:\n\nmissing-wait: v1 is read while a load into it may be in flight\n" in output
+    assert "in lost:\n\nnot-analysed: " in output
+    assert output.endswith("3 kernels, 6 instructions, 3 findings: 1 missing-wait, 1 hazard, 1 not-analysed\n")
+    wavetank(f"{library} clean")
+
+
+def test_json_keeps_true_totals_when_capped(library):
+    document = wavetank(f"{library} --json --limit 1", status=1).json
+    (finding,) = document["findings"]
+    assert (document["kernels"], document["total"], finding["kernel"]) == (3, 3, "hasty")
+    assert finding["fix"] == f"s_waitcnt vmcnt(0) before {finding['address']:#x}"
+
+
+def test_unfollowed_code_is_never_clean_unless_suppressed(library, tmp_path):
+    assert wavetank(f"{library} --checks descriptor --json", status=1).json["totals"] == {"not-analysed": 1}
+    (tmp_path / "known").write_text("not-analysed lost\nhazard * v_mov_b32_dpp\n")
+    done = wavetank(f"{library} --checks hazard,descriptor --suppressions {tmp_path / 'known'}")
+    assert done.output.endswith("no findings; 2 suppressed\n")
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [("--checks races", "not a kind"), ("--suppressions absent", "cannot read"), ("nobody", "no kernel called")],
+)
+def test_bad_input(library, extra, message):
+    assert message in wavetank(f"{library} {extra}", status=2).errors
