@@ -4,3 +4,5 @@ import os
 from pathlib import Path
 
 os.environ["WAVETANK_CACHE"] = str(Path(__file__).resolve().parents[1] / "build" / "test-cache")
+
+pytest_plugins = ["semantics.executions"]

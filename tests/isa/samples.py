@@ -91,7 +91,7 @@ class Sampler:
     def _operand_code(self, layout, row, spec):
         field, chance = layout.fields[spec.field], self.random.random
         if spec.field == "simm16":
-            return self.random.getrandbits(self.random.choice((4, 7, 10, 16)))
+            return 0xFFFF if chance() < 0.05 else self.random.getrandbits(self.random.choice((4, 7, 10, 16)))
         may_be_vector = field.width == 9 and "scalar" not in spec.traits
         is_scale = spec.role in ("src3", "src4")  # LLVM reads these only as VGPRs
         is_accumulator = layout.table.startswith("mfma") and spec.role == "src2"

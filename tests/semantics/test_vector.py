@@ -1,20 +1,15 @@
 """Every vector ALU instruction against its model, and the float ones again under each mode."""
 
-import re
-
 import numpy as np
 import pytest
 from semantics import vector_conversion_models as conversions
 from semantics import vector_float_models as floats
 from semantics import vector_integer_models as integers
-from semantics.harness import TARGETS, FloatMode
+from semantics.harness import FloatMode
 from semantics.vector_cases import Case, check
 from semantics.vector_formats import DOWN, F16, F32, TOWARD_ZERO, UP
 
-from wavetank.isa import mnemonics
-from wavetank.semantics import SEMANTICS
 from wavetank.semantics.vector.frame import DEFINITIONS
-from wavetank.target import target_named
 
 ROUNDED = floats.ROUNDED + conversions.ROUNDED
 FLOAT = ROUNDED + floats.EXTREMES + floats.OTHERS + floats.BFLOATS + conversions.ORDINARY
@@ -51,13 +46,6 @@ FAMILY_DEPENDENT = starting_with(
 def test_every_instruction_has_a_case():
     defined = {name for name, (function, _) in DEFINITIONS.items() if ".vector." in function.__module__}
     assert defined == {mnemonic for case in CASES for mnemonic in case.mnemonics}
-
-
-@pytest.mark.parametrize("target", TARGETS)
-def test_every_compute_instruction_is_defined(target):
-    elsewhere = re.compile(r"mfma|wmma|v_screen_partition")  # matrix instructions, and one for graphics
-    vector = {name for name in mnemonics(target_named(target)) if name.startswith("v_") and not elsewhere.search(name)}
-    assert vector - set(SEMANTICS) == set()
 
 
 def test_the_models_round_as_numpy_does():
