@@ -16,7 +16,6 @@ _OUT_OF_SCOPE = {
 }
 _LEFT = {
     "Only for a trap handler, and none is run": r"s_rfe_|tensor_(save|stop)",
-    "Branches through a stack in registers": r"s_cbranch_(g_fork|i_fork|join)",
     "Loops over half a wave, which the RDNA3 manual does not describe": r"s_subvector_loop",
     "Needs a wave that was launched with dynamic VGPRs": r"s_alloc_vgpr",
     "Global wave sync": r"ds_gws_",

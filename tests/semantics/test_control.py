@@ -103,6 +103,26 @@ def test_relative_jumps_count_from_the_next_instruction():
         assert result["s0"][0] == 7, snippet
 
 
+@pytest.mark.parametrize("fork", ["s_cbranch_i_fork vcc, 2f", "s_cbranch_g_fork vcc, s[40:41]"])
+def test_a_fork_runs_both_paths_with_the_smaller_first(fork):
+    snippet = f"""
+        s_getpc_b64 s[40:41]
+    1:  s_add_u32 s40, s40, 2f - 1b
+        s_addc_u32 s41, s41, 0
+        s_getreg_b32 s42, hwreg(HW_REG_MODE, 29, 3)
+        {fork}
+        v_mov_b32 v0, 1
+        s_lshl4_add_u32 s43, s43, 1
+        s_branch 3f
+    2:  v_mov_b32 v0, 2
+        s_lshl4_add_u32 s43, s43, 2
+    3:  s_cbranch_join s42"""
+    masks = [0, 2**64 - 1, 0x0F, 2**64 - 2**8, 2**32 - 1]
+    (result,) = run("gfx942", [snippet], {"vcc": np.array(masks, np.uint64), "s43": 0}, ["v0", "s43"])
+    assert result["s43"].tolist() == [0x1, 0x2, 0x21, 0x12, 0x21]
+    assert result["v0"].tolist() == [[1 + (mask >> lane & 1) for lane in range(64)] for mask in masks]
+
+
 @pytest.mark.parametrize("address", ["0", "-4", "s[0:1]"])
 def test_a_jump_to_nowhere_is_a_fault(address):
     snippet = f"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, 0x1000000\ns_mov_b64 s[2:3], {address}\ns_setpc_b64 s[2:3]"

@@ -141,8 +141,8 @@ class Tracer(Registers):
         self._exit_values = [address, mode]
         self._exit = lambda: control.find_and_enter_block(self.code, self.state, address, mode)
 
-    def jump(self, address: U64) -> None:
-        self._go_to(address, U64(self.mode.bits))
+    def jump(self, address: U64, mode: U64 | None = None) -> None:
+        self._go_to(address, U64(self.mode.bits) if mode is None else mode)
 
     def set_mode(self, bits: U64) -> None:
         self._go_to(self.next_address, bits)

@@ -124,7 +124,7 @@ class Tracker(Rehearsal):
     def branch(self, condition: Bool) -> None:
         self._report_if(self._shadows.undefined(condition), Use.BRANCH)
 
-    def jump(self, address: U64) -> None:
+    def jump(self, address: U64, mode: U64 | None = None) -> None:
         self._report_if(self._shadows.undefined(address), Use.BRANCH)
 
     # Memory

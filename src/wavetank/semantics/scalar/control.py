@@ -1,12 +1,13 @@
 """Branches, calls and the ways in which a wave stops; and the waits and hints, which do nothing here."""
 
-from wavetank.isa import Instruction
-from wavetank.semantics.operands import VCC, read, write
+from wavetank.isa import File, Instruction, Operand
+from wavetank.semantics.operands import EXEC, VCC, read, write
 from wavetank.semantics.registry import no_effect, procedure
-from wavetank.semantics.values import I64, U32, U64, UNSIGNED, Bool
+from wavetank.semantics.values import I16, I64, U32, U64, UNSIGNED, Bool, select
 from wavetank.semantics.wave import Stop, Wave
 
 _DEBUG_TRAP = 3  # the runtime's handler returns from it when no debugger is attached
+_DEPTH_START, _DEPTHS = 29, 8  # of the stack of forks, in MODE
 
 no_effect(
     "s_waitcnt{,_depctr,_expcnt,_lgkmcnt,_vmcnt,_vscnt}",
@@ -62,6 +63,52 @@ def call_address(wave: Wave, instruction: Instruction) -> None:
 def call_label(wave: Wave, instruction: Instruction) -> None:
     get_program_counter(wave, instruction)
     wave.branch(Bool(True))
+
+
+def _depth(wave: Wave) -> int:
+    return wave.mode.bits >> _DEPTH_START & _DEPTHS - 1
+
+
+def _stacked(depth: int) -> tuple[Operand, Operand]:
+    """The registers that hold a waiting path's lanes and its address."""
+    first = 4 * (depth % _DEPTHS)
+    return Operand("lanes", File.SCALAR, first, 2), Operand("address", File.SCALAR, first + 2, 2)
+
+
+def _mode_at(wave: Wave, depth: int) -> U64:
+    return U64(wave.mode.bits & ~(_DEPTHS - 1 << _DEPTH_START) | depth % _DEPTHS << _DEPTH_START)
+
+
+@procedure("s_cbranch_{g,i}_fork", ends_block=True)
+def fork(wave: Wave, instruction: Instruction) -> None:
+    """Where lanes disagree, the fewer go first, and the others wait on the stack."""
+    mask, where = instruction.sources
+    following = wave.next_address
+    if where.file is File.IMMEDIATE:
+        label = following + (read(wave, where, I16).to(I64) << 2).view(U64)
+    else:
+        label = read(wave, where, U64)
+    active = read(wave, EXEC, U64)
+    taking = active & read(wave, mask, U64)
+    staying = active ^ taking
+    splits = (taking != 0) & (staying != 0)
+    takes = select(splits, taking.count_ones() <= staying.count_ones(), staying == 0)
+    waiting = select(takes, staying, taking), select(takes, following, label)
+    for operand, value in zip(_stacked(_depth(wave)), waiting, strict=True):
+        write(wave, operand, select(splits, value, read(wave, operand, U64)))
+    write(wave, EXEC, select(takes, taking, staying))
+    wave.jump(select(takes, label, following), select(splits, _mode_at(wave, _depth(wave) + 1), U64(wave.mode.bits)))
+
+
+@procedure("s_cbranch_join", ends_block=True)
+def join_paths(wave: Wave, instruction: Instruction) -> None:
+    """Run a waiting path, unless the stack is back at the given depth."""
+    done = read(wave, instruction.sources[0], U32) == _depth(wave)
+    lanes, address = (read(wave, operand, U64) for operand in _stacked(_depth(wave) - 1))
+    write(wave, EXEC, select(done, read(wave, EXEC, U64), lanes))
+    wave.jump(
+        select(done, wave.next_address, address), select(done, U64(wave.mode.bits), _mode_at(wave, _depth(wave) - 1))
+    )
 
 
 @procedure("s_endpgm{,_saved,_ordered_ps_done}", ends_block=True)
