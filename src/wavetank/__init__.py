@@ -1,6 +1,6 @@
 """Develop AMD GPU kernels with no AMD GPU."""
 
-from wavetank.api import Kernel, Module, Plugin, Run, address, compile, load
+from wavetank.api import Kernel, Module, Plugin, Run, address, compile, load, optimize
 from wavetank.errors import Error, InputError, KernelFault, UnsupportedError
 
 __all__ = [
@@ -15,4 +15,5 @@ __all__ = [
     "address",
     "compile",
     "load",
+    "optimize",
 ]

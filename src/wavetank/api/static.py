@@ -25,7 +25,7 @@ def static_log(
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """A graph is many objects and no garbage until the end, and searching it as it grows takes a third of the time."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -36,7 +36,7 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-@_collector_paused()
+@collector_paused()
 def check_kernel(code: CodeObject, kernel: KernelInfo, log: FindingLog, *, strict: bool = False) -> int:
     """Add a kernel's findings to the log, in address order. Returns how many instructions can be reached."""
     graph = kernel_graph(code, kernel)

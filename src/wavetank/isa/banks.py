@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from wavetank.isa.instruction import Encoding, File, Instruction, Operand
 
-_BANK_SIZE = 256
+BANK_SIZE = 256
 _SRC0, _SRC1, _SRC2, _DST = 0, 2, 4, 6  # where each operand's bank is in the byte that s_set_vgpr_msb takes
 # A matrix instruction's scales have no entry, because they are always in the first bank.
 _SLOT_BY_ROLE = {
@@ -32,7 +32,7 @@ def with_vgpr_banks(instruction: Instruction, msb_byte: int) -> Instruction:
         slot = _slot(instruction, operand.role) if operand.file is File.VECTOR else None
         if slot is None:
             return operand
-        return replace(operand, index=operand.index + _BANK_SIZE * (msb_byte >> slot & 3))
+        return replace(operand, index=operand.index + BANK_SIZE * (msb_byte >> slot & 3))
 
     return replace(
         instruction,
@@ -40,3 +40,18 @@ def with_vgpr_banks(instruction: Instruction, msb_byte: int) -> Instruction:
         sources=tuple(map(renumbered, instruction.sources)),
         dual=instruction.dual and with_vgpr_banks(instruction.dual, msb_byte),
     )
+
+
+def banks_needed(instruction: Instruction) -> tuple[int, int] | None:
+    """For full VGPR numbers: the byte to set, and which of its bits matter. None if no byte serves."""
+    value = fixed = 0
+    for half in filter(None, (instruction, instruction.dual)):
+        for operand in half.destinations + half.sources:
+            if operand.file is File.VECTOR:
+                bank = operand.index // BANK_SIZE
+                slot = None if half.mnemonic.startswith("v_wmma_ld_scale") else _slot(half, operand.role)
+                if bank if slot is None else (value ^ bank << slot) & fixed & 3 << slot:
+                    return None
+                if slot is not None:
+                    value, fixed = value | bank << slot, fixed | 3 << slot
+    return value, fixed

@@ -1,0 +1,131 @@
+"""What each piece of source means, by LLVM's own account: its listing has macros, symbols and conditions resolved."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from wavetank.asm.text import wide
+from wavetank.asm.text.source import LABELS, Piece, first_word
+from wavetank.binary.assembler import assemble
+from wavetank.binary.toolchain import bundled_tool, work_directory
+from wavetank.errors import InputError
+from wavetank.target import Feature, Target, target_named
+
+UNKNOWN = ".set .Lwavetank.unknown, 0"  # stands in for an instruction that the assembler does not know
+_MARKER = ".Lwavetank.piece"
+_COPY = "wavetank-input.s"
+_LISTING_FLAGS = ["-g0", "-w", *(f"-Xclangas={flag}" for flag in ("-filetype", "asm", "-show-encoding"))]
+_DIAGNOSTIC = re.compile(r"^(.+?):(\d+):(\d+): (error|note): (.*)\n(.*)", re.MULTILINE)
+_NOT_KNOWN = ("invalid instruction", "instruction not supported on this GPU")
+_MOST_ERRORS = 10
+
+
+@dataclass(frozen=True)
+class Setting:
+    """All that the meaning of a text depends on."""
+
+    target_id: str  # perhaps with settings, as in gfx90a:xnack-
+    wave_size: int
+    name: str = "<assembly>"
+    folder: Path | None = None  # where .include looks
+    allow_unknown: bool = False
+
+    @property
+    def target(self) -> Target:
+        return target_named(self.target_id)
+
+
+def error_at(name: str, line: int, column: int, message: str, text: str) -> InputError:
+    caret = re.sub(r"[^\t]", " ", text[: column - 1]) + "^"
+    return InputError(f"{name}:{line}:{column}: {message}\n{text}\n{caret}")
+
+
+def listings(pieces: Sequence[Piece], setting: Setting) -> dict[int, list[str]]:
+    """The lines that each piece gives, by its position. Those that a condition leaves out have no entry."""
+    unknown: set[str] = set()
+    while True:
+        lines, origins = _marked(pieces, unknown, setting)
+        try:
+            output = _run("\n".join(lines) + "\n", setting)
+        except InputError as error:
+            found = _unknown_mnemonics(str(error)) - unknown
+            if not (setting.allow_unknown and found):
+                raise _located(error, origins, pieces, setting) from None
+            unknown |= found
+        else:
+            parts = (part.partition(":") for part in output.split(f"\n{_MARKER}")[1:])
+            return {int(position): body.split("\n")[1:] for position, _, body in parts}
+
+
+def _run(text: str, setting: Setting) -> str:
+    flags = [*_LISTING_FLAGS, *([f"-I{setting.folder}"] if setting.folder else [])]
+    if setting.wave_size != setting.target.wave_sizes[0]:
+        flags.append(f"-mwavefrontsize{setting.wave_size}")
+    with work_directory() as directory:
+        source = text.encode(errors="replace")
+        output = assemble(source, directory / _COPY, bundled_tool("clang"), setting.target_id, flags)
+    return "\n" + output.decode(errors="replace")
+
+
+def _marked(pieces: Sequence[Piece], unknown: set[str], setting: Setting) -> tuple[list[str], list[int]]:
+    """The text to assemble, and the source line that each of its lines comes from."""
+    has_banks = setting.target.has(Feature.VGPR_BANKS)
+    lines: list[str] = []
+    origins: list[int] = []
+    for position, piece in enumerate(pieces):
+        if not piece.code or piece.code.isspace():
+            continue
+        lines.append(f"{_MARKER}{position}:")
+        origins.append(piece.line)
+        is_block = "\n" in piece.code  # whose comments are kept, since only the listing can show their tokens
+        for number, code in enumerate((piece.text if is_block else piece.code).split("\n"), piece.line):
+            made = _stand_ins(code, unknown, has_banks) if has_banks or unknown else (code,)
+            lines += made
+            origins += [number] * len(made)
+    return lines, origins
+
+
+def _stand_ins(code: str, unknown: set[str], has_banks: bool) -> list[str]:
+    word = first_word(code)
+    if word in unknown:
+        labels = LABELS.match(code)
+        return [(labels[0] if labels else "") + UNKNOWN]
+    is_vector = has_banks and word.startswith(("v_", "ds_", "global_", "buffer_", "flat_", "scratch_", "cluster_"))
+    return wide.probed(code) if is_vector else [code]
+
+
+def _unknown_mnemonics(report: str) -> set[str]:
+    return {first_word(match[6]) for match in _DIAGNOSTIC.finditer(report) if match[5].startswith(_NOT_KNOWN)} - {""}
+
+
+def _located(error: InputError, origins: list[int], pieces: Sequence[Piece], setting: Setting) -> InputError:
+    """The assembler's errors, at their places in the user's file."""
+    source = "\n".join(piece.text for piece in pieces).split("\n")
+
+    def reports() -> Iterator[str]:
+        for match in _DIAGNOSTIC.finditer(str(error)):
+            name, line, column, message, text = match[1], int(match[2]), int(match[3]), match[5], match[6]
+            if message.startswith(_NOT_KNOWN):
+                _, _, guess = message.partition(", ")
+                message = f"{setting.target.name} has no instruction {first_word(text)}" + f"; {guess}" * bool(guess)
+            if name == _COPY:
+                name, line = setting.name, origins[min(line, len(origins)) - 1]
+                text, column = source[line - 1], _true_column(text, column, source[line - 1])
+            elif name == "<instantiation>":
+                yield f"in a macro: {message}\n{text}"
+                continue
+            yield str(error_at(name, line, column, message, text))
+
+    found = list(reports())
+    more = ["... and more"] * (len(found) > _MOST_ERRORS)
+    return InputError("\n".join(found[:_MOST_ERRORS] + more) or f"{setting.name}: {error}")
+
+
+def _true_column(shown: str, column: int, text: str) -> int:
+    """Where probing rewrote the line's registers, the start of the operand that has the fault."""
+    if "%" not in shown or "%" in text:
+        return min(column, len(text) + 1)
+    operands = shown[: column - 1].count(",")
+    starts = [match.end() for match in re.finditer(r"^\s*\S+\s+|,\s*", text)]
+    return starts[min(operands, len(starts) - 1)] + 1 if starts else 1

@@ -1,0 +1,166 @@
+"""The text that passes work on."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import groupby
+
+from wavetank.asm.banks import resolve_banks
+from wavetank.asm.text import offsets, wide
+from wavetank.asm.text.flow import Code, code_of
+from wavetank.asm.text.listing import UNKNOWN, Setting, error_at
+from wavetank.asm.text.reading import read_statements
+from wavetank.asm.text.source import Piece, pieces
+from wavetank.asm.text.statement import Group, Kind, Statement, tokens_comment
+from wavetank.errors import InputError
+from wavetank.isa import branch_target
+from wavetank.isa.units import Unit, unit_of
+
+Changes = Mapping[Statement, Sequence[Statement | str]]  # what takes each one's place; a string is a new instruction
+
+_KERNEL = re.compile(r"^[ \t]*\.amdhsa_kernel[ \t]+(\S+)", re.MULTILINE)
+_FUNCTION = re.compile(r"^[ \t]*\.type[ \t]+([^\s,]+)[ \t]*,[ \t]*[@%]function", re.MULTILINE)
+_CLAUSE_UNITS = (Unit.GLOBAL, Unit.SCALAR_MEMORY, Unit.LDS)
+LONGEST_CLAUSE = 32  # the encoding allows 63, but generation 11 has faults with more than this
+
+
+class Program:
+    def __init__(self, statements: list[Statement], setting: Setting, waves: int | None) -> None:
+        self.setting, self.target, self.wave_size = setting, setting.target, setting.wave_size
+        self.waves = waves  # in a workgroup; None if there may be any number
+        self.remarks: list[str] = []
+        self.statements = offsets.label_branches(statements)
+        for each in self.instructions():
+            if not each.symbol and branch_target(each.instruction) is not None:
+                raise self.error(each, "this branch does not land on an instruction of the text; give it a label")
+        self.directives = "\n".join(each.text for each in statements if each.kind is Kind.DIRECTIVE)
+        self.kernels: list[str] = _KERNEL.findall(self.directives)
+        self.functions: list[str] = list(dict.fromkeys(self.kernels + _FUNCTION.findall(self.directives)))
+        # While this holds, the text names VGPRs by their full numbers and has no s_set_vgpr_msb.
+        self.is_wide = any(statement.wide_text for statement in statements)
+        self._first_distances = dict(offsets.distances_from_pc(statements))
+        self._made: dict[str, Statement] = {}
+        first = next((each for each in self.instructions() if not each.group), None)
+        self._indent = re.split(r"\S", first.text)[0] if first else "\t"
+        self._resolve_banks()
+
+    def instructions(self) -> Iterator[Statement]:
+        return (statement for statement in self.statements if statement.kind is Kind.INSTRUCTION)
+
+    @cached_property
+    def code(self) -> Code:
+        """The graph, until the next edit."""
+        return code_of(self.statements, self.functions, self.target, self.wave_size)
+
+    def remark(self, statement: Statement, message: str) -> None:
+        self.remarks.append(f"{self.setting.name}:{statement.line}: {message}")
+
+    def error(self, statement: Statement, message: str) -> InputError:
+        text = (statement.wide_text or statement.text).partition("\n")[0]
+        return error_at(self.setting.name, statement.line, len(text) - len(text.lstrip()) + 1, message, text)
+
+    def make(self, texts: Iterable[str]) -> list[Statement]:
+        """New instructions. Each call may run the assembler, so ask for many at once."""
+        texts = list(texts)
+        if missing := [text for text in dict.fromkeys(texts) if text not in self._made]:
+            made = read_statements(list(pieces("\n".join(self._indent + text for text in missing))), self.setting)
+            self._made.update(zip(missing, made, strict=True))
+        return [replace(self._made[text], line=0) for text in texts]
+
+    def edit(self, changes: Changes) -> None:
+        if not changes:
+            return
+        changes = self._with_clauses_mended(changes)
+        made = iter(self.make(new for each in self.statements for new in changes.get(each, ()) if isinstance(new, str)))
+        edited = (new for each in self.statements for new in changes.get(each, (each,)))
+        self.rearrange([next(made) if isinstance(new, str) else new for new in edited])
+
+    def insert(self, before: Mapping[Statement, Sequence[str]]) -> None:
+        self.edit({statement: [*texts, statement] for statement, texts in before.items() if texts})
+
+    def remove(self, statements: Iterable[Statement]) -> None:
+        self.edit(dict.fromkeys(statements, ()))
+
+    def rearrange(self, statements: list[Statement]) -> None:
+        self.statements = statements
+        vars(self).pop("code", None)
+
+    def _with_clauses_mended(self, changes: Changes) -> Changes:
+        """An s_clause counts the instructions after it, and they must all be of one kind."""
+        mended, code = dict(changes), list(self.instructions())
+        for position, marker in enumerate(code):
+            if marker.mnemonic != "s_clause" or marker in changes:
+                continue
+            members = code[position + 1 : position + 2 + (marker.instruction.sources[0].index & 63)]
+            if all(member not in changes for member in members):
+                continue
+            edited = [(member, new) for member in members for new in changes.get(member, (member,))]
+            lists: dict[Statement, list[Statement | str]] = {each: [] for each in (marker, *members)}
+            for is_memory, grouped in groupby(edited, key=lambda pair: _can_be_in_clause(pair[1])):
+                run = list(grouped)
+                if is_memory and len(run) > 1:
+                    lists[run[0][0]].append(f"s_clause {len(run) - 1:#x}")
+                for member, new in run:
+                    lists[member].append(new)
+            mended |= lists
+        return mended
+
+    def _resolve_banks(self) -> None:
+        settings = [each for each in self.instructions() if each.mnemonic == "s_set_vgpr_msb"]
+        if not any(each.instruction.sources[0].index & 0xFF for each in settings):
+            return
+        if self.is_wide:
+            raise self.error(settings[0], "a text that names VGPRs above v255 cannot also set the VGPR banks")
+        graph = self.code.graph
+        resolve_banks(graph)
+        for block, statements in self.code:
+            for statement, instruction in zip(statements, block.instructions, strict=True):
+                if graph.gaps and graph.gaps[0].instruction is instruction:
+                    raise self.error(statement, graph.gaps[0].reason)
+                statement.instruction = instruction
+
+    def printed(self) -> list[Statement]:
+        """The statements, with the offsets in them brought up to date."""
+        return offsets.corrected(self.statements, self._first_distances)
+
+    def text_of(self, statement: Statement) -> str:
+        if not self.is_wide or statement.kind is not Kind.INSTRUCTION:
+            return statement.text
+        raised = "" if statement.wide_text else wide.raised(statement.spelling, statement.instruction)
+        return (
+            statement.wide_text
+            or (raised and self._indent + raised + tokens_comment(statement.tokens))
+            or statement.text
+        )
+
+    def text(self) -> str:
+        runs = [(group, list(run)) for group, run in groupby(self.printed(), key=lambda statement: statement.group)]
+        opened = {group for group, run in runs if group and (run != group.members or self._changes_spelling(run))}
+        if opened and "\\@" in self.directives:
+            # Macros number their labels by counting calls, and there are now fewer.
+            opened |= {group for group, run in runs if group and any(each.kind is Kind.LABEL for each in run)}
+        lines: list[str] = []
+        for group, run in runs:
+            if group and group not in opened:
+                lines.append(group.text)
+            else:
+                self._check_can_open(group, run)
+                lines += map(self.text_of, run)
+        return "".join(f"{line}\n" for line in lines)
+
+    def _changes_spelling(self, run: list[Statement]) -> bool:
+        return any(bool(each.wide_text) != (self.is_wide and self.text_of(each) != each.text) for each in run)
+
+    def _check_can_open(self, group: Group | None, run: list[Statement]) -> None:
+        if group and (group.text.lstrip().startswith(".include") or any(UNKNOWN in each.text for each in run)):
+            message = "a pass must edit the code that this stands for; write that code out in its place"
+            raise error_at(self.setting.name, run[0].line, 1, message, group.text.partition("\n")[0])
+
+
+def _can_be_in_clause(new: Statement | str) -> bool:
+    return isinstance(new, Statement) and unit_of(new.instruction) in _CLAUSE_UNITS
+
+
+def read_program(source: Sequence[Piece], setting: Setting, waves: int | None) -> Program:
+    return Program(read_statements(source, setting), setting, waves)

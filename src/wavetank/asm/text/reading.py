@@ -1,0 +1,122 @@
+"""Source text to statements."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from wavetank.asm.graph import Flow, flow_of
+from wavetank.asm.text import wide
+from wavetank.asm.text.listing import UNKNOWN, Setting, error_at, listings
+from wavetank.asm.text.source import LABELS, Piece, first_word
+from wavetank.asm.text.statement import NO_TOKENS, TOKENS_COMMENT, Group, Kind, Statement, Tokens, tokens_comment
+from wavetank.isa import Encoding, Instruction, decode
+from wavetank.isa.banks import BANK_SIZE
+from wavetank.target import Target
+
+_ENCODING = "; encoding: ["
+_FIXUP = re.compile(r";\s+fixup A - offset: \d+, value: (.*), kind: ")
+_TOKEN_LIST = re.compile(r"\s*\d{1,9}(\s*,\s*\d{1,9})*\s*", re.ASCII)
+_DATA = (".long", ".quad", ".short", ".byte")
+_SECTIONS = (".text", ".section", ".rodata", ".data", ".bss")
+_NOTES = ("", ".loc", ".file")
+
+
+@lru_cache(maxsize=1 << 16)
+def _decoded(encoding: str, target: Target, wave_size: int) -> Instruction:
+    """Bytes that wait on a fixup are listed as A."""
+    code = bytes(int(byte, 16) if byte.startswith("0x") else 0 for byte in encoding.split(","))
+    instruction = decode(code, 0, 0, target, wave_size)
+    return instruction if instruction.code == code else Instruction(0, code, ".long", Encoding.UNKNOWN)
+
+
+def read_statements(pieces: Sequence[Piece], setting: Setting) -> list[Statement]:
+    listed, reader = listings(pieces, setting), _Reader(setting)
+    return [each for position, piece in enumerate(pieces) for each in reader.read(piece, listed.get(position, ()))]
+
+
+class _Reader:
+    def __init__(self, setting: Setting) -> None:
+        self._name, self._target, self._wave_size = setting.name, setting.target, setting.wave_size
+        self._is_running = False  # control can arrive here, so data would be executed
+
+    def read(self, piece: Piece, listing: Sequence[str]) -> list[Statement]:
+        word = first_word(piece.code)
+        found = list(self._listed(piece, listing)) if listing else []
+        if all(statement.kind is Kind.DIRECTIVE for statement, _ in found):
+            is_note = word in _NOTES and not LABELS.match(piece.code)
+            return [Statement(Kind.NOTE if is_note else Kind.DIRECTIVE, piece.text, piece.line)]
+        last, numbers = found[-1]
+        is_plain = last.kind is Kind.INSTRUCTION and (last.is_opaque or last.spelling.startswith(word[:2]))
+        if len(found) == 1 and (is_plain or not word):
+            self._respell(last, piece.text, piece.code, numbers)
+            return [last]
+        labels = LABELS.match(piece.code)
+        if labels and is_plain and sum(statement.kind is not Kind.LABEL for statement, _ in found) == 1:
+            self._respell(last, "\t" + piece.text[labels.end() :], "\t" + piece.code[labels.end() :], numbers)
+            for (label, _), name in zip(found[:-1], labels[0].split(":"), strict=False):
+                label.text = f"{name.strip()}:"
+        group = Group(piece.text, [statement for statement, _ in found])
+        for statement in group.members:
+            statement.group = group
+        return group.members
+
+    @staticmethod
+    def _respell(statement: Statement, text: str, code: str, numbers: list[int]) -> None:
+        """Give it the user's own text, unless that is a macro call which hides the registers to rewrite."""
+        if not statement.wide_text:
+            statement.text = text
+        elif statement.spelling.startswith(first_word(code)):
+            statement.text, statement.wide_text = wide.lowered(text, code, numbers), text
+        else:
+            statement.wide_text = text
+
+    def _listed(self, piece: Piece, listing: Sequence[str]) -> Iterator[tuple[Statement, list[int]]]:
+        """Each statement in LLVM's spelling, with the VGPR numbers that were probed for it."""
+        numbers: list[int] = []
+        for position, line in enumerate(listing):
+            before, is_instruction, encoding = line.partition(_ENCODING)
+            if is_instruction:
+                fixup = _FIXUP.search(listing[position + 1]) if "A" in encoding else None
+                yield self._instruction(piece, before, encoding.partition("]")[0], fixup, numbers), numbers
+                numbers = []
+            elif not (line := line.strip()) or line.startswith((";", ".no_dead_strip")):
+                continue
+            elif line.startswith(f".set {wide.PROBE},"):
+                number = line.rpartition(" ")[2]
+                numbers.append(int(number) if number.isdecimal() else -1)
+            elif line == UNKNOWN or (self._is_running and line.startswith(_DATA)):
+                if line == UNKNOWN and "\n" not in piece.code:
+                    line = piece.text
+                yield Statement(Kind.INSTRUCTION, f"\t{line}", piece.line), []
+            elif LABELS.fullmatch(label := line.partition(";")[0].rstrip()):
+                yield Statement(Kind.LABEL, label, piece.line, spelling=label[:-1]), []
+            else:
+                self._is_running &= not line.startswith(_SECTIONS)
+                yield Statement(Kind.DIRECTIVE, f"\t{line}", piece.line), []
+
+    def _instruction(
+        self, piece: Piece, listed: str, encoding: str, fixup: re.Match[str] | None, numbers: list[int]
+    ) -> Statement:
+        instruction = _decoded(encoding, self._target, self._wave_size)
+        spelling = listed.partition(";")[0].strip()
+        tokens = self._tokens(listed, piece) or (NO_TOKENS if "\n" in piece.code else self._tokens(piece.text, piece))
+        comment = tokens_comment(tokens)
+        statement = Statement(Kind.INSTRUCTION, f"\t{spelling}{comment}", piece.line, instruction, spelling)
+        statement.symbol, statement.tokens = fixup[1] if fixup else "", tokens
+        if any(not 0 <= number < self._target.vgprs_per_wave for number in numbers):
+            message = f"a wave has {self._target.vgprs_per_wave:,} VGPRs"
+            raise error_at(self._name, piece.line, 1, message, piece.text.partition("\n")[0])
+        if max(numbers, default=0) >= BANK_SIZE:
+            statement.instruction = wide.widened(instruction, numbers)
+            statement.wide_text = f"\t{wide.raised(spelling, statement.instruction)}{comment}"
+        self._is_running = flow_of(instruction) not in (Flow.JUMP, Flow.END)
+        return statement
+
+    def _tokens(self, text: str, piece: Piece) -> Tokens:
+        match = TOKENS_COMMENT.search(text) if ";" in text or "//" in text else None
+        if match is None:
+            return NO_TOKENS
+        if not _TOKEN_LIST.fullmatch(match[1]):
+            message = "tokens are whole numbers with commas between them, as in `; tokens: 0,2`"
+            raise error_at(self._name, piece.line, match.start(1) + 1, message, text)
+        return frozenset(map(int, match[1].split(",")))
