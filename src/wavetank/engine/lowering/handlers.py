@@ -8,6 +8,8 @@ from wavetank.engine.lowering.forms import split_form, with_holes
 from wavetank.engine.lowering.tracer import NotFusable, Setting, Tracer
 from wavetank.engine.native.function import Function
 from wavetank.engine.native.host import host
+from wavetank.engine.native.linker import Routine
+from wavetank.engine.native.shortcuts import remembered_number, routine_address
 from wavetank.engine.native.structs import View
 from wavetank.engine.state import FOLLOWING_OFFSET, Record, WaveState, Worker
 from wavetank.errors import UnsupportedError
@@ -30,12 +32,15 @@ class Handlers:
         self._by_run: dict[Hashable, int] = {}
         self._runnable: dict[Hashable, bool] = {}
         self._fused_chunk = 2 * host().lanes
+        self._name = f"{setting} {sorted(feature.name for feature in setting.target.features)}"
 
     def single(self, instruction: Instruction) -> tuple[int, list[int]]:
         """The address of an instruction's handler, and the fields of its record."""
         key, fields = self.form(instruction)
         if key not in self._by_form:
-            self._by_form[key] = self._build([generalised(instruction)], fused=False)
+            self._by_form[key] = routine_address(
+                f"single {self._name} {key}", lambda: self._build([generalised(instruction)], fused=False)
+            )
         return self._by_form[key], fields
 
     def can_run(self, instruction: Instruction) -> bool:
@@ -50,6 +55,10 @@ class Handlers:
 
     def fusable_length(self, instructions: Sequence[Instruction]) -> int:
         """How many of the first instructions can share one pass over the lanes."""
+        request = f"fusable {self._name} {self._run_key(instructions[:_LONGEST_RUN])}"
+        return remembered_number(request, lambda: self._try_fusing(instructions))
+
+    def _try_fusing(self, instructions: Sequence[Instruction]) -> int:
         tracer = self._new_tracer(fused=True)
         for length, instruction in enumerate(instructions[:_LONGEST_RUN]):
             try:
@@ -63,10 +72,13 @@ class Handlers:
         return min(len(instructions), _LONGEST_RUN)
 
     def fused(self, run: Sequence[Instruction]) -> int:
-        key = tuple((instruction.code, *self.form(instruction)[1]) for instruction in run)
+        key = self._run_key(run)
         if key not in self._by_run:
-            self._by_run[key] = self._build(run, fused=True)
+            self._by_run[key] = routine_address(f"fused {self._name} {key}", lambda: self._build(run, fused=True))
         return self._by_run[key]
+
+    def _run_key(self, run: Sequence[Instruction]) -> Hashable:
+        return tuple((instruction.code, *self.form(instruction)[1]) for instruction in run)
 
     def form(self, instruction: Instruction) -> tuple[Hashable, list[int]]:
         key, fields = split_form(instruction, self.setting.wave_size)
@@ -77,7 +89,7 @@ class Handlers:
         code = Function(2, self.setting.wave_size)
         return Tracer(code, self.setting, all_active=False, fused=fused)
 
-    def _build(self, run: Sequence[Instruction], *, fused: bool) -> int:
+    def _build(self, run: Sequence[Instruction], *, fused: bool) -> Routine:
         chunk = self._fused_chunk if fused else 4 * host().lanes
         general = self._new_tracer(fused=fused)
         code = general.code
@@ -98,7 +110,7 @@ class Handlers:
                     special.trace(instruction)
                 special.finish(chunk)
         code.go_to(any_lanes)
-        return code.finish().address
+        return code.finish()
 
 
 def generalised(instruction: Instruction) -> Instruction:

@@ -20,11 +20,15 @@ _lock = threading.Lock()
 _loaded: dict[str, int] = {}
 
 
+def toolchain() -> str:
+    return f"{_RECIPE} {host()}"
+
+
 class Routine:
     """A function whose source defines it as OWN_NAME. Once loaded, it stays for the life of the process."""
 
     def __init__(self, source: str, callees: Sequence["Routine"]) -> None:
-        self.name = "w" + hashlib.sha256(f"{_RECIPE} {host()} {source}".encode()).hexdigest()[:40]
+        self.name = "w" + hashlib.sha256(f"{toolchain()} {source}".encode()).hexdigest()[:40]
         self.source = source.replace(OWN_NAME, "@" + self.name)
         self.callees = callees
 
@@ -42,9 +46,28 @@ class Routine:
             if code is None:
                 code = compile_object(self.source, host())
                 disk.write(self.name, code)
-            _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
-            _loaded[self.name] = _engine().get_function_address(self.name)
+            _link(self.name, code)
         return _loaded[self.name]
+
+    def load_order(self) -> list[str]:
+        """The names of the routines that it needs, and last its own."""
+        return [*dict.fromkeys(name for callee in self.callees for name in callee.load_order()), self.name]
+
+
+def load_cached(names: Sequence[str]) -> int | None:
+    """The address of the last of a load order, if the cache has them all."""
+    with _lock:
+        for name in names:
+            if name not in _loaded:
+                if (code := disk.read(name)) is None:
+                    return None
+                _link(name, code)
+        return _loaded[names[-1]]
+
+
+def _link(name: str, code: bytes) -> None:
+    _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
+    _loaded[name] = _engine().get_function_address(name)
 
 
 def compile_object(source: str, cpu: Host) -> bytes:

@@ -1,0 +1,43 @@
+"""Cached code is found without writing its source again, but only while wavetank's own source is unchanged."""
+
+import time
+
+import pytest
+
+from wavetank import sources
+from wavetank.engine.native import shortcuts
+from wavetank.engine.native.function import Function
+
+
+@pytest.fixture
+def generator(tmp_path, monkeypatch):
+    """A file that stands for the package's source, as it was when the process started."""
+    (tmp_path / "engine").mkdir()
+    monkeypatch.setenv("WAVETANK_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(sources, "__file__", str(tmp_path / "sources.py"))
+    monkeypatch.setattr(sources, "_STARTED", time.time() + 3600)
+    monkeypatch.setattr(shortcuts, "source_digest", sources.source_digest.__wrapped__)
+    (tmp_path / "engine" / "rule.py").write_text("1")
+    return tmp_path / "engine" / "rule.py"
+
+
+def address_of(request, result):
+    def build():
+        code = Function(1, for_python=True)
+        code.leave(result)
+        return code.finish()
+
+    return shortcuts.routine_address(request, build)
+
+
+def test_a_request_leads_to_the_same_code_until_the_source_changes(generator):
+    first = address_of("a", 1)
+    assert address_of("a", 2) == first != address_of("b", 2)
+    generator.write_text("2")
+    assert address_of("a", 2) == address_of("b", 2) != first
+
+
+def test_nothing_is_remembered_if_the_source_is_newer_than_the_process(generator, monkeypatch):
+    monkeypatch.setattr(sources, "_STARTED", 0)
+    assert address_of("a", 1) != address_of("a", 2)
+    assert [shortcuts.remembered_number("n", lambda n=n: n) for n in (3, 4)] == [3, 4]
