@@ -1,7 +1,7 @@
 """The pytest plugin. Every pytest run loads it, so Triton and torch are imported only when a test needs them."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from importlib.util import find_spec
@@ -13,6 +13,7 @@ from wavetank import InputError, Run
 from wavetank.target import MAIN_TARGETS, target_named
 
 _DEFAULT_TARGET = "gfx942"
+_CHECKED_RUNS = pytest.StashKey[list[Run]]()
 _TARGETS_HELP = f"the GPUs to emulate, such as gfx942,gfx1201, or all (default: {_DEFAULT_TARGET})"
 
 
@@ -24,6 +25,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_true",
         help="give every test the wavetank_target fixture, and emulate while tests are collected",
     )
+    group.addoption("--wavetank-check", action="store_true", help="check each Triton launch, and fail on findings")
     parser.addini("wavetank_targets", _TARGETS_HELP, type="args")
 
 
@@ -67,8 +69,22 @@ def _wavetank_emulation(request: pytest.FixtureRequest) -> Iterator[tuple[str, l
         if marker.args and target not in _target_names(marker.args):
             pytest.skip(f"only for {', '.join(marker.args)}")
         options = {**marker.kwargs, **options}
-    with _emulating(target, options) as runs:
+    # A test that sets `check` itself is left to judge its findings.
+    is_checked = request.config.option.wavetank_check and "check" not in options
+    with _emulating(target, {**options, "check": True} if is_checked else options) as runs:
+        if is_checked:
+            request.node.stash[_CHECKED_RUNS] = runs
         yield target, runs
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    try:
+        yield
+    finally:  # a finding may be why the test has failed already
+        runs = item.stash.get(_CHECKED_RUNS, [])
+        if reports := dict.fromkeys(str(run.findings) for run in runs if run.findings):
+            pytest.fail("\n\n".join(reports), pytrace=False)
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from triton.runtime import driver
 
 import wavetank as wt
 from wavetank.triton import emulate, tensor
+from wavetank.triton.emulation import emulate_from_now_on
 
 
 @triton.jit
@@ -151,6 +152,15 @@ def test_kinds_of_argument(target):
 def test_a_stray_access_names_the_argument_and_the_line():
     with emulate("gfx942"), pytest.raises(wt.KernelFault, match=r"(?s)past the end of argument out.*test_emulate.py:"):
         double[(2,)](tensor(X), tensor(X.copy()[:99]), 100, 1)
+
+
+def test_a_whole_program_prints_each_finding_once(monkeypatch, capsys):
+    monkeypatch.setattr(driver, "_default", None)
+    monkeypatch.setattr(driver, "_active", None)
+    emulate_from_now_on("gfx942", {"check": True})
+    for _ in range(2):
+        double[(2,)](tensor(X), tensor(X.copy()[:99]), 100, 1)
+    assert capsys.readouterr().err.count("wavetank: in double: out-of-bounds") == 1
 
 
 def test_a_read_only_array_is_not_written():

@@ -1,5 +1,7 @@
 """The pytest plugin, as it is installed."""
 
+from importlib.util import find_spec
+
 import pytest
 
 pytest_plugins = ["pytester"]
@@ -26,17 +28,22 @@ def squares(out):
 """
 
 
-@pytest.fixture(autouse=True)
-def keep_native_modules_loaded():
-    """pytester forgets the modules that a run imports, and these cannot be imported twice."""
-    import wavetank.api.running
-    import wavetank.triton  # noqa: F401
+def run(pytester, *options):
+    """In a process of its own: pytester forgets the modules that a test imports, and native ones then crash."""
+    return pytester.runpytest_subprocess("--strict-markers", "-p", "no:hypothesispytest", *options)
 
 
 def passed(pytester, *options):
-    passes, _, failures = pytester.inline_run("--strict-markers", *options).listoutcomes()
-    assert not failures
-    return [report.nodeid.partition("::")[2] for report in passes]
+    result = run(pytester, "-rp", *options)
+    assert result.ret == pytest.ExitCode.OK
+    return [line.partition("::")[2] for line in result.outlines if line.startswith("PASSED")]
+
+
+def collected(pytester, *options):
+    return [
+        item.name
+        for item in pytester.inline_run("--collect-only", *options).getcall("pytest_collection_finish").session.items
+    ]
 
 
 def test_a_test_runs_once_for_each_target(pytester):
@@ -47,15 +54,15 @@ def test_a_test_runs_once_for_each_target(pytester):
         "test_somewhere[gfx1201]",
         "test_plain",
     ]
-    assert passed(pytester) == ["test_anywhere[gfx942]", "test_plain"]
-    assert len(passed(pytester, "--wavetank-target=all", "-k", "anywhere")) == 7
+    assert collected(pytester, "-k", "anywhere") == ["test_anywhere[gfx942]"]
+    assert len(collected(pytester, "--wavetank-target=all", "-k", "anywhere")) == 7
 
 
 def test_the_command_line_overrides_the_ini_file(pytester):
     pytester.makepyfile(NAMES)
     pytester.makeini("[pytest]\nwavetank_targets = gfx1100 gfx1151")
-    assert passed(pytester, "-k", "anywhere") == ["test_anywhere[gfx1100]", "test_anywhere[gfx1151]"]
-    assert passed(pytester, "-k", "anywhere", "--wavetank-target=gfx950") == ["test_anywhere[gfx950]"]
+    assert collected(pytester, "-k", "anywhere") == ["test_anywhere[gfx1100]", "test_anywhere[gfx1151]"]
+    assert collected(pytester, "-k", "anywhere", "--wavetank-target=gfx950") == ["test_anywhere[gfx950]"]
 
 
 @pytest.mark.parametrize(("name", "cause"), [("sm_90", "not a supported"), ("", "''"), ("gfx11-generic", "one GPU")])
@@ -92,8 +99,26 @@ def test_afterwards():
     assert len(passed(pytester, "--wavetank-target=gfx1100,gfx942")) == 6
 
 
+def test_findings_fail_a_checked_test(pytester):
+    pytester.makepyfile(f"""{KERNEL}
+from wavetank.triton import tensor
+
+@pytest.mark.parametrize("size", [4, 3])
+def test_size(wavetank_target, size):
+    squares[(1,)](tensor(np.zeros(size, np.int32)))
+
+@pytest.mark.wavetank(check=True)
+def test_judges_for_itself(wavetank_runs):
+    squares[(1,)](tensor(np.zeros(3, np.int32)))
+    assert [each.kind for each in wavetank_runs[0].findings] == ["out-of-bounds"]
+""")
+    result = run(pytester, "--wavetank-check")
+    result.assert_outcomes(passed=2, failed=1)
+    result.stdout.fnmatch_lines(["out-of-bounds: *argument out*"])
+
+
+@pytest.mark.skipif(find_spec("torch") is None, reason="torch is not installed")
 def test_a_suite_written_for_a_gpu(pytester):
-    pytest.importorskip("torch")
     pytester.makeconftest("import torch\nassert torch.cuda.is_available()")
     pytester.makepyfile(f"""{KERNEL}
 import torch
@@ -121,4 +146,4 @@ def test_nothing_heavy_is_loaded():
 def test_name(wavetank_target, wavetank_runs):
     assert (wavetank_target, wavetank_runs) == ("gfx942", [])
 """)
-    pytester.runpytest_subprocess("-p", "no:hypothesispytest").assert_outcomes(passed=2)
+    run(pytester).assert_outcomes(passed=2)

@@ -1,5 +1,6 @@
 """What Triton calls to launch one compiled kernel."""
 
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from math import prod
@@ -33,13 +34,19 @@ class Emulation:
     target: Target
     options: Mapping[str, Any] = field(default_factory=dict)
     buffers: Iterable[object] = ()
-    runs: list[Run] | None = None
+    runs: list[Run] | None = None  # None for a whole program, whose findings are printed instead
     instructions: int = 0
+    printed: set[tuple[str, str, int]] = field(default_factory=set)
 
     def record(self, run: Run) -> None:
         self.instructions += run.instructions
         if self.runs is not None:
             self.runs.append(run)
+            return
+        for finding in run.findings:
+            if (site := (finding.kind, finding.kernel, finding.address)) not in self.printed:
+                self.printed.add(site)
+                print(f"wavetank: in {finding.kernel}: {finding}", file=sys.stderr)
 
 
 def current_emulation() -> Emulation | None:
