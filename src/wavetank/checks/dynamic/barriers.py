@@ -4,8 +4,8 @@ A wave may end early, and waves may meet at different instructions. What is repo
 barrier and carries on with code that the others run only after it.
 """
 
-from wavetank.checks.dynamic.compiled import Array, Record, compiled
 from wavetank.checks.dynamic.state import Problem, is_first_time
+from wavetank.engine.observed.compiled import Array, Record, compiled
 
 
 @compiled

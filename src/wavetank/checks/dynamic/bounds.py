@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wavetank.checks.dynamic.compiled import Array, Record, apart, compiled, lowest_bit
 from wavetank.checks.dynamic.sites import SCALAR_MEMORY
 from wavetank.checks.dynamic.state import GLOBAL, LDS, READ, is_first_time
 from wavetank.engine.addresses import Buffer
+from wavetank.engine.observed.compiled import Array, Record, apart, compiled, lowest_bit
 from wavetank.engine.observed.events import SCATTERED
 from wavetank.engine.regions import merged_ranges
 

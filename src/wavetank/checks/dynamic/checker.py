@@ -6,7 +6,6 @@ import numpy as np
 
 from wavetank.asm.counters import queues
 from wavetank.checks.dynamic import bounds, history, order
-from wavetank.checks.dynamic.compiled import SIGNED_EVENT, grown
 from wavetank.checks.dynamic.in_flight import LOAD
 from wavetank.checks.dynamic.reading import Pause, Tables, read_events
 from wavetank.checks.dynamic.sites import Sites
@@ -15,6 +14,7 @@ from wavetank.checks.dynamic.wording import Wording
 from wavetank.checks.findings import Finding
 from wavetank.engine.addresses import Buffer
 from wavetank.engine.faults import Deadlock
+from wavetank.engine.observed.compiled import SIGNED_EVENT, grown
 from wavetank.engine.observed.events import Addresses, Events, ObservedLaunch, lazy_zeros
 from wavetank.isa.masks import REGISTER_IDS
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from wavetank.checks.dynamic import order
 from wavetank.checks.dynamic.bounds import NOWHERE, first_lds_place
-from wavetank.checks.dynamic.compiled import Array, Record, apart, compiled, entry_point
 from wavetank.checks.dynamic.in_flight import complete_until, weakest_wait
 from wavetank.checks.dynamic.order import HEARD, IN_FLIGHT, OVER, UNKNOWN
 from wavetank.checks.dynamic.sites import ACQUIRES, ATOMIC, COMPARES_AND_SWAPS, COPIES, DETACHED, READS_FLAGS
 from wavetank.checks.dynamic.state import GLOBAL, LDS, READ, UPDATE, WRITE, Problem, is_first_time, need_wait
+from wavetank.engine.observed.compiled import Array, Record, apart, compiled, entry_point
 
 LONGEST_LIST = 6
 PAGE_BITS = 12

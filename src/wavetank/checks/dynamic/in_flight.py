@@ -5,9 +5,9 @@ The rule is that of asm.counters: the emulator finishes every operation at once,
 
 import numpy as np
 
-from wavetank.checks.dynamic.compiled import Array, Record, compiled, lowest_bit
 from wavetank.checks.dynamic.sites import CROSSES_LANES, MOST_QUEUES, REGISTER_WORDS
 from wavetank.checks.dynamic.state import READ, RING, WRITE, is_first_time, need_wait
+from wavetank.engine.observed.compiled import Array, Record, compiled, lowest_bit
 from wavetank.isa.masks import FIRST_VECTOR_ID
 
 # For each register id: the load into it, and its numbers in the site's two queues.

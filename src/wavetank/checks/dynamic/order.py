@@ -7,9 +7,9 @@ only when two accesses conflict. Wherever a limit is reached, accesses count as 
 
 import numpy as np
 
-from wavetank.checks.dynamic.compiled import Array, Record, compiled
 from wavetank.checks.dynamic.in_flight import complete_until
 from wavetank.checks.dynamic.sites import MOST_QUEUES
+from wavetank.engine.observed.compiled import Array, Record, compiled
 from wavetank.engine.state import BARRIERS_PER_WORKGROUP
 from wavetank.semantics.wave import CLUSTER_BARRIER
 

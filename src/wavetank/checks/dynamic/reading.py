@@ -4,9 +4,9 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from wavetank.checks.dynamic import barriers, bounds, history, in_flight, order
-from wavetank.checks.dynamic.compiled import Array, Record, compiled, entry_point
 from wavetank.checks.dynamic.history import LONGEST_LIST, Memory
 from wavetank.checks.dynamic.state import GLOBAL, LDS, PRIVATE, Problem, is_first_time
+from wavetank.engine.observed.compiled import Array, Record, compiled, entry_point
 from wavetank.engine.observed.events import EventKind
 from wavetank.semantics.wave import WORKGROUP_BARRIER
 

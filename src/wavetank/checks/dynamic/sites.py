@@ -6,8 +6,8 @@ from enum import IntFlag, auto
 import numpy as np
 
 from wavetank.asm.counters import Access, Operation, operation, queues, waits_of
-from wavetank.checks.dynamic.compiled import grown
 from wavetank.checks.dynamic.polling import is_polling
+from wavetank.engine.observed.compiled import grown
 from wavetank.engine.observed.events import ObservedLaunch
 from wavetank.isa import Instruction
 from wavetank.isa.effects import effects

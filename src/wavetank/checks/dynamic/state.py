@@ -4,8 +4,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from wavetank.checks.dynamic.compiled import Record, compiled
 from wavetank.checks.dynamic.sites import MOST_QUEUES, REGISTER_WORDS
+from wavetank.engine.observed.compiled import Record, compiled
 from wavetank.engine.observed.events import EventKind
 from wavetank.semantics.wave import Space
 

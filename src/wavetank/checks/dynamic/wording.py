@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from wavetank.asm.counters import Counter, operation, queues, wait_text
-from wavetank.checks.dynamic.compiled import Record
 from wavetank.checks.dynamic.order import IN_FLIGHT
 from wavetank.checks.dynamic.reading import MOST_STRAYS
 from wavetank.checks.dynamic.state import GLOBAL, LDS, READ, UPDATE, WRITE, Problem
@@ -12,6 +11,7 @@ from wavetank.checks.findings import Finding, Site
 from wavetank.engine import faults
 from wavetank.engine.addresses import Buffer
 from wavetank.engine.observed import events
+from wavetank.engine.observed.compiled import Record
 from wavetank.engine.observed.events import ObservedLaunch, Use
 from wavetank.engine.state import ACCUMULATOR_ROW, SCALAR_REGISTERS
 from wavetank.isa import File, Operand, format_instruction

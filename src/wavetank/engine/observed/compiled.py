@@ -1,4 +1,4 @@
-"""Numba, as the checks use it. Compiled code allocates nothing, so it needs no reference counts."""
+"""Numba, as observers use it. Compiled code allocates nothing, so it needs no reference counts."""
 
 import hashlib
 from collections.abc import Callable
@@ -37,8 +37,9 @@ def apart(function: Function) -> Function:
 
 def entry_point(function: Function) -> Function:
     """A compiled function that Python calls. It is kept on disk, with everything that it calls."""
-    # Numba notices changes only to the function's own file, so the others go into the name that it is kept under.
-    sources = [*sorted(Path(__file__).parent.glob("*.py")), Path(events.__file__)]
+    # Numba notices changes only to the function's own file, so its whole package goes into the name it is kept under.
+    package = Path(function.__code__.co_filename).parent
+    sources = [*sorted(package.glob("*.py")), Path(events.__file__), Path(__file__)]
     function.__qualname__ += hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
     dispatcher = _compile(function, nogil=True)
     with suppress(RuntimeError):  # there is no folder that can be written
