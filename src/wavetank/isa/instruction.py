@@ -27,7 +27,11 @@ EXECZ = 252
 SCC = 253
 
 
-class File(Enum):
+class _Choice(Enum):
+    __hash__ = object.__hash__  # Enum's own runs in Python, and these are hashed for every operand
+
+
+class File(_Choice):
     """Where an operand lives, which also says what its index means."""
 
     SCALAR = auto()  # the first register, 0 to 127
@@ -39,7 +43,7 @@ class File(Enum):
     IMMEDIATE = auto()  # the unsigned contents of a field, such as simm16
 
 
-class Encoding(Enum):
+class Encoding(_Choice):
     """The instruction format. DPP and SDWA are modifiers of a format."""
 
     SOP1 = auto()

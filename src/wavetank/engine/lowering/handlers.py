@@ -17,6 +17,7 @@ from wavetank.isa import Instruction
 from wavetank.isa.units import Unit
 from wavetank.semantics import SEMANTICS
 from wavetank.semantics.values import U32, U64
+from wavetank.target import Feature
 
 # A long handler gains little from a second copy that skips the blend with inactive lanes.
 _LONGEST_WORTH_COPYING = 120
@@ -78,6 +79,8 @@ class Handlers:
         return self._by_run[key]
 
     def _run_key(self, run: Sequence[Instruction]) -> Hashable:
+        if not self.setting.target.has(Feature.VGPR_BANKS):  # which alone make the same bytes name other registers
+            return tuple(instruction.code for instruction in run)
         return tuple((instruction.code, *self.form(instruction)[1]) for instruction in run)
 
     def form(self, instruction: Instruction) -> tuple[Hashable, list[int]]:

@@ -16,7 +16,7 @@ def cache_folder() -> Path:
 
 
 def _path(key: str) -> Path:
-    return cache_folder() / "handlers" / key
+    return cache_folder().joinpath("handlers", key)
 
 
 def _digest(key: str, content: bytes) -> bytes:
