@@ -6,7 +6,7 @@ import warnings
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import costs, library, static_checks, throughput, triton_speed
+from benchmarks import checking, costs, library, static_checks, throughput, triton_speed
 
 SECTIONS = {
     "throughput": throughput.against_numpy,
@@ -16,6 +16,7 @@ SECTIONS = {
     "memory": costs.memory,
     "library": library.listing,
     "static": static_checks.rate,
+    "checks": checking.cost,
 }
 
 

@@ -245,3 +245,13 @@ wavetank.cli.main()"""
     done = subprocess.run([COMMAND[0], "-c", code, *words], capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout, done.stderr.strip()) == (128 + signal.SIGINT, "", "")
     assert files() == before
+
+
+def test_check_reports_findings_with_status_1():
+    arguments = "a.npy b.npy out.npy=f32:100"
+    assert wavetank(f"{VADD} {arguments} 100 --check").output.endswith("no findings\n")
+    assert "out-of-bounds: a store of 4 bytes" in wavetank(f"{VADD} {arguments} 101 --check", status=1).output
+    report = wavetank(f"{VADD} {arguments} 101 --checks out-of-bounds --json", status=1).json
+    assert report["totals"] == {"out-of-bounds": 3} and report["findings"][0]["first"].endswith("lane 36")
+    Path("known").write_text("out-of-bounds\n")
+    assert wavetank(f"{VADD} {arguments} 101 --check --suppressions known").output.endswith("; 3 suppressed\n")

@@ -18,9 +18,7 @@ def check(
         list[str] | None,
         typer.Option("--checks", metavar="KINDS", help="Any of missing-wait, hazard and descriptor; all by default."),
     ] = None,
-    suppressions: Annotated[
-        str | None, typer.Option("--suppressions", metavar="FILE", help="Rules for findings to leave out.")
-    ] = None,
+    suppressions: options.Suppressions = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Add the hazards that only LLVM guards against, and those of XNACK replay.")
     ] = False,

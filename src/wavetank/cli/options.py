@@ -10,6 +10,7 @@ import typer
 
 from wavetank import api
 from wavetank.binary import SOURCE_SUFFIXES
+from wavetank.checks.kinds import DYNAMIC_KINDS
 from wavetank.cli.output import progress
 from wavetank.errors import InputError
 
@@ -31,6 +32,14 @@ Compiler = Annotated[
     str | None, typer.Option("--compiler", metavar="PATH", help="A ROCm clang or hipcc to use in place of ours.")
 ]
 DynamicLds = Annotated[int, typer.Option("--lds", metavar="BYTES", min=0, help="Dynamic LDS for each workgroup.")]
+Check = Annotated[bool, typer.Option("--check", help="Look for faults that hardware would hide.")]
+Checks = Annotated[
+    list[str] | None,
+    typer.Option("--checks", metavar="KINDS", help=f"Like --check, but only some of {', '.join(DYNAMIC_KINDS)}."),
+]
+Suppressions = Annotated[
+    str | None, typer.Option("--suppressions", metavar="FILE", help="Rules for findings to leave out.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 

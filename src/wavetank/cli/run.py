@@ -9,7 +9,7 @@ import typer
 from wavetank.api import Kernel, Module
 from wavetank.api.module import listed
 from wavetank.cli import options
-from wavetank.cli.output import progress, reporting_errors, show, show_json
+from wavetank.cli.output import FAULT, progress, reporting_errors, show, show_json
 from wavetank.errors import InputError, KernelFault
 
 _WORDS_HELP = (
@@ -36,6 +36,9 @@ def run(
     max_instructions: Annotated[
         int | None, typer.Option(metavar="N", help="Fault after this many wave instructions.")
     ] = None,
+    check: options.Check = False,
+    checks: options.Checks = None,
+    suppressions: options.Suppressions = None,
     target: options.TargetName = None,
     flags: options.Flags = None,
     compiler: options.Compiler = None,
@@ -71,7 +74,14 @@ def run(
             arrays.prepare()
             try:
                 result = kernel.launch(
-                    *values, grid=groups, block=items, lds=lds, threads=threads, max_instructions=max_instructions
+                    *values,
+                    grid=groups,
+                    block=items,
+                    lds=lds,
+                    threads=threads,
+                    max_instructions=max_instructions,
+                    check=checks or check,
+                    suppressions=suppressions,
                 )
             except KernelFault as fault:
                 raise KernelFault("\n".join([str(fault), *arrays.notes_on(str(fault))])) from None
@@ -79,10 +89,15 @@ def run(
 
         if as_json:
             figures = {"instructions": result.instructions, "seconds": result.seconds}
-            show_json({"kernel": kernel.name, "target": module.target, **figures, "written": written})
+            found = result.findings.as_json() if checks or check else {}
+            show_json({"kernel": kernel.name, "target": module.target, **figures, "written": written, **found})
         else:
             show(f"{kernel.name} on {module.target}: {result.instructions:,} instructions in {result.seconds:.3f} s")
             show("\n".join(f"wrote {name}" for name in written) or "no array changed")
+            if checks or check:
+                show(f"\n{result.findings}" if result.findings else str(result.findings))
+    if result.findings.total:
+        raise typer.Exit(FAULT)
 
 
 def _only_kernel(module: Module) -> Kernel:

@@ -16,6 +16,7 @@ from wavetank.engine.native.structs import View
 from wavetank.engine.state import (
     BARRIERS_PER_WORKGROUP,
     SCALAR_REGISTERS,
+    TILE_ROWS_PER_HEARTBEAT,
     WAVES_OFFSET,
     Barrier,
     Block,
@@ -206,6 +207,9 @@ class SchedulerBuilder:
                 code.go_to(done)
             with code.when(outcome > Status.PAUSED, likely=False):
                 self._return(outcome)
+            with code.when(worker.tile_rows > TILE_ROWS_PER_HEARTBEAT, likely=False):
+                worker.tile_rows = 0
+                self._return(Status.HEARTBEAT)
             with code.when(wave.polls >= _POLLS_IN_A_SPIN):
                 wave.polls, group.patience = 0, 0
             with code.when((outcome == Status.OUT_OF_BUDGET) & (set_aside == 0)):

@@ -17,6 +17,7 @@ RECORD_FIELDS = 12
 ACCESS_HISTORY = 64
 BARRIERS_PER_WORKGROUP = 18
 LARGEST_CLUSTER = 16
+TILE_ROWS_PER_HEARTBEAT = 1 << 20  # one tensor instruction can take as long as a million others
 
 
 class Status(IntEnum):
@@ -130,6 +131,7 @@ class WaveState(Structure):
         ("site", c_uint32),
         ("workgroup", c_uint32),
         ("slot", c_uint32),
+        ("global_shadows", c_uint32),  # whether any global memory may be undefined
         ("log", c_uint64),
         ("plane", c_uint64),  # from anything in its Group's place to its shadow, and from there to its origin
         # What Python needs to know about a return.
@@ -202,6 +204,7 @@ class Launch(Structure):
         ("log", c_uint64),
         ("plane", c_uint64),  # 0 unless definedness is tracked
         ("scalar_shadows", c_uint64),  # as a wave starts
+        ("global_shadows", c_uint32),
         ("shadow_regions", c_uint64),
         ("no_regions", c_uint64),
     )
@@ -223,6 +226,7 @@ class Worker(Structure):
         ("executed", c_uint64),
         ("wave", c_uint64),  # the one that a return is about
         ("slice", c_int32),
+        ("tile_rows", c_uint64),  # moved since its last heartbeat
         ("executed_by_unit", c_uint64 * len(Unit)),  # only when asked for
         ("padding", c_uint64 * 8),
     )

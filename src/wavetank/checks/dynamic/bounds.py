@@ -12,9 +12,7 @@ from wavetank.engine.observed.events import SCATTERED
 from wavetank.engine.regions import merged_ranges
 
 RANGE = np.dtype([("start", "<i8"), ("end", "<i8"), ("to_cells", "<i8")])
-# A run of bytes that an access touches, and where the race check keeps their history.
-RUN = np.dtype([("address", "<i8"), ("size", "<i8"), ("lane", "<i8"), ("place", "<i8")])
-NOWHERE = -1
+READ_ONLY, STRAY = -1, -2  # in place of a place
 # Kernels switch a lane off by aiming it far beyond any LDS. Just below zero is an accident, though.
 _FIRST_SINK, _LAST_SINK = 15 << 20, (1 << 32) - (1 << 20)
 
@@ -36,24 +34,22 @@ def range_tables(buffers: Sequence[Buffer]) -> tuple[Array, Array, int]:
     return np.array(readable, RANGE), np.array(sorted(rows), RANGE), cell_end // 4
 
 
+@compiled
+def lane_address(event: Record, addresses: Array, lane: int) -> int:
+    return int(addresses[event.address + lane] if event.stride == SCATTERED else event.address + lane * event.stride)
+
+
 @apart
-def list_runs(event: Record, addresses: Array, runs: Array, may_join: bool) -> int:
-    """One for each lane or, if allowed, one for all where they share an address or follow one another in memory."""
-    lanes, changed, size = event.lanes, event.changed, np.int64(event.size)
-    first = lowest_bit(lanes)
-    is_unbroken = lanes + (1 << first) & lanes == 0 and (changed == 0 or changed == lanes)
-    if may_join and is_unbroken and event.stride == size:
-        beyond = lowest_bit(lanes + (1 << first)) if lanes >= 0 else 64
-        runs[0].address, runs[0].size, runs[0].lane = event.address + first * size, (beyond - first) * size, first
-        return 1
-    # Scattered lanes are seldom in order, and asking costs more than it saves.
-    is_listed, origin, stride, count = event.stride == SCATTERED, event.address, event.stride, 0
-    while lanes:
-        lane, run = lowest_bit(lanes), runs[np.uint64(count)]
-        run.address = addresses[np.uint64(origin + lane)] if is_listed else origin + lane * stride
-        run.size, run.lane, count = size, lane, count + 1
-        lanes = 0 if may_join and stride == 0 else lanes & lanes - 1
-    return count
+def spread(event: Record, addresses: Array, spots: Array) -> tuple[int, int, int]:
+    """Put each lane's address in `spots`. Returns the lowest, the highest, and all of them ORed together."""
+    lanes, origin, stride = event.lanes, event.address, event.stride
+    is_listed = stride == SCATTERED
+    low = high = bits = spare = lane_address(event, addresses, lowest_bit(lanes))
+    for lane in range(np.uint64(len(spots))):
+        address = addresses[np.uint64(origin) + lane] if is_listed else origin + np.int64(lane) * stride
+        address = address if lanes >> np.int64(lane) & 1 else spare
+        spots[lane], low, high, bits = address, min(low, address), max(high, address), bits | address
+    return low, high, bits
 
 
 @compiled
@@ -69,44 +65,47 @@ def _last_starting_by(ranges: Array, address: int) -> int:
 
 
 @compiled
-def first_lds_place(launch: Record, event: Record) -> int:
-    return int(4 * (launch.first_lds_cell + event.slot // launch.waves_per_workgroup * launch.lds_cells))
-
-
-@apart
-def place_runs(
-    launch: Record, event: Record, site: Record, runs: Array, count: int, readable: Array, writable: Array
-) -> int:
-    """Returns the first run that is out of bounds, or -1."""
-    stray, start, end, to_cells = -1, 0, 0, 0
-    is_global = event.space == GLOBAL
-    if not is_global:
-        end = launch.lds_size if event.space == LDS else launch.scratch_size
-        to_cells = first_lds_place(launch, event)
-    for number in range(count):
-        run = runs[np.uint64(number)]
-        if is_global and not start <= run.address <= end - run.size:
-            found = _last_starting_by(writable, run.address)
-            if found >= 0:
-                start, end, to_cells = writable[found].start, writable[found].end, writable[found].to_cells
-        if start <= run.address <= end - run.size:
-            run.place = run.address + to_cells
-            continue
-        run.place = NOWHERE
-        if event.space == LDS and _FIRST_SINK <= run.address < _LAST_SINK:
-            continue
-        if event.space == GLOBAL and event.kind == READ:
-            # A scalar load need only touch a buffer: its other bytes are undefined.
-            reach = run.size - 1 if site.traits & SCALAR_MEMORY else 0
-            found = _last_starting_by(readable, run.address + reach)
-            if found >= 0 and run.address <= readable[found].end - run.size + reach:
-                continue
-        stray = number if stray < 0 else stray
-    return stray
+def place_of(launch: Record, wave: Record, event: Record, low: int, high: int, ranges: Array, writable: Array) -> int:
+    """Where the history of address `low` is, if all bytes up to a lane at `high` are in one buffer."""
+    end = high + event.size
+    if event.space != GLOBAL:
+        size = launch.lds_size if event.space == LDS else launch.scratch_size
+        return int(wave.lds_place + low) if end <= size else STRAY
+    found = _last_starting_by(writable, low)
+    if found >= 0 and high < end <= writable[found].end:
+        return int(low + writable[found].to_cells)
+    found = _last_starting_by(ranges, low)
+    return READ_ONLY if event.kind == READ and found >= 0 and high < end <= ranges[found].end else STRAY
 
 
 @compiled
-def note_stray(wave: Record, event: Record, run: Record, fault: Record) -> None:
-    wave.strays += 1
-    if is_first_time(fault, event, wave.time):
-        fault.address, fault.lane = run.address, run.lane
+def place_lanes(
+    launch: Record,
+    wave: Record,
+    event: Record,
+    site: Record,
+    spots: Array,
+    ranges: Array,
+    writable: Array,
+    fault: Record,
+) -> int:
+    """Turn addresses into places one by one, and note strays. Returns the lanes that have a place."""
+    placed, lanes, has_strayed = 0, event.lanes, False
+    while lanes:
+        lane = lowest_bit(lanes)
+        lanes &= lanes - 1
+        address = spots[lane]
+        spots[lane] = place_of(launch, wave, event, address, address, ranges, writable)
+        placed |= (spots[lane] >= 0) << lane
+        if spots[lane] != STRAY or (event.space == LDS and _FIRST_SINK <= address < _LAST_SINK):
+            continue
+        if site.traits & SCALAR_MEMORY and event.kind == READ:
+            # It need only touch a buffer: its other bytes are undefined.
+            found = _last_starting_by(ranges, address + event.size - 1)
+            if found >= 0 and address < ranges[found].end:
+                continue
+        has_strayed = True
+        if is_first_time(fault, event, wave.time):
+            fault.address, fault.lane = address, lane
+    wave.strays += has_strayed
+    return placed

@@ -1,6 +1,7 @@
 """The observer that runs the checks over one launch, and owns their tables."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -61,7 +62,7 @@ class Checker:
             meeting_nodes=np.zeros((0, meetings), np.int64),
             readable=readable,
             writable=writable,
-            runs=np.zeros(64, bounds.RUN),
+            spots=np.zeros(launch.wave_size, np.int64),
         )
         cells = int(facts["first_lds_cell"][0] + facts["lds_cells"][0] * workgroups * launch.resident_groups)
         pages = cells // history.PAGE_CELLS + 1
@@ -95,8 +96,17 @@ class Checker:
     def findings(self, deadlock: Deadlock | None = None) -> Iterator[Finding]:
         wording, faults = Wording(self._launch, self._freed), self._tables.faults
         places = sorted(np.argwhere(faults["count"]).tolist(), key=lambda place: faults[*place]["first_time"])
+        found: dict[tuple[int, ...], Finding] = {}
         for site, problem in places:
-            yield wording.finding(Problem(problem), site, faults[site, problem])
+            finding = wording.finding(Problem(problem), site, faults[site, problem])
+            # Two instructions that race do so in both orders, and that is one fault.
+            other = int(faults[site, problem]["other_site"])
+            mirror = (problem, other, site)
+            if problem in (Problem.LDS_RACE, Problem.GLOBAL_RACE) and mirror in found:
+                found[mirror] = replace(found[mirror], count=(found[mirror].count or 0) + (finding.count or 0))
+            else:
+                found[problem, site, other] = finding
+        yield from found.values()
         if deadlock:
             yield wording.deadlock(deadlock)
 
@@ -121,6 +131,7 @@ class Checker:
         memory, used = self._memory, int(self._facts["accesses_used"][0])
         live = history.collect(memory.cells, memory.used_pages, memory.accesses, used, np.zeros(used + 1, np.int32))
         self._facts["accesses_used"] = live
+        memory.memo[:] = memory.made[:] = 0
         cells = int(np.count_nonzero(memory.used_pages)) * history.PAGE_CELLS
         room = max(live // 2, cells // _CELLS_PER_ACCESS, 2 * int(self._facts["accesses_wanted"][0]))
         self._memory = memory._replace(accesses=grown(memory.accesses, live + room))

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from wavetank.checks.dynamic import order
-from wavetank.checks.dynamic.bounds import NOWHERE, first_lds_place
+from wavetank.checks.dynamic.bounds import lane_address
 from wavetank.checks.dynamic.in_flight import complete_until, weakest_wait
 from wavetank.checks.dynamic.order import HEARD, IN_FLIGHT, OVER, UNKNOWN
 from wavetank.checks.dynamic.sites import ACQUIRES, ATOMIC, COMPARES_AND_SWAPS, COPIES, DETACHED, READS_FLAGS
 from wavetank.checks.dynamic.state import GLOBAL, LDS, READ, UPDATE, WRITE, Problem, is_first_time, need_wait
-from wavetank.engine.observed.compiled import Array, Record, apart, compiled, entry_point
+from wavetank.engine.observed.compiled import Array, Record, apart, compiled, entry_point, lowest_bit
 
 LONGEST_LIST = 6
 PAGE_BITS = 12
@@ -31,7 +31,8 @@ ACCESS = np.dtype(
     ],
     align=True,
 )
-MEMO_ENTRY = np.dtype([("time", "<i8"), ("key", "<i8"), ("head", "<i8")])
+# An entry is the current event's if its head was made since the event began.
+MEMO_ENTRY = np.dtype([("key", "<i8"), ("head", "<i8")])
 
 
 class Memory(NamedTuple):
@@ -47,16 +48,16 @@ class Memory(NamedTuple):
 
 @compiled
 def _knowledge_of(launch: Record, wave: Record, clock: Array, space: int, old: Record, memory: Memory) -> int:
-    new, is_own_group = memory.accesses[0], old.time > wave.started
-    is_own_group &= old.slot // launch.waves_per_group == new.slot // launch.waves_per_group
+    new, turn = memory.accesses[0], old.slot - wave.first_slot
+    is_own_group = old.time > wave.started and 0 <= turn < launch.waves_per_group
     is_near = is_own_group and old.workgroup == new.workgroup
     issue_suffices = space == GLOBAL and launch.shares_one_cache and not old.traits & DETACHED
     known = UNKNOWN
     if is_own_group and old.slot == new.slot:
         is_in_step = old.queue == new.queue or not (old.traits | new.traits) & (COPIES if space == LDS else DETACHED)
         known = OVER if is_in_step or old.time <= complete_until(wave, old.queue) else IN_FLIGHT
-    elif is_own_group and old.time <= clock[old.slot % launch.waves_per_group, HEARD]:
-        is_over = (is_near and issue_suffices) or old.time <= clock[old.slot % launch.waves_per_group, old.queue]
+    elif is_own_group and old.time <= clock[turn, HEARD]:
+        is_over = (is_near and issue_suffices) or old.time <= clock[turn, old.queue]
         known = OVER if is_over else IN_FLIGHT
     if known == OVER or wave.knowledge == 0:
         return known
@@ -73,12 +74,14 @@ def _tolerates(first: Record, second: Record) -> bool:
 
 
 @compiled
-def _report(launch: Record, wave: Record, event: Record, run: Record, old: Record, known: int, faults: Array) -> None:
+def _report(
+    launch: Record, wave: Record, event: Record, lane: int, addresses: Array, old: Record, known: int, faults: Array
+) -> None:
     is_own = old.slot == event.slot and old.time > wave.started
     race = Problem.LDS_RACE if event.space == LDS else Problem.GLOBAL_RACE
     fault = faults[(Problem.MEMORY_IN_FLIGHT if is_own else race).value]
     if is_first_time(fault, event, wave.time):
-        fault.address, fault.lane, fault.detail = run.address, run.lane, known
+        fault.address, fault.lane, fault.detail = lane_address(event, addresses, lane), lane, known
         fault.other_site, fault.other_kind = old.site, old.kind
         fault.other_workgroup, fault.other_wave = old.workgroup, old.wave
     if is_own:
@@ -116,7 +119,15 @@ def _prepend(launch: Record, accesses: Array, original: int, remaining: int, tai
 
 @compiled
 def _step(
-    launch: Record, wave: Record, clock: Array, event: Record, run: Record, head: int, faults: Array, memory: Memory
+    launch: Record,
+    wave: Record,
+    clock: Array,
+    event: Record,
+    lane: int,
+    addresses: Array,
+    head: int,
+    faults: Array,
+    memory: Memory,
 ) -> int:
     """Check the access in entry 0 against a list, and return the list that it leaves."""
     accesses, kept, new = memory.accesses, memory.kept, memory.accesses[0]
@@ -147,9 +158,9 @@ def _step(
         count, index = count + 1, old.next
 
     # Several waves may write the same bytes, and then any one of those writes is enough for a reader.
-    new.repeats = new.kind == WRITE and saw_unordered_write and not event.changed >> run.lane & 1
+    new.repeats = new.kind == WRITE and saw_unordered_write and not event.changed >> lane & 1
     if culprit and not new.repeats and not (new.kind == READ and saw_repeat and saw_ordered_write):
-        _report(launch, wave, event, run, accesses[culprit], culprit_known, faults)
+        _report(launch, wave, event, lane, addresses, accesses[culprit], culprit_known, faults)
     live, spare = 0, -1
     needs_write = new.kind == READ
     for number in range(count):
@@ -173,26 +184,9 @@ def _step(
             tail = _prepend(launch, accesses, index, remaining, tail)
     # Lists that come out alike must be one list, or in time no two dwords would share theirs.
     made, key = memory.made[tail % MEMO], tail << 5 | new.repeats << 4 | new.bytes
-    if made.time != launch.time or made.key != key or new.node:
-        made.time, made.key, made.head = launch.time, key, _prepend(launch, accesses, 0, new.bytes, tail)
+    if made.head <= launch.accesses_before or made.key != key or new.node:
+        made.key, made.head = key, _prepend(launch, accesses, 0, new.bytes, tail)
     return int(made.head)
-
-
-@compiled
-def _mark_pages(used_pages: Array, place: int, size: int) -> None:
-    for page in range(place >> PAGE_BITS, (place + size >> PAGE_BITS) + 1):
-        used_pages[page] = True
-
-
-@apart
-def _mark_runs(used_pages: Array, cells: Array, runs: Array, count: int) -> None:
-    for number in range(np.uint64(count)):
-        place, size = runs[number].place, runs[number].size
-        if place != NOWHERE:
-            # Always true. Reading the cells here lets the host fetch them all at once, and not one after another.
-            used_pages[np.uint64(place >> PAGE_BITS)] = cells[np.uint64(place >> 2)] >= 0
-            if (place ^ place + size) >> PAGE_BITS:
-                _mark_pages(used_pages, place, size)
 
 
 @compiled
@@ -201,37 +195,25 @@ def _memo_place(key: int) -> Array:
 
 
 @apart
-def _apply_memo(
-    cells: Array, memo: Array, time: int, changed: int, runs: Array, count: int, first_run: int, at: int
-) -> tuple[int, int, int]:
-    """Update cells from byte `at` of a run on, as far as the memo serves. Returns where it stopped, and the key."""
-    for number in range(np.uint64(first_run), np.uint64(count)):
-        run = runs[number]
-        place, size, changes = run.place, run.size, (changed >> run.lane & 1) << 4
-        # Most lanes move a few dwords that have always moved together.
-        first, second, last = np.uint64(place >> 2), np.uint64(place + 4 >> 2), np.uint64(place + size - 4 >> 2)
-        if (size == 4 or size == 8 or size == 16) and place & 3 == 0:
-            second, third = min(second, last), np.uint64(place + size // 2 >> 2)
-            head = cells[first]
-            key = head << 5 | changes | 15
-            entry = memo[_memo_place(key)]
-            differences = head ^ cells[second] | head ^ cells[third] | head ^ cells[last]
-            if differences | at | entry.time ^ time | entry.key ^ key == 0:
-                cells[first] = cells[second] = cells[third] = cells[last] = entry.head
-                continue
-        while at < size and place != NOWHERE:
-            is_whole = (place | size) & 3 == 0
-            width = 4 if is_whole else min(4 - (place + at & 3), size - at)
-            touched = 15 if is_whole else (1 << width) - 1 << (place + at & 3)
-            cell = np.uint64(place + at >> 2)
-            key = cells[cell] << 5 | changes | touched
-            entry = memo[_memo_place(key)]
-            if entry.time != time or entry.key != key:
-                return int(np.int64(number)), at, key
-            cells[cell] = entry.head
-            at += width
-        at = 0
-    return count, 0, 0
+def _move_whole_lanes(
+    cells: Array, memo: Array, fresh: int, spots: Array, shift: int, size: int, lanes: int, changed: int
+) -> int:
+    """Most lanes move a few dwords that have always moved together. Returns the lanes from the first that does not."""
+    last = np.uint64(size // 4 - 1)
+    second, third = min(np.uint64(1), last), np.uint64(size // 8)
+    while lanes:
+        lane = lowest_bit(lanes)
+        first = np.uint64(spots[np.uint64(lane)] + shift >> 2)
+        head = cells[first]
+        key = head << 5 | (changed >> lane & 1) << 4 | 15
+        entry = memo[_memo_place(key)]
+        new = entry.head
+        differences = head ^ cells[first + second] | head ^ cells[first + third] | head ^ cells[first + last]
+        if differences | entry.key ^ key or new <= fresh:
+            break
+        cells[first] = cells[first + second] = cells[first + third] = cells[first + last] = new
+        lanes &= lanes - 1
+    return lanes
 
 
 @compiled
@@ -241,29 +223,60 @@ def touch(
     clock: Array,
     event: Record,
     site: Record,
-    runs: Array,
-    count: int,
+    addresses: Array,
+    touched: tuple[Array, int, int, bool, bool],
     faults: Array,
     memory: Memory,
 ) -> None:
-    cells, memo, new = memory.cells, memory.memo, memory.accesses[0]
+    """Each of the lanes is at its spot + shift."""
+    spots, shift, lanes, is_one_place, is_aligned = touched
+    cells, memo, new, size = memory.cells, memory.memo, memory.accesses[0], np.int64(event.size)
     new.time, new.site, new.slot, new.traits, new.kind = wave.time, event.site, event.slot, site.traits, event.kind
     new.workgroup, new.wave = event.workgroup, event.wave
     new.queue = site.lds_queue if event.space == LDS else site.queue
     # Only a write to one small place is remembered as a possible flag.
-    new.node = event.kind != READ and count == 1 and runs[0].size == event.size and event.size <= 16
+    new.node = event.kind != READ and is_one_place and size <= 16
+    launch.accesses_before = launch.accesses_used
+    lanes = lanes & -lanes if is_one_place else lanes
     if event.space == LDS:
-        _mark_pages(memory.used_pages, first_lds_place(launch, event), launch.lds_size)
+        _mark_pages(memory.used_pages, wave.lds_place, wave.lds_place + launch.lds_size)
     else:
-        _mark_runs(memory.used_pages, cells, runs, count)
-    number = at = 0
-    while True:
-        number, at, key = _apply_memo(cells, memo, launch.time, event.changed, runs, count, number, at)
-        if number == count:
-            return
-        entry, new.bytes = memo[_memo_place(key)], key & 15
-        entry.time, entry.key = launch.time, key
-        entry.head = _step(launch, wave, clock, event, runs[number], key >> 5, faults, memory)
+        _visit_lanes(memory.used_pages, cells, spots, shift, size, lanes)
+    are_whole = is_aligned and (size == 4 or size == 8 or size == 16)
+    while lanes:
+        if are_whole:
+            lanes = _move_whole_lanes(cells, memo, launch.accesses_before, spots, shift, size, lanes, event.changed)
+            if not lanes:
+                break
+        lane = lowest_bit(lanes)
+        place, end = spots[lane] + shift, spots[lane] + shift + size
+        while place < end:
+            width = min(4 - (place & 3), end - place)
+            head, new.bytes = cells[np.uint64(place >> 2)], (1 << width) - 1 << (place & 3)
+            key = head << 5 | (event.changed >> lane & 1) << 4 | new.bytes
+            entry = memo[_memo_place(key)]
+            if entry.key != key or entry.head <= launch.accesses_before:
+                entry.key, entry.head = key, _step(launch, wave, clock, event, lane, addresses, head, faults, memory)
+            cells[np.uint64(place >> 2)] = entry.head
+            place += width
+        lanes &= lanes - 1
+
+
+@compiled
+def _mark_pages(used_pages: Array, start: int, end: int) -> None:
+    for page in range(start >> PAGE_BITS, (end >> PAGE_BITS) + 1):
+        used_pages[page] = True
+
+
+@apart
+def _visit_lanes(used_pages: Array, cells: Array, spots: Array, shift: int, size: int, lanes: int) -> None:
+    while lanes:
+        place = spots[np.uint64(lowest_bit(lanes))] + shift
+        lanes &= lanes - 1
+        # Always true. Reading the cells here lets the host fetch them all at once, and not one after another.
+        used_pages[np.uint64(place >> PAGE_BITS)] = cells[np.uint64(place >> 2)] >= 0
+        if (place ^ place + size) >> PAGE_BITS:
+            _mark_pages(used_pages, place, place + size)
 
 
 @entry_point

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from wavetank.checks.dynamic import barriers, bounds, history, in_flight, order
 from wavetank.checks.dynamic.history import LONGEST_LIST, Memory
+from wavetank.checks.dynamic.sites import MEETS_GRID
 from wavetank.checks.dynamic.state import GLOBAL, LDS, PRIVATE, Problem, is_first_time
 from wavetank.engine.observed.compiled import Array, Record, compiled, entry_point
 from wavetank.engine.observed.events import EventKind
@@ -32,29 +33,32 @@ class Tables(NamedTuple):
     meeting_nodes: Array  # [group, meeting]
     readable: Array
     writable: Array
-    runs: Array
+    spots: Array  # scratch: an address or place for each lane
 
 
 @compiled
 def _on_access(event: Record, addresses: Array, tables: Tables, memory: Memory) -> int:
-    launch, wave, site, runs = tables.launch[0], tables.waves[event.slot], tables.sites[event.site], tables.runs
+    launch, wave, site, spots = tables.launch[0], tables.waves[event.slot], tables.sites[event.site], tables.spots
     races = (event.space == LDS and launch.lds_races) or (event.space == GLOBAL and launch.global_races)
     launch.accesses_wanted = (64 if event.lanes != 1 else 1) * (event.size // 4 + 2) * LONGEST_LIST
     if races and launch.accesses_used + launch.accesses_wanted >= len(memory.accesses):
         return Pause.NEEDS_ROOM.value
-    # Lanes are taken one by one only if something is amiss.
-    for may_join in (event.space != PRIVATE, False):
-        count = bounds.list_runs(event, addresses, runs, may_join)
-        stray = bounds.place_runs(launch, event, site, runs, count, tables.readable, tables.writable)
-        if stray < 0:
-            break
-    if stray >= 0:
-        bounds.note_stray(wave, event, runs[stray], tables.faults[event.site, Problem.STRAY_ACCESS.value])
+    low, high, bits = bounds.spread(event, addresses, spots)
+    place = bounds.place_of(launch, wave, event, low, high, tables.readable, tables.writable)
+    shift, lanes, is_aligned = place - low, event.lanes if place >= 0 else 0, (bits | place - low) & 3 == 0
+    if place == bounds.STRAY:
+        fault = tables.faults[event.site, Problem.STRAY_ACCESS.value]
+        lanes = bounds.place_lanes(launch, wave, event, site, spots, tables.readable, tables.writable, fault)
+        shift, is_aligned = 0, False
     if event.space != PRIVATE:
         barriers.access(tables.waves, event, tables.faults)
-    if races:
-        clock, faults = tables.clocks[event.slot], tables.faults[event.site]
-        history.touch(launch, wave, clock, event, site, runs, count, faults, memory)
+    if races and lanes:
+        clock, faults, touched = (
+            tables.clocks[event.slot],
+            tables.faults[event.site],
+            (spots, shift, lanes, low == high, is_aligned),
+        )
+        history.touch(launch, wave, clock, event, site, addresses, touched, faults, memory)
     return Pause.RUNAWAY.value if wave.strays > MOST_STRAYS else Pause.DONE.value
 
 
@@ -67,6 +71,8 @@ def _on_control(event: Record, tables: Tables, nodes: Array) -> None:
             tables.meeting_nodes[group, meeting] = 0
     elif kind == EventKind.WAVE_START.value:
         wave.started = launch.time if turn == 0 else tables.waves[event.slot - turn].started
+        wave.first_slot = event.slot - turn
+        wave.lds_place = 4 * (launch.first_lds_cell + event.slot // launch.waves_per_workgroup * launch.lds_cells)
         wave.strays = wave.meeting = wave.knowledge = wave.summary = wave.last_acquired = 0
         in_flight.start_wave(wave)
         barriers.start_wave(wave)
@@ -108,6 +114,8 @@ def read_events(events: Array, start: int, addresses: Array, tables: Tables, mem
                 if wave.loading[word.number] & (word.reads | word.writes):
                     fault = tables.faults[event.site, Problem.REGISTER_IN_FLIGHT.value]
                     in_flight.check_word(launch, wave, event, word, sites, tables.loads[event.slot], fault)
+            if site.traits & MEETS_GRID:
+                order.acquire(launch, wave, order.everything_until(launch, memory.nodes, launch.time), memory.nodes)
             if site.is_wait:
                 in_flight.wait(launch, wave, site)
             if site.queue >= 0:

@@ -27,10 +27,13 @@ class Trait(IntFlag):
     ACQUIRES = auto()  # the wave may act on what it reads
     READS_FLAGS = auto()  # it may be waiting for a plain store, which is all that some targets use to set a flag
     COMPARES_AND_SWAPS = auto()
+    MEETS_GRID = auto()  # it runs again and again until the whole grid has come to it
 
 
 # Compiled code takes plain numbers.
-SCALAR_MEMORY, CROSSES_LANES, COPIES, DETACHED, ATOMIC, ACQUIRES, READS_FLAGS, COMPARES_AND_SWAPS = map(int, Trait)
+SCALAR_MEMORY, CROSSES_LANES, COPIES, DETACHED, ATOMIC, ACQUIRES, READS_FLAGS, COMPARES_AND_SWAPS, MEETS_GRID = map(
+    int, Trait
+)
 
 SITE = np.dtype(
     [
@@ -91,6 +94,8 @@ def _traits(instruction: Instruction, unit: Unit, flight: Operation | None, laun
     traits = Trait.SCALAR_MEMORY if unit is Unit.SCALAR_MEMORY else Trait(0)
     if unit is Unit.MATRIX or modifier("dpp") or modifier("dpp8") or any(part in mnemonic for part in _ACROSS_LANES):
         traits |= Trait.CROSSES_LANES
+    if mnemonic == "ds_gws_barrier":
+        return Trait.MEETS_GRID
     if flight is None:
         return traits
     if "_async_" in mnemonic or mnemonic.startswith("tensor"):

@@ -40,7 +40,7 @@ LAUNCH = np.dtype(
     [
         *((name, "<i8") for name in ("time", "queues", "waves_per_group", "waves_per_workgroup")),
         *((name, "<i8") for name in ("lds_size", "scratch_size", "lds_cells", "first_lds_cell")),
-        *((name, "<i8") for name in ("accesses_used", "accesses_wanted", "nodes_used", "searches")),
+        *((name, "<i8") for name in ("accesses_used", "accesses_before", "accesses_wanted", "nodes_used", "searches")),
         ("lds_races", "?"),
         ("global_races", "?"),
         ("shares_one_cache", "?"),  # a workgroup's global accesses stay in the order that they were issued
@@ -55,6 +55,8 @@ WAVE = np.dtype(
         ("started", "<i8"),  # no access of its group is older, and none of an earlier group is as new
         ("time", "<i8"),
         ("strays", "<i8"),
+        ("first_slot", "<i8"),  # of its group
+        ("lds_place", "<i8"),  # in bytes, among the race check's cells
         # Operations in each queue, counted from 1, and when the latest were issued.
         ("issued", "<i8", MOST_QUEUES),
         ("done", "<i8", MOST_QUEUES),

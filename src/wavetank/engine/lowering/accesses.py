@@ -51,9 +51,13 @@ class Accesses:
                 # The variable hides how the mask was made: its lanes must not be worked out again from an address
                 # register, which the load may have overwritten.
                 left_out = code.variable(ballot(changing, self.size) & ~ready.mask).get()
-                with code.when(left_out != 0, likely=False), code.in_chunks(self.chunk):
-                    for row in (place + dword * self.row for dword in range(ready.access.dwords)):
-                        code.store_row(row, select(lanes_of(left_out), U32(0), fetch(U32, row, EACH_LANE)))
+                with code.when(left_out != 0, likely=False):
+                    self._clear_lanes(place, ready.access.dwords, left_out)
+
+    def _clear_lanes(self, rows: U64, count: int, mask: Int) -> None:
+        with self.code.in_chunks(self.chunk):
+            for row in (rows + dword * self.row for dword in range(count)):
+                self.code.store_row(row, select(lanes_of(mask), U32(0), fetch(U32, row, EACH_LANE)))
 
     def store(self, access: Access, dwords: Sequence[U32]) -> None:
         rows = self._in_rows(dwords)

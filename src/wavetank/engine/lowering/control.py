@@ -13,6 +13,11 @@ def run_next_record(code: Function, wave: View, record: View) -> None:
     code.tail_call(following.handler, wave.at, following.at)
 
 
+def give_way(wave: View) -> None:
+    """Return to the scheduler at the end of the block."""
+    wave.set_aside, wave.budget = wave.set_aside + wave.budget, 0
+
+
 def enter_block(code: Function, wave: View, block: U64) -> None:
     """Run a block if the wave's budget covers it. An untranslated block costs more than any budget."""
     record = View(code, Record, View(code, Block, block).first)

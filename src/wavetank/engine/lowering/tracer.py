@@ -14,7 +14,7 @@ from wavetank.engine.lowering.tiles import copy_tile
 from wavetank.engine.native.function import Function, fetch
 from wavetank.engine.native.host import host
 from wavetank.engine.native.structs import View
-from wavetank.engine.state import FOLLOWING_OFFSET, TAKEN_OFFSET, Group, Launch, Status, Worker
+from wavetank.engine.state import FOLLOWING_OFFSET, TAKEN_OFFSET, TILE_ROWS_PER_HEARTBEAT, Group, Launch, Status, Worker
 from wavetank.isa import Instruction, Operand
 from wavetank.semantics import SEMANTICS
 from wavetank.semantics.mode import Mode, Rounding
@@ -179,7 +179,7 @@ class Tracer(Registers):
                 state.grid_goal = 0
                 control.enter_block(code, state, self._successor(FOLLOWING_OFFSET))
             View(code, Group, state.group).patience = 0
-            state.set_aside, state.budget = state.set_aside + state.budget, 0
+            control.give_way(state)
             control.find_and_enter_block(code, state, own_address, U64(self.mode.bits))
 
         self._exit_values, self._exit = [members, own_address], leave
@@ -248,6 +248,10 @@ class Tracer(Registers):
         self._impure()
         self.state.instruction = self.record.address
         copy_tile(self.code, self.state, self.size, tile, to_lds=to_lds)
+        worker = View(self.code, Worker, self.state.worker)
+        worker.tile_rows = worker.tile_rows + tile.rows.to(U64)
+        with self.code.when(worker.tile_rows > TILE_ROWS_PER_HEARTBEAT, likely=False):
+            control.give_way(self.state)
 
     def multiply(self, product: MatrixProduct) -> None:
         self._impure()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 
+from wavetank.engine.lowering.control import give_way
 from wavetank.engine.lowering.lookup import find_region, lane_by_lane
 from wavetank.engine.lowering.transposes import gather, load_adjacent, scatter, store_adjacent
 from wavetank.engine.native.function import Function, fetch
@@ -199,7 +200,7 @@ class _Builder:
             code.prefetch(ahead + line, writing=self.transfer.writing)
         # If the other waves fill the gaps that this one leaves, letting them keep step walks memory in order.
         with code.when((stride > span) & (stride == wave.waves * span)):
-            wave.set_aside, wave.budget = wave.set_aside + wave.budget, 0
+            give_way(wave)
 
     def _move_adjacent(self, start: U64) -> None:
         code, lanes = self.code, host().lanes

@@ -63,6 +63,7 @@ class ObservedDispatch(Dispatch):
             self._scalar_shadows = unwritten * np.uint32(0xFFFFFFFF)
             launch.plane, launch.scalar_shadows = launch.group_stride // self._planes, self._scalar_shadows.ctypes.data
             launch.shadow_regions = ctypes.addressof(self._shadow_memory.buckets)
+            launch.global_shadows = any(each.to_shadow is not None for each in everything)
             launch.no_regions = ctypes.addressof(self._no_memory.buckets)
         self._observed = ObservedLaunch(
             image.code_object,
@@ -122,5 +123,5 @@ def _shadow_buffers(buffers: Sequence[Buffer]) -> list[Buffer]:
         if each.to_shadow is None
     ]
     ranges = merged_ranges(exact)
-    zeros = np.zeros(max(end - start for start, end, _ in ranges), np.uint8)
+    zeros = lazy_zeros(max(end - start for start, end, _ in ranges), np.dtype(np.uint8))
     return shadows + [Buffer("", start, start, end, zeros.ctypes.data - start, True, zeros) for start, end, _ in ranges]

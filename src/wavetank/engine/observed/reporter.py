@@ -5,6 +5,7 @@ from functools import reduce
 
 from wavetank.engine.lowering.accesses import Accesses, Ready
 from wavetank.engine.lowering.barriers import Barriers
+from wavetank.engine.lowering.control import give_way
 from wavetank.engine.lowering.tiles import each_piece, each_row
 from wavetank.engine.native.function import fetch
 from wavetank.engine.native.structs import View
@@ -86,7 +87,7 @@ class Reporter(Rehearsal):
         # A tile can fill the log in one instruction, so the wave may have to give way early.
         log = View(code, Log, wave.log)
         with code.when(log.event > log.events_due):
-            wave.set_aside, wave.budget = wave.set_aside + wave.budget, 0
+            give_way(wave)
 
     def multiply(self, product: MatrixProduct) -> None:
         pass

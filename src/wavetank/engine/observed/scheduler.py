@@ -37,7 +37,7 @@ class _Builder(SchedulerBuilder):
                     twin = View(code, WaveState, wave.at + launch.plane * planes)
                     code.copy(twin.at, wave.at, U64(sizeof(WaveState)))
                     twin.lds, twin.scratch = wave.lds + launch.plane * planes, wave.scratch + launch.plane * planes
-                    twin.regions, twin.tolerant = regions, 1
+                    twin.regions, twin.tolerant, twin.global_shadows = regions, 1, launch.global_shadows
 
     def _start_group(self, group: View, index: U64) -> None:
         super()._start_group(group, index)

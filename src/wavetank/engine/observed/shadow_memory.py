@@ -49,7 +49,7 @@ class ShadowAccesses(Accesses):
     def _transfer(self, ready: Ready, rows: U64, *, writing: bool) -> None:
         code, access = self.code, ready.access
         if not writing:
-            super()._transfer(ready, rows, writing=False)
+            self._move(ready, rows, writing=False)
         lanes = self._undefined_lanes(ready, rows)
         request = (access.base, ready.offsets, ready.highs, lanes, rows, U64(access.space.value), U64(access.size))
         with code.when(lanes != 0, likely=False):
@@ -58,7 +58,16 @@ class ShadowAccesses(Accesses):
             else:
                 self.loaded_origin.set(code.call(_load_origin(self.size), self._real.at, *request).to(U32))
         if writing:
-            super()._transfer(ready, rows, writing=True)
+            self._move(ready, rows, writing=True)
+
+    def _move(self, ready: Ready, rows: U64, *, writing: bool) -> None:
+        with self.code.block() as done:
+            if ready.access.space is Space.GLOBAL:
+                with self.code.when(self.wave.global_shadows == 0):
+                    if not writing:
+                        self._clear_lanes(rows, ready.access.dwords, self.code.variable(ready.mask).get())
+                    self.code.go_to(done)
+            super()._transfer(ready, rows, writing=writing)
 
     def _fill_missing(self, copy: U64, length: U64) -> None:
         self.code.fill(copy, length, 0xFF)

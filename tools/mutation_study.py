@@ -1,0 +1,193 @@
+"""Remove or weaken each wait, nop and barrier of the test suite's kernels, one at a time, and see what the checks find.
+
+    PYTHONPATH=tests python -m tools.mutation_study [--target GFX]... [--kernel NAME]...
+
+A mutant that the static checks pass is launched with the dynamic ones. One that survives both needs a reason, which
+comes from the original kernel's accesses, compared byte by byte, and not from the race check.
+"""
+
+import argparse
+import random
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import wavetank as wt
+from tools import wait_mutants
+from tools.wait_mutants import FOUND, FOUND_IF_STRICT, UNEXPLAINED
+from wavetank.api.kernel import origin
+from wavetank.asm.flight import InFlight, Step, steps_of
+from wavetank.asm.tracing import kernel_graph
+from wavetank.binary import compile_source
+from wavetank.isa import Instruction, format_instruction
+from wavetank.target import MAIN_TARGETS
+
+FOUND_AT_RUN_TIME = "found by a launch"
+_NOP = (0xBF800000).to_bytes(4, "little")
+_HIP_KERNELS = Path(__file__).parents[1] / "tests" / "checks" / "dynamic.hip"
+
+
+class Subject(NamedTuple):
+    name: str
+    code: bytes
+    symbol: str
+    launch: Callable[..., wt.Run]  # (kernel, **options), on fresh arguments
+
+
+class Access(NamedTuple):
+    wave: int
+    address: int  # of the instruction
+    kind: str
+    space: str
+    touched: frozenset[int]
+
+
+def subjects(target: str) -> Iterator[Subject]:
+    from triton_programs.cases import CASES
+
+    for name, case in CASES.items():
+        if target in case.targets:
+            built = case.build(target)
+
+            def launch_triton(kernel: wt.Kernel, case: Any = case, built: Any = built, **options: Any) -> wt.Run:
+                shape = {"grid": case.grid, "block": built.block, "lds": built.lds}
+                return kernel.launch(*case.arguments(), None, None, **shape, **options)
+
+            yield Subject(name, built.code, built.kernel.name, launch_triton)
+
+    def launch_hip(kernel: wt.Kernel, **options: Any) -> wt.Run:
+        arrays = np.arange(512, dtype=np.int32), np.zeros(512, np.int32), np.zeros(512, np.int32)
+        return kernel.launch(*arrays, 512, grid=2, block=256, **options)
+
+    code = compile_source(_HIP_KERNELS, target, ["-DFIXED=1"])
+    for name in wt.load(code).kernels:
+        yield Subject(name, code, name, launch_hip)
+
+
+class Trace(wt.Plugin):
+    """Each wave's instructions, and each workgroup's accesses between one barrier and the next."""
+
+    def begin(self, dispatch: Any) -> None:
+        self.sites = dispatch.sites
+        self.paths: dict[tuple[int, int], list[int]] = defaultdict(list)
+        self.phases: dict[tuple[int, int], list[Access]] = defaultdict(list)
+        self.barriers: dict[int, set[tuple[int, int]]] = defaultdict(set)  # the phases that each one ends
+        self._signals: Counter[tuple[int, int]] = Counter()
+
+    def observe(self, batch: Any) -> None:
+        for workgroup, wave, site in batch.instructions[["workgroup", "wave", "site"]].tolist():
+            self.paths[workgroup, wave].append(self.sites[site].address)
+        for event in sorted([*batch.memory, *batch.barriers], key=lambda each: each["time"]):
+            workgroup, wave, address = int(event["workgroup"]), int(event["wave"]), self.sites[event["site"]].address
+            phase = self._signals[workgroup, wave]
+            if event["kind"] in ("signal", "wait"):
+                self.barriers[address].add((workgroup, int(event["phase"])))
+                self._signals[workgroup, wave] += event["kind"] == "signal"
+            elif event["space"] != "scratch":
+                starts = [at for lane, at in enumerate(event["addresses"].tolist()) if int(event["lanes"]) >> lane & 1]
+                touched = frozenset(np.add.outer(starts, np.arange(event["size"])).ravel().tolist())
+                self.phases[workgroup, phase].append(Access(wave, address, event["kind"], event["space"], touched))
+
+    def conflicts(self, workgroup: int, phase: int, counts: Callable[[Access], bool]) -> set[str]:
+        """The spaces in which a chosen access of this phase meets another wave's of the next."""
+        return {
+            first.space
+            for first in filter(counts, self.phases[workgroup, phase])
+            for second in self.phases[workgroup, phase + 1]
+            if first.wave != second.wave
+            and first.space == second.space
+            and {first.kind, second.kind} not in ({"read"}, {"atomic"})
+            and not first.touched.isdisjoint(second.touched)
+        }
+
+
+def _is_found_by_a_launch(subject: Subject, kernel: wt.Kernel, victim: Instruction) -> bool:
+    code, info = origin(kernel)
+    at = subject.code.index(bytes(code.read(info.entry, info.code_size))) + victim.address - info.entry
+    mutant = subject.code[:at] + _NOP * (len(victim.code) // 4) + subject.code[at + len(victim.code) :]
+    try:
+        return bool(subject.launch(wt.load(mutant)[subject.symbol], check=True, max_instructions=10**6).findings)
+    except wt.KernelFault as fault:
+        return "the checks found" in str(fault)
+
+
+def _why_barrier_survives(trace: Trace, victim: Instruction) -> str:
+    if not trace.barriers[victim.address]:
+        return "no wave reaches it"
+    if any(trace.conflicts(*phase, lambda _: True) for phase in trace.barriers[victim.address]):
+        return UNEXPLAINED
+    return "no two waves touch the same bytes on either side of it"
+
+
+def _exposed_spaces(trace: Trace, kernel: wt.Kernel, steps: dict[int, Step], victim: Instruction) -> set[str]:
+    """Where an access that the mutant leaves in flight at a barrier meets another wave's."""
+    spaces: set[str] = set()
+    for (workgroup, wave), path in trace.paths.items():
+        kept, mutated, phase = InFlight(origin(kernel)[0].target), InFlight(origin(kernel)[0].target), 0
+        for step in (steps[address] for address in path):
+            if step.instruction.mnemonic in ("s_barrier", "s_barrier_signal"):
+                sites = {(wave, each.step.instruction.address) for each in set(mutated) - set(kept)}
+                if sites:
+                    spaces |= trace.conflicts(workgroup, phase, lambda each, sites=sites: each[:2] in sites)
+                phase += 1
+            kept.execute(step, remember=True)
+            if step.instruction.address != victim.address:
+                mutated.execute(step, remember=True)
+    return spaces
+
+
+def study(subject: Subject) -> Iterator[tuple[str, Instruction, str]]:
+    kernel, trace = wt.load(subject.code)[subject.symbol], Trace()
+    findings = subject.launch(kernel, check=True, plugins=[trace]).findings
+    if findings or kernel.check():
+        raise SystemExit(f"{subject.name} has findings as it is:\n{findings or kernel.check()}")
+    graph = kernel_graph(*origin(kernel))
+    steps = {step.instruction.address: step for block in steps_of(graph).values() for step in block}
+    for block, position, verdict in wait_mutants.mutants(graph, len(steps), random.Random(0)):
+        victim = block.instructions[position]
+        if wait_mutants.is_nop(victim):
+            yield "nops", victim, verdict
+        elif verdict == FOUND or verdict.startswith("nothing that it waits for"):
+            yield "waits", victim, verdict
+        elif _is_found_by_a_launch(subject, kernel, victim):
+            yield "waits", victim, FOUND_AT_RUN_TIME
+        else:
+            spaces = _exposed_spaces(trace, kernel, steps, victim)
+            if "lds" in spaces or (spaces and origin(kernel)[1].descriptor.wgp_mode):
+                verdict = UNEXPLAINED
+            yield "waits", victim, verdict if verdict == UNEXPLAINED else f"{verdict}; no other wave depends on that"
+    for step in steps.values():
+        victim = step.instruction
+        if victim.mnemonic in ("s_barrier", "s_barrier_signal", "s_barrier_wait"):
+            is_found = _is_found_by_a_launch(subject, kernel, victim)
+            yield "barriers", victim, FOUND_AT_RUN_TIME if is_found else _why_barrier_survives(trace, victim)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--target", action="append", help="all seven by default")
+    parser.add_argument("--kernel", action="append", help="all by default")
+    arguments = parser.parse_args()
+    warnings.filterwarnings("ignore", module="triton")
+    verdicts: dict[str, Counter[str]] = defaultdict(Counter)
+    for target in arguments.target or MAIN_TARGETS:
+        for subject in (each for each in subjects(target) if each.name in (arguments.kernel or [each.name])):
+            for family, victim, verdict in study(subject):
+                verdicts[family][verdict] += 1
+                if verdict == UNEXPLAINED:
+                    code, info = origin(wt.load(subject.code)[subject.symbol])
+                    text = format_instruction(victim, code.target, info.descriptor.wave_size)
+                    print(f"unexplained: {target} {subject.name} {victim.address:#x}  {text}", flush=True)
+    for family, counts in verdicts.items():
+        found = counts[FOUND] + counts[FOUND_AT_RUN_TIME] + counts[FOUND_IF_STRICT]
+        print(f"{counts.total():,} {family}, {found / counts.total():.1%} found")
+        print(*(f"{count:7,}  {verdict}" for verdict, count in counts.most_common()), sep="\n")
+    raise SystemExit(any(counts[UNEXPLAINED] for counts in verdicts.values()))
+
+
+if __name__ == "__main__":
+    main()
