@@ -13,6 +13,7 @@ BUILDS = [
     ("gfx1100", "-mcode-object-version=4", WAVE64),
     ("gfx1201", "-mcode-object-version=5", WAVE64),
     ("gfx942", "-mcode-object-version=5", *PRELOAD),
+    ("gfx1250", *PRELOAD),
     ("gfx90a", "-O0"),
     ("gfx11-generic",),
 ]

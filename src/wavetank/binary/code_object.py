@@ -35,6 +35,7 @@ class KernelInfo:
 
     name: str
     entry: int
+    preloaded_entry: int  # where hardware that can preload arguments starts it
     code_size: int  # 0 for a kernel that was compiled to nothing, and so cannot be launched
     descriptor_address: int
     descriptor: Descriptor
@@ -52,11 +53,6 @@ class KernelInfo:
     sgpr_spills: int = 0
     uniform_workgroups: bool = False  # its code assumes that the grid is a multiple of the block
 
-    @property
-    def preloaded_entry(self) -> int:
-        """Where hardware that can preload arguments starts the kernel."""
-        return self.entry + (_PRELOAD_PROLOGUE if self.descriptor.preload_length else 0)
-
 
 @dataclass(frozen=True)
 class _Start:
@@ -67,6 +63,7 @@ class _Start:
     descriptor_address: int
     descriptor: Descriptor
     entry: int
+    preloaded_entry: int
 
 
 def elf_target(file: Elf) -> Target:
@@ -158,12 +155,13 @@ class CodeObject:
         entry = address + entry_offset
         if entry % 4 or not any(segment.executable and segment.holds(entry, 0) for segment in self.segments):
             raise InputError(f"its entry point {entry:#x} is not the address of an instruction")
-        return _Start(name, metadata, address, descriptor, entry)
+        has_prologue = descriptor.preload_length and self.target.generation == 9  # later firmware always preloads
+        return _Start(name, metadata, address, descriptor, entry, entry + (_PRELOAD_PROLOGUE if has_prologue else 0))
 
 
 def _kernel_info(start: _Start, code_size: int) -> KernelInfo:
     descriptor, metadata = start.descriptor, start.metadata
-    placement = (start.name, start.entry, code_size, start.descriptor_address, descriptor)
+    placement = (start.name, start.entry, start.preloaded_entry, code_size, start.descriptor_address, descriptor)
     if metadata is None:
         return KernelInfo(*placement, descriptor.kernarg_size, descriptor.vgprs, descriptor.uses_dynamic_stack)
     return KernelInfo(
