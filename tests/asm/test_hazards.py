@@ -144,6 +144,7 @@ OTHERS = {
     ("gfx1151", 64): {
         (f"{SELECT} | s_mov_b64 s[4:5], 0", "s_mov_b32 s6, s4"): ["s_waitcnt_depctr depctr_sa_sdst(0)"],
         (f"{SELECT} | v_mov_b32 v3, s8 | s_mov_b64 s[4:5], 0", "s_mov_b32 s6, s4"): [],
+        (f"{SELECT} | v_cmp_eq_u32 s[4:5], v0, v1 | s_mov_b64 s[4:5], 0", "s_mov_b32 s6, s4"): [],
         (ACROSS_EXEC, "v_add_f32 v2, v0, v1"): RESULT_WAIT,
         (ACROSS_EXEC, "v_add_f32 v2, v0, v3"): [],
         (f"{ACROSS_EXEC} | .rept 4 | v_nop | .endr", "v_add_f32 v2, v0, v1"): RESULT_WAIT,

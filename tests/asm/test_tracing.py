@@ -32,6 +32,9 @@ KINDS = {
     f"{CALL} | s_endpgm | 7: | s_cbranch_scc1 6f | s_call_b64 s[30:31], 7b | 6: | {RETURN}": [],
     f"""{LOAD} | {address_of("1f")} | s_cbranch_scc1 3f | {address_of("2f")} | 3: | s_swappc_b64 s[30:31], s[4:5]
         s_endpgm | 1: | {RETURN} | 2: | {USE} | {RETURN}""": ["missing-wait"],
+    f"""{address_of("7f")} | v_writelane_b32 v2, s4, 3 | scratch_store_dword off, v2, s33 offset:8 | v_mov_b32 v2, 0
+        scratch_load_dword v3, off, s33 offset:8 | s_waitcnt vmcnt(0) | v_readlane_b32 s8, v3, 3
+        s_swappc_b64 s[30:31], s[8:9] | s_endpgm | 7: | {RETURN}""": [],
     "s_branch 1f | .long 0xffffffff | 1:": [],
     "s_setpc_b64 s[0:1]": ["not-analysed"],
     f"{address_of('1f')} | s_xor_b32 s4, s4, s2 | s_setpc_b64 s[4:5] | 1:": ["not-analysed"],
@@ -43,7 +46,7 @@ KINDS = {
 
 
 def test_branches_and_calls():
-    found = [[finding.kind for finding in kernel.check()] for kernel in kernels(KINDS, "gfx942")]
+    found = [[finding.kind for finding in kernel.check("missing-wait")] for kernel in kernels(KINDS, "gfx942")]
     assert dict(zip(KINDS, found, strict=True)) == KINDS
 
 

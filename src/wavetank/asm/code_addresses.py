@@ -5,9 +5,9 @@ from enum import IntEnum
 from itertools import product
 from operator import eq, ge, gt, le, lt, ne
 
-from wavetank.isa import File, Instruction, Operand
+from wavetank.isa import NULL, File, Instruction, Operand
 from wavetank.isa.effects import effects
-from wavetank.isa.masks import FIRST_VECTOR_ID, REGISTER_IDS, SCC_ID, operand_mask
+from wavetank.isa.masks import FIRST_VECTOR_ID, REGISTER_IDS, SCC_ID, operand_mask, runs
 from wavetank.target import Target
 
 
@@ -30,6 +30,10 @@ _SIGNS = {
 _COMPARISONS = {
     f"s_cmp_{name}_i32": test for name, test in {"eq": eq, "lg": ne, "ge": ge, "gt": gt, "le": le, "lt": lt}.items()
 }
+_SPILLS = {
+    f"{kind}_{way}_{size}" for kind in ("scratch", "buffer") for way in ("load", "store") for size in ("dword", "b32")
+}
+_FRAME_POINTER, _LANES = 33, 64
 _NONE: Values = frozenset()
 
 
@@ -63,6 +67,8 @@ def after(instruction: Instruction, held: Held, target: Target, wave_size: int) 
     if not held:
         return held
     writes = effects(instruction, target, wave_size).writes
+    if instruction.mnemonic in _SPILLS and (moved := _spilled(instruction, held)) is not None:
+        return moved
     place, values = _result(instruction, held)
     if instruction.mnemonic == "v_writelane_b32" and place >= 0:
         kept = {other: known for other, known in held.items() if other != place}
@@ -87,6 +93,25 @@ def _lane_place(register: Operand, lane: Operand) -> int:
     if lane.file is not File.INLINE:
         return -1
     return FIRST_VECTOR_ID + 2 * register.index + REGISTER_IDS * (lane.index - _ZERO_CODE)
+
+
+def _spilled(instruction: Instruction, held: Held) -> Held | None:
+    """Unoptimised code moves the VGPRs that hold spilled SGPRs to the stack and back."""
+    base = instruction.operand("saddr") or instruction.operand("soffset")
+    data = instruction.operand("data")
+    operand = data or instruction.operand("dst")
+    if (
+        not operand
+        or instruction.operand("vaddr")
+        or (base and base.file is File.SCALAR and base.index != _FRAME_POINTER)
+    ):
+        return None
+    register = next(runs(operand_mask(operand)))[0]
+    slot = NULL + REGISTER_IDS * _LANES * instruction.modifier("offset")  # nothing writes the null register
+    source, destination = (register, slot) if data else (slot, register)
+    lanes = range(0, REGISTER_IDS * _LANES, REGISTER_IDS)
+    kept = {place: values for place, values in held.items() if place - destination not in lanes}
+    return kept | {destination + lane: held[source + lane] for lane in lanes if source + lane in held}
 
 
 def _result(instruction: Instruction, held: Held) -> tuple[int, Values]:

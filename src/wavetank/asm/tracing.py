@@ -199,7 +199,7 @@ class _Tracer:
         if callee.callers.get(site) != held:
             callee.callers[site] = held
             for returning in callee.returns:
-                self._revisit(returning)
+                self._go(returning, *site, held)
         self._go(run, callee, destination, {})
 
     def _drains(self, address: int) -> bool:

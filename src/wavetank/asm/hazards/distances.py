@@ -1,15 +1,17 @@
 """Applying the rules that ask for a distance between two instructions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from wavetank.asm.hazards import cdna, mfma, rdna
 from wavetank.asm.hazards.rule import Basis, Clock, Rule
 from wavetank.asm.hazards.trackers import Report, Step, Tracker
+from wavetank.asm.hazards.views import View
 from wavetank.isa.masks import register_names
 from wavetank.target import Target
 
-Recent = frozenset[tuple[Step, int]]  # instructions that may still matter, each with a distance that it may be at
+# The instructions that may still matter, at each distance that they may be at. One stands for all that are alike.
+Recent = Mapping[tuple[View, int], Step]
 
 
 @cache
@@ -23,19 +25,17 @@ def distance_trackers(target: Target, bases: frozenset[Basis]) -> list["Distance
 class Distances(Tracker[Recent]):
     """The rules that share one clock."""
 
-    start: Recent = frozenset()
-
     def __init__(self, rules: Sequence[Rule], clock: Clock) -> None:
-        self._clock = clock
+        self.start, self._clock = {}, clock
         self._reach = cache(lambda kinds: max((rule.distance for rule in rules if rule.first & kinds), default=0))
         self._between = cache(lambda first, second: [r for r in rules if r.first & first and r.second & second])
 
     def join(self, one: Recent, other: Recent) -> Recent:
-        return one | other
+        return {**other, **one}
 
     def run(self, state: Recent, steps: Sequence[Step], report: Report) -> Recent:
         advance, reach_of = self._clock.advance, self._reach
-        recent = [(first, distance, reach_of(first.view.kinds)) for first, distance in state]
+        recent = [(first, distance, reach_of(first.view.kinds)) for (_, distance), first in state.items()]
         for step in steps:
             view = step.view
             if recent:
@@ -49,7 +49,7 @@ class Distances(Tracker[Recent]):
                 ]
             if reach := reach_of(view.kinds):
                 recent.append((step, 0, reach))
-        return frozenset((first, distance) for first, distance, _ in recent)
+        return {(first.view, distance): first for first, distance, _ in recent}
 
     def _check(self, recent: list[tuple[Step, int, int]], step: Step, report: Report) -> int:
         """Report the worst shortfall before an instruction, and return it."""

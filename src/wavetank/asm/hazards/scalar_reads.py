@@ -104,7 +104,8 @@ class MaskReads(_StaleScalars):
                     continue
                 if view.kinds & _SALU and view.writes & watched:
                     writes |= {_Write(step, view.writes & watched, "sa_sdst")}
-            watched &= ~view.writes
+            # LLVM takes a call or a return to be distance enough.
+            watched &= 0 if view.instruction.mnemonic.startswith(("s_swappc", "s_setpc")) else ~view.writes
         return _State(watched, writes)
 
 

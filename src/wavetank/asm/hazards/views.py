@@ -72,7 +72,7 @@ _BY_MNEMONIC = {
 }
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, slots=True)
 class View:
     """Masks are of whole registers. `instruction` has the right operands, but perhaps another's address."""
 
