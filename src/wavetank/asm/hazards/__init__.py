@@ -12,7 +12,7 @@ from wavetank.asm.hazards.replay import Clauses, Translations
 from wavetank.asm.hazards.rule import Basis, Hazard
 from wavetank.asm.hazards.scalar_reads import MaskReads, ScalarReads
 from wavetank.asm.hazards.trackers import State, Step, Tracker
-from wavetank.asm.hazards.views import view_of
+from wavetank.asm.hazards.views import Is, view_of
 from wavetank.target import Feature
 
 __all__ = ["Basis", "Hazard", "find_hazards"]
@@ -41,9 +41,9 @@ def _trackers(graph: Graph, bases: frozenset[Basis]) -> Iterator[Tracker[Any]]:
             yield ExpertMode()
     if Basis.REPLAY in bases:
         if target.generation == 9:
-            yield Clauses()
+            yield Clauses(Is.SMEM | Is.VMEM)
         if target.has(Feature.EXTENDED_ENCODINGS):
-            yield Translations(target, wave_size)
+            yield from (Clauses(Is.SMEM), Translations(target, wave_size))
 
 
 def _follow(tracker: Tracker[State], graph: Graph, steps: dict[Block, list[Step]]) -> Iterator[Hazard]:

@@ -24,12 +24,15 @@ class _Replay(Tracker[Accesses]):
 
 
 class Clauses(_Replay):
-    """Generation 9 replays a whole run of scalar, or of vector, memory instructions."""
+    """A run of memory instructions of one of these kinds is replayed as a whole."""
+
+    def __init__(self, kinds: Is) -> None:
+        self._kinds = int(kinds)
 
     def run(self, state: Accesses, steps: Sequence[Step], report: Report) -> Accesses:
         clause = [step for step, _ in sorted(state, key=lambda access: access[0].instruction.address)]
         for step in steps:
-            kind = step.view.kinds & _MEMORY
+            kind = step.view.kinds & self._kinds
             clause = [earlier for earlier in clause if earlier.view.kinds & kind]
             if any(earlier.view.writes for earlier in clause):
                 reads = writes = 0
