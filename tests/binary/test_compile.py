@@ -119,8 +119,6 @@ def test_hip_file_may_keep_its_host_code():
 
 
 def test_missing_features_are_named():
-    with pytest.raises(InputError, match="no device printf"):
-        build('__global__ void k() { printf("hello"); }', "k.hip", "gfx942")
     with pytest.raises(InputError, match=r"undefined.* symbol: helper"):
         build("void helper(void);\n__attribute__((amdgpu_kernel)) void k(void) { helper(); }", "k.c", "gfx942")
 

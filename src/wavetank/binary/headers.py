@@ -30,6 +30,7 @@ def header_options(suffix: str, text: bytes, target: str, flags: Sequence[str], 
         libc = [library / "libc" / "include" / name for name in ("x86_64-linux-musl", "generic-musl", "any-linux-any")]
         options = _search_only(_HEADERS, library / "libcxx" / "include", library / "include", *libc)
         options += ["--target=x86_64-linux-musl", "-nogpuinc", f"-D__WT_WAVE_SIZE={_wave_size(target, flags)}"]
+        options += ["-D__WT_CODE_OBJECT_4"] if "-mcode-object-version=4" in flags else []
         return options if "-nogpuinc" in flags else options + _include_first("hip/hip_runtime.h", flags, directory)
     return []
 

@@ -14,6 +14,7 @@
 #include <hip/parts/bits.h>
 #include <hip/parts/host_api.h>
 #include <hip/parts/math.h>
+#include <hip/parts/printf.h>
 #include <hip/parts/vectors.h>
 #include <hip/parts/wave.h>
 #include <hip/parts/workgroup.h>

@@ -38,9 +38,6 @@ __WT_INLINE __attribute__((noreturn)) void __assert_fail(const char *, const cha
 }
 __WT_INLINE __attribute__((noreturn)) void __trap() { __builtin_trap(); }
 
-__device__ int printf(const char *, ...)
-    __attribute__((unavailable("wavetank has no device printf; write the values to an array instead")));
-
 // Device forms of placement new, and of what a class with pure virtual functions refers to.
 __device__ inline void *operator new(size_t, void *place) noexcept { return place; }
 extern "C" __device__ inline __attribute__((weak)) void __cxa_pure_virtual() { __builtin_trap(); }
