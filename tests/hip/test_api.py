@@ -22,6 +22,7 @@ ON_ONE_TARGET = {
     "streams": "events_order_streams null_stream_waits_for_blocking_streams callbacks",
     "concurrency": "kernels_run_beside_the_host_and_each_other threads",
     "graphs": "capture_and_replay built_graph bad_captures",
+    "heap": "device_malloc",
     "fork": "forking",
 }
 CASES = [(topic, target) for topic in ON_EVERY_TARGET for target in TARGETS]

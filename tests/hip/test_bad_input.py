@@ -41,6 +41,10 @@ def test_the_programs_own_failure_comes_before_a_fault():
     assert play("use_after_free", "exit_with_5").returncode == 5
 
 
+def test_a_callback_may_end_the_program():
+    assert play("exit_from_a_callback").returncode == 6
+
+
 def test_the_instruction_limit_is_a_fault():
     done = play("hang", options=["--max-instructions", 10_000])
     assert done.returncode == 1

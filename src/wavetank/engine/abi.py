@@ -22,7 +22,7 @@ _QUEUE = struct.pack("<64xII184x", SHARED_APERTURE, PRIVATE_APERTURE)
 _QUEUE_ADDRESS = LAUNCH_DATA + _PACKET.size
 _KERNARG_ADDRESS = _QUEUE_ADDRESS + len(_QUEUE)
 KERNARG_SLACK = 64  # compilers widen loads past the last argument
-_DYNAMIC_STACK = 16 * 1024
+DYNAMIC_STACK = 16 * 1024
 # Swizzled by 64 lanes, with the lane as the index and no range check.
 _SCRATCH_DESCRIPTOR = (0, SCRATCH_WINDOW | 1 << 31, 0xFFFFFFFF, 0x00EA4FAC)
 
@@ -51,7 +51,7 @@ def entry_point(kernel: KernelInfo) -> int:
 
 
 def scratch_per_lane(kernel: KernelInfo) -> int:
-    return -(-kernel.descriptor.scratch_size // 16) * 16 + (_DYNAMIC_STACK if kernel.uses_dynamic_stack else 0)
+    return -(-kernel.descriptor.scratch_size // 16) * 16 + (DYNAMIC_STACK if kernel.uses_dynamic_stack else 0)
 
 
 def initial_mode(descriptor: Descriptor, *, ecc_off: bool) -> int:

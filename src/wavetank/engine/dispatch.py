@@ -12,7 +12,7 @@ from math import prod
 from wavetank.binary import KernelInfo
 from wavetank.engine import abi, faults
 from wavetank.engine.addresses import Buffer
-from wavetank.engine.hostcall import offer_hostcalls
+from wavetank.engine.hostcall import DeviceHeap, offer_hostcalls
 from wavetank.engine.lowering.forms import register_offset
 from wavetank.engine.program import Image, Program, Variant
 from wavetank.engine.regions import Memory
@@ -51,6 +51,7 @@ class Options:
     max_instructions: int | None = None
     exact_numerics: bool = False
     count_classes: bool = False
+    device_heap: DeviceHeap | None = None
     all_resident: bool = False  # a cooperative launch: any workgroup may wait for all the others
 
 
@@ -207,7 +208,7 @@ class Dispatch:
                 raise KernelFault(f"{fault}\n  in {faults.whereabouts(wave)}") from None
         elif status == Status.INTERRUPT:
             if self._hostcalls:
-                self._hostcalls.serve()
+                self._hostcalls.serve(self._options.device_heap)
         else:
             error = faults.explain(status, wave, self._launch, program, self._memory.buffers)
             if self._hostcalls and self._hostcalls.last_complaint and status == Status.STOPPED:

@@ -28,11 +28,13 @@ _PAYLOAD = np.dtype(("<u8", (_LANES, 8)))
 _HEADERS, _PAYLOADS, _DOORBELL, _FREE_STACK, _READY_STACK, _INDEX_MASK = range(6)
 _SIGNAL, _MAILBOX_POINTER, _MAILBOX, _CONTROL_WORDS = 8, 10, 15, 16
 
-_PRINTF = 2
+_PRINTF, _DEVICE_MEMORY = 2, 3
 _OTHER_SERVICES = {1: "a call of a host function", 3: "device malloc", 4: "the address sanitizer"}
 # A lane's first word describes its piece of a message: these flags, a count of words, and the message's number.
 _BEGINS, _ENDS, _COUNT_SHIFT, _NUMBER_SHIFT = 1, 2, 5, 8
 _LONGEST_MESSAGE = 1 << 20
+
+DeviceHeap = Callable[[int, int], int]  # (an address to free or 0, a size to allocate) -> the new address or 0
 
 
 class Hostcalls:
@@ -56,7 +58,7 @@ class Hostcalls:
         self._numbers = count(1)
         self.last_complaint = ""  # what went to standard error last: before a trap, the assertion that failed
 
-    def serve(self) -> None:
+    def serve(self, heap: DeviceHeap | None = None) -> None:
         with self._lock:
             link = _take_stack()(self._ready_stack)
             while link:
@@ -64,13 +66,16 @@ class Hostcalls:
                 following, lanes, service, busy = self._headers[index].item()
                 if not busy:
                     raise KernelFault("the kernel has overwritten the hostcall buffer")
-                if service != _PRINTF:
+                if service != _PRINTF and not (service == _DEVICE_MEMORY and heap):
                     wanted = _OTHER_SERVICES.get(service, f"host service {service}")
                     raise UnsupportedError(f"the kernel asks for {wanted}, which is not supported")
                 for lane in range(_LANES):
                     if lanes >> lane & 1:
                         words = self._payloads[index, lane]
-                        words[0] = self._receive(int(words[0]), words[1:].tobytes())
+                        if heap and service == _DEVICE_MEMORY:
+                            words[0] = heap(int(words[0]), int(words[1]))
+                        else:
+                            words[0] = self._receive(int(words[0]), words[1:].tobytes())
                 self._headers["busy"][index] = 0
                 link = following
 

@@ -1,5 +1,6 @@
 """Checks a launch as HIP does, and collects its arguments from the program."""
 
+import struct
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -46,7 +47,9 @@ def kernel_work(
         room = resident_groups(target, kernel, prod(block), lds) * product_for(target).units
         require(prod(grid) <= room, Status.CooperativeLaunchTooLarge)
     arguments = _arguments(runtime.program, function, pointers, extra)
-    call = KernelCall(function.module.image, kernel, shape, arguments, is_cooperative)
+    if function.heap_argument:
+        struct.pack_into("<Q", arguments, function.heap_argument.offset, runtime.device_heap.state())
+    call = KernelCall(function.module.image, kernel, shape, bytes(arguments), is_cooperative)
     return Work(NodeType.KERNEL, partial(runtime.run_kernel, call), may_block=True)
 
 
@@ -64,7 +67,7 @@ def _shape(function: Function, target: Target, grid: Dimensions, block: Dimensio
         raise HipError(status, str(error)) from None
 
 
-def _arguments(memory: ProgramMemory, function: Function, pointers: int, extra: int) -> bytes:
+def _arguments(memory: ProgramMemory, function: Function, pointers: int, extra: int) -> bytearray:
     require(not (pointers and extra))
     data = bytearray(function.kernel.kernarg_size)
     wanted = function.arguments
@@ -82,7 +85,7 @@ def _arguments(memory: ProgramMemory, function: Function, pointers: int, extra: 
         addresses = memory.words(pointers, len(wanted))
         for argument, value in zip(wanted, _gather(memory, addresses, [each.size for each in wanted]), strict=True):
             data[argument.offset : argument.offset + argument.size] = value
-    return bytes(data)
+    return data
 
 
 def _gather(memory: ProgramMemory, addresses: Sequence[int], sizes: Sequence[int]) -> list[bytes]:

@@ -82,6 +82,10 @@ class Function(Handle):
     def arguments(self) -> list[Argument] | None:
         return explicit_arguments(self.kernel)
 
+    @cached_property
+    def heap_argument(self) -> Argument | None:
+        return next((a for a in self.kernel.arguments or () if a.kind == "hidden_heap_v1" and a.size == 8), None)
+
 
 class FatBinaries:
     """The code that is linked into the program. The program names its kernels and variables by host addresses."""

@@ -5,11 +5,13 @@ import re
 import sys
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import cast
 
 from wavetank.api.resident import KernelCall, dispatch, launch_options
 from wavetank.binary import plain_name
 from wavetank.errors import Error, KernelFault
+from wavetank.hip.device_heap import DeviceHeap
 from wavetank.hip.handles import AnyHandle, Handles
 from wavetank.hip.heap import Heap
 from wavetank.hip.modules import FatBinaries
@@ -40,6 +42,7 @@ class Runtime:
         self.thread = _ThreadState()
         self.program = ProgramMemory(memory)
         self.heap = Heap(device, base)
+        self.device_heap = DeviceHeap(self.heap)
         self.registered = RegisteredMemory(self.program)
         self.handles = Handles()
         self.streams = Streams(self.lock)
@@ -50,7 +53,8 @@ class Runtime:
         self._recorder = Recorder(settings, process)
         self._said: set[str] = set()
         counts = settings.throughput is not None
-        self._options = launch_options(settings.threads, settings.max_instructions, count_classes=counts)
+        options = launch_options(settings.threads, settings.max_instructions, count_classes=counts)
+        self._options = replace(options, device_heap=self.device_heap.serve)
 
     def find(self, kind: type[AnyHandle], number: int, per_thread: bool = False) -> AnyHandle:
         if kind is not Stream or number > _PER_THREAD_STREAM:

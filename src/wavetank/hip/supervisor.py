@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import fcntl
 import os
 import resource
 import signal
@@ -18,6 +19,7 @@ from wavetank.hip.protocol import HELLO, HELLO_DESCRIPTORS, SOCKET_VARIABLE
 from wavetank.hip.settings import Settings
 
 _PR_SET_PDEATHSIG = 1
+_CLEAR_OF_SHELLS = 40  # scripts redirect the low descriptors as they like
 _FORWARDED = {signal.Signals[f"SIG{name}"] for name in ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "WINCH")}
 
 
@@ -27,8 +29,9 @@ def run_program(command: Sequence[str], environment: Mapping[str, str], settings
         raise InputError("the program's name is empty")
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's threads would have no work, and could take our signals
     with library_folder() as folder:
-        ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        theirs.set_inheritable(True)
+        ours, low = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        with low:
+            theirs = socket.socket(fileno=fcntl.fcntl(low, fcntl.F_DUPFD, _CLEAR_OF_SHELLS))
         environment = _with_stand_in(environment, folder, theirs.fileno())
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*_FORWARDED, signal.SIGCHLD})

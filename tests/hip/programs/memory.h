@@ -9,6 +9,25 @@ extern "C" __global__ void use_variables(int *out) {
 
 extern "C" __global__ void follow(int **table) { table[item()][0] += 7; }
 
+__global__ void keep(int **table, size_t size) {
+  if ((table[item()] = (int *)malloc(size << 4 * item()))) *table[item()] = item() + 1;
+}
+
+__global__ void release(int **table, int *out) {
+  if (table[item()]) out[item()] = *table[item()];
+  free(table[item()]);
+}
+
+SCENARIO(device_malloc) {
+  int **table = (int **)zeros(16), *out = zeros(8);
+  OK(hipDeviceSetLimit(hipLimitMallocHeapSize, 32 << 20));
+  for (int round = 0; round < 3; round++) { // from 4 bytes to 64 MiB, which is too much
+    keep<<<1, 7>>>(table, 4);
+    release<<<1, 7>>>(table, out);
+    EXPECT(fetch(out, 7) == Ints({1, 2, 3, 4, 5, 6, 0}));
+  }
+}
+
 SCENARIO(copies) {
   Ints source = counting(100000), back(100000);
   size_t size = source.size() * sizeof(int);

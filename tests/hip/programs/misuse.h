@@ -85,6 +85,11 @@ SCENARIO(wrong_target) {
 
 SCENARIO(exit_with_5) { exit(5); }
 
+SCENARIO(exit_from_a_callback) {
+  OK(hipLaunchHostFunc(nullptr, [](void *) { exit(6); }, nullptr));
+  OK(hipDeviceSynchronize());
+}
+
 // Says when its kernel is running, and then waits for that kernel for ever.
 SCENARIO(hang) {
   int *flags = zeros(2);

@@ -12,7 +12,7 @@ from wavetank.hip.transfers import Box, copy_on, fill_work
 _DEFAULT = 4
 _DIRECTIONS = (0, 1, 2, 3, _DEFAULT, 1024)
 _HOST_MEMORY, _ARRAY_MEMORY = 1, 10
-_NO_ARRAYS = HipError(Status.NotSupported, "copies to and from hipArrays are not supported")
+_NO_ARRAYS = "copies to and from hipArrays are not supported"
 
 Route = tuple[Box, Box, Extent]  # to, from and size
 
@@ -86,7 +86,7 @@ def read_route(runtime: Runtime, parameters: int) -> Route:
     check_direction(direction)
     extent = Extent(*words[16:])
     if words[0] or words[8]:
-        raise _NO_ARRAYS
+        raise HipError(Status.NotSupported, _NO_ARRAYS)
     source, to = (_box(Pitched(*side[4:]), side[1:4], extent) for side in (words[:8], words[8:16]))
     return to, source, extent
 
@@ -111,7 +111,7 @@ def copy_described_box(runtime: Runtime, parameters: Word, stream: Stream) -> Co
 def _described_box(corner: Sequence[int], place: Sequence[int], height: int, extent: Extent) -> Box:
     kind, host, device, _, pitch = place
     if kind == _ARRAY_MEMORY:
-        raise _NO_ARRAYS
+        raise HipError(Status.NotSupported, _NO_ARRAYS)
     pointer = host if kind == _HOST_MEMORY else device or host
     return _box(Pitched(pointer, pitch or extent.width, 0, height or corner[1] + extent.height), corner, extent)
 

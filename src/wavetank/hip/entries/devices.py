@@ -1,18 +1,19 @@
 """The one device, and its context."""
 
+from wavetank.engine.abi import DYNAMIC_STACK
 from wavetank.hip import properties
 from wavetank.hip.calls import Int, UInt, Word, entry
 from wavetank.hip.handles import Handles
 from wavetank.hip.modules import Module
 from wavetank.hip.runtime import Runtime
-from wavetank.hip.status import Status, require
+from wavetank.hip.status import HipError, Status, require
 from wavetank.hip.streams import Stream
 
 _VERSIONS = {6: 60443484, 7: 70100000}
 _BUS_ID = "0000:00:00.0"
 _CONTEXT = 0x7A6A << 32
 _FLAGS, _CACHE_CONFIG, _BANK_SIZE = range(3)
-_LIMITS = {0: 16 * 1024, 1: 1 << 20}  # the stack of a kernel that recurses, and the longest printf
+_STACK_SIZE, _PRINTF_BUFFER, _HEAP_SIZE = range(3)
 
 
 @entry("hipSetDevice", "hipDevicePrimaryCtxRelease")
@@ -110,14 +111,26 @@ def change_peer_access(runtime: Runtime) -> Status:
 
 @entry("hipDeviceGetLimit")
 def get_limit(runtime: Runtime, out: Word, limit: Int) -> None:
-    require(limit in _LIMITS, Status.UnsupportedLimit)
-    runtime.program.put(out, "Q", _LIMITS[limit])
+    limits = {
+        _STACK_SIZE: DYNAMIC_STACK,
+        _PRINTF_BUFFER: runtime.preferences.get("printf", 1 << 20),
+        _HEAP_SIZE: runtime.device_heap.limit,
+    }
+    require(limit in limits, Status.UnsupportedLimit)
+    runtime.program.put(out, "Q", limits[limit])
 
 
 @entry("hipDeviceSetLimit")
 def set_limit(runtime: Runtime, limit: Int, value: Word) -> None:
-    require(limit in _LIMITS, Status.UnsupportedLimit)
-    require(value <= _LIMITS[limit])
+    if limit == _STACK_SIZE:
+        if value > DYNAMIC_STACK:
+            raise HipError(Status.InvalidValue, f"a kernel's stack can grow by {DYNAMIC_STACK:,} bytes a lane at most")
+    elif limit == _PRINTF_BUFFER:
+        runtime.preferences["printf"] = value  # text is printed at once, so no buffer can fill
+    else:
+        require(limit == _HEAP_SIZE, Status.UnsupportedLimit)
+        require(value <= runtime.device_heap.limit if runtime.device_heap.is_started else value < runtime.heap.total)
+        runtime.device_heap.limit = value
 
 
 @entry("hipSetDeviceFlags", which=_FLAGS, highest=0x1F)
@@ -151,6 +164,7 @@ def reset(runtime: Runtime) -> None:
         if not block.is_internal:
             runtime.heap.free(block)
     runtime.binaries.reset()
+    runtime.device_heap.reset()
     runtime.registered.ranges.clear()
     runtime.preferences.clear()
     runtime.handles, runtime.sticky_error = Handles(), Status.Success

@@ -40,9 +40,11 @@ size_t receive_reply(int channel, struct reply *reply) {
 int call(const word *request, size_t size) {
   int channel = thread_channel();
   if (channel < 0) return finish(NO_DEVICE);
+  wavetank_thread.is_engaged++;
   if (!send_message(channel, request, size, NULL, 0)) lose_contact();
   struct reply reply;
   receive_reply(channel, &reply);
+  wavetank_thread.is_engaged--;
   if (reply.action == ACTION_COPY) {
     memmove((void *)reply.words[0], (void *)reply.words[1], reply.words[2]);
     return finish(0);

@@ -38,13 +38,16 @@ EXPORTED void __hipRegisterManagedVar(const struct wrapper *wrapper, void **poin
   CALL(ENTRY_register_managed, (word)wrapper->binary, (word)pointer, (word)initial, (word)name, size);
 }
 
+// This waits for the device, unless the program is exiting from a callback or from a signal handler.
+static void unregister(const void *binary) {
+  if (is_connected() && !wavetank_thread.is_engaged) CALL(ENTRY_unregister_binary, (word)binary);
+}
+
 EXPORTED void __hipUnregisterFatBinary(const struct wrapper *wrapper) {
-  if (is_connected()) CALL(ENTRY_unregister_binary, (word)wrapper->binary);
+  unregister(wrapper->binary);
   for (word number = 0; number < wavetank_process.registered; number++)
     if (wavetank_process.registry[number].binary == wrapper->binary) wavetank_process.registry[number].host = NULL;
 }
 
 // Work that is still queued when the program ends gets to finish, to print, and to report its faults.
-__attribute__((destructor)) static void drain(void) {
-  if (is_connected()) CALL(ENTRY_unregister_binary, 0);
-}
+__attribute__((destructor)) static void drain(void) { unregister(NULL); }

@@ -10,6 +10,7 @@
 
 static void *serve(void *descriptor) {
   int channel = (intptr_t)descriptor;
+  wavetank_thread.is_engaged = 1;
   for (struct reply order;;) {
     size_t length = receive_reply(channel, &order);
     if (order.action == ACTION_CALL) {

@@ -6,10 +6,16 @@ enum { SMI_SUCCESS, SMI_INVALID_ARGUMENTS, SMI_NOT_SUPPORTED };
 EXPORTED int rsmi_init(void) { return SMI_SUCCESS; }
 EXPORTED int rsmi_shut_down(void) { return SMI_SUCCESS; }
 
-EXPORTED int rsmi_num_monitor_devices(uint32_t *count) { return count ? *count = 1, SMI_SUCCESS : SMI_INVALID_ARGUMENTS; }
+EXPORTED int rsmi_num_monitor_devices(uint32_t *count) {
+  if (!count) return SMI_INVALID_ARGUMENTS;
+  *count = 1;
+  return SMI_SUCCESS;
+}
 
 EXPORTED int rsmi_dev_pci_id_get(uint32_t device, uint64_t *id) {
-  return id && device == 0 ? *id = 0, SMI_SUCCESS : SMI_INVALID_ARGUMENTS;
+  if (!id || device) return SMI_INVALID_ARGUMENTS;
+  *id = 0;
+  return SMI_SUCCESS;
 }
 
 // There are no clocks or sensors to read.

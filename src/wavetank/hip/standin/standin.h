@@ -39,6 +39,7 @@ struct process {
 struct thread {
   int connected_by, channel;
   int last_error, last_result;
+  int is_engaged; // in a call or a callback, which waiting for the device would never let finish
   unsigned depth;
   struct configuration configurations[16]; // an argument of one launch may itself launch
 };
