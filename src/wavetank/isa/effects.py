@@ -77,6 +77,7 @@ _MAY_SPARE_A_HALF = re.compile(
     r"v_(mad|min3|max3|med3|fma|fma_mixlo|fma_mixhi|div_fixup|bitop3)_[fiub]16|v_(add|sub)_i16"
     r"|v_ashr_pk_.*|v_cvt_(sr|scalef32)_b?f16_.*"
 )
+_ACROSS_LANES = ("permlane", "permute", "swizzle", "readlane", "writelane", "_tr")
 _NARROW_ACCESS = re.compile(r"\w+_(d16(_hi)?(_[biu]\d+|_format_x|_x)?|store_b(8|16))")
 
 
@@ -177,3 +178,10 @@ def _own_effects(instruction: Instruction, target: Target, wave_size: int) -> Ef
     kept = (result if keeps else 0) | habits.writes & MODE_MASK
     indexed = _Implicit.INDEXED in habits.implicit
     return Effects(reads | habits.reads, writes | habits.writes, kept, unit_of(instruction), indexed)
+
+
+def crosses_lanes(instruction: Instruction) -> bool:
+    """Whether it may read or write lanes outside EXEC."""
+    if "dpp" in instruction.modifiers or "dpp8" in instruction.modifiers or unit_of(instruction) is Unit.MATRIX:
+        return True
+    return any(part in instruction.mnemonic for part in _ACROSS_LANES)

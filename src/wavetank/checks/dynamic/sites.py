@@ -10,7 +10,7 @@ from wavetank.checks.dynamic.polling import is_polling
 from wavetank.engine.observed.compiled import grown
 from wavetank.engine.observed.events import ObservedLaunch
 from wavetank.isa import Instruction
-from wavetank.isa.effects import effects
+from wavetank.isa.effects import crosses_lanes, effects
 from wavetank.isa.masks import REGISTER_IDS
 from wavetank.isa.units import Unit
 
@@ -49,7 +49,6 @@ SITE = np.dtype(
 )
 # 64 register ids: those that an instruction reads, those that it writes, and those that it leaves in flight.
 WORD = np.dtype([("number", "<i8"), ("reads", "<i8"), ("writes", "<i8"), ("loads", "<i8")])
-_ACROSS_LANES = ("permlane", "permute", "swizzle", "readlane", "writelane", "_tr")
 
 
 class Sites:
@@ -92,7 +91,7 @@ class Sites:
 def _traits(instruction: Instruction, unit: Unit, flight: Operation | None, launch: ObservedLaunch) -> Trait:
     mnemonic, modifier = instruction.mnemonic, instruction.modifier
     traits = Trait.SCALAR_MEMORY if unit is Unit.SCALAR_MEMORY else Trait(0)
-    if unit is Unit.MATRIX or modifier("dpp") or modifier("dpp8") or any(part in mnemonic for part in _ACROSS_LANES):
+    if crosses_lanes(instruction):
         traits |= Trait.CROSSES_LANES
     if mnemonic == "ds_gws_barrier":
         return Trait.MEETS_GRID
