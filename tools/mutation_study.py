@@ -36,6 +36,7 @@ class Subject(NamedTuple):
     code: bytes
     symbol: str
     launch: Callable[..., wt.Run]  # (kernel, **options), on fresh arguments
+    has_inline_assembly: bool = False
 
 
 class Access(NamedTuple):
@@ -65,7 +66,7 @@ def subjects(target: str) -> Iterator[Subject]:
 
     code = compile_source(_HIP_KERNELS, target, ["-DFIXED=1"])
     for name in wt.load(code).kernels:
-        yield Subject(name, code, name, launch_hip)
+        yield Subject(name, code, name, launch_hip, has_inline_assembly=True)
 
 
 class Trace(wt.Plugin):
@@ -93,7 +94,14 @@ class Trace(wt.Plugin):
                 self.phases[workgroup, phase].append(Access(wave, address, event["kind"], event["space"], touched))
 
     def conflicts(self, workgroup: int, phase: int, counts: Callable[[Access], bool]) -> set[str]:
-        """The spaces in which a chosen access of this phase meets another wave's of the next."""
+        """The spaces in which a chosen access of this phase meets another wave's of the next.
+
+        The original has no race, so waves that write the same bytes in a phase write the same values there.
+        """
+        own: dict[tuple[int, str], set[int]] = defaultdict(set)
+        for each in self.phases[workgroup, phase]:
+            if each.kind == "write":
+                own[each.wave, each.space] |= each.touched
         return {
             first.space
             for first in filter(counts, self.phases[workgroup, phase])
@@ -101,7 +109,8 @@ class Trace(wt.Plugin):
             if first.wave != second.wave
             and first.space == second.space
             and {first.kind, second.kind} not in ({"read"}, {"atomic"})
-            and not first.touched.isdisjoint(second.touched)
+            and (shared := first.touched & second.touched)
+            and not ((first.kind, second.kind) == ("write", "read") and shared <= own[second.wave, second.space])
         }
 
 
@@ -120,7 +129,7 @@ def _why_barrier_survives(trace: Trace, victim: Instruction) -> str:
         return "no wave reaches it"
     if any(trace.conflicts(*phase, lambda _: True) for phase in trace.barriers[victim.address]):
         return UNEXPLAINED
-    return "no two waves touch the same bytes on either side of it"
+    return "no wave needs what another does on the other side of it"
 
 
 def _exposed_spaces(trace: Trace, kernel: wt.Kernel, steps: dict[int, Step], victim: Instruction) -> set[str]:
@@ -150,7 +159,8 @@ def study(subject: Subject) -> Iterator[tuple[str, Instruction, str]]:
     for block, position, verdict in wait_mutants.mutants(graph, len(steps), random.Random(0)):
         victim = block.instructions[position]
         if wait_mutants.is_nop(victim):
-            yield "nops", victim, verdict
+            is_padding = verdict == UNEXPLAINED and subject.has_inline_assembly and victim.code == _NOP
+            yield "nops", victim, "LLVM pads inline assembly, which it cannot see into" if is_padding else verdict
         elif verdict == FOUND or verdict.startswith("nothing that it waits for"):
             yield "waits", victim, verdict
         elif _is_found_by_a_launch(subject, kernel, victim):

@@ -25,7 +25,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_true",
         help="give every test the wavetank_target fixture, and emulate while tests are collected",
     )
-    group.addoption("--wavetank-check", action="store_true", help="check each Triton launch, and fail on findings")
+    group.addoption("--wavetank-no-check", action="store_true", help="launch without the checks, which is quicker")
     parser.addini("wavetank_targets", _TARGETS_HELP, type="args")
 
 
@@ -70,7 +70,7 @@ def _wavetank_emulation(request: pytest.FixtureRequest) -> Iterator[tuple[str, l
             pytest.skip(f"only for {', '.join(marker.args)}")
         options = {**marker.kwargs, **options}
     # A test that sets `check` itself is left to judge its findings.
-    is_checked = request.config.option.wavetank_check and "check" not in options
+    is_checked = not request.config.option.wavetank_no_check and "check" not in options
     with _emulating(target, {**options, "check": True} if is_checked else options) as runs:
         if is_checked:
             request.node.stash[_CHECKED_RUNS] = runs

@@ -42,6 +42,14 @@ CASES = {
         ds_write_b32 v0, v1 | s_waitcnt lgkmcnt(0) | global_store_dword v0, v2, s[6:7]""",
         "s_waitcnt lgkmcnt(0)",
     ),
+    "an atomic is in flight on what every wave has zeroed": Case(
+        "gfx942",
+        "lds-race",
+        "ds_read_b32",
+        """v_and_b32 v1, 255, v0 | v_mov_b32 v2, 0 | ds_write_b32 v1, v2 | s_waitcnt lgkmcnt(0) | s_barrier
+        ds_add_u32 v1, v0 | @fix | s_barrier | ds_read_b32 v2, v1""",
+        "s_waitcnt lgkmcnt(0)",
+    ),
     "only the async counter is waited for": Case(
         "gfx1250",
         "lds-race",

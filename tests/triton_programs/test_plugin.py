@@ -112,7 +112,7 @@ def test_judges_for_itself(wavetank_runs):
     squares[(1,)](tensor(np.zeros(3, np.int32)))
     assert [each.kind for each in wavetank_runs[0].findings] == ["out-of-bounds"]
 """)
-    result = run(pytester, "--wavetank-check")
+    result = run(pytester)
     result.assert_outcomes(passed=2, failed=1)
     result.stdout.fnmatch_lines(["out-of-bounds: *argument out*"])
 

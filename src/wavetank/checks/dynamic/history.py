@@ -148,10 +148,11 @@ def _step(
                 saw_repeat |= old.repeats
                 saw_ordered_write |= known == OVER
                 saw_unordered_write |= known != OVER
-            if known != OVER and (old.kind != READ or new.kind != READ) and not culprit:
+            if known != OVER and (old.kind != READ or new.kind != READ):
                 # Data may be read with cache bits too. It is no flag if a flag has already spoken of it.
                 is_overtaken = known == IN_FLIGHT and old.kind == WRITE and new.kind == READ and not old.node
-                if is_overtaken or not (_tolerates(old, new) or _tolerates(new, old)):
+                is_worse = not culprit or (accesses[culprit].kind == WRITE and old.kind == UPDATE)
+                if is_worse and (is_overtaken or not (_tolerates(old, new) or _tolerates(new, old))):
                     culprit, culprit_known = index, known
         is_superseded = known == OVER and old.kind == new.kind
         kept[count, 0], kept[count, 1] = index, old.bytes & ~new.bytes if is_superseded else old.bytes
@@ -159,7 +160,8 @@ def _step(
 
     # Several waves may write the same bytes, and then any one of those writes is enough for a reader.
     new.repeats = new.kind == WRITE and saw_unordered_write and not event.changed >> lane & 1
-    if culprit and not new.repeats and not (new.kind == READ and saw_repeat and saw_ordered_write):
+    is_repeated = new.repeats or (new.kind == READ and saw_repeat and saw_ordered_write)
+    if culprit and (not is_repeated or accesses[culprit].kind == UPDATE):
         _report(launch, wave, event, lane, addresses, accesses[culprit], culprit_known, faults)
     live, spare = 0, -1
     needs_write = new.kind == READ
