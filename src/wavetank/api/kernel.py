@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -15,7 +15,9 @@ from wavetank.checks.kinds import DYNAMIC_KINDS, chosen_kinds
 from wavetank.checks.suppressions import Suppressions
 
 if TYPE_CHECKING:
+    from wavetank.api.profiling import Settings
     from wavetank.engine.program import Image
+    from wavetank.profile.report import Profile
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Run:
     instructions: int  # wave instructions executed
     seconds: float  # host time
     findings: Findings = field(default_factory=Findings)
+    profile: "Profile | None" = None
 
     @property
     def dispatches(self) -> "list[Run]":
@@ -70,6 +73,7 @@ class Kernel:
         numerics: str = "fast",
         check: bool | str | Iterable[str] = False,
         suppressions: str | os.PathLike[str] | None = None,
+        profile: "bool | str | os.PathLike[str] | Mapping[str, float] | Settings" = False,
         plugins: Sequence[Plugin] = (),
         buffers: Iterable[object] = (),
     ) -> Run:
@@ -79,11 +83,12 @@ class Kernel:
         `cluster` counts the workgroups in a cluster; by default, those that the kernel was compiled for.
         With `numerics="exact"`, matrix and dot instructions round as the hardware does.
         `check` is True for all checks, or names some; `suppressions` is a file of rules for findings to leave out.
+        `profile` is True, or a TOML file or a dict that overrides some of the timing model's parameters.
         """
         from wavetank.api.running import launch
 
         log = launch_log(check, suppressions)
-        instructions, seconds = launch(
+        instructions, seconds, made = launch(
             self._code.image,
             self._info,
             arguments,
@@ -95,10 +100,11 @@ class Kernel:
             max_instructions=max_instructions,
             numerics=numerics,
             log=log,
+            profile=profile,
             plugins=plugins,
             buffers=buffers,
         )
-        return Run(instructions, seconds, log.findings() if log else Findings())
+        return Run(instructions, seconds, log.findings() if log else Findings(), made)
 
     def check(
         self,

@@ -1,6 +1,7 @@
-"""Launches with checks or plugins. Only these import the event stream, and only checks import Numba."""
+"""Launches with checks, a profile or plugins. Only these import the event stream, and plugins do not import Numba."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from wavetank.api.plugin_host import PluginHost
 from wavetank.api.plugins import Plugin
@@ -16,6 +17,9 @@ from wavetank.engine.program import Image
 from wavetank.engine.regions import Memory
 from wavetank.errors import KernelFault, UnsupportedError
 
+if TYPE_CHECKING:
+    from wavetank.api.profiling import Profiling
+
 
 def run_observed(
     image: Image,
@@ -28,18 +32,23 @@ def run_observed(
     log: FindingLog | None,
     plugins: Sequence[Plugin] = (),
     freed: Sequence[Buffer] = (),
+    profiling: "Profiling | None" = None,
 ) -> Outcome:
     """Findings of the log's kinds go into it. `freed` are buffers that are gone, for naming a stray access."""
     observers: list[Observer] = [PluginHost(plugins)] if plugins else []
+    observers += [profiling.observer] if profiling else []
+    observation = Observation(observers, selection=profiling.selection if profiling else None)
     if log is None:
-        return ObservedDispatch(image, kernel, shape, arguments, buffers, options, Observation(observers)).run()
+        return ObservedDispatch(image, kernel, shape, arguments, buffers, options, observation).run()
 
     from wavetank.checks.dynamic.checker import Checker, Runaway
 
     checker, deadlock = Checker(log.kinds, freed), None
     # Bytes that a scalar load takes from outside its buffer are followed as undefined ones.
     tracks_definedness = bool(log.kinds & {"uninitialized", "out-of-bounds"})
-    observation = Observation([*observers, checker], "out-of-bounds" in log.kinds, tracks_definedness)
+    observation = Observation(
+        [*observers, checker], "out-of-bounds" in log.kinds, tracks_definedness, observation.selection
+    )
     dispatch = ObservedDispatch(image, kernel, shape, arguments, buffers, options, observation)
     try:
         outcome = dispatch.run()

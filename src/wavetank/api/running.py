@@ -17,6 +17,7 @@ from wavetank.engine.lowering.tracer import Setting
 from wavetank.engine.program import Image
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.isa import Encoding, Instruction
+from wavetank.profile.report import Profile
 from wavetank.semantics.mode import Mode
 from wavetank.target import Feature, Target
 
@@ -36,10 +37,11 @@ def launch(
     max_instructions: int | None,
     numerics: str,
     log: FindingLog | None,
+    profile: object,
     plugins: object,
     buffers: Iterable[object],
-) -> tuple[int, float]:
-    """Returns the wave instructions executed, and the seconds taken."""
+) -> tuple[int, float, Profile | None]:
+    """Returns the wave instructions executed, the seconds taken, and the profile if one is asked for."""
     started = time.perf_counter()
     target = image.code_object.target
     if not kernel.code_size:
@@ -52,13 +54,21 @@ def launch(
     options = Options(threads, max_instructions, wants_exact(numerics, target))
     if not isinstance(plugins, list | tuple) or not all(isinstance(each, Plugin) for each in plugins):
         raise InputError("plugins must be a list or tuple of instances of wavetank.Plugin")
-    if log or plugins:
+    profiling = None
+    if profile is not False and profile is not None:
+        from wavetank.api.profiling import Profiling
+
+        profiling = Profiling(image.code_object, kernel, shape, profile)
+    if log or plugins or profiling:
         from wavetank.api.observing import run_observed
 
-        outcome = run_observed(image, kernel, shape, packed.data, packed.buffers, options, log=log, plugins=plugins)
+        outcome = run_observed(
+            image, kernel, shape, packed.data, packed.buffers, options, log=log, plugins=plugins, profiling=profiling
+        )
     else:
         outcome = Dispatch(image, kernel, shape, packed.data, packed.buffers, options).run()
-    return outcome.instructions, time.perf_counter() - started
+    made = profiling.finish() if profiling else None
+    return outcome.instructions, time.perf_counter() - started, made
 
 
 def wants_exact(numerics: object, target: Target) -> bool:

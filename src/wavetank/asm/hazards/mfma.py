@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from wavetank.asm.hazards.rule import ACROSS_DOUBLE_MFMA, WAIT_STATES, Basis, Rule, always, named, vector_writes, writes
 from wavetank.asm.hazards.views import Is, View
+from wavetank.isa import Instruction
 from wavetank.isa.masks import EXEC_MASK
 from wavetank.target import Feature, Target
 
@@ -36,10 +37,17 @@ def _pipe_named(mnemonic: str, has_byte_factor: bool, target: Target) -> _Pipe:
     return _Pipe(passes if is_slow else passes // 2, False, not is_single)
 
 
+def _pipe_of(instruction: Instruction, target: Target) -> _Pipe:
+    has_byte_factor = min(instruction.modifier("cbsz"), instruction.modifier("blgp")) < _FIRST_SUB_BYTE_FORMAT
+    return _pipe_named(instruction.mnemonic, has_byte_factor, target)
+
+
+def mfma_passes(instruction: Instruction, target: Target) -> int:
+    return _pipe_of(instruction, target).passes
+
+
 def _pipe(view: View) -> _Pipe:
-    modifier = view.instruction.modifier
-    has_byte_factor = min(modifier("cbsz"), modifier("blgp")) < _FIRST_SUB_BYTE_FORMAT
-    return _pipe_named(view.instruction.mnemonic, has_byte_factor, view.target)
+    return _pipe_of(view.instruction, view.target)
 
 
 def _addend(view: View) -> int:

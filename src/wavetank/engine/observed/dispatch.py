@@ -26,10 +26,19 @@ _MOST_WORKGROUPS = 1 << 32
 
 
 @dataclass(frozen=True)
+class Selection:
+    """The groups 0, step, 2 * step and so on: `count` of them."""
+
+    count: int
+    step: int
+
+
+@dataclass(frozen=True)
 class Observation:
     observers: Sequence[Observer]
     tolerant: bool = False  # a stray load gives zero and a stray store is dropped, in place of a fault
     tracks_definedness: bool = False
+    selection: Selection | None = None  # in place of the whole grid
 
 
 class ObservedDispatch(Dispatch):
@@ -56,6 +65,8 @@ class ObservedDispatch(Dispatch):
         self._start = start = self._events.ctypes.data
         due, end = (start + EVENT.itemsize * count for count in (_BATCH_EVENTS, _MOST_EVENTS))
         self._log = Log(start, due, end, self._addresses.ctypes.data, 0, _BATCH_ADDRESSES, _MOST_ADDRESSES)
+        selection = observation.selection or Selection(launch.groups, 1)
+        launch.groups, self._log.group_step = selection.count, selection.step
         launch.log, launch.tolerant = ctypes.addressof(self._log), observation.tolerant
         if observation.tracks_definedness:
             self._shadow_memory, self._no_memory = Memory(_shadow_buffers(everything)), Memory([])

@@ -73,6 +73,7 @@ class Log(Structure):
         ("listed_due", c_uint64),
         ("listed_end", c_uint64),
         ("overflowed", c_uint64),
+        ("group_step", c_uint64),  # above 1 where only a selection of the grid runs
     )
 
 

@@ -40,7 +40,7 @@ class _Builder(SchedulerBuilder):
                     twin.regions, twin.tolerant, twin.global_shadows = regions, 1, launch.global_shadows
 
     def _start_group(self, group: View, index: U64) -> None:
-        super()._start_group(group, index)
+        super()._start_group(group, index * View(self.code, Log, self.launch.log).group_step)
         code, launch = self.code, self.launch
         width, height, depth = (code.load(U64, launch.cluster + 8 * axis) for axis in range(3))
         with code.repeat(launch.waves) as number:

@@ -1,0 +1,77 @@
+"""What `profile=` asks for, and the observer that serves it."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from math import prod
+
+from wavetank.api.listing import reachable_functions
+from wavetank.binary import CodeObject, KernelInfo
+from wavetank.engine.abi import Shape
+from wavetank.engine.observed.dispatch import Selection
+from wavetank.errors import InputError
+from wavetank.profile.building import build_profile
+from wavetank.profile.parameters import Overrides, checked, overridden, read_overrides
+from wavetank.profile.profiler import Limits, Profiler, needed_groups
+from wavetank.profile.report import CodeSummary, Profile
+from wavetank.profile.sampling import one_die
+from wavetank.profile.static import resources_of, summarise
+from wavetank.target.machines import machine_for
+
+
+@dataclass(frozen=True)
+class Settings:
+    """For wavetank's own front ends, as the value of `profile=`.
+
+    With `sample`, only the workgroups that the timing model needs are run: the first resident set and the last round,
+    of one die. The time is that of the whole launch; the arrays and the exact figures are left incomplete. It is not
+    for kernels whose workgroups wait for each other.
+    """
+
+    overrides: Overrides = field(default_factory=dict)
+    sample: bool = False
+    limits: Limits = field(default_factory=Limits)
+
+
+def settings_for(profile: object) -> Settings:
+    if isinstance(profile, Settings):
+        return profile
+    if isinstance(profile, Mapping):
+        return Settings(checked(profile))
+    if isinstance(profile, str | os.PathLike):
+        return Settings(read_overrides(profile))
+    if profile is not True:
+        raise InputError(f"profile must be True, False, a parameter file or a dict of parameters, not {profile!r}")
+    return Settings()
+
+
+class Profiling:
+    """One launch's profile in the making."""
+
+    def __init__(self, code: CodeObject, kernel: KernelInfo, shape: Shape, profile: object) -> None:
+        settings = settings_for(profile)
+        self._code, self._kernel = code, kernel
+        self._machine = machine = overridden(machine_for(code.target), settings.overrides)
+        self.selection: Selection | None = None
+        groups = None
+        if settings.sample and prod(shape.cluster) == 1 and shape.items is None:
+            resources = resources_of(kernel, code.target, prod(shape.block), shape.dynamic_lds)
+            step, machine = machine.dies, one_die(machine)
+            groups = -(-prod(shape.grid) // step)
+            self.selection = Selection(
+                needed_groups(groups, max(resources.workgroups_per_unit, 1) * machine.units), step
+            )
+        self.observer = Profiler(machine, settings.limits, groups)
+
+    def finish(self) -> Profile | None:
+        """None if the launch did not run to its end."""
+        if not self.observer.has_ended:
+            return None
+        return build_profile(self.observer, code_summary(self._code, self._kernel), self._machine)
+
+
+@lru_cache(maxsize=32)
+def code_summary(code: CodeObject, kernel: KernelInfo) -> CodeSummary:
+    instructions = [each for function in reachable_functions(code, kernel) for each in function.instructions]
+    return summarise(instructions, code.target, kernel.descriptor.wave_size)

@@ -1,0 +1,65 @@
+"""Puts a profile together, once its launch has ended."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+
+from wavetank.profile.counting import counted, exact_figures
+from wavetank.profile.diagnoses import diagnose
+from wavetank.profile.kinds import UNIT_NAMES
+from wavetank.profile.model.simulation import simulate
+from wavetank.profile.modelling import modelled_figures, row_costs
+from wavetank.profile.profiler import Profiler
+from wavetank.profile.report import FORMAT, CodeSummary, Profile, Row
+from wavetank.profile.sampling import scaling
+from wavetank.target import Target
+from wavetank.target.machine import Machine
+from wavetank.target.machines import has_published_times, machine_for
+from wavetank.target.products import product_for
+
+
+def build_profile(profiler: Profiler, code: CodeSummary, asked_for: Machine) -> Profile:
+    """`asked_for` is the whole GPU, of which the profiler may have modelled one die."""
+    launch, target = profiler.launch, profiler.launch.code_object.target
+    simulation, rows = simulate(profiler.workload(), target, profiler.machine), counted(profiler)
+    scale, defaults = scaling(profiler, simulation), asdict(machine_for(target))
+    overridden = tuple(name for name, value in asdict(asked_for).items() if value != defaults[name])
+    instructions = tuple(
+        Row(
+            row.instruction.address,
+            row.text,
+            row.source,
+            UNIT_NAMES[row.kind.unit],
+            row.kind.direction,
+            row.exact(),
+            costs,
+        )
+        for row, costs in zip(rows, row_costs(simulation, rows, scale.counts), strict=True)
+    )
+    profile = Profile(
+        FORMAT,
+        launch.kernel.name,
+        target.name,
+        product_for(target).name,
+        (profiler.groups, 1, 1) if profiler.machine.dies != asked_for.dies else profiler.grid,
+        profiler.block,
+        exact_figures(profiler, rows, code),
+        modelled_figures(profiler, simulation, rows, scale),
+        instructions,
+        (*_notes(profiler, target, asked_for, overridden), *scale.notes),
+    )
+    return replace(profile, modelled=replace(profile.modelled, diagnoses=diagnose(profile), overridden=overridden))
+
+
+def _notes(profiler: Profiler, target: Target, asked_for: Machine, overridden: tuple[str, ...]) -> Iterator[str]:
+    if target.name != target.isa:
+        yield f"{target.name} is modelled with the parameters of {product_for(target).name} ({target.isa})."
+    if not has_published_times(target):
+        yield f"The model has been compared with no hardware measurement of {target.name}."
+    if overridden:
+        yield f"These parameters are overridden: {', '.join(overridden)}."
+    if profiler.machine.dies != asked_for.dies:
+        yield f"This is one die of {asked_for.dies}, with its share of the grid, the outer caches and DRAM."
+    if (ran := int(profiler.recorder["groups"])) < profiler.groups:
+        yield f"Only {ran:,} of {profiler.groups:,} workgroups ran, and the exact figures are theirs alone."
+    if profiler.launch.waves_per_group > profiler.launch.waves_per_workgroup:
+        yield "A cluster's barrier and multicast loads are not modelled."

@@ -1,0 +1,239 @@
+"""Causes of lost time, in plain words.
+
+The time at stake is the smaller of two bounds: the time that waves lose to the instructions at fault, and the room
+below the resource that would be the busiest once they were cured.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from math import ceil, prod
+
+from wavetank.profile.model.terms import CAUSE_NAMES, LEVEL_NAMES, PORT_NAMES, Cause, Level, Port, bandwidth_name
+from wavetank.profile.model.trace import BLOCK
+from wavetank.profile.quantities import size
+from wavetank.profile.report import Diagnosis, Profile, Row
+
+_WORTH_SAYING = 0.02  # of the time
+_WIDEST = 16
+_NEAR, _SOON = 6, 32  # instructions
+_MEMORY_WAITS = (Cause.LOAD, Cause.STORE, Cause.LDS, Cause.SCALAR_LOAD, Cause.TRANSFER, Cause.DEPENDENCY, Cause.BARRIER)
+_PIPE = PORT_NAMES[Port.PIPE]
+
+Blame = Sequence[tuple[Row, float]]  # wave cycles
+
+
+def diagnose(profile: Profile) -> tuple[Diagnosis, ...]:
+    found = [diagnosis for rule in _RULES for diagnosis in rule(profile)]
+    return tuple(sorted(found, key=lambda each: -each.seconds))
+
+
+def _diagnosis(
+    profile: Profile, kind: str, blame: Blame, relief: Mapping[str, float], message: str, advice: str
+) -> Diagnosis:
+    """`relief` is the part of each resource's work that a cure would remove."""
+    usage = profile.modelled.usage
+    before = max((each.busiest for each in usage.values()), default=0)
+    after = max((each.busiest * (1 - min(relief.get(name, 0), 1)) for name, each in usage.items()), default=0)
+    lost = sum(cycles for _, cycles in blame) / max(profile.modelled.wave_cycles, 1)
+    addresses = tuple(row.address for row, _ in sorted(blame, key=lambda pair: -pair[1]))
+    return Diagnosis(kind, profile.seconds * min(1 - after, max(lost, before - after)), message, advice, addresses)
+
+
+def _if_costly(profile: Profile, diagnosis: Diagnosis) -> Iterator[Diagnosis]:
+    if diagnosis.seconds >= _WORTH_SAYING * profile.seconds:
+        yield diagnosis
+
+
+def _fewer_bytes(profile: Profile, saved: Mapping[Level, float]) -> dict[str, float]:
+    moved = {each.level: each.bytes_read + each.bytes_written for each in profile.modelled.traffic}
+    return {bandwidth_name(level): count / max(moved.get(LEVEL_NAMES[level], 0), 1) for level, count in saved.items()}
+
+
+def _all_lines(profile: Profile) -> int:
+    return max(sum(row.exact.lines + row.exact.scratch_lines for row in profile.instructions), 1)
+
+
+def _refetching(profile: Profile) -> Iterator[Diagnosis]:
+    rows = [
+        row
+        for row in profile.instructions
+        if row.exact.lines and (row.modelled.l1_refetched or row.modelled.l2_refetched)
+    ]
+    near, far = sum(row.modelled.l1_refetched for row in rows), sum(row.modelled.l2_refetched for row in rows)
+    if not rows:
+        return
+    saved = dict.fromkeys((Level.L1, Level.MID, Level.L2), near)
+    saved |= {Level.INFINITY: far, Level.DRAM: sum(row.modelled.dram_refetched for row in rows)}
+    traffic = {each.level: each for each in profile.modelled.traffic}
+    name, again = ("L2", far) if far >= near / 4 else ("L1", near)
+    fetched = traffic["L2"].misses * BLOCK if name == "L2" else traffic["L1"].bytes_read
+    blame = [
+        (row, cost.caused * min(max(cost.l1_refetched, cost.l2_refetched) / max(cost.fetched, 1), 1))
+        for row, cost in ((row, row.modelled) for row in rows)
+    ]
+    message = (
+        f"Lines are evicted from {name} before waves have finished with them, and are fetched again. {name} fetches "
+        f"{size(fetched)} for {size(profile.exact.footprint_bytes)} of data, and "
+        f"{min(again / max(fetched, 1), 1):.0%} of that is lines it has already held: the resident waves keep more "
+        f"in use than its {size(traffic[name].kib << 10)}."
+    )
+    used = sum(row.exact.bytes_used for row in rows) / (sum(row.exact.lines for row in rows) * profile.exact.line_bytes)
+    if used < 0.5:
+        message += f" Each of these accesses uses only {used:.0%} of the lines that it touches."
+        advice = (
+            "Use a line up at once: load wider, let neighbouring lanes take neighbouring addresses, or issue the loads "
+            "of one array together in a clause (wavetank opt --pass form-clauses). Fewer resident waves also help."
+        )
+    else:
+        advice = (
+            "Reuse data sooner: take larger tiles, keep them in LDS, or order workgroups so that neighbours share data."
+        )
+    relief = _fewer_bytes(profile, saved)
+    yield from _if_costly(profile, _diagnosis(profile, "cache-refetching", blame, relief, message, advice))
+
+
+def _fewest_lines(row: Row, line: int) -> int:
+    return row.exact.accesses * ceil(row.exact.bytes_used / max(row.exact.accesses, 1) / line)
+
+
+def _uncoalesced(profile: Profile) -> Iterator[Diagnosis]:
+    line = profile.exact.line_bytes
+    rows = [row for row in profile.instructions if row.exact.lines > 1.2 * _fewest_lines(row, line) > 0]
+    if not rows:
+        return
+    lines, accesses = sum(row.exact.lines for row in rows), sum(row.exact.accesses for row in rows)
+    fewest = sum(_fewest_lines(row, line) for row in rows)
+    unused = max(sum(row.exact.new_lines * BLOCK - row.exact.new_bytes for row in rows), 0)
+    written = sum(line * row.exact.lines - row.exact.bytes_used for row in rows if row.direction != "load") / 2
+    relief = _fewer_bytes(profile, {level: unused + written * (level <= Level.L2) for level in Level})
+    relief[_PIPE] = (lines - fewest) / _all_lines(profile)
+    blame = [(row, row.modelled.caused * (1 - _fewest_lines(row, line) / row.exact.lines)) for row in rows]
+    message = (
+        f"These accesses touch {lines / accesses:.3g} lines each, where {fewest / accesses:.3g} would hold their bytes."
+    )
+    message += (
+        f" {size(unused)} of what they fetch is never used." if unused > profile.exact.footprint_bytes / 8 else ""
+    )
+    advice = f"Give neighbouring lanes neighbouring addresses, start rows on {line}-byte boundaries, or go through LDS."
+    yield from _if_costly(profile, _diagnosis(profile, "uncoalesced", blame, relief, message, advice))
+
+
+def _narrow(profile: Profile) -> Iterator[Diagnosis]:
+    """A dword is narrow only where a wave takes several, which could be one access."""
+    rows = [
+        row
+        for row in profile.instructions
+        if row.exact.lines and row.direction != "atomic" and 0 < row.exact.width <= 4
+    ]
+    waves = profile.counters["SQ_WAVES"]
+    rows = rows if sum(row.exact.accesses for row in rows) > 4 * waves else [row for row in rows if row.exact.width < 4]
+    if not rows:
+        return
+    accesses = sum(row.exact.accesses for row in profile.instructions)
+    relief = {_PIPE: sum(row.exact.accesses * (1 - row.exact.width / _WIDEST) for row in rows) / accesses}
+    blame = [(row, row.modelled.caused * (1 - row.exact.width / 8)) for row in rows]
+    widths = " or ".join(map(str, sorted({row.exact.width for row in rows})))
+    message = f"These accesses move {widths} bytes a lane, where one instruction can move {_WIDEST}."
+    advice = "Let each lane take consecutive elements as a vector, and let the compiler see that they are consecutive."
+    yield from _if_costly(profile, _diagnosis(profile, "narrow-accesses", blame, relief, message, advice))
+
+
+def _conflict_share(row: Row) -> float:
+    return row.exact.lds_conflict_cycles / max(row.exact.lds_cycles, 1)
+
+
+def _bank_conflicts(profile: Profile) -> Iterator[Diagnosis]:
+    if rows := [row for row in profile.instructions if row.exact.lds_conflict_cycles]:
+        share = profile.counters["SQ_LDS_BANK_CONFLICT"] / profile.counters["SQ_LDS_IDX_ACTIVE"]
+        worst = 1 / (1 - max(map(_conflict_share, rows)))
+        message = (
+            f"Bank conflicts take {share:.0%} of the cycles of LDS; the worst access takes {worst:.3g} times its due."
+        )
+        advice = "Pad each row, or swizzle columns by the row, so that lanes served together use different banks."
+        blame = [(row, (row.modelled.caused + row.exact.lds_cycles) * _conflict_share(row)) for row in rows]
+        yield _diagnosis(profile, "bank-conflicts", blame, {PORT_NAMES[Port.LDS_BANKS]: share}, message, advice)
+
+
+def _early_waits(profile: Profile) -> Iterator[Diagnosis]:
+    """A wait just after its load, with another load to come that might have been in flight by then."""
+    rows, blame = profile.instructions, []
+    for number, row in enumerate(rows):
+        recent = [each for each in rows[max(number - _NEAR, 0) : number] if each.address == row.modelled.awaited]
+        if recent and recent[0].direction == "load" and recent[0].unit != "scalar memory":
+            later = (each.direction == "load" and each.unit == recent[0].unit for each in rows[number : number + _SOON])
+            if row.exact.hits > profile.counters["SQ_WAVES"] or any(later):
+                stalled = sum(
+                    row.modelled.stalls.get(CAUSE_NAMES[cause], 0) for cause in (Cause.LOAD, Cause.LDS, Cause.TRANSFER)
+                )
+                blame.append((row, stalled * (1 - _conflict_share(recent[0]))))
+    message = "Waves wait for a load almost as soon as they have issued it, so its whole latency is exposed."
+    advice = (
+        "Issue the next loads before this wait, unless they depend on it: unroll the loop, or fetch an iteration ahead."
+    )
+    yield from _if_costly(profile, _diagnosis(profile, "early-waits", blame, {}, message, advice))
+
+
+def _spills(profile: Profile) -> Iterator[Diagnosis]:
+    if rows := [row for row in profile.instructions if row.exact.scratch_lines]:
+        lines, resources = sum(row.exact.scratch_lines for row in rows), profile.exact.resources
+        share = lines / _all_lines(profile)
+        relief = {_PIPE: share, **{bandwidth_name(level): share for level in Level}}
+        spilled = (
+            f"{resources.vgpr_spills} VGPRs are spilled" if resources.vgpr_spills else "Private data is kept in scratch"
+        )
+        message = (
+            f"{spilled}: {resources.scratch_bytes:,} bytes a work-item, which make {share:.0%} of the lines accessed."
+        )
+        advice = "Keep fewer values live, index local arrays by constants, or allow fewer waves with more registers."
+        yield _diagnosis(profile, "spills", [(row, row.modelled.caused) for row in rows], relief, message, advice)
+
+
+def _stalls(profile: Profile, causes: Sequence[Cause]) -> Blame:
+    pairs = (
+        (row, sum(row.modelled.stalls.get(CAUSE_NAMES[cause], 0) for cause in causes)) for row in profile.instructions
+    )
+    return [(row, cycles) for row, cycles in pairs if cycles]
+
+
+def _low_occupancy(profile: Profile) -> Iterator[Diagnosis]:
+    """Twice the waves would hide about half the waiting."""
+    resources = profile.exact.resources
+    if (
+        2 * resources.waves_per_simd <= resources.max_waves_per_simd
+        and prod(profile.grid) > profile.modelled.resident_workgroups
+    ):
+        limiters = " and ".join(resources.limited_by)
+        message = (
+            f"A SIMD holds only {resources.waves_per_simd} of {resources.max_waves_per_simd} waves, limited by "
+            f"{limiters}, so there is often none ready while the others wait."
+        )
+        advice = f"Use less than {resources.vgprs} VGPRs" if "VGPRs" in limiters else "Use smaller workgroups"
+        advice = f"Use less than {size(resources.lds_bytes)} of LDS" if "LDS" in limiters else advice
+        blame = [(row, cycles / 2) for row, cycles in _stalls(profile, _MEMORY_WAITS)]
+        advice += ", or keep more loads in flight in each wave."
+        yield from _if_costly(profile, _diagnosis(profile, "low-occupancy", blame, {}, message, advice))
+
+
+def _last_round(profile: Profile) -> Iterator[Diagnosis]:
+    groups, modelled = prod(profile.grid), profile.modelled
+    rounds, last = divmod(groups, resident := modelled.resident_workgroups)
+    if not last:
+        return
+    room = 1 - max((each.mean for each in modelled.usage.values()), default=0)
+    share = min(modelled.unfilled, room, (1 - last / resident) / (rounds + 1))
+    which = f"The last of {rounds + 1} rounds of workgroups" if rounds else "The grid"
+    message = f"{which} fills only {last:,} of the GPU's {resident:,} places for workgroups."
+    advice = f"Divide the work into more and smaller workgroups, or into a multiple of {resident:,}."
+    diagnosis = Diagnosis("last-round" if rounds else "small-grid", share * profile.seconds, message, advice, ())
+    yield from _if_costly(profile, diagnosis)
+
+
+_RULES: tuple[Callable[[Profile], Iterator[Diagnosis]], ...] = (
+    _refetching,
+    _uncoalesced,
+    _bank_conflicts,
+    _spills,
+    _narrow,
+    _early_waits,
+    _low_occupancy,
+    _last_round,
+)

@@ -1,0 +1,1 @@
+"""The recorder, and the cache and timing models that replay its trace. Their loops are compiled with Numba."""

@@ -1,0 +1,179 @@
+"""The caches, as tags, and the ports between them. Times are in cycles.
+
+Every level is set-associative, evicts the least recently used line, and spreads lines over its sets by a hash.
+L2 writes back; stores pass through all the others. A port's work is queued from the start of the current epoch,
+so that a request which is held up elsewhere leaves no false gap in it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wavetank.engine.observed.compiled import Array, Record, compiled
+from wavetank.profile.model.bits import signed
+from wavetank.profile.model.terms import Level
+from wavetank.profile.model.trace import BLOCK, HALF
+
+SCALAR, L1, MID, L2, INFINITY, DRAM = map(int, Level)
+_WAY_BITS = 8
+_KEPT = 1 << 48  # puts an ordinary line after every streaming one, in the order of eviction
+
+LEVEL = np.dtype(
+    [
+        ("caches", "<i8"),  # 0 if the level is absent
+        ("sets", "<i8"),
+        ("ways", "<i8"),
+        ("first_line", "<i8"),
+        ("first_port", "<i8"),
+        ("latency", "<f8"),
+        ("cycles_per_byte", "<f8"),
+        ("bytes_read", "<i8"),  # through its port
+        ("bytes_written", "<i8"),
+        ("hits", "<i8"),
+        ("misses", "<i8"),
+        ("clock", "<i8"),  # for the ages of lines
+    ]
+)
+PORT = np.dtype([("free", "<f8"), ("busy", "<f8")])
+# What an instruction's accesses cost, in bytes. A refetch brings a line back to a cache that has held it before.
+TRAFFIC = np.dtype(
+    [("served", "<i8", len(Level)), ("l1_refetched", "<i8"), ("l2_refetched", "<i8"), ("dram_refetched", "<i8")]
+)
+HISTORY = np.dtype([("l1", "<u2", 2), ("l2s", "<u2")])  # the last L1 to fetch each half, from 1; a bit for each L2
+
+
+class Caches(NamedTuple):
+    levels: Array
+    ports: Array
+    tags: Array  # [line]: its number, from 1
+    ages: Array  # when it was last used, above room for its way
+    arrivals: Array  # when its data comes
+    dirty: Array
+    history: Array  # [block]
+
+
+@compiled
+def _look_up(caches: Caches, level: Record, cache: int, line: int, is_streaming: bool) -> tuple[int, bool]:
+    """Returns the line's place, and whether it was there. If not, the place's old line is gone."""
+    tags, ages, ways, tag = caches.tags, caches.ages, np.uint64(level.ways), np.int32(line + 1)
+    chosen_set = (line * 0x9E3779B1 & 0xFFFFFFFF) * level.sets >> 32
+    first = np.uint64(level.first_line + (cache * level.sets + chosen_set) * level.ways)
+    # These loops have no exits and unsigned indices, so that they become vector code.
+    found = np.int32(0)
+    for way in range(ways):
+        found = np.int32(found | (np.int32(way) + 1 if tags[first + np.uint64(way)] == tag else 0))
+    level.clock += 1
+    if found:
+        place = signed(first) + signed(found) - 1
+        if not is_streaming:
+            ages[place] = level.clock + _KEPT << _WAY_BITS
+        return place, True
+    oldest = signed(1 << 62)
+    for way in range(ways):
+        oldest = min(oldest, ages[first + np.uint64(way)] + signed(way))
+    place = signed(first) + (oldest & (1 << _WAY_BITS) - 1)
+    tags[place], ages[place] = tag, level.clock + (0 if is_streaming else _KEPT) << _WAY_BITS
+    return place, False
+
+
+@compiled
+def _use_port(caches: Caches, level: Record, cache: int, size: int, epoch: float) -> float:
+    port, cycles = caches.ports[level.first_port + cache], size * level.cycles_per_byte
+    port.free = max(port.free, epoch) + cycles
+    port.busy += cycles
+    free: float = port.free
+    return free
+
+
+@compiled
+def _write_out(caches: Caches, size: int, epoch: float) -> float:
+    """From L2 to DRAM."""
+    done = 0.0
+    for number in range(INFINITY, DRAM + 1):
+        level = caches.levels[number]
+        if level.caches:
+            level.bytes_written += size
+            done = max(done, _use_port(caches, level, 0, size, epoch))
+    return done
+
+
+@compiled
+def read(
+    caches: Caches,
+    route: Array,
+    site: Record,
+    traffic: Record,
+    block: int,
+    half: int,
+    size: int,
+    now: float,
+    epoch: float,
+    first_level: int,
+) -> float:
+    """When `size` bytes of a block arrive. `route` says which cache of each level the unit uses."""
+    queued, missed_l1, missed_l2 = now, False, False
+    filled, count = route[DRAM + 1 :], 0
+    for number in range(first_level, DRAM + 1):
+        level, cache = caches.levels[number], route[number]
+        if level.caches == 0 or (number == L1 and first_level == SCALAR):
+            continue
+        is_hit, place = number == DRAM, -1
+        if not is_hit and not site.bypasses >> number & 1:
+            line = 2 * block + half if number <= L1 else block
+            place, is_hit = _look_up(caches, level, cache, line, site.streams >> number & 1 != 0)
+        # The first caches' ports are the ones that fill them.
+        if number > L1 or (number == L1 and not is_hit):
+            level.bytes_read += size
+            queued = max(queued, _use_port(caches, level, cache, size, epoch))
+        if is_hit:
+            level.hits += 1
+            done = max(queued + level.latency, caches.arrivals[place] if place >= 0 else 0.0)
+            for earlier in range(count):
+                caches.arrivals[filled[earlier]] = done
+            traffic.served[number] += size
+            traffic.dram_refetched += size * (missed_l2 and number == DRAM)
+            traffic.l1_refetched += size * missed_l1 if number <= L2 else 0
+            return float(done)
+        if place < 0:
+            continue
+        level.misses += 1
+        filled[count], count = place, count + 1
+        history = caches.history[block]
+        if number == L1:
+            missed_l1, history.l1[half] = history.l1[half] == cache + 1, cache + 1
+        elif number == L2:
+            traffic.l1_refetched += size * missed_l1
+            missed_l2, size = history.l2s >> cache & 1 != 0, BLOCK
+            history.l2s |= 1 << cache
+            traffic.l2_refetched += size * missed_l2
+            if caches.dirty[place]:
+                queued, caches.dirty[place] = max(queued, _write_out(caches, BLOCK, epoch)), False
+    return now
+
+
+@compiled
+def write(
+    caches: Caches, route: Array, site: Record, block: int, halves: int, is_whole: bool, now: float, epoch: float
+) -> tuple[float, int, bool]:
+    """Returns when L2 has taken it, the line's place there or -1, and whether L2 lacked the line."""
+    size, queued, l2 = halves * HALF, now, caches.levels[L2]
+    for number in range(L1, L2 + 1):
+        level = caches.levels[number]
+        if level.caches:
+            level.bytes_written += size
+            queued = max(queued, _use_port(caches, level, route[number], size, epoch))
+    if site.bypasses >> L2 & 1:
+        beyond = caches.levels[INFINITY if caches.levels[INFINITY].caches else DRAM]
+        return max(queued, _write_out(caches, size, epoch)) + beyond.latency, -1, False
+    place, is_hit = _look_up(caches, l2, route[L2], block, site.streams >> L2 & 1 != 0)
+    if is_hit:
+        l2.hits += 1
+    else:
+        l2.misses += 1
+        caches.arrivals[place] = queued
+        if caches.dirty[place]:
+            queued = max(queued, _write_out(caches, BLOCK, epoch))
+        if caches.levels[INFINITY].caches and is_whole:
+            _look_up(caches, caches.levels[INFINITY], 0, block, site.streams >> INFINITY & 1 != 0)
+    caches.dirty[place] = True
+    return queued + l2.latency, place, not is_hit

@@ -1,0 +1,186 @@
+"""From the lanes of one instruction to the blocks that they touch, and the bytes of each."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wavetank.engine.observed.compiled import Array, Record, apart, compiled, lowest_bit
+from wavetank.engine.observed.events import SCATTERED
+from wavetank.profile.model import trace
+from wavetank.profile.model.bits import bit_count, low_bits, signed
+from wavetank.profile.model.trace import BLOCK, BLOCK_SHIFT, HALF, MOST_BLOCKS
+
+MOST_TOUCHED = 512
+BUCKETS = 4 * MOST_TOUCHED
+_LANES_PER_LOOKUP = 4
+
+TOUCHED = np.dtype([("block", "<i8"), ("lower", "<i8"), ("upper", "<i8")])  # a bit for each byte
+BUFFER = np.dtype([("start", "<i8"), ("end", "<i8"), ("offset", "<i8"), ("address", "<i8")])  # address 0: not yet used
+COUNT_NAMES = (
+    *("hits", "lanes", "accesses", "access_lanes", "lookups", "lines", "bytes_used", "scratch_lines", "scratch_bytes"),
+    *("write_requests", "partial_blocks", "new_blocks", "new_bytes", "width", "lds_cycles", "lds_conflicts"),
+)
+COUNTS = np.dtype([(name, "<i8") for name in COUNT_NAMES])
+
+
+class Touches(NamedTuple):
+    touched: Array
+    buckets: Array  # an instruction's stamp, and a place in `touched`
+    buffers: Array  # sorted
+    footprint: Array  # [block]: a bit for each dword that the launch has used
+
+
+@compiled
+def lane_address(event: Record, addresses: Array, lane: int) -> int:
+    address: int = addresses[event.address + lane] if event.stride == SCATTERED else event.address + lane * event.stride
+    return address
+
+
+@apart
+def _find_buffer(recorder: Record, buffers: Array, address: int) -> None:
+    low, high = 0, len(buffers)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if buffers[middle].start <= address else (low, middle)
+    buffer = buffers[low]
+    if not buffer.start <= address < buffer.end:  # a stray access, which a check has let pass
+        recorder.start, recorder.end, recorder.shift = address, address + 1, address % BLOCK - address
+        return
+    if buffer.address == 0:
+        buffer.address = recorder.next_address + buffer.offset
+        recorder.next_address += (buffer.end - buffer.start + 3 * BLOCK) & -BLOCK
+    recorder.start, recorder.end, recorder.shift = buffer.start, buffer.end, buffer.address - buffer.start
+
+
+@compiled
+def relative(recorder: Record, buffers: Array, address: int) -> int:
+    if not recorder.start <= address < recorder.end:
+        _find_buffer(recorder, buffers, address)
+    shifted: int = address + recorder.shift
+    return shifted
+
+
+@compiled
+def add_range(recorder: Record, touched: Array, buckets: Array, address: int, size: int) -> None:
+    """The caller leaves room for it."""
+    end = address + size
+    while address < end:
+        block, first = address >> BLOCK_SHIFT, address & BLOCK - 1
+        last, place = min(first + end - address, BLOCK), recorder.blocks - 1
+        if place < 0 or touched[place].block != block:
+            bucket, stamp = (block * 0x9E3779B1 >> 20) & BUCKETS - 1, recorder.stamp * MOST_TOUCHED
+            while buckets[bucket] >= stamp and touched[buckets[bucket] - stamp].block != block:
+                bucket = bucket + 1 & BUCKETS - 1
+            if buckets[bucket] < stamp:
+                buckets[bucket], fresh = stamp + recorder.blocks, touched[recorder.blocks]
+                fresh.block, fresh.lower, fresh.upper = block, 0, 0
+                recorder.blocks += 1
+            place = buckets[bucket] - stamp
+        touched[place].lower |= low_bits(last) & ~low_bits(first)
+        touched[place].upper |= low_bits(last - HALF) & ~low_bits(first - HALF)
+        address += last - first
+
+
+@apart
+def add_lanes(recorder: Record, event: Record, addresses: Array, touches: Touches) -> int:
+    """Returns the lookups in the first cache: one for each line that each four lanes need."""
+    touched, buckets, buffers = touches.touched, touches.buckets, touches.buffers
+    lanes, size, line_shift = event.lanes, signed(event.size), lowest_bit(recorder.l1_line)
+    first, count = lowest_bit(lanes), bit_count(lanes)
+    if event.stride == size and lanes == low_bits(count) << first:
+        start = relative(recorder, buffers, event.address + first * size)
+        add_range(recorder, touched, buckets, start, count * size)
+        lookups = 0
+        for lane in range(first & -_LANES_PER_LOOKUP, first + count, _LANES_PER_LOOKUP):
+            low, high = max(lane - first, 0) * size, min(lane + _LANES_PER_LOOKUP - first, count) * size
+            lookups += (start + high - 1 >> line_shift) - (start + low >> line_shift) + 1
+        return lookups
+    lookups, last_line, last_quad = 0, -1, -1
+    while lanes:
+        lane = lowest_bit(lanes)
+        lanes &= lanes - 1
+        address = relative(recorder, buffers, lane_address(event, addresses, lane))
+        add_range(recorder, touched, buckets, address, size)
+        line, end_line, quad = address >> line_shift, address + size - 1 >> line_shift, lane // _LANES_PER_LOOKUP
+        lookups += end_line - line + (line != last_line or quad != last_quad)
+        last_line, last_quad = end_line, quad
+    return lookups
+
+
+@apart
+def add_scratch(recorder: Record, event: Record, addresses: Array, touches: Touches, wave: int) -> None:
+    """A wave's scratch has a row of lanes for each dword."""
+    lanes, row = event.lanes, 4 * recorder.wave_size
+    base = recorder.scratch_address + wave * recorder.scratch_size * recorder.wave_size
+    while lanes:
+        lane = lowest_bit(lanes)
+        lanes &= lanes - 1
+        offset = lane_address(event, addresses, lane) & 0xFFFFFFFF
+        for at in range(offset, min(offset + event.size, recorder.scratch_size), 4):
+            address = base + (at >> 2) * row + 4 * lane + (at & 3)
+            add_range(recorder, touches.touched, touches.buckets, address, min(signed(event.size), 4))
+
+
+@compiled
+def _dword_bits(bytes_used: int) -> int:
+    bits = (bytes_used | bytes_used >> 1 | bytes_used >> 2 | bytes_used >> 3) & 0x1111111111111111
+    bits = (bits | bits >> 3) & 0x0303030303030303
+    bits = (bits | bits >> 6) & 0x000F000F000F000F
+    bits = (bits | bits >> 12) & 0x000000FF000000FF
+    return (bits | bits >> 24) & 0xFFFF
+
+
+@apart
+def flush(recorder: Record, counts: Record, touches: Touches, steps: Array) -> None:
+    """Count what the instruction has touched, and put it in the trace."""
+    touched, footprint = touches.touched, touches.footprint
+    used = halves = partial = 0
+    for place in range(recorder.blocks):
+        each = touched[place]
+        used += bit_count(each.lower) + bit_count(each.upper)
+    repeats = -(-recorder.lane_bytes // used)
+    for place in range(recorder.blocks):
+        each = touched[place]
+        block, is_whole = min(each.block & MOST_BLOCKS - 1, len(footprint) - 1), each.lower & each.upper == -1
+        flags = (
+            recorder.flags | trace.LOWER * (each.lower != 0) | trace.UPPER * (each.upper != 0) | trace.WHOLE * is_whole
+        )
+        halves += signed(each.lower != 0) + signed(each.upper != 0)
+        partial += not is_whole
+        before, dwords = signed(footprint[block]), _dword_bits(each.lower) | _dword_bits(each.upper) << 16
+        if dwords & ~before:
+            footprint[block] = before | dwords
+            counts.new_blocks += before == 0
+            counts.new_bytes += 4 * bit_count(dwords & ~before)
+        if recorder.is_tracing and recorder.work < recorder.most_work:
+            _append_block(recorder, steps, block, flags, repeats)
+    lines = halves if recorder.l1_line == HALF else recorder.blocks
+    if recorder.is_scratch:
+        counts.scratch_lines += lines
+        counts.scratch_bytes += used
+    else:
+        counts.lines += lines
+        counts.bytes_used += used
+    if recorder.flags:
+        counts.write_requests += halves
+        counts.partial_blocks += partial
+    recorder.blocks = recorder.lane_bytes = 0
+    recorder.stamp += 1
+
+
+@compiled
+def _append_block(recorder: Record, steps: Array, block: int, flags: int, repeats: int) -> None:
+    last = steps[recorder.steps - 1]
+    recorder.work += 1
+    if (
+        last.kind == trace.BLOCKS
+        and last.flags == flags
+        and last.count < trace.LONGEST_RUN
+        and not flags & trace.ATOMIC
+    ):
+        if last.count == 1:
+            last.extra = block - last.value
+        if block == last.value + signed(last.count) * last.extra:
+            last.count += 1
+            return
+    trace.append(recorder, steps, trace.BLOCKS, flags, block, repeats)

@@ -1,0 +1,57 @@
+"""How long an ALU instruction holds its port, and when its result is ready."""
+
+import re
+from typing import NamedTuple
+
+from wavetank.asm.hazards.mfma import mfma_passes
+from wavetank.isa import Instruction
+from wavetank.isa.matrix import MatrixShape, matrix_shape, type_width
+from wavetank.isa.units import Unit
+from wavetank.profile.model.terms import Port
+from wavetank.target import Target
+from wavetank.target.machine import Machine
+
+_CYCLES_PER_PASS = 4
+_WIDE_MULTIPLY = re.compile(r"v_(mul_(lo|hi)_[iu]32|mad_(co_|nc_)?[iu]64_[iu]32|mul_u64)")
+
+
+class Cost(NamedTuple):
+    port: Port
+    busy: int
+    latency: int
+    also_vector: int = 0  # cycles that it takes from the vector ALU besides
+
+
+def alu_cost(instruction: Instruction, unit: Unit, target: Target, wave_size: int, machine: Machine) -> Cost:
+    if unit is Unit.SCALAR:
+        return Cost(Port.SCALAR, machine.issue_cycles, machine.scalar_latency)
+    if unit is Unit.MATRIX:
+        cycles = _matrix_cycles(instruction, target, wave_size, machine)
+        return Cost(Port.MATRIX, cycles, cycles, machine.vector_cycles if machine.matrix_overlaps else cycles)
+    passes, mnemonic = wave_size // target.wave_sizes[0], instruction.mnemonic
+    if unit is Unit.TRANSCENDENTAL:
+        busy = passes * max(machine.transcendental_cycles, machine.double_cycles * ("f64" in mnemonic))
+        latency = max(machine.transcendental_latency, busy)
+        if machine.transcendentals_overlap:
+            return Cost(Port.TRANSCENDENTAL, busy, latency, passes * machine.vector_cycles)
+        return Cost(Port.VECTOR, busy, latency)
+    if "f64" in mnemonic:
+        busy = passes * machine.double_cycles
+    else:
+        busy = passes * (machine.multiply_cycles if _WIDE_MULTIPLY.fullmatch(mnemonic) else machine.vector_cycles)
+    return Cost(Port.VECTOR, busy, machine.vector_latency + busy - machine.vector_cycles)
+
+
+def _matrix_cycles(instruction: Instruction, target: Target, wave_size: int, machine: Machine) -> int:
+    shape = matrix_shape(instruction, target, wave_size)
+    if shape.is_mfma:
+        return _CYCLES_PER_PASS * mfma_passes(instruction, target)
+    tiles = shape.rows * shape.columns * (shape.depth >> shape.sparse) / 16**3
+    return max(round(tiles * _wmma_cycles(shape, machine)), machine.wmma_least_cycles)
+
+
+def _wmma_cycles(shape: MatrixShape, machine: Machine) -> float:
+    width = max(type_width(shape.a_type), type_width(shape.b_type))
+    if width in (6, 8):
+        return machine.wmma_i8_cycles if shape.result_type == "i32" else machine.wmma_f8_cycles
+    return {4: machine.wmma_4_bit_cycles, 16: machine.wmma_f16_cycles}.get(width, machine.wmma_f32_cycles)

@@ -1,0 +1,72 @@
+"""Users' overrides of a machine's parameters."""
+
+import codecs
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import fields, replace
+
+from wavetank.errors import InputError
+from wavetank.target.machine import Machine
+
+_LARGEST_FILE = 1 << 20
+_FIELDS = {field.name: field for field in fields(Machine)}
+
+Overrides = Mapping[str, float]
+
+
+def read_overrides(path: str | os.PathLike[str]) -> Overrides:
+    """A TOML file of `name = value` lines."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read(_LARGEST_FILE + 1)
+        if len(data) > _LARGEST_FILE:
+            raise InputError(f"it is larger than {_LARGEST_FILE:,} bytes")
+        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = data.decode("utf-16" if is_wide else "utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
+        return checked(_parsed(text))
+    except OSError as error:
+        raise InputError(f"cannot read the parameter file {os.fspath(path)}: {error.strerror}") from None
+    except (InputError, ValueError) as error:
+        raise InputError(f"the parameter file {os.fspath(path)}: {error}") from None
+
+
+def _parsed(text: str) -> Mapping[str, object]:
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        _, has_line, place = str(error).rpartition("at line ")
+        lines = text.split("\n")
+        line = lines[int(place.partition(",")[0]) - 1] if has_line else text.rstrip().rpartition("\n")[2]
+        raise InputError(f"{line.strip()[:80]!r} is not `name = value` in TOML: {error}") from None
+
+
+def checked(values: Mapping[str, object]) -> Overrides:
+    found = {}
+    for name, value in values.items():
+        if name not in _FIELDS:
+            close = difflib.get_close_matches(str(name).lower(), _FIELDS, 1)
+            hint = f"did you mean {close[0]}?" if close else "wavetank parameters lists them"
+            raise InputError(f"there is no parameter {name!r}; {hint}")
+        kind, (least, most) = _FIELDS[name].type, _FIELDS[name].metadata["range"]
+        if (
+            not isinstance(value, int | float)
+            or isinstance(value, bool) != (kind is bool)
+            or not least <= value <= most
+        ):
+            wanted = "true or false" if kind is bool else f"a number from {least:,} to {most:,}"
+            raise InputError(f"{name} is {value!r}; it must be {wanted}")
+        if kind is int and value != int(value):
+            raise InputError(f"{name} is {value!r}; it must be a whole number")
+        if name == "l1_line" and value not in (least, most):
+            raise InputError(f"{name} is {value!r}; it must be {least} or {most}")
+        found[name] = int(value) if kind is int else value
+    return found
+
+
+def overridden(machine: Machine, overrides: Overrides) -> Machine:
+    changed = replace(machine, **overrides)  # type: ignore[arg-type]
+    if changed.dies > changed.units:
+        raise InputError(f"dies is {changed.dies}, which is more than units, {changed.units}")
+    return changed

@@ -1,0 +1,55 @@
+"""From the workgroups that were replayed to the whole launch."""
+
+from dataclasses import dataclass, replace
+
+from wavetank.profile.model.simulation import Simulation
+from wavetank.profile.profiler import Profiler
+from wavetank.target.machine import Machine
+
+
+@dataclass(frozen=True)
+class Scaling:
+    cycles: float
+    counts: float  # what to multiply the replay's counts by
+    notes: tuple[str, ...]
+
+
+def scaling(profiler: Profiler, simulation: Simulation) -> Scaling:
+    """Each resident set that was left out takes as long as one that was replayed, in proportion to its instructions."""
+    groups, resident, notes = simulation.replay.groups, profiler.resident, []
+    traced, sampled = max(int(groups["traced"].sum()), 1), int(groups["instructions"].sum())
+    executed, others_run = int(profiler.counts["hits"].sum()), int(profiler.recorder["groups"]) - len(groups)
+    cycles, left_out = simulation.cycles, profiler.groups - len(groups)
+    weight = (executed - sampled) / others_run / (sampled / len(groups)) if others_run else 1.0
+    if left_out:
+        whole = len(groups) // resident * resident
+        cycles += left_out * weight * int(simulation.replay.lifetimes["end"][:whole].max()) / whole
+        notes.append(
+            f"The timing model replayed {len(groups):,} of {profiler.groups:,} workgroups: whole resident sets of "
+            f"{resident:,}, and the last round. Modelled figures are scaled up for the other {left_out:,}."
+        )
+    if traced < sampled:
+        notes.append(
+            f"The trace was full, so it dropped the later {sampled - traced:,} of the {sampled:,} instructions of "
+            "those waves. Modelled figures are scaled up for them."
+        )
+    stretch = sampled / traced
+    return Scaling(cycles * stretch, stretch * (1 + weight * left_out / len(groups)), tuple(notes))
+
+
+def one_die(machine: Machine) -> Machine:
+    """With its share of everything that the dies share."""
+    dies, l2_caches = machine.dies, max(machine.l2_caches // machine.dies, 1)
+    l2_share = machine.l2_caches / dies / l2_caches
+    return replace(
+        machine,
+        dies=1,
+        units=max(machine.units // dies, 1),
+        mid_caches=-(-machine.mid_caches // dies),
+        l2_caches=l2_caches,
+        l2_kib=max(round(machine.l2_kib * l2_share), 1),
+        l2_bytes_per_cycle=machine.l2_bytes_per_cycle * l2_share,
+        infinity_kib=machine.infinity_kib // dies,
+        infinity_gb_per_second=machine.infinity_gb_per_second / dies,
+        dram_gb_per_second=machine.dram_gb_per_second / dies,
+    )

@@ -1,0 +1,128 @@
+"""A profile as text, for a terminal."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from math import prod
+from textwrap import fill
+
+from wavetank.binary import plain_name
+from wavetank.profile.quantities import duration, rate, size
+from wavetank.profile.report import Diagnosis, Profile, Resources, Row
+
+_WIDTH = 110
+_MOST_DIAGNOSES, _MOST_ROWS, _MOST_SHARES = 4, 3, 4
+
+Facts = list[tuple[str, str]]
+
+
+def summary(profile: Profile) -> str:
+    lines = [
+        title(profile),
+        "",
+        "Exact",
+        *_aligned(exact_facts(profile)),
+        "",
+        "Modelled",
+        *_aligned(modelled_facts(profile)),
+    ]
+    if profile.diagnoses:
+        lines += ["", "Diagnoses, by the modelled time at stake"]
+    for number, diagnosis in enumerate(profile.diagnoses[:_MOST_DIAGNOSES], 1):
+        lines += _diagnosis(profile, number, diagnosis)
+    if stalled := sorted(
+        (row for row in profile.instructions if row.modelled.stalls), key=lambda row: -stall_cycles(row)
+    ):
+        lines += ["", "Most modelled stalls"]
+    for row in stalled[:_MOST_ROWS]:
+        share, stalls = stall_cycles(row) / max(profile.modelled.wave_cycles, 1), row.modelled.stalls
+        lines.append(f"  {share:>4.0%}  {located(row)}  ({max(stalls, key=stalls.__getitem__)})")
+    return "\n".join(lines + [""] * bool(profile.notes) + [wrapped(note, "note: ") for note in profile.notes])
+
+
+def title(profile: Profile) -> str:
+    sizes = f"{prod(profile.grid):,} workgroups of {prod(profile.block):,}".replace(
+        "1 workgroups", "1 workgroup", prod(profile.grid) == 1
+    )
+    return f"{plain_name(profile.kernel)} on {profile.target} ({profile.product}): {sizes}"
+
+
+def stall_cycles(row: Row) -> int:
+    return sum(row.modelled.stalls.values())
+
+
+def located(row: Row) -> str:
+    return "  ".join(filter(None, (row.source, f"{row.address:#x}", row.text)))
+
+
+def wrapped(text: str, lead: str) -> str:
+    return fill(text, _WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead), break_on_hyphens=False)
+
+
+def occupancy_text(resources: Resources) -> str:
+    limiters = f", limited by {' and '.join(resources.limited_by)}" if resources.limited_by else ""
+    return f"{resources.waves_per_simd} of {resources.max_waves_per_simd} waves a SIMD{limiters}"
+
+
+def exact_facts(profile: Profile) -> Facts:
+    exact, counters, resources = profile.exact, profile.counters, profile.exact.resources
+    facts = [
+        ("instructions", f"{counters.get('SQ_INSTS', 0):,} in {counters.get('SQ_WAVES', 0):,} waves"),
+        ("mix", _shares(exact.mix, counters.get("SQ_INSTS", 0), len(exact.mix))),
+        ("active lanes", f"{exact.active_lanes:.0%}"),
+    ]
+    for name, directions in (("loads", ("load",)), ("stores", ("store", "atomic"))):
+        if rows := [row.exact for row in profile.instructions if row.direction in directions and row.exact.lines]:
+            lines, used = sum(row.lines for row in rows), sum(row.bytes_used for row in rows)
+            accesses = sum(row.accesses or row.hits for row in rows)
+            widths = " or ".join(map(str, sorted({row.width for row in rows} - {0})))
+            count = f"{accesses:,} of {widths} bytes a lane" if widths else f"{accesses:,}"
+            each, share = lines / max(accesses, 1), used / max(lines * exact.line_bytes, 1)
+            facts.append((name, f"{count}; {each:.3g} lines each, of which {share:.0%} is used"))
+    if cycles := counters.get("SQ_LDS_IDX_ACTIVE"):
+        conflicts = counters.get("SQ_LDS_BANK_CONFLICT", 0)
+        facts.append(("LDS", f"{size(resources.lds_bytes)}; bank conflicts take {conflicts:,} of {cycles:,} cycles"))
+    spills = (
+        f"{resources.vgpr_spills} and {resources.sgpr_spills} spilled"
+        if resources.vgpr_spills or resources.sgpr_spills
+        else "no spills"
+    )
+    return [
+        *facts,
+        ("registers", f"{resources.vgprs} VGPRs, {resources.sgprs} SGPRs, {spills}"),
+        ("occupancy", occupancy_text(resources)),
+    ]
+
+
+def modelled_facts(profile: Profile) -> Facts:
+    modelled, seconds = profile.modelled, max(profile.seconds, 1e-12)
+    moved = (f"{each.level} {size(each.bytes_read + each.bytes_written)}" for each in modelled.traffic[2:])
+    rates = [f"{kind} {rate(count / seconds, 'OP')}" for kind, count in profile.exact.operations.items()]
+    rates += [f"DRAM {rate((each.bytes_read + each.bytes_written) / seconds, 'B')}" for each in modelled.traffic[-1:]]
+    return [
+        ("time", f"{duration(profile.seconds)} ({modelled.cycles:,} cycles)"),
+        ("bottleneck", modelled.bottleneck),
+        ("busiest", _shares({name: each.busiest for name, each in modelled.usage.items()}, 1, _MOST_SHARES)),
+        ("stalls", _shares(modelled.stalls, modelled.wave_cycles, _MOST_SHARES)),
+        ("traffic", ", ".join(moved)),
+        ("rates", ", ".join(rates)),
+    ]
+
+
+def _shares(parts: Mapping[str, float], whole: float, most: int) -> str:
+    largest = sorted(parts.items(), key=lambda item: -item[1])[:most]
+    return ", ".join(f"{name} {part / whole:.0%}" for name, part in largest if part >= whole / 200 > 0) or "none"
+
+
+def _aligned(facts: Iterable[tuple[str, str]]) -> list[str]:
+    return [wrapped(text, f"  {name:<14}") for name, text in facts]
+
+
+def _diagnosis(profile: Profile, number: int, diagnosis: Diagnosis) -> Iterator[str]:
+    rows, indent = {row.address: row for row in profile.instructions}, " " * 5
+    yield f"  {number}. {diagnosis.kind}: up to {duration(diagnosis.seconds)}"
+    yield wrapped(diagnosis.message, indent)
+    yield from (
+        f"{indent}  {located(rows[address])}" for address in diagnosis.addresses[:_MOST_ROWS] if address in rows
+    )
+    if len(diagnosis.addresses) > _MOST_ROWS:
+        yield f"{indent}  and {len(diagnosis.addresses) - _MOST_ROWS} more"
+    yield wrapped(diagnosis.advice, f"{indent}try: ")
