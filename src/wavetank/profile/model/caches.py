@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavetank.engine.observed.compiled import Array, Record, compiled
-from wavetank.profile.model.bits import signed
+from wavetank.engine.observed.compiled import Array, Record, compiled, lowest_bit
+from wavetank.profile.model.bits import low_bits
+from wavetank.profile.model.searches import WIDTH, least, matches
 from wavetank.profile.model.terms import Level
 from wavetank.profile.model.trace import BLOCK, HALF
 
 SCALAR, L1, MID, L2, INFINITY, DRAM = map(int, Level)
-_WAY_BITS = 8
-_KEPT = 1 << 48  # puts an ordinary line after every streaming one, in the order of eviction
+_RUN_BITS = 4  # so many consecutive lines go to consecutive sets
+_KEPT = 1 << 30  # puts an ordinary line after every streaming one, in the order of eviction
 
 LEVEL = np.dtype(
     [
@@ -46,33 +47,40 @@ class Caches(NamedTuple):
     levels: Array
     ports: Array
     tags: Array  # [line]: its number, from 1
-    ages: Array  # when it was last used, above room for its way
+    ages: Array  # when it was last used
     arrivals: Array  # when its data comes
     dirty: Array
     history: Array  # [block]
 
 
 @compiled
+def _find(array: Array, first: int, ways: int, value: int) -> int:
+    for way in range(0, ways, WIDTH):
+        found = matches(array, first + way, value) & low_bits(ways - way)
+        if found:
+            return first + way + lowest_bit(found)
+    return -1
+
+
+@compiled
 def _look_up(caches: Caches, level: Record, cache: int, line: int, is_streaming: bool) -> tuple[int, bool]:
     """Returns the line's place, and whether it was there. If not, the place's old line is gone."""
-    tags, ages, ways, tag = caches.tags, caches.ages, np.uint64(level.ways), np.int32(line + 1)
-    chosen_set = (line * 0x9E3779B1 & 0xFFFFFFFF) * level.sets >> 32
-    first = np.uint64(level.first_line + (cache * level.sets + chosen_set) * level.ways)
-    # These loops have no exits and unsigned indices, so that they become vector code.
-    found = np.int32(0)
-    for way in range(ways):
-        found = np.int32(found | (np.int32(way) + 1 if tags[first + np.uint64(way)] == tag else 0))
+    tags, ages, ways = caches.tags, caches.ages, level.ways
+    chosen_set = (((line >> _RUN_BITS) * 0x9E3779B1 & 0xFFFFFFFF) * level.sets >> 32) + (line & (1 << _RUN_BITS) - 1)
+    while chosen_set >= level.sets:
+        chosen_set -= level.sets
+    first = level.first_line + (cache * level.sets + chosen_set) * ways
     level.clock += 1
-    if found:
-        place = signed(first) + signed(found) - 1
+    place = _find(tags, first, ways, line + 1)
+    if place >= 0:
         if not is_streaming:
-            ages[place] = level.clock + _KEPT << _WAY_BITS
+            ages[place] = level.clock + _KEPT
         return place, True
-    oldest = signed(1 << 62)
-    for way in range(ways):
-        oldest = min(oldest, ages[first + np.uint64(way)] + signed(way))
-    place = signed(first) + (oldest & (1 << _WAY_BITS) - 1)
-    tags[place], ages[place] = tag, level.clock + (0 if is_streaming else _KEPT) << _WAY_BITS
+    oldest = 2 * _KEPT
+    for way in range(0, ways, WIDTH):
+        oldest = min(oldest, least(ages, first + way, ways - way))
+    place = _find(ages, first, ways, oldest)
+    tags[place], ages[place] = line + 1, level.clock + (0 if is_streaming else _KEPT)
     return place, False
 
 

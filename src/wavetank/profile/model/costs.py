@@ -3,15 +3,13 @@
 import re
 from typing import NamedTuple
 
-from wavetank.asm.hazards.mfma import mfma_passes
+from wavetank.asm.matrix_cycles import matrix_cycles
 from wavetank.isa import Instruction
-from wavetank.isa.matrix import MatrixShape, matrix_shape, type_width
 from wavetank.isa.units import Unit
 from wavetank.profile.model.terms import Port
 from wavetank.target import Target
 from wavetank.target.machine import Machine
 
-_CYCLES_PER_PASS = 4
 _WIDE_MULTIPLY = re.compile(r"v_(mul_(lo|hi)_[iu]32|mad_(co_|nc_)?[iu]64_[iu]32|mul_u64)")
 
 
@@ -26,7 +24,7 @@ def alu_cost(instruction: Instruction, unit: Unit, target: Target, wave_size: in
     if unit is Unit.SCALAR:
         return Cost(Port.SCALAR, machine.issue_cycles, machine.scalar_latency)
     if unit is Unit.MATRIX:
-        cycles = _matrix_cycles(instruction, target, wave_size, machine)
+        cycles = matrix_cycles(instruction, target, wave_size, machine)
         return Cost(Port.MATRIX, cycles, cycles, machine.vector_cycles if machine.matrix_overlaps else cycles)
     passes, mnemonic = wave_size // target.wave_sizes[0], instruction.mnemonic
     if unit is Unit.TRANSCENDENTAL:
@@ -40,18 +38,3 @@ def alu_cost(instruction: Instruction, unit: Unit, target: Target, wave_size: in
     else:
         busy = passes * (machine.multiply_cycles if _WIDE_MULTIPLY.fullmatch(mnemonic) else machine.vector_cycles)
     return Cost(Port.VECTOR, busy, machine.vector_latency + busy - machine.vector_cycles)
-
-
-def _matrix_cycles(instruction: Instruction, target: Target, wave_size: int, machine: Machine) -> int:
-    shape = matrix_shape(instruction, target, wave_size)
-    if shape.is_mfma:
-        return _CYCLES_PER_PASS * mfma_passes(instruction, target)
-    tiles = shape.rows * shape.columns * (shape.depth >> shape.sparse) / 16**3
-    return max(round(tiles * _wmma_cycles(shape, machine)), machine.wmma_least_cycles)
-
-
-def _wmma_cycles(shape: MatrixShape, machine: Machine) -> float:
-    width = max(type_width(shape.a_type), type_width(shape.b_type))
-    if width in (6, 8):
-        return machine.wmma_i8_cycles if shape.result_type == "i32" else machine.wmma_f8_cycles
-    return {4: machine.wmma_4_bit_cycles, 16: machine.wmma_f16_cycles}.get(width, machine.wmma_f32_cycles)

@@ -10,6 +10,7 @@ from wavetank.engine.observed.events import lazy_zeros
 from wavetank.profile.model import caches, timing
 from wavetank.profile.model.caches import Caches
 from wavetank.profile.model.ready import empty_heaps
+from wavetank.profile.model.searches import WIDTH
 from wavetank.profile.model.sites import Sites
 from wavetank.profile.model.terms import Level, Port
 from wavetank.profile.model.timing import Replay
@@ -17,7 +18,7 @@ from wavetank.profile.model.trace import BLOCK, HALF
 from wavetank.target import Target
 from wavetank.target.machine import Machine
 
-MOST_SPANS = 20_000
+MOST_SPANS = 8192
 _TURNS_BETWEEN_INTERRUPTS = 1 << 20
 
 
@@ -77,7 +78,7 @@ def _caches(machine: Machine, blocks: int) -> Caches:
         used_ways = min(most_ways, held)
         levels[number] = count, held // used_ways, used_ways, lines, ports, latency, 1 / rate, 0, 0, 0, 0, 0
         lines, ports = lines + count * held, ports + count
-    per_line = (lazy_zeros(lines, np.dtype(kind)) for kind in (np.int32, np.int64, np.float64, np.bool_))
+    per_line = (lazy_zeros(lines + WIDTH, np.dtype(kind)) for kind in (np.int32, np.int32, np.float64, np.bool_))
     return Caches(levels, np.zeros(ports, caches.PORT), *per_line, lazy_zeros(blocks, caches.HISTORY))  # type: ignore[call-arg]
 
 
