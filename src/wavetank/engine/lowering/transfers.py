@@ -10,7 +10,7 @@ from wavetank.engine.native.function import Function, fetch
 from wavetank.engine.native.host import host
 from wavetank.engine.native.linker import Routine
 from wavetank.engine.native.structs import View
-from wavetank.engine.native.vectors import any_lane
+from wavetank.engine.native.vectors import any_lane, concatenate
 from wavetank.engine.state import ACCESS_HISTORY, WaveState
 from wavetank.semantics.lanes import lane_index, lanes_of
 from wavetank.semantics.values import EACH_LANE, I32, I64, U32, U64, UNSIGNED, select
@@ -174,7 +174,17 @@ class _Builder:
                 for fourth in range(0, wave_size, 4):
                     code.prefetch(address(code.load(U32, offset_row + 4 * fourth)) + stride.to(U64), level=2)
         lanes = host().lanes
-        with code.repeat(self.row, 4 * lanes) as at:
+        with code.repeat(self.row, 4 * lanes) as at, code.block() as loaded:
+            if self.transfer.space is Space.LDS and self.size <= 2 and not self.transfer.writing:
+                # Transposing a matrix operand takes narrow loads, in which each 16 lanes read along one row.
+                chunk, start = code.load(U32, offset_row + at, lanes), code.load(U32, offset_row + at)
+                for step in (self.size, 2 * self.size):
+                    steps = concatenate([U32(lane * step) for lane in range(lanes)])
+                    fits = (start - lowest).to(U64) + (lanes * step - self.size) <= slack.to(U64)
+                    with code.when(fits & ~any_lane(chunk - steps != start)):
+                        (wide,) = load_adjacent(code, address(start), step, lanes)
+                        self._write_rows(data + at, [wide & (1 << 8 * self.size) - 1])
+                        code.go_to(loaded)
             addresses = [address(code.load(U32, offset_row + at + 4 * lane)) for lane in range(lanes)]
             if not self.transfer.writing:
                 self._write_rows(data + at, gather(code, addresses, self.size))
