@@ -1,22 +1,139 @@
 """Running passes over assembly text."""
 
-from collections.abc import Sequence
+import os
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+
+from wavetank.binary.region import errors_about, open_region
+from wavetank.errors import InputError
+from wavetank.target import target_named
+
+MOST_BYTES = 64 << 20
+MOST_WAVES = 32
+_LEVEL = re.compile(r"-?O([012])")
+_WAVE_SIZE = re.compile(r"^[ \t]*\.amdhsa_wavefront_size32[ \t]+([01])\b", re.MULTILINE | re.IGNORECASE)
+_WORKGROUP_SIZE = re.compile(r"^[ \t-]*\.max_flat_workgroup_size:[ \t]*(\d{1,9})\b", re.MULTILINE)
 
 
-def optimize(assembly: str, target: str, passes: Sequence[str], waves: int | None = None) -> str:
-    """Run passes, in order, over assembly. `waves` is the number in a workgroup."""
-    from wavetank.api.static import collector_paused
-    from wavetank.asm.passes import find_pass
-    from wavetank.asm.text.listing import Setting
-    from wavetank.asm.text.program import read_program
-    from wavetank.asm.text.source import pieces, plain_newlines
-    from wavetank.target import target_named
+def optimize(
+    assembly: str | os.PathLike[str],
+    target: str,
+    passes: Sequence[str] = ("O2",),
+    waves: int | None = None,
+    *,
+    wave_size: int | None = None,
+    allow_unknown: bool = False,
+    emit: str | None = None,
+) -> str:
+    """Run passes, in order, over assembly or .stir: the text itself, or a path to it. "O2" is the whole pipeline.
 
-    chosen = [find_pass(name) for name in passes]
-    is_wave64 = ".amdhsa_wavefront_size32 0" in assembly
-    setting = Setting(target, 64 if is_wave64 else target_named(target).wave_sizes[0])
-    with collector_paused():
-        program = read_program(list(pieces(plain_newlines(assembly))), setting, waves)
-        for each, options in chosen:
-            each.run(program, **options)
+    `waves` is the number in a workgroup, and `wave_size` is for a text with no descriptor that says.
+    With `allow_unknown`, an unknown instruction is a fence that nothing crosses, and not an error.
+    `emit` is "asm" or "stir"; by default, what was read. Whatever a pass declines to do is a warning.
+    """
+    job = Job(assembly, target, passes, waves, wave_size, allow_unknown, emit)
+    job.run()
+    for remark in job.program.remarks:
+        warnings.warn(remark, stacklevel=2)
+    return job.text()
+
+
+def read_text(path: Path) -> str:
+    """Bytes that are not UTF-8, as a comment may have, are carried through."""
+    with errors_about(str(path)), open_region(path, MOST_BYTES) as region:
+        return decoded(region.read(0, region.size, "the text"))
+
+
+def decoded(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
+
+
+class Job:
+    """A text that has been read, and the passes that are to run on it."""
+
+    def __init__(
+        self,
+        assembly: str | os.PathLike[str],
+        target: str,
+        passes: Sequence[str],
+        waves: int | None,
+        wave_size: int | None,
+        allow_unknown: bool,
+        emit: str | None,
+        name: str = "<assembly>",
+    ) -> None:
+        from wavetank.api.static import collector_paused
+        from wavetank.asm.passes import LEVELS, find_pass
+        from wavetank.asm.text import stir
+        from wavetank.asm.text.listing import Setting
+        from wavetank.asm.text.program import read_program
+
+        if isinstance(passes, str) or not isinstance(passes, Sequence) or not all(isinstance(p, str) for p in passes):
+            raise InputError(f"passes must be a list of names, such as ['insert-waits'] or ['O2'], not {passes!r}")
+        expanded = (LEVELS[int(level[1])] if (level := _LEVEL.fullmatch(each)) else (each,) for each in passes)
+        self.requests = [find_pass(each) for names in expanded for each in names]
+        if waves is not None and (not hasattr(waves, "__index__") or not 1 <= waves <= MOST_WAVES):
+            raise InputError(f"a workgroup has from 1 to {MOST_WAVES} waves, not {waves!r}")
+        if emit not in (None, "asm", "stir"):
+            raise InputError(f"emit is 'asm' or 'stir', not {emit!r}")
+
+        path = Path(assembly) if isinstance(assembly, os.PathLike) else None
+        text = _clean(read_text(path) if path else assembly, str(path or name))
+        setting = Setting(target, _wave_size(text, target, wave_size), name, None, allow_unknown)
+        setting = replace(setting, name=str(path), folder=path.absolute().parent) if path else setting
+        sizes = [int(size) for size in _WORKGROUP_SIZE.findall(text)]
+        waves = waves or (-(-max(sizes) // setting.wave_size) if sizes else None)
+        self._spellings: stir.Spellings | None = None
+        with collector_paused():
+            if stir.is_stir(text) or (path and path.suffix.lower() == ".stir"):
+                self.program, self._spellings = stir.read_stir(text, setting, waves)
+                self._emit = emit or "stir"
+            else:
+                self.program = read_program(text, setting, waves)
+                self._emit = emit or "asm"
+
+    def run(self, after_each: Callable[[str], None] = lambda _: None) -> None:
+        from wavetank.api.static import collector_paused
+        from wavetank.asm.passes import run_passes
+
+        with collector_paused():
+            run_passes(self.program, self.requests, after_each)
+
+    def text(self) -> str:
+        from wavetank.asm.text.stir import stir_text
+
+        return stir_text(self.program, self._spellings) if self._emit == "stir" else self.program.text()
+
+    def runnable_text(self) -> str:
+        """As assembly, with the VGPR banks set even if no pass has been asked to do that."""
+        from wavetank.asm.passes import PASSES
+
+        program = copy(self.program)
+        if program.is_wide:
+            PASSES["insert-vgpr-msb"].run(program)
         return program.text()
+
+
+def _clean(text: object, name: str) -> str:
+    if not isinstance(text, str):
+        raise InputError(f"the assembly must be a string or a path, not {type(text).__name__}")
+    if len(text) > MOST_BYTES:
+        raise InputError(f"{name} has {len(text):,} characters; the limit is {MOST_BYTES >> 20} MiB")
+    if "\0" in text:
+        raise InputError(f"{name} is not UTF-8 text; it may be a binary, or saved as UTF-16")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _wave_size(text: str, target: str, given: int | None) -> int:
+    known = target_named(target)
+    declared = {32 if flag == "1" else 64 for flag in _WAVE_SIZE.findall(text)}
+    if len(declared | ({given} if given else set())) > 1:
+        raise InputError("one text has one wave size, but its descriptors or the wave size given name two")
+    size = given if given is not None else declared.pop() if declared else known.wave_sizes[0]
+    if size not in known.wave_sizes:
+        raise InputError(f"{known.name} has no wave size {size!r}; it has {' and '.join(map(str, known.wave_sizes))}")
+    return size

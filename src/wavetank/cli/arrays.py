@@ -2,10 +2,6 @@
 
 import hashlib
 import os
-import secrets
-import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wavetank.cli.files import about, can_replace, real, replace_all
 from wavetank.cli.npy import Npy, new_npy, raw_bytes, read_npy
 from wavetank.errors import InputError
 
@@ -33,7 +30,7 @@ class Arrays:
     def load(self, name: str) -> NDArray[Any]:
         """One file is one array, under however many names."""
         path = Path(name)
-        with _about(path):
+        with about(path):
             identity = _identity(path)
             if identity not in self._arrays:
                 stored = read_npy(path)
@@ -44,7 +41,7 @@ class Arrays:
 
     def create(self, name: str, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[Any]:
         path = Path(name)
-        with _about(path):
+        with about(path):
             identity = _identity(path)
             if identity in self._arrays:
                 raise InputError("an earlier argument is this file too, so it cannot be made afresh here")
@@ -63,17 +60,17 @@ class Arrays:
     def prepare(self) -> None:
         """Find out before the launch, which may be long, whether its results can be kept."""
         if self._folder is not None:
-            with _about(self._folder):
+            with about(self._folder):
                 existing = next(path for path in (self._folder, *self._folder.absolute().parents) if path.exists())
                 if not existing.is_dir() or not os.access(existing, os.W_OK):
                     raise InputError("not a folder that can be written to")
         owners: dict[Path, _Array] = {}
         for array in self._arrays.values():
             for place in self._places(array):
-                with _about(place):
-                    if owners.setdefault(_real(place), array) is not array:
+                with about(place):
+                    if owners.setdefault(real(place), array) is not array:
                         raise InputError("two different arrays would be written here; rename one")
-                    if _can_replace(place) or (self._folder is not None and not self._folder.exists()):
+                    if can_replace(place) or (self._folder is not None and not self._folder.exists()):
                         continue
                     if array.digest is None or self._folder is not None:
                         raise InputError("cannot be written: it is read-only, or its folder is missing or read-only")
@@ -97,60 +94,19 @@ class Arrays:
                 if changed or is_left_over:
                     results[place] = array.stored
         if results and self._folder is not None:
-            with _about(self._folder):
+            with about(self._folder):
                 self._folder.mkdir(parents=True, exist_ok=True)
-        _replace_all(results)
+        replace_all({place: npy.write for place, npy in results.items()})
         return [str(place) for place in results]
 
     def _places(self, array: _Array) -> list[Path]:
         places = (path if self._folder is None else self._folder / path.name for path in array.paths)
-        return list({_real(place): place for place in places}.values())
-
-
-def _replace_all(results: Mapping[Path, Npy]) -> None:
-    """No file is replaced until all are written in full, so a full disk leaves every one as it was."""
-    drafts = {place: _real(place).with_name(f".wavetank-{secrets.token_hex(8)}.tmp") for place in results}
-    try:
-        for place, draft in drafts.items():
-            with _about(place), draft.open("xb") as file:
-                if place.exists():
-                    shutil.copymode(place, draft)
-                results[place].write(file)
-                file.flush()
-                os.fsync(file.fileno())
-        for place, draft in drafts.items():
-            with _about(place):
-                draft.replace(_real(place))
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
+        return list({real(place): place for place in places}.values())
 
 
 def _identity(path: Path) -> object:
-    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else _real(path)
-
-
-def _can_replace(path: Path) -> bool:
-    # Renaming would get past a read-only file, and so would root; neither is what its owner meant.
-    if path.exists() and not (path.is_file() and path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
-        return False
-    folder = _real(path).parent
-    return folder.is_dir() and os.access(folder, os.W_OK)
+    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else real(path)
 
 
 def _digest(array: NDArray[Any]) -> bytes:
     return hashlib.sha256(raw_bytes(array)).digest()
-
-
-@contextmanager
-def _about(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None

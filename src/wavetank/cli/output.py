@@ -25,13 +25,26 @@ def _write(text: str, stream: TextIO) -> None:
     print(visible.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream, flush=True)
 
 
-def show(text: str) -> None:
+@contextmanager
+def _writing_output() -> Iterator[None]:
     try:
-        _write(text, sys.stdout)
+        yield
     except OSError as error:
         sys.stdout = sys.stderr  # or Python would try the failed stream again as it exits
         complain(f"cannot write to standard output: {error.strerror}")
         raise typer.Exit(BAD_INPUT) from None
+
+
+def show(text: str) -> None:
+    with _writing_output():
+        _write(text, sys.stdout)
+
+
+def show_bytes(data: bytes) -> None:
+    """For output that is a file's contents, and so must not be altered."""
+    with _writing_output():
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
 
 
 def show_json(document: object) -> None:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from wavetank.api import Kernel, Module
+from wavetank.api.module import listed
 from wavetank.cli.arrays import Arrays
 from wavetank.cli.options import dimensions
 from wavetank.errors import InputError
@@ -20,6 +22,18 @@ _NUMPY_TYPE = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)|complex(64|128
 
 def is_number(word: str) -> bool:
     return bool(_INTEGER.fullmatch(word) or _FLOAT.fullmatch(word))
+
+
+def named_kernel(module: Module, words: list[str]) -> Kernel:
+    """The one that the first word names, which is then taken off the list; or else the only one."""
+    if words and not (is_number(words[0]) or words[0] == "null" or re.search(r"\.np|:|/", words[0].lower())):
+        return module[words.pop(0)]
+    names = list(module.kernels)
+    if not names:
+        raise InputError("the file has no kernels")
+    if len(names) > 1:
+        raise InputError(f"there are several kernels, so name one after the file: {listed(names)}")
+    return module[names[0]]
 
 
 def parse_value(word: str, arrays: Arrays) -> object:

@@ -127,13 +127,16 @@ def _option(name: str, instruction: Instruction, form: Form, target: Target) -> 
     return name if name in _FLAGS else f"{name}:{value}" if name in _NUMBERS else ""
 
 
+def dpp_control_text(control: int, target: Target) -> str:
+    return f"quad_perm:[{_lanes(control, 4, 2)}]" if control < 0x100 else symbol("dpp", control, target)
+
+
 def _dpp(instruction: Instruction, target: Target) -> Iterator[str]:
     modifier = instruction.modifier
     if modifier("dpp8"):
         yield f"dpp8:[{_lanes(modifier('lane_selects'), 8, 3)}]"
     else:
-        control = modifier("dpp_ctrl")
-        yield f"quad_perm:[{_lanes(control, 4, 2)}]" if control < 0x100 else symbol("dpp", control, target)
+        yield dpp_control_text(modifier("dpp_ctrl"), target)
         yield f"row_mask:{modifier('row_mask'):#x} bank_mask:{modifier('bank_mask'):#x}"
     yield from (f"{name}:1" for name in ("bound_ctrl", "fi") if modifier(name))
 

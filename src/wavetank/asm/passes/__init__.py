@@ -1,6 +1,12 @@
-"""The passes over assembly text, one in each file."""
+"""The passes over assembly text, one in each file. Importing a file registers its pass."""
 
-from wavetank.asm.passes import insert_hazard_nops, insert_vgpr_msb, insert_waits, raise_vgpr_msb
-from wavetank.asm.passes.registry import PASSES, Pass, find_pass
+from importlib import import_module
+from pkgutil import iter_modules
 
-__all__ = ["PASSES", "Pass", "find_pass", "insert_hazard_nops", "insert_vgpr_msb", "insert_waits", "raise_vgpr_msb"]
+from wavetank.asm.passes.pipeline import LEVELS, run_passes
+from wavetank.asm.passes.registry import PASSES, find_pass
+
+for _module in iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")
+
+__all__ = ["LEVELS", "PASSES", "find_pass", "run_passes"]

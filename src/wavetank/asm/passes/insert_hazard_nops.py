@@ -11,7 +11,7 @@ from wavetank.asm.text.statement import Statement
 def insert_hazard_nops(program: Program, *, required_only: bool = False) -> None:
     """Add the nops and ALU waits that the target's hazards need. Run it after the passes that move or remove code."""
     bases = [Basis.REQUIRED] if required_only else [Basis.REQUIRED, Basis.PRECAUTION]
-    if not required_only and ":xnack-" not in program.setting.target_id + program.directives:
+    if not required_only and program.may_replay:
         bases.append(Basis.REPLAY)
     code = program.code
     remedies: dict[Statement, list[str]] = {}

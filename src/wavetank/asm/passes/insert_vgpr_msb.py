@@ -1,7 +1,5 @@
 """insert-vgpr-msb"""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 from wavetank.asm.graph import Flow, flow_of
@@ -64,13 +62,3 @@ def _needed(program: Program, statement: Statement) -> tuple[int, int]:
     if needed is None:
         raise program.error(statement, "no setting of the VGPR banks reaches all of these registers at once")
     return needed
-
-
-@contextmanager
-def banks_lifted(program: Program) -> Iterator[None]:
-    """For a pass that moves instructions or changes their registers."""
-    was_wide = program.is_wide
-    raise_vgpr_msb(program)
-    yield
-    if not was_wide:
-        insert_vgpr_msb(program)

@@ -5,15 +5,14 @@ from wavetank.asm.dataflow import solve
 from wavetank.asm.flight import InFlight, Step, call_waits, steps_of, weakest_waits
 from wavetank.asm.graph import Block, Flow, flow_of
 from wavetank.asm.hazards import Basis, find_hazards
-from wavetank.asm.passes.draining import drained_by_waits
-from wavetank.asm.passes.ordering import ARRIVE, ATOMIC, CACHE, COPY, UNKNOWN, Use, must_finish, uses_of
 from wavetank.asm.passes.registry import register_pass
+from wavetank.asm.passes.shared.draining import drained_by_waits
+from wavetank.asm.passes.shared.ordering import ARRIVE, ATOMIC, CACHE, COPY, UNKNOWN, Use, must_finish, uses_of
+from wavetank.asm.passes.shared.registers import EVERY_REGISTER, touches
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import NO_TOKENS, Statement
 from wavetank.isa import Encoding
-from wavetank.isa.masks import REGISTER_IDS, span
 
-_EVERY_REGISTER = span(0, REGISTER_IDS)
 _ORDERS = ARRIVE | ATOMIC | CACHE | COPY | UNKNOWN  # `must_finish` needs one of the two to be of these
 
 
@@ -35,14 +34,16 @@ class _Placer:
         self._steps = steps_of(self._code.graph)
         self._uses: dict[Step, Use] = {}
         self._found: dict[Block, dict[Statement, Waits]] = {}
-        uses = uses_of(program)
+        uses, touched = uses_of(program), touches(program)
         for block, statements in self._code:
             for statement, step in zip(statements, self._steps[block], strict=True):
                 if statement in uses:
                     self._uses[step] = uses[statement]
-                if statement.is_opaque:  # it may use any register, and may start a load into any
-                    step.reads = step.writes = _EVERY_REGISTER
-                    step.operation = Operation(queues(self._target), _EVERY_REGISTER, ~Access.NONE)
+                if touched[statement].writes == EVERY_REGISTER:
+                    step.reads = EVERY_REGISTER
+                if statement.is_opaque:  # it may start a load into any register
+                    step.writes = EVERY_REGISTER
+                    step.operation = Operation(queues(self._target), EVERY_REGISTER, ~Access.NONE)
         # Remembering an operation costs time, so only those that something may have to wait for are.
         kinds = set(self._uses.values())
         pairs = [(earlier, later) for earlier in kinds for later in kinds if (earlier.does | later.does) & _ORDERS]

@@ -53,7 +53,9 @@ def code_of(statements: Sequence[Statement], functions: Sequence[str], target: T
     taken: set[int] = set()  # the places whose addresses the code computes
     for position, statement in enumerate(code):
         flow = flow_of(statement.instruction)
-        if flow is Flow.NEXT and statement.symbol:
+        if statement.successors is not None:
+            destinations[position] = [places.get(name, len(code)) for name in statement.successors or ("",)]
+        elif flow is Flow.NEXT and statement.symbol:
             taken.update(places[name] for name in NAME.findall(statement.symbol)[:1] if name in places)
         elif flow in (Flow.BRANCH, Flow.JUMP) and (label := _destination(code, position)) in places:
             destinations[position] = [places[label]]

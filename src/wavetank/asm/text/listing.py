@@ -30,10 +30,16 @@ class Setting:
     name: str = "<assembly>"
     folder: Path | None = None  # where .include looks
     allow_unknown: bool = False
+    shown: tuple[str, ...] = ()  # the user's lines, for errors, if the text was translated from them
 
     @property
     def target(self) -> Target:
         return target_named(self.target_id)
+
+    @property
+    def flags(self) -> list[str]:
+        is_default = self.wave_size == self.target.wave_sizes[0]
+        return [f"-I{self.folder}"] * bool(self.folder) + [f"-mwavefrontsize{self.wave_size}"] * (not is_default)
 
 
 def error_at(name: str, line: int, column: int, message: str, text: str) -> InputError:
@@ -59,9 +65,7 @@ def listings(pieces: Sequence[Piece], setting: Setting) -> dict[int, list[str]]:
 
 
 def _run(text: str, setting: Setting) -> str:
-    flags = [*_LISTING_FLAGS, *([f"-I{setting.folder}"] if setting.folder else [])]
-    if setting.wave_size != setting.target.wave_sizes[0]:
-        flags.append(f"-mwavefrontsize{setting.wave_size}")
+    flags = [*_LISTING_FLAGS, *setting.flags]
     with work_directory() as directory:
         source = text.encode(errors="replace")
         output = assemble(source, directory / _COPY, bundled_tool("clang"), setting.target_id, flags)
@@ -101,7 +105,7 @@ def _unknown_mnemonics(report: str) -> set[str]:
 
 def _located(error: InputError, origins: list[int], pieces: Sequence[Piece], setting: Setting) -> InputError:
     """The assembler's errors, at their places in the user's file."""
-    source = "\n".join(piece.text for piece in pieces).split("\n")
+    source = setting.shown or "\n".join(piece.text for piece in pieces).split("\n")
 
     def reports() -> Iterator[str]:
         for match in _DIAGNOSTIC.finditer(str(error)):
@@ -122,10 +126,12 @@ def _located(error: InputError, origins: list[int], pieces: Sequence[Piece], set
     return InputError("\n".join(found[:_MOST_ERRORS] + more) or f"{setting.name}: {error}")
 
 
-def _true_column(shown: str, column: int, text: str) -> int:
-    """Where probing rewrote the line's registers, the start of the operand that has the fault."""
-    if "%" not in shown or "%" in text:
+def _true_column(assembled: str, column: int, text: str) -> int:
+    """Where the assembler saw a rewritten line, the place in the user's of the word or the operand that is at fault."""
+    if text[:column] == assembled[:column] or text.startswith(assembled.rstrip()):
         return min(column, len(text) + 1)
-    operands = shown[: column - 1].count(",")
+    word = re.match(r"[\w.]+(\[[\w:]*\])?", assembled[column - 1 :])
+    if word and word[0] != "v" and word[0] in text:
+        return text.index(word[0]) + 1
     starts = [match.end() for match in re.finditer(r"^\s*\S+\s+|,\s*", text)]
-    return starts[min(operands, len(starts) - 1)] + 1 if starts else 1
+    return starts[min(assembled[: column - 1].count(","), len(starts) - 1)] + 1 if starts else 1

@@ -11,7 +11,7 @@ from wavetank.asm.text import offsets, wide
 from wavetank.asm.text.flow import Code, code_of
 from wavetank.asm.text.listing import UNKNOWN, Setting, error_at
 from wavetank.asm.text.reading import read_statements
-from wavetank.asm.text.source import Piece, pieces
+from wavetank.asm.text.source import pieces, trailing_comment
 from wavetank.asm.text.statement import Group, Kind, Statement, tokens_comment
 from wavetank.errors import InputError
 from wavetank.isa import branch_target
@@ -37,6 +37,7 @@ class Program:
         self.directives = "\n".join(each.text for each in statements if each.kind is Kind.DIRECTIVE)
         self.kernels: list[str] = _KERNEL.findall(self.directives)
         self.functions: list[str] = list(dict.fromkeys(self.kernels + _FUNCTION.findall(self.directives)))
+        self.may_replay = ":xnack-" not in setting.target_id + self.directives  # an access, after a page fault
         # While this holds, the text names VGPRs by their full numbers and has no s_set_vgpr_msb.
         self.is_wide = any(statement.wide_text for statement in statements)
         self._first_distances = dict(offsets.distances_from_pc(statements))
@@ -68,6 +69,11 @@ class Program:
             self._made.update(zip(missing, made, strict=True))
         return [replace(self._made[text], line=0) for text in texts]
 
+    def rewritten(self, texts: Mapping[Statement, str]) -> dict[Statement, Statement]:
+        """New instructions to take the places of old ones, with their comments, tokens and line numbers."""
+        made = self.make(text + trailing_comment(old.text) for old, text in texts.items())
+        return {old: replace(new, line=old.line, tokens=old.tokens) for old, new in zip(texts, made, strict=True)}
+
     def edit(self, changes: Changes) -> None:
         if not changes:
             return
@@ -88,12 +94,9 @@ class Program:
 
     def _with_clauses_mended(self, changes: Changes) -> Changes:
         """An s_clause counts the instructions after it, and they must all be of one kind."""
-        mended, code = dict(changes), list(self.instructions())
-        for position, marker in enumerate(code):
-            if marker.mnemonic != "s_clause" or marker in changes:
-                continue
-            members = code[position + 1 : position + 2 + (marker.instruction.sources[0].index & 63)]
-            if all(member not in changes for member in members):
+        mended = dict(changes)
+        for marker, members in clause_members(self).items():
+            if marker in changes or all(member not in changes for member in members):
                 continue
             edited = [(member, new) for member in members for new in changes.get(member, (member,))]
             lists: dict[Statement, list[Statement | str]] = {each: [] for each in (marker, *members)}
@@ -123,6 +126,10 @@ class Program:
     def printed(self) -> list[Statement]:
         """The statements, with the offsets in them brought up to date."""
         return offsets.corrected(self.statements, self._first_distances)
+
+    @staticmethod
+    def names_high_vgprs(statement: Statement) -> bool:
+        return bool(wide.raised(statement.spelling, statement.instruction))
 
     def text_of(self, statement: Statement) -> str:
         if not self.is_wide or statement.kind is not Kind.INSTRUCTION:
@@ -158,9 +165,18 @@ class Program:
             raise error_at(self.setting.name, run[0].line, 1, message, group.text.partition("\n")[0])
 
 
+def clause_members(program: Program) -> dict[Statement, list[Statement]]:
+    code = list(program.instructions())
+    return {
+        marker: code[position + 1 : position + 2 + (marker.instruction.sources[0].index & 63)]
+        for position, marker in enumerate(code)
+        if marker.instruction.mnemonic == "s_clause"
+    }
+
+
 def _can_be_in_clause(new: Statement | str) -> bool:
     return isinstance(new, Statement) and unit_of(new.instruction) in _CLAUSE_UNITS
 
 
-def read_program(source: Sequence[Piece], setting: Setting, waves: int | None) -> Program:
-    return Program(read_statements(source, setting), setting, waves)
+def read_program(text: str, setting: Setting, waves: int | None) -> Program:
+    return Program(read_statements(list(pieces(text)), setting), setting, waves)

@@ -41,7 +41,7 @@ class _Reader:
 
     def read(self, piece: Piece, listing: Sequence[str]) -> list[Statement]:
         word = first_word(piece.code)
-        found = list(self._listed(piece, listing)) if listing else []
+        found = list(self._listed(piece, listing)) if listing and word != ".amdgpu_metadata" else []
         if all(statement.kind is Kind.DIRECTIVE for statement, _ in found):
             is_note = word in _NOTES and not LABELS.match(piece.code)
             return [Statement(Kind.NOTE if is_note else Kind.DIRECTIVE, piece.text, piece.line)]

@@ -51,8 +51,10 @@ def without_comments(text: str) -> str:
     return "".join(parts)
 
 
-def plain_newlines(text: str) -> str:
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+def trailing_comment(text: str) -> str:
+    """With the space before it."""
+    comments = (match for match in _COMMENT_OR_STRING.finditer(text) if match[0].startswith((";", "//")))
+    return next((f" {match[0]}" for match in comments), "")
 
 
 def first_word(code: str) -> str:

@@ -46,7 +46,8 @@ def lowered(text: str, code: str, numbers: Sequence[int]) -> str:
     return text
 
 
-def _vgprs(instruction: Instruction) -> Iterator[Operand]:
+def vgpr_operands(instruction: Instruction) -> Iterator[Operand]:
+    """In the order of the text."""
     for half in filter(None, (instruction, instruction.dual)):
         # A buffer atomic's result has no place of its own in the text.
         shown = () if half.mnemonic.startswith("buffer_atomic") else half.destinations
@@ -73,10 +74,12 @@ def widened(instruction: Instruction, numbers: Sequence[int]) -> Instruction:
 
 def raised(spelling: str, instruction: Instruction) -> str:
     """LLVM's spelling with the instruction's full VGPR numbers; empty if that changes nothing."""
-    operands = list(_vgprs(instruction))
-    if all(operand.index < BANK_SIZE for operand in operands):
-        return ""
-    remaining = iter(operands)
+    is_wide = any(operand.index >= BANK_SIZE for operand in vgpr_operands(instruction))
+    return respelled(spelling, instruction) if is_wide else ""
+
+
+def respelled(spelling: str, instruction: Instruction) -> str:
+    remaining = vgpr_operands(instruction)
 
     def name(match: re.Match[str]) -> str:
         first = (operand := next(remaining)).index

@@ -1,0 +1,48 @@
+"""Showing that a rewritten kernel does what the original does, by running both."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from wavetank.api.kernel import Kernel
+from wavetank.api.module import Module, compile
+from wavetank.asm.text.listing import Setting
+from wavetank.binary.toolchain import work_directory
+from wavetank.errors import InputError, KernelFault
+
+
+def assembled(text: str, setting: Setting, what: str) -> Module:
+    with work_directory() as directory:
+        path = directory / "kernel.s"
+        path.write_text(text, "utf-8", "surrogateescape")
+        try:
+            return compile(path, setting.target_id, setting.flags)
+        except InputError as error:
+            raise InputError(str(error).replace(str(path), f"{what} cannot be run", 1)) from None
+
+
+def verify(before: Kernel, after: Kernel, arguments: Sequence[object], names: Sequence[str], **launch: Any) -> None:
+    """Raise KernelFault unless both leave the same bytes, and the second has no finding.
+
+    Arguments are copied. The original is not checked, since it may lack the very waits that were to be added.
+    """
+    results = []
+    for kernel, what in ((before, "the original"), (after, "the result")):
+        copies = {id(each): each.copy("K") for each in arguments if isinstance(each, np.ndarray)}
+        values = [copies.get(id(each), each) for each in arguments]
+        try:
+            # One thread and one kind of run, so that atomics come in the same order in both.
+            run = kernel.launch(*values, threads=1, check=True if kernel is after else "out-of-bounds", **launch)
+        except KernelFault as fault:
+            raise KernelFault(f"{what} faults: {fault}") from None
+        findings = run.findings or (kernel.check() if kernel is after else None)
+        if findings:
+            raise KernelFault(f"{what} has findings:\n\n{findings}")
+        results.append(values)
+    for name, old, new in zip(names, *results, strict=True):
+        if isinstance(old, np.ndarray) and isinstance(new, np.ndarray) and old.tobytes() != new.tobytes():
+            rows = [np.frombuffer(each.tobytes(), np.uint8).reshape(-1, old.itemsize) for each in (old, new)]
+            wrong = np.flatnonzero((rows[0] != rows[1]).any(axis=1))
+            first = f"element {wrong[0]} is {new.flat[wrong[0]]}, and was {old.flat[wrong[0]]}"
+            raise KernelFault(f"the result differs from the original in {len(wrong):,} elements of {name}: {first}")

@@ -1,0 +1,29 @@
+"""dead-code"""
+
+from collections.abc import Callable
+
+from wavetank.asm.passes.registry import register_pass
+from wavetank.asm.passes.shared.registers import Role, Touch, liveness, touches
+from wavetank.asm.text.program import Program
+from wavetank.asm.text.statement import Statement
+from wavetank.isa import FLAT_SCRATCH
+from wavetank.isa.masks import SCC_MASK, SGPRS, VCC_MASK, VECTORS, span
+
+
+@register_pass("dead-code", "DeadCodeEliminationPass", disturbs=True)
+def dead_code(program: Program) -> None:
+    """Remove arithmetic whose results no path uses. Loads stay, since one may be there to warm a cache."""
+    remove_unused(program, lambda _: True)
+
+
+def remove_unused(program: Program, is_candidate: Callable[[Statement], bool]) -> None:
+    touched = touches(program)
+    # Hardware reads the other registers without naming them.
+    ordinary = (span(0, FLAT_SCRATCH) if program.target.generation == 9 else SGPRS) | VCC_MASK | SCC_MASK | VECTORS
+
+    def is_plain(touch: Touch) -> bool:
+        return touch.role is Role.COMPUTES and not touch.writes & ~ordinary
+
+    removable = {each for each, touch in touched.items() if is_plain(touch) and is_candidate(each)}
+    after = liveness(program, touched, removable.__contains__)
+    program.remove(each for each in removable if not after[each].needs(touched[each]))

@@ -1,0 +1,27 @@
+"""dump-tokens"""
+
+from wavetank.asm.graph import Flow, flow_of
+from wavetank.asm.passes.registry import register_pass
+from wavetank.asm.passes.shared.ordering import BARRIER, LDS, conduct
+from wavetank.asm.text.program import Program
+from wavetank.asm.text.source import without_comments
+from wavetank.asm.text.statement import Kind, Statement
+
+
+@register_pass("dump-tokens", "DumpMemTokenIRStructurePass")
+def dump_tokens(program: Program) -> None:
+    """Reduce the text to its labels, branches, comments and the instructions that can carry tokens, for reading."""
+    destinations = {statement.symbol for statement in program.instructions()} | set(program.functions)
+
+    def is_shown(statement: Statement) -> bool:
+        if statement.kind is Kind.NOTE:
+            return bool(statement.text.strip()) and not without_comments(statement.text).strip()
+        if statement.kind is Kind.LABEL:
+            return statement.spelling in destinations or not statement.spelling.startswith(".L")
+        if statement.kind is Kind.DIRECTIVE:
+            return statement.successors is not None
+        can_carry = conduct(statement.instruction, program.target, program.wave_size) & (LDS | BARRIER)
+        is_tensor_wait = statement.mnemonic == "s_wait_tensorcnt"
+        return bool(statement.tokens or can_carry or is_tensor_wait) or flow_of(statement.instruction) is not Flow.NEXT
+
+    program.rearrange(list(filter(is_shown, program.statements)))

@@ -1,0 +1,172 @@
+"""form-clauses"""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import groupby, pairwise
+
+from wavetank.asm.passes.registry import register_pass
+from wavetank.asm.passes.shared import ordering, regions
+from wavetank.asm.passes.shared.descriptors import Allocations
+from wavetank.asm.passes.shared.registers import Role, Touch, liveness, touches
+from wavetank.asm.passes.shared.renaming import Renaming
+from wavetank.asm.text import wide
+from wavetank.asm.text.program import LONGEST_CLAUSE, Program, clause_members
+from wavetank.asm.text.statement import Statement
+from wavetank.isa import File
+from wavetank.isa.masks import EXEC_MASK, operand_mask
+from wavetank.isa.units import Unit
+
+_LOADS = (ordering.READ_GLOBAL, ordering.READ_GLOBAL | ordering.SCALAR, ordering.READ_GLOBAL | ordering.READ_LDS)
+_ADDITIONS = ("v_add_co_u32", "v_add_nc_u64", "v_lshl_add_u64", "v_mad_u64", "v_mad_i64", "v_mad_co_", "v_mad_nc_")
+_LONGEST_REGION = 1024  # instructions; renaming takes more than linear time
+
+Bases = dict[Statement, Hashable]
+
+
+@register_pass("form-clauses", disturbs=True)
+def form_clauses(program: Program, *, lower_occupancy: bool = False) -> None:
+    """Bring together the loads that share a base, renaming VGPRs where that needs it, and mark them as clauses."""
+    touched = touches(program)
+    bases = _bases(program, touched)
+    allocations = Allocations(program, touched)
+
+    def can_move(statement: Statement) -> bool:
+        touch = touched[statement]
+        return touch.role is not Role.CONTROLS and not touch.writes & EXEC_MASK
+
+    # Between matrix instructions, loads are better spread out.
+    whole = (
+        each for each in regions.regions(program, can_move) if all(touched[s].unit is not Unit.MATRIX for s in each)
+    )
+    parts = (each[start : start + _LONGEST_REGION] for each in whole for start in range(0, len(each), _LONGEST_REGION))
+    scattered = [region for region in parts if _is_scattered(region, bases)]
+    after = liveness(program, touched) if scattered else {}
+
+    plans, texts = [], {}
+    for region in scattered:
+        renaming = Renaming(region, touched, after[region[-1]].active, program.target)
+        predecessors = regions.value_dependencies(renaming.accesses())[1]
+        regions.add_memory_dependencies(program, region, touched, predecessors)
+        owner = allocations.owners[region[0]]
+        for order, clauses in _groupings(region, predecessors, bases):
+            held = {member: clause[-1] for clause in clauses for member in clause} if _replays_clauses(program) else {}
+            numbers = renaming.allocate(order, held, allocations.vgprs(owner))
+            if numbers is None:
+                numbers = renaming.allocate(order, held, allocations.budget(owner, lower_occupancy=lower_occupancy))
+            if numbers is not None:
+                plans.append((region, order))
+                for position, new in numbers.items():
+                    instruction = wide.widened(region[position].instruction, new)
+                    texts[region[position]] = wide.respelled(region[position].spelling, instruction)
+                    allocations.use(owner, max(each.index + each.dwords for each in wide.vgpr_operands(instruction)))
+                break
+    renamed = program.rewritten(texts)
+    bases |= {new: bases[old] for old, new in renamed.items() if old in bases}
+    orders = [(region, [(region[at], renamed.get(region[at], region[at])) for at in order]) for region, order in plans]
+    regions.reorder(program, orders)
+    allocations.declare()
+    if program.target.generation >= 11:  # before that, a run of loads is a clause with no marker
+        _mark(program, bases)
+
+
+def _replays_clauses(program: Program) -> bool:
+    """If so, no load in a clause may overwrite the address of another."""
+    return program.target.generation == 9 and program.may_replay
+
+
+def _bases(program: Program, touched: Mapping[Statement, Touch]) -> Bases:
+    """What each plain load's address is an offset from: its scalar base, or the one that was added in."""
+    bases: Bases = {}
+    for _, statements in program.code:
+        origins: dict[int, tuple[int, int]] = {}  # by register id: the id that its base was in, and when it was set
+        for position, statement in enumerate(statements):
+            instruction, touch = statement.instruction, touched[statement]
+            is_load = touch.role is Role.ACCESSES and touch.writes
+            if is_load and ordering.conduct(instruction, program.target, program.wave_size) in _LOADS:
+                named = map(instruction.operand, ("sbase", "resource", "saddr", "vaddr"))
+                first = next((ids[0] for each in named if (ids := regions.register_ids(operand_mask(each)))), -1)
+                bases[statement] = instruction.encoding, origins.get(first, (first, -1))
+            written = {number: (number, position) for number in regions.register_ids(touch.writes)}
+            if statement.mnemonic.startswith(_ADDITIONS):
+                terms = instruction.sources if "_add_" in statement.mnemonic[:6] else instruction.sources[2:]
+                ids_by_kind = [
+                    (each.file is not File.SCALAR, regions.register_ids(operand_mask(each))) for each in terms
+                ]
+                if known := [(is_vector, origins.get(ids[0], (ids[0], -1))) for is_vector, ids in ids_by_kind if ids]:
+                    # A base is scalar if anything is, and otherwise older than the offset.
+                    base = min(known, key=lambda each: (each[0], each[1][1]))[1]
+                    written[regions.register_ids(operand_mask(instruction.destinations[0]))[0]] = base
+            origins |= written
+    return bases
+
+
+def _is_scattered(region: Sequence[Statement], bases: Bases) -> bool:
+    runs = [base for base, _ in groupby(region, bases.get) if base]
+    return len(runs) > len(set(runs))
+
+
+def _groupings(
+    region: Sequence[Statement], predecessors: list[set[int]], bases: Bases
+) -> Iterator[tuple[list[int], list[list[int]]]]:
+    """Orders with ever shorter clauses, which need ever fewer registers. Each improves on the present one."""
+    by_base: dict[Hashable, list[int]] = {}
+    for position, statement in enumerate(region):
+        if statement in bases:
+            by_base.setdefault(bases[statement], []).append(position)
+
+    def neighbours(order: Sequence[int]) -> int:
+        listed = [bases.get(region[position]) for position in order]
+        return sum(one is not None and one == other for one, other in pairwise(listed))
+
+    longest = min(max(map(len, by_base.values())), LONGEST_CLAUSE)
+    while longest > 1:
+        order, clauses = _grouped([by_base.get(bases.get(each), []) for each in region], predecessors, longest)
+        if neighbours(order) > neighbours(range(len(region))):
+            yield order, clauses
+        longest = (longest + 1) // 2
+
+
+def _grouped(peers: list[list[int]], predecessors: list[set[int]], longest: int) -> tuple[list[int], list[list[int]]]:
+    """At a load, issue all that it and the next loads of its base need, and then the loads."""
+    order: list[int] = []
+    placed: set[int] = set()
+    clauses = []
+    for position in range(len(peers)):
+        if position in placed:
+            continue
+        clause, needed = [position], set[int]()
+        for peer in peers[position]:
+            if peer > position and peer not in placed and len(clause) < longest:
+                more = _ancestors(peer, predecessors, placed | needed)
+                if not more.isdisjoint(clause):
+                    break
+                clause.append(peer)
+                needed |= more
+        order += sorted(needed) + clause
+        placed.update(needed, clause)
+        clauses += [clause] if len(clause) > 1 else []
+    return order, clauses
+
+
+def _ancestors(position: int, predecessors: list[set[int]], known: set[int]) -> set[int]:
+    found: set[int] = set()
+    stack = [position]
+    while stack:
+        new = predecessors[stack.pop()] - known - found
+        found |= new
+        stack += new
+    return found
+
+
+def _mark(program: Program, bases: Bases) -> None:
+    markers = {member: marker for marker, members in clause_members(program).items() for member in members}
+    changes: dict[Statement, list[Statement | str]] = {}
+    for region in regions.regions(program, lambda statement: statement in bases):
+        for _, grouped in groupby(region, bases.get):
+            loads = list(grouped)
+            for start in range(0, len(loads), LONGEST_CLAUSE):
+                clause = loads[start : start + LONGEST_CLAUSE]
+                old = {markers.get(member) for member in clause}
+                if len(clause) > 1 and (len(old) > 1 or None in old):
+                    changes |= {marker: [] for marker in old if marker}
+                    changes[clause[0]] = [f"s_clause {len(clause) - 1:#x}", clause[0]]
+    program.edit(changes)

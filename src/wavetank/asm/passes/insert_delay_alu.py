@@ -1,0 +1,82 @@
+"""insert-delay-alu"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from wavetank.asm.passes.registry import register_pass
+from wavetank.asm.passes.shared.registers import Role, Touch, touches
+from wavetank.asm.passes.strip_delay_alu import strip_delay_alu
+from wavetank.asm.text.program import Program, clause_members
+from wavetank.asm.text.statement import Statement
+from wavetank.isa.masks import EXEC_MASK
+from wavetank.isa.units import Unit
+from wavetank.target.machine import Machine
+from wavetank.target.machines import machine_for
+
+_SKIPS = ("SAME", "NEXT", "SKIP_1", "SKIP_2", "SKIP_3", "SKIP_4")
+_REACH = {"VALU_DEP": 4, "TRANS32_DEP": 3, "SALU_CYCLE": 3}  # how far back, or for how long, each can wait
+
+
+class _Result(NamedTuple):
+    registers: int
+    kind: str
+    number: int  # among the instructions of its kind
+    ready: int  # the cycle
+
+
+@register_pass("insert-delay-alu", "InsertDelayAluPass")
+def insert_delay_alu(program: Program) -> None:
+    """Place s_delay_alu afresh, so that other waves can issue while an ALU result is on its way. Not on CDNA."""
+    if program.target.generation < 11:
+        return
+    strip_delay_alu(program)
+    touched, machine = touches(program), machine_for(program.target)
+    in_clauses = {member for members in clause_members(program).values() for member in members}
+    delays: dict[Statement, list[str]] = {}
+    for _, statements in program.code:
+        spare = None  # the position of a delay that has room for a second dependency
+        for position, needs in _stalls(statements, touched, machine):
+            if statements[position] in in_clauses:
+                continue
+            if len(needs) == 1 and spare is not None and position - spare < len(_SKIPS):
+                delays[statements[spare]][0] += f" | instskip({_SKIPS[position - spare]}) | instid1({needs[0]})"
+                spare = None
+            else:
+                parts = (f"instid{place}({need})" for place, need in enumerate(needs[:2]))
+                delays[statements[position]] = [f"s_delay_alu {' | '.join(parts)}"]
+                spare = position if len(needs) == 1 else None
+    program.insert(delays)
+
+
+def _stalls(
+    statements: Sequence[Statement], touched: Mapping[Statement, Touch], machine: Machine
+) -> Iterator[tuple[int, list[str]]]:
+    """Each ALU instruction that would wait for a result, with the latest such result of each kind."""
+    latencies = {
+        "VALU_DEP": machine.vector_latency,
+        "TRANS32_DEP": machine.transcendental_latency,
+        "SALU_CYCLE": machine.scalar_latency,
+    }
+    counts = dict.fromkeys(latencies, 0)
+    recent: list[_Result] = []
+    cycle = 0
+    for position, statement in enumerate(statements):
+        touch = touched[statement]
+        cycle += 1
+        if touch.role is not Role.COMPUTES:
+            # A memory instruction that takes vector registers waits for all of their results.
+            recent = [] if touch.unit in (Unit.GLOBAL, Unit.LDS) else recent
+            continue
+        recent = [each for each in recent if each.ready > cycle and counts[each.kind] - each.number < _REACH[each.kind]]
+        reads = touch.reads & ~EXEC_MASK
+        if awaited := {each.kind: each for each in recent if each.registers & reads}:
+            needs = [
+                f"{kind}_{each.ready - cycle if kind == 'SALU_CYCLE' else counts[kind] - each.number + 1}"
+                for kind, each in sorted(awaited.items(), key=lambda pair: -pair[1].ready)
+            ]
+            yield position, needs
+            cycle = max(each.ready for each in awaited.values())
+        kind = {Unit.SCALAR: "SALU_CYCLE", Unit.TRANSCENDENTAL: "TRANS32_DEP"}.get(touch.unit, "VALU_DEP")
+        counts[kind] += 1
+        if touch.unit is not Unit.MATRIX:  # whose results take far longer than a delay can say
+            recent.append(_Result(touch.writes, kind, counts[kind], cycle + latencies[kind]))

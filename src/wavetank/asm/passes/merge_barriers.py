@@ -1,0 +1,57 @@
+"""merge-barriers"""
+
+from wavetank.asm.counters import is_wait
+from wavetank.asm.passes.registry import register_pass
+from wavetank.asm.passes.shared.divergence import divergent_blocks
+from wavetank.asm.passes.shared.ordering import ISSUE_ONLY
+from wavetank.asm.passes.shared.registers import Role, touches
+from wavetank.asm.text.program import Program
+from wavetank.asm.text.statement import NO_TOKENS, Statement
+
+_ARRIVALS, _DEPARTURES = ("s_barrier", "s_barrier_signal -1"), ("s_barrier", "s_barrier_wait -1")
+_HINTS = ("s_nop", "v_nop", "s_delay_alu", "s_wait_alu", "s_waitcnt_depctr", "s_set_vgpr_msb")
+
+
+@register_pass("merge-barriers", "StinkyMergeBarrierPass", disturbs=True)
+def merge_barriers(program: Program) -> None:
+    """Of two workgroup barriers with no memory access between them, keep the second, with the tokens of both."""
+    touched = touches(program)
+    changes: dict[Statement, list[Statement]] = {}
+    for _, statements in program.code:
+        earlier: list[Statement] = []  # the halves of a barrier that nothing has accessed memory since
+        current: list[Statement] = []
+        for statement in statements:
+            is_plain = ISSUE_ONLY not in statement.text
+            if is_plain and statement.spelling in _ARRIVALS:
+                current = [statement]
+            elif is_plain and current and statement.spelling in _DEPARTURES:
+                current.append(statement)
+            elif not (touched[statement].role is Role.COMPUTES or _is_passive(statement)):
+                earlier, current = [], []
+            if current and statement.spelling in _DEPARTURES:
+                if earlier:
+                    _merge(earlier, current, changes)
+                earlier, current = current, []
+    if changes and not _waves_may_be_staggered(program):
+        program.edit(changes)
+
+
+def _is_passive(statement: Statement) -> bool:
+    return is_wait(statement.instruction) or statement.mnemonic in _HINTS
+
+
+def _merge(earlier: list[Statement], later: list[Statement], changes: dict[Statement, list[Statement]]) -> None:
+    sets = [NO_TOKENS.union(*(changes.get(half, [half])[0].tokens for half in halves)) for halves in (earlier, later)]
+    tokens = sets[0] | sets[1] if all(sets) else NO_TOKENS
+    changes |= {half: [] for half in earlier}
+    changes |= {half: [half if half.tokens == tokens else half.tagged(tokens)] for half in later}
+
+
+def _waves_may_be_staggered(program: Program) -> bool:
+    """If some waves pass an extra barrier, each later one pairs different places in the code, and none can go."""
+    for block in divergent_blocks(program):
+        for statement in program.code.statements[block]:
+            if statement.mnemonic.startswith("s_barrier"):
+                program.remark(statement, "no barriers were merged, because only some waves may come to this one")
+                return True
+    return False

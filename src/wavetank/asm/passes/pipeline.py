@@ -1,0 +1,53 @@
+"""Running passes one after another."""
+
+from collections.abc import Callable, Sequence
+
+from wavetank.asm.counters import is_wait
+from wavetank.asm.passes.registry import PASSES, Pass
+from wavetank.asm.text.program import Program
+from wavetank.asm.text.statement import Statement
+
+_STRIP = ("strip-waits", "strip-nops", "strip-delay-alu", "raise-vgpr-msb")
+_IMPROVE = ("propagate-moves", "dead-code", "merge-barriers", "schedule", "form-clauses")
+_FINISH = ("insert-waits", "tdm-load-wave-sync", "insert-vgpr-msb", "insert-hazard-nops", "insert-delay-alu")
+LEVELS = {0: _FINISH[:1] + _FINISH[2:4], 1: _STRIP + _FINISH, 2: _STRIP + _IMPROVE + _FINISH}
+
+# What depends on the order of the instructions: the pass that removes it, the one that places it, and how it is known.
+_PLACED: tuple[tuple[str, str, Callable[[Statement], bool]], ...] = (
+    ("strip-waits", "insert-waits", lambda each: is_wait(each.instruction)),
+    ("raise-vgpr-msb", "insert-vgpr-msb", lambda each: each.mnemonic == "s_set_vgpr_msb"),
+    ("strip-nops", "insert-hazard-nops", lambda _: True),  # code that needed none may come to need some
+    ("strip-delay-alu", "insert-delay-alu", lambda each: each.mnemonic == "s_delay_alu"),
+)
+
+Request = tuple[Pass, dict[str, bool]]
+
+
+def run_passes(program: Program, requests: Sequence[Request], after_each: Callable[[str], None]) -> None:
+    """A pass that disturbs the code leaves it correct: what it would spoil is taken out first and placed again after.
+
+    That is left to the caller where the caller has already asked for it to be stripped.
+    """
+    stripped: set[str] = set()
+    for chosen, options in requests:
+        if chosen.disturbs:
+            _run_disturbing(program, chosen, options, stripped)
+        else:
+            chosen.run(program, **options)
+        stripped = (stripped | {chosen.name}) - {strip for strip, place, _ in _PLACED if place == chosen.name}
+        after_each(chosen.name)
+
+
+def _run_disturbing(program: Program, chosen: Pass, options: dict[str, bool], stripped: set[str]) -> None:
+    steps = [each for each in _PLACED if each[0] not in stripped and any(map(each[2], program.instructions()))]
+    original, was_wide = program.statements, program.is_wide
+    for strip, _, _ in steps:
+        PASSES[strip].run(program)
+    bare = program.statements
+    chosen.run(program, **options)
+    if program.statements is not bare:
+        for _, place, _ in steps:
+            PASSES[place].run(program)
+    elif original is not bare:  # it found nothing to do
+        program.rearrange(original)
+        program.is_wide = was_wide

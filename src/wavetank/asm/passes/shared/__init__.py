@@ -1,0 +1,1 @@
+"""The analyses and edits that several passes use."""

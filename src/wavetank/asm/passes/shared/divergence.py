@@ -1,0 +1,86 @@
+"""Which code some waves of a workgroup may run more often than others."""
+
+import re
+from operator import and_, or_
+
+from wavetank.asm.dataflow import solve
+from wavetank.asm.graph import Block, Flow, flow_of
+from wavetank.asm.hardware_registers import hardware_field
+from wavetank.asm.passes.shared.registers import EVERY_REGISTER, Touch, touches
+from wavetank.asm.text.flow import Code
+from wavetank.asm.text.program import Program
+from wavetank.asm.text.statement import Statement
+from wavetank.isa import TTMP
+from wavetank.isa.immediate_text import symbol
+from wavetank.isa.masks import EXEC_MASK, FIRST_VECTOR_ID, SGPRS, operand_mask, span
+
+_IDS = span(FIRST_VECTOR_ID, 2) | span(TTMP + 8, 1)  # the work-item's in v0, and the wave's
+
+
+def divergent_blocks(program: Program) -> dict[Block, Statement]:
+    """The blocks under a branch that derives from the wave's or the work-item's id, each with one such branch.
+
+    Values whose origin the text does not show count as the same in every wave.
+    """
+    code, touched = program.code, touches(program)
+    has_wave_sgpr = re.search(r"\.amdhsa_system_sgpr_workgroup_info\s+1", program.directives)
+    starts = [code.graph.blocks[0], *(code.labels[name] for name in program.functions if name in code.labels)]
+    seeds = dict.fromkeys(code.graph.entries, 0) | dict.fromkeys(starts, _IDS | (SGPRS if has_wave_sgpr else 0))
+    controlled: dict[Block, Statement] = {}
+    branches: dict[Block, None] = {}
+    postdominators: dict[Block, int] = {}
+
+    def transfer(block: Block, varying: int) -> int:
+        for statement in code.statements[block]:
+            touch = touched[statement]
+            if touch.reads & varying and flow_of(statement.instruction) is Flow.BRANCH:
+                branches[block] = None
+            varying = _after(program, statement, touch, varying, block in controlled)
+        return varying
+
+    done = 0
+    while True:
+        # What is assigned under such a branch varies too, and may decide further branches.
+        solve(code.graph, seeds, transfer, or_)
+        if len(branches) == done:
+            return controlled
+        postdominators = postdominators or _postdominators(code)
+        bits = {block: 1 << number for number, block in enumerate(code.graph.blocks)}
+        for block in list(branches)[done:]:
+            if block not in controlled:  # otherwise, what it controls is marked already
+                _mark(block, postdominators.get(block, 0) & ~bits[block], bits, code, controlled)
+        done = len(branches)
+
+
+def _after(program: Program, statement: Statement, touch: Touch, varying: int, is_controlled: bool) -> int:
+    if touch.writes == EVERY_REGISTER or not touch.writes:
+        return varying
+    instruction, mnemonic = statement.instruction, statement.mnemonic
+    reads, writes = touch.reads, touch.writes
+    if mnemonic.startswith("s_or_b") and writes & reads & EXEC_MASK:
+        return varying & ~EXEC_MASK | writes & ~EXEC_MASK  # the end of an `if`, where the lanes come together again
+    if "saveexec" in mnemonic and not (is_controlled or varying & EXEC_MASK):
+        saved = operand_mask(instruction.destinations[0])
+        return (varying | writes if reads & varying else varying & ~writes) & ~saved
+    reads_id = mnemonic.startswith("s_getreg") and "HW_ID" in symbol(
+        "hwreg", hardware_field(instruction)[0], program.target
+    )
+    if is_controlled or reads_id or reads & varying:
+        return varying | writes
+    return varying & ~writes
+
+
+def _postdominators(code: Code) -> dict[Block, int]:
+    """The blocks that lie on every path from each block's end to an exit, as bits by position."""
+    bits = {block: 1 << number for number, block in enumerate(code.graph.blocks)}
+    ends = {block: 0 for block in code.graph.blocks if not block.successors}
+    return solve(code.graph, ends, lambda block, below: below | bits[block], and_, backward=True)
+
+
+def _mark(branch: Block, meeting: int, bits: dict[Block, int], code: Code, controlled: dict[Block, Statement]) -> None:
+    stack = list(branch.successors)
+    while stack:
+        block = stack.pop()
+        if block not in controlled and not meeting & bits[block]:
+            controlled[block] = code.statements[branch][-1]
+            stack += block.successors

@@ -1,0 +1,160 @@
+"""Stretches of code within which instructions may change places, and the dependencies that limit that."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import pairwise
+
+from wavetank.asm.counters import is_wait
+from wavetank.asm.passes.shared import ordering
+from wavetank.asm.passes.shared.ordering import Use, conduct
+from wavetank.asm.passes.shared.registers import Role, Touch
+from wavetank.asm.text.program import Program, clause_members
+from wavetank.asm.text.statement import Kind, Statement, overlap
+from wavetank.isa.masks import FIRST_VECTOR_ID, VECTORS, runs, whole
+
+_DEBUG_LABEL = re.compile(r"\.Ltmp\d+")
+_LOCATION = re.compile(r"\s*\.loc\s")
+_FENCES = ordering.BARRIER | ordering.CACHE | ordering.ATOMIC | ordering.COHERENT
+
+Places = Sequence[int]  # whatever holds values: registers, or the names that stand in for them
+
+
+def is_memory_fence(statement: Statement) -> bool:
+    return is_wait(statement.instruction) or statement.mnemonic in ("s_barrier", "s_barrier_signal", "s_barrier_wait")
+
+
+def regions(program: Program, can_move: Callable[[Statement], bool]) -> Iterator[list[Statement]]:
+    """Runs of movable instructions with no label, directive or other instruction among them. s_clause is left out."""
+    starts = {statements[0] for _, statements in program.code if statements}
+    region: list[Statement] = []
+    for statement in program.statements:
+        if statement.kind is Kind.NOTE or (statement.kind is Kind.LABEL and _DEBUG_LABEL.fullmatch(statement.spelling)):
+            continue
+        is_marker = statement.mnemonic == "s_clause"
+        # An operand that counts from the program counter stays by the s_getpc that it belongs to.
+        is_movable = statement.kind is Kind.INSTRUCTION and not statement.symbol and (is_marker or can_move(statement))
+        if region and (statement in starts or not is_movable):
+            yield region
+            region = []
+        if is_movable and not is_marker:
+            region.append(statement)
+    if region:
+        yield region
+
+
+@lru_cache(maxsize=1 << 14)
+def register_ids(mask: int) -> tuple[int, ...]:
+    """One for each register: the id of a vector register's lower half stands for both."""
+    scalars = [number for first, count in runs(mask & ~VECTORS) for number in range(first, first + count)]
+    vectors = (
+        range(first, first + count, 2) for first, count in runs(whole(mask) >> FIRST_VECTOR_ID << FIRST_VECTOR_ID)
+    )
+    return (*scalars, *(number for each in vectors for number in each))
+
+
+def value_dependencies(accesses: Iterable[tuple[Places, Places]]) -> tuple[list[set[int]], list[set[int]]]:
+    """From each instruction's reads and writes: the earlier ones whose results it uses, and all that it must follow."""
+    writers: dict[int, int] = {}
+    readers: dict[int, list[int]] = {}
+    producers, predecessors = [], []
+    for position, (reads, writes) in enumerate(accesses):
+        used = {writers[place] for place in reads if place in writers}
+        earlier = set(used)
+        for place in writes:
+            earlier.update(readers.pop(place, ()))
+            if place in writers:
+                earlier.add(writers[place])
+            writers[place] = position
+        for place in reads:
+            if writers.get(place) != position:
+                readers.setdefault(place, []).append(position)
+        producers.append(used)
+        predecessors.append(earlier)
+    return producers, predecessors
+
+
+def add_memory_dependencies(
+    program: Program, region: Sequence[Statement], touched: Mapping[Statement, Touch], predecessors: list[set[int]]
+) -> None:
+    """Any two accesses to one kind of memory stay in order if either writes, unless their tokens differ."""
+    since: dict[Use, list[int]] = {}  # those of each kind that nothing of the same kind yet stands in for
+    fence = None
+    for position, statement in enumerate(region):
+        is_fence = is_memory_fence(statement)
+        if not is_fence and touched[statement].role is not Role.ACCESSES:
+            continue
+        use = Use(conduct(statement.instruction, program.target, program.wave_size), statement.tokens)
+        predecessors[position].update(() if fence is None else (fence,))
+        if is_fence or use.does & _FENCES:
+            predecessors[position].update(earlier for each in since.values() for earlier in each)
+            since, fence = {}, position
+            continue
+        for other, positions in since.items():
+            if _conflict(use, other):
+                predecessors[position].update(positions)
+                if other.tokens == use.tokens and _covers(use, other):
+                    positions.clear()
+        since.setdefault(use, []).append(position)
+
+
+def _covers(write: Use, other: Use) -> bool:
+    """Whether all that conflicts with the other access conflicts with the write, which can then stand in for it."""
+    reaches = (ordering.LDS if write.does & ordering.WRITE_LDS else 0) | (
+        ordering.GLOBAL if write.does & ordering.WRITE_GLOBAL else 0
+    )
+    return not other.does & (ordering.LDS | ordering.GLOBAL) & ~reaches
+
+
+def _conflict(one: Use, other: Use) -> bool:
+    either = one.does | other.does
+    if one.does & ordering.GLOBAL and other.does & ordering.GLOBAL and either & ordering.WRITE_GLOBAL:
+        return True
+    both_lds = one.does & ordering.LDS and other.does & ordering.LDS
+    return bool(both_lds and either & ordering.WRITE_LDS and overlap(one.tokens, other.tokens))
+
+
+def reorder(
+    program: Program, orders: Sequence[tuple[Sequence[Statement], Sequence[tuple[Statement, Statement]]]]
+) -> None:
+    """Each order is a region, and then its instructions in their new order, each with what takes its place.
+
+    Comments and source locations go with their instructions. A clause that is no longer a run loses its marker.
+    """
+    if not orders:
+        return
+    arrivals = {slot: pair for region, order in orders for slot, pair in zip(region, order, strict=True)}
+    following = {one[0]: other[0] for _, order in orders for one, other in pairwise(order)}
+    markers = {marker: members for marker, members in clause_members(program).items() if arrivals.keys() & members}
+    intact = {
+        members[0]: marker
+        for marker, members in markers.items()
+        if all(following.get(one) is other for one, other in pairwise(members))
+    }
+    skeleton: list[Statement] = []
+    notes: dict[Statement, list[Statement]] = {}
+    locations: dict[Statement, Statement | None] = {}
+    held: list[Statement] = []
+    location = None
+    for statement in program.statements:
+        if statement.kind is Kind.NOTE:
+            held.append(statement)
+            location = statement if _LOCATION.match(statement.text) else location
+        elif statement not in markers:
+            if statement.kind is Kind.INSTRUCTION:
+                locations[statement] = location
+            notes[statement], held = held, []
+            skeleton.append(statement)
+
+    result: list[Statement] = []
+    location = None
+    for slot in skeleton:
+        old, new = arrivals.get(slot, (slot, slot))
+        result += notes[old]
+        location = next((each for each in reversed(notes[old]) if _LOCATION.match(each.text)), location)
+        if (wanted := locations.get(old)) and wanted is not location:
+            result.append(replace(wanted))
+            location = wanted
+        result += [intact[old], new] if old in intact else [new]
+    program.rearrange(result + held)

@@ -1,0 +1,124 @@
+"""What each statement does to registers, erring on the side of more, and which registers are live."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from enum import Enum, auto
+from functools import cache
+from typing import NamedTuple
+
+from wavetank.asm.counters import operation
+from wavetank.asm.dataflow import solve
+from wavetank.asm.graph import Block
+from wavetank.asm.text.program import Program
+from wavetank.asm.text.statement import Statement
+from wavetank.isa import Encoding, Instruction
+from wavetank.isa.effects import crosses_lanes, effects
+from wavetank.isa.masks import EXEC_MASK, MODE_MASK, REGISTER_IDS, VECTORS, span
+from wavetank.isa.memo import by_encoding
+from wavetank.isa.units import Unit
+from wavetank.target import Target
+
+EVERY_REGISTER = span(0, REGISTER_IDS)
+
+# These have effects, or results, that their operands do not show.
+_SPECIAL = re.compile(
+    r"s_(get_?pc|[gs]etreg|sendmsg|get_|rfe|alloc|sleep|wakeup|memtime|memrealtime|version|set_gpr|setvskip|cbranch"
+    r"|subvector|atc_probe|monitor).*|v_(nop|pipeflush|clrexcp|illegal|wmma_ld_scale.*|mfma_ld_scale.*)|.*prefetch.*"
+)
+
+
+class Role(Enum):
+    COMPUTES = auto()  # its registers are all that it changes
+    ACCESSES = auto()  # memory
+    CONTROLS = auto()  # anything else
+
+
+class Touch(NamedTuple):
+    reads: int  # and the registers that it only partly overwrites
+    writes: int
+    unit: Unit
+    role: Role
+    crosses_lanes: bool
+    merges: bool  # the old value of its destination counts
+
+
+_ANYTHING = Touch(EVERY_REGISTER, EVERY_REGISTER, Unit.CONTROL, Role.CONTROLS, True, True)
+
+
+@cache
+def _is_special(mnemonic: str) -> bool:
+    return bool(_SPECIAL.fullmatch(mnemonic))
+
+
+@by_encoding
+def _touch(instruction: Instruction, target: Target, wave_size: int) -> Touch:
+    reads, writes, keeps, unit, indexed = effects(instruction, target, wave_size)
+    if indexed or instruction.encoding is Encoding.UNKNOWN:
+        return _ANYTHING
+    if unit is Unit.CONTROL or writes & MODE_MASK or _is_special(instruction.mnemonic):
+        role = Role.CONTROLS
+    elif unit in (Unit.GLOBAL, Unit.LDS, Unit.SCALAR_MEMORY):
+        role = Role.ACCESSES if operation(instruction, target, wave_size) else Role.CONTROLS
+    else:
+        role = Role.COMPUTES
+    crosses = crosses_lanes(instruction) or "readfirstlane" in instruction.mnemonic
+    accumulates = (
+        effects(replace(instruction, sources=()), target, wave_size).reads & writes & VECTORS
+        if reads & writes & VECTORS
+        else 0
+    )
+    return Touch(reads | keeps, writes, unit, role, crosses, bool(keeps or accumulates))
+
+
+def touches(program: Program) -> dict[Statement, Touch]:
+    found, is_indexing = {}, False
+    for statement in program.instructions():
+        instruction = statement.instruction
+        if instruction.mnemonic.startswith("s_set_gpr_idx"):
+            is_indexing = instruction.mnemonic != "s_set_gpr_idx_off"
+        touch = _touch(instruction, program.target, program.wave_size)
+        if is_indexing and (touch.reads | touch.writes) & VECTORS:
+            touch = _ANYTHING  # M0 is added to the numbers of its VGPRs
+        found[statement] = touch
+    return found
+
+
+class Live(NamedTuple):
+    """A write to a VGPR spares the lanes outside EXEC, so those are followed apart."""
+
+    active: int  # in the lanes that are on now, and all scalar registers
+    idle: int
+
+    def before(self, touch: Touch) -> "Live":
+        active, idle = self
+        if touch.writes & EXEC_MASK:
+            idle = (active | idle) & VECTORS
+            active |= idle
+        idle |= touch.reads & VECTORS if touch.crosses_lanes else 0
+        return Live(active & ~touch.writes | touch.reads, idle)
+
+    def needs(self, touch: Touch) -> bool:
+        return bool(touch.writes & (self.active | self.idle if touch.crosses_lanes else self.active))
+
+
+def liveness(
+    program: Program, touched: dict[Statement, Touch], is_removable: Callable[[Statement], bool] = lambda _: False
+) -> dict[Statement, Live]:
+    """What is live after each instruction. A removable one that nothing needs keeps nothing else alive."""
+    code, after = program.code, {}
+
+    def transfer(block: Block, live: Live) -> Live:
+        statements = code.statements[block]
+        live = Live(EVERY_REGISTER, VECTORS) if block in code.exits else live
+        for statement in reversed(statements):
+            after[statement], touch = live, touched[statement]
+            if not is_removable(statement) or live.needs(touch):
+                live = live.before(touch)
+        return live
+
+    def join(one: Live, other: Live) -> Live:
+        return Live(one.active | other.active, one.idle | other.idle)
+
+    solve(code.graph, dict.fromkeys(code.graph.blocks, Live(0, 0)), transfer, join, backward=True)
+    return after

@@ -1,0 +1,166 @@
+"""Giving a region's values other VGPRs, so that its instructions can run in another order. EXEC is constant there."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from wavetank.asm.passes.shared.regions import register_ids
+from wavetank.asm.passes.shared.registers import Role, Touch
+from wavetank.asm.text.statement import Statement
+from wavetank.asm.text.wide import vgpr_operands
+from wavetank.isa.banks import BANK_SIZE
+from wavetank.isa.masks import FIRST_VECTOR_ID, REGISTER_IDS, VGPRS, whole
+from wavetank.target import Feature, Target
+
+_HALVES_REACH = 128  # the short encodings of 16-bit instructions use a number's top bit to pick a half
+
+
+@dataclass(eq=False)
+class _Web:
+    """Values that share operands, and so can only move together."""
+
+    is_pinned: bool = False
+    step: int = 1  # it moves by multiples of this
+    limit: int = BANK_SIZE
+    parent: "_Web | None" = field(default=None, repr=False)
+
+    def root(self) -> "_Web":
+        web = self
+        while web.parent:
+            web.parent = web.parent.parent or web.parent
+            web = web.parent
+        return web
+
+    def unite(self, other: "_Web") -> None:
+        one, two = self.root(), other.root()
+        if one is not two:
+            one.is_pinned, one.step = one.is_pinned or two.is_pinned, max(one.step, two.step)
+            one.limit, two.parent = min(one.limit, two.limit), one
+
+
+_Value = tuple[_Web, int]  # with its VGPR
+
+
+def _vgprs(mask: int) -> list[int]:
+    return [(number - FIRST_VECTOR_ID) // 2 for number in register_ids(mask & VGPRS)]
+
+
+class Renaming:
+    def __init__(self, region: Sequence[Statement], touched: Mapping[Statement, Touch], live_out: int, target: Target):
+        self._region, self._touched = region, touched
+        self._reads: list[dict[int, _Web]] = []
+        self._writes: list[dict[int, _Web]] = []
+        self._live_out = set(_vgprs(live_out))
+        current: defaultdict[int, _Web] = defaultdict(lambda: _Web(is_pinned=True))
+        for statement in region:
+            touch = touched[statement]
+            partly_written = whole(touch.writes) & ~touch.writes
+            reads = {number: current[number] for number in _vgprs(touch.reads | partly_written)}
+            writes = {number: _Web() for number in _vgprs(touch.writes)}
+            self._constrain(statement, reads, writes, target)
+            current.update(writes)
+            self._reads.append(reads)
+            self._writes.append(writes)
+        for number in self._live_out & current.keys():
+            current[number].root().is_pinned = True
+        self._fixed = _Web(is_pinned=True)
+
+    def _constrain(self, statement: Statement, reads: dict[int, _Web], writes: dict[int, _Web], target: Target) -> None:
+        instruction, touch = statement.instruction, self._touched[statement]
+        webs = (*reads.values(), *writes.values())
+        needs_alignment = target.has(Feature.ACCUMULATORS) or target.has(Feature.VGPR_BANKS)
+        named_reads = set()
+        for operand in vgpr_operands(instruction):
+            held, numbers = (
+                writes if operand.role == "dst" else reads,
+                range(operand.index, operand.index + operand.dwords),
+            )
+            named_reads |= set() if operand.role == "dst" else set(numbers)
+            for number in numbers[1:]:
+                held[operand.index].unite(held[number])
+                held[operand.index].root().step = 2 if needs_alignment else 1
+        for number in reads.keys() & writes.keys():
+            if not self._may_overlap(statement) or number not in named_reads or _reads_result(statement, touch):
+                reads[number].unite(writes[number])
+        # Dual issue restricts banks, and gfx90a mishandles a 64-bit shift count in certain registers.
+        is_fixed = (
+            instruction.dual or touch.crosses_lanes or "swap" in statement.mnemonic or "_block" in statement.mnemonic
+        )
+        counts = instruction.sources[:1] if statement.mnemonic.endswith(("rev_b64", "rev_i64")) else ()
+        for number, web in (*reads.items(), *writes.items()):
+            is_count = target.generation == 9 and any(count.index == number for count in counts)
+            web.root().is_pinned |= bool(is_fixed or is_count or number >= BANK_SIZE)
+        if target.has(Feature.TRUE16) and touch.role is Role.COMPUTES and "16" in statement.mnemonic:
+            for web in webs:
+                web.root().limit = _HALVES_REACH
+
+    def _may_overlap(self, statement: Statement) -> bool:
+        """Whether its result may go where a source was. A wide result may be written before all are read."""
+        touch = self._touched[statement]
+        return touch.role is Role.ACCESSES or len(_vgprs(touch.writes)) == 1
+
+    def _values(self, held: dict[int, _Web]) -> Iterator[_Value]:
+        for number, web in held.items():
+            root = web.root()
+            yield self._fixed if root.is_pinned else root, number
+
+    def accesses(self) -> Iterator[tuple[list[int], list[int]]]:
+        """What each instruction reads and writes, with a place of its own for each value that can be renamed."""
+        places: defaultdict[_Value, int] = defaultdict(lambda: REGISTER_IDS + len(places))
+        for statement, reads, writes in zip(self._region, self._reads, self._writes, strict=True):
+            touch = self._touched[statement]
+            yield (
+                [*register_ids(touch.reads & ~VGPRS), *(places[value] for value in self._values(reads))],
+                [*register_ids(touch.writes & ~VGPRS), *(places[value] for value in self._values(writes))],
+            )
+
+    def allocate(self, order: Sequence[int], held_until: Mapping[int, int], budget: int) -> dict[int, list[int]] | None:
+        """The new VGPR numbers of each instruction that changes, in the order of its text; None if they do not fit.
+
+        `held_until` gives the instructions whose sources must outlast a later one.
+        """
+        lives = self._lifetimes(order, held_until)
+        busy = defaultdict(int, lives.pop(self._fixed, {}))
+        shifts = {self._fixed: 0}
+        for web, spans in lives.items():
+            low, high = min(spans), max(spans)
+            others = range(-low + low % web.step, min(budget, web.limit) - high, web.step)
+            fitting = (shift for shift in (0, *others) if not any(busy[n + shift] & time for n, time in spans.items()))
+            if (shift := next(fitting, None)) is None:
+                return None
+            shifts[web] = shift
+            for number, time in spans.items():
+                busy[number + shift] |= time
+        changed = {}
+        for position in order:
+            operands = list(vgpr_operands(self._region[position].instruction))
+            webs = ((self._writes if each.role == "dst" else self._reads)[position][each.index] for each in operands)
+            moves = [shifts.get(web.root(), 0) for web in webs]
+            if any(moves):
+                changed[position] = [each.index + move for each, move in zip(operands, moves, strict=True)]
+        return changed
+
+    def _lifetimes(self, order: Sequence[int], held_until: Mapping[int, int]) -> dict[_Web, dict[int, int]]:
+        """When each VGPR of each web is in use, as bits: two for an instruction, for its reading and its writing."""
+        times = {position: 2 * time for time, position in enumerate(order)}
+        lives: dict[_Web, dict[int, int]] = defaultdict(lambda: defaultdict(int))
+        born: dict[_Value, int] = {}
+
+        def extend(value: _Value, end: int) -> None:
+            lives[value[0]][value[1]] |= (2 << end) - (1 << born.get(value, 0))
+
+        for position in order:
+            now = times[position]
+            for value in self._values(self._reads[position]):
+                extend(value, times[held_until[position]] + 1 if position in held_until else now)
+            for value in self._values(self._writes[position]):
+                born[value] = now + self._may_overlap(self._region[position])
+                extend(value, now + 1)
+        for number in self._live_out:
+            extend((self._fixed, number), 2 * len(order))
+        return lives
+
+
+def _reads_result(statement: Statement, touch: Touch) -> bool:
+    """Whether the old value of its destination may count, even if a source names the same register."""
+    return touch.merges or whole(touch.writes) != touch.writes or "atomic" in statement.mnemonic
