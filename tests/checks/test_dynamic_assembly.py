@@ -209,6 +209,22 @@ CASES = {
         "1",
         fault="0",
     ),
+    "an unwritten register picks the lanes that store": Case(
+        "gfx1201",
+        "uninitialized",
+        "global_store_b32",
+        "v_cmp_eq_u32 vcc_lo, s40, v0 | s_mov_b32 exec_lo, vcc_lo | @fix | global_store_b32 v0, v0, s[6:7]",
+        "v_mov_b32 v1, 1 | s_mov_b32 exec_lo, -1",
+    ),
+    "an unwritten register picks the lanes that change": Case(
+        "gfx942",
+        "uninitialized",
+        "global_store_dword",
+        """v_mov_b32 v1, 0 | v_mov_b32 v2, 0 | v_cmp_eq_u32 vcc, s40, v0 | s_and_saveexec_b64 s[10:11], vcc
+        v_mov_b32 @fix, 1 | s_or_b64 exec, exec, s[10:11] | global_store_dword v0, v1, s[6:7]""",
+        "v2",
+        fault="v1",
+    ),
     "a wave waits and never signals": Case(
         "gfx1201",
         "barrier",

@@ -60,3 +60,9 @@ print(out.device, triton.runtime.driver.active.get_active_torch_device(), out.cp
 """
     done = execute(tmp_path, script, "--target", "gfx1100")
     assert (done.stdout, done.stderr) == ("cuda:0 cuda:0 [0 1 4 9]\n", "")
+
+
+def test_a_finding_is_printed_once_and_gives_status_1(tmp_path):
+    launch = "squares[(1,)](wavetank.triton.tensor(np.zeros(3, np.int32)))"
+    done = execute(tmp_path, f"{KERNEL}\nimport wavetank.triton\n{launch}\n{launch}", "--target", "gfx1100", "--check")
+    assert (done.returncode, done.stderr.count("wavetank: in squares: out-of-bounds")) == (1, 1)

@@ -53,7 +53,7 @@ def run_observed(
     try:
         outcome = dispatch.run()
     except Runaway:
-        outcome = Outcome(dispatch.executed(), {})
+        outcome = dispatch.outcome()
     except (KernelFault, UnsupportedError) as error:
         if not (isinstance(error, Deadlock) and "barrier" in log.kinds):
             for finding in checker.findings():
@@ -61,7 +61,7 @@ def run_observed(
             if earlier := log.findings():
                 error.args = (f"{error}\n\nBefore that, the checks found:\n\n{earlier}",)
             raise
-        outcome, deadlock = Outcome(dispatch.executed(), {}), error
+        outcome, deadlock = dispatch.outcome(), error
     for finding in checker.findings(deadlock):
         log.add(finding)
     return outcome

@@ -16,9 +16,10 @@ from numpy.typing import NDArray
 from wavetank.api.running import all_cores
 from wavetank.api.shapes import whole_number
 from wavetank.binary import KernelInfo
+from wavetank.checks.findings import FindingLog
 from wavetank.engine.abi import Shape
 from wavetank.engine.addresses import Buffer, buffer_of
-from wavetank.engine.dispatch import Dispatch, Options
+from wavetank.engine.dispatch import Dispatch, Options, Outcome
 from wavetank.engine.program import Image
 from wavetank.engine.regions import ChangingMemory, Memory
 from wavetank.errors import KernelFault
@@ -56,12 +57,19 @@ class Allocation:
         to_host = self.pages.ctypes.data - self.address
         return Buffer(name, self.address, self.address, self.address + self.pages.size, to_host, True, self.pages)
 
+    def exact_buffer(self, shadow: Bytes | None = None) -> Buffer:
+        to_shadow = None if shadow is None else shadow.ctypes.data - self.address
+        return replace(
+            self.buffer, name=self.name, end=self.address + self.size, owner=(self, shadow), to_shadow=to_shadow
+        )
+
 
 class DeviceMemory:
     def __init__(self) -> None:
         self.live: dict[int, Allocation] = {}
         self.recently_freed: deque[Allocation] = deque(maxlen=_FREES_REMEMBERED)
         self.regions = ChangingMemory()
+        self.shadows: dict[int, Bytes] = {}  # for checked launches: the bits of an allocation that were never written
 
     def add(self, allocation: Allocation) -> None:
         self.live[allocation.address] = allocation
@@ -70,6 +78,10 @@ class DeviceMemory:
     def remove(self, allocation: Allocation) -> None:
         self.recently_freed.append(self.live.pop(allocation.address))
         self.regions.remove(allocation.buffer)
+        self.shadows.pop(allocation.address, None)
+
+    def exact_buffers(self) -> list[Buffer]:
+        return [each.exact_buffer(self.shadows.get(each.address)) for each in list(self.live.values())]
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,16 +106,34 @@ def launch_options(threads: int | None, max_instructions: int | None, *, count_c
     return Options(threads, limit, count_classes=count_classes)
 
 
-def dispatch(call: KernelCall, memory: DeviceMemory, options: Options, borrowed: Sequence[Allocation] = ()) -> Result:
-    """`borrowed` is memory that is on the device for this launch only."""
+def dispatch(
+    call: KernelCall,
+    memory: DeviceMemory,
+    options: Options,
+    borrowed: Sequence[Allocation] = (),
+    log: FindingLog | None = None,
+) -> Result:
+    """`borrowed` is memory that is on the device for this launch only. With a `log`, the launch is checked."""
     started = time.perf_counter()
-    arguments, extras = bytearray(call.arguments), [allocation.buffer for allocation in borrowed]
+    arguments, extras = bytearray(call.arguments), [each.exact_buffer() if log else each.buffer for each in borrowed]
     if call.is_cooperative:
         options = replace(options, all_resident=True)
         extras.append(_offer_grid_sync(call, arguments))
     regions = Memory(extras, memory.regions) if extras else memory.regions
+
+    def run(shape: Shape) -> Outcome:
+        if log is None:
+            return Dispatch(call.image, call.kernel, shape, arguments, regions, options).run()
+        from wavetank.api.observing import run_observed
+
+        buffers, freed = (
+            [*memory.exact_buffers(), *extras],
+            [each.exact_buffer() for each in list(memory.recently_freed)],
+        )
+        return run_observed(call.image, call.kernel, shape, arguments, buffers, options, log=log, freed=freed)
+
     try:
-        outcomes = [Dispatch(call.image, call.kernel, s, arguments, regions, options).run() for s in _parts(call.shape)]
+        outcomes = [run(shape) for shape in _parts(call.shape)]
     except KernelFault as fault:
         raise KernelFault(f"{fault}{_note_on_freed_memory(str(fault), memory)}") from None
     by_unit = {unit: sum(outcome.by_unit[unit] for outcome in outcomes) for unit in outcomes[0].by_unit}

@@ -34,6 +34,11 @@ class Finding:
     count: int | None = None  # None for a static finding
     first: str | None = None  # such as "workgroup 0, wave 1"
 
+    @property
+    def site(self) -> Hashable:
+        """What it has in common with the same fault in another launch."""
+        return self.kind, self.kernel, self.address
+
     def __str__(self) -> str:
         times = "" if self.count is None else "once" if self.count == 1 else f"{self.count:,} times"
         if self.first:

@@ -3,12 +3,16 @@
 import json
 import os
 import sys
+import tempfile
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from wavetank.api.kernel import launch_log
+from wavetank.cli.options import Check, Checks, Suppressions
 from wavetank.cli.output import FAULT, reporting_errors
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.target import target_named
@@ -25,6 +29,9 @@ def execute(
         int | None,
         typer.Option(metavar="N", min=0, max=1 << 63, help="Fault after so many wave instructions in a launch."),
     ] = None,
+    check: Check = False,
+    checks: Checks = None,
+    suppressions: Suppressions = None,
     throughput: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a line of JSON here for each HIP dispatch.")
     ] = None,
@@ -47,9 +54,21 @@ def execute(
 
         gpu = target_named(target)
         choice = _dump_choice(dump, dump_kernel, dump_dispatch)
-        settings = Settings(gpu, threads, max_instructions, _open_lines(throughput) if throughput else None, choice)
-        options = {"threads": threads, "max_instructions": max_instructions}
-        status = run_program(command, {**os.environ, **triton_environment(gpu.name, options)}, settings)
+        suppressions = suppressions and os.path.abspath(suppressions)  # the program may change its folder
+        new_log = partial(launch_log, checks or check, suppressions)
+        new_log()  # so that a bad choice is refused before the program starts
+        lines = _open_lines(throughput) if throughput else None
+        settings = Settings(gpu, threads, max_instructions, lines, choice, new_log=new_log)
+        options = {
+            "threads": threads,
+            "max_instructions": max_instructions,
+            "check": checks or check,
+            "suppressions": suppressions,
+        }
+        with tempfile.TemporaryDirectory() as folder:
+            found = Path(folder, "found")
+            environment = {**os.environ, **triton_environment(gpu.name, options), "WAVETANK_FOUND": str(found)}
+            status = run_program(command, environment, settings) or FAULT * found.exists()
         if status < 0:
             die_of(-status)
         if status or settings.failed:

@@ -3,13 +3,23 @@
 from hashlib import sha256
 from pathlib import Path
 
+import typer
+
 from wavetank.api.dumps import load_dump
 from wavetank.api.resident import dispatch, launch_options
-from wavetank.cli.output import progress, show, show_json
+from wavetank.checks.findings import FindingLog
+from wavetank.cli.output import FAULT, progress, show, show_json
 from wavetank.errors import InputError
 
 
-def replay(folder: Path, output: Path | None, threads: int | None, max_instructions: int | None, as_json: bool) -> None:
+def replay(
+    folder: Path,
+    output: Path | None,
+    threads: int | None,
+    max_instructions: int | None,
+    log: FindingLog | None,
+    as_json: bool,
+) -> None:
     """The dump is left as it is, so that it can be replayed again."""
     options = launch_options(threads, max_instructions)
     if output and output.resolve() == folder.resolve():
@@ -18,7 +28,7 @@ def replay(folder: Path, output: Path | None, threads: int | None, max_instructi
         dump = load_dump(folder)
         contents = {name: each.pages[: each.size].data for name, each in dump.files.items()}
         before = {name: sha256(data).digest() for name, data in contents.items()}
-        result = dispatch(dump.call, dump.memory, options)
+        result = dispatch(dump.call, dump.memory, options, log=log)
         changed = [name for name, data in contents.items() if sha256(data).digest() != before[name]]
     written = []
     if output:
@@ -33,8 +43,21 @@ def replay(folder: Path, output: Path | None, threads: int | None, max_instructi
     kernel, target = dump.call.kernel.name, dump.call.image.code_object.target.name
     if as_json:
         figures = {"instructions": result.instructions, "seconds": result.seconds}
-        show_json({"kernel": kernel, "target": target, **figures, "changed": changed, "written": written})
+        show_json(
+            {
+                "kernel": kernel,
+                "target": target,
+                **figures,
+                "changed": changed,
+                "written": written,
+                **(log.findings().as_json() if log else {}),
+            }
+        )
     else:
         show(f"{kernel} on {target}: {result.instructions:,} instructions in {result.seconds:.3f} s")
         lines = [f"wrote {name}" for name in written] or [f"changed {name}; -o DIR would keep it" for name in changed]
         show("\n".join(lines) or "no buffer changed")
+        if log:
+            show(str(log.findings()))
+    if log and log.findings().total:
+        raise typer.Exit(FAULT)

@@ -6,8 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from wavetank.api import Kernel, Module
-from wavetank.api.module import listed
+from wavetank.api.kernel import launch_log
 from wavetank.cli import options
 from wavetank.cli.output import FAULT, progress, reporting_errors, show, show_json
 from wavetank.errors import InputError, KernelFault
@@ -46,7 +45,7 @@ def run(
 ) -> None:
     """Launch one kernel on .npy files, and write back the arrays that it changes; or replay the folder of a dump."""
     from wavetank.cli.arrays import Arrays
-    from wavetank.cli.values import is_number, parse_value
+    from wavetank.cli.values import is_number, named_kernel, parse_value
 
     with reporting_errors(as_json):
         words = words or []
@@ -59,15 +58,14 @@ def run(
 
             if words or grid or block or lds or order or target or flags or compiler:
                 raise InputError(f"{file} is a dump, which has its own kernel, sizes and arguments")
-            return replay(Path(file), output, threads, max_instructions, as_json)
+            return replay(
+                Path(file), output, threads, max_instructions, launch_log(checks or check, suppressions), as_json
+            )
         if grid is None or block is None:
             raise InputError(f"give --grid and --block, unless {file} is a folder from wavetank exec --dump")
         groups, items = options.dimensions("--grid", grid), options.dimensions("--block", block)
         module = options.open_module(file, target, flags, compiler)
-        is_named = bool(words) and not (
-            is_number(words[0]) or words[0] == "null" or re.search(r"\.np|:|/", words[0].lower())
-        )
-        kernel = module[words.pop(0)] if is_named else _only_kernel(module)
+        kernel = named_kernel(module, words)
         arrays = Arrays(output, order)
         with progress("running"):
             values = [parse_value(word, arrays) for word in words]
@@ -98,12 +96,3 @@ def run(
                 show(f"\n{result.findings}" if result.findings else str(result.findings))
     if result.findings.total:
         raise typer.Exit(FAULT)
-
-
-def _only_kernel(module: Module) -> Kernel:
-    names = list(module.kernels)
-    if not names:
-        raise InputError("the file has no kernels")
-    if len(names) > 1:
-        raise InputError(f"there are several kernels, so name one after the file: {listed(names)}")
-    return module[names[0]]

@@ -148,11 +148,15 @@ class Dispatch:
             raise
         if self._failure:
             raise self._failure
+        return self.outcome()
+
+    def outcome(self) -> Outcome:
+        """So far."""
         units = Unit if self._options.count_classes else ()
         by_unit = {unit: sum(worker.executed_by_unit[unit] for worker in self._workers) for unit in units}
-        return Outcome(self.executed(), by_unit)
+        return Outcome(self._executed(), by_unit)
 
-    def executed(self) -> int:
+    def _executed(self) -> int:
         return sum(int(worker.executed) for worker in self._workers)
 
     def _help(self) -> None:
@@ -180,7 +184,7 @@ class Dispatch:
         while self._failure is None:
             allowance, started = 0 if alone else heartbeat if limit is None else min(heartbeat, limit), time.monotonic()
             status = self._schedule(ctypes.addressof(worker), worker.executed + allowance)
-            if limit is not None and self.executed() > limit:
+            if limit is not None and self._executed() > limit:
                 raise KernelFault(self._limit_message(worker, status))
             if status == Status.DONE:
                 break

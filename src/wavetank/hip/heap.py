@@ -49,9 +49,9 @@ class _Slot:
 
 
 class Heap:
-    def __init__(self, descriptor: int, base: int) -> None:
+    def __init__(self, descriptor: int, base: int, *, is_checked: bool = False) -> None:
         """`base` is where the program has mapped the file."""
-        self.memory = DeviceMemory()
+        self.memory, self._is_checked = DeviceMemory(), is_checked
         self.total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         self.used = 0
         self.doomed: set[Block] = set()  # freed on a stream, or in a graph, and not gone yet
@@ -79,6 +79,9 @@ class Heap:
         name = internal_name or f"allocation {number}, of {size:,} bytes of {kind.name.lower()} memory"
         pages = self._bytes[slot.offset : slot.offset + span]
         block = Block(name, self._base + slot.offset, size, pages, kind, flags, number, bool(internal_name))
+        # The program writes the other kinds directly, unseen.
+        if self._is_checked and kind is Kind.DEVICE and not internal_name:
+            self.memory.shadows[block.address] = np.full(size, 0xFF, np.uint8)
         self.memory.add(block)
         return block
 
@@ -122,6 +125,12 @@ class Heap:
         if block is None or address + size > block.address + block.size:
             raise HipError(Status.InvalidValue)
         return block.pages[address - block.address :][:size]
+
+    def shadow(self, address: int) -> Bytes | None:
+        """From an address on, the bits that were never written; None where that is not followed."""
+        block = self.block_at(address) if self._is_checked else None
+        shadow = self.memory.shadows.get(block.address) if block else None
+        return shadow[address - block.address :] if block and shadow is not None else None
 
     def _new_slot(self, capacity: int) -> _Slot:
         gap = next(gap for most, gap in _GAPS if len(self._slots) < most)

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -41,7 +41,7 @@ class Runtime:
         self.lock = threading.Condition()  # held for the whole of a call, except while it waits
         self.thread = _ThreadState()
         self.program = ProgramMemory(memory)
-        self.heap = Heap(device, base)
+        self.heap = Heap(device, base, is_checked=settings.new_log() is not None)
         self.device_heap = DeviceHeap(self.heap)
         self.registered = RegisteredMemory(self.program)
         self.handles = Handles()
@@ -51,7 +51,7 @@ class Runtime:
         self.preferences: dict[object, int] = {}  # what a program may set and read back, to no other effect
         self.sticky_error = Status.Success
         self._recorder = Recorder(settings, process)
-        self._said: set[str] = set()
+        self._said: set[Hashable] = set()
         counts = settings.throughput is not None
         options = launch_options(settings.threads, settings.max_instructions, count_classes=counts)
         self._options = replace(options, device_heap=self.device_heap.serve)
@@ -89,7 +89,11 @@ class Runtime:
             with self.lock:
                 copies = self.registered.borrow(call.arguments)
                 self._recorder.before(call, self.heap.memory, list(copies))
-            result = dispatch(call, self.heap.memory, self._options, list(copies))
+            log = self.settings.new_log()
+            result = dispatch(call, self.heap.memory, self._options, list(copies), log)
+            for finding in log.findings() if log else ():
+                self.settings.failed.set()
+                self.say_once(f"in {plain_name(finding.kernel)}: {finding}", finding.site)
             self.registered.give_back(copies)
             self._recorder.after(call, result)
         except HipError:
@@ -106,9 +110,9 @@ class Runtime:
         complain(report)
         self.sticky_error = self.sticky_error or status
 
-    def say_once(self, message: str) -> None:
-        if message not in self._said:
-            self._said.add(message)
+    def say_once(self, message: str, topic: Hashable = None) -> None:
+        if (topic or message) not in self._said:
+            self._said.add(topic or message)
             complain(message)
 
 

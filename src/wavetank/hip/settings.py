@@ -1,9 +1,11 @@
 """What `wavetank exec` was asked to do, and what the runtimes under it report back."""
 
 import mmap
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from wavetank.checks.findings import FindingLog
 from wavetank.target import Target
 
 
@@ -35,4 +37,5 @@ class Settings:
     max_instructions: int | None = None
     throughput: int | None = None  # a descriptor to append lines to
     dump: DumpChoice | None = None
+    new_log: Callable[[], FindingLog | None] = lambda: None  # for a dispatch's findings, if it is to be checked
     failed: Flag = field(default_factory=Flag)

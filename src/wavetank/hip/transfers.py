@@ -41,6 +41,7 @@ def copy_on(runtime: Runtime, stream: Stream, to: Box, source: Box, extent: Exte
         return None
     runtime.wait(runtime.streams.pending(stream))
     if to.is_dense(extent) and source.is_dense(extent):
+        _note_written(runtime, to, extent, source)
         return Copy(to.address, source.address, to.span(extent))
     work.run()
     return None
@@ -54,6 +55,7 @@ def copy_work(runtime: Runtime, to: Box, source: Box, extent: Extent) -> Work:
     def copy() -> None:
         data = runtime.program.read_array(source.address, source.span(extent)) if source_view is None else source_view
         _store(runtime, to, to_view, extent, source.rows(data, extent))
+        _note_written(runtime, to, extent, source)
 
     return _work(runtime, NodeType.COPY, copy)
 
@@ -73,8 +75,16 @@ def fill_work(runtime: Runtime, to: Box, extent: Extent, value: int, size: int) 
         else:
             values: NDArray[Any] = to.rows(view, extent).view(element.dtype)
             values[...] = element
+            _note_written(runtime, to, extent)
 
     return _work(runtime, NodeType.FILL, fill)
+
+
+def _note_written(runtime: Runtime, to: Box, extent: Extent, source: Box | None = None) -> None:
+    """A copy of what was never written is no better than the original."""
+    if (shadow := runtime.heap.shadow(to.address)) is not None:
+        original = runtime.heap.shadow(source.address) if source else None
+        to.rows(shadow, extent)[...] = source.rows(original, extent) if source and original is not None else 0
 
 
 def _work(runtime: Runtime, kind: NodeType, job: Callable[[], None]) -> Work:

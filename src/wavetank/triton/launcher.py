@@ -1,7 +1,8 @@
 """What Triton calls to launch one compiled kernel."""
 
+import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
@@ -36,7 +37,7 @@ class Emulation:
     buffers: Iterable[object] = ()
     runs: list[Run] | None = None  # None for a whole program, whose findings are printed instead
     instructions: int = 0
-    printed: set[tuple[str, str, int]] = field(default_factory=set)
+    printed: set[Hashable] = field(default_factory=set)
 
     def record(self, run: Run) -> None:
         self.instructions += run.instructions
@@ -44,8 +45,10 @@ class Emulation:
             self.runs.append(run)
             return
         for finding in run.findings:
-            if (site := (finding.kind, finding.kernel, finding.address)) not in self.printed:
-                self.printed.add(site)
+            if finding.site not in self.printed:
+                self.printed.add(finding.site)
+                if marker := os.environ.get("WAVETANK_FOUND"):  # how `exec` learns of it, in any process
+                    Path(marker).touch()
                 print(f"wavetank: in {finding.kernel}: {finding}", file=sys.stderr)
 
 

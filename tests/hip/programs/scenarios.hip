@@ -9,6 +9,8 @@
 #include "launches.h"
 #include "misuse.h"
 
+#include "hidden_faults.h"
+
 int main(int count, char **words) {
   for (int each = 1; each < count; each++) {
     scenarios.at(words[each])();

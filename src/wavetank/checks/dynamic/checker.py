@@ -16,7 +16,14 @@ from wavetank.checks.findings import Finding
 from wavetank.engine.addresses import Buffer
 from wavetank.engine.faults import Deadlock
 from wavetank.engine.observed.compiled import SIGNED_EVENT, grown
-from wavetank.engine.observed.events import Addresses, Events, ObservedLaunch, lazy_zeros
+from wavetank.engine.observed.events import (
+    ORIGIN_SHIFT,
+    PAST_THE_END_SOURCE,
+    Addresses,
+    Events,
+    ObservedLaunch,
+    lazy_zeros,
+)
 from wavetank.isa.masks import REGISTER_IDS
 
 _FEWEST_ACCESSES = 1 << 15
@@ -98,6 +105,10 @@ class Checker:
         places = sorted(np.argwhere(faults["count"]).tolist(), key=lambda place: faults[*place]["first_time"])
         found: dict[tuple[int, ...], Finding] = {}
         for site, problem in places:
+            read_at, source = divmod(int(faults[site, problem]["address"]), 1 << ORIGIN_SHIFT)
+            is_past_the_end = problem == Problem.UNDEFINED_USE and source == PAST_THE_END_SOURCE
+            if is_past_the_end and faults[read_at - 1, Problem.STRAY_ACCESS]["count"]:
+                continue  # the load missed its buffer altogether, and has a finding of its own
             finding = wording.finding(Problem(problem), site, faults[site, problem])
             # Two instructions that race do so in both orders, and that is one fault.
             other = int(faults[site, problem]["other_site"])

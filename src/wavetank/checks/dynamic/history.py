@@ -4,7 +4,7 @@ A cell holds the head of a short list, newest first. Lists never change, so the 
 share one, and an instruction is checked once for each distinct list that it meets rather than once for each dword.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -232,7 +232,8 @@ def touch(
 ) -> None:
     """Each of the lanes is at its spot + shift."""
     spots, shift, lanes, is_one_place, is_aligned = touched
-    cells, memo, new, size = memory.cells, memory.memo, memory.accesses[0], np.int64(event.size)
+    cells, memo, new = memory.cells, memory.memo, memory.accesses[0]
+    size: Any = np.int64(event.size)
     new.time, new.site, new.slot, new.traits, new.kind = wave.time, event.site, event.slot, site.traits, event.kind
     new.workgroup, new.wave = event.workgroup, event.wave
     new.queue = site.lds_queue if event.space == LDS else site.queue

@@ -26,7 +26,7 @@ _USES = {
     Use.STORE: "is stored to global memory",
     Use.ADDRESS: "is used as an address",
     Use.BRANCH: "decides a branch",
-    Use.EXEC: "decides which lanes run",
+    Use.EXEC: "decides which lanes access memory",
 }
 _SPACES = {Space.GLOBAL: "device memory", Space.LDS: "LDS", Space.PRIVATE: "scratch"}
 

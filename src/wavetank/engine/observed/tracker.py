@@ -18,8 +18,8 @@ from wavetank.engine.observed.shadow_memory import ShadowAccesses, read_here, re
 from wavetank.engine.observed.shadow_products import shade_elements
 from wavetank.engine.state import VECTOR_OFFSET, WaveState
 from wavetank.isa import File, Operand
-from wavetank.semantics.lanes import ballot
-from wavetank.semantics.values import U8, U32, U64, UNSIGNED, Bool, Int, Value, join, select, split
+from wavetank.semantics.lanes import ballot, lanes_of
+from wavetank.semantics.values import EACH_LANE, U8, U32, U64, UNSIGNED, Bool, Int, Value, join, select, split
 from wavetank.semantics.wave import Access, MatrixProduct, Space, Tile
 
 
@@ -36,9 +36,8 @@ class Tracker(Rehearsal):
         self._sources: list[_Source] = []
         self._changes: list[tuple[U64, U32, Bool]] = []  # a register, what is put in it, and in which lanes
         super().__init__(setting)
-        # EXEC is reported as it becomes undefined, and is defined from then on.
-        for half in range(self.size // 32):
-            self._shadows.declare(self._current((File.SCALAR, isa.EXEC + half)), U32(0))
+        # EXEC is seldom undefined, so what that does to a vector instruction is added afterwards, off the usual path.
+        self._shadows.declare(self.first_active, Bool(False))
 
     # Registers
 
@@ -74,6 +73,7 @@ class Tracker(Rehearsal):
             with self.code.when(any_lane(undefined), likely=False):
                 lanes = ballot(undefined, self.size).to(U64)
                 report_use(self.code, self.state, use, self._origin(undefined, undefined), lanes)
+                self._settle_exec()
 
     def set_register(
         self, operand: Operand, value: U32, dword: int = 0, *, lanes: Bool | None = None, index: U32 | None = None
@@ -99,25 +99,34 @@ class Tracker(Rehearsal):
             code.evaluate(shadow)
         undefined = [self._shadows.undefined(value) & lanes for _, value, lanes in self._changes]
         anywhere = reduce(Bool.__or__, undefined, Bool(False))
-        origin = code.variable(U32(0))
+        unsure = code.load(UNSIGNED[self.size], self._exec_shadow())
         with code.when(any_lane(anywhere), likely=False):
-            origin.set(self._origin(anywhere, anywhere))
+            origin = self._origin(anywhere, anywhere)
+            code.evaluate(origin)
             for (address, _, _), lanes in zip(self._changes, undefined, strict=True):
                 with code.when(any_lane(lanes)):
-                    code.store(self._shadow_address(address, 2), origin.get())
+                    code.store(self._shadow_address(address, 2), origin)
         for file, address, shadow in shadows:
             (code.store if file is File.SCALAR else code.store_row)(address, shadow)
-        if any(file is File.SCALAR for file, _, _ in writes):
-            with code.when(origin.get() != 0, likely=False):
-                self._settle_exec(origin.get())
+        if rows := [address for file, address, _ in writes if file is not File.SCALAR]:
+            with code.when(unsure != 0, likely=False):
+                for row in rows:
+                    place = self._shadow_address(row)
+                    code.store_row(place, select(lanes_of(unsure), U32(-1), fetch(U32, place, EACH_LANE)))
+                    code.store(self._shadow_address(row, 2), self._exec_origin())
         return super().handler()
 
-    def _settle_exec(self, origin: U32) -> None:
-        kind, place = UNSIGNED[self.size], self._shadow_address(self.address(File.SCALAR, isa.EXEC))
-        lanes = self.code.load(kind, place)
-        with self.code.when(lanes != 0):
-            report_use(self.code, self.state, Use.EXEC, origin, lanes.to(U64))
-            self.code.store(place, kind(0))
+    def _exec_shadow(self) -> U64:
+        return self._shadow_address(self.address(File.SCALAR, isa.EXEC))
+
+    def _exec_origin(self) -> U32:
+        origins = self._shadow_address(self.address(File.SCALAR, isa.EXEC), 2)
+        is_low = self.code.load(U32, self._exec_shadow()) != 0
+        return self.code.load(U32, origins + select(is_low, U64(0), 4))
+
+    def _settle_exec(self) -> None:
+        """Once a wave has been reported for it, so that one fault does not make a finding of every access after it."""
+        self.code.store(self._exec_shadow(), UNSIGNED[self.size](0))
 
     # Control
 
@@ -131,6 +140,10 @@ class Tracker(Rehearsal):
 
     def _checked_accesses(self, *accesses: Access, stored: Sequence[U32] = ()) -> ShadowAccesses:
         self.is_needed = True
+        unsure = self.code.load(UNSIGNED[self.size], self._exec_shadow())
+        with self.code.when(unsure != 0, likely=False):
+            report_use(self.code, self.state, Use.EXEC, self._exec_origin(), unsure.to(U64))
+            self._settle_exec()
         undefined, shadows = Bool(False), self._shadows
         for access in accesses:
             parts = (access.base, access.offsets, U32(0) if access.high is None else access.high)

@@ -1,0 +1,33 @@
+"""wavetank exec --check"""
+
+import re
+
+import pytest
+from hip.building import TARGETS, play
+
+
+def test_faults_that_hardware_hides_are_reported_once_each():
+    done = play("reading_to_the_end_of_the_page", "stale_pointer", "fresh_memory", options=["--check"])
+    reports = done.stderr.split("wavetank: ")[1:]
+    assert (done.returncode, done.stdout, len(reports)) == (1, "", 3), done.stderr
+    assert re.match(r"in load_at: out-of-bounds: .* 4,056 bytes past the end of allocation 1, of 40 bytes", reports[0])
+    assert re.match(r"in store_at: out-of-bounds: .* allocation 2, .* has been freed", reports[1])
+    assert re.match(r"in append_digit: uninitialized: .* device memory .*\(once, .* lane 63\)", reports[2])
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_correct_programs_are_silent(target):
+    scenarios = "arguments symbols cooperative_launch copies boxes fills kinds_of_memory capture_and_replay"
+    done = play(*scenarios.split(), target=target, options=["--check"])
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_a_bad_choice_is_refused_before_the_program_starts():
+    done = play("fresh_memory", options=["--checks", "races"])
+    assert done.returncode == 2 and "'races' is not a kind of finding" in done.stderr
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_printing_is_not_a_race(target):
+    done = play("printing", target=target, options=["--check"])
+    assert (done.returncode, done.stderr) == (0, "")
