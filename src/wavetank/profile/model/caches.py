@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from wavetank.engine.observed.compiled import Array, Record, compiled, lowest_bit
-from wavetank.profile.model.bits import low_bits
-from wavetank.profile.model.searches import WIDTH, least, matches
+from wavetank.profile.model.bits import low_bits, signed
+from wavetank.profile.model.searches import WIDTH, least, matches, prefetch
 from wavetank.profile.model.terms import Level
 from wavetank.profile.model.trace import BLOCK, HALF
 
 SCALAR, L1, MID, L2, INFINITY, DRAM = map(int, Level)
-_RUN_BITS = 4  # so many consecutive lines go to consecutive sets
+_RUN_BITS = 6  # so many consecutive lines go to consecutive sets
+_SETS_AHEAD = 2
 _KEPT = 1 << 30  # puts an ordinary line after every streaming one, in the order of eviction
 
 LEVEL = np.dtype(
@@ -67,10 +68,16 @@ def _look_up(caches: Caches, level: Record, cache: int, line: int, is_streaming:
     """Returns the line's place, and whether it was there. If not, the place's old line is gone."""
     tags, ages, ways = caches.tags, caches.ages, level.ways
     chosen_set = (((line >> _RUN_BITS) * 0x9E3779B1 & 0xFFFFFFFF) * level.sets >> 32) + (line & (1 << _RUN_BITS) - 1)
-    while chosen_set >= level.sets:
-        chosen_set -= level.sets
+    if chosen_set >= level.sets:
+        chosen_set = signed(np.uint32(chosen_set) % np.uint32(level.sets))
     first = level.first_line + (cache * level.sets + chosen_set) * ways
     level.clock += 1
+    # The large caches' tables outgrow the host's own, and the next lines are likely to be wanted soon.
+    ahead = first + _SETS_AHEAD * ways
+    prefetch(tags, ahead)
+    prefetch(ages, ahead)
+    prefetch(caches.arrivals, ahead)
+    prefetch(caches.arrivals, ahead + ways // 2)
     place = _find(tags, first, ways, line + 1)
     if place >= 0:
         if not is_streaming:

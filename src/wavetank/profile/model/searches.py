@@ -1,4 +1,4 @@
-"""Searches of up to 16 consecutive 32-bit integers, each in a few vector instructions. The array has 16 to spare."""
+"""Searches of 16 consecutive 32-bit integers, each in a few vector instructions. The array has 16 to spare."""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -15,9 +15,12 @@ _WORD, _LONG = ir.IntType(32), ir.IntType(64)
 _ROW = ir.VectorType(_WORD, WIDTH)
 
 
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.gep(context.make_array(signature.args[0])(context, builder, arguments[0]).data, [arguments[1]])
+
+
 def _row(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.load(builder.bitcast(builder.gep(data, [arguments[1]]), _ROW.as_pointer()), align=4)
+    return builder.load(builder.bitcast(_address(context, builder, signature, arguments), _ROW.as_pointer()), align=4)
 
 
 def _everywhere(builder: Any, value: Any) -> Any:
@@ -47,6 +50,19 @@ def _least(_: Any, array: Any, start: Any, count: Any) -> Any:
     return types.int64(array, types.int64, types.int64), emit
 
 
+def _prefetch(_: Any, array: Any, place: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, arguments), ir.IntType(8).as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _WORD, _WORD, _WORD])
+        builder.call(
+            get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *map(_WORD, (0, 3, 1))]
+        )
+
+    return types.void(array, types.int64), emit
+
+
+# (array, place): a hint to the host, which may lie outside the array.
+prefetch = cast(Callable[[Array, int], None], cast(Any, intrinsic)(_prefetch))
 # (array, start, value): a bit for each that equals the value.
 matches = cast(Callable[[Array, int, int], int], cast(Any, intrinsic)(_matches))
 # (array, start, count): the least of the first `count`.

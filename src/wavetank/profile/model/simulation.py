@@ -1,6 +1,7 @@
 """Lays out a machine as tables, and replays a trace on it."""
 
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
@@ -78,8 +79,14 @@ def _caches(machine: Machine, blocks: int) -> Caches:
         used_ways = min(most_ways, held)
         levels[number] = count, held // used_ways, used_ways, lines, ports, latency, 1 / rate, 0, 0, 0, 0, 0
         lines, ports = lines + count * held, ports + count
-    per_line = (lazy_zeros(lines + WIDTH, np.dtype(kind)) for kind in (np.int32, np.int32, np.float64, np.bool_))
+    per_line = (_aligned_zeros(lines + WIDTH, np.dtype(kind)) for kind in (np.int32, np.int32, np.float64, np.bool_))
     return Caches(levels, np.zeros(ports, caches.PORT), *per_line, lazy_zeros(blocks, caches.HISTORY))  # type: ignore[call-arg]
+
+
+def _aligned_zeros(count: int, kind: np.dtype[Any]) -> Array:
+    """A set's tags then lie in one of the host's lines. NumPy asks for huge pages, which suit scattered use."""
+    room = np.zeros(count * kind.itemsize + HALF, np.uint8)
+    return room[-room.ctypes.data % HALF :][: count * kind.itemsize].view(kind)
 
 
 def _replay(workload: Workload, target: Target, machine: Machine) -> Replay:

@@ -13,6 +13,7 @@ from wavetank.profile.model import trace
 from wavetank.profile.model.caches import Caches
 from wavetank.profile.model.memory_paths import occupy, through_caches, through_lds
 from wavetank.profile.model.ready import NEVER, WAVE_BITS, pop, push
+from wavetank.profile.model.searches import prefetch
 from wavetank.profile.model.sites import MOST_QUEUES, Path
 from wavetank.profile.model.terms import Cause, Port
 
@@ -20,6 +21,7 @@ EPOCH = 64
 IN_FLIGHT = 64  # more than any counter holds
 SITE_BITS = 24  # an operation in flight is its completion time, above its site
 _SHORTEST_SPAN = 8
+_STEPS_AHEAD = 6
 _VECTOR = int(Port.VECTOR)
 
 _WHOLE_NUMBERS = (
@@ -246,6 +248,7 @@ def _run_wave(replay: Replay, caches: Caches, unit: int, number: int, horizon: i
         if not is_last:
             continue
         wave.done, wave.step, has_signalled = 0, wave.step + 1, False
+        prefetch(steps, wave.step + _STEPS_AHEAD)
         while steps[wave.step].kind > trace.RUN:
             step = steps[wave.step]
             wave.step += 1
