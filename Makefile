@@ -8,7 +8,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Without cached bytecode, every process would compile the package afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-rocm test-corpus bench lint dev
+.PHONY: demo test test-rocm test-corpus bench accuracy lint dev
 
 demo: $(VENV)/.product
 	$(BIN)/python examples/gemm.py
@@ -25,6 +25,10 @@ test-rocm: dev
 
 bench: dev
 	$(BIN)/python -m benchmarks
+
+# Rewrites docs/accuracy.md, in about five minutes.
+accuracy: dev
+	$(BIN)/python -m benchmarks.accuracy
 
 lint: dev
 	$(BIN)/ruff check .

@@ -13,7 +13,7 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.api.running import all_cores
+from wavetank.api.running import all_cores, profiling_for
 from wavetank.api.shapes import whole_number
 from wavetank.binary import KernelInfo
 from wavetank.checks.findings import FindingLog
@@ -24,6 +24,7 @@ from wavetank.engine.program import Image
 from wavetank.engine.regions import ChangingMemory, Memory
 from wavetank.errors import KernelFault
 from wavetank.isa.units import Unit
+from wavetank.profile.report import Profile
 
 PAGE = 4096
 _FREES_REMEMBERED = 1024
@@ -98,6 +99,7 @@ class Result:
     instructions: int
     seconds: float
     by_unit: Mapping[Unit, int]
+    profile: Profile | None = None
 
 
 def launch_options(threads: int | None, max_instructions: int | None, *, count_classes: bool = False) -> Options:
@@ -112,6 +114,7 @@ def dispatch(
     options: Options,
     borrowed: Sequence[Allocation] = (),
     log: FindingLog | None = None,
+    profile: object = False,
 ) -> Result:
     """`borrowed` is memory that is on the device for this launch only. With a `log`, the launch is checked."""
     started = time.perf_counter()
@@ -120,24 +123,28 @@ def dispatch(
         options = replace(options, all_resident=True)
         extras.append(_offer_grid_sync(call, arguments))
     regions = Memory(extras, memory.regions) if extras else memory.regions
+    profiling = profiling_for(call.image, call.kernel, call.shape, profile)
 
     def run(shape: Shape) -> Outcome:
-        if log is None:
+        if log is None and profiling is None:
             return Dispatch(call.image, call.kernel, shape, arguments, regions, options).run()
         from wavetank.api.observing import run_observed
 
         buffers, freed = (
-            [*memory.exact_buffers(), *extras],
+            [*memory.exact_buffers(), *extras] if log else regions,
             [each.exact_buffer() for each in list(memory.recently_freed)],
         )
-        return run_observed(call.image, call.kernel, shape, arguments, buffers, options, log=log, freed=freed)
+        return run_observed(
+            call.image, call.kernel, shape, arguments, buffers, options, log=log, freed=freed, profiling=profiling
+        )
 
     try:
         outcomes = [run(shape) for shape in _parts(call.shape)]
     except KernelFault as fault:
         raise KernelFault(f"{fault}{_note_on_freed_memory(str(fault), memory)}") from None
     by_unit = {unit: sum(outcome.by_unit[unit] for outcome in outcomes) for unit in outcomes[0].by_unit}
-    return Result(sum(outcome.instructions for outcome in outcomes), time.perf_counter() - started, by_unit)
+    made = profiling.finish() if profiling else None
+    return Result(sum(outcome.instructions for outcome in outcomes), time.perf_counter() - started, by_unit, made)
 
 
 def _parts(shape: Shape) -> Iterator[Shape]:

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from wavetank.api.arguments import extra_buffers, pack_arguments
 from wavetank.api.listing import PADDING, reachable_functions
@@ -10,7 +11,7 @@ from wavetank.api.plugins import Plugin
 from wavetank.api.shapes import launch_shape, whole_number
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.checks.findings import FindingLog
-from wavetank.engine.abi import initial_mode
+from wavetank.engine.abi import Shape, initial_mode
 from wavetank.engine.dispatch import Dispatch, Options
 from wavetank.engine.lowering.handlers import handlers_for
 from wavetank.engine.lowering.tracer import Setting
@@ -20,6 +21,9 @@ from wavetank.isa import Encoding, Instruction
 from wavetank.profile.report import Profile
 from wavetank.semantics.mode import Mode
 from wavetank.target import Feature, Target
+
+if TYPE_CHECKING:
+    from wavetank.api.profiling import Profiling
 
 _MOST_THREADS = 1024
 
@@ -54,11 +58,7 @@ def launch(
     options = Options(threads, max_instructions, wants_exact(numerics, target))
     if not isinstance(plugins, list | tuple) or not all(isinstance(each, Plugin) for each in plugins):
         raise InputError("plugins must be a list or tuple of instances of wavetank.Plugin")
-    profiling = None
-    if profile is not False and profile is not None:
-        from wavetank.api.profiling import Profiling
-
-        profiling = Profiling(image.code_object, kernel, shape, profile)
+    profiling = profiling_for(image, kernel, shape, profile)
     if log or plugins or profiling:
         from wavetank.api.observing import run_observed
 
@@ -69,6 +69,14 @@ def launch(
         outcome = Dispatch(image, kernel, shape, packed.data, packed.buffers, options).run()
     made = profiling.finish() if profiling else None
     return outcome.instructions, time.perf_counter() - started, made
+
+
+def profiling_for(image: Image, kernel: KernelInfo, shape: Shape, profile: object) -> "Profiling | None":
+    if profile is False or profile is None:
+        return None
+    from wavetank.api.profiling import Profiling
+
+    return Profiling(image.code_object, kernel, shape, profile)
 
 
 def wants_exact(numerics: object, target: Target) -> bool:

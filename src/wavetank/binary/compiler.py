@@ -36,7 +36,18 @@ def compile_source(
         return link_object(data) if Elf(Region.of(data)).type == elf.ET_REL else data
 
 
-def _compile(source: Path, target: str, flags: Sequence[str], compiler: str | None) -> bytes:
+def compiler_stages(path: str, target: str, flags: Sequence[str], compiler: str | None) -> dict[str, bytes]:
+    """The preprocessed source, the LLVM IR and the assembly, by file name: those that come after the source itself."""
+    source = Path(path).absolute()
+    suffix = source.suffix.lower()
+    stages = {f"preprocessed{suffix}": ["-E"], "kernel.ll": ["-S", "-emit-llvm"], "kernel.s": ["-S"]}
+    wanted = list(stages)[{".ll": 2, ".s": 3}.get(suffix, 0) :]
+    with errors_about(path), open_region(source, limits.SOURCE_BYTES) as region:
+        texts = {name: _compile(source, target, flags, compiler, stages[name]) for name in wanted}
+        return {f"source{suffix}": region.read(0, region.size, "the source"), **texts}
+
+
+def _compile(source: Path, target: str, flags: Sequence[str], compiler: str | None, stage: Sequence[str] = ()) -> bytes:
     suffix = source.suffix.lower()
     if suffix not in SOURCE_SUFFIXES:
         raise InputError(f"cannot tell its language; the name must end in one of {', '.join(SOURCE_SUFFIXES)}")
@@ -53,9 +64,10 @@ def _compile(source: Path, target: str, flags: Sequence[str], compiler: str | No
             source = copy
         options = _language_options(suffix, target)
         if compiler is None:
-            options += [*_bundled_clang_options(suffix), *header_options(suffix, text, target, flags, directory)]
+            options += [*_bundled_clang_options(suffix, stage), *header_options(suffix, text, target, flags, directory)]
             if target_named(target).has(Feature.F32_CONSTANTS_FOR_BF16):
                 options += _WITHOUT_PACKED_BF16
+        options += [*stage, "-Qunused-arguments"] if stage else []
         return run_tool([*clang, *options, *_DEFAULTS, *flags, str(source)], "compiling", directory / "kernel.o")
 
 
@@ -70,8 +82,9 @@ def _language_options(suffix: str, target: str) -> list[str]:
     return ["--target=amdgcn-amd-amdhsa", f"-mcpu={target}", "-c", *language[suffix]]
 
 
-def _bundled_clang_options(suffix: str) -> list[str]:
+def _bundled_clang_options(suffix: str, stage: Sequence[str]) -> list[str]:
     if suffix != ".hip":
         return ["-nogpulib"]
     # Without -S the driver would look for a separate linker. A fixed unit id keeps the output repeatable.
-    return ["-nogpulib", "-S", "-Xclang", "-emit-obj", "-Qunused-arguments", "-cuid=wavetank", "-fhip-kernel-arg-name"]
+    action = [] if stage else ["-S", "-Xclang", "-emit-obj"]
+    return ["-nogpulib", *action, "-Qunused-arguments", "-cuid=wavetank", "-fhip-kernel-arg-name"]

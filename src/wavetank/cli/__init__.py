@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from wavetank.cli import check, disasm, execute, info, opt, run
+from wavetank.cli import check, compare, disasm, execute, info, opt, profiling, run
 from wavetank.cli.output import BAD_INPUT, INTERRUPTED, report, show
 from wavetank.errors import InputError
 
@@ -19,6 +19,9 @@ app.command("exec", context_settings={"allow_interspersed_args": False})(execute
 app.command()(info.info)
 app.command()(disasm.disasm)
 app.command()(check.check)
+app.command()(compare.compare)
+app.command("show")(profiling.show_profile)
+app.command()(profiling.parameters)
 app.command(cls=opt.OptCommand, context_settings={"ignore_unknown_options": True})(opt.opt)
 
 

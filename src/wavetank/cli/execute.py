@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wavetank.api.kernel import launch_log
+from wavetank.cli import profiling
 from wavetank.cli.options import Check, Checks, Suppressions
 from wavetank.cli.output import FAULT, reporting_errors
 from wavetank.errors import InputError, UnsupportedError
@@ -32,6 +33,9 @@ def execute(
     check: Check = False,
     checks: Checks = None,
     suppressions: Suppressions = None,
+    profile: profiling.Profiled = False,
+    parameters: profiling.Parameters = None,
+    artifacts: profiling.Artifacts = None,
     throughput: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a line of JSON here for each HIP dispatch.")
     ] = None,
@@ -57,17 +61,30 @@ def execute(
         suppressions = suppressions and os.path.abspath(suppressions)  # the program may change its folder
         new_log = partial(launch_log, checks or check, suppressions)
         new_log()  # so that a bad choice is refused before the program starts
+        profiled = profiling.Request(profile, parameters, None, artifacts, None, None).prepare()
+        folder_for_profiles = os.path.abspath(artifacts) if artifacts else None
         lines = _open_lines(throughput) if throughput else None
-        settings = Settings(gpu, threads, max_instructions, lines, choice, new_log=new_log)
+        settings = Settings(
+            gpu,
+            threads,
+            max_instructions,
+            lines,
+            choice,
+            new_log=new_log,
+            profile=profiled,
+            artifacts=folder_for_profiles,
+        )
         options = {
             "threads": threads,
             "max_instructions": max_instructions,
             "check": checks or check,
             "suppressions": suppressions,
+            "profile": profiled,
         }
         with tempfile.TemporaryDirectory() as folder:
             found = Path(folder, "found")
             environment = {**os.environ, **triton_environment(gpu.name, options), "WAVETANK_FOUND": str(found)}
+            environment |= {"WAVETANK_ARTIFACTS": folder_for_profiles} if folder_for_profiles else {}
             status = run_program(command, environment, settings) or FAULT * found.exists()
         if status < 0:
             die_of(-status)

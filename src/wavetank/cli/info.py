@@ -12,8 +12,8 @@ from wavetank.binary import Argument, list_targets, plain_name
 from wavetank.cli import options
 from wavetank.cli.output import columns, progress, reporting_errors, show, show_json
 from wavetank.errors import InputError
+from wavetank.profile.static import resources_of
 from wavetank.target import TARGETS
-from wavetank.target.occupancy import occupancy
 
 # Past these, a file gets one row for each kernel, and its code is not decoded.
 _MOST_KERNELS_IN_FULL = 16
@@ -79,20 +79,7 @@ def _describe(kernel: Kernel, items: int | None, dynamic_lds: int, *, decode: bo
         raise InputError(
             f"{kernel.name} would need {lds:,} bytes of LDS; {target.name} has {target.lds_per_workgroup:,}"
         )
-    allocated, used = (
-        occupancy(
-            target,
-            wave_size=descriptor.wave_size,
-            vgprs=vgprs,
-            sgprs=details.sgpr_count,
-            lds=lds,
-            workgroup_size=items,
-            wgp_mode=descriptor.wgp_mode,
-        )
-        for vgprs in (descriptor.vgprs, max(details.vgpr_count, 1))
-    )
-    # Where LDS sets the limit, LLVM pads the descriptor's VGPRs to match it. Those are not the cause.
-    resident = used if used.waves_per_simd == allocated.waves_per_simd else allocated
+    resident = resources_of(details, target, items, dynamic_lds)
     return {
         "name": kernel.name,
         "code_object_version": code.version,
@@ -111,7 +98,7 @@ def _describe(kernel: Kernel, items: int | None, dynamic_lds: int, *, decode: bo
         "occupancy": {
             "waves_per_simd": resident.waves_per_simd,
             "max_waves_per_simd": target.waves_per_simd,
-            "limited_by": resident.limiters,
+            "limited_by": resident.limited_by,
             "workgroup_size": items,
         },
         "unsupported": kernel.unsupported if decode else None,

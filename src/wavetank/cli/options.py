@@ -55,12 +55,15 @@ def open_module(file: str, target: str | None, flags: list[str] | None, compiler
             return api.load(file, target)
     if target is None:
         raise InputError(f"{file} is a source file, so name the GPU to compile it for, as in --target gfx942")
+    with progress("compiling"):
+        return api.compile(file, target, flag_words(flags), compiler)
+
+
+def flag_words(flags: list[str] | None) -> list[str]:
     try:
-        words = [word for text in flags or () for word in shlex.split(text)]
+        return [word for text in flags or () for word in shlex.split(text)]
     except ValueError as error:
         raise InputError(f"cannot split --flags into words: {error}") from None
-    with progress("compiling"):
-        return api.compile(file, target, words, compiler)
 
 
 def chosen_kernels(module: api.Module, name: str | None) -> list[api.Kernel]:

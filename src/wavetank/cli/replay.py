@@ -8,6 +8,7 @@ import typer
 from wavetank.api.dumps import load_dump
 from wavetank.api.resident import dispatch, launch_options
 from wavetank.checks.findings import FindingLog
+from wavetank.cli import profiling
 from wavetank.cli.output import FAULT, progress, show, show_json
 from wavetank.errors import InputError
 
@@ -18,6 +19,7 @@ def replay(
     threads: int | None,
     max_instructions: int | None,
     log: FindingLog | None,
+    request: profiling.Request,
     as_json: bool,
 ) -> None:
     """The dump is left as it is, so that it can be replayed again."""
@@ -28,7 +30,7 @@ def replay(
         dump = load_dump(folder)
         contents = {name: each.pages[: each.size].data for name, each in dump.files.items()}
         before = {name: sha256(data).digest() for name, data in contents.items()}
-        result = dispatch(dump.call, dump.memory, options, log=log)
+        result = dispatch(dump.call, dump.memory, options, log=log, profile=request.prepare())
         changed = [name for name, data in contents.items() if sha256(data).digest() != before[name]]
     written = []
     if output:
@@ -39,6 +41,7 @@ def replay(
                 written.append(str(output / name))
         except OSError as error:
             raise InputError(f"cannot write to {output}: {error.strerror}") from None
+    worse = request.deliver(result.profile, dump.call.image.code_object, dump.call.kernel, {}) if result.profile else []
 
     kernel, target = dump.call.kernel.name, dump.call.image.code_object.target.name
     if as_json:
@@ -51,6 +54,7 @@ def replay(
                 "changed": changed,
                 "written": written,
                 **(log.findings().as_json() if log else {}),
+                **profiling.profile_json(result.profile, worse),
             }
         )
     else:
@@ -59,5 +63,8 @@ def replay(
         show("\n".join(lines) or "no buffer changed")
         if log:
             show(str(log.findings()))
+        if result.profile:
+            show(f"\n{result.profile}")
+    profiling.fail_on(worse)
     if log and log.findings().total:
         raise typer.Exit(FAULT)

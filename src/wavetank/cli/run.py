@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from wavetank.api.kernel import launch_log
-from wavetank.cli import options
+from wavetank.api.kernel import launch_log, origin
+from wavetank.cli import options, profiling
 from wavetank.cli.output import FAULT, progress, reporting_errors, show, show_json
 from wavetank.errors import InputError, KernelFault
 
@@ -38,6 +38,12 @@ def run(
     check: options.Check = False,
     checks: options.Checks = None,
     suppressions: options.Suppressions = None,
+    profile: profiling.Profiled = False,
+    parameters: profiling.Parameters = None,
+    save_profile: profiling.SaveProfile = None,
+    artifacts: profiling.Artifacts = None,
+    baseline: profiling.Baseline = None,
+    fail_on: profiling.FailOn = None,
     target: options.TargetName = None,
     flags: options.Flags = None,
     compiler: options.Compiler = None,
@@ -53,20 +59,27 @@ def run(
             if word.startswith("-") and not is_number(word):
                 hint = "; compiler flags go in --flags" if re.match("-[DIOfm]", word) else " (see --help)"
                 raise InputError(f"there is no option {word}{hint}")
+        request = profiling.Request(profile, parameters, save_profile, artifacts, baseline, fail_on)
         if (Path(file) / "dispatch.json").exists():
             from wavetank.cli.replay import replay
 
             if words or grid or block or lds or order or target or flags or compiler:
                 raise InputError(f"{file} is a dump, which has its own kernel, sizes and arguments")
             return replay(
-                Path(file), output, threads, max_instructions, launch_log(checks or check, suppressions), as_json
+                Path(file),
+                output,
+                threads,
+                max_instructions,
+                launch_log(checks or check, suppressions),
+                request,
+                as_json,
             )
         if grid is None or block is None:
             raise InputError(f"give --grid and --block, unless {file} is a folder from wavetank exec --dump")
         groups, items = options.dimensions("--grid", grid), options.dimensions("--block", block)
         module = options.open_module(file, target, flags, compiler)
         kernel = named_kernel(module, words)
-        arrays = Arrays(output, order)
+        arrays, profiled = Arrays(output, order), request.prepare()
         with progress("running"):
             values = [parse_value(word, arrays) for word in words]
             arrays.prepare()
@@ -80,19 +93,26 @@ def run(
                     max_instructions=max_instructions,
                     check=checks or check,
                     suppressions=suppressions,
+                    profile=profiled,
                 )
             except KernelFault as fault:
                 raise KernelFault("\n".join([str(fault), *arrays.notes_on(str(fault))])) from None
             written = arrays.write_results()
+            stages = profiling.compiler_stages(file, target, flags, compiler) if artifacts else {}
+            worse = request.deliver(result.profile, *origin(kernel), stages) if result.profile else []
 
         if as_json:
             figures = {"instructions": result.instructions, "seconds": result.seconds}
             found = result.findings.as_json() if checks or check else {}
+            found |= profiling.profile_json(result.profile, worse)
             show_json({"kernel": kernel.name, "target": module.target, **figures, "written": written, **found})
         else:
             show(f"{kernel.name} on {module.target}: {result.instructions:,} instructions in {result.seconds:.3f} s")
             show("\n".join(f"wrote {name}" for name in written) or "no array changed")
             if checks or check:
                 show(f"\n{result.findings}" if result.findings else str(result.findings))
+            if result.profile:
+                show(f"\n{result.profile}")
+    profiling.fail_on(worse)
     if result.findings.total:
         raise typer.Exit(FAULT)

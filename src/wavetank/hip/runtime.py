@@ -8,6 +8,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import cast
 
+from wavetank.api.reporting import ProfileReporter
 from wavetank.api.resident import KernelCall, dispatch, launch_options
 from wavetank.binary import plain_name
 from wavetank.errors import Error, KernelFault
@@ -51,6 +52,9 @@ class Runtime:
         self.preferences: dict[object, int] = {}  # what a program may set and read back, to no other effect
         self.sticky_error = Status.Success
         self._recorder = Recorder(settings, process)
+        self._profiles, self._modelled_seconds = ProfileReporter(settings.artifacts), 0.0
+        if settings.profile:
+            self.streams.clock = lambda: self._modelled_seconds
         self._said: set[Hashable] = set()
         counts = settings.throughput is not None
         options = launch_options(settings.threads, settings.max_instructions, count_classes=counts)
@@ -90,7 +94,12 @@ class Runtime:
                 copies = self.registered.borrow(call.arguments)
                 self._recorder.before(call, self.heap.memory, list(copies))
             log = self.settings.new_log()
-            result = dispatch(call, self.heap.memory, self._options, list(copies), log)
+            result = dispatch(call, self.heap.memory, self._options, list(copies), log, self.settings.profile)
+            if result.profile:
+                with self.lock:
+                    self._modelled_seconds += result.profile.seconds
+                    if text := self._profiles.report(result.profile, call.image.code_object, call.kernel):
+                        complain(text)
             for finding in log.findings() if log else ():
                 self.settings.failed.set()
                 self.say_once(f"in {plain_name(finding.kernel)}: {finding}", finding.site)

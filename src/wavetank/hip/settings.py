@@ -38,4 +38,6 @@ class Settings:
     throughput: int | None = None  # a descriptor to append lines to
     dump: DumpChoice | None = None
     new_log: Callable[[], FindingLog | None] = lambda: None  # for a dispatch's findings, if it is to be checked
+    profile: object = False  # as for Kernel.launch
+    artifacts: str | None = None  # a folder for profiles
     failed: Flag = field(default_factory=Flag)

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from queue import SimpleQueue
@@ -73,6 +73,7 @@ class Streams:
     def __init__(self, lock: threading.Condition) -> None:
         self.null = Stream()
         self.captures: list[Capture] = []
+        self.clock: Callable[[], float] = time.perf_counter  # what events record
         self._lock = lock
         self._busy: set[Stream] = set()
 
@@ -127,7 +128,7 @@ class Streams:
             event.captured = capture, capture.frontiers[stream]
             return
         moment = Moment((stream, 0))
-        self.submit(stream, Work(NodeType.RECORD_EVENT, lambda: setattr(moment, "time", time.perf_counter())))
+        self.submit(stream, Work(NodeType.RECORD_EVENT, lambda: setattr(moment, "time", self.clock())))
         moment.mark = stream, stream.issued
         event.moment, event.captured = moment, None
 

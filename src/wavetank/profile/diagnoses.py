@@ -12,7 +12,7 @@ from wavetank.profile.model.trace import BLOCK
 from wavetank.profile.quantities import size
 from wavetank.profile.report import Diagnosis, Profile, Row
 
-_WORTH_SAYING = 0.02  # of the time
+_WORTH_SAYING = 0.04  # of the time
 _WIDEST = 16
 _NEAR, _SOON = 6, 32  # instructions
 _MEMORY_WAITS = (Cause.LOAD, Cause.STORE, Cause.LDS, Cause.SCALAR_LOAD, Cause.TRANSFER, Cause.DEPENDENCY, Cause.BARRIER)

@@ -36,8 +36,9 @@ _NO_FIGURE = "no figure was found"
 _UNUSED = "not used on this target"
 
 _COMMON = {
-    **_from("assumed", _NO_FIGURE, wave_launch_cycles=1, branch_cycles=16, barrier_cycles=16, atomic_cycles=2),
+    **_from("assumed", _NO_FIGURE, branch_cycles=16, barrier_cycles=16, atomic_cycles=2),
     **_from("assumed", _NO_FIGURE, pipe_queue=8, scalar_cache_latency=40, l1_fill_bytes_per_cycle=64),
+    **_from("assumed", "four shader engines a die, each starting a wave a cycle", wave_launch_cycles=0.25),
     **_from("assumed", "as on MI300X", l1_ways=64, outer_ways=16),
     **_from("assumed", "the mean of the three products whose streams were measured", dram_efficiency=0.83),
     **_from("assumed", _UNUSED, mid_kib=256, mid_latency=1, mid_bytes_per_cycle=1, mover_bytes_per_cycle=1),

@@ -3,8 +3,11 @@
 import time
 
 from wavetank.target import Target
+from wavetank.target.products import product_for
+from wavetank.triton.launcher import current_emulation
 
-# Persistent kernels start a workgroup or a few for each unit. A real GPU's hundreds would only be slower here.
+# Persistent kernels start a workgroup or a few for each unit. A real GPU's hundreds would only be slower here,
+# but a profile models the real GPU.
 COMPUTE_UNITS = 16
 
 
@@ -13,12 +16,17 @@ def device_number(target: Target) -> int:
     return 1000 + target.machine
 
 
+def _is_profiled() -> bool:
+    emulation = current_emulation()
+    return emulation is not None and emulation.is_profiled
+
+
 def device_properties(target: Target) -> dict[str, object]:
     wave_size = target.wave_sizes[0]
     return {
         "arch": target.name,
         "warpSize": wave_size,
-        "multiprocessor_count": COMPUTE_UNITS,
+        "multiprocessor_count": product_for(target).units if _is_profiled() else COMPUTE_UNITS,
         "max_shared_mem": target.lds_per_workgroup,
         "max_num_regs": target.simds_per_unit * target.vgprs_per_simd * wave_size,
         "max_threads_per_sm": target.simds_per_unit * target.waves_per_simd * wave_size,
@@ -27,13 +35,14 @@ def device_properties(target: Target) -> dict[str, object]:
 
 
 class Event:
-    """Launches finish before they return, so an event is just the host's time."""
+    """Launches finish before they return, so an event is just the host's time, or in a profile the modelled time."""
 
     def __init__(self, *_: object, **__: object) -> None:
         self._seconds = 0.0
 
     def record(self, stream: object = None) -> None:
-        self._seconds = time.perf_counter()
+        emulation = current_emulation()
+        self._seconds = emulation.modelled_seconds if emulation and emulation.is_profiled else time.perf_counter()
 
     def wait(self, stream: object = None) -> None:
         pass

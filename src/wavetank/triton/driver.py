@@ -48,15 +48,18 @@ class Driver(DriverBase):  # type: ignore[misc]
         return active_device()
 
     def get_benchmarker(self) -> Callable[..., float | list[float]]:
-        return self._count_instructions
+        return self._cost
 
-    def _count_instructions(
+    def _cost(
         self, call: Callable[[], object], *, quantiles: Sequence[float] | None = None, **_: object
     ) -> float | list[float]:
-        """The host's time says nothing about a GPU's. A count takes one launch, and picks the same config each time."""
-        before = self.emulation.instructions
+        """The host's time says nothing about a GPU's. The modelled time, or else a count, takes one launch."""
+        emulation = self.emulation
+        instructions, seconds = emulation.instructions, emulation.modelled_seconds
         call()
-        cost = (self.emulation.instructions - before) * _MILLISECONDS_PER_INSTRUCTION
+        cost = (emulation.instructions - instructions) * _MILLISECONDS_PER_INSTRUCTION
+        if emulation.is_profiled:
+            cost = 1e3 * (emulation.modelled_seconds - seconds)
         return cost if quantiles is None else [cost] * len(quantiles)
 
     # The rest serves triton.testing.do_bench.

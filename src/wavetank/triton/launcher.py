@@ -14,7 +14,10 @@ from triton.runtime.cache import get_cache_manager
 from triton.runtime.driver import driver as drivers
 
 from wavetank.api import Kernel, Run
+from wavetank.api.kernel import origin
+from wavetank.api.reporting import ProfileReporter
 from wavetank.errors import InputError, KernelFault
+from wavetank.profile.report import Profile
 from wavetank.target import Target
 from wavetank.triton.arguments import Flattener
 from wavetank.triton.memory import LaunchMemory
@@ -22,6 +25,7 @@ from wavetank.triton.memory import LaunchMemory
 Hook = Callable[[object], None] | None
 
 _LONGEST_FILE_NAME = 150  # as Triton cuts it
+_STAGES = {"kernel.ttir": "ttir", "kernel.ttgir": "ttgir", "kernel.ll": "llir", "kernel.s": "amdgcn"}
 _HOW_TO_REACH_TENSORS = (
     "This kernel makes pointers from integers. It can reach its arguments, and any live tensor whose data_ptr() is in "
     "a 64-bit integer argument or tensor. List other memory in emulate(..., buffers=[...])."
@@ -37,10 +41,17 @@ class Emulation:
     buffers: Iterable[object] = ()
     runs: list[Run] | None = None  # None for a whole program, whose findings are printed instead
     instructions: int = 0
+    modelled_seconds: float = 0.0
     printed: set[Hashable] = field(default_factory=set)
+    profiles: ProfileReporter = field(default_factory=lambda: ProfileReporter(os.environ.get("WAVETANK_ARTIFACTS")))
+
+    @property
+    def is_profiled(self) -> bool:
+        return self.options.get("profile") not in (False, None)
 
     def record(self, run: Run) -> None:
         self.instructions += run.instructions
+        self.modelled_seconds += run.profile.seconds if run.profile else 0
         if self.runs is not None:
             self.runs.append(run)
             return
@@ -86,9 +97,21 @@ class Launcher:
         if enter_hook is not None:
             enter_hook(launch_metadata)
         grid = (int(grid_x), int(grid_y), int(grid_z))
-        emulation.record(self._launch(emulation, kernel, grid, stream, arguments) if all(grid) else Run(0, 0.0))
+        run = self._launch(emulation, kernel, grid, stream, arguments) if all(grid) else Run(0, 0.0)
+        emulation.record(run)
+        if run.profile and emulation.runs is None:
+            self._report(emulation, kernel, run.profile)
         if exit_hook is not None:
             exit_hook(launch_metadata)
+
+    def _report(self, emulation: Emulation, kernel: Kernel, profile: Profile) -> None:
+        def stages() -> dict[str, bytes]:
+            cache, stem = get_cache_manager(self._metadata.hash), kernel.name[:_LONGEST_FILE_NAME]
+            paths = {name: cache.get_file(f"{stem}.{suffix}") for name, suffix in _STAGES.items()}
+            return {name: Path(path).read_bytes() for name, path in paths.items() if path}
+
+        if text := emulation.profiles.report(profile, *origin(kernel), stages):
+            print(f"wavetank: {text}", file=sys.stderr)
 
     def _launch(
         self, emulation: Emulation, kernel: Kernel, grid: tuple[int, ...], stream: int, arguments: Iterable[object]

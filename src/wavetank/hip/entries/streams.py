@@ -174,7 +174,7 @@ def query_event(runtime: Runtime, event: Event) -> Status:
 
 @entry("hipEventElapsedTime")
 def elapsed_time(runtime: Runtime, out: Word, start: Event, stop: Event) -> None:
-    """In the host's milliseconds, which say nothing of a GPU's."""
+    """In the host's milliseconds, which say nothing of a GPU's; under --profile, in the kernels' modelled ones."""
     marks = _marks(runtime, start) + _marks(runtime, stop)
     if not (start.moment and stop.moment and start.is_timed and stop.is_timed):
         raise HipError(Status.InvalidHandle)

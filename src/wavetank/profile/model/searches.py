@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import get_or_insert_function
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from wavetank.engine.observed.compiled import Array
@@ -13,6 +13,7 @@ from wavetank.engine.observed.compiled import Array
 WIDTH = 16
 _WORD, _LONG = ir.IntType(32), ir.IntType(64)
 _ROW = ir.VectorType(_WORD, WIDTH)
+get_or_insert_function: Any = cgutils.get_or_insert_function
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -76,7 +76,7 @@ def exact_facts(profile: Profile) -> Facts:
             widths = " or ".join(map(str, sorted({row.width for row in rows} - {0})))
             count = f"{accesses:,} of {widths} bytes a lane" if widths else f"{accesses:,}"
             each, share = lines / max(accesses, 1), used / max(lines * exact.line_bytes, 1)
-            facts.append((name, f"{count}; {each:.3g} lines each, of which {share:.0%} is used"))
+            facts.append((name, f"{count}; {each:.3g} line{'s' * (each != 1)} each, of which {share:.0%} is used"))
     if cycles := counters.get("SQ_LDS_IDX_ACTIVE"):
         conflicts = counters.get("SQ_LDS_BANK_CONFLICT", 0)
         facts.append(("LDS", f"{size(resources.lds_bytes)}; bank conflicts take {conflicts:,} of {cycles:,} cycles"))

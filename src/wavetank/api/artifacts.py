@@ -1,0 +1,60 @@
+"""The files that a compiler bug report needs."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+from wavetank.api.listing import listing, listing_text
+from wavetank.asm.counters import is_wait
+from wavetank.binary import CodeObject, KernelInfo
+from wavetank.errors import InputError
+from wavetank.profile.report import Profile, Resources
+from wavetank.profile.views.files import write_file
+
+
+def make_folder(folder: Path) -> None:
+    """It must be new or empty, so that no file of the user's is replaced and none is left from another kernel."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            raise InputError(f"--artifacts needs a new or empty folder, and {folder} is not empty")
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
+
+
+def write_artifacts(
+    folder: Path,
+    code: CodeObject,
+    kernel: KernelInfo,
+    resources: Resources,
+    stages: Mapping[str, bytes],
+    profile: Profile | None,
+) -> None:
+    """`stages` are what the compiler made on the way, by file name."""
+    make_folder(folder)
+    files: dict[str, str | bytes] = {
+        **stages,
+        "kernel.hsaco": code.data,
+        "disassembly.txt": f"// {code.target.name}, wave{resources.wave_size}\n{listing_text(code, kernel)}",
+        "occupancy.json": json.dumps(asdict(resources), indent=2) + "\n",
+        "waits.txt": _waits(code, kernel, profile),
+    }
+    if profile:
+        counters = {"exact": profile.counters, "modelled": profile.modelled.counters}
+        files |= {"counters.json": json.dumps(counters, indent=2) + "\n", "summary.txt": f"{profile}\n"}
+        for name in ("profile.json", "profile.html", "profile.trace.json"):
+            profile.save(folder / name)
+    for name, content in files.items():
+        write_file(folder / name, content)
+
+
+def _waits(code: CodeObject, kernel: KernelInfo, profile: Profile | None) -> str:
+    rows = {row.address: row for row in profile.instructions} if profile else {}
+    text = ""
+    for line in (line for _, lines in listing(code, kernel) for line in lines if is_wait(line.instruction)):
+        text += f"{line.instruction.address:#x}  {line.text:<44}  {line.source or ''}"
+        if row := rows.get(line.instruction.address):
+            text += f"  {row.exact.hits:,} hits, {sum(row.modelled.stalls.values()):,} modelled stall cycles"
+        text = text.rstrip() + "\n"
+    return text

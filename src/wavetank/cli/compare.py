@@ -1,0 +1,149 @@
+"""wavetank compare"""
+
+from dataclasses import asdict
+from math import prod
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from wavetank.api.kernel import origin
+from wavetank.api.module import listed
+from wavetank.binary.region import errors_about, open_region
+from wavetank.cli import options, profiling
+from wavetank.cli.output import columns, reporting_errors, show, show_json
+from wavetank.errors import InputError
+
+if TYPE_CHECKING:
+    from wavetank.profile.comparison import Figure, Side
+
+_LARGEST_LISTING = 64 << 20
+_SIDE_HELP = "A saved profile (.json), a code object, a source, or another tool's disassembly."
+_TWICE = " Give it twice for A and then B."
+
+Value = TypeVar("Value")
+
+
+def compare(
+    a: Annotated[str, typer.Argument(metavar="A", help=_SIDE_HELP)],
+    b: Annotated[str, typer.Argument(metavar="B", help="The same; --fail-on asks whether B is worse than A.")],
+    kernel: Annotated[list[str] | None, typer.Option(metavar="NAME", help=f"Where a file has several.{_TWICE}")] = None,
+    target: Annotated[list[str] | None, typer.Option(metavar="GFX", help=f"The GPU.{_TWICE}")] = None,
+    flags: Annotated[list[str] | None, typer.Option("--flags", metavar="FLAGS", help=f"For sources.{_TWICE}")] = None,
+    compiler: Annotated[list[str] | None, typer.Option(metavar="PATH", help=f"A ROCm clang or hipcc.{_TWICE}")] = None,
+    fail_on: profiling.FailOn = None,
+    artifacts: profiling.Artifacts = None,
+    as_json: options.Json = False,
+) -> None:
+    """Put two kernels or two saved profiles side by side, and say what accounts for the difference."""
+    from wavetank.api.artifacts import make_folder
+    from wavetank.profile.comparison import explanations, figures, parse_limits, regressions
+    from wavetank.profile.views.files import write_file
+
+    with reporting_errors(as_json):
+        limits, files = parse_limits(fail_on or ()), (a, b)
+        given = {"--kernel": kernel, "--target": target, "--flags": flags, "--compiler": compiler}
+        choices = list(zip(*(_for_each_side(name, values) for name, values in given.items()), strict=True))
+        if artifacts:
+            make_folder(artifacts)
+        sides: dict[int, Side] = {}
+        # A listing may not name its GPU, so it comes second.
+        for number in sorted(range(2), key=lambda each: _is_listing(files[each])):
+            folder, known = artifacts and artifacts / "AB"[number], next((each.target for each in sides.values()), None)
+            name, gpu, words, clang = choices[number]
+            sides[number] = _side(files[number], name, gpu, words, clang, known, folder)
+        first, second = sides[0], sides[1]
+        rows, reasons, worse = figures(first, second), explanations(first, second), regressions(first, second, limits)
+        text = _text(files, rows, reasons)
+        if artifacts:
+            write_file(artifacts / "comparison.txt", f"{text}\n")
+        if as_json:
+            table = [asdict(row) | {"name": row.name.strip()} for row in rows]
+            show_json({"a": a, "b": b, "figures": table, "explanations": reasons, "regressions": worse})
+        else:
+            show(text)
+    profiling.fail_on(worse)
+
+
+def _for_each_side(name: str, values: list[Value] | None) -> list[Value | None]:
+    if values and len(values) > 2:
+        raise InputError(f"{name} is given {len(values)} times; give it once for both sides, or twice for A and then B")
+    return [values[0], values[-1]] if values else [None, None]
+
+
+def _is_profile(file: str) -> bool:
+    return file.lower().endswith(".json")
+
+
+def _is_listing(file: str) -> bool:
+    if _is_profile(file) or options.is_source(file):
+        return False
+    with errors_about(file), open_region(file, 1 << 62) as region:
+        start = region.peek(0, 4096)
+    return _is_utf16(start) or b"\0" not in start
+
+
+def _is_utf16(data: bytes) -> bool:
+    return data.startswith((b"\xff\xfe", b"\xfe\xff"))
+
+
+def _side(
+    file: str,
+    name: str | None,
+    target: str | None,
+    flags: str | None,
+    compiler: str | None,
+    other_target: str | None,
+    folder: Path | None,
+) -> "Side":
+    from wavetank.api.artifacts import make_folder, write_artifacts
+    from wavetank.api.listing import reachable_functions
+    from wavetank.profile.comparison import Side
+    from wavetank.profile.listings import read_listing
+    from wavetank.profile.static import resources_of, summarise
+    from wavetank.profile.views.files import load, write_file
+
+    if _is_profile(file):
+        profile = load(file)
+        if folder:
+            make_folder(folder)
+            profile.save(folder / "profile.json")
+        return Side.of(file, profile)
+    if _is_listing(file):
+        with errors_about(file), open_region(file, _LARGEST_LISTING) as region:
+            data = region.read(0, region.size, "the listing")
+            side = read_listing(
+                file, data.decode("utf-16" if _is_utf16(data) else "utf-8-sig", "replace"), target, other_target
+            )
+        if folder:
+            make_folder(folder)
+            write_file(folder / "disassembly.txt", data)
+        return side
+    source = ([flags] if flags else None, compiler) if options.is_source(file) else (None, None)
+    module = options.open_module(file, target, *source)
+    if name is None and len(module.kernels) != 1:
+        raise InputError(
+            f"{file} has {len(module.kernels)} kernels; choose one with --kernel: {listed(list(module.kernels))}"
+        )
+    code, kernel = origin(module[name or next(iter(module.kernels))])
+    resources = resources_of(kernel, code.target, prod(kernel.required_workgroup_size or (kernel.max_workgroup_size,)))
+    if folder:
+        write_artifacts(folder, code, kernel, resources, profiling.compiler_stages(file, target, *source), None)
+    instructions = [each for function in reachable_functions(code, kernel) for each in function.instructions]
+    return Side(file, code.target.name, resources, summarise(instructions, code.target, resources.wave_size))
+
+
+def _text(files: tuple[str, str], rows: "list[Figure]", reasons: list[str]) -> str:
+    from wavetank.profile.quantities import duration, size
+    from wavetank.profile.views.summary import wrapped
+
+    table: list[tuple[str, ...]] = []
+    for basis in dict.fromkeys(row.basis for row in rows):
+        table += [("", "", ""), (basis.capitalize(), "A", "B")]
+        for row in (row for row in rows if row.basis == basis):
+            number = {"seconds": duration, "bytes": size}.get(row.unit, "{:,}".format)
+            table.append(
+                (f"  {row.name}", *(each or "none" if isinstance(each, str) else number(each) for each in row.values))
+            )
+    heading = [f"{letter}: {file}" for letter, file in zip("AB", files, strict=True)]
+    return "\n".join([*heading, *columns(table), "", *(wrapped(reason, "- ") for reason in reasons)])

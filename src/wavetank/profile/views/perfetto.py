@@ -1,0 +1,89 @@
+"""A profile's timeline in the Trace Event format, which ui.perfetto.dev opens."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from wavetank.profile.report import Lifetime, Profile
+from wavetank.profile.views.summary import located, title
+
+_WAVES = 1  # a process; each unit has one after it
+
+Event = dict[str, object]
+
+
+def trace_events(profile: Profile) -> dict[str, object]:
+    timeline = profile.modelled.timeline
+    about = {
+        "title": title(profile),
+        "times": "modelled",
+        "dropped": dropped_text(profile) or "nothing",
+        "notes": " ".join(profile.notes),
+    }
+    events = [_name(_WAVES, None, "modelled stalls of unit 0")]
+    rows, microseconds = (
+        {row.address: row for row in profile.instructions},
+        1e6 * profile.seconds / max(profile.modelled.cycles, 1),
+    )
+    events += [_name(_WAVES, wave, f"wave {wave}") for wave in sorted({span.wave for span in timeline.spans})]
+    for span in timeline.spans:
+        details = {
+            "instruction": located(rows[span.address]) if span.address in rows else "",
+            "workgroup": span.workgroup,
+            "SIMD": span.simd,
+        }
+        events.append(
+            _slice(_WAVES, span.wave, span.cause, span.start * microseconds, span.cycles * microseconds)
+            | {"args": details}
+        )
+    events += [
+        _name(_WAVES + 1 + unit, None, f"unit {unit}") for unit in sorted({each.unit for each in timeline.workgroups})
+    ]
+    for place, life in _placed(timeline.workgroups):
+        start, length = life.start * microseconds, (life.end - life.start) * microseconds
+        events.append(_slice(_WAVES + 1 + life.unit, place, f"workgroup {life.workgroup}", start, length))
+    return {"traceEvents": events, "displayTimeUnit": "ns", "otherData": about}
+
+
+def dropped_text(profile: Profile) -> str:
+    timeline = profile.modelled.timeline
+    parts = [
+        f"the first {len(kept):,} {name} and drops the later {dropped:,}"
+        for name, kept, dropped in (
+            ("stalls", timeline.spans, timeline.spans_dropped),
+            ("workgroups", timeline.workgroups, timeline.workgroups_dropped),
+        )
+        if dropped
+    ]
+    return f"The timeline keeps {', and '.join(parts)}." if parts else ""
+
+
+def _placed(lives: tuple[Lifetime, ...]) -> Iterator[tuple[int, Lifetime]]:
+    """Slices on one track must not overlap."""
+    ends: defaultdict[int, list[int]] = defaultdict(list)
+    for life in sorted(lives, key=lambda each: each.start):
+        tracks = ends[life.unit]
+        place = next((number for number, end in enumerate(tracks) if end < life.start), len(tracks))
+        tracks[place : place + 1] = [life.end]
+        yield place, life
+
+
+def _thread(process: int, track: int) -> int:
+    return process * 1000 + track
+
+
+def _name(process: int, track: int | None, name: str) -> Event:
+    event: Event = {"ph": "M", "pid": process, "name": "process_name", "args": {"name": name}}
+    return event if track is None else event | {"tid": _thread(process, track), "name": "thread_name"}
+
+
+def _slice(process: int, track: int, name: str, start: float, length: float) -> Event:
+    """Perfetto counts whole nanoseconds, and rounding the ends keeps neighbours from overlapping."""
+    first, last = round(start, 3), round(start + length, 3)
+    return {
+        "ph": "X",
+        "pid": process,
+        "tid": _thread(process, track),
+        "name": name,
+        "ts": first,
+        "dur": round(last - first, 3),
+    }
