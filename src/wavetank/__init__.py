@@ -2,10 +2,12 @@
 
 from wavetank import sources as sources  # first, since it notes the time
 from wavetank.api import Kernel, Module, Plugin, Run, address, compile, load, optimize
+from wavetank.codegen import Gemm, generate
 from wavetank.errors import Error, InputError, KernelFault, UnsupportedError
 
 __all__ = [
     "Error",
+    "Gemm",
     "InputError",
     "Kernel",
     "KernelFault",
@@ -15,6 +17,7 @@ __all__ = [
     "UnsupportedError",
     "address",
     "compile",
+    "generate",
     "load",
     "optimize",
 ]

@@ -14,7 +14,7 @@ _NAME = re.compile(
     r"_(?P<result>[a-z]+\d+)(?P<addend>f32)?_(?P<sizes>\d+x\d+x\d+)_?(\d+b_)?"
     r"(?P<a>f8f6f4|[a-z]+\d+)(_(?P<b>[a-z]+8))?(_1k)?"
 )
-_MIXED_FORMATS = ("fp8", "bf8", "fp6", "bf6", "fp4")
+MIXED_FORMATS = ("fp8", "bf8", "fp6", "bf6", "fp4")
 
 
 def type_width(name: str) -> int:
@@ -105,7 +105,7 @@ def matrix_shape(instruction: Instruction, target: Target, wave_size: int) -> Ma
     a_type, b_type = name["a"], name["b"] or name["a"]
     if a_type == "f8f6f4":
         fields = ("cbsz", "blgp") if name["family"] == "mfma" else ("matrix_a_fmt", "matrix_b_fmt")
-        a_type, b_type = (_MIXED_FORMATS[instruction.modifier(field)] for field in fields)
+        a_type, b_type = (MIXED_FORMATS[instruction.modifier(field)] for field in fields)
     elif a_type == "f4":
         a_type = b_type = "fp4"
     # Older names do not state the blocks, but the result's size gives them away.

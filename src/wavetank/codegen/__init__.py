@@ -1,0 +1,21 @@
+"""Kernel generators. They need NumPy and the passes, so those are imported on first use."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from wavetank.codegen.problem import Gemm
+from wavetank.errors import InputError
+
+if TYPE_CHECKING:
+    from wavetank.codegen.kernel import GemmKernel
+
+__all__ = ["Gemm", "generate"]
+
+
+def generate(problem: Gemm, target: str, params: Mapping[str, object] | None = None) -> "GemmKernel":
+    """Write a kernel for a problem. `params` has TensileLite's names; those left out are chosen to suit."""
+    from wavetank.codegen.generating import generate_gemm
+
+    if not isinstance(problem, Gemm):
+        raise InputError(f"the problem must be a wavetank.Gemm, not {type(problem).__name__}")
+    return generate_gemm(problem, target, params)

@@ -1,0 +1,166 @@
+"""A generated kernel, which knows its own grid and workspace."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from inspect import signature
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wavetank import api
+from wavetank.binary import compile_source
+from wavetank.binary.toolchain import work_directory
+from wavetank.checks.findings import Findings
+from wavetank.codegen.binding import bind
+from wavetank.codegen.plan import Plan
+from wavetank.codegen.problem import Gemm
+from wavetank.codegen.writing.frame import Frame
+from wavetank.errors import InputError
+from wavetank.target.machines import machine_for
+from wavetank.target.occupancy import occupancy
+
+_MOST_THREADS = (1 << 32) - 1  # in a grid
+_OPTIONS = signature(api.Kernel.launch).parameters.keys() - {"self", "arguments", "grid", "block", "cluster"}
+
+
+@dataclass(frozen=True)
+class _Runs(api.Run):
+    each: tuple[api.Run, ...] = ()
+
+    @property
+    def dispatches(self) -> list[api.Run]:
+        return list(self.each)
+
+
+def total_of(runs: list[api.Run]) -> api.Run:
+    """Dispatches that ran one after another."""
+    if len(runs) == 1:
+        return runs[0]
+    from wavetank.profile.report import total
+
+    totals = sum((Counter(each.findings.totals) for each in runs), Counter[str]())
+    listed = (finding for each in runs for finding in each.findings)
+    findings = Findings(listed, dict(totals), sum(each.findings.suppressed for each in runs))
+    profiles = [each.profile for each in runs if each.profile]
+    instructions, seconds = sum(each.instructions for each in runs), sum(each.seconds for each in runs)
+    return _Runs(instructions, seconds, findings, total(profiles) if profiles else None, tuple(runs))
+
+
+class Dispatches(NamedTuple):
+    arguments: list[dict[str, int]]  # for each, those that say how its work is shared; "workgroups" is its grid
+    workspace_bytes: int
+
+
+class GemmKernel:
+    def __init__(self, plan: Plan, frame: Frame, assembly: str) -> None:
+        self._plan, self._frame = plan, frame
+        self.name, self.assembly = frame.name, assembly
+        self.problem: Gemm = plan.problem
+        self.target: str = plan.target.name
+        self.params: Mapping[str, Any] = dict(sorted(plan.values.items()))  # all of them, as given or chosen
+        self.notes: list[str] = plan.notes  # on parameters that were turned off, or that do nothing for this problem
+
+    @cached_property
+    def code_object(self) -> bytes:
+        with work_directory() as directory:
+            (directory / "gemm.s").write_text(self.assembly, encoding="ascii")
+            return compile_source(directory / "gemm.s", self.target, [f"-fdebug-prefix-map={directory}=."])
+
+    @cached_property
+    def _kernel(self) -> api.Kernel:
+        return api.load(self.code_object)[self.name]
+
+    def launch(
+        self,
+        a: Any,
+        b: Any,
+        out: Any,
+        *,
+        c: Any = None,
+        bias: Any = None,
+        scale_a: Any = None,
+        scale_b: Any = None,
+        alpha: float = 1,
+        beta: float = 0,
+        **options: Any,
+    ) -> api.Run:
+        """Compute `out` in place, for any sizes. The options are those of `Kernel.launch`, such as check=True."""
+        if unknown := sorted(options.keys() - _OPTIONS):
+            raise InputError(f"a generated kernel's launch has no option {unknown[0]}; it knows its own grid")
+        arrays = {"a": a, "b": b, "out": out, "c": c, "bias": bias, "scale_a": scale_a, "scale_b": scale_b}
+        values = bind(self.problem, arrays, alpha, beta)
+        dispatches = self.dispatches(*(values[name] for name in ("m", "n", "k", "batches")))
+        values["workspace"] = np.empty(dispatches.workspace_bytes, np.uint8)
+        runs = []
+        for own in dispatches.arguments:
+            arguments = [(values | own)[name] for name in self._frame.arguments.by_name]
+            runs.append(self._kernel.launch(*arguments, grid=own["workgroups"], block=self._plan.threads, **options))
+        return total_of(runs)
+
+    def dispatches(self, m: int, n: int, k: int, batches: int = 1) -> Dispatches:
+        plan, (rows, columns) = self._plan, self._plan.tiling.size
+        tiles = -(-m // rows) * -(-n // columns) * batches
+        found = Dispatches([{"workgroups": max(tiles, 1)}], 0)
+        if plan.split:
+            shares = plan.split.shares(tiles, -(-k // plan.tiling.depth), self._resident_workgroups)
+            first = shares._asdict() | {"is_reduction": 0}
+            second = first | {"is_reduction": 1, "workgroups": shares.split_tiles * plan.batches.count}
+            size = shares.slots * 4 * plan.sums.count * plan.threads
+            found = Dispatches([first, second], size) if size and second["workgroups"] else Dispatches([first], 0)
+        if (most := max(each["workgroups"] for each in found.arguments)) * plan.threads > _MOST_THREADS:
+            raise InputError(
+                f"the grid would have {most:,} workgroups of {plan.threads} threads, and holds under 2**32 threads"
+            )
+        return found
+
+    @property
+    def _resident_workgroups(self) -> int:
+        plan, frame = self._plan, self._frame
+        used = {"vgprs": frame.vgprs, "sgprs": frame.sgprs, "lds": frame.lds_size, "workgroup_size": plan.threads}
+        found = occupancy(plan.target, wave_size=plan.wave_size, wgp_mode=plan.target.generation > 9, **used)
+        return max(found.workgroups_per_unit, 1) * machine_for(plan.target).units
+
+    def description(self) -> dict[str, Any]:
+        """How to launch the code object, with the dispatches for the problem's own sizes."""
+        plan, arguments, problem = self._plan, self._frame.arguments, self.problem
+        dispatches = self.dispatches(problem.m, problem.n, problem.k, problem.batches)
+        grid = "tiles = ceil(m / tile[0]) * ceil(n / tile[1]) * batches workgroups, along x"
+        return {
+            "format": 1,
+            "name": self.name,
+            "target": self.target,
+            "params": self.params,
+            "arguments": [
+                {**each._asdict(), "offset": arguments.offsets[name], "size": each.size}
+                for name, each in arguments.by_name.items()
+            ],
+            "arguments_size": arguments.size,
+            "tile": [*plan.tiling.size, plan.tiling.depth],
+            "block": [plan.threads, 1, 1],
+            "grid": plan.split.explanation(plan.batches.count) if plan.split else grid,
+            "sizes": {"m": problem.m, "n": problem.n, "k": problem.k, "batches": problem.batches},
+            "dispatches": dispatches.arguments,
+            "workspace_bytes": dispatches.workspace_bytes,
+        }
+
+    def check(
+        self,
+        checks: bool | str | Iterable[str] = True,
+        *,
+        suppressions: str | os.PathLike[str] | None = None,
+        strict: bool = False,
+    ) -> Findings:
+        return self._kernel.check(checks, suppressions=suppressions, strict=strict)
+
+    def disassemble(self) -> str:
+        return self._kernel.disassemble()
+
+    @property
+    def unsupported(self) -> list[str]:
+        return self._kernel.unsupported
+
+    def __repr__(self) -> str:
+        return f"<wavetank kernel {self.name}>"

@@ -1,0 +1,251 @@
+"""The one table of parameters. It validates them, names kernels, and is the source of their page in the docs."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from numbers import Integral
+from typing import Any
+
+from wavetank.errors import InputError
+
+Values = dict[str, Any]  # by name: an integer, a string, or a tuple of integers
+_LONGEST_TEXT = 200
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    allowed: Sequence[int | str]  # for a list, its lengths
+    meaning: str
+    default: int | str | None = None  # None if it is chosen to suit the problem
+    is_list: bool = False
+    is_rare: bool = False  # a name leaves it out while it has its default
+
+    @property
+    def is_switch(self) -> bool:
+        return self.allowed is _SWITCH
+
+    @property
+    def choices(self) -> str:
+        if isinstance(self.allowed, range):
+            return f"{self.allowed[0]} to {self.allowed[-1]}"
+        listed = ", ".join(map(str, self.allowed))
+        return (
+            f"a list of {' or '.join(listed.rsplit(', ', 1))} integers"
+            if self.is_list
+            else "False, True"
+            if self.is_switch
+            else listed
+        )
+
+    def checked(self, given: object) -> Any:
+        """None asks for a choice, as -1 does where it has no other meaning."""
+        value: Any = _parsed(given) if isinstance(given, str) and len(given) < _LONGEST_TEXT else given
+        if hasattr(value, "tolist"):
+            value = value.tolist()
+        if value is None or (isinstance(value, int) and value == -1 and -1 not in self.allowed):
+            return None
+        if self.is_list:
+            is_list = isinstance(value, list | tuple) and len(value) in self.allowed
+            if is_list and all(isinstance(each, Integral) and 1 <= int(each) <= 1024 for each in value):
+                return tuple(map(int, value))
+        elif isinstance(value, int | str) and value in self.allowed:
+            return value if isinstance(value, str) else int(value)
+        shown = hex(given)[:20] if isinstance(given, int) and abs(given) >> 64 else repr(given)[:_LONGEST_TEXT]
+        raise InputError(f"{self.name} cannot be {shown}; it takes {self.choices}" + " from 1 to 1024" * self.is_list)
+
+    @property
+    def capitals(self) -> str:
+        return re.sub("[^A-Z]", "", self.name)
+
+
+def _parsed(text: str) -> object:
+    """As a command line or a YAML file spells it."""
+    text = text.strip()
+    if re.fullmatch(r"[-+]?[0-9]+", text):
+        return int(text)
+    if re.fullmatch(r"[\[(]?[0-9, \t]*[\])]?", text) and text:
+        return [int(each) for each in re.findall("[0-9]+", text)]
+    return {"true": 1, "false": 0}.get(text.lower(), text)
+
+
+def _powers(most: int, least: int = 1) -> tuple[int, ...]:
+    return tuple(1 << n for n in range(most.bit_length()) if 1 << n >= least)
+
+
+def _both(name: str, allowed: Sequence[int], meaning: str, **options: Any) -> list[Parameter]:
+    return [
+        Parameter(name + side, allowed, meaning.format(side, lines), **options)
+        for side, lines in (("A", "rows"), ("B", "columns"))
+    ]
+
+
+_SWITCH = (0, 1)
+_TABLE = [
+    Parameter(
+        "MatrixInstruction",
+        (0, 4, 9),
+        "`[m, n, k, 1, 1, tm, tn, wm, wn]`: each wave repeats an m x n x k instruction tm x tn times, and a workgroup "
+        "has wm x wn waves. With only `[m, n, k, 1]`, the rest is chosen. `[]` uses FMAs, for f32 and f64.",
+        is_list=True,
+    ),
+    Parameter("WorkGroup", (3,), "`[w0, w1, 1]`: with FMAs, the grid of threads.", is_list=True),
+    Parameter("ThreadTile", (2,), "`[t0, t1]`: with FMAs, the sums that each thread holds.", is_list=True),
+    Parameter("WavefrontSize", (32, 64), "Lanes in a wave."),
+    Parameter("DepthU", range(1, 1025), "Values of k in one iteration of the main loop."),
+    Parameter(
+        "PrefetchGlobalRead",
+        (0, 1, 2),
+        "0: load a tile, then multiply it. 1: load the next tile meanwhile. 2: keep a further tile in flight.",
+    ),
+    Parameter(
+        "PrefetchLocalRead", range(129), "Steps of k that LDS reads run ahead, at most one fewer than there are."
+    ),
+    Parameter("1LDSBuffer", _SWITCH, "One LDS buffer in spite of prefetching, at the cost of a second barrier."),
+    Parameter(
+        "ScheduleIterAlg",
+        range(5),
+        "0 and 1: memory instructions stay in groups, between runs of multiplications. 2: the same, with one LDS "
+        "buffer and a raised priority while multiplying. 3: they are spread between the multiplications. "
+        "4: as 3, and then the `schedule` pass reorders the code.",
+        3,
+    ),
+    *_both("GlobalReadVectorWidth", _powers(32), "Elements in one global load of {}: at most 16 bytes."),
+    Parameter("LocalReadVectorWidth", _powers(32), "Elements in one LDS read along K: at most 16 bytes."),
+    *_both("VectorWidth", _powers(8), "Adjacent {1} that a lane's repeats take turns at, which widens its stores."),
+    Parameter("StoreVectorWidth", _powers(16), "Elements in one store: at most 16 bytes."),
+    Parameter(
+        "SourceSwap", _SWITCH, "Give the matrix instruction B first, so that neighbouring lanes hold neighbouring rows."
+    ),
+    Parameter("MIArchVgpr", _SWITCH, "Keep sums in VGPRs where there are AGPRs.", 0, is_rare=True),
+    Parameter(
+        "TransposeLDS",
+        (0, 1, 2),
+        "What is contiguous in LDS. 0: M and N. 1: the same as in global memory. 2: K. Tiles are "
+        "transposed in registers.",
+    ),
+    *_both(
+        "LdsPad",
+        range(-1, 65),
+        "Elements of padding in LDS for {}. -1 uses a swizzle that avoids bank conflicts, and no padding.",
+    ),
+    *_both("LdsBlockSizePerPad", (0, *_powers(2048, 16)), "Bytes between {}'s paddings. 0 pads each row of the tile."),
+    Parameter(
+        "DirectToLds", range(4), "Loads write LDS, with no registers between. 1: A and B. 2: A. 3: B.", 0, is_rare=True
+    ),
+    Parameter(
+        "WorkGroupMapping",
+        range(-1024, 1025),
+        "Tiles are numbered in bands this wide: along N, or if negative along M. 0 has it chosen.",
+    ),
+    Parameter(
+        "WorkGroupMappingXCC",
+        _powers(32),
+        "The dies among which workgroups are renumbered, so that neighbouring tiles share an L2.",
+    ),
+    Parameter(
+        "StaggerU", (0, *_powers(64, 2)), "Workgroups start at up to this many different places in K, and wrap.", 0
+    ),
+    Parameter(
+        "StaggerUStride",
+        (0, *_powers(2048, 16)),
+        "Bytes between those places, rounded up to whole iterations.",
+        256,
+        is_rare=True,
+    ),
+    Parameter(
+        "StaggerUMapping",
+        range(4),
+        "What picks the place. 0: the tile's row. 1: its column. 2: its batch. 3: its number.",
+        0,
+        is_rare=True,
+    ),
+    Parameter(
+        "GlobalSplitU", range(1025), "Workgroups that share each tile's K. A second dispatch adds up their sums."
+    ),
+    Parameter(
+        "GlobalSplitUAlgorithm", ("MultipleBuffer",), "Partial sums go to a workspace.", "MultipleBuffer", is_rare=True
+    ),
+    Parameter(
+        "StreamK",
+        range(4),
+        "Share iterations evenly over as many workgroups as fill the GPU. 1: those of all tiles. 2: those of the last "
+        "one to two rounds of tiles, before the whole tiles. 3: the same, after them.",
+        0,
+    ),
+    Parameter(
+        "StreamKAtomic", (0,), "Partial sums go to a workspace, and a second dispatch adds them up.", 0, is_rare=True
+    ),
+    Parameter(
+        "BAddrInterleave",
+        _SWITCH,
+        "A workgroup takes every G-th column, so that its columns of B share one alignment.",
+        0,
+    ),
+    Parameter(
+        "KRingShift", _SWITCH, "Rotate the sum over K, so that the main loop's loads of B start on cache lines.", 0
+    ),
+    Parameter("TDMInst", range(4), "Load with the tensor data mover. 1: A. 2: B. 3: both.", 0, is_rare=True),
+    Parameter(
+        "TDMSplit", _SWITCH, "Load each tile of A and B in two halves, which are waited for apart.", 0, is_rare=True
+    ),
+    Parameter(
+        "TDMLoadWaveSync",
+        _SWITCH,
+        "Put a barrier between urgent tensor loads and those that can wait. It needs ScheduleIterAlg 4, and is turned "
+        "off without TDMInst or with one wave.",
+        0,
+        is_rare=True,
+    ),
+]
+PARAMETERS = {each.name: each for each in _TABLE}
+
+# TensileLite's, which change its speed and never a result. Its files have them, so they are let through with a note.
+WITHOUT_EFFECT = (
+    *("KernelLanguage", "ClusterLocalRead", "GlobalReadPerMfma", "LocalWritePerMfma", "LDSTrInst", "UseSgprForGRO"),
+    *("BufferLoad", "BufferStore", "StoreRemapVectorWidth", "ExpandPointerSwap", "ScheduleGlobalRead"),
+    *(
+        "ScheduleLocalWrite",
+        "StorePriorityOpt",
+        "NumElementsPerBatchStore",
+        "PreloadKernArgs",
+        "WorkGroupMappingXCCGroup",
+    ),
+    *(name + side for name in ("NumLoadsCoalesced", "DirectToVgpr", "WaveSeparateGlobalRead") for side in "AB"),
+    *(f"NonTemporal{tensor}" for tensor in "ABCD"),
+    *(f"Assert{size}ElementMultiple" for size in ("Summation", "Free0", "Free1")),
+    *("AssertFree1DivByMT1LowbitGT1", "AssertKRingShiftTailWrapOnly"),
+)
+NOT_IMPLEMENTED = ("InnerUnroll", "LocalSplitU", "TDMIterateMode", "MXLoadInst", "MXScaleFormat", "ClusterDim")
+
+
+def validated(given: Mapping[str, object] | None) -> tuple[Values, list[str]]:
+    """The values that were given, and notes on the parameters that have no effect."""
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"params must be a dictionary of names and values, not {type(given).__name__}")
+    values, notes = {}, []
+    for name, value in (given or {}).items():
+        if name in PARAMETERS:
+            values[name] = PARAMETERS[name].checked(value)
+        elif name in WITHOUT_EFFECT:
+            notes.append(f"{name} has no effect here; it cannot change the result")
+        elif name in NOT_IMPLEMENTED:
+            raise InputError(f"the parameter {name} is not implemented")
+        else:
+            known = {each.lower(): each for each in (*PARAMETERS, *WITHOUT_EFFECT)}
+            known |= {each.capitals.lower(): each.name for each in _TABLE}
+            guess = get_close_matches(str(name)[:_LONGEST_TEXT].lower(), known, n=1)
+            advice = f"did you mean {known[guess[0]]}?" if guess else f"the parameters are {', '.join(PARAMETERS)}"
+            raise InputError(f"there is no parameter called {name!r:.{_LONGEST_TEXT}}; {advice}")
+    return {name: value for name, value in values.items() if value is not None}, notes
+
+
+def in_name(values: Values) -> list[str]:
+    """Each parameter's capitals and value, in the order of their names."""
+    words = []
+    for name, value in sorted(values.items()):
+        if not (PARAMETERS[name].is_rare and value == PARAMETERS[name].default):
+            spelled = "_".join(map(str, value)) if isinstance(value, tuple) else str(value).replace("-", "n")
+            words.append(PARAMETERS[name].capitals + spelled)
+    return words

@@ -1,0 +1,1 @@
+"""The parts that a tiled matrix product is put together from."""

@@ -1,0 +1,74 @@
+"""A loop over a thread's sums, a few at a time. Whatever is done to them is then written only once."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+from wavetank.codegen.parts.multipliers import Pair
+from wavetank.codegen.parts.tiling import Tiling
+from wavetank.codegen.writing.code import Code, Registers
+
+_BATCH_REGISTERS = 16
+_MOST_BATCHES = 16  # beyond that, batches grow
+
+
+@dataclass(frozen=True)
+class Batches:
+    """Every batch has the same `offsets` from its own corner, in the order of memory if `fast` is contiguous there."""
+
+    tiling: Tiling
+    sums: Registers
+    fast: int  # a side
+
+    @cached_property
+    def _registers(self) -> dict[Pair, Registers]:
+        offsets = self.tiling.results[1]
+        each = self.sums.count // len(offsets)
+        return {offset: self.sums.part(number * each, each) for number, offset in enumerate(offsets)}
+
+    @cached_property
+    def _members(self) -> list[list[Pair]]:
+        order = sorted(self._registers, key=lambda offset: (offset[1 - self.fast], offset[self.fast]))
+        most = max(_BATCH_REGISTERS, self.sums.count // _MOST_BATCHES) * len(order) // self.sums.count
+        choices = ([order[first : first + size] for first in range(0, len(order), size)] for size in range(most, 0, -1))
+        return next(batches for batches in choices if len({_relative(each) for each in batches}) == 1)
+
+    @property
+    def count(self) -> int:
+        return len(self._members)
+
+    @property
+    def offsets(self) -> Sequence[Pair]:
+        return _relative(self._members[0])
+
+    @property
+    def registers(self) -> int:
+        """In one batch."""
+        return self.sums.count // self.count
+
+    @contextmanager
+    def loop(self, code: Code, span: Registers) -> Iterator[tuple[Registers, Registers]]:
+        """Over the batches from `span[0]`, which counts, to `span[1]`. It gives each one's values and corner."""
+        code.comment(f"Copy out the sums, {len(self.offsets)} at a time")
+        values, corner = code.vectors("Values", self.registers, alignment=4), code.scalars("Corner", 2)
+        again, copied = code.place(code.label("next_batch")), code.label("batch_copied")
+        labels = [code.label(f"batch_{number}") for number in range(self.count)]
+        for number in range(1, self.count):
+            code.branch_if(span[0], "eq", number, labels[number])
+        for label, members in zip(labels, self._members, strict=True):
+            code.place(label)
+            for value, register in zip(values, (r for each in members for r in self._registers[each]), strict=True):
+                code.op("v_accvgpr_read_b32" if register.file == "a" else "v_mov_b32", value, register)
+            for side in (0, 1):
+                code.op("s_mov_b32", corner[side], members[0][side])
+            if label != labels[-1]:
+                code.op("s_branch", copied)
+        code.place(copied)
+        yield values, corner
+        code.op("s_add_u32", span[0], span[0], 1)
+        code.branch_if(span[0], "lt", span[1], again)
+
+
+def _relative(offsets: Sequence[Pair]) -> tuple[Pair, ...]:
+    return tuple((row - offsets[0][0], column - offsets[0][1]) for row, column in offsets)

@@ -1,0 +1,202 @@
+"""From a problem, a macro tile and the parameters that were given, to everything that the parts need."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+from wavetank.codegen.elements import SCALE_BLOCK
+from wavetank.codegen.parameters import PARAMETERS, Values
+from wavetank.codegen.parts.batches import Batches
+from wavetank.codegen.parts.lds import WIDEST
+from wavetank.codegen.parts.loop import Pipeline
+from wavetank.codegen.parts.multipliers import FmaMultiplier, MatrixMultiplier, Multiplier, matrix_instructions
+from wavetank.codegen.parts.splitting import Split
+from wavetank.codegen.parts.store import Epilogue, Output, store_width
+from wavetank.codegen.parts.tiling import Operand, Tiling
+from wavetank.codegen.problem import Gemm
+from wavetank.codegen.routes import Route, route
+from wavetank.codegen.writing.arithmetic import lowest_bit
+from wavetank.codegen.writing.frame import accumulator_registers
+from wavetank.codegen.writing.lanes import Index
+from wavetank.errors import InputError
+from wavetank.target import Feature, Target
+from wavetank.target.machines import machine_for
+
+_MOST_THREADS, _MOST_SUMS = 1024, 1024
+_LONGEST_ITERATION = 8192  # multiplications
+
+
+class Plan:
+    """`values` has the tile and DepthU at first, and every parameter once the plan is made."""
+
+    def __init__(self, problem: Gemm, target: Target, values: Values) -> None:
+        self.problem, self.target, self.values = problem, target, dict(values)
+        self.notes: list[str] = []
+        for each in PARAMETERS.values():
+            if each.default is not None:
+                self.values.setdefault(each.name, each.default)
+        self.wave_size: int = values["WavefrontSize"]
+        self.fast = problem.contiguous_axis("out")
+        self.tiling = self._tiling()
+        self.threads = self.tiling.multiplier.threads
+        count = len(self.tiling.results[1]) * problem.sums.size // 4
+        is_apart = (
+            target.has(Feature.ACCUMULATORS) and bool(values["MatrixInstruction"]) and not self.values["MIArchVgpr"]
+        )
+        self.sums = accumulator_registers(count, apart=is_apart)
+        self.routes = self._routes()
+        self.pipeline = self._pipeline()
+        self.batches = Batches(self.tiling, self.sums, self.fast)
+        self.epilogue = self._epilogue()
+        self.split = self._split()
+        self._mapping()
+
+    def choose(self, name: str, choice: Callable[[], int]) -> int:
+        if name not in self.values:
+            self.values[name] = choice()
+        value: int = self.values[name]
+        return value
+
+    def _multiplier(self) -> tuple[Multiplier, tuple[int, int]]:
+        values, problem = self.values, self.problem
+        if not values["MatrixInstruction"]:
+            down, across, _ = values["WorkGroup"]
+            lines = Index.digit(1, down), Index.digit(down, across)
+            if self.fast:
+                lines = Index.digit(across, down), Index.digit(1, across)
+            values["SourceSwap"] = 0
+            return FmaMultiplier((down, across), lines, problem.sums), values["ThreadTile"]
+        *sizes, _, _, down, across, waves_down, waves_across = values["MatrixInstruction"]
+        a, b = problem.element("a"), problem.element("b")
+        known = matrix_instructions(self.target, self.wave_size, a, b, scaled=bool(problem.scale_orders))
+        instruction = next(each for each in known if each.sizes == tuple(sizes))
+        # Lanes run along the contiguous side if each can own a wide run there, or has no adjacent results anyway.
+        runs = lowest_bit((down, across)[self.fast]) >= 4 or self.target.has(Feature.REPLICATED_WMMA) or a.size == 8
+        swapped = self.choose("SourceSwap", lambda: int(runs != bool(self.fast)))
+        return MatrixMultiplier(instruction, (waves_down, waves_across), bool(swapped)), (down, across)
+
+    def _tiling(self) -> Tiling:
+        values = self.values
+        multiplier, repeats = self._multiplier()
+        threads, depth = multiplier.threads, values["DepthU"]
+        if threads % self.wave_size or threads > _MOST_THREADS:
+            raise InputError(
+                f"a workgroup would have {threads} threads; it needs a multiple of {self.wave_size}, up to "
+                f"{_MOST_THREADS}"
+            )
+        if (sums := repeats[0] * repeats[1] * multiplier.span[0] * multiplier.span[1] // threads) > _MOST_SUMS:
+            raise InputError(f"a thread would hold {sums:,} sums, which is more than a wave has registers")
+        if depth % multiplier.depth:
+            raise InputError(f"DepthU is {depth}, which is not a multiple of the instruction's k, {multiplier.depth}")
+        if (count := repeats[0] * repeats[1] * depth // multiplier.depth) > _LONGEST_ITERATION:
+            raise InputError(f"an iteration would have {count:,} multiplications; the limit is {_LONGEST_ITERATION:,}")
+        widths = []
+        for side, name in enumerate(("VectorWidthA", "VectorWidthB")):
+            most = WIDEST // self.problem.element("out").size
+            if not values["MatrixInstruction"]:
+                most = WIDEST // self.problem.sums.size
+            elif side != self.fast or values["SourceSwap"] == self.fast or values["TDMInst"]:
+                most = 1
+            widths.append(values.setdefault(name, min(lowest_bit(repeats[side]), most, 8)))
+            if repeats[side] % widths[-1]:
+                raise InputError(f"{name} is {widths[-1]}, which does not divide the {repeats[side]} repeats that way")
+        return Tiling(multiplier, repeats, (widths[0], widths[1]), depth)
+
+    def _routes(self) -> list[Route]:
+        problem, values, routes, start = self.problem, self.values, [], 0
+        is_direct = values["DirectToLds"] or values["TDMInst"]
+        self.choose("TransposeLDS", lambda: 1 if is_direct or problem.element("a").size >= 4 else 2)
+        self.choose("LocalReadVectorWidth", self._local_read_width)
+        for tensor in ("a", "b", "scale_a", "scale_b")[: 4 if problem.scale_orders else 2]:
+            side, ratio = int(tensor.endswith("b")), problem.ratio(tensor)
+            sizes = self.tiling.size[side], self.tiling.depth // ratio, problem.element(tensor).size
+            name = tensor.title().replace("_", "")
+            found = route(
+                self.target,
+                self.tiling,
+                Operand(name, side, *sizes, problem.k_contiguous(tensor), ratio, ratio == SCALE_BLOCK),
+                values,
+            )
+            routes.append(found.at(start))
+            start += found.reading.layout.size
+        return routes
+
+    def _local_read_width(self) -> int:
+        multiplier, a = self.tiling.multiplier, self.problem.element("a")
+        groups = multiplier.feed(0, scales=False).groups
+        slots, per_lane = multiplier.depth // groups, self.tiling.depth // groups
+        if not self.values["MatrixInstruction"]:
+            reads_along_k = self.values["TransposeLDS"] == 2 or (
+                self.values["TransposeLDS"] and any(map(self.problem.k_contiguous, "ab"))
+            )
+            return min(lowest_bit(per_lane), 2) if reads_along_k else 1
+        # Two steps at least, so that one can be read while the other is multiplied.
+        return min(WIDEST // a.size * a.packed, max(slots, lowest_bit(per_lane) // 2))
+
+    def _pipeline(self) -> Pipeline:
+        values, target = self.values, self.target
+        size, algorithm = sum(each.reading.layout.size for each in self.routes), values["ScheduleIterAlg"]
+        is_direct = any(each.way != "staged" for each in self.routes)
+        prefetch = self.choose("PrefetchGlobalRead", lambda: 2)
+        is_single = self.choose(
+            "1LDSBuffer", lambda: int(not is_direct and (algorithm == 2 or 2 * size > target.lds_per_workgroup))
+        )
+        if algorithm == 2 and not is_single:
+            raise InputError("ScheduleIterAlg 2 uses one LDS buffer, so it needs 1LDSBuffer")
+        if is_direct and prefetch and is_single:
+            raise InputError(
+                "DirectToLds and TDMInst prefetch into a second LDS buffer, so they cannot have 1LDSBuffer"
+            )
+        buffers = 2 if prefetch and not is_single else 1
+        if buffers * size > target.lds_per_workgroup:
+            raise InputError(
+                f"{buffers} LDS buffer{'s' * (buffers > 1)} of {size:,} bytes would need {buffers * size:,}, "
+                f"and a workgroup of {target.name} has {target.lds_per_workgroup:,}"
+            )
+        iteration = self.tiling.depth * self.problem.element("a").size // self.problem.element("a").packed
+        stride = max(-(-values["StaggerUStride"] // iteration), 1)
+        ahead = self.choose("PrefetchLocalRead", lambda: 1)
+        return Pipeline(prefetch, ahead, buffers, size, algorithm >= 3, algorithm == 2, values["StaggerU"], stride)
+
+    def _epilogue(self) -> Epilogue:
+        problem = self.problem
+        d, c = (Output(name, problem.element(name), problem.contiguous_axis(name)) for name in ("out", "c"))
+        bias = None
+        if problem.bias_type:
+            bias = Output("bias", problem.element("bias"), problem.contiguous_axis("bias"), is_vector=True)
+        most = 1 if self.fast and self.values["BAddrInterleave"] else store_width(self.batches, d.element.size)
+        width = self.choose("StoreVectorWidth", lambda: most)
+        if width > most:
+            raise InputError(
+                f"StoreVectorWidth is {width}, and a store can cover only {most}: it has at most {WIDEST} bytes, "
+                "and VectorWidthA, VectorWidthB and SourceSwap decide how many adjacent results a lane holds"
+            )
+        return Epilogue(problem.sums, d, c, bias, problem.activation, width)
+
+    def _split(self) -> Split | None:
+        values = self.values
+        ways = self.choose("GlobalSplitU", lambda: 1)
+        if values["StreamK"]:
+            if ways > 1:
+                self.notes.append("GlobalSplitU is turned off, since StreamK splits K itself")
+            values["GlobalSplitU"] = 0
+            return Split(stream=values["StreamK"])
+        return Split(ways) if ways > 1 else None
+
+    def _mapping(self) -> None:
+        self.values["WorkGroupMapping"] = self.values.get("WorkGroupMapping") or 8
+        self.choose("WorkGroupMappingXCC", lambda: machine_for(self.target).dies)
+        if self.values["TDMLoadWaveSync"] and not (self.values["TDMInst"] and self.threads > self.wave_size):
+            self.values["TDMLoadWaveSync"] = 0
+            self.notes.append("TDMLoadWaveSync is turned off: it needs TDMInst, and more than one wave")
+        if self.values["TDMSplit"] and not self.values["TDMInst"]:
+            self.values["TDMSplit"] = 0
+            self.notes.append("TDMSplit is turned off: it needs TDMInst")
+
+    @cached_property
+    def largest_interleave(self) -> int:
+        """LVCB: the lanes that lie along K in a load of B."""
+        return lowest_bit(self.routes[1].reading.layout.operand.depth // self.routes[1].width)
+
+    @property
+    def lds_size(self) -> int:
+        return self.pipeline.buffers * self.pipeline.buffer_size

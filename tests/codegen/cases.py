@@ -1,0 +1,246 @@
+"""Random GEMMs on small integers, whose sums are exact in any order, and NumPy's answer to each."""
+
+import random
+from dataclasses import dataclass
+
+import ml_dtypes
+import numpy as np
+
+import wavetank as wt
+
+TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1151", "gfx1201", "gfx1250")
+BF16, FP4, SCALE = ml_dtypes.bfloat16, ml_dtypes.float4_e2m1fn, ml_dtypes.float8_e8m0fnu
+OCP, FNUZ = (ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2), (ml_dtypes.float8_e4m3fnuz, ml_dtypes.float8_e5m2fnuz)
+EIGHT_BIT = {"gfx942": FNUZ, "gfx950": OCP, "gfx1201": OCP, "gfx1250": OCP}
+# [m, n, k] by the inputs' bytes, from the ISA manuals.
+INSTRUCTIONS = {
+    "gfx90a": {8: [(16, 4)], 4: [(16, 4), (32, 2)], 2: [(16, 16), (32, 8)], 1: [(16, 16), (32, 8)]},
+    "gfx942": {8: [(16, 4)], 4: [(16, 4), (32, 2)], 2: [(16, 16), (32, 8)], 1: [(16, 32), (32, 16)]},
+    "gfx950": {8: [(16, 4)], 4: [(16, 4), (32, 2)], 2: [(16, 16), (16, 32), (32, 16)], 1: [(16, 32), (32, 16)]},
+    "gfx1100": {2: [(16, 16)], 1: [(16, 16)]},
+    "gfx1151": {2: [(16, 16)], 1: [(16, 16)]},
+    "gfx1201": {2: [(16, 16)], 1: [(16, 16)]},
+    "gfx1250": {4: [(16, 4)], 2: [(16, 32)], 1: [(16, 64)]},
+}
+SCALED = {"gfx950": [(16, 128), (32, 64)], "gfx1250": [(16, 128)]}
+GUARD = 3  # what lies between the rows of an output
+
+
+def placed(values, dtype, order, *, gap=0, offset=0, batch_gap=0):
+    """In memory of its own, with a leading dimension and a pointer that need not be aligned to more than an element."""
+    batches, rows, columns = values.shape
+    length, lines = (columns, rows) if order == "row" else (rows, columns)
+    leading = max(length, 1) + gap
+    stride = leading * max(lines, 1) + batch_gap
+    memory = np.full(offset + max(batches, 1) * stride, GUARD).astype(dtype)
+    strides = (stride, leading, 1) if order == "row" else (stride, 1, leading)
+    array = np.ndarray(
+        values.shape, dtype, memory, offset * memory.itemsize, [each * memory.itemsize for each in strides]
+    )
+    array[...] = values.astype(dtype)
+    return array
+
+
+def expected(a, b, out, *, c=None, bias=None, scale_a=None, scale_b=None, alpha=1, beta=0, activation=None):
+    left, right = a.astype(np.float64), b.astype(np.float64)
+    if scale_a is not None:
+        left = left * np.repeat(scale_a.astype(np.float64), 32, -1)[..., : a.shape[-1]]
+        right = right * np.repeat(scale_b.astype(np.float64), 32, -2)[..., : a.shape[-1], :]
+    total = alpha * (left @ right) + (beta * c.astype(np.float64) if beta else 0)
+    total = total + (0 if bias is None else bias.astype(np.float64))
+    if activation == "gelu":
+        total = 0.5 * total * (1 + np.tanh(np.sqrt(2 / np.pi) * (total + 0.044715 * total**3)))
+    if activation == "relu":
+        total = np.maximum(total, 0)
+    if out.itemsize == 1:
+        total = np.clip(total, *(sign * float(ml_dtypes.finfo(out.dtype).max) for sign in (-1, 1)))
+    return np.broadcast_to(total, out.shape).astype(out.dtype)
+
+
+@dataclass
+class Family:
+    """Problems that one kernel can take."""
+
+    target: str
+    types: dict
+    orders: dict
+    bias_axis: int | None
+    activation: str | None
+    params: dict
+    tile: tuple
+
+    @staticmethod
+    def random(rng, target):
+        kinds = [np.float16, np.float16, BF16, np.float32, np.int8, np.float64]
+        kinds += ["fp8"] * (target in EIGHT_BIT) + ["scaled"] * 2 * (target in SCALED)
+        kind = a = b = rng.choice(kinds)
+        if kind in ("fp8", "scaled"):
+            a, b = (rng.choice(EIGHT_BIT[target] + (FP4,) * (kind == "scaled")) for _ in "ab")
+        results = {np.int8: [np.int32], np.float64: [np.float64], np.float32: [np.float32]}.get(kind)
+        results = results or [np.float32, np.float32, np.float16 if a is FP4 else a, rng.choice([np.float16, BF16])]
+        types = {"a": a, "b": b, "out": rng.choice(results), "bias": rng.choice(results)}
+        types["c"] = rng.choice([types["out"], *results])
+        orders = {name: rng.choice(["row", "column"]) for name in ("a", "b", "out", "scale_a", "scale_b")}
+        orders["c"] = rng.choice([orders["out"], orders["out"], "row", "column"])
+        modes = rng.choice([0, 0, 0, 0, 1, 2, 2]) if kind != "scaled" else rng.choice([0, 0, 0, 1])
+        if a is FP4 or modes == 2:
+            orders["a"] = "row"
+        if b is FP4 or modes:
+            orders["b"] = orders["scale_b"] = "column"
+        if kind == "scaled":
+            types |= {"scale_a": SCALE, "scale_b": SCALE}
+        shapes = SCALED[target] if kind == "scaled" else INSTRUCTIONS[target].get(np.dtype(a).itemsize)
+        params, tile = random_params(rng, target, shapes, np.dtype(a).itemsize, modes)
+        activation = rng.choice([None, None, "relu", "relu" if kind is np.int8 else "gelu"])
+        return Family(target, types, orders, rng.choice([None, None, 0, 1]), activation, params, tile)
+
+    def arrays(self, rng, *, qualifying=False):
+        numbers = np.random.default_rng(rng.getrandbits(32))
+
+        def size(unit, most):
+            return rng.choice(
+                [0, 1, unit, *(rng.randint(1, most * unit) for _ in range(6)), 8 * rng.randint(1, unit // 2 + 1)]
+            )
+
+        m, n, k = size(self.tile[0], 2), size(self.tile[1], 2), size(self.tile[2], 5)
+        if self.params.get("BAddrInterleave") and (qualifying or rng.random() < 0.8):
+            n = self.tile[1] * rng.choice([2, 2, 4])
+        aligned = self.params.get("KRingShift") and rng.random() < 0.8
+        k = k + -k % 16 + self.tile[2] // 2 * rng.randint(0, 1) if aligned else k + k % 2 * (FP4 in self.types.values())
+        batches = rng.choice([1, 1, 1, 2, 3])
+        shapes = {
+            "a": (m, k),
+            "b": (k, n),
+            "out": (m, n),
+            "c": (m, n),
+            "scale_a": (m, -(-k // 32)),
+            "scale_b": (-(-k // 32), n),
+        }
+        arrays = {}
+        for name, dtype in self.types.items():
+            shape, order = shapes.get(name), self.orders.get(name)
+            if name == "bias":
+                if self.bias_axis is None:
+                    continue
+                shape, order = ((m, 1), "column") if self.bias_axis == 0 else ((1, n), "row")
+            values = numbers.integers(-3, 4, (batches if name == "out" or rng.random() < 0.8 else 1, *shape))
+            unit = 16 if aligned else 1
+            gaps = {gap: unit * rng.choice([0, 0, 1, 3, 8]) for gap in ("gap", "offset", "batch_gap")}
+            arrays[name] = placed(2.0 ** (values % 3 - 1) if dtype is SCALE else values, dtype, order, **gaps)
+        return arrays
+
+    def problem(self, arrays):
+        names = {np.dtype(each).name: name for name, each in TYPE_NAMES.items()}
+        fields = {f"{name}_type": names[np.dtype(self.types[name]).name] for name in ("a", "b", "c", "out")}
+        fields |= {f"{name}_order": self.orders[name] for name in ("a", "b", "c", "out")}
+        if self.bias_axis is not None:
+            fields |= {"bias_type": names[np.dtype(self.types["bias"]).name], "bias_along": "mn"[self.bias_axis]}
+        if "scale_a" in self.types:
+            fields["scale_orders"] = self.orders["scale_a"], self.orders["scale_b"]
+        batches, m, n = arrays["out"].shape
+        return wt.Gemm(m=m, n=n, k=arrays["a"].shape[-1], batches=batches, activation=self.activation, **fields)
+
+
+TYPE_NAMES = {"f64": np.float64, "f32": np.float32, "f16": np.float16, "bf16": BF16, "i32": np.int32, "i8": np.int8}
+TYPE_NAMES |= {"fp4": FP4, **dict(zip(("fp8", "bf8", "fp8_fnuz", "bf8_fnuz"), OCP + FNUZ, strict=True))}
+
+
+def random_params(rng, target, shapes, size, modes):
+    params = {"BAddrInterleave": modes > 0, "KRingShift": modes > 1}
+    if rng.random() < 0.1 and not modes:
+        return params, (32, 32, 32)
+    if not shapes or (size >= 4 and rng.random() < 0.2):
+        grid, repeats = rng.choice([(8, 8), (16, 4), (16, 8), (12, 16)]), (rng.randint(1, 4), rng.randint(1, 4))
+        params |= {"MatrixInstruction": [], "WorkGroup": [*grid, 1], "ThreadTile": list(repeats)}
+        tile = grid[0] * repeats[0], grid[1] * repeats[1], rng.choice([4, 6, 8, 16])
+    else:
+        side, depth = rng.choice(shapes)
+        repeats = [rng.choice([1, 2, 3, 4] if side == 16 else [1, 2]) for _ in "mn"]
+        waves = rng.choice([(1, 1), (2, 1), (1, 2), (2, 2), (2, 2), (1, 4), (3, 1)])
+        params["MatrixInstruction"] = [side, side, depth, 1, 1, *repeats, *waves]
+        tile = side * repeats[0] * waves[0], side * repeats[1] * waves[1], depth * rng.choice([1, 2, 2, 3, 4])
+    params["DepthU"] = tile[2]
+    widths = [width for width in (1, 2, 4, 8, 16) if width * size <= 16]
+    choices = {
+        "PrefetchGlobalRead": [0, 1, 2],
+        "PrefetchLocalRead": [0, 1, 2, 3],
+        "1LDSBuffer": [0, 1],
+        "ScheduleIterAlg": [0, 1, 2, 3, 4],
+        "LocalReadVectorWidth": widths,
+        "StoreVectorWidth": [1, 2],
+        "SourceSwap": [0, 1],
+        "MIArchVgpr": [0, 1],
+        "TransposeLDS": [0, 1, 2],
+        "WorkGroupMapping": [1, 2, 3, -1, -2],
+        "WorkGroupMappingXCC": [1, 2, 8],
+        "StaggerU": [2, 4, 32],
+        "StaggerUStride": [0, 64],
+        "StaggerUMapping": [0, 1, 2, 3],
+        "GlobalSplitU": [1, 2, 3],
+        "StreamK": [0, 1, 2, 3],
+    }
+    for side, count in zip("AB", repeats, strict=True):
+        choices[f"GlobalReadVectorWidth{side}"] = widths
+        choices[f"VectorWidth{side}"] = [width for width in (1, 2, 4) if count % width == 0]
+        choices[f"LdsPad{side}"] = [0, 1, 4, 8, 16]
+        choices[f"LdsBlockSizePerPad{side}"] = [0, 128, 256, 1024]
+    if target in ("gfx1100", "gfx1151", "gfx1201"):
+        choices["WavefrontSize"] = [32, 64]
+    params |= {name: rng.choice(values) for name, values in choices.items() if rng.random() < 0.25}
+    if target.startswith("gfx9") and rng.random() < 0.35:
+        params["DirectToLds"] = rng.choice([1, 1, 2, 3])
+    if target == "gfx1250" and not modes and rng.random() < 0.7:
+        params |= {"TDMInst": rng.choice([1, 2, 3, 3, 3]), "TDMSplit": rng.random() < 0.5}
+        if rng.random() < 0.5:
+            params |= {"TDMLoadWaveSync": True, "ScheduleIterAlg": 4}
+    return params, tile
+
+
+def verify(kernel, arrays, alpha=1, beta=0, **options):
+    inputs = {name: array for name, array in arrays.items() if name not in ("a", "b", "out")}
+    a, b, out = arrays["a"], arrays["b"], arrays["out"]
+    activation = kernel.problem.activation
+    wanted = expected(a, b, out, **inputs, alpha=alpha, beta=beta, activation=activation)
+    before, memory = out.copy(), out if out.base is None else out.base
+    untouched = memory.tobytes()
+    run = kernel.launch(a, b, out, **inputs, alpha=alpha, beta=beta, **{"check": True, **options})
+    assert not run.findings, str(run.findings)
+    if activation == "gelu":
+        step = float(ml_dtypes.finfo(out.dtype).eps)
+        np.testing.assert_allclose(
+            out.astype(np.float64),
+            wanted.astype(np.float64),
+            rtol=8 * step if out.itemsize > 2 else step,
+            atol=8 * step,
+        )
+    else:
+        np.testing.assert_array_equal(out.astype(np.float64), wanted.astype(np.float64))
+    out[...] = before
+    assert memory.tobytes() == untouched, "memory between the rows of out was written"
+    return run
+
+
+def generated(seed):
+    """The first family of this seed that is not refused, and its kernel."""
+    rng = random.Random(seed)
+    while True:
+        family = Family.random(rng, TARGETS[seed % len(TARGETS)])
+        try:
+            kernel = wt.generate(family.problem(family.arrays(rng, qualifying=True)), family.target, family.params)
+        except wt.InputError as error:
+            assert ".s:" not in str(error) and "<assembly>" not in str(error), f"{family} does not assemble: {error}"
+        else:
+            return rng, family, kernel
+
+
+def check_family(seed, launches):
+    rng, family, kernel = generated(seed)
+    assert not (found := kernel.check()), f"{kernel.name}: {found}"
+    for _ in range(launches):
+        arrays = family.arrays(rng)
+        alpha, beta = rng.choice([1, 1, 2, -1, 0]), rng.choice([0, 1, -2])
+        try:
+            verify(kernel, arrays, alpha, beta)
+        except (AssertionError, wt.Error) as error:
+            shapes = {name: (array.shape, array.strides) for name, array in arrays.items()}
+            raise AssertionError(f"seed {seed}: {kernel.name} on {shapes}, {alpha=}, {beta=}\n{error}") from error
