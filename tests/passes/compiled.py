@@ -18,6 +18,7 @@ import wavetank as wt
 from wavetank.api.optimizing import Job
 from wavetank.asm.counters import is_wait, waits_of
 from wavetank.binary import compiler
+from wavetank.checks.kinds import NOT_ANALYSED
 from wavetank.target import target_named
 
 ROOT = Path(__file__).parents[2]
@@ -40,8 +41,11 @@ class Sample:
             run = module[name].launch(*copies, threads=1, check=check, max_instructions=10**8, **options)
             assert not run.findings, f"{name}: {run.findings}"
             found.append([each.tobytes() for each in copies if isinstance(each, np.ndarray)])
-        for kernel in module.kernels.values() if check is True else ():
-            assert not (findings := kernel.check(strict=True)), str(findings)
+        for kernel in module.kernels.values():
+            findings = kernel.check(strict=True)
+            # Calls that cannot be followed in the original cannot be in the result either.
+            found.append(sum(finding.kind == NOT_ANALYSED for finding in findings))
+            assert check is not True or len(findings) == found[-1], str(findings)
         return found
 
     def assert_same(self, *rewritten):
@@ -88,7 +92,7 @@ def compare_waits(sample):
 
 @cache
 def clang_assembly(path, target, *flags):
-    with mock.patch.object(compiler, "_bundled_clang_options", lambda _: ["-nogpulib", "-S", "-Qunused-arguments"]):
+    with mock.patch.object(compiler, "_bundled_clang_options", lambda *_: ["-nogpulib", "-S", "-Qunused-arguments"]):
         return compiler._compile(ROOT / path, target, list(flags), None).decode()
 
 

@@ -9,6 +9,7 @@ from wavetank.api.kernel import Kernel
 from wavetank.api.module import Module, compile
 from wavetank.asm.text.listing import Setting
 from wavetank.binary.toolchain import work_directory
+from wavetank.checks.kinds import NOT_ANALYSED
 from wavetank.errors import InputError, KernelFault
 
 
@@ -36,7 +37,7 @@ def verify(before: Kernel, after: Kernel, arguments: Sequence[object], names: Se
             run = kernel.launch(*values, threads=1, check=True if kernel is after else "out-of-bounds", **launch)
         except KernelFault as fault:
             raise KernelFault(f"{what} faults: {fault}") from None
-        findings = run.findings or (kernel.check() if kernel is after else None)
+        findings = run.findings or (_static_findings(kernel) if kernel is after else None)
         if findings:
             raise KernelFault(f"{what} has findings:\n\n{findings}")
         results.append(values)
@@ -46,3 +47,8 @@ def verify(before: Kernel, after: Kernel, arguments: Sequence[object], names: Se
             wrong = np.flatnonzero((rows[0] != rows[1]).any(axis=1))
             first = f"element {wrong[0]} is {new.flat[wrong[0]]}, and was {old.flat[wrong[0]]}"
             raise KernelFault(f"the result differs from the original in {len(wrong):,} elements of {name}: {first}")
+
+
+def _static_findings(kernel: Kernel) -> str:
+    """On the paths that the launch did not take too. A call that cannot be followed is no fault."""
+    return "\n\n".join(str(finding) for finding in kernel.check() if finding.kind != NOT_ANALYSED)

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from wavetank.binary.dual_issue import with_shared_sources_encoded
 from wavetank.binary.toolchain import run_tool
 from wavetank.errors import InputError
 from wavetank.target import Feature, target_named
@@ -25,9 +27,17 @@ def assemble(text: bytes, copy: Path, clang: Sequence[str], target: str, flags: 
         if declared[1].decode() != processor:
             raise InputError(f"its .amdgcn_target directive names {declared[1].decode()}, not {processor}")
         target = target if settings else processor + declared[2].decode()
+    command = [*clang, "--target=amdgcn-amd-amdhsa", f"-mcpu={target}", "-g", "-c"]
+
+    def assemble_part(part: bytes) -> bytes:
+        copy.write_bytes(part)
+        return run_tool([*command, str(copy)], "assembling", copy.with_suffix(".o"))
+
+    if (gpu := target_named(target)).generation == 12 and not gpu.has(Feature.EXTENDED_ENCODINGS):
+        with suppress(InputError):  # the same fault is then reported at its own line
+            text = with_shared_sources_encoded(text, assemble_part)
     copy.write_bytes(_PREFETCH_DIRECTIVE.sub(b"", _TARGET_DIRECTIVE.sub(b"", text)))
 
-    command = [*clang, "--target=amdgcn-amd-amdhsa", f"-mcpu={target}", "-g", "-c"]
     if _WAVE64_DIRECTIVE.search(text):
         command.append("-mwavefrontsize64")
 

@@ -64,7 +64,9 @@ class Translations(_Replay):
             elif kind:  # hardware finishes one kind's translations before it starts the other's
                 pending = [(earlier, age) for earlier, age in pending if earlier.view.kinds & kind]
             elif waits := pending and waits_of(instruction, self._target):
-                pending = [each for each in pending if each[1] < self._limit(each[0], dict(waits), pending)]
+                samples = {earlier.view.kinds & _SMEM: earlier for earlier, _ in pending}
+                limits = {kind: self._limit(sample, dict(waits), pending) for kind, sample in samples.items()}
+                pending = [(earlier, age) for earlier, age in pending if age < limits[earlier.view.kinds & _SMEM]]
             in_order = kind and not kind & _SMEM
             broken = [(age, earlier) for earlier, age in pending if earlier.view.reads & step.view.writes]
             if broken and not in_order:

@@ -49,9 +49,9 @@ def form_clauses(program: Program, *, lower_occupancy: bool = False) -> None:
         owner = allocations.owners[region[0]]
         for order, clauses in _groupings(region, predecessors, bases):
             held = {member: clause[-1] for clause in clauses for member in clause} if _replays_clauses(program) else {}
-            numbers = renaming.allocate(order, held, allocations.vgprs(owner))
-            if numbers is None:
-                numbers = renaming.allocate(order, held, allocations.budget(owner, lower_occupancy=lower_occupancy))
+            numbers = renaming.allocate(order, held, used := allocations.vgprs(owner))
+            if numbers is None and (budget := allocations.budget(owner, lower_occupancy=lower_occupancy)) > used:
+                numbers = renaming.allocate(order, held, budget)
             if numbers is not None:
                 plans.append((region, order))
                 for position, new in numbers.items():
@@ -87,7 +87,8 @@ def _bases(program: Program, touched: Mapping[Statement, Touch]) -> Bases:
                 bases[statement] = instruction.encoding, origins.get(first, (first, -1))
             written = {number: (number, position) for number in regions.register_ids(touch.writes)}
             if statement.mnemonic.startswith(_ADDITIONS):
-                terms = instruction.sources if "_add_" in statement.mnemonic[:6] else instruction.sources[2:]
+                is_sum = statement.mnemonic.startswith("v_add") or ", 0, " in statement.spelling  # or shifts by 0
+                terms = instruction.sources if is_sum else instruction.sources[2:]
                 ids_by_kind = [
                     (each.file is not File.SCALAR, regions.register_ids(operand_mask(each))) for each in terms
                 ]

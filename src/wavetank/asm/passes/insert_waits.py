@@ -1,26 +1,39 @@
 """insert-waits"""
 
+from typing import NamedTuple
+
 from wavetank.asm.counters import Access, Counter, Operation, Waits, counters, is_wait, queues, wait_text
 from wavetank.asm.dataflow import solve
-from wavetank.asm.flight import InFlight, Step, call_waits, steps_of, weakest_waits
+from wavetank.asm.flight import InFlight, Pending, Step, call_waits, steps_of, weakest_waits
 from wavetank.asm.graph import Block, Flow, flow_of
 from wavetank.asm.hazards import Basis, find_hazards
 from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.passes.shared.draining import drained_by_waits
 from wavetank.asm.passes.shared.ordering import ARRIVE, ATOMIC, CACHE, COPY, UNKNOWN, Use, must_finish, uses_of
 from wavetank.asm.passes.shared.registers import EVERY_REGISTER, touches
-from wavetank.asm.text.program import Program
+from wavetank.asm.text.program import Changes, Program
 from wavetank.asm.text.statement import NO_TOKENS, Statement
 from wavetank.isa import Encoding
 
 _ORDERS = ARRIVE | ATOMIC | CACHE | COPY | UNKNOWN  # `must_finish` needs one of the two to be of these
 
 
+class _Need(NamedTuple):
+    waits: Waits
+    conflicts: list[Pending]
+
+
+_Needs = dict[Statement, _Need]
+
+
 @register_pass("insert-waits", "StinkyWaitCntInsertionPass")
 def insert_waits(program: Program) -> None:
     """Add the weakest waits that make every path correct. Those already there stay."""
-    needed = _Placer(program).needed()
-    program.insert({statement: wait_text(waits, program.target) for statement, waits in needed.items()})
+    placer = _Placer(program)
+    if early := placer.waits_on_edges():
+        program.edit(early)
+        placer = _Placer(program)
+    program.insert({statement: wait_text(waits, program.target) for statement, waits in placer.needed().items()})
     if "xcnt" in counters(program.target):
         code = program.code
         replays = find_hazards(code.graph, [Basis.REPLAY])
@@ -33,7 +46,7 @@ class _Placer:
         self._program, self._code, self._target = program, program.code, program.target
         self._steps = steps_of(self._code.graph)
         self._uses: dict[Step, Use] = {}
-        self._found: dict[Block, dict[Statement, Waits]] = {}
+        self._found: dict[Block, _Needs] = {}
         uses, touched = uses_of(program), touches(program)
         for block, statements in self._code:
             for statement, step in zip(statements, self._steps[block], strict=True):
@@ -47,28 +60,63 @@ class _Placer:
         # Remembering an operation costs time, so only those that something may have to wait for are.
         kinds = set(self._uses.values())
         pairs = [(earlier, later) for earlier in kinds for later in kinds if (earlier.does | later.does) & _ORDERS]
-        ordered = [pair for pair in pairs if must_finish(*pair)]
-        self._awaited, self._waiting = {pair[0] for pair in ordered}, {pair[1] for pair in ordered}
+        self._awaited_by: dict[Use | None, set[Use]] = {}
+        for earlier, later in (pair for pair in pairs if must_finish(*pair)):
+            self._awaited_by.setdefault(later, set()).add(earlier)
+        self._awaited = set[Use]().union(*self._awaited_by.values())
         labels = self._code.labels
         is_whole = bool(program.kernels)  # otherwise nothing tells a kernel from a function
         called = (name for name in program.functions if is_whole and name not in program.kernels)
         self._callees = {labels[name] for name in called if name in labels}
-
-    def needed(self) -> dict[Statement, Waits]:
+        self._leaving: dict[Block, InFlight] = {}
         graph = self._code.graph
         solve(graph, dict.fromkeys(graph.entries, InFlight(self._target)), self._transfer, InFlight.join)
-        return {statement: waits for found in self._found.values() for statement, waits in found.items()}
+
+    def needed(self) -> dict[Statement, Waits]:
+        return {statement: need.waits for found in self._found.values() for statement, need in found.items()}
+
+    def waits_on_edges(self) -> Changes:
+        """Where paths meet and one needs a stricter wait than another, it waits on its own way in."""
+        changes: dict[Statement, list[Statement | str]] = {}
+        blocks = self._code.graph.blocks
+        ranks = {block: rank for rank, block in enumerate(blocks)}
+        for block in blocks:
+            if len(block.predecessors) < 2 or not self._found.get(block):
+                continue
+            is_loop = any(ranks[each] >= ranks[block] for each in block.predecessors)
+            needs = {each: self._walk(block, self._leaving[each])[1] for each in block.predecessors}
+            for earlier in block.predecessors:
+                statements = self._code.statements[earlier]
+                if ranks[earlier] >= ranks[block] or not statements or earlier in self._code.exits:
+                    continue
+                others = [found for each, found in needs.items() if each is not earlier]
+                texts = wait_text(_own_waits(needs[earlier], others, self._leaving[earlier], is_loop), self._target)
+                last, flow = statements[-1], flow_of(statements[-1].instruction)
+                if texts and flow is Flow.JUMP and earlier.successors == [block]:
+                    changes[last] = [*texts, last]
+                elif texts and ranks[earlier] + 1 == ranks[block] and (flow is Flow.NEXT or self._can_split(earlier)):
+                    changes[last] = [last, *texts]
+        return changes
+
+    def _can_split(self, block: Block) -> bool:
+        """Whether code just after its branch runs only if that is not taken. A .stir block must end at its branch."""
+        return len(block.successors) == 2 and not self._program.lists_successors
 
     def _transfer(self, block: Block, state: InFlight) -> InFlight:
+        self._leaving[block], self._found[block] = self._walk(block, state)
+        return self._leaving[block]
+
+    def _walk(self, block: Block, state: InFlight) -> tuple[InFlight, _Needs]:
         flight, steps, uses = state.copy(), self._steps[block], self._uses
-        found = self._found[block] = {}
-        is_entered = block in self._callees
-        owed: dict[Counter, int] = dict(call_waits(self._target)) if is_entered else {}
+        found: _Needs = {}
+        owed: dict[Counter, int] = dict(call_waits(self._target)) if block in self._callees else {}
+        leaves = block in self._code.exits and steps and flow_of(steps[-1].instruction) is not Flow.NEXT
         for statement, step in zip(self._code.statements[block], steps, strict=True):
             conflicts, use = flight.register_conflicts(step), uses.get(step)
-            if use in self._waiting:
-                conflicts += [each for each in flight if each.step in uses and must_finish(uses[each.step], use)]
-            if block in self._code.exits and step is steps[-1] and flow_of(step.instruction) is not Flow.NEXT:
+            if use in self._awaited_by:
+                awaited = self._awaited_by[use]
+                conflicts += [each for each in flight if uses.get(each.step) in awaited]
+            if leaves and step is steps[-1]:
                 conflicts += flight  # whatever runs next knows nothing of these
             waits = weakest_waits(conflicts) if conflicts else {}
             if owed and is_wait(step.instruction):
@@ -76,10 +124,22 @@ class _Placer:
             elif owed:
                 waits, owed = {**waits, **owed}, {}
             if waits:
-                found[statement] = waits
+                found[statement] = _Need(waits, conflicts)
                 flight.wait(waits)
             flight.execute(step, remember=use in self._awaited)
-        return flight
+        return flight, found
+
+
+def _own_waits(own: _Needs, others: list[_Needs], arriving: InFlight, is_loop: bool) -> Waits:
+    """What one path into a block must wait for, so as not to make the block's waits stricter for the others."""
+    burdens = set()
+    for statement, need in own.items():
+        for counter, value in need.waits.items():
+            theirs = [found[statement].waits.get(counter) if statement in found else None for found in others]
+            # A wait that another path has no need of costs it little, unless it comes round again and again.
+            if all(is_loop if other is None else other > value for other in theirs):
+                burdens |= {(each.step, each.queue) for each in need.conflicts if each.queue.counter == counter}
+    return weakest_waits([each for each in arriving if (each.step, each.queue) in burdens])
 
 
 def _tag_tensor_waits(program: Program) -> None:

@@ -68,8 +68,9 @@ def _may_order(earlier: Use, later: Use) -> bool:
     first, second = earlier.does, later.does
     if first & ordering.UNKNOWN:
         return True
-    if earlier.tokens and (later.tokens or second & ordering.BARRIER):
-        return False  # the tokens say what it is for
+    if earlier.tokens and not first & ordering.WRITE_GLOBAL:
+        # The tokens say what it is for, unless that is a flag.
+        return not later.tokens and bool(second & (ordering.ATOMIC | ordering.COHERENT | ordering.CACHE))
     if first & ordering.COPY:
         return True  # without tokens, only the author knows which copies the next reads are for
     if first & ordering.SCALAR and not first & (ordering.WRITE_GLOBAL | ordering.COHERENT):

@@ -8,7 +8,6 @@ from itertools import accumulate
 from wavetank.asm.dataflow import reverse_postorder
 from wavetank.asm.graph import Block, Flow, Graph, build_graph, flow_of
 from wavetank.asm.text.statement import Kind, Statement
-from wavetank.isa import branch_target
 from wavetank.target import Target
 
 NAME = re.compile(r'"[^"]*"|[A-Za-z_.$][\w.$]*')
@@ -27,19 +26,6 @@ class Code:
         return iter(self.statements.items())
 
 
-def counted_branches(code: Sequence[Statement]) -> dict[int, int]:
-    """Where the branches that give a distance, and not a label, go. Both ends are positions in `code`."""
-    distances = {
-        position: distance
-        for position, statement in enumerate(code)
-        if not statement.symbol and (distance := branch_target(statement.instruction)) is not None
-    }
-    starts = list(accumulate((len(each.instruction.code) for each in code), initial=0)) if distances else []
-    positions = {start: position for position, start in enumerate(starts)}
-    ends = {position: starts[position] + distance for position, distance in distances.items()}
-    return {position: positions[end] for position, end in ends.items() if end in positions}
-
-
 def code_of(statements: Sequence[Statement], functions: Sequence[str], target: Target, wave_size: int) -> Code:
     code: list[Statement] = []
     places: dict[str, int] = {}
@@ -49,9 +35,11 @@ def code_of(statements: Sequence[Statement], functions: Sequence[str], target: T
         elif statement.kind is Kind.LABEL:
             places[statement.spelling] = len(code)
 
-    destinations = {position: [place] for position, place in counted_branches(code).items()}
+    destinations: dict[int, list[int]] = {}
     taken: set[int] = set()  # the places whose addresses the code computes
     for position, statement in enumerate(code):
+        if not (statement.symbol or statement.instruction.mnemonic[0] == "s"):
+            continue
         flow = flow_of(statement.instruction)
         if statement.successors is not None:
             destinations[position] = [places.get(name, len(code)) for name in statement.successors or ("",)]

@@ -57,7 +57,7 @@ def listings(pieces: Sequence[Piece], setting: Setting) -> dict[int, list[str]]:
         except InputError as error:
             found = _unknown_mnemonics(str(error)) - unknown
             if not (setting.allow_unknown and found):
-                raise _located(error, origins, pieces, setting) from None
+                raise _located(error, lines, origins, pieces, setting) from None
             unknown |= found
         else:
             parts = (part.partition(":") for part in output.split(f"\n{_MARKER}")[1:])
@@ -103,7 +103,9 @@ def _unknown_mnemonics(report: str) -> set[str]:
     return {first_word(match[6]) for match in _DIAGNOSTIC.finditer(report) if match[5].startswith(_NOT_KNOWN)} - {""}
 
 
-def _located(error: InputError, origins: list[int], pieces: Sequence[Piece], setting: Setting) -> InputError:
+def _located(
+    error: InputError, lines: list[str], origins: list[int], pieces: Sequence[Piece], setting: Setting
+) -> InputError:
     """The assembler's errors, at their places in the user's file."""
     source = setting.shown or "\n".join(piece.text for piece in pieces).split("\n")
 
@@ -114,8 +116,9 @@ def _located(error: InputError, origins: list[int], pieces: Sequence[Piece], set
                 _, _, guess = message.partition(", ")
                 message = f"{setting.target.name} has no instruction {first_word(text)}" + f"; {guess}" * bool(guess)
             if name == _COPY:
-                name, line = setting.name, origins[min(line, len(origins)) - 1]
-                text, column = source[line - 1], _true_column(text, column, source[line - 1])
+                place = min(line, len(origins)) - 1
+                name, line = setting.name, origins[place]
+                text, column = source[line - 1], _true_column(lines[place], column, source[line - 1])
             elif name == "<instantiation>":
                 yield f"in a macro: {message}\n{text}"
                 continue
@@ -128,7 +131,7 @@ def _located(error: InputError, origins: list[int], pieces: Sequence[Piece], set
 
 def _true_column(assembled: str, column: int, text: str) -> int:
     """Where the assembler saw a rewritten line, the place in the user's of the word or the operand that is at fault."""
-    if text[:column] == assembled[:column] or text.startswith(assembled.rstrip()):
+    if len(text) == len(assembled) and text[column - 1 : column + 2] == assembled[column - 1 : column + 2]:
         return min(column, len(text) + 1)
     word = re.match(r"[\w.]+(\[[\w:]*\])?", assembled[column - 1 :])
     if word and word[0] != "v" and word[0] in text:

@@ -3,19 +3,34 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 from wavetank.asm.graph import Flow, flow_of
-from wavetank.asm.text.flow import GET_PC, NAME, counted_branches
+from wavetank.asm.text.flow import GET_PC, NAME
 from wavetank.asm.text.statement import Kind, Statement
+from wavetank.isa import branch_target
 
 _ADDEND = re.compile(r"(.*?)([+-]\d+)?")
+
+
+def _counted_branches(code: Sequence[Statement]) -> dict[int, int]:
+    """Where the branches that give a distance, and not a label, go. Both ends are positions in `code`."""
+    distances = {
+        position: distance
+        for position, statement in enumerate(code)
+        if not statement.symbol and (distance := branch_target(statement.instruction)) is not None
+    }
+    starts = list(accumulate((len(each.instruction.code) for each in code), initial=0)) if distances else []
+    positions = {start: position for position, start in enumerate(starts)}
+    ends = {position: starts[position] + distance for position, distance in distances.items()}
+    return {position: positions[end] for position, end in ends.items() if end in positions}
 
 
 def label_branches(statements: list[Statement]) -> list[Statement]:
     """Give a label to each branch that counts words. It is printed only if the count stops being true."""
     code = [statement for statement in statements if statement.kind is Kind.INSTRUCTION]
     marks: dict[Statement | None, Statement] = {}
-    for position, place in counted_branches(code).items():
+    for position, place in _counted_branches(code).items():
         destination = code[place] if place < len(code) else None
         mark = marks.setdefault(destination, Statement(Kind.LABEL, "", spelling=f".Lwavetank.place{place}"))
         code[position].symbol = mark.spelling

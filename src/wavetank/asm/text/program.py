@@ -38,6 +38,7 @@ class Program:
         self.kernels: list[str] = _KERNEL.findall(self.directives)
         self.functions: list[str] = list(dict.fromkeys(self.kernels + _FUNCTION.findall(self.directives)))
         self.may_replay = ":xnack-" not in setting.target_id + self.directives  # an access, after a page fault
+        self.lists_successors = any(statement.successors is not None for statement in statements)  # as .stir does
         # While this holds, the text names VGPRs by their full numbers and has no s_set_vgpr_msb.
         self.is_wide = any(statement.wide_text for statement in statements)
         self._first_distances = dict(offsets.distances_from_pc(statements))
@@ -47,7 +48,12 @@ class Program:
         self._resolve_banks()
 
     def instructions(self) -> Iterator[Statement]:
-        return (statement for statement in self.statements if statement.kind is Kind.INSTRUCTION)
+        return iter(self._instructions)
+
+    @cached_property
+    def _instructions(self) -> list[Statement]:
+        instruction = Kind.INSTRUCTION  # looking a member up is slow
+        return [statement for statement in self.statements if statement.kind is instruction]
 
     @cached_property
     def code(self) -> Code:
@@ -58,7 +64,8 @@ class Program:
         self.remarks.append(f"{self.setting.name}:{statement.line}: {message}")
 
     def error(self, statement: Statement, message: str) -> InputError:
-        text = (statement.wide_text or statement.text).partition("\n")[0]
+        text = statement.group.text if statement.group else statement.wide_text or statement.text
+        text = self.setting.shown[statement.line - 1] if self.setting.shown else text.partition("\n")[0]
         return error_at(self.setting.name, statement.line, len(text) - len(text.lstrip()) + 1, message, text)
 
     def make(self, texts: Iterable[str]) -> list[Statement]:
@@ -67,7 +74,7 @@ class Program:
         if missing := [text for text in dict.fromkeys(texts) if text not in self._made]:
             made = read_statements(list(pieces("\n".join(self._indent + text for text in missing))), self.setting)
             self._made.update(zip(missing, made, strict=True))
-        return [replace(self._made[text], line=0) for text in texts]
+        return [self._made[text].copy() for text in texts]
 
     def rewritten(self, texts: Mapping[Statement, str]) -> dict[Statement, Statement]:
         """New instructions to take the places of old ones, with their comments, tokens and line numbers."""
@@ -90,7 +97,8 @@ class Program:
 
     def rearrange(self, statements: list[Statement]) -> None:
         self.statements = statements
-        vars(self).pop("code", None)
+        for name in ("code", "_instructions"):
+            vars(self).pop(name, None)
 
     def _with_clauses_mended(self, changes: Changes) -> Changes:
         """An s_clause counts the instructions after it, and they must all be of one kind."""

@@ -18,7 +18,7 @@ _FIXUP = re.compile(r";\s+fixup A - offset: \d+, value: (.*), kind: ")
 _TOKEN_LIST = re.compile(r"\s*\d{1,9}(\s*,\s*\d{1,9})*\s*", re.ASCII)
 _DATA = (".long", ".quad", ".short", ".byte")
 _SECTIONS = (".text", ".section", ".rodata", ".data", ".bss")
-_NOTES = ("", ".loc", ".file")
+_NOTES = ("", ".loc")
 
 
 @lru_cache(maxsize=1 << 16)
@@ -29,6 +29,12 @@ def _decoded(encoding: str, target: Target, wave_size: int) -> Instruction:
     return instruction if instruction.code == code else Instruction(0, code, ".long", Encoding.UNKNOWN)
 
 
+def _as_instruction(code: str, words: Sequence[str]) -> str:
+    """The line that would list a dual instruction which reached the assembler as data."""
+    data = b"".join(int(line.split()[1]).to_bytes(4, "little") for line in words if line.startswith("\t.long"))
+    return f"{code} {_ENCODING}{','.join(map(hex, data))}]"
+
+
 def read_statements(pieces: Sequence[Piece], setting: Setting) -> list[Statement]:
     listed, reader = listings(pieces, setting), _Reader(setting)
     return [each for position, piece in enumerate(pieces) for each in reader.read(piece, listed.get(position, ()))]
@@ -37,10 +43,13 @@ def read_statements(pieces: Sequence[Piece], setting: Setting) -> list[Statement
 class _Reader:
     def __init__(self, setting: Setting) -> None:
         self._name, self._target, self._wave_size = setting.name, setting.target, setting.wave_size
+        self._widened: dict[tuple[object, ...], tuple[Instruction, str]] = {}
         self._is_running = False  # control can arrive here, so data would be executed
 
     def read(self, piece: Piece, listing: Sequence[str]) -> list[Statement]:
         word = first_word(piece.code)
+        if word.startswith("v_dual_") and listing and listing[0].startswith("\t.long"):
+            listing = [_as_instruction(piece.code, listing)]
         found = list(self._listed(piece, listing)) if listing and word != ".amdgpu_metadata" else []
         if all(statement.kind is Kind.DIRECTIVE for statement, _ in found):
             is_note = word in _NOTES and not LABELS.match(piece.code)
@@ -103,12 +112,16 @@ class _Reader:
         comment = tokens_comment(tokens)
         statement = Statement(Kind.INSTRUCTION, f"\t{spelling}{comment}", piece.line, instruction, spelling)
         statement.symbol, statement.tokens = fixup[1] if fixup else "", tokens
-        if any(not 0 <= number < self._target.vgprs_per_wave for number in numbers):
+        if numbers and not 0 <= min(numbers) <= max(numbers) < self._target.vgprs_per_wave:
             message = f"a wave has {self._target.vgprs_per_wave:,} VGPRs"
             raise error_at(self._name, piece.line, 1, message, piece.text.partition("\n")[0])
-        if max(numbers, default=0) >= BANK_SIZE:
-            statement.instruction = wide.widened(instruction, numbers)
-            statement.wide_text = f"\t{wide.raised(spelling, statement.instruction)}{comment}"
+        if numbers and max(numbers) >= BANK_SIZE:
+            key = spelling, *numbers
+            if key not in self._widened:
+                widened = wide.widened(instruction, numbers)
+                self._widened[key] = widened, wide.respelled(spelling, widened)
+            statement.instruction, text = self._widened[key]
+            statement.wide_text = f"\t{text}{comment}"
         self._is_running = flow_of(instruction) not in (Flow.JUMP, Flow.END)
         return statement
 

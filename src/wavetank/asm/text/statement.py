@@ -51,6 +51,12 @@ class Statement:
     def is_opaque(self) -> bool:
         return self.kind is Kind.INSTRUCTION and self.instruction.encoding is Encoding.UNKNOWN
 
+    def copy(self) -> "Statement":
+        """Of a new instruction, which is at no line."""
+        return Statement(
+            self.kind, self.text, 0, self.instruction, self.spelling, self.symbol, self.tokens, self.wide_text
+        )
+
     def tagged(self, tokens: Tokens) -> "Statement":
         text = TOKENS_COMMENT.sub("", self.text) + tokens_comment(tokens)
         return replace(self, text=text, tokens=tokens, group=None)

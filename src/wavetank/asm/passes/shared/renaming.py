@@ -1,8 +1,9 @@
 """Giving a region's values other VGPRs, so that its instructions can run in another order. EXEC is constant there."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from wavetank.asm.passes.shared.regions import register_ids
 from wavetank.asm.passes.shared.registers import Role, Touch
@@ -41,8 +42,9 @@ class _Web:
 _Value = tuple[_Web, int]  # with its VGPR
 
 
-def _vgprs(mask: int) -> list[int]:
-    return [(number - FIRST_VECTOR_ID) // 2 for number in register_ids(mask & VGPRS)]
+@lru_cache(maxsize=1 << 14)
+def _vgprs(mask: int) -> tuple[int, ...]:
+    return tuple((number - FIRST_VECTOR_ID) // 2 for number in register_ids(mask & VGPRS))
 
 
 class Renaming:
@@ -120,17 +122,13 @@ class Renaming:
         `held_until` gives the instructions whose sources must outlast a later one.
         """
         lives = self._lifetimes(order, held_until)
-        busy = defaultdict(int, lives.pop(self._fixed, {}))
-        shifts = {self._fixed: 0}
-        for web, spans in lives.items():
-            low, high = min(spans), max(spans)
-            others = range(-low + low % web.step, min(budget, web.limit) - high, web.step)
-            fitting = (shift for shift in (0, *others) if not any(busy[n + shift] & time for n, time in spans.items()))
-            if (shift := next(fitting, None)) is None:
-                return None
-            shifts[web] = shift
-            for number, time in spans.items():
-                busy[number + shift] |= time
+        fixed = lives.pop(self._fixed, {})
+        # Taking the widest webs first changes less, and taking them as they start packs them tighter.
+        widest_first = sorted(lives, key=lambda web: -len(lives[web]))
+        shifts = _shifts(widest_first, lives, fixed, budget, stay_first=True)
+        shifts = _shifts(list(lives), lives, fixed, budget, stay_first=False) if shifts is None else shifts
+        if shifts is None:
+            return None
         changed = {}
         for position in order:
             operands = list(vgpr_operands(self._region[position].instruction))
@@ -159,6 +157,28 @@ class Renaming:
         for number in self._live_out:
             extend((self._fixed, number), 2 * len(order))
         return lives
+
+
+def _shifts(
+    webs: list[_Web], lives: dict[_Web, dict[int, int]], fixed: dict[int, int], budget: int, *, stay_first: bool
+) -> dict[_Web, int] | None:
+    """How far each web moves. With `stay_first`, all those that can stay where they are do."""
+    busy, shifts = defaultdict(int, fixed), {}
+
+    def place(web: _Web, choices: Iterable[int]) -> bool:
+        spans = lives[web].items()
+        shift = next((each for each in choices if not any(busy[number + each] & time for number, time in spans)), None)
+        if shift is not None:
+            shifts[web] = shift
+            for number, time in spans:
+                busy[number + shift] |= time
+        return shift is not None
+
+    for web in [web for web in webs if not (stay_first and place(web, (0,)))]:
+        low, high = min(lives[web]), max(lives[web])
+        if not place(web, (0, *range(-low + low % web.step, min(budget, web.limit) - high, web.step))):
+            return None
+    return shifts
 
 
 def _reads_result(statement: Statement, touch: Touch) -> bool:

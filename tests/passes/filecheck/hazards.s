@@ -1,0 +1,69 @@
+; RUN: --target gfx942 --pass insert-hazard-nops
+; The manual asks for five wait states, and the branch is one.
+  v_readfirstlane_b32 s0, v1
+  s_cbranch_scc1 use
+  s_endpgm
+use:
+  global_load_dword v2, v0, s[0:1]
+; CHECK: use:
+; CHECK-NEXT: s_nop 3
+; CHECK-NEXT: global_load
+
+; RUN: --target gfx1100 --pass insert-hazard-nops
+  v_exp_f32 v1, v0
+  v_add_f32 v2, v1, v1
+; CHECK: v_exp
+; CHECK-NEXT: s_waitcnt_depctr depctr_va_vdst(0)
+
+; RUN: --target gfx1201 --pass insert-hazard-nops
+; What goes between s_getpc and its offsets is added to them.
+  v_mov_b32 v0, s0
+  s_getpc_b64 s[0:1]
+  s_add_co_u32 s0, s0, table@rel32@lo+4
+  s_add_co_ci_u32 s1, s1, table@rel32@hi+12
+; CHECK: s_getpc_b64
+; CHECK-NEXT: s_wait_alu depctr_sa_sdst(0)
+; CHECK-NEXT: table@rel32@lo+8
+; CHECK-NEXT: table@rel32@hi+16
+
+; RUN: --target gfx1201 --pass insert-delay-alu
+  v_mul_f32 v1, v0, v0
+  v_mul_f32 v2, v0, v0
+  v_add_f32 v3, v1, v0
+  v_exp_f32 v4, v3
+  v_add_f32 v5, v4, v0
+; CHECK: v2
+; CHECK-NEXT: s_delay_alu instid0(VALU_DEP_2) | instskip(NEXT) | instid1(VALU_DEP_1)
+; CHECK-NEXT: v3
+; CHECK-NEXT: v_exp
+; CHECK-NEXT: s_delay_alu instid0(TRANS32_DEP_1)
+
+; RUN: --target gfx1250 --pass insert-vgpr-msb
+; One setting serves for as long as it can, and a block ends in the first banks.
+.set sum, 512
+  v_mov_b32 v[sum+1], v256
+  v_add_f32 v514, v257, v770
+  ds_store_b64 v1, v[300:301]
+  s_cbranch_scc1 0
+  v_mov_b32 v0, v1
+; CHECK: s_set_vgpr_msb 0x8d
+; CHECK-NEXT: v_mov_b32 v[sum+1-512], v0 /*v256*/
+; CHECK-NEXT: v_add_f32 v2 /*v514*/, v1 /*v257*/, v2 /*v770*/
+; CHECK-NEXT: s_set_vgpr_msb 0x8d04
+; CHECK-NEXT: ds_store_b64 v1, v[44:45] /*v[300:301]*/
+; CHECK-NEXT: s_set_vgpr_msb 0x400
+; CHECK-NEXT: s_cbranch_scc1 0
+; CHECK-NEXT: v_mov_b32 v0, v1
+
+; RUN: --target gfx1250 --pass raise-vgpr-msb insert-waits
+; v1 and v257 are different registers.
+  s_set_vgpr_msb 0x40
+  ds_load_b32 v1, v0
+  s_set_vgpr_msb 0x4000
+  v_mov_b32 v2, v1
+  s_set_vgpr_msb 1
+  v_mov_b32 v2, v1
+; CHECK: ds_load_b32 v257, v0
+; CHECK-NEXT: v_mov_b32 v2, v1
+; CHECK-NEXT: s_wait_dscnt 0x0
+; CHECK-NEXT: v_mov_b32_e32 v2, v257

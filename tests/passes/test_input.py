@@ -1,0 +1,144 @@
+"""Text as people save it, and text that is wrong."""
+
+import re
+
+import pytest
+from asm.building import instructions
+
+import wavetank as wt
+from wavetank.isa import format_instruction
+from wavetank.target import target_named
+
+CLEAN = """\
+.set Base, 4
+.macro Twice reg
+  v_add_f32 v[\\reg], v[\\reg], v[\\reg]
+.endm
+Loop:
+  s_getreg_b32 s9, hwreg(HW_REG_MODE)
+  global_load_dword v[Base], v[0:1], off offset:4 sc0 // Keep This
+  ds_read_b32 v5, v0 ; tokens: 1
+  s_waitcnt lgkmcnt(0)
+  Twice Base
+  v_cmp_eq_u32 vcc, v5, v4
+  s_cbranch_vccz Loop
+"""
+STIR = """\
+st.func @f() {
+^entry:
+  v1 = "st.ds_load_b32"(v0) { mod.ds = { na = 1, offset = 4, gds = false } }
+  v2 = "st.v_mov_b32"(v1)
+}
+"""
+
+
+def error(text, target="gfx942", passes=("O2",), **options):
+    with pytest.raises(wt.InputError) as caught:
+        wt.optimize(text, target, passes, **options)
+    return str(caught.value)
+
+
+@pytest.mark.parametrize(("text", "target"), [(CLEAN, "gfx942"), (STIR, "gfx1250")])
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
+        lambda text: "\ufeff" + text,
+        lambda text: text.rstrip("\n"),
+    ],
+)
+def test_line_ends_and_byte_order_mark(text, target, saved, tmp_path):
+    expected = wt.optimize(text, target)
+    assert expected != text
+    (tmp_path / "k.s").write_bytes(saved(text).encode())
+    assert wt.optimize(saved(text), target) == wt.optimize(tmp_path / "k.s", target) == expected
+
+
+def test_upper_case():
+    def shout(match):
+        return match[0] if match[0] in ("Base", "Twice", "reg", "Loop", "Keep", "This", "tokens") else match[0].upper()
+
+    assert wt.optimize(re.sub(r"\w+", shout, CLEAN), "gfx942") == wt.optimize(CLEAN, "gfx942")
+
+
+def test_tabs():
+    tabbed = re.sub(r"(?<!Keep) +", "\t", CLEAN)
+    assert wt.optimize(tabbed, "gfx942").split() == wt.optimize(CLEAN, "gfx942").split()
+
+
+def test_what_no_pass_touches_is_unchanged():
+    text = CLEAN + '/* a\n comment: v_nop */ s_nop 0\n\n# another\n.section .rodata\n.ascii "; tokens: x // y"\n'
+    assert wt.optimize(text, "gfx942", []) == text
+    assert wt.optimize(text, "gfx942", ["merge-barriers", "form-clauses", "tdm-load-wave-sync"]) == text
+    assert wt.optimize("", "gfx942") == ""
+
+
+def test_macro_labels_stay_distinct_when_one_call_is_written_out():
+    macro = ".macro skip r\ns_cbranch_scc1 over\\@\nv_mov_b32 v0, \\r\nover\\@:\n.endm\n"
+    text = macro + "ds_read_b32 v1, v0\nskip v1\nskip v2\n"
+    once = wt.optimize(text, "gfx942", ["insert-waits"])
+    assert once.count("s_waitcnt") == 1 and wt.optimize(once, "gfx942", ["insert-waits"]) == once
+
+
+def test_include(tmp_path):
+    (tmp_path / "names.inc").write_text(".set vSum, 3\n")
+    (tmp_path / "k.s").write_text('.include "names.inc"\nds_read_b32 v3, v0\nv_mov_b32 v1, v[vSum]\n')
+    assert "lgkmcnt(0)\nv_mov_b32 v1, v[vSum]" in wt.optimize(tmp_path / "k.s", "gfx942", ["insert-waits"])
+
+
+@pytest.mark.parametrize(
+    ("text", "target", "expected"),
+    [
+        ("s_nop 0\n\n  v_mov_b32 v1, v[2\n", "gfx942", "<assembly>:3:20: expected a closing square bracket"),
+        ("/* a\nb */\n\tv_mov_b32 s1, v2\n", "gfx942", "<assembly>:3:12: invalid operand"),
+        ("s_nop 0\nx: v_frob v1\n", "gfx942", "<assembly>:2:4: gfx942 has no instruction v_frob"),
+        ("s_wait_tensorcnt 0\n", "gfx942", "<assembly>:1:1: gfx942 has no instruction s_wait_tensorcnt"),
+        (".macro m\nv_frob\n.endm\n m\n", "gfx942", "<assembly>:4:2: while in macro"),
+        (".macro m\ns_nop 0\n", "gfx942", "<assembly>:1:1: no matching '.endmacro'"),
+        ("ds_read_b32 v1, v0 ; tokens: 0, a\n", "gfx942", "<assembly>:1:29: tokens are whole numbers"),
+        ("s_branch 7\n", "gfx942", "<assembly>:1:1: this branch does not land"),
+        ('.amdgcn_target "amdgcn-amd-amdhsa--gfx90a"\n', "gfx942", "names gfx90a, not gfx942"),
+        ("v_mov_b32 v1024, 0\n", "gfx1250", "<assembly>:1:1: a wave has 1,024 VGPRs"),
+        ("v_add_f32 v300, v1, s[0:3]\n", "gfx1250", "<assembly>:1:21: invalid operand"),
+        ("v_dual_mov_b32 v300, v1 :: v_dual_mov_b32 v1, v2\n", "gfx1250", "no setting of the VGPR banks"),
+        ("s_set_vgpr_msb 1\nv_mov_b32 v300, 0\n", "gfx1250", "cannot also set the VGPR banks"),
+        ("s_cbranch_scc1 x\ns_set_vgpr_msb 64\nx: v_mov_b32 v1, 0\n", "gfx1250", ":3:1: its VGPR banks depend on"),
+        ("s\0_\0n\0", "gfx942", "UTF-16"),
+        (STIR.replace("(v1)", "(v1"), "gfx1250", "<assembly>:4:3: expected results"),
+        (STIR.replace("v_mov", "v_frob"), "gfx1250", "<assembly>:4:12: gfx1250 has no instruction v_frob_b32"),
+        (STIR.replace("offset = 4", "tilt = 4"), "gfx1250", "<assembly>:3:50: there is no modifier tilt"),
+        (STIR.replace("offset = 4", "offset 4"), "gfx1250", "<assembly>:3:50: expected name = value"),
+        (STIR.replace("}\n}", "}").replace(")\n}", ")"), "gfx1250", "<assembly>:1:14: this is never closed"),
+        (STIR.replace(")\n}", ")\nSuccessors: ^gone\n}"), "gfx1250", "<assembly>:5:13: there is no block gone"),
+    ],
+)
+def test_errors_say_where(text, target, expected):
+    assert expected in error(text, target)
+
+
+def test_bad_options():
+    assert "did you mean insert-waits?" in error("", passes=["insert-wait"])
+    assert "has no option 'most'" in error("", passes=["strip-waits=most"])
+    assert "must be a list" in error("", passes="insert-waits")
+    assert "not a supported target" in error("", target="gfx9000")
+    assert "from 1 to 32 waves" in error("", waves=0)
+    assert "no wave size 32" in error("", wave_size=32)
+    assert "string or a path" in error(b"s_nop 0")
+    assert "the limit is 64 MiB" in error(" " * (65 << 20))
+
+
+def test_wave_size_of_a_fragment():
+    text = "v_cmp_eq_u32 vcc, v0, v1\n"
+    assert wt.optimize(text, "gfx1100", [], wave_size=64) == text
+    assert "<assembly>:1:" in error(text, "gfx1100")
+
+
+def test_dual_halves_that_share_a_source():
+    """RDNA4's manual allows it, and Triton emits it."""
+    text = "v_dual_mul_f32 v8, v8, v30 :: v_dual_mul_f32 v11, v11, v30\n"
+    text += "v_dual_fmaak_f32 v0, v5, v1, 0x1234 :: v_dual_mov_b32 v1, v5\n"
+    assert [
+        format_instruction(each, target_named("gfx1201"), 32) for each in instructions([text], "gfx1201")
+    ] == text.splitlines()
+    assert wt.optimize(f"ds_load_b32 v30, v0\n{text}", "gfx1201", ["insert-waits"]).endswith(f"dscnt 0x0\n{text}")
