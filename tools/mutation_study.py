@@ -28,6 +28,7 @@ from wavetank.target import MAIN_TARGETS
 
 FOUND_AT_RUN_TIME = "found by a launch"
 _NOP = (0xBF800000).to_bytes(4, "little")
+_BEYOND_LDS = 1 << 20  # where lanes that are switched off aim
 _HIP_KERNELS = Path(__file__).parents[1] / "tests" / "checks" / "dynamic.hip"
 
 
@@ -90,7 +91,8 @@ class Trace(wt.Plugin):
                 self._signals[workgroup, wave] += event["kind"] == "signal"
             elif event["space"] != "scratch":
                 starts = [at for lane, at in enumerate(event["addresses"].tolist()) if int(event["lanes"]) >> lane & 1]
-                touched = frozenset(np.add.outer(starts, np.arange(event["size"])).ravel().tolist())
+                starts = [at for at in starts if event["space"] == "global" or at < _BEYOND_LDS]
+                touched = frozenset(at + byte for at in starts for byte in range(event["size"]))
                 self.phases[workgroup, phase].append(Access(wave, address, event["kind"], event["space"], touched))
 
     def conflicts(self, workgroup: int, phase: int, counts: Callable[[Access], bool]) -> set[str]:
@@ -149,6 +151,17 @@ def _exposed_spaces(trace: Trace, kernel: wt.Kernel, steps: dict[int, Step], vic
     return spaces
 
 
+def _ever_waits(trace: Trace, kernel: wt.Kernel, steps: dict[int, Step], victim: Instruction) -> bool:
+    for path in trace.paths.values():
+        flight = InFlight(origin(kernel)[0].target)
+        for address in path:
+            before = flight.copy()
+            flight.execute(steps[address], remember=True)
+            if address == victim.address and flight != before:
+                return True
+    return False
+
+
 def study(subject: Subject) -> Iterator[tuple[str, Instruction, str]]:
     kernel, trace = wt.load(subject.code)[subject.symbol], Trace()
     findings = subject.launch(kernel, check=True, plugins=[trace]).findings
@@ -165,6 +178,8 @@ def study(subject: Subject) -> Iterator[tuple[str, Instruction, str]]:
             yield "waits", victim, verdict
         elif _is_found_by_a_launch(subject, kernel, victim):
             yield "waits", victim, FOUND_AT_RUN_TIME
+        elif not _ever_waits(trace, kernel, steps, victim):
+            yield "waits", victim, "nothing that it waits for is in flight on any path that the launch takes"
         else:
             spaces = _exposed_spaces(trace, kernel, steps, victim)
             if "lds" in spaces or (spaces and origin(kernel)[1].descriptor.wgp_mode):

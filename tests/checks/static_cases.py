@@ -87,6 +87,6 @@ FALSE_ALARMS = {
     "a register that was never written is spilled": ("gfx942", "v_writelane_b32 v1, s40, 0 | s_mov_b32 s4, s41"),
     "a load is in flight to the other half": (
         "gfx1201",
-        "global_load_d16_hi_b16 v1, v0, s[0:1] | v_add_f16 v2.l, v1.l, v1.l | s_wait_loadcnt 0",
+        "global_load_d16_hi_b16 v1, v0, s[0:1] | global_load_d16_b16 v1, v0, s[0:1] | s_wait_loadcnt 0",
     ),
 }

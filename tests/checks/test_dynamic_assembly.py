@@ -150,6 +150,13 @@ CASES = {
         "global_load_b64 v[2:3], v0, s[4:5] | global_load_b32 v1, v0, s[4:5] | @fix | v_mov_b32 v3, 0",
         "s_wait_loadcnt 0x1",
     ),
+    "a vector instruction uses the other half of a load's register": Case(
+        "gfx1100",
+        "missing-wait",
+        "v_add_f16",
+        "v_mov_b32 v1, 0 | global_load_d16_hi_b16 v1, v0, s[4:5] | @fix | v_add_f16 v2.l, v1.l, v1.l",
+        "s_waitcnt vmcnt(0)",
+    ),
     "a counter is one short of saturating": Case(
         "gfx942",
         "missing-wait",

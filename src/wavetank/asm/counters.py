@@ -14,6 +14,7 @@ from typing import NamedTuple
 from wavetank.isa import NULL, Encoding, Instruction
 from wavetank.isa.effects import effects
 from wavetank.isa.immediate_text import waitcnt_fields
+from wavetank.isa.masks import whole
 from wavetank.isa.memo import by_encoding
 from wavetank.isa.units import Unit
 from wavetank.target import Feature, Target
@@ -141,6 +142,18 @@ def operation(instruction: Instruction, target: Target, wave_size: int) -> Opera
     else:
         return None
     return Operation(tuple(queue_for(each, target) for each in traffic), found.writes, access)
+
+
+def awaited_registers(instruction: Instruction, target: Target, wave_size: int) -> tuple[int, int]:
+    """Those that it reads and those that it writes, as far as loads in flight are concerned.
+
+    A load into half a register can disturb the other half for a vector instruction. No manual says so, but LLVM
+    works around it as a fault of the hardware.
+    """
+    found = effects(instruction, target, wave_size)
+    if found.unit in (Unit.VECTOR, Unit.TRANSCENDENTAL):
+        return whole(found.reads), whole(found.writes)
+    return found.reads, found.writes
 
 
 def _direction(mnemonic: str) -> Access:

@@ -4,10 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from wavetank.asm.counters import Counter, Operation, Queue, Traffic, Waits, operation, queue_for, queues, waits_of
+from wavetank.asm.counters import (
+    Counter,
+    Operation,
+    Queue,
+    Traffic,
+    Waits,
+    awaited_registers,
+    operation,
+    queue_for,
+    queues,
+    waits_of,
+)
 from wavetank.asm.graph import Block, Graph
 from wavetank.isa import Instruction
-from wavetank.isa.effects import effects
 from wavetank.isa.memo import by_encoding
 from wavetank.target import Target
 
@@ -25,8 +35,8 @@ class Step:
 
 @by_encoding
 def _facts(instruction: Instruction, target: Target, wave_size: int) -> tuple[int, int, Operation | None, Waits]:
-    found = effects(instruction, target, wave_size)
-    return found.reads, found.writes, operation(instruction, target, wave_size), waits_of(instruction, target)
+    reads, writes = awaited_registers(instruction, target, wave_size)
+    return reads, writes, operation(instruction, target, wave_size), waits_of(instruction, target)
 
 
 def steps_of(graph: Graph) -> dict[Block, list[Step]]:

@@ -5,7 +5,7 @@ from enum import IntFlag, auto
 
 import numpy as np
 
-from wavetank.asm.counters import Access, Operation, operation, queues, waits_of
+from wavetank.asm.counters import Access, Operation, awaited_registers, operation, queues, waits_of
 from wavetank.checks.dynamic.polling import is_polling
 from wavetank.engine.observed.compiled import grown
 from wavetank.engine.observed.events import ObservedLaunch
@@ -67,7 +67,7 @@ class Sites:
         target, wave_size = launch.code_object.target, launch.wave_size
         for instruction in launch.sites[self._count :]:
             found, flight = effects(instruction, target, wave_size), operation(instruction, target, wave_size)
-            masks = (found.reads, found.writes, flight.registers if flight else 0)
+            masks = (*awaited_registers(instruction, target, wave_size), flight.registers if flight else 0)
             words = np.frombuffer(b"".join(mask.to_bytes(8 * REGISTER_WORDS, "little") for mask in masks), "<i8")
             rows = [(number, *row) for number, row in enumerate(words.reshape(3, -1).T.tolist()) if any(row)]
             self.table = grown(self.table, self._count + 1)
