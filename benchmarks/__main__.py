@@ -6,16 +6,30 @@ import warnings
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import checking, costs, library, static_checks, throughput, triton_speed
+from benchmarks import (
+    checking,
+    costs,
+    hip_speed,
+    library,
+    optimiser,
+    profiling,
+    static_checks,
+    throughput,
+    triton_speed,
+)
 
 SECTIONS = {
     "throughput": throughput.against_numpy,
     "triton": triton_speed.on_every_target,
     "threads": throughput.two_threads,
+    "hipblaslt": hip_speed.hipblaslt,
+    "hip": hip_speed.transfers,
     "latency": costs.latency,
     "memory": costs.memory,
+    "profile": profiling.costs,
     "library": library.listing,
     "static": static_checks.rate,
+    "optimiser": optimiser.scaling,
     "checks": checking.cost,
 }
 

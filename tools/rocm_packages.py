@@ -23,16 +23,12 @@ ONE_CALL = ("--precision", "f16_r", "--iters", "1", "--cold_iters", "0")
 GEMM = (*ONE_CALL, "--sizem", "1024", "--sizen", "1024", "--sizek", "1024", "--initialization", "zero")
 
 
-def are_unpacked(packages):
-    return all((FOLDER / "unpacked" / package).exists() for package in packages)
-
-
 def fetch(packages):
     for part in ("unpacked", "debs", "apt/sources", "apt/lists/partial", "apt/cache/archives/partial"):
         (FOLDER / part).mkdir(parents=True, exist_ok=True)
     with open(FOLDER / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        missing = [package for package in packages if not are_unpacked([package])]
+        missing = [package for package in packages if not (FOLDER / "unpacked" / package).exists()]
         if not missing:
             return
         source = f"deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] {_mirror()} sid main\n"
@@ -51,7 +47,7 @@ def _mirror():
     for uri in subprocess.run(command, check=True, capture_output=True, text=True).stdout.split():
         if uri.rstrip("/").endswith("/debian"):
             return uri
-    raise SystemExit("AMD's packages come from a Debian mirror, and apt's sources name none")
+    raise OSError("AMD's packages come from a Debian mirror, and apt's sources name none")
 
 
 def _private_apt(*words):

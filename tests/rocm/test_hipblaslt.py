@@ -1,0 +1,38 @@
+"""hipblaslt-bench, which runs TensileLite's assembly GEMMs."""
+
+import json
+
+import pytest
+
+from tools.rocm_packages import GEMM, HIPBLASLT, ONE_CALL, emulate, fetch
+
+TARGETS = ("gfx90a", "gfx1100", "gfx1151", "gfx1201")
+
+
+def bench(target, *arguments, options=()):
+    """Its one row of results, by column."""
+    fetch(HIPBLASLT)
+    done = emulate(target, "hipblaslt-bench", *arguments, options=["--threads", "1", *options])
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+    names, values = done.stdout.partition("[0]:")[2].splitlines()[:2]
+    return dict(zip(names.split(","), values.strip().split(","), strict=True))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_large_product_does_all_its_work(target, tmp_path):
+    assert bench(target, *GEMM, options=["--throughput", tmp_path / "lines"])["k"] == "1024"
+    product = json.loads((tmp_path / "lines").read_text().splitlines()[-1])
+    assert product["kernel"].startswith("Cijk_")
+    assert product["classes"]["matrix"] >= 1024**3 // (32 * 32 * 8)  # the most that one instruction here does
+
+
+@pytest.mark.parametrize("transposes", ["NN", "NT", "TN", "TT"])
+@pytest.mark.parametrize("sizes", [(256, 256, 256), (127, 93, 201)], ids=str)
+@pytest.mark.parametrize("target", TARGETS)
+def test_its_own_check_passes(target, sizes, transposes):
+    names = ("--sizem", "--sizen", "--sizek", "--transA", "--transB")
+    problem = [str(word) for pair in zip(names, (*sizes, *transposes), strict=True) for word in pair]
+    row = bench(target, *ONE_CALL, *problem, "--beta", "1", "--initialization", "hpl", "--verify")
+    # The program prints its verdict and succeeds regardless. One wrong element in these would give about 0.004.
+    assert float(row["norm_error"]) < 2e-4
+    assert "failed" not in (row["atol"], row["rtol"])
