@@ -56,6 +56,7 @@ _GFX1100 = Target(
     waves_per_simd=16,
     vgprs_per_simd=1536,
     vgpr_granule=24,
+    cus_per_unit=2,
 )
 _GFX1151 = replace(
     _GFX1100, name="gfx1151", machine=0x4A, isa="gfx1151", features=_GFX1100.features - {Feature.TRANS_USE_HAZARD}

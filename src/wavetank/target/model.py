@@ -55,6 +55,7 @@ class Target:
     waves_per_simd: int
     vgprs_per_simd: int  # per lane, at the default wave size
     vgpr_granule: int  # at the default wave size
+    cus_per_unit: int = 1  # a workgroup that is not in WGP mode keeps to one of them
     vgprs_per_wave: int = 256  # that instructions can name, accumulators aside
     covers: tuple[str, ...] = ()  # the GPUs that run a generic target's code
 

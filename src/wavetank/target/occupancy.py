@@ -26,7 +26,7 @@ def occupancy(
         allowed["SGPRs"] = _SGPRS_PER_SIMD // max(sgprs, 1)
 
     # Workgroups share a CU, or in WGP mode the two CUs of a WGP.
-    cus_per_unit = 1 if target.generation == 9 else 2
+    cus_per_unit = target.cus_per_unit
     cus = cus_per_unit if wgp_mode else 1
     simds = target.simds_per_unit * cus // cus_per_unit
     waves = -(-workgroup_size // wave_size)
