@@ -24,7 +24,7 @@ from wavetank.target.machines import machine_for
 class Settings:
     """For wavetank's own front ends, as the value of `profile=`.
 
-    With `sample`, only the workgroups that the timing model needs are run: the first resident set and the last round,
+    With `sample`, only the workgroups that the timing model needs are run: a resident set or two and the last round,
     of one die. The time is that of the whole launch; the arrays and the exact figures are left incomplete. It is not
     for kernels whose workgroups wait for each other.
     """

@@ -1,6 +1,6 @@
 """The observer that counts and traces one launch, and owns the recorder's tables."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import prod
 
 import numpy as np
@@ -20,6 +20,7 @@ from wavetank.target.machine import Machine
 _MOST_TRACED_WAVES = 1 << 20
 _SPARE_STEPS = 1 << 19  # for the starts and ends of waves, once the trace is full
 _HOST_ALIGNMENT = 16
+_MANY_SETS = 6
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,9 @@ class Limits:
 
 
 def needed_groups(groups: int, resident: int) -> int:
-    """One whole resident set, and as many again as the last round has."""
-    return min(groups, resident + groups % resident)
+    """One whole resident set, or two if there are many, and then as many workgroups as the last round has."""
+    sets, last = divmod(groups, resident)
+    return min(sets, 2 if sets >= _MANY_SETS else 1) * resident + last
 
 
 class Profiler:
@@ -132,14 +134,13 @@ class Profiler:
         groups, needed = tables.groups[: self.recorder["traced_groups"]], int(self.recorder["needed_groups"])
         cut = np.flatnonzero(groups["traced"][needed:] < groups["instructions"][needed:])
         further = int(cut[0]) if cut.size else max(len(groups) - needed, 0)
-        is_split = target.generation > 9 and not self.launch.kernel.descriptor.wgp_mode and self.machine.l1_caches > 1
-        workload = Workload(
+        parts = 1 if self.launch.kernel.descriptor.wgp_mode else target.cus_per_unit
+        return Workload(
             self._sites,
             tables.steps,
             groups[: needed + further // self.resident * self.resident],
             tables.first_steps,
             blocks=min(int(self.recorder["next_address"]) // BLOCK + 1, len(self._touches.footprint)),
             groups_per_unit=self.resident // self.machine.units,
-            simds_per_group=target.simds_per_unit,
+            simds_per_group=target.simds_per_unit // parts,
         )
-        return replace(workload, simds_per_group=target.simds_per_unit // 2) if is_split else workload

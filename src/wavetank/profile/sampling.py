@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from wavetank.profile.model.simulation import Simulation
 from wavetank.profile.profiler import Profiler
 from wavetank.target.machine import Machine
@@ -22,8 +24,9 @@ def scaling(profiler: Profiler, simulation: Simulation) -> Scaling:
     cycles, left_out = simulation.cycles, profiler.groups - len(groups)
     weight = (executed - sampled) / others_run / (sampled / len(groups)) if others_run else 1.0
     if left_out:
-        whole = len(groups) // resident * resident
-        cycles += left_out * weight * int(simulation.replay.lifetimes["end"][:whole].max()) / whole
+        cycles += left_out * weight * _cycles_per_set(simulation, resident) / resident
+        # A short sample's stores may all fit in L2, but those of the whole launch must reach DRAM.
+        cycles = max(cycles, float(simulation.caches.ports["busy"][-1]) * (1 + weight * left_out / len(groups)))
         notes.append(
             f"The timing model replayed {len(groups):,} of {profiler.groups:,} workgroups: whole resident sets of "
             f"{resident:,}, and the last round. Modelled figures are scaled up for the other {left_out:,}."
@@ -35,6 +38,14 @@ def scaling(profiler: Profiler, simulation: Simulation) -> Scaling:
         )
     stretch = sampled / traced
     return Scaling(cycles * stretch, stretch * (1 + weight * left_out / len(groups)), tuple(notes))
+
+
+def _cycles_per_set(simulation: Simulation, resident: int) -> float:
+    """The first set starts on an idle GPU with empty caches, so it counts only if there is no other."""
+    ends = np.sort(simulation.replay.lifetimes["end"])
+    sets = len(ends) // resident
+    first, last = int(ends[resident - 1]), int(ends[sets * resident - 1])
+    return (last - first) / (sets - 1) if sets > 1 else first
 
 
 def one_die(machine: Machine) -> Machine:

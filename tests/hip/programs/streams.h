@@ -88,3 +88,17 @@ SCENARIO(threads) {
     });
   for (auto &thread : threads) thread.join();
 }
+
+SCENARIO(time_two_launches) {
+  int *data = zeros(1);
+  hipEvent_t start, stop;
+  float milliseconds;
+  OK(hipEventCreate(&start));
+  OK(hipEventCreate(&stop));
+  OK(hipEventRecord(start));
+  for (int digit : {1, 2}) append_digit<<<1, 1>>>(data, digit);
+  OK(hipEventRecord(stop));
+  OK(hipEventSynchronize(stop));
+  OK(hipEventElapsedTime(&milliseconds, start, stop));
+  printf("%g\n", milliseconds);
+}

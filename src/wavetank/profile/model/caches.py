@@ -134,7 +134,7 @@ def read(
             continue
         is_hit, place = number == DRAM, -1
         if not is_hit and not site.bypasses >> number & 1:
-            line = 2 * block + half if number <= L1 else block
+            line = 2 * block + half if number <= L1 and size == HALF else block
             place, is_hit = _look_up(caches, level, cache, line, site.streams >> number & 1 != 0)
         # The first caches' ports are the ones that fill them.
         if number > L1 or (number == L1 and not is_hit):

@@ -18,7 +18,7 @@ def empty_heaps(units: int, waves: int) -> Array:
 @compiled
 def push(heap: Array, time: int, wave: int) -> None:
     heap[0] += 1
-    key, place = time << WAVE_BITS | wave, heap[0]
+    key, place = min(time, NEVER - 1) << WAVE_BITS | wave, heap[0]
     while place > 1 and heap[place >> 1] > key:
         heap[place] = heap[place >> 1]
         place >>= 1

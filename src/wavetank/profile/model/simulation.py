@@ -8,6 +8,7 @@ import numpy as np
 from wavetank.asm.counters import queues
 from wavetank.engine.observed.compiled import Array
 from wavetank.engine.observed.events import lazy_zeros
+from wavetank.errors import InputError
 from wavetank.profile.model import caches, timing
 from wavetank.profile.model.caches import Caches
 from wavetank.profile.model.ready import empty_heaps
@@ -20,6 +21,7 @@ from wavetank.target import Target
 from wavetank.target.machine import Machine
 
 MOST_SPANS = 8192
+_MOST_CYCLES = 1 << 38
 _TURNS_BETWEEN_INTERRUPTS = 1 << 20
 
 
@@ -46,7 +48,8 @@ class Simulation:
 def simulate(workload: Workload, target: Target, machine: Machine) -> Simulation:
     replay, hierarchy = _replay(workload, target, machine), _caches(machine, workload.blocks)
     while not timing.replay_until(replay, hierarchy, _TURNS_BETWEEN_INTERRUPTS):
-        pass
+        if replay.model["epoch"][0] > _MOST_CYCLES:
+            raise InputError(f"with these parameters the launch would take over {_MOST_CYCLES:,} cycles")
     end = float(replay.lifetimes["end"].max())
     l2 = hierarchy.levels[Level.L2]
     lines = slice(l2["first_line"], l2["first_line"] + l2["caches"] * l2["sets"] * l2["ways"])
