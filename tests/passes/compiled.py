@@ -128,7 +128,8 @@ def _clang_launches(target):
             ("bits", (_numbers(64), _zeros(64 * 12)), shape(1, 64)),
             ("vectors", (floats, _zeros(512, np.float32)), shape(1, 64)),
             ("narrow", (floats, _zeros(192), _zeros(192), _zeros(64, np.float32)), shape(1, 64)),
-            ("atomics", (_numbers(256), *(_zeros(12) for _ in range(5))), shape(2, 128)),
+            # One wave to a workgroup, since what an exchange leaves depends on the order of the waves.
+            ("atomics", (_numbers(256), *(_zeros(12) for _ in range(5))), shape(3, 32)),
         ],
         "tests/api/threads.hip": [
             ("locked", (_zeros(1), _zeros(1)), shape(9, 1)),

@@ -62,6 +62,10 @@ def test_upper_case():
     assert wt.optimize(re.sub(r"\w+", shout, CLEAN), "gfx942") == wt.optimize(CLEAN, "gfx942")
 
 
+def test_no_break_spaces():
+    assert wt.optimize(CLEAN.replace(", ", ",\xa0"), "gfx942") == wt.optimize(CLEAN, "gfx942")
+
+
 def test_tabs():
     tabbed = re.sub(r"(?<!Keep) +", "\t", CLEAN)
     assert wt.optimize(tabbed, "gfx942").split() == wt.optimize(CLEAN, "gfx942").split()
@@ -97,6 +101,8 @@ def test_include(tmp_path):
         (".macro m\nv_frob\n.endm\n m\n", "gfx942", "<assembly>:4:2: while in macro"),
         (".macro m\ns_nop 0\n", "gfx942", "<assembly>:1:1: no matching '.endmacro'"),
         ("ds_read_b32 v1, v0 ; tokens: 0, a\n", "gfx942", "<assembly>:1:29: tokens are whole numbers"),
+        ("s_nop 0\n.long 0xbf820001\n", "gfx942", "<assembly>:2:1: there is a branch among these words"),
+        ("s_nop\u20030\n", "gfx942", "the character U+2003"),
         ("s_branch 7\n", "gfx942", "<assembly>:1:1: this branch does not land"),
         ('.amdgcn_target "amdgcn-amd-amdhsa--gfx90a"\n', "gfx942", "names gfx90a, not gfx942"),
         ("v_mov_b32 v1024, 0\n", "gfx1250", "<assembly>:1:1: a wave has 1,024 VGPRs"),

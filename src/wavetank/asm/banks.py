@@ -13,19 +13,19 @@ _START_IN_MODE = 12
 Settings = frozenset[int]  # the operands of s_set_vgpr_msb that may be in force
 
 
+def banks_in_mode(mode: int) -> int:
+    stored = mode >> _START_IN_MODE & 0xFF  # MODE has the destination's bank first, and not last
+    return (stored >> 2 | stored << 6) & 0xFF
+
+
 def _after(instruction: Instruction, settings: Settings) -> Settings:
     if instruction.mnemonic == "s_set_vgpr_msb":
         return frozenset({instruction.sources[0].index & 0xFF})
     if not instruction.mnemonic.startswith("s_setreg"):
         return settings
     register, offset, bits = hardware_field(instruction)
-
-    def banks_in(mode: int) -> int:
-        stored = mode >> _START_IN_MODE & 0xFF  # MODE has the destination's bank first, and not last
-        return (stored >> 2 | stored << 6) & 0xFF
-
-    source, changed = instruction.sources[1], banks_in(bits) if register == MODE else 0
-    values = [banks_in(source.index << offset)] if source.file is File.LITERAL else range(256)
+    source, changed = instruction.sources[1], banks_in_mode(bits) if register == MODE else 0
+    values = [banks_in_mode(source.index << offset)] if source.file is File.LITERAL else range(256)
     return frozenset(old & ~changed | new for new in {value & changed for value in values} for old in settings)
 
 

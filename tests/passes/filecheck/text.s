@@ -58,9 +58,16 @@ far:
   v_frobnicate v7
   v_mov_b32 v2, v7
   global_load_dword v3, v0, s[0:1]
-  .long 0x7e000280
+  .long 0xd1ff0000
+  .long 0x04060301
+  s_endpgm
+table:
+  .long 0xbf820001
 ; CHECK: s_waitcnt lgkmcnt(0)
 ; CHECK-NEXT: v_frobnicate v7
 ; CHECK-NEXT: s_waitcnt vmcnt(0) lgkmcnt(0)
 ; CHECK: s_waitcnt vmcnt(0)
+; CHECK-NEXT: .long
+; CHECK-NEXT: .long
+; CHECK: table:
 ; CHECK-NEXT: .long

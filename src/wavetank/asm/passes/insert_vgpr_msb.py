@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
+from wavetank.asm.banks import banks_in_mode
 from wavetank.asm.graph import Flow, flow_of
 from wavetank.asm.hardware_registers import MODE, hardware_field
 from wavetank.asm.passes.raise_vgpr_msb import raise_vgpr_msb
 from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
+from wavetank.isa import File
 from wavetank.isa.banks import banks_needed
 
 _EVERY_SLOT = 0xFF
@@ -56,6 +58,12 @@ def _text(value: int, previous: int) -> str:
 def _needed(program: Program, statement: Statement) -> tuple[int, int]:
     instruction = statement.instruction
     touches_mode = statement.mnemonic.startswith(("s_setreg", "s_getreg")) and hardware_field(instruction)[0] == MODE
+    if (
+        touches_mode
+        and instruction.sources[-1].file is File.LITERAL
+        and banks_in_mode(instruction.sources[-1].index << hardware_field(instruction).offset)
+    ):
+        raise program.error(statement, "the VGPR banks cannot be placed afresh while this value for MODE has some set")
     if touches_mode or statement.is_opaque or flow_of(instruction) not in (Flow.NEXT, Flow.END):
         return 0, _EVERY_SLOT
     needed = banks_needed(instruction)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wavetank.asm.text import wide
-from wavetank.asm.text.source import LABELS, Piece, first_word
+from wavetank.asm.text.source import LABELS, Piece, first_word, without_comments
 from wavetank.binary.assembler import assemble
 from wavetank.binary.toolchain import bundled_tool, work_directory
 from wavetank.errors import InputError
@@ -44,6 +44,8 @@ class Setting:
 
 def error_at(name: str, line: int, column: int, message: str, text: str) -> InputError:
     caret = re.sub(r"[^\t]", " ", text[: column - 1]) + "^"
+    if strange := re.search(r"[^\t -~]", without_comments(text)):
+        message += f"; the line has the character U+{ord(strange[0]):04X}, which is not plain ASCII text"
     return InputError(f"{name}:{line}:{column}: {message}\n{text}\n{caret}")
 
 

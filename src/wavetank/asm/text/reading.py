@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from wavetank.asm.graph import Flow, flow_of
 from wavetank.asm.text import wide
 from wavetank.asm.text.listing import UNKNOWN, Setting, error_at, listings
+from wavetank.asm.text.raw_words import directive
 from wavetank.asm.text.source import LABELS, Piece, first_word
 from wavetank.asm.text.statement import NO_TOKENS, TOKENS_COMMENT, Group, Kind, Statement, Tokens, tokens_comment
 from wavetank.isa import Encoding, Instruction, decode
@@ -16,8 +16,6 @@ from wavetank.target import Target
 _ENCODING = "; encoding: ["
 _FIXUP = re.compile(r";\s+fixup A - offset: \d+, value: (.*), kind: ")
 _TOKEN_LIST = re.compile(r"\s*\d{1,9}(\s*,\s*\d{1,9})*\s*", re.ASCII)
-_DATA = (".long", ".quad", ".short", ".byte")
-_SECTIONS = (".text", ".section", ".rodata", ".data", ".bss")
 _NOTES = ("", ".loc")
 
 
@@ -44,7 +42,6 @@ class _Reader:
     def __init__(self, setting: Setting) -> None:
         self._name, self._target, self._wave_size = setting.name, setting.target, setting.wave_size
         self._widened: dict[tuple[object, ...], tuple[Instruction, str]] = {}
-        self._is_running = False  # control can arrive here, so data would be executed
 
     def read(self, piece: Piece, listing: Sequence[str]) -> list[Statement]:
         word = first_word(piece.code)
@@ -52,8 +49,9 @@ class _Reader:
             listing = [_as_instruction(piece.code, listing)]
         found = list(self._listed(piece, listing)) if listing and word != ".amdgpu_metadata" else []
         if all(statement.kind is Kind.DIRECTIVE for statement, _ in found):
-            is_note = word in _NOTES and not LABELS.match(piece.code)
-            return [Statement(Kind.NOTE if is_note else Kind.DIRECTIVE, piece.text, piece.line)]
+            if word in _NOTES and not LABELS.match(piece.code):
+                return [Statement(Kind.NOTE, piece.text, piece.line)]
+            return [directive(piece.text, piece.line, (statement.text for statement, _ in found))]
         last, numbers = found[-1]
         is_plain = last.kind is Kind.INSTRUCTION and (last.is_opaque or last.spelling.startswith(word[:2]))
         if len(found) == 1 and (is_plain or not word):
@@ -93,15 +91,14 @@ class _Reader:
             elif line.startswith(f".set {wide.PROBE},"):
                 number = line.rpartition(" ")[2]
                 numbers.append(int(number) if number.isdecimal() else -1)
-            elif line == UNKNOWN or (self._is_running and line.startswith(_DATA)):
-                if line == UNKNOWN and "\n" not in piece.code:
+            elif line == UNKNOWN:
+                if "\n" not in piece.code:
                     line = piece.text
                 yield Statement(Kind.INSTRUCTION, f"\t{line}", piece.line), []
             elif LABELS.fullmatch(label := line.partition(";")[0].rstrip()):
                 yield Statement(Kind.LABEL, label, piece.line, spelling=label[:-1]), []
             else:
-                self._is_running &= not line.startswith(_SECTIONS)
-                yield Statement(Kind.DIRECTIVE, f"\t{line}", piece.line), []
+                yield directive(f"\t{line}", piece.line, [line]), []
 
     def _instruction(
         self, piece: Piece, listed: str, encoding: str, fixup: re.Match[str] | None, numbers: list[int]
@@ -122,7 +119,6 @@ class _Reader:
                 self._widened[key] = widened, wide.respelled(spelling, widened)
             statement.instruction, text = self._widened[key]
             statement.wide_text = f"\t{text}{comment}"
-        self._is_running = flow_of(instruction) not in (Flow.JUMP, Flow.END)
         return statement
 
     def _tokens(self, text: str, piece: Piece) -> Tokens:

@@ -11,6 +11,8 @@ _OPENERS = (".macro", ".rept", ".rep", ".irp", ".irpc", ".amdhsa_kernel", ".amdg
 _CLOSERS = (".endm", ".endmacro", ".endr", ".end_amdhsa_kernel", ".end_amdgpu_metadata", ".end_amd_kernel_code_t")
 _NESTING = dict.fromkeys(_OPENERS, 1) | dict.fromkeys(_CLOSERS, -1)
 _COMMENT_CONTINUES = "\0"
+_NO_BREAK_SPACE = "\xa0"
+_NO_BREAK_SPACE_OUTSIDE_TEXT = re.compile(f"{_COMMENT_OR_STRING.pattern}|{_NO_BREAK_SPACE}", _COMMENT_OR_STRING.flags)
 
 _DEFINITION = re.compile(
     r"^[ \t]*(?:([\w.$]+)[ \t]*[:=]|\.(?:set|equ|equiv)[ \t]+([\w.$]+)|\.macro[ \t]+([\w.$]+))",
@@ -22,7 +24,7 @@ _KEYWORD = re.compile(
     r"(?:[vsa]|acc|ttmp)(?:\d+(?:\.[lh])?\b|(?=\[))"
     r"|(?:vcc|exec|flat_scratch|xnack_mask)(?:_lo|_hi|z)?\b|src_\w+|v_dual_\w+"
     r"|(?:m0|scc|null|off|offen|idxen|glc|slc|dlc|sc0|sc1|nt|nv|lds|gds|tfe|clamp|row_(?:half_)?mirror)\b"
-    r"|matrix_[ab]_reuse\b|[a-z]\w*(?=\(|:(?!:))"
+    r"|matrix_[ab]_reuse\b|[a-z]\w*(?=\(|:(?!:))(?![^\[]*\])"
     r")",
     re.IGNORECASE,
 )
@@ -66,8 +68,11 @@ def first_word(code: str) -> str:
 
 def pieces(text: str) -> Iterator[Piece]:
     """Mnemonics, registers and modifiers come out in lower case, which is all that LLVM takes."""
+    if _NO_BREAK_SPACE in text:  # as in text that was copied from a web page
+        text = _NO_BREAK_SPACE_OUTSIDE_TEXT.sub(lambda match: " " if match[0] == _NO_BREAK_SPACE else match[0], text)
     code = without_comments(text)
     symbols = {name for names in _DEFINITION.findall(code) for name in names}
+    has_includes = ".include" in code  # which may define macros with any name
     held: list[tuple[str, str]] = []
     depth, offset, number, is_metadata = 0, 0, 1, False
     for line_code in code.removesuffix("\n").split("\n") if text else ():
@@ -75,7 +80,7 @@ def pieces(text: str) -> Iterator[Piece]:
         offset += len(line) + 1
         line_code, word = line_code.replace(_COMMENT_CONTINUES, " "), first_word(line_code)
         if word and not is_metadata and _CAPITAL.search(line_code):
-            line, line_code = _lower_case(line, line_code, word, symbols)
+            line, line_code = _lower_case(line, line_code, word, symbols, has_includes and word[0] != ".")
         if word.startswith("."):
             depth += _NESTING.get(word := word.lower(), 0)
             is_metadata = word == ".amdgpu_metadata" or (is_metadata and word not in _CLOSERS)
@@ -89,11 +94,11 @@ def pieces(text: str) -> Iterator[Piece]:
         yield Piece(number, *map("\n".join, zip(*held, strict=True)))
 
 
-def _lower_case(line: str, code: str, word: str, symbols: set[str]) -> tuple[str, str]:
+def _lower_case(line: str, code: str, word: str, symbols: set[str], may_be_macro: bool) -> tuple[str, str]:
     labels = LABELS.match(code)
     start = code.index(word, labels.end() if labels else 0)
     end = start + len(word)
-    spans = [] if word in symbols else [(start, end)]
+    spans = [] if may_be_macro or word in symbols else [(start, end)]
     if not word.startswith("."):
         spans += [match.span() for match in _KEYWORD.finditer(code, end) if match[0] not in symbols]
     for start, end in spans:

@@ -57,6 +57,7 @@ class Allocations:
     def _total(self, name: str, count: int) -> int:
         """With the accumulators, which follow the VGPRs."""
         agprs = max(((self._used[name] & AGPRS).bit_length() - FIRST_ACCUMULATOR_ID + 1) // 2, 0)
+        agprs = max(agprs, self._kernels[name].agpr_count)  # which counts those of the functions that it calls
         return self._accumulator_start(name, count) + agprs if agprs else count
 
     def _accumulator_start(self, name: str, count: int) -> int:
