@@ -17,7 +17,8 @@ _FIRST_LAUNCH = """
 import sys, numpy as np, wavetank as wt
 a, b, c = (np.load(name + ".npy") for name in "abc")
 block, lds = map(int, sys.argv[1:])
-print(wt.load("gemm.hsaco")["matmul"].launch(a, b, c, *[len(a)] * 3, None, None, grid=(8, 8), block=block, lds=lds).seconds)
+kernel = wt.load("gemm.hsaco")["matmul"]
+print(kernel.launch(a, b, c, *[len(a)] * 3, None, None, grid=(8, 8), block=block, lds=lds).seconds)
 """
 # Every workgroup spins for a while on a flag that is never set, so as many become resident as may.
 _MEMORY_SOURCE = """
@@ -47,9 +48,8 @@ def latency() -> None:
         x = np.zeros(64, np.float32)
         launch = partial(small_kernels(target)["vadd"].launch, x, x, x, x.size, grid=1, block=64)
         trivial = statistics.median(seconds(launch) for _ in range(2000))
-        print(
-            f"  {target:<8}a trivial warm launch, median {trivial * 1e6:6.0f} us {verdict(trivial < 200e-6, 'under 200')}"
-        )
+        bound = verdict(trivial < 200e-6, "under 200")
+        print(f"  {target:<8}a trivial warm launch, median {trivial * 1e6:6.0f} us {bound}")
 
         built = built_gemm(target)
         with tempfile.TemporaryDirectory() as folder:

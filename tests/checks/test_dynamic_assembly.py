@@ -165,6 +165,17 @@ CASES = {
         "15",
         fault="14",
     ),
+    "one coherent store is overtaken by its flag": Case(
+        "gfx1201",
+        "global-race",
+        "global_load_b32 v3",
+        """v_mov_b32 v1, 0 | v_mov_b32 v2, 1 | s_cmp_eq_u32 s8, 0 | s_cbranch_scc1 1f
+        global_store_b32 v1, v2, s[6:7] offset:64 scope:SCOPE_DEV | @fix
+        global_store_b32 v1, v2, s[6:7] scope:SCOPE_DEV | s_endpgm
+        1: | global_load_b32 v2, v1, s[6:7] scope:SCOPE_DEV | s_wait_loadcnt 0 | v_cmp_eq_u32 vcc_lo, 0, v2
+        s_cbranch_vccnz 1b | global_load_b32 v3, v1, s[6:7] offset:64 scope:SCOPE_DEV""",
+        "s_wait_storecnt 0x0",
+    ),
     "a skipped lane's offset is in range": Case(
         "gfx942",
         "out-of-bounds",

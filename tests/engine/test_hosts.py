@@ -54,7 +54,7 @@ from wavetank.api.listing import reachable_functions
 from wavetank.engine.native import host, linker
 from wavetank.engine.native.host import Host
 from wavetank.engine.lowering.handlers import handlers_for, Setting
-from wavetank.engine.scheduler import scheduler
+from wavetank.engine.scheduler import SchedulerBuilder, scheduler
 from wavetank.semantics.mode import Mode
 
 def compile_only(routine):
@@ -71,7 +71,7 @@ for name in ("gemm", "copy"):
     code, kernel = origin(wt.compile(tour.SPEED_KERNELS, "gfx942")[name])
     for instruction in reachable_functions(code, kernel)[0].instructions:
         handlers_for(Setting(code.target, 64, Mode(0x3F0))).single(instruction)
-scheduler(64)
+scheduler(SchedulerBuilder, 64)
 print(len(built), {{int.from_bytes(each[18:20], "little") for each in built.values()}})
 """
     done = python(code, "native")

@@ -16,7 +16,7 @@ from wavetank.engine.hostcall import DeviceHeap, offer_hostcalls
 from wavetank.engine.lowering.forms import register_offset
 from wavetank.engine.program import Image, Program, Variant
 from wavetank.engine.regions import Memory
-from wavetank.engine.scheduler import SLICE, scheduler
+from wavetank.engine.scheduler import SLICE, SchedulerBuilder, scheduler
 from wavetank.engine.state import (
     BARRIERS_PER_WORKGROUP,
     REGISTER_BYTES,
@@ -134,7 +134,7 @@ class Dispatch:
         self._failure: BaseException | None = None
 
     def _engine_for(self, image: Image, variant: Variant) -> tuple[Program, Callable[[int, int], int]]:
-        return image.program(variant, Program), scheduler(variant.wave_size)
+        return image.program(variant, Program), scheduler(SchedulerBuilder, variant.wave_size)
 
     def run(self) -> Outcome:
         try:

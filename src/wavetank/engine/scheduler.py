@@ -12,6 +12,8 @@ from wavetank.engine.lowering.barriers import Barriers
 from wavetank.engine.lowering.forms import register_offset
 from wavetank.engine.lowering.tracer import float_control
 from wavetank.engine.native.function import Function
+from wavetank.engine.native.linker import Routine
+from wavetank.engine.native.shortcuts import routine_address
 from wavetank.engine.native.structs import View
 from wavetank.engine.state import (
     BARRIERS_PER_WORKGROUP,
@@ -38,9 +40,10 @@ _POLLS_IN_A_SPIN = 32
 
 
 @cache
-def scheduler(wave_size: int) -> Callable[[int, int], int]:
+def scheduler(builder: "type[SchedulerBuilder]", wave_size: int) -> Callable[[int, int], int]:
     """(worker, instruction count at which to return) -> a Status. It may be called again to carry on."""
-    return SchedulerBuilder(wave_size).build()
+    address = routine_address(f"{builder.__name__} {wave_size}", lambda: builder(wave_size).build())
+    return ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_uint64, ctypes.c_uint64)(address)
 
 
 class SchedulerBuilder:
@@ -51,14 +54,14 @@ class SchedulerBuilder:
         self.launch = View(code, Launch, self.worker.launch)
         self.callers_float_control = code.float_control()
 
-    def build(self) -> Callable[[int, int], int]:
+    def build(self) -> Routine:
         code, worker = self.code, self.worker
         code.set_float_control(float_control())  # some libraries leave the thread flushing denormals
         with code.forever():
             with code.when(worker.cursor >= worker.resident):
                 self._admit_or_go_round()
             self._run_group(View(code, Group, code.load(U64, worker.places + worker.cursor * 8)))
-        return ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_uint64, ctypes.c_uint64)(code.finish().address)
+        return code.finish()
 
     def _before_turn(self) -> None:
         """Where a return to Python disturbs nothing."""

@@ -12,7 +12,7 @@ from wavetank.checks.dynamic import order
 from wavetank.checks.dynamic.bounds import lane_address
 from wavetank.checks.dynamic.in_flight import complete_until, weakest_wait
 from wavetank.checks.dynamic.order import HEARD, IN_FLIGHT, OVER, UNKNOWN
-from wavetank.checks.dynamic.sites import ACQUIRES, ATOMIC, COMPARES_AND_SWAPS, COPIES, DETACHED, READS_FLAGS
+from wavetank.checks.dynamic.sites import ACQUIRES, ATOMIC, COMPARES_AND_SWAPS, COPIES, DETACHED, POLLS, READS_FLAGS
 from wavetank.checks.dynamic.state import GLOBAL, LDS, READ, UPDATE, WRITE, Problem, is_first_time, need_wait
 from wavetank.engine.observed.compiled import Array, Record, apart, compiled, entry_point, lowest_bit
 
@@ -74,6 +74,12 @@ def _tolerates(first: Record, second: Record) -> bool:
 
 
 @compiled
+def _is_overtaken(old: Record, new: Record, known: int) -> bool:
+    """Data may be read with cache bits too. A store that a later flag has overtaken is data, unless it is polled."""
+    return bool(known == IN_FLIGHT and old.kind == WRITE and new.kind == READ and not new.traits & POLLS)
+
+
+@compiled
 def _report(
     launch: Record, wave: Record, event: Record, lane: int, addresses: Array, old: Record, known: int, faults: Array
 ) -> None:
@@ -98,8 +104,9 @@ def _synchronise(launch: Record, wave: Record, clock: Array, event: Record, head
     acquires = new.traits & ACQUIRES
     if head and new.kind != WRITE and (event.space != LDS or accesses[head].time > wave.started):
         old = accesses[head]
-        earlier = old.node
-        if earlier == 0 and (old.kind == UPDATE or not _knowledge_of(launch, wave, clock, event.space, old, memory)):
+        known = UNKNOWN if old.kind == UPDATE else _knowledge_of(launch, wave, clock, event.space, old, memory)
+        earlier = 0 if _is_overtaken(old, new, known) else old.node
+        if earlier == 0 and known == UNKNOWN:
             earlier = order.everything_until(launch, nodes, old.time)
         if earlier and acquires:
             order.acquire(launch, wave, earlier, nodes)
@@ -149,8 +156,7 @@ def _step(
                 saw_ordered_write |= known == OVER
                 saw_unordered_write |= known != OVER
             if known != OVER and (old.kind != READ or new.kind != READ):
-                # Data may be read with cache bits too. It is no flag if a flag has already spoken of it.
-                is_overtaken = known == IN_FLIGHT and old.kind == WRITE and new.kind == READ and not old.node
+                is_overtaken = _is_overtaken(old, new, known)
                 is_worse = not culprit or (accesses[culprit].kind == WRITE and old.kind == UPDATE)
                 if is_worse and (is_overtaken or not (_tolerates(old, new) or _tolerates(new, old))):
                     culprit, culprit_known = index, known

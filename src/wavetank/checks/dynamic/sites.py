@@ -1,7 +1,6 @@
 """What the checks need to know about each instruction that has run, as tables."""
 
 import threading
-from enum import IntFlag, auto
 
 import numpy as np
 
@@ -18,22 +17,17 @@ MOST_QUEUES = 8
 REGISTER_WORDS = -(-REGISTER_IDS // 64)
 
 
-class Trait(IntFlag):
-    SCALAR_MEMORY = auto()
-    CROSSES_LANES = auto()  # it may read lanes outside EXEC
-    COPIES = auto()  # between LDS and global memory, out of step with the wave's other accesses to LDS
-    DETACHED = auto()  # and with those to global memory
-    ATOMIC = auto()  # as a read-modify-write, or by its cache bits
-    ACQUIRES = auto()  # the wave may act on what it reads
-    READS_FLAGS = auto()  # it may be waiting for a plain store, which is all that some targets use to set a flag
-    COMPARES_AND_SWAPS = auto()
-    MEETS_GRID = auto()  # it runs again and again until the whole grid has come to it
-
-
-# Compiled code takes plain numbers.
-SCALAR_MEMORY, CROSSES_LANES, COPIES, DETACHED, ATOMIC, ACQUIRES, READS_FLAGS, COMPARES_AND_SWAPS, MEETS_GRID = map(
-    int, Trait
-)
+# An instruction's traits. They are plain numbers, since compiled code has no flags.
+SCALAR_MEMORY = 1
+CROSSES_LANES = 2  # it may read lanes outside EXEC
+COPIES = 4  # between LDS and global memory, out of step with the wave's other accesses to LDS
+DETACHED = 8  # and with those to global memory
+ATOMIC = 16  # as a read-modify-write, or by its cache bits
+ACQUIRES = 32  # the wave may act on what it reads
+READS_FLAGS = 64  # it may be waiting for a plain store, which is all that some targets use to set a flag
+POLLS = 128
+COMPARES_AND_SWAPS = 256
+MEETS_GRID = 512  # it runs again and again until the whole grid has come to it
 
 SITE = np.dtype(
     [
@@ -88,28 +82,29 @@ class Sites:
             self._count, self._word_count = self._count + 1, self._word_count + len(rows)
 
 
-def _traits(instruction: Instruction, unit: Unit, flight: Operation | None, launch: ObservedLaunch) -> Trait:
+def _traits(instruction: Instruction, unit: Unit, flight: Operation | None, launch: ObservedLaunch) -> int:
     mnemonic, modifier = instruction.mnemonic, instruction.modifier
-    traits = Trait.SCALAR_MEMORY if unit is Unit.SCALAR_MEMORY else Trait(0)
+    traits = SCALAR_MEMORY if unit is Unit.SCALAR_MEMORY else 0
     if crosses_lanes(instruction):
-        traits |= Trait.CROSSES_LANES
+        traits |= CROSSES_LANES
     if mnemonic == "ds_gws_barrier":
-        return Trait.MEETS_GRID
+        return MEETS_GRID
     if flight is None:
         return traits
     if "_async_" in mnemonic or mnemonic.startswith("tensor"):
-        return traits | Trait.COPIES | Trait.DETACHED
+        return traits | COPIES | DETACHED
     if flight.access in (Access.READS_GLOBAL | Access.WRITES_LDS, Access.READS_LDS | Access.WRITES_GLOBAL):
-        return traits | Trait.COPIES
+        return traits | COPIES
     reads = flight.access & (Access.READS_LDS | Access.READS_GLOBAL)
     writes = flight.access & (Access.WRITES_LDS | Access.WRITES_GLOBAL)
     if reads and writes:
-        traits |= Trait.ATOMIC | (Trait.ACQUIRES if instruction.destinations else 0)
-        traits |= Trait.COMPARES_AND_SWAPS if "cmp" in mnemonic else 0
+        traits |= ATOMIC | (ACQUIRES if instruction.destinations else 0)
+        traits |= COMPARES_AND_SWAPS if "cmp" in mnemonic else 0
         is_lock = any(part in mnemonic for part in ("cmp", "swap", "xchg"))
-        return traits | Trait.READS_FLAGS if is_lock or is_polling(instruction, launch) else traits
+        return traits | READS_FLAGS if is_lock or is_polling(instruction, launch) else traits
     # Together with these, the coherence bits only ask for streaming.
     is_coherent = any(map(modifier, ("glc", "sc0", "sc1", "scope"))) and not (modifier("slc") or modifier("nt"))
-    if reads and (is_coherent or is_polling(instruction, launch)):
-        return traits | Trait.ATOMIC | Trait.ACQUIRES | Trait.READS_FLAGS
-    return traits | Trait.ATOMIC if is_coherent else traits
+    traits |= POLLS if reads and is_polling(instruction, launch) else 0
+    if reads and (is_coherent or traits & POLLS):
+        return traits | ATOMIC | ACQUIRES | READS_FLAGS
+    return traits | ATOMIC if is_coherent else traits

@@ -139,7 +139,7 @@ class Wording:
         flight = operation(self._launch.sites[earlier], self._target, self._launch.wave_size)
         assert flight is not None
         (wait,) = wait_text({flight.queues[-1 if fault["space"] == LDS else 0].counter: 0}, self._target)
-        fix = f"{wait} after {self._address(earlier)}, before the {'barrier' if is_near else 'flag is set'}"
+        fix = f"{wait} after {self._address(earlier)}, before the {'barrier or ' * bool(is_near)}flag"
         return _Words(kind, f"{what} while {other} may be in flight", fix)
 
     def _lds_race(self, site: int, fault: Record) -> _Words:

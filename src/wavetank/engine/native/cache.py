@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import platformdirs
@@ -12,7 +13,12 @@ _DIGEST_SIZE = hashlib.sha256().digest_size
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("WAVETANK_CACHE") or platformdirs.user_cache_dir("wavetank"))
+    return _folder(os.environ.get("WAVETANK_CACHE"))
+
+
+@cache
+def _folder(choice: str | None) -> Path:
+    return Path(choice or platformdirs.user_cache_dir("wavetank"))
 
 
 def _path(key: str) -> Path:

@@ -13,9 +13,10 @@ from wavetank.engine.addresses import LAUNCH_DATA, Buffer
 from wavetank.engine.dispatch import Dispatch, Options, Outcome
 from wavetank.engine.observed.events import EVENT, Log, ObservedLaunch, Observer, lazy_zeros
 from wavetank.engine.observed.program import ObservedProgram
-from wavetank.engine.observed.scheduler import observed_scheduler
+from wavetank.engine.observed.scheduler import ObservedSchedulerBuilder
 from wavetank.engine.program import Image, Program, Variant
 from wavetank.engine.regions import Memory, merged_ranges
+from wavetank.engine.scheduler import scheduler
 from wavetank.engine.state import Status, WaveState
 from wavetank.errors import InputError, KernelFault, UnsupportedError
 
@@ -93,7 +94,7 @@ class ObservedDispatch(Dispatch):
 
     def _engine_for(self, image: Image, variant: Variant) -> tuple[Program, Callable[[int, int], int]]:
         variant = variant._replace(tracks_definedness=self._observation.tracks_definedness)
-        return image.program(variant, ObservedProgram), observed_scheduler(variant.wave_size)
+        return image.program(variant, ObservedProgram), scheduler(ObservedSchedulerBuilder, variant.wave_size)
 
     def run(self) -> Outcome:
         for observer in self._observation.observers:

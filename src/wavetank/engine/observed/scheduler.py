@@ -1,8 +1,6 @@
 """The scheduler of an observed launch: it announces waves, prepares their shadows, and hands over full batches."""
 
-from collections.abc import Callable
 from ctypes import sizeof
-from functools import cache
 
 from wavetank.engine.lowering.forms import register_offset
 from wavetank.engine.native.structs import View
@@ -14,12 +12,7 @@ from wavetank.isa import EXEC, File
 from wavetank.semantics.values import U32, U64, UNSIGNED
 
 
-@cache
-def observed_scheduler(wave_size: int) -> Callable[[int, int], int]:
-    return _Builder(wave_size).build()
-
-
-class _Builder(SchedulerBuilder):
+class ObservedSchedulerBuilder(SchedulerBuilder):
     def _before_turn(self) -> None:
         log = View(self.code, Log, self.launch.log)
         with self.code.when((log.event > log.events_due) | (log.listed > log.listed_due), likely=False):
