@@ -6,7 +6,9 @@ import sys
 
 import pytest
 from cli.commands import wavetank
-from hip.building import EXEC, finish, play
+from hip.building import EXEC, SOURCES, finish, play
+
+from wavetank.binary import compile_source
 
 SCRIPT = """
 import numpy as np, triton, triton.language as tl
@@ -45,6 +47,12 @@ def test_tritons_autotuner_and_events_take_the_modelled_time(tmp_path):
     assert float(milliseconds) == pytest.approx(1e3 * profiles[1]["modelled"]["seconds"])
     assert done.stderr.count("wavetank: churn on gfx942") == 2
     assert "amdgpu_kernel" in (tmp_path / "out" / "churn-1" / "kernel.ll").read_text()
+
+
+def test_partial_workgroups_and_cooperative_launches_can_be_profiled(tmp_path):
+    (tmp_path / "module.hsaco").write_bytes(compile_source(SOURCES / "module.cl", "gfx90a"))
+    done = play("modules", "cooperative_launch", options=["--profile"], cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (0, "") and done.stderr.count("\nModelled\n") >= 3, done.stderr
 
 
 def test_hips_events_take_the_modelled_time(tmp_path):

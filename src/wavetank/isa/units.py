@@ -34,7 +34,7 @@ def unit_of(instruction: Instruction) -> Unit:
     mnemonic = instruction.mnemonic
     if mnemonic.startswith(_CONTROL):
         return Unit.CONTROL
-    if mnemonic.startswith(_MATRIX):
+    if mnemonic.startswith(_MATRIX) and "_ld_scale" not in mnemonic:  # that is only a prefix of one
         return Unit.MATRIX
     if mnemonic.startswith(_TRANSCENDENTAL):
         return Unit.TRANSCENDENTAL

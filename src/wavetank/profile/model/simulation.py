@@ -47,8 +47,10 @@ class Simulation:
 
 def simulate(workload: Workload, target: Target, machine: Machine) -> Simulation:
     replay, hierarchy = _replay(workload, target, machine), _caches(machine, workload.blocks)
-    while not timing.replay_until(replay, hierarchy, _TURNS_BETWEEN_INTERRUPTS):
-        if replay.model["epoch"][0] > _MOST_CYCLES:
+    has_finished = False
+    while not has_finished:
+        has_finished = timing.replay_until(replay, hierarchy, _TURNS_BETWEEN_INTERRUPTS)
+        if max(replay.model["epoch"][0], hierarchy.ports["free"].max()) > _MOST_CYCLES:
             raise InputError(f"with these parameters the launch would take over {_MOST_CYCLES:,} cycles")
     end = float(replay.lifetimes["end"].max())
     l2 = hierarchy.levels[Level.L2]

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -53,8 +54,11 @@ def write_file(path: Path, content: str | bytes) -> None:
 def load(path: str | os.PathLike[str]) -> Profile:
     """A saved profile, or what `wavetank run --profile --json` printed."""
     with errors_about(os.fspath(path)), open_region(path, LARGEST_PROFILE) as region:
+        data = region.read(0, region.size, "the profile")
         try:
-            document = json.loads(region.read(0, region.size, "the profile"), parse_constant=_refuse)
+            document = json.loads(
+                data, parse_int=_bounded(int), parse_float=_bounded(float), parse_constant=_bounded(float)
+            )
         except (ValueError, RecursionError) as error:
             raise InputError(f"not a saved profile, which is JSON: {error}") from None
         document = document.get("profile", document) if isinstance(document, dict) else None
@@ -68,5 +72,13 @@ def load(path: str | os.PathLike[str]) -> Profile:
             raise InputError(f"a damaged profile: {error}") from None
 
 
-def _refuse(constant: str) -> None:
-    raise ValueError(f"{constant} is not a number")
+def _bounded(kind: Callable[[str], float]) -> Callable[[str], float]:
+    """Every figure is a count, a time or a rate, and the charts take logarithms of their ratios."""
+
+    def parse(text: str) -> float:
+        value = kind(text)
+        if not (value == 0 or 1e-30 <= value <= 1e30):
+            raise InputError(f"a damaged profile: {text[:40]} is out of range")
+        return value
+
+    return parse
