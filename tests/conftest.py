@@ -1,8 +1,14 @@
 """Tests, and the processes that they start, keep out of the user's handler cache."""
 
 import os
+import signal
 from pathlib import Path
 
 os.environ["WAVETANK_CACHE"] = str(Path(__file__).resolve().parents[1] / "build" / "test-cache")
+
+# A shell's background jobs ignore these, and so would the processes that tests interrupt.
+for number, handler in ((signal.SIGINT, signal.default_int_handler), (signal.SIGQUIT, signal.SIG_DFL)):
+    if signal.getsignal(number) is signal.SIG_IGN:
+        signal.signal(number, handler)
 
 pytest_plugins = ["semantics.executions"]
