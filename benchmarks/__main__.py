@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import (
     checking,
     costs,
+    generating,
     hip_speed,
     library,
     optimiser,
@@ -30,6 +31,10 @@ SECTIONS = {
     "library": library.listing,
     "static": static_checks.rate,
     "optimiser": optimiser.scaling,
+    "generate": generating.generation,
+    "gemm-triton": generating.against_triton,
+    "gemm-hipblaslt": generating.against_hipblaslt,
+    "gemm-modes": generating.address_modes,
     "checks": checking.cost,
 }
 

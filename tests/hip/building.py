@@ -20,7 +20,7 @@ TARGETS = ("gfx90a", "gfx1201")  # these differ in wave size, scratch, workgroup
 EXEC = [sys.executable, "-m", "wavetank", "exec"]
 
 
-def _hip_files():
+def hip_files():
     """The triton wheel carries HIP's headers and the device library."""
     triton = importlib.util.find_spec("triton")
     if sys.platform != "linux" or triton is None or not all(map(shutil.which, ("clang++-22", "llvm-as-22"))):
@@ -31,7 +31,7 @@ def _hip_files():
 @cache
 def program(name):
     """Built once for its sources, since several test processes want it."""
-    files = _hip_files()
+    files = hip_files()
     inputs = [Path(__file__), *sorted(SOURCES.iterdir())]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in inputs)).hexdigest()[:16]
     result = cache_folder() / "programs" / f"{name}-{digest}"

@@ -28,6 +28,7 @@ _MATRIX_TILES += [
     ((4, 4), (2, 4)),
 ]
 _FMA_TILES = [((2, 2), (8, 8)), ((4, 4), (8, 8)), ((4, 4), (16, 16)), ((8, 8), (16, 16))]
+_MOST_SUMS = 512  # registers of a wave
 _LEAST_SPLIT_DEPTH = 512  # that is worth a workgroup of its own
 _OVERHEAD_DEPTH = 256  # a prologue and an epilogue take about as long as this much of K
 
@@ -130,7 +131,9 @@ def _tiles(problem: Gemm, target: Target, given: Values) -> list[_Tile]:
     fewer = instruction.shape.rows // 16
     shapes = dict.fromkeys(((max(i // fewer, 1), max(j // fewer, 1)), waves) for (i, j), waves in _MATRIX_TILES)
     tiles = [_matrix_tile(instruction, *shape) for shape in shapes]
-    most_sums = min(target.vgprs_per_wave * (1 + target.has(Feature.ACCUMULATORS)) // 2, 512) * 4 // problem.sums.size
+    most_sums = (
+        min(target.vgprs_per_wave * (1 + target.has(Feature.ACCUMULATORS)) // 2, _MOST_SUMS) * 4 // problem.sums.size
+    )
     return [each for each in tiles if each.size[0] * each.size[1] <= most_sums * each.waves * wave_size]
 
 
@@ -142,7 +145,7 @@ def _matrix_tile(instruction: MatrixInstruction, repeats: Pair, waves: Pair) -> 
 def _depths(problem: Gemm, target: Target, tile: _Tile) -> list[int]:
     a = problem.element("a")
     least = (tile.values["MatrixInstruction"] or (1, 1, 1))[2]
-    row = 128 if target.has(Feature.ACCUMULATORS) else 256 if target.has(Feature.DEEP_WMMA) else 64  # bytes
+    row = 128 if target.has(Feature.ACCUMULATORS) or target.has(Feature.DEEP_WMMA) else 64  # bytes
     deepest = max(row // a.size * a.packed, least)
     return [deepest >> n for n in range(3) if deepest >> n >= least]
 

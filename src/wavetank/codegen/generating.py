@@ -1,5 +1,6 @@
 """From a problem and parameters to assembly."""
 
+import re
 from collections.abc import Mapping
 from textwrap import wrap
 
@@ -25,7 +26,7 @@ def generate_gemm(problem: Gemm, target: str, params: Mapping[str, object] | Non
 
 
 def first_that_fits(problem: Gemm, target: Target, given: Values) -> tuple[Plan, Frame]:
-    """If none does, the reason is that of the first choice."""
+    """If none does, the reason is the first of the kind that stopped the most."""
     reasons: list[InputError] = []
     for _, values in zip(range(_MOST_ATTEMPTS), candidates(problem, target, given), strict=False):
         try:
@@ -36,7 +37,8 @@ def first_that_fits(problem: Gemm, target: Target, given: Values) -> tuple[Plan,
             reasons.append(reason)
         else:
             return plan, frame
-    raise reasons[0]
+    kinds = [re.sub(r"[0-9,]+", "", str(reason)) for reason in reasons]
+    raise reasons[kinds.index(max(kinds, key=kinds.count))]
 
 
 def finished(text: str, plan: Plan) -> str:

@@ -35,15 +35,20 @@ class _Runs(api.Run):
         return list(self.each)
 
 
+def merged(lists: list[Findings]) -> Findings:
+    totals = sum((Counter(each.totals) for each in lists), Counter[str]())
+    return Findings(
+        (finding for each in lists for finding in each), dict(totals), sum(each.suppressed for each in lists)
+    )
+
+
 def total_of(runs: list[api.Run]) -> api.Run:
     """Dispatches that ran one after another."""
     if len(runs) == 1:
         return runs[0]
     from wavetank.profile.report import total
 
-    totals = sum((Counter(each.findings.totals) for each in runs), Counter[str]())
-    listed = (finding for each in runs for finding in each.findings)
-    findings = Findings(listed, dict(totals), sum(each.findings.suppressed for each in runs))
+    findings = merged([each.findings for each in runs])
     profiles = [each.profile for each in runs if each.profile]
     instructions, seconds = sum(each.instructions for each in runs), sum(each.seconds for each in runs)
     return _Runs(instructions, seconds, findings, total(profiles) if profiles else None, tuple(runs))

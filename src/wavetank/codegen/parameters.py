@@ -215,6 +215,7 @@ WITHOUT_EFFECT = (
     *(name + side for name in ("NumLoadsCoalesced", "DirectToVgpr", "WaveSeparateGlobalRead") for side in "AB"),
     *(f"NonTemporal{tensor}" for tensor in "ABCD"),
     *(f"Assert{size}ElementMultiple" for size in ("Summation", "Free0", "Free1")),
+    *("StreamKXCCMapping", "UseInstOffsetForGRO", "StoreSyncOpt", "GroupLoadStore", "OptNoLoadLoop"),
     *("AssertFree1DivByMT1LowbitGT1", "AssertKRingShiftTailWrapOnly"),
 )
 NOT_IMPLEMENTED = ("InnerUnroll", "LocalSplitU", "TDMIterateMode", "MXLoadInst", "MXScaleFormat", "ClusterDim")

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from wavetank.codegen.elements import SCALE_BLOCK
 from wavetank.codegen.parameters import PARAMETERS, Values
+from wavetank.codegen.parts.address_modes import interleave_of, why_unshifted
 from wavetank.codegen.parts.batches import Batches
 from wavetank.codegen.parts.lds import WIDEST
 from wavetank.codegen.parts.loop import Pipeline
@@ -49,6 +50,7 @@ class Plan:
         self.epilogue = self._epilogue()
         self.split = self._split()
         self._mapping()
+        self._add_notes()
 
     def choose(self, name: str, choice: Callable[[], int]) -> int:
         if name not in self.values:
@@ -185,6 +187,16 @@ class Plan:
     def _mapping(self) -> None:
         self.values["WorkGroupMapping"] = self.values.get("WorkGroupMapping") or 8
         self.choose("WorkGroupMappingXCC", lambda: machine_for(self.target).dies)
+
+    def _add_notes(self) -> None:
+        if self.values["KRingShift"]:
+            problem, b, line = self.problem, self.routes[1].reading.layout.operand, machine_for(self.target).l1_line
+            step, width = (
+                interleave_of(problem.n, b.lines, self.largest_interleave),
+                max(each.width for each in self.routes),
+            )
+            if reason := why_unshifted(problem.n, problem.k, b, step, width, line):
+                self.notes.append(f"KRingShift does not align all of a packed B: {reason}")
         if self.values["TDMLoadWaveSync"] and not (self.values["TDMInst"] and self.threads > self.wave_size):
             self.values["TDMLoadWaveSync"] = 0
             self.notes.append("TDMLoadWaveSync is turned off: it needs TDMInst, and more than one wave")

@@ -6,6 +6,7 @@ from functools import partial
 
 from wavetank.codegen.parts.global_reads import OUT_OF_RANGE, BufferLoader
 from wavetank.codegen.parts.matrices import Place
+from wavetank.codegen.parts.tiling import Operand
 from wavetank.codegen.writing.arithmetic import divide_by, log2, lowest_bit
 from wavetank.codegen.writing.code import Code, Registers
 from wavetank.target.machines import machine_for
@@ -16,6 +17,28 @@ _MACRO = "KRING_TAIL_OFFSET"
 def interleave_of(columns: int, tile: int, most: int) -> int:
     """G, as the kernel works it out."""
     return 1 if columns % tile or not columns else min(lowest_bit(columns // tile), most)
+
+
+def why_unshifted(columns: int, depth: int, b: Operand, step: int, width: int, line: int) -> str | None:
+    """Why KRingShift will not align every workgroup, if B is packed and starts on a line. `step` is G."""
+    tail, per_line = depth % b.depth, line // b.size
+    if depth % width:
+        return f"K is {depth}, which is not a multiple of the {width} elements in a load, so every shift is 0"
+    if depth % per_line == 0:
+        return (
+            f"with a leading dimension of {depth}, B's columns start on {line}-byte lines already, so every shift is 0"
+        )
+    if step * depth % per_line:
+        return (
+            f"G is {step}, and columns {step} x {depth} elements apart do not share their place in a {line}-byte line"
+        )
+    shifts = [
+        -(tile // step * step * b.lines + tile % step) * depth % per_line
+        for tile in range(min(columns // b.lines, per_line))
+    ]
+    if max(shifts) > tail:
+        return f"shifts of up to {max(shifts)} are needed, and those above K mod DepthU, which is {tail}, become 0"
+    return None
 
 
 def interleaved(code: Code, place: Place, tile: int, most: int) -> Place:

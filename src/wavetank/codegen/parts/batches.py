@@ -10,7 +10,7 @@ from wavetank.codegen.parts.tiling import Tiling
 from wavetank.codegen.writing.code import Code, Registers
 
 _BATCH_REGISTERS = 16
-_MOST_BATCHES = 16  # beyond that, batches grow
+_MOST_BATCHES = 32  # beyond that, batches grow
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,9 @@ class Batches:
             code.branch_if(span[0], "eq", number, labels[number])
         for label, members in zip(labels, self._members, strict=True):
             code.place(label)
-            for value, register in zip(values, (r for each in members for r in self._registers[each]), strict=True):
-                code.op("v_accvgpr_read_b32" if register.file == "a" else "v_mov_b32", value, register)
+            each = values.count // len(members)
+            for number, member in enumerate(members):
+                code.copy(values.part(number * each, each), self._registers[member])
             for side in (0, 1):
                 code.op("s_mov_b32", corner[side], members[0][side])
             if label != labels[-1]:

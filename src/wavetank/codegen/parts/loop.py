@@ -83,8 +83,7 @@ class Sum:
             _run([self._seek, *self._loads, *self._direct])
         self._reads = LocalReads(code, self._readings, self._sums)
         code.comment("Clear the sums")
-        for register in self._sums:
-            code.op("v_accvgpr_write_b32" if register.file == "a" else "v_mov_b32", register, 0)
+        code.copy(self._sums, 0)
         with code.scope():
             self._main_loop(left)
         self._tail(depth, end)

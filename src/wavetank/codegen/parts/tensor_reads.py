@@ -8,7 +8,7 @@ from wavetank.codegen.parts.loaders import Transfer
 from wavetank.codegen.parts.matrices import Matrix
 from wavetank.codegen.parts.tiling import oriented
 from wavetank.codegen.writing.arithmetic import advance, log2
-from wavetank.codegen.writing.code import Code, Registers
+from wavetank.codegen.writing.code import Code, Registers, Source
 
 PAD_INTERVALS = tuple(8 << n for n in range(8))  # bytes
 LARGEST_PAD = 512
@@ -22,26 +22,21 @@ def rows_per_load(layout: Layout, waves: int, parts: int) -> int:
 
 
 class TensorLoader:
+    """A descriptor takes twelve SGPRs, so each is put together just before its load."""
+
     def __init__(self, code: Code, matrix: Matrix, layout: Layout, parts: int) -> None:
         self._code, self._matrix, self._layout = code, matrix, layout
         operand, waves = layout.operand, code.threads // code.wave_size
-        length, rows = operand.extents(operand.k_contiguous)
-        self._rows, self._part_rows = rows_per_load(layout, waves, parts), rows // parts
-        code.comment(f"{operand.name}: this wave's rows, and the fixed fields of its tensor descriptor")
-        self._place, self._shape = code.scalars(f"Place{operand.name}", 4), code.scalars(f"Shape{operand.name}", 8)
-        self._start = code.scalars(f"Start{operand.name}", 2)
-        self._first_row, self._rows_left = code.scalars(f"Row{operand.name}"), code.scalars(f"RowsLeft{operand.name}")
-        self._in_lds = code.scalars(f"Write{operand.name}")
+        self._rows = rows_per_load(layout, waves, parts)
+        self._part_rows = operand.extents(operand.k_contiguous)[1] // parts
+        self._has_idle_waves = self._rows * waves > self._part_rows
+        code.comment(f"{operand.name}: this wave's rows of each tensor load")
+        self._first_row, self._in_lds = code.scalars(f"Row{operand.name}"), code.scalars(f"Write{operand.name}")
+        self._iteration = code.scalars(f"Iteration{operand.name}")  # negative for none
         code.op("v_readfirstlane_b32", self._first_row, code.thread)
         code.op("s_lshr_b32", self._first_row, self._first_row, log2(code.wave_size))
         code.op("s_mul_i32", self._in_lds, self._first_row, layout.padded(self._rows * layout.pitch))
         code.op("s_mul_i32", self._first_row, self._first_row, self._rows)
-        padding = 1 << 20 | PAD_INTERVALS.index(layout.block) << 22 | layout.pad // 4 - 1 << 25 if layout.pad else 0
-        fixed = {0: log2(operand.size) << 16 | padding, 3: length << 16, 4: self._rows, 6: 0, 7: 0}
-        for word, value in fixed.items():
-            code.op("s_mov_b32", self._shape[word], value)
-        code.op("s_mov_b32", self._shape[5], matrix.leading)
-        self._has_idle_waves = self._rows * waves > self._part_rows
         self.pointers = [self._in_lds]
         self.transfers = [Transfer([partial(self._load, part)], is_late=part > 0) for part in range(parts)]
 
@@ -49,34 +44,42 @@ class TensorLoader:
         """It can move any tile."""
 
     def seek(self, iteration: Registers, left: Registers | None) -> None:
-        code, matrix, operand = self._code, self._matrix, self._layout.operand
+        code = self._code
         if left:
             code.op("s_cmp_gt_i32", left, 0)
-            code.op("s_cselect_b32", self._place[0], 1, 0, note="past the last tile, load nothing")
+            code.op("s_cselect_b32", self._iteration, iteration, -1, note="past the last tile, load nothing")
         else:
-            code.op("s_mov_b32", self._place[0], 1)
+            code.op("s_mov_b32", self._iteration, iteration)
         if self._has_idle_waves:
             code.op("s_cmp_lt_u32", self._first_row, self._part_rows)
-            code.op("s_cselect_b32", self._place[0], self._place[0], 0)
-        matrix.tile_start(code, self._start, iteration)
-        with code.scope():
-            length, rows = oriented(matrix.lines, matrix.depth_left(code, iteration), operand.k_contiguous)
-            code.op("s_min_u32", self._shape[1], length, operand.extents(operand.k_contiguous)[0])
-            code.op("s_lshl_b32", self._shape[1], self._shape[1], 16)
-            code.op("s_sub_i32", self._rows_left, rows, self._first_row)
+            code.op("s_cselect_b32", self._iteration, self._iteration, -1)
 
     def _load(self, part: int) -> None:
-        code, layout, skipped = self._code, self._layout, part * self._part_rows
-        rows, address = self._shape[2], self._place.part(2, 2)
-        code.op("s_add_u32", rows, self._first_row, skipped)
-        advance(code, address, self._start, rows, self._matrix.leading, layout.operand.size)
-        code.op("s_or_b32", address[1], address[1], _IMAGE_TYPE)
-        code.op("s_sub_i32", rows, self._rows_left, skipped)
-        code.op("s_max_i32", rows, rows, 0)
-        code.op("s_min_u32", rows, rows, self._rows)
-        code.op("s_lshl_b32", rows, rows, 16)
-        code.op("s_add_u32", self._place[1], self._in_lds, layout.start + layout.padded(skipped * layout.pitch))
-        code.op("tensor_load_to_lds", self._place, self._shape, note=FILLED_LATER if part else FILLED)
+        code, matrix, layout, skipped = self._code, self._matrix, self._layout, part * self._part_rows
+        operand, length = layout.operand, layout.pitch // layout.operand.size
+        with code.scope():
+            place, shape = code.scalars("TensorPlace", 4), code.scalars("TensorShape", 8)
+            address, row = place.part(2, 2), shape[2]
+            code.op("s_cmp_ge_i32", self._iteration, 0)
+            code.op("s_cselect_b32", place[0], 1, 0)
+            code.op("s_add_u32", place[1], self._in_lds, layout.start + layout.padded(skipped * layout.pitch))
+            code.op("s_add_u32", row, self._first_row, skipped)
+            matrix.tile_start(code, address, self._iteration)
+            advance(code, address, address, row, matrix.leading, operand.size)
+            code.op("s_or_b32", address[1], address[1], _IMAGE_TYPE)
+            along, across = oriented(matrix.lines, matrix.depth_left(code, self._iteration), operand.k_contiguous)
+            code.op("s_min_u32", shape[1], along, length, note="what exists of the tile; the rest becomes zeros")
+            code.op("s_sub_i32", shape[2], across, row)
+            code.op("s_max_i32", shape[2], shape[2], 0)
+            code.op("s_min_u32", shape[2], shape[2], self._rows)
+            for word in (1, 2):
+                code.op("s_lshl_b32", shape[word], shape[word], 16)
+            padding = 1 << 20 | PAD_INTERVALS.index(layout.block) << 22 | layout.pad // 4 - 1 << 25 if layout.pad else 0
+            fixed: dict[int, Source] = {0: log2(operand.size) << 16 | padding, 3: length << 16, 4: self._rows}
+            fixed |= {5: matrix.leading, 6: 0, 7: 0}
+            for word, value in fixed.items():
+                code.op("s_mov_b32", shape[word], value)
+            code.op("tensor_load_to_lds", place, shape, note=FILLED_LATER if part else FILLED)
 
     def fill_tail(self, iteration: Registers) -> None:
         self.seek(iteration, None)

@@ -140,6 +140,20 @@ class Code:
         text = self.text(mnemonic, *operands, flags=flags)
         self.lines.append(f"{text:<{_COMMENT_COLUMN}} ; {note}" if note else text)
 
+    def copy(self, result: Registers, source: Registers | int) -> None:
+        """Into vector registers, two at a time where that is possible."""
+        spans = [result, source] if isinstance(source, Registers) else [result]
+        in_pairs = all(each.file == "v" and each.number % 2 == each.count % 2 == 0 for each in spans)
+        step = 2 if in_pairs and self.has("v_mov_b64") else 1
+        by_files = {("a",): "v_accvgpr_write_b32", ("v", "a"): "v_accvgpr_read_b32"}
+        mnemonic = by_files.get(tuple(each.file for each in spans), f"v_mov_b{32 * step}")
+        for first in range(0, result.count, step):
+            self.op(
+                mnemonic,
+                result.part(first, step),
+                source.part(first, step) if isinstance(source, Registers) else source,
+            )
+
     def comment(self, text: str) -> None:
         self.lines += ["", f"    ; {text}"]
 

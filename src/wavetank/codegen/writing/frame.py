@@ -10,6 +10,7 @@ from wavetank.target import Feature
 
 _SGPRS, _AGPRS = 102, 256
 _RESERVED_SGPRS = 6  # VCC and its neighbours, which metadata counts
+_PADDING = (".fill 272, 4, 0xbf800000", ".fill 128, 4, 0xbf9f0000")  # s_nop, or s_code_end where there is one
 _SIZES = {"pointer": 8, "u64": 8, "f64": 8, "u32": 4, "i32": 4, "f32": 4}
 
 
@@ -107,6 +108,7 @@ class Frame:
             *start,
             *code.lines,
             *(".Lkernel_end:", f".size {name}, .Lkernel_end-{name}"),
+            _PADDING[code.target.generation > 9] + " ; for instruction prefetch, which reads past the end",
             *("", ".rodata", ".p2align 6", f".amdhsa_kernel {name}"),
             *(f"    .amdhsa_{key} {value}" for key, value in self._descriptor().items()),
             *(".end_amdhsa_kernel", "", ".amdgpu_metadata", "---", *self._metadata(), "...", ".end_amdgpu_metadata"),
