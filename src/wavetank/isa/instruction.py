@@ -122,7 +122,10 @@ class Instruction:
         return self.address + len(self.code)
 
     def operand(self, role: str) -> Operand | None:
-        return next((each for each in self.destinations + self.sources if each.role == role), None)
+        for each in self.destinations + self.sources:  # a generator takes three times as long
+            if each.role == role:
+                return each
+        return None
 
     def modifier(self, name: str) -> int:
         return self.modifiers.get(name, 0)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from wavetank.isa import File, Instruction, Operand
 from wavetank.isa.banks import BANK_SIZE
@@ -54,12 +55,17 @@ def vgpr_operands(instruction: Instruction) -> Iterator[Operand]:
         yield from (operand for operand in shown + half.sources if operand.file is File.VECTOR)
 
 
+@lru_cache(maxsize=1 << 14)
+def _at(operand: Operand, index: int) -> Operand:
+    return replace(operand, index=index)
+
+
 def widened(instruction: Instruction, numbers: Sequence[int]) -> Instruction:
     """Give its VGPRs these numbers, which are in the order of the text."""
     remaining = iter(numbers)
 
     def renumbered(operands: tuple[Operand, ...]) -> tuple[Operand, ...]:
-        return tuple(replace(each, index=next(remaining)) if each.file is File.VECTOR else each for each in operands)
+        return tuple(_at(each, next(remaining)) if each.file is File.VECTOR else each for each in operands)
 
     def half(old: Instruction) -> Instruction:
         if old.mnemonic.startswith("buffer_atomic"):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from enum import Enum, auto
 from functools import cache
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from wavetank.asm.counters import operation
 from wavetank.asm.dataflow import solve
@@ -44,6 +45,7 @@ class Touch(NamedTuple):
 
 
 _ANYTHING = Touch(EVERY_REGISTER, EVERY_REGISTER, Unit.CONTROL, Role.CONTROLS, True, True)
+_KNOWN: WeakKeyDictionary[Program, dict[Statement, Touch]] = WeakKeyDictionary()  # most passes ask
 
 
 @cache
@@ -73,11 +75,12 @@ def _touch(instruction: Instruction, target: Target, wave_size: int) -> Touch:
 
 def touches(program: Program) -> dict[Statement, Touch]:
     found, is_indexing = {}, False
+    known, target, wave_size = _KNOWN.setdefault(program, {}), program.target, program.wave_size
     for statement in program.instructions():
         instruction = statement.instruction
         if instruction.mnemonic.startswith("s_set_gpr_idx"):
             is_indexing = instruction.mnemonic != "s_set_gpr_idx_off"
-        touch = _touch(instruction, program.target, program.wave_size)
+        touch = known.get(statement) or known.setdefault(statement, _touch(instruction, target, wave_size))
         if is_indexing and (touch.reads | touch.writes) & VECTORS:
             touch = _ANYTHING  # M0 is added to the numbers of its VGPRs
         found[statement] = touch
