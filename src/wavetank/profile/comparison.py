@@ -105,8 +105,8 @@ def _in_time(a: Profile, b: Profile) -> Iterator[str]:
     yield f"In the model, {late} takes {slow.seconds / fast.seconds:.2f} times as long: {duration(gap)} more."
     if differing := [name for name, value in a.modelled.parameters.items() if b.modelled.parameters.get(name) != value]:
         yield f"They are modelled on different machines; these differ: {', '.join(differing)}."
-    stakes = [{each.kind: each.seconds for each in profile.diagnoses} for profile in (slow, fast)]
-    for kind, after, before in _growth(*stakes, gap):
+    more, fewer = ({each.kind: each.seconds for each in profile.diagnoses} for profile in (slow, fast))
+    for kind, after, before in _growth(more, fewer, gap):
         message = next(each.message for each in slow.diagnoses if each.kind == kind)
         yield f"In {late}, {kind} accounts for up to {duration(min(after - before, gap))} of that. {message}"
     for name, after, before in _growth(_busy_seconds(slow), _busy_seconds(fast), gap)[:1]:

@@ -31,7 +31,7 @@ _GUIDE = "shark-ai's AMDGPU kernel optimization guide"
 _CALCULATOR = "AMD's matrix instruction calculator"
 _LLVM = "LLVM 22's scheduling model, which is an estimate"
 _LATENCIES = "RRZE-HPC gpu-benches, gpu-latency"
-_TRACES = "hardware thread traces in tinygrad's extra/sqtt"
+_TRACES = "thread traces of gfx1100 and gfx1200, in tinygrad's extra/sqtt"
 _NO_FIGURE = "no figure was found"
 _UNUSED = "not used on this target"
 
@@ -90,7 +90,7 @@ _RDNA = {
     **_from("assumed", "one dword for each lane", lds_bus_bytes=128, l1_bytes_per_cycle=128),
     **_from("assumed", _NO_FIGURE, l1_line=128, returns_in_order=True),
     **_from("assumed", f"as on RX 6900 XT, in {_LATENCIES}", l1_latency=73, l2_latency=221, infinity_latency=423),
-    **_from("assumed", f"one cold load on gfx1100, in {_TRACES}", dram_latency=785),
+    **_from("assumed", f"one cold load on gfx1100, in the {_TRACES}", dram_latency=785),
 }
 _GFX11 = {
     **_RDNA,

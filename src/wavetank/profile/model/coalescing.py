@@ -61,21 +61,28 @@ def relative(recorder: Record, buffers: Array, address: int) -> int:
 
 
 @compiled
+def _place_of(touched: Array, buckets: Array, stamp: int, blocks: int, block: int) -> int:
+    """A block that is new to the instruction gets the place `blocks`."""
+    bucket, base = (block * 0x9E3779B1 >> 20) & BUCKETS - 1, stamp * MOST_TOUCHED
+    while buckets[bucket] >= base:
+        place: int = buckets[bucket] - base & MOST_TOUCHED - 1
+        if touched[place].block == block:
+            return place
+        bucket = bucket + 1 & BUCKETS - 1
+    buckets[bucket], fresh = base + blocks, touched[blocks]
+    fresh.block, fresh.lower, fresh.upper = block, 0, 0
+    return blocks
+
+
+@compiled
 def add_range(recorder: Record, touched: Array, buckets: Array, address: int, size: int) -> None:
     """The caller leaves room for it."""
     end = address + size
     while address < end:
-        block, first = address >> BLOCK_SHIFT, address & BLOCK - 1
-        last, place = min(first + end - address, BLOCK), recorder.blocks - 1
-        if place < 0 or touched[place].block != block:
-            bucket, stamp = (block * 0x9E3779B1 >> 20) & BUCKETS - 1, recorder.stamp * MOST_TOUCHED
-            while buckets[bucket] >= stamp and touched[buckets[bucket] - stamp].block != block:
-                bucket = bucket + 1 & BUCKETS - 1
-            if buckets[bucket] < stamp:
-                buckets[bucket], fresh = stamp + recorder.blocks, touched[recorder.blocks]
-                fresh.block, fresh.lower, fresh.upper = block, 0, 0
-                recorder.blocks += 1
-            place = buckets[bucket] - stamp
+        first = address & BLOCK - 1
+        last = min(first + end - address, BLOCK)
+        place = _place_of(touched, buckets, recorder.stamp, recorder.blocks, address >> BLOCK_SHIFT)
+        recorder.blocks = max(recorder.blocks, place + 1)
         touched[place].lower |= low_bits(last) & ~low_bits(first)
         touched[place].upper |= low_bits(last - HALF) & ~low_bits(first - HALF)
         address += last - first
@@ -96,14 +103,31 @@ def add_lanes(recorder: Record, event: Record, addresses: Array, touches: Touche
             lookups += (start + high - 1 >> line_shift) - (start + low >> line_shift) + 1
         return lookups
     lookups, last_line, last_quad = 0, -1, -1
+    # The recorder's fields are kept in the host's registers for the lanes that lie in one half of a block.
+    stamp, blocks, start, end, shift = recorder.stamp, recorder.blocks, recorder.start, recorder.end, recorder.shift
+    is_listed, origin, stride, bytes_of_a_lane = event.stride == SCATTERED, event.address, event.stride, low_bits(size)
     while lanes:
-        lane = lowest_bit(lanes)
+        lane = lowest_bit(lanes) & 63
         lanes &= lanes - 1
-        address = relative(recorder, buffers, lane_address(event, addresses, lane))
-        add_range(recorder, touched, buckets, address, size)
+        address = addresses[origin + lane] if is_listed else origin + lane * stride
+        if not start <= address < end:
+            _find_buffer(recorder, buffers, address)
+            start, end, shift = recorder.start, recorder.end, recorder.shift
+        address += shift
+        if (address & HALF - 1) + size <= HALF:
+            place = _place_of(touched, buckets, stamp, blocks, address >> BLOCK_SHIFT) & MOST_TOUCHED - 1
+            used, in_upper = bytes_of_a_lane << (address & HALF - 1), -(address >> BLOCK_SHIFT - 1 & 1)
+            touched[place].lower |= used & ~in_upper
+            touched[place].upper |= used & in_upper
+            blocks = max(blocks, place + 1)
+        else:
+            recorder.blocks = blocks
+            add_range(recorder, touched, buckets, address, size)
+            blocks = recorder.blocks
         line, end_line, quad = address >> line_shift, address + size - 1 >> line_shift, lane // _LANES_PER_LOOKUP
         lookups += end_line - line + (line != last_line or quad != last_quad)
         last_line, last_quad = end_line, quad
+    recorder.blocks = blocks
     return lookups
 
 

@@ -9,13 +9,13 @@ from wavetank.asm.counters import queues
 from wavetank.engine.observed.compiled import Array
 from wavetank.engine.observed.events import lazy_zeros
 from wavetank.errors import InputError
-from wavetank.profile.model import caches, timing
+from wavetank.profile.model import caches, tables, timing
 from wavetank.profile.model.caches import Caches
 from wavetank.profile.model.ready import empty_heaps
 from wavetank.profile.model.searches import WIDTH
 from wavetank.profile.model.sites import Sites
+from wavetank.profile.model.tables import Replay
 from wavetank.profile.model.terms import Level, Port
-from wavetank.profile.model.timing import Replay
 from wavetank.profile.model.trace import BLOCK, HALF
 from wavetank.target import Target
 from wavetank.target.machine import Machine
@@ -99,7 +99,7 @@ def _replay(workload: Workload, target: Target, machine: Machine) -> Replay:
     waves_per_group = int(groups["waves"].max())
     places = min(workload.groups_per_unit, -(-len(groups) // machine.dies))
     waves, pipes = places * waves_per_group, machine.pipes + simds // 2
-    model = np.zeros(1, timing.MODEL)
+    model = np.zeros(1, tables.MODEL)
     settings = asdict(machine) | {
         "dies": min(machine.dies, units),
         "simds": simds,
@@ -110,12 +110,12 @@ def _replay(workload: Workload, target: Target, machine: Machine) -> Replay:
         "queues": len(queues(target)),
         "epoch": -1,
     }
-    for name in settings.keys() & set(timing.MODEL.names or ()):
+    for name in settings.keys() & set(tables.MODEL.names or ()):
         model[name] = settings[name]
     for queue in queues(target):
         model["largest"][0, queue.number] = queue.counter.largest
 
-    dies = np.zeros(settings["dies"], timing.DIE)
+    dies = np.zeros(settings["dies"], tables.DIE)
     dies["next_group"] = np.arange(len(dies))
     routes = np.zeros((units, simds, 2 * len(Level)), np.int64)
     unit, simd = np.indices((units, simds))
@@ -124,7 +124,7 @@ def _replay(workload: Workload, target: Target, machine: Machine) -> Replay:
         unit * machine.mid_caches // units,
         unit * machine.l2_caches // units,
     )
-    wave_table = np.zeros((units, waves), timing.WAVE)
+    wave_table = np.zeros((units, waves), tables.WAVE)
     wave_table["barrier"] = -1
     # Pipes that share a cache share its lines in flight.
     window = max((machine.l1_kib << 10) // machine.l1_line * min(machine.l1_caches, machine.pipes) // machine.pipes, 1)
@@ -138,17 +138,17 @@ def _replay(workload: Workload, target: Target, machine: Machine) -> Replay:
         dies,
         ports=np.zeros((units, len(Port), simds), caches.PORT),
         routes=routes,
-        pipes=np.zeros((units, pipes), timing.PIPE),
+        pipes=np.zeros((units, pipes), tables.PIPE),
         windows=np.zeros((units, pipes, window)),
         pipe_queues=np.zeros((units, pipes, machine.pipe_queue)),
         heaps=empty_heaps(units, waves),
         loads=np.zeros((units, simds), np.int64),
-        places=np.zeros((units, places), timing.PLACE),
+        places=np.zeros((units, places), tables.PLACE),
         waves=wave_table,
         results=np.zeros((units, waves, len(sites.numbers) + 1), np.int64),
-        flights=np.zeros((units, waves, len(queues(target)), timing.IN_FLIGHT), np.int64),
-        stalls=np.zeros(len(sites.table), timing.STALLS),
+        flights=np.zeros((units, waves, len(queues(target)), tables.IN_FLIGHT), np.int64),
+        stalls=np.zeros(len(sites.table), tables.STALLS),
         traffic=np.zeros(len(sites.table), caches.TRAFFIC),
-        lifetimes=np.zeros(len(groups), timing.LIFETIME),
-        spans=np.zeros(MOST_SPANS, timing.SPAN),
+        lifetimes=np.zeros(len(groups), tables.LIFETIME),
+        spans=np.zeros(MOST_SPANS, tables.SPAN),
     )

@@ -4,74 +4,21 @@ Whichever wave is ready first goes first. Units share only caches and the supply
 for an epoch at a time.
 """
 
-from typing import NamedTuple
-
-import numpy as np
-
 from wavetank.engine.observed.compiled import Array, Record, apart, compiled, entry_point
 from wavetank.profile.model import trace
 from wavetank.profile.model.caches import Caches
 from wavetank.profile.model.memory_paths import occupy, through_caches, through_lds
 from wavetank.profile.model.ready import NEVER, WAVE_BITS, pop, push
 from wavetank.profile.model.searches import prefetch
-from wavetank.profile.model.sites import MOST_QUEUES, Path
+from wavetank.profile.model.sites import Path
+from wavetank.profile.model.tables import IN_FLIGHT, Replay
 from wavetank.profile.model.terms import Cause, Port
 
-EPOCH = 64
-IN_FLIGHT = 64  # more than any counter holds
+EPOCH = 256  # a longer one keeps a unit's tables in the host's cache, but blurs the order of units' requests
 SITE_BITS = 24  # an operation in flight is its completion time, above its site
 _SHORTEST_SPAN = 8
 _STEPS_AHEAD = 6
 _VECTOR = int(Port.VECTOR)
-
-_WHOLE_NUMBERS = (
-    *("units", "dies", "simds", "simds_per_group", "places", "waves_per_group", "groups", "queues", "pipes", "l1_line"),
-    *("lds_ports", "lds_latency", "branch_cycles", "barrier_cycles", "atomic_cycles", "returns_in_order"),
-    *("spans", "spans_dropped", "end"),
-)
-_FRACTIONS = ("epoch", "wave_launch_cycles", "mover_bytes_per_cycle")
-MODEL = np.dtype(
-    [
-        *((name, "<i8") for name in _WHOLE_NUMBERS),
-        *((name, "<f8") for name in _FRACTIONS),
-        ("largest", "<i8", MOST_QUEUES),
-    ]
-)
-_WAVE_FIELDS = ("step", "done", "time", "simd", "group", "next_address", "clause", "barrier", "wanted", "last_site")
-WAVE = np.dtype([*((name, "<i8") for name in _WAVE_FIELDS), ("is_cleared", "<i8"), ("issued", "<i8", MOST_QUEUES)])
-PLACE = np.dtype(
-    [("live", "<i8"), ("blocked", "<i8"), ("signals", "<i8", trace.BARRIERS), ("last", "<i8", trace.BARRIERS)]
-)
-PIPE = np.dtype([("instructions", "<i8"), ("lines", "<i8"), ("last_return", "<f8"), ("sent", "<f8")])
-DIE = np.dtype([("next_group", "<i8"), ("free", "<f8")])
-STALLS = np.dtype([("by_cause", "<i8", len(Cause)), ("caused", "<i8"), ("awaited", "<i8")])
-LIFETIME = np.dtype([("unit", "<i8"), ("start", "<i8"), ("end", "<i8")])
-SPAN = np.dtype([(name, "<i8") for name in ("wave", "group", "simd", "start", "cycles", "cause", "site")])
-
-
-class Replay(NamedTuple):
-    model: Array  # one record
-    sites: Array
-    registers: Array
-    steps: Array
-    groups: Array
-    first_steps: Array
-    dies: Array
-    ports: Array  # [unit, Port, which one]
-    routes: Array  # [unit, SIMD]: the cache of each level, and room to work in
-    pipes: Array  # [unit, pipe or mover]
-    windows: Array  # the same, then [line]
-    pipe_queues: Array  # the same, then when each of the last instructions left the pipe
-    heaps: Array  # [unit]
-    loads: Array  # [unit, SIMD]: its waves
-    places: Array  # [unit, place for a workgroup]
-    waves: Array  # [unit, wave]
-    results: Array  # [unit, wave, register]: when it is ready
-    flights: Array  # [unit, wave, queue, operation]
-    stalls: Array  # [site]
-    traffic: Array  # [site]
-    lifetimes: Array  # [workgroup]
-    spans: Array  # the longer stalls of the first unit
 
 
 @apart
@@ -146,10 +93,11 @@ def _clear_to_issue(replay: Replay, unit: int, number: int, index: int) -> None:
     model, wave, site = replay.model[0], replay.waves[unit, number], replay.sites[index]
     if wave.next_address != site.address and wave.next_address >= 0:
         _stall(replay, unit, number, wave.last_site, Cause.BRANCH.value, wave.time + model.branch_cycles)
-    ready = 0
-    for place in range(site.first_read, site.first_write):
-        ready = max(ready, replay.results[unit, number, replay.registers[place]])
-    _stall(replay, unit, number, index, Cause.DEPENDENCY.value, ready + site.read_delay)
+    if wave.last_result + site.read_delay > wave.time:
+        ready = 0
+        for place in range(site.first_read, site.first_write):
+            ready = max(ready, replay.results[unit, number, replay.registers[place]])
+        _stall(replay, unit, number, index, Cause.DEPENDENCY.value, ready + site.read_delay)
     if not site.is_wait and site.queue < 0:
         return
     latest = 0
@@ -240,6 +188,7 @@ def _run_wave(replay: Replay, caches: Caches, unit: int, number: int, horizon: i
             )
             for place in range(site.first_write, site.registers_end):
                 replay.results[unit, number, replay.registers[place]] = wave.time + site.latency
+            wave.last_result = max(wave.last_result, wave.time + site.latency)
         elif site.path != Path.NOWHERE.value:
             _issue_memory(replay, caches, unit, number, index, run.extra * is_last, wave.step + is_last)
         wave.time += site.issue
@@ -289,6 +238,7 @@ def replay_until(replay: Replay, caches: Caches, turns: int) -> bool:
                     place = -1
                     continue
                 number, turns = pop(heap), turns - 1
+                prefetch(replay.steps, replay.waves[unit, heap[1] & (1 << WAVE_BITS) - 1].step)
                 if _run_wave(replay, caches, unit, number, earliest + EPOCH):
                     _release(replay, unit, number // model.waves_per_group)
                     if replay.places[unit, number // model.waves_per_group].live == 0:
