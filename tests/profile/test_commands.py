@@ -114,9 +114,9 @@ BB0:
 """
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_compare_reads_a_listing_with_or_without_its_encodings(tmp_path, encoding):
-    (tmp_path / "a.txt").write_text(ACO, encoding, newline="\r\n")
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\r"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+def test_compare_reads_a_listing_with_or_without_its_encodings(tmp_path, encoding, newline):
+    (tmp_path / "a.txt").write_text(ACO, encoding, newline=newline)
     (tmp_path / "b.txt").write_text("\n".join(line.partition("  ;")[0] for line in ACO.splitlines()), encoding)
     found = figures(f"compare {tmp_path}/a.txt {tmp_path}/b.txt")
     expected = {"wave size": 64, "VGPRs": 36, "instructions in the code": 6, "waits": 1, "load clauses": "2"}

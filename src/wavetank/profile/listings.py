@@ -22,6 +22,7 @@ _BRANCH = re.compile(r"(s_c?branch\w*)\s.*")
 
 def read_listing(name: str, text: str, target_name: str | None, fallback: str | None) -> Side:
     """The target is the one given, or else the one that the text names, or else `fallback`."""
+    text = "\n".join(text.splitlines())
     named = re.search(r"\bgfx\d\w{2,3}\b", text)
     chosen = target_name or (named[0] if named else fallback)
     if chosen is None:
