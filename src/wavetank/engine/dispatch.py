@@ -36,7 +36,9 @@ from wavetank.isa.units import Unit
 _HEARTBEAT_SECONDS = 0.02
 _LONGEST_HEARTBEAT = 64 * SLICE
 # Shared by all threads, for workgroups that wait for each other. Most of each one's place is never touched.
-_RESIDENT_BYTES = 192 << 20
+_RESIDENT_BYTES = 150 << 20
+# A full GPU holds more than that. The room is doubled only if no workgroup has ended for this long.
+_STUCK_SECONDS = 1.0
 _RESERVED_BYTES = 2 << 30
 _MOST_RESIDENT = 8192
 _PAGE = 4096
@@ -116,10 +118,11 @@ class Dispatch:
         self._touched_per_group = self._planes * (place_size - untouched)
         room = min(_RESIDENT_BYTES // (place_size - untouched), _RESERVED_BYTES // place_size, _MOST_RESIDENT)
         self._threads = max(min(options.threads, launch.groups, room), 1)
-        self._capacity = max(min(-(-room // self._threads), launch.groups), 1)
+        self._first_capacity = max(min(-(-room // self._threads), launch.groups), 1)
+        self._capacity = min(2 * self._first_capacity, launch.groups)
         launch.claim = max(min(launch.groups // (self._threads * 256), 64), 1)
         if options.all_resident:
-            self._capacity = launch.groups
+            self._first_capacity = self._capacity = launch.groups
 
         self._hostcalls = offer_hostcalls(kernel, arguments, self._threads * self._capacity * waves)
         own = [*image.buffers, abi.launch_data(kernel, image.address, shape, arguments)]
@@ -176,11 +179,11 @@ class Dispatch:
         list_size = -(-8 * capacity // 64) * 64
         arena = _take_arena(list_size + capacity * launch.group_stride)
         start = ctypes.addressof(ctypes.c_char.from_buffer(arena))
-        worker = Worker(ctypes.addressof(launch), start + list_size, start, capacity, slice=SLICE)
+        worker = Worker(ctypes.addressof(launch), start + list_size, start, self._first_capacity, slice=SLICE)
         self._workers.append(worker)
         # A launch that ends within its first slice is not worth starting threads for.
         alone = is_caller and self._threads > 1
-        heartbeat = SLICE
+        heartbeat, last_claimed, claimed_at = SLICE, 0, 0.0
         while self._failure is None:
             allowance, started = 0 if alone else heartbeat if limit is None else min(heartbeat, limit), time.monotonic()
             status = self._schedule(ctypes.addressof(worker), worker.executed + allowance)
@@ -196,6 +199,10 @@ class Dispatch:
             else:
                 is_quick = time.monotonic() - started < _HEARTBEAT_SECONDS
                 heartbeat = min(2 * heartbeat, _LONGEST_HEARTBEAT) if is_quick else heartbeat // 2 + 1
+                if worker.claimed != last_claimed or worker.resident < worker.capacity:
+                    last_claimed, claimed_at = worker.claimed, started
+                elif started - claimed_at > _STUCK_SECONDS:
+                    worker.capacity = capacity
         if worker.prepared * self._touched_per_group <= _REUSABLE_BYTES:
             _spare_arenas.append(arena)
 

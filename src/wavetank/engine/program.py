@@ -94,6 +94,7 @@ class Program:
         self._memory = image.memory.data
         self._by_place: dict[tuple[int, int], Block] = {}
         self._by_host_address: dict[int, _Translation] = {}
+        self._handlers: dict[int, Handlers] = {}
         self._lock = threading.RLock()
 
     def block(self, address: int, mode: int) -> int:
@@ -156,7 +157,11 @@ class Program:
             # Renumbering is all that the banks do, so most handlers can serve whatever they are.
             if not (semantics and (semantics.exact or semantics.ends_block)):
                 mode = mode.with_vgpr_banks(0)
-        return instruction, handlers_for(Setting(target, self.wave_size, mode, self._variant.exact_numerics))
+        if mode.bits not in self._handlers:
+            self._handlers[mode.bits] = handlers_for(
+                Setting(target, self.wave_size, mode, self._variant.exact_numerics)
+            )
+        return instruction, self._handlers[mode.bits]
 
     def _steps_for(self, instruction: Instruction, handlers: Handlers) -> list[Step]:
         return [_single(instruction, handlers)] if _has_effect(instruction) else []

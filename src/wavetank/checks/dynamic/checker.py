@@ -145,4 +145,5 @@ class Checker:
         memory.memo[:] = memory.made[:] = 0
         cells = int(np.count_nonzero(memory.used_pages)) * history.PAGE_CELLS
         room = max(live // 2, cells // _CELLS_PER_ACCESS, 2 * int(self._facts["accesses_wanted"][0]))
-        self._memory = memory._replace(accesses=grown(memory.accesses, live + room))
+        if live + room > len(memory.accesses):
+            memory.accesses.resize((live + room) * 5 // 4, refcheck=False)  # a copy would double the peak

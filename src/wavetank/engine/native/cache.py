@@ -21,17 +21,14 @@ def _folder(choice: str | None) -> Path:
     return Path(choice or platformdirs.user_cache_dir("wavetank"))
 
 
-def _path(key: str) -> Path:
-    return cache_folder().joinpath("handlers", key)
-
-
 def _digest(key: str, content: bytes) -> bytes:
     return hashlib.sha256(key.encode() + content).digest()
 
 
 def read(key: str) -> bytes | None:
     try:
-        entry = _path(key).read_bytes()
+        with open(f"{cache_folder()}/handlers/{key}", "rb", buffering=0) as file:
+            entry = file.read()
     except OSError:
         return None
     digest, content = entry[:_DIGEST_SIZE], entry[_DIGEST_SIZE:]
@@ -39,7 +36,7 @@ def read(key: str) -> bytes | None:
 
 
 def write(key: str, content: bytes) -> None:
-    path = _path(key)
+    path = cache_folder() / "handlers" / key
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         # Renaming a finished file means that other processes see all of it or none.
