@@ -19,7 +19,7 @@ GEMM = "gemm --target gfx942 -m 40 -n 24 -k 72"
 # In the form that hipBLASLt logs its calls.
 PASTED = (
     "hipblaslt-bench --api_method c -m 40 -n 24 -k 72 --lda 80 --ldb 72 --ldc 40 --ldd 48 --stride_a 0 --stride_b 1728 "
-    "--stride_c 960 --stride_d 1152 --alpha 2.000000 --beta -1.000000 --transA T --transB N --batch_count 2 --scaleA 0 "
+    "--stride_c 960 --stride_d 1152 --alpha 2.000000 --beta -1e0 --transA T --transB N --batch_count 2 --scaleA 0 "
     "--scaleB 0 --bias_vector --bias_source d --a_type bf16_r --b_type bf16_r --c_type bf16_r --d_type bf16_r "
     "--scale_type f32_r --bias_type f32_r --compute_type f32_r --algo_method index --solution_index 9 "
     "--activation_type gelu --any_stride --rotating 0 -j 0 -i 1"

@@ -9,8 +9,6 @@ from codegen.cases import BF16, EIGHT_BIT, FNUZ, FP4, OCP, SCALE, SCALED, TARGET
 
 import wavetank as wt
 from wavetank.codegen import reference
-from wavetank.codegen.generating import first_that_fits
-from wavetank.target import TARGETS as EVERY_TARGET
 
 
 def integers(*shape, dtype=np.float16):
@@ -40,11 +38,11 @@ def test_every_type_has_a_default_kernel(target):
         verify(wt.generate(wt.Gemm.like(**arrays), target), arrays, check=False)
 
 
-@pytest.mark.parametrize("target", sorted(set(EVERY_TARGET) - set(TARGETS)))
-def test_siblings_have_one_too(target):
-    assert first_that_fits(wt.Gemm(m=32, n=32, k=32), EVERY_TARGET[target], {})[1].name.count(
-        target[3:6].replace("-", "_")
-    )
+@pytest.mark.parametrize("target", ["gfx9-4-generic", "gfx1102", "gfx11-generic", "gfx12-generic", "gfx1251"])
+def test_siblings_get_kernels_of_their_own(target):
+    kernel = wt.generate(wt.Gemm(m=32, n=32, k=32), target)
+    assert wt.load(kernel.code_object).target == target
+    assert not kernel.check()
 
 
 @pytest.mark.parametrize("target", TARGETS)

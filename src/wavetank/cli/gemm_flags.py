@@ -92,6 +92,9 @@ def _parser() -> _Parser:
 def parse(words: Sequence[str]) -> Namespace:
     """The line may start with the program's name, and may have kept the backslashes that joined its lines."""
     words = [word for each in words if (word := each.strip("\ufeff\r\n\t \\"))]
+    for place in range(len(words) - 2, -1, -1):
+        if words[place] in ("--alpha", "--beta"):  # or -1e-3 would look like a flag
+            words[place : place + 2] = ["=".join(words[place : place + 2])]
     parser = _parser()
     flags, unknown = parser.parse_known_args(words[1:] if words and words[0].endswith("hipblaslt-bench") else words)
     if unknown:

@@ -27,6 +27,8 @@ _MATRIX_TILES += [
     ((4, 4), (4, 2)),
     ((4, 4), (2, 4)),
 ]
+# These can fill a number of units that is no power of two. They load well only if the operand is contiguous along K.
+_UNEVEN_REPEATS, _UNEVEN_COST = (5, 6, 7), 1.05
 _FMA_TILES = [((2, 2), (8, 8)), ((4, 4), (8, 8)), ((4, 4), (16, 16)), ((8, 8), (16, 16))]
 _MOST_SUMS = 512  # registers of a wave
 _LEAST_SPLIT_DEPTH = 512  # that is worth a workgroup of its own
@@ -131,6 +133,10 @@ def _tiles(problem: Gemm, target: Target, given: Values) -> list[_Tile]:
     fewer = instruction.shape.rows // 16
     shapes = dict.fromkeys(((max(i // fewer, 1), max(j // fewer, 1)), waves) for (i, j), waves in _MATRIX_TILES)
     tiles = [_matrix_tile(instruction, *shape) for shape in shapes]
+    strided_first = "ab" if problem.contiguous_axis("out") else "ba"
+    uneven = next(filter(problem.k_contiguous, strided_first), None)
+    for count in _UNEVEN_REPEATS if uneven and fewer == 1 else ():
+        tiles.append(_matrix_tile(instruction, (count, 8) if uneven == "a" else (8, count), (2, 2)))
     most_sums = (
         min(target.vgprs_per_wave * (1 + target.has(Feature.ACCUMULATORS)) // 2, _MOST_SUMS) * 4 // problem.sums.size
     )
@@ -161,4 +167,5 @@ def _estimate(problem: Gemm, target: Target, tile: _Tile, given: Values) -> tupl
     rounds = -(-tiles * ways // units)
     idle_simds = max(target.simds_per_unit / (max(tile.waves, 1) * rounds), 1)
     step = rows * columns * idle_simds + 32 * (rows + columns)
+    step *= 1 if (rows * columns).bit_count() == 1 else _UNEVEN_COST
     return rounds * step * (problem.k / ways + _OVERHEAD_DEPTH * (1 + (ways > 1))), ways
