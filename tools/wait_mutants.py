@@ -128,7 +128,7 @@ def _why_wait_survives(graph: Graph, block: Block, position: int) -> str:
     if used and used.operation and any(step.writes & used.writes for step in ended):
         return "one load overwrites another's destination, and they return in order"
     if used and any(whole(step.writes) & ~step.writes & (used.reads | used.writes) for step in ended):
-        return "only the other half of the register is in flight"
+        return "loads into the two halves of a register land in order"
     if all(value == counter.largest - 1 for counter, value in waits.items()):
         return "the counter saturates, which LLVM does not rely on"
     if following is None or flow_of(following) is not Flow.NEXT:
