@@ -36,3 +36,12 @@ def test_its_own_check_passes(target, sizes, transposes):
     # The program prints its verdict and succeeds regardless. One wrong element in these would give about 0.004.
     assert float(row["norm_error"]) < 2e-4
     assert "failed" not in (row["atol"], row["rtol"])
+
+
+@pytest.mark.parametrize("sizes", [(256, 256, 256, "N", "N"), (127, 93, 201, "T", "N")], ids=str)
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_checks_raise_no_alarm(target, sizes):
+    names = ("--sizem", "--sizen", "--sizek", "--transA", "--transB")
+    problem = [str(word) for pair in zip(names, sizes, strict=True) for word in pair]
+    row = bench(target, *ONE_CALL, *problem, "--beta", "1", "--initialization", "hpl", "--verify", options=["--check"])
+    assert float(row["norm_error"]) < 2e-4

@@ -172,7 +172,8 @@ def test_wmma_modifiers(target, rng):
     second = halves.random_case(rng, "neg_lo:[0,0,1] neg_hi:[0,1,1]")
     signed_a = eights.random_case(rng, "neg_lo:[1,0,0] clamp", signed=(True, False))
     signed_a.c = np.sign(signed_a.c) * (2**31 - 1000)
-    signed_b = fours.random_case(rng, "neg_lo:[0,1,1]", signed=(False, True))
+    # rocBLAS sets the third bit on gfx11, where it means nothing. The assembler refuses it on gfx12.
+    signed_b = fours.random_case(rng, f"neg_lo:[0,1,{int(target == 'gfx1100')}]", signed=(False, True))
     check(
         [
             (first, first.product(a=first.a * every_second, c=-first.c)),

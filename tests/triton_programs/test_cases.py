@@ -16,5 +16,5 @@ def test_through_triton_and_as_a_code_object(name, target):
 
     built, arguments = case.build(target), case.arguments()
     assert built.kernel.unsupported == []
-    built.launch(*arguments, grid=case.grid)
+    assert built.launch(*arguments, grid=case.grid, check=True).findings == []
     case.verify(arguments)
