@@ -37,8 +37,9 @@ def run_observed(
     """Findings of the log's kinds go into it. `freed` are buffers that are gone, for naming a stray access."""
     observers: list[Observer] = [PluginHost(plugins)] if plugins else []
     observers += [profiling.observer] if profiling else []
-    observation = Observation(observers, selection=profiling.selection if profiling else None)
+    selection = profiling.selection if profiling else None
     if log is None:
+        observation = Observation(observers, selection=selection)
         return ObservedDispatch(image, kernel, shape, arguments, buffers, options, observation).run()
 
     from wavetank.checks.dynamic.checker import Checker, Runaway
@@ -46,9 +47,7 @@ def run_observed(
     checker, deadlock = Checker(log.kinds, freed), None
     # Bytes that a scalar load takes from outside its buffer are followed as undefined ones.
     tracks_definedness = bool(log.kinds & {"uninitialized", "out-of-bounds"})
-    observation = Observation(
-        [*observers, checker], "out-of-bounds" in log.kinds, tracks_definedness, observation.selection
-    )
+    observation = Observation([*observers, checker], "out-of-bounds" in log.kinds, tracks_definedness, selection)
     dispatch = ObservedDispatch(image, kernel, shape, arguments, buffers, options, observation)
     try:
         outcome = dispatch.run()

@@ -130,10 +130,8 @@ def dispatch(
             return Dispatch(call.image, call.kernel, shape, arguments, regions, options).run()
         from wavetank.api.observing import run_observed
 
-        buffers, freed = (
-            [*memory.exact_buffers(), *extras] if log else regions,
-            [each.exact_buffer() for each in list(memory.recently_freed)],
-        )
+        buffers = [*memory.exact_buffers(), *extras] if log else regions
+        freed = [each.exact_buffer() for each in list(memory.recently_freed)] if log else []
         return run_observed(
             call.image, call.kernel, shape, arguments, buffers, options, log=log, freed=freed, profiling=profiling
         )

@@ -6,7 +6,7 @@ from functools import cache
 from wavetank import isa
 from wavetank.errors import UnsupportedError
 from wavetank.isa import File, Operand
-from wavetank.semantics.lanes import ballot, lanes_of
+from wavetank.semantics.lanes import lanes_of
 from wavetank.semantics.values import (
     F32,
     F64,
@@ -67,11 +67,6 @@ def read_mask(wave: Wave, operand: Operand) -> Bool:
     if operand.file in (File.VECTOR, File.ACCUMULATOR):
         raise UnsupportedError("a lane mask cannot be in a vector register")
     return lanes_of(read(wave, operand, UNSIGNED[wave.size]))
-
-
-def write_mask(wave: Wave, operand: Operand, condition: Bool) -> None:
-    """Write a lane mask, in which inactive lanes are zero."""
-    write(wave, operand, ballot(condition & wave.active, wave.size))
 
 
 @cache
