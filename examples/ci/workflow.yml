@@ -1,0 +1,17 @@
+on: [push, pull_request]
+jobs:
+  kernels:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with: {python-version: "3.12"}
+      - uses: actions/cache@v4
+        with:
+          path: |
+            ~/.cache/wavetank
+            ~/.triton/cache
+          key: kernels-${{ github.sha }}
+          restore-keys: kernels-
+      - run: pip install -r requirements.txt  # with pytest and wavetank[triton] among them
+      - run: pytest

@@ -1,0 +1,54 @@
+"""The README and the guides do what they show."""
+
+import os
+import re
+import sys
+import tomllib
+from contextlib import closing
+
+import pytest
+from docs.pages import ROOT, Reader, blocks_of
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs" / "guides").glob("*.md"))]
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the guides use Triton and wavetank exec")
+
+
+def follow(text, folder):
+    kept = {name: os.environ[name] for name in ("HOME", "WAVETANK_CACHE", "PYTHONPATH") if name in os.environ}
+    with closing(Reader(folder, kept | {"LANG": "C.UTF-8"})) as reader:
+        reader.follow(blocks_of(text))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_page_does_what_it_shows(page, tmp_path):
+    follow(page.read_text(), tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES[1:], ids=lambda page: page.stem)
+def test_what_is_not_run_only_installs_or_makes(page):
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    targets = re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
+    allowed = rf"(make ({'|'.join(targets)})|pip install ('\.\[({'|'.join(extras)})\]'|\.)( pytest)?) *(#.*)?"
+    for block in blocks_of(page.read_text()):
+        if (block.language, block.file) == ("sh", None):
+            assert all(re.fullmatch(allowed, line) for line in block.text.splitlines()), block.text
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        "console\n$ echo one\ntwo",
+        "console\n$ echo one; echo two\none",
+        "console\n$ echo one\n...\nt...",
+        "console\n$ false",
+        "console\n$ false\n$ echo $?\n2",
+        "console\n$ cc --version\n...",
+        "python\nprint(1)",
+        "cpp examples/vadd.hip\nno such line",
+        "diff examples/vadd.hip\n-no such line",
+        "yaml\nuntested: true",
+    ],
+)
+def test_a_page_that_is_wrong_fails(block, tmp_path):
+    with pytest.raises(AssertionError):
+        follow(f"```{block}\n```\n", tmp_path)
