@@ -1,12 +1,15 @@
 """A launch that cannot be, or a kernel that goes wrong, gets an error that names the cause."""
 
 import re
+import weakref
+from contextlib import suppress
 
 import numpy as np
 import pytest
 from api.building import assembled, from_file, from_text, zeros
 
 import wavetank as wt
+from wavetank.api.static import collector_paused
 
 ONE = {"grid": 1, "block": 1}
 WAVE_SIZES = {"gfx942": 64, "gfx1201": 32}
@@ -178,3 +181,18 @@ def test_the_instruction_limit_is_exact(threads):
     assert kernel.launch(grid=10_000, block=128, threads=threads, max_instructions=60_000).instructions == 60_000
     assert "limit of 59,999" in fault(kernel, grid=10_000, block=128, threads=threads, max_instructions=59_999)
     assert "limit of 0" in fault(kernel, grid=(2**20, 2**20, 2**20), threads=threads, max_instructions=0)
+
+
+@pytest.mark.parametrize("options", [{}, {"check": True}, {"profile": True}], ids=str)
+@pytest.mark.parametrize("body", ["s_trap 2", ".long 0xffffffff", "s_barrier_wait -1"])
+def test_a_failed_launch_lets_go_of_its_memory_at_once(body, options):
+    kernel = assembled(body, "gfx1201")
+    for _ in ("which may compile", "which is measured"):
+        array = zeros(4)
+        held = weakref.ref(array)
+        with collector_paused():
+            with suppress(wt.Error):
+                assert kernel.launch(array, grid=1, block=64, **options).findings
+            del array
+            is_freed = held() is None
+    assert is_freed

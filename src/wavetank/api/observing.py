@@ -60,7 +60,7 @@ def run_observed(
             if earlier := log.findings():
                 error.args = (f"{error}\n\nBefore that, the checks found:\n\n{earlier}",)
             raise
-        outcome, deadlock = dispatch.outcome(), error
+        outcome, deadlock = dispatch.outcome(), error.with_traceback(None)  # which would keep this frame alive
     for finding in checker.findings(deadlock):
         log.add(finding)
     return outcome

@@ -27,7 +27,7 @@ from wavetank.engine.state import (
     WaveState,
     Worker,
 )
-from wavetank.errors import KernelFault
+from wavetank.errors import Error, KernelFault
 from wavetank.isa import File
 from wavetank.isa.units import Unit
 
@@ -144,13 +144,14 @@ class Dispatch:
             self._work(is_caller=True)
             for helper in self._helpers:
                 helper.join()
+            if self._failure:
+                raise self._failure
         except BaseException as error:
             self._failure = error
             for helper in self._helpers:
                 helper.join()
+            self._failure = None  # its traceback leads here, and the cycle would keep the launch's memory
             raise
-        if self._failure:
-            raise self._failure
         return self.outcome()
 
     def outcome(self) -> Outcome:
@@ -221,10 +222,13 @@ class Dispatch:
             if self._hostcalls:
                 self._hostcalls.serve(self._options.device_heap)
         else:
-            error = faults.explain(status, wave, self._launch, program, self._memory.buffers)
-            if self._hostcalls and self._hostcalls.last_complaint and status == Status.STOPPED:
-                raise type(error)(f"{self._hostcalls.last_complaint}\n{error}")
-            raise error
+            raise self._fault(status, wave)
+
+    def _fault(self, status: int, wave: WaveState) -> Error:
+        error = faults.explain(status, wave, self._launch, self._program, self._memory.buffers)
+        if self._hostcalls and self._hostcalls.last_complaint and status == Status.STOPPED:
+            return type(error)(f"{self._hostcalls.last_complaint}\n{error}")
+        return error
 
     def _limit_message(self, worker: Worker, status: int) -> str:
         message = f"the kernel ran past the limit of {self._options.max_instructions:,} instructions"
