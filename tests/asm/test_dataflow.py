@@ -80,3 +80,49 @@ def test_missing_waits_agree_with_a_walk_of_every_path(seed):
         outcomes.append(any(missing_waits(build_graph(listing, destinations, GFX942, 64))))
         assert outcomes[-1] == some_path_is_wrong([MOVES[line] for line in lines], destinations), (lines, destinations)
     assert 100 < sum(outcomes) < 500
+
+
+# s10 is 0, 1 or 2. Each of these gives the values that s10 and SCC may have next.
+SCALAR_MOVES = {
+    "s_cmp_eq_u32 s10, 0": lambda value, scc: [(value, value == 0)],
+    "s_cmp_lg_u32 s10, 0": lambda value, scc: [(value, value != 0)],
+    "s_cmp_gt_u32 s10, 1": lambda value, scc: [(value, value > 1)],
+    "s_cmp_le_u32 s10, 1": lambda value, scc: [(value, value <= 1)],
+    "s_cmpk_eq_u32 s10, 1": lambda value, scc: [(value, value == 1)],
+    "s_mov_b32 s10, s11": lambda value, scc: [(any_value, scc) for any_value in range(3)],
+    "s_and_b32 s12, s12, s13": lambda value, scc: [(value, False), (value, True)],
+}
+LOAD, WAIT, USE = "global_load_dword v1, v0, s[0:1]", "s_waitcnt vmcnt(0)", "v_mov_b32 v9, v1"
+BRANCHES = ("s_cbranch_scc0 0", "s_cbranch_scc1 0")
+
+
+def some_run_is_wrong(lines, destinations):
+    seen, todo = set(), [(0, value, scc, False) for value in range(3) for scc in (False, True)]
+    while todo:
+        place, value, scc, loading = state = todo.pop()
+        if place == len(lines) or state in seen:
+            continue
+        seen.add(state)
+        line = lines[place]
+        if line == USE and loading:
+            return True
+        following = destinations[place][0] if line == BRANCHES[scc] else place + 1
+        afterward = SCALAR_MOVES[line](value, scc) if line in SCALAR_MOVES else [(value, scc)]
+        todo += [(following, *each, line == LOAD or (loading and line != WAIT)) for each in afterward]
+    return False
+
+
+def test_a_path_is_left_out_only_if_no_run_takes_it():
+    chance, texts = random.Random(0), [*SCALAR_MOVES, LOAD, WAIT, USE, *BRANCHES]
+    pool, wrong, excused = dict(zip(texts, instructions(texts, "gfx942"), strict=True)), 0, 0
+    for _ in range(600):
+        lines, destinations = [], {}
+        for guarded in (LOAD, *chance.choices([LOAD, WAIT, *SCALAR_MOVES], k=chance.randrange(2)), USE):
+            lines += [*chance.choices(list(SCALAR_MOVES), k=chance.choice([1, 1, 2])), chance.choice(BRANCHES), guarded]
+            destinations[len(lines) - 2] = [chance.choice([len(lines)] * 5 + [0])]
+        listing = [replace(pool[line], address=4 * n) for n, line in enumerate(lines)]
+        is_found = any(missing_waits(build_graph(listing, destinations, GFX942, 64)))
+        is_wrong = some_run_is_wrong(lines, destinations)
+        assert is_found or not is_wrong, (lines, destinations)
+        wrong, excused = wrong + is_wrong, excused + (not is_found)
+    assert wrong > 300 and excused > 20

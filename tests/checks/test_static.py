@@ -24,6 +24,8 @@ def test_no_false_alarm(name):
 
 LOAD_9, LOAD = "global_load_dword v{}, v0, s[0:1]".format, "global_load_b32 v{}, v0, s[0:1]".format
 USE = "v_mov_b32 v9, v1"
+SKIP_IF_ONE = "s_cmp_eq_u32 s2, 1 | s_cbranch_scc1 1f"
+SKIP_UNLESS_ONE = "s_cmp_lg_u32 s2, 1 | s_cbranch_scc1 1f"
 COPY = "global_load_async_to_lds_b32 v2, v0, s[0:1]"
 WAITS = {
     "gfx942": {
@@ -44,6 +46,12 @@ WAITS = {
         f"flat_load_dword v1, v[2:3] | flat_load_dword v4, v[2:3] | {USE}": ["s_waitcnt vmcnt(0) lgkmcnt(0)"],
         f"{LOAD_9(1)} | v_fmac_f32 v1, v2, v3": ["s_waitcnt vmcnt(0)"],
         f"1: | {USE} | {LOAD_9(1)} | {LOAD_9(2)} | s_cbranch_scc1 1b": ["s_waitcnt vmcnt(1)"],
+        f"{SKIP_IF_ONE} | {LOAD_9(1)} | 1: | {SKIP_UNLESS_ONE} | {USE} | 1:": [],
+        f"{SKIP_IF_ONE} | {LOAD_9(1)} | 1: | {SKIP_IF_ONE} | {USE} | 1:": ["s_waitcnt vmcnt(0)"],
+        f"{SKIP_IF_ONE} | {LOAD_9(1)} | 1: | s_mov_b32 s2, s3 | {SKIP_UNLESS_ONE} | {USE} | 1:": ["s_waitcnt vmcnt(0)"],
+        f"{LOAD_9(1)} | {SKIP_IF_ONE} | {LOAD_9(2)} | 1: | {USE} | {SKIP_IF_ONE} | s_nop 0 | 1:": [
+            "s_waitcnt vmcnt(0)"
+        ],
         "buffer_load_dword off, s[4:7], 0 lds | ds_read_b32 v1, v0": ["s_waitcnt vmcnt(0)"],
     },
     "gfx1100": {

@@ -28,7 +28,7 @@ class Block:
     """Only the last instruction can pass control elsewhere. Passes may edit the list in place."""
 
     instructions: list[Instruction]
-    successors: list["Block"] = field(default_factory=list, repr=False)
+    successors: list["Block"] = field(default_factory=list, repr=False)  # a branch's destination comes second
     predecessors: list["Block"] = field(default_factory=list, repr=False)
     calls_out: bool = False  # it ends by calling code outside the graph, which follows the calling convention
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from wavetank.asm.conditions import without_contradictions
 from wavetank.asm.counters import Access, wait_text
 from wavetank.asm.dataflow import solve
 from wavetank.asm.flight import InFlight, Pending, Step, call_waits, steps_of, weakest_waits
@@ -22,10 +23,24 @@ class _State(NamedTuple):
     lds_is_blank: bool
 
 
+_Conflict = tuple[Step, list[Pending]]
+
+
 def missing_waits(graph: Graph) -> Iterator[Fault]:
+    """One for each instruction, however many copies of it the graph has."""
+    # Compilers' waits hold on every path, so telling paths apart is seldom worth its time.
+    found = _conflicts(graph) and _conflicts(without_contradictions(graph))
+    merged: dict[int, _Conflict] = {}
+    for step, conflicts in found:
+        merged.setdefault(step.instruction.address, (step, []))[1].extend(conflicts)
+    for step, conflicts in merged.values():
+        yield _fault(step, conflicts, graph.target)
+
+
+def _conflicts(graph: Graph) -> list[_Conflict]:
     steps = steps_of(graph)
     copies = {step for each in steps.values() for step in each if _access(step) == _COPY_TO_LDS}
-    found: dict[Block, list[Fault]] = {}
+    found: dict[Block, list[_Conflict]] = {}
 
     def transfer(block: Block, state: _State) -> _State:
         flight, lds_is_blank = state.flight.copy(), state.lds_is_blank
@@ -38,7 +53,7 @@ def missing_waits(graph: Graph) -> Iterator[Fault]:
                 if lds_is_blank and _access(step) & Access.READS_LDS and step.instruction.encoding is not Encoding.FLAT:
                     conflicts += arriving
             if conflicts:
-                faults.append(_fault(step, conflicts, graph.target))
+                faults.append((step, conflicts))
                 flight.wait(weakest_waits(conflicts))  # so that one missing wait is one finding
             flight.execute(step, remember=lds_is_blank and step in copies)
             if arriving and not {each.step for each in arriving} <= {each.step for each in flight}:
@@ -48,8 +63,7 @@ def missing_waits(graph: Graph) -> Iterator[Fault]:
         return _State(flight, lds_is_blank and not block.calls_out)
 
     solve(graph, dict.fromkeys(graph.entries, _State(InFlight(graph.target), bool(copies))), transfer, _join)
-    for block in graph.blocks:
-        yield from found.get(block, ())
+    return [each for block in graph.blocks for each in found.get(block, ())]
 
 
 def _access(step: Step) -> Access:
