@@ -9,9 +9,10 @@ import numpy as np
 import wavetank as wt
 from benchmarks.timing import seconds, verdict
 from tools.rocm_packages import HIPBLASLT, ONE_CALL, emulate, fetch
+from wavetank.api.dispatching import launch_options
 from wavetank.api.dumps import load_dump
 from wavetank.api.profiling import Settings
-from wavetank.api.resident import dispatch, launch_options
+from wavetank.api.resident import dispatch
 from wavetank.codegen.reference import make_arrays
 from wavetank.target import MAIN_TARGETS
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from wavetank.api.resident import PAGE, Allocation, Bytes, DeviceMemory, KernelCall, whole_pages
+from wavetank.api.dispatching import KernelCall
+from wavetank.api.resident import PAGE, Allocation, Bytes, DeviceMemory, whole_pages
 from wavetank.api.shapes import launch_shape, whole_number
 from wavetank.binary import find_code_objects
 from wavetank.binary.region import errors_about, open_region

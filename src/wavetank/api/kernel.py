@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from wavetank.engine.program import Image
     from wavetank.profile.report import Profile
 
+MOST_THREADS = 1024
+MOST_INSTRUCTIONS = 1 << 63
+
 
 @dataclass(frozen=True)
 class Run:
@@ -88,7 +91,7 @@ class Kernel:
         from wavetank.api.running import launch
 
         log = launch_log(check, suppressions)
-        instructions, seconds, made = launch(
+        result = launch(
             self._code.image,
             self._info,
             arguments,
@@ -104,7 +107,7 @@ class Kernel:
             plugins=plugins,
             buffers=buffers,
         )
-        return Run(instructions, seconds, log.findings() if log else Findings(), made)
+        return Run(result.instructions, result.seconds, log.findings() if log else Findings(), result.profile)
 
     def check(
         self,

@@ -30,11 +30,10 @@ def run_observed(
     options: Options,
     *,
     log: FindingLog | None,
-    plugins: Sequence[Plugin] = (),
-    freed: Sequence[Buffer] = (),
-    profiling: "Profiling | None" = None,
+    plugins: Sequence[Plugin],
+    profiling: "Profiling | None",
 ) -> Outcome:
-    """Findings of the log's kinds go into it. `freed` are buffers that are gone, for naming a stray access."""
+    """Findings of the log's kinds go into it."""
     observers: list[Observer] = [PluginHost(plugins)] if plugins else []
     observers += [profiling.observer] if profiling else []
     selection = profiling.selection if profiling else None
@@ -44,7 +43,7 @@ def run_observed(
 
     from wavetank.checks.dynamic.checker import Checker, Runaway
 
-    checker, deadlock = Checker(log.kinds, freed), None
+    checker, deadlock = Checker(log.kinds, options.freed), None
     # Bytes that a scalar load takes from outside its buffer are followed as undefined ones.
     tracks_definedness = bool(log.kinds & {"uninitialized", "out-of-bounds"})
     observation = Observation([*observers, checker], "out-of-bounds" in log.kinds, tracks_definedness, selection)

@@ -1,31 +1,22 @@
 """The parts of the interface that need the engine. It is slow to import, so this module is imported on first use."""
 
-import os
-import time
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from wavetank.api.arguments import extra_buffers, pack_arguments
+from wavetank.api.dispatching import KernelCall, Result, launch_options, run_call
 from wavetank.api.listing import PADDING, reachable_functions
 from wavetank.api.plugins import Plugin
 from wavetank.api.shapes import launch_shape, whole_number
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.checks.findings import FindingLog
-from wavetank.engine.abi import Shape, initial_mode
-from wavetank.engine.dispatch import Dispatch, Options
+from wavetank.engine.abi import initial_mode
 from wavetank.engine.lowering.handlers import handlers_for
 from wavetank.engine.lowering.tracer import Setting
 from wavetank.engine.program import Image
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.isa import Encoding, Instruction
-from wavetank.profile.report import Profile
 from wavetank.semantics.mode import Mode
 from wavetank.target import Feature, Target
-
-if TYPE_CHECKING:
-    from wavetank.api.profiling import Profiling
-
-_MOST_THREADS = 1024
 
 
 def launch(
@@ -44,42 +35,21 @@ def launch(
     profile: object,
     plugins: object,
     buffers: Iterable[object],
-) -> tuple[int, float, Profile | None]:
-    """Returns the wave instructions executed, the seconds taken, and the profile if one is asked for."""
-    started = time.perf_counter()
+) -> Result:
     target = image.code_object.target
     if not kernel.code_size:
         raise InputError(f"{kernel.name} has no code for {target.name}")
-    threads = all_cores() if threads is None else whole_number("threads", threads, 1, _MOST_THREADS)
-    if max_instructions is not None:
-        max_instructions = whole_number("max_instructions", max_instructions, 0, 1 << 63)
     packed = pack_arguments(kernel, arguments, extra_buffers(buffers), whole_number("lds", lds, 0, 1 << 31))
     shape = launch_shape(kernel, target, grid, block, cluster, packed.dynamic_lds)
-    options = Options(threads, max_instructions, wants_exact(numerics, target))
+    options = launch_options(threads, max_instructions, exact_numerics=_wants_exact(numerics, target))
     if not isinstance(plugins, list | tuple) or not all(isinstance(each, Plugin) for each in plugins):
         raise InputError("plugins must be a list or tuple of instances of wavetank.Plugin")
-    profiling = profiling_for(image, kernel, shape, profile)
-    if log or plugins or profiling:
-        from wavetank.api.observing import run_observed
-
-        outcome = run_observed(
-            image, kernel, shape, packed.data, packed.buffers, options, log=log, plugins=plugins, profiling=profiling
-        )
-    else:
-        outcome = Dispatch(image, kernel, shape, packed.data, packed.buffers, options).run()
-    made = profiling.finish() if profiling else None
-    return outcome.instructions, time.perf_counter() - started, made
+    return run_call(
+        KernelCall(image, kernel, shape, bytes(packed.data)), packed.buffers, options, log, profile, plugins
+    )
 
 
-def profiling_for(image: Image, kernel: KernelInfo, shape: Shape, profile: object) -> "Profiling | None":
-    if profile is False or profile is None:
-        return None
-    from wavetank.api.profiling import Profiling
-
-    return Profiling(image.code_object, kernel, shape, profile)
-
-
-def wants_exact(numerics: object, target: Target) -> bool:
+def _wants_exact(numerics: object, target: Target) -> bool:
     if numerics not in ("fast", "exact"):
         raise InputError(f'numerics must be "fast" or "exact", not {numerics!r}')
     if numerics == "exact" and not target.has(Feature.PUBLISHED_NUMERICS):
@@ -100,7 +70,3 @@ def _name(instruction: Instruction) -> str:
     if instruction.encoding is Encoding.UNKNOWN:
         return f"{int.from_bytes(instruction.code[:4], 'little'):#010x}"
     return f"{instruction.mnemonic} :: {instruction.dual.mnemonic}" if instruction.dual else instruction.mnemonic
-
-
-def all_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -34,11 +34,6 @@ class Finding:
     count: int | None = None  # None for a static finding
     first: str | None = None  # such as "workgroup 0, wave 1"
 
-    @property
-    def site(self) -> Hashable:
-        """What it has in common with the same fault in another launch."""
-        return self.kind, self.kernel, self.address
-
     def __str__(self) -> str:
         times = "" if self.count is None else "once" if self.count == 1 else f"{self.count:,} times"
         if self.first:
@@ -54,6 +49,11 @@ class Finding:
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
+
+
+def identity(finding: Finding) -> Hashable:
+    """What it has in common with the same fault in another launch."""
+    return finding.kind, finding.kernel, finding.address
 
 
 class Findings(list[Finding]):
@@ -107,7 +107,7 @@ class FindingLog:
         """A repeat of a site adds its count to the first. `detail` tells apart faults that share a site and a kind."""
         if finding.kind not in self.kinds:
             return
-        site = finding.kind, finding.kernel, finding.address, detail
+        site = identity(finding), detail
         if site in self._seen:
             first = self._listed.get(site)
             if first and first.count and finding.count:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wavetank.api.kernel import launch_log
+from wavetank.api.kernel import MOST_INSTRUCTIONS, MOST_THREADS, launch_log
 from wavetank.cli import profiling
 from wavetank.cli.options import Check, Checks, Suppressions
 from wavetank.cli.output import FAULT, reporting_errors
@@ -25,10 +25,14 @@ if TYPE_CHECKING:
 def execute(
     command: Annotated[list[str], typer.Argument(metavar="-- PROGRAM ARG...", help="The program and its arguments.")],
     target: Annotated[str, typer.Option("--target", metavar="GFX", help="The GPU to emulate.")],
-    threads: Annotated[int | None, typer.Option(metavar="N", min=1, help="Host threads; all cores by default.")] = None,
+    threads: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=MOST_THREADS, help="Host threads; all cores by default.")
+    ] = None,
     max_instructions: Annotated[
         int | None,
-        typer.Option(metavar="N", min=0, max=1 << 63, help="Fault after so many wave instructions in a launch."),
+        typer.Option(
+            metavar="N", min=0, max=MOST_INSTRUCTIONS, help="Fault after so many wave instructions in a launch."
+        ),
     ] = None,
     check: Check = False,
     checks: Checks = None,

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import typer
 
+from wavetank.api.dispatching import launch_options
 from wavetank.api.dumps import load_dump
-from wavetank.api.resident import dispatch, launch_options
+from wavetank.api.resident import dispatch
 from wavetank.checks.findings import FindingLog
 from wavetank.cli import profiling
 from wavetank.cli.output import FAULT, progress, show, show_json

@@ -4,7 +4,7 @@ import ctypes
 import mmap
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
@@ -55,6 +55,7 @@ class Options:
     count_classes: bool = False
     device_heap: DeviceHeap | None = None
     all_resident: bool = False  # a cooperative launch: any workgroup may wait for all the others
+    freed: Iterable[Buffer] = ()  # buffers that are gone, for naming a stray access
 
 
 @dataclass(frozen=True, slots=True)
@@ -225,7 +226,7 @@ class Dispatch:
             raise self._fault(status, wave)
 
     def _fault(self, status: int, wave: WaveState) -> Error:
-        error = faults.explain(status, wave, self._launch, self._program, self._memory.buffers)
+        error = faults.explain(status, wave, self._launch, self._program, self._memory.buffers, self._options.freed)
         if self._hostcalls and self._hostcalls.last_complaint and status == Status.STOPPED:
             return type(error)(f"{self._hostcalls.last_complaint}\n{error}")
         return error

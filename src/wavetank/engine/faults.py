@@ -1,6 +1,6 @@
 """Put what stopped a wave into words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from wavetank.engine.abi import place_in_cluster
@@ -48,7 +48,9 @@ def next_instruction(wave: WaveState, program: Program) -> str:
     return program.describe(Block.from_address(wave.block).address - program.base)
 
 
-def explain(status: int, wave: WaveState, launch: Launch, program: Program, buffers: Sequence[Buffer]) -> Error:
+def explain(
+    status: int, wave: WaveState, launch: Launch, program: Program, buffers: Sequence[Buffer], freed: Iterable[Buffer]
+) -> Error:
     if status == Status.DEADLOCK:
         return _deadlock(wave, launch, program)
     place = f"{whereabouts(wave)}" + (
@@ -56,7 +58,7 @@ def explain(status: int, wave: WaveState, launch: Launch, program: Program, buff
     )
     where = f"\n  {program.describe(wave.instruction)}\n  in {place}"
     if status == Status.BAD_ACCESS:
-        return KernelFault(_bad_access(wave, buffers) + where)
+        return KernelFault(_bad_access(wave, buffers, freed) + where)
     if wave.reason == Stop.TENSOR_DESCRIPTOR:
         return KernelFault(f"malformed tensor descriptor: {_TENSOR_FAULTS[TensorFault(wave.size)]}{where}")
     if wave.reason == Stop.BUFFER_FORMAT:
@@ -82,7 +84,7 @@ def _deadlock(any_wave: WaveState, launch: Launch, program: Program) -> Deadlock
     return deadlock
 
 
-def _bad_access(wave: WaveState, buffers: Sequence[Buffer]) -> str:
+def _bad_access(wave: WaveState, buffers: Sequence[Buffer], freed: Iterable[Buffer]) -> str:
     address, size = wave.address, wave.size
     if wave.reason == AccessFault.NO_LDS:
         return "the kernel uses LDS, but the launch has none; give the dynamic bytes as lds="
@@ -92,15 +94,22 @@ def _bad_access(wave: WaveState, buffers: Sequence[Buffer]) -> str:
         )
     if wave.reason == AccessFault.MISALIGNED:
         return f"an atomic on {size} bytes at {address:#x} is not aligned to its size"
-    return stray_access(address, size, buffers, writing=wave.reason != AccessFault.READ)
+    return stray_access(address, size, buffers, freed, writing=wave.reason != AccessFault.READ)
 
 
 def access_in_words(size: int, *, writing: bool) -> str:
     return f"a {'store' if writing else 'load'} of {_bytes(size)}"
 
 
-def stray_access(address: int, size: int, buffers: Sequence[Buffer], *, writing: bool) -> str:
+def freed_buffer_at(address: int, freed: Iterable[Buffer]) -> Buffer | None:
+    # A copy, since another thread may be freeing more.
+    return next((each for each in list(freed) if each.start <= address < each.end), None)
+
+
+def stray_access(address: int, size: int, buffers: Sequence[Buffer], freed: Iterable[Buffer], *, writing: bool) -> str:
     access = f"{access_in_words(size, writing=writing)} at {address:#x}"
+    if gone := freed_buffer_at(address, freed):
+        return f"{access} is in {gone.name}, which has been freed"
     nearest = min(buffers, key=lambda buffer: max(buffer.start - address, address + size - buffer.end))
     described = f"{nearest.name} ({nearest.end - nearest.start:,} bytes at {nearest.start:#x})"
     if nearest.start <= address and address + size <= nearest.end:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from math import prod
 
-from wavetank.api.resident import KernelCall
+from wavetank.api.dispatching import KernelCall
 from wavetank.api.shapes import launch_shape
 from wavetank.binary import KernelInfo, limits, plain_name
 from wavetank.binary.metadata import MAX_WORKGROUP_SIZE

@@ -5,7 +5,8 @@ import os
 from collections.abc import Sequence
 from itertools import count
 
-from wavetank.api.resident import Allocation, DeviceMemory, KernelCall, Result
+from wavetank.api.dispatching import KernelCall, Result
+from wavetank.api.resident import Allocation, DeviceMemory
 from wavetank.errors import InputError
 from wavetank.hip.settings import Settings
 from wavetank.isa.units import Unit

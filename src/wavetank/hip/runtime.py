@@ -8,9 +8,11 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import cast
 
+from wavetank.api.dispatching import KernelCall, launch_options
 from wavetank.api.reporting import ProfileReporter
-from wavetank.api.resident import KernelCall, dispatch, launch_options
+from wavetank.api.resident import dispatch
 from wavetank.binary import plain_name
+from wavetank.checks.findings import identity
 from wavetank.errors import Error, KernelFault
 from wavetank.hip.device_heap import DeviceHeap
 from wavetank.hip.handles import AnyHandle, Handles
@@ -56,9 +58,10 @@ class Runtime:
         if settings.profile:
             self.streams.clock = lambda: self._modelled_seconds
         self._said: set[Hashable] = set()
-        counts = settings.throughput is not None
-        options = launch_options(settings.threads, settings.max_instructions, count_classes=counts)
-        self._options = replace(options, device_heap=self.device_heap.serve)
+        options = launch_options(settings.threads, settings.max_instructions)
+        self._options = replace(
+            options, count_classes=settings.throughput is not None, device_heap=self.device_heap.serve
+        )
 
     def find(self, kind: type[AnyHandle], number: int, per_thread: bool = False) -> AnyHandle:
         if kind is not Stream or number > _PER_THREAD_STREAM:
@@ -102,7 +105,7 @@ class Runtime:
                         complain(text)
             for finding in log.findings() if log else ():
                 self.settings.failed.set()
-                self.say_once(f"in {plain_name(finding.kernel)}: {finding}", finding.site)
+                self.say_once(f"in {plain_name(finding.kernel)}: {finding}", identity(finding))
             self.registered.give_back(copies)
             self._recorder.after(call, result)
         except HipError:

@@ -16,6 +16,7 @@ from triton.runtime.driver import driver as drivers
 from wavetank.api import Kernel, Run
 from wavetank.api.kernel import origin
 from wavetank.api.reporting import ProfileReporter
+from wavetank.checks.findings import identity
 from wavetank.errors import InputError, KernelFault
 from wavetank.profile.report import Profile
 from wavetank.target import Target
@@ -56,8 +57,8 @@ class Emulation:
             self.runs.append(run)
             return
         for finding in run.findings:
-            if finding.site not in self.printed:
-                self.printed.add(finding.site)
+            if identity(finding) not in self.printed:
+                self.printed.add(identity(finding))
                 if marker := os.environ.get("WAVETANK_FOUND"):  # how `exec` learns of it, in any process
                     Path(marker).touch()
                 print(f"wavetank: in {finding.kernel}: {finding}", file=sys.stderr)

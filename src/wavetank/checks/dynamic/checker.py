@@ -1,6 +1,6 @@
 """The observer that runs the checks over one launch, and owns their tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -35,7 +35,7 @@ class Runaway(Exception):
 
 
 class Checker:
-    def __init__(self, kinds: frozenset[str], freed: Sequence[Buffer] = ()) -> None:
+    def __init__(self, kinds: frozenset[str], freed: Iterable[Buffer]) -> None:
         self._kinds, self._freed, self._known_sites = kinds, freed, 0
 
     def begin(self, launch: ObservedLaunch) -> None:

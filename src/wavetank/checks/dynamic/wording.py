@@ -1,6 +1,6 @@
 """Turn what the compiled checks noted into findings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from wavetank.asm.counters import Counter, operation, queues, wait_text
@@ -40,7 +40,7 @@ class _Words(NamedTuple):
 
 
 class Wording:
-    def __init__(self, launch: ObservedLaunch, freed: Sequence[Buffer]) -> None:
+    def __init__(self, launch: ObservedLaunch, freed: Iterable[Buffer]) -> None:
         self._launch, self._freed, self._target = launch, freed, launch.code_object.target
 
     def finding(self, problem: Problem, site: int, fault: Record) -> Finding:
@@ -106,11 +106,10 @@ class Wording:
                 f"{access} at offset {offset:,} is outside the {limit:,} bytes of {_SPACES[Space(fault['space'])]}"
             )
             fix = "give the dynamic bytes as lds=" if is_lds and not self._launch.lds_size else fix
-        elif freed := [each for each in self._freed if each.start <= address < each.end]:
-            message = f"{access} at {address:#x} is in {freed[-1].name}, which has been freed"
-            fix = "free it only after the kernel has finished with it"
         else:
-            message = faults.stray_access(address, size, self._launch.buffers, writing=writing)
+            message = faults.stray_access(address, size, self._launch.buffers, self._freed, writing=writing)
+            if faults.freed_buffer_at(address, self._freed):
+                fix = "free it only after the kernel has finished with it"
         if fault["count"] > MOST_STRAYS:
             message += f"; a launch is stopped once a wave has made {MOST_STRAYS:,} such accesses"
         return _Words("out-of-bounds", message, fix)

@@ -1,0 +1,102 @@
+"""Run a kernel whose arguments are packed: plainly, or with whatever is to observe it."""
+
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+
+from wavetank.api.kernel import MOST_INSTRUCTIONS, MOST_THREADS
+from wavetank.api.plugins import Plugin
+from wavetank.api.shapes import whole_number
+from wavetank.binary import KernelInfo
+from wavetank.checks.findings import FindingLog
+from wavetank.engine.abi import Shape
+from wavetank.engine.addresses import Buffer
+from wavetank.engine.dispatch import Dispatch, Options, Outcome
+from wavetank.engine.program import Image
+from wavetank.engine.regions import Memory
+from wavetank.isa.units import Unit
+from wavetank.profile.report import Profile
+
+
+@dataclass(frozen=True, slots=True)
+class KernelCall:
+    image: Image
+    kernel: KernelInfo
+    shape: Shape
+    arguments: bytes
+    is_cooperative: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    instructions: int
+    seconds: float
+    by_unit: Mapping[Unit, int]  # empty unless classes were counted
+    profile: Profile | None
+
+
+def launch_options(threads: int | None, max_instructions: int | None, *, exact_numerics: bool = False) -> Options:
+    threads = _all_cores() if threads is None else whole_number("threads", threads, 1, MOST_THREADS)
+    if max_instructions is not None:
+        max_instructions = whole_number("max_instructions", max_instructions, 0, MOST_INSTRUCTIONS)
+    return Options(threads, max_instructions, exact_numerics)
+
+
+def _all_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_call(
+    call: KernelCall,
+    buffers: Sequence[Buffer] | Memory,
+    options: Options,
+    log: FindingLog | None,
+    profile: object,
+    plugins: Sequence[Plugin] = (),
+) -> Result:
+    """With a `log`, the launch is checked. `profile` is as for Kernel.launch."""
+    started, profiling = time.perf_counter(), None
+    if profile is not False and profile is not None:
+        from wavetank.api.profiling import Profiling
+
+        profiling = Profiling(call.image.code_object, call.kernel, call.shape, profile)
+    run = _run_plainly
+    if log or plugins or profiling:
+        from wavetank.api.observing import run_observed
+
+        run = partial(run_observed, log=log, plugins=plugins, profiling=profiling)
+    outcomes = [
+        run(call.image, call.kernel, shape, bytearray(call.arguments), buffers, options) for shape in _parts(call.shape)
+    ]
+    by_unit = {unit: sum(outcome.by_unit[unit] for outcome in outcomes) for unit in outcomes[0].by_unit}
+    made = profiling.finish() if profiling else None
+    return Result(sum(outcome.instructions for outcome in outcomes), time.perf_counter() - started, by_unit, made)
+
+
+def _run_plainly(
+    image: Image,
+    kernel: KernelInfo,
+    shape: Shape,
+    arguments: bytearray,
+    buffers: Sequence[Buffer] | Memory,
+    options: Options,
+) -> Outcome:
+    return Dispatch(image, kernel, shape, arguments, buffers, options).run()
+
+
+def _parts(shape: Shape) -> Iterator[Shape]:
+    """The full workgroups, and then those that each edge and corner of the grid cuts short."""
+    if shape.items is None:
+        yield shape
+        return
+    axes = [
+        [(0, items // size, size), (items // size, 1, items % size)]
+        for items, size in zip(shape.items, shape.block, strict=True)
+    ]
+    for choice in product(*axes):
+        origin, grid, block = zip(*choice, strict=True)
+        if all(grid) and all(block):
+            yield replace(shape, origin=origin, grid=grid, block=block, full_block=shape.block)
