@@ -6,8 +6,10 @@ from typing import Annotated
 import typer
 
 from wavetank.api.kernel import origin
-from wavetank.cli import options
+from wavetank.cli import options, workers
 from wavetank.cli.output import FAULT, counting, reporting_errors, show, show_json
+
+_LARGE = 1 << 20  # bytes of code that are worth starting processes for
 
 
 def check(
@@ -23,6 +25,8 @@ def check(
         bool, typer.Option("--strict", help="Add the hazards that only LLVM guards against, and those of XNACK replay.")
     ] = False,
     limit: Annotated[int, typer.Option(metavar="N", min=0, help="List at most this many findings; 0 for all.")] = 100,
+    jobs: workers.Jobs = None,
+    scheduler: workers.Scheduler = None,
     flags: options.Flags = None,
     compiler: options.Compiler = None,
     as_json: options.Json = False,
@@ -33,8 +37,15 @@ def check(
     with reporting_errors(as_json):
         log = static_log(checks or True, suppressions, limit or None)
         module = options.open_module(file, target, flags, compiler)
-        kernels = options.chosen_kernels(module, kernel)
-        instructions = sum(check_kernel(*origin(each), log, strict=strict) for each in counting(kernels, "checking"))
+        kernels = [origin(each) for each in options.chosen_kernels(module, kernel)]
+        if scheduler is not None or (jobs > 1 if jobs else sum(info.code_size for _, info in kernels) > _LARGE):
+            from wavetank.cli.check_batches import check_in_batches
+
+            chosen = workers.chosen_workers(jobs, scheduler)
+            with workers.progress_bar("checking", len(kernels)) as advance:
+                instructions = check_in_batches(kernels, log, chosen, advance, strict=strict)
+        else:
+            instructions = sum(check_kernel(*each, log, strict=strict) for each in counting(kernels, "checking"))
         findings = log.findings()
         if as_json:
             checked = {"target": module.target, "kernels": len(kernels), "instructions": instructions}

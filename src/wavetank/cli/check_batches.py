@@ -1,0 +1,71 @@
+"""The static checks of a library, shared among workers that need not see its file."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from functools import lru_cache, partial
+from itertools import groupby
+
+import zstandard
+
+from wavetank.api.static import check_kernel
+from wavetank.binary import CodeObject, KernelInfo
+from wavetank.checks.findings import Finding, FindingLog
+from wavetank.errors import Error, InputError
+from wavetank.tuning.jobs import Job, Workers, run
+
+_LEAST_BATCH = 128 << 10  # bytes of code
+_MOST_BATCHES = 128  # of one code object, since each takes a copy of it
+
+_Checked = tuple[int, list[Finding]]
+
+
+def check_in_batches(
+    kernels: list[tuple[CodeObject, KernelInfo]],
+    log: FindingLog,
+    workers: Workers,
+    advance: Callable[[int], None],
+    *,
+    strict: bool,
+) -> int:
+    """Leaves the log as checking them one by one would. Returns how many instructions can be reached."""
+    results: dict[int, _Checked] = {}
+
+    def finished(number: int, count: int, future: Future[_Checked]) -> None:
+        error = future.exception()
+        if error and not isinstance(error, Error):
+            raise InputError(f"a worker failed: {type(error).__name__}: {error}")
+        results[number] = future.result()
+        advance(count)
+
+    jobs = (
+        Job(_check, (packed, names, log.kinds, strict), partial(finished, number, len(names)))
+        for number, (packed, names) in enumerate(_batches(kernels))
+    )
+    run([[jobs]], workers)
+    for _, (_, findings) in sorted(results.items()):
+        for place, finding in enumerate(findings):
+            log.add(finding, detail=place)  # a worker has merged the repeats
+    return sum(instructions for instructions, _ in results.values())
+
+
+def _batches(kernels: list[tuple[CodeObject, KernelInfo]]) -> Iterator[tuple[bytes, list[str]]]:
+    for code, own in groupby(kernels, key=lambda each: each[0]):
+        packed, enough = zstandard.compress(code.data), max(len(code.data) // _MOST_BATCHES, _LEAST_BATCH)
+        names, size = [], 0
+        for _, kernel in own:
+            names.append(kernel.name)
+            if (size := size + kernel.code_size) >= enough:
+                yield packed, names
+                names, size = [], 0
+        if names:
+            yield packed, names
+
+
+def _check(packed: bytes, names: list[str], kinds: frozenset[str], strict: bool) -> _Checked:
+    code, log = _unpacked(packed), FindingLog(kinds, limit=None)
+    return sum(check_kernel(code, code.kernels[name], log, strict=strict) for name in names), list(log.findings())
+
+
+@lru_cache(maxsize=1)
+def _unpacked(packed: bytes) -> CodeObject:
+    return CodeObject(zstandard.decompress(packed))

@@ -1,0 +1,69 @@
+"""The options and the progress bar of commands that share their work among processes."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wavetank.cli.output import complain
+from wavetank.errors import InputError
+
+if TYPE_CHECKING:
+    from wavetank.tuning.jobs import Workers
+    from wavetank.tuning.workers import Pool
+
+Jobs = Annotated[
+    int | None, typer.Option("--jobs", metavar="N", min=1, max=1024, help="Local processes; one a core by default.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option("--scheduler", metavar="ADDRESS", help="A Dask scheduler, whose workers do the work.")
+]
+
+
+def chosen_workers(jobs: int | None, scheduler: str | None) -> "Workers":
+    from wavetank.api.dispatching import launch_options
+    from wavetank.tuning.workers import cluster, processes
+
+    if jobs and scheduler is not None:
+        raise InputError("--jobs counts local processes, so it cannot go with --scheduler")
+
+    @contextmanager
+    def workers() -> Iterator["Pool"]:
+        count = jobs or launch_options(None, None).threads
+        with _surviving_broken_pipes(), processes(count) if scheduler is None else cluster(scheduler) as pool:
+            if not pool.width():
+                complain(f"waiting for workers to join {scheduler}")
+            yield pool
+
+    return workers
+
+
+@contextmanager
+def _surviving_broken_pipes() -> Iterator[None]:
+    """Or a write to a worker that has died would end this process."""
+    if not hasattr(signal, "SIGPIPE"):
+        yield
+        return
+    before = signal.signal(signal.SIGPIPE, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGPIPE, before)
+
+
+@contextmanager
+def progress_bar(activity: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Gives a function that moves it on. It shows only on a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, TimeElapsedColumn
+
+    parts = (*Progress.get_default_columns(), TimeElapsedColumn())
+    with Progress(*parts, console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
+        task = display.add_task(activity, total=total)
+        yield lambda count: display.advance(task, count)
