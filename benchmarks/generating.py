@@ -13,7 +13,8 @@ from wavetank.api.dispatching import launch_options
 from wavetank.api.dumps import load_dump
 from wavetank.api.profiling import Settings
 from wavetank.api.resident import dispatch
-from wavetank.codegen.reference import make_arrays
+from wavetank.codegen.problem import Operands
+from wavetank.codegen.trials import try_out
 from wavetank.target import MAIN_TARGETS
 
 SIZE = 4096
@@ -34,7 +35,8 @@ def generation() -> None:
 
 
 def modelled(problem: wt.Gemm, target: str, params: dict[str, object] | None = None) -> float:
-    return wt.generate(problem, target, params).launch(**make_arrays(problem, "zero"), profile=SAMPLED).profile.seconds
+    kernel = wt.generate(problem, target, params)
+    return try_out(kernel, Operands("zero"), verify=False, profile=SAMPLED).run.profile.seconds
 
 
 def against_triton(targets: tuple[str, ...] = MAIN_TARGETS) -> None:

@@ -2,10 +2,11 @@
 
 from wavetank import sources as sources  # first, since it notes the time
 from wavetank.api import Kernel, Module, Plugin, Run, address, compile, load, optimize
-from wavetank.codegen import Gemm, generate
+from wavetank.codegen import Conv, Gemm, generate
 from wavetank.errors import Error, InputError, KernelFault, UnsupportedError
 
 __all__ = [
+    "Conv",
     "Error",
     "Gemm",
     "InputError",

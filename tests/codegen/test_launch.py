@@ -8,7 +8,8 @@ import pytest
 from codegen.cases import BF16, EIGHT_BIT, FNUZ, FP4, OCP, SCALE, SCALED, TARGETS, expected, verify
 
 import wavetank as wt
-from wavetank.codegen import reference
+from wavetank.codegen.reference import verdict_on
+from wavetank.codegen.trials import make_arrays
 
 
 def integers(*shape, dtype=np.float16):
@@ -150,11 +151,11 @@ def test_torch_tensors():
 def test_the_bound_catches_a_few_lost_terms():
     """hipblaslt-bench's own threshold for bf16, 0.1, would let these through."""
     problem = wt.Gemm(m=16, n=16, k=1880, a_type="bf16", b_type="bf16", out_type="bf16")
-    arrays, kernel = reference.make_arrays(problem), wt.generate(problem, "gfx942")
+    arrays, kernel = make_arrays(problem), wt.generate(problem, "gfx942")
     kernel.launch(**arrays)
-    assert reference.verify(problem, arrays).passed
+    assert verdict_on(problem, arrays).passed
     kernel.launch(arrays["a"][..., :-8], arrays["b"][:, :-8], arrays["out"])
-    verdict = reference.verify(problem, arrays)
+    verdict = verdict_on(problem, arrays)
     assert not verdict.passed and verdict.norm_error < 0.1
 
 

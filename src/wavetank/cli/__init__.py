@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from wavetank.cli import check, compare, disasm, execute, gemm, info, opt, profiling, run
+from wavetank.cli import check, compare, disasm, execute, generate, info, opt, profiling, run
 from wavetank.cli.output import BAD_INPUT, INTERRUPTED, report, show
 from wavetank.errors import InputError
 
@@ -20,7 +20,7 @@ app.command()(info.info)
 app.command()(disasm.disasm)
 app.command()(check.check)
 app.command()(compare.compare)
-app.command(context_settings={"ignore_unknown_options": True})(gemm.gemm)
+app.command(context_settings={"ignore_unknown_options": True})(generate.gemm)
 app.command("show")(profiling.show_profile)
 app.command()(profiling.parameters)
 app.command(cls=opt.OptCommand, context_settings={"ignore_unknown_options": True})(opt.opt)

@@ -3,16 +3,17 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from wavetank.codegen.convolution import Conv
 from wavetank.codegen.problem import Gemm
 from wavetank.errors import InputError
 
 if TYPE_CHECKING:
     from wavetank.codegen.kernel import GemmKernel
 
-__all__ = ["Gemm", "generate"]
+__all__ = ["Conv", "Gemm", "generate"]
 
 
-def generate(problem: Gemm, target: str, params: Mapping[str, object] | None = None) -> "GemmKernel":
+def generate(problem: Gemm | Conv, target: str, params: Mapping[str, object] | None = None) -> "GemmKernel":
     """Write a kernel for a problem. `params` has TensileLite's names; those left out are chosen to suit."""
     from wavetank.codegen.generating import generate_gemm
 

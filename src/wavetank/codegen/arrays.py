@@ -42,6 +42,12 @@ class View:
             raise InputError(f"{self.name} has the type {self.dtype}; a kernel can be generated for {names}")
         return _BY_DTYPE[self.dtype]
 
+    def has_strides(self, strides: tuple[int, ...]) -> bool:
+        """Wherever they matter."""
+        return all(
+            size == 1 or own == other for size, own, other in zip(self.shape, self.strides, strides, strict=True)
+        )
+
     @property
     def is_unpacked(self) -> bool:
         """ml_dtypes gives each fp4 value a byte."""

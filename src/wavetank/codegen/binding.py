@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from wavetank.codegen.arrays import View
-from wavetank.codegen.elements import FP4, I32, LARGEST_SIZE, SCALE_BLOCK, Element
+from wavetank.codegen.elements import FP4, I32, LARGEST_SIZE, Element
 from wavetank.codegen.problem import Gemm, sizes_of
 from wavetank.errors import InputError
 
@@ -37,13 +38,8 @@ def bind(problem: Gemm, arrays: Mapping[str, Any], alpha: object, beta: object) 
     if max(sizes) > LARGEST_SIZE:
         raise InputError(f"a size of {max(sizes):,} is above the limit of {LARGEST_SIZE:,}")
     values |= {"m": m, "n": n, "k": k, "batches": batches, "c": None, "ld_c": 0, "stride_c": 0}
-    blocks = -(-k // SCALE_BLOCK)
-    shapes = {
-        "c": (m, n),
-        "scale_a": (m, blocks),
-        "scale_b": (blocks, n),
-        "bias": (1, n) if problem.bias_along == "n" else (m, 1),
-    }
+    sized = replace(problem, m=m, n=n, k=k)
+    shapes = {name: sized.shape(name) for name in views.keys() - {"a", "b", "out"}}
     for name, view in views.items():
         array, axis = arrays[name], problem.contiguous_axis(name)
         if view.is_unpacked:

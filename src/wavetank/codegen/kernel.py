@@ -1,10 +1,12 @@
 """A generated kernel, which knows its own grid and workspace."""
 
+import json
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import sha256
 from inspect import signature
 from typing import Any, NamedTuple
 
@@ -22,6 +24,7 @@ from wavetank.errors import InputError
 from wavetank.target.machines import machine_for
 from wavetank.target.occupancy import occupancy
 
+_LONGEST_STEM = 240  # file systems allow 255 bytes
 _MOST_THREADS = (1 << 32) - 1  # in a grid
 _OPTIONS = signature(api.Kernel.launch).parameters.keys() - {"self", "arguments", "grid", "block", "cluster"}
 
@@ -169,3 +172,16 @@ class GemmKernel:
 
     def __repr__(self) -> str:
         return f"<wavetank kernel {self.name}>"
+
+
+GeneratedKernel = GemmKernel
+
+
+def files_of(kernel: GeneratedKernel) -> dict[str, bytes]:
+    """Its assembly, code object and description. They have its name, so that different kernels can share a folder."""
+    stem = kernel.name
+    if len(stem) > _LONGEST_STEM:
+        stem = f"{stem[: _LONGEST_STEM - 17]}_{sha256(stem.encode()).hexdigest()[:16]}"
+    description = json.dumps(kernel.description(), indent=2) + "\n"
+    files = {"s": kernel.assembly.encode(), "hsaco": kernel.code_object, "json": description.encode()}
+    return {f"{stem}.{suffix}": data for suffix, data in files.items()}

@@ -1,6 +1,7 @@
-"""What is to be computed."""
+"""A GEMM that is to be computed."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from wavetank.codegen.arrays import View
@@ -20,6 +21,7 @@ from wavetank.codegen.elements import (
 from wavetank.errors import InputError
 
 ACTIVATIONS = ("relu", "gelu")
+INITIALIZATIONS = ("hpl", "rand_int", "trig_float", "norm_dist", "zero")
 _ORDERS = ("column", "row")  # by the axis that is contiguous
 
 
@@ -143,6 +145,21 @@ class Gemm:
             *["bias"] * bool(self.bias_type),
         ]
 
+    @property
+    def result(self) -> str:
+        """The tensor that is written."""
+        return "out"
+
+    @property
+    def operations(self) -> int:
+        return 2 * self.m * self.n * self.k * self.batches
+
+    def shape(self, tensor: str) -> tuple[int, int]:
+        """Of one batch."""
+        m, n, k, blocks = self.m, self.n, self.k, -(-self.k // SCALE_BLOCK)
+        shapes = {"a": (m, k), "b": (k, n), "scale_a": (m, blocks), "scale_b": (blocks, n)}
+        return (shapes | {"bias": (1, n) if self.bias_along == "n" else (m, 1)}).get(tensor, (m, n))
+
     def element(self, tensor: str) -> Element:
         return E8M0 if tensor.startswith("scale") else ELEMENTS[getattr(self, f"{tensor}_type")]
 
@@ -159,6 +176,22 @@ class Gemm:
     def ratio(self, tensor: str) -> int:
         """Values of k for each element in memory."""
         return SCALE_BLOCK if tensor.startswith("scale") else self.element(tensor).packed
+
+
+@dataclass(frozen=True)
+class Operands:
+    """How a problem's operands are to be made up. A convolution has only an initialization."""
+
+    initialization: str = "hpl"
+    alpha: float = 1
+    beta: float = 0
+    strides: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # a leading dimension and a batch stride
+    c_is_out: bool = False
+
+    def __post_init__(self) -> None:
+        if self.initialization not in INITIALIZATIONS:
+            listed = ", ".join(INITIALIZATIONS)
+            raise InputError(f"the initialization {self.initialization} is not implemented; choose from {listed}")
 
 
 def _order(view: View) -> str:

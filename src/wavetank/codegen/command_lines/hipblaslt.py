@@ -1,15 +1,16 @@
-"""hipblaslt-bench's command line, and its columns of results."""
+"""hipblaslt-bench's command line. Its matrices are column-major."""
 
 import math
-import re
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Sequence
-from difflib import get_close_matches
-from typing import Any, NoReturn
+from typing import Any
 
+from wavetank.codegen.command_lines.flags import Parser, require_fixed, size
+from wavetank.codegen.command_lines.requests import Request, name_of
 from wavetank.codegen.elements import ELEMENTS, I32, summed_in
-from wavetank.codegen.problem import ACTIVATIONS, Gemm
+from wavetank.codegen.problem import ACTIVATIONS, Gemm, Operands
 from wavetank.errors import InputError
+from wavetank.target import Target
 
 _TYPES = {f"{name.replace('fp', 'f')}_r": name for name in ELEMENTS}
 _TYPES |= {"s": "f32", "d": "f64", "h": "f16", "f32_f16_r": "", "f32_bf16_r": "", "xf32_r": "", "x": ""}
@@ -39,25 +40,20 @@ _FIXED = {
     "--yaml": "",
     "--data": "",
 }
-HELP = (
-    "hipblaslt-bench's flags, such as -m -n -k --batch_count --transA --transB --lda --stride_a --alpha --beta "
-    "--precision --a_type --initialization --bias_vector --activation_type --scaleA --splitk --wgm and --verify."
-)
 
 
-class _Parser(ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(message.removeprefix("argument "))
+def read(words: Sequence[str], target: Target | None) -> list[Request]:
+    flags = _parse(list(words))
+    problem = _problem(flags)
+    strides = _strides(flags, problem)
+    params = {name: value for name, value in (("GlobalSplitU", flags.splitk), ("WorkGroupMapping", flags.wgm)) if value}
+    operands = Operands(flags.initialization, flags.alpha, flags.beta, strides, flags.c_equal_d)
+    echo = _echo(flags, problem, strides)
+    return [Request(problem, name_of(target), params, operands, flags.verify, echo, "hipblaslt-")]
 
 
-def size(text: str) -> int:
-    if not re.fullmatch("[0-9]{1,18}", text):
-        raise ValueError(text)
-    return int(text)
-
-
-def _parser() -> _Parser:
-    parser = _Parser(add_help=False, allow_abbrev=False)
+def _parser() -> Parser:
+    parser = Parser()
     add = parser.add_argument
     for letter in "mnk":
         add(f"-{letter}", f"--size{letter}", dest=letter, type=size, default=128)
@@ -89,23 +85,13 @@ def _parser() -> _Parser:
     return parser
 
 
-def parse(words: Sequence[str]) -> Namespace:
-    """The line may start with the program's name, and may have kept the backslashes that joined its lines."""
-    words = [word for each in words if (word := each.strip("\ufeff\r\n\t \\"))]
+def _parse(words: list[str]) -> Namespace:
     for place in range(len(words) - 2, -1, -1):
         if words[place] in ("--alpha", "--beta"):  # or -1e-3 would look like a flag
             words[place : place + 2] = ["=".join(words[place : place + 2])]
-    parser = _parser()
-    flags, unknown = parser.parse_known_args(words[1:] if words and words[0].endswith("hipblaslt-bench") else words)
-    if unknown:
-        guess = get_close_matches(unknown[0].partition("=")[0], parser._option_string_actions, n=1)
-        raise InputError(
-            f"there is no option {unknown[0]}" + (f"; did you mean {guess[0]}?" if guess else " (see --help)")
-        )
+    flags = _parser().read(words)
+    require_fixed(flags, _FIXED)
     refused = [flag for flag in _REFUSED_SWITCHES.split() if getattr(flags, flag[2:])]
-    for flag, only in _FIXED.items():
-        if re.sub(r"\.0*$", "", value := getattr(flags, flag[2:])) != only:
-            refused.append(f"{flag} {value}")
     if (flags.scaleA, flags.scaleB) not in ((0, 0), (_BLOCK_SCALES, _BLOCK_SCALES)):
         refused.append(f"--scaleA {flags.scaleA} with --scaleB {flags.scaleB} (both must be 0, or 3 for block scales)")
     if refused:
@@ -122,8 +108,8 @@ def _type(flags: Namespace, name: str) -> str:
     return _TYPES[spelled]
 
 
-def problem_of(flags: Namespace) -> Gemm:
-    """Matrices are column-major, and a bias has a value for each row."""
+def _problem(flags: Namespace) -> Gemm:
+    """A bias has a value for each row."""
     a, b = _type(flags, "a_type"), _type(flags, "b_type")
     sums = summed_in(ELEMENTS[a])
     # Where --precision cannot be a result's type, the result has that of the sums.
@@ -157,13 +143,11 @@ def problem_of(flags: Namespace) -> Gemm:
     return problem
 
 
-def strides_of(flags: Namespace, problem: Gemm) -> dict[str, tuple[int, int]]:
+def _strides(flags: Namespace, problem: Gemm) -> dict[str, tuple[int, int]]:
     """Leading dimensions and batch strides. A short stride is raised, unless --any_stride is on."""
-    from wavetank.codegen.reference import shape_of
-
     found = {}
     for letter, name in _TENSORS.items():
-        shape, axis = shape_of(problem, name), problem.contiguous_axis(name)
+        shape, axis = problem.shape(name), problem.contiguous_axis(name)
         leading, stride = getattr(flags, f"ld{letter}") or shape[axis], getattr(flags, f"stride_{letter}")
         if leading < shape[axis]:
             raise InputError(f"--ld{letter} is {leading}, and must be at least {shape[axis]}")
@@ -176,17 +160,10 @@ def _spelled(name: str) -> str:
     return next(spelled for spelled, each in _TYPES.items() if each == name)
 
 
-def columns_of(flags: Namespace, problem: Gemm, strides: dict[str, tuple[int, int]], seconds: float) -> dict[str, Any]:
-    """`seconds` is modelled."""
-    from wavetank.codegen.reference import shape_of
-
+def _echo(flags: Namespace, problem: Gemm, strides: dict[str, tuple[int, int]]) -> dict[str, Any]:
     def layout(letter: str) -> dict[str, int]:
         return dict(zip((f"ld{letter}", f"stride_{letter}"), strides[_TENSORS[letter]], strict=True))
 
-    moved = [each for each in problem.tensors if each != "c" or flags.beta]
-    size = sum(
-        math.prod(shape_of(problem, each)) * problem.element(each).size / problem.element(each).packed for each in moved
-    )
     return {
         "transA": flags.transA,
         "transB": flags.transB,
@@ -209,11 +186,4 @@ def columns_of(flags: Namespace, problem: Gemm, strides: dict[str, tuple[int, in
         "activation_type": flags.activation_type,
         "bias_vector": int(flags.bias_vector),
         "bias_type": _spelled(problem.bias_type or problem.out_type),
-        "hipblaslt-Gflops": operations(problem) / seconds / 1e9,
-        "hipblaslt-GB/s": size * problem.batches / seconds / 1e9,
-        "us": seconds * 1e6,
     }
-
-
-def operations(problem: Gemm) -> int:
-    return 2 * problem.m * problem.n * problem.k * problem.batches
