@@ -1,4 +1,9 @@
-"""The parts of 64-bit little-endian ELF that code objects and host binaries use."""
+"""The parts of 64-bit little-endian ELF that code objects and host binaries use.
+
+pyelftools is not used, here or for line tables. Its symbol tables take 10 to 120 times as long, which doubles the time
+to load JAX's ROCm plugin and multiplies a Tensile library's by 17. Its line tables take 6 times as long, and a damaged
+count in one can keep it busy for ever.
+"""
 
 import struct
 from collections.abc import Container, Iterator
