@@ -65,20 +65,26 @@ def test_loads_straight_into_lds(target, names, m0, rng):
         np.testing.assert_array_equal(outcome["v[4:7]"][0], expected, err_msg=name)
 
 
-@pytest.mark.parametrize(("configuration", "names"), shared_out(BY_LANE).items(), ids=lambda each: each[0])
+@pytest.mark.parametrize(
+    ("configuration", "names"),
+    [*shared_out(BY_LANE).items(), (("gfx1250", 32), ["ds_load_addtid_b32", "ds_store_addtid_b32"])],
+    ids=lambda each: each[0],
+)
 def test_addressing_by_lane(configuration, names, rng):
     target, wave_size = configuration
     data, snippets = random_dwords(rng, len(names), wave_size), []
+    m0, ignored = (0x40010, 0xFFF00000) if target == "gfx1250" else (0x10, 0xFFFF0000)
     for n, name in enumerate(names):
         space, loads = name.partition("_")[0], "load" in name or "read" in name
-        base, start = ("", 16 + 8) if space == "ds" else (", s[64:65]", 8)
+        base, address = ("", "v2") if space == "ds" else (", s[64:65]", "v0")
         other = plain(target, space, "store" if loads else "load")
         if loads:
-            snippets.append(f"{other} v0, v{4 + n}{base} offset:{start}\n{name} v1{base} offset:8")
+            snippets.append(f"{other} {address}, v{4 + n}{base} offset:8\n{name} v1{base} offset:8")
         else:
-            snippets.append(f"{name} v{4 + n}{base} offset:8\n{other} v1, v0{base} offset:{start}")
-    inputs = {"v0": np.arange(wave_size) * 4, "m0": 0xFFFF0010} | {f"v{4 + n}": row for n, row in enumerate(data)}
-    outcomes = run(target, snippets, inputs, ["v1"], buffers=[np.zeros(128, np.uint32)], lds=512)
+            snippets.append(f"{name} v{4 + n}{base} offset:8\n{other} v1, {address}{base} offset:8")
+    inputs = {"v0": np.arange(wave_size) * 4, "v2": np.arange(wave_size) * 4 + m0, "m0": m0 | ignored}
+    inputs |= {f"v{4 + n}": row for n, row in enumerate(data)}
+    outcomes = run(target, snippets, inputs, ["v1"], buffers=[np.zeros(128, np.uint32)], lds=m0 + 512)
     np.testing.assert_array_equal([outcome["v1"][0] for outcome in outcomes], data)
 
 

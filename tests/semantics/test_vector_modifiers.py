@@ -76,6 +76,11 @@ def test_a_literal_widens_by_the_sign_of_its_operand():
         "v_lshrrev_b64 v[0:1], 4, -1": np.int64(2**60 - 1),
     }
     expect("gfx1100", {}, expected, "v[0:1]")
+    expected = {
+        "v_mad_nc_i64_i32 v[0:1], 2, 3, 0x80000000": np.int64(6 - 2**31),
+        "v_mad_nc_u64_u32 v[0:1], 2, 3, 0x80000000": np.int64(6 + 2**31),
+    }
+    expect("gfx1250", {}, expected, "v[0:1]")
 
 
 @pytest.mark.parametrize(("target", "size"), CONFIGURATIONS)

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from wavetank.asm.graph import Flow, flow_of
-from wavetank.asm.tracing import kernel_graph
 from wavetank.binary import CodeObject, KernelInfo, SourceLine, Symbol
 from wavetank.isa import Instruction, branch_target, decode_all, format_instruction
 
@@ -30,6 +28,9 @@ def reachable_functions(code: CodeObject, kernel: KernelInfo) -> list[Function]:
     entries = {each.entry for each in code.kernels.values()}
     others = {symbol.address: symbol for symbol in code.functions if symbol.address not in entries}
     if others:
+        from wavetank.asm.graph import Flow, flow_of
+        from wavetank.asm.tracing import kernel_graph
+
         graph = kernel_graph(code, kernel)
         if not any(flow_of(gap.instruction) in (Flow.CALL, Flow.JUMP) for gap in graph.gaps):
             starts = {block.instructions[0].address for block in graph.blocks}

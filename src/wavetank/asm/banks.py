@@ -4,18 +4,11 @@ from operator import or_
 
 from wavetank.asm.dataflow import solve
 from wavetank.asm.graph import Block, Gap, Graph
-from wavetank.asm.hardware_registers import MODE, hardware_field
 from wavetank.isa import File, Instruction, with_vgpr_banks
+from wavetank.isa.hardware_registers import MODE, banks_in_mode, hardware_field
 from wavetank.target import Feature
 
-_START_IN_MODE = 12
-
 Settings = frozenset[int]  # the operands of s_set_vgpr_msb that may be in force
-
-
-def banks_in_mode(mode: int) -> int:
-    stored = mode >> _START_IN_MODE & 0xFF  # MODE has the destination's bank first, and not last
-    return (stored >> 2 | stored << 6) & 0xFF
 
 
 def _after(instruction: Instruction, settings: Settings) -> Settings:

@@ -85,7 +85,7 @@ def _queue_by_traffic(target: Target) -> dict[Traffic, Queue]:
         add(Traffic.STORE, Counter("storecnt", 63))
         add(Traffic.LDS, Counter("dscnt", 63))
         add(Traffic.SCALAR, Counter("kmcnt", 31), ordered=False)
-        if target.has(Feature.EXTENDED_ENCODINGS):
+        if target.has(Feature.ASYNC_COPIES):
             add(Traffic.ASYNC_LOAD, Counter("asynccnt", 63))
             add(Traffic.ASYNC_STORE, Counter("asynccnt", 63))
             add(Traffic.TENSOR, Counter("tensorcnt", 63))
@@ -112,7 +112,7 @@ def queues(target: Target) -> tuple[Queue, ...]:
 def counters(target: Target) -> Mapping[str, Counter]:
     """By name. Those that only graphics uses are left out."""
     found = {queue.counter.name: queue.counter for queue in queues(target)}
-    return found | {_TRANSLATIONS.name: _TRANSLATIONS} if target.has(Feature.EXTENDED_ENCODINGS) else found
+    return found | {_TRANSLATIONS.name: _TRANSLATIONS} if target.has(Feature.TRANSLATION_COUNTER) else found
 
 
 def queue_for(traffic: Traffic, target: Target) -> Queue:

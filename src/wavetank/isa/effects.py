@@ -23,7 +23,7 @@ class Effects(NamedTuple):
     writes: int
     keeps: int  # the written registers in which some of the old value may survive
     unit: Unit
-    indexed: bool  # M0 is added to a register's number, so other registers may be the ones involved
+    indexed: bool  # M0 or a stack's depth picks registers, so others may be the ones involved
 
 
 class _Implicit(IntEnum):
@@ -51,9 +51,10 @@ _PATTERNS = {
     ),
     _Implicit.READS_VCC: r"s_cbranch_vcc.*|v_div_fmas_.*",
     _Implicit.READS_EXEC: (
-        r"s_cbranch_exec.*|s_.*exec_b\d+|s_subvector_loop.*|(?!v_(read|write)lane|v_nop|v_s_|s_|tensor_|\.long).*"
+        r"s_cbranch_(exec.*|._fork|join)|s_.*exec_b\d+|s_subvector_loop.*"
+        r"|(?!v_(read|write)lane|v_nop|v_s_|s_|tensor_|\.long).*"
     ),
-    _Implicit.WRITES_EXEC: r"s_.*exec_b\d+|s_subvector_loop.*|v_cmpx_.*",
+    _Implicit.WRITES_EXEC: r"s_.*exec_b\d+|s_subvector_loop.*|v_cmpx_.*|s_cbranch_(._fork|join)",
     _Implicit.READS_M0: (
         r"[sv]_(movrel|swaprel).*|s_(sendmsg(halt)?|ttracedata|barrier_init|set_gpr_idx_(on|idx|mode))"
         r"|ds_(\w+_addtid_b32|append|consume|gws_.*|ordered_count)|\w+_(load|store)_(lds_.*|block)|cluster_load.*"
@@ -67,17 +68,17 @@ _PATTERNS = {
     ),
     _Implicit.SWAPS: r"v_(swap|swaprel|permlane\d+_swap)_b\d+",
     _Implicit.KEEPS: (
-        r"s_(cmovk?|bitset\d)_.*|v_(writelane|permlanex?16(_var)?)_b32|\w+_load_block"
-        r"|v_cvt_(scalef32_)?(sr_)?(pk_)?(fp8|bf8|fp4)_.*"
+        r"s_(cmovk?|bitset\d)_.*|v_(writelane|permlanex?16(_var)?|permlane64)_b32|\w+_load_block"
+        r"|v_cvt_(scalef32_)?(sr_)?(pk_)?(fp8|bf8|fp4)_.*|\w+_load_d16_format_xyz"
     ),
-    _Implicit.INDEXED: r"[sv]_(movrel|swaprel).*",
+    _Implicit.INDEXED: r"[sv]_(movrel|swaprel).*|s_cbranch_([gi]_fork|join)",
 }
-# Without true 16-bit registers, these may write one half of their destination and spare the other.
-_MAY_SPARE_A_HALF = re.compile(
+# Without true 16-bit registers, only these spare the other half of their destination. Older ones zero it.
+SPARES_A_HALF = re.compile(
     r"v_(mad|min3|max3|med3|fma|fma_mixlo|fma_mixhi|div_fixup|bitop3)_[fiub]16|v_(add|sub)_i16"
-    r"|v_ashr_pk_.*|v_cvt_(sr|scalef32)_b?f16_.*"
+    r"|v_ashr_pk_.*|v_cvt_(sr|scalef32)_b?f16_.*|v_cvt_(scalef32_)?pk_(fp8|bf8)_.*"
 )
-_ACROSS_LANES = ("permlane", "permute", "swizzle", "readlane", "writelane", "_tr")
+_ACROSS_LANES = ("permlane", "permute", "swizzle", "readlane", "writelane", "_tr_b", "load_tr", "cvt_scale_")
 _NARROW_ACCESS = re.compile(r"\w+_(d16(_hi)?(_[biu]\d+|_format_x|_x)?|store_b(8|16))")
 
 
@@ -132,7 +133,7 @@ def _habits(mnemonic: str, target: Target, wave_size: int) -> _Habits:
         _Implicit.KEEPS in implicit
         or (target.has(Feature.D16_LOADS_ZERO) and "_d16" in mnemonic)  # where register ECC is off
         or (target.has(Feature.REPLICATED_WMMA) and mnemonic.startswith(("v_wmma_f16", "v_wmma_bf16")))
-        or (not target.has(Feature.TRUE16) and bool(_MAY_SPARE_A_HALF.fullmatch(mnemonic)))
+        or (not target.has(Feature.TRUE16) and bool(SPARES_A_HALF.fullmatch(mnemonic)))
     )
     return _Habits(implicit, reads, writes, _halves_by_role(mnemonic, target), keeps)
 

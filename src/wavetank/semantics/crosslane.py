@@ -22,7 +22,7 @@ def _refuse_extras(wave: Wave, instruction: Instruction) -> None:
     for name in ("dpp", "dpp8", "sdwa", "gds"):
         if instruction.modifier(name):
             raise UnsupportedError(f"{instruction.mnemonic} with {name} is not supported")
-    if wave.mode.bits >> 32 & 0xF and instruction.mnemonic.startswith("v_"):
+    if wave.mode.indexed_slots and instruction.mnemonic.startswith("v_"):
         raise UnsupportedError(f"{instruction.mnemonic} is not supported while s_set_gpr_idx_on is in force")
 
 

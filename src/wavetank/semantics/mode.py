@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
+from wavetank.isa.hardware_registers import banks_in_mode, mode_for_banks
 from wavetank.semantics.values import BF16, F32, Float
 
 DX10_CLAMP_BIT = 8
 IEEE_BIT = 9
 FP16_OVERFLOW_BIT = 23
-VECTOR_SKIP_BIT = 28  # generation 9 only
-ECC_OFF_BIT = 36  # not the hardware's: the code was built for registers without ECC
-_BANKS_START = 12
-VGPR_BANK_BITS = 0xFF << _BANKS_START
+INDEXING = 1 << 27
+VGPR_BANK_BITS = mode_for_banks(0xFF)
+# These are not the hardware's.
+INDEXED_SLOTS = 0xF << 32  # the operands that M0 is added to; none while indexing is off
+ECC_OFF_BIT = 36  # the code was built for registers without ECC
 
 
 class Rounding(IntEnum):
@@ -56,11 +58,12 @@ class Mode:
         return bool(self.bits >> ECC_OFF_BIT & 1)
 
     @property
+    def indexed_slots(self) -> int:
+        return (self.bits & INDEXED_SLOTS) >> 32
+
+    @property
     def vgpr_banks(self) -> int:
-        """As s_set_vgpr_msb gives them. MODE holds the destination's first, and not last."""
-        stored = self.bits >> _BANKS_START & 0xFF
-        return stored >> 2 | (stored & 3) << 6
+        return banks_in_mode(self.bits)
 
     def with_vgpr_banks(self, banks: int) -> "Mode":
-        stored = (banks << 2 | banks >> 6) & 0xFF
-        return Mode(self.bits & ~VGPR_BANK_BITS | stored << _BANKS_START)
+        return Mode(self.bits & ~VGPR_BANK_BITS | mode_for_banks(banks))

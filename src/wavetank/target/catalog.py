@@ -3,17 +3,28 @@
 from dataclasses import replace
 
 from wavetank.errors import InputError, UnsupportedError
-from wavetank.target.model import Feature, Target
+from wavetank.target.model import Feature, Product, Target
 
 _KIB = 1024
 
+_MI210 = Product("AMD Instinct MI210", "gfx90a", 104, 1, 1700, 8, 1638)
+_MI300X = Product("AMD Instinct MI300X", "gfx942", 304, 8, 2100, 4, 5325)
+_MI355X = Product("AMD Instinct MI355X", "gfx950", 256, 8, 2400, 4, 8000)
+_RX_7900_XTX = Product("AMD Radeon RX 7900 XTX", "gfx1100", 48, 1, 2500, 6, 960)
+_RADEON_8060S = Product("AMD Radeon 8060S", "gfx1151", 20, 1, 2900, 2, 256)
+_R9700 = Product("AMD Radeon AI PRO R9700", "gfx1201", 32, 1, 2350, 8, 640)
+_MI455X = Product("AMD Instinct MI455X", "gfx1250", 256, 8, 2400, 96, 23300)
+
 _CDNA_FEATURES = frozenset(
     {Feature.ACCUMULATORS, Feature.IEEE_MODE_BIT, Feature.D16_LOADS_ZERO, Feature.ATOMICS_FLUSH_F32}
+    | {Feature.IMPLICIT_CLAUSES, Feature.ONE_CACHE_PER_GROUP, Feature.SHARED_SGPR_FILE}
+    | {Feature.INDEXING_AND_SKIPPING, Feature.WAVE_WIDE_DPP, Feature.PLAIN_DOTS}
 )
 _GFX90A = Target(
     name="gfx90a",
     machine=0x3F,
     isa="gfx90a",
+    product=_MI210,
     generation=9,
     features=_CDNA_FEATURES | {Feature.MFMA_FLUSHES_HALVES, Feature.PUBLISHED_NUMERICS},
     wave_sizes=(64,),
@@ -28,26 +39,29 @@ _GFX90A = Target(
 _CDNA3_FEATURES = _CDNA_FEATURES | {Feature.ARCHITECTED_SCRATCH, Feature.MFMA_NEGATES_F64, Feature.MFMA_SATURATES}
 _CDNA3_FEATURES |= {Feature.FORWARDING_HAZARDS}
 _GFX942_FEATURES = _CDNA3_FEATURES | {Feature.FNUZ_FP8, Feature.PUBLISHED_NUMERICS}
-_GFX942 = replace(_GFX90A, name="gfx942", machine=0x4C, isa="gfx942", features=_GFX942_FEATURES)
+_GFX942 = replace(_GFX90A, name="gfx942", machine=0x4C, isa="gfx942", product=_MI300X, features=_GFX942_FEATURES)
 _GFX950 = replace(
     _GFX90A,
     name="gfx950",
     machine=0x4F,
     isa="gfx950",
+    product=_MI355X,
     features=_CDNA3_FEATURES | {Feature.SLOW_MFMA_RESULTS},
     lds_per_workgroup=160 * _KIB,
     lds_per_unit=160 * _KIB,
     lds_granule=1280,
+    lds_banks=64,
 )
-_RDNA_FEATURES = frozenset({Feature.ARCHITECTED_SCRATCH, Feature.TRUE16})
+_RDNA_FEATURES = frozenset({Feature.ARCHITECTED_SCRATCH, Feature.TRUE16, Feature.ISSUE_HINTS})
 _GFX1100 = Target(
     name="gfx1100",
     machine=0x41,
     isa="gfx1100",
+    product=_RX_7900_XTX,
     generation=11,
     features=_RDNA_FEATURES
     | {Feature.IEEE_MODE_BIT, Feature.HALF_WAVE_PERMUTE, Feature.REPLICATED_WMMA, Feature.ATOMICS_FLUSH_F32}
-    | {Feature.PUBLISHED_NUMERICS, Feature.TRANS_USE_HAZARD},
+    | {Feature.PUBLISHED_NUMERICS, Feature.TRANS_USE_HAZARD, Feature.MASK_HAZARDS},
     wave_sizes=(32, 64),
     lds_per_workgroup=64 * _KIB,
     lds_per_unit=128 * _KIB,
@@ -59,31 +73,41 @@ _GFX1100 = Target(
     cus_per_unit=2,
 )
 _GFX1151 = replace(
-    _GFX1100, name="gfx1151", machine=0x4A, isa="gfx1151", features=_GFX1100.features - {Feature.TRANS_USE_HAZARD}
+    _GFX1100,
+    name="gfx1151",
+    machine=0x4A,
+    isa="gfx1151",
+    product=_RADEON_8060S,
+    features=_GFX1100.features - {Feature.TRANS_USE_HAZARD},
 )
 _GFX1201 = replace(
     _GFX1100,
     name="gfx1201",
     machine=0x4E,
     isa="gfx1201",
+    product=_R9700,
     generation=12,
-    features=_RDNA_FEATURES | {Feature.ARCHITECTED_GROUP_IDS, Feature.PUBLISHED_NUMERICS, Feature.STALE_SGPRS},
+    features=_RDNA_FEATURES
+    | {Feature.ARCHITECTED_GROUP_IDS, Feature.PUBLISHED_NUMERICS, Feature.STALE_SGPRS, Feature.EXPERT_SCHEDULING},
 )
 _GFX1250 = Target(
     name="gfx1250",
     machine=0x49,
     isa="gfx1250",
+    product=_MI455X,
     generation=12,
     features=_RDNA_FEATURES
     | {Feature.ARCHITECTED_GROUP_IDS, Feature.CLUSTERS, Feature.NAMED_BARRIERS}
     | {Feature.SIGNED_LANE_OFFSETS, Feature.LARGE_BUFFERS, Feature.DEEP_WMMA, Feature.D16_LOADS_ZERO}
     | {Feature.F32_CONSTANTS_FOR_BF16, Feature.E5M3_SCALES, Feature.COEXECUTION}
-    | {Feature.VGPR_BANKS, Feature.GLOBAL_SCRATCH, Feature.EXTENDED_ENCODINGS},
+    | {Feature.VGPR_BANKS, Feature.GLOBAL_SCRATCH, Feature.EXTENDED_ENCODINGS, Feature.WIDE_LDS_BASE}
+    | {Feature.EXPERT_SCHEDULING, Feature.ASYNC_COPIES, Feature.TRANSLATION_COUNTER},
     vgprs_per_wave=1024,
     wave_sizes=(32,),
     lds_per_workgroup=320 * _KIB,
     lds_per_unit=320 * _KIB,
     lds_granule=2048,
+    lds_banks=64,
     simds_per_unit=4,
     waves_per_simd=16,
     vgprs_per_simd=1024,

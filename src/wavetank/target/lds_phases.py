@@ -17,10 +17,9 @@ class Phases(NamedTuple):
 # In runs of four lanes, for the lower 32.
 _CROSSED = ((0, 5), (1, 4), (2, 7), (3, 6))
 _WIDELY_CROSSED = ((0, 3, 5, 6), (1, 2, 4, 7))
-_BANKS = {"gfx950": 64, "gfx1250": 64}
-# By instruction set, dwords, and whether it is a read.
+# By the product's target, dwords, and whether it is a read.
 _EXCEPTIONS: dict[tuple[str, int, bool], tuple[int, tuple[tuple[int, ...], ...] | None]] = {
-    **{(isa, dwords, True): (32, _CROSSED) for isa in ("gfx90a", "gfx942", "gfx1100", "gfx1151") for dwords in (3, 4)},
+    **{(gpu, dwords, True): (32, _CROSSED) for gpu in ("gfx90a", "gfx942", "gfx1100", "gfx1151") for dwords in (3, 4)},
     ("gfx950", 3, True): (32, _CROSSED),
     ("gfx950", 4, True): (64, _WIDELY_CROSSED),
     ("gfx950", 2, False): (32, None),
@@ -28,7 +27,7 @@ _EXCEPTIONS: dict[tuple[str, int, bool], tuple[int, tuple[tuple[int, ...], ...] 
 
 
 def lds_phases(target: Target, wave_size: int, dwords: int, *, reading: bool) -> Phases:
-    banks, runs = _EXCEPTIONS.get((target.isa, dwords, reading), (_BANKS.get(target.isa, 32), None))
+    banks, runs = _EXCEPTIONS.get((target.product.target, dwords, reading), (target.lds_banks, None))
     if runs is None:
         count = min(banks >> (dwords - 1).bit_length(), wave_size)
         return Phases(banks, tuple(tuple(range(first, first + count)) for first in range(0, wave_size, count)))

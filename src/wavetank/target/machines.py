@@ -6,7 +6,6 @@ from typing import Any, Literal, NamedTuple
 
 from wavetank.target.machine import Machine
 from wavetank.target.model import Target
-from wavetank.target.products import product_for
 
 Basis = Literal["published", "measured", "assumed", "overridden"]
 
@@ -139,7 +138,7 @@ _GFX1250 = {
     **_from("assumed", "a line a cycle", mover_bytes_per_cycle=128, l1_fill_bytes_per_cycle=128),
     **_from("assumed", _NO_FIGURE, returns_in_order=False, infinity_kib=0, mid_caches=0),
 }
-_BY_ISA = {
+_BY_PRODUCT = {
     "gfx90a": _GFX90A,
     "gfx942": _GFX942,
     "gfx950": _GFX950,
@@ -153,10 +152,10 @@ _WITH_PUBLISHED_TIMES = ("gfx90a", "gfx942", "gfx1100", "gfx1151")
 
 @cache
 def sourced_parameters(target: Target) -> Mapping[str, Sourced]:
-    product = product_for(target)
+    product = target.product
     sizes = {"units": product.units, "dies": product.dies, "l2_kib": product.l2_mib << 10}
     rates = {"clock_mhz": product.clock_mhz, "dram_gb_per_second": product.memory_gb_per_second}
-    return _BY_ISA[target.isa] | _from("published", f"the specifications of {product.name}", **sizes, **rates)
+    return _BY_PRODUCT[product.target] | _from("published", f"the specifications of {product.name}", **sizes, **rates)
 
 
 @cache

@@ -35,7 +35,32 @@ class Feature(Enum):
     TRANS_USE_HAZARD = auto()  # a transcendental result needs a wait if it is read soon
     STALE_SGPRS = auto()  # once a vector instruction has read an SGPR, a new value needs a wait
     COEXECUTION = auto()  # vector instructions run beside a WMMA or a transcendental, with no interlock
+    MASK_HAZARDS = auto()  # in wave64, a rewritten lane mask needs a wait, as do results around a change to EXEC
+    EXPERT_SCHEDULING = auto()  # a hardware register turns off the interlock between memory and vector instructions
+    IMPLICIT_CLAUSES = auto()  # a run of memory instructions is a clause, which a page fault replays whole
+    ISSUE_HINTS = auto()  # s_clause and s_delay_alu
+    TRANSLATION_COUNTER = auto()  # xcnt follows accesses until they can no longer be replayed
+    ASYNC_COPIES = auto()  # copies between global memory and LDS that have counters of their own
+    ONE_CACHE_PER_GROUP = auto()  # a workgroup's waves share a first-level cache, which keeps their accesses in order
+    SHARED_SGPR_FILE = auto()  # a wave gets only the SGPRs that it declares, so they can limit occupancy
+    INDEXING_AND_SKIPPING = auto()  # MODE can add M0 to the numbers of VGPRs, and can skip vector instructions
+    WAVE_WIDE_DPP = auto()  # DPP can shift the whole wave, and broadcast from one row to the next
+    PLAIN_DOTS = auto()  # float dot products flush denormals and obey clamp, and their rounding is not published
+    WIDE_LDS_BASE = auto()  # an LDS instruction that has no address register takes 20 bits of M0, and not 16
     EXTENDED_ENCODINGS = auto()  # 64-bit literals, VOPD3, scaled WMMA, tensor transfers, scale_offset and nv
+
+
+@dataclass(frozen=True)
+class Product:
+    """The device that programs are told of, and that profiles model."""
+
+    name: str
+    target: str  # the one that it really is; siblings borrow it
+    units: int  # as Target counts them: CUs on CDNA and WGPs on RDNA
+    dies: int
+    clock_mhz: int
+    l2_mib: int  # of one die
+    memory_gb_per_second: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +70,9 @@ class Target:
     name: str
     machine: int  # the low byte of a code object's ELF flags
     isa: str  # the target whose opcode table this one uses
-    generation: int  # 9, 11 or 12: picks encodings and descriptor layouts
+    generation: int  # 9, 11 or 12: picks encodings, counters, and the layouts of descriptors and registers
     features: frozenset[Feature]
+    product: Product
     wave_sizes: tuple[int, ...]  # the default comes first
     lds_per_workgroup: int
     lds_per_unit: int  # a unit is a CU on CDNA and a WGP on RDNA
@@ -55,9 +81,15 @@ class Target:
     waves_per_simd: int
     vgprs_per_simd: int  # per lane, at the default wave size
     vgpr_granule: int  # at the default wave size
+    lds_banks: int = 32  # of four bytes
     cus_per_unit: int = 1  # a workgroup that is not in WGP mode keeps to one of them
     vgprs_per_wave: int = 256  # that instructions can name, accumulators aside
     covers: tuple[str, ...] = ()  # the GPUs that run a generic target's code
+
+    @property
+    def version(self) -> tuple[int, int]:
+        """The major and minor version that a name such as gfx1151 spells."""
+        return self.generation, int((self.covers or [self.name])[0][-2])
 
     def has(self, feature: Feature) -> bool:
         return feature in self.features

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from wavetank.target.model import Target
+from wavetank.target.model import Feature, Target
 
-_SGPRS_PER_SIMD = 800  # generation 9; later ones give every wave a full set
+_SGPRS_PER_SIMD = 800
 _BARRIERS_PER_CU = 16
 
 
@@ -22,7 +22,7 @@ def occupancy(
     widening = wave_size // target.wave_sizes[0]
     allocated = _round_up(max(vgprs, 1), target.vgpr_granule // widening)
     allowed = {"VGPRs": target.vgprs_per_simd // widening // allocated}
-    if target.generation == 9:
+    if target.has(Feature.SHARED_SGPR_FILE):
         allowed["SGPRs"] = _SGPRS_PER_SIMD // max(sgprs, 1)
 
     # Workgroups share a CU, or in WGP mode the two CUs of a WGP.

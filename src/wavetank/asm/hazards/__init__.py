@@ -33,16 +33,16 @@ def _trackers(graph: Graph, bases: frozenset[Basis]) -> Iterator[Tracker[Any]]:
     target, wave_size = graph.target, graph.wave_size
     yield from distance_trackers(target, bases)
     if Basis.REQUIRED in bases:
-        if target.generation == 11 and wave_size == 64:
+        if target.has(Feature.MASK_HAZARDS) and wave_size == 64:
             yield from (MaskReads(), PartialForwarding())
         if target.has(Feature.STALE_SGPRS):
             yield ScalarReads(wave_size)
-        if target.generation >= 12 and any(map(sets_expert_mode, graph.instructions())):
+        if target.has(Feature.EXPERT_SCHEDULING) and any(map(sets_expert_mode, graph.instructions())):
             yield ExpertMode()
     if Basis.REPLAY in bases:
-        if target.generation == 9:
+        if target.has(Feature.IMPLICIT_CLAUSES):
             yield Clauses(Is.SMEM | Is.VMEM)
-        if target.has(Feature.EXTENDED_ENCODINGS):
+        if target.has(Feature.TRANSLATION_COUNTER):
             yield from (Clauses(Is.SMEM), Translations(target, wave_size))
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 
-from wavetank.asm.hardware_registers import MODE, hardware_field
 from wavetank.asm.hazards.rule import (
     WAIT_STATES,
     Basis,
@@ -17,10 +16,10 @@ from wavetank.asm.hazards.rule import (
 )
 from wavetank.asm.hazards.views import Is, View
 from wavetank.isa import EXECZ, VCCZ, File
+from wavetank.isa.hardware_registers import MODE, VECTOR_SKIP, hardware_field
 from wavetank.isa.masks import EXEC_MASK, M0_MASK, SCALARS, VCC_MASK, VECTORS
 from wavetank.target import Feature, Target
 
-_VSKIP = 1 << 28  # in MODE
 _VECTOR = Is.VALU | Is.MATRIX
 
 _rule = partial(Rule, clock=WAIT_STATES)
@@ -30,7 +29,7 @@ _precaution = partial(_rule, basis=Basis.PRECAUTION)
 def _sets_vskip(view: View) -> int:
     if view.kinds & Is.SETREG:
         register, _, bits = hardware_field(view.instruction)
-        return register == MODE and bits == _VSKIP
+        return register == MODE and bits == VECTOR_SKIP
     return (view.instruction.mnemonic == "s_setvskip") << MODE
 
 

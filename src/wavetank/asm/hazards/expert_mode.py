@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from wavetank.asm.counters import waits_of
-from wavetank.asm.hardware_registers import SCHED_MODE, hardware_field
 from wavetank.asm.hazards.rule import Basis, alu_wait
 from wavetank.asm.hazards.trackers import Report, Step, Tracker
 from wavetank.asm.hazards.views import Is, View
 from wavetank.isa import File, Instruction
+from wavetank.isa.hardware_registers import SCHED_MODE, hardware_field
 from wavetank.isa.immediate_text import DEPENDENCY_COUNTERS
 from wavetank.isa.masks import VECTORS, register_names
 

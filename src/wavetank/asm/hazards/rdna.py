@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 
-from wavetank.asm.hardware_registers import MODE, STATE_PRIV, STATUS
 from wavetank.asm.hazards.rule import (
     TRANS_DISTANCE,
     UNTIL_TRANS_LANDS,
@@ -19,6 +18,7 @@ from wavetank.asm.hazards.rule import (
     writes,
 )
 from wavetank.asm.hazards.views import Is, View
+from wavetank.isa.hardware_registers import MODE, STATE_PRIV, STATUS
 from wavetank.isa.masks import EXEC_MASK
 from wavetank.target import Feature, Target
 

@@ -6,9 +6,9 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from wavetank.asm.graph import Block
-from wavetank.asm.hardware_registers import hardware_field
 from wavetank.asm.hazards.views import Is, View
 from wavetank.isa import Instruction
+from wavetank.isa.hardware_registers import hardware_field
 from wavetank.isa.masks import VECTORS, register_names
 from wavetank.target import Target
 

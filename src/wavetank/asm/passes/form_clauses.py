@@ -14,6 +14,7 @@ from wavetank.asm.text.statement import Statement
 from wavetank.isa import File
 from wavetank.isa.masks import EXEC_MASK, operand_mask
 from wavetank.isa.units import Unit
+from wavetank.target import Feature
 
 _LOADS = (ordering.READ_GLOBAL, ordering.READ_GLOBAL | ordering.SCALAR, ordering.READ_GLOBAL | ordering.READ_LDS)
 _ADDITIONS = ("v_add_co_u32", "v_add_nc_u64", "v_lshl_add_u64", "v_mad_u64", "v_mad_i64", "v_mad_co_", "v_mad_nc_")
@@ -64,13 +65,13 @@ def form_clauses(program: Program, *, lower_occupancy: bool = False) -> None:
     orders = [(region, [(region[at], renamed.get(region[at], region[at])) for at in order]) for region, order in plans]
     regions.reorder(program, orders)
     allocations.declare()
-    if program.target.generation >= 11:  # before that, a run of loads is a clause with no marker
+    if program.target.has(Feature.ISSUE_HINTS):
         _mark(program, bases)
 
 
 def _replays_clauses(program: Program) -> bool:
     """If so, no load in a clause may overwrite the address of another."""
-    return program.target.generation == 9 and program.may_replay
+    return program.target.has(Feature.IMPLICIT_CLAUSES) and program.may_replay
 
 
 def _bases(program: Program, touched: Mapping[Statement, Touch]) -> Bases:

@@ -10,6 +10,7 @@ from wavetank.asm.text.program import Program, clause_members
 from wavetank.asm.text.statement import Statement
 from wavetank.isa.masks import EXEC_MASK
 from wavetank.isa.units import Unit
+from wavetank.target import Feature
 from wavetank.target.machine import Machine
 from wavetank.target.machines import machine_for
 
@@ -27,7 +28,7 @@ class _Result(NamedTuple):
 @register_pass("insert-delay-alu", "InsertDelayAluPass")
 def insert_delay_alu(program: Program) -> None:
     """Place s_delay_alu afresh, so that other waves can issue while an ALU result is on its way. Not on CDNA."""
-    if program.target.generation < 11:
+    if not program.target.has(Feature.ISSUE_HINTS):
         return
     strip_delay_alu(program)
     touched, machine = touches(program), machine_for(program.target)

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 
-from wavetank.asm.banks import banks_in_mode
 from wavetank.asm.graph import Flow, flow_of
-from wavetank.asm.hardware_registers import MODE, hardware_field
 from wavetank.asm.passes.raise_vgpr_msb import raise_vgpr_msb
 from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import File
 from wavetank.isa.banks import banks_needed
+from wavetank.isa.hardware_registers import MODE, banks_in_mode, hardware_field
 
 _EVERY_SLOT = 0xFF
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from wavetank.asm.counters import Access, Counter, Operation, Waits, counters, is_wait, queues, wait_text
+from wavetank.asm.counters import Access, Counter, Operation, Waits, is_wait, queues, wait_text
 from wavetank.asm.dataflow import solve
 from wavetank.asm.flight import InFlight, Pending, Step, call_waits, steps_of, weakest_waits
 from wavetank.asm.graph import Block, Flow, flow_of
@@ -14,6 +14,7 @@ from wavetank.asm.passes.shared.registers import EVERY_REGISTER, touches
 from wavetank.asm.text.program import Changes, Program
 from wavetank.asm.text.statement import NO_TOKENS, Statement
 from wavetank.isa import Encoding
+from wavetank.target import Feature
 
 _ORDERS = ARRIVE | ATOMIC | CACHE | COPY | UNKNOWN  # `must_finish` needs one of the two to be of these
 
@@ -34,7 +35,7 @@ def insert_waits(program: Program) -> None:
         program.edit(early)
         placer = _Placer(program)
     program.insert({statement: wait_text(waits, program.target) for statement, waits in placer.needed().items()})
-    if "xcnt" in counters(program.target):
+    if program.target.has(Feature.TRANSLATION_COUNTER):
         code = program.code
         replays = find_hazards(code.graph, [Basis.REPLAY])
         program.insert({code.statements[each.block][each.position]: each.remedy for each in replays})

@@ -5,11 +5,12 @@ from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.passes.shared.divergence import divergent_blocks
 from wavetank.asm.passes.shared.ordering import ISSUE_ONLY
 from wavetank.asm.passes.shared.registers import Role, touches
+from wavetank.asm.passes.strip_nops import NOPS
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import NO_TOKENS, Statement
 
 _ARRIVALS, _DEPARTURES = ("s_barrier", "s_barrier_signal -1"), ("s_barrier", "s_barrier_wait -1")
-_HINTS = ("s_nop", "v_nop", "s_delay_alu", "s_wait_alu", "s_waitcnt_depctr", "s_set_vgpr_msb")
+_HINTS = (*NOPS, "s_delay_alu", "s_set_vgpr_msb")
 
 
 @register_pass("merge-barriers", "StinkyMergeBarrierPass", disturbs=True)

@@ -7,7 +7,7 @@ from wavetank.isa import File, Instruction
 from wavetank.isa.matrix import MatrixShape
 from wavetank.semantics.lanes import lane_index, rearrange
 from wavetank.semantics.matrix.factors import every_lane, in_vector_registers
-from wavetank.semantics.minifloats import E4M3, Minifloat, Specials
+from wavetank.semantics.minifloats import E4M3, E5M3
 from wavetank.semantics.operands import read
 from wavetank.semantics.values import F32, F64, I32, U32, Float, select
 from wavetank.semantics.vector.float_rules import exponent_field, power_of_two
@@ -21,7 +21,7 @@ def _scale(byte: U32, code: int = _E8M0) -> F64:
     if code == _E8M0:
         return select(byte == _NAN_E8M0, F64(float("nan")), power_of_two(F64, byte.view(I32) - F32.bias()))
     if code == _E5M3:
-        return Minifloat(5, 3, 15, Specials.TOP_IS_NAN).decode(byte).to(F64)
+        return E5M3.decode(byte).to(F64)
     if code == _E4M3:
         return E4M3.decode(byte & 0x7F).to(F64)
     raise UnsupportedError(f"scale format {code} does not exist")

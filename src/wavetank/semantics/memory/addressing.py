@@ -41,7 +41,8 @@ def access_of(wave: Wave, instruction: Instruction, size: int, *, divisible: boo
     if "addtid" in instruction.mnemonic:
         offsets, scale = lane_index() * 4, 1
     if instruction.encoding is Encoding.DS:
-        start = U32(0) if vaddr else read(wave, M0, U32) & 0xFFFF
+        m0_bits = 20 if wave.target.has(Feature.WIDE_LDS_BASE) else 16
+        start = U32(0) if vaddr else read(wave, M0, U32).field(0, m0_bits)
         return Access(Space.LDS, size, wave.active, offset + start.to(U64), offsets)
     if instruction.encoding is Encoding.SCRATCH:
         start = read(wave, saddr, U32) if saddr else U32(0)

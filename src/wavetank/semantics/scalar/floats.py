@@ -21,26 +21,14 @@ def _twin(instruction: Instruction) -> str:
 
 
 @procedure(
-    "s_{add,sub,mul,fmac,fmaak,fmamk,ceil,floor,trunc,rndne}_f32",
-    "s_{min,max}{,_num,imum}_f32",
-    "s_cvt_{f32_i32,f32_u32,i32_f32,u32_f32,f32_f16,pk_rtz_f16_f32}",
-    "v_s_{exp,log,rcp,rsq,sqrt}_f32",
+    "s_{add,sub,mul,fmac,ceil,floor,trunc,rndne}_f{16,32}",
+    "s_fma{ak,mk}_f32",
+    "s_{min,max}{,_num,imum}_f{16,32}",
+    "s_cvt_{f32_i32,f32_u32,i32_f32,u32_f32,f32_f16,f16_f32,pk_rtz_f16_f32}",
+    "v_s_{exp,log,rcp,rsq,sqrt}_f{16,32}",
 )
-def whole_result(wave: Wave, instruction: Instruction) -> None:
+def calculate(wave: Wave, instruction: Instruction) -> None:
     _run_as(_twin(instruction), wave, instruction)
-
-
-@procedure(
-    "s_{add,sub,mul,fmac,ceil,floor,trunc,rndne}_f16",
-    "s_{min,max}{,_num,imum}_f16",
-    "s_cvt_f16_f32",
-    "v_s_{exp,log,rcp,rsq,sqrt}_f16",
-)
-def half_result(wave: Wave, instruction: Instruction) -> None:
-    """Unlike a vector register, a scalar one has its upper half cleared."""
-    whole_result(wave, instruction)
-    destination = instruction.destinations[0]
-    wave.set_register(destination, wave.register(destination) & 0xFFFF)
 
 
 @procedure("s_cvt_hi_f32_f16")

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 from wavetank.errors import UnsupportedError
 from wavetank.isa import Encoding, File, Instruction, Operand
-from wavetank.semantics.mode import VECTOR_SKIP_BIT, VGPR_BANK_BITS, Mode
+from wavetank.isa.hardware_registers import MODE, SCHED_MODE, VECTOR_SKIP, hardware_field
+from wavetank.semantics.mode import INDEXED_SLOTS, INDEXING, VGPR_BANK_BITS, Mode
 from wavetank.semantics.operands import M0, read, write
 from wavetank.semantics.registry import Semantics, define, procedure
 from wavetank.semantics.scalar.frame import suffix_kind
@@ -14,27 +14,14 @@ from wavetank.semantics.values import U32, U64, join, split
 from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Wave
 from wavetank.target import Feature, Target
 
-_MODE, _SCHEDULING, _CLUSTER_STATUS = 1, 26, 28
+_CLUSTER_STATUS = 28
 _MODE_BITS = {9: 0xFFFFFFFF, 11: 0xFFFFFFFF, 12: 0x098000FF}  # by generation
-_INDEXING = 1 << 27  # in generation 9's MODE
-_INDEXED_OPERANDS = 12  # where M0 holds the four enables, which Mode keeps from bit 32 up
+_INDEXED_OPERANDS = 12  # where M0 holds the four enables
 
 _INTERRUPT, _FREE_VGPRS = 1, 3
 _GET_DOORBELL, _GET_DISPATCH_ID, _GET_REAL_TIME, _GET_ENGINE_ID = 0x80, 0x81, 0x83, 0x87
 
 Reader = Callable[[Wave], U32]
-
-
-class _Field(NamedTuple):
-    register: int
-    start: int
-    mask: int  # before it is moved up to `start`
-
-
-def _field(instruction: Instruction) -> _Field:
-    operand = instruction.operand("simm16")
-    assert operand is not None
-    return _Field(operand.index & 63, operand.index >> 6 & 31, (2 << (operand.index >> 11)) - 1)
 
 
 def _zero(wave: Wave) -> U32:
@@ -60,7 +47,7 @@ def _place_in_cluster(wave: Wave) -> U32:
     return wave.in_cluster.to(U32) << 6 | wave.workgroup_in_cluster << 21
 
 
-_EVERYWHERE: dict[int, Reader] = {_MODE: lambda wave: U32(wave.mode.bits & _mode_bits(wave))}
+_EVERYWHERE: dict[int, Reader] = {MODE: lambda wave: U32(wave.mode.bits & _mode_bits(wave))}
 _MEMORY_BASES: dict[int, Reader] = {15: lambda wave: U32(SHARED_APERTURE & ~0xFFFF | PRIVATE_APERTURE >> 16)}
 _ON_RDNA: dict[int, Reader] = {23: _place_on_rdna, 24: _zero}  # 24 is the queue and the address space
 _READERS: dict[int, dict[int, Reader]] = {
@@ -72,33 +59,33 @@ _READERS: dict[int, dict[int, Reader]] = {
 
 @procedure("s_getreg_b32", exact=True)
 def get_register(wave: Wave, instruction: Instruction) -> None:
-    field = _field(instruction)
+    field = hardware_field(instruction)
     reader = _READERS[wave.target.generation].get(field.register)
     if field.register == _CLUSTER_STATUS and wave.target.has(Feature.CLUSTERS):
         reader = _place_in_cluster
     if reader is None:
         raise UnsupportedError(f"hardware register {field.register} cannot be read")
-    write(wave, instruction.destinations[0], (reader(wave) >> field.start) & field.mask)
+    write(wave, instruction.destinations[0], (reader(wave) & field.bits) >> field.offset)
 
 
 def _change_mode(wave: Wave, mask: int, value: U32) -> None:
     mask &= _mode_bits(wave)
     low, high = U32(wave.mode.bits & ~mask) | (value & mask), U32(wave.mode.bits >> 32)
-    if wave.target.generation == 9 and mask & _INDEXING:
+    if wave.target.has(Feature.INDEXING_AND_SKIPPING) and mask & INDEXING:
         # The enables are dropped while indexing is off, so that plain code is translated only once.
-        high = read(wave, M0, U32).field(_INDEXED_OPERANDS, 4) * ((low & _INDEXING) != 0).to(U32)
-        high |= wave.mode.bits >> 32 & ~0xF
+        high = read(wave, M0, U32).field(_INDEXED_OPERANDS, 4) * ((low & INDEXING) != 0).to(U32)
+        high |= (wave.mode.bits & ~INDEXED_SLOTS) >> 32
     wave.set_mode(join(low, high))
 
 
 @procedure("s_setreg{,_imm32}_b32", ends_block=True, exact=True)
 def set_register(wave: Wave, instruction: Instruction) -> None:
-    field = _field(instruction)
-    if field.register == _SCHEDULING and wave.target.generation >= 12:
+    field = hardware_field(instruction)
+    if field.register == SCHED_MODE and wave.target.has(Feature.EXPERT_SCHEDULING):
         return  # it only says who checks dependencies, and when waves take turns
-    if field.register != _MODE:
+    if field.register != MODE:
         raise UnsupportedError(f"hardware register {field.register} cannot be written")
-    _change_mode(wave, field.mask << field.start, read(wave, instruction.sources[-1], U32) << field.start)
+    _change_mode(wave, field.bits, read(wave, instruction.sources[-1], U32) << field.offset)
 
 
 define(
@@ -119,12 +106,13 @@ def set_denormals(wave: Wave, instruction: Instruction) -> None:
 @procedure("s_setvskip", ends_block=True)
 def set_vector_skip(wave: Wave, instruction: Instruction) -> None:
     bits, position = (read(wave, source, U32) for source in instruction.sources)
-    _change_mode(wave, 1 << VECTOR_SKIP_BIT, bits >> position << VECTOR_SKIP_BIT)
+    _change_mode(wave, VECTOR_SKIP, bits.bit(position).to(U32) * VECTOR_SKIP)
 
 
 def unless_skipped(instruction: Instruction, mode: Mode, target: Target) -> Instruction:
     """While s_setvskip is in force, an s_nop stands for each vector instruction, memory ones included."""
-    if not mode.bits >> VECTOR_SKIP_BIT & 1 or target.generation != 9 or instruction.mnemonic.startswith(("s_", ".")):
+    is_skipping = mode.bits & VECTOR_SKIP and target.has(Feature.INDEXING_AND_SKIPPING)
+    if not is_skipping or instruction.mnemonic.startswith(("s_", ".")):
         return instruction
     sources = (Operand("simm16", File.IMMEDIATE, 0),)
     return replace(
@@ -149,18 +137,18 @@ def set_index(wave: Wave, instruction: Instruction) -> None:
 def start_indexing(wave: Wave, instruction: Instruction) -> None:
     set_index(wave, instruction)
     _choose_indexed_operands(wave, instruction)
-    _change_mode(wave, _INDEXING, U32(_INDEXING))
+    _change_mode(wave, INDEXING, U32(INDEXING))
 
 
 @procedure("s_set_gpr_idx_mode", ends_block=True)
 def change_indexing(wave: Wave, instruction: Instruction) -> None:
     _choose_indexed_operands(wave, instruction)
-    _change_mode(wave, _INDEXING, U32(wave.mode.bits))
+    _change_mode(wave, INDEXING, U32(wave.mode.bits))
 
 
 @procedure("s_set_gpr_idx_off", ends_block=True)
 def stop_indexing(wave: Wave, instruction: Instruction) -> None:
-    wave.set_mode(U64(wave.mode.bits & ~(0xF << 32) & ~_INDEXING))
+    wave.set_mode(U64(wave.mode.bits & ~INDEXED_SLOTS & ~INDEXING))
 
 
 @procedure("s_mem{,real}time", "s_get_shader_cycles_u64")

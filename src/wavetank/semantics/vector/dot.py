@@ -11,7 +11,7 @@ from wavetank.semantics.vector.float_rules import clamp_to_unit
 from wavetank.semantics.vector.frame import instruction
 from wavetank.semantics.vector.parts import fields, saturate, unpack_fields
 from wavetank.semantics.vector.site import Denormals
-from wavetank.target import Target
+from wavetank.target import Feature, Target
 
 
 def _sum_of_products(left: Sequence[Float], right: Sequence[Float], addend: Float) -> F32:
@@ -22,7 +22,7 @@ def _sum_of_products(left: Sequence[Float], right: Sequence[Float], addend: Floa
 
 
 def _exact_sum(left: Sequence[Float], right: Sequence[Float], addend: FloatT, mnemonic: str, target: Target) -> FloatT:
-    if target.generation == 9:
+    if target.has(Feature.PLAIN_DOTS):
         raise UnsupportedError(f'numerics="exact" has no published model of {mnemonic}')
     words = mnemonic.split("_")
     step = Step(target, words[-2:] if mnemonic.endswith("8") else words[-1:] * 2, type(addend))
@@ -44,7 +44,7 @@ def float_dot(
     """CDNA flushes denormals and RDNA keeps them, whatever the mode. RDNA ignores clamp."""
     if exact:
         return _exact_sum(left, right, addend, mnemonic, target)
-    if target.generation >= 11:
+    if not target.has(Feature.PLAIN_DOTS):
         return _sum_of_products(left, right, addend)
     left, right = [each.flushed() for each in left], [each.flushed() for each in right]
     total = _sum_of_products(left, right, addend.flushed()).flushed()

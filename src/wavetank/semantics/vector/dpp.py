@@ -6,6 +6,7 @@ from typing import NamedTuple
 from wavetank.semantics.lanes import lanes_of, rearrange
 from wavetank.semantics.values import U32, UNSIGNED, Bool, select
 from wavetank.semantics.vector.site import Site
+from wavetank.target import Feature
 
 _ROW = 16
 _BANK = 4
@@ -19,7 +20,7 @@ _ROW_MOVES: dict[int, Callable[[int, int], int]] = {
     0x160: lambda position, amount: position ^ amount,  # row_xmask
 }
 _MIRRORS = {0x140: 15, 0x141: 7}
-# Generation 9 only. Each gives the lane that a lane reads, which may fall outside the wave.
+# Each gives the lane that a lane reads, which may fall outside the wave.
 _WAVE_MOVES: dict[int, Callable[[int], int]] = {
     0x130: lambda lane: lane + 1,  # wave_shl
     0x134: lambda lane: (lane + 1) % 64,  # wave_rol
@@ -60,7 +61,7 @@ def _group_sources(site: Site) -> list[int]:
         return [position ^ _MIRRORS[control] for position in range(_ROW)]
     if move := _ROW_MOVES.get(control & ~0xF):
         return [move(position, control & 0xF) for position in range(_ROW)]
-    if control in _WAVE_MOVES and site.wave.target.generation == 9:
+    if control in _WAVE_MOVES and site.wave.target.has(Feature.WAVE_WIDE_DPP):
         return [_WAVE_MOVES[control](lane) for lane in range(site.wave.size)]
     raise site.unsupported(f"dpp_ctrl {control:#x}")
 

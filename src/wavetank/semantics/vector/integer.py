@@ -125,10 +125,14 @@ def multiply_add_halves(left: IntT, right: IntT, addend: U32, *, clamp: int) -> 
     return add(product, addend.view(type(product)), clamp=clamp)
 
 
-@instruction("v_mad_nc_{u64_u32,i64_i32}")
-def multiply_add_without_carry(left: IntT, right: IntT, addend: U64, *, clamp: int) -> Int:
-    product = _widened(left, 64) * _widened(right, 64)
-    return add(product, addend.view(type(product)), clamp=clamp)
+@instruction("v_mad_nc_u64_u32")
+def multiply_add_without_carry(left: U32, right: U32, addend: U64, *, clamp: int) -> U64:
+    return multiply_add_wide(left, right, addend, clamp=clamp)[0]
+
+
+@instruction("v_mad_nc_i64_i32")
+def multiply_add_signed_without_carry(left: I32, right: I32, addend: I64, *, clamp: int) -> I64:
+    return multiply_add_wide_signed(left, right, addend, clamp=clamp)[0]
 
 
 @instruction("v_mad{,_co}_u64_u32")

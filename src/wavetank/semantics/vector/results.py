@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from wavetank.isa import Operand
+from wavetank.isa import File, Operand
+from wavetank.isa.effects import SPARES_A_HALF
 from wavetank.semantics.mode import Rounding
-from wavetank.semantics.registry import expand
 from wavetank.semantics.values import U32, UNSIGNED, Float, FloatT, Half, Value, select, split
 from wavetank.semantics.vector.float_rules import clamp_to_unit, limit_overflow, smallest_normal
 from wavetank.semantics.vector.parts import SDWA_PARTS, as_dword, extended, pack_fields, part, replace_part
@@ -13,21 +13,6 @@ from wavetank.target import Feature
 
 _OMOD_FACTORS = {1: 2.0, 2: 4.0, 3: 0.5}
 _PAD, _SIGN_EXTEND, _PRESERVE = range(3)
-
-# Without true 16-bit registers, only the instructions that came with op_sel spare the upper half. Older ones zero it.
-_SPARE_UPPER_HALF = frozenset(
-    expand(
-        "v_{mad,min3,max3,med3}_{f,i,u}16",
-        "v_{fma,div_fixup,fma_mixlo}_f16",
-        "v_{add,sub}_i16",
-        "v_bitop3_b16",
-        "v_ashr_pk_{i,u}8_i32",
-        "v_cvt_pk_{fp8,bf8}_f32",
-        "v_cvt_sr_{f16,bf16}_f32",
-        "v_cvt_scalef32_f16_{fp8,bf8}",
-        "v_cvt_scalef32_pk_{fp8,bf8}_{f32,f16,bf16}",
-    )
-)
 
 
 def finished(site: Site, result: Value, inputs: Sequence[object]) -> Value:
@@ -72,12 +57,12 @@ def placed(site: Site, operand: Operand, result: Value) -> list[U32]:
         return [_placed_by_sdwa(site, operand, as_dword(result))]
     if result.width == 64:
         return list(split(result))
-    if result.width == 32:
-        return [result.view(U32)]
+    if result.width == 32 or operand.file is File.SCALAR:
+        return [as_dword(result)]
     start = 16 * (site.op_sel(DESTINATION_SLOT) or site.traits.writes_high)
     if result.width == 8:
         start += 8 * site.op_sel(2)
-    elif not (start or site.wave.target.has(Feature.TRUE16) or site.instruction.mnemonic in _SPARE_UPPER_HALF):
+    elif not (start or site.wave.target.has(Feature.TRUE16) or SPARES_A_HALF.fullmatch(site.instruction.mnemonic)):
         return [as_dword(result)]
     return [replace_part(_old(site, operand), start, result)]
 

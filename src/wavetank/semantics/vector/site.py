@@ -13,9 +13,6 @@ from wavetank.semantics.wave import Wave
 # Sources have the slots 0 to 2, in op_sel and in the enables of VGPR indexing alike.
 DESTINATION_SLOT = 3
 
-_INDEXING_BIT = 27
-_INDEXED_SLOTS_START = 32
-
 
 class Denormals(Enum):
     BY_MODE = auto()
@@ -69,9 +66,7 @@ class Site:
 
     def index(self, operand: Operand, slot: int) -> U32 | None:
         """What s_set_gpr_idx_on adds to a register's number."""
-        bits = self.wave.mode.bits
-        enabled = self.wave.target.generation == 9 and bits >> _INDEXING_BIT & 1
-        if enabled and operand.file is File.VECTOR and bits >> (_INDEXED_SLOTS_START + slot) & 1:
+        if operand.file is File.VECTOR and self.wave.mode.indexed_slots >> slot & 1:
             return self.wave.register(M0) & 0xFF
         return None
 

@@ -5,12 +5,12 @@ from operator import and_, or_
 
 from wavetank.asm.dataflow import solve
 from wavetank.asm.graph import Block, Flow, flow_of
-from wavetank.asm.hardware_registers import hardware_field
 from wavetank.asm.passes.shared.registers import EVERY_REGISTER, Touch, touches
 from wavetank.asm.text.flow import Code
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import TTMP
+from wavetank.isa.hardware_registers import hardware_field
 from wavetank.isa.immediate_text import symbol
 from wavetank.isa.masks import EXEC_MASK, FIRST_VECTOR_ID, SGPRS, operand_mask, span
 

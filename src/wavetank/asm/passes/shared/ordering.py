@@ -13,7 +13,7 @@ from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Kind, Statement, Tokens, overlap
 from wavetank.isa import Encoding, Instruction
 from wavetank.isa.memo import by_encoding
-from wavetank.target import Target
+from wavetank.target import Feature, Target
 
 ISSUE_ONLY = "TDM wave sync"  # the comment on a barrier that keeps waves in step and orders no memory
 
@@ -139,8 +139,8 @@ def _pair_barriers(program: Program, uses: dict[Statement, Use]) -> None:
 def _find_published(program: Program, uses: dict[Statement, Use]) -> None:
     """A barrier without tokens orders global memory too, against whatever may come before the next such barrier."""
     code = program.code
-    # The waves of a CDNA workgroup share one cache, which keeps their accesses in order.
-    in_order = program.target.generation == 9 and not re.search(r"\.amdhsa_tg_split\s+1", program.directives)
+    is_split = re.search(r"\.amdhsa_tg_split\s+1", program.directives)
+    in_order = program.target.has(Feature.ONE_CACHE_PER_GROUP) and not is_split
 
     def transfer(block: Block, ahead: int) -> int:
         ahead |= GLOBAL if block in code.exits else 0

@@ -1,0 +1,31 @@
+"""The operand of s_getreg and s_setreg, and the bits of MODE that analyses need as well as the engine."""
+
+from typing import NamedTuple
+
+from wavetank.isa.instruction import Instruction
+
+MODE, STATUS, STATE_PRIV, SCHED_MODE = 1, 2, 4, 26
+VECTOR_SKIP = 1 << 28
+_BANKS_START = 12
+
+
+class HardwareField(NamedTuple):
+    register: int
+    offset: int
+    bits: int  # as a mask over the register
+
+
+def hardware_field(instruction: Instruction) -> HardwareField:
+    value = instruction.sources[0].index
+    offset, width = value >> 6 & 31, (value >> 11) + 1
+    return HardwareField(value & 63, offset, (1 << width) - 1 << offset)
+
+
+def banks_in_mode(mode: int) -> int:
+    """As s_set_vgpr_msb gives them. MODE has the destination's bank first, and not last."""
+    stored = mode >> _BANKS_START & 0xFF
+    return (stored >> 2 | stored << 6) & 0xFF
+
+
+def mode_for_banks(banks: int) -> int:
+    return ((banks << 2 | banks >> 6) & 0xFF) << _BANKS_START
