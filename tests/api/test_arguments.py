@@ -75,6 +75,12 @@ def test_an_integer_becomes_a_float_where_the_type_is_recorded(module, opencl):
     assert out.tolist() == [6, 8, 10, 6]
 
 
+def test_a_scalar_of_another_type_keeps_its_value(module):
+    out = np.zeros(9)
+    module["scalars"].launch(out, 0, 0, 0, 0, 0, ml_dtypes.bfloat16(1.5), 0, 0, 2, **ONE)
+    assert (out[5], out[8]) == (1.5, 1)
+
+
 def test_types_are_read_from_cxx_symbols():
     source = """
     namespace outer { template <int N, typename... Rest> struct Tile { int size[N]; }; enum Kind { A, B }; }
@@ -86,8 +92,9 @@ def test_types_are_read_from_cxx_symbols():
     template __global__ void k<B, long, double>(const Tile<2, float, Tile<1>> *, Kind, double, long, __bf16, float *);
     }"""
     kernel, out = from_text("k.hip", source)["k"], np.zeros(4, np.float32)
-    kernel.launch(None, 1, 2, 3, 4.5, out, **ONE)
-    assert out.tolist() == [1, 2, 3, 4.5]
+    for narrow in (4.5, np.float16(4.5), ml_dtypes.bfloat16(4.5)):
+        kernel.launch(None, 1, 2, 3, narrow, out, **ONE)
+        assert out.tolist() == [1, 2, 3, 4.5]
     with pytest.raises(wt.InputError, match=r"argument 4 \(index\) is of the type long"):
         kernel.launch(None, 1, 2, 3.0, 4.5, out, **ONE)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from api.building import FAMILIES, HERE, WAVE64, from_file, zeros
+from api.building import FAMILIES, HERE, WAVE64, from_file, from_text, zeros
 
 import wavetank as wt
 
@@ -76,6 +76,17 @@ def test_each_module_has_its_own_variables():
         out = zeros(2)
         wt.compile(HERE / "launch.hip", "gfx942")["globals"].launch(out, grid=1, block=1)
         assert out[0] == 1
+
+
+def test_variables_that_share_a_name_are_told_apart():
+    source = """
+    namespace a { __device__ int x = 1, y = 2; }
+    namespace b { __device__ int y = 3; }
+    __device__ int x = 4;"""
+    module = from_text("k.hip", source)
+    assert [module.variable(name)[0] for name in ("x", "_ZN1a1xE", "_ZN1b1yE")] == [4, 1, 3]
+    with pytest.raises(wt.InputError, match=r"several device variables are called y; .*_ZN1a1yE"):
+        module.variable("y")
 
 
 def test_a_variable_is_an_array_that_a_launch_can_take():

@@ -8,6 +8,7 @@ import pytest
 from api.building import from_text, output_of, python
 
 import wavetank as wt
+from wavetank.api.kernel import origin
 from wavetank.target import MAIN_TARGETS
 
 SOURCE = """extern "C" __global__ void k(const int *in, const int *picks, int *out, int *total) {
@@ -108,3 +109,10 @@ def test_the_example(capsys):
 def test_only_checks_import_numba():
     code = "from api.test_plugins import *; import sys; launch('gfx942', Recorder()); print('numba' in sys.modules)"
     assert output_of(python(code)).strip() == "False"
+
+
+def test_every_segment_of_the_code_object_is_among_the_buffers():
+    module, recorder = from_text("k.hip", "__global__ void k() {}"), Recorder()
+    module["k"].launch(grid=1, block=1, plugins=[recorder])
+    listed = [name for name in recorder.dispatch.buffers if name.startswith("the code object's")]
+    assert len(listed) == len(origin(module["k"])[0].segments) > 2

@@ -16,7 +16,8 @@ from wavetank.errors import InputError, UnsupportedError
 
 _FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
 # Types are known for OpenCL kernels and from C++ symbols, but not for extern "C" ones.
-_FLOAT_TYPES = ("half", "bfloat16", "float", "double")
+_HALVES = ("half", "bfloat16")
+_FLOAT_TYPES = (*_HALVES, "float", "double")
 _VECTOR_TYPE = re.compile(r"(half|float|double|u?(char|short|int|long))[0-9]+")
 _INTEGER_TYPES = ("bool", "char", "uchar", "short", "ushort", "int", "uint", "long", "ulong")
 
@@ -103,7 +104,11 @@ def _value_bytes(name: str, argument: Argument, value: object) -> bytes:
     is_whole = isinstance(value, int | np.integer | np.bool_)
     if (is_whole or isinstance(value, float)) and type_name and _VECTOR_TYPE.fullmatch(type_name):
         raise InputError(f"{name} is of the type {type_name}, so it takes {size} bytes, not one number")
+    if isinstance(value, np.generic) and type_name in _HALVES and value.dtype.name in ("float16", "bfloat16"):
+        return _float_bytes(name, float(value.item()), argument)  # the one's bits mean something else to the other
     if isinstance(value, int | np.integer | np.bool_):
+        if type_name == "bool":
+            return _integer_bytes(name, bool(value), size)  # compiled code looks only at the lowest bit
         is_float = type_name in _FLOAT_TYPES
         return _float_bytes(name, int(value), argument) if is_float else _integer_bytes(name, int(value), size)
     if isinstance(value, float | np.floating) and type_name in _INTEGER_TYPES:

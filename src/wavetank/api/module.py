@@ -61,11 +61,15 @@ class Module:
 
     def variable(self, name: str) -> "NDArray[np.uint8]":
         """The bytes of a device variable, in place: view them as any type, and read or write them between launches."""
-        for code in self._each_code():
-            for symbol in code.code_object.variables.values():
-                if name in (symbol.name, plain_name(symbol.name)):
-                    return code.image.memory[symbol.address : symbol.address + symbol.size]
-        raise InputError(f"there is no device variable called {name!r}")
+        everything = [(code, symbol) for code in self._each_code() for symbol in code.code_object.variables.values()]
+        matches = [each for each in everything if each[1].name == name]
+        matches = matches or [each for each in everything if plain_name(each[1].name) == name]
+        if not matches:
+            raise InputError(f"there is no device variable called {name!r}")
+        if len(symbols := list(dict.fromkeys(symbol.name for _, symbol in matches))) > 1:
+            raise InputError(f"several device variables are called {name}; use one of these symbols: {listed(symbols)}")
+        code, symbol = matches[0]
+        return code.image.memory[symbol.address : symbol.address + symbol.size]
 
     def _each_code(self) -> Iterator[LoadedCode]:
         for number in range(len(self._code_objects)):

@@ -1,5 +1,6 @@
 """Present the engine's events to users' plugins. A table is built only if some plugin asks for it."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -41,7 +42,11 @@ class PluginHost:
 
     def begin(self, launch: ObservedLaunch) -> None:
         self._launch, shape = launch, launch.shape
-        buffers = {buffer.name: range(buffer.start, buffer.end) for buffer in launch.buffers}
+        buffers, seen = {}, Counter[str]()
+        for buffer in launch.buffers:
+            seen[buffer.name] += 1  # a code object has several segments of constants
+            name = buffer.name if seen[buffer.name] == 1 else f"{buffer.name}, part {seen[buffer.name]}"
+            buffers[name] = range(buffer.start, buffer.end)
         names = launch.kernel.name, launch.code_object.target.name
         for plugin in self._plugins:
             plugin.begin(Dispatch(*names, shape.grid, shape.block, launch.wave_size, buffers, self._sites))
