@@ -37,7 +37,8 @@ def test_scenarios(topic, target):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_modules_and_grids_that_are_not_whole_workgroups(target, tmp_path):
-    (tmp_path / "module.hsaco").write_bytes(compile_source(SOURCES / "module.cl", target))
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/module.hsaco").write_bytes(compile_source(SOURCES / "module.cl", target))
     done = play("modules", target=target, cwd=tmp_path)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 

@@ -50,7 +50,8 @@ def test_tritons_autotuner_and_events_take_the_modelled_time(tmp_path):
 
 
 def test_partial_workgroups_and_cooperative_launches_can_be_profiled(tmp_path):
-    (tmp_path / "module.hsaco").write_bytes(compile_source(SOURCES / "module.cl", "gfx90a"))
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/module.hsaco").write_bytes(compile_source(SOURCES / "module.cl", "gfx90a"))
     done = play("modules", "cooperative_launch", options=["--profile"], cwd=tmp_path)
     assert (done.returncode, done.stdout) == (0, "") and done.stderr.count("\nModelled\n") >= 3, done.stderr
 

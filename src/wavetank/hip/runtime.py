@@ -39,7 +39,7 @@ class _ThreadState(threading.local):
 
 class Runtime:
     def __init__(self, settings: Settings, hello: Sequence[int], device: int, memory: int, callbacks: Service) -> None:
-        process, self.major_version, base, registry = hello
+        self.process, self.major_version, base, registry = hello
         self.settings, self.target, self.callbacks = settings, settings.target, callbacks
         self.lock = threading.Condition()  # held for the whole of a call, except while it waits
         self.thread = _ThreadState()
@@ -53,7 +53,7 @@ class Runtime:
         self.properties = device_properties(self.target, self.heap.total)
         self.preferences: dict[object, int] = {}  # what a program may set and read back, to no other effect
         self.sticky_error = Status.Success
-        self._recorder = Recorder(settings, process)
+        self._recorder = Recorder(settings, self.process)
         self._profiles, self._modelled_seconds = ProfileReporter(settings.artifacts), 0.0
         if settings.profile:
             self.streams.clock = lambda: self._modelled_seconds

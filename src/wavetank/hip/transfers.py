@@ -65,7 +65,7 @@ def fill_work(runtime: Runtime, to: Box, extent: Extent, value: int, size: int) 
     if not all(extent):
         return Work(NodeType.FILL)
     view = _view(runtime, to, extent)
-    require(size in (1, 2, 4) and not _is_pageable(runtime, to))
+    require(not _is_pageable(runtime, to))
     element = np.array(value % (1 << 8 * size), f"u{size}")
 
     def fill() -> None:

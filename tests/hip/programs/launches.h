@@ -93,6 +93,7 @@ SCENARIO(cooperative_launch) {
 
 // The test puts module.cl, compiled, in the working directory.
 SCENARIO(modules) {
+  EXPECT(!chdir("code"));
   std::ifstream file("module.hsaco", std::ios::binary);
   std::string image(std::istreambuf_iterator<char>(file), {});
   hipModule_t from_file, from_memory;

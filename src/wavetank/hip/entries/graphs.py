@@ -24,7 +24,7 @@ def _kernel(runtime: Runtime, parameters: int) -> Work:
 
 def _fill(runtime: Runtime, parameters: int) -> Work:
     to, size, height, pitch, value, width = runtime.program.unpack(parameters, "QI2QIQ")
-    require(height and (height == 1 or width * size <= pitch))
+    require(size in (1, 2, 4) and height and (height == 1 or width * size <= pitch))
     return fill_work(runtime, Box(to, pitch), Extent(width * size, height), value, size)
 
 

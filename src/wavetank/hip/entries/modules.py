@@ -1,6 +1,7 @@
 """Modules, device symbols, and what a kernel needs."""
 
 import sys
+from pathlib import Path
 
 from wavetank.binary import limits
 from wavetank.binary.region import open_region
@@ -32,8 +33,9 @@ def unregister_binary(runtime: Runtime, binary: Word) -> None:
 
 @entry("hipModuleLoad")
 def load_file(runtime: Runtime, out: Word, path: Word) -> None:
+    name = Path(f"/proc/{runtime.process}/cwd", runtime.program.text(path))  # the program may have changed its folder
     try:
-        with open_region(runtime.program.text(path), limits.FILE_BYTES) as region:
+        with open_region(name, limits.FILE_BYTES) as region:
             module = Module(region, runtime.target, runtime.heap)
     except InputError:
         raise HipError(Status.FileNotFound) from None

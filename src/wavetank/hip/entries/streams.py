@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
-from wavetank.hip.calls import Int, UInt, Word, entry
+from wavetank.hip.calls import Extent, Int, UInt, Word, entry
 from wavetank.hip.graphs import NodeType, Work
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.hip.streams import NON_BLOCKING, Event, Mark, Stream, are_reached
+from wavetank.hip.transfers import Box, fill_work
 
 _LOWEST_PRIORITY, _HIGHEST_PRIORITY = 1, -1
 _DISABLE_TIMING = 2
@@ -102,9 +104,8 @@ def add_callback(runtime: Runtime, handle: Word, function: Word, data: Word, fla
 @entry("hipStreamWriteValue32", size=4)
 @entry("hipStreamWriteValue64", size=8)
 def write_value(runtime: Runtime, stream: Stream, address: Word, value: Word, size: Int) -> None:
-    require(runtime.heap.view(address, size) is not None or runtime.registered.range_at(address))
-    data = value.to_bytes(8, "little")[:size]
-    runtime.streams.submit(stream, Work(NodeType.MEMORY_OPERATION, lambda: runtime.program.write(address, data)))
+    work = fill_work(runtime, Box(address), Extent(size), value, size)
+    runtime.streams.submit(stream, replace(work, type=NodeType.MEMORY_OPERATION))
 
 
 @entry("hipStreamWaitValue32", size=4)
