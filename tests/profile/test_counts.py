@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.accuracy import micro
 from tests.profile.building import copied, kernels, profiled, words
+from wavetank.profile.report import total
 from wavetank.target import MAIN_TARGETS, target_named
 
 SIZES = {"u8": 1, "u32": 4, "u64": 8, "u128": 16}
@@ -118,3 +119,18 @@ def test_a_profile_is_the_same_wherever_the_arrays_lie_and_however_it_is_run():
     for each in ballast:
         profiled("fill", each, 1)
     assert copied(40, threads=2) == first == copied(40, check=True)
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx1201"])
+@pytest.mark.parametrize(("name", "widths"), [("u8", {1: 1, 4: 1}), ("u32", {4: 2}), ("u128", {4: 1, 16: 1})])
+def test_the_widths_of_the_loads_in_the_code(target, name, widths):
+    """Each kernel loads an offset, and then one element."""
+    profile = profiled(f"gather_{name}", words(4), words(1), words(4), target=target, block=1)
+    assert profile.exact.code.load_widths == widths
+
+
+def test_the_total_of_several_dispatches_adds_up():
+    small, large = copied(1), copied(4)
+    both = total([small, large])
+    assert both.counters["SQ_WAVES"] == 20 and sum(both.exact.mix.values()) == both.counters["SQ_INSTS"]
+    assert both.modelled.counters["WRITE_SIZE"] == 20 and both.seconds == small.seconds + large.seconds

@@ -230,19 +230,21 @@ class Profile:
 
 
 def total(profiles: Sequence[Profile]) -> Profile:
-    """Of dispatches that run one after another. All but the time, counters and lines are the longest one's."""
+    """Of dispatches that run one after another. All but the time, counters, mix and lines are the longest one's."""
     longest = max(profiles, key=lambda each: each.seconds)
     if len(profiles) == 1:
         return longest
-    counters: Counter[str] = Counter()
+    counters, mix, modelled_counters = Counter[str](), Counter[str](), Counter[str]()
     for each in profiles:
         counters.update(each.counters)
+        mix.update(each.exact.mix)
+        modelled_counters.update(each.modelled.counters)
     loads, stores = sum(each.load_lines for each in profiles), sum(each.store_lines for each in profiles)
     seconds, cycles = sum(each.seconds for each in profiles), sum(each.modelled.cycles for each in profiles)
-    note = f"The time, counters and lines are totals of {len(profiles)} dispatches; the rest is of {longest.kernel}."
+    note = f"Time, counters, mix and lines are totals of {len(profiles)} dispatches; the rest is of {longest.kernel}."
     return replace(
         longest,
-        exact=replace(longest.exact, counters=dict(counters), load_lines=loads, store_lines=stores),
-        modelled=replace(longest.modelled, seconds=seconds, cycles=cycles),
+        exact=replace(longest.exact, counters=dict(counters), mix=dict(mix), load_lines=loads, store_lines=stores),
+        modelled=replace(longest.modelled, seconds=seconds, cycles=cycles, counters=dict(modelled_counters)),
         notes=(note, *longest.notes),
     )

@@ -1,5 +1,6 @@
 """What can be said of a kernel with no launch: its resources, and the shape of its code."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
@@ -13,6 +14,7 @@ from wavetank.profile.report import CodeSummary, Resources
 from wavetank.target import Target
 from wavetank.target.occupancy import occupancy
 
+_NARROW = re.compile(r"_(?:(?P<byte>[us]byte|[ui]8)|[us]?short|[uib]16)(?:_|$)")
 _Origin = frozenset[tuple[int, int]]  # scalar register ranges
 
 
@@ -54,7 +56,7 @@ def summarise(instructions: Sequence[Instruction], target: Target, wave_size: in
         if each.mnemonic == "s_clause" and leads
     ]
     loads = [each for each, wanted in zip(instructions, is_load, strict=True) if wanted]
-    widths = Counter(4 * each.destinations[0].dwords for each in loads if each.destinations)
+    widths = Counter(_width(each) for each in loads if each.destinations)
     return CodeSummary(
         instructions=len(instructions),
         mix=dict(Counter(UNIT_NAMES[unit] for unit in sorted(kind.unit for kind in kinds))),
@@ -63,6 +65,12 @@ def summarise(instructions: Sequence[Instruction], target: Target, wave_size: in
         load_widths=dict(sorted(widths.items())),
         load_runs=tuple(len(list(run)) for _, run in groupby(_bases(instructions, is_load))),
     )
+
+
+def _width(load: Instruction) -> int:
+    """Bytes a lane."""
+    narrow = _NARROW.search(load.mnemonic)
+    return (1 if narrow["byte"] else 2) if narrow else 4 * load.destinations[0].dwords
 
 
 def _bases(instructions: Sequence[Instruction], is_load: Sequence[bool]) -> list[_Origin]:
