@@ -107,12 +107,13 @@ def load_dump(folder: Path) -> Replay:
 
 def _replay(folder: Path, manifest: dict[str, Any]) -> Replay:
     files = {_file_name(n): _allocation(folder / _file_name(n), each) for n, each in enumerate(manifest["buffers"])}
-    memory, end = DeviceMemory(), 0
-    for allocation in sorted(files.values(), key=lambda each: each.address):
-        if allocation.address < end:
-            raise InputError(f"two buffers overlap at {allocation.address:#x}")
-        end = allocation.address + allocation.size
-        memory.add(allocation)
+    memory, following = DeviceMemory(), 1 << 64
+    for allocation in sorted(files.values(), key=lambda each: -each.address):
+        if allocation.address + allocation.size > following:
+            raise InputError(f"two buffers overlap at {following:#x}")
+        # Ranges of registered host memory can share a page.
+        memory.add(replace(allocation, pages=allocation.pages[: following - allocation.address]))
+        following = allocation.address
 
     code = find_code_objects(folder / _CODE, manifest["target"])[0]
     own, kernel = files[_file_name(0)], code.kernels[manifest["kernel"]]

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from wavetank.binary.region import errors_about, open_region
-from wavetank.errors import InputError
+from wavetank.errors import InputError, UnsupportedError
 from wavetank.profile.report import FORMAT, Profile
 
 LARGEST_PROFILE = 256 << 20
@@ -65,7 +65,9 @@ def load(path: str | os.PathLike[str]) -> Profile:
         if not isinstance(document, dict) or "format" not in document:
             raise InputError('not a saved profile: it has no "format"')
         if document["format"] != FORMAT:
-            raise InputError(f"the profile has format version {document['format']!r}; this wavetank reads {FORMAT}")
+            raise UnsupportedError(
+                f"the profile has format version {document['format']!r}; this wavetank reads {FORMAT}"
+            )
         try:
             return msgspec.convert(document, Profile, str_keys=True)
         except msgspec.ValidationError as error:
