@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from wavetank.cli import check, compare, disasm, execute, generate, info, opt, profiling, run
+from wavetank.cli import check, compare, disasm, execute, generate, info, opt, profiling, run, tune
 from wavetank.cli.output import BAD_INPUT, INTERRUPTED, report, show
 from wavetank.errors import InputError
 
@@ -21,6 +21,7 @@ app.command()(disasm.disasm)
 app.command()(check.check)
 app.command()(compare.compare)
 app.command(context_settings={"ignore_unknown_options": True})(generate.gemm)
+app.command()(tune.tune)
 app.command("show")(profiling.show_profile)
 app.command()(profiling.parameters)
 app.command(cls=opt.OptCommand, context_settings={"ignore_unknown_options": True})(opt.opt)

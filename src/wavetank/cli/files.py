@@ -10,6 +10,8 @@ from typing import BinaryIO
 
 from wavetank.errors import InputError
 
+DRAFTS = ".wavetank-*.tmp"
+
 
 def write_file(path: Path, data: bytes) -> None:
     with about(path):
@@ -23,7 +25,7 @@ def write_file(path: Path, data: bytes) -> None:
 
 def replace_all(results: Mapping[Path, Callable[[BinaryIO], object]]) -> None:
     """No file is replaced until all are written in full, so a full disk leaves every one as it was."""
-    drafts = {place: real(place).with_name(f".wavetank-{secrets.token_hex(8)}.tmp") for place in results}
+    drafts = {place: real(place).with_name(DRAFTS.replace("*", secrets.token_hex(8))) for place in results}
     try:
         for place, draft in drafts.items():
             with about(place), draft.open("xb") as file:

@@ -39,6 +39,9 @@ def _command(operation: str, description: str) -> Callable[..., None]:
         perf_config: Annotated[
             str | None, typer.Option("--perf_config", metavar="TEXT", help="rocMLIR's tuning parameters.")
         ] = None,
+        table: Annotated[
+            Path | None, typer.Option(metavar="FILE", help="Take parameters from a selection table of wavetank tune.")
+        ] = None,
         emit: Annotated[
             Path | None, typer.Option(metavar="DIR", help="Write the assembly, the code object, and how to launch it.")
         ] = None,
@@ -58,7 +61,7 @@ def _command(operation: str, description: str) -> Callable[..., None]:
                 raise InputError("--no-run leaves nothing to verify or to profile")
             if save_profile and len(requests) > 1:
                 raise InputError("--save-profile takes one direction; choose it with -F 1, 2 or 4")
-            job = _Job(given, emit, not no_run, threads, check, profiled, save_profile or [])
+            job = _Job(given, table, emit, not no_run, threads, check, profiled, save_profile or [])
             reports = [job.do(each) for each in requests]
             if as_json:
                 documents = [each.document for each in reports]
@@ -103,6 +106,7 @@ class _Report:
 @dataclass(frozen=True)
 class _Job:
     params: list[str]
+    table: Path | None
     emit: Path | None
     runs: bool
     threads: int | None
@@ -114,7 +118,7 @@ class _Job:
         from wavetank.codegen.kernel import merged
 
         with progress("generating"):
-            kernel = generate(request.problem, str(request.target), _params(request, self.params))
+            kernel = generate(request.problem, str(request.target), _params(request, self.params), table=self.table)
         report, written = _Report(), _write(kernel, self.emit) if self.emit else []
         report.add({"kernel": kernel.name, "target": kernel.target, "params": kernel.params}, f"kernel: {kernel.name}")
         report.add({"notes": kernel.notes}, *(f"note: {each}" for each in kernel.notes))

@@ -1,5 +1,6 @@
 """Kernel generators. They need NumPy and the passes, so those are imported on first use."""
 
+import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -13,10 +14,23 @@ if TYPE_CHECKING:
 __all__ = ["Conv", "Gemm", "generate"]
 
 
-def generate(problem: Gemm | Conv, target: str, params: Mapping[str, object] | None = None) -> "GemmKernel":
-    """Write a kernel for a problem. `params` has TensileLite's names; those left out are chosen to suit."""
+def generate(
+    problem: Gemm | Conv,
+    target: str,
+    params: Mapping[str, object] | None = None,
+    *,
+    table: str | os.PathLike[str] | None = None,
+) -> "GemmKernel":
+    """Write a kernel for a problem. `params` has TensileLite's names; those left out are chosen to suit.
+
+    `table` is a selection table from `wavetank tune`. They then come from its nearest problem, if one is near.
+    """
     from wavetank.codegen.generating import generate_gemm
 
     if not isinstance(problem, Gemm):
         raise InputError(f"the problem must be a wavetank.Gemm, not {type(problem).__name__}")
+    if table is not None:
+        from wavetank.codegen.selection import selected
+
+        return selected(problem, target, params, table)
     return generate_gemm(problem, target, params)

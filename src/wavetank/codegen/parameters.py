@@ -217,8 +217,22 @@ WITHOUT_EFFECT = (
     *(f"Assert{size}ElementMultiple" for size in ("Summation", "Free0", "Free1")),
     *("StreamKXCCMapping", "UseInstOffsetForGRO", "StoreSyncOpt", "GroupLoadStore", "OptNoLoadLoop"),
     *("AssertFree1DivByMT1LowbitGT1", "AssertKRingShiftTailWrapOnly"),
+    *(name + part for name in ("LdsPad", "LdsBlockSizePerPad", "NonTemporal") for part in ("Metadata", "MXSA", "MXSB")),
+    *(f"{name}Metadata" for name in ("DirectToVgprSparse", "DirectToLds", "TransposeLDS", "WaveSeparateGlobalRead")),
+    *("DirectToVgprMXSA", "DirectToVgprMXSB", "NonTemporal", "NonTemporalE", "NonTemporalWS", "VectorStore"),
+    *("LocalReadVectorWidthA", "LocalReadVectorWidthB", "ActivationFused", "ActivationFuncCall", "ActivationAlt"),
+    *("GlobalSplitUCoalesced", "GlobalSplitUWorkGroupMappingRoundRobin", "MbskPrefetchMethod", "MaxOccupancy"),
+    *("UnrollLoopSwapGlobalReadOrder", "SwapGlobalReadOrder", "ConvertAfterDS", "ForceDisableShadowInit", "MaxLDS"),
+    *("SuppressNoLoadLoop", "InterleaveAlpha", "Use64bShadowLimit", "Use64bShadowLimitMX", "MagicDivAlg", "HalfPLR"),
+    *("AssertAIGreaterThanEqual", "AssertAILessThanEqual", "UseCustomMainLoopSchedule", "SwInstructionPrefetch"),
+    *("StreamKFixupTreeReduction", "ExtraMiLatencyLeft", "ExtraLatencyForLR", "TailloopInNll", "DtlPlusLdsBuf"),
+    *("ScheduleGROverBarrier", "MinGRIncPerMfma", "UsePLRPack", "UseSubtileImpl", "InitCIterWmma", "NoReject"),
+    *("SpaceFillingAlgo", "SFCWGM", "AdaptiveGemm", "AdaptiveGemmGSUA"),
 )
-NOT_IMPLEMENTED = ("InnerUnroll", "LocalSplitU", "TDMIterateMode", "MXLoadInst", "MXScaleFormat", "ClusterDim")
+NOT_IMPLEMENTED = (
+    *("InnerUnroll", "LocalSplitU", "TDMIterateMode", "MXLoadInst", "MXScaleFormat", "ClusterDim", "ClusterBarrier"),
+    *("WaveSplitK", "WorkGroupReduction"),
+)
 
 
 def validated(given: Mapping[str, object] | None) -> tuple[Values, list[str]]:

@@ -36,8 +36,8 @@ def try_out(kernel: GeneratedKernel, operands: Operands = _USUAL, *, verify: boo
     return Trial(run, verdict_on(problem, inputs, operands.alpha, operands.beta) if verify else None)
 
 
-def make_arrays(problem: Gemm | Conv, operands: Operands = _USUAL) -> dict[str, Any]:
-    """By the names that a launch takes."""
+def layouts_of(problem: Gemm | Conv, operands: Operands) -> dict[str, tuple[tuple[int, ...], tuple[int, ...]]]:
+    """Each tensor's shape and strides, unless there are too many elements."""
     layouts: dict[str, tuple[tuple[int, ...], tuple[int, ...]]]
     if isinstance(problem, Conv):
         layouts = {name: (problem.shape(name), problem.strides(name)) for name in TENSORS}
@@ -45,8 +45,13 @@ def make_arrays(problem: Gemm | Conv, operands: Operands = _USUAL) -> dict[str, 
         layouts = {name: _matrices(problem, name, operands) for name in problem.tensors}
     if (total := sum(prod(shape) for shape, _ in layouts.values())) > MOST_ELEMENTS:
         raise InputError(f"the tensors have {total:,} elements, and at most {MOST_ELEMENTS:,} can be made up and run")
+    return layouts
+
+
+def make_arrays(problem: Gemm | Conv, operands: Operands = _USUAL) -> dict[str, Any]:
+    """By the names that a launch takes."""
     arrays, random = {}, np.random.default_rng(0)
-    for name, (shape, strides) in layouts.items():
+    for name, (shape, strides) in layouts_of(problem, operands).items():
         element = problem.element(name)
         count = 1 + sum((size - 1) * step for size, step in zip(shape, strides, strict=True)) if prod(shape) else 0
         if count * element.size >> 39:

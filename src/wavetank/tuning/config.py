@@ -1,0 +1,207 @@
+"""What is to be searched, from TensileLite's benchmark files or from command lines."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from wavetank.binary.region import errors_about, open_region
+from wavetank.codegen.command_lines import read_command_line
+from wavetank.codegen.parameters import Values, validated
+from wavetank.codegen.problem import Gemm, Operands
+from wavetank.errors import Error, InputError, UnsupportedError
+from wavetank.target import target_named
+from wavetank.tuning.candidates import Case
+from wavetank.tuning.document import Node, parse
+from wavetank.tuning.exploring import MOST_EXPLORED
+from wavetank.tuning.problem_types import ProblemType
+from wavetank.tuning.sizes import MOST_PROBLEMS, Size, read_sizes
+from wavetank.tuning.spaces import Space, read_space
+
+MOST_CANDIDATES = 1_000_000  # over all problems
+_LARGEST_FILE = 1 << 20
+_STARTS_AS_YAML = re.compile(r"(\s*(#.*)?\n)*\s*(---|%|[\[{]|-\s|[\"']?\w+[\"']?\s*:(\s|$))")
+_FORKS = ("BenchmarkCommonParameters", "ForkParameters")
+_SECTIONS = ("BenchmarkProblems", "Commands", "ForkParameters", "GlobalParameters")
+_IGNORED_SECTIONS = ("TestParameters", "LibraryLogic", "LibraryClient", "UseCache", "Backend")
+_IGNORED_IN_GROUPS = (
+    *("InitialSolutionParameters", "BenchmarkForkParameters", "JoinParameters", "BenchmarkJoinParameters"),
+    *("CustomKernels", "InternalSupportParams"),
+)
+_FINAL = ("ProblemSizes", "BiasTypeArgs", "ActivationArgs", "FactorDimArgs", "ICacheFlush")
+_USUAL_SCALAR = 2  # TensileLite's alpha and beta
+
+
+@dataclass
+class Search:
+    case: Case
+    line: int
+    untuned: Values  # what its command line sets
+    spaces: list[Space] = field(default_factory=list)
+    explores: bool = False  # it has a search that steers itself, since it was asked for with no space
+
+    @property
+    def size(self) -> int:
+        """At most."""
+        return sum(each.size for each in self.spaces) + MOST_EXPLORED * self.explores
+
+
+@dataclass
+class Config:
+    target: str
+    searches: list[Search]
+    notes: list[str]
+    skipped: list[str]  # what the generator cannot serve, and why
+
+    @property
+    def size(self) -> int:
+        return sum(each.size for each in self.searches)
+
+
+def read_config(path: Path, target: str | None) -> Config:
+    with errors_about(str(path)):
+        with open_region(path, _LARGEST_FILE) as region:
+            data = region.read(0, region.size, "the file")
+        return config_from(data.decode(json.detect_encoding(data), "replace"), target)
+
+
+def config_from(text: str, target: str | None) -> Config:
+    """YAML, or command lines."""
+    text = "\n".join(line.rstrip() for line in re.split("\r\n?|\n", text))
+    reader = _Reader(target)
+    if _STARTS_AS_YAML.match(text):
+        reader.read(parse(text, reader.notes))
+    else:
+        reader.add_commands(list(_lines(text)), None)
+    return reader.config()
+
+
+def _lines(text: str) -> Iterator[Node]:
+    for each in re.finditer(r"(?m)^[^\S\n]*([^#\s](?:.*\\\n)*.*)", text):
+        yield Node(re.sub(r"\s#.*", "", each[1]), "", text.count("\n", 0, each.start()) + 1)
+
+
+class _Reader:
+    def __init__(self, target: str | None) -> None:
+        self._target = None if target is None else target_named(target).name
+        self._is_target_given = target is not None
+        self._searches: dict[str, Search] = {}
+        self._ignored: set[str] = set()
+        self._skipped: list[str] = []
+        self.notes: list[str] = []
+
+    def config(self) -> Config:
+        if not (self._searches and self._target):
+            reasons = "".join(f"\n  {each}" for each in dict.fromkeys(self._skipped))
+            raise InputError(f"there is nothing to tune{':' + reasons if reasons else ''}")
+        if self._ignored:
+            self.notes.append(f"these have no effect, and are not searched: {', '.join(sorted(self._ignored))}")
+        notes, skipped = (list(dict.fromkeys(each)) for each in (self.notes, self._skipped))
+        config = Config(self._target, list(self._searches.values()), notes, skipped)
+        if config.size > MOST_CANDIDATES:
+            largest = max(config.searches, key=lambda each: each.size)
+            raise InputError(
+                f"there are {config.size:,} candidates, and the limit is {MOST_CANDIDATES:,}; of "
+                f"{len(config.searches):,} problem{'s' * (len(config.searches) > 1)}, the one on line {largest.line} "
+                f"has {largest.size:,}"
+            )
+        return config
+
+    def read(self, root: Node) -> None:
+        sections = {"Commands": root} if isinstance(root.value, list) else root.members()
+        for name, section in sections.items():
+            if name not in (*_SECTIONS, *_IGNORED_SECTIONS):
+                raise section.unknown("section", (*_SECTIONS, *_IGNORED_SECTIONS))
+        settings = sections["GlobalParameters"].members() if "GlobalParameters" in sections else {}
+        logic = sections["LibraryLogic"].members() if "LibraryLogic" in sections else {}
+        if not self._target and (named := settings.get("Architecture") or logic.get("ArchitectureName")):
+            name = named.text()
+            with errors_about(named.about("")[:-2]):
+                self._target, self._is_target_given = target_named(name).name, True
+        if "Commands" in sections:
+            forks = [sections["ForkParameters"]] if "ForkParameters" in sections else []
+            self.add_commands(sections["Commands"].one_or_more(), read_space(forks, self.notes, self._ignored))
+        elif "ForkParameters" in sections:
+            raise sections["ForkParameters"].error("here it is for Commands, and there are none")
+        for problem in sections["BenchmarkProblems"].entries() if "BenchmarkProblems" in sections else ():
+            self._add_benchmark(problem, settings)
+
+    def add_commands(self, lines: list[Node], space: Space | None) -> None:
+        for line in lines:
+            text = line.text()
+            with errors_about(f"line {line.line}"):
+                requests = read_command_line(text, self._target if self._is_target_given else None)
+                own = validated(requests[0].params)[0]
+            if not (target := requests[0].target):
+                raise line.error("name the GPU to tune for, as in --target gfx942")
+            if self._target not in (None, target):
+                raise line.error(f"it is for {target}, and an earlier line is for {self._target}; give --target")
+            self._target = target
+            for each in requests:
+                self._add(Case(each.problem, target, each.operands), line, space, own)
+
+    def _add_benchmark(self, node: Node, settings: dict[str, Node]) -> None:
+        if len(parts := node.entries("a list: a problem type, and then groups of sizes")) < 2:
+            raise node.unwanted("a list: a problem type, and then groups of sizes")
+        if not self._target:
+            raise InputError("name the GPU to tune for, as in --target gfx942")
+        kind = ProblemType(parts[0], target_named(self._target), self.notes)
+        alpha, beta = (_scalar(settings.get(f"DataInitType{name}")) for name in ("Alpha", "Beta"))
+        for group in parts[1:]:
+            space, final = self._read_group(group)
+            sizes = read_sizes(final["ProblemSizes"], is_batched=kind.is_batched)
+            try:
+                gemms = kind.gemms(final)
+            except UnsupportedError as error:
+                self._skipped.append(str(error))
+                continue
+            for entry, size in sizes:
+                for gemm in gemms:
+                    problem = replace(gemm, m=size.m, n=size.n, k=size.k, batches=size.batches)
+                    operands = Operands(alpha=alpha, beta=beta * kind.uses_beta, strides=_strides(problem, size))
+                    self._add(Case(problem, self._target, operands), entry, space, {})
+
+    def _read_group(self, group: Node) -> tuple[Space | None, dict[str, Node]]:
+        members = group.members()
+        for name, member in members.items():
+            if name not in (known := (*_FORKS, "BenchmarkFinalParameters", *_IGNORED_IN_GROUPS)):
+                raise member.unknown("key of a group of sizes", known)
+            if name in _IGNORED_IN_GROUPS and member.value:
+                self.notes.append(member.about("ignored"))
+        listed = members.get("BenchmarkFinalParameters")
+        final = {each.key: each for each in listed.pairs()} if listed else {}
+        for name, member in final.items():
+            if name not in _FINAL:
+                raise member.unknown("final parameter", _FINAL)
+        if "ProblemSizes" not in final:
+            raise group.error("a group needs BenchmarkFinalParameters, with ProblemSizes")
+        return read_space([members[name] for name in _FORKS if name in members], self.notes, self._ignored), final
+
+    def _add(self, case: Case, source: Node, space: Space | None, untuned: Values) -> None:
+        """A problem that is listed twice gets one search, of both its spaces."""
+        try:
+            case = case.checked()
+        except Error as error:
+            self._skipped.append(source.about(str(error)))
+            return
+        search = self._searches.setdefault(repr(case), Search(case, source.line, untuned))
+        if space is None:
+            search.explores = True
+        elif space not in search.spaces:
+            search.spaces.append(space)
+        if len(self._searches) > MOST_PROBLEMS:
+            raise source.error(f"there are more than {MOST_PROBLEMS:,} problems, which is the limit")
+
+
+def _scalar(node: Node | None) -> int:
+    """0, 1 and 2 stand for themselves, and the rest for random values or the like."""
+    return node.value if node and node.value in (0, 1) and isinstance(node.value, int) else _USUAL_SCALAR
+
+
+def _strides(problem: Gemm, size: Size) -> dict[str, tuple[int, int]]:
+    found = {}
+    for tensor, given in {"a": size.lda, "b": size.ldb, "c": size.ldc, "out": size.ldd}.items():
+        shape, axis = problem.shape(tensor), problem.contiguous_axis(tensor)
+        found[tensor] = (leading := max(given, shape[axis])), leading * shape[1 - axis]
+    return found

@@ -1,0 +1,50 @@
+"""Every candidate, as CSV."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from io import TextIOWrapper
+from typing import BinaryIO
+
+from wavetank.tuning.reports.outcomes import Outcome, spelled
+
+FORMAT = 1
+_RESOURCES = ("bottleneck", "vgprs", "lds_bytes", "waves_per_simd", "dispatches")
+_FIRST = ("problem", "description", "candidate", "status", "rank", "modelled_us", "modelled_gflops", "modelled_speedup")
+_LAST = ("reason", "file", "kernel", "format")
+# Where a cell may start, since some spreadsheets part cells at semicolons, and then do not see the quotes.
+_FORMULA = re.compile(r'(^|;)([ "]*[=+\-@])')
+
+
+def write_sheet(outcomes: Sequence[Outcome], file: BinaryIO) -> None:
+    parameters = sorted({name for each in outcomes for name in each.varied})
+    text = TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
+    writer = csv.DictWriter(text, [*_FIRST, *parameters, *_RESOURCES, *_LAST], extrasaction="ignore")
+    writer.writeheader()
+    for outcome in outcomes:
+        writer.writerows({name: inert(cell) for name, cell in row.items()} for row in _rows(outcome, parameters))
+    text.detach()
+
+
+def inert(cell: object) -> object:
+    return _FORMULA.sub(r"\1'\2", " ".join(cell.split())) if isinstance(cell, str) else cell
+
+
+def _rows(outcome: Outcome, parameters: list[str]) -> Iterator[dict[str, object]]:
+    searching, rank = outcome.searching, 0
+    shared = {"problem": searching.number, "description": searching.search.case.title, "format": FORMAT}
+    operations, untuned = searching.search.case.problem.operations, searching.untuned
+    for each in searching.standings:
+        values = each.given | (each.generated.params or {})
+        row = shared | {"candidate": each.number, "status": each.status, "reason": each.reason}
+        row |= {name: v if isinstance(v := values[name], int) else spelled(v) for name in parameters if name in values}
+        row["kernel"] = each.generated.name
+        if each.timing and not each.failure:
+            seconds = each.timing.seconds
+            row |= {name: getattr(each.timing, name) for name in _RESOURCES}
+            row |= {"modelled_us": round(seconds * 1e6, 3), "modelled_gflops": round(operations / seconds / 1e9, 1)}
+            row["modelled_speedup"] = untuned and round(untuned.seconds / seconds, 3)
+        if each.is_ranked:
+            row["rank"] = (rank := rank + 1)
+            row["file"] = None if each.place is None else f"{outcome.stem(each.place)}.hsaco"
+        yield row
