@@ -1,10 +1,12 @@
 import codecs
 import struct
+import sys
 
 import pytest
 from binary.samples import SCALE, assembly, build, llvm_tool, load, scale
 
-from wavetank.binary import compile_source, plain_name
+from wavetank.binary import compile_source, limits, plain_name
+from wavetank.binary.toolchain import run_tool
 from wavetank.errors import InputError
 
 SOURCES = {
@@ -151,3 +153,15 @@ def test_bad_requests(tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             compile_source(*arguments)
+
+
+def test_an_assembler_that_reports_errors_without_end_is_stopped(monkeypatch):
+    monkeypatch.setattr(limits, "DIAGNOSTIC_BYTES", 1 << 20)
+    with pytest.raises(InputError, match=r"(?s)macros cannot be nested.*stopped after 1 MiB"):
+        build(".macro m\nm\nm\nm\n.endm\nm\n", "k.s", "gfx942")
+
+
+def test_a_tool_that_takes_too_long_is_stopped(monkeypatch, tmp_path):
+    monkeypatch.setattr(limits, "TOOL_SECONDS", 1)
+    with pytest.raises(InputError, match="waiting took more than 1 seconds"):
+        run_tool([sys.executable, "-c", "import time; time.sleep(600)"], "waiting", tmp_path / "out")

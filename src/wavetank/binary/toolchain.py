@@ -4,7 +4,7 @@ import importlib.util
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -36,31 +36,40 @@ def work_directory() -> Iterator[Path]:
         raise InputError(f"cannot use a temporary directory: {error}") from None
 
 
-def run_tool(command: Sequence[str], job: str, output: Path) -> bytes:
+def run_tool(command: Sequence[str], job: str, output: Path, environment: Mapping[str, str] | None = None) -> bytes:
     """Run a tool that writes `output`, and return that file. `job` is a word such as "compiling", for errors."""
+    nothing, command = subprocess.DEVNULL, [*command, "-o", str(output)]
     try:
-        result = subprocess.run(
-            [*command, "-o", str(output)],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            encoding="utf-8",
-            errors="replace",
-            timeout=limits.TOOL_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
-        raise InputError(f"{job} took more than {limits.TOOL_SECONDS} seconds") from None
+        tool = subprocess.Popen(command, env=environment, stdin=nothing, stdout=nothing, stderr=subprocess.PIPE)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot run {command[0]}: {getattr(error, 'strerror', error)}") from None
-    if result.returncode or not output.exists():
-        lines = result.stderr.replace(f"{output.parent}{os.sep}", "").splitlines()
+    with tool:
+        try:
+            diagnostics = _diagnostics(tool, job)
+        finally:
+            tool.kill()
+    if tool.returncode or not output.exists():
+        lines = diagnostics.decode(errors="replace").replace(f"{output.parent}{os.sep}", "").splitlines()
         if len(lines) > _MAX_DIAGNOSTIC_LINES:
             lines[_MAX_DIAGNOSTIC_LINES:] = [f"... and {len(lines) - _MAX_DIAGNOSTIC_LINES} more lines"]
-        if result.returncode <= 0 or not lines:
-            lines.append(f"{Path(command[0]).name} exited with status {result.returncode} and wrote no code")
+        if len(diagnostics) > limits.DIAGNOSTIC_BYTES:
+            lines.append(f"it was stopped after {limits.DIAGNOSTIC_BYTES >> 20} MiB of diagnostics")
+        elif tool.returncode <= 0 or not lines:
+            lines.append(f"{Path(command[0]).name} exited with status {tool.returncode} and wrote no code")
         raise InputError("\n".join([f"{job} failed:", *lines]))
     with open_region(output, limits.CODE_OBJECT_BYTES) as region:
         return region.read(0, region.size, "the tool's output")
+
+
+def _diagnostics(tool: subprocess.Popen[bytes], job: str) -> bytes:
+    """Wait for the tool, unless it says too much: a macro that calls itself gets millions of errors."""
+    for _ in range(limits.TOOL_SECONDS):
+        try:
+            return tool.communicate(timeout=1)[1]
+        except subprocess.TimeoutExpired as running:
+            if running.stderr and len(running.stderr) > limits.DIAGNOSTIC_BYTES:
+                return running.stderr
+    raise InputError(f"{job} took more than {limits.TOOL_SECONDS} seconds")
 
 
 def link_object(data: bytes) -> bytes:
