@@ -8,7 +8,7 @@ from pathlib import Path
 from wavetank.binary import elf, limits
 from wavetank.binary.assembler import assemble
 from wavetank.binary.elf import Elf
-from wavetank.binary.headers import header_options
+from wavetank.binary.headers import header_options, hip_options, host_options
 from wavetank.binary.region import Region, errors_about, open_region
 from wavetank.binary.toolchain import bundled_tool, link_object, run_tool, work_directory
 from wavetank.errors import InputError
@@ -36,6 +36,18 @@ def compile_source(
         return link_object(data) if Elf(Region.of(data)).type == elf.ET_REL else data
 
 
+def compile_both_sides(path: Path, target: str, flags: Sequence[str]) -> bytes:
+    """Return an object for this machine, which registers its kernels' code. The file is HIP, whatever its name."""
+    flags = ["-D__WT_HOST_CODE", "-D__WT_WHOLE_PROGRAM", *flags]
+    with errors_about(os.fspath(path)), work_directory() as directory:
+        code = directory / "kernels.hsaco"
+        code.write_bytes(link_object(_compile(path.absolute(), target, flags, None, suffix=".hip")))
+        options = ["-x", "hip", f"--offload-arch={target}", "--cuda-host-only", "-c", "-nogpulib", "-Qunused-arguments"]
+        options += [*host_options(), *hip_options(target, flags, directory), *_DEFAULTS, *flags]
+        options += ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(code), str(path.absolute())]
+        return run_tool([*bundled_tool("clang"), *options], "compiling", directory / "host.o")
+
+
 def compiler_stages(path: str, target: str, flags: Sequence[str], compiler: str | None) -> dict[str, bytes]:
     """The preprocessed source, the LLVM IR and the assembly, by file name: those that come after the source itself."""
     source = Path(path).absolute()
@@ -47,8 +59,10 @@ def compiler_stages(path: str, target: str, flags: Sequence[str], compiler: str 
         return {f"source{suffix}": region.read(0, region.size, "the source"), **texts}
 
 
-def _compile(source: Path, target: str, flags: Sequence[str], compiler: str | None, stage: Sequence[str] = ()) -> bytes:
-    suffix = source.suffix.lower()
+def _compile(
+    source: Path, target: str, flags: Sequence[str], compiler: str | None, stage: Sequence[str] = (), suffix: str = ""
+) -> bytes:
+    suffix = suffix or source.suffix.lower()
     if suffix not in SOURCE_SUFFIXES:
         raise InputError(f"cannot tell its language; the name must end in one of {', '.join(SOURCE_SUFFIXES)}")
     with open_region(source, limits.SOURCE_BYTES) as region:

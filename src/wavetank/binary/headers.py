@@ -8,9 +8,12 @@ from pathlib import Path
 from wavetank.binary.toolchain import wheel_directory
 from wavetank.target import target_named
 
+GLIBC_MINOR = 28  # the oldest that NumPy's wheels run on
+
 _HEADERS = Path(__file__).parent / "include"
 # A name such as float4 or vload8, or anything that could bring one in unseen.
 _MAY_USE_VECTORS = re.compile(rb"(char|short|int|long|half|float|double|load|store)\d|vector|##|include|imacros")
+_MAY_HAVE_HOST_CODE = re.compile(rb"\bmain\b|<<<|\bhip[A-Z]")
 # NDEBUG and names that start with an underscore are meant for the headers.
 _USER_MACRO = re.compile(r"^-D\n?(?!NDEBUG\b)([A-Za-z]\w*)", re.MULTILINE)
 
@@ -27,12 +30,31 @@ def header_options(suffix: str, text: bytes, target: str, flags: Sequence[str], 
         return options if "-cl-no-stdinc" in flags else options + _include_first("opencl/opencl.h", flags, directory)
     if suffix == ".hip":
         # Host code is parsed though not compiled. One fixed host gives the same code on every machine.
-        libc = [library / "libc" / "include" / name for name in ("x86_64-linux-musl", "generic-musl", "any-linux-any")]
-        options = _search_only(_HEADERS, library / "libcxx" / "include", library / "include", *libc)
-        options += ["--target=x86_64-linux-musl", "-nogpuinc", f"-D__WT_WAVE_SIZE={_wave_size(target, flags)}"]
-        options += ["-D__WT_CODE_OBJECT_4"] if "-mcode-object-version=4" in flags else []
-        return options if "-nogpuinc" in flags else options + _include_first("hip/hip_runtime.h", flags, directory)
+        options = _cxx_options("x86_64-linux-musl", "x86_64-linux-musl", "generic-musl")
+        options += ["-D__WT_HOST_CODE"] if _MAY_HAVE_HOST_CODE.search(text) else []
+        return options + hip_options(target, flags, directory)
     return []
+
+
+def host_options() -> list[str]:
+    """For C++ that is to run on this machine."""
+    machine = os.uname().machine
+    family = machine.removesuffix("_64")
+    options = _cxx_options(f"{machine}-linux-gnu", f"{family}-linux-gnu", "generic-glibc", f"{family}-linux-any")
+    return [*options, f"-D__GLIBC_MINOR__={GLIBC_MINOR}"]
+
+
+def hip_options(target: str, flags: Sequence[str], directory: Path) -> list[str]:
+    options = ["-nogpuinc", f"-D__WT_WAVE_SIZE={_wave_size(target, flags)}"]
+    options += ["-D__WT_CODE_OBJECT_4"] if "-mcode-object-version=4" in flags else []
+    return options if "-nogpuinc" in flags else options + _include_first("hip/hip_runtime.h", flags, directory)
+
+
+def _cxx_options(triple: str, *libc: str) -> list[str]:
+    library = wheel_directory() / "lib"
+    folders = ["libcxx/include", "libcxxabi/include", "include"]
+    folders += [f"libc/include/{name}" for name in (*libc, "any-linux-any")]
+    return [f"--target={triple}", *_search_only(_HEADERS, *(library / name for name in folders))]
 
 
 def _search_only(*directories: Path) -> list[str]:

@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,17 +14,19 @@ import typer
 
 from wavetank.api.kernel import MOST_INSTRUCTIONS, MOST_THREADS, launch_log
 from wavetank.cli import profiling
-from wavetank.cli.options import Check, Checks, Suppressions
-from wavetank.cli.output import FAULT, reporting_errors
+from wavetank.cli.options import Check, Checks, Flags, Suppressions, flag_words
+from wavetank.cli.output import FAULT, progress, reporting_errors
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.target import target_named
 
 if TYPE_CHECKING:
     from wavetank.hip.settings import DumpChoice
 
+_PROGRAM_HELP = "The program and its arguments. In place of a program, HIP sources, which are built first."
+
 
 def execute(
-    command: Annotated[list[str], typer.Argument(metavar="-- PROGRAM ARG...", help="The program and its arguments.")],
+    command: Annotated[list[str], typer.Argument(metavar="-- PROGRAM ARG", help=_PROGRAM_HELP)],
     target: Annotated[str, typer.Option("--target", metavar="GFX", help="The GPU to emulate.")],
     threads: Annotated[
         int | None, typer.Option(metavar="N", min=1, max=MOST_THREADS, help="Host threads; all cores by default.")
@@ -34,6 +37,7 @@ def execute(
             metavar="N", min=0, max=MOST_INSTRUCTIONS, help="Fault after so many wave instructions in a launch."
         ),
     ] = None,
+    flags: Flags = None,
     check: Check = False,
     checks: Checks = None,
     suppressions: Suppressions = None,
@@ -86,7 +90,8 @@ def execute(
             "profile": profiled,
         }
         with tempfile.TemporaryDirectory() as folder:
-            found = Path(folder, "found")
+            command = _built(command, gpu.name, flags, Path(folder))
+            found = Path(folder, ".found")
             environment = {**os.environ, **triton_environment(gpu.name, options), "WAVETANK_FOUND": str(found)}
             environment |= {"WAVETANK_ARTIFACTS": folder_for_profiles} if folder_for_profiles else {}
             status = run_program(command, environment, settings) or FAULT * found.exists()
@@ -106,6 +111,21 @@ def triton_environment(target: str, options: Mapping[str, object]) -> dict[str, 
         "PYTHONPATH": os.pathsep.join(filter(None, folders)),
         "WAVETANK_TRITON": json.dumps({"target": target, "options": options}),
     }
+
+
+def _built(command: list[str], target: str, flags: list[str] | None, folder: Path) -> list[str]:
+    """The command, with the sources that it starts with, if any, made into a program. A second -- can end them."""
+    from wavetank.hip.building import PROGRAM_SUFFIXES, build_program
+
+    sources = list(takewhile(lambda path: path.suffix.lower() in PROGRAM_SUFFIXES, map(Path, command)))
+    if not sources:
+        if flags:
+            raise InputError(f"--flags is for sources ({' '.join(PROGRAM_SUFFIXES)}), and {command[0]} is not one")
+        return command
+    with progress("building"):
+        program = build_program(sources, target, flag_words(flags), folder)
+    arguments = command[len(sources) :]
+    return [str(program), *arguments[arguments[:1] == ["--"] :]]
 
 
 def _dump_choice(folder: Path | None, kernel: str | None, number: int | None) -> "DumpChoice | None":

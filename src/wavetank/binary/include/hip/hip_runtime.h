@@ -18,3 +18,12 @@
 #include <hip/parts/vectors.h>
 #include <hip/parts/wave.h>
 #include <hip/parts/workgroup.h>
+
+// ROCm's header brings these in, and host code relies on that. They would double the time to compile a lone kernel.
+#ifdef __WT_HOST_CODE
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#endif

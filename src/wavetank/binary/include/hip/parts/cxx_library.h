@@ -3,7 +3,11 @@
 
 #define _LIBCPP_ABI_VERSION 1
 #define _LIBCPP_ABI_NAMESPACE __1
+#ifdef __GLIBC_MINOR__
+#define _LIBCPP_HAS_MUSL_LIBC 0
+#else
 #define _LIBCPP_HAS_MUSL_LIBC 1
+#endif
 #define _LIBCPP_HAS_THREADS 1
 #define _LIBCPP_HAS_MONOTONIC_CLOCK 1
 #define _LIBCPP_HAS_TERMINAL 1

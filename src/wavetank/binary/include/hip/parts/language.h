@@ -8,7 +8,11 @@
 #define __global__ __attribute__((global))
 #define __shared__ __attribute__((shared))
 #define __constant__ __attribute__((constant))
-#define __managed__ __attribute__((device))
+#ifdef __WT_WHOLE_PROGRAM
+#define __managed__ __attribute__((managed))
+#else
+#define __managed__ __attribute__((device))  // with no host to register it, it is a variable like any other
+#endif
 #define __forceinline__ inline __attribute__((always_inline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];

@@ -1,0 +1,85 @@
+"""Builds a whole HIP program from its sources, with nothing but the ziglang wheel."""
+
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from wavetank.binary.compiler import compile_both_sides
+from wavetank.binary.headers import GLIBC_MINOR, host_options
+from wavetank.binary.toolchain import bundled_tool, run_tool, wheel_directory, work_directory
+from wavetank.engine.native import cache
+from wavetank.errors import InputError
+from wavetank.hip.library import SONAMES, library_folder
+
+PROGRAM_SUFFIXES = (".hip", ".cpp", ".cc", ".cxx", ".cu")
+
+_BF16 = Path(__file__).with_name("host_bf16.h")
+_CXX_OPTIONS = [
+    *("-c", "-std=c++23", "-w", "-DNDEBUG", "-DLIBC_NAMESPACE=wavetank", "-ffunction-sections"),
+    *("-D_LIBCPP_BUILDING_LIBRARY", "-D_LIBCXXABI_BUILDING_LIBRARY", "-DLIBCXX_BUILDING_LIBCXXABI"),
+    *("-D_LIBCPP_ENABLE_CXX20_REMOVED_UNCAUGHT_EXCEPTION", "-include", "hip/parts/cxx_library.h"),
+]
+# These see the headers' classes in a way of their own, so they cannot share a unit with the rest.
+_APART = ("condition_variable_destructor", "error_category", "memory")
+_NOT_NEEDED = ("cxa_noexception", "int128_builtins", "mutex_destructor", "new", "strstream")
+
+
+def build_program(sources: Sequence[Path], target: str, flags: Sequence[str], folder: Path) -> Path:
+    """The program, which is named after its first source, goes in the folder."""
+    program = folder / sources[0].stem
+    with work_directory() as directory, library_folder() as library:
+        units = [compile_both_sides(each, target, [f"-cuid={number}", *flags]) for number, each in enumerate(sources)]
+        units += map(_compiled_once, [*_cxx_library_units(), _BF16.read_text()])
+        objects = [directory / f"{number}.o" for number in range(len(units))]
+        for path, unit in zip(objects, units, strict=True):
+            path.write_bytes(unit)
+        inputs = [*map(str, objects), str(library / SONAMES[0]), *(each for each in flags if each[:2] in ("-l", "-L"))]
+        try:
+            content = _link(inputs, cache.cache_folder().absolute() / "zig", directory)
+        except InputError as error:
+            if "undefined symbol: main\n" in str(error):
+                raise InputError(f"{sources[0]} has no main(); wavetank run launches a kernel by itself") from None
+            if "symbol" in str(error):
+                raise
+            content = _link(inputs, directory / "zig", directory)  # the cache only ever saves time
+    program.write_bytes(content)
+    program.chmod(0o700)
+    return program
+
+
+def _link(inputs: list[str], zig_cache: Path, directory: Path) -> bytes:
+    """zig makes the start-up code, the unwinder and a stub of glibc the first time, and keeps them."""
+    host = f"{os.uname().machine}-linux-gnu.2.{GLIBC_MINOR}"
+    command = [*bundled_tool("cc"), "-target", host, "-O2", *inputs, "-lunwind"]
+    folders = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(zig_cache))
+    return run_tool(command, "linking", directory / "program", os.environ | folders)
+
+
+def _cxx_library_units() -> list[str]:
+    """A few large units with no optimisation take an eighth of the time that `zig c++` spends on the same sources."""
+    library, units = wheel_directory() / "lib", defaultdict[str, str](str)
+    for folder in ("libcxx/src", "libcxx/src/filesystem", "libcxx/src/ryu", "libcxxabi/src"):
+        for path in sorted((library / folder).glob("*.cpp")):
+            if path.stem not in _NOT_NEEDED:
+                units[path.stem if path.stem in _APART else folder.split("/")[0]] += (
+                    f"#include <{folder}/{path.name}>\n"
+                )
+    return list(units.values())
+
+
+def _compiled_once(text: str) -> bytes:
+    key = (
+        "cxx-" + hashlib.sha256(repr((version("ziglang"), os.uname().machine, _CXX_OPTIONS, text)).encode()).hexdigest()
+    )
+    if (unit := cache.read(key)) is None:
+        library = wheel_directory() / "lib"
+        folders = [f"-I{library / folder}" for folder in ("", "libcxx/src", "libcxx/libc", "libunwind/include")]
+        with work_directory() as directory:
+            (directory / "unit.cpp").write_text(text)
+            command = [*bundled_tool("clang"), *host_options(), *_CXX_OPTIONS, *folders, str(directory / "unit.cpp")]
+            unit = run_tool(command, "building the C++ library", directory / "unit.o")
+        cache.write(key, unit)
+    return unit
