@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from wavetank.errors import InputError
 
-KINDS = ("out-of-bounds", "missing-wait", "lds-race", "global-race", "uninitialized", "hazard", "barrier", "descriptor")
 STATIC_KINDS = ("missing-wait", "hazard", "descriptor")
 DYNAMIC_KINDS = ("out-of-bounds", "missing-wait", "lds-race", "global-race", "uninitialized", "barrier")
+KINDS = tuple(dict.fromkeys(DYNAMIC_KINDS + STATIC_KINDS))
 NOT_ANALYSED = "not-analysed"  # not a check of its own: any static check reports code that it could not follow
 
 

@@ -6,7 +6,7 @@ from operator import or_
 from wavetank.asm.dataflow import solve
 from wavetank.asm.graph import Block, Graph
 from wavetank.binary import KernelInfo
-from wavetank.checks.static.faults import Fault
+from wavetank.checks.static.faults import Fault, Subject, register_check
 from wavetank.isa import FLAT_SCRATCH, Encoding, File, Instruction, decode
 from wavetank.isa.effects import effects
 from wavetank.isa.masks import (
@@ -26,7 +26,9 @@ _NAMED_BARRIER_CODES = range(129, 145)  # the inline constants 1 to 16
 _FILES = ((VGPRS, FIRST_VECTOR_ID), (AGPRS, FIRST_ACCUMULATOR_ID))
 
 
-def descriptor_faults(graph: Graph, kernel: KernelInfo) -> Iterator[Fault]:
+@register_check("descriptor")
+def descriptor_faults(subject: Subject) -> Iterator[Fault]:
+    graph, kernel = subject.graph, subject.kernel
     used, written = 0, dict.fromkeys(graph.blocks, 0)
     for block in graph.blocks:
         for instruction in block.instructions:
@@ -81,7 +83,7 @@ def _unset_addresses(graph: Graph, kernel: KernelInfo, written: dict[Block, int]
         for instruction in block.instructions[: loads[-1] + 1] if loads else ():
             if instruction.encoding is Encoding.SMEM and instruction.destinations:
                 base = operand_mask(instruction.operand("sbase")) & SGPRS
-                if base & ~(known | reported) and not known & base:
+                if base & ~reported and not known & base:
                     reported |= base
                     message = f"{register_names(base)} is an address, but neither the descriptor nor the code sets it"
                     has_arguments = "kernarg_segment_ptr" in descriptor.user_sgprs

@@ -1,10 +1,19 @@
-"""What a static check finds, before it is put into words for a user."""
+"""What a static check is given, and what it finds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from wavetank.asm.graph import Graph
+from wavetank.binary import CodeObject, KernelInfo
 from wavetank.isa import Instruction
+
+
+class Subject(NamedTuple):
+    code: CodeObject
+    kernel: KernelInfo
+    graph: Graph
+    strict: bool
 
 
 class Fault(NamedTuple):
@@ -12,6 +21,18 @@ class Fault(NamedTuple):
     instruction: Instruction
     other: Instruction | None = None
     fix: str | None = None
+
+
+Check = Callable[[Subject], Iterable[Fault]]
+CHECKS: dict[Check, str] = {}  # with the kind of each one's findings
+
+
+def register_check(kind: str) -> Callable[[Check], Check]:
+    def register(check: Check) -> Check:
+        CHECKS[check] = kind
+        return check
+
+    return register
 
 
 def insertion(lines: Sequence[str], before: Instruction) -> str:

@@ -8,7 +8,7 @@ from wavetank.asm.counters import Access, wait_text
 from wavetank.asm.dataflow import solve
 from wavetank.asm.flight import InFlight, Pending, Step, call_waits, steps_of, weakest_waits
 from wavetank.asm.graph import Block, Graph
-from wavetank.checks.static.faults import Fault, insertion
+from wavetank.checks.static.faults import Fault, insertion, register_check
 from wavetank.isa import Encoding
 from wavetank.isa.masks import register_names
 from wavetank.target import Target
@@ -35,6 +35,9 @@ def missing_waits(graph: Graph) -> Iterator[Fault]:
         merged.setdefault(step.instruction.address, (step, []))[1].extend(conflicts)
     for step, conflicts in merged.values():
         yield _fault(step, conflicts, graph.target)
+
+
+register_check("missing-wait")(lambda subject: missing_waits(subject.graph))
 
 
 def _conflicts(graph: Graph) -> list[_Conflict]:
