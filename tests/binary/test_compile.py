@@ -165,3 +165,9 @@ def test_a_tool_that_takes_too_long_is_stopped(monkeypatch, tmp_path):
     monkeypatch.setattr(limits, "TOOL_SECONDS", 1)
     with pytest.raises(InputError, match="waiting took more than 1 seconds"):
         run_tool([sys.executable, "-c", "import time; time.sleep(600)"], "waiting", tmp_path / "out")
+
+
+def test_a_lone_quote_is_refused_unless_it_opens_no_string():
+    assert load(build(assembly("""s_nop '"' ; "\n// /*\n# "\n/* " */ .ascii "/*\\"'" """), "k.s", "gfx1100")).kernels
+    with pytest.raises(InputError, match=r"k.s:5:15: error: this is never closed"):
+        build(assembly('v_mov_b32 v[, "a'), "k.s", "gfx1100")

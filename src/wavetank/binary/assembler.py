@@ -16,12 +16,18 @@ _TARGET_DIRECTIVE = re.compile(rb'^[ \t]*\.amdgcn_target[ \t]+"[^"\n]*?-(gfx[-\w
 _PREFETCH_DIRECTIVE = re.compile(rb"^[ \t]*\.amdhsa_inst_pref_size\b.*instprefsize.*", re.MULTILINE)
 _WAVE64_DIRECTIVE = re.compile(rb"^[ \t]*\.amdhsa_wavefront_size32[ \t]+0\b", re.MULTILINE)
 _HALF_REGISTER = re.compile(rb"\bv\d+\.[lh]\b")
+_QUOTED = re.compile(
+    rb"""'\\?.'|"(?:[^"\\]|\\.)*+"|/\*.*?\*/|(?:;|//|^[ \t]*#)[^\n]*|(?P<unclosed>"|/\*)""", re.DOTALL | re.MULTILINE
+)
 _TRUE16_ON = ["-Xclangas", "-target-feature", "-Xclangas", "+real-true16"]
 _TRUE16_OFF = ["-Xclangas", "-target-feature", "-Xclangas", "-real-true16"]
 
 
 def assemble(text: bytes, copy: Path, clang: Sequence[str], target: str, flags: Sequence[str]) -> bytes:
     """Write `text` to `copy` and assemble that into a relocatable object."""
+    # After a bad operand, LLVM loops for ever if a string, a comment or a quoted character runs into the end.
+    _check_closed(text, copy.name)
+    text += b"\n" * 4
     processor, _, settings = target.partition(":")
     if declared := _TARGET_DIRECTIVE.search(text):
         if declared[1].decode() != processor:
@@ -55,3 +61,15 @@ def assemble(text: bytes, copy: Path, clang: Sequence[str], target: str, flags: 
             return attempt(other)
         except InputError as second:
             raise min(first, second, key=lambda error: str(error).count("\n")) from None
+
+
+def _check_closed(text: bytes, name: str) -> None:
+    suspect = None  # a missing quote makes every later string start where it should end
+    for match in _QUOTED.finditer(text):
+        if match["unclosed"]:
+            start = (suspect or match).start()
+            line, column = text.count(b"\n", 0, start) + 1, start - text.rfind(b"\n", 0, start)
+            shown = text[start - column + 1 :].partition(b"\n")[0].decode(errors="replace")
+            raise InputError(f"{name}:{line}:{column}: error: this is never closed\n{shown}")
+        if match[0].startswith(b'"') and b"\n" in match[0]:
+            suspect = suspect or match
