@@ -91,6 +91,13 @@ def test_include(tmp_path):
     assert "lgkmcnt(0)\nv_mov_b32 v1, v[vSum]" in wt.optimize(tmp_path / "k.s", "gfx942", ["insert-waits"])
 
 
+@pytest.mark.parametrize("comment", ["; encoding: [0x03,0x03,0x02,0x7e]", "\n/* two\nlines */", "\n; encoding: [none]"])
+def test_comments_in_an_included_file(comment, tmp_path):
+    (tmp_path / "use.inc").write_text(f"v_mov_b32 v1, v2 {comment}\n")
+    (tmp_path / "k.s").write_text('ds_read_b32 v2, v0\n.include "use.inc"\n')
+    assert "lgkmcnt(0)\n.include" in wt.optimize(tmp_path / "k.s", "gfx942", ["insert-waits"])
+
+
 @pytest.mark.parametrize(
     ("text", "target", "expected"),
     [
@@ -103,6 +110,11 @@ def test_include(tmp_path):
         ("ds_read_b32 v1, v0 ; tokens: 0, a\n", "gfx942", "<assembly>:1:29: tokens are whole numbers"),
         ("s_nop 0\n.long 0xbf820001\n", "gfx942", "<assembly>:2:1: there is a branch among these words"),
         ("s_nop\u20030\n", "gfx942", "the character U+2003"),
+        ("s_branch 1\n.p2align 4\ns_nop 0\ns_nop 0\n", "gfx942", "<assembly>:1:1: this branch does not land"),
+        ("s_nop 0\n.fill 1, 4, 0xbf820001\n", "gfx942", "<assembly>:2:1: there is a branch among these words"),
+        ('s_nop 0\ns_nop 0, x = "a\n.ascii "b"\n', "gfx942", "<assembly>:2:14: this is never closed"),
+        ("s_nop 0, x = /* a\ns_nop 0\n", "gfx942", "<assembly>:1:14: this is never closed"),
+        ("s_nop 0, x = '\\", "gfx942", "<assembly>:1:"),
         ("s_branch 7\n", "gfx942", "<assembly>:1:1: this branch does not land"),
         ('.amdgcn_target "amdgcn-amd-amdhsa--gfx90a"\n', "gfx942", "names gfx90a, not gfx942"),
         ("v_mov_b32 v1024, 0\n", "gfx1250", "<assembly>:1:1: a wave has 1,024 VGPRs"),

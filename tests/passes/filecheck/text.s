@@ -71,3 +71,42 @@ table:
 ; CHECK-NEXT: .long
 ; CHECK: table:
 ; CHECK-NEXT: .long
+
+; RUN: --target gfx942 --pass insert-waits
+; A branch that counts words counts data too, in any form.
+  ds_read_b32 v1, v0
+  s_branch 6
+  .long 0x1234
+  .fill 2, 4, 0
+  .asciz "a;\377"
+  .space 8
+  v_mov_b32 v2, v1
+  s_endpgm
+; CHECK: s_branch 6
+; CHECK: .space 8
+; CHECK-NEXT: s_waitcnt lgkmcnt(0)
+; CHECK-NEXT: v_mov_b32 v2, v1
+
+; RUN: --target gfx942 --pass insert-waits
+; A fill is code where control reaches it. This one is v_mov_b32 v2, v1.
+  ds_read_b32 v1, v0
+  s_cbranch_scc1 2
+  .fill 2, 4, 0x7e040301
+  s_endpgm
+; CHECK: s_cbranch_scc1 3
+; CHECK-NEXT: s_waitcnt lgkmcnt(0)
+; CHECK-NEXT: .fill
+
+; RUN: --target gfx942 --pass insert-waits
+; An encoding in a comment, as in text that was pasted from llvm-mc and then edited, means nothing.
+.macro copy
+  ; encoding: [nothing]
+  v_mov_b32 v1, v2 ; encoding: [0x03,0x03,0x02,0x7e]
+  /* a comment of
+     two lines */
+.endm
+  ds_read_b32 v2, v0
+  copy
+; CHECK: ds_read_b32 v2, v0
+; CHECK-NEXT: s_waitcnt lgkmcnt(0)
+; CHECK-NEXT: copy

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from wavetank.asm.text import wide
 from wavetank.asm.text.source import LABELS, Piece, first_word, without_comments
+from wavetank.asm.text.statement import TOKENS_COMMENT
 from wavetank.binary.assembler import assemble
 from wavetank.binary.toolchain import bundled_tool, work_directory
 from wavetank.errors import InputError
@@ -84,12 +85,21 @@ def _marked(pieces: Sequence[Piece], unknown: set[str], setting: Setting) -> tup
             continue
         lines.append(f"{_MARKER}{position}:")
         origins.append(piece.line)
-        is_block = "\n" in piece.code  # whose comments are kept, since only the listing can show their tokens
-        for number, code in enumerate((piece.text if is_block else piece.code).split("\n"), piece.line):
+        for number, code in _block_lines(piece) if "\n" in piece.code else ((piece.line, piece.code),):
             made = _stand_ins(code, unknown, has_banks) if has_banks or unknown else (code,)
             lines += made
             origins += [number] * len(made)
     return lines, origins
+
+
+def _block_lines(piece: Piece) -> Iterator[tuple[int, str]]:
+    """Only the listing can show which instructions have tokens. Any other comment could be mistaken for part of it."""
+    number, offset = piece.line, 0
+    for code in piece.code.split("\n"):
+        text, code = piece.text[offset : offset + len(code)], code.rstrip(" \t")
+        tokens = TOKENS_COMMENT.search(text, len(code)) if code else None
+        yield number, code + (tokens[0] if tokens else "")
+        number, offset = number + text.count("\n") + 1, offset + len(text) + 1
 
 
 def _stand_ins(code: str, unknown: set[str], has_banks: bool) -> list[str]:

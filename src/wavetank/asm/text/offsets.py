@@ -7,36 +7,40 @@ from itertools import accumulate
 
 from wavetank.asm.graph import Flow, flow_of
 from wavetank.asm.text.flow import GET_PC, NAME
+from wavetank.asm.text.raw_words import ALIGNMENT, BEYOND_BRANCHES, DATA, SECTION
 from wavetank.asm.text.statement import Kind, Statement
 from wavetank.isa import branch_target
 
 _ADDEND = re.compile(r"(.*?)([+-]\d+)?")
+_PLACE = ".Lwavetank.place"
 
 
-def _counted_branches(code: Sequence[Statement]) -> dict[int, int]:
-    """Where the branches that give a distance, and not a label, go. Both ends are positions in `code`."""
-    distances = {
-        position: distance
-        for position, statement in enumerate(code)
-        if not statement.symbol and (distance := branch_target(statement.instruction)) is not None
-    }
-    starts = list(accumulate((len(each.instruction.code) for each in code), initial=0)) if distances else []
-    positions = {start: position for position, start in enumerate(starts)}
-    ends = {position: starts[position] + distance for position, distance in distances.items()}
-    return {position: positions[end] for position, end in ends.items() if end in positions}
+def _size(statement: Statement) -> int:
+    """Padding depends on all that comes before it, so it is given a size that no branch can count across."""
+    if statement.kind is Kind.DIRECTIVE and statement.spelling in (ALIGNMENT, SECTION):
+        return BEYOND_BRANCHES
+    has_bytes = statement.kind is Kind.INSTRUCTION or (statement.kind is Kind.DIRECTIVE and statement.spelling == DATA)
+    return len(statement.instruction.code) if has_bytes else 0
 
 
 def label_branches(statements: list[Statement]) -> list[Statement]:
     """Give a label to each branch that counts words. It is printed only if the count stops being true."""
-    code = [statement for statement in statements if statement.kind is Kind.INSTRUCTION]
-    marks: dict[Statement | None, Statement] = {}
-    for position, place in _counted_branches(code).items():
-        destination = code[place] if place < len(code) else None
-        mark = marks.setdefault(destination, Statement(Kind.LABEL, "", spelling=f".Lwavetank.place{place}"))
-        code[position].symbol = mark.spelling
-    if not marks:
+    code = {position: each for position, each in enumerate(statements) if each.kind is Kind.INSTRUCTION}
+    distances = {
+        position: distance
+        for position, statement in code.items()
+        if not statement.symbol and (distance := branch_target(statement.instruction)) is not None
+    }
+    if not distances:
         return statements
-    return [each for statement in (*statements, None) for each in (marks.get(statement), statement) if each]
+    starts = list(accumulate(map(_size, statements), initial=0))
+    places = {starts[position]: position for position in (*code, max(code) + 1)}
+    marks: dict[int, Statement] = {}
+    for position, distance in distances.items():
+        if (place := places.get(starts[position] + distance)) is not None:
+            mark = marks.setdefault(place, Statement(Kind.LABEL, "", spelling=f"{_PLACE}{place}"))
+            statements[position].symbol = mark.spelling
+    return [each for place, old in enumerate((*statements, None)) for each in (marks.get(place), old) if each]
 
 
 def distances_from_pc(statements: Sequence[Statement]) -> Iterator[tuple[Statement, int]]:
@@ -68,9 +72,9 @@ def corrected(statements: list[Statement], first_distances: dict[Statement, int]
 
     address, places, branches = 0, {}, []
     for statement in statements:
-        if statement.kind is Kind.INSTRUCTION:
-            address += len(statement.instruction.code)
-            branches += [(statement, address)] if statement.symbol.startswith(".Lwavetank.place") else []
+        address += _size(statement)
+        if statement.symbol.startswith(_PLACE):
+            branches.append((statement, address))
         elif statement.kind is Kind.LABEL:
             places[statement.spelling] = address
     for statement, end in branches:

@@ -10,7 +10,7 @@ from wavetank.asm.banks import resolve_banks
 from wavetank.asm.text import offsets, wide
 from wavetank.asm.text.flow import Code, code_of
 from wavetank.asm.text.listing import UNKNOWN, Setting, error_at
-from wavetank.asm.text.raw_words import hides_a_branch, with_raw_instructions
+from wavetank.asm.text.raw_words import DATA, hides_a_branch, with_raw_instructions
 from wavetank.asm.text.reading import read_statements
 from wavetank.asm.text.source import pieces, trailing_comment
 from wavetank.asm.text.statement import Group, Kind, Statement, tokens_comment
@@ -37,7 +37,7 @@ class Program:
         self.statements = offsets.label_branches(with_raw_instructions(statements, self.functions))
         for each in self.instructions():
             if not each.symbol and branch_target(each.instruction) is not None:
-                raise self.error(each, "this branch does not land on an instruction of the text; give it a label")
+                raise self.error(each, "this branch does not land on a known instruction of the text; give it a label")
         self.may_replay = ":xnack-" not in setting.target_id + self.directives  # an access, after a page fault
         self.lists_successors = any(statement.successors is not None for statement in statements)  # as .stir does
         # While this holds, the text names VGPRs by their full numbers and has no s_set_vgpr_msb.
@@ -60,7 +60,7 @@ class Program:
     def code(self) -> Code:
         """The graph, until the next edit."""
         for statement in self.instructions():
-            if statement.spelling == ".long" and hides_a_branch(statement, self.target, self.wave_size):
+            if statement.spelling == DATA and hides_a_branch(statement, self.target, self.wave_size):
                 raise self.error(statement, "there is a branch among these words; write it as an instruction")
         return code_of(self.statements, self.functions, self.target, self.wave_size)
 

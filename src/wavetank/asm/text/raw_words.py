@@ -1,6 +1,7 @@
 """Instructions that are given as data, as in `.long 0xbf800000`. A run of them is one opaque instruction."""
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from wavetank.asm.graph import Flow, flow_of
@@ -8,61 +9,102 @@ from wavetank.asm.text.statement import OPAQUE, Kind, Statement
 from wavetank.isa import decode_all
 from wavetank.target import Target
 
+# What a directive's spelling can be.
+DATA, ALIGNMENT, SECTION = ".long", ".p2align", ".section"
+BEYOND_BRANCHES = 1 << 18  # bytes
+
 _SIZES = {".byte": 1, ".short": 2, ".long": 4, ".quad": 8}
+_ALIGNMENTS = (".p2align", ".balign", ".org")
 _SECTIONS = (".text", ".section", ".rodata", ".data", ".bss")
+_STRING = re.compile(r'"((?:[^"\\]|\\.)*)"')
+_NUMBER = re.compile(r"-?\d{1,20}|0x[0-9a-f]{1,16}", re.ASCII)
+
+
+def _number(text: str, otherwise: int = 0) -> int:
+    """`otherwise` stands for an expression that only the layout decides."""
+    return int(text, 0) if _NUMBER.fullmatch(text) else otherwise
+
+
+def _word(text: str, size: int) -> bytes:
+    return (_number(text) % (1 << 8 * size)).to_bytes(size, "little")
+
+
+def _data(name: str, rest: str) -> bytes:
+    """Of one line of the listing. A long fill is cut off where no branch can reach across it."""
+    first, second, third, *_ = *(each.strip() for each in rest.partition(";")[0].split(",")), "", ""
+    if name in _SIZES:
+        return _word(first, _SIZES[name])
+    if name in (".fill", ".zero"):
+        word = _word(third, _number(second)) if name == ".fill" else _word(second, 1)
+        return word * min(_number(first, BEYOND_BRANCHES), BEYOND_BRANCHES)
+    if name in (".ascii", ".asciz") and (string := _STRING.match(rest)):
+        return string[1].encode().decode("unicode_escape").encode("latin-1") + b"\0" * (name == ".asciz")
+    return b""
 
 
 def directive(text: str, line: int, listed: Iterable[str]) -> Statement:
-    """Its spelling says whether its listing has data or a change of section, and its instruction has the data."""
-    data, spelling = b"", ""
+    """Its spelling says what its listing does to the layout, if anything, and its instruction has any data."""
+    data, spelling = bytearray(), ""
     for each in listed:
-        name, *values = each.split(maxsplit=2)
-        if name in _SIZES:
-            number = int(values[0]) if values[0].removeprefix("-").isdecimal() else 0
-            data, spelling = data + (number % 256 ** _SIZES[name]).to_bytes(_SIZES[name], "little"), spelling or ".long"
+        name, rest, *_ = *each.split(maxsplit=1), "", ""
+        if part := _data(name, rest):
+            data += part
+            spelling = SECTION if spelling == SECTION else DATA
         elif name in _SECTIONS:
-            spelling = ".section"
-    return Statement(Kind.DIRECTIVE, text, line, replace(OPAQUE, code=data) if data else OPAQUE, spelling)
+            spelling = SECTION
+        elif name.startswith(_ALIGNMENTS):
+            spelling = spelling or ALIGNMENT
+    return Statement(Kind.DIRECTIVE, text, line, replace(OPAQUE, code=bytes(data)) if data else OPAQUE, spelling)
 
 
 def with_raw_instructions(statements: list[Statement], functions: Collection[str]) -> list[Statement]:
     """Data is code wherever control can arrive at it."""
-    if not any(statement.spelling == ".long" for statement in statements):
+    if not any(statement.spelling == DATA for statement in statements):
         return statements
+    result, absorbed = [], set()
+    for first, *rest in _runs(statements, functions):
+        result.append(first)
+        if rest:
+            words = (each.instruction.code for each in (first, *rest) if each.kind is Kind.INSTRUCTION)
+            first.instruction = replace(OPAQUE, code=b"".join(words))
+            first.text = "\n".join(each.text for each in (first, *rest))
+            absorbed.update(rest)
+    for group in {each.group for each in absorbed if each.group}:
+        group.members = [each for each in group.members if each not in absorbed]
+    return result
+
+
+def _runs(statements: list[Statement], functions: Collection[str]) -> Iterator[list[Statement]]:
+    """Words of code that have only notes between them come together, and every other statement alone."""
     entries = {
         *functions,
         *(each.symbol for each in statements if each.symbol and flow_of(each.instruction) is not Flow.NEXT),
     }
-    result: list[Statement] = []
-    is_running, start = False, None  # of the run that the next word would belong to
+    run: list[Statement] = []
+    notes: list[Statement] = []
+    is_running = False
     for statement in statements:
-        if statement.kind is Kind.DIRECTIVE and statement.spelling == ".long" and is_running:
+        if statement.kind is Kind.NOTE:
+            notes.append(statement)
+            continue
+        is_word = statement.kind is Kind.DIRECTIVE and statement.spelling == DATA and is_running
+        if is_word and run and run[0].is_opaque and run[0].spelling == DATA and run[0].group is statement.group:
+            run += [*notes, statement]
+        else:
+            yield from filter(None, [run, *([note] for note in notes)])
+            run = [statement]
+        notes = []
+        if is_word:
             statement.kind = Kind.INSTRUCTION
-            if start is None or result[start].group is not statement.group:
-                start = len(result)
-            else:
-                _absorb(result[start], [*result[start + 1 :], statement])
-                del result[start + 1 :]
-                continue
-        elif statement.kind is not Kind.NOTE:
-            start = None
-            if statement.kind is Kind.INSTRUCTION:
-                is_running = flow_of(statement.instruction) not in (Flow.JUMP, Flow.END)
-            elif statement.kind is Kind.LABEL:
-                is_running |= statement.spelling in entries
-            elif statement.spelling == ".section":
-                is_running = False
-        result.append(statement)
-    return result
-
-
-def _absorb(first: Statement, rest: list[Statement]) -> None:
-    first.text = "\n".join(each.text for each in (first, *rest))
-    first.instruction = replace(OPAQUE, code=first.instruction.code + rest[-1].instruction.code)
-    if first.group:
-        first.group.members = [each for each in first.group.members if each not in rest]
+        elif statement.kind is Kind.INSTRUCTION:
+            is_running = flow_of(statement.instruction) not in (Flow.JUMP, Flow.END)
+        elif statement.kind is Kind.LABEL:
+            is_running |= statement.spelling in entries
+        elif statement.spelling == SECTION:
+            is_running = False
+    yield from filter(None, [run, *([note] for note in notes)])
 
 
 def hides_a_branch(statement: Statement, target: Target, wave_size: int) -> bool:
-    hidden = decode_all(statement.instruction.code, 0, target, wave_size) if statement.spelling == ".long" else ()
+    hidden = decode_all(statement.instruction.code, 0, target, wave_size)
     return any(flow_of(instruction) not in (Flow.NEXT, Flow.END) for instruction in hidden)

@@ -14,6 +14,7 @@ from wavetank.isa.banks import BANK_SIZE
 from wavetank.target import Target
 
 _ENCODING = "; encoding: ["
+_MNEMONIC = re.compile(r"\t[a-z]")
 _FIXUP = re.compile(r";\s+fixup A - offset: \d+, value: (.*), kind: ")
 _TOKEN_LIST = re.compile(r"\s*\d{1,9}(\s*,\s*\d{1,9})*\s*", re.ASCII)
 _NOTES = ("", ".loc")
@@ -29,8 +30,7 @@ def _decoded(encoding: str, target: Target, wave_size: int) -> Instruction:
 
 def _as_instruction(code: str, words: Sequence[str]) -> str:
     """The line that would list a dual instruction which reached the assembler as data."""
-    data = b"".join(int(line.split()[1]).to_bytes(4, "little") for line in words if line.startswith("\t.long"))
-    return f"{code} {_ENCODING}{','.join(map(hex, data))}]"
+    return f"\t{code.strip()} {_ENCODING}{','.join(map(hex, directive(code, 0, words).instruction.code))}]"
 
 
 def read_statements(pieces: Sequence[Piece], setting: Setting) -> list[Statement]:
@@ -45,7 +45,7 @@ class _Reader:
 
     def read(self, piece: Piece, listing: Sequence[str]) -> list[Statement]:
         word = first_word(piece.code)
-        if word.startswith("v_dual_") and listing and listing[0].startswith("\t.long"):
+        if word.startswith("v_dual_") and "::" in piece.code and listing and listing[0].startswith("\t.long"):
             listing = [_as_instruction(piece.code, listing)]
         found = list(self._listed(piece, listing)) if listing and word != ".amdgpu_metadata" else []
         if all(statement.kind is Kind.DIRECTIVE for statement, _ in found):
@@ -80,12 +80,14 @@ class _Reader:
     def _listed(self, piece: Piece, listing: Sequence[str]) -> Iterator[tuple[Statement, list[int]]]:
         """Each statement in LLVM's spelling, with the VGPR numbers that were probed for it."""
         numbers: list[int] = []
+        begun = ""  # an included file's comments come before the encoding, and can push it to a later line
         for position, line in enumerate(listing):
-            before, is_instruction, encoding = line.partition(_ENCODING)
-            if is_instruction:
-                fixup = _FIXUP.search(listing[position + 1]) if "A" in encoding else None
-                yield self._instruction(piece, before, encoding.partition("]")[0], fixup, numbers), numbers
-                numbers = []
+            if begun or _MNEMONIC.match(line):
+                before, is_complete, encoding = (begun := begun + line).rpartition(_ENCODING)
+                if is_complete:
+                    fixup = _FIXUP.search(listing[position + 1]) if "A" in encoding else None
+                    yield self._instruction(piece, before, encoding.partition("]")[0], fixup, numbers), numbers
+                    numbers, begun = [], ""
             elif not (line := line.strip()) or line.startswith((";", ".no_dead_strip")):
                 continue
             elif line.startswith(f".set {wide.PROBE},"):

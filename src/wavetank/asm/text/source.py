@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_COMMENT_OR_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"|/\*.*?\*/|(?:;|//|^[ \t]*\#)[^\n]*', re.DOTALL | re.MULTILINE)
+_COMMENT_OR_STRING = re.compile(
+    r'"(?:[^"\\\n]|\\.)*"|/\*.*?(?:\*/|\Z)|(?:;|//|^[ \t]*\#)[^\n]*', re.DOTALL | re.MULTILINE
+)
 _RAW_BLOCK = re.compile(r"(^[ \t]*\.amdgpu_metadata\b.*?^[ \t]*\.end_amdgpu_metadata\b)", re.DOTALL | re.MULTILINE)
 LABELS = re.compile(r'(?:[ \t]*(?:[\w.$]+|"[^"]*")[ \t]*:(?!:))+')
 _OPENERS = (".macro", ".rept", ".rep", ".irp", ".irpc", ".amdhsa_kernel", ".amdgpu_metadata", ".amd_kernel_code_t")
@@ -41,7 +43,7 @@ class Piece(NamedTuple):
 
 def _blanked(match: re.Match[str]) -> str:
     text = match[0]
-    if text[0] == '"':
+    if text[0] == '"' or (text.startswith("/*") and not text.endswith("*/", 2)):  # the assembler reports that
         return text
     return " " * len(text) if "\n" not in text else re.sub(r".", " ", text).replace("\n", _COMMENT_CONTINUES)
 
