@@ -152,6 +152,6 @@ def _natural_layout(values: Sequence[object]) -> list[Argument]:
         alignment = min(size & -size, 8) or 1
         offset = -(-end // alignment) * alignment
         kind = "global_buffer" if is_pointer else "by_value"
-        arguments.append(Argument(None, offset, size, kind, None, None, None, False, None))
+        arguments.append(Argument(None, offset, size, kind))
         end = offset + size
     return arguments

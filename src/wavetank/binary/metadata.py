@@ -25,11 +25,8 @@ class Argument:
     offset: int
     size: int
     kind: str  # the metadata's value_kind: global_buffer, by_value, hidden_block_count_x, ...
-    type_name: str | None
-    address_space: str | None
-    access: str | None  # read_only, write_only or read_write: what the code does if known, else what was declared
-    is_const: bool
-    pointee_align: int | None
+    type_name: str | None = None
+    pointee_align: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,9 +107,6 @@ def _shared_argument(*keys_then_values: Any) -> Argument:
         size=_required(entry, ".size", int),
         kind=_required(entry, ".value_kind", str),
         type_name=_optional(entry, ".type_name", str),
-        address_space=_optional(entry, ".address_space", str),
-        access=_optional(entry, ".actual_access", str) or _optional(entry, ".access", str),
-        is_const=bool(_optional(entry, ".is_const", bool)),
         pointee_align=alignment,
     )
 
