@@ -19,8 +19,6 @@ _LEFT = {
     "Loops over half a wave, which the RDNA3 manual does not describe": r"s_subvector_loop",
     "Needs a wave that was launched with dynamic VGPRs": r"s_alloc_vgpr",
     "Global wave sync": r"ds_gws_",
-    "Format conversions to and from 16-bit registers": r"t?buffer_\w+_(format_d16|d16_(hi_)?format)",
-    "Scalar access to scratch": r"s_scratch_",
     "A store straight from LDS": r"buffer_store_lds",
     "Runs only as the first half of a scaled matrix instruction": r"v_(mfma|wmma)_ld_scale",
 }
