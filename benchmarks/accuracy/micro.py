@@ -9,7 +9,6 @@ import numpy as np
 import wavetank as wt
 from wavetank.api.profiling import Settings
 from wavetank.target import target_named
-from wavetank.target.products import product_for
 
 _ARRAYS_MOVED = {"read": 1, "write": 1, "triad": 3}
 _LINE = 128
@@ -65,7 +64,7 @@ def latency(target: str, size: int, *, is_warm: bool = True) -> float:
 
 
 def _groups(target: str) -> int:
-    return 4 * product_for(target_named(target)).units
+    return 4 * target_named(target).product.units
 
 
 def _per_step(target: str, name: str, arguments: tuple[Any, ...], steps: int, sample: bool) -> tuple[float, int]:

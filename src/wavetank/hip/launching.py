@@ -19,7 +19,6 @@ from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.target import Target
 from wavetank.target.occupancy import occupancy
-from wavetank.target.products import product_for
 
 _BUFFER_POINTER, _BUFFER_SIZE = 1, 2
 _NEARBY = 2048
@@ -44,7 +43,7 @@ def kernel_work(
         require(not kernel.uniform_workgroups)
         shape = replace(shape, items=items)
     if is_cooperative:
-        room = resident_groups(target, kernel, prod(block), lds) * product_for(target).units
+        room = resident_groups(target, kernel, prod(block), lds) * target.product.units
         require(prod(grid) <= room, Status.CooperativeLaunchTooLarge)
     arguments = _arguments(runtime.program, function, pointers, extra)
     if function.heap_argument:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from wavetank.binary.metadata import MAX_WORKGROUP_SIZE
 from wavetank.hip.status import require
 from wavetank.target import Feature, Target
-from wavetank.target.products import product_for
 
 Properties = Mapping[str, int | bytes | tuple[int, ...]]
 
@@ -32,15 +31,10 @@ class _Field(NamedTuple):
     attribute: int | None
 
 
-def capability(target: Target) -> tuple[int, int]:
-    """The major and minor version that a name such as gfx1151 spells."""
-    return target.generation, int((target.covers or [target.name])[0][-2])
-
-
 def device_properties(target: Target, memory: int) -> Properties:
     """Whatever is left out, such as every limit on textures, is 0."""
-    product, wave_size = product_for(target), target.wave_sizes[0]
-    major, minor = capability(target)
+    product, wave_size = target.product, target.wave_sizes[0]
+    major, minor = target.version
     registers = target.simds_per_unit * target.vgprs_per_simd * wave_size
     waves = target.simds_per_unit * target.waves_per_simd
     settings = ":sramecc+:xnack-" if target.generation == 9 else ""

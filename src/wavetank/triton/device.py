@@ -3,7 +3,6 @@
 import time
 
 from wavetank.target import Target
-from wavetank.target.products import product_for
 from wavetank.triton.launcher import current_emulation
 
 # Persistent kernels start a workgroup or a few for each unit. A real GPU's hundreds would only be slower here,
@@ -26,7 +25,7 @@ def device_properties(target: Target) -> dict[str, object]:
     return {
         "arch": target.name,
         "warpSize": wave_size,
-        "multiprocessor_count": product_for(target).units if _is_profiled() else COMPUTE_UNITS,
+        "multiprocessor_count": target.product.units if _is_profiled() else COMPUTE_UNITS,
         "max_shared_mem": target.lds_per_workgroup,
         "max_num_regs": target.simds_per_unit * target.vgprs_per_simd * wave_size,
         "max_threads_per_sm": target.simds_per_unit * target.waves_per_simd * wave_size,

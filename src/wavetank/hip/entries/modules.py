@@ -9,10 +9,8 @@ from wavetank.errors import InputError
 from wavetank.hip.calls import Int, Word, entry
 from wavetank.hip.launching import resident_groups
 from wavetank.hip.modules import Function, Module
-from wavetank.hip.properties import capability
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
-from wavetank.target.products import product_for
 
 _WRAPPER_MAGIC = int.from_bytes(b"HIPF", "big").to_bytes(4, sys.byteorder)
 _MOST_DYNAMIC_LDS, _CARVEOUT = 8, 9
@@ -95,7 +93,7 @@ def any_function(runtime: Runtime, pointer: int) -> Function:
 
 def _attributes(runtime: Runtime, function: Function) -> list[int]:
     """In the order of hipFunction_attribute."""
-    kernel, (major, minor) = function.kernel, capability(runtime.target)
+    kernel, (major, minor) = function.kernel, runtime.target.version
     version = 10 * major + minor
     lds, scratch = kernel.descriptor.lds_size, kernel.descriptor.scratch_size
     spare_lds = runtime.target.lds_per_workgroup - lds
@@ -139,5 +137,5 @@ def suggest_block(runtime: Runtime, grid_out: Word, block_out: Word, function: W
     sizes = [*range(kernel.descriptor.wave_size, largest, kernel.descriptor.wave_size), largest]
     groups = {size: resident_groups(runtime.target, kernel, size, lds) for size in sizes}
     best = max(sizes, key=lambda size: (size * groups[size], size))
-    runtime.program.put(grid_out, "i", groups[best] * product_for(runtime.target).units)
+    runtime.program.put(grid_out, "i", groups[best] * runtime.target.product.units)
     runtime.program.put(block_out, "i", best)
