@@ -96,6 +96,15 @@ def test_a_wide_read_conflicts_only_within_the_published_group_of_lanes(target, 
     assert {lane for lane in range(1, 32) if clashes(lane)} == partners
 
 
+def test_one_instruction_conflicts_differently_in_each_wave():
+    lanes = np.arange(32)
+    same_bank, half_off = 128 * lanes, np.where(lanes < 16, 128 * lanes, -1)
+    # Bytes 0 and 131 are in one bank, but bytes 1 and 132 are not.
+    pair, moved_pair = (np.array([first, first + 131] + [first] * 30) for first in (0, 1))
+    waves = [same_bank, same_bank + 4, half_off, same_bank, 4 * lanes, pair, moved_pair, pair]
+    assert conflicts("lds_read_u8", np.concatenate(waves), "gfx1201") == 31 + 31 + 15 + 31 + 0 + 1 + 0 + 1
+
+
 def test_wide_writes_are_served_in_other_groups_than_wide_reads():
     offsets = 16 * np.arange(64)
     offsets[[20, 16]] = offsets[[16, 20]]

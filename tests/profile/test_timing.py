@@ -146,3 +146,9 @@ def test_a_sample_of_one_die_stands_for_the_whole_launch():
     assert np.flatnonzero(out.reshape(1024, 256).any(1)).tolist() == list(range(0, 256, 8))
     assert sampled.seconds == pytest.approx(worked(machine, 1024).seconds, rel=0.15)
     assert "Only 32 of 128 workgroups ran" in str(sampled)
+
+
+def test_the_time_alone_is_that_of_a_whole_profile():
+    whole, brief = (copied(40, profile=Settings(sample=True, time_only=flag)) for flag in (False, True))
+    assert (brief.seconds, brief.bottleneck) == (whole.seconds, whole.bottleneck)
+    assert brief.exact.resources == whole.exact.resources and whole.instructions and not brief.instructions

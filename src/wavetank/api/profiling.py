@@ -26,12 +26,14 @@ class Settings:
 
     With `sample`, only the workgroups that the timing model needs are run: a resident set or two and the last round,
     of one die. The time is that of the whole launch; the arrays and the exact figures are left incomplete. It is not
-    for kernels whose workgroups wait for each other.
+    for kernels whose workgroups wait for each other. With `time_only`, the profile has the modelled time, its
+    bottleneck and the kernel's resources, and no counts, instructions, diagnoses or timeline.
     """
 
     overrides: Overrides = field(default_factory=dict)
     sample: bool = False
     limits: Limits = field(default_factory=Limits)
+    time_only: bool = False
 
 
 def settings_for(profile: object) -> Settings:
@@ -51,7 +53,7 @@ class Profiling:
 
     def __init__(self, code: CodeObject, kernel: KernelInfo, shape: Shape, profile: object) -> None:
         settings = settings_for(profile)
-        self._code, self._kernel = code, kernel
+        self._code, self._kernel, self._time_only = code, kernel, settings.time_only
         self._machine = machine = overridden(machine_for(code.target), settings.overrides)
         self.selection: Selection | None = None
         groups = None
@@ -68,7 +70,8 @@ class Profiling:
         """None if the launch did not run to its end."""
         if not self.observer.has_ended:
             return None
-        return build_profile(self.observer, code_summary(self._code, self._kernel), self._machine)
+        code = None if self._time_only else code_summary(self._code, self._kernel)
+        return build_profile(self.observer, code, self._machine)
 
 
 @lru_cache(maxsize=32)

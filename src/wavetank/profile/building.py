@@ -1,7 +1,7 @@
 """Puts a profile together, once its launch has ended."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from wavetank.profile.counting import counted, exact_figures
 from wavetank.profile.diagnoses import diagnose
@@ -11,18 +11,22 @@ from wavetank.profile.modelling import modelled_figures, row_costs
 from wavetank.profile.profiler import Profiler
 from wavetank.profile.report import FORMAT, CodeSummary, Profile, Row
 from wavetank.profile.sampling import scaling
+from wavetank.profile.static import summarise
 from wavetank.target import Target
 from wavetank.target.machine import Machine
 from wavetank.target.machines import has_published_times, machine_for
 from wavetank.target.products import product_for
 
 
-def build_profile(profiler: Profiler, code: CodeSummary, asked_for: Machine) -> Profile:
-    """`asked_for` is the whole GPU, of which the profiler may have modelled one die."""
+def build_profile(profiler: Profiler, code: CodeSummary | None, asked_for: Machine) -> Profile:
+    """`asked_for` is the whole GPU, of which the profiler may have modelled one die.
+
+    With no `code`, only the time is wanted, and nothing is said of single instructions.
+    """
     launch, target = profiler.launch, profiler.launch.code_object.target
-    simulation, rows = simulate(profiler.workload(), target, profiler.machine), counted(profiler)
-    scale, defaults = scaling(profiler, simulation), asdict(machine_for(target))
-    overridden = tuple(name for name, value in asdict(asked_for).items() if value != defaults[name])
+    simulation, rows = simulate(profiler.workload(), target, profiler.machine), counted(profiler) if code else []
+    scale, defaults = scaling(profiler, simulation), vars(machine_for(target))
+    overridden = tuple(name for name, value in vars(asked_for).items() if value != defaults[name])
     instructions = tuple(
         Row(
             row.instruction.address,
@@ -42,12 +46,13 @@ def build_profile(profiler: Profiler, code: CodeSummary, asked_for: Machine) -> 
         product_for(target).name,
         (profiler.groups, 1, 1) if profiler.machine.dies != asked_for.dies else profiler.grid,
         profiler.block,
-        exact_figures(profiler, rows, code),
+        exact_figures(profiler, rows, code or summarise((), target, launch.wave_size)),
         modelled_figures(profiler, simulation, rows, scale),
         instructions,
         (*_notes(profiler, target, asked_for, overridden), *scale.notes),
     )
-    return replace(profile, modelled=replace(profile.modelled, diagnoses=diagnose(profile), overridden=overridden))
+    diagnoses = diagnose(profile) if code else ()
+    return replace(profile, modelled=replace(profile.modelled, diagnoses=diagnoses, overridden=overridden))
 
 
 def _notes(profiler: Profiler, target: Target, asked_for: Machine, overridden: tuple[str, ...]) -> Iterator[str]:

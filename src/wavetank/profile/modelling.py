@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict
 
 import numpy as np
 
@@ -73,8 +72,8 @@ def modelled_figures(profiler: Profiler, simulation: Simulation, rows: list[Coun
         sampled_workgroups=len(lives),
         unfilled=max(empty, 0) * len(lives) / profiler.groups,
         diagnoses=(),
-        timeline=_timeline(simulation),
-        parameters=asdict(machine),
+        timeline=_timeline(simulation) if rows else Timeline((), 0, (), 0),
+        parameters=dict(vars(machine)),
         overridden=(),
     )
 

@@ -105,6 +105,7 @@ class Profiler:
             barriers=np.zeros((0, trace.BARRIERS), recording.BARRIER),
             phases=banks.phase_table(target, launch.wave_size),
             bank_rows=np.zeros((banks.MOST_BANKS, 2 * 64 + 1), np.int64),
+            patterns=np.zeros(0, banks.PATTERN),
             steps=lazy_zeros(limits.most_work // trace.STEP_WORK + _SPARE_STEPS, trace.STEP),
             groups=lazy_zeros(min(self.groups, _MOST_TRACED_WAVES), trace.TRACED_GROUP),
             first_steps=lazy_zeros(_MOST_TRACED_WAVES, np.dtype(np.int32)),
@@ -115,8 +116,8 @@ class Profiler:
         if self._known_sites < len(self.launch.sites):
             self._known_sites = len(self.launch.sites)
             self._sites.catch_up(self.launch.sites)
-            counts = grown(self._tables.counts, self._known_sites)
-            self._tables = self._tables._replace(sites=self._sites.table, counts=counts)
+            counts, patterns = (grown(each, self._known_sites) for each in (self._tables.counts, self._tables.patterns))
+            self._tables = self._tables._replace(sites=self._sites.table, counts=counts, patterns=patterns)
         recording.record(events.view(SIGNED_EVENT), addresses, self._tables, self._touches)
 
     def end(self) -> None:

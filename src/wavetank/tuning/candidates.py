@@ -83,7 +83,7 @@ def generated(case: Case, params: Values) -> tuple[Generated, bytes]:
 
 def timed(case: Case, packed: bytes) -> Timing:
     kernel, zeros = pickle.loads(zlib.decompress(packed)), replace(case.operands, initialization="zero")
-    run = try_out(kernel, zeros, verify=False, threads=1, profile=Settings(sample=True)).run
+    run = try_out(kernel, zeros, verify=False, threads=1, profile=Settings(sample=True, time_only=True)).run
     assert run.profile
     used, count = run.profile.exact.resources, len(run.dispatches)
     return Timing(run.profile.seconds, run.profile.bottleneck, used.vgprs, used.lds_bytes, used.waves_per_simd, count)

@@ -4,7 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from wavetank.engine.observed.compiled import Array, Record, apart, compiled
+from wavetank.engine.observed.compiled import Array, Record, apart, compiled, lowest_bit
+from wavetank.engine.observed.events import SCATTERED
 from wavetank.profile.model.bits import low_bits, signed
 from wavetank.profile.model.coalescing import lane_address
 from wavetank.target import Target
@@ -13,6 +14,10 @@ from wavetank.target.lds_phases import lds_phases
 WIDEST = 4  # dwords
 MOST_BANKS = 64
 PHASES = np.dtype([("banks", "<i8"), ("lanes_per_phase", "<i8"), ("order", "u1", 64)])
+# An instruction's last access. Moving one by whole dwords does not change its cycles, and loops seldom do more.
+PATTERN = np.dtype(
+    [*((name, "<i8") for name in ("lanes", "size", "kind", "cycles", "conflicts")), ("offsets", "<i8", 64)]
+)
 
 
 @cache
@@ -23,6 +28,21 @@ def phase_table(target: Target, wave_size: int) -> Array:
         banks, phases = lds_phases(target, wave_size, dwords + 1, reading=bool(reading))
         table[reading, dwords] = banks, len(phases[0]), np.resize(phases, 64)
     return table
+
+
+@apart
+def repeats(pattern: Record, event: Record, addresses: Array, wave_size: int) -> bool:
+    """Whether the access has the pattern already. It has afterwards."""
+    differs = pattern.lanes ^ event.lanes | pattern.size ^ signed(event.size) | pattern.kind ^ signed(event.kind)
+    pattern.lanes, pattern.size, pattern.kind = event.lanes, event.size, event.kind
+    base, offsets = lane_address(event, addresses, lowest_bit(event.lanes) & 63) & -4, pattern.offsets
+    is_listed, origin, stride = event.stride == SCATTERED, event.address, event.stride
+    listed = addresses[origin * is_listed :]
+    for lane in range(wave_size):
+        offset = (listed[lane] if is_listed else origin + lane * stride) - base
+        differs |= offsets[lane] ^ offset
+        offsets[lane] = offset
+    return bool(differs == 0)
 
 
 @apart

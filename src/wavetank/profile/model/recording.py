@@ -36,6 +36,7 @@ class Tables(NamedTuple):
     barriers: Array  # [the slot of a workgroup's first wave, barrier]
     phases: Array
     bank_rows: Array
+    patterns: Array  # [site]
     steps: Array
     groups: Array  # those that are traced
     first_steps: Array  # [traced wave]
@@ -92,8 +93,12 @@ def _on_lds(recorder: Record, event: Record, addresses: Array, tables: Tables) -
     if tables.sites[event.site].path == Path.MOVER.value:
         cycles, conflicts = -(-signed(event.size) // (4 * phases.banks)), 0
     else:
-        is_atomic = event.kind == EventKind.ATOMIC.value
-        cycles, conflicts = banks.bank_cycles(event, addresses, phases, recorder.wave_size, is_atomic, tables.bank_rows)
+        last, is_atomic = tables.patterns[event.site], event.kind == EventKind.ATOMIC.value
+        if not banks.repeats(last, event, addresses, recorder.wave_size):
+            last.cycles, last.conflicts = banks.bank_cycles(
+                event, addresses, phases, recorder.wave_size, is_atomic, tables.bank_rows
+            )
+        cycles, conflicts = last.cycles, last.conflicts
     counts.lds_cycles += cycles
     counts.lds_conflicts += conflicts
     if tables.sites[event.site].path == Path.LDS.value:

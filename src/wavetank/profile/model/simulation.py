@@ -1,6 +1,6 @@
 """Lays out a machine as tables, and replays a trace on it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -100,7 +100,7 @@ def _replay(workload: Workload, target: Target, machine: Machine) -> Replay:
     places = min(workload.groups_per_unit, -(-len(groups) // machine.dies))
     waves, pipes = places * waves_per_group, machine.pipes + simds // 2
     model = np.zeros(1, tables.MODEL)
-    settings = asdict(machine) | {
+    settings = vars(machine) | {
         "dies": min(machine.dies, units),
         "simds": simds,
         "simds_per_group": workload.simds_per_group,
