@@ -11,7 +11,7 @@ from benchmarks.timing import best_times, verdict
 from wavetank.binary import compile_source
 
 _MIB = 1 << 20
-_DEFAULT = 4
+DEFAULT = 4
 _hip = ctypes.CDLL("libamdhip64.so")
 
 
@@ -33,9 +33,9 @@ def against_numpy() -> None:
     copy_on_host = partial(np.copyto, copy, source)
     pairs = {
         "hipMemset, 25 MiB": (partial(call, "hipMemset", first, 7, c_size_t(filled.size)), partial(filled.fill, 7)),
-        "hipMemcpy in, 221 MiB": (partial(call, "hipMemcpy", first, host, size, _DEFAULT), copy_on_host),
-        "hipMemcpy across": (partial(call, "hipMemcpy", second, first, size, _DEFAULT), copy_on_host),
-        "hipMemcpy out": (partial(call, "hipMemcpy", host, second, size, _DEFAULT), copy_on_host),
+        "hipMemcpy in, 221 MiB": (partial(call, "hipMemcpy", first, host, size, DEFAULT), copy_on_host),
+        "hipMemcpy across": (partial(call, "hipMemcpy", second, first, size, DEFAULT), copy_on_host),
+        "hipMemcpy out": (partial(call, "hipMemcpy", host, second, size, DEFAULT), copy_on_host),
     }
     for name, actions in pairs.items():
         (fresh,) = best_times(actions[0], rounds=1)
@@ -46,10 +46,15 @@ def against_numpy() -> None:
         )
 
 
-def round_trips() -> None:
-    module, function, data, count = c_void_p(), c_void_p(), allocate(256), ctypes.c_int(64)
+def load_vadd() -> c_void_p:
+    module, function = c_void_p(), c_void_p()
     call("hipModuleLoadData", byref(module), compile_source(Path(__file__).parents[1] / "examples/vadd.hip", "gfx942"))
     call("hipModuleGetFunction", byref(function), module, b"vadd")
+    return function
+
+
+def round_trips() -> None:
+    function, data, count = load_vadd(), allocate(256), ctypes.c_int(64)
     arguments = (c_void_p * 4)(*map(ctypes.addressof, (data, data, data, count)))
 
     def launch() -> None:
@@ -60,5 +65,6 @@ def round_trips() -> None:
     print(f"  hipGetDevice {query * 1e6:.0f} us; a small launch and its wait {launched * 1e6:.0f} us")
 
 
-against_numpy()
-round_trips()
+if __name__ == "__main__":
+    against_numpy()
+    round_trips()

@@ -1,5 +1,6 @@
 """Host threads, atomics between them, and workgroups that wait for each other."""
 
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ import pytest
 from api.building import HERE, assembled, from_file, output_of, python, zeros
 
 import wavetank as wt
+from wavetank.api.kernel import origin
 
 # A scheduler that starves a workgroup then fails its test, and does not hang it.
 LIMIT = {"max_instructions": 2_000_000_000}
@@ -115,6 +117,24 @@ def test_python_threads_share_a_kernel_from_its_first_launch():
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(work, range(6)))
+
+
+def test_python_threads_check_and_profile_a_kernel_from_its_first_launch():
+    start = np.random.default_rng(0).integers(0, 2**32, (3, 128), np.uint32)
+
+    def observed(module, check):
+        x = start.copy()
+        run = module["scramble"].launch(x, 20, grid=3, block=128, check=check, profile=True)
+        return x.tolist(), run.findings, run.profile
+
+    expected = scrambled(start, 20).tolist(), [], observed(from_file("threads.hip"), False)[2]
+    module, interval = wt.load(origin(from_file("threads.hip")["scramble"])[0].data), sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(6) as pool:
+            assert list(pool.map(observed, [module] * 6, [True, False] * 3)) == [expected] * 6
+    finally:
+        sys.setswitchinterval(interval)
 
 
 def test_a_kernel_sees_what_python_stores_while_it_runs():
