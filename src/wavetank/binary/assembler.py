@@ -34,6 +34,8 @@ def assemble(text: bytes, copy: Path, clang: Sequence[str], target: str, flags: 
             raise InputError(f"its .amdgcn_target directive names {declared[1].decode()}, not {processor}")
         target = target if settings else processor + declared[2].decode()
     command = [*clang, "--target=amdgcn-amd-amdhsa", f"-mcpu={target}", "-g", "-c"]
+    # So that the same text gives the same bytes, with no trace of where it was assembled.
+    command += [f"-fdebug-prefix-map={copy.parent}=.", "-fdebug-compilation-dir=."]
 
     def assemble_part(part: bytes) -> bytes:
         copy.write_bytes(part)
