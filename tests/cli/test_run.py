@@ -204,7 +204,8 @@ def test_a_fault_has_status_1_and_changes_nothing():
 @pytest.mark.parametrize("words", [f"{VADD} a.npy", "run vadd.co --block 1", f"{VADD} --lds -1"])
 def test_bad_input_is_json_too(words):
     done = wavetank(f"{words} --json", 2)
-    assert done.json == {"error": "InputError", "message": done.errors.removeprefix("wavetank: ").rstrip()}
+    message = done.errors.removeprefix("wavetank: ").rstrip()
+    assert done.json == {"version": 1, "error": "InputError", "message": message}
 
 
 def test_a_read_only_file_is_a_read_only_array():

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 from cli.commands import wavetank
 
+from wavetank.profile.views.files import load
+
 HERE = Path(__file__).parent
 GATHERED = [1000 + 32 * item for item in range(32)]  # the offset is 1,000, and the row counts up from 0
 
@@ -31,10 +33,11 @@ def test_buffers_of_a_dump_may_share_a_page(tmp_path):
 
 def test_a_profile_of_version_1_opens(tmp_path):
     saved = HERE / "profile-1.json"
-    text = wavetank(f"show {saved}").output
+    profile = load(saved)
+    text = str(profile)
     assert "gather on gfx942" in text and "1.39 us" in text and "2. uncoalesced" in text
-    assert wavetank(f"show {saved} --json").json["exact"]["load_lines"] == 32  # each lane's own
+    assert profile.load_lines == 32  # each lane's own
     assert "about the same" in wavetank(f"compare {saved} {saved} --fail-on spills,occupancy,time").output
     for name in ("page.html", "timeline.trace.json"):
-        wavetank(f"show {saved} -o {tmp_path / name}")
+        profile.save(tmp_path / name)
         assert "waiting for scalar loads" in (tmp_path / name).read_text("utf-8")

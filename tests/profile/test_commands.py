@@ -11,6 +11,7 @@ from cli.commands import EXAMPLES, refusal, wavetank
 
 import wavetank as wt
 from tests.profile.building import KERNELS, copied
+from wavetank.profile.views.files import as_json, load
 
 PACKED = Path(__file__).parents[2] / "benchmarks" / "accuracy" / "packed.c"
 
@@ -38,8 +39,8 @@ def test_run_shows_a_profile_and_marks_its_figures(strided):
     assert text.index("Exact") < text.index("lines each") < text.index("Modelled") < text.index("1. uncoalesced")
     assert document["profile"]["exact"]["load_lines"] == 65536 and document["profile"]["modelled"]["seconds"] > 0
     Path("printed.json").write_text(json.dumps(document, indent=1), "utf-8-sig", newline="\r\n")
-    assert wavetank("show printed.json").output in text
-    assert wavetank("show printed.json --json").json == document["profile"]
+    assert str(load("printed.json")) in text
+    assert json.loads(json.dumps(as_json(load("printed.json")))) == document["profile"]
 
 
 def test_artifacts_hold_what_a_bug_report_needs(built):
@@ -140,7 +141,7 @@ def test_compare_sees_the_order_of_loads_in_code_alone():
 
 
 def test_the_listed_parameters_are_a_file_that_changes_nothing(tmp_path):
-    text = wavetank("parameters --target gfx942").output
+    text = wavetank("model --target gfx942").output
     assert "l2_latency = 213  # measured: RRZE" in text
     for encoding in ("utf-8", "utf-8-sig", "utf-16"):
         (tmp_path / "same.toml").write_text(text, encoding, newline="\r\n")
@@ -181,9 +182,9 @@ def test_bad_files(strided):
         ("[]", "format"),
     ]:
         Path("bad.json").write_text(content)
-        assert cause in refusal("show bad.json") and "bad.json" in refusal("compare good.json bad.json")
+        assert cause in (message := refusal("compare good.json bad.json")) and "bad.json" in message
     Path("notes.txt").write_text("nothing to see")
     assert "no instructions" in refusal("compare good.json notes.txt")
-    assert "absent.toml" in refusal(f"{strided} 1 --parameters absent.toml")
+    assert "absent.toml" in refusal(f"{strided} 1 --model absent.toml")
     assert ".html" in refusal(f"{strided} 1 --save-profile out.pdf")
     assert "no folder" in refusal(f"{strided} 1 --save-profile absent/out.json")

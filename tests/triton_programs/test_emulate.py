@@ -15,7 +15,7 @@ from triton.runtime import driver
 
 import wavetank as wt
 from wavetank.triton import emulate, tensor
-from wavetank.triton.emulation import emulate_from_now_on
+from wavetank.triton.whole_program import emulate_from_now_on
 
 
 @triton.jit
@@ -154,13 +154,13 @@ def test_a_stray_access_names_the_argument_and_the_line():
         double[(2,)](tensor(X), tensor(X.copy()[:99]), 100, 1)
 
 
-def test_a_whole_program_prints_each_finding_once(monkeypatch, capsys):
+def test_a_whole_program_prints_each_finding_once(monkeypatch, capsys, tmp_path):
     monkeypatch.setattr(driver, "_default", None)
     monkeypatch.setattr(driver, "_active", None)
-    emulate_from_now_on("gfx942", {"check": True})
+    emulate_from_now_on("gfx942", {"check": True}, str(tmp_path / "found"), None)
     for _ in range(2):
         double[(2,)](tensor(X), tensor(X.copy()[:99]), 100, 1)
-    assert capsys.readouterr().err.count("wavetank: in double: out-of-bounds") == 1
+    assert capsys.readouterr().err.count("wavetank: in double: out-of-bounds") == 1 and (tmp_path / "found").exists()
 
 
 def test_a_read_only_array_is_not_written():

@@ -8,11 +8,11 @@ from typing import Annotated
 
 import typer
 
-from wavetank.cli import check, compare, disasm, execute, generate, info, opt, profiling, run, tune
+from wavetank.cli import check, compare, disasm, execute, generate, info, model, opt, run, tune
 from wavetank.cli.output import BAD_INPUT, INTERRUPTED, report, show
 from wavetank.errors import InputError
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 # Negative numbers look like options, so `run` sorts out the unknown ones itself.
 app.command(context_settings={"ignore_unknown_options": True})(run.run)
 app.command("exec", context_settings={"allow_interspersed_args": False})(execute.execute)
@@ -20,11 +20,13 @@ app.command()(info.info)
 app.command()(disasm.disasm)
 app.command()(check.check)
 app.command()(compare.compare)
-app.command(context_settings={"ignore_unknown_options": True})(generate.gemm)
-app.command()(tune.tune)
-app.command("show")(profiling.show_profile)
-app.command()(profiling.parameters)
+app.command()(model.model)
 app.command(cls=opt.OptCommand, context_settings={"ignore_unknown_options": True})(opt.opt)
+app.command(context_settings={"ignore_unknown_options": True})(generate.gemm)
+app.command(context_settings={"ignore_unknown_options": True})(generate.conv)
+app.command()(tune.tune)
+for _each in app.registered_commands:  # or the list would cut each summary short
+    _each.short_help = str(_each.callback.__doc__).partition("\n")[0]
 
 
 def _show_version(wanted: bool) -> None:

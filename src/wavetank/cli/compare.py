@@ -35,7 +35,7 @@ def compare(
     artifacts: profiling.Artifacts = None,
     as_json: options.Json = False,
 ) -> None:
-    """Put two kernels or two saved profiles side by side, and say what accounts for the difference."""
+    """Put two kernels or saved profiles side by side, and explain the difference."""
     from wavetank.api.artifacts import make_folder
     from wavetank.profile.comparison import explanations, figures, parse_limits, regressions
     from wavetank.profile.views.files import write_file

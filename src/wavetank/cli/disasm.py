@@ -15,7 +15,7 @@ def disasm(
     compiler: options.Compiler = None,
     as_json: options.Json = False,
 ) -> None:
-    """Print kernels and the functions that they call, with labels and source lines."""
+    """Print kernels and the functions that they call, with source lines."""
     with reporting_errors(as_json):
         module = options.open_module(file, target, flags, compiler)
         kernels = options.chosen_kernels(module, kernel)

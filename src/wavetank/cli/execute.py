@@ -4,7 +4,6 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Mapping
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
@@ -12,9 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wavetank.api.kernel import MOST_INSTRUCTIONS, MOST_THREADS, launch_log
-from wavetank.cli import profiling
-from wavetank.cli.options import Check, Checks, Flags, Suppressions, flag_words
+from wavetank.api.kernel import launch_log
+from wavetank.cli import options, profiling
 from wavetank.cli.output import FAULT, progress, reporting_errors
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.target import target_named
@@ -27,20 +25,13 @@ _PROGRAM_HELP = "The program and its arguments. In place of a program, HIP sourc
 
 def execute(
     command: Annotated[list[str], typer.Argument(metavar="-- PROGRAM ARG", help=_PROGRAM_HELP)],
-    target: Annotated[str, typer.Option("--target", metavar="GFX", help="The GPU to emulate.")],
-    threads: Annotated[
-        int | None, typer.Option(metavar="N", min=1, max=MOST_THREADS, help="Host threads; all cores by default.")
-    ] = None,
-    max_instructions: Annotated[
-        int | None,
-        typer.Option(
-            metavar="N", min=0, max=MOST_INSTRUCTIONS, help="Fault after so many wave instructions in a launch."
-        ),
-    ] = None,
-    flags: Flags = None,
-    check: Check = False,
-    checks: Checks = None,
-    suppressions: Suppressions = None,
+    target: options.Gpu,
+    threads: options.Threads = None,
+    max_instructions: options.MaxInstructions = None,
+    flags: options.Flags = None,
+    check: options.Check = False,
+    checks: options.Checks = None,
+    suppressions: options.Suppressions = None,
     profile: profiling.Profiled = False,
     parameters: profiling.Parameters = None,
     artifacts: profiling.Artifacts = None,
@@ -57,10 +48,11 @@ def execute(
         int | None, typer.Option(metavar="N", min=1, help="Dump the Nth such dispatch; the first by default.")
     ] = None,
 ) -> None:
-    """Run an unmodified HIP or Triton program, with its kernels on the emulator."""
+    """Run an unmodified HIP or Triton program on the emulator."""
     with reporting_errors(as_json=False):
         if sys.platform != "linux":
             raise UnsupportedError("wavetank exec works only on Linux")
+        from wavetank.api.dispatching import launch_options
         from wavetank.hip.settings import Settings
         from wavetank.hip.supervisor import die_of, run_program
 
@@ -68,9 +60,10 @@ def execute(
         choice = _dump_choice(dump, dump_kernel, dump_dispatch)
         suppressions = suppressions and os.path.abspath(suppressions)  # the program may change its folder
         new_log = partial(launch_log, checks or check, suppressions)
-        new_log()  # so that a bad choice is refused before the program starts
-        profiled = profiling.Request(profile, parameters, None, artifacts, None, None).prepare()
-        folder_for_profiles = os.path.abspath(artifacts) if artifacts else None
+        new_log()  # so that bad choices are refused before the program starts
+        launch_options(threads, max_instructions)
+        profiled = profiling.Request(profile, parameters, artifacts=artifacts).prepare()
+        profiles = os.path.abspath(artifacts) if artifacts else None
         lines = _open_lines(throughput) if throughput else None
         settings = Settings(
             gpu,
@@ -80,9 +73,9 @@ def execute(
             choice,
             new_log=new_log,
             profile=profiled,
-            artifacts=folder_for_profiles,
+            artifacts=profiles,
         )
-        options = {
+        launch = {
             "threads": threads,
             "max_instructions": max_instructions,
             "check": checks or check,
@@ -90,11 +83,9 @@ def execute(
             "profile": profiled,
         }
         with tempfile.TemporaryDirectory() as folder:
-            command = _built(command, gpu.name, flags, Path(folder))
-            found = Path(folder, ".found")
-            environment = {**os.environ, **triton_environment(gpu.name, options), "WAVETANK_FOUND": str(found)}
-            environment |= {"WAVETANK_ARTIFACTS": folder_for_profiles} if folder_for_profiles else {}
-            status = run_program(command, environment, settings) or FAULT * found.exists()
+            command, found = _built(command, gpu.name, flags, Path(folder)), Path(folder, ".found")
+            for_triton = _triton_variables(target=gpu.name, options=launch, marker=str(found), artifacts=profiles)
+            status = run_program(command, os.environ | for_triton, settings) or FAULT * found.exists()
         if status < 0:
             die_of(-status)
         if status or settings.failed:
@@ -104,13 +95,10 @@ def execute(
             raise InputError(f"nothing was dumped: the program made no HIP dispatch number {choice.number}{kernels}")
 
 
-def triton_environment(target: str, options: Mapping[str, object]) -> dict[str, str]:
-    """The variables under which every Python process emulates, once it imports Triton. `options` are emulate's."""
+def _triton_variables(**settings: object) -> dict[str, str]:
+    """Under these, every Python process passes the settings to emulate_from_now_on once it imports Triton."""
     folders = [str(Path(__file__).with_name("startup")), os.environ.get("PYTHONPATH")]
-    return {
-        "PYTHONPATH": os.pathsep.join(filter(None, folders)),
-        "WAVETANK_TRITON": json.dumps({"target": target, "options": options}),
-    }
+    return {"PYTHONPATH": os.pathsep.join(filter(None, folders)), "WAVETANK_TRITON": json.dumps(settings)}
 
 
 def _built(command: list[str], target: str, flags: list[str] | None, folder: Path) -> list[str]:
@@ -123,7 +111,7 @@ def _built(command: list[str], target: str, flags: list[str] | None, folder: Pat
             raise InputError(f"--flags is for sources ({' '.join(PROGRAM_SUFFIXES)}), and {command[0]} is not one")
         return command
     with progress("building"):
-        program = build_program(sources, target, flag_words(flags), folder)
+        program = build_program(sources, target, options.flag_words(flags), folder)
     arguments = command[len(sources) :]
     return [str(program), *arguments[arguments[:1] == ["--"] :]]
 

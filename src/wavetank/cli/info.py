@@ -34,7 +34,7 @@ def info(
     compiler: options.Compiler = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show kernels' arguments, resources and occupancy, and any instructions that cannot run."""
+    """Show kernels' arguments, resources, occupancy and unsupported instructions."""
     with reporting_errors(as_json):
         items = None if block is None else prod(options.dimensions("--block", block))
         if target is None and kernel is None and not options.is_source(file):

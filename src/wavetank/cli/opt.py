@@ -37,11 +37,13 @@ class OptCommand(TyperCommand):
 
 def opt(
     file: Annotated[str | None, typer.Argument(metavar="FILE", help="Assembly or .stir; - for standard input.")] = None,
-    words: Annotated[list[str] | None, typer.Argument(metavar="ARG", help=_WORDS_HELP)] = None,
-    target: Annotated[str | None, typer.Option("--target", "--arch", metavar="GFX", help="The GPU.")] = None,
+    words: Annotated[list[str] | None, typer.Argument(metavar="[KERNEL] ARG", help=_WORDS_HELP)] = None,
+    target: Annotated[
+        str | None, typer.Option("--target", "--arch", metavar="GFX", help="The GPU, such as gfx942.")
+    ] = None,
     passes: Annotated[list[str] | None, typer.Option("--pass", metavar="NAME", help=_PASS_HELP)] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="OUT", help="Write here, and not to standard output.")
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, and not to standard output.")
     ] = None,
     waves: Annotated[
         int | None, typer.Option("--waves", "--NumWaves", metavar="N", help="The waves in a workgroup.")
@@ -58,15 +60,17 @@ def opt(
     verify: Annotated[
         bool, typer.Option("--verify", help="Run the kernel before and after, and write nothing if they differ.")
     ] = False,
-    grid: Annotated[str | None, typer.Option(metavar="X[,Y[,Z]]", help="With --verify: the workgroups.")] = None,
-    block: Annotated[str | None, typer.Option(metavar="X[,Y[,Z]]", help="With --verify: the work-items.")] = None,
+    grid: options.Grid = None,
+    block: options.Block = None,
     lds: options.DynamicLds = 0,
-    max_instructions: Annotated[
-        int | None, typer.Option(metavar="N", help="With --verify: fault after this many wave instructions.")
-    ] = None,
+    max_instructions: options.MaxInstructions = None,
     as_json: options.Json = False,
 ) -> None:
-    """Rewrite assembly: place waits and nops, schedule, and form clauses. -O2 runs the whole pipeline."""
+    """Rewrite assembly: place its waits and nops, and schedule it.
+
+    -O0 adds what is missing, -O1 strips it first, and -O2 runs the whole pipeline. The options of a launch are for
+    --verify.
+    """
     from wavetank.api.optimizing import MOST_BYTES, Job, decoded
     from wavetank.asm.passes import find_pass
     from wavetank.cli.files import write_file
@@ -81,8 +85,8 @@ def opt(
                 raise InputError(f"there is no option {word} (see --help)")
         if file is None or target is None:
             raise InputError("name a file and a GPU, as in: wavetank opt kernel.s --target gfx942 -O2")
-        if not verify and (words or grid or block):
-            raise InputError(f"{words[0] if words else '--grid or --block'} is only for --verify (see --help)")
+        if not verify and (words or grid or block or lds or max_instructions is not None):
+            raise InputError(f"{words[0] if words else 'an option of a launch'} is only for --verify (see --help)")
         if verify and (grid is None or block is None):
             raise InputError("--verify launches the kernel, so give --grid and --block")
         printed = {name if name == "all" else find_pass(name)[0].name for name in print_after or ()}
@@ -113,6 +117,8 @@ def opt(
             show_json(
                 {"target": target, "passes": names, "remarks": job.program.remarks, "verified": verify, "text": text}
             )
+        if output and not (passes or emit):
+            complain("remark: no pass was named, so nothing has changed; -O0 adds missing waits, and -O2 does all")
         for remark in () if as_json else job.program.remarks:
             complain(f"remark: {remark}")
 

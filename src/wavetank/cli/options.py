@@ -25,6 +25,7 @@ TargetName = Annotated[
     str | None,
     typer.Option("--target", metavar="GFX", help="The GPU to compile for, or to pick from a file that has several."),
 ]
+Gpu = Annotated[str, typer.Option("--target", metavar="GFX", help="The GPU, such as gfx942.")]
 Flags = Annotated[
     list[str] | None, typer.Option("--flags", metavar="FLAGS", help="Compiler flags, such as '-O0 -DTILE=64'.")
 ]
@@ -32,6 +33,12 @@ Compiler = Annotated[
     str | None, typer.Option("--compiler", metavar="PATH", help="A ROCm clang or hipcc to use in place of ours.")
 ]
 DynamicLds = Annotated[int, typer.Option("--lds", metavar="BYTES", min=0, help="Dynamic LDS for each workgroup.")]
+Grid = Annotated[str | None, typer.Option("--grid", metavar="X[,Y[,Z]]", help="The number of workgroups.")]
+Block = Annotated[str | None, typer.Option("--block", metavar="X[,Y[,Z]]", help="The work-items in each workgroup.")]
+Threads = Annotated[int | None, typer.Option("--threads", metavar="N", help="Host threads; all cores by default.")]
+MaxInstructions = Annotated[
+    int | None, typer.Option("--max-instructions", metavar="N", help="Fault after N wave instructions in a launch.")
+]
 Check = Annotated[bool, typer.Option("--check", help="Look for faults that hardware would hide.")]
 Checks = Annotated[
     list[str] | None,

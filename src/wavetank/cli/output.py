@@ -4,7 +4,7 @@ import json
 import re
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TextIO, TypeVar
 
@@ -18,6 +18,7 @@ Item = TypeVar("Item")
 
 _CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _QUIET_SECONDS = 0.5
+_JSON_VERSION = 1  # keys may be added within a version, but none is removed or changes its meaning
 
 
 def _write(text: str, stream: TextIO) -> None:
@@ -47,8 +48,8 @@ def show_bytes(data: bytes) -> None:
         sys.stdout.buffer.flush()
 
 
-def show_json(document: object) -> None:
-    show(json.dumps(document))
+def show_json(document: Mapping[str, object]) -> None:
+    show(json.dumps({"version": _JSON_VERSION, **document}))
 
 
 def complain(message: str) -> None:

@@ -1,7 +1,6 @@
-"""The options for profiles that commands share, and the commands `show` and `parameters`."""
+"""The options for profiles that commands share."""
 
-import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,40 +8,30 @@ import typer
 
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.cli import options
-from wavetank.cli.output import FAULT, complain, reporting_errors, show, show_json
+from wavetank.cli.output import FAULT, complain
 from wavetank.errors import InputError
 
 if TYPE_CHECKING:
     from wavetank.profile.report import Profile
 
-_PANEL = "Profiling"
-Profiled = Annotated[
-    bool, typer.Option("--profile", help="Count what runs, and model the time.", rich_help_panel=_PANEL)
-]
+Profiled = Annotated[bool, typer.Option("--profile", help="Count what runs, and model the time.")]
 Parameters = Annotated[
     Path | None,
-    typer.Option(
-        "--parameters", metavar="FILE", help="Override some of the model's parameters.", rich_help_panel=_PANEL
-    ),
+    typer.Option("--model", metavar="FILE", help="Override some of the parameters that wavetank model lists."),
 ]
 SaveProfile = Annotated[
     list[Path] | None,
     typer.Option(
-        "--save-profile",
-        metavar="FILE",
-        help="Save it as .json, as .html, or for Perfetto as .trace.json.",
-        rich_help_panel=_PANEL,
+        "--save-profile", metavar="FILE", help="Save the profile as .json, as .html, or for Perfetto as .trace.json."
     ),
 ]
 Artifacts = Annotated[
     Path | None,
-    typer.Option(
-        "--artifacts", metavar="DIR", help="Collect what a compiler bug report needs.", rich_help_panel=_PANEL
-    ),
+    typer.Option("--artifacts", metavar="DIR", help="Collect what a compiler bug report needs."),
 ]
 Baseline = Annotated[
     Path | None,
-    typer.Option("--baseline", metavar="FILE", help="A saved profile, for --fail-on.", rich_help_panel=_PANEL),
+    typer.Option("--baseline", metavar="FILE", help="A saved profile, for --fail-on."),
 ]
 FailOn = Annotated[
     list[str] | None,
@@ -50,21 +39,20 @@ FailOn = Annotated[
         "--fail-on",
         metavar="KINDS",
         help="Exit with 1 on a regression in spills, occupancy or time (by 5%, or as in time=10%).",
-        rich_help_panel=_PANEL,
     ),
 ]
 
 
 @dataclass
 class Request:
-    """What `wavetank run` is asked to do with a profile. Any one of the options asks for a profile."""
+    """What a command is asked to do with a profile. Any one of the options asks for a profile."""
 
     profile: bool
     parameters: Path | None
-    save: list[Path] | None
-    artifacts: Path | None
-    baseline: Path | None
-    fail_on: list[str] | None
+    save: list[Path] | None = None
+    artifacts: Path | None = None
+    baseline: Path | None = None
+    fail_on: list[str] | None = None
 
     def prepare(self) -> Any:
         """Refuses bad options before the launch, and returns the value for its `profile=`."""
@@ -118,46 +106,3 @@ def fail_on(regressions: list[str]) -> None:
         complain(f"regression in {regression}")
     if regressions:
         raise typer.Exit(FAULT)
-
-
-def show_profile(
-    file: Annotated[Path, typer.Argument(metavar="PROFILE", help="A .json file from --save-profile.")],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Convert it to .html, or to .trace.json.")
-    ] = None,
-    as_json: options.Json = False,
-) -> None:
-    """Show a saved profile, or convert it to a page or a Perfetto trace."""
-    from wavetank.profile.views import files
-
-    with reporting_errors(as_json):
-        profile = files.load(file)
-        if output:
-            profile.save(output)
-        if as_json:
-            show_json(files.as_json(profile))
-        else:
-            show(f"wrote {output}" if output else str(profile))
-
-
-def parameters(
-    target: Annotated[str, typer.Option("--target", metavar="GFX", help="The GPU.")], as_json: options.Json = False
-) -> None:
-    """List the timing model's parameters and their sources, as a file that --parameters reads."""
-    from wavetank.target import target_named
-    from wavetank.target.machine import Machine
-    from wavetank.target.machines import sourced_parameters
-
-    with reporting_errors(as_json):
-        sourced = sourced_parameters(target_named(target))
-        rows = {
-            each.name: sourced[each.name]._asdict() | {"meaning": each.metadata["meaning"]} for each in fields(Machine)
-        }
-        if as_json:
-            show_json(rows)
-        else:
-            entries = (
-                f"# {row['meaning']}\n{name} = {json.dumps(row['value'])}  # {row['basis']}: {row['source']}"
-                for name, row in rows.items()
-            )
-            show("\n".join(entries))

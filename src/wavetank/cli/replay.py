@@ -1,16 +1,18 @@
 """wavetank run, on a folder that wavetank exec --dump has written."""
 
 from hashlib import sha256
+from operator import methodcaller
 from pathlib import Path
 
-import typer
-
+from wavetank.api import Run
 from wavetank.api.dispatching import launch_options
 from wavetank.api.dumps import load_dump
 from wavetank.api.resident import dispatch
-from wavetank.checks.findings import FindingLog
+from wavetank.checks.findings import FindingLog, Findings
 from wavetank.cli import profiling
-from wavetank.cli.output import FAULT, progress, show, show_json
+from wavetank.cli.files import about, replace_all
+from wavetank.cli.launch_report import report_launch
+from wavetank.cli.output import progress
 from wavetank.errors import InputError
 
 
@@ -33,39 +35,14 @@ def replay(
         before = {name: sha256(data).digest() for name, data in contents.items()}
         result = dispatch(dump.call, dump.memory, options, log=log, profile=request.prepare())
         changed = [name for name, data in contents.items() if sha256(data).digest() != before[name]]
-    written = []
+    # What an earlier run left in the folder must not pass for this run's result.
+    kept = {output / name: name for name in contents if name in changed or (output / name).exists()} if output else {}
     if output:
-        try:
+        with about(output):
             output.mkdir(parents=True, exist_ok=True)
-            for name in changed:
-                (output / name).write_bytes(contents[name])
-                written.append(str(output / name))
-        except OSError as error:
-            raise InputError(f"cannot write to {output}: {error.strerror}") from None
-    worse = request.deliver(result.profile, dump.call.image.code_object, dump.call.kernel, {}) if result.profile else []
-
-    kernel, target = dump.call.kernel.name, dump.call.image.code_object.target.name
-    if as_json:
-        figures = {"instructions": result.instructions, "seconds": result.seconds}
-        show_json(
-            {
-                "kernel": kernel,
-                "target": target,
-                **figures,
-                "changed": changed,
-                "written": written,
-                **(log.findings().as_json() if log else {}),
-                **profiling.profile_json(result.profile, worse),
-            }
-        )
-    else:
-        show(f"{kernel} on {target}: {result.instructions:,} instructions in {result.seconds:.3f} s")
-        lines = [f"wrote {name}" for name in written] or [f"changed {name}; -o DIR would keep it" for name in changed]
-        show("\n".join(lines) or "no buffer changed")
-        if log:
-            show(str(log.findings()))
-        if result.profile:
-            show(f"\n{result.profile}")
-    profiling.fail_on(worse)
-    if log and log.findings().total:
-        raise typer.Exit(FAULT)
+        replace_all({path: methodcaller("write", contents[name]) for path, name in kept.items()})
+    code, kernel = dump.call.image.code_object, dump.call.kernel
+    run = Run(result.instructions, result.seconds, log.findings() if log else Findings(), result.profile)
+    worse = request.deliver(run.profile, code, kernel, {}) if run.profile else []
+    files = {"changed": changed, "written": list(map(str, kept))}
+    report_launch(code, kernel, run, files, worse, checked=log is not None, as_json=as_json)

@@ -8,7 +8,8 @@ import typer
 
 from wavetank.api.kernel import launch_log, origin
 from wavetank.cli import options, profiling
-from wavetank.cli.output import FAULT, progress, reporting_errors, show, show_json
+from wavetank.cli.launch_report import report_launch
+from wavetank.cli.output import progress, reporting_errors
 from wavetank.errors import InputError, KernelFault
 
 _WORDS_HELP = (
@@ -19,9 +20,9 @@ _WORDS_HELP = (
 
 def run(
     file: options.File,
-    grid: Annotated[str | None, typer.Option(metavar="X[,Y[,Z]]", help="The number of workgroups.")] = None,
-    block: Annotated[str | None, typer.Option(metavar="X[,Y[,Z]]", help="The work-items in each workgroup.")] = None,
-    words: Annotated[list[str] | None, typer.Argument(metavar="KERNEL ARG", help=_WORDS_HELP)] = None,
+    grid: options.Grid = None,
+    block: options.Block = None,
+    words: Annotated[list[str] | None, typer.Argument(metavar="[KERNEL] ARG", help=_WORDS_HELP)] = None,
     lds: options.DynamicLds = 0,
     output: Annotated[
         Path | None,
@@ -31,10 +32,8 @@ def run(
         Literal["C", "stored"] | None,
         typer.Option(help="How the kernel sees a Fortran-ordered file: row-major (C), or as it is stored."),
     ] = None,
-    threads: Annotated[int | None, typer.Option(metavar="N", help="Host threads; all cores by default.")] = None,
-    max_instructions: Annotated[
-        int | None, typer.Option(metavar="N", help="Fault after this many wave instructions.")
-    ] = None,
+    threads: options.Threads = None,
+    max_instructions: options.MaxInstructions = None,
     check: options.Check = False,
     checks: options.Checks = None,
     suppressions: options.Suppressions = None,
@@ -49,7 +48,10 @@ def run(
     compiler: options.Compiler = None,
     as_json: options.Json = False,
 ) -> None:
-    """Launch one kernel on .npy files, and write back the arrays that it changes; or replay the folder of a dump."""
+    """Launch one kernel on .npy files, or replay a dump.
+
+    Arrays that the kernel changes are written back to their files. FILE may be a folder from wavetank exec --dump.
+    """
     from wavetank.cli.arrays import Arrays
     from wavetank.cli.values import is_number, named_kernel, parse_value
 
@@ -65,15 +67,8 @@ def run(
 
             if words or grid or block or lds or order or target or flags or compiler:
                 raise InputError(f"{file} is a dump, which has its own kernel, sizes and arguments")
-            return replay(
-                Path(file),
-                output,
-                threads,
-                max_instructions,
-                launch_log(checks or check, suppressions),
-                request,
-                as_json,
-            )
+            log = launch_log(checks or check, suppressions)
+            return replay(Path(file), output, threads, max_instructions, log, request, as_json)
         if grid is None or block is None:
             raise InputError(f"give --grid and --block, unless {file} is a folder from wavetank exec --dump")
         groups, items = options.dimensions("--grid", grid), options.dimensions("--block", block)
@@ -100,19 +95,5 @@ def run(
             written = arrays.write_results()
             stages = profiling.compiler_stages(file, target, flags, compiler) if artifacts else {}
             worse = request.deliver(result.profile, *origin(kernel), stages) if result.profile else []
-
-        if as_json:
-            figures = {"instructions": result.instructions, "seconds": result.seconds}
-            found = result.findings.as_json() if checks or check else {}
-            found |= profiling.profile_json(result.profile, worse)
-            show_json({"kernel": kernel.name, "target": module.target, **figures, "written": written, **found})
-        else:
-            show(f"{kernel.name} on {module.target}: {result.instructions:,} instructions in {result.seconds:.3f} s")
-            show("\n".join(f"wrote {name}" for name in written) or "no array changed")
-            if checks or check:
-                show(f"\n{result.findings}" if result.findings else str(result.findings))
-            if result.profile:
-                show(f"\n{result.profile}")
-    profiling.fail_on(worse)
-    if result.findings.total:
-        raise typer.Exit(FAULT)
+        files, checked = {"written": written}, bool(checks or check)
+        report_launch(*origin(kernel), result, files, worse, checked=checked, as_json=as_json)

@@ -47,7 +47,7 @@ def checked(values: Mapping[str, object]) -> Overrides:
     for name, value in values.items():
         if name not in _FIELDS:
             close = difflib.get_close_matches(str(name).lower(), _FIELDS, 1)
-            hint = f"did you mean {close[0]}?" if close else "wavetank parameters lists them"
+            hint = f"did you mean {close[0]}?" if close else "wavetank model lists them"
             raise InputError(f"there is no parameter {name!r}; {hint}")
         kind, (least, most) = _FIELDS[name].type, _FIELDS[name].metadata["range"]
         if (

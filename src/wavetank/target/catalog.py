@@ -152,7 +152,9 @@ def target_named(name: str) -> Target:
     """Look up a target. Settings after a colon, as in gfx90a:xnack-, do not change what code means."""
     target = TARGETS.get(name.partition(":")[0]) if isinstance(name, str) else None
     if target is None:
-        raise InputError(f"{name!r} is not a supported target; choose from {', '.join(TARGETS)}")
+        # People know a GPU by its product's name.
+        choices = (f"{key} ({each.product.name})" if key in MAIN_TARGETS else key for key, each in TARGETS.items())
+        raise InputError(f"{name!r} is not a supported target; choose from {', '.join(choices)}")
     return target
 
 

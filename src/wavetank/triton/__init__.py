@@ -10,6 +10,6 @@ except ModuleNotFoundError as error:
     ) from None
 
 from wavetank.triton.emulation import emulate
-from wavetank.triton.tensors import Tensor, tensor
+from wavetank.triton.tensors import tensor
 
-__all__ = ["Tensor", "emulate", "tensor"]
+__all__ = ["emulate", "tensor"]

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 from triton import knobs
@@ -12,11 +12,10 @@ from wavetank.api import Kernel, Run
 from wavetank.errors import InputError
 from wavetank.target import target_named
 from wavetank.triton.driver import Driver
-from wavetank.triton.launcher import Emulation
+from wavetank.triton.launcher import Emulation, Report
 from wavetank.triton.patches import patch_triton
 
 _SET_BY_TRITON = ("grid", "block", "cluster", "lds")
-_for_the_whole_program = ExitStack()
 
 
 @contextmanager
@@ -26,7 +25,7 @@ def emulate(target: str, **options: Any) -> Iterator[list[Run]]:
     It yields a list that gets one Run for each launch. `options` are those of Kernel.launch, such as `threads`.
     """
     runs: list[Run] = []
-    driver, previous = _driver(target, options, runs), drivers._active
+    driver, previous = new_driver(target, options, lambda run, *_: runs.append(run)), drivers._active
     drivers.set_active(driver)
     try:
         yield runs
@@ -34,19 +33,7 @@ def emulate(target: str, **options: Any) -> Iterator[list[Run]]:
         drivers.set_active(previous)
 
 
-def emulate_from_now_on(target: str, options: Mapping[str, Any]) -> None:
-    """For a whole program, which may also reset Triton to its default driver."""
-    drivers._default = _driver(target, options, None)
-    drivers.reset_active()
-
-
-def stand_in_for_torch_from_now_on(target: str) -> None:
-    from wavetank.triton.torch_cuda import stand_in_gpu
-
-    _for_the_whole_program.enter_context(stand_in_gpu(target_named(target)))
-
-
-def _driver(target: str, options: Mapping[str, Any], runs: list[Run] | None) -> Driver:
+def new_driver(target: str, options: Mapping[str, Any], report: Report) -> Driver:
     parameters = inspect.signature(Kernel.launch).parameters.values()
     allowed = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY and each.name not in _SET_BY_TRITON]
     for name in options:
@@ -62,4 +49,4 @@ def _driver(target: str, options: Mapping[str, Any], runs: list[Run] | None) -> 
     if not isinstance(buffers, list | tuple):
         raise InputError("buffers must be a list or tuple of arrays")
     patch_triton()
-    return Driver(Emulation(gpu, launch_options, buffers, runs))
+    return Driver(Emulation(gpu, launch_options, buffers, report))

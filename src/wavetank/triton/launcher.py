@@ -1,9 +1,7 @@
 """What Triton calls to launch one compiled kernel."""
 
-import os
-import sys
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -14,16 +12,14 @@ from triton.runtime.cache import get_cache_manager
 from triton.runtime.driver import driver as drivers
 
 from wavetank.api import Kernel, Run
-from wavetank.api.kernel import origin
-from wavetank.api.reporting import ProfileReporter
-from wavetank.checks.findings import identity
 from wavetank.errors import InputError, KernelFault
-from wavetank.profile.report import Profile
 from wavetank.target import Target
 from wavetank.triton.arguments import Flattener
 from wavetank.triton.memory import LaunchMemory
 
 Hook = Callable[[object], None] | None
+Stages = Callable[[], Mapping[str, bytes]]  # the compiler's intermediate files, by name
+Report = Callable[[Run, Kernel, Stages], None]  # is told of each launch
 
 _LONGEST_FILE_NAME = 150  # as Triton cuts it
 _STAGES = {"kernel.ttir": "ttir", "kernel.ttgir": "ttgir", "kernel.ll": "llir", "kernel.s": "amdgcn"}
@@ -38,30 +34,15 @@ class Emulation:
     """The settings and results of one `emulate` block. Compiled kernels outlive it, so each launch looks it up."""
 
     target: Target
-    options: Mapping[str, Any] = field(default_factory=dict)
-    buffers: Iterable[object] = ()
-    runs: list[Run] | None = None  # None for a whole program, whose findings are printed instead
+    options: Mapping[str, Any]
+    buffers: Iterable[object]
+    report: Report
     instructions: int = 0
     modelled_seconds: float = 0.0
-    printed: set[Hashable] = field(default_factory=set)
-    profiles: ProfileReporter = field(default_factory=lambda: ProfileReporter(os.environ.get("WAVETANK_ARTIFACTS")))
 
     @property
     def is_profiled(self) -> bool:
         return self.options.get("profile") not in (False, None)
-
-    def record(self, run: Run) -> None:
-        self.instructions += run.instructions
-        self.modelled_seconds += run.profile.seconds if run.profile else 0
-        if self.runs is not None:
-            self.runs.append(run)
-            return
-        for finding in run.findings:
-            if identity(finding) not in self.printed:
-                self.printed.add(identity(finding))
-                if marker := os.environ.get("WAVETANK_FOUND"):  # how `exec` learns of it, in any process
-                    Path(marker).touch()
-                print(f"wavetank: in {finding.kernel}: {finding}", file=sys.stderr)
 
 
 def current_emulation() -> Emulation | None:
@@ -71,10 +52,8 @@ def current_emulation() -> Emulation | None:
 
 class Launcher:
     def __init__(self, source: Any, metadata: Any) -> None:
-        self._signature, self._metadata = source.signature, metadata
-        # Triton hands over no IR, but has just read it from its cache.
-        path = get_cache_manager(metadata.hash).get_file(f"{source.name[:_LONGEST_FILE_NAME]}.ttgir")
-        text = Path(path).read_bytes() if path else None
+        self._name, self._signature, self._metadata = source.name, source.signature, metadata
+        text = self._cached("ttgir")
         self._makes_pointers = text is None or b"tt.int_to_ptr" in text or b"!tt.ptr<!tt.ptr" in text
 
     def __call__(
@@ -99,20 +78,19 @@ class Launcher:
             enter_hook(launch_metadata)
         grid = (int(grid_x), int(grid_y), int(grid_z))
         run = self._launch(emulation, kernel, grid, stream, arguments) if all(grid) else Run(0, 0.0)
-        emulation.record(run)
-        if run.profile and emulation.runs is None:
-            self._report(emulation, kernel, run.profile)
+        emulation.instructions += run.instructions
+        emulation.modelled_seconds += run.profile.seconds if run.profile else 0
+        emulation.report(run, kernel, self._stages)
         if exit_hook is not None:
             exit_hook(launch_metadata)
 
-    def _report(self, emulation: Emulation, kernel: Kernel, profile: Profile) -> None:
-        def stages() -> dict[str, bytes]:
-            cache, stem = get_cache_manager(self._metadata.hash), kernel.name[:_LONGEST_FILE_NAME]
-            paths = {name: cache.get_file(f"{stem}.{suffix}") for name, suffix in _STAGES.items()}
-            return {name: Path(path).read_bytes() for name, path in paths.items() if path}
+    def _stages(self) -> dict[str, bytes]:
+        return {name: text for name, suffix in _STAGES.items() if (text := self._cached(suffix))}
 
-        if text := emulation.profiles.report(profile, *origin(kernel), stages):
-            print(f"wavetank: {text}", file=sys.stderr)
+    def _cached(self, suffix: str) -> bytes | None:
+        """Triton hands over no IR, but has it in its cache."""
+        path = get_cache_manager(self._metadata.hash).get_file(f"{self._name[:_LONGEST_FILE_NAME]}.{suffix}")
+        return Path(path).read_bytes() if path else None
 
     def _launch(
         self, emulation: Emulation, kernel: Kernel, grid: tuple[int, ...], stream: int, arguments: Iterable[object]

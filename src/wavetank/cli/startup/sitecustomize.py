@@ -49,11 +49,11 @@ class _ImportWatcher:
         if find_spec("wavetank") is None:
             # Programs take an ImportError to mean that there is no Triton, and would go on without their kernels.
             raise RuntimeError(f"wavetank exec needs wavetank[triton] installed for {sys.executable}")
-        from wavetank.triton.emulation import emulate_from_now_on, stand_in_for_torch_from_now_on
+        from wavetank.triton.whole_program import emulate_from_now_on, stand_in_for_torch_from_now_on
 
         settings = json.loads(self._settings)
         if latest == "triton":
-            emulate_from_now_on(settings["target"], settings["options"])
+            emulate_from_now_on(**settings)
         if "torch" in self._imported:
             stand_in_for_torch_from_now_on(settings["target"])
 

@@ -1,0 +1,25 @@
+"""wavetank model"""
+
+import json
+from dataclasses import fields
+
+from wavetank.cli import options
+from wavetank.cli.output import reporting_errors, show, show_json
+from wavetank.target import target_named
+
+
+def model(target: options.Gpu, as_json: options.Json = False) -> None:
+    """List the timing model's parameters and their sources, as a file for --model."""
+    from wavetank.target.machine import Machine
+    from wavetank.target.machines import sourced_parameters
+
+    with reporting_errors(as_json):
+        gpu = target_named(target)
+        sourced = sourced_parameters(gpu)
+        rows = {
+            each.name: sourced[each.name]._asdict() | {"meaning": each.metadata["meaning"]} for each in fields(Machine)
+        }
+        if as_json:
+            return show_json({"target": gpu.name, "parameters": rows})
+        for name, row in rows.items():
+            show(f"# {row['meaning']}\n{name} = {json.dumps(row['value'])}  # {row['basis']}: {row['source']}")
