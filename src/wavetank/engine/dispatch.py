@@ -14,6 +14,7 @@ from wavetank.engine import abi, faults
 from wavetank.engine.addresses import Buffer
 from wavetank.engine.hostcall import DeviceHeap, offer_hostcalls
 from wavetank.engine.lowering.forms import register_offset
+from wavetank.engine.lowering.product_plan import STORE_BYTES
 from wavetank.engine.program import Image, Program, Variant
 from wavetank.engine.regions import Memory
 from wavetank.engine.scheduler import SLICE, SchedulerBuilder, scheduler
@@ -179,9 +180,12 @@ class Dispatch:
     def _work(self, *, is_caller: bool) -> None:
         launch, capacity, limit = self._launch, self._capacity, self._options.max_instructions
         list_size = -(-8 * capacity // 64) * 64
-        arena = _take_arena(list_size + capacity * launch.group_stride)
-        start = ctypes.addressof(ctypes.c_char.from_buffer(arena))
-        worker = Worker(ctypes.addressof(launch), start + list_size, start, self._first_capacity, slice=SLICE)
+        arena = _take_arena(STORE_BYTES + list_size + capacity * launch.group_stride)
+        factors = ctypes.addressof(ctypes.c_char.from_buffer(arena))
+        places = factors + STORE_BYTES
+        worker = Worker(
+            ctypes.addressof(launch), places + list_size, places, self._first_capacity, slice=SLICE, factors=factors
+        )
         self._workers.append(worker)
         # A launch that ends within its first slice is not worth starting threads for.
         alone = is_caller and self._threads > 1

@@ -15,6 +15,7 @@ REGION_BUCKETS = 256
 BLOCK_BUCKETS = 4096
 RECORD_FIELDS = 12
 ACCESS_HISTORY = 64
+WANTED_LINES = 256
 BARRIERS_PER_WORKGROUP = 18
 LARGEST_CLUSTER = 16
 TILE_ROWS_PER_HEARTBEAT = 1 << 20  # one tensor instruction can take as long as a million others
@@ -227,6 +228,12 @@ class Worker(Structure):
         ("wave", c_uint64),  # the one that a return is about
         ("slice", c_int32),
         ("tile_rows", c_uint64),  # moved since its last heartbeat
+        ("factors", c_uint64),  # the store of converted matrix factors
+        ("backlog", c_uint64),
+        (
+            "wanted_lines",
+            c_uint64 * WANTED_LINES,
+        ),  # the first `backlog` are yet to be prefetched
         ("executed_by_unit", c_uint64 * len(Unit)),  # only when asked for
         ("padding", c_uint64 * 8),
     )

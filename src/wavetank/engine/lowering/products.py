@@ -5,14 +5,19 @@ from collections.abc import Callable, Sequence
 from itertools import product as cartesian
 from typing import NamedTuple
 
+from wavetank.engine.lowering.prefetching import take_wanted
+from wavetank.engine.lowering.product_plan import IS_CONVERTED, IS_PUT_OFF, PLAN_FIELD, SLOT_BYTES
 from wavetank.engine.lowering.registers import Registers
 from wavetank.engine.native.function import Function
 from wavetank.engine.native.host import host
+from wavetank.engine.native.structs import View
 from wavetank.engine.native.vectors import broadcast, portion, regroup, shuffle
+from wavetank.engine.state import Worker
 from wavetank.isa import Operand
-from wavetank.semantics.values import EACH_LANE, F16, U16, U32, U64, UNSIGNED, Float, Int, join, lookup, split
+from wavetank.semantics.values import EACH_LANE, F16, U8, U16, U32, U64, UNSIGNED, Float, Int, join, lookup, split
 from wavetank.semantics.wave import Factor, MatrixProduct
 
+_FMAS_PER_PREFETCH = 32
 _Index = Callable[[int, int], int]  # from (lane, slot) to a place among converted numbers
 
 
@@ -38,27 +43,39 @@ class _Multiplier:
         # A factor's lanes are in column order for at least 16 lanes at a time.
         self.lanes = min(host().lanes * 4 // self.bytes, product.columns, 16)
         self.vectors = min(product.columns // self.lanes, 2)
-        self.rows = min(product.rows, host().vector_registers // 2 // self.vectors)
+        self.rows = min(product.rows, host().fmas_in_flight // self.vectors)
+        self.plan = registers.record.fields + 4 * PLAN_FIELD
+        self.store = View(self.code, Worker, registers.state.worker).factors
 
     def emit(self) -> None:
         code, product = self.code, self.product
-        a, a_index = self._convert(product.a, product.rows, in_lane_order=False)
-        b, b_index = self._convert(product.b, product.columns, in_lane_order=True)
-        result = self.registers.address(product.result.file, product.result.index)
-        addend = self._addend_rows(product.addend, result) if isinstance(product.addend, Operand) else None
-        for tile, origins in self._tiles(a_index, b_index).items():
-            with code.repeat(len(origins)) as number:
-                a_at, b_at, at = (lookup(U64, column, number.to(U32)) for column in zip(*origins, strict=True))
-                self._multiply_tile(tile, a + a_at, b + b_at, None if addend is None else addend + at, result + at)
+        flags = code.load(U8, self.plan)
+        with code.when(flags & IS_CONVERTED[0] == 0):
+            a_index = self._convert(product.a, product.rows, self._slot(U64(0), 0), in_lane_order=False)
+        with code.when(flags & IS_CONVERTED[1] == 0):
+            b_index = self._convert(product.b, product.columns, self._slot(U64(0), 1), in_lane_order=True)
+        with code.when(flags & IS_PUT_OFF == 0):
+            result = self.registers.address(product.result.file, product.result.index)
+            addend = self._addend_rows(product.addend, result) if isinstance(product.addend, Operand) else None
+            for tile, origins in self._tiles(a_index, b_index).items():
+                with code.repeat(len(origins)) as number:
+                    a_at, b_at, at = (lookup(U64, column, number.to(U32)) for column in zip(*origins, strict=True))
+                    self._multiply_tile(tile, a_at, b_at, None if addend is None else addend + at, result + at)
 
-    def _convert(self, factor: Factor, extent: int, *, in_lane_order: bool) -> tuple[U64, _Index]:
+    def _slot(self, links_back: U64, side: int) -> U64:
+        number = self.code.load(U8, self.plan + 2 + links_back * 2 + side).to(U64)
+        slot: U64 = self.store + (2 * number + side) * SLOT_BYTES
+        return slot
+
+    def _convert(self, factor: Factor, extent: int, numbers: U64, *, in_lane_order: bool) -> _Index:
         code, slots = self.code, factor.slots
         elements = cartesian(range(self.product.blocks), (extent - 1,), range(self.product.depth))
         chunk = max(host().lanes, *(slot.span for slot in slots))
         used = max(factor.places(*element)[0] for element in elements) + 1
         wave_size = code.lanes
         lanes = wave_size if chunk > host().lanes else min(-(-used // 16) * 16, wave_size)
-        numbers = code.scratch(len(slots) * lanes * self.bytes)
+        assert len(slots) * lanes * self.bytes <= SLOT_BYTES
+        code.evaluate(numbers)
         packed = _packed_halves(slots)
         code.lanes = lanes
         with code.scope(), code.in_chunks(chunk) as first:
@@ -76,8 +93,8 @@ class _Multiplier:
                 code.store_row(numbers + number * lanes * self.bytes, slot.to(self.kind))
         code.lanes = wave_size
         if packed and not in_lane_order:
-            return numbers, lambda lane, slot: (slot // 2 * lanes + lane) * 2 + slot % 2
-        return numbers, lambda lane, slot: slot * lanes + lane
+            return lambda lane, slot: (slot // 2 * lanes + lane) * 2 + slot % 2
+        return lambda lane, slot: slot * lanes + lane
 
     def _addend_rows(self, addend: Operand, result: U64) -> U64:
         """Tiles are finished one by one, so an addend that partly overlaps the result is copied first."""
@@ -113,24 +130,37 @@ class _Multiplier:
             tiles[_Tile(_less(a, origins[0]), _less(b, origins[1]), relative)].append(origins)
         return tiles
 
-    def _multiply_tile(self, tile: _Tile, a: U64, b: U64, addend: U64 | None, result: U64) -> None:
-        code, product = self.code, self.product
-        addends = [self._addend(addend, at, bit) for at, bit in tile.results]
-        sums = [product.start(each) for each in addends]
-        for a_offsets, b_offsets in zip(tile.a, tile.b, strict=True):
+    def _multiply_tile(self, tile: _Tile, a_at: U64, b_at: U64, addend: U64 | None, result: U64) -> None:
+        code = self.code
+        totals = [code.variable(self._addend(addend, at, bit)) for at, bit in tile.results]
+        earlier_links = code.load(U8, self.plan + 1).to(U64)
+        with code.repeat(earlier_links + 1) as link:
+            a, b = self._slot(earlier_links - link, 0) + a_at, self._slot(earlier_links - link, 1) + b_at
+            addends = [total.get() for total in totals]
+            sums = self._add_products(tile, a, b, [self.product.start(each) for each in addends])
+            for total, new, old in zip(totals, sums, addends, strict=True):
+                total.set(self.product.finish(new, old))
+        for (at, bit), total in zip(tile.results, totals, strict=True):
+            self._store(result + at, bit, total.get())
+
+    def _add_products(self, tile: _Tile, a: U64, b: U64, sums: list[Float]) -> list[Float]:
+        code, depth = self.code, self.product.depth
+        wanted = take_wanted(code, self.registers.state, min(len(sums) * depth // _FMAS_PER_PREFETCH, 64))
+        for k, (a_offsets, b_offsets) in enumerate(zip(tile.a, tile.b, strict=True)):
+            for place in wanted[k * len(wanted) // depth : (k + 1) * len(wanted) // depth]:
+                code.prefetch(code.load(U64, place))
             right = [code.load(self.kind, b + at, self.lanes) for at in b_offsets]
             for row, at in enumerate(a_offsets):
                 left = code.load(self.kind, a + at)
                 for number, vector in enumerate(right, row * self.vectors):
                     sums[number] = vector.fma(left, sums[number])
                     code.evaluate(sums[number])
-        for (at, bit), total, each in zip(tile.results, sums, addends, strict=True):
-            self._store(result + at, bit, product.finish(total, each))
+        return sums
 
     def _addend(self, rows: U64 | None, at: int, bit: int) -> Int:
         if rows is None:
             assert isinstance(self.product.addend, Int)
-            return self.product.addend
+            return broadcast(self.product.addend, self.lanes)
         dword = self.code.load(U32, rows + at, self.lanes)
         if self.product.width == 64:
             return join(dword, self.code.load(U32, rows + at + self.row, self.lanes))

@@ -5,20 +5,19 @@ from functools import cache
 
 from wavetank.engine.lowering.control import give_way
 from wavetank.engine.lowering.lookup import find_region, lane_by_lane
+from wavetank.engine.lowering.prefetching import LINE, note_stride, prefetch_run, want_tile
 from wavetank.engine.lowering.transposes import gather, load_adjacent, scatter, store_adjacent
 from wavetank.engine.native.function import Function, fetch
 from wavetank.engine.native.host import host
 from wavetank.engine.native.linker import Routine
 from wavetank.engine.native.structs import View
 from wavetank.engine.native.vectors import any_lane, concatenate
-from wavetank.engine.state import ACCESS_HISTORY, WaveState
+from wavetank.engine.state import WaveState
 from wavetank.semantics.lanes import lane_index, lanes_of
 from wavetank.semantics.values import EACH_LANE, I32, I64, U32, U64, UNSIGNED, select
 from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Space
 
 _LARGEST_OFFSET = 0xFFFFFFFF
-_LINE = 64
-_STRIDES_AHEAD = 2
 
 
 @dataclass(frozen=True)
@@ -163,16 +162,14 @@ class _Builder:
         code.go_if(any_lane(fetch(U32, offset_row, EACH_LANE) - lowest > slack), self.slow, likely=False)
 
         if self.transfer.writing:
-            with code.when(~self.is_full if self.size > 4 else self.mask != 0):
+            with code.when(~self.is_full):
                 with code.each_set_bit(self.mask) as lane:
                     self._store_lane(address(code.load(U32, offset_row + lane * 4)), lane)
                 self._finish()
         if self.transfer.space is Space.GLOBAL and self.size == 16 and not self.transfer.writing:
-            # A tile's rows are usually at least a line long, so every fourth lane reaches them all.
-            stride = self._stride(address(first)).view(I32)
-            with code.when(abs(stride) >= _LINE):
-                for fourth in range(0, wave_size, 4):
-                    code.prefetch(address(code.load(U32, offset_row + 4 * fourth)) + stride.to(U64), level=2)
+            stride = note_stride(code, self.wave, address(first))
+            with code.when(abs(stride) >= LINE):
+                want_tile(code, self.wave, origin + stride.to(U64), offset_row)
         lanes = host().lanes
         with code.repeat(self.row, 4 * lanes) as at, code.block() as loaded:
             if self.transfer.space is Space.LDS and self.size <= 2 and not self.transfer.writing:
@@ -188,28 +185,19 @@ class _Builder:
             addresses = [address(code.load(U32, offset_row + at + 4 * lane)) for lane in range(lanes)]
             if not self.transfer.writing:
                 self._write_rows(data + at, gather(code, addresses, self.size))
-            elif self.size > 4:
+            else:
                 scatter(code, addresses, self.size, self._read_rows(at))
         if not self.transfer.writing:
             with code.when(~self.is_full, likely=False):
                 self._copy_rows(self.rows, data)
         self._finish()
 
-    def _stride(self, address: U64) -> U32:
-        """Waves take turns on one host thread, which hides their strides from the host's own prefetcher."""
-        place = self.wave.last_addresses + ((self.wave.instruction >> 3) & (ACCESS_HISTORY - 1)).to(U64) * 4
-        stride = address.to(U32) - self.code.load(U32, place)
-        self.code.store(place, address.to(U32))
-        return stride
-
     def _follow_stream(self, address: U64) -> None:
         code, wave, span = self.code, self.wave, self.size * self.transfer.wave_size
-        stride = self._stride(address)
-        ahead = address + stride.view(I32).to(U64) * _STRIDES_AHEAD
-        for line in range(0, span, _LINE):
-            code.prefetch(ahead + line, writing=self.transfer.writing)
+        stride = note_stride(code, wave, address)
+        prefetch_run(code, address, span, stride)
         # If the other waves fill the gaps that this one leaves, letting them keep step walks memory in order.
-        with code.when((stride > span) & (stride == wave.waves * span)):
+        with code.when((stride > span) & (stride.view(U32) == wave.waves * span)):
             give_way(wave)
 
     def _move_adjacent(self, start: U64) -> None:

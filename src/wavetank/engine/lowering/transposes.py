@@ -50,7 +50,11 @@ def gather(code: Function, addresses: Sequence[U64], size: int) -> list[U32]:
 
 
 def scatter(code: Function, addresses: Sequence[U64], size: int, dwords: Sequence[U32]) -> None:
-    """Store 8, 12 or 16 bytes a lane, lowest lane first."""
+    """Store `size` bytes a lane, lowest lane first."""
+    if size <= 4:
+        for lane, address in enumerate(addresses):
+            code.store(address, portion(dwords[0], lane, 1).to(UNSIGNED[8 * size]))
+        return
     if size == 16:
         vectors = _transpose(*dwords)
         for lane, address in enumerate(addresses):

@@ -19,12 +19,13 @@ _CONVENTION = "preserve_nonecc"
 
 class Variable(Generic[V]):
     def __init__(self, function: Function, initial: V) -> None:
-        self._function, self._kind = function, type(initial)
-        self._slot = function.allocate(element_type(self._kind), 8)
+        self._function, self._kind, self._lanes = function, type(initial), initial.lanes
+        self._type = function.type_of(initial)
+        self._slot = function.allocate(self._type, 64)
         self.set(initial)
 
     def get(self) -> V:
-        return self._function.result(self._kind, f"load {element_type(self._kind)}, ptr {self._slot}")
+        return self._function.result(self._kind, f"load {self._type}, ptr {self._slot}", self._lanes)
 
     def set(self, value: V | int) -> None:
         self._function.lines.append(f"store {self._function.typed(self._kind.of(value))}, ptr {self._slot}")
@@ -65,9 +66,9 @@ class Function(Expressions):
         volatile = "volatile " if value.op == "select" and host().lanes < 16 else ""
         self.lines.append(f"store {volatile}{self.typed(value, self.lanes)}, ptr {place}, align 1")
 
-    def prefetch(self, address: U64, *, writing: bool = False, level: int = 1) -> None:
-        hints = f"i32 {int(writing)}, i32 {4 - level}, i32 1"
-        self.lines.append(f"call void @llvm.prefetch(ptr {self.pointer(address)}, {hints})")
+    def prefetch(self, address: U64) -> None:
+        """Into the second level of cache. Prefetching into the first, or for writing, halves the speed of a copy."""
+        self.lines.append(f"call void @llvm.prefetch(ptr {self.pointer(address)}, i32 0, i32 2, i32 1)")
 
     def scratch(self, size: int) -> U64:
         """Uninitialised bytes on the stack."""

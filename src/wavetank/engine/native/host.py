@@ -32,8 +32,9 @@ class Host:
         return self.lanes == 16
 
     @property
-    def vector_registers(self) -> int:
-        return 16 if self.is_x86 and self.lanes < 16 else 32
+    def fmas_in_flight(self) -> int:
+        """How many independent sums keep it busy. With more, LLVM starts to spill."""
+        return 8 if self.is_x86 else 16
 
 
 @cache
