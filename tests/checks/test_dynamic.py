@@ -113,7 +113,8 @@ def test_a_fault_carries_the_findings_that_came_before_it():
         from_text("k.hip", source)["k"].launch(np.zeros(64, np.int32), grid=1, block=1, check=True)
 
 
-def test_a_race_is_still_found_after_many_accesses_have_been_forgotten():
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_race_is_still_found_after_many_accesses_have_been_forgotten(threads):
     source = """extern "C" __global__ void k(volatile int *data, int *out, int rounds) {
       __shared__ int tile[256];
       if (blockIdx.x == 0) out[threadIdx.x] = 1;
@@ -126,6 +127,36 @@ def test_a_race_is_still_found_after_many_accesses_have_been_forgotten():
       if (blockIdx.x == gridDim.x - 1) out[threadIdx.x] = 2;
     }"""
     data, out = np.zeros(64 * 256, np.int32), np.zeros(256, np.int32)
-    (finding,) = from_text("k.hip", source)["k"].launch(data, out, 200, grid=64, block=256, check=True).findings
+    kernel = from_text("k.hip", source)["k"]
+    (finding,) = kernel.launch(data, out, 200, grid=64, block=256, check=True, threads=threads).findings
     assert (finding.kind, finding.count) == ("global-race", 4)
     assert f"by workgroup 0, {finding.first.split(', ')[1]}" in finding.message
+
+
+@pytest.mark.parametrize(("target", "lanes"), [("gfx942", 64), ("gfx1201", 32)])
+def test_two_waves_race_exactly_when_their_bytes_overlap(target, lanes):
+    source = """template <int N> using Part = short __attribute__((ext_vector_type(N)));
+    template <int N> __device__ void move(short *data, int at, bool writes, short *out) {
+      if (writes) *(Part<N> *)(data + at) = 7; else *(Part<N> *)(out + 8 * threadIdx.x) = *(Part<N> *)(data + at);
+    }
+    extern "C" __global__ void k(short *data, const int *places, const int *counts, short *out) {
+      int at = places[threadIdx.x], count = counts[threadIdx.x];
+      bool writes = threadIdx.x < blockDim.x / 2;
+      if (count == 1) move<1>(data, at, writes, out);
+      if (count == 2) move<2>(data, at, writes, out);
+      if (count == 4) move<4>(data, at, writes, out);
+      if (count == 8) move<8>(data, at, writes, out);
+    }"""
+    kernel, rng, outcomes = from_text("k.hip", source, target)["k"], np.random.default_rng(0), set()
+    for _ in range(150):
+        counts = (rng.choice([1, 2, 4, 8], (2, 1)) * (rng.random((2, lanes)) < rng.choice([0.2, 1]))).astype(np.int32)
+        places = (rng.integers(0, 8192, (2, lanes)) // counts.clip(1) * counts).astype(np.int32)
+        written, read = (
+            {at + n for at, count in zip(*wave, strict=True) for n in range(count)}
+            for wave in zip(places, counts, strict=True)
+        )
+        data, out = rng.choice([0, 7], 1024).astype(np.int16).repeat(8), np.zeros(16 * lanes, np.int16)
+        findings = kernel.launch(data, places, counts, out, grid=1, block=2 * lanes, check=True).findings
+        assert [finding.kind for finding in findings] == ["global-race"] * bool(written & read)
+        outcomes.add(bool(findings))
+    assert outcomes == {False, True}

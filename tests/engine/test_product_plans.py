@@ -59,14 +59,14 @@ def test_random_blocks_of_products(target, monkeypatch):
     bits = np.random.default_rng(1).integers(0, 2**32, (1, lanes, _REGISTERS), np.uint32) & 0xB7B7B7B7 | 0x30303030
     separate = run(target, blocks, {registers: bits, "m0": 1}, [registers])
 
-    flags, plan_products = set(), program.plan_products
+    flags, product_plans = set(), program.product_plans
 
     def note_flags(block):
-        plans = plan_products(block)
+        plans = product_plans(block)
         flags.update(plan[0] & 0xFF for plan in plans.values())
         return plans
 
-    monkeypatch.setattr(program, "plan_products", note_flags)
+    monkeypatch.setattr(program, "product_plans", note_flags)
     fuse_everything(monkeypatch)
     planned = run(target, blocks, {registers: bits, "m0": 1}, [registers])
     assert {0, *IS_CONVERTED, IS_PUT_OFF, IS_PUT_OFF + sum(IS_CONVERTED)} <= flags

@@ -1,6 +1,7 @@
 """Launches with checks, a profile or plugins. Only these import the event stream, and plugins do not import Numba."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from wavetank.api.plugin_host import PluginHost
@@ -36,6 +37,7 @@ def run_observed(
     """Findings of the log's kinds go into it."""
     observers: list[Observer] = [PluginHost(plugins)] if plugins else []
     observers += [profiling.observer] if profiling else []
+    options = replace(options, threads=1) if plugins else options  # so that they are called on the caller's thread
     selection = profiling.selection if profiling else None
     if log is None:
         observation = Observation(observers, selection=selection)

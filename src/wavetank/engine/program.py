@@ -14,14 +14,13 @@ import numpy as np
 from wavetank.binary import CodeObject
 from wavetank.engine.addresses import Buffer, buffer_of
 from wavetank.engine.lowering.handlers import Handlers, count_units, fall_through, handlers_for
-from wavetank.engine.lowering.product_plan import PLAN_FIELD, Planned, plan_products
+from wavetank.engine.lowering.product_plan import PLAN_FIELD, product_plans
 from wavetank.engine.lowering.tracer import Setting
 from wavetank.engine.native.function import Function
 from wavetank.engine.scheduler import SLICE, UNTRANSLATED_COST
 from wavetank.engine.state import BLOCK_BUCKETS, RECORD_FIELDS, TAKEN_OFFSET, Block, Record, block_bucket
 from wavetank.errors import KernelFault, UnsupportedError
 from wavetank.isa import Instruction, branch_target, decode, format_instruction, with_vgpr_banks
-from wavetank.isa.effects import effects
 from wavetank.isa.units import Unit, unit_of
 from wavetank.semantics import SEMANTICS
 from wavetank.semantics.mode import Mode
@@ -122,26 +121,26 @@ class Program:
             self._install(translation, steps)
 
     def fuse(self, host_address: int) -> None:
-        """Replace each run of arithmetic in a hot block by one handler made for it."""
+        """Translate a hot block again, with more care."""
         with self._lock:
             translation = self._by_host_address[host_address]
-            if len(translation.records) != 1:
-                return
-            block = [pair for pair in translation.instructions if _has_effect(pair[0])]
-            steps, plans, number = [], _product_plans(block), 0
-            while number < len(block):
-                first, handlers = block[number]
-                rest = [instruction for instruction, _ in block[number:]]
-                length = max(handlers.fusable_length(rest), 1)
-                if length > 1:
-                    steps.append(Step(first, handlers.fused(rest[:length])))
-                else:
-                    handler, fields = handlers.single(first)
-                    if number in plans:
-                        fields += [0] * (PLAN_FIELD - len(fields)) + list(plans[number])
-                    steps.append(Step(first, handler, fields))
-                number += length
-            self._install(translation, steps)
+            if len(translation.records) == 1:
+                self._install(translation, self._hot_steps(translation.instructions))
+
+    def _hot_steps(self, block: Sequence[tuple[Instruction, Handlers]]) -> list[Step]:
+        """Each run of arithmetic gets one handler, made for it."""
+        block = [pair for pair in block if _has_effect(pair[0])]
+        steps, plans, place = [], product_plans(block), 0
+        while place < len(block):
+            first, handlers = block[place]
+            rest = [instruction for instruction, _ in block[place:]]
+            length = max(handlers.fusable_length(rest), 1)
+            if length > 1:
+                steps.append(Step(first, handlers.fused(rest[:length])))
+            else:
+                steps += self._steps_for(first, handlers, plans.get(place, ()))
+            place += length
+        return steps
 
     def instruction_at(self, offset: int) -> Instruction | None:
         for segment in self.code_object.segments:
@@ -170,8 +169,11 @@ class Program:
             )
         return instruction, self._handlers[mode.bits]
 
-    def _steps_for(self, instruction: Instruction, handlers: Handlers) -> list[Step]:
-        return [Step(instruction, *handlers.single(instruction))] if _has_effect(instruction) else []
+    def _steps_for(self, instruction: Instruction, handlers: Handlers, plan: Sequence[int] = ()) -> list[Step]:
+        if not _has_effect(instruction):
+            return []
+        handler, fields = handlers.single(instruction)
+        return [Step(instruction, handler, [*fields, *[0] * (PLAN_FIELD - len(fields)), *plan])]
 
     def _read_block(self, translation: _Translation) -> list[Step]:
         """What cannot run ends the block before it, and is an error only once a wave gets there."""
@@ -215,18 +217,6 @@ class Program:
         struct.pack_into("<QQ", records, len(records) - _RECORD.size + TAKEN_OFFSET, taken, following)
         translation.records.append(records)
         _publisher()(ctypes.addressof(block), ctypes.addressof(records))
-
-
-def _product_plans(block: Sequence[tuple[Instruction, Handlers]]) -> dict[int, tuple[int, ...]]:
-    if all(unit_of(instruction) is not Unit.MATRIX for instruction, _ in block):
-        return {}
-    planned = []
-    for instruction, handlers in block:
-        setting = handlers.setting
-        found = effects(instruction, setting.target, setting.wave_size)
-        found = found._replace(indexed=found.indexed or bool(setting.mode.indexed_slots))
-        planned.append(Planned(instruction, found, handlers.single(instruction)[0]))
-    return plan_products(planned)
 
 
 def _has_effect(instruction: Instruction) -> bool:

@@ -54,11 +54,6 @@ class Mode:
         return bool(self.bits >> FP16_OVERFLOW_BIT & 1)
 
     @property
-    def indexed_slots(self) -> int:
-        """A bit for each operand that s_set_gpr_idx_on has chosen. They count only while indexing is on."""
-        return self.bits >> 32 & 0xF
-
-    @property
     def ecc_off(self) -> bool:
         return bool(self.bits >> ECC_OFF_BIT & 1)
 

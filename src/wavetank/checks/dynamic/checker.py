@@ -1,21 +1,24 @@
 """The observer that runs the checks over one launch, and owns their tables."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from wavetank.asm.counters import queues
-from wavetank.checks.dynamic import bounds, history, order
+from wavetank.checks.dynamic import bounds, order
+from wavetank.checks.dynamic.history import LONGEST_LIST, make_room, new_history
 from wavetank.checks.dynamic.in_flight import LOAD
+from wavetank.checks.dynamic.races import Scratch
 from wavetank.checks.dynamic.reading import Pause, Tables, read_events
 from wavetank.checks.dynamic.sites import Sites
-from wavetank.checks.dynamic.state import FAULT, LAUNCH, WAVE, Problem
+from wavetank.checks.dynamic.state import FAULT, LAUNCH, LDS, WAVE, Problem
+from wavetank.checks.dynamic.touching import MOST_HEADS
 from wavetank.checks.dynamic.wording import Wording
 from wavetank.checks.findings import Finding
 from wavetank.engine.addresses import Buffer
 from wavetank.engine.faults import Deadlock
-from wavetank.engine.observed.compiled import SIGNED_EVENT, grown
+from wavetank.engine.observed.compiled import SIGNED_EVENT, for_types_of, grown
 from wavetank.engine.observed.events import (
     ORIGIN_SHIFT,
     PAST_THE_END_SOURCE,
@@ -26,9 +29,6 @@ from wavetank.engine.observed.events import (
 )
 from wavetank.isa.masks import REGISTER_IDS
 
-_FEWEST_ACCESSES = 1 << 15
-_CELLS_PER_ACCESS = 16  # so that the time spent collecting stays in proportion
-
 
 class Runaway(Exception):
     """A wave has made so many stray accesses that the launch is given up."""
@@ -37,20 +37,20 @@ class Runaway(Exception):
 class Checker:
     def __init__(self, kinds: frozenset[str], freed: Iterable[Buffer]) -> None:
         self._kinds, self._freed, self._known_sites = kinds, freed, 0
+        self._read: Callable[..., tuple[int, int]] | None = None
 
     def begin(self, launch: ObservedLaunch) -> None:
         self._launch, target, descriptor = launch, launch.code_object.target, launch.kernel.descriptor
         self._sites: Sites = launch.site_tables.setdefault(Sites, Sites())
         readable, writable, global_cells = bounds.range_tables(launch.buffers)
         waves, workgroups = launch.waves_per_group, launch.waves_per_group // launch.waves_per_workgroup
-        self._facts = facts = np.zeros(1, LAUNCH)
+        facts = np.zeros(1, LAUNCH)
         facts["waves_per_group"], facts["waves_per_workgroup"] = waves, launch.waves_per_workgroup
         facts["lds_size"], facts["lds_cells"] = launch.lds_size, -(-launch.lds_size // 4)
         facts["scratch_size"] = launch.scratch_size if launch.kernel.uses_dynamic_stack else descriptor.scratch_size
         facts["lds_races"] = bool(self._kinds & {"lds-race", "missing-wait"})
         facts["global_races"] = "global-race" in self._kinds
         facts["shares_one_cache"] = not descriptor.wgp_mode
-        facts["first_lds_cell"] = global_cells if "global-race" in self._kinds else 0
         facts["queues"] = len(queues(target))
         for queue in queues(target):
             facts["is_ordered"][0, queue.number] = queue.ordered
@@ -70,30 +70,27 @@ class Checker:
             readable=readable,
             writable=writable,
             spots=np.zeros(launch.wave_size, np.int64),
-        )
-        cells = int(facts["first_lds_cell"][0] + facts["lds_cells"][0] * workgroups * launch.resident_groups)
-        pages = cells // history.PAGE_CELLS + 1
-        self._memory = history.Memory(
-            cells=np.zeros(pages * history.PAGE_CELLS, np.int32),
-            used_pages=np.zeros(pages, np.bool_),
-            accesses=np.zeros(_FEWEST_ACCESSES, history.ACCESS),
-            memo=np.zeros(history.MEMO, history.MEMO_ENTRY),
-            made=np.zeros(history.MEMO, history.MEMO_ENTRY),
-            kept=np.zeros((history.LONGEST_LIST, 2), np.int64),
-            nodes=lazy_zeros(order.NODES, order.NODE),
-            stack=np.empty(order.SEARCH_STACK, np.int64),
+            lds_history=new_history(int(facts["lds_cells"][0]) * workgroups * launch.resident_groups),
+            global_history=new_history(global_cells if "global-race" in self._kinds else 0),
+            scratch=Scratch(
+                heads=np.zeros(MOST_HEADS, np.int32),
+                kept=np.zeros((LONGEST_LIST, 2), np.int64),
+                nodes=lazy_zeros(order.NODES, order.NODE),
+                stack=np.empty(order.SEARCH_STACK, np.int64),
+            ),
         )
 
     def observe(self, events: Events, addresses: Addresses) -> None:
         if self._known_sites < len(self._launch.sites):
             self._add_sites()
         events, start = events.view(SIGNED_EVENT), 0
+        self._read = self._read or for_types_of(read_events, events, start, addresses, self._tables)
         while start < len(events):
-            pause, start = read_events(events, start, addresses, self._tables, self._memory)
+            pause, start = self._read(events, start, addresses, self._tables)
             if pause == Pause.RUNAWAY:
                 raise Runaway
             if pause == Pause.NEEDS_ROOM:
-                self._collect()
+                make_room(self._tables.lds_history if events["space"][start] == LDS else self._tables.global_history)
             if pause == Pause.NEEDS_SLOTS:
                 self._add_slots()
 
@@ -137,13 +134,3 @@ class Checker:
             meeting_clocks=grown(tables.meeting_clocks, groups),
             meeting_nodes=grown(tables.meeting_nodes, groups),
         )
-
-    def _collect(self) -> None:
-        memory, used = self._memory, int(self._facts["accesses_used"][0])
-        live = history.collect(memory.cells, memory.used_pages, memory.accesses, used, np.zeros(used + 1, np.int32))
-        self._facts["accesses_used"] = live
-        memory.memo[:] = memory.made[:] = 0
-        cells = int(np.count_nonzero(memory.used_pages)) * history.PAGE_CELLS
-        room = max(live // 2, cells // _CELLS_PER_ACCESS, 2 * int(self._facts["accesses_wanted"][0]))
-        if live + room > len(memory.accesses):
-            memory.accesses.resize((live + room) * 5 // 4, refcheck=False)  # a copy would double the peak

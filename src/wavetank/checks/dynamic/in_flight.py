@@ -64,12 +64,12 @@ def issue(launch: Record, wave: Record, event: Record, site: Record, words: Arra
     if site.lds_queue != site.queue:
         _join_queue(launch, wave, site.lds_queue)
     for index in range(site.first_word, site.first_word + site.words):
-        word = words[index]
+        word = words[np.uint64(index)]
         bits = word.loads
         while bits:
             bit = lowest_bit(bits)
             bits &= bits - 1
-            load = loads[64 * word.number + bit]
+            load = loads[np.uint64(64 * word.number + bit)]
             earlier_lanes = load.lanes if wave.loading[word.number] >> bit & 1 else 0
             load.site, load.lanes = event.site, event.lanes | earlier_lanes
             load.number, load.lds_number = wave.issued[site.queue], wave.issued[site.lds_queue]
@@ -86,8 +86,8 @@ def check_word(
         bit = lowest_bit(bits)
         bits &= bits - 1
         register = 64 * word.number + bit
-        load = loads[register]
-        loader = sites[load.site]
+        load = loads[np.uint64(register)]
+        loader = sites[np.uint64(load.site)]
         if load.number <= wave.done[loader.queue] and load.lds_number <= wave.done[loader.lds_queue]:
             wave.loading[word.number] &= ~(1 << bit)
             continue

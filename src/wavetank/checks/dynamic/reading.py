@@ -3,10 +3,12 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from wavetank.checks.dynamic import barriers, bounds, history, in_flight, order
-from wavetank.checks.dynamic.history import LONGEST_LIST, Memory
+from wavetank.checks.dynamic import barriers, bounds, in_flight, order
+from wavetank.checks.dynamic.history import History, has_room
+from wavetank.checks.dynamic.races import Scratch
 from wavetank.checks.dynamic.sites import MEETS_GRID
 from wavetank.checks.dynamic.state import GLOBAL, LDS, PRIVATE, Problem, is_first_time
+from wavetank.checks.dynamic.touching import touch
 from wavetank.engine.observed.compiled import Array, Record, compiled, entry_point
 from wavetank.engine.observed.events import EventKind
 from wavetank.semantics.wave import WORKGROUP_BARRIER
@@ -16,7 +18,7 @@ MOST_STRAYS = 100_000  # by one wave; stray loads give zeros, which can keep a s
 
 class Pause(IntEnum):
     DONE = 0
-    NEEDS_ROOM = 1
+    NEEDS_ROOM = 1  # in the history of the event's space
     NEEDS_SLOTS = 2
     RUNAWAY = 3
 
@@ -34,14 +36,17 @@ class Tables(NamedTuple):
     readable: Array
     writable: Array
     spots: Array  # scratch: an address or place for each lane
+    lds_history: History
+    global_history: History
+    scratch: Scratch
 
 
 @compiled
-def _on_access(event: Record, addresses: Array, tables: Tables, memory: Memory) -> int:
+def _on_access(event: Record, addresses: Array, tables: Tables) -> int:
     launch, wave, site, spots = tables.launch[0], tables.waves[event.slot], tables.sites[event.site], tables.spots
     races = (event.space == LDS and launch.lds_races) or (event.space == GLOBAL and launch.global_races)
-    launch.accesses_wanted = (64 if event.lanes != 1 else 1) * (event.size // 4 + 2) * LONGEST_LIST
-    if races and launch.accesses_used + launch.accesses_wanted >= len(memory.accesses):
+    history = tables.lds_history if event.space == LDS else tables.global_history
+    if races and not has_room(history, (64 if event.lanes != 1 else 1) * (event.size // 4 + 2)):
         return Pause.NEEDS_ROOM.value
     low, high, bits = bounds.spread(event, addresses, spots)
     place = bounds.place_of(launch, wave, event, low, high, tables.readable, tables.writable)
@@ -53,12 +58,9 @@ def _on_access(event: Record, addresses: Array, tables: Tables, memory: Memory) 
     if event.space != PRIVATE:
         barriers.access(tables.waves, event, tables.faults)
     if races and lanes:
-        clock, faults, touched = (
-            tables.clocks[event.slot],
-            tables.faults[event.site],
-            (spots, shift, lanes, low == high, is_aligned),
-        )
-        history.touch(launch, wave, clock, event, site, addresses, touched, faults, memory)
+        clock, faults = tables.clocks[event.slot], tables.faults[event.site]
+        touched = spots, shift, lanes, low, high, is_aligned
+        touch(launch, wave, clock, event, site, addresses, touched, faults, history, tables.scratch)
     return Pause.RUNAWAY.value if wave.strays > MOST_STRAYS else Pause.DONE.value
 
 
@@ -72,7 +74,7 @@ def _on_control(event: Record, tables: Tables, nodes: Array) -> None:
     elif kind == EventKind.WAVE_START.value:
         wave.started = launch.time if turn == 0 else tables.waves[event.slot - turn].started
         wave.first_slot = event.slot - turn
-        wave.lds_place = 4 * (launch.first_lds_cell + event.slot // launch.waves_per_workgroup * launch.lds_cells)
+        wave.lds_place = 4 * (event.slot // launch.waves_per_workgroup * launch.lds_cells)
         wave.strays = wave.meeting = wave.knowledge = wave.summary = wave.last_acquired = 0
         in_flight.start_wave(wave)
         barriers.start_wave(wave)
@@ -94,9 +96,9 @@ def _on_control(event: Record, tables: Tables, nodes: Array) -> None:
 
 
 @entry_point
-def read_events(events: Array, start: int, addresses: Array, tables: Tables, memory: Memory) -> tuple[int, int]:
+def read_events(events: Array, start: int, addresses: Array, tables: Tables) -> tuple[int, int]:
     """Returns a Pause, and the event to go on from."""
-    launch, sites, words = tables.launch[0], tables.sites, tables.words
+    launch, sites, words, nodes = tables.launch[0], tables.sites, tables.words, tables.scratch.nodes
     for number in range(start, len(events)):
         event = events[number]
         if event.slot >= len(tables.waves):
@@ -108,22 +110,22 @@ def read_events(events: Array, start: int, addresses: Array, tables: Tables, mem
             if wave.meeting:
                 group, meeting = event.slot // launch.waves_per_group, wave.meeting - 1
                 met, known = tables.meeting_clocks[group, meeting], tables.meeting_nodes[group, meeting]
-                order.leave(launch, wave, tables.clocks[event.slot], met, known, memory.nodes)
+                order.leave(launch, wave, tables.clocks[event.slot], met, known, nodes)
             for index in range(site.first_word, site.first_word + site.words):
                 word = words[index]
                 if wave.loading[word.number] & (word.reads | word.writes):
                     fault = tables.faults[event.site, Problem.REGISTER_IN_FLIGHT.value]
                     in_flight.check_word(launch, wave, event, word, sites, tables.loads[event.slot], fault)
             if site.traits & MEETS_GRID:
-                order.acquire(launch, wave, order.everything_until(launch, memory.nodes, launch.time), memory.nodes)
+                order.acquire(launch, wave, order.everything_until(launch, nodes, launch.time), nodes)
             if site.is_wait:
                 in_flight.wait(launch, wave, site)
             if site.queue >= 0:
                 in_flight.issue(launch, wave, event, site, words, tables.loads[event.slot])
         elif event.kind <= EventKind.ATOMIC.value:
-            pause = _on_access(event, addresses, tables, memory)
+            pause = _on_access(event, addresses, tables)
             if pause != Pause.DONE.value:
                 return pause, number
         else:
-            _on_control(event, tables, memory.nodes)
+            _on_control(event, tables, nodes)
     return Pause.DONE.value, len(events)

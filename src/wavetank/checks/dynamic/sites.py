@@ -42,7 +42,7 @@ SITE = np.dtype(
     ]
 )
 # 64 register ids: those that an instruction reads, those that it writes, and those that it leaves in flight.
-WORD = np.dtype([("number", "<i8"), ("reads", "<i8"), ("writes", "<i8"), ("loads", "<i8")])
+WORD = np.dtype([("number", "<u4"), ("reads", "<i8"), ("writes", "<i8"), ("loads", "<i8")], align=True)
 
 
 class Sites:

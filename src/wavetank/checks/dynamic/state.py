@@ -39,8 +39,8 @@ FAULT = np.dtype(
 LAUNCH = np.dtype(
     [
         *((name, "<i8") for name in ("time", "queues", "waves_per_group", "waves_per_workgroup")),
-        *((name, "<i8") for name in ("lds_size", "scratch_size", "lds_cells", "first_lds_cell")),
-        *((name, "<i8") for name in ("accesses_used", "accesses_before", "accesses_wanted", "nodes_used", "searches")),
+        *((name, "<i8") for name in ("lds_size", "scratch_size", "lds_cells")),
+        *((name, "<i8") for name in ("nodes_used", "searches")),
         ("lds_races", "?"),
         ("global_races", "?"),
         ("shares_one_cache", "?"),  # a workgroup's global accesses stay in the order that they were issued

@@ -10,13 +10,16 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 from wavetank.engine.state import RECORD_FIELDS
 from wavetank.isa import Instruction
-from wavetank.isa.effects import Effects
+from wavetank.isa.effects import effects
 from wavetank.isa.masks import VECTORS, operand_mask, whole
-from wavetank.isa.units import Unit
+from wavetank.isa.units import Unit, unit_of
+
+if TYPE_CHECKING:
+    from wavetank.engine.lowering.handlers import Handlers
 
 SLOT_BYTES = 33 * 1024  # not a power of two, so that slots fall in different sets of the host's cache
 _SLOTS = 64  # for A, and as many for B
@@ -30,10 +33,7 @@ IS_PUT_OFF = 4
 _MOST_EARLIER_LINKS = 6
 
 
-class Planned(NamedTuple):
-    instruction: Instruction
-    effects: Effects
-    handler: int  # only the same one is sure to convert a factor alike
+_Block = Sequence[tuple[Instruction, "Handlers"]]
 
 
 @dataclass
@@ -44,8 +44,10 @@ class _Product:
     earlier: list["_Product"] = field(default_factory=list)
 
 
-def plan_products(block: Sequence[Planned]) -> dict[int, tuple[int, ...]]:
+def product_plans(block: _Block) -> dict[int, tuple[int, ...]]:
     """The plans of the matrix instructions, by their places in the block."""
+    if all(unit_of(instruction) is not Unit.MATRIX for instruction, _ in block):
+        return {}
     products = _find_products(block)
     needed_until: dict[Hashable, int] = {}
     for product in products:
@@ -67,15 +69,18 @@ def plan_products(block: Sequence[Planned]) -> dict[int, tuple[int, ...]]:
     return plans
 
 
-def _find_products(block: Sequence[Planned]) -> list[_Product]:
+def _find_products(block: _Block) -> list[_Product]:
     products: list[_Product] = []
     unchanged_since: dict[int, int] = {}  # by the registers that a factor is made from
     chains: dict[int, tuple[int, _Product]] = {}  # by the registers of the sums: the handler, and the last link
-    for place, (instruction, effects, handler) in enumerate(block):
-        written = VECTORS | effects.writes if effects.indexed else whole(effects.writes)
-        chain, touched = chains.get(written), effects.reads | written
+    for place, (instruction, handlers) in enumerate(block):
+        setting = handlers.setting
+        found = effects(instruction, setting.target, setting.wave_size)
+        written = whole(found.writes) | (VECTORS if found.indexed or setting.mode.indexed_slots else 0)
+        chain, touched = chains.get(written), found.reads | written
         chains = {sums: each for sums, each in chains.items() if not sums & touched}
-        if effects.unit is Unit.MATRIX:
+        if found.unit is Unit.MATRIX:
+            handler, _ = handlers.single(instruction)  # only the same one is sure to convert a factor alike
             a, b, third, *scales = instruction.sources
             is_in_place = operand_mask(third) == written
             shared = scales if is_in_place else [third, *scales]  # the third may hold a sparse A's positions

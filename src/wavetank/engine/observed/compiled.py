@@ -11,7 +11,7 @@ import numba
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from wavetank.engine.observed import events
+from wavetank.engine.observed import events, vectors
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one element of a structured array, by reference
@@ -39,12 +39,17 @@ def entry_point(function: Function) -> Function:
     """A compiled function that Python calls. It is kept on disk, with everything that it calls."""
     # Numba notices changes only to the function's own file, so its whole package goes into the name it is kept under.
     package = Path(function.__code__.co_filename).parent
-    sources = [*sorted(package.glob("*.py")), Path(events.__file__), Path(__file__)]
+    sources = [*sorted(package.glob("*.py")), Path(events.__file__), Path(vectors.__file__), Path(__file__)]
     function.__qualname__ += hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
     dispatcher = _compile(function, nogil=True)
     with suppress(RuntimeError):  # there is no folder that can be written
         dispatcher.enable_caching()
     return cast(Function, dispatcher)
+
+
+def for_types_of(entry: Function, *arguments: Any) -> Function:
+    """An entry point that takes the types of its arguments on trust. Finding those of many tables takes 0.1 ms."""
+    return cast(Function, cast(Any, entry).compile(tuple(map(numba.typeof, arguments))))
 
 
 def grown(array: Array, length: int) -> Array:

@@ -1,7 +1,8 @@
-"""A launch that hands its events to observers. It runs on one thread, so they come in the same order every time."""
+"""A launch that hands its events to observers. One thread runs its waves, so their order is always the same."""
 
 import ctypes
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from math import prod
 
@@ -11,7 +12,8 @@ from wavetank.binary import KernelInfo
 from wavetank.engine import abi
 from wavetank.engine.addresses import LAUNCH_DATA, Buffer
 from wavetank.engine.dispatch import Dispatch, Options, Outcome
-from wavetank.engine.observed.events import EVENT, Log, ObservedLaunch, Observer, lazy_zeros
+from wavetank.engine.observed.batches import Batches
+from wavetank.engine.observed.events import ObservedLaunch, Observer, lazy_zeros
 from wavetank.engine.observed.program import ObservedProgram
 from wavetank.engine.observed.scheduler import ObservedSchedulerBuilder
 from wavetank.engine.program import Image, Program, Variant
@@ -20,9 +22,6 @@ from wavetank.engine.scheduler import scheduler
 from wavetank.engine.state import Status, WaveState
 from wavetank.errors import InputError, KernelFault, UnsupportedError
 
-# A batch that fits the host's caches is quickest to read. The room beyond it is seldom touched.
-_BATCH_EVENTS, _MOST_EVENTS = 1 << 14, 1 << 20
-_BATCH_ADDRESSES, _MOST_ADDRESSES = 1 << 17, 1 << 23
 _MOST_WORKGROUPS = 1 << 32
 
 
@@ -61,14 +60,10 @@ class ObservedDispatch(Dispatch):
         launch, program, everything = self._launch, self._program, self._memory.buffers
         assert isinstance(program, ObservedProgram)
 
-        self._events = lazy_zeros(_MOST_EVENTS + 1, EVENT)
-        self._addresses = lazy_zeros(_MOST_ADDRESSES + 64, np.dtype(np.int64))
-        self._start = start = self._events.ctypes.data
-        due, end = (start + EVENT.itemsize * count for count in (_BATCH_EVENTS, _MOST_EVENTS))
-        self._log = Log(start, due, end, self._addresses.ctypes.data, 0, _BATCH_ADDRESSES, _MOST_ADDRESSES)
+        self._batches = Batches(observation.observers, read_behind=options.threads > 1)
         selection = observation.selection or Selection(launch.groups, 1)
-        launch.groups, self._log.group_step = selection.count, selection.step
-        launch.log, launch.tolerant = ctypes.addressof(self._log), observation.tolerant
+        launch.groups, self._batches.log.group_step = selection.count, selection.step
+        launch.log, launch.tolerant = ctypes.addressof(self._batches.log), observation.tolerant
         if observation.tracks_definedness:
             self._shadow_memory, self._no_memory = Memory(_shadow_buffers(everything)), Memory([])
             unwritten = abi.unwritten_scalars(kernel.descriptor, image.code_object.target)
@@ -99,31 +94,22 @@ class ObservedDispatch(Dispatch):
     def run(self) -> Outcome:
         for observer in self._observation.observers:
             observer.begin(self._observed)
-        try:
-            outcome = super().run()
-        except (KernelFault, UnsupportedError):
-            self._deliver()  # what led up to a fault may explain it
-            raise
-        self._deliver()
+        with closing(self._batches):
+            try:
+                outcome = super().run()
+            except (KernelFault, UnsupportedError):
+                self._batches.flush()  # what led up to a fault may explain it
+                raise
+            self._batches.flush()
         for observer in self._observation.observers:
             observer.end()
         return outcome
 
     def _answer(self, status: int, wave: WaveState) -> None:
         if status == Status.BATCH_DUE:
-            self._deliver()
+            self._batches.hand_over()
         else:
             super()._answer(status, wave)
-
-    def _deliver(self) -> None:
-        log = self._log
-        events, addresses = self._events[: (log.event - self._start) // EVENT.itemsize], self._addresses[: log.listed]
-        overflowed, log.event, log.listed, log.overflowed = log.overflowed, self._start, 0, 0
-        if overflowed:
-            raise UnsupportedError(f"tensor transfers of over {_MOST_EVENTS // 4:,} rows at once cannot be observed")
-        events.flags.writeable = addresses.flags.writeable = False
-        for observer in self._observation.observers if events.size else ():
-            observer.observe(events, addresses)
 
 
 def _shadow_buffers(buffers: Sequence[Buffer]) -> list[Buffer]:

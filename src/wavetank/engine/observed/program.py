@@ -1,10 +1,11 @@
 """Translation with extra handlers before each instruction's own."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import cache
 from typing import Any
 
 from wavetank.engine.lowering.handlers import Handlers, generalised
+from wavetank.engine.lowering.product_plan import product_plans
 from wavetank.engine.lowering.tracer import Setting
 from wavetank.engine.observed.recording import record_instruction
 from wavetank.engine.observed.rehearsal import Rehearsal
@@ -22,11 +23,13 @@ class ObservedProgram(Program):
         self._site_numbers: dict[Hashable, int] = {}
         self._rehearsals = (Reporter, Tracker) if variant.tracks_definedness else (Reporter,)
 
-    def fuse(self, host_address: int) -> None:
-        """Observers see each instruction."""
+    def _hot_steps(self, block: Sequence[tuple[Instruction, Handlers]]) -> list[Step]:
+        """Nothing is fused, since observers see each instruction."""
+        plans = product_plans(block)
+        return [step for place, pair in enumerate(block) for step in self._steps_for(*pair, plans.get(place, ()))]
 
-    def _steps_for(self, instruction: Instruction, handlers: Handlers) -> list[Step]:
-        own = super()._steps_for(instruction, handlers)
+    def _steps_for(self, instruction: Instruction, handlers: Handlers, plan: Sequence[int] = ()) -> list[Step]:
+        own = super()._steps_for(instruction, handlers, plan)
         form, fields = handlers.form(instruction)
         site = self._site_numbers.setdefault((instruction.address, *fields), len(self.sites))
         if site == len(self.sites):

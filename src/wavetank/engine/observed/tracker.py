@@ -233,6 +233,8 @@ class Tracker(Rehearsal):
         with code.block() as done:
             if product.blocks * product.rows * product.columns * product.width == 32 * self.size * result.dwords:
                 with code.when(~any_lane(any_bit(reduce(U32.__or__, sources))), likely=True):
+                    if isinstance(product.addend, Operand) and product.addend.dwords == result.dwords:
+                        code.go_if(rows == self.address(product.addend.file, product.addend.index), done, likely=True)
                     for dword in range(result.dwords):
                         code.store_row(self._shadow_address(rows) + 4 * self.size * dword, U32(0))
                     code.go_to(done)

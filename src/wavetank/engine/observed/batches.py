@@ -1,0 +1,80 @@
+"""The buffers that events are appended to, and their delivery to observers, always in order."""
+
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+
+from wavetank.engine.observed.events import EVENT, Addresses, Events, Log, Observer, lazy_zeros
+from wavetank.errors import UnsupportedError
+
+# A batch that fits the host's caches is quickest to read. The room beyond it is seldom touched.
+_BATCH_EVENTS, _MOST_EVENTS = 1 << 14, 1 << 20
+_BATCH_ADDRESSES, _MOST_ADDRESSES = 1 << 17, 1 << 23
+_MOST_UNREAD = 3
+
+_Buffers = tuple[Events, Addresses]
+
+
+class Batches:
+    """With `read_behind`, observers run on a second thread while the launch goes on."""
+
+    def __init__(self, observers: Sequence[Observer], *, read_behind: bool) -> None:
+        self.log = Log(listed_due=_BATCH_ADDRESSES, listed_end=_MOST_ADDRESSES)
+        self._observers = observers
+        self._reader = ThreadPoolExecutor(1, "wavetank") if read_behind else None  # it starts with its first job
+        self._unread: deque[tuple[Future[None], _Buffers]] = deque()
+        self._has_failed = False
+        self._fill(_new_buffers())
+
+    def hand_over(self) -> None:
+        """For a full batch."""
+        if self._reader is None:
+            return self.flush()
+        self._unread.append((self._reader.submit(self._read, *self._take()), self._buffers))
+        self._fill(self._await_oldest() if len(self._unread) > _MOST_UNREAD else _new_buffers())
+
+    def flush(self) -> None:
+        """Returns once the observers have seen every event so far."""
+        while self._unread:
+            self._await_oldest()
+        self._read(*self._take())
+        self._fill(self._buffers)
+
+    def close(self) -> None:
+        if self._reader:
+            self._reader.shutdown(cancel_futures=True)
+
+    def _await_oldest(self) -> _Buffers:
+        reading, buffers = self._unread.popleft()
+        reading.result()
+        return buffers
+
+    def _fill(self, buffers: _Buffers) -> None:
+        log, start, self._buffers = self.log, buffers[0].ctypes.data, buffers
+        log.event, log.addresses, log.listed, log.overflowed = start, buffers[1].ctypes.data, 0, 0
+        log.events_due, log.events_end = (start + EVENT.itemsize * count for count in (_BATCH_EVENTS, _MOST_EVENTS))
+
+    def _take(self) -> _Buffers:
+        log, (events, addresses) = self.log, self._buffers
+        if log.overflowed:
+            self._fill(self._buffers)
+            raise UnsupportedError(f"tensor transfers of over {_MOST_EVENTS // 4:,} rows at once cannot be observed")
+        events, addresses = events[: (log.event - events.ctypes.data) // EVENT.itemsize], addresses[: log.listed]
+        events.flags.writeable = addresses.flags.writeable = False
+        return events, addresses
+
+    def _read(self, events: Events, addresses: Addresses) -> None:
+        if self._has_failed or not events.size:
+            return
+        try:
+            for observer in self._observers:
+                observer.observe(events, addresses)
+        except BaseException:
+            self._has_failed = True  # what follows a batch that was read in part would mislead
+            raise
+
+
+def _new_buffers() -> _Buffers:
+    return lazy_zeros(_MOST_EVENTS + 1, EVENT), lazy_zeros(_MOST_ADDRESSES + 64, np.dtype(np.int64))
