@@ -6,12 +6,13 @@ from textwrap import fill
 from wavetank.codegen.parameters import NOT_IMPLEMENTED, PARAMETERS, WITHOUT_EFFECT, Parameter
 
 _INTRODUCTION = """\
-# GEMM parameters
+# Generator parameters
 
 <!-- Written by `python -m tools.parameter_page`. -->
 
-These go in `wt.generate(..., params={...})` or `wavetank gemm --param NAME=VALUE`; see [gemm.md](gemm.md). They have
-TensileLite's names. One that is left out, or given as -1, has its default or is chosen to suit the problem and to fit
+These go in `wt.generate(..., params={...})` or `--param NAME=VALUE`, for [GEMMs](gemm.md) and [convolutions](conv.md).
+Most have TensileLite's names; `PerfConfig`, `StoreMFast` and `OutputSwizzle` have rocMLIR's.
+One that is left out, or given as -1, has its default or is chosen to suit the problem and to fit
 the target. `kernel.params` shows the outcome, and generates the same kernel again.
 
 | Parameter | Values | Default | Meaning |

@@ -149,9 +149,10 @@ def random_params(rng, target, shapes, size, modes):
     params = {"BAddrInterleave": modes > 0, "KRingShift": modes > 1}
     if rng.random() < 0.1 and not modes:
         return params, (32, 32, 32)
-    if not shapes or (size >= 4 and rng.random() < 0.2):
+    if not shapes or rng.random() < 0.2:
         grid, repeats = rng.choice([(8, 8), (16, 4), (16, 8), (12, 16)]), (rng.randint(1, 4), rng.randint(1, 4))
         params |= {"MatrixInstruction": [], "WorkGroup": [*grid, 1], "ThreadTile": list(repeats)}
+        params["ThreadClusters"] = rng.random() < 0.4
         tile = grid[0] * repeats[0], grid[1] * repeats[1], rng.choice([4, 6, 8, 16])
     else:
         side, depth = rng.choice(shapes)
@@ -168,6 +169,8 @@ def random_params(rng, target, shapes, size, modes):
         "ScheduleIterAlg": [0, 1, 2, 3, 4],
         "LocalReadVectorWidth": widths,
         "StoreVectorWidth": [1, 2],
+        "StoreMFast": [0, 1],
+        "OutputSwizzle": [1, 1, 2],
         "SourceSwap": [0, 1],
         "MIArchVgpr": [0, 1],
         "TransposeLDS": [0, 1, 2],

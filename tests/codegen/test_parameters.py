@@ -18,7 +18,7 @@ F32 = {"a_type": "f32", "b_type": "f32", "out_type": "f32"}
 # Where a parameter needs a setting of its own to have any effect: a target, and changes to the problem and to BASE.
 SETTINGS = {
     **dict.fromkeys(("TDMInst", "TDMSplit", "TDMLoadWaveSync"), ("gfx1250", {}, TENSOR)),
-    **dict.fromkeys(("WorkGroup", "ThreadTile"), ("gfx942", F32, FMA)),
+    **dict.fromkeys(("WorkGroup", "ThreadTile", "ThreadClusters"), ("gfx942", F32, FMA)),
     **dict.fromkeys(("StaggerUStride", "StaggerUMapping"), ("gfx942", {}, {"StaggerU": 4})),
     **{f"LdsBlockSizePerPad{side}": ("gfx942", {}, {f"LdsPad{side}": 8}) for side in "AB"},
     "KRingShift": ("gfx942", {}, {"BAddrInterleave": 1}),
@@ -103,7 +103,8 @@ def test_a_parameter_without_effect_is_noted():
         ("gfx942", {"PrefetchGlobalRead": [1]}, "it takes 0, 1, 2"),
         ("gfx942", {"MatrixInstruction": [16, 16, 16]}, "0, 4 or 9 integers"),
         ("gfx942", {"MatrixInstruction": [16, 16, 32, 1]}, r"there is \[16, 16, 16, 1\], \[32, 32, 8, 1\]"),
-        ("gfx942", {"MatrixInstruction": []}, "FMAs are for f32 and f64"),
+        ("gfx942", BASE | {"ThreadClusters": 1}, "ThreadClusters is for FMAs"),
+        ("gfx942", {"ThreadClusters": 1, "WorkGroup": [32, 2, 1]}, "needs multiples of 4"),
         ("gfx942", BASE | {"DepthU": 24}, "24, which is not a multiple of the instruction's k, 16"),
         ("gfx942", BASE | {"DepthU": 512}, "131,072, and a workgroup of gfx942 has 65,536"),
         ("gfx942", BASE | {"VectorWidthA": 4}, "4, which does not divide the 2"),

@@ -9,7 +9,7 @@ from wavetank.codegen.problem import Gemm
 from wavetank.errors import InputError
 
 if TYPE_CHECKING:
-    from wavetank.codegen.kernel import GemmKernel
+    from wavetank.codegen.kernel import GeneratedKernel
 
 __all__ = ["Conv", "Gemm", "generate"]
 
@@ -20,17 +20,17 @@ def generate(
     params: Mapping[str, object] | None = None,
     *,
     table: str | os.PathLike[str] | None = None,
-) -> "GemmKernel":
+) -> "GeneratedKernel":
     """Write a kernel for a problem. `params` has TensileLite's names; those left out are chosen to suit.
 
     `table` is a selection table from `wavetank tune`. They then come from its nearest problem, if one is near.
     """
-    from wavetank.codegen.generating import generate_gemm
+    from wavetank.codegen.generating import generate_kernel
 
-    if not isinstance(problem, Gemm):
-        raise InputError(f"the problem must be a wavetank.Gemm, not {type(problem).__name__}")
+    if not isinstance(problem, Gemm | Conv):
+        raise InputError(f"the problem must be a wavetank.Gemm or a wavetank.Conv, not {type(problem).__name__}")
     if table is not None:
         from wavetank.codegen.selection import selected
 
         return selected(problem, target, params, table)
-    return generate_gemm(problem, target, params)
+    return generate_kernel(problem, target, params)

@@ -1,4 +1,4 @@
-"""From arrays to a GEMM kernel's arguments. Arrays that do not fit it are refused."""
+"""From arrays to a generated kernel's arguments. Arrays that do not fit it are refused."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from wavetank.codegen.arrays import View
+from wavetank.codegen.convolution import Conv
 from wavetank.codegen.elements import FP4, I32, LARGEST_SIZE, Element
 from wavetank.codegen.problem import Gemm, sizes_of
 from wavetank.errors import InputError
@@ -55,8 +56,23 @@ def bind(problem: Gemm, arrays: Mapping[str, Any], alpha: object, beta: object) 
                 f"{name} has the strides {views[name].strides}, in elements, and the kernel needs it to be {order}"
             )
         values |= {name: array, f"ld_{name}": leading, f"stride_{name}": view.batch_stride}
-    _check_output(arrays, views)
+    _check_result("out", arrays, views)
     return values
+
+
+def bind_conv(problem: Conv, arrays: dict[str, Any]) -> dict[str, Any]:
+    views = {name: View.of(array, name) for name, array in arrays.items()}
+    for name, view in views.items():
+        for what, found, wanted in (
+            ("type", view.element(), problem.element(name)),
+            ("shape", view.shape, problem.shape(name)),
+        ):
+            if found != wanted:
+                raise InputError(f"{name} has the {what} {found}, and the kernel was generated for {wanted}")
+        if not view.has_strides(strides := problem.strides(name)):
+            raise InputError(f"{name} has the strides {view.strides}, and the kernel was generated for {strides}")
+    _check_result(problem.result, arrays, views)
+    return arrays
 
 
 def _scalar(name: str, value: object, kind: Element) -> np.generic:
@@ -77,19 +93,21 @@ def _packed(array: Any, axis: int) -> Any:
     return np.swapaxes(np.ascontiguousarray(codes[..., ::2] & 15 | codes[..., 1::2] << 4), -1, axis - 2)
 
 
-def _check_output(arrays: Mapping[str, Any], views: Mapping[str, View]) -> None:
-    out, view = arrays["out"], views["out"]
+def _check_result(result: str, arrays: Mapping[str, Any], views: Mapping[str, View]) -> None:
+    out, view = arrays[result], views[result]
     if 0 in view.shape:
         return
     if isinstance(out, np.ndarray) and not out.flags.writeable:
-        raise InputError("out is read-only")
+        raise InputError(f"{result} is read-only")
     reach = 1
     for stride, size in sorted(zip(view.strides, view.shape, strict=True)):
         if size > 1 and stride < reach:
-            raise InputError(f"out has the shape {view.shape} and the strides {view.strides}, so its elements overlap")
+            raise InputError(
+                f"{result} has the shape {view.shape} and the strides {view.strides}, so its elements overlap"
+            )
         reach += stride * (size - 1)
     target = _bytes_of(out)
-    for name in views.keys() - {"out"}:
+    for name in views.keys() - {result}:
         source = _bytes_of(arrays[name])
         is_same = source.ctypes.data == target.ctypes.data and (source.shape, source.strides) == (
             target.shape,
@@ -97,7 +115,7 @@ def _check_output(arrays: Mapping[str, Any], views: Mapping[str, View]) -> None:
         )
         with suppress(np.exceptions.TooHardError):
             if not (name == "c" and is_same) and np.shares_memory(source, target, max_work=_MOST_OVERLAP_WORK):  # type: ignore[arg-type]
-                raise InputError(f"out shares memory with {name}, which would be overwritten while it is read")
+                raise InputError(f"{result} shares memory with {name}, which would be overwritten while it is read")
 
 
 def _bytes_of(array: Any) -> Any:

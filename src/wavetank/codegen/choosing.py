@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
-from wavetank.codegen.elements import EIGHT_BIT_FLOATS
+from wavetank.codegen.convolution import Conv
+from wavetank.codegen.elements import EIGHT_BIT_FLOATS, FP4
+from wavetank.codegen.lowering import gemm_of
 from wavetank.codegen.parameters import Values
 from wavetank.codegen.parts.address_modes import interleave_of
 from wavetank.codegen.parts.multipliers import MatrixInstruction, Pair, matrix_instructions
+from wavetank.codegen.perf_configs import expanded
 from wavetank.codegen.problem import Gemm
 from wavetank.codegen.writing.code import instruction_names
 from wavetank.errors import InputError
@@ -30,6 +33,7 @@ _MATRIX_TILES += [
 # These can fill a number of units that is no power of two. They load well only if the operand is contiguous along K.
 _UNEVEN_REPEATS, _UNEVEN_COST = (5, 6, 7), 1.05
 _FMA_TILES = [((2, 2), (8, 8)), ((4, 4), (8, 8)), ((4, 4), (16, 16)), ((8, 8), (16, 16))]
+_ONLY_FOR_GEMMS = ("DirectToLds", "TDMInst", "BAddrInterleave", "KRingShift", "StaggerU")
 _MOST_SUMS = 512  # registers of a wave
 _LEAST_SPLIT_DEPTH = 512  # that is worth a workgroup of its own
 _OVERHEAD_DEPTH = 256  # a prologue and an epilogue take about as long as this much of K
@@ -41,9 +45,15 @@ class _Tile(NamedTuple):
     values: Values
 
 
-def candidates(problem: Gemm, target: Target, given: Values) -> Iterator[Values]:
+def candidates(asked: Gemm | Conv, target: Target, given: Values) -> Iterator[Values]:
     """Each has a tile, a DepthU and whatever was given."""
-    given = {"WavefrontSize": target.wave_sizes[0], **given}
+    problem, given = gemm_of(asked), {"WavefrontSize": target.wave_sizes[0], **given}
+    if given["WavefrontSize"] not in target.wave_sizes:
+        raise InputError(f"{target.name} has no WavefrontSize {given['WavefrontSize']}")
+    if isinstance(asked, Conv) and (refused := [name for name in _ONLY_FOR_GEMMS if given.get(name)]):
+        raise InputError(f"{refused[0]} is for GEMMs; a convolution loads its tiles in order, through registers")
+    if text := given.pop("PerfConfig", None):
+        given = expanded(text, problem, target, given["WavefrontSize"], can_be_direct=problem is asked) | given
     _check(problem, target, given)
     tiles = _tiles(problem, target, given)
     if given.get("BAddrInterleave"):
@@ -63,8 +73,6 @@ def candidates(problem: Gemm, target: Target, given: Values) -> Iterator[Values]
 
 def _check(problem: Gemm, target: Target, given: Values) -> None:
     names = instruction_names(target)
-    if given["WavefrontSize"] not in target.wave_sizes:
-        raise InputError(f"{target.name} has no WavefrontSize {given['WavefrontSize']}")
     for tensor in ("a", "b"):
         if (element := problem.element(tensor)) in EIGHT_BIT_FLOATS and "v_cvt_f32_fp8" in names:
             own = [each for each in EIGHT_BIT_FLOATS if each.is_fnuz == target.has(Feature.FNUZ_FP8)]
@@ -101,13 +109,14 @@ def _check(problem: Gemm, target: Target, given: Values) -> None:
 def _tiles(problem: Gemm, target: Target, given: Values) -> list[_Tile]:
     a, b, wave_size = problem.element("a"), problem.element("b"), given["WavefrontSize"]
     known = matrix_instructions(target, wave_size, a, b, scaled=bool(problem.scale_orders))
-    asked = given.get("MatrixInstruction", () if not known or "ThreadTile" in given else None)
+    asked = given.get(
+        "MatrixInstruction", () if not known or "ThreadTile" in given or given.get("ThreadClusters") else None
+    )
     kind = "block-scaled " * bool(problem.scale_orders) + a.name
     if asked == ():
-        if a.size < 4:
+        if a in (*EIGHT_BIT_FLOATS, FP4):
             raise InputError(
-                f"{kind} needs a matrix instruction"
-                + ("; FMAs are for f32 and f64" if known else f", and {target.name} has none for it")
+                f"{kind} needs a matrix instruction" + ("" if known else f", and {target.name} has none for it")
             )
         shapes = dict.fromkeys(
             (given.get("ThreadTile", tile), given.get("WorkGroup", grid)[:2]) for tile, grid in _FMA_TILES

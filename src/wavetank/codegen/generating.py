@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Mapping
+from itertools import islice
 from textwrap import wrap
 
 from wavetank.api.optimizing import optimize
 from wavetank.codegen.building import build
 from wavetank.codegen.choosing import candidates
-from wavetank.codegen.kernel import GemmKernel
+from wavetank.codegen.convolution import Conv
+from wavetank.codegen.kernel import ConvKernel, GemmKernel, GeneratedKernel
 from wavetank.codegen.parameters import Values, validated
 from wavetank.codegen.plan import Plan
 from wavetank.codegen.problem import Gemm
@@ -15,20 +17,43 @@ from wavetank.codegen.writing.frame import Frame
 from wavetank.errors import InputError
 from wavetank.target import Feature, Target, target_named
 
-_MOST_ATTEMPTS = 24
+_MOST_ATTEMPTS, _VARIED_TILES = 24, 9
+_TILE = ("MatrixInstruction", "WorkGroup", "ThreadTile", "DepthU")
+_VARIATIONS: tuple[Values, ...] = (
+    {"OutputSwizzle": 1},
+    {"1LDSBuffer": 1},
+    {"PrefetchGlobalRead": 1},
+    {"StreamK": 3},
+    *({"TransposeLDS": each} for each in range(3)),
+)
 
 
-def generate_gemm(problem: Gemm, target: str, params: Mapping[str, object] | None) -> GemmKernel:
+def generate_kernel(problem: Gemm | Conv, target: str, params: Mapping[str, object] | None) -> GeneratedKernel:
     given, notes = validated(params)
     plan, frame = first_that_fits(problem, target_named(target), given)
     plan.notes[:0] = notes
-    return GemmKernel(plan, frame, finished(frame.text(_heading(plan)), plan))
+    return (ConvKernel if plan.lowered else GemmKernel)(
+        problem, plan, frame, _finished(frame.text(_heading(plan)), plan)
+    )
 
 
-def first_that_fits(problem: Gemm, target: Target, given: Values) -> tuple[Plan, Frame]:
+def suggestions(problem: Gemm | Conv, target: str, params: Mapping[str, object] | None = None) -> list[Values]:
+    """Parameters that are worth trying, starting with those given. Some may not fit the target."""
+    given = validated(params)[0]
+    tiles = [
+        {name: value for name, value in each.items() if name in _TILE} | given
+        for each in islice(candidates(problem, target_named(target), given), _MOST_ATTEMPTS)
+    ]
+    # What a PerfConfig says would be overridden.
+    changes = () if "PerfConfig" in given else _VARIATIONS
+    found = [given, *tiles, *(change | tile for tile in tiles[:_VARIED_TILES:3] for change in changes)]
+    return list({tuple(sorted(each.items())): each for each in found}.values())
+
+
+def first_that_fits(problem: Gemm | Conv, target: Target, given: Values) -> tuple[Plan, Frame]:
     """If none does, the reason is the first of the kind that stopped the most."""
     reasons: list[InputError] = []
-    for _, values in zip(range(_MOST_ATTEMPTS), candidates(problem, target, given), strict=False):
+    for values in islice(candidates(problem, target, given), _MOST_ATTEMPTS):
         try:
             plan = Plan(problem, target, values)
             frame = build(plan)
@@ -41,7 +66,7 @@ def first_that_fits(problem: Gemm, target: Target, given: Values) -> tuple[Plan,
     raise reasons[kinds.index(max(kinds, key=kinds.count))]
 
 
-def finished(text: str, plan: Plan) -> str:
+def _finished(text: str, plan: Plan) -> str:
     """With its waits, nops and register banks."""
     passes = ["schedule"] * (plan.values["ScheduleIterAlg"] == 4)
     passes += ["insert-waits", *["tdm-load-wave-sync"] * plan.values["TDMLoadWaveSync"]]
@@ -52,10 +77,14 @@ def finished(text: str, plan: Plan) -> str:
 def _heading(plan: Plan) -> list[str]:
     problem, (rows, columns) = plan.problem, plan.tiling.size
     formula = "alpha * a @ b + beta * c" + " + bias" * bool(problem.bias_type)
+    formula = f"out = {problem.activation}({formula})" if problem.activation else f"out = {formula}"
+    if plan.lowered:
+        sizes = f"{problem.batches} x {problem.m} x {problem.n} x {problem.k}"
+        formula = f"A {plan.lowered.conv.direction} convolution, as a GEMM whose batches, M, N and K are {sizes}."
     values = ", ".join(f"{name}={value}".replace(" ", "") for name, value in sorted(plan.values.items()))
     return [
-        f"out = {problem.activation}({formula})" if problem.activation else f"out = {formula}",
-        f"A workgroup of {plan.threads} threads computes {rows} x {columns} of out, {plan.tiling.depth} "
+        formula,
+        f"A workgroup of {plan.threads} threads computes {rows} x {columns} results, {plan.tiling.depth} "
         "values of k at a time.",
         "",
         *wrap(values.replace("(", "[").replace(")", "]"), 116),

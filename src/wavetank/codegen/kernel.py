@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -16,9 +16,11 @@ from wavetank import api
 from wavetank.binary import compile_source
 from wavetank.binary.toolchain import work_directory
 from wavetank.checks.findings import Findings
-from wavetank.codegen.binding import bind
+from wavetank.codegen.binding import bind, bind_conv
+from wavetank.codegen.convolution import Conv
 from wavetank.codegen.plan import Plan
 from wavetank.codegen.problem import Gemm
+from wavetank.codegen.tensors import SIZES
 from wavetank.codegen.writing.frame import Frame
 from wavetank.errors import InputError
 from wavetank.target.machines import machine_for
@@ -45,7 +47,7 @@ def merged(lists: list[Findings]) -> Findings:
     )
 
 
-def total_of(runs: list[api.Run]) -> api.Run:
+def _total_of(runs: list[api.Run]) -> api.Run:
     """Dispatches that ran one after another."""
     if len(runs) == 1:
         return runs[0]
@@ -57,16 +59,19 @@ def total_of(runs: list[api.Run]) -> api.Run:
     return _Runs(instructions, seconds, findings, total(profiles) if profiles else None, tuple(runs))
 
 
-class Dispatches(NamedTuple):
+class _Dispatches(NamedTuple):
     arguments: list[dict[str, int]]  # for each, those that say how its work is shared; "workgroups" is its grid
     workspace_bytes: int
 
 
-class GemmKernel:
-    def __init__(self, plan: Plan, frame: Frame, assembly: str) -> None:
+class GeneratedKernel:
+    launch: Callable[..., api.Run]
+
+    def __init__(self, problem: Gemm | Conv, plan: Plan, frame: Frame, assembly: str) -> None:
         self._plan, self._frame = plan, frame
         self.name, self.assembly = frame.name, assembly
-        self.problem: Gemm = plan.problem
+        self.problem = problem
+        self._sizes: dict[str, int] = {name: getattr(plan.problem, name) for name in SIZES}
         self.target: str = plan.target.name
         self.params: Mapping[str, Any] = dict(sorted(plan.values.items()))  # all of them, as given or chosen
         self.notes: list[str] = plan.notes  # on parameters that were turned off, or that do nothing for this problem
@@ -74,50 +79,34 @@ class GemmKernel:
     @cached_property
     def code_object(self) -> bytes:
         with work_directory() as directory:
-            (directory / "gemm.s").write_text(self.assembly, encoding="ascii")
-            return compile_source(directory / "gemm.s", self.target, [f"-fdebug-prefix-map={directory}=."])
+            (directory / "kernel.s").write_text(self.assembly, encoding="ascii")
+            return compile_source(directory / "kernel.s", self.target, [f"-fdebug-prefix-map={directory}=."])
 
     @cached_property
     def _kernel(self) -> api.Kernel:
         return api.load(self.code_object)[self.name]
 
-    def launch(
-        self,
-        a: Any,
-        b: Any,
-        out: Any,
-        *,
-        c: Any = None,
-        bias: Any = None,
-        scale_a: Any = None,
-        scale_b: Any = None,
-        alpha: float = 1,
-        beta: float = 0,
-        **options: Any,
-    ) -> api.Run:
-        """Compute `out` in place, for any sizes. The options are those of `Kernel.launch`, such as check=True."""
+    def _launch(self, values: dict[str, Any], options: Mapping[str, Any]) -> api.Run:
         if unknown := sorted(options.keys() - _OPTIONS):
             raise InputError(f"a generated kernel's launch has no option {unknown[0]}; it knows its own grid")
-        arrays = {"a": a, "b": b, "out": out, "c": c, "bias": bias, "scale_a": scale_a, "scale_b": scale_b}
-        values = bind(self.problem, arrays, alpha, beta)
-        dispatches = self.dispatches(*(values[name] for name in ("m", "n", "k", "batches")))
+        dispatches = self._dispatches(**{name: values.get(name, self._sizes[name]) for name in SIZES})
         values["workspace"] = np.empty(dispatches.workspace_bytes, np.uint8)
         runs = []
         for own in dispatches.arguments:
             arguments = [(values | own)[name] for name in self._frame.arguments.by_name]
             runs.append(self._kernel.launch(*arguments, grid=own["workgroups"], block=self._plan.threads, **options))
-        return total_of(runs)
+        return _total_of(runs)
 
-    def dispatches(self, m: int, n: int, k: int, batches: int = 1) -> Dispatches:
+    def _dispatches(self, m: int, n: int, k: int, batches: int) -> _Dispatches:
         plan, (rows, columns) = self._plan, self._plan.tiling.size
         tiles = -(-m // rows) * -(-n // columns) * batches
-        found = Dispatches([{"workgroups": max(tiles, 1)}], 0)
+        found = _Dispatches([{"workgroups": max(tiles, 1)}], 0)
         if plan.split:
             shares = plan.split.shares(tiles, -(-k // plan.tiling.depth), self._resident_workgroups)
             first = shares._asdict() | {"is_reduction": 0}
-            second = first | {"is_reduction": 1, "workgroups": shares.split_tiles * plan.batches.count}
+            second = first | {"is_reduction": 1, "workgroups": shares.split_tiles * plan.split.reducers}
             size = shares.slots * 4 * plan.sums.count * plan.threads
-            found = Dispatches([first, second], size) if size and second["workgroups"] else Dispatches([first], 0)
+            found = _Dispatches([first, second], size) if size and second["workgroups"] else _Dispatches([first], 0)
         if (most := max(each["workgroups"] for each in found.arguments)) * plan.threads > _MOST_THREADS:
             raise InputError(
                 f"the grid would have {most:,} workgroups of {plan.threads} threads, and holds under 2**32 threads"
@@ -133,8 +122,7 @@ class GemmKernel:
 
     def description(self) -> dict[str, Any]:
         """How to launch the code object, with the dispatches for the problem's own sizes."""
-        plan, arguments, problem = self._plan, self._frame.arguments, self.problem
-        dispatches = self.dispatches(problem.m, problem.n, problem.k, problem.batches)
+        plan, arguments, dispatches = self._plan, self._frame.arguments, self._dispatches(**self._sizes)
         grid = "tiles = ceil(m / tile[0]) * ceil(n / tile[1]) * batches workgroups, along x"
         return {
             "format": 1,
@@ -148,8 +136,8 @@ class GemmKernel:
             "arguments_size": arguments.size,
             "tile": [*plan.tiling.size, plan.tiling.depth],
             "block": [plan.threads, 1, 1],
-            "grid": plan.split.explanation(plan.batches.count) if plan.split else grid,
-            "sizes": {"m": problem.m, "n": problem.n, "k": problem.k, "batches": problem.batches},
+            "grid": plan.split.explanation() if plan.split else grid,
+            "sizes": dict(self._sizes),
             "dispatches": dispatches.arguments,
             "workspace_bytes": dispatches.workspace_bytes,
         }
@@ -174,7 +162,32 @@ class GemmKernel:
         return f"<wavetank kernel {self.name}>"
 
 
-GeneratedKernel = GemmKernel
+class GemmKernel(GeneratedKernel):
+    def launch(
+        self,
+        a: Any,
+        b: Any,
+        out: Any,
+        *,
+        c: Any = None,
+        bias: Any = None,
+        scale_a: Any = None,
+        scale_b: Any = None,
+        alpha: float = 1,
+        beta: float = 0,
+        **options: Any,
+    ) -> api.Run:
+        """Compute `out` in place, for any sizes. The options are those of `Kernel.launch`, such as check=True."""
+        arrays = {"a": a, "b": b, "out": out, "c": c, "bias": bias, "scale_a": scale_a, "scale_b": scale_b}
+        return self._launch(bind(self._plan.problem, arrays, alpha, beta), options)
+
+
+class ConvKernel(GeneratedKernel):
+    problem: Conv
+
+    def launch(self, x: Any, w: Any, out: Any, **options: Any) -> api.Run:
+        """Compute in place whichever the direction writes. The options are those of `Kernel.launch`."""
+        return self._launch(bind_conv(self.problem, {"x": x, "w": w, "out": out}), options)
 
 
 def files_of(kernel: GeneratedKernel) -> dict[str, bytes]:

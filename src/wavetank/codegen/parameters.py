@@ -28,6 +28,8 @@ class Parameter:
 
     @property
     def choices(self) -> str:
+        if self.allowed is _TEXT:
+            return "a string"
         if isinstance(self.allowed, range):
             return f"{self.allowed[0]} to {self.allowed[-1]}"
         listed = ", ".join(map(str, self.allowed))
@@ -46,6 +48,8 @@ class Parameter:
             value = value.tolist()
         if value is None or (isinstance(value, int) and value == -1 and -1 not in self.allowed):
             return None
+        if self.allowed is _TEXT and isinstance(given, str) and len(given) < _LONGEST_TEXT:
+            return given.strip() or None
         if self.is_list:
             is_list = isinstance(value, list | tuple) and len(value) in self.allowed
             if is_list and all(isinstance(each, Integral) and 1 <= int(each) <= 1024 for each in value):
@@ -82,16 +86,30 @@ def _both(name: str, allowed: Sequence[int], meaning: str, **options: Any) -> li
 
 
 _SWITCH = (0, 1)
+_TEXT = ()
 _TABLE = [
+    Parameter(
+        "PerfConfig",
+        _TEXT,
+        "rocMLIR's `v3:` or `v4:` string. It [stands for other parameters](conv.md#perf-configs), and those that are "
+        "given beside it override it.",
+    ),
     Parameter(
         "MatrixInstruction",
         (0, 4, 9),
         "`[m, n, k, 1, 1, tm, tn, wm, wn]`: each wave repeats an m x n x k instruction tm x tn times, and a workgroup "
-        "has wm x wn waves. With only `[m, n, k, 1]`, the rest is chosen. `[]` uses FMAs, for f32 and f64.",
+        "has wm x wn waves. With only `[m, n, k, 1]`, the rest is chosen. `[]` uses FMAs.",
         is_list=True,
     ),
     Parameter("WorkGroup", (3,), "`[w0, w1, 1]`: with FMAs, the grid of threads.", is_list=True),
     Parameter("ThreadTile", (2,), "`[t0, t1]`: with FMAs, the sums that each thread holds.", is_list=True),
+    Parameter(
+        "ThreadClusters",
+        _SWITCH,
+        "With FMAs, threads form 4 x 4 clusters, as in rocMLIR. Otherwise they run along the result's contiguous side.",
+        0,
+        is_rare=True,
+    ),
     Parameter("WavefrontSize", (32, 64), "Lanes in a wave."),
     Parameter("DepthU", range(1, 1025), "Values of k in one iteration of the main loop."),
     Parameter(
@@ -115,6 +133,20 @@ _TABLE = [
     Parameter("LocalReadVectorWidth", _powers(32), "Elements in one LDS read along K: at most 16 bytes."),
     *_both("VectorWidth", _powers(8), "Adjacent {1} that a lane's repeats take turns at, which widens its stores."),
     Parameter("StoreVectorWidth", _powers(16), "Elements in one store: at most 16 bytes."),
+    Parameter(
+        "StoreMFast",
+        _SWITCH,
+        "Order a thread's sums and stores along M, not N. It is chosen if that allows wider stores, and is turned off "
+        "if neither side allows any.",
+    ),
+    Parameter(
+        "OutputSwizzle",
+        range(3),
+        "Results pass through LDS, so that adjacent lanes store adjacent addresses. 0: never. 1: if their tile fits in "
+        "a workgroup's LDS. 2: if it fits in the LDS that the kernel has anyway.",
+        0,
+        is_rare=True,
+    ),
     Parameter(
         "SourceSwap", _SWITCH, "Give the matrix instruction B first, so that neighbouring lanes hold neighbouring rows."
     ),

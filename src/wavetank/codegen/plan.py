@@ -1,23 +1,32 @@
 """From a problem, a macro tile and the parameters that were given, to everything that the parts need."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
+from wavetank.codegen.convolution import Conv
 from wavetank.codegen.elements import SCALE_BLOCK
+from wavetank.codegen.lowering import gemm_of, lowered
 from wavetank.codegen.parameters import PARAMETERS, Values
 from wavetank.codegen.parts.address_modes import interleave_of, why_unshifted
 from wavetank.codegen.parts.batches import Batches
 from wavetank.codegen.parts.lds import WIDEST
+from wavetank.codegen.parts.local_reads import Reading
 from wavetank.codegen.parts.loop import Pipeline
-from wavetank.codegen.parts.multipliers import FmaMultiplier, MatrixMultiplier, Multiplier, matrix_instructions
+from wavetank.codegen.parts.multipliers import (
+    CLUSTER_SIDE,
+    FmaMultiplier,
+    MatrixMultiplier,
+    Multiplier,
+    matrix_instructions,
+)
 from wavetank.codegen.parts.splitting import Split
-from wavetank.codegen.parts.store import Epilogue, Output, store_width
 from wavetank.codegen.parts.tiling import Operand, Tiling
+from wavetank.codegen.parts.writeback import Writing
 from wavetank.codegen.problem import Gemm
 from wavetank.codegen.routes import Route, route
 from wavetank.codegen.writing.arithmetic import lowest_bit
 from wavetank.codegen.writing.frame import accumulator_registers
-from wavetank.codegen.writing.lanes import Index
 from wavetank.errors import InputError
 from wavetank.target import Feature, Target
 from wavetank.target.machines import machine_for
@@ -29,30 +38,48 @@ _LONGEST_ITERATION = 8192  # multiplications
 class Plan:
     """`values` has the tile and DepthU at first, and every parameter once the plan is made."""
 
-    def __init__(self, problem: Gemm, target: Target, values: Values) -> None:
-        self.problem, self.target, self.values = problem, target, dict(values)
+    def __init__(self, problem: Gemm | Conv, target: Target, values: Values) -> None:
+        self.lowered = lowered(problem) if isinstance(problem, Conv) else None
+        self.problem, self.target, self.values = gemm_of(problem), target, dict(values)
         self.notes: list[str] = []
         for each in PARAMETERS.values():
             if each.default is not None:
                 self.values.setdefault(each.name, each.default)
         self.wave_size: int = values["WavefrontSize"]
-        self.fast = problem.contiguous_axis("out")
+        self._contiguous = self.problem.contiguous_axis("out")
+        self._runs = self._store_runs()
+        self._fast = self._fast_side()
         self.tiling = self._tiling()
         self.threads = self.tiling.multiplier.threads
-        count = len(self.tiling.results[1]) * problem.sums.size // 4
+        count = len(self.tiling.results[1]) * self.problem.sums.size // 4
         is_apart = (
             target.has(Feature.ACCUMULATORS) and bool(values["MatrixInstruction"]) and not self.values["MIArchVgpr"]
         )
         self.sums = accumulator_registers(count, apart=is_apart)
         self.routes = self._routes()
         self.pipeline = self._pipeline()
-        self.batches = Batches(self.tiling, self.sums, self.fast)
-        self.epilogue = self._epilogue()
+        self.batches = Batches(self.tiling, self.sums, self._fast)
+        self.writing = self._writing()
         self.split = self._split()
         self._mapping()
         self._add_notes()
 
-    def choose(self, name: str, choice: Callable[[], int]) -> int:
+    def _store_runs(self) -> list[int]:
+        """The widest store that the result's layout allows along M, and along N."""
+        if self.lowered:
+            return [self.lowered.result.run(side) for side in (0, 1)]
+        is_spread = self._contiguous and self.values["BAddrInterleave"]
+        widest = 1 if is_spread else WIDEST // self.problem.element("out").size
+        return [widest if side == self._contiguous else 1 for side in (0, 1)]
+
+    def _fast_side(self) -> int:
+        along_m, along_n = self._runs
+        if self.values.get("StoreMFast") and along_m == along_n == 1:
+            self.values["StoreMFast"] = 0
+            self.notes.append("StoreMFast is turned off: stores cannot be widened along either side")
+        return 1 - self._choose("StoreMFast", lambda: int(along_m > along_n))
+
+    def _choose(self, name: str, choice: Callable[[], int]) -> int:
         if name not in self.values:
             self.values[name] = choice()
         value: int = self.values[name]
@@ -62,18 +89,24 @@ class Plan:
         values, problem = self.values, self.problem
         if not values["MatrixInstruction"]:
             down, across, _ = values["WorkGroup"]
-            lines = Index.digit(1, down), Index.digit(down, across)
-            if self.fast:
-                lines = Index.digit(across, down), Index.digit(1, across)
-            values["SourceSwap"] = 0
-            return FmaMultiplier((down, across), lines, problem.sums), values["ThreadTile"]
+            values["SourceSwap"], grid, element = 0, (down, across), problem.element("a")
+            if not values["ThreadClusters"]:
+                return FmaMultiplier.in_grid(grid, self._contiguous, element), values["ThreadTile"]
+            if down % CLUSTER_SIDE or across % CLUSTER_SIDE:
+                raise InputError(
+                    f"ThreadClusters needs multiples of {CLUSTER_SIDE}, and WorkGroup is {down} x {across}"
+                )
+            return FmaMultiplier.in_clusters(grid, element), values["ThreadTile"]
+        if values["ThreadClusters"]:
+            raise InputError("ThreadClusters is for FMAs, so it needs MatrixInstruction []")
         *sizes, _, _, down, across, waves_down, waves_across = values["MatrixInstruction"]
         a, b = problem.element("a"), problem.element("b")
         known = matrix_instructions(self.target, self.wave_size, a, b, scaled=bool(problem.scale_orders))
         instruction = next(each for each in known if each.sizes == tuple(sizes))
         # Lanes run along the contiguous side if each can own a wide run there, or has no adjacent results anyway.
-        runs = lowest_bit((down, across)[self.fast]) >= 4 or self.target.has(Feature.REPLICATED_WMMA) or a.size == 8
-        swapped = self.choose("SourceSwap", lambda: int(runs != bool(self.fast)))
+        side = self._contiguous
+        is_along = lowest_bit((down, across)[side]) >= 4 or self.target.has(Feature.REPLICATED_WMMA) or a.size == 8
+        swapped = self._choose("SourceSwap", lambda: int((is_along or self._runs[side] == 1) != bool(side)))
         return MatrixMultiplier(instruction, (waves_down, waves_across), bool(swapped)), (down, across)
 
     def _tiling(self) -> Tiling:
@@ -93,31 +126,30 @@ class Plan:
             raise InputError(f"an iteration would have {count:,} multiplications; the limit is {_LONGEST_ITERATION:,}")
         widths = []
         for side, name in enumerate(("VectorWidthA", "VectorWidthB")):
-            most = WIDEST // self.problem.element("out").size
+            most = self._runs[side]
             if not values["MatrixInstruction"]:
                 most = WIDEST // self.problem.sums.size
-            elif side != self.fast or values["SourceSwap"] == self.fast or values["TDMInst"]:
+            elif values["SourceSwap"] == side or values["TDMInst"]:
                 most = 1
             widths.append(values.setdefault(name, min(lowest_bit(repeats[side]), most, 8)))
             if repeats[side] % widths[-1]:
                 raise InputError(f"{name} is {widths[-1]}, which does not divide the {repeats[side]} repeats that way")
-        return Tiling(multiplier, repeats, (widths[0], widths[1]), depth)
+        is_m_major = not (values["MatrixInstruction"] or values["StoreMFast"])
+        return Tiling(multiplier, repeats, (widths[0], widths[1]), depth, is_m_major)
 
     def _routes(self) -> list[Route]:
         problem, values, routes, start = self.problem, self.values, [], 0
         is_direct = values["DirectToLds"] or values["TDMInst"]
-        self.choose("TransposeLDS", lambda: 1 if is_direct or problem.element("a").size >= 4 else 2)
-        self.choose("LocalReadVectorWidth", self._local_read_width)
+        transposed = 2 if values["MatrixInstruction"] else 0
+        self._choose("TransposeLDS", lambda: 1 if is_direct or problem.element("a").size >= 4 else transposed)
+        self._choose("LocalReadVectorWidth", self._local_read_width)
         for tensor in ("a", "b", "scale_a", "scale_b")[: 4 if problem.scale_orders else 2]:
             side, ratio = int(tensor.endswith("b")), problem.ratio(tensor)
             sizes = self.tiling.size[side], self.tiling.depth // ratio, problem.element(tensor).size
             name = tensor.title().replace("_", "")
-            found = route(
-                self.target,
-                self.tiling,
-                Operand(name, side, *sizes, problem.k_contiguous(tensor), ratio, ratio == SCALE_BLOCK),
-                values,
-            )
+            width = self.lowered.load_width(side) if self.lowered else None
+            operand = Operand(name, side, *sizes, problem.k_contiguous(tensor), ratio, ratio == SCALE_BLOCK, width)
+            found = route(self.target, self.tiling, operand, values)
             routes.append(found.at(start))
             start += found.reading.layout.size
         return routes
@@ -138,8 +170,8 @@ class Plan:
         values, target = self.values, self.target
         size, algorithm = sum(each.reading.layout.size for each in self.routes), values["ScheduleIterAlg"]
         is_direct = any(each.way != "staged" for each in self.routes)
-        prefetch = self.choose("PrefetchGlobalRead", lambda: 2)
-        is_single = self.choose(
+        prefetch = self._choose("PrefetchGlobalRead", lambda: 2)
+        is_single = self._choose(
             "1LDSBuffer", lambda: int(not is_direct and (algorithm == 2 or 2 * size > target.lds_per_workgroup))
         )
         if algorithm == 2 and not is_single:
@@ -156,37 +188,43 @@ class Plan:
             )
         iteration = self.tiling.depth * self.problem.element("a").size // self.problem.element("a").packed
         stride = max(-(-values["StaggerUStride"] // iteration), 1)
-        ahead = self.choose("PrefetchLocalRead", lambda: 1)
+        ahead = self._choose("PrefetchLocalRead", lambda: 1)
         return Pipeline(prefetch, ahead, buffers, size, algorithm >= 3, algorithm == 2, values["StaggerU"], stride)
 
-    def _epilogue(self) -> Epilogue:
-        problem = self.problem
-        d, c = (Output(name, problem.element(name), problem.contiguous_axis(name)) for name in ("out", "c"))
-        bias = None
-        if problem.bias_type:
-            bias = Output("bias", problem.element("bias"), problem.contiguous_axis("bias"), is_vector=True)
-        most = 1 if self.fast and self.values["BAddrInterleave"] else store_width(self.batches, d.element.size)
-        width = self.choose("StoreVectorWidth", lambda: most)
+    def _writing(self) -> Writing:
+        writing = Writing(self.batches, self.problem.sums, self.problem.element("out"), 1, through_lds=False)
+        mode, size, most = self.values["OutputSwizzle"], writing.tile.size, writing.own_width
+        room = (0, self.target.lds_per_workgroup, self.pipeline.buffers * self.pipeline.buffer_size)[mode]
+        if size <= room:
+            most = lowest_bit(len(self.tiling.results[1]) | self.tiling.size[self._fast])
+        elif mode:
+            self.notes.append(
+                f"OutputSwizzle {mode} does nothing: the results need {size:,} bytes of LDS, and have {room:,}"
+            )
+        most = min(most, self._runs[self._fast])
+        width = self._choose("StoreVectorWidth", lambda: most)
         if width > most:
             raise InputError(
-                f"StoreVectorWidth is {width}, and a store can cover only {most}: it has at most {WIDEST} bytes, "
-                "and VectorWidthA, VectorWidthB and SourceSwap decide how many adjacent results a lane holds"
+                f"StoreVectorWidth is {width}, and a store can cover only {most}: it has at most {WIDEST} bytes that "
+                "are adjacent in the result, and VectorWidthA, VectorWidthB, SourceSwap and StoreMFast decide how many "
+                "of those a lane holds"
             )
-        return Epilogue(problem.sums, d, c, bias, problem.activation, width)
+        return replace(writing, width=width, through_lds=size <= room)
 
     def _split(self) -> Split | None:
         values = self.values
-        ways = self.choose("GlobalSplitU", lambda: 1)
+        ways = self._choose("GlobalSplitU", lambda: 1)
+        reducers = 1 if self.writing.through_lds else self.batches.count
         if values["StreamK"]:
             if ways > 1:
                 self.notes.append("GlobalSplitU is turned off, since StreamK splits K itself")
             values["GlobalSplitU"] = 0
-            return Split(stream=values["StreamK"])
-        return Split(ways) if ways > 1 else None
+            return Split(reducers, stream=values["StreamK"])
+        return Split(reducers, ways) if ways > 1 else None
 
     def _mapping(self) -> None:
         self.values["WorkGroupMapping"] = self.values.get("WorkGroupMapping") or 8
-        self.choose("WorkGroupMappingXCC", lambda: machine_for(self.target).dies)
+        self._choose("WorkGroupMappingXCC", lambda: machine_for(self.target).dies)
 
     def _add_notes(self) -> None:
         if self.values["KRingShift"]:
@@ -211,4 +249,8 @@ class Plan:
 
     @property
     def lds_size(self) -> int:
-        return self.pipeline.buffers * self.pipeline.buffer_size
+        return max(self.pipeline.buffers * self.pipeline.buffer_size, self.writing.tile.size * self.writing.through_lds)
+
+    @property
+    def readings(self) -> list[Reading]:
+        return [each.reading for each in self.routes]

@@ -116,6 +116,10 @@ class _Router:
         operand, name = self._operand, f"GlobalReadVectorWidth{self._operand.name}"
         length = operand.extents(operand.k_contiguous)[0]
         widths = [1 << n for n in range(5) if operand.size << n <= WIDEST and length % (1 << n) == 0]
+        if most := operand.load_width:
+            widths = [each for each in widths if each <= most]
+            if name in self._own and self._elements(name) > most:
+                raise InputError(f"{name} is {self._values[name]}, and this convolution allows loads of only {most}")
         if self._way == "tensor":
             return widths[-1]
         if self._way == "direct":

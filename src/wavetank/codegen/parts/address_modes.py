@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from wavetank.codegen.parts.global_reads import OUT_OF_RANGE, BufferLoader
+from wavetank.codegen.parts.buffers import OUT_OF_RANGE
+from wavetank.codegen.parts.global_reads import BufferLoader
 from wavetank.codegen.parts.matrices import Place
 from wavetank.codegen.parts.tiling import Operand
 from wavetank.codegen.writing.arithmetic import divide_by, log2, lowest_bit

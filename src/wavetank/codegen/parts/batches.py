@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
+from wavetank.codegen.parts.lds import WIDEST
 from wavetank.codegen.parts.multipliers import Pair
 from wavetank.codegen.parts.tiling import Tiling
 from wavetank.codegen.writing.code import Code, Registers
@@ -46,6 +47,22 @@ class Batches:
     def registers(self) -> int:
         """In one batch."""
         return self.sums.count // self.count
+
+    def run(self, size: int) -> int:
+        """The most adjacent results, of `size` bytes each, that every one of a thread's accesses can cover."""
+        fast, width, offsets = self.fast, WIDEST // size, self.offsets
+        lanes = self.tiling.results[0][fast].values(self.tiling.multiplier.threads)
+
+        def are_runs() -> bool:
+            starts = (offsets[number - number % width] for number in range(len(offsets)))
+            pairs = enumerate(zip(offsets, starts, strict=True))
+            return all(
+                own[fast] == start[fast] + n % width and own[1 - fast] == start[1 - fast] for n, (own, start) in pairs
+            )
+
+        while len(offsets) % width or (lanes % width).any() or not are_runs():
+            width //= 2
+        return width
 
     @contextmanager
     def loop(self, code: Code, span: Registers) -> Iterator[tuple[Registers, Registers]]:

@@ -4,7 +4,7 @@ import math
 import struct
 from collections.abc import Sequence
 
-from wavetank.codegen.elements import BF16, F16, F64, I32, Element
+from wavetank.codegen.elements import BF16, F16, F64, I8, I32, Element
 from wavetank.codegen.writing.code import Code, Registers, Source
 from wavetank.codegen.writing.packing import Held, dwords, gathered, held_in
 
@@ -24,6 +24,19 @@ def scale(code: Code, kind: Element, value: Registers, factor: Registers) -> Non
     code.op("v_mul_lo_u32" if kind is I32 else f"v_mul_{kind}", value, factor, value)
 
 
+def widen(code: Code, result: Registers, narrow: Held, element: Element) -> None:
+    """To the type of its sums."""
+    register, byte = narrow
+    if element is I8:
+        code.op("v_bfe_i32", result, register, 8 * byte, 8)
+    elif element is F16:
+        code.op("v_fma_mix_f32", result, register, "1.0", "neg(0)", flags=f"op_sel:[{byte // 2},0,0] op_sel_hi:[1,0,0]")
+    elif element is BF16:
+        code.op(*(("v_and_b32", result, 0xFFFF0000) if byte else ("v_lshlrev_b32", result, 16)), register)
+    else:
+        code.op(f"v_cvt_f32_{element.in_mnemonics}", result, gathered(code, [narrow], 1))
+
+
 def add(code: Code, kind: Element, value: Registers, term: Held, element: Element, factor: Registers | None) -> None:
     """value += factor * term"""
     register, byte = term
@@ -39,10 +52,7 @@ def add(code: Code, kind: Element, value: Registers, term: Held, element: Elemen
         elif element is kind:
             code.op(f"v_fma_{kind}", value, register.part(0, value.count), times, value)
         else:
-            if element is BF16:
-                code.op(*(("v_and_b32", spare, 0xFFFF0000) if byte else ("v_lshlrev_b32", spare, 16)), register)
-            else:
-                code.op(f"v_cvt_f32_{element.in_mnemonics}", spare, gathered(code, [term], 1))
+            widen(code, spare, term, element)
             code.op("v_fma_f32", value, spare, times, value)
 
 

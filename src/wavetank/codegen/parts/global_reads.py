@@ -4,51 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
+from wavetank.codegen.parts.buffers import OUT_OF_RANGE, Buffer
 from wavetank.codegen.parts.element_reads import fill_by_element
-from wavetank.codegen.parts.lds import FILLED, Addresses, Layout
+from wavetank.codegen.parts.lds import Layout
 from wavetank.codegen.parts.loaders import Transfer
 from wavetank.codegen.parts.matrices import Matrix
-from wavetank.codegen.parts.multipliers import Pair
 from wavetank.codegen.parts.sharing import Sharing
+from wavetank.codegen.parts.staging import Staging
 from wavetank.codegen.parts.tiling import oriented
 from wavetank.codegen.writing.arithmetic import advance, divide_by, log2
-from wavetank.codegen.writing.code import Code, Registers, memory_suffix
+from wavetank.codegen.writing.code import Code, Registers
 from wavetank.codegen.writing.lanes import split
-from wavetank.codegen.writing.packing import Held, dwords, gathered, held_in
-from wavetank.target import Feature
-
-# Every descriptor is this long, so a lane with this offset loads zeros. Bounds come from the offsets alone.
-OUT_OF_RANGE = 1 << 31
-_RAW_DWORDS = {9: 0x00020000, 11: 0x31004000, 12: 0x31004000}  # a descriptor's last word, by generation
 
 Patch = Callable[[int, Registers], None]  # given a load's number, works out the offset that it is to use
-
-
-class Buffer:
-    """A descriptor that is either `OUT_OF_RANGE` bytes long or empty."""
-
-    def __init__(self, code: Code, name: str) -> None:
-        self._code, self.registers = code, code.scalars(f"Buffer{name}", 4)
-        self.base, is_large = self.registers.part(0, 2), code.target.has(Feature.LARGE_BUFFERS)
-        self._length = OUT_OF_RANGE >> 7 if is_large else OUT_OF_RANGE
-        code.op("s_mov_b32", self.registers[3], 0 if is_large else _RAW_DWORDS[code.target.generation])
-
-    def open(self, left: Registers | None = None) -> None:
-        """With `left`, only if that is above zero."""
-        if left:
-            self._code.op("s_cmp_gt_i32", left, 0)
-            self._code.op("s_cselect_b32", self.registers[2], self._length, 0, note="past the last tile, load nothing")
-        else:
-            self._code.op("s_mov_b32", self.registers[2], self._length)
-
-    def load(self, result: Registers | None, offset: Registers, size: int) -> None:
-        """With no result, to LDS."""
-        code, mnemonic = self._code, f"buffer_load_{memory_suffix(size, loading=True)}"
-        source = offset, self.registers, "null" if code.target.generation >= 12 else 0
-        if result:
-            code.op(mnemonic, result, *source, flags="offen")
-        else:
-            code.op(mnemonic, *source, flags="offen lds", note=FILLED)
 
 
 class BufferLoader(ABC):
@@ -174,38 +142,6 @@ class BufferLoader(ABC):
         for transfer in self.transfers:
             for write in transfer.writes:
                 write()
-
-
-class Staging:
-    """The registers that a thread's loads land in, and the writes that take them on to LDS."""
-
-    def __init__(self, code: Code, sharing: Sharing) -> None:
-        operand = sharing.layout.operand
-        code.comment(f"{operand.name}: LDS addresses that the tile is written to")
-        self._code, self._sharing, self._size = code, sharing, operand.size
-        self._addresses = Addresses(code, sharing.layout, sharing.pattern, f"Write{operand.name}")
-        self.pointers = self._addresses.registers
-        self.loads = [load for stack in sharing.stacks for load in stack]
-        count = dwords(sharing.width * operand.size)
-        registers = code.vectors(f"Staged{operand.name}", count * len(self.loads), alignment=min(count, 4))
-        self.results = [registers.part(number * count, count) for number in range(len(self.loads))]
-        self._held: dict[Pair, Held] = {}
-        for cells, result in zip(self.loads, self.results, strict=True):
-            self._held.update(zip(cells, held_in(result, operand.size, len(cells)), strict=True))
-
-    def transfers(self, load: Callable[[int], None]) -> list[Transfer]:
-        height = self._sharing.stack
-        return [
-            Transfer(
-                [partial(load, number * height + row) for row in range(height)],
-                [partial(self._write, cells) for cells in self._sharing.writes(stack)],
-            )
-            for number, stack in enumerate(self._sharing.stacks)
-        ]
-
-    def _write(self, cells: Sequence[Pair]) -> None:
-        with self._code.scope():
-            self._addresses.access(cells[0], gathered(self._code, [self._held[each] for each in cells], self._size))
 
 
 class StagedLoader(BufferLoader):

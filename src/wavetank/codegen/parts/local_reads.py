@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
 
+from wavetank.codegen.parts.conversions import widen
 from wavetank.codegen.parts.lds import Addresses, Layout, Pattern
 from wavetank.codegen.parts.multipliers import Feed, Pair, Product
 from wavetank.codegen.parts.tiling import Tiling
@@ -115,7 +116,9 @@ class Fragments:
             if reading.layout.operand.is_scale and (end := self._raw[name][-1].number + count) > BANK_SIZE:
                 raise InputError(f"scales must be in the first {BANK_SIZE} VGPRs, and staging pushes them up to {end}")
             factors = [each for n in range(sets) for each in self._factors(reading, n)]
-            if not all(together(each, reading.layout.operand.size) for each in factors):
+            if reading.tiling.multiplier.widened or not all(
+                together(each, reading.layout.operand.size) for each in factors
+            ):
                 self._packed[name] = self._code.vectors(f"Packed{name}", len(factors) // sets * factor, alignment)
 
     def _destination(self, reading: Reading, step: int, number: int) -> Registers:
@@ -154,7 +157,11 @@ class Fragments:
         for reading in self._reads.readings:
             operand, factors = reading.layout.operand, []
             for number, elements in enumerate(self._factors(reading, step)):
-                if not (registers := together(elements, operand.size)):
+                registers = together(elements, operand.size)
+                if narrow := tiling.multiplier.widened:
+                    registers = self._packed[operand.name][number]
+                    packing.append(partial(widen, code, registers, elements[0], narrow))
+                elif not registers:
                     count = dwords(len(elements) * operand.size)
                     registers = self._packed[operand.name].part(number * count, count)
                     packing.append(partial(pack, code, registers, elements, operand.size))
@@ -162,9 +169,10 @@ class Fragments:
             operands.append((operand.side, factors))
         down, across = tiling.repeats
         depths, count = len(operands[0][1]) // down, self._reads.sums.count // (down * across)
+        sums = {block: self._reads.sums.part(number * count, count) for number, block in enumerate(tiling.blocks)}
         products = [
             Product(
-                self._reads.sums.part((j * down + i) * count, count),
+                sums[i, j],
                 [factors[(i, j)[side] * depths + depth] for side, factors in operands],
             )
             for depth in range(depths)

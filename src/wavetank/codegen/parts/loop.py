@@ -61,7 +61,7 @@ class Sum:
         self._is_split = transfers[-1].is_late
         self._write_pointers = [pointer for loader in loaders for pointer in loader.pointers]
 
-    def write(self, depth: Registers, span: Registers, stagger_by: Registers) -> None:
+    def write(self, depth: Registers, span: Registers, stagger_by: Registers, *, has_tail: bool = True) -> None:
         code, pipeline, tile_depth = self._code, self._pipeline, self._readings[0].tiling.depth
         self._begin, end = span
         self._main_end, self._next = code.scalars("MainLoopEnd"), code.scalars("NextLoad")
@@ -86,7 +86,8 @@ class Sum:
         code.copy(self._sums, 0)
         with code.scope():
             self._main_loop(left)
-        self._tail(depth, end)
+        if has_tail:
+            self._tail(depth, end)
 
     def _stagger(self, number: Registers, count: Registers) -> None:
         code, pipeline = self._code, self._pipeline

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple, Protocol
 
-from wavetank.codegen.elements import SCALE_BLOCK, Element, summed_in
+from wavetank.codegen.elements import I8, SCALE_BLOCK, Element, summed_in
 from wavetank.codegen.writing.code import Code, Registers
 from wavetank.codegen.writing.lanes import Index
 from wavetank.isa.matrix import MIXED_FORMATS, MatrixShape
@@ -14,6 +14,7 @@ from wavetank.isa.table import operand_spec, rows
 from wavetank.target import Feature, Target
 
 Pair = tuple[int, int]  # along M, and along N
+CLUSTER_SIDE = 4  # threads
 
 
 class Feed(NamedTuple):
@@ -38,6 +39,10 @@ class Multiplier(Protocol):
     def span(self) -> Pair: ...
     @property
     def threads(self) -> int: ...
+    @property
+    def widened(self) -> Element | None:
+        """The inputs' type, if each must first be converted to that of the sums."""
+
     def line(self, side: int) -> Index:
         """The row of A, or column of B, that a thread supplies."""
 
@@ -85,6 +90,7 @@ class MatrixMultiplier:
     instruction: MatrixInstruction
     waves: Pair
     swapped: bool
+    widened: None = None
 
     @property
     def depth(self) -> int:
@@ -151,8 +157,25 @@ class FmaMultiplier:
 
     span: Pair
     lines: tuple[Index, Index]
-    element: Element
+    element: Element  # of the inputs
     depth: int = 1
+
+    @staticmethod
+    def in_grid(span: Pair, fast: int, element: Element) -> "FmaMultiplier":
+        """Neighbouring threads lie along the `fast` side."""
+        along, across = Index.digit(1, span[fast]), Index.digit(span[fast], span[1 - fast])
+        return FmaMultiplier(span, (across, along) if fast else (along, across), element)
+
+    @staticmethod
+    def in_clusters(span: Pair, element: Element) -> "FmaMultiplier":
+        """rocMLIR's mapping. Threads fill a square cluster row by row, and clusters fill the grid likewise."""
+        side, (down, across) = CLUSTER_SIDE, (each // CLUSTER_SIDE for each in span)
+        row = Index.digit(side, side) + Index.digit(side * side * across, down) * side
+        return FmaMultiplier(span, (row, Index.digit(1, side) + Index.digit(side * side, across) * side), element)
+
+    @property
+    def widened(self) -> Element | None:
+        return self.element if self.element.size < 4 else None
 
     @property
     def threads(self) -> int:
@@ -170,6 +193,8 @@ class FmaMultiplier:
     def instructions(self, code: Code, products: Sequence[Product]) -> list[str]:
         if self.element.size == 8:
             return [code.text("v_fma_f64", sums, *factors, sums) for sums, factors in products]
+        if self.element is I8:
+            return [code.text("v_mad_i32_i24", sums, *factors, sums) for sums, factors in products]
         # Both halves of a dual instruction must be in the same VGPR banks.
         can_pair = code.has("v_dual_fmac_f32") and code.wave_size == 32 and not code.target.has(Feature.VGPR_BANKS)
         lines, waiting = [], list(products)

@@ -6,7 +6,7 @@ a fixed order, and runs the epilogue. So results repeat exactly, and no workgrou
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -40,6 +40,7 @@ class Shares(NamedTuple):
 
 @dataclass(frozen=True)
 class Split:
+    reducers: int  # workgroups of the second dispatch for each tile, which share its batches of sums
     ways: int = 1  # GlobalSplitU
     stream: int = 0  # StreamK
 
@@ -60,7 +61,7 @@ class Split:
             )
         return shares
 
-    def explanation(self, batches: int) -> str:
+    def explanation(self) -> str:
         """The same rule, for whoever launches the kernel from another program."""
         start = "With tiles = ceil(m / tile[0]) * ceil(n / tile[1]) * batches and I = max(ceil(k / tile[2]), 1): "
         if self.stream:
@@ -76,7 +77,7 @@ class Split:
             )
         return (
             f"{start}{first}The workspace holds (workgroups + split_tiles) * tile[0] * tile[1] values of alpha's type. "
-            f"Then dispatch split_tiles * {batches} workgroups with is_reduction = 1."
+            f"Then dispatch split_tiles * {self.reducers} workgroups with is_reduction = 1."
         )
 
 
@@ -144,14 +145,14 @@ class Splitting:
     def _choose_reduction(
         self, tile: Registers, batches: Registers, length: Registers, each: Registers, end: str
     ) -> None:
-        code = self._code
-        code.comment("The second dispatch has a workgroup for each batch of sums of each shared tile")
+        code, reducers = self._code, self._split.reducers
+        code.comment(f"The second dispatch has {reducers} workgroup{'s' * (reducers > 1)} for each shared tile")
         with code.scope():
             iteration, spare = code.scalars("Iteration"), code.scalars("Spare")
-            divide_by(code, tile, code.workgroup, self._batches.count)
-            code.op("s_mul_i32", spare, tile, self._batches.count)
+            divide_by(code, tile, code.workgroup, reducers)
+            code.op("s_mul_i32", spare, tile, reducers)
             code.op("s_sub_u32", batches[0], code.workgroup, spare)
-            code.op("s_add_u32", batches[1], batches[0], 1)
+            code.op("s_add_u32", batches[1], batches[0], self._batches.count // reducers)
             code.op("s_mul_i32", iteration, tile, length)
             divide(code, self._slot, spare, iteration, each)
             code.op("s_add_u32", iteration, iteration, length)
@@ -193,13 +194,18 @@ class Splitting:
                 move(values, loading=False)
                 code.op("s_branch", saved)
             move(values, loading=True)
+            code.op("s_mov_b32", left := code.scalars("SlotsLeft"), self._slots)
             terms, again = code.vectors("Partial", values.count), code.place(code.label("next_slot"))
             advance(code, pointer, pointer, 1, batch_bytes * self._batches.count)
             move(terms, loading=True)
             for first in range(0, values.count, kind.size // 4):
                 value, term = (each.part(first, kind.size // 4) for each in (values, terms))
                 code.op("v_add_u32" if kind is I32 else f"v_add_{kind}", value, value, term)
-            code.op("s_sub_u32", self._slots, self._slots, 1)
-            code.branch_if(self._slots, "gt", 1, again)
+            code.op("s_sub_u32", left, left, 1)
+            code.branch_if(left, "gt", 1, again)
         yield
         code.place(saved)
+
+    def if_complete(self) -> AbstractContextManager[None]:
+        """Skips what it holds if this piece's sums went to the workspace. The first dispatch then has one slot."""
+        return self._code.unless(self._slots, "eq", 1, "left_partial")

@@ -1,4 +1,4 @@
-"""The epilogue: D = activation(alpha * sums + beta * C + bias), with 64-bit addresses and every lane guarded."""
+"""A GEMM's epilogue: D = activation(alpha * sums + beta * C + bias), with 64-bit addresses and every lane guarded."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -6,10 +6,10 @@ from itertools import groupby
 
 from wavetank.codegen.elements import Element
 from wavetank.codegen.parts import conversions
-from wavetank.codegen.parts.batches import Batches
 from wavetank.codegen.parts.lds import WIDEST
 from wavetank.codegen.parts.matrices import Place, batch_pointer
 from wavetank.codegen.parts.multipliers import Pair
+from wavetank.codegen.parts.writeback import Cells
 from wavetank.codegen.writing.arithmetic import lane_pointer, multiply_add_wide
 from wavetank.codegen.writing.code import Code, Registers, memory_suffix
 from wavetank.codegen.writing.frame import Arguments
@@ -35,55 +35,21 @@ class Epilogue:
     c: Output
     bias: Output | None
     activation: str | None
-    width: int  # elements in one store, at most
-
-
-def store_width(batches: Batches, size: int) -> int:
-    """The most elements that each of a thread's stores can cover."""
-    fast = batches.fast
-    lanes = batches.tiling.results[0][fast].values(batches.tiling.multiplier.threads)
-    width, offsets = WIDEST // size, batches.offsets
-
-    def are_runs() -> bool:
-        starts = (offsets[number - number % width] for number in range(len(offsets)))
-        pairs = enumerate(zip(offsets, starts, strict=True))
-        return all(
-            own[fast] == start[fast] + n % width and own[1 - fast] == start[1 - fast] for n, (own, start) in pairs
-        )
-
-    while len(offsets) % width or (lanes % width).any() or not are_runs():
-        width //= 2
-    return width
 
 
 class Store:
-    """Made before the loop over the batches, which then calls `write`."""
+    """A GEMM's destination."""
 
-    def __init__(self, code: Code, arguments: Arguments, epilogue: Epilogue, batches: Batches, place: Place) -> None:
+    def __init__(self, code: Code, arguments: Arguments, epilogue: Epilogue, place: Place, tile: Pair) -> None:
         code.comment("What the epilogue needs")
-        self._code, self._epilogue, self._batches, self._place = code, epilogue, batches, place
+        self._code, self._epilogue, self._place, self._tile = code, epilogue, place, tile
         self._alpha, self._beta = arguments.load(code, "alpha"), arguments.load(code, "beta")
         outputs = list(filter(None, (epilogue.d, epilogue.c, epilogue.bias)))
         self._leading = {each: arguments.load(code, f"ld_{each.name}") for each in outputs if not each.is_vector}
         self._pointers = {each: batch_pointer(code, arguments, each.name, place, each.element.size) for each in outputs}
-        self._lane = [
-            index.compute(code, name) for index, name in zip(batches.tiling.results[0], ("Row", "Column"), strict=True)
-        ]
-        self._ragged = code.scalars("Ragged")
-        fast = batches.fast
-        code.op("s_sub_u32", self._ragged, place.sizes[fast], place.first[fast])
-        code.op("s_min_u32", self._ragged, self._ragged, batches.tiling.size[fast])
-        code.op("s_and_b32", self._ragged, self._ragged, epilogue.width - 1, note="the tile ends within a wide access")
 
-    def write(self, registers: Registers, corner: Registers) -> None:
+    def finish(self, values: Sequence[Registers], cells: Cells) -> None:
         code, epilogue, kind = self._code, self._epilogue, self._epilogue.kind
-        values = [registers.part(first, kind.size // 4) for first in range(0, registers.count, kind.size // 4)]
-        self._position = code.vectors("Position", 2)
-        for side, position in enumerate(self._position):
-            code.op("v_add_u32", position, corner[side], self._lane[side])
-            if step := self._place.steps[side]:
-                code.op("v_mul_u32_u24", position, step, position)
-            code.op("v_add_u32", position, self._place.first[side], position)
         for value in values:
             conversions.scale(code, kind, value, self._alpha)
         with code.scope():
@@ -94,15 +60,18 @@ class Store:
             if self._beta.count > 1:
                 code.op("s_or_b32", bits, bits, self._beta[0])
             with code.unless(bits, "eq", 0, "c_added"):
-                self._add(epilogue.c, values, self._beta)
+                self._add(epilogue.c, values, cells, self._beta)
         if epilogue.bias:
-            self._add(epilogue.bias, values, None)
+            self._add(epilogue.bias, values, cells, None)
         if epilogue.activation:
             conversions.activate(code, kind, values, epilogue.activation)
-        results, size = conversions.rounded(code, values, epilogue.d.element), epilogue.d.element.size
 
-        def store(width: int) -> None:
-            for first, address, flags in self._accesses(epilogue.d, width):
+    def store(self, results: Sequence[Held], cells: Cells) -> None:
+        code, output = self._code, self._epilogue.d
+        size = output.element.size
+
+        def store(width: int, corner: Registers) -> None:
+            for first, address, flags in self._accesses(output, cells, width, corner):
                 with code.scope():
                     data = gathered(code, results[first : first + width], size)
                     code.op(
@@ -110,58 +79,61 @@ class Store:
                     )
 
         code.comment("Store")
-        self._at_best_width(epilogue.d, store)
+        self._at_best_width(output, cells, store)
 
-    def _add(self, output: Output, values: Sequence[Registers], factor: Registers | None) -> None:
-        code, size, offsets = self._code, output.element.size, self._batches.offsets
+    def _add(self, output: Output, values: Sequence[Registers], cells: Cells, factor: Registers | None) -> None:
+        code, size, offsets = self._code, output.element.size, cells.offsets
 
-        def add(width: int) -> None:
+        def add(width: int, corner: Registers) -> None:
             count = dwords(width * size)
             loaded = code.vectors("Loaded", count * len(values) // width)
             terms: dict[Pair, Held] = {}
-            for first, address, flags in self._accesses(output, width):
+            for first, address, flags in self._accesses(output, cells, width, corner):
                 result = loaded.part(first // width * count, count)
                 code.op(f"global_load_{memory_suffix(width * size, loading=True)}", result, address, "off", flags=flags)
-                cells = (_cell(output, each) for each in offsets[first : first + width])
-                terms.update(zip(cells, held_in(result, size, width), strict=True))
+                places = (_cell(output, each) for each in offsets[first : first + width])
+                terms.update(zip(places, held_in(result, size, width), strict=True))
             for value, offset in zip(values, offsets, strict=True):
                 conversions.add(code, self._epilogue.kind, value, terms[_cell(output, offset)], output.element, factor)
 
         code.comment(f"Add {output.name}")
-        self._at_best_width(output, add)
+        self._at_best_width(output, cells, add)
 
-    def _at_best_width(self, output: Output, write: Callable[[int], None]) -> None:
-        code = self._code
-        width = min(self._epilogue.width, WIDEST // output.element.size)
+    def _at_best_width(self, output: Output, cells: Cells, write: Callable[[int, Registers], None]) -> None:
+        code, place, fast = self._code, self._place, cells.fast
+        width = min(cells.width, WIDEST // output.element.size)
         with code.scope():
-            self._corner_address = self._address(output)
-            done = code.label(f"{output.name}_done")
-            if width > 1 and output.contiguous == self._batches.fast:
-                with code.unless(self._ragged, "lg", 0, f"{output.name}_by_element"), code.scope():
-                    write(width)
+            corner, done = self._address(output, cells.position), code.label(f"{output.name}_done")
+            if width > 1 and output.contiguous == fast:
+                ragged = code.scalars("Ragged")
+                code.op("s_sub_u32", ragged, place.sizes[fast], place.first[fast])
+                code.op("s_min_u32", ragged, ragged, self._tile[fast])
+                code.op("s_and_b32", ragged, ragged, width - 1, note="the tile ends within a wide access")
+                with code.unless(ragged, "lg", 0, f"{output.name}_by_element"), code.scope():
+                    write(width, corner)
                     code.op("s_branch", done)
-            write(1)
+            write(1, corner)
             code.place(done)
 
-    def _address(self, output: Output) -> Registers:
+    def _address(self, output: Output, position: Registers) -> Registers:
         code = self._code
         address = code.vectors("CornerAddress", 2)
         with code.scope():
             elements = code.vectors("Elements", 2)
-            multiply_add_wide(
-                code, address if output in self._leading else elements, self._position[output.contiguous], 1, 0
-            )
+            multiply_add_wide(code, address if output in self._leading else elements, position[output.contiguous], 1, 0)
             if output in self._leading:
-                multiply_add_wide(code, elements, self._position[1 - output.contiguous], self._leading[output], address)
+                multiply_add_wide(code, elements, position[1 - output.contiguous], self._leading[output], address)
             lane_pointer(code, address, self._pointers[output], elements, output.element.size)
         return address
 
-    def _accesses(self, output: Output, width: int) -> Iterator[tuple[int, Registers, str]]:
+    def _accesses(
+        self, output: Output, cells: Cells, width: int, corner: Registers
+    ) -> Iterator[tuple[int, Registers, str]]:
         """Each access's first value, address and offset, with only the lanes on that are in bounds there."""
-        code, place, fast = self._code, self._place, self._batches.fast
+        code, place, fast, position = self._code, self._place, cells.fast, cells.position
         room, spare = code.vectors("Room"), code.vectors("Spare")
         line_address, far_address = code.vectors("LineAddress", 2), code.vectors("FarAddress", 2)
-        code.op("v_sub_u32", room, place.sizes[fast], self._position[fast])
+        code.op("v_sub_u32", room, place.sizes[fast], position[fast])
         seen: dict[Pair, int] = {}
 
         def move(result: Registers, start: Registers, side: int, distance: int, stride: Registers | int) -> Registers:
@@ -172,20 +144,20 @@ class Store:
             return result
 
         # Lines come in rising order, and so do the places in each, so a lane that is out stays out.
-        firsts = list(enumerate(self._batches.offsets))[::width]
+        firsts = list(enumerate(cells.offsets))[::width]
         for line, members in groupby(firsts, key=lambda each: each[1][1 - fast]):
-            cells = [(number, _cell(output, offset)) for number, offset in members]
-            fresh = [(number, cell) for number, cell in cells if seen.setdefault(cell, number) == number]
+            places = [(number, _cell(output, offset)) for number, offset in members]
+            fresh = [(number, cell) for number, cell in places if seen.setdefault(cell, number) == number]
             if not fresh:
                 continue
-            code.op("v_add_u32", spare, line, self._position[1 - fast])
+            code.op("v_add_u32", spare, line, position[1 - fast])
             code.keep_lanes("gt_u32", place.sizes[1 - fast], spare)
-            reached, start = 0, self._corner_address
+            reached, start = 0, corner
             for number, cell in fresh:
-                code.keep_lanes("lt_i32", self._batches.offsets[number][fast], room)
+                code.keep_lanes("lt_i32", cells.offsets[number][fast], room)
                 along, across = cell[output.contiguous], cell[1 - output.contiguous]
                 if across != reached:
-                    reached, start = across, self._corner_address
+                    reached, start = across, corner
                     if across:
                         start = move(line_address, start, 1 - output.contiguous, across, self._leading[output])
                 offset = along * output.element.size

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import TypeVar
 
 from wavetank.codegen.parts.multipliers import Multiplier, Pair
@@ -22,6 +23,7 @@ class Operand:
     k_contiguous: bool  # in global memory
     ratio: int = 1  # values of k that one element stands for
     is_scale: bool = False
+    load_width: int | None = None  # the most elements that a load can be proved to cover, for a window
 
     def extents(self, k_contiguous: bool) -> Pair:
         """The contiguous one first."""
@@ -41,6 +43,7 @@ class Tiling:
     repeats: Pair
     vector_widths: Pair
     depth: int
+    is_m_major: bool = False  # the order of the repeats' registers
 
     @property
     def size(self) -> Pair:
@@ -54,13 +57,20 @@ class Tiling:
         return repeat // width * width * self.multiplier.span[side] + repeat % width
 
     @cached_property
+    def blocks(self) -> list[Pair]:
+        """The repeats, in the order of their registers."""
+        return sorted(
+            product(range(self.repeats[0]), range(self.repeats[1])),
+            key=lambda each: each if self.is_m_major else each[::-1],
+        )
+
+    @cached_property
     def results(self) -> tuple[tuple[Index, Index], list[Pair]]:
         """As `Multiplier.results`, for all of a thread's sums in the order of their registers."""
         (row, column), offsets = self.multiplier.results()
         down, across = self.vector_widths
         return (row * down, column * across), [
             (self.line_offset(0, i) + rows * down, self.line_offset(1, j) + columns * across)
-            for j in range(self.repeats[1])
-            for i in range(self.repeats[0])
+            for i, j in self.blocks
             for rows, columns in offsets
         ]

@@ -36,6 +36,36 @@ def divide_by(code: Code, result: Registers, number: Registers, divisor: int, *,
         code.op("v_lshrrev_b32", result, log2(divisor), number)
 
 
+def operate(code: Code, operation: str, result: Registers, left: Registers, right: Source) -> None:
+    """add, and or ashr, in scalars or in vectors. Constants wrap."""
+    right = _wrapped(right) if isinstance(right, int) else right
+    if result.file == "s":
+        code.op({"add": "s_add_u32", "and": "s_and_b32", "ashr": "s_ashr_i32"}[operation], result, left, right)
+    else:
+        code.op({"add": "v_add_u32", "and": "v_and_b32", "ashr": "v_ashrrev_i32"}[operation], result, right, left)
+
+
+def _wrapped(number: int) -> int:
+    return (number + (1 << 31)) % (1 << 32) - (1 << 31)
+
+
+def add_multiple(code: Code, result: Registers, number: Registers, factor: int) -> None:
+    """result += number * factor, in scalars or in vectors."""
+    if not (factor := _wrapped(factor)):
+        return
+    if result.file == "v" and factor == lowest_bit(factor):
+        code.op("v_lshl_add_u32", result, number, log2(factor), result)
+        return
+    with code.scope():
+        product = code.registers(result.file, "Product")
+        if result.file == "s":
+            code.op("s_mul_i32", product, number, factor)
+        else:
+            code.op("v_mov_b32", product, factor)
+            code.op("v_mul_lo_u32", product, number, product)
+        operate(code, "add", result, result, product)
+
+
 def divide(code: Code, quotient: Registers, remainder: Registers, number: Registers, divisor: Registers) -> None:
     """Scalars. A float reciprocal and one Newton step leave the quotient at most two short."""
     with code.scope():

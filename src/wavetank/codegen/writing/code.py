@@ -105,6 +105,10 @@ class Code:
     def vectors(self, name: str, count: int = 1, alignment: int = 2) -> Registers:
         return self._take("v", name, count, alignment if count > 1 else 1)
 
+    def registers(self, file: str, name: str) -> Registers:
+        """One scalar or one vector."""
+        return self._take(file, name, 1, 1)
+
     def _take(self, file: str, name: str, length: int, alignment: int) -> Registers:
         base = round_up(self._top[file], alignment)
         self._top[file] = base + length

@@ -1,0 +1,43 @@
+"""Buffer instructions, whose range check stands in for a branch."""
+
+from wavetank.codegen.parts.lds import FILLED
+from wavetank.codegen.writing.code import Code, Registers, Source, memory_suffix
+from wavetank.target import Feature
+
+# Every descriptor is this long, so a lane with this offset loads zeros. Bounds come from the offsets alone.
+OUT_OF_RANGE = 1 << 31
+NOWHERE = "-2.0"  # an inline constant whose bits are out of range too
+_RAW_DWORDS = {9: 0x00020000, 11: 0x31004000, 12: 0x31004000}  # a descriptor's last word, by generation
+
+
+class Buffer:
+    """A descriptor that is either `OUT_OF_RANGE` bytes long or empty."""
+
+    def __init__(self, code: Code, name: str) -> None:
+        self._code, self.registers = code, code.scalars(f"Buffer{name}", 4)
+        self.base, is_large = self.registers.part(0, 2), code.target.has(Feature.LARGE_BUFFERS)
+        self._length = OUT_OF_RANGE >> 7 if is_large else OUT_OF_RANGE
+        code.op("s_mov_b32", self.registers[3], 0 if is_large else _RAW_DWORDS[code.target.generation])
+
+    def open(self, left: Registers | None = None) -> None:
+        """With `left`, only if that is above zero."""
+        if left:
+            self._code.op("s_cmp_gt_i32", left, 0)
+            self._code.op("s_cselect_b32", self.registers[2], self._length, 0, note="past the last tile, load nothing")
+        else:
+            self._code.op("s_mov_b32", self.registers[2], self._length)
+
+    def load(self, result: Registers | None, offset: Registers, size: int) -> None:
+        """With no result, to LDS."""
+        code, mnemonic = self._code, f"buffer_load_{memory_suffix(size, loading=True)}"
+        source = self._place(offset)
+        if result:
+            code.op(mnemonic, result, *source, flags="offen")
+        else:
+            code.op(mnemonic, *source, flags="offen lds", note=FILLED)
+
+    def store(self, data: Registers, offset: Registers, size: int) -> None:
+        self._code.op(f"buffer_store_{memory_suffix(size, loading=False)}", data, *self._place(offset), flags="offen")
+
+    def _place(self, offset: Registers) -> tuple[Source, ...]:
+        return offset, self.registers, "null" if self._code.target.generation >= 12 else 0

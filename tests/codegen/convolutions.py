@@ -1,0 +1,111 @@
+"""Random convolutions on small integers, whose sums are exact in any order, and PyTorch's answer to each."""
+
+import random
+
+import numpy as np
+import pytest
+from codegen.cases import BF16, GUARD, INSTRUCTIONS, TARGETS, random_params
+
+import wavetank as wt
+
+DIRECTIONS = {"forward": "out", "backward-data": "x", "backward-weight": "w"}
+NCHW, NHWC = (0, 1, 2, 3), (0, 2, 3, 1)
+ONLY_FOR_GEMMS = ("DirectToLds", "TDMInst", "TDMSplit", "TDMLoadWaveSync", "StaggerU")
+
+
+def placed(values, dtype, order=NCHW, gaps=(0, 0, 0, 0), offset=0):
+    """In memory of its own, with its axes in `order`, slowest first."""
+    room = [values.shape[axis] + gaps[axis] for axis in order]
+    memory = np.full(offset + np.prod(room), GUARD).astype(dtype)
+    array = memory[offset:].reshape(room).transpose(np.argsort(order))[tuple(map(slice, values.shape))]
+    array[...] = values.astype(dtype)
+    return array
+
+
+def expected(x, w, out, *, stride=1, padding=0, dilation=1, groups=1, direction="forward"):
+    torch = pytest.importorskip("torch")
+    images, filters = (torch.tensor(each.astype(np.float64), requires_grad=True) for each in (x, w))
+    (top, bottom), (left, right) = np.broadcast_to(np.transpose(padding), (2, 2)).T.tolist()
+    padded = torch.nn.functional.pad(images, (left, right, top, bottom))
+    result = torch.nn.functional.conv2d(padded, filters, None, stride, 0, dilation, groups)
+    if direction != "forward":
+        wrt = images if direction == "backward-data" else filters
+        (result,) = torch.autograd.grad(result, wrt, torch.tensor(out.astype(np.float64)))
+    return result.detach().numpy()
+
+
+def arrays_for(x_shape, w_shape, out_shape, dtype=np.float32, order=NCHW):
+    numbers = np.random.default_rng(0)
+    shapes = {"x": x_shape, "w": w_shape, "out": out_shape}
+    return {name: placed(numbers.integers(-3, 4, shape), dtype, order) for name, shape in shapes.items()}
+
+
+def verify(kernel, arrays, geometry, **options):
+    result = arrays[DIRECTIONS[geometry.get("direction", "forward")]]
+    wanted = expected(**arrays, **geometry).astype(result.dtype)
+    before, untouched = result.copy(), result.base.tobytes()
+    run = kernel.launch(*arrays.values(), **{"check": True, **options})
+    assert not run.findings, str(run.findings)
+    np.testing.assert_array_equal(result.astype(np.float64), wanted.astype(np.float64))
+    result[...] = before
+    assert result.base.tobytes() == untouched, "memory between the result's elements was written"
+    return run
+
+
+def random_geometry(rng, direction):
+    """The shapes of x, w and out, and the options of `Conv.like`."""
+    axes = []
+    for _ in "hw":
+        taps, stride, dilation = (
+            rng.choice([1, 1, 2, 3, 3, 5]),
+            rng.choice([1, 1, 1, 2, 2, 3, 4]),
+            rng.choice([1, 1, 2, 3]),
+        )
+        padding = rng.choice([(0, 0), (0, 0), (1, 1), (taps // 2,) * 2, (rng.randint(0, 3), rng.randint(0, 3))])
+        window = (taps - 1) * dilation + 1
+        pixels = rng.choice([1, 2, 4, 8, 16, rng.randint(1, 9), rng.randint(1, 9)])
+        size = max((pixels - 1) * stride + window - sum(padding) + rng.randrange(stride), 1)
+        axes.append((size, taps, (size + sum(padding) - window) // stride + 1, stride, padding, dilation))
+    image, taps, pixels, stride, padding, dilation = zip(*axes, strict=True)
+    groups, n = rng.choice([1, 1, 1, 2, 3]), rng.randint(1, 3)
+    c, k = (rng.choice([1, 3, 4, 8, 16, 32, 64, rng.randint(1, 70)]) for _ in "ck")
+    shapes = {"x": (n, c * groups, *image), "w": (k * groups, c, *taps), "out": (n, k * groups, *pixels)}
+    return shapes, {
+        "stride": stride,
+        "padding": padding,
+        "dilation": dilation,
+        "groups": groups,
+        "direction": direction,
+    }
+
+
+def random_arrays(rng, shapes, dtype, written):
+    numbers, usual, arrays = np.random.default_rng(rng.getrandbits(32)), rng.choice([NCHW, NHWC]), {}
+    for name, shape in shapes.items():
+        order = rng.choice([usual] * 8 + [NCHW, rng.sample(NCHW, 4)])
+        gaps = [rng.choice([0, 1, 3]) for _ in shape] if rng.random() < 0.15 else [0] * 4
+        own = dtype if name != written else np.int32 if dtype is np.int8 else rng.choice([dtype, np.float32])
+        arrays[name] = placed(numbers.integers(-3, 4, shape), own, order, gaps, rng.choice([0, 0, 1]))
+    return arrays
+
+
+def check_convolution(seed):
+    """The first of this seed that is not refused. Seeds take the targets and the directions in turn."""
+    rng, target, direction = random.Random(seed), TARGETS[seed % len(TARGETS)], list(DIRECTIONS)[seed % 3]
+    shapes, geometry = random_geometry(rng, direction)
+    dtype = rng.choice([np.float32, np.float16, BF16, *[np.int8] * (direction == "forward")])
+    arrays, size = random_arrays(rng, shapes, dtype, DIRECTIONS[direction]), np.dtype(dtype).itemsize
+    problem, kernel = wt.Conv.like(**arrays, **geometry), None
+    while not kernel:
+        params = random_params(rng, target, INSTRUCTIONS[target].get(size), size, 0)[0]
+        params = {name: value for name, value in params.items() if name not in ONLY_FOR_GEMMS}
+        try:
+            kernel = wt.generate(problem, target, params)
+        except wt.InputError as error:
+            assert any(params.values()), f"{problem} has no default kernel: {error}"
+            assert "<assembly>" not in str(error), f"{problem} with {params} does not assemble: {error}"
+    try:
+        assert not (found := kernel.check()), str(found)
+        verify(kernel, arrays, geometry)
+    except (AssertionError, wt.Error) as error:
+        raise AssertionError(f"seed {seed}: {kernel.name}\n{error}") from error
