@@ -42,7 +42,7 @@ def test_descriptor_holds_what_its_directives_say():
         user_sgpr_kernarg_preload_offset 3, system_sgpr_workgroup_id_x 0, system_sgpr_workgroup_id_z 1,
         system_sgpr_workgroup_info 1, enable_private_segment 1, system_vgpr_workitem_id 1, float_round_mode_32 1,
         float_round_mode_16_64 2, float_denorm_mode_32 3, float_denorm_mode_16_64 0, dx10_clamp 0, ieee_mode 1,
-        fp16_overflow 1, uses_dynamic_stack 1"""
+        fp16_overflow 1, uses_dynamic_stack 1, tg_split 1"""
     text = assembly(directives="\n".join(f".amdhsa_{d.strip()}" for d in directives.split(",")), accumulators=True)
     assert load(build(text, "k.s", "gfx942")).kernels["k"].descriptor == Descriptor(
         lds_size=1024,
@@ -68,6 +68,7 @@ def test_descriptor_holds_what_its_directives_say():
         ieee_mode=True,
         fp16_overflow=True,
         wgp_mode=False,
+        split_workgroups=True,
         uses_dynamic_stack=True,
         named_barriers=0,
     )

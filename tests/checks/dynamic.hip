@@ -63,6 +63,15 @@ KERNEL(reuses_a_reduction_slot) {
   if (threadIdx.x == 0) *(volatile int *)&slot = in[2];
 }
 
+KERNEL(trusts_volatile_between_waves) {
+  __shared__ volatile int part[256];
+  part[threadIdx.x] = in[ITEM];
+  __syncthreads();
+  if (threadIdx.x < 128) part[threadIdx.x] += part[threadIdx.x + 128];
+  barrier_if_fixed();
+  if (threadIdx.x < 64) out[ITEM] = part[threadIdx.x + 64];
+}
+
 KERNEL(zeroes_a_counter_too_late) {
   __shared__ int count;
   if (threadIdx.x == 0) count = 0;

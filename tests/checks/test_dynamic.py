@@ -21,6 +21,7 @@ FAULTS = {
     "searches_for_ever": ("out-of-bounds", "a launch is stopped", "while", None),
     "reads_lds_before_the_barrier": ("lds-race", "nothing to order it", "tile", "tile"),
     "reuses_a_reduction_slot": ("lds-race", "nothing to order it", "slot", "slot"),
+    "trusts_volatile_between_waves": ("lds-race", "nothing to order it", "part", "part"),
     "zeroes_a_counter_too_late": ("lds-race", "nothing to order it", "", ""),
     "loads_what_another_wave_stores": ("global-race", "of argument 2 .* by wave", "out", "out"),
     "adds_without_atomics": ("global-race", "by workgroup 0", r"\+=", r"\+="),

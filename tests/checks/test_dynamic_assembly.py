@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from asm.building import kernels
+from asm.building import assemble, kernel_text, kernels
 
 import wavetank as wt
 
@@ -307,3 +307,12 @@ def test_a_load_into_other_lanes_needs_no_wait():
     body = """s_mov_b64 exec, 0xffff | global_load_dword v1, v0, s[4:5] | s_not_b64 exec, exec | v_mov_b32 v1, 0
         s_mov_b64 exec, -1 | s_waitcnt vmcnt(0) | global_store_dword v0, v1, s[6:7]"""
     assert run(Case("gfx942", "", "", body, ""), "").findings == []
+
+
+@pytest.mark.parametrize(("tg_split", "kinds"), [(0, []), (1, ["global-race"])])
+def test_a_store_in_flight_at_a_barrier_races_only_if_the_workgroup_may_be_split(tg_split, kinds):
+    body = f"""{CDNA} | v_lshlrev_b32 v0, 2, v0 | global_store_dword v0, v0, s[6:7] | s_barrier
+        v_xor_b32 v1, 256, v0 | global_load_dword v2, v1, s[6:7] | s_endpgm"""
+    kernel = assemble(kernel_text("k", body, "gfx942", tg_split=tg_split), "gfx942")["k"]
+    run = kernel.launch(*np.zeros((2, 128), np.uint32), grid=1, block=128, check=True)
+    assert [finding.kind for finding in run.findings] == kinds

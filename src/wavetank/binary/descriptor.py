@@ -49,6 +49,7 @@ class Descriptor:
     ieee_mode: bool
     fp16_overflow: bool
     wgp_mode: bool
+    split_workgroups: bool  # a workgroup's waves may run on different compute units
     uses_dynamic_stack: bool
     named_barriers: int  # allocated to each workgroup
 
@@ -109,6 +110,7 @@ def _descriptor(
         ieee_mode=has_mode_bits and _flag(rsrc1, 23),
         fp16_overflow=_flag(rsrc1, 26),
         wgp_mode=_flag(rsrc1, 29),
+        split_workgroups=has_accumulators and _flag(rsrc3, 16),
         uses_dynamic_stack=_flag(properties, 11),
         named_barriers=4 * _bits(rsrc3, 14, 3) if target.has(Feature.NAMED_BARRIERS) else 0,
     )

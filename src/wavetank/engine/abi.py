@@ -46,10 +46,6 @@ def place_in_cluster(number: int, cluster: Sequence[int]) -> Dimensions:
     return number % cluster[0], number // cluster[0] % cluster[1], number // (cluster[0] * cluster[1])
 
 
-def entry_point(kernel: KernelInfo) -> int:
-    return kernel.preloaded_entry
-
-
 def scratch_per_lane(kernel: KernelInfo) -> int:
     return -(-kernel.descriptor.scratch_size // 16) * 16 + (DYNAMIC_STACK if kernel.uses_dynamic_stack else 0)
 

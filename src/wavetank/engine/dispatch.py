@@ -1,51 +1,42 @@
 """One launch: set it up, run it on host threads, and answer what native code cannot do for itself."""
 
 import ctypes
-import mmap
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
-from math import prod
+
+import numpy as np
+from numpy.typing import NDArray
 
 from wavetank.binary import KernelInfo
 from wavetank.engine import abi, faults
 from wavetank.engine.addresses import Buffer
 from wavetank.engine.hostcall import DeviceHeap, offer_hostcalls
-from wavetank.engine.lowering.forms import register_offset
+from wavetank.engine.layout import laid_out, room_for
 from wavetank.engine.lowering.product_plan import STORE_BYTES
 from wavetank.engine.program import Image, Program, Variant
 from wavetank.engine.regions import Memory
 from wavetank.engine.scheduler import SLICE, SchedulerBuilder, scheduler
 from wavetank.engine.state import (
-    BARRIERS_PER_WORKGROUP,
-    REGISTER_BYTES,
-    SPARE_ROWS,
-    WAVES_OFFSET,
-    Launch,
     Status,
     WaveState,
     Worker,
 )
+from wavetank.engine.zeros import lazy_zeros
 from wavetank.errors import Error, KernelFault
-from wavetank.isa import File
 from wavetank.isa.units import Unit
 
 # Returns to Python are when Ctrl-C and other threads' faults are noticed. Some instructions take a thousand times as
 # long as others, so the number between two returns follows the clock.
 _HEARTBEAT_SECONDS = 0.02
 _LONGEST_HEARTBEAT = 64 * SLICE
-# Shared by all threads, for workgroups that wait for each other. Most of each one's place is never touched.
-_RESIDENT_BYTES = 150 << 20
-# A full GPU holds more than that. The room is doubled only if no workgroup has ended for this long.
+# A full GPU holds more workgroups than there is room for. The room is doubled only if none has ended for this long.
 _STUCK_SECONDS = 1.0
-_RESERVED_BYTES = 2 << 30
-_MOST_RESIDENT = 8192
-_PAGE = 4096
 _REUSABLE_BYTES = 16 << 20
 
-_spare_arenas: list[mmap.mmap] = []
+_spare_arenas: list[NDArray[np.uint8]] = []
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,44 +72,13 @@ class Dispatch:
         self._options = options
         variant = Variant(descriptor.wave_size, options.exact_numerics, options.count_classes)
         self._program, self._schedule = self._engine_for(image, variant)
-        templates = _templates(image, kernel.name, shape.block, shape.cluster)
+        templates = image.wave_templates(kernel, shape)
+        self._launch = launch = laid_out(kernel, target, shape, templates, self._planes)
+        mode = abi.initial_mode(descriptor, ecc_off=image.code_object.ecc_off)
+        launch.entry = self._program.block(image.address + kernel.preloaded_entry, mode)
+        launch.blocks, launch.image = ctypes.addressof(self._program.buckets), image.address
 
-        waves, row = len(templates.rows), 4 * descriptor.wave_size
-        wave_stride = register_offset(File.VECTOR, SPARE_ROWS, descriptor.wave_size) + REGISTER_BYTES
-        lds_size = -(-(descriptor.lds_size + shape.dynamic_lds) // target.lds_granule) * target.lds_granule
-        lds_offset = WAVES_OFFSET + waves * wave_stride
-        scratch_size = abi.scratch_per_lane(kernel)
-        vectors = min(descriptor.accum_offset or descriptor.vgprs, target.vgprs_per_wave)
-        workgroups = prod(shape.cluster)
-        place_size = lds_offset + workgroups * lds_size + waves * scratch_size * descriptor.wave_size
-        self._launch = launch = Launch(
-            groups=prod(shape.grid) // workgroups,
-            grid_x=shape.grid[0] // shape.cluster[0],
-            grid_y=shape.grid[1] // shape.cluster[1],
-            origin=shape.origin,
-            cluster=shape.cluster,
-            workgroups=workgroups,
-            waves_per_workgroup=waves // workgroups,
-            named_barriers=min(descriptor.named_barriers, BARRIERS_PER_WORKGROUP - 2) if waves > workgroups else 0,
-            waves=waves,
-            wave_stride=wave_stride,
-            group_stride=self._planes * place_size,
-            lds_offset=lds_offset,
-            lds_size=lds_size,
-            scratch_offset=lds_offset + workgroups * lds_size,
-            scratch_size=scratch_size,
-            register_bytes=vectors * row,
-            accumulator_bytes=min(max(descriptor.vgprs - vectors, 0), 256) * row,
-            id_places=tuple(4 * register for register in templates.id_registers),
-            entry=self._program.block(
-                image.address + abi.entry_point(kernel), abi.initial_mode(descriptor, ecc_off=image.code_object.ecc_off)
-            ),
-            blocks=ctypes.addressof(self._program.buckets),
-            image=image.address,
-        )
-        untouched = waves * (wave_stride - descriptor.vgprs * row - 2 * _PAGE)
-        self._touched_per_group = self._planes * (place_size - untouched)
-        room = min(_RESIDENT_BYTES // (place_size - untouched), _RESERVED_BYTES // place_size, _MOST_RESIDENT)
+        room, self._touched_per_group = room_for(launch, self._planes)
         self._threads = max(min(options.threads, launch.groups, room), 1)
         self._first_capacity = max(min(-(-room // self._threads), launch.groups), 1)
         self._capacity = min(2 * self._first_capacity, launch.groups)
@@ -126,7 +86,7 @@ class Dispatch:
         if options.all_resident:
             self._first_capacity = self._capacity = launch.groups
 
-        self._hostcalls = offer_hostcalls(kernel, arguments, self._threads * self._capacity * waves)
+        self._hostcalls = offer_hostcalls(kernel, arguments, self._threads * self._capacity * launch.waves)
         own = [*image.buffers, abi.launch_data(kernel, image.address, shape, arguments)]
         # Hidden arguments can be preloaded too, so this follows whatever fills them in.
         self._templates = templates.with_arguments(descriptor, arguments)
@@ -181,7 +141,7 @@ class Dispatch:
         launch, capacity, limit = self._launch, self._capacity, self._options.max_instructions
         list_size = -(-8 * capacity // 64) * 64
         arena = _take_arena(STORE_BYTES + list_size + capacity * launch.group_stride)
-        factors = ctypes.addressof(ctypes.c_char.from_buffer(arena))
+        factors = ctypes.addressof(ctypes.c_char.from_buffer(arena.data))
         places = factors + STORE_BYTES
         worker = Worker(
             ctypes.addressof(launch), places + list_size, places, self._first_capacity, slice=SLICE, factors=factors
@@ -243,20 +203,8 @@ class Dispatch:
         return f"{message}\n  {faults.next_instruction(wave, self._program)}\n  in {faults.whereabouts(wave)}"
 
 
-@lru_cache(maxsize=64)
-def _templates(image: Image, kernel: str, block: abi.Dimensions, cluster: abi.Dimensions) -> abi.WaveTemplates:
-    return abi.wave_templates(image.code_object.kernels[kernel], image.code_object.target, block, cluster)
-
-
-def _take_arena(size: int) -> mmap.mmap:
-    """Memory that costs nothing until it is touched."""
-    try:
-        arena = _spare_arenas.pop()
-        if len(arena) >= size:
+def _take_arena(size: int) -> NDArray[np.uint8]:
+    with suppress(IndexError):
+        if len(arena := _spare_arenas.pop()) >= size:
             return arena
-    except IndexError:
-        pass
-    arena = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
-    if hasattr(mmap, "MADV_NOHUGEPAGE"):
-        arena.madvise(mmap.MADV_NOHUGEPAGE)
-    return arena
+    return lazy_zeros(size, np.dtype(np.uint8))

@@ -5,7 +5,6 @@ raises an interrupt. It then waits for the packet's busy flag to clear, reads th
 """
 
 import ctypes
-import mmap
 import sys
 import threading
 from collections.abc import Callable
@@ -18,6 +17,7 @@ from wavetank.binary import KernelInfo
 from wavetank.engine.addresses import buffer_of
 from wavetank.engine.native.function import Function
 from wavetank.engine.printf import format_message
+from wavetank.engine.zeros import lazy_zeros
 from wavetank.errors import KernelFault, UnsupportedError
 from wavetank.semantics.values import U64
 
@@ -43,8 +43,8 @@ class Hostcalls:
         packets = 1 << waves.bit_length()  # packet 0 is left out, since 0 ends a stack
         headers_at = 8 * _CONTROL_WORDS
         payloads_at = headers_at + packets * _HEADER.itemsize
-        memory = mmap.mmap(-1, payloads_at + packets * _PAYLOAD.itemsize, access=mmap.ACCESS_COPY)
-        self.buffer = buffer_of(np.frombuffer(memory, np.uint8), "the hostcall buffer")
+        memory = lazy_zeros(payloads_at + packets * _PAYLOAD.itemsize, np.dtype(np.uint8))
+        self.buffer = buffer_of(memory, "the hostcall buffer")
         self._headers = np.frombuffer(memory, _HEADER, packets, headers_at)
         self._payloads = np.frombuffer(memory, _PAYLOAD, packets, payloads_at)
         self._headers["next"][1:] = np.arange(packets - 1)

@@ -4,14 +4,15 @@ import ctypes
 import struct
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from wavetank.binary import CodeObject
+from wavetank.binary import CodeObject, KernelInfo
+from wavetank.engine import abi
 from wavetank.engine.addresses import Buffer, buffer_of
 from wavetank.engine.lowering.handlers import Handlers, count_units, fall_through, handlers_for
 from wavetank.engine.lowering.product_plan import PLAN_FIELD, product_plans
@@ -74,10 +75,17 @@ class Image:
         self.memory[:] = np.frombuffer(code_object.image(self.address), np.uint8)
         self.buffers = [self._segment_buffer(s.address, s.size, s.writable) for s in code_object.segments]
         self._programs: dict[tuple[Variant, type[Program]], Program] = {}
+        self._templates: dict[Hashable, abi.WaveTemplates] = {}
 
     def program(self, variant: Variant, kind: "type[Program]") -> "Program":
         key = variant, kind
         return self._programs.get(key) or self._programs.setdefault(key, kind(self, variant))
+
+    def wave_templates(self, kernel: KernelInfo, shape: abi.Shape) -> abi.WaveTemplates:
+        key = kernel.name, shape.block, shape.cluster
+        if key not in self._templates:
+            self._templates[key] = abi.wave_templates(kernel, self.code_object.target, shape.block, shape.cluster)
+        return self._templates[key]
 
     def _segment_buffer(self, start: int, size: int, writable: bool) -> Buffer:
         name = "the code object's variables" if writable else "the code object's constants"

@@ -6,8 +6,9 @@ from math import prod
 import numpy as np
 
 from wavetank.engine.observed.compiled import SIGNED_EVENT, grown
-from wavetank.engine.observed.events import Addresses, Events, ObservedLaunch, lazy_zeros
+from wavetank.engine.observed.events import Addresses, Events, ObservedLaunch
 from wavetank.engine.regions import merged_ranges
+from wavetank.engine.zeros import lazy_zeros
 from wavetank.profile.model import banks, coalescing, recording, trace
 from wavetank.profile.model.coalescing import Touches
 from wavetank.profile.model.recording import Tables

@@ -1,1 +1,4 @@
-"""The checks that read a launch's events."""
+"""Checks that follow a launch's events."""
+
+# Cached machine code holds the problems' numbers, so the checks must always be imported in the same order.
+from wavetank.checks.dynamic import reading as reading

@@ -4,8 +4,24 @@ A wave may end early, and waves may meet at different instructions. What is repo
 barrier and carries on with code that the others run only after it.
 """
 
-from wavetank.checks.dynamic.state import Problem, is_first_time
+from wavetank.checks.dynamic.state import is_first_time
+from wavetank.checks.dynamic.wording import Wording, Words, problem
 from wavetank.engine.observed.compiled import Array, Record, compiled
+
+
+def _skipped_barrier(wording: Wording, site: int, fault: Record) -> Words:
+    message = f"wave {fault['other_wave']} goes round a barrier that wave {fault['wave']} waits at"
+    message += f", and runs {wording.address(fault['other_site'])}, which comes after it"
+    return Words("barrier", message, "move the barrier to where every wave reaches it equally often")
+
+
+def _signalled_twice(wording: Wording, site: int, fault: Record) -> Words:
+    message = "a wave signals the workgroup's barrier twice in one phase, and so stands in for another"
+    return Words("barrier", message, "s_barrier_wait -1 between the two")
+
+
+SKIPPED_BARRIER = problem(_skipped_barrier)
+SIGNALLED_TWICE = problem(_signalled_twice)
 
 
 @compiled
@@ -16,7 +32,7 @@ def start_wave(wave: Record) -> None:
 
 @compiled
 def signal(wave: Record, event: Record, faults: Array) -> None:
-    fault = faults[Problem.SIGNALLED_TWICE.value]
+    fault = faults[SIGNALLED_TWICE]
     if wave.signalled_phase == event.size and is_first_time(fault, event, wave.time):
         fault.other_site = wave.signal_site
     wave.signals += 1
@@ -28,7 +44,7 @@ def access(waves: Array, event: Record, faults: Array) -> None:
     wave, first = waves[event.slot], waves[event.slot - event.wave]
     wave.access_site = event.site
     if first.leaver >= 0 and waves[first.leaver].access_site == event.site:
-        fault = faults[wave.signal_site, Problem.SKIPPED_BARRIER.value]
+        fault = faults[wave.signal_site, SKIPPED_BARRIER]
         if waves[first.leaver].signals < wave.signals and is_first_time(fault, event, wave.time):
             fault.other_site, fault.other_wave = event.site, first.leaver - (event.slot - event.wave)
 

@@ -6,15 +6,41 @@ import numpy as np
 
 from wavetank.checks.dynamic.sites import SCALAR_MEMORY
 from wavetank.checks.dynamic.state import GLOBAL, LDS, READ, is_first_time
+from wavetank.checks.dynamic.wording import SPACES, Wording, Words, problem
+from wavetank.engine import faults
 from wavetank.engine.addresses import Buffer
 from wavetank.engine.observed.compiled import Array, Record, apart, compiled, lowest_bit
 from wavetank.engine.observed.events import SCATTERED
 from wavetank.engine.regions import merged_ranges
+from wavetank.semantics.wave import Space
 
 RANGE = np.dtype([("start", "<i8"), ("end", "<i8"), ("to_cells", "<i8")])
+MOST_STRAYS = 100_000  # by one wave; stray loads give zeros, which can keep a search going for ever
 READ_ONLY, STRAY = -1, -2  # in place of a place
 # Kernels switch a lane off by aiming it far beyond any LDS. Just below zero is an accident, though.
 _FIRST_SINK, _LAST_SINK = 15 << 20, (1 << 32) - (1 << 20)
+
+
+def _stray_access(wording: Wording, site: int, fault: Record) -> Words:
+    address, size, writing = int(fault["address"]) % (1 << 64), int(fault["size"]), fault["kind"] != READ
+    access = faults.access_in_words(size, writing=writing)
+    fix = "keep the address in range, or switch the lane off"
+    if fault["space"] != GLOBAL:
+        descriptor, is_lds = wording.launch.kernel.descriptor, fault["space"] == LDS
+        limit = wording.launch.lds_size if is_lds else descriptor.scratch_size
+        offset = address - (1 << 32) * (address >> 31)
+        message = f"{access} at offset {offset:,} is outside the {limit:,} bytes of {SPACES[Space(fault['space'])]}"
+        fix = "give the dynamic bytes as lds=" if is_lds and not wording.launch.lds_size else fix
+    else:
+        message = faults.stray_access(address, size, wording.launch.buffers, wording.freed, writing=writing)
+        if faults.freed_buffer_at(address, wording.freed):
+            fix = "free it only after the kernel has finished with it"
+    if fault["count"] > MOST_STRAYS:
+        message += f"; a launch is stopped once a wave has made {MOST_STRAYS:,} such accesses"
+    return Words("out-of-bounds", message, fix)
+
+
+STRAY_ACCESS = problem(_stray_access)
 
 
 def range_tables(buffers: Sequence[Buffer]) -> tuple[Array, Array, int]:

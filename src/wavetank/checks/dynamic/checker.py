@@ -6,15 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from wavetank.asm.counters import queues
-from wavetank.checks.dynamic import bounds, order
+from wavetank.checks.dynamic import bounds, order, races, undefined
 from wavetank.checks.dynamic.history import LONGEST_LIST, make_room, new_history
 from wavetank.checks.dynamic.in_flight import LOAD
-from wavetank.checks.dynamic.races import Scratch
 from wavetank.checks.dynamic.reading import Pause, Tables, read_events
 from wavetank.checks.dynamic.sites import Sites
-from wavetank.checks.dynamic.state import FAULT, LAUNCH, LDS, WAVE, Problem
+from wavetank.checks.dynamic.state import FAULT, LAUNCH, LDS, WAVE
 from wavetank.checks.dynamic.touching import MOST_HEADS
-from wavetank.checks.dynamic.wording import Wording
+from wavetank.checks.dynamic.wording import PROBLEMS, Wording
 from wavetank.checks.findings import Finding
 from wavetank.engine.addresses import Buffer
 from wavetank.engine.faults import Deadlock
@@ -25,8 +24,8 @@ from wavetank.engine.observed.events import (
     Addresses,
     Events,
     ObservedLaunch,
-    lazy_zeros,
 )
+from wavetank.engine.zeros import lazy_zeros
 from wavetank.isa.masks import REGISTER_IDS
 
 
@@ -50,7 +49,7 @@ class Checker:
         facts["scratch_size"] = launch.scratch_size if launch.kernel.uses_dynamic_stack else descriptor.scratch_size
         facts["lds_races"] = bool(self._kinds & {"lds-race", "missing-wait"})
         facts["global_races"] = "global-race" in self._kinds
-        facts["shares_one_cache"] = not descriptor.wgp_mode
+        facts["shares_one_cache"] = not (descriptor.wgp_mode or descriptor.split_workgroups)
         facts["queues"] = len(queues(target))
         for queue in queues(target):
             facts["is_ordered"][0, queue.number] = queue.ordered
@@ -61,7 +60,7 @@ class Checker:
             facts,
             self._sites.table,
             self._sites.words,
-            faults=np.zeros((0, len(Problem)), FAULT),
+            faults=np.zeros((0, len(PROBLEMS)), FAULT),
             waves=np.zeros(0, WAVE),
             loads=np.zeros((0, REGISTER_IDS), LOAD),
             clocks=np.zeros((0, waves, columns), np.int64),
@@ -72,7 +71,7 @@ class Checker:
             spots=np.zeros(launch.wave_size, np.int64),
             lds_history=new_history(int(facts["lds_cells"][0]) * workgroups * launch.resident_groups),
             global_history=new_history(global_cells if "global-race" in self._kinds else 0),
-            scratch=Scratch(
+            scratch=races.Scratch(
                 heads=np.zeros(MOST_HEADS, np.int32),
                 kept=np.zeros((LONGEST_LIST, 2), np.int64),
                 nodes=lazy_zeros(order.NODES, order.NODE),
@@ -103,14 +102,14 @@ class Checker:
         found: dict[tuple[int, ...], Finding] = {}
         for site, problem in places:
             read_at, source = divmod(int(faults[site, problem]["address"]), 1 << ORIGIN_SHIFT)
-            is_past_the_end = problem == Problem.UNDEFINED_USE and source == PAST_THE_END_SOURCE
-            if is_past_the_end and faults[read_at - 1, Problem.STRAY_ACCESS]["count"]:
+            is_past_the_end = problem == undefined.UNDEFINED_USE and source == PAST_THE_END_SOURCE
+            if is_past_the_end and faults[read_at - 1, bounds.STRAY_ACCESS]["count"]:
                 continue  # the load missed its buffer altogether, and has a finding of its own
-            finding = wording.finding(Problem(problem), site, faults[site, problem])
+            finding = wording.finding(problem, site, faults[site, problem])
             # Two instructions that race do so in both orders, and that is one fault.
             other = int(faults[site, problem]["other_site"])
             mirror = (problem, other, site)
-            if problem in (Problem.LDS_RACE, Problem.GLOBAL_RACE) and mirror in found:
+            if problem in (races.LDS_RACE, races.GLOBAL_RACE) and mirror in found:
                 found[mirror] = replace(found[mirror], count=(found[mirror].count or 0) + (finding.count or 0))
             else:
                 found[problem, site, other] = finding

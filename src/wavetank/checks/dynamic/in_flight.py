@@ -7,11 +7,25 @@ import numpy as np
 
 from wavetank.checks.dynamic.sites import CROSSES_LANES, MOST_QUEUES, REGISTER_WORDS
 from wavetank.checks.dynamic.state import READ, RING, WRITE, is_first_time, need_wait
+from wavetank.checks.dynamic.wording import VERBS, Wording, Words, problem
 from wavetank.engine.observed.compiled import Array, Record, compiled, lowest_bit
-from wavetank.isa.masks import FIRST_VECTOR_ID
+from wavetank.isa.effects import effects
+from wavetank.isa.masks import FIRST_VECTOR_ID, register_names, whole
 
 # For each register id: the load into it, and its numbers in the site's two queues.
 LOAD = np.dtype([("site", "<i8"), ("number", "<i8"), ("lds_number", "<i8"), ("lanes", "<i8")])
+
+
+def _register_in_flight(wording: Wording, site: int, fault: Record) -> Words:
+    user, loader = (wording.launch.sites[number] for number in (site, fault["other_site"]))
+    used, loaded = (effects(each, wording.target, wording.launch.wave_size) for each in (user, loader))
+    shared = loaded.writes & (used.reads if fault["kind"] == READ else used.writes)
+    name = register_names(shared or whole(1 << int(fault["detail"])))
+    message = f"{name} is {VERBS[fault['kind']]} while a load into it may be in flight"
+    return Words("missing-wait", message, wording.wait_before(site, fault))
+
+
+REGISTER_IN_FLIGHT = problem(_register_in_flight)
 
 
 @compiled

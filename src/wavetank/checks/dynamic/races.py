@@ -4,14 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wavetank.asm.counters import operation, wait_text
 from wavetank.checks.dynamic import order
 from wavetank.checks.dynamic.bounds import lane_address
 from wavetank.checks.dynamic.history import LONGEST_LIST, MEMO, History, prepend
 from wavetank.checks.dynamic.in_flight import complete_until, weakest_wait
 from wavetank.checks.dynamic.order import HEARD, IN_FLIGHT, OVER, UNKNOWN
 from wavetank.checks.dynamic.sites import ACQUIRES, ATOMIC, COMPARES_AND_SWAPS, COPIES, DETACHED, POLLS, READS_FLAGS
-from wavetank.checks.dynamic.state import GLOBAL, LDS, READ, UPDATE, WRITE, Problem, is_first_time, need_wait
+from wavetank.checks.dynamic.state import GLOBAL, LDS, READ, UPDATE, WRITE, is_first_time, need_wait
+from wavetank.checks.dynamic.wording import VERBS, Wording, Words, problem
 from wavetank.engine.observed.compiled import Array, Record, compiled
+
+_NOUNS = {READ: "read", WRITE: "write", UPDATE: "atomic"}
 
 
 class Scratch(NamedTuple):
@@ -19,6 +23,48 @@ class Scratch(NamedTuple):
     kept: Array  # the entries of a list that stay, and their bytes
     nodes: Array
     stack: Array
+
+
+def _bytes_of(wording: Wording, fault: Record) -> str:
+    address = int(fault["address"])
+    if fault["space"] == LDS:
+        return f"LDS at {address:#x}"
+    holder = next(each for each in wording.launch.buffers if each.start <= address < each.end)
+    return f"byte {address - holder.start:,} of {holder.name}"
+
+
+def _race(wording: Wording, kind: str, fault: Record) -> Words:
+    is_near, earlier = fault["workgroup"] == fault["other_workgroup"], int(fault["other_site"])
+    who = f"wave {fault['other_wave']}" if is_near else wording.wave(fault["other_workgroup"], fault["other_wave"])
+    what = f"{_bytes_of(wording, fault)} is {VERBS[fault['kind']]}"
+    other = f"the {_NOUNS[fault['other_kind']]} by {who}"
+    if fault["detail"] != IN_FLIGHT:
+        fix = "put a barrier between the two" if is_near else "use atomics, or hand the data over with a flag"
+        return Words(kind, f"{what} with nothing to order it after {other}", fix)
+    flight = operation(wording.launch.sites[earlier], wording.target, wording.launch.wave_size)
+    assert flight is not None
+    (wait,) = wait_text({flight.queues[-1 if fault["space"] == LDS else 0].counter: 0}, wording.target)
+    fix = f"{wait} after {wording.address(earlier)}, before the {'barrier or ' * bool(is_near)}flag"
+    return Words(kind, f"{what} while {other} may be in flight", fix)
+
+
+def _memory_in_flight(wording: Wording, site: int, fault: Record) -> Words:
+    earlier = f"the wave's own {_NOUNS[fault['other_kind']]} of it"
+    message = f"{_bytes_of(wording, fault)} is {VERBS[fault['kind']]} while {earlier} may be in flight"
+    return Words("missing-wait", message, wording.wait_before(site, fault))
+
+
+def _lds_race(wording: Wording, site: int, fault: Record) -> Words:
+    return _race(wording, "lds-race", fault)
+
+
+def _global_race(wording: Wording, site: int, fault: Record) -> Words:
+    return _race(wording, "global-race", fault)
+
+
+MEMORY_IN_FLIGHT = problem(_memory_in_flight)
+LDS_RACE = problem(_lds_race)
+GLOBAL_RACE = problem(_global_race)
 
 
 @compiled
@@ -61,8 +107,8 @@ def _report(
     launch: Record, wave: Record, event: Record, lane: int, addresses: Array, old: Record, known: int, faults: Array
 ) -> None:
     is_own = old.slot == event.slot and old.time > wave.started
-    race = Problem.LDS_RACE if event.space == LDS else Problem.GLOBAL_RACE
-    fault = faults[(Problem.MEMORY_IN_FLIGHT if is_own else race).value]
+    race = LDS_RACE if event.space == LDS else GLOBAL_RACE
+    fault = faults[MEMORY_IN_FLIGHT if is_own else race]
     if is_first_time(fault, event, wave.time):
         fault.address, fault.lane, fault.detail = lane_address(event, addresses, lane), lane, known
         fault.other_site, fault.other_kind = old.site, old.kind

@@ -3,17 +3,15 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from wavetank.checks.dynamic import barriers, bounds, in_flight, order
+from wavetank.checks.dynamic import barriers, bounds, in_flight, order, undefined
 from wavetank.checks.dynamic.history import History, has_room
 from wavetank.checks.dynamic.races import Scratch
 from wavetank.checks.dynamic.sites import MEETS_GRID
-from wavetank.checks.dynamic.state import GLOBAL, LDS, PRIVATE, Problem, is_first_time
+from wavetank.checks.dynamic.state import GLOBAL, LDS, PRIVATE
 from wavetank.checks.dynamic.touching import touch
 from wavetank.engine.observed.compiled import Array, Record, compiled, entry_point
 from wavetank.engine.observed.events import EventKind
 from wavetank.semantics.wave import WORKGROUP_BARRIER
-
-MOST_STRAYS = 100_000  # by one wave; stray loads give zeros, which can keep a search going for ever
 
 
 class Pause(IntEnum):
@@ -52,7 +50,7 @@ def _on_access(event: Record, addresses: Array, tables: Tables) -> int:
     place = bounds.place_of(launch, wave, event, low, high, tables.readable, tables.writable)
     shift, lanes, is_aligned = place - low, event.lanes if place >= 0 else 0, (bits | place - low) & 3 == 0
     if place == bounds.STRAY:
-        fault = tables.faults[event.site, Problem.STRAY_ACCESS.value]
+        fault = tables.faults[event.site, bounds.STRAY_ACCESS]
         lanes = bounds.place_lanes(launch, wave, event, site, spots, tables.readable, tables.writable, fault)
         shift, is_aligned = 0, False
     if event.space != PRIVATE:
@@ -61,7 +59,7 @@ def _on_access(event: Record, addresses: Array, tables: Tables) -> int:
         clock, faults = tables.clocks[event.slot], tables.faults[event.site]
         touched = spots, shift, lanes, low, high, is_aligned
         touch(launch, wave, clock, event, site, addresses, touched, faults, history, tables.scratch)
-    return Pause.RUNAWAY.value if wave.strays > MOST_STRAYS else Pause.DONE.value
+    return Pause.RUNAWAY.value if wave.strays > bounds.MOST_STRAYS else Pause.DONE.value
 
 
 @compiled
@@ -90,9 +88,7 @@ def _on_control(event: Record, tables: Tables, nodes: Array) -> None:
         elif event.stride == WORKGROUP_BARRIER:
             barriers.signal(wave, event, tables.faults[event.site])
     elif kind == EventKind.UNDEFINED_USE.value:
-        fault = tables.faults[event.site, Problem.UNDEFINED_USE.value]
-        if is_first_time(fault, event, wave.time):
-            fault.address, fault.detail = event.address, event.lanes
+        undefined.note_use(wave, event, tables.faults[event.site])
 
 
 @entry_point
@@ -114,7 +110,7 @@ def read_events(events: Array, start: int, addresses: Array, tables: Tables) -> 
             for index in range(site.first_word, site.first_word + site.words):
                 word = words[index]
                 if wave.loading[word.number] & (word.reads | word.writes):
-                    fault = tables.faults[event.site, Problem.REGISTER_IN_FLIGHT.value]
+                    fault = tables.faults[event.site, in_flight.REGISTER_IN_FLIGHT]
                     in_flight.check_word(launch, wave, event, word, sites, tables.loads[event.slot], fault)
             if site.traits & MEETS_GRID:
                 order.acquire(launch, wave, order.everything_until(launch, nodes, launch.time), nodes)

@@ -12,6 +12,7 @@ from wavetank.isa import Instruction
 from wavetank.isa.effects import crosses_lanes, effects
 from wavetank.isa.masks import REGISTER_IDS
 from wavetank.isa.units import Unit
+from wavetank.semantics.memory.addressing import COHERENCE_BITS
 
 MOST_QUEUES = 8
 REGISTER_WORDS = -(-REGISTER_IDS // 64)
@@ -32,6 +33,7 @@ MEETS_GRID = 512  # it runs again and again until the whole grid has come to it
 SITE = np.dtype(
     [
         ("traits", "<i4"),
+        ("lds_traits", "<i4"),  # LDS has no cache, so coherence bits on a flat access to it only mean `volatile`
         ("first_word", "<i4"),  # its part of the table of register words
         ("words", "<i4"),
         ("queue", "i1"),  # -1 if no counter follows it
@@ -70,7 +72,7 @@ class Sites:
             waits, joined = waits_of(instruction, target), flight.queues if flight else ()
             counts = [waits.get(queue.counter, -1) for queue in queues(target)]
             self.table[self._count] = (
-                _traits(instruction, found.unit, flight, launch),
+                *(_traits(instruction, found.unit, flight, launch, in_lds=in_lds) for in_lds in (False, True)),
                 self._word_count,
                 len(rows),
                 joined[0].number if joined else -1,
@@ -82,7 +84,9 @@ class Sites:
             self._count, self._word_count = self._count + 1, self._word_count + len(rows)
 
 
-def _traits(instruction: Instruction, unit: Unit, flight: Operation | None, launch: ObservedLaunch) -> int:
+def _traits(
+    instruction: Instruction, unit: Unit, flight: Operation | None, launch: ObservedLaunch, *, in_lds: bool
+) -> int:
     mnemonic, modifier = instruction.mnemonic, instruction.modifier
     traits = SCALAR_MEMORY if unit is Unit.SCALAR_MEMORY else 0
     if crosses_lanes(instruction):
@@ -102,8 +106,8 @@ def _traits(instruction: Instruction, unit: Unit, flight: Operation | None, laun
         traits |= COMPARES_AND_SWAPS if "cmp" in mnemonic else 0
         is_lock = any(part in mnemonic for part in ("cmp", "swap", "xchg"))
         return traits | READS_FLAGS if is_lock or is_polling(instruction, launch) else traits
-    # Together with these, the coherence bits only ask for streaming.
-    is_coherent = any(map(modifier, ("glc", "sc0", "sc1", "scope"))) and not (modifier("slc") or modifier("nt"))
+    is_streaming = modifier("slc") or modifier("nt")
+    is_coherent = any(map(modifier, COHERENCE_BITS)) and not (is_streaming or in_lds)
     traits |= POLLS if reads and is_polling(instruction, launch) else 0
     if reads and (is_coherent or traits & POLLS):
         return traits | ATOMIC | ACQUIRES | READS_FLAGS

@@ -1,7 +1,5 @@
 """The records that the compiled checks keep. Time is the number of the event that announced an instruction."""
 
-from enum import IntEnum
-
 import numpy as np
 
 from wavetank.checks.dynamic.sites import MOST_QUEUES, REGISTER_WORDS
@@ -12,18 +10,6 @@ from wavetank.semantics.wave import Space
 GLOBAL, LDS, PRIVATE = Space.GLOBAL.value, Space.LDS.value, Space.PRIVATE.value
 READ, WRITE, UPDATE = int(EventKind.READ), int(EventKind.WRITE), int(EventKind.ATOMIC)
 RING = 64  # more than any counter can hold
-
-
-class Problem(IntEnum):
-    STRAY_ACCESS = 0
-    REGISTER_IN_FLIGHT = 1
-    MEMORY_IN_FLIGHT = 2
-    LDS_RACE = 3
-    GLOBAL_RACE = 4
-    SKIPPED_BARRIER = 5
-    SIGNALLED_TWICE = 6
-    UNDEFINED_USE = 7
-
 
 # One for each site and problem: how often it happened, and the first time in full.
 FAULT = np.dtype(

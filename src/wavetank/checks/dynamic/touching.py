@@ -31,9 +31,9 @@ def touch(
     spots, shift, lanes, low, high, is_aligned = touched
     cells, heads, new = history.cells, scratch.heads, history.accesses[0]
     size: Any = np.int64(event.size)
-    new.time, new.site, new.slot, new.traits, new.kind = wave.time, event.site, event.slot, site.traits, event.kind
+    new.time, new.site, new.slot, new.kind = wave.time, event.site, event.slot, event.kind
     new.workgroup, new.wave = event.workgroup, event.wave
-    new.queue = site.lds_queue if event.space == LDS else site.queue
+    new.queue, new.traits = (site.lds_queue, site.lds_traits) if event.space == LDS else (site.queue, site.traits)
     # Only a write to one small place is remembered as a possible flag.
     new.node = event.kind != READ and low == high and size <= 16
     before = history.counts[0].before = history.counts[0].used

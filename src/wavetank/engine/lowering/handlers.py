@@ -33,14 +33,14 @@ class Handlers:
         self._by_run: dict[Hashable, int] = {}
         self._runnable: dict[Hashable, bool] = {}
         self._fused_chunk = 2 * host().lanes
-        self._name = f"{setting} {sorted(feature.name for feature in setting.target.features)}"
+        self.name = f"{setting} {sorted(feature.name for feature in setting.target.features)}"
 
     def single(self, instruction: Instruction) -> tuple[int, list[int]]:
         """The address of an instruction's handler, and the fields of its record."""
         key, fields = self.form(instruction)
         if key not in self._by_form:
             self._by_form[key] = routine_address(
-                f"single {self._name} {key}", lambda: self._build([generalised(instruction)], fused=False)
+                f"single {self.name} {key}", lambda: self._build([generalised(instruction)], fused=False)
             )
         return self._by_form[key], fields
 
@@ -56,7 +56,7 @@ class Handlers:
 
     def fusable_length(self, instructions: Sequence[Instruction]) -> int:
         """How many of the first instructions can share one pass over the lanes."""
-        request = f"fusable {self._name} {self._run_key(instructions[:_LONGEST_RUN])}"
+        request = f"fusable {self.name} {self._run_key(instructions[:_LONGEST_RUN])}"
         return remembered_number(request, lambda: self._try_fusing(instructions))
 
     def _try_fusing(self, instructions: Sequence[Instruction]) -> int:
@@ -75,7 +75,7 @@ class Handlers:
     def fused(self, run: Sequence[Instruction]) -> int:
         key = self._run_key(run)
         if key not in self._by_run:
-            self._by_run[key] = routine_address(f"fused {self._name} {key}", lambda: self._build(run, fused=True))
+            self._by_run[key] = routine_address(f"fused {self.name} {key}", lambda: self._build(run, fused=True))
         return self._by_run[key]
 
     def _run_key(self, run: Sequence[Instruction]) -> Hashable:

@@ -6,7 +6,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
-from wavetank.engine.observed.events import EVENT, Addresses, Events, Log, Observer, lazy_zeros
+from wavetank.engine.observed.events import EVENT, Addresses, Events, Log, Observer
+from wavetank.engine.zeros import lazy_zeros
 from wavetank.errors import UnsupportedError
 
 # A batch that fits the host's caches is quickest to read. The room beyond it is seldom touched.

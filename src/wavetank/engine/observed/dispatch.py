@@ -13,13 +13,14 @@ from wavetank.engine import abi
 from wavetank.engine.addresses import LAUNCH_DATA, Buffer
 from wavetank.engine.dispatch import Dispatch, Options, Outcome
 from wavetank.engine.observed.batches import Batches
-from wavetank.engine.observed.events import ObservedLaunch, Observer, lazy_zeros
+from wavetank.engine.observed.events import ObservedLaunch, Observer
 from wavetank.engine.observed.program import ObservedProgram
 from wavetank.engine.observed.scheduler import ObservedSchedulerBuilder
 from wavetank.engine.program import Image, Program, Variant
 from wavetank.engine.regions import Memory, merged_ranges
 from wavetank.engine.scheduler import scheduler
 from wavetank.engine.state import Status, WaveState
+from wavetank.engine.zeros import lazy_zeros
 from wavetank.errors import InputError, KernelFault, UnsupportedError
 
 _MOST_WORKGROUPS = 1 << 32

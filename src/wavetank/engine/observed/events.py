@@ -1,6 +1,5 @@
 """The event stream: what is in it, and what reads it."""
 
-import mmap
 from collections.abc import Callable, Sequence
 from ctypes import Structure, c_int32, c_uint8, c_uint16, c_uint32, c_uint64
 from dataclasses import dataclass
@@ -102,11 +101,6 @@ class ObservedLaunch:
     @property
     def wave_size(self) -> int:
         return self.kernel.descriptor.wave_size
-
-
-def lazy_zeros(count: int, kind: np.dtype[Any]) -> NDArray[Any]:
-    """They take memory only where they are written, a small page at a time."""
-    return np.frombuffer(mmap.mmap(-1, max(count * kind.itemsize, 1), access=mmap.ACCESS_COPY), kind, count)
 
 
 class Observer(Protocol):

@@ -1,18 +1,21 @@
 """Translation with extra handlers before each instruction's own."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from wavetank.engine.lowering.handlers import Handlers, generalised
 from wavetank.engine.lowering.product_plan import product_plans
-from wavetank.engine.lowering.tracer import Setting
+from wavetank.engine.native.linker import Routine
+from wavetank.engine.native.shortcuts import remembered_number, routine_address
 from wavetank.engine.observed.recording import record_instruction
 from wavetank.engine.observed.rehearsal import Rehearsal
 from wavetank.engine.observed.reporter import Reporter
 from wavetank.engine.observed.tracker import Tracker
 from wavetank.engine.program import Image, Program, Step, Variant
 from wavetank.isa import Instruction
+
+_built: dict[tuple[type[Rehearsal], Handlers, Hashable], int] = {}
 
 
 class ObservedProgram(Program):
@@ -36,16 +39,22 @@ class ObservedProgram(Program):
             self.sites.append(instruction)
         steps = [Step(instruction, record_instruction(self.wave_size), [site])]
         for kind in self._rehearsals if own else ():
-            built = _built(kind, handlers.setting)
-            if form not in built:
-                rehearsal = kind(handlers.setting)
-                rehearsal.trace(generalised(instruction))
-                built[form] = rehearsal.handler()
-            if handler := built[form]:
+            if handler := _rehearsal_handler(kind, handlers, form, instruction):
                 steps.append(Step(instruction, handler, fields))
         return steps + own
 
 
-@cache
-def _built(kind: type[Rehearsal], setting: Setting) -> dict[Hashable, int | None]:
-    return {}
+def _rehearsal_handler(kind: type[Rehearsal], handlers: Handlers, form: Hashable, instruction: Instruction) -> int:
+    """Zero if there is nothing for it to do."""
+    if (kind, handlers, form) not in _built:
+
+        @cache
+        def build() -> Routine | None:
+            rehearsal = kind(handlers.setting)
+            rehearsal.trace(generalised(instruction))
+            return rehearsal.handler()
+
+        request = f"{kind.__name__} {handlers.name} {form}"
+        is_needed = remembered_number(f"needs {request}", lambda: build() is not None)
+        _built[kind, handlers, form] = routine_address(request, cast(Callable[[], Routine], build)) if is_needed else 0
+    return _built[kind, handlers, form]

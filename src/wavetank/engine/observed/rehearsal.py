@@ -3,6 +3,7 @@
 from wavetank.engine.lowering import control
 from wavetank.engine.lowering.tracer import Setting, Tracer
 from wavetank.engine.native.function import Function
+from wavetank.engine.native.linker import Routine
 from wavetank.semantics.mode import Rounding
 from wavetank.semantics.values import I32, U32, Bool
 from wavetank.semantics.wave import Stop
@@ -16,12 +17,12 @@ class Rehearsal(Tracer):
         self.exact_numerics = False
         self.is_needed = False
 
-    def handler(self) -> int | None:
+    def handler(self) -> Routine | None:
         """After `trace`. None if there turned out to be nothing to do."""
         if not self.is_needed:
             return None
         control.run_next_record(self.code, self.state, self.record)
-        return self.code.finish().address
+        return self.code.finish()
 
     def stop_if(self, condition: Bool, reason: Stop, code: U32) -> None:
         with self.code.when(condition, likely=False):

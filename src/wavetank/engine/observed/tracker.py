@@ -9,6 +9,7 @@ from wavetank.engine.lowering.tiles import copy_tile, each_piece, each_row
 from wavetank.engine.lowering.tracer import Setting
 from wavetank.engine.native.expressions import reachable
 from wavetank.engine.native.function import fetch
+from wavetank.engine.native.linker import Routine
 from wavetank.engine.native.structs import View
 from wavetank.engine.native.vectors import any_lane
 from wavetank.engine.observed.definedness import Shadows, any_bit, is_defined
@@ -88,7 +89,7 @@ class Tracker(Rehearsal):
         changing = Bool(True) if operand.file is File.SCALAR else self.active if lanes is None else lanes
         self._changes.append((address, U32.of(value), changing))
 
-    def handler(self) -> int | None:
+    def handler(self) -> Routine | None:
         code, writes = self.code, self.pending_writes()
         if self._scc_written:
             self._changes.append((self.state.address_of("scc"), self._scc.to(U32), Bool(True)))

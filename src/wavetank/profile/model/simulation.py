@@ -7,7 +7,7 @@ import numpy as np
 
 from wavetank.asm.counters import queues
 from wavetank.engine.observed.compiled import Array
-from wavetank.engine.observed.events import lazy_zeros
+from wavetank.engine.zeros import lazy_zeros
 from wavetank.errors import InputError
 from wavetank.profile.model import caches, tables, timing
 from wavetank.profile.model.caches import Caches

@@ -10,7 +10,7 @@ from wavetank.semantics.values import I32, U32, U64, select, split
 from wavetank.semantics.wave import PRIVATE_APERTURE, Access, Space, Wave
 from wavetank.target import Feature
 
-_COHERENCE_BITS = ("glc", "sc0", "sc1", "scope")
+COHERENCE_BITS = ("glc", "sc0", "sc1", "scope")
 _SIGN = 1 << 31
 _SCRATCH_LANE_SHIFT = 20  # in the upper dword of a flat address
 
@@ -83,5 +83,5 @@ def paired_accesses(wave: Wave, instruction: Instruction, size: int) -> list[Acc
 
 def note_if_coherent(wave: Wave, instruction: Instruction) -> None:
     """A load that bypasses caches is how a kernel waits for a flag."""
-    if any(map(instruction.modifier, _COHERENCE_BITS)):
+    if any(map(instruction.modifier, COHERENCE_BITS)):
         wave.note_polling()
