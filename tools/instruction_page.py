@@ -56,6 +56,9 @@ Image, export and interpolation instructions are not decoded, and appear as unkn
 - A BF16 operand sees an inline constant as an F32, as the manual says, so `op_sel` must pick its upper half. Clang 22
   picks the lower half in packed instructions, which gives zero. `wt.compile` therefore turns those instructions off;
   `flags=["-Xclang", "-target-feature", "-Xclang", "+bf16-pk-insts"]` turns them on.
+- `s_setreg_imm32_b32` on any field of MODE also sets the VGPR banks, from bits 12 to 19 of its literal. The manual
+  does not say so, but LLVM 22's code relies on it. gfx1251 follows the manual.
+- `ds_load_addtid_b32` and its kin take 20 bits of M0, as the manual's formulas do. Its table of operands says 16.
 - The BF16 transcendentals keep denormals. The manual does not say.
 - `v_cvt_sr_pk_f16_f32` adds the top 13 of each 16 random bits, so that the result is one of the two nearest halves.
 - A conversion to E5M3 drops the sign. The manual does not say what a negative number becomes.

@@ -63,11 +63,14 @@ def test_long_branches_and_banks_on_gfx1250():
         f"{load} | s_add_pc_i64 4 | s_wait_loadcnt 0 | {USE}": ["missing-wait"],
         f"s_cbranch_scc1 1f | s_set_vgpr_msb 1 | 1: | {USE}": ["not-analysed"],
         f"s_cbranch_scc1 1f | s_set_vgpr_msb 0x10 | 1: | {USE}": [],
-        f"{load} | s_setreg_imm32_b32 hwreg(1, 14, 2), 1 | {USE}": [],
+        f"{load} | s_setreg_imm32_b32 hwreg(1, 25, 1), 0x4001 | {USE}": [],
+        f"{load} | s_set_vgpr_msb 1 | s_setreg_imm32_b32 hwreg(1, 25, 1), 1 | {USE}": ["missing-wait"],
         f"s_setreg_b32 hwreg(1), s2 | {USE}": ["not-analysed"],
     }
     found = [[each.kind for each in kernel.check("missing-wait")] for kernel in kernels(bodies, "gfx1250")]
     assert dict(zip(bodies, found, strict=True)) == bodies
+    field_only = f"{load} | s_setreg_imm32_b32 hwreg(1, 14, 2), 1 | {USE}"
+    assert kernels([field_only], "gfx1251")[0].check("missing-wait") == []
 
 
 CALLS = """
@@ -93,3 +96,4 @@ def test_compiled_calls(target, level, tmp_path):
     module = wt.compile(tmp_path / "calls.hip", target, [level, f'-DLOAD="{load}"'])
     found = {name: module[name].check().totals for name in ("direct", "faulty", "indirect")}
     assert found == {"direct": {}, "faulty": {"missing-wait": 1}, "indirect": {"not-analysed": 1}}
+    assert not any("another function" in each.message for each in module["direct"].check(strict=True))

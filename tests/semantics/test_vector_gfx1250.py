@@ -29,6 +29,14 @@ def test_64_bit_literals(fused, monkeypatch):
     expect("gfx1250", {"v[2:3]": WIDE, "v[4:5]": X.astype(float)}, expected, "v[0:1]")
 
 
+def test_setting_a_field_of_mode_sets_the_banks_too():
+    """This is how LLVM 22 writes v0 to v257 and reads it back, if that comes just after s_setreg."""
+    snippet = """s_setreg_imm32_b32 hwreg(1, 25, 1), 0x1001\nv_mov_b32 v1, v0
+        s_set_vgpr_msb 0x4001\nv_mov_b32 v2, v1\ns_set_vgpr_msb 0x100"""
+    (outcome,) = run("gfx1250", [snippet], {"v0": 7, "v1": 5}, ["v1", "v2"])
+    assert (set(outcome["v1"].flat), set(outcome["v2"].flat)) == ({5}, {7})
+
+
 def test_a_pair_of_floats_comes_from_one_scalar_register():
     def both(low, high):
         return bits(low).astype(np.uint64) | bits(high).astype(np.uint64) << np.uint64(32)

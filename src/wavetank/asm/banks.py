@@ -5,15 +5,15 @@ from operator import or_
 from wavetank.asm.dataflow import solve
 from wavetank.asm.graph import Block, Gap, Graph
 from wavetank.isa import File, Instruction, with_vgpr_banks
-from wavetank.isa.hardware_registers import MODE, banks_in_mode, hardware_field
-from wavetank.target import Feature
+from wavetank.isa.hardware_registers import MODE, banks_in_mode, banks_set_by, hardware_field
+from wavetank.target import Feature, Target
 
 Settings = frozenset[int]  # the operands of s_set_vgpr_msb that may be in force
 
 
-def _after(instruction: Instruction, settings: Settings) -> Settings:
-    if instruction.mnemonic == "s_set_vgpr_msb":
-        return frozenset({instruction.sources[0].index & 0xFF})
+def _after(instruction: Instruction, settings: Settings, target: Target) -> Settings:
+    if (banks := banks_set_by(instruction, target)) is not None:
+        return frozenset({banks})
     if not instruction.mnemonic.startswith("s_setreg"):
         return settings
     register, offset, bits = hardware_field(instruction)
@@ -29,7 +29,7 @@ def resolve_banks(graph: Graph) -> None:
 
     def transfer(block: Block, settings: Settings) -> Settings:
         for instruction in block.instructions:
-            settings = _after(instruction, settings)
+            settings = _after(instruction, settings, graph.target)
         return settings
 
     for block, settings in solve(graph, dict.fromkeys(graph.entries, frozenset({0})), transfer, or_).items():
@@ -39,4 +39,4 @@ def resolve_banks(graph: Graph) -> None:
             if any(reading != first for reading in readings):
                 graph.gaps.append(Gap(instruction, "its VGPR banks depend on the path taken, or on a register"))
                 settings = frozenset({min(settings)})
-            settings = _after(instruction, settings)
+            settings = _after(instruction, settings, graph.target)

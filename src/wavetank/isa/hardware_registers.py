@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from wavetank.isa.instruction import Instruction
+from wavetank.target import Feature, Target
 
 MODE, STATUS, STATE_PRIV, SCHED_MODE = 1, 2, 4, 26
 VECTOR_SKIP = 1 << 28
@@ -29,3 +30,12 @@ def banks_in_mode(mode: int) -> int:
 
 def mode_for_banks(banks: int) -> int:
     return ((banks << 2 | banks >> 6) & 0xFF) << _BANKS_START
+
+
+def banks_set_by(instruction: Instruction, target: Target) -> int | None:
+    """The VGPR banks after an instruction that sets them all. No manual says that s_setreg does; LLVM relies on it."""
+    if instruction.mnemonic == "s_set_vgpr_msb":
+        return instruction.sources[0].index & 0xFF
+    if instruction.mnemonic == "s_setreg_imm32_b32" and target.has(Feature.SETREG_SETS_BANKS):
+        return banks_in_mode(instruction.sources[1].index) if hardware_field(instruction).register == MODE else None
+    return None

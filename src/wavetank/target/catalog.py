@@ -101,7 +101,7 @@ _GFX1250 = Target(
     | {Feature.SIGNED_LANE_OFFSETS, Feature.LARGE_BUFFERS, Feature.DEEP_WMMA, Feature.D16_LOADS_ZERO}
     | {Feature.F32_CONSTANTS_FOR_BF16, Feature.E5M3_SCALES, Feature.COEXECUTION}
     | {Feature.VGPR_BANKS, Feature.GLOBAL_SCRATCH, Feature.EXTENDED_ENCODINGS, Feature.WIDE_LDS_BASE}
-    | {Feature.EXPERT_SCHEDULING, Feature.ASYNC_COPIES, Feature.TRANSLATION_COUNTER},
+    | {Feature.EXPERT_SCHEDULING, Feature.ASYNC_COPIES, Feature.TRANSLATION_COUNTER, Feature.SETREG_SETS_BANKS},
     vgprs_per_wave=1024,
     wave_sizes=(32,),
     lds_per_workgroup=320 * _KIB,
@@ -141,7 +141,7 @@ TARGETS: dict[str, Target] = {
         _GFX1201,
         replace(_GFX1201, name="gfx12-generic", machine=0x59, covers=("gfx1200", "gfx1201")),
         _GFX1250,
-        replace(_GFX1250, name="gfx1251", machine=0x5A),
+        replace(_GFX1250, name="gfx1251", machine=0x5A, features=_GFX1250.features - {Feature.SETREG_SETS_BANKS}),
     )
 }
 # One target for each instruction set.

@@ -23,6 +23,7 @@ class Feature(Enum):
     CLUSTERS = auto()  # workgroups can be launched in clusters, which share a barrier and multicast loads
     NAMED_BARRIERS = auto()  # some of a workgroup's waves can meet at a barrier of their own
     VGPR_BANKS = auto()  # a wave has up to 1,024 VGPRs, and MODE holds the top two bits of their numbers
+    SETREG_SETS_BANKS = auto()  # writing any field of MODE from a literal also sets the VGPR banks from its bits
     GLOBAL_SCRATCH = auto()  # a flat address reaches any lane's scratch, counting from src_flat_scratch_base
     PUBLISHED_NUMERICS = auto()  # how matrix and dot instructions round has been published
     SIGNED_LANE_OFFSETS = auto()  # a vector offset from a scalar base address is signed

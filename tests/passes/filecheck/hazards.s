@@ -55,6 +55,42 @@ use:
 ; CHECK-NEXT: s_cbranch_scc1 0
 ; CHECK-NEXT: v_mov_b32 v0, v1
 
+; RUN: --target gfx1250 -O2
+; LLVM hides a setting in the spare bits of a write to MODE.
+  s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 0x1001
+  v_mov_b32 v44, v0
+; CHECK: s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 0x1{{$}}
+; CHECK-NEXT: s_nop 0
+; CHECK-NEXT: s_set_vgpr_msb 0x40
+; CHECK-NEXT: v_mov_b32 v44, v0
+
+; RUN: --target gfx1201 --pass strip-nops insert-hazard-nops
+; A caller's vector instructions may have read any SGPR, and it knows nothing of what a function leaves pending.
+.type f,@function
+f:
+  s_mov_b32 s4, 2
+  s_wait_alu 0xfffe
+  v_mov_b32 v0, s4
+  s_mov_b32 s5, 3
+  s_wait_alu 0xfffe
+  s_setpc_b64 s[30:31]
+; CHECK: s_mov_b32 s4
+; CHECK-NEXT: s_wait_alu depctr_sa_sdst(0)
+; CHECK: s_mov_b32 s5
+; CHECK-NEXT: s_wait_alu depctr_sa_sdst(0)
+; CHECK-NEXT: s_setpc
+
+; RUN: --target gfx1100 --pass insert-hazard-nops
+; A hazard follows a call into a function of the same text.
+  v_exp_f32 v0, v0
+  s_call_b64 s[30:31], f
+  s_endpgm
+f:
+  v_mov_b32 v1, v0
+  s_setpc_b64 s[30:31]
+; CHECK: f:
+; CHECK-NEXT: s_waitcnt_depctr depctr_va_vdst(0)
+
 ; RUN: --target gfx1250 --pass raise-vgpr-msb insert-waits
 ; v1 and v257 are different registers.
   s_set_vgpr_msb 0x40

@@ -18,15 +18,20 @@ from wavetank.target import Feature
 __all__ = ["Basis", "Hazard", "find_hazards"]
 
 
-def find_hazards(graph: Graph, bases: Collection[Basis] = (Basis.REQUIRED,)) -> list[Hazard]:
-    """The hazards on any path. With all their remedies in place, there are none."""
+def find_hazards(
+    graph: Graph, bases: Collection[Basis] = (Basis.REQUIRED,), called: Collection[Block] = ()
+) -> list[Hazard]:
+    """The hazards on any path. With all their remedies in place, there are none.
+
+    `called` has the entries that code outside the graph may have run before.
+    """
     target, wave_size = graph.target, graph.wave_size
     steps = {
         block: [Step(each, view_of(each, target, wave_size), place) for place, each in enumerate(block.instructions)]
         for block in graph.blocks
     }
     trackers = _trackers(graph, frozenset(bases))
-    return [hazard for tracker in trackers for hazard in _follow(tracker, graph, steps)]
+    return [hazard for tracker in trackers for hazard in _follow(tracker, graph, steps, called)]
 
 
 def _trackers(graph: Graph, bases: frozenset[Basis]) -> Iterator[Tracker[Any]]:
@@ -36,7 +41,7 @@ def _trackers(graph: Graph, bases: frozenset[Basis]) -> Iterator[Tracker[Any]]:
         if target.has(Feature.MASK_HAZARDS) and wave_size == 64:
             yield from (MaskReads(), PartialForwarding())
         if target.has(Feature.STALE_SGPRS):
-            yield ScalarReads(wave_size)
+            yield ScalarReads(wave_size, settles_at_calls=Basis.PRECAUTION in bases)
         if target.has(Feature.EXPERT_SCHEDULING) and any(map(sets_expert_mode, graph.instructions())):
             yield ExpertMode()
     if Basis.REPLAY in bases:
@@ -46,7 +51,9 @@ def _trackers(graph: Graph, bases: frozenset[Basis]) -> Iterator[Tracker[Any]]:
             yield from (Clauses(Is.SMEM), Translations(target, wave_size))
 
 
-def _follow(tracker: Tracker[State], graph: Graph, steps: dict[Block, list[Step]]) -> Iterator[Hazard]:
+def _follow(
+    tracker: Tracker[State], graph: Graph, steps: dict[Block, list[Step]], called: Collection[Block]
+) -> Iterator[Hazard]:
     found: dict[Block, list[Hazard]] = {}
 
     def transfer(block: Block, state: State) -> State:
@@ -56,7 +63,11 @@ def _follow(tracker: Tracker[State], graph: Graph, steps: dict[Block, list[Step]
             hazards.append(Hazard(block, second.position, first.instruction, message, remedy, basis))
 
         state = tracker.run(state, steps[block], report)
-        return tracker.after_call(state) if block.calls_out else state
+        if not block.calls_out:
+            return state
+        may_call_within = len(block.successors) > 1
+        return tracker.join(state, tracker.after_outside_code) if may_call_within else tracker.after_outside_code
 
-    solve(graph, dict.fromkeys(graph.entries, tracker.start), transfer, tracker.join)
+    seeds = dict.fromkeys(graph.entries, tracker.start) | dict.fromkeys(called, tracker.after_outside_code)
+    solve(graph, seeds, transfer, tracker.join)
     return (hazard for block in graph.blocks for hazard in found.get(block, ()))

@@ -14,6 +14,7 @@ from wavetank.isa.masks import VCC_MASK, register_names, span
 
 _AFFECTED = span(0, NULL)  # neither M0 nor EXEC
 _EVEN = _AFFECTED // 3
+_CALLS_AND_RETURNS = ("s_swappc", "s_setpc")
 _NOPS_TO_FORGET = 4  # ds_nop in a row, for each 32 lanes
 _VECTOR, _SALU, _SMEM, _DIV_FMAS = int(Is.VALU | Is.MATRIX), int(Is.SALU), int(Is.SMEM), int(Is.DIV_FMAS)
 
@@ -53,10 +54,12 @@ def _without(writes: frozenset[_Write], counters: Sequence[str] | frozenset[str]
 
 
 class ScalarReads(_StaleScalars):
-    def __init__(self, wave_size: int) -> None:
+    def __init__(self, wave_size: int, *, settles_at_calls: bool) -> None:
+        self._settles_at_calls = settles_at_calls
         self._nops_to_forget = _NOPS_TO_FORGET * wave_size // 32
 
-    def after_call(self, state: _State) -> _State:
+    @property
+    def after_outside_code(self) -> _State:
         return _State(_AFFECTED, frozenset())
 
     def run(self, state: _State, steps: Sequence[Step], report: Report) -> _State:
@@ -77,6 +80,12 @@ class ScalarReads(_StaleScalars):
                 writes = _without(writes, view.settles.union(awaited))
             if writes and reads:
                 writes = self._check(writes, step, report)
+            if writes and self._settles_at_calls and view.instruction.mnemonic.startswith(_CALLS_AND_RETURNS):
+                last = max(writes, key=lambda write: write.step.instruction.address)
+                message = f"{register_names(last.registers)} may not have its new value when another function reads it"
+                remedy = alu_wait(sorted({write.counter for write in writes}), view.target)
+                report(step, last.step, message, [remedy], Basis.PRECAUTION)
+                writes = frozenset()
             if view.kinds & _VECTOR:
                 watched |= 3 * ((reads | reads >> 1) & _EVEN)
             if written := view.writes & watched:
@@ -105,7 +114,7 @@ class MaskReads(_StaleScalars):
                 if view.kinds & _SALU and view.writes & watched:
                     writes |= {_Write(step, view.writes & watched, "sa_sdst")}
             # LLVM takes a call or a return to be distance enough.
-            watched &= 0 if view.instruction.mnemonic.startswith(("s_swappc", "s_setpc")) else ~view.writes
+            watched &= 0 if view.instruction.mnemonic.startswith(_CALLS_AND_RETURNS) else ~view.writes
         return _State(watched, writes)
 
 

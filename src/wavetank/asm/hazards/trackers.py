@@ -36,6 +36,7 @@ class Tracker(ABC, Generic[State]):
     @abstractmethod
     def join(self, one: State, other: State) -> State: ...
 
-    def after_call(self, state: State) -> State:
-        """Once a function outside the graph has returned."""
+    @property
+    def after_outside_code(self) -> State:
+        """Once a function outside the graph has returned, or has called one inside."""
         return self.start

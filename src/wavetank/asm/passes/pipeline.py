@@ -3,9 +3,11 @@
 from collections.abc import Callable, Sequence
 
 from wavetank.asm.counters import is_wait
+from wavetank.asm.passes.raise_vgpr_msb import is_bank_setting
 from wavetank.asm.passes.registry import PASSES, Pass
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
+from wavetank.target import Target
 
 _STRIP = ("strip-waits", "strip-nops", "strip-delay-alu", "raise-vgpr-msb")
 _IMPROVE = ("propagate-moves", "dead-code", "merge-barriers", "schedule", "form-clauses")
@@ -13,11 +15,11 @@ _FINISH = ("insert-waits", "tdm-load-wave-sync", "insert-vgpr-msb", "insert-haza
 LEVELS = {0: _FINISH[:1] + _FINISH[2:4], 1: _STRIP + _FINISH, 2: _STRIP + _IMPROVE + _FINISH}
 
 # What depends on the order of the instructions: the pass that removes it, the one that places it, and how it is known.
-_PLACED: tuple[tuple[str, str, Callable[[Statement], bool]], ...] = (
-    ("strip-waits", "insert-waits", lambda each: is_wait(each.instruction)),
-    ("raise-vgpr-msb", "insert-vgpr-msb", lambda each: each.mnemonic == "s_set_vgpr_msb"),
-    ("strip-nops", "insert-hazard-nops", lambda _: True),  # code that needed none may come to need some
-    ("strip-delay-alu", "insert-delay-alu", lambda each: each.mnemonic == "s_delay_alu"),
+_PLACED: tuple[tuple[str, str, Callable[[Statement, Target], bool]], ...] = (
+    ("strip-waits", "insert-waits", lambda each, _: is_wait(each.instruction)),
+    ("raise-vgpr-msb", "insert-vgpr-msb", is_bank_setting),
+    ("strip-nops", "insert-hazard-nops", lambda *_: True),  # code that needed none may come to need some
+    ("strip-delay-alu", "insert-delay-alu", lambda each, _: each.mnemonic == "s_delay_alu"),
 )
 
 Request = tuple[Pass, dict[str, bool]]
@@ -39,14 +41,18 @@ def run_passes(program: Program, requests: Sequence[Request], after_each: Callab
 
 
 def _run_disturbing(program: Program, chosen: Pass, options: dict[str, bool], stripped: set[str]) -> None:
-    steps = [each for each in _PLACED if each[0] not in stripped and any(map(each[2], program.instructions()))]
+    steps = [
+        (strip, place)
+        for strip, place, is_placed in _PLACED
+        if strip not in stripped and any(is_placed(each, program.target) for each in program.instructions())
+    ]
     original, was_wide = program.statements, program.is_wide
-    for strip, _, _ in steps:
+    for strip, _ in steps:
         PASSES[strip].run(program)
     bare = program.statements
     chosen.run(program, **options)
     if program.statements is not bare:
-        for _, place, _ in steps:
+        for _, place in steps:
             PASSES[place].run(program)
     elif original is not bare:  # it found nothing to do
         program.rearrange(original)

@@ -16,6 +16,7 @@ from wavetank.asm.text.source import pieces, trailing_comment
 from wavetank.asm.text.statement import Group, Kind, Statement, tokens_comment
 from wavetank.errors import InputError
 from wavetank.isa import branch_target
+from wavetank.isa.hardware_registers import banks_set_by
 from wavetank.isa.units import Unit, unit_of
 
 Changes = Mapping[Statement, Sequence[Statement | str]]  # what takes each one's place; a string is a new instruction
@@ -122,8 +123,8 @@ class Program:
         return mended
 
     def _resolve_banks(self) -> None:
-        settings = [each for each in self.instructions() if each.mnemonic == "s_set_vgpr_msb"]
-        if not any(each.instruction.sources[0].index & 0xFF for each in settings):
+        settings = [each for each in self.instructions() if banks_set_by(each.instruction, self.target)]
+        if not settings:
             return
         if self.is_wide:
             raise self.error(settings[0], "a text that names VGPRs above v255 cannot also set the VGPR banks")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from wavetank.errors import UnsupportedError
 from wavetank.isa import Encoding, File, Instruction, Operand
-from wavetank.isa.hardware_registers import MODE, SCHED_MODE, VECTOR_SKIP, hardware_field
+from wavetank.isa.hardware_registers import MODE, SCHED_MODE, VECTOR_SKIP, banks_set_by, hardware_field, mode_for_banks
 from wavetank.semantics.mode import INDEXED_SLOTS, INDEXING, VGPR_BANK_BITS, Mode
 from wavetank.semantics.operands import M0, read, write
 from wavetank.semantics.registry import Semantics, define, procedure
@@ -85,7 +85,10 @@ def set_register(wave: Wave, instruction: Instruction) -> None:
         return  # it only says who checks dependencies, and when waves take turns
     if field.register != MODE:
         raise UnsupportedError(f"hardware register {field.register} cannot be written")
-    _change_mode(wave, field.bits, read(wave, instruction.sources[-1], U32) << field.offset)
+    mask, value = field.bits, read(wave, instruction.sources[-1], U32) << field.offset
+    if (banks := banks_set_by(instruction, wave.target)) is not None:
+        mask, value = mask | VGPR_BANK_BITS, value & ~VGPR_BANK_BITS | mode_for_banks(banks)
+    _change_mode(wave, mask, value)
 
 
 define(
