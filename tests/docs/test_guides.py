@@ -24,7 +24,7 @@ def test_a_page_does_what_it_shows(page, tmp_path):
     follow(page.read_text(), tmp_path)
 
 
-@pytest.mark.parametrize("page", PAGES[1:], ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_what_is_not_run_only_installs_or_makes(page):
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     targets = re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
@@ -32,6 +32,17 @@ def test_what_is_not_run_only_installs_or_makes(page):
     for block in blocks_of(page.read_text()):
         if (block.language, block.file) == ("sh", None):
             assert all(re.fullmatch(allowed, line) for line in block.text.splitlines()), block.text
+
+
+def test_links_lead_to_files_and_headings():
+    for page in PAGES:
+        prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
+        for name, anchor in re.findall(r"\]\((?!https:)([^#)]*)#?([^)]*)\)", prose):
+            linked = page.parent / name if name else page
+            assert linked.exists(), (page, name)
+            if anchor:
+                headings = re.findall("^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings], (page, anchor)
 
 
 @pytest.mark.parametrize(
