@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Literal
 
 from wavetank.errors import InputError
@@ -40,7 +41,11 @@ def figures(a: Side, b: Side) -> list[Figure]:
     """Those of a launch are given only if both sides have one. Figures that are zero on both sides are left out."""
     both = a.profile is not None and b.profile is not None
     first, second = ({each[:3]: each[3] for each in _figures(side, launched=both)} for side in (a, b))
-    pairs = ((key, (first.get(key, 0), second.get(key, 0))) for key in first | second)
+    keys = list(first)
+    for before, key in pairwise(second):  # a row that only B has keeps its place
+        if key not in first:
+            keys.insert(keys.index(before) + 1, key)
+    pairs = ((key, (first.get(key, 0), second.get(key, 0))) for key in keys)
     found = [Figure(name, basis, values, unit) for (name, basis, unit), values in pairs if any(values)]
     return sorted(found, key=lambda each: each.basis)
 
@@ -110,7 +115,7 @@ def _in_time(a: Profile, b: Profile) -> Iterator[str]:
         message = next(each.message for each in slow.diagnoses if each.kind == kind)
         yield f"In {late}, {kind} accounts for up to {duration(min(after - before, gap))} of that. {message}"
     for name, after, before in _growth(_busy_seconds(slow), _busy_seconds(fast), gap)[:1]:
-        yield f"The {name} is in use for {duration(after)} in {late}, and for {duration(before)} in {quick}."
+        yield f"Busy time of the {name}: {duration(after)} in {late}, and {duration(before)} in {quick}."
     for name, after, before in _growth(_stalled_seconds(slow), _stalled_seconds(fast), gap)[:1]:
         yield f"The stall that grows most is {name!r}: {duration(after)} in {late}, and {duration(before)} in {quick}."
     used = a.exact.footprint_bytes, b.exact.footprint_bytes
