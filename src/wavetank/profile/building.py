@@ -15,7 +15,6 @@ from wavetank.profile.static import summarise
 from wavetank.target import Target
 from wavetank.target.machine import Machine
 from wavetank.target.machines import has_published_times, machine_for
-from wavetank.target.products import product_for
 
 
 def build_profile(profiler: Profiler, code: CodeSummary | None, asked_for: Machine) -> Profile:
@@ -43,7 +42,7 @@ def build_profile(profiler: Profiler, code: CodeSummary | None, asked_for: Machi
         FORMAT,
         launch.kernel.name,
         target.name,
-        product_for(target).name,
+        target.product.name,
         (profiler.groups, 1, 1) if profiler.machine.dies != asked_for.dies else profiler.grid,
         profiler.block,
         exact_figures(profiler, rows, code or summarise((), target, launch.wave_size)),
@@ -56,8 +55,8 @@ def build_profile(profiler: Profiler, code: CodeSummary | None, asked_for: Machi
 
 
 def _notes(profiler: Profiler, target: Target, asked_for: Machine, overridden: tuple[str, ...]) -> Iterator[str]:
-    if target.name != target.isa:
-        yield f"{target.name} is modelled with the parameters of {product_for(target).name} ({target.isa})."
+    if target.name != target.product.target:
+        yield f"{target.name} is modelled with the parameters of {target.product.name} ({target.product.target})."
     if not has_published_times(target):
         yield f"The model has been compared with no hardware measurement of {target.name}."
     if overridden:
