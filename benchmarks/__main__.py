@@ -18,6 +18,7 @@ from benchmarks import (
     static_checks,
     throughput,
     triton_speed,
+    tuning,
 )
 
 SECTIONS = {
@@ -37,6 +38,7 @@ SECTIONS = {
     "gemm-triton": generating.against_triton,
     "gemm-hipblaslt": generating.against_hipblaslt,
     "gemm-modes": generating.address_modes,
+    "tune": tuning.search,
     "checks": checking.cost,
 }
 

@@ -37,14 +37,14 @@ _USUAL_SCALAR = 2  # TensileLite's alpha and beta
 class Search:
     case: Case
     line: int
-    untuned: Values  # what its command line sets
+    starts: list[Values] = field(default_factory=list)  # what its command lines set; the first is "untuned"
     spaces: list[Space] = field(default_factory=list)
     explores: bool = False  # it has a search that steers itself, since it was asked for with no space
 
     @property
     def size(self) -> int:
         """At most."""
-        return sum(each.size for each in self.spaces) + MOST_EXPLORED * self.explores
+        return sum(each.size for each in self.spaces) + (len(self.starts) - 1 + MOST_EXPLORED) * self.explores
 
 
 @dataclass
@@ -178,14 +178,15 @@ class _Reader:
             raise group.error("a group needs BenchmarkFinalParameters, with ProblemSizes")
         return read_space([members[name] for name in _FORKS if name in members], self.notes, self._ignored), final
 
-    def _add(self, case: Case, source: Node, space: Space | None, untuned: Values) -> None:
+    def _add(self, case: Case, source: Node, space: Space | None, start: Values) -> None:
         """A problem that is listed twice gets one search, of both its spaces."""
         try:
             case = case.checked()
         except Error as error:
             self._skipped.append(source.about(str(error)))
             return
-        search = self._searches.setdefault(repr(case), Search(case, source.line, untuned))
+        search = self._searches.setdefault(repr(case), Search(case, source.line))
+        search.starts += [start] * (start not in search.starts)
         if space is None:
             search.explores = True
         elif space not in search.spaces:

@@ -9,7 +9,7 @@ import yaml
 
 from wavetank.errors import InputError
 
-_MOST_VALUES, _DEEPEST = 500_000, 16
+_MOST_VALUES, _DEEPEST = 200_000, 16
 _LONGEST_SHOWN = 80
 _TAG = "tag:yaml.org,2002:"
 _PLAIN_TAGS = {_TAG + name for name in ("null", "bool", "int", "float", "str", "timestamp", "value", "seq", "map")}

@@ -1,12 +1,12 @@
 """The search for a problem that has no space: from the generator's own choice, to better neighbours."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
 from wavetank.codegen.parameters import Values
 
-MOST_EXPLORED = 100
+MOST_EXPLORED = 100  # with the first start
 _SHAPE_ROUNDS, _MOST_COMBINED = 3, 6
 _WORTH_A_ROUND = 0.99  # of the best time so far
 # Factors of the repeats along M and N, and of the waves or threads.
@@ -40,17 +40,17 @@ def explore(starts: list[Values], outcome: Callable[[Values], Timed | None]) -> 
     """Rounds of candidates. `outcome` knows those of the rounds before, and gives None for one that has no time."""
     tried: list[Values] = []
 
-    def fresh(candidates: Iterator[Values] | list[Values]) -> list[Values]:
+    def fresh(candidates: Iterable[Values]) -> list[Values]:
         count = len(tried)
         for each in candidates:
-            if each not in tried and len(tried) < MOST_EXPLORED:
+            if each not in tried and len(tried) < len(starts) - 1 + MOST_EXPLORED:
                 tried.append(each)
         return tried[count:]
 
     def fastest() -> Timed | None:
         return min(filter(None, map(outcome, tried)), key=lambda each: each.seconds, default=None)
 
-    yield fresh(starts)
+    yield fresh([*starts, {}])
     if not (best := fastest()):
         return
     best = best._replace(given=_tile(best.params))

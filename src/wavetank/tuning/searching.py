@@ -46,7 +46,7 @@ class Searching:
         if self.search.explores:
             yield from self._exploring()
         else:
-            yield self._jobs([(UNTUNED, self.search.untuned)])
+            yield self._jobs([(UNTUNED, self.search.starts[0])])
         yield self._jobs(map(self._numbered, chain.from_iterable(self.search.spaces)))
         self._advance(self.search.size - self._count)
         yield from self._verifying()
@@ -72,7 +72,7 @@ class Searching:
             return Timed(found.timing.seconds, given, params) if found and found.timing and params else None
 
         self._untuned = self._count + 1
-        for candidates in explore([self.search.untuned, {}], outcome):
+        for candidates in explore(self.search.starts, outcome):
             numbered = list(map(self._numbered, candidates))
             numbers |= {json.dumps(given, sort_keys=True): number for number, given in numbered}
             yield self._jobs(numbered)

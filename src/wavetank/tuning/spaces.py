@@ -12,12 +12,15 @@ from wavetank.tuning.document import Node, put
 # Values that TensileLite has and the generator lacks. They reject a candidate, where any other is a mistake.
 _UNIMPLEMENTED_VALUES: dict[str, tuple[object, ...]] = {
     "PrefetchGlobalRead": tuple(range(3, 17)),
-    "GlobalSplitUAlgorithm": ("SingleBuffer", "MultipleBufferSingleKernel"),
     "StreamK": (4, 5),
-    "StreamKAtomic": (1,),
     "StaggerUMapping": (4,),
     **dict.fromkeys(("GlobalReadVectorWidthA", "GlobalReadVectorWidthB"), (-2, 3, 6)),
     **dict.fromkeys(("VectorWidthA", "VectorWidthB", "StoreVectorWidth"), (3, 6)),
+}
+# Other ways to add up partial sums. The generator's one way gives the same result.
+_OTHER_REDUCTIONS: dict[str, tuple[object, ...]] = {
+    "GlobalSplitUAlgorithm": ("SingleBuffer", "MultipleBufferSingleKernel"),
+    "StreamKAtomic": (1,),
 }
 # With these values, a parameter that is not implemented asks for nothing.
 _NEUTRAL_VALUES: dict[str, tuple[object, ...]] = {
@@ -86,6 +89,9 @@ def _choice(node: Node, ignored: set[str]) -> Values:
         return {} if value in _NEUTRAL_VALUES.get(name, (0,)) else {name: value}
     if name not in PARAMETERS:
         raise node.unknown("parameter", (*PARAMETERS, *WITHOUT_EFFECT, *NOT_IMPLEMENTED))
+    if value in _OTHER_REDUCTIONS.get(name, ()):
+        ignored.add(f"{name} {value}")
+        value = PARAMETERS[name].default
     if value in _UNIMPLEMENTED_VALUES.get(name, ()):
         return {name: value}
     try:

@@ -1,0 +1,202 @@
+"""Searches, with a thread for a worker, so that a test can watch the jobs and spoil some."""
+
+import csv
+import json
+import sqlite3
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from cli.commands import EXAMPLES, refusal, wavetank
+
+import wavetank as wt
+from wavetank.tuning import candidates, searching, workers
+from wavetank.tuning.exploring import MOST_EXPLORED, Timed, explore
+from wavetank.tuning.journal import open_journal
+from wavetank.tuning.reports.sheet import inert
+
+LINE = "hipblaslt-bench -m 32 -n 16 -k 128 --transA T"
+ONE_WAVE = "MatrixInstruction: [[16, 16, 16, 1, 1, 1, 1, 1, 1]]"
+
+
+@pytest.fixture
+def done(tmp_path, monkeypatch):
+    """Counts the jobs."""
+    counts = Counter()
+
+    class Counting(ThreadPoolExecutor):
+        def submit(self, function, *arguments):
+            counts[function.__name__] += 1
+            return super().submit(function, *arguments)
+
+    @contextmanager
+    def threads(_):
+        with Counting(1) as executor:
+            yield workers.Pool(executor, lambda: 1)
+
+    monkeypatch.setattr(workers, "processes", threads)
+    monkeypatch.chdir(tmp_path)
+    return counts
+
+
+def tune(*forks, line=LINE, options="--keep 1", status=0):
+    with open("search.yaml", "w") as file:
+        file.write(f"Commands: [{line}]\nForkParameters:\n" + "".join(f"  - {each}\n" for each in forks))
+    return wavetank(f"tune search.yaml --target gfx942 -o out {options}", status)
+
+
+def rows():
+    with open("out/results.csv", newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_search_and_its_sequels(done, tmp_path):
+    # With no StaggerU, its stride changes a kernel's name and not its code.
+    forks = ONE_WAVE, "DepthU: [16, 24, 64]", "StaggerUStride: [256, 512]"
+    assert "6 candidates: 2 timed, 2 with the same code as another, 2 rejected\n" in tune(*forks, options="").output
+    assert (done["generated"], done["verified"]) == (7, 2) and done["timed"] <= 3  # with the untuned kernel
+    assert [(row["candidate"], row["DepthU"], row["status"], row["rank"]) for row in rows()] == [
+        ("5", "64", "winner", "1"),
+        ("6", "64", "duplicate", ""),
+        ("1", "16", "runner-up", "2"),
+        ("2", "16", "duplicate", ""),
+        ("3", "24", "rejected", ""),
+        ("4", "24", "rejected", ""),
+    ]
+    winner, twin, *_, rejected = rows()
+    assert twin["reason"] == "the same code as candidate 5" and twin["kernel"] != winner["kernel"]
+    assert rejected["reason"] == "DepthU is 24, which is not a multiple of the instruction's k, 16"
+
+    # The table gives the kernel whose files were kept, and the time is the one that `wavetank gemm` gives.
+    a, b = np.arange(48 * 128).reshape(48, 128) % 5, np.arange(16 * 128).reshape(16, 128).T % 3
+    arrays = a.astype(np.float16), b.astype(np.float16), np.zeros((48, 16), np.float16, order="F")
+    kernel = wt.generate(wt.Gemm.like(*arrays), "gfx942", table="out/selection.json")
+    kernel.launch(*arrays)
+    assert (arrays[2] == a @ b).all() and kernel.name == winner["kernel"]
+    assert kernel.assembly == (tmp_path / "out/problem-1/winner.s").read_text()
+    assert wt.load(f"out/{winner['file']}")[kernel.name].disassemble() == kernel.disassemble()
+    again = wavetank(f"gemm --target gfx942 --table out/selection.json --json {LINE}").json
+    assert (again["kernel"], round(again["results"]["us"], 3)) == (kernel.name, float(winner["modelled_us"]))
+    page = (tmp_path / "out/report.html").read_text("utf-8")
+    assert "<svg" in page and "DepthU=64" in page and "<script" not in page and "://" not in page
+
+    done.clear()
+    before = {each: each.read_bytes() for each in tmp_path.glob("out/**/*.*") if each.suffix != ".sqlite"}
+    assert "6 from an earlier run" in tune(*forks, options="").output
+    assert not done and before == {each: each.read_bytes() for each in before}
+
+    (tmp_path / "out/problem-1/notes.txt").write_text("mine")
+    tune(ONE_WAVE, "DepthU: [32, 64]", "StaggerUStride: [256]")
+    assert done == {"generated": 1, "timed": 1}
+    left = {each.name for each in tmp_path.glob("out/problem-1/*")}
+    assert left == {"notes.txt", "winner.s", "winner.hsaco", "winner.json"}
+
+
+def test_a_candidate_that_fails_is_recorded_and_the_search_goes_on(done, monkeypatch):
+    generate, try_out = candidates.generate, candidates.try_out
+
+    def spoilt(problem, target, params):
+        if params.get("DepthU") == 48:
+            raise ZeroDivisionError("=1+1 <b>")
+        kernel = generate(problem, target, params)
+        if params.get("DepthU") == 128:
+            kernel.assembly = kernel.assembly.replace("16x16x16_f16", "16x16x16_bf16")
+        if params.get("DepthU") == 64:
+            kernel.assembly = kernel.assembly.replace("s_waitcnt", "s_nop 0 ;")
+        return kernel
+
+    def faulting(kernel, *arguments, **options):
+        if kernel.params["DepthU"] == 32:
+            raise wt.KernelFault("=a stray access")
+        return try_out(kernel, *arguments, **options)
+
+    forks = ONE_WAVE, "DepthU: [16, 32, 48, 64, 128]"
+    with monkeypatch.context() as patch:
+        patch.setattr(candidates, "generate", spoilt)
+        patch.setattr(candidates, "try_out", faulting)
+        assert "4 candidates failed" in tune(*forks, status=1).errors
+    found = {row["DepthU"]: (row["status"], row["reason"]) for row in rows()}
+    assert found.pop("16") == ("winner", "") and {status for status, _ in found.values()} == {"failed"}
+    assert (found["32"][1], found["48"][1]) == ("'=a stray access", "ZeroDivisionError: =1+1 <b>")
+    assert "missing-wait" in found["64"][1] and found["128"][1].startswith("wrong result: ")
+    with open("out/report.html", encoding="utf-8") as page:
+        assert "=1+1 &lt;b&gt;" in page.read()
+
+    # An error may be the machine's, so those two are tried again. The verdicts stand.
+    assert "2 candidates failed" in tune(*forks, status=1).errors
+    assert {row["DepthU"] for row in rows() if row["status"] == "failed"} == {"64", "128"}
+
+
+def test_with_every_candidate_rejected_the_reasons_are_shown(done):
+    found = tune("TDMInst: [3]", "ClusterDim: ['=HYPERLINK(1)', '@x']", status=2)
+    assert "2 rejected, such as: the parameter ClusterDim is not implemented" in found.output
+    assert "1 of 1 problems has no winner" in found.errors
+    assert [row["ClusterDim"] for row in rows()] == ["'=HYPERLINK(1)", "'@x"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "safe"),
+    [("+1", "'+1"), ("-x", "'-x"), ("\t=1", "'=1"), ("a;=1", "a;'=1"), ("a\r\n=1", "a =1"), ("a=1", "a=1"), (-1, -1)],
+)
+def test_text_cannot_become_a_formula(cell, safe):
+    assert inert(cell) == safe
+
+
+def test_another_wavetank_does_the_work_again(done, monkeypatch):
+    tune("TDMInst: [3]", status=2)
+    monkeypatch.setattr(searching, "_release", lambda: ("0.0.1", "other"))
+    tune("TDMInst: [3]", status=2)
+    assert done == {"generated": 4, "timed": 2}
+
+
+def test_a_folder_that_is_not_this_searchs_is_left_alone(done, tmp_path):
+    command, folder = f"tune -o out --target gfx942 -- {LINE}", tmp_path / "out"
+    folder.mkdir()
+    (folder / "results.csv").write_text("mine")
+    assert "it has results.csv and no journal.sqlite" in refusal(command)
+    journal = folder / "journal.sqlite"
+    with open_journal(journal) as other:
+        other.set_fact("target", "gfx950")
+        assert "another search is using out" in refusal(command)
+    assert "holds a search for gfx950" in refusal(command)
+    sqlite3.connect(journal).execute("PRAGMA user_version = 2").connection.close()
+    assert "format version 2; this wavetank reads 1" in refusal(command)
+    journal.write_text("not a database" * 10)
+    assert "use another folder" in refusal(command)
+    assert (folder / "results.csv").read_text() == "mine" and not done
+
+
+def test_wave_sync_gives_two_verified_kernels(done, tmp_path):
+    (problem,) = wavetank(f"tune {EXAMPLES}/tune/wave-sync.yaml -o out --json").json["problems"]
+    assert problem["statuses"] == {"winner": 1, "runner-up": 1} and done["verified"] == 2
+    barriers = {}
+    for each in problem["kernels"]:
+        text = wt.load(tmp_path / "out" / each["file"])[each["name"]].disassemble()
+        assert "tensor_load_to_lds" in text and "v_wmma_scale" in text
+        barriers[each["params"]["TDMLoadWaveSync"]] = text.count("s_barrier_signal")
+        assert json.loads((tmp_path / "out" / each["file"]).with_suffix(".json").read_text())["name"] == each["name"]
+    assert barriers[1] > barriers[0]
+
+
+def test_exploring_starts_from_the_default_and_follows_what_helps():
+    default = {"MatrixInstruction": (16, 16, 16, 1, 1, 2, 2, 2, 2), "DepthU": 64, "GlobalSplitU": 1, "StaggerU": 0}
+    default |= {"PrefetchLocalRead": 1}
+    wanted = {
+        "MatrixInstruction": (16, 16, 16, 1, 1, 4, 2, 2, 2),
+        "DepthU": 128,
+        "StaggerU": 32,
+        "PrefetchLocalRead": 2,
+    }
+    tried = []
+
+    def outcome(given):
+        assert given in tried
+        params = default | given
+        return None if "TDMInst" in given else Timed(2 ** -len(params.items() & wanted.items()), given, params)
+
+    for each in explore([{"GlobalSplitU": 4}], outcome):
+        tried += each
+    assert tried[:2] == [{"GlobalSplitU": 4}, {}] and wanted in tried
+    assert len(set(map(repr, tried))) == len(tried) <= MOST_EXPLORED
