@@ -115,6 +115,7 @@ def test_comments_in_an_included_file(comment, tmp_path):
         ('s_nop 0\ns_nop 0, x = "a\n.ascii "b"\n', "gfx942", "<assembly>:2:14: this is never closed"),
         ("s_nop 0, x = /* a\ns_nop 0\n", "gfx942", "<assembly>:1:14: this is never closed"),
         ("s_nop 0, x = '\\", "gfx942", "<assembly>:1:"),
+        (STIR.replace("  v2", '"st..rept"(2)\n"st..endr"()\n  v2'), "gfx1250", ":4:1: a line must be one"),
         ("s_branch 7\n", "gfx942", "<assembly>:1:1: this branch does not land"),
         ('.amdgcn_target "amdgcn-amd-amdhsa--gfx90a"\n', "gfx942", "names gfx90a, not gfx942"),
         ("v_mov_b32 v1024, 0\n", "gfx1250", "<assembly>:1:1: a wave has 1,024 VGPRs"),
@@ -133,6 +134,32 @@ def test_comments_in_an_included_file(comment, tmp_path):
 )
 def test_errors_say_where(text, target, expected):
     assert expected in error(text, target)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("s_nop NUMBER", "1:7: this number has over 256 digits"),
+        ("v_mov_b32 v[NUMBER], 0", "this number has over 256 digits"),
+        ("v_mov_b32 vNUMBER, 0", "1:11: "),
+        ('v1 = "st.v_mov_b32"(v2) { mod.dpp = { dppCtrl = NUMBER } }', "there is no modifier dppCtrl"),
+        ('SPACES x "st.s_nop"(', "expected results"),
+        ('"st.s_nop"(0)\nSuccessors: ^a SPACES x', "expected results"),
+        ("s_nop SPACES 0 ; x\ns_branch 7", ":2:1: this branch"),
+        ("v_mov_b32 BRACKETS", ":1:"),
+    ],
+)
+def test_long_runs_are_refused_in_linear_time(text, expected):
+    """In quadratic time, each would outlast the limit on a test."""
+    for name, run in {"NUMBER": "9" * 10**6, "SPACES": " " * 10**6, "BRACKETS": "v[ " * 10**5}.items():
+        text = text.replace(name, run)
+    assert expected in error(text, "gfx1250")
+
+
+def test_leading_zeros_in_a_register_mean_what_they_mean_to_llvm():
+    texts = ("v_add_f32 v0300, v010, v[0400]\n", "v_add_f32 v300, v10, v256\n")
+    one, other = (instructions(wt.optimize(text, "gfx1250").splitlines(), "gfx1250") for text in texts)
+    assert one == other
 
 
 def test_bad_options():

@@ -16,8 +16,10 @@ _TARGET_DIRECTIVE = re.compile(rb'^[ \t]*\.amdgcn_target[ \t]+"[^"\n]*?-(gfx[-\w
 _PREFETCH_DIRECTIVE = re.compile(rb"^[ \t]*\.amdhsa_inst_pref_size\b.*instprefsize.*", re.MULTILINE)
 _WAVE64_DIRECTIVE = re.compile(rb"^[ \t]*\.amdhsa_wavefront_size32[ \t]+0\b", re.MULTILINE)
 _HALF_REGISTER = re.compile(rb"\bv\d+\.[lh]\b")
-_QUOTED = re.compile(
-    rb"""'\\?.'|"(?:[^"\\]|\\.)*+"|/\*.*?\*/|(?:;|//|^[ \t]*#)[^\n]*|(?P<unclosed>"|/\*)""", re.DOTALL | re.MULTILINE
+_TOKEN = re.compile(
+    rb"""'\\?.'|"(?:[^"\\]|\\.)*+"|/\*.*?\*/|(?:;|//|^[ \t]*#)[^\n]*"""
+    rb"""|(?P<unclosed>"|/\*)|(?<![\w.$])(?P<huge>\d\w{256})""",
+    re.DOTALL | re.MULTILINE,
 )
 _TRUE16_ON = ["-Xclangas", "-target-feature", "-Xclangas", "+real-true16"]
 _TRUE16_OFF = ["-Xclangas", "-target-feature", "-Xclangas", "-real-true16"]
@@ -25,9 +27,8 @@ _TRUE16_OFF = ["-Xclangas", "-target-feature", "-Xclangas", "-real-true16"]
 
 def assemble(text: bytes, copy: Path, clang: Sequence[str], target: str, flags: Sequence[str]) -> bytes:
     """Write `text` to `copy` and assemble that into a relocatable object."""
-    # After a bad operand, LLVM loops for ever if a string, a comment or a quoted character runs into the end.
-    _check_closed(text, copy.name)
-    text += b"\n" * 4
+    _check_tokens(text, copy.name)
+    text += b"\n" * 4  # so that no quoted character runs into the end
     processor, _, settings = target.partition(":")
     if declared := _TARGET_DIRECTIVE.search(text):
         if declared[1].decode() != processor:
@@ -65,13 +66,15 @@ def assemble(text: bytes, copy: Path, clang: Sequence[str], target: str, flags: 
             raise min(first, second, key=lambda error: str(error).count("\n")) from None
 
 
-def _check_closed(text: bytes, name: str) -> None:
+def _check_tokens(text: bytes, name: str) -> None:
+    """LLVM can loop for ever on a string or comment that runs into the end, and takes minutes over a huge number."""
     suspect = None  # a missing quote makes every later string start where it should end
-    for match in _QUOTED.finditer(text):
-        if match["unclosed"]:
-            start = (suspect or match).start()
+    for match in _TOKEN.finditer(text):
+        if match.lastgroup:
+            problem = "this number has over 256 digits" if match["huge"] else "this is never closed"
+            start = (match if match["huge"] else suspect or match).start()
             line, column = text.count(b"\n", 0, start) + 1, start - text.rfind(b"\n", 0, start)
             shown = text[start - column + 1 :].partition(b"\n")[0].decode(errors="replace")
-            raise InputError(f"{name}:{line}:{column}: error: this is never closed\n{shown}")
+            raise InputError(f"{name}:{line}:{column}: error: {problem}\n{shown}")
         if match[0].startswith(b'"') and b"\n" in match[0]:
             suspect = suspect or match

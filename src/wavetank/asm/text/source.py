@@ -9,6 +9,7 @@ _COMMENT_OR_STRING = re.compile(
 )
 _RAW_BLOCK = re.compile(r"(^[ \t]*\.amdgpu_metadata\b.*?^[ \t]*\.end_amdgpu_metadata\b)", re.DOTALL | re.MULTILINE)
 LABELS = re.compile(r'(?:[ \t]*(?:[\w.$]+|"[^"]*")[ \t]*:(?!:))+')
+is_number = re.compile(r"0|[1-9][0-9]{0,8}").fullmatch  # with a leading zero it would be octal
 _OPENERS = (".macro", ".rept", ".rep", ".irp", ".irpc", ".amdhsa_kernel", ".amdgpu_metadata", ".amd_kernel_code_t")
 _CLOSERS = (".endm", ".endmacro", ".endr", ".end_amdhsa_kernel", ".end_amdgpu_metadata", ".end_amd_kernel_code_t")
 _NESTING = dict.fromkeys(_OPENERS, 1) | dict.fromkeys(_CLOSERS, -1)

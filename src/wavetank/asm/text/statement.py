@@ -10,7 +10,7 @@ Tokens = frozenset[int]  # regions of LDS; none at all stands for any region
 NO_TOKENS: Tokens = frozenset()
 OPAQUE = Instruction(0, b"\xff\xff\xff\xff", ".long", Encoding.UNKNOWN)
 
-TOKENS_COMMENT = re.compile(r"[ \t]*(?:;|//)[ \t]*tokens[ \t]*:([^;/\n]*)", re.IGNORECASE)
+TOKENS_COMMENT = re.compile(r"(?<![ \t])[ \t]*(?:;|//)[ \t]*tokens[ \t]*:([^;/\n]*)", re.IGNORECASE)
 
 
 class Kind(Enum):

@@ -14,11 +14,11 @@ from wavetank.asm.text.statement import Kind, Statement
 from wavetank.asm.text.stir_instructions import StirSyntaxError, to_assembly, to_stir
 from wavetank.isa import Encoding, Instruction
 
-_IS_STIR = re.compile(r'^[ \t]*(st\.func\b|[^#;/"\n]*"st\.\w+"[ \t]*\()', re.MULTILINE | re.IGNORECASE)
+_IS_STIR = re.compile(r'^[ \t]*+(st\.func\b|[^#;/"\n]*"st\.\w+"[ \t]*\()', re.MULTILINE | re.IGNORECASE)
 _CODE = re.compile(r'(?:"[^"]*"|(?!//)[^#])*')
 _FUNCTION = re.compile(r"\s*st\.func\s+@([\w.$]+)\s*\(\s*\)\s*\{\s*", re.IGNORECASE)
 _BLOCK = re.compile(r"\s*\^([\w.$]+)\s*:\s*")
-_SUCCESSORS = re.compile(r"\s*Successors\s*:(\s*\^[\w.$]+\s*(,\s*\^[\w.$]+\s*)*)?\s*", re.IGNORECASE)
+_SUCCESSORS = re.compile(r"\s*Successors\s*:\s*+(\^[\w.$]+\s*+(,\s*\^[\w.$]+\s*+)*)?", re.IGNORECASE)
 # It takes no room, and stands for the edges that a block lists but that none of its instructions makes.
 _EDGES = Instruction(0, b"", "s_branch", Encoding.SOPP)
 
@@ -41,7 +41,9 @@ def read_stir(text: str, setting: Setting, waves: int | None) -> tuple[Program, 
     names = _block_names(codes, lines, setting)
     assembly = [_assembly(number, lines[number], codes[number], names[number], setting) for number in range(len(lines))]
     read = read_statements(list(pieces("\n".join(assembly) + "\n")), replace(setting, shown=tuple(lines)))
-    by_line = {statement.line: statement for statement in read}
+    for number, statement in enumerate(read, 1):
+        if statement.group or "\n" in statement.text:
+            raise error_at(setting.name, number, 1, "a line must be one instruction or directive", lines[number - 1])
 
     statements: list[Statement] = []
     spellings = Spellings()
@@ -55,10 +57,10 @@ def read_stir(text: str, setting: Setting, waves: int | None) -> tuple[Program, 
             statement = Statement(Kind.LABEL, f"{name}:", number, spelling=name)
         elif code.strip() == "}" or _SUCCESSORS.fullmatch(code):
             statement = _edges(number, codes, lines, names[number - 1], statements[-1:], setting)
-        elif "asm_directive" in code:
-            statement = replace(by_line[number], kind=Kind.DIRECTIVE)
+        elif "asm_directive" in code.lower():
+            statement = replace(read[number - 1], kind=Kind.DIRECTIVE)
         else:
-            statement = by_line.get(number) or Statement(Kind.NOTE, "", number)
+            statement = read[number - 1]
         statements.append(statement)
         spellings.lines[statement] = line
     program = Program(statements, setting, waves)

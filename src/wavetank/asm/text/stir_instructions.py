@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from wavetank.asm.text import wide
-from wavetank.asm.text.source import trailing_comment
+from wavetank.asm.text.source import is_number, trailing_comment
 from wavetank.asm.text.statement import TOKENS_COMMENT, Statement, token_list
 from wavetank.isa import Encoding
 from wavetank.isa.effects import effects
@@ -12,7 +12,7 @@ from wavetank.isa.masks import SCC_MASK
 from wavetank.isa.modifier_text import dpp_control_text
 from wavetank.target import Target
 
-_INSTRUCTION = re.compile(r'\s*(?:([^="]+?)\s*=\s*)?"st\.([\w.]+)"\s*\(([^{}]*)\)\s*(?:\{(.*)\})?\s*', re.IGNORECASE)
+_INSTRUCTION = re.compile(r'\s*+(?:([^="]+)=\s*)?"st\.([\w.]+)"\s*\(([^{}]*)\)\s*+(?:\{(.*)\})?\s*', re.IGNORECASE)
 _VALUE = r'"[^"]*"|\[[^\]]*\]|[^\s,{}]+'
 _ATTRIBUTE = re.compile(rf"\s*([\w.]+)\s*=\s*(?:\{{([^{{}}]*)\}}|{_VALUE})\s*(?:,|$)")
 _FIELD = re.compile(rf"\s*(\w+)\s*=\s*({_VALUE})\s*(?:,|$)")
@@ -98,7 +98,7 @@ def to_assembly(line: str, target: Target) -> str:
 
 def _wait_count(mnemonic: str, fields: dict[str, str]) -> list[str]:
     """A count of -1 is not waited for."""
-    counts = {name: int(value) for name, value in fields.items() if value.isdecimal()}
+    counts = {name: int(value) for name, value in fields.items() if is_number(value)}
     if not mnemonic.endswith("cnt_dscnt"):
         return [str(min(counts.values()))] if counts else []
     lds = min(counts.get(name, 63) for name in ("dlcnt", "dscnt"))
@@ -110,7 +110,7 @@ def _delay(fields: dict[str, str]) -> str:
     for slot in ("instid0", "instid1"):
         if kind := _DELAYS.get(fields.get(f"{slot}Type", "")):
             parts.append(f"{slot}({kind}_{fields.get(f'{slot}Distance')})")
-    if (skip := fields.get("instSkip", "0")) != "0" and skip.isdecimal():
+    if (skip := fields.get("instSkip", "0")) != "0" and is_number(skip):
         parts.append("instskip(NEXT)" if skip == "1" else f"instskip(SKIP_{int(skip) - 1})")
     return " | ".join(parts) or "0"
 
@@ -118,7 +118,7 @@ def _delay(fields: dict[str, str]) -> str:
 def _modifier(field: re.Match[str], sources: list[str], target: Target) -> str:
     """The text of one field, unless it is one that changes a source."""
     name, value = field[1], field[2].strip('"')
-    if name == "dppCtrl" and value.isdecimal():
+    if name == "dppCtrl" and is_number(value):
         return dpp_control_text(int(value), target)
     if name in ("rowMask", "bankMask"):
         return f"{name[:-4]}_mask:{value}"

@@ -5,16 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from wavetank.asm.text.source import is_number
 from wavetank.isa import File, Instruction, Operand
 from wavetank.isa.banks import BANK_SIZE
 
 PROBE = ".Lwavetank.vgpr"  # a symbol that is set to each VGPR's number in turn, so that the listing shows them
-_VGPR = re.compile(r"(?<![\w.$\\])v(?:(\d+)\b(\.[lh])?|\[([^\]:]+)(?::([^\]]+))?\](\.[lh])?)")
+_VGPR = re.compile(r"(?<![\w.$\\])v(?:0*([0-9]{1,9})\b(\.[lh])?|\[([^\[\]:]+)(?::([^\[\]]+))?\](\.[lh])?)")
 
 
 def _literal_numbers(code: str) -> list[int] | None:
     firsts = [(match[1] or match[3]).strip() for match in _VGPR.finditer(code)]
-    return list(map(int, firsts)) if all(first.isdecimal() for first in firsts) else None
+    return list(map(int, firsts)) if all(map(is_number, firsts)) else None
 
 
 def probed(code: str) -> list[str]:
@@ -37,7 +38,7 @@ def lowered(text: str, code: str, numbers: Sequence[int]) -> str:
         if base := number - number % BANK_SIZE:
             bounds = [bound.strip() for bound in (match[1], match[3], match[4]) if bound]
             half = match[2] or match[5] or ""
-            if all(bound.isdecimal() for bound in bounds):
+            if all(map(is_number, bounds)):
                 inside = ":".join(str(int(bound) - base) for bound in bounds)
                 name = (f"v{inside}" if match[1] else f"v[{inside}]") + f"{half} /*{match[0]}*/"
             else:
