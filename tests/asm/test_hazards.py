@@ -152,6 +152,7 @@ OTHERS = {
     },
     ("gfx1201", 32): {
         ("v_mov_b32 v0, s5 | s_mov_b32 s4, 66", "s_mov_b32 s2, s4"): SCALAR_WAIT,
+        ("v_mov_b32 v0, s5 | s_mov_b32 s4, 66 | s_waitcnt vmcnt(3)", "s_mov_b32 s2, s4"): [],
         ("v_mov_b32 v0, s6 | s_mov_b32 s4, 66", "s_mov_b32 s2, s4"): [],
         ("v_mov_b32 v0, s5 | v_readfirstlane_b32 s4, v1", "v_mov_b32 v2, s4"): ["s_wait_alu depctr_va_sdst(0)"],
         ("v_mov_b32 v0, s5 | v_readfirstlane_b32 s4, v1", "s_mov_b32 s2, s4"): [],

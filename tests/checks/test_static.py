@@ -64,6 +64,7 @@ WAITS = {
     "gfx1201": {
         f"{LOAD(1)} | {LOAD(1)}": ["s_wait_loadcnt 0x0"],
         f"{LOAD(1)} | {LOAD(3)} | ds_load_b32 v2, v0 | v_add_f32 v4, v1, v2": ["s_wait_loadcnt_dscnt 0x100"],
+        f"{LOAD(1)} | s_waitcnt lgkmcnt(3) | {USE}": [],
         "s_barrier_signal_isfirst -1 | s_cselect_b32 s4, 1, 0": ["s_wait_kmcnt 0x0"],
         "s_barrier_signal_isfirst -1 | s_barrier_wait -1 | s_cselect_b32 s4, 1, 0": [],
     },

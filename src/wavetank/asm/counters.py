@@ -190,13 +190,19 @@ def is_wait(instruction: Instruction) -> bool:
     return mnemonic.startswith("s_wait") and mnemonic.endswith("cnt")
 
 
+def waits_until_idle(instruction: Instruction, target: Target) -> bool:
+    """For memory and the ALUs alike. Where s_waitcnt has outlived its counters, it does so whatever its operand."""
+    mnemonic = instruction.mnemonic
+    return mnemonic == "s_wait_idle" or (mnemonic == "s_waitcnt" and "vmcnt" not in counters(target))
+
+
 def waits_of(instruction: Instruction, target: Target) -> Waits:
     """What an instruction waits for before the next one issues. Barriers wait for nothing."""
     mnemonic = instruction.mnemonic
     if not mnemonic.startswith(("s_wait", "s_endpgm")):
         return {}
     known = counters(target)
-    if mnemonic.startswith(("s_wait_idle", "s_endpgm")):
+    if mnemonic.startswith("s_endpgm") or waits_until_idle(instruction, target):
         return dict.fromkeys(known.values(), 0)
     if not is_wait(instruction):
         return {}

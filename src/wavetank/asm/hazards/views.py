@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import IntFlag, auto
 from functools import cache
 
+from wavetank.asm.counters import waits_until_idle
 from wavetank.isa import Encoding, Instruction
 from wavetank.isa.effects import effects
 from wavetank.isa.immediate_text import DEPENDENCY_COUNTERS
@@ -121,8 +122,11 @@ def _shifts_result(instruction: Instruction) -> bool:
     return bool(modifiers["op_sel"] & (_DESTINATION_SELECT | (_BYTE_SELECT if picks_byte else 0)))
 
 
-def _settled(instruction: Instruction) -> frozenset[str]:
-    value = 0 if instruction.mnemonic == "s_wait_idle" else instruction.sources[0].index
+def _settled(instruction: Instruction, target: Target) -> frozenset[str]:
+    is_idle = waits_until_idle(instruction, target)
+    if not is_idle and instruction.mnemonic not in ("s_waitcnt_depctr", "s_wait_alu"):
+        return frozenset()
+    value = 0 if is_idle else instruction.sources[0].index
     return frozenset(name.removeprefix("depctr_") for name, bits in DEPENDENCY_COUNTERS.items() if not bits.read(value))
 
 
@@ -144,6 +148,4 @@ def view_of(instruction: Instruction, target: Target, wave_size: int) -> View:
     for operand in instruction.sources + (instruction.dual.sources if instruction.dual else ()):
         named |= operand_mask(operand)
     states = 1 + (instruction.sources[0].index & 15 if mnemonic == "s_nop" else 0)
-    is_settling = mnemonic in ("s_waitcnt_depctr", "s_wait_alu", "s_wait_idle")
-    settles = _settled(instruction) if is_settling else frozenset()
-    return View(instruction, target, kinds, reads, writes, keeps, named, states, settles)
+    return View(instruction, target, kinds, reads, writes, keeps, named, states, _settled(instruction, target))

@@ -2,7 +2,7 @@
 
 from operator import or_
 
-from wavetank.asm.counters import Counter, is_wait, wait_text, waits_of
+from wavetank.asm.counters import Counter, is_wait, wait_text, waits_of, waits_until_idle
 from wavetank.asm.dataflow import solve
 from wavetank.asm.graph import Block
 from wavetank.asm.passes.registry import register_pass
@@ -29,8 +29,8 @@ def strip_waits(program: Program, *, all: bool = False) -> None:
     for statement in waits:
         values = waits_of(statement.instruction, program.target)
         left = {counter: value for counter, value in values.items() if counter in kept.get(statement, ())}
-        # A wait on a counter that is not followed here, or for a count in a register, cannot be made again.
-        if all or (values and left != values):
+        # A wait on a counter that is not followed here, for a count in a register, or for the ALUs too, cannot be made again.
+        if all or (values and left != values and not waits_until_idle(statement.instruction, program.target)):
             changes[statement] = wait_text(left, program.target)
     program.edit(changes)
 
