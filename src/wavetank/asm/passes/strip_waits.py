@@ -29,7 +29,7 @@ def strip_waits(program: Program, *, all: bool = False) -> None:
     for statement in waits:
         values = waits_of(statement.instruction, program.target)
         left = {counter: value for counter, value in values.items() if counter in kept.get(statement, ())}
-        # A wait on a counter that is not followed here, for a count in a register, or for the ALUs too, cannot be made again.
+        # A wait cannot be made again if it is on an unknown counter, for a count in a register, or for the ALUs too.
         if all or (values and left != values and not waits_until_idle(statement.instruction, program.target)):
             changes[statement] = wait_text(left, program.target)
     program.edit(changes)
