@@ -48,52 +48,64 @@ class FloatMode:
     fp16_overflow: bool = False
 
 
-def run(
-    target,
-    snippets,
-    inputs,
-    outputs,
-    *,
-    wave_size=None,
-    block=None,
-    mode=None,
-    lds=0,
-    scratch=0,
-    buffers=(),
-    true16=False,
-    **launch_options,
-):
+def run(target, snippets, inputs, outputs, *, true16=False, **options):
     """One dict per snippet, from each name in `outputs` to the register's bits afterwards.
 
     An input is a number or an array of any dtype, whose bits are zero-extended: (waves,) for a scalar register, and
     (waves, lanes) or (lanes,) for a vector one. Outputs have those shapes. One dword is uint32; two, and VCC and EXEC
     at either wave size, are uint64; a longer range is uint32 with its dwords along a further axis, in and out.
     """
-    target = target_named(target)
-    wave_size = wave_size or target.wave_sizes[0]
-    block = block or wave_size
-    defaults = {"exec": (1 << wave_size) - 1, "vcc": 0, "scc": 0, "m0": 0}
-    initial = {}
-    for name, value in (defaults | inputs).items():
-        initial |= _spread(name, value)
-    wanted = list(dict.fromkeys(dword for name in outputs for dword in _dwords(name)))
-    initial = {dword: np.uint32(FILL) for dword in wanted} | initial
-    waves = max(np.atleast_2d(v).shape[0] if _is_vector(dword) else np.size(v) for dword, v in initial.items())
+    return run_together([Job(target, snippets, inputs, outputs, **options)], true16=true16)[0]
 
-    given, taken = _Layout(initial, block), _Layout(wanted, block)
-    before = np.zeros((waves, given.size), np.uint32)
-    for dword, value in initial.items():
-        before[:, given.columns[dword]] = value
-    after = np.zeros((waves, len(snippets), taken.size), np.uint32)
 
-    writer = _Writer(target, wave_size, given, taken)
-    text = writer.kernel(snippets, len(buffers)) + writer.description(mode or FloatMode(), lds, scratch, len(buffers))
-    kernel = assemble(text, target.name, wave_size, true16=true16)["k"]
-    kernel.launch(before, after, *buffers, grid=waves, block=block, **launch_options)
-    return [
-        {name: _gather([after[:, number, taken.columns[dword]] for dword in _dwords(name)]) for name in outputs}
-        for number in range(len(snippets))
-    ]
+def run_together(jobs, *, true16=False):
+    """Jobs for one target and wave size. Starting the assembler takes longer than most of them do."""
+    writers = [_Writer(f"k{number}", job) for number, job in enumerate(jobs)]
+    code, entries = "".join(each.code() for each in writers), "".join(each.metadata() for each in writers)
+    text = f"{code}.amdgpu_metadata\namdhsa.version: [1, 2]\namdhsa.kernels:\n{entries}.end_amdgpu_metadata\n"
+    module = assemble(text, jobs[0].target.name, jobs[0].wave_size, true16=true16)
+    return [job.launch(module[f"k{number}"]) for number, job in enumerate(jobs)]
+
+
+class Job:
+    def __init__(
+        self,
+        target,
+        snippets,
+        inputs,
+        outputs,
+        *,
+        wave_size=None,
+        block=None,
+        mode=None,
+        lds=0,
+        scratch=0,
+        buffers=(),
+        **launch_options,
+    ):
+        self.target, self.snippets, self.outputs = target_named(target), snippets, outputs
+        self.wave_size = wave_size or self.target.wave_sizes[0]
+        self.block, self.mode = block or self.wave_size, mode or FloatMode()
+        self.lds, self.scratch, self.buffers, self.launch_options = lds, scratch, buffers, launch_options
+        defaults = {"exec": (1 << self.wave_size) - 1, "vcc": 0, "scc": 0, "m0": 0}
+        initial = {}
+        for name, value in (defaults | inputs).items():
+            initial |= _spread(name, value)
+        wanted = list(dict.fromkeys(dword for name in outputs for dword in _dwords(name)))
+        self.initial = {dword: np.uint32(FILL) for dword in wanted} | initial
+        self.given, self.taken = _Layout(self.initial, self.block), _Layout(wanted, self.block)
+
+    def launch(self, kernel):
+        waves = max(np.atleast_2d(v).shape[0] if _is_vector(dword) else np.size(v) for dword, v in self.initial.items())
+        before = np.zeros((waves, self.given.size), np.uint32)
+        for dword, value in self.initial.items():
+            before[:, self.given.columns[dword]] = value
+        after, columns = np.zeros((waves, len(self.snippets), self.taken.size), np.uint32), self.taken.columns
+        kernel.launch(before, after, *self.buffers, grid=waves, block=self.block, **self.launch_options)
+        return [
+            {name: _gather([after[:, number, columns[dword]] for dword in _dwords(name)]) for name in self.outputs}
+            for number in range(len(self.snippets))
+        ]
 
 
 def assemble(text, target, wave_size, *, true16=False):
@@ -145,18 +157,22 @@ class _Layout:
 class _Writer:
     """Writes the kernel. It uses few distinct instructions, so that a fault in one under test stays visible."""
 
-    def __init__(self, target, wave_size, given, taken):
-        self.target, self.wave_size, self.given, self.taken = target, wave_size, given, taken
+    def __init__(self, name, job):
+        self.name, self.job, target = name, job, job.target
+        self.target, self.wave_size, self.given, self.taken = target, job.wave_size, job.given, job.taken
+        self.argument_count = 2 + len(job.buffers)
+        self.vgprs = 512 if target.has(Feature.ACCUMULATORS) or target.has(Feature.VGPR_BANKS) else 256
         old = target.generation == 9
         self.dword, self.pair = ("dword", "dwordx2") if old else ("b32", "b64")
         self.add = "v_add_u32" if old else "v_add_nc_u32"
         self.wait = "s_waitcnt vmcnt(0) lgkmcnt(0)" if target.generation < 12 else "s_wait_idle"
 
-    def kernel(self, snippets, buffer_count):
+    def code(self):
+        name, snippets, buffer_count = self.name, self.job.snippets, len(self.job.buffers)
         assert buffer_count <= _MOST_BUFFERS
         pointers = [_INPUTS, _OUTPUTS] + [f"s[{64 + 2 * n}:{65 + 2 * n}]" for n in range(buffer_count)]
         group = "ttmp9" if self.target.has(Feature.ARCHITECTED_GROUP_IDS) else "s2"
-        lines = [".text", ".globl k", ".p2align 8", ".type k,@function", "k:"]
+        lines = [".text", f".globl {name}", ".p2align 8", f".type {name},@function", f"{name}:"]
         lines += [f"s_load_{self.pair} {pointer}, s[0:1], {8 * n}" for n, pointer in enumerate(pointers)]
         lines += [
             self.wait,
@@ -174,7 +190,7 @@ class _Writer:
             ]
         for snippet in snippets:
             lines += [*self._load(), snippet, *self._store()]
-        return "\n".join([*lines, "s_endpgm", ".size k, .-k", ""])
+        return "\n".join([*lines, "s_endpgm", f".size {name}, .-{name}", *self._descriptor(), ""])
 
     def _load(self):
         for dword, at in self.given.vectors.items():
@@ -204,16 +220,14 @@ class _Writer:
         yield f"{self.add} {_ADDRESS}, {4 * at}, {offset}"
         yield f"global_store_{self.dword} {_ADDRESS}, {register}, {_OUTPUTS}"
 
-    def description(self, mode, lds, scratch, buffer_count):
-        target = self.target
-        argument_count = 2 + buffer_count
-        vgprs = 512 if target.has(Feature.ACCUMULATORS) else 256
+    def _descriptor(self):
+        target, mode, lds, scratch = self.target, self.job.mode, self.job.lds, self.job.scratch
         settings = {
             "user_sgpr_kernarg_segment_ptr": 1,
-            "kernarg_size": 8 * argument_count,
+            "kernarg_size": 8 * self.argument_count,
             "group_segment_fixed_size": lds,
             "private_segment_fixed_size": scratch,
-            "next_free_vgpr": vgprs,
+            "next_free_vgpr": self.vgprs,
             "next_free_sgpr": 96,
             "float_round_mode_32": mode.round_32,
             "float_round_mode_16_64": mode.round_16_64,
@@ -229,30 +243,24 @@ class _Writer:
             settings["enable_private_segment"] = scratch > 0
         if len(target.wave_sizes) > 1:
             settings["wavefront_size32"] = self.wave_size == 32
-        directives = "\n".join(f".amdhsa_{name} {int(value)}" for name, value in settings.items())
+        directives = [f".amdhsa_{name} {int(value)}" for name, value in settings.items()]
+        return [".rodata", ".p2align 6", f".amdhsa_kernel {self.name}", *directives, ".end_amdhsa_kernel"]
+
+    def metadata(self):
         arguments = ", ".join(
             f"{{.offset: {8 * n}, .size: 8, .value_kind: global_buffer, .address_space: global}}"
-            for n in range(argument_count)
+            for n in range(self.argument_count)
         )
-        return f"""
-.rodata
-.p2align 6
-.amdhsa_kernel k
-{directives}
-.end_amdhsa_kernel
-.amdgpu_metadata
-amdhsa.version: [1, 2]
-amdhsa.kernels:
-  - .name: k
-    .symbol: k.kd
+        return f"""\
+  - .name: {self.name}
+    .symbol: {self.name}.kd
     .args: [{arguments}]
-    .kernarg_segment_size: {8 * argument_count}
+    .kernarg_segment_size: {8 * self.argument_count}
     .kernarg_segment_align: 8
-    .group_segment_fixed_size: {lds}
-    .private_segment_fixed_size: {scratch}
+    .group_segment_fixed_size: {self.job.lds}
+    .private_segment_fixed_size: {self.job.scratch}
     .wavefront_size: {self.wave_size}
     .sgpr_count: 96
-    .vgpr_count: {vgprs}
+    .vgpr_count: {self.vgprs}
     .max_flat_workgroup_size: 1024
-.end_amdgpu_metadata
 """

@@ -12,11 +12,11 @@ import math
 import random
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from semantics.harness import FloatMode, run
+from semantics.harness import FloatMode, Job, run_together
 from semantics.vector_formats import BF16, F32, NEAREST, Binary, Integer, Signalling, Small, format_named
 
 from wavetank.isa import mnemonics
@@ -76,7 +76,7 @@ class Operand:
         return [self.format.decode(bits >> width * index & (1 << width) - 1) for index in range(self.count or 1)]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Context:
     mnemonic: str
     target: str
@@ -96,16 +96,19 @@ def _mnemonics_of(target):
 
 def check(case, mode=None, *, on_both_families=False):
     """Run every mnemonic of a case on CDNA, or else on RDNA."""
-    batches = defaultdict(list)
+    batches = defaultdict(lambda: defaultdict(list))
     for mnemonic in case.mnemonics:
         choices = [[target] for target in case.targets] or _FAMILIES
         found = [next((each for each in family if mnemonic in _mnemonics_of(each)), None) for family in choices]
         targets = list(filter(None, found))
         assert targets, f"no target has {mnemonic}"
         for target in targets if case.targets or on_both_families else targets[:1]:
-            batches[target, *_operands(case.signature, mnemonic, target)] += [(mnemonic, s) for s in case.suffixes]
-    for (target, results, sources), forms in batches.items():
-        _Batch(case, target, results, sources, mode or FloatMode()).check(forms)
+            batches[target][*_operands(case.signature, mnemonic, target)] += [(mnemonic, s) for s in case.suffixes]
+    for target, by_operands in batches.items():
+        made = [_Batch(case, target, *operands, forms, mode or FloatMode()) for operands, forms in by_operands.items()]
+        every_outcome = run_together([batch.job() for batch in made], true16=made[0].is_rdna)
+        for batch, outcomes in zip(made, every_outcome, strict=True):
+            batch.check(outcomes)
 
 
 def _operands(signature, mnemonic, target):
@@ -145,11 +148,22 @@ def _samples(operand, position, lanes):
     ]
 
 
+@cache
+def _inputs(operand, position, lanes, flushes):
+    """The samples as numbers."""
+    samples = _samples(operand, position, lanes)
+    if operand.format is None:
+        return samples
+    rows = [[operand.format.flush(each) if flushes else each for each in operand.values(bits)] for bits in samples]
+    return rows if operand.count else [row[0] for row in rows]
+
+
 class _Batch:
     """Instructions with the same operands on one target. The result is in v0, and source n starts at v32 + 32n."""
 
-    def __init__(self, case, target, results, sources, mode):
+    def __init__(self, case, target, results, sources, forms, mode):
         self.case, self.target, self.results, self.sources, self.mode = case, target, results, sources, mode
+        self.forms = forms
         self.size = target_named(target).wave_sizes[0]
         self.is_rdna = self.size == 32
         self.vcc = "vcc_lo" if self.is_rdna else "vcc"
@@ -157,10 +171,11 @@ class _Batch:
         self.bits = [_samples(source, position, self.lanes) for position, source in enumerate(sources)]
         self.destination = results[0] if results[0].format else Operand(format_named("u32"))
         self.old = self.bits[-1] if sources[-1].role == "old" else _samples(self.destination, 9, self.lanes)
+        self.flushes_result = self._flushes(results[0].format, is_result=True)
         coins = _samples(Operand(None), 9, self.lanes)
         self.active = [lane < self.lanes * 2 // 3 or coin for lane, coin in enumerate(coins)]
 
-    def check(self, forms):
+    def job(self):
         output = self.destination.register(0)
         inputs = {"exec": self._to_masks(self.active), output: self._to_rows(self.old, self.destination)}
         for position, (source, bits) in enumerate(zip(self.sources, self.bits, strict=True)):
@@ -168,14 +183,18 @@ class _Batch:
                 inputs["vcc"] = self._to_masks(bits)
             elif not source.role:
                 inputs[source.register(32 + 32 * position)] = self._to_rows(bits, source)
-        texts = [self._text(*form) for form in forms]
-        outcomes = run(self.target, texts, inputs, [output, "vcc", "exec"], mode=self.mode, true16=self.is_rdna)
-        for form, text, outcome in zip(forms, texts, outcomes, strict=True):
-            rows = outcome[output].reshape(self.lanes, -1)
+        texts = [self._text(*form) for form in self.forms]
+        return Job(self.target, texts, inputs, [output, "vcc", "exec"], mode=self.mode)
+
+    def check(self, outcomes):
+        for form, outcome in zip(self.forms, outcomes, strict=True):
+            rows = outcome[self.destination.register(0)].reshape(self.lanes, -1)
             written = [int.from_bytes(row.tobytes(), "little") for row in rows]
             masks = {name: self._from_masks(outcome[name]) for name in ("vcc", "exec")}
             faults = list(self._faults(*form, written, masks))
-            assert not faults, f"{self.target}: {text}: {len(faults)} wrong lanes:\n" + "\n".join(faults[:5])
+            assert not faults, f"{self.target}: {self._text(*form)}: {len(faults)} wrong lanes:\n" + "\n".join(
+                faults[:5]
+            )
 
     def _to_masks(self, flags):
         return np.packbits(np.array(flags, bool), bitorder="little").view(f"u{self.size // 8}")
@@ -213,11 +232,15 @@ class _Batch:
         rounding = rounding if self.case.rounds else NEAREST
         context = Context(mnemonic, self.target, suffix, self.mode, kind, self.sources[0].format, rounding)
         mask_names = ["vcc"] if "cmpx" not in mnemonic else ["exec"] if self.is_rdna else ["exec", "vcc"]
-        for lane in range(self.lanes):
-            values = [self._value(source, bits[lane]) for source, bits in zip(self.sources, self.bits, strict=True)]
-            first = lane - lane % self.size
-            wave_bits = [bits[first : first + self.size] for bits in self.bits]
-            expected = self._model(replace(context, lane=lane - first, wave_bits=wave_bits), values)
+        columns = (
+            _inputs(each, at, self.lanes, self._flushes(each.format, is_result=False))
+            for at, each in enumerate(self.sources)
+        )
+        for lane, values in enumerate(zip(*columns, strict=True)):
+            context.lane = lane % self.size
+            if not context.lane:
+                context.wave_bits = [bits[lane : lane + self.size] for bits in self.bits]
+            expected = self._model(context, values)
             result, flag = expected if len(self.results) == 2 else (expected, None) if kind else (None, expected)
             if self.active[lane] and kind:
                 right = self._matches(context, result, written[lane], self.old[lane])
@@ -229,17 +252,11 @@ class _Batch:
                 got = self.destination.values(written[lane]) if kind else masks[mask_names[0]][lane]
                 yield f"lane {lane}: {values} gave {got} ({written[lane]:#x}), not {expected!r:.200}"
 
-    def _flushed(self, kind, value, *, is_result):
+    def _flushes(self, kind, *, is_result):
         setting = self.mode.denorm_32 if kind in (F32, BF16) else self.mode.denorm_16_64
         obeys_mode = self.case.flushes in ("by mode", "results by mode" if is_result else "inputs by mode")
         flushes = self.case.flushes == "always" or (obeys_mode and not setting & (2 if is_result else 1))
-        return kind.flush(value) if flushes and isinstance(kind, Binary) else value
-
-    def _value(self, source, bits):
-        if source.format is None:
-            return bits
-        values = [self._flushed(source.format, each, is_result=False) for each in source.values(bits)]
-        return values if source.count else values[0]
+        return flushes and isinstance(kind, Binary)
 
     def _model(self, context, values):
         code = self.case.model.__code__
@@ -261,7 +278,8 @@ class _Batch:
         if isinstance(kind, Integer):
             return got == (kind.saturate(exact) if "clamp" in context.suffix else kind.decode(exact % 2**kind.width))
         if isinstance(kind, Binary):
-            exact = self._flushed(kind, kind.round(exact, context.rounding), is_result=True)
+            exact = kind.round(exact, context.rounding)
+            exact = kind.flush(exact) if self.flushes_result else exact
         if math.isnan(exact):
             return math.isnan(got) and isinstance(got, Signalling) == isinstance(exact, Signalling)
         if self.case.ulps and math.isfinite(exact) and exact != 0:
