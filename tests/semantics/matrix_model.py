@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cache
 
 import ml_dtypes
 import numpy as np
@@ -29,6 +30,7 @@ _A, _B, _C, _D, _EXTRA = (0, 16), (16, 16), (32, 32), (64, 32), (96, 4)
 _POSITION_PAIRS = np.array([(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)])
 
 
+@cache
 def matrix_mnemonics(target):
     pattern = r"v_(s?mfmac?|s?wmmac?)_(?!ld_scale)"
     return sorted(name for name in mnemonics(target_named(target)) if re.match(pattern, name))
