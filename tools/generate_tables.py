@@ -10,10 +10,10 @@ from tools.opcode_probe import OpcodeProbe
 from tools.symbol_probe import probe_symbols
 from wavetank.isa.layouts import Layout
 from wavetank.isa.table import target_layouts
-from wavetank.target import TARGETS, Feature, Target
+from wavetank.target import MAIN_TARGETS, TARGETS, Feature, Target
 
 TABLES = Path(__file__).parents[1] / "src/wavetank/isa/tables"
-PROBED_TARGETS = [target for target in TARGETS.values() if target.isa == target.name]
+PROBED_TARGETS = [TARGETS[name] for name in MAIN_TARGETS]
 OPCODE_COLUMNS = ("targets", "opcode", "mnemonic", "operands", "options")
 SYMBOL_COLUMNS = ("targets", "kind", "value", "name")
 # LLVM 22 lets gfx1250 keep these from RDNA4, but the CDNA5 manual has no such opcodes.

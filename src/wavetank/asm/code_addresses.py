@@ -5,7 +5,7 @@ from enum import IntEnum
 from itertools import product
 from operator import eq, ge, gt, le, lt, ne
 
-from wavetank.isa import NULL, File, Instruction, Operand
+from wavetank.isa import INLINE_CONSTANTS, NULL, File, Instruction, Operand
 from wavetank.isa.effects import effects
 from wavetank.isa.masks import FIRST_VECTOR_ID, REGISTER_IDS, SCC_ID, operand_mask, runs
 from wavetank.target import Target
@@ -22,7 +22,6 @@ Held = Mapping[int, Values]  # by register id, plus a multiple of REGISTER_IDS f
 
 _MOST_VALUES = 32
 _DWORD = 0xFFFFFFFF
-_ZERO_CODE, _LAST_POSITIVE_CODE, _LAST_NEGATIVE_CODE = 128, 192, 208
 _SIGNS = {
     **dict.fromkeys(("s_add_u32", "s_add_i32", "s_add_co_u32", "s_add_co_i32", "s_add_nc_u64"), 1),
     **dict.fromkeys(("s_sub_u32", "s_sub_i32", "s_sub_co_u32", "s_sub_co_i32", "s_sub_nc_u64"), -1),
@@ -47,9 +46,7 @@ def values_of(operand: Operand, held: Held) -> Values:
         return held.get(operand.index, _NONE)
     if operand.file is File.LITERAL:
         return frozenset({(Kind.NUMBER, operand.index & _DWORD)})
-    if operand.file is File.INLINE and operand.index <= _LAST_NEGATIVE_CODE:
-        is_negative = operand.index > _LAST_POSITIVE_CODE
-        number = _LAST_POSITIVE_CODE - operand.index if is_negative else operand.index - _ZERO_CODE
+    if operand.file is File.INLINE and isinstance(number := INLINE_CONSTANTS[operand.index], int):
         return frozenset({(Kind.NUMBER, number & _DWORD)})
     return _NONE
 
@@ -92,7 +89,7 @@ def holding_pc(instruction: Instruction, held: Held) -> Held:
 def _lane_place(register: Operand, lane: Operand) -> int:
     if lane.file is not File.INLINE:
         return -1
-    return FIRST_VECTOR_ID + 2 * register.index + REGISTER_IDS * (lane.index - _ZERO_CODE)
+    return FIRST_VECTOR_ID + 2 * register.index + REGISTER_IDS * (lane.index - min(INLINE_CONSTANTS))
 
 
 def _spilled(instruction: Instruction, held: Held) -> Held | None:

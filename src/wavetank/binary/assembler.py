@@ -42,7 +42,7 @@ def assemble(text: bytes, copy: Path, clang: Sequence[str], target: str, flags: 
         copy.write_bytes(part)
         return run_tool([*command, str(copy)], "assembling", copy.with_suffix(".o"))
 
-    if (gpu := target_named(target)).generation == 12 and not gpu.has(Feature.EXTENDED_ENCODINGS):
+    if target_named(target).has(Feature.SHARED_DUAL_SOURCES):
         with suppress(InputError):  # the same fault is then reported at its own line
             text = with_shared_sources_encoded(text, assemble_part)
     copy.write_bytes(_PREFETCH_DIRECTIVE.sub(b"", _TARGET_DIRECTIVE.sub(b"", text)))

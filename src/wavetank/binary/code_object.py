@@ -20,7 +20,7 @@ from wavetank.binary.symbols import (
     find_variables,
 )
 from wavetank.errors import InputError, UnsupportedError
-from wavetank.target import Target, target_for_machine
+from wavetank.target import Feature, Target, target_for_machine
 
 _ELFOSABI_AMDGPU_HSA = 64
 _SRAMECC_MASK, _SRAMECC_OFF = 0xC00, 0x800
@@ -155,7 +155,7 @@ class CodeObject:
         entry = address + entry_offset
         if entry % 4 or not any(segment.executable and segment.holds(entry, 0) for segment in self.segments):
             raise InputError(f"its entry point {entry:#x} is not the address of an instruction")
-        has_prologue = descriptor.preload_length and self.target.generation == 9  # later firmware always preloads
+        has_prologue = descriptor.preload_length and self.target.has(Feature.PRELOAD_PROLOGUE)
         return _Start(name, metadata, address, descriptor, entry, entry + (_PRELOAD_PROLOGUE if has_prologue else 0))
 
 

@@ -92,7 +92,7 @@ def _descriptor(
         kernarg_size=kernarg,
         wave_size=wave_size,
         vgprs=(_bits(rsrc1, 0, 6) + 1) * vgpr_unit,
-        sgprs=(_bits(rsrc1, 6, 4) + 1) * 8 if target.generation == 9 else 0,
+        sgprs=(_bits(rsrc1, 6, 4) + 1) * 8 if target.has(Feature.SHARED_SGPR_FILE) else 0,
         accum_offset=(_bits(rsrc3, 0, 6) + 1) * 4 if has_accumulators else 0,
         user_sgpr_count=_bits(rsrc2, 1, 6 if has_banks else 5),
         user_sgprs=tuple(name for bit, name in enumerate(_USER_SGPRS) if _flag(properties, bit)),

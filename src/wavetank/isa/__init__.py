@@ -5,9 +5,11 @@ from wavetank.isa.decoder import branch_target, decode, decode_all
 from wavetank.isa.instruction import (
     EXEC,
     EXECZ,
+    FIRST_INLINE_FLOAT,
     FLAT_SCRATCH,
     FLAT_SCRATCH_BASE,
     FLAT_SCRATCH_BASE_HIGH,
+    INLINE_CONSTANTS,
     M0,
     NULL,
     PRIVATE_BASE,
@@ -30,9 +32,11 @@ from wavetank.isa.table import mnemonics
 __all__ = [
     "EXEC",
     "EXECZ",
+    "FIRST_INLINE_FLOAT",
     "FLAT_SCRATCH",
     "FLAT_SCRATCH_BASE",
     "FLAT_SCRATCH_BASE_HIGH",
+    "INLINE_CONSTANTS",
     "M0",
     "NULL",
     "PRIVATE_BASE",

@@ -26,6 +26,14 @@ VCCZ = 251
 EXECZ = 252
 SCC = 253
 
+# What each source code of File.INLINE stands for.
+FIRST_INLINE_FLOAT = 240
+INLINE_CONSTANTS: Mapping[int, float] = {
+    **dict(enumerate((*range(65), *range(-1, -17, -1)), 128)),
+    # The last is 1 / (2 pi), one unit below the nearest double.
+    **dict(enumerate((0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, 0.15915494309189532), FIRST_INLINE_FLOAT)),
+}
+
 
 class _Choice(Enum):
     __hash__ = object.__hash__  # Enum's own runs in Python, and these are hashed for every operand
@@ -37,7 +45,7 @@ class File(_Choice):
     SCALAR = auto()  # the first register, 0 to 127
     VECTOR = auto()  # the first VGPR
     ACCUMULATOR = auto()  # the first AGPR
-    INLINE = auto()  # the source code of an inline constant: 128 to 208, or 240 to 248
+    INLINE = auto()  # a key of INLINE_CONSTANTS
     LITERAL = auto()  # the unsigned dword that follows the instruction; two dwords if the operand is `wide`
     SPECIAL = auto()  # the source code of a read-only value, such as SHARED_BASE
     IMMEDIATE = auto()  # the unsigned contents of a field, such as simm16

@@ -15,7 +15,7 @@ _MATRIX_SETTINGS = {
     "scale": ("SCALE_ROW0", "SCALE_ROW1"),
     "scale_fmt": ("SCALE_FMT_E8", "SCALE_FMT_E5M3", "SCALE_FMT_E4M3"),
 }
-_OUTPUT_SCALES = ("", "mul:2", "mul:4", "div:2")
+OUTPUT_SCALES = ("", "mul:2", "mul:4", "div:2")
 _SCOPES = ("", "SCOPE_SE", "SCOPE_DEV", "SCOPE_SYS")
 _DEVICE_SCOPE, _SYSTEM_SCOPE = 2, 3
 _LOAD_HINTS = ("", "NT", "HT", "LU", "NT_RT", "RT_NT", "NT_HT")
@@ -111,7 +111,7 @@ def _option(name: str, instruction: Instruction, form: Form, target: Target) -> 
         return ""
     match name:
         case "omod":
-            return _OUTPUT_SCALES[value]
+            return OUTPUT_SCALES[value]
         case "bitop3":
             return f"bitop3:{value if value <= 10 else hex(value)}"
         case "blgp" if "neg" in form.row.options:

@@ -6,9 +6,11 @@ from collections.abc import Callable
 from wavetank.isa.instruction import (
     EXEC,
     EXECZ,
+    FIRST_INLINE_FLOAT,
     FLAT_SCRATCH,
     FLAT_SCRATCH_BASE,
     FLAT_SCRATCH_BASE_HIGH,
+    INLINE_CONSTANTS,
     M0,
     NULL,
     PRIVATE_BASE,
@@ -39,8 +41,7 @@ _SPECIAL_NAMES = {
 _PAIRS = {VCC: "vcc", EXEC: "exec"}
 _GENERATION_9_PAIRS = {**_PAIRS, FLAT_SCRATCH: "flat_scratch", XNACK_MASK: "xnack_mask"}
 
-_ZERO_CODE, _LAST_POSITIVE_CODE, _FIRST_FLOAT_CODE = 128, 192, 240
-_FLOATS = (0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, 0.15915494309189532)  # the last is 1 / (2 pi)
+_FLOATS = [value for code, value in INLINE_CONSTANTS.items() if code >= FIRST_INLINE_FLOAT]
 _F16_BITS = [int.from_bytes(struct.pack("<e", value), "little") for value in _FLOATS]
 _F32_BITS = [int.from_bytes(struct.pack("<f", value), "little") for value in _FLOATS]
 _BF16_BITS = [bits >> 16 for bits in _F32_BITS]
@@ -69,7 +70,7 @@ def _literal(value: int, traits: frozenset[str]) -> str:
     if "imm" in traits and _is_small(value, 32):
         return str((value ^ 1 << 31) - (1 << 31))
     if "imm" in traits:
-        return _inline(_FIRST_FLOAT_CODE + _F32_BITS.index(value), traits) if value in _F32_BITS else hex(value)
+        return _inline(FIRST_INLINE_FLOAT + _F32_BITS.index(value), traits) if value in _F32_BITS else hex(value)
     kind = next((trait for trait in traits if trait in _COULD_BE_INLINE), None)
     if _COULD_BE_INLINE[kind](value) if kind else _is_small(value, 32) or value in _F32_BITS:
         return f"lit({value:#x})"
@@ -90,11 +91,9 @@ def _wide_literal(value: int, traits: frozenset[str]) -> str:
 
 
 def _inline(code: int, traits: frozenset[str]) -> str:
-    if code < _FIRST_FLOAT_CODE:
-        return str(code - _ZERO_CODE if code <= _LAST_POSITIVE_CODE else _LAST_POSITIVE_CODE - code)
-    if "i16" in traits:
-        return hex(_F16_BITS[code - _FIRST_FLOAT_CODE])
-    value = _FLOATS[code - _FIRST_FLOAT_CODE]
+    value = INLINE_CONSTANTS[code]
+    if "i16" in traits and code >= FIRST_INLINE_FLOAT:
+        return hex(_F16_BITS[code - FIRST_INLINE_FLOAT])
     return str(value if traits & {"b64", "f64"} else round(value, 8))
 
 

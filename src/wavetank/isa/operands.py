@@ -6,6 +6,7 @@ from wavetank.isa.instruction import (
     EXEC,
     FLAT_SCRATCH_BASE,
     FLAT_SCRATCH_BASE_HIGH,
+    INLINE_CONSTANTS,
     M0,
     NULL,
     SCC,
@@ -40,7 +41,7 @@ _SCALAR_REGISTERS = 128
 _VECTOR_REGISTERS = 256
 _UPPER_HALF = 128  # added to a VGPR's number, in the formats that have no op_sel
 _CONSTANT_FILES = {
-    **dict.fromkeys((*range(128, 209), *range(240, 249)), File.INLINE),
+    **dict.fromkeys(INLINE_CONSTANTS, File.INLINE),
     **dict.fromkeys((*range(SHARED_BASE, SHARED_BASE + 4), *range(VCCZ, SCC + 1)), File.SPECIAL),
 }
 _BITS_BY_ELEMENT_FORMAT: Mapping[int, int] = {0: 8, 1: 8, 2: 6, 3: 6, 4: 4}  # fp8, bf8, fp6, bf6, fp4

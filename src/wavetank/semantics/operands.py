@@ -1,6 +1,5 @@
 """Reading and writing operands as typed values. Modifiers such as neg and op_sel are the frames' business."""
 
-import math
 from functools import cache
 
 from wavetank import isa
@@ -30,8 +29,6 @@ VCC = Operand("vcc", File.SCALAR, isa.VCC, 2)
 EXEC = Operand("exec", File.SCALAR, isa.EXEC, 2)
 M0 = Operand("m0", File.SCALAR, isa.M0)
 
-_INLINE_FLOATS = (0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, 1 / (2 * math.pi))
-_INVERSE_TWO_PI_F64 = 0x3FC45F306DC9C882  # one unit below the nearest double
 _APERTURES = {
     isa.SHARED_BASE: SHARED_APERTURE << 32,
     isa.SHARED_LIMIT: SHARED_APERTURE << 32 | 0xFFFFFFFF,
@@ -73,10 +70,8 @@ def read_mask(wave: Wave, operand: Operand) -> Bool:
 def _inline_constants(kind: type[Value]) -> tuple[int, ...]:
     """Bit patterns by source code. An integer type sees a float constant as F64 if it is that wide, else as F32."""
     style: type[Float] = kind if issubclass(kind, Half) else F64 if kind.width == 64 else F32
-    floats = [style(number).detail for number in _INLINE_FLOATS]
-    if style is F64:
-        floats[-1] = _INVERSE_TWO_PI_F64
-    table = [0] * 128 + [*range(65), *range(-1, -17, -1)] + [0] * 31 + floats
+    numbers = (isa.INLINE_CONSTANTS.get(code, 0) for code in range(max(isa.INLINE_CONSTANTS) + 1))
+    table = (number if isinstance(number, int) else style(number).detail for number in numbers)
     return tuple(bits & ((1 << kind.width) - 1) for bits in table)
 
 

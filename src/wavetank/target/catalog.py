@@ -18,7 +18,7 @@ _MI455X = Product("AMD Instinct MI455X", "gfx1250", 256, 8, 2400, 96, 23300)
 _CDNA_FEATURES = frozenset(
     {Feature.ACCUMULATORS, Feature.IEEE_MODE_BIT, Feature.D16_LOADS_ZERO, Feature.ATOMICS_FLUSH_F32}
     | {Feature.IMPLICIT_CLAUSES, Feature.ONE_CACHE_PER_GROUP, Feature.SHARED_SGPR_FILE}
-    | {Feature.INDEXING_AND_SKIPPING, Feature.WAVE_WIDE_DPP, Feature.PLAIN_DOTS}
+    | {Feature.INDEXING_AND_SKIPPING, Feature.WAVE_WIDE_DPP, Feature.PLAIN_DOTS, Feature.PRELOAD_PROLOGUE}
 )
 _GFX90A = Target(
     name="gfx90a",
@@ -88,7 +88,8 @@ _GFX1201 = replace(
     product=_R9700,
     generation=12,
     features=_RDNA_FEATURES
-    | {Feature.ARCHITECTED_GROUP_IDS, Feature.PUBLISHED_NUMERICS, Feature.STALE_SGPRS, Feature.EXPERT_SCHEDULING},
+    | {Feature.ARCHITECTED_GROUP_IDS, Feature.PUBLISHED_NUMERICS, Feature.STALE_SGPRS, Feature.EXPERT_SCHEDULING}
+    | {Feature.SHARED_DUAL_SOURCES},
 )
 _GFX1250 = Target(
     name="gfx1250",

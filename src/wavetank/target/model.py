@@ -48,6 +48,8 @@ class Feature(Enum):
     WAVE_WIDE_DPP = auto()  # DPP can shift the whole wave, and broadcast from one row to the next
     PLAIN_DOTS = auto()  # float dot products flush denormals and obey clamp, and their rounding is not published
     WIDE_LDS_BASE = auto()  # an LDS instruction that has no address register takes 20 bits of M0, and not 16
+    PRELOAD_PROLOGUE = auto()  # a kernel that preloads arguments starts with code for firmware that cannot
+    SHARED_DUAL_SOURCES = auto()  # both halves of a dual instruction may read one VGPR, which LLVM 22 refuses
     EXTENDED_ENCODINGS = auto()  # 64-bit literals, VOPD3, scaled WMMA, tensor transfers, scale_offset and nv
 
 

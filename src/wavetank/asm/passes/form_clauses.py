@@ -9,13 +9,14 @@ from wavetank.asm.passes.shared.descriptors import Allocations
 from wavetank.asm.passes.shared.registers import Role, Touch, liveness, touches
 from wavetank.asm.passes.shared.renaming import Renaming
 from wavetank.asm.text import wide
-from wavetank.asm.text.program import LONGEST_CLAUSE, Program, clause_members
+from wavetank.asm.text.program import Program, clause_members
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import File
 from wavetank.isa.masks import EXEC_MASK, operand_mask
 from wavetank.isa.units import Unit
 from wavetank.target import Feature
 
+_LONGEST_CLAUSE = 32  # the encoding allows 63, but generation 11 has faults with more than this
 _LOADS = (ordering.READ_GLOBAL, ordering.READ_GLOBAL | ordering.SCALAR, ordering.READ_GLOBAL | ordering.READ_LDS)
 _ADDITIONS = ("v_add_co_u32", "v_add_nc_u64", "v_lshl_add_u64", "v_mad_u64", "v_mad_i64", "v_mad_co_", "v_mad_nc_")
 _LONGEST_REGION = 1024  # instructions; renaming takes more than linear time
@@ -119,7 +120,7 @@ def _groupings(
         listed = [bases.get(region[position]) for position in order]
         return sum(one is not None and one == other for one, other in pairwise(listed))
 
-    longest = min(max(map(len, by_base.values())), LONGEST_CLAUSE)
+    longest = min(max(map(len, by_base.values())), _LONGEST_CLAUSE)
     while longest > 1:
         order, clauses = _grouped([by_base.get(bases.get(each), []) for each in region], predecessors, longest)
         if neighbours(order) > neighbours(range(len(region))):
@@ -165,8 +166,8 @@ def _mark(program: Program, bases: Bases) -> None:
     for region in regions.regions(program, lambda statement: statement in bases):
         for _, grouped in groupby(region, bases.get):
             loads = list(grouped)
-            for start in range(0, len(loads), LONGEST_CLAUSE):
-                clause = loads[start : start + LONGEST_CLAUSE]
+            for start in range(0, len(loads), _LONGEST_CLAUSE):
+                clause = loads[start : start + _LONGEST_CLAUSE]
                 old = {markers.get(member) for member in clause}
                 if len(clause) > 1 and (len(old) > 1 or None in old):
                     changes |= {marker: [] for marker in old if marker}

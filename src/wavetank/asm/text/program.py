@@ -24,7 +24,6 @@ Changes = Mapping[Statement, Sequence[Statement | str]]  # what takes each one's
 _KERNEL = re.compile(r"^[ \t]*\.amdhsa_kernel[ \t]+(\S+)", re.MULTILINE)
 _FUNCTION = re.compile(r"^[ \t]*\.type[ \t]+([^\s,]+)[ \t]*,[ \t]*[@%]function", re.MULTILINE)
 _CLAUSE_UNITS = (Unit.GLOBAL, Unit.SCALAR_MEMORY, Unit.LDS)
-LONGEST_CLAUSE = 32  # the encoding allows 63, but generation 11 has faults with more than this
 
 
 class Program:

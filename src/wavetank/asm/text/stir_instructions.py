@@ -9,7 +9,7 @@ from wavetank.asm.text.statement import TOKENS_COMMENT, Statement, token_list
 from wavetank.isa import Encoding
 from wavetank.isa.effects import effects
 from wavetank.isa.masks import SCC_MASK
-from wavetank.isa.modifier_text import dpp_control_text
+from wavetank.isa.modifier_text import OUTPUT_SCALES, dpp_control_text
 from wavetank.target import Target
 
 _INSTRUCTION = re.compile(r'\s*+(?:([^="]+)=\s*)?"st\.([\w.]+)"\s*\(([^{}]*)\)\s*+(?:\{(.*)\})?\s*', re.IGNORECASE)
@@ -30,7 +30,6 @@ _SETTINGS = {name: name for name in ("offset", "offset0", "offset1", "scope", "t
 _SETTINGS |= {"offset12": "offset", "negLo": "neg_lo", "negHi": "neg_hi", "dpp8": "dpp8", "boundCtrl": "bound_ctrl"}
 _SETTINGS |= {"fmtA": "matrix_a_fmt", "fmtB": "matrix_b_fmt"}
 _SETTINGS |= {"scaleFmtA": "matrix_a_scale_fmt", "scaleFmtB": "matrix_b_scale_fmt"}
-_OUTPUT_SCALES = {"1": "mul:2", "2": "mul:4", "3": "div:2"}
 _DELAYS = {"VALU": "VALU_DEP", "TRANS": "TRANS32_DEP", "SALU": "SALU_CYCLE"}
 # The attribute that holds each format's modifiers, and the fields that it has.
 _ATTRIBUTES: dict[Encoding, dict[str, tuple[str, ...]]] = {
@@ -128,8 +127,8 @@ def _modifier(field: re.Match[str], sources: list[str], target: Target) -> str:
         return _FLAGS.get(name, value)
     if name in _SETTINGS:
         return f"{_SETTINGS[name]}:{value}"
-    if name == "omod" and value in _OUTPUT_SCALES:
-        return _OUTPUT_SCALES[value]
+    if name == "omod" and is_number(value) and int(value) < len(OUTPUT_SCALES):
+        return OUTPUT_SCALES[int(value)]
     if (sign := re.fullmatch(r"(neg|abs)_src(\d)", name)) and int(sign[2]) < len(sources):
         source = sources[int(sign[2])]
         is_negated = source.startswith("neg(")

@@ -1,6 +1,6 @@
 """Reading a vector instruction's sources: DPP, SDWA, halves, packed pairs, sign modifiers and denormals."""
 
-from wavetank.isa import Encoding, File, Operand
+from wavetank.isa import FIRST_INLINE_FLOAT, Encoding, File, Operand
 from wavetank.semantics.operands import read, read_mask
 from wavetank.semantics.values import BF16, F32, U32, UNSIGNED, Bool, Float, Half, V, Value, join, select
 from wavetank.semantics.vector.dpp import Exchange
@@ -9,7 +9,6 @@ from wavetank.semantics.vector.site import DESTINATION_SLOT, Denormals, Site
 from wavetank.target import Feature
 
 _REGISTERS = (File.SCALAR, File.VECTOR, File.ACCUMULATOR)
-_FIRST_INLINE_FLOAT = 240
 
 
 class Source:
@@ -62,7 +61,7 @@ class Source:
         wave, operand, exchange = self._site.wave, self._operand, self._exchange
         if operand.file is File.INLINE and issubclass(kind, Half):
             # An integer constant fills the dword, while a float leaves the upper half zero.
-            is_float = wave.field(operand) >= _FIRST_INLINE_FLOAT
+            is_float = wave.field(operand) >= FIRST_INLINE_FLOAT
             return select(is_float, as_dword(read(wave, operand, kind)), read(wave, operand, U32))
         if operand.file not in _REGISTERS:
             return read(wave, operand, U32)
