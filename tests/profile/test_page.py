@@ -55,3 +55,10 @@ def test_the_page_in_a_browser(tmp_path, width):
     opacity = {name: float(re.findall(r"[\d.]+", shade)[3]) for name, shade in seen["shades"].items()}
     worst = max(profile.instructions, key=lambda row: sum(row.modelled.stalls.values()))
     assert len(opacity) == len(rows) and max(opacity, key=opacity.get) == f"at{worst.address}"
+
+
+def test_hits_with_no_lane_active_are_not_counted_as_accesses(tmp_path):
+    profile = profiled("copy", words(1024), words(1024))
+    rows = tuple(replace(row, exact=replace(row.exact, hits=2 * row.exact.hits)) for row in profile.instructions)
+    replace(profile, instructions=rows).save(tmp_path / "page.html")
+    assert "lines: 8, bytes: 1024" in (tmp_path / "page.html").read_text("utf-8")  # 64 lanes of 16 bytes

@@ -17,8 +17,8 @@ from wavetank.hip.modules import Function
 from wavetank.hip.program import ProgramMemory
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
+from wavetank.profile.static import resources_of
 from wavetank.target import Target
-from wavetank.target.occupancy import occupancy
 
 _BUFFER_POINTER, _BUFFER_SIZE = 1, 2
 _NEARBY = 2048
@@ -101,16 +101,6 @@ def _gather(memory: ProgramMemory, addresses: Sequence[int], sizes: Sequence[int
 
 def resident_groups(target: Target, kernel: KernelInfo, block: int, dynamic_lds: int) -> int:
     """How many workgroups one of the device's multiprocessors can hold at once."""
-    descriptor = kernel.descriptor
-    lds = descriptor.lds_size + dynamic_lds
-    if block > kernel.max_workgroup_size or lds > target.lds_per_workgroup:
+    if block > kernel.max_workgroup_size or kernel.descriptor.lds_size + dynamic_lds > target.lds_per_workgroup:
         return 0
-    return occupancy(
-        target,
-        wave_size=descriptor.wave_size,
-        vgprs=descriptor.vgprs,
-        sgprs=kernel.sgpr_count,
-        lds=lds,
-        workgroup_size=block,
-        wgp_mode=descriptor.wgp_mode,
-    ).workgroups_per_unit
+    return resources_of(kernel, target, block, dynamic_lds).workgroups_per_unit

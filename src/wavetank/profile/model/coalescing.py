@@ -17,8 +17,8 @@ _LANES_PER_LOOKUP = 4
 TOUCHED = np.dtype([("block", "<i8"), ("lower", "<i8"), ("upper", "<i8")])  # a bit for each byte
 BUFFER = np.dtype([("start", "<i8"), ("end", "<i8"), ("offset", "<i8"), ("address", "<i8")])  # address 0: not yet used
 COUNT_NAMES = (
-    *("hits", "lanes", "accesses", "access_lanes", "lookups", "lines", "bytes_used", "scratch_lines", "scratch_bytes"),
-    *("write_requests", "partial_blocks", "new_blocks", "new_bytes", "width", "lds_cycles", "lds_conflicts"),
+    *("hits", "lanes", "accesses", "access_lanes", "lookups", "lines", "bytes_used", "scratch_lines"),
+    *("write_requests", "new_blocks", "new_bytes", "width", "lds_cycles", "lds_conflicts"),
 )
 COUNTS = np.dtype([(name, "<i8") for name in COUNT_NAMES])
 
@@ -158,7 +158,7 @@ def _dword_bits(bytes_used: int) -> int:
 def flush(recorder: Record, counts: Record, touches: Touches, steps: Array) -> None:
     """Count what the instruction has touched, and put it in the trace."""
     touched, footprint = touches.touched, touches.footprint
-    used = halves = partial = 0
+    used = halves = 0
     for place in range(recorder.blocks):
         each = touched[place]
         used += bit_count(each.lower) + bit_count(each.upper)
@@ -170,7 +170,6 @@ def flush(recorder: Record, counts: Record, touches: Touches, steps: Array) -> N
             recorder.flags | trace.LOWER * (each.lower != 0) | trace.UPPER * (each.upper != 0) | trace.WHOLE * is_whole
         )
         halves += signed(each.lower != 0) + signed(each.upper != 0)
-        partial += not is_whole
         before, dwords = signed(footprint[block]), _dword_bits(each.lower) | _dword_bits(each.upper) << 16
         if dwords & ~before:
             footprint[block] = before | dwords
@@ -181,13 +180,11 @@ def flush(recorder: Record, counts: Record, touches: Touches, steps: Array) -> N
     lines = halves if recorder.l1_line == HALF else recorder.blocks
     if recorder.is_scratch:
         counts.scratch_lines += lines
-        counts.scratch_bytes += used
     else:
         counts.lines += lines
         counts.bytes_used += used
     if recorder.flags:
         counts.write_requests += halves
-        counts.partial_blocks += partial
     recorder.blocks = recorder.lane_bytes = 0
     recorder.stamp += 1
 

@@ -14,7 +14,7 @@ IN_FLIGHT = 64  # more than any counter holds
 _WHOLE_NUMBERS = (
     *("units", "dies", "simds", "simds_per_group", "places", "waves_per_group", "groups", "queues", "pipes", "l1_line"),
     *("lds_ports", "lds_latency", "branch_cycles", "barrier_cycles", "atomic_cycles", "returns_in_order"),
-    *("spans", "spans_dropped", "end"),
+    *("spans", "spans_dropped"),
 )
 _FRACTIONS = ("epoch", "wave_launch_cycles", "mover_bytes_per_cycle")
 MODEL = np.dtype(
