@@ -18,6 +18,7 @@ from wavetank.hip.library import library_folder
 SOURCES = Path(__file__).with_name("programs")
 TARGETS = ("gfx90a", "gfx1201")  # these differ in wave size, scratch, workgroup ids and the grid's barrier
 EXEC = [sys.executable, "-m", "wavetank", "exec"]
+PRINTED = "before\ngroup 0 of 2.0\nafter\n" + "group 0 of 2.0\n" * 2  # by the scenario `printing`
 
 
 def hip_files():

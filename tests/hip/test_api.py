@@ -4,49 +4,36 @@ import shutil
 import subprocess
 
 import pytest
-from hip.building import SOURCES, TARGETS, command_for, finish, play, program
+from hip.building import PRINTED, SOURCES, TARGETS, command_for, finish, play, program
 
 from wavetank.binary import compile_source
 from wavetank.hip.calls import ENTRIES
 from wavetank.hip.entries import exports
 from wavetank.hip.library import SONAMES, library_folder
 
-# Several share a process, to save its start.
-ON_EVERY_TARGET = {
-    "devices": "properties occupancy",
-    "launches": "arguments bad_launches symbols cooperative_launch",
-}
+# Scenarios share a process, to save its start. One that fails prints its file and line.
+ON_EVERY_TARGET = "properties occupancy arguments bad_launches symbols cooperative_launch modules printing"
 ON_ONE_TARGET = {
-    "errors": "last_error bad_handles_and_pointers reading_to_the_end_of_the_page",
-    "memory": "copies boxes fills kinds_of_memory stream_ordered_memory many_allocations",
-    "streams": "events_order_streams null_stream_waits_for_blocking_streams callbacks",
-    "concurrency": "kernels_run_beside_the_host_and_each_other threads",
-    "graphs": "capture_and_replay built_graph bad_captures",
-    "heap": "device_malloc",
-    "fork": "forking",
+    "errors and memory": """last_error bad_handles_and_pointers reading_to_the_end_of_the_page
+        copies boxes fills kinds_of_memory stream_ordered_memory many_allocations""",
+    "streams and graphs": """events_order_streams null_stream_waits_for_blocking_streams callbacks
+        kernels_run_beside_the_host_and_each_other threads capture_and_replay built_graph bad_captures""",
+    "heap and fork": "device_malloc forking",
 }
-CASES = [(topic, target) for topic in ON_EVERY_TARGET for target in TARGETS]
-CASES += [(topic, TARGETS[0]) for topic in ON_ONE_TARGET]
 
 
-@pytest.mark.parametrize(("topic", "target"), CASES)
-def test_scenarios(topic, target):
-    done = play(*(ON_EVERY_TARGET | ON_ONE_TARGET)[topic].split(), target=target)
+@pytest.mark.parametrize("topic", ON_ONE_TARGET)
+def test_scenarios(topic):
+    done = play(*ON_ONE_TARGET[topic].split())
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_modules_and_grids_that_are_not_whole_workgroups(target, tmp_path):
+def test_launches_modules_and_printf_in_its_place_in_the_programs_output(target, tmp_path):
     (tmp_path / "code").mkdir()
     (tmp_path / "code/module.hsaco").write_bytes(compile_source(SOURCES / "module.cl", target))
-    done = play("modules", target=target, cwd=tmp_path)
-    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
-
-
-@pytest.mark.parametrize("target", TARGETS)
-def test_device_printf_keeps_its_place_in_the_programs_output(target):
-    done = play("printing", target=target)
-    assert (done.returncode, done.stdout) == (0, "before\ngroup 0 of 2.0\nafter\n" + "group 0 of 2.0\n" * 2)
+    done = play(*ON_EVERY_TARGET.split(), target=target, cwd=tmp_path)
+    assert (done.returncode, done.stdout, done.stderr) == (0, PRINTED, "")
 
 
 @pytest.mark.parametrize("major", [6, 7])

@@ -3,7 +3,8 @@
 import re
 
 import pytest
-from hip.building import TARGETS, play
+from cli.commands import refusal
+from hip.building import PRINTED, TARGETS, play
 
 
 def test_faults_that_hardware_hides_are_reported_once_each():
@@ -18,18 +19,15 @@ def test_faults_that_hardware_hides_are_reported_once_each():
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_correct_programs_are_silent(target):
+def test_correct_programs_have_no_findings(target):
     scenarios = "arguments symbols cooperative_launch copies boxes fills kinds_of_memory capture_and_replay"
-    done = play(*scenarios.split(), target=target, options=["--check"])
-    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    done = play(*scenarios.split(), "printing", target=target, options=["--check"])
+    assert (done.returncode, done.stdout, done.stderr) == (0, PRINTED, "")
 
 
-def test_a_bad_choice_is_refused_before_the_program_starts():
-    done = play("fresh_memory", options=["--checks", "races"])
-    assert done.returncode == 2 and "'races' is not a kind of finding" in done.stderr
-
-
-@pytest.mark.parametrize("target", TARGETS)
-def test_printing_is_not_a_race(target):
-    done = play("printing", target=target, options=["--check"])
-    assert (done.returncode, done.stderr) == (0, "")
+@pytest.mark.parametrize(
+    ("options", "cause"), [("--checks races", "'races' is not a kind of finding"), ("--threads 1025", "1,024")]
+)
+def test_a_bad_choice_is_refused_before_the_program_starts(options, cause, tmp_path):
+    assert cause in refusal(f"exec --target gfx90a {options} -- touch {tmp_path}/started")
+    assert not (tmp_path / "started").exists()
