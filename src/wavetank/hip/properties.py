@@ -37,7 +37,7 @@ def device_properties(target: Target, memory: int) -> Properties:
     major, minor = target.version
     registers = target.simds_per_unit * target.vgprs_per_simd * wave_size
     waves = target.simds_per_unit * target.waves_per_simd
-    settings = ":sramecc+:xnack-" if target.generation == 9 else ""
+    settings = ":sramecc+:xnack-" if target.has(Feature.NAMED_MODES) else ""
     return dict.fromkeys(_SUPPORTED.split(), 1) | {
         "name": f"wavetank {target.name}".encode(),
         "uuid": target.name.encode(),
