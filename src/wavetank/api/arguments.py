@@ -8,7 +8,7 @@ from numbers import Integral
 
 import numpy as np
 
-from wavetank.api.shapes import shown
+from wavetank.api.limits import shown
 from wavetank.api.signature import explicit_arguments, in_words
 from wavetank.binary import Argument, KernelInfo
 from wavetank.engine.addresses import Buffer, buffer_of, is_array

@@ -1,15 +1,13 @@
 """Run a kernel whose arguments are packed: plainly, or with whatever is to observe it."""
 
-import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 
-from wavetank.api.kernel import MOST_INSTRUCTIONS, MOST_THREADS
+from wavetank.api.limits import instruction_limit, thread_count
 from wavetank.api.plugins import Plugin
-from wavetank.api.shapes import whole_number
 from wavetank.binary import KernelInfo
 from wavetank.checks.findings import FindingLog
 from wavetank.engine.abi import Shape
@@ -39,14 +37,7 @@ class Result:
 
 
 def launch_options(threads: int | None, max_instructions: int | None, *, exact_numerics: bool = False) -> Options:
-    threads = _all_cores() if threads is None else whole_number("threads", threads, 1, MOST_THREADS)
-    if max_instructions is not None:
-        max_instructions = whole_number("max_instructions", max_instructions, 0, MOST_INSTRUCTIONS)
-    return Options(threads, max_instructions, exact_numerics)
-
-
-def _all_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return Options(thread_count(threads), instruction_limit(max_instructions), exact_numerics)
 
 
 def run_call(

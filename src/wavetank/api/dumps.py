@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from wavetank.api.dispatching import KernelCall
+from wavetank.api.limits import whole_number
 from wavetank.api.resident import PAGE, Allocation, Bytes, DeviceMemory, whole_pages
-from wavetank.api.shapes import launch_shape, whole_number
+from wavetank.api.shapes import launch_shape
 from wavetank.binary import find_code_objects
 from wavetank.binary.region import errors_about, open_region
 from wavetank.engine.program import Image

@@ -19,9 +19,6 @@ if TYPE_CHECKING:
     from wavetank.engine.program import Image
     from wavetank.profile.report import Profile
 
-MOST_THREADS = 1024
-MOST_INSTRUCTIONS = 1 << 63
-
 
 @dataclass(frozen=True)
 class Run:

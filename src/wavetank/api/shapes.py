@@ -1,10 +1,10 @@
 """Check the sizes that a launch asks for."""
 
 from math import prod
-from numbers import Integral
 
 import numpy as np
 
+from wavetank.api.limits import whole_number
 from wavetank.binary import KernelInfo
 from wavetank.engine.abi import Dimensions, Shape
 from wavetank.engine.state import LARGEST_CLUSTER
@@ -15,19 +15,6 @@ _MOST_ITEMS = (1 << 32) - 1  # along one axis
 _MOST_GROUPS = 1 << 62
 _MOST_PACKED_GROUPS = 1 << 16
 _MOST_SCRATCH = 256 * 1024
-
-
-def shown(number: float) -> str:
-    # Python refuses to print an integer of thousands of digits.
-    return f"of {number.bit_length():,} bits" if isinstance(number, int) and number.bit_length() > 256 else str(number)
-
-
-def whole_number(name: str, value: object, lowest: int, highest: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | Integral):
-        raise InputError(f"{name} must be a whole number, not {value!r}")
-    if not lowest <= int(value) <= highest:
-        raise InputError(f"{name} is {shown(int(value))}; it must be from {lowest:,} to {highest:,}")
-    return int(value)
 
 
 def _dimensions(name: str, extent: object) -> tuple[Dimensions, int]:

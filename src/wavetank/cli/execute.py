@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wavetank.api.kernel import launch_log
+from wavetank.api.limits import instruction_limit, thread_count
 from wavetank.cli import options, profiling
 from wavetank.cli.output import FAULT, progress, reporting_errors
 from wavetank.errors import InputError, UnsupportedError
@@ -52,7 +53,6 @@ def execute(
     with reporting_errors(as_json=False):
         if sys.platform != "linux":
             raise UnsupportedError("wavetank exec works only on Linux")
-        from wavetank.api.dispatching import launch_options
         from wavetank.hip.settings import Settings
         from wavetank.hip.supervisor import die_of, run_program
 
@@ -61,7 +61,8 @@ def execute(
         suppressions = suppressions and os.path.abspath(suppressions)  # the program may change its folder
         new_log = partial(launch_log, checks or check, suppressions)
         new_log()  # so that bad choices are refused before the program starts
-        launch_options(threads, max_instructions)
+        thread_count(threads)
+        instruction_limit(max_instructions)
         profiled = profiling.Request(profile, parameters, artifacts=artifacts).prepare()
         profiles = os.path.abspath(artifacts) if artifacts else None
         lines = _open_lines(throughput) if throughput else None

@@ -24,7 +24,7 @@ Scheduler = Annotated[
 
 
 def chosen_workers(jobs: int | None, scheduler: str | None) -> "Workers":
-    from wavetank.api.dispatching import launch_options
+    from wavetank.api.limits import thread_count
     from wavetank.tuning.workers import cluster, processes
 
     if jobs and scheduler is not None:
@@ -32,7 +32,7 @@ def chosen_workers(jobs: int | None, scheduler: str | None) -> "Workers":
 
     @contextmanager
     def workers() -> Iterator["Pool"]:
-        count = jobs or launch_options(None, None).threads
+        count = jobs or thread_count(None)
         with _surviving_broken_pipes(), processes(count) if scheduler is None else cluster(scheduler) as pool:
             if not pool.width():
                 complain(f"waiting for workers to join {scheduler}")
