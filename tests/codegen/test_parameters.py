@@ -129,3 +129,10 @@ def test_a_parameter_without_effect_is_noted():
 def test_refusals(target, params, reason):
     with pytest.raises(wt.InputError, match=reason):
         wt.generate(wt.Gemm(**TN), target, params)
+
+
+def test_a_local_read_may_be_a_lanes_whole_input():
+    """As TensileLite's files for gfx11 have it. It is read in two halves."""
+    kernels = [wt.generate(wt.Gemm(m=16, n=16, k=16), "gfx1100", {"LocalReadVectorWidth": each}) for each in (8, 16)]
+    half, whole = (each.assembly.replace(each.name, "").partition(".amdgcn_target")[2] for each in kernels)
+    assert half == whole

@@ -130,7 +130,11 @@ _TABLE = [
         3,
     ),
     *_both("GlobalReadVectorWidth", _powers(32), "Elements in one global load of {}: at most 16 bytes."),
-    Parameter("LocalReadVectorWidth", _powers(32), "Elements in one LDS read along K: at most 16 bytes."),
+    Parameter(
+        "LocalReadVectorWidth",
+        _powers(32),
+        "Elements in one LDS read along K: at most 16 bytes, or all that a lane gives one instruction.",
+    ),
     *_both("VectorWidth", _powers(8), "Adjacent {1} that a lane's repeats take turns at, which widens its stores."),
     Parameter("StoreVectorWidth", _powers(16), "Elements in one store: at most 16 bytes."),
     Parameter(

@@ -97,13 +97,12 @@ class _Router:
         if operand.is_scale:
             return Reading(self._tiling, layout, 1)
         width = self._values["LocalReadVectorWidth"]
-        if (
-            self._packed == 1
-            and width * operand.size > WIDEST
-            and operand.size == 1
-            and self._tiling.multiplier.depth >= 64
-        ):
-            return Reading(self._tiling, layout, WIDEST)  # beside fp4, whose elements the width counts
+        multiplier = self._tiling.multiplier
+        # The width may count fp4's elements beside these, or all that a lane gives one instruction.
+        is_beside_fp4 = operand.size == 1 and multiplier.depth >= 64
+        is_whole_input = width == multiplier.depth // multiplier.feed(0, scales=False).groups
+        if self._packed == 1 and width * operand.size > WIDEST and (is_beside_fp4 or is_whole_input):
+            return Reading(self._tiling, layout, WIDEST // operand.size)
         reading = Reading(self._tiling, layout, self._elements("LocalReadVectorWidth"))
         if operand.depth % reading.step_depth:
             raise InputError(
