@@ -59,6 +59,7 @@ def test_a_benchmark_file():
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
+        lambda text: text.replace(": ", ":\xa0").encode(),
         lambda text: text.replace("True", "true").replace("False", "false").encode(),
         lambda text: text.replace("True", "1").replace("False", "0").encode(),
         lambda text: text.replace("True", "yes").replace("False", "'FALSE'").encode(),
@@ -207,7 +208,8 @@ LINES = ["hipblaslt-bench -m 64 -n 32 -k 16 -r bf16_r", "./bin/MIOpenDriver conv
     [
         f"# Logs.\n{LINES[0]}\n\nMIOpen(HIP): Command [LogCmdConvolution] {LINES[1]}  # two directions\n{LINES[0]}",
         LINES[0].replace(" -k", " \\\r\n  -k") + f"\r\n{LINES[1]}",
-        f"- {LINES[0]}\n- {LINES[1]}",
+        "\n" * 1000 + "\n".join(LINES),
+        f"```yaml\n- {LINES[0]}\n- {LINES[1]}\n```",
         f"Commands:\n  - {LINES[0]}\n  - {LINES[1]}",
     ],
 )

@@ -200,3 +200,14 @@ def test_exploring_starts_from_the_default_and_follows_what_helps():
         tried += each
     assert tried[:2] == [{"GlobalSplitU": 4}, {}] and wanted in tried
     assert len(set(map(repr, tried))) == len(tried) <= MOST_EXPLORED
+
+
+def test_convolutions_and_perf_configs(done):
+    line = "convfp16 -n 1 -c 16 -H 4 -W 4 -k 16 -y 3 -x 3 -p 1 -q 1 -F 6"
+    tune("PerfConfig: ['v4:16,16,4,16,16,16,4,1,1,0,0,0,1,1', 'v3:1']", line=line)
+    found = [(row["description"].split()[0], row["status"]) for row in rows()]
+    assert found == [
+        (each, status) for each in ("backward-data", "backward-weight") for status in ("winner", "rejected")
+    ]
+    kernels = wavetank(f"conv --target gfx942 --table out/selection.json --no-run --json {line}").json["kernels"]
+    assert [each["kernel"] for each in kernels] == [row["kernel"] for row in rows()[::2]]

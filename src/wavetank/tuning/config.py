@@ -21,7 +21,7 @@ from wavetank.tuning.spaces import Space, read_space
 
 MOST_CANDIDATES = 1_000_000  # over all problems
 _LARGEST_FILE = 1 << 20
-_STARTS_AS_YAML = re.compile(r"(\s*(#.*)?\n)*\s*(---|%|[\[{]|-\s|[\"']?\w+[\"']?\s*:(\s|$))")
+_STARTS_AS_YAML = re.compile(r"(?:\s|#.*)*+(---|%|[\[{]|-\s|[\"']?\w+[\"']?\s*:(\s|$))")
 _FORKS = ("BenchmarkCommonParameters", "ForkParameters")
 _SECTIONS = ("BenchmarkProblems", "Commands", "ForkParameters", "GlobalParameters")
 _IGNORED_SECTIONS = ("TestParameters", "LibraryLogic", "LibraryClient", "UseCache", "Backend")
@@ -68,7 +68,9 @@ def read_config(path: Path, target: str | None) -> Config:
 
 def config_from(text: str, target: str | None) -> Config:
     """YAML, or command lines."""
-    text = "\n".join(line.rstrip() for line in re.split("\r\n?|\n", text))
+    # Text from a web page may have non-breaking spaces, and the fences of a Markdown block.
+    lines = re.split("\r\n?|\n", text.replace("\xa0", " "))
+    text = "\n".join("" if line.startswith("```") else line.rstrip() for line in lines)
     reader = _Reader(target)
     if _STARTS_AS_YAML.match(text):
         reader.read(parse(text, reader.notes))
@@ -128,8 +130,10 @@ class _Reader:
             self._add_benchmark(problem, settings)
 
     def add_commands(self, lines: list[Node], space: Space | None) -> None:
+        distinct: dict[str, Node] = {}
         for line in lines:
-            text = line.text()
+            distinct.setdefault(line.text(), line)  # a log has each many times
+        for text, line in distinct.items():
             with errors_about(f"line {line.line}"):
                 requests = read_command_line(text, self._target if self._is_target_given else None)
                 own = validated(requests[0].params)[0]

@@ -22,6 +22,7 @@ _OPTIONS: list[Values] = [
     *({"TransposeLDS": each} for each in (0, 1, 2)),
     *({"WorkGroupMapping": each} for each in (1, 4, -8)),
     {"ScheduleIterAlg": 4},
+    {"OutputSwizzle": 1},
     {"StaggerU": 32},
     {"StreamK": 3},
     {"DirectToLds": 1},
