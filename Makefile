@@ -8,7 +8,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Without cached bytecode, every process would compile the package afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-rocm test-corpus test-rebuild bench accuracy lint dev
+.PHONY: demo test test-rocm test-corpus test-rebuild fuzz bench accuracy lint dev
 
 demo: $(VENV)/.product
 	$(BIN)/python examples/gemm.py
@@ -25,6 +25,10 @@ test-rocm: dev
 
 test-rebuild: dev
 	$(BIN)/python -m pytest -s tests/passes/check_rebuild.py $(PYTEST_FLAGS)
+
+# Six fuzzers, for ten minutes each. FUZZ_FLAGS="engine --minutes 1" runs less.
+fuzz: dev
+	PYTHONPATH=tests WAVETANK_CACHE=build/fuzz-cache $(BIN)/python -m fuzz $(FUZZ_FLAGS)
 
 bench: dev
 	$(BIN)/python -m benchmarks
