@@ -14,10 +14,12 @@ def cost() -> None:
         launch = triton_gemm(target).launch
         if findings := launch(check=True).findings:
             raise SystemExit(str(findings))
-        checked, plain = best_times(partial(launch, check=True), partial(launch, threads=1), rounds=5)
-        ratio = checked / plain
-        print(f"  {target:<8}{checked * 1e3:6.0f} ms against {plain * 1e3:.0f} {ratio:5.1f}x", end=" ")
-        print(verdict(ratio <= 10, "at most 10"))
+        checked = (partial(launch, check=True, threads=threads) for threads in (1, 2))
+        plain, one, two = best_times(partial(launch, threads=1), *checked)
+        print(
+            f"  {target:<8}{one * 1e3:6.0f} ms against {plain * 1e3:.0f} {one / plain:5.1f}x"
+            f" {verdict(one <= 10 * plain, 'at most 10')}; with a second thread {two * 1e3:.0f} ms {two / plain:.1f}x"
+        )
         share = _extra_memory(partial(launch, check=True)) / buffers
         print(f"  {target:<8}{share:6.1f} times the buffers' memory {verdict(share <= 4, 'at most 4')}")
 

@@ -28,7 +28,7 @@ def costs() -> None:
         for target in TARGETS:
             launch = workloads.WORKLOADS[name](target).launch
             one, two = (launch(profile=True, threads=threads).profile for threads in (1, 2))
-            plain, profiled = best_times(partial(launch, threads=1), partial(launch, profile=True), rounds=3)
+            plain, profiled = best_times(partial(launch, threads=1), partial(launch, profile=True, threads=1), rounds=3)
             ratio = profiled / plain
             print(f"  {name} on {target}: {profiled:.2f} s, {ratio:.1f}x a plain run on one thread", end=" ")
             print(f"{verdict(ratio <= 30, 'at most 30x')}; {verdict(one == two, 'the same on 1 and 2 threads')}")
