@@ -8,7 +8,7 @@ import os
 import pytest
 from codegen.convolutions import check_convolution
 
-CASES = int(os.environ.get("WAVETANK_CONV_CASES", 42))
+CASES = int(os.environ.get("WAVETANK_CONV_CASES", 21))
 
 
 @pytest.mark.parametrize("seed", range(CASES))

@@ -69,6 +69,8 @@ def candidates(asked: Gemm | Conv, target: Target, given: Values) -> Iterator[Va
     for _, ways, tile in ranked:
         for depth in [given["DepthU"]] if "DepthU" in given else _depths(problem, target, tile):
             yield {"GlobalSplitU": ways, **given, **tile.values, "DepthU": depth}
+    if len(ranked) == 1 and "DepthU" in given:  # nothing else is left to save registers
+        yield {"GlobalSplitU": ways, "PrefetchLocalRead": 0, **given, **tile.values}
 
 
 def _check(problem: Gemm, target: Target, given: Values) -> None:

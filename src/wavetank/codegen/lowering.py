@@ -25,6 +25,7 @@ from wavetank.errors import InputError
 Starts = Sequence[Mapping[int, int]]  # for each axis of the image
 _AT_ZERO = ({0: 0}, {0: 0})
 Operands = tuple[Window, Window]
+_USUAL_DEPTH, _NEAR, _DEAR = 64, 16, 3
 
 
 @dataclass(frozen=True)
@@ -96,16 +97,23 @@ def _alike(*lists: Sequence[Dimension]) -> list[list[Dimension]]:
 
 
 def _loads(operands: Operands) -> float:
-    return sum(1 / max(each.run(0), each.run(1)) for each in operands)
+    """A rough cost. A load is dearer if its lanes lie far apart, or if testing each one slows a 16-bit product."""
+    cost = 0.0
+    for each in operands:
+        first, (width, closeness, *_) = next(iter(each.sides[1]), None), max(each.nearness(0), each.nearness(1))
+        stays_on_a_tap = not first or (first.axis is None and first.size % _USUAL_DEPTH == 0)
+        is_dear = -closeness > _NEAR or (each.guarded and each.size < 4 and not stays_on_a_tap)
+        cost += (_DEAR if is_dear else 1) / width
+    return cost
 
 
 def _forward(conv: Conv) -> Lowered:
     x, w, out = (_Tensor(conv, name) for name in ("x", "w", "out"))
     pixels, corners = _alike([*out.image(), out.first], [*x.image(out.shape[2:], conv.stride), x.first])
-    in_w, in_x = [*w.image(), w.second], [*x.image(w.shape[2:], conv.dilation), x.second]
+    in_w, in_x = [w.second, *w.image()], [x.second, *x.image(w.shape[2:], conv.dilation)]
     choices = [
         (w.window([w.first], of_w), x.window(corners, of_x, _padded(conv)))
-        for of_w, of_x in (_alike(in_w, in_x), _alike(in_x, in_w)[::-1])
+        for of_w, of_x in (_alike(in_w, in_x), [in_w, in_x])
     ]
     return Lowered(conv, out.window([out.second], pixels), ([1], [1]), {(1, 1): min(choices, key=_loads)})
 

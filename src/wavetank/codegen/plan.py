@@ -140,8 +140,8 @@ class Plan:
     def _routes(self) -> list[Route]:
         problem, values, routes, start = self.problem, self.values, [], 0
         is_direct = values["DirectToLds"] or values["TDMInst"]
-        transposed = 2 if values["MatrixInstruction"] else 0
-        self._choose("TransposeLDS", lambda: 1 if is_direct or problem.element("a").size >= 4 else transposed)
+        preferred = 0 if not values["MatrixInstruction"] else 1 if problem.element("a").size >= 4 else 2
+        self._choose("TransposeLDS", lambda: 1 if is_direct else preferred)
         self._choose("LocalReadVectorWidth", self._local_read_width)
         for tensor in ("a", "b", "scale_a", "scale_b")[: 4 if problem.scale_orders else 2]:
             side, ratio = int(tensor.endswith("b")), problem.ratio(tensor)

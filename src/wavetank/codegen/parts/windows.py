@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import inf, prod
+from math import prod
 from typing import NamedTuple
 
+from wavetank.codegen.elements import LARGEST_SIZE
 from wavetank.codegen.parts.lds import WIDEST
 from wavetank.codegen.writing.arithmetic import lowest_bit
 
@@ -62,9 +63,10 @@ class Window:
         first = next(iter(self.sides[side]), None)
         return lowest_bit(first.size | WIDEST // self.size) if first and first[1:3] == (1, None) else 1
 
-    def nearness(self, side: int) -> tuple[int, float]:
-        """It is greater for the side along which neighbouring lanes should lie."""
-        return self.run(side), -abs(self.sides[side][0].stride) if self.sides[side] else -inf
+    def nearness(self, side: int) -> tuple[int, ...]:
+        """Its run, and the negative of its stride. It is greater for the side along which lanes should lie."""
+        first = next(iter(self.sides[side]), None)
+        return (self.run(side), -abs(first.stride), first.size) if first else (1, -LARGEST_SIZE)
 
     @property
     def lowest(self) -> int:
