@@ -8,6 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <hip/hip_version.h>
 #include <hip/parts/language.h>
 
 #include <hip/parts/atomics.h>

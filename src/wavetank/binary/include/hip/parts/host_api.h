@@ -65,6 +65,8 @@ hipError_t hipStreamSynchronize(hipStream_t), hipStreamQuery(hipStream_t), hipSt
 hipError_t hipStreamWaitEvent(hipStream_t, hipEvent_t, unsigned = 0);
 hipError_t hipStreamWaitValue32(hipStream_t, void *, uint32_t, unsigned, uint32_t = ~0u);
 hipError_t hipStreamWriteValue32(hipStream_t, void *, uint32_t, unsigned);
+hipError_t hipStreamWaitValue64(hipStream_t, void *, uint64_t, unsigned, uint64_t = ~0ull);
+hipError_t hipStreamWriteValue64(hipStream_t, void *, uint64_t, unsigned);
 hipError_t hipStreamAddCallback(hipStream_t, hipStreamCallback_t, void *, unsigned);
 hipError_t hipLaunchHostFunc(hipStream_t, hipHostFn_t, void *);
 hipError_t hipEventCreate(hipEvent_t *), hipEventCreateWithFlags(hipEvent_t *, unsigned), hipEventDestroy(hipEvent_t);
@@ -82,6 +84,7 @@ hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int *, const void *, int
 hipError_t hipOccupancyMaxPotentialBlockSize(int *, int *, const void *, size_t, int);
 hipError_t hipModuleLoad(hipModule_t *, const char *), hipModuleLoadData(hipModule_t *, const void *);
 hipError_t hipModuleGetFunction(hipFunction_t *, hipModule_t, const char *), hipModuleUnload(hipModule_t);
+hipError_t hipGetFuncBySymbol(hipFunction_t *, const void *);
 hipError_t hipModuleGetGlobal(hipDeviceptr_t *, size_t *, hipModule_t, const char *);
 hipError_t hipModuleLaunchKernel(hipFunction_t, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                                  hipStream_t, void **, void **);
