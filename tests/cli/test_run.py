@@ -256,3 +256,7 @@ def test_check_reports_findings_with_status_1():
     assert report["totals"] == {"out-of-bounds": 3} and report["findings"][0]["first"].endswith("lane 36")
     Path("known").write_text("out-of-bounds\n")
     assert wavetank(f"{VADD} {arguments} 101 --check --suppressions known").output.endswith("; 3 suppressed\n")
+
+
+def test_a_qualified_name_is_taken_for_a_kernels_and_not_for_a_typed_number():
+    assert "there is no kernel called 'ns::vadd'" in refusal(f"run {EXAMPLES}/vadd.hip ns::vadd --target gfx942 {ONE}")

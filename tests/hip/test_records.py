@@ -36,7 +36,7 @@ def test_throughput_has_a_line_for_each_dispatch(records):
     assert second["instructions"] == 2 * first["instructions"] == sum(second["classes"].values())
     assert list(first["classes"]) == ["scalar", "vector", "matrix", "lds", "global", "control"]
     assert (first["classes"]["global"], third["classes"]["global"], first["classes"]["lds"]) == (2, 3, 0)
-    assert first["seconds"] > 0
+    assert first["seconds"] > 0 and (first["version"], first["target"]) == (1, "gfx90a")
 
 
 def test_a_dump_has_what_the_kernel_can_reach_and_replays(dump, tmp_path, capsys):
@@ -49,6 +49,9 @@ def test_a_dump_has_what_the_kernel_can_reach_and_replays(dump, tmp_path, capsys
         assert wavetank("run", dump, "-o", tmp_path / "out", "--json") == 0
         assert json.loads(capsys.readouterr().out)["changed"] == [data]
         assert np.fromfile(tmp_path / "out" / data, np.int32)[:3].tolist() == [12, 19, 12]
+    (tmp_path / "out" / "image.bin").write_text("left by another run")
+    assert wavetank("run", dump, "-o", tmp_path / "out") == 0
+    assert (tmp_path / "out" / "image.bin").read_bytes() == (dump / "image.bin").read_bytes()
 
 
 def test_a_manifest_that_windows_has_saved_still_reads(dump):

@@ -38,6 +38,10 @@ def test_output_goes_to_standard_output_or_a_file(folder):
     assert (folder / "k.s").read_text() == printed
 
 
+def test_writing_a_file_with_no_pass_says_that_nothing_changed():
+    assert "no pass was named" in wavetank("opt k.s --target gfx942 -o out.s").errors
+
+
 def test_passes_run_in_the_order_given():
     line = "opt --pass insert-waits strip-waits=all k.s --StinkyWaitCntInsertionPass --target gfx942 --pass dead-code"
     assert wavetank(f"{line} --json").json["passes"] == ["insert-waits", "strip-waits", "insert-waits", "dead-code"]

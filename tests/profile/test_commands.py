@@ -124,6 +124,13 @@ def test_compare_reads_a_listing_with_or_without_its_encodings(tmp_path, encodin
     assert {name: found[name] for name in expected} == {name: [value] * 2 for name, value in expected.items()}
 
 
+def test_a_row_that_only_b_has_keeps_its_place(tmp_path):
+    (tmp_path / "a.txt").write_text("v_mov_b32 v0, v1\ns_endpgm")
+    (tmp_path / "b.txt").write_text("v_mov_b32 v0, v1\nds_read_b32 v0, v0\ns_endpgm")
+    names = list(figures(f"compare {tmp_path}/a.txt {tmp_path}/b.txt --target gfx942"))
+    assert names.index("vector") < names.index("LDS") < names.index("control")
+
+
 def test_listings_of_a_code_object_agree_with_it(built, tmp_path):
     listings = [built / "copy" / "disassembly.txt"]
     if shutil.which("llvm-objdump-22"):
@@ -143,6 +150,13 @@ def test_compare_sees_the_order_of_loads_in_code_alone():
 def test_the_listed_parameters_are_a_file_that_changes_nothing(tmp_path):
     text = wavetank("model --target gfx942").output
     assert "l2_latency = 213  # measured: RRZE" in text
+    document = wavetank("model --target gfx942 --json").json
+    assert (document["version"], document["target"], document["parameters"]["l2_latency"]["value"]) == (
+        1,
+        "gfx942",
+        213,
+    )
+    assert "gfx942 (AMD Instinct MI300X)" in refusal("model --target mi300x")
     for encoding in ("utf-8", "utf-8-sig", "utf-16"):
         (tmp_path / "same.toml").write_text(text, encoding, newline="\r\n")
         assert copied(4, profile=tmp_path / "same.toml") == copied(4)

@@ -26,7 +26,7 @@ def is_number(word: str) -> bool:
 
 def named_kernel(module: Module, words: list[str]) -> Kernel:
     """The one that the first word names, which is then taken off the list; or else the only one."""
-    if words and not (is_number(words[0]) or words[0] == "null" or re.search(r"\.np|:|/", words[0].lower())):
+    if words and not (is_number(words[0]) or words[0] == "null" or re.search(r"\.np|/|^\w+:(?!:)", words[0].lower())):
         return module[words.pop(0)]
     names = list(module.kernels)
     if not names:
