@@ -1,5 +1,6 @@
 """Ten times the usual sizes: the time for a unit of work should stay the same, and so should memory."""
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -27,7 +28,7 @@ Job = Callable[[], Callable[[], bool]]  # does the work, and returns a check of 
 
 
 def sizes() -> None:
-    """Time for a unit of work as the work grows, on one thread, and the peak of memory beyond the arrays"""
+    """CPU time for a unit of work as the work grows, and the peak of memory beyond the arrays"""
     if sys.platform != "linux":
         print("  skipped: it reads memory from Linux's /proc")
         return
@@ -56,7 +57,7 @@ def compare(
 ) -> None:
     """`process` is the one that does the work, if this one does not."""
     prepare(counts[0])()
-    clock = time.perf_counter if process else time.process_time
+    clock = _cpu_clock(process or os.getpid())
     figures = []
     for count in counts:
         job = prepare(count)
@@ -75,6 +76,12 @@ def compare(
         f" {more:+.1f} MB {verdict(more < _MOST_MEGABYTES, f'under {_MOST_MEGABYTES}')}",
         flush=True,
     )
+
+
+def _cpu_clock(process: int) -> Callable[[], float]:
+    number = ctypes.c_int()
+    ctypes.CDLL(None).clock_getcpuclockid(process, ctypes.byref(number))
+    return partial(time.clock_gettime, number.value)
 
 
 def _peak_megabytes(process: int | None) -> float:
