@@ -162,6 +162,19 @@ def test_leading_zeros_in_a_register_mean_what_they_mean_to_llvm():
     assert one == other
 
 
+@pytest.mark.parametrize(
+    ("jump", "target"),
+    [
+        ("s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, 12\ns_addc_u32 s1, s1, 0\ns_setpc_b64 s[0:1]", "gfx942"),
+        ("s_nop 0\ns_add_pc_i64 0", "gfx1250"),
+    ],
+)
+def test_code_that_counts_bytes_from_the_program_counter_cannot_change(jump, target):
+    text = f"ds_read_b32 v1, v0\n{jump}\nv_mov_b32 v2, v1\n"
+    assert wt.optimize(text, target, ["merge-barriers"]) == text
+    assert "<assembly>:3:1: this offset from the program counter" in error(text, target, ["insert-waits"])
+
+
 def test_bad_options():
     assert "did you mean insert-waits?" in error("", passes=["insert-wait"])
     assert "has no option 'most'" in error("", passes=["strip-waits=most"])

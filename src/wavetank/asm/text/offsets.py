@@ -1,7 +1,7 @@
 """Keeping the operands true that count bytes of code, when instructions come and go between their two ends."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
@@ -9,7 +9,7 @@ from wavetank.asm.graph import Flow, flow_of
 from wavetank.asm.text.flow import GET_PC, NAME
 from wavetank.asm.text.raw_words import ALIGNMENT, BEYOND_BRANCHES, DATA, SECTION
 from wavetank.asm.text.statement import Kind, Statement
-from wavetank.isa import branch_target
+from wavetank.isa import File, branch_target
 
 _ADDEND = re.compile(r"(.*?)([+-]\d+)?")
 _PLACE = ".Lwavetank.place"
@@ -58,6 +58,28 @@ def distances_from_pc(statements: Sequence[Statement]) -> Iterator[tuple[Stateme
             if symbol and "@abs" not in symbol and len(NAME.findall(re.sub(r"@\w+", "", symbol))) == 1:
                 yield statement, distance
             distance += len(statement.instruction.code)
+
+
+def counted_from_pc(code: Iterable[Statement]) -> Statement | None:
+    """An instruction that adds a plain number to the program counter, as disassembled code does. Its aim is unknown."""
+    held: set[tuple[File, int]] = set()  # the registers with its low half
+    for statement in code:
+        instruction = statement.instruction
+        if held:
+            reads_pc = any((each.file, each.index) in held for each in instruction.sources)
+            if reads_pc and statement.mnemonic.startswith(("s_add", "s_sub")) and _has_number(statement):
+                return statement
+            held -= {(each.file, each.index + n) for each in instruction.destinations for n in range(each.dwords)}
+        if statement.mnemonic in GET_PC:
+            held.add((File.SCALAR, instruction.destinations[0].index))
+        elif statement.mnemonic.startswith("s_add_pc") and _has_number(statement):
+            return statement
+    return None
+
+
+def _has_number(statement: Statement) -> bool:
+    files = (each.file for each in statement.instruction.sources)
+    return not statement.symbol and any(file in (File.INLINE, File.LITERAL) for file in files)
 
 
 def corrected(statements: list[Statement], first_distances: dict[Statement, int]) -> list[Statement]:

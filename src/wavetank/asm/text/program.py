@@ -43,6 +43,7 @@ class Program:
         # While this holds, the text names VGPRs by their full numbers and has no s_set_vgpr_msb.
         self.is_wide = any(statement.wide_text for statement in statements)
         self._first_distances = dict(offsets.distances_from_pc(self.statements))
+        self._first_code = self._instructions
         self._made: dict[str, Statement] = {}
         first = next((each for each in self.instructions() if not each.group), None)
         self._indent = re.split(r"\S", first.text)[0] if first else "\t"
@@ -137,6 +138,8 @@ class Program:
 
     def printed(self) -> list[Statement]:
         """The statements, with the offsets in them brought up to date."""
+        if self._instructions != self._first_code and (counted := offsets.counted_from_pc(self._first_code)):
+            raise self.error(counted, "this offset from the program counter would not stay true; write it with a label")
         return offsets.corrected(self.statements, self._first_distances)
 
     @staticmethod
