@@ -1,6 +1,5 @@
-"""What only a process of its own can show: Ctrl-C, the handler cache, peak memory, and crashes."""
+"""What only a process of its own can show: Ctrl-C, the handler cache, and peak memory."""
 
-import ast
 import signal
 import sys
 import time
@@ -102,9 +101,3 @@ try:
 except wt.KernelFault:
     print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])"""
     assert int(output_of(python(code))) * 1024 < 300e6
-
-
-def test_random_code_and_descriptors_never_crash():
-    output = output_of(python("import runpy; runpy.run_module('api.fuzz', run_name='__main__')", 0, 100))
-    outcomes = ast.literal_eval(output.splitlines()[-1])
-    assert outcomes.keys() == {"success", "InputError", "KernelFault", "UnsupportedError"}

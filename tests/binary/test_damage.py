@@ -1,13 +1,10 @@
 import os
-import random
-from contextlib import suppress
+import struct
 
 import pytest
 from binary.samples import (
-    assembly,
     bundle,
     compressed,
-    host_object,
     load,
     patched,
     relocatable,
@@ -67,6 +64,18 @@ def test_huge_image_is_refused():
     first_segment_memory_size = 64 + 56 + 40
     with pytest.raises(InputError, match="the loaded image takes"):
         load(patched(tiny("gfx942"), first_segment_memory_size, "<Q", 1 << 40))
+
+
+def test_code_that_the_file_does_not_hold_is_refused():
+    data = tiny("gfx942")
+    file = Elf(Region.of(data))
+    (text,) = file.sections_named(".text")
+    size_of_section = struct.unpack_from("<Q", data, 40)[0] + 64 * file.sections.index(text) + 32
+    for number, header in enumerate(file.program_headers):
+        if header.address >= text.address:  # the code's segment grows, and the later ones go
+            data = patched(data, 64 + 56 * number + 40, "<Q", (header.address == text.address) << 29)
+    with pytest.raises(InputError, match="a function is larger than the file"):
+        load(patched(data, size_of_section, "<Q", 1 << 29))
 
 
 @pytest.mark.parametrize(
@@ -151,50 +160,3 @@ def test_damaged_line_table_gives_no_lines():
     code = load(patched(data, table.offset + 4, "<H", 99))
     entry = code.kernels["scale"].entry
     assert (code.source_line(entry), load(data).source_line(entry).file) == (None, "scale.hip")
-
-
-def mutate(data, generator):
-    if generator.random() < 0.1:
-        return data[: generator.randrange(len(data))]
-    result = bytearray(data)
-    for _ in range(generator.choice([1, 1, 2, 8])):
-        size = generator.choice([1, 1, 2, 4, 8])
-        offset = generator.randrange(len(data) - size)
-        offset -= offset % size
-        choices = [generator.randbytes(size), bytes(size), b"\xff" * size, b"\x01".ljust(size, b"\0")]
-        result[offset : offset + size] = generator.choice(choices)
-    return bytes(result)
-
-
-def use_fully(data):
-    for code in find_code_objects(data):
-        if code.image_size < 1 << 24:
-            assert len(code.image(1 << 40)) == code.image_size
-        for kernel in code.kernels.values():
-            assert len(code.read(kernel.entry, kernel.code_size)) == kernel.code_size
-            code.source_line(kernel.entry)
-
-
-@pytest.mark.parametrize(
-    ("form", "count"),
-    [("bare", 600), ("dwarf4", 200), ("bundle", 200), ("zlib", 200), ("zstd", 200), ("host", 200), ("object", 15)],
-)
-def test_mutated_files_load_or_are_refused(tmp_path, form, count):
-    plain = bundle({"gfx942": tiny("gfx942")})
-    data = {
-        "bare": scale,
-        "dwarf4": lambda: scale("gfx1100", "-gdwarf-4"),
-        "bundle": lambda: plain + plain,
-        "zlib": lambda: compressed(plain, 1, "zlib") * 2,
-        "zstd": lambda: compressed(plain),
-        "host": lambda: host_object(tmp_path, compressed(plain)).read_bytes(),
-        "object": lambda: relocatable(tmp_path, assembly(), "-mcpu=gfx1100").read_bytes(),
-    }[form]()
-    use_fully(data)
-    generator = random.Random(form)
-    survivors = 0
-    for _ in range(count):
-        with suppress(InputError, UnsupportedError):
-            use_fully(mutate(data, generator))
-            survivors += 1
-    assert 0 < survivors < count

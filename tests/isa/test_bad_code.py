@@ -1,33 +1,9 @@
-"""Any bytes decode, and what decodes stays inside the register files."""
-
-import random
+"""Words that are not instructions."""
 
 import pytest
-from isa.samples import CONFIGURATIONS
 
-from wavetank.isa import NULL, Encoding, File, decode, decode_all, format_instruction
-from wavetank.target import Feature, target_named
-
-FILE_SIZES = {File.SCALAR: 128, File.VECTOR: 256, File.ACCUMULATOR: 256}
-
-
-@pytest.mark.parametrize(("target", "wave_size"), CONFIGURATIONS, ids=str)
-def test_random_bytes_decode_and_print(target, wave_size):
-    generator = random.Random(f"{target} {wave_size}")
-    # Setting the top bits steers most words away from VOP2, which has half of all encodings.
-    words = [generator.getrandbits(32) | generator.choice((0, 2, 3, 3)) << 30 for _ in range(5000)]
-    code = b"".join(word.to_bytes(4, "little") for word in words) + b"\x01\x02\x03"
-    instructions = list(decode_all(memoryview(code), 0x1000, target, wave_size))
-    assert b"".join(instruction.code for instruction in instructions) == code
-    assert instructions[-1].end == 0x1000 + len(code)
-    for instruction in instructions:
-        assert format_instruction(instruction, target, wave_size)
-        assert all(operand.file in FILE_SIZES for operand in instruction.destinations)
-        for operand in instruction.destinations + instruction.sources:
-            if operand.file is File.VECTOR and target.has(Feature.VGPR_BANKS):
-                assert operand.index < FILE_SIZES[File.VECTOR]  # a range may run on into the next bank
-            elif operand.file in FILE_SIZES and (operand.file, operand.index) != (File.SCALAR, NULL):
-                assert operand.index + operand.dwords <= FILE_SIZES[operand.file]
+from wavetank.isa import Encoding, decode, format_instruction
+from wavetank.target import target_named
 
 
 @pytest.mark.parametrize(

@@ -96,6 +96,8 @@ class CodeObject:
         self.variables: Mapping[str, Symbol] = find_variables(file, symbols)
         for symbol in (*self.functions, *self.variables.values()):
             self._segment_holding(symbol.address, symbol.size, f"symbol {symbol.name}")
+        if any(function.size > len(data) for function in self.functions):  # a gigabyte of zeros to decode
+            raise InputError("damaged code object: a function is larger than the file")
         empty = find_empty_functions(symbols)
         sizes = {s.name: functions[s.entry].size for s in starts if s.entry in functions and s.name not in empty}
         self.kernels: Mapping[str, KernelInfo] = {s.name: _kernel_info(s, sizes.get(s.name, 0)) for s in starts}
