@@ -1,6 +1,6 @@
 """The observer that runs the checks over one launch, and owns their tables."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +17,7 @@ from wavetank.checks.dynamic.wording import PROBLEMS, Wording
 from wavetank.checks.findings import Finding
 from wavetank.engine.addresses import Buffer
 from wavetank.engine.faults import Deadlock
-from wavetank.engine.observed.compiled import SIGNED_EVENT, for_types_of, grown
+from wavetank.engine.observed.compiled import SIGNED_EVENT, grown
 from wavetank.engine.observed.events import (
     ORIGIN_SHIFT,
     PAST_THE_END_SOURCE,
@@ -36,7 +36,6 @@ class Runaway(Exception):
 class Checker:
     def __init__(self, kinds: frozenset[str], freed: Iterable[Buffer]) -> None:
         self._kinds, self._freed, self._known_sites = kinds, freed, 0
-        self._read: Callable[..., tuple[int, int]] | None = None
 
     def begin(self, launch: ObservedLaunch) -> None:
         self._launch, target, descriptor = launch, launch.code_object.target, launch.kernel.descriptor
@@ -83,9 +82,8 @@ class Checker:
         if self._known_sites < len(self._launch.sites):
             self._add_sites()
         events, start = events.view(SIGNED_EVENT), 0
-        self._read = self._read or for_types_of(read_events, events, start, addresses, self._tables)
         while start < len(events):
-            pause, start = self._read(events, start, addresses, self._tables)
+            pause, start = read_events(events, start, addresses, self._tables)
             if pause == Pause.RUNAWAY:
                 raise Runaway
             if pause == Pause.NEEDS_ROOM:

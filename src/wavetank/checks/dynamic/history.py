@@ -13,7 +13,7 @@ from wavetank.engine.observed.compiled import Array, compiled, entry_point
 LONGEST_LIST = 6
 PAGE_BITS = 12
 _PAGE_CELLS = (1 << PAGE_BITS) // 4
-_FEWEST_ACCESSES = 1 << 15
+_FIRST_ROOM, _LEAST_ROOM = 1 << 12, 1 << 15  # in accesses
 _CELLS_PER_ACCESS = 16  # so that the time spent collecting stays in proportion
 MEMO = 256
 ACCESS = np.dtype(
@@ -47,7 +47,7 @@ def new_history(cells: int) -> History:
     return History(
         np.zeros(pages * _PAGE_CELLS, np.int32),
         np.zeros(pages, np.bool_),
-        np.zeros(_FEWEST_ACCESSES, ACCESS),
+        np.zeros(_FIRST_ROOM, ACCESS),
         np.zeros(1, _COUNTS),
         np.zeros(MEMO, _MEMO_ENTRY),
         np.zeros(MEMO, _MEMO_ENTRY),
@@ -60,7 +60,7 @@ def make_room(history: History) -> None:
     history.counts["used"] = live
     history.memo[:] = history.made[:] = 0
     cells = int(np.count_nonzero(history.used_pages)) * _PAGE_CELLS
-    room = max(live // 2, cells // _CELLS_PER_ACCESS, 2 * wanted)
+    room = max(live // 2, cells // _CELLS_PER_ACCESS, 2 * wanted, _LEAST_ROOM)
     if live + room > len(history.accesses):
         history.accesses.resize((live + room) * 5 // 4, refcheck=False)  # a copy would double the peak
 

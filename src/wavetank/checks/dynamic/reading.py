@@ -9,7 +9,7 @@ from wavetank.checks.dynamic.races import Scratch
 from wavetank.checks.dynamic.sites import MEETS_GRID
 from wavetank.checks.dynamic.state import GLOBAL, LDS, PRIVATE
 from wavetank.checks.dynamic.touching import touch
-from wavetank.engine.observed.compiled import Array, Record, compiled, entry_point
+from wavetank.engine.observed.compiled import Array, Record, compiled, entry_point, with_fixed_types
 from wavetank.engine.observed.events import EventKind
 from wavetank.semantics.wave import WORKGROUP_BARRIER
 
@@ -91,6 +91,7 @@ def _on_control(event: Record, tables: Tables, nodes: Array) -> None:
         undefined.note_use(wave, event, tables.faults[event.site])
 
 
+@with_fixed_types
 @entry_point
 def read_events(events: Array, start: int, addresses: Array, tables: Tables) -> tuple[int, int]:
     """Returns a Pause, and the event to go on from."""

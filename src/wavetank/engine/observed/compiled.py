@@ -47,9 +47,16 @@ def entry_point(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def for_types_of(entry: Function, *arguments: Any) -> Function:
-    """An entry point that takes the types of its arguments on trust. Finding those of many tables takes 0.1 ms."""
-    return cast(Function, cast(Any, entry).compile(tuple(map(numba.typeof, arguments))))
+def with_fixed_types(entry: Function) -> Function:
+    """For an entry point whose arguments always have the same types. Finding those of many tables takes 0.1 ms."""
+    found: list[Any] = []
+
+    def call(*arguments: Any) -> Any:
+        if not found:
+            found.append(cast(Any, entry).compile(tuple(map(numba.typeof, arguments))))
+        return found[0](*arguments)
+
+    return cast(Function, call)
 
 
 def grown(array: Array, length: int) -> Array:
