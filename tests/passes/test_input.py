@@ -175,6 +175,14 @@ def test_code_that_counts_bytes_from_the_program_counter_cannot_change(jump, tar
     assert "<assembly>:3:1: this offset from the program counter" in error(text, target, ["insert-waits"])
 
 
+def test_unknown_instructions_and_data_are_never_lost_in_stir():
+    stir = wt.optimize("s_wait_loadcnt 0 ; why\nv_frob\tv1, v2\n", "gfx942", [], allow_unknown=True, emit="stir")
+    back = wt.optimize(stir, "gfx942", [], allow_unknown=True, emit="asm")
+    assert re.search(r"s_wait_loadcnt +0 ; why\s+v_frob +v1, v2\n", back), stir + back
+    assert ":2:1: an instruction that is given as data" in error("s_nop 0\n.long 0xbf800000\n", emit="stir")
+    assert ":2:1: a line must be" in error('"st.s_nop"(0)\n"st.asm_directive"(".long", 1, 2)\n')
+
+
 def test_bad_options():
     assert "did you mean insert-waits?" in error("", passes=["insert-wait"])
     assert "has no option 'most'" in error("", passes=["strip-waits=most"])

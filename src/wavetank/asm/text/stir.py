@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from wavetank.asm.graph import Flow, flow_of
 from wavetank.asm.text.listing import Setting, error_at
 from wavetank.asm.text.program import Program
+from wavetank.asm.text.raw_words import DATA
 from wavetank.asm.text.reading import read_statements
 from wavetank.asm.text.source import pieces
 from wavetank.asm.text.statement import Kind, Statement
@@ -42,8 +43,9 @@ def read_stir(text: str, setting: Setting, waves: int | None) -> tuple[Program, 
     assembly = [_assembly(number, lines[number], codes[number], names[number], setting) for number in range(len(lines))]
     read = read_statements(list(pieces("\n".join(assembly) + "\n")), replace(setting, shown=tuple(lines)))
     for number, statement in enumerate(read, 1):
-        if statement.group or "\n" in statement.text:
-            raise error_at(setting.name, number, 1, "a line must be one instruction or directive", lines[number - 1])
+        if statement.group or "\n" in statement.text or statement.spelling == DATA:
+            message = "a line must be one instruction, or one directive that gives no data"
+            raise error_at(setting.name, number, 1, message, lines[number - 1])
 
     statements: list[Statement] = []
     spellings = Spellings()
@@ -133,6 +135,8 @@ def stir_text(program: Program, spellings: Spellings | None) -> str:
 
 
 def _instruction(program: Program, statement: Statement) -> str:
+    if statement.spelling == DATA:
+        raise program.error(statement, "an instruction that is given as data cannot be written as .stir")
     return to_stir(statement, program.is_wide, program.target, program.wave_size)
 
 

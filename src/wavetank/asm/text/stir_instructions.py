@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from wavetank.asm.text import wide
-from wavetank.asm.text.source import is_number, trailing_comment
+from wavetank.asm.text.source import is_number, trailing_comment, without_comments
 from wavetank.asm.text.statement import TOKENS_COMMENT, Statement, token_list
 from wavetank.isa import Encoding
 from wavetank.isa.effects import effects
@@ -151,9 +151,10 @@ def _completed(mnemonic: str, results: list[str], sources: list[str], target: Ta
 def to_stir(statement: Statement, is_wide: bool, target: Target, wave_size: int) -> str:
     instruction = statement.instruction
     spelling = (is_wide and wide.raised(statement.spelling, instruction)) or statement.spelling
-    first, pair, second = (spelling or statement.text.strip()).partition(" :: ")
+    first, pair, second = (spelling or " ".join(without_comments(statement.text).split())).partition(" :: ")
     mnemonic, _, rest = first.partition(" ")
-    operands, others = _split(rest, has_operands=bool(instruction.sources or instruction.destinations))
+    has_operands = statement.is_opaque or bool(instruction.sources or instruction.destinations)
+    operands, others = _split(rest, has_operands=has_operands)
     if mnemonic in ("s_waitcnt", "s_wait_alu", "s_waitcnt_depctr", "s_delay_alu"):
         operands, others = [rest], []
     is_hidden = mnemonic.startswith("buffer_atomic") or (mnemonic.startswith("v_cmpx") and target.generation >= 11)
@@ -167,9 +168,9 @@ def to_stir(statement: Statement, is_wide: bool, target: Target, wave_size: int)
     sources += ["SCC0"] * bool(found.reads & SCC_MASK)
 
     attributes = _attributes(instruction.encoding, others + [f":: {second}"] * bool(pair))
-    if mnemonic == "s_wait_tensorcnt":
+    if instruction.mnemonic == "s_wait_tensorcnt":
         sources, attributes = [], [f"mod.swaittensorcnt = {{ tlcnt = {instruction.sources[0].index} }}"]
-    elif mnemonic.startswith("s_wait_") and mnemonic.endswith("cnt"):
+    elif instruction.mnemonic.startswith("s_wait_") and mnemonic.endswith("cnt"):
         sources = [str(instruction.sources[0].index)]
     attributes += [f"mod.memtoken = {{ tokens = [{token_list(statement.tokens)}] }}"] * bool(statement.tokens)
     comment = trailing_comment(TOKENS_COMMENT.sub("", statement.text)).lstrip(" ;/")
