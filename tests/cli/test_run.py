@@ -205,7 +205,7 @@ def test_a_fault_has_status_1_and_changes_nothing():
 def test_bad_input_is_json_too(words):
     done = wavetank(f"{words} --json", 2)
     message = done.errors.removeprefix("wavetank: ").rstrip()
-    assert done.json == {"version": 1, "error": "InputError", "message": message}
+    assert done.json == {"format": 1, "error": "InputError", "message": message}
 
 
 def test_a_read_only_file_is_a_read_only_array():

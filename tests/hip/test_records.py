@@ -36,12 +36,12 @@ def test_throughput_has_a_line_for_each_dispatch(records):
     assert second["instructions"] == 2 * first["instructions"] == sum(second["classes"].values())
     assert list(first["classes"]) == ["scalar", "vector", "matrix", "lds", "global", "control"]
     assert (first["classes"]["global"], third["classes"]["global"], first["classes"]["lds"]) == (2, 3, 0)
-    assert first["seconds"] > 0 and (first["version"], first["target"]) == (1, "gfx90a")
+    assert first["seconds"] > 0 and (first["format"], first["target"]) == (1, "gfx90a")
 
 
 def test_a_dump_has_what_the_kernel_can_reach_and_replays(dump, tmp_path, capsys):
     manifest = json.loads((dump / "dispatch.json").read_text())
-    assert (manifest["version"], manifest["kernel"]) == (1, "follow")
+    assert (manifest["format"], manifest["kernel"]) == (1, "follow")
     buffers = {each["name"].partition(",")[0]: number for number, each in enumerate(manifest["buffers"])}
     assert "allocation 1" not in buffers
     data = f"buffer{buffers['allocation 2']}.bin"
@@ -76,7 +76,7 @@ def test_a_fault_is_replayed(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"version": 2}, "version 2; only version 1"),
+        ({"format": 2}, "version 2; only version 1"),
         ({"kernel": "absent"}, "'absent' is missing"),
         ({"arguments": "00"}, "1 bytes of arguments"),
         ({"arguments": "xy"}, "damaged"),

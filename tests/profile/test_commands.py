@@ -151,7 +151,7 @@ def test_the_listed_parameters_are_a_file_that_changes_nothing(tmp_path):
     text = wavetank("model --target gfx942").output
     assert "l2_latency = 213  # measured: RRZE" in text
     document = wavetank("model --target gfx942 --json").json
-    assert (document["version"], document["target"], document["parameters"]["l2_latency"]["value"]) == (
+    assert (document["format"], document["target"], document["parameters"]["l2_latency"]["value"]) == (
         1,
         "gfx942",
         213,

@@ -40,7 +40,7 @@ def save_dump(folder: Path, call: KernelCall, allocations: Sequence[Allocation])
     others = [each for each in allocations if each is not own]
     saved = [own, *_reachable([np.frombuffer(call.arguments, np.uint8), *variables], others)]
     manifest = {
-        "version": VERSION,
+        "format": VERSION,
         "target": image.code_object.target.name,
         "kernel": call.kernel.name,
         "grid": shape.grid,
@@ -93,9 +93,9 @@ def load_dump(folder: Path) -> Replay:
             text = region.read(0, region.size, "the manifest")
         try:
             manifest = json.loads(text)
-            version = manifest["version"]
+            version = manifest["format"]
         except (ValueError, KeyError, TypeError, RecursionError):
-            raise InputError("not a dump's manifest: it must be a JSON object with a version") from None
+            raise InputError('not a dump: its manifest must be a JSON object with a "format"') from None
         if version != VERSION:
             raise UnsupportedError(f"the dump's format is version {version!r}; only version {VERSION} can be read")
         try:

@@ -49,7 +49,7 @@ def show_bytes(data: bytes) -> None:
 
 
 def show_json(document: Mapping[str, object]) -> None:
-    show(json.dumps({"version": _JSON_VERSION, **document}))
+    show(json.dumps({"format": _JSON_VERSION, **document}))
 
 
 def complain(message: str) -> None:

@@ -44,7 +44,7 @@ class Recorder:
         if self._settings.throughput is None:
             return
         line = {
-            "version": 1,
+            "format": 1,
             "target": self._settings.target.name,
             "dispatch": next(self._dispatches),
             "process": self._process,

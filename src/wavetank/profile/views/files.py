@@ -62,8 +62,8 @@ def load(path: str | os.PathLike[str]) -> Profile:
         except (ValueError, RecursionError) as error:
             raise InputError(f"not a saved profile, which is JSON: {error}") from None
         document = document.get("profile", document) if isinstance(document, dict) else None
-        if not isinstance(document, dict) or "format" not in document:
-            raise InputError('not a saved profile: it has no "format"')
+        if not isinstance(document, dict) or not {"format", "exact"} <= document.keys():
+            raise InputError('not a saved profile, which has "format" and "exact"')
         if document["format"] != FORMAT:
             raise UnsupportedError(
                 f"the profile has format version {document['format']!r}; this wavetank reads {FORMAT}"
