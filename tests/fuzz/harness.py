@@ -59,6 +59,7 @@ def run(fuzzer, seeds, seconds=float("inf"), on_fault=lambda seed, report: None)
 def _in_a_child(fuzzer, seeds, deadline):
     command = [sys.executable, __file__, fuzzer, *map(str, (seeds.start, seeds.stop, deadline))]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONSAFEPATH": "1"}
+    environment["OPENBLAS_NUM_THREADS"] = "1"  # each would take some of the address space
     with (
         tempfile.TemporaryFile("w+", errors="replace") as errors,
         subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, env=environment) as child,
