@@ -4,17 +4,15 @@ import json
 import re
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TextIO, TypeVar
+from typing import TextIO
 
 import typer
 
 from wavetank.errors import Error, InputError, KernelFault
 
 FAULT, BAD_INPUT, INTERRUPTED = 1, 2, 130
-
-Item = TypeVar("Item")
 
 _CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _QUIET_SECONDS = 0.5
@@ -97,15 +95,19 @@ def progress(activity: str) -> Iterator[None]:
         spinner.join()
 
 
-def counting(items: Sequence[Item], activity: str) -> Iterator[Item]:
-    """Show a bar on a terminal while the caller works through the items."""
+@contextmanager
+def progress_bar(activity: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Gives a function that moves it on. It shows only on a terminal."""
     if not sys.stderr.isatty():
-        yield from items
+        yield lambda _: None
         return
     from rich.console import Console
-    from rich.progress import track
+    from rich.progress import Progress, TimeElapsedColumn
 
-    yield from track(items, activity, console=Console(stderr=True), transient=True)
+    parts = (*Progress.get_default_columns(), TimeElapsedColumn())
+    with Progress(*parts, console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
+        task = display.add_task(activity, total=total)
+        yield lambda count: display.advance(task, count)
 
 
 def _spin(activity: str, finished: threading.Event) -> None:
