@@ -38,6 +38,8 @@ SECTIONS = {
     "gemm-triton": generating.against_triton,
     "gemm-hipblaslt": generating.against_hipblaslt,
     "gemm-modes": generating.address_modes,
+    "writeback": generating.writeback,
+    "conv": generating.convolutions,
     "tune": tuning.search,
     "checks": checking.cost,
 }

@@ -13,6 +13,7 @@ from wavetank.api.dispatching import launch_options
 from wavetank.api.dumps import load_dump
 from wavetank.api.profiling import Settings
 from wavetank.api.resident import dispatch
+from wavetank.codegen.convolution import DIRECTIONS, TENSORS
 from wavetank.codegen.problem import Operands
 from wavetank.codegen.trials import try_out
 from wavetank.target import MAIN_TARGETS
@@ -24,6 +25,7 @@ TRITON_SWEEP = (((128, 128, 32), 4, 2), ((128, 128, 64), 4, 2), ((256, 128, 32),
 # TensileLite's own test of the two address modes, less StreamK, so that all of a tile's iterations are in one loop.
 UNALIGNED = {"MatrixInstruction": [16, 16, 32, 1, 1, 8, 3, 1, 4], "DepthU": 128, "PrefetchGlobalRead": 2}
 UNALIGNED |= {"GlobalReadVectorWidthA": 8, "GlobalReadVectorWidthB": 8, "1LDSBuffer": 1, "StaggerU": 16}
+ROCMLIR = "v3:128,128,128,16,4,4,1,1,2"
 
 
 def generation() -> None:
@@ -34,7 +36,7 @@ def generation() -> None:
         print(f"  {target:<8}{taken:5.2f} s {verdict(taken < 1, 'under 1')}")
 
 
-def modelled(problem: wt.Gemm, target: str, params: dict[str, object] | None = None) -> float:
+def modelled(problem: wt.Gemm | wt.Conv, target: str, params: dict[str, object] | None = None) -> float:
     kernel = wt.generate(problem, target, params)
     return try_out(kernel, Operands("zero"), verify=False, profile=SAMPLED).run.profile.seconds
 
@@ -101,3 +103,41 @@ def address_modes() -> None:
     params = {"TDMInst": 3, "TDMSplit": True, "ScheduleIterAlg": 4}
     off, on = (modelled(problem, "gfx1250", params | {"TDMLoadWaveSync": each}) for each in (0, 1))
     print(f"  4096 cubed, scaled fp8  {off * 1e6:.1f} us, and {on * 1e6:.1f} with TDMLoadWaveSync: {off / on - 1:+.1%}")
+
+
+def convolution(element: str, layout: str, **fields: object) -> wt.Conv:
+    types, layouts = (
+        {f"{name}_{key}": value for name in TENSORS} for key, value in (("type", element), ("layout", layout))
+    )
+    return wt.Conv(**types, **layouts, **fields)
+
+
+def writeback() -> None:
+    """StoreMFast off and on, in f32 on gfx1201: exact store lines, and modelled times beside rocMLIR's measured ones"""
+    shapes = {"x_shape": (1, 512, 32, 32), "w_shape": (1536, 512, 2, 2), "padding": 1}
+    gemm = wt.Gemm(m=1536, n=1089, k=2048, a_type="f32", b_type="f32", out_type="f32", out_order="column")
+    published = (
+        ("NHWC", convolution("f32", "NHWC", **shapes), "408 us off"),
+        ("NCHW", convolution("f32", "NCHW", **shapes), "385 us"),
+        ("GEMM", gemm, "450 us off, 404 on"),
+    )
+    for config in (ROCMLIR, None):
+        print(f"  {config or 'the default kernel'}")
+        for name, problem, measured in published:
+            kernels = [wt.generate(problem, "gfx1201", {"PerfConfig": config, "StoreMFast": each}) for each in (0, 1)]
+            figures = []
+            for kernel in {each.code_object: each for each in kernels}.values():
+                profile = try_out(kernel, Operands("zero"), verify=False, profile=True).run.profile
+                figures.append(f"{profile.store_lines:7,} lines, {profile.seconds * 1e6:5.1f} us")
+            off, on = [*figures, "the same code"][:2]
+            print(f"    {name}  off: {off}  on: {on:<25} published: {measured}", flush=True)
+
+
+def convolutions(targets: tuple[str, ...] = ("gfx942", "gfx1201")) -> None:
+    """Modelled TFLOP/s: default f16 kernels for 16 x 128 x 28 x 28 by 128 x 128 x 3 x 3, with a padding of 1"""
+    shapes = {"x_shape": (16, 128, 28, 28), "w_shape": (128, 128, 3, 3), "padding": 1}
+    for target in targets:
+        for layout in ("NHWC", "NCHW"):
+            problems = [convolution("f16", layout, **shapes, direction=each) for each in DIRECTIONS]
+            rates = (f"{each.direction} {each.operations / modelled(each, target) / 1e12:4.0f}" for each in problems)
+            print(f"  {target:<8}{layout}  {'  '.join(rates)}", flush=True)

@@ -1,5 +1,6 @@
 """Random GEMMs on small integers, whose sums are exact in any order, and NumPy's answer to each."""
 
+import mmap
 import random
 from dataclasses import dataclass
 
@@ -38,6 +39,15 @@ def placed(values, dtype, order, *, gap=0, offset=0, batch_gap=0):
         values.shape, dtype, memory, offset * memory.itemsize, [each * memory.itemsize for each in strides]
     )
     array[...] = values.astype(dtype)
+    return array
+
+
+def sparse(values, strides):
+    """Address space with no memory behind it, except where it is written."""
+    size = sum((count - 1) * stride for count, stride in zip(values.shape, strides, strict=True)) + 1
+    memory = mmap.mmap(-1, size * values.itemsize, mmap.MAP_PRIVATE | getattr(mmap, "MAP_NORESERVE", 0x4000))
+    array = np.ndarray(values.shape, values.dtype, memory, 0, [each * values.itemsize for each in strides])
+    array[...] = values
     return array
 
 

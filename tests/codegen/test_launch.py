@@ -1,11 +1,10 @@
 """Default kernels, and the arrays that a launch takes or refuses."""
 
-import mmap
 from functools import cache
 
 import numpy as np
 import pytest
-from codegen.cases import BF16, EIGHT_BIT, FNUZ, FP4, OCP, SCALE, SCALED, TARGETS, expected, verify
+from codegen.cases import BF16, EIGHT_BIT, FNUZ, FP4, OCP, SCALE, SCALED, TARGETS, expected, sparse, verify
 
 import wavetank as wt
 from wavetank.codegen.reference import verdict_on
@@ -64,15 +63,6 @@ def test_packed_fp4_is_used_in_place(target):
     raw, out = {name: each.view(np.uint8) for name, each in scales.items()}, np.zeros((20, 24), np.float32)
     wt.generate(wt.Gemm.like(left, right.T, out, **raw), target).launch(left, right.T, out, **raw)
     np.testing.assert_array_equal(out, expected(a, bt.T, out, **scales))
-
-
-def sparse(values, strides):
-    """Address space with no memory behind it, except where it is written."""
-    size = sum((count - 1) * stride for count, stride in zip(values.shape, strides, strict=True)) + 1
-    memory = mmap.mmap(-1, size * values.itemsize, mmap.MAP_PRIVATE | getattr(mmap, "MAP_NORESERVE", 0x4000))
-    array = np.ndarray(values.shape, values.dtype, memory, 0, [each * values.itemsize for each in strides])
-    array[...] = values
-    return array
 
 
 @pytest.mark.parametrize(("target", "params"), [("gfx90a", {}), ("gfx1201", {}), ("gfx1250", {"TDMInst": 3})])

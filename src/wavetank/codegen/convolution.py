@@ -9,7 +9,6 @@ from wavetank.codegen.arrays import View
 from wavetank.codegen.elements import BF16, ELEMENTS, F16, F32, I8, I32, Element, summed_in
 from wavetank.errors import InputError
 
-Pair = tuple[int, int]
 Shape = tuple[int, int, int, int]
 
 TENSORS = ("x", "w", "out")
@@ -103,11 +102,11 @@ class Conv:
             if not isinstance(name := getattr(self, f"{tensor}_type"), str) or name not in ELEMENTS:
                 raise InputError(f"{tensor}_type is {name!r}; a convolution takes f32, f16, bf16, or i8 into i32")
         (first, second), result = map(self.element, self.inputs), self.element(self.result)
+        if I8 in (first, second) and self.direction != "forward":
+            raise InputError(f"i8 is for forward convolutions, and this is {self.direction}")
         if first is not second or first not in (F32, F16, BF16, I8):
             names = f"{self.inputs[0]} is {first} and {self.inputs[1]} is {second}"
             raise InputError(f"{names}; both must be f32, f16, bf16 or i8")
-        if first is I8 and self.direction != "forward":
-            raise InputError(f"i8 is for forward convolutions, and this is {self.direction}")
         if result not in (results := (I32,) if first is I8 else (F32, F16, BF16)):
             raise InputError(f"{self.result} is {result}; with {first} inputs it can be {', '.join(map(str, results))}")
 

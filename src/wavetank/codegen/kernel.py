@@ -117,7 +117,7 @@ class GeneratedKernel:
     def _resident_workgroups(self) -> int:
         plan, frame = self._plan, self._frame
         used = {"vgprs": frame.vgprs, "sgprs": frame.sgprs, "lds": frame.lds_size, "workgroup_size": plan.threads}
-        found = occupancy(plan.target, wave_size=plan.wave_size, wgp_mode=plan.target.generation > 9, **used)
+        found = occupancy(plan.target, wave_size=plan.wave_size, wgp_mode=True, **used)
         return max(found.workgroups_per_unit, 1) * machine_for(plan.target).units
 
     def description(self) -> dict[str, Any]:

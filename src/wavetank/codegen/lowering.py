@@ -24,7 +24,7 @@ from wavetank.errors import InputError
 
 Starts = Sequence[Mapping[int, int]]  # for each axis of the image
 _AT_ZERO = ({0: 0}, {0: 0})
-Operands = tuple[Window, Window]
+Factors = tuple[Window, Window]
 _USUAL_DEPTH, _NEAR, _DEAR = 64, 16, 3
 
 
@@ -33,7 +33,7 @@ class Lowered:
     conv: Conv
     result: Window
     taps: tuple[Sequence[int], Sequence[int]]  # along each axis, for each phase
-    operands: Mapping[Pair, Operands]  # by a phase's taps, if it has any
+    operands: Mapping[Pair, Factors]  # by a phase's taps, if it has any
 
     @cached_property
     def gemm(self) -> Gemm:
@@ -96,7 +96,7 @@ def _alike(*lists: Sequence[Dimension]) -> list[list[Dimension]]:
     return [list(each) for each in zip(*rows, strict=True)]
 
 
-def _loads(operands: Operands) -> float:
+def _loads(operands: Factors) -> float:
     """A rough cost. A load is dearer if its lanes lie far apart, or if testing each one slows a 16-bit product."""
     cost = 0.0
     for each in operands:

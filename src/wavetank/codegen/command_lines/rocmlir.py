@@ -76,7 +76,7 @@ def _parser() -> Parser:
     for name in ("mfma", "wmma"):
         add(f"--{name}", choices=("infer", "on", "off"))
     for name in ("transA", "transB", "transC", "p", *_VERIFIERS, *_IGNORED_SWITCHES.split()):
-        add(f"--{name}", *["--verify"] * (name == "pv"), type=switch, nargs="?", const=True, default=False)
+        add(f"--{name}", *["--verify", "--v"] * (name == "pv"), type=switch, nargs="?", const=True, default=False)
     for name in ("arch", "perf_config", *_IGNORED_VALUES.split()):
         add(f"--{name}")
     add("--verifier", default="none")

@@ -185,7 +185,7 @@ class Code:
         self.place(after)
 
     def barrier(self, tokens: str) -> None:
-        if self.target.generation >= 12:
+        if self.has("s_barrier_signal"):
             self.op("s_barrier_signal", -1, note=tokens)
             self.op("s_barrier_wait", -1, note=tokens)
         else:

@@ -1,0 +1,118 @@
+"""MIOpenDriver and rocmlir-gen lines, and wavetank conv."""
+
+import json
+from pathlib import Path
+
+import pytest
+from cli.commands import refusal, wavetank
+
+import wavetank as wt
+from wavetank.codegen.command_lines import read_command_line
+
+SIZES = "-n 2 -c 8 -H 9 -W 7 -k 12 -y 3 -x 2 -p 1 -q 0 -u 2 -v 1 -l 1 -j 2 -g 2"
+LOGGED = f"MIOpen(HIP): Command [LogCmdConvolution] ./bin/MIOpenDriver convfp16 {SIZES} -m conv -F 1 -t 1"
+ROCMLIR = (
+    "rocmlir-gen --operation conv -t f16 --arch amdgcn-amd-amdhsa:gfx942:sramecc+ --num_cu 304 --fil_layout gkc01 "
+    "--in_layout ngc01 --out_layout ngk01 --batchsize 2 --in_channels 8 --in_h 9 --in_w 7 --out_channels 12 --fil_h 3 "
+    "--fil_w 2 --dilation_h 1 --dilation_w 2 --conv_stride_h 2 --conv_stride_w 1 --padding_h 1 --groupsize 2"
+)
+FIELDS = {"x_shape": (2, 8, 9, 7), "w_shape": (12, 4, 3, 2), "stride": (2, 1), "padding": (1, 0), "dilation": (1, 2)}
+FIELDS |= {"groups": 2}
+NHWC = dict.fromkeys(("x_layout", "w_layout", "out_layout"), "NHWC")
+
+
+def problems(line):
+    return [each.problem for each in read_command_line(line, None)]
+
+
+@pytest.mark.parametrize(
+    ("line", "changes"),
+    [
+        (LOGGED, {}),
+        ("\ufeff" + LOGGED.replace(" -k", " \\\r\n\t-k") + "\r\n", {}),
+        (f"convfp16 {SIZES} -F 2 --in_layout NHWC --fil_layout NHWC -O NHWC", NHWC | {"direction": "backward-data"}),
+        (f"convfp16 {SIZES} -F 1 -f GN01C -I N01GC -O N01GC", NHWC),
+        (f"convint8 {SIZES}", {"x_type": "i8", "w_type": "i8", "out_type": "i32"}),
+        (f"{LOGGED} -j 1 -z same", {"dilation": 1, "padding": ((1, 1), (0, 1))}),
+        (f"{ROCMLIR} -pv | rocmlir-driver -c", {}),
+        (f"{ROCMLIR} -fil_layout=kyxc -in_layout=nhwc -out_layout='nhwgk' -p=false", NHWC),
+        (
+            f"{ROCMLIR} --operation conv2d_bwd_weight --padding_w_r 3",
+            {"direction": "backward-weight", "padding": (1, (0, 3))},
+        ),
+    ],
+    ids=range(9),
+)
+def test_convolutions_are_read(line, changes):
+    assert problems(line) == [wt.Conv(**FIELDS | changes)]
+
+
+def test_a_transposed_convolution_has_the_shapes_that_torch_gives_it():
+    torch = pytest.importorskip("torch")
+    x, w = torch.zeros(2, 8, 9, 7), torch.zeros(8, 6, 3, 2)
+    out = torch.nn.functional.conv_transpose2d(x, w, None, (2, 1), (1, 0), (1, 0), 2, (1, 2))
+    found = problems(f"conv {SIZES} -m trans -Y 1")
+    assert [each.direction for each in found] == ["backward-data", "forward", "backward-weight"]
+    assert (found[0].out_shape, found[0].w_shape, found[0].x_shape) == (x.shape, w.shape, out.shape)
+
+
+@pytest.mark.parametrize(
+    ("flags", "orders"),
+    [("", "row row row"), ("--transC", "row row column"), ("-transA true -transB=false -transC=0", "column row row")],
+)
+def test_rocmlir_matrices_are_row_major(flags, orders):
+    (found,) = problems(f"rocmlir-gen --operation gemm -g 3 -m 4 -n 5 -k 6 {flags}")
+    assert [found.a_order, found.b_order, found.out_order] == orders.split()
+    assert (found.batches, found.m, found.n, found.k, found.a_type) == (3, 4, 5, 6, "f32")
+
+
+def test_a_driver_line_runs_and_verifies_every_direction():
+    output = wavetank(f"conv --target gfx1201 MIOpenDriver convbfp16 {SIZES} -t 1 --check").output
+    names, *rows = (line[7:].split(", ") for line in dict.fromkeys(output.splitlines()) if line.startswith("stats: "))
+    assert [row[0] for row in rows] == ["fwd-conv3x2u2", "bwdd-conv3x2u2", "bwdw-conv3x2u2"]
+    found, flops = dict(zip(names, rows[0], strict=True)), 2 * 2 * 12 * 5 * 5 * 4 * 3 * 2
+    assert (found["ho"], found["wo"], found["flopCnt"], found["timing"]) == ("5", "5", str(flops), "modelled")
+    assert float(found["GFLOPs"]) == pytest.approx(flops / float(found["timeMs"]) / 1e6, rel=1e-4)
+    assert output.count("verified") == output.count("no findings") == 3
+
+
+def test_a_rocmlir_line_names_its_target_and_its_parameters(tmp_path):
+    line = f"conv {ROCMLIR} --perf_config=v3:16,32,4,16,16,4,2,1,2,1,1 -pv --emit {tmp_path} --json"
+    (kernel,) = wavetank(line).json["kernels"]
+    assert kernel["verified"] and kernel["target"] == "gfx942" and "_MT16x32x16_" in kernel["kernel"]
+    description = json.loads(Path(kernel["written"][2]).read_text())
+    assert [each["name"] for each in description["arguments"]][:3] == ["x", "w", "out"]
+    assert len(description["dispatches"]) == 2
+
+
+def test_a_rocmlir_gemm_needs_no_program_name():
+    document = wavetank("gemm --target gfx942 -m 40 -n 24 -k 9 --transC -mfma=off -pv --json").json
+    assert document["verified"] and document["params"]["MatrixInstruction"] == [] and document["params"]["StoreMFast"]
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("conv -F 1", "name the GPU"),
+        ("conv --target gfx942 MIOpenDriver pool", "not pool"),
+        ("conv --target gfx942 --spatial_dim 3", "--spatial_dim 3 is not implemented"),
+        ("conv --target gfx942 -b 1", "--bias 1 is not implemented"),
+        ("conv --target gfx942 -I NCHWc", "--in_layout NCHWc is not implemented"),
+        ("conv --target gfx942 -g 2", "3 channels cannot be divided into 2 groups"),
+        ("conv --target gfx942 -g 0", "into 0 groups"),
+        ("conv --target gfx942 -F 8", "--forw"),
+        ("conv --target gfx942 --in_chanels 8", "did you mean --in_channels"),
+        ("conv --target gfx942 -n 999999 -c 999", "under 2 GiB"),
+        ("conv --target gfx942 convint8 -F 2", "i8 is for forward"),
+        ("conv --target gfx942 --save-profile p.json", "one direction"),
+        (f"conv {ROCMLIR} --in_layout gnchw", "g must come just before"),
+        (f"conv {ROCMLIR} --padding_h_l 2", "--padding_h disagrees"),
+        (f"gemm {ROCMLIR}", "this line is for wavetank conv"),
+        ("gemm rocmlir-gen --arch gfx942 --operation gemm -m 3 -n 3", "needs --k"),
+        ("gemm rocmlir-gen --arch gfx942 --operation attention", "--operation"),
+        ("gemm --arch gfx942 -p --store-method atomic_add", "atomic_add is not implemented"),
+    ],
+    ids=lambda value: value[-24:],
+)
+def test_refusals(line, reason):
+    assert reason in refusal(line)
