@@ -208,6 +208,8 @@ LINES = ["hipblaslt-bench -m 64 -n 32 -k 16 -r bf16_r", "./bin/MIOpenDriver conv
     [
         f"# Logs.\n{LINES[0]}\n\nMIOpen(HIP): Command [LogCmdConvolution] {LINES[1]}  # two directions\n{LINES[0]}",
         LINES[0].replace(" -k", " \\\r\n  -k") + f"\r\n{LINES[1]}",
+        f"[rank0]: {LINES[0]}\n{LINES[1]}",
+        f"INFO: {LINES[0]}\n{LINES[1]}",
         "\n" * 1000 + "\n".join(LINES),
         f"```yaml\n- {LINES[0]}\n- {LINES[1]}\n```",
         f"Commands:\n  - {LINES[0]}\n  - {LINES[1]}",

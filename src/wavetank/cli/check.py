@@ -7,7 +7,7 @@ import typer
 
 from wavetank.api.kernel import origin
 from wavetank.cli import options, workers
-from wavetank.cli.output import FAULT, counting, reporting_errors, show, show_json
+from wavetank.cli.output import FAULT, progress_bar, reporting_errors, show, show_json
 
 _LARGE = 1 << 20  # bytes of code that are worth starting processes for
 
@@ -38,14 +38,18 @@ def check(
         log = static_log(checks or True, suppressions, limit or None)
         module = options.open_module(file, target, flags, compiler)
         kernels = [origin(each) for each in options.chosen_kernels(module, kernel)]
-        if scheduler is not None or (jobs > 1 if jobs else sum(info.code_size for _, info in kernels) > _LARGE):
-            from wavetank.cli.check_batches import check_in_batches
+        is_large = sum(info.code_size for _, info in kernels) > _LARGE
+        with progress_bar("checking", len(kernels)) as advance:
+            if scheduler is not None or (jobs > 1 if jobs else is_large):
+                from wavetank.cli.check_batches import check_in_batches
 
-            chosen = workers.chosen_workers(jobs, scheduler)
-            with workers.progress_bar("checking", len(kernels)) as advance:
+                chosen = workers.chosen_workers(jobs, scheduler)
                 instructions = check_in_batches(kernels, log, chosen, advance, strict=strict)
-        else:
-            instructions = sum(check_kernel(*each, log, strict=strict) for each in counting(kernels, "checking"))
+            else:
+                instructions = 0
+                for each in kernels:
+                    instructions += check_kernel(*each, log, strict=strict)
+                    advance(1)
         findings = log.findings()
         if as_json:
             checked = {"target": module.target, "kernels": len(kernels), "instructions": instructions}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from wavetank.cli import options, workers
-from wavetank.cli.output import BAD_INPUT, FAULT, complain, progress, reporting_errors, show, show_json
+from wavetank.cli.output import BAD_INPUT, FAULT, complain, progress, progress_bar, reporting_errors, show, show_json
 from wavetank.errors import InputError
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def _search(config: "Config", folder: Path, keep: int, chosen: "Workers", docume
 
     steps = sum(Searching.steps(each, keep) for each in config.searches)
     with claimed(folder, config.target) as journal:
-        with workers.progress_bar("tuning", steps) as advance:
+        with progress_bar("tuning", steps) as advance:
             searches = [Searching(each, n, journal, keep, advance) for n, each in enumerate(config.searches, 1)]
             run((each.rounds() for each in searches), chosen)
         with progress("writing"):

@@ -1,8 +1,7 @@
-"""The options and the progress bar of commands that share their work among processes."""
+"""The options of commands that share their work among processes."""
 
 import signal
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
@@ -52,18 +51,3 @@ def _surviving_broken_pipes() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGPIPE, before)
-
-
-@contextmanager
-def progress_bar(activity: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Gives a function that moves it on. It shows only on a terminal."""
-    if not sys.stderr.isatty():
-        yield lambda _: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress, TimeElapsedColumn
-
-    parts = (*Progress.get_default_columns(), TimeElapsedColumn())
-    with Progress(*parts, console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
-        task = display.add_task(activity, total=total)
-        yield lambda count: display.advance(task, count)

@@ -21,10 +21,14 @@ from wavetank.tuning.spaces import Space, read_space
 
 MOST_CANDIDATES = 1_000_000  # over all problems
 _LARGEST_FILE = 1 << 20
-_STARTS_AS_YAML = re.compile(r"(?:\s|#.*)*+(---|%|[\[{]|-\s|[\"']?\w+[\"']?\s*:(\s|$))")
 _FORKS = ("BenchmarkCommonParameters", "ForkParameters")
 _SECTIONS = ("BenchmarkProblems", "Commands", "ForkParameters", "GlobalParameters")
 _IGNORED_SECTIONS = ("TestParameters", "LibraryLogic", "LibraryClient", "UseCache", "Backend")
+# A log's lines may start with a bracket, or with a word and a colon, too.
+_STARTS_AS_YAML = re.compile(
+    r"""(?:\s|#.*)*+(---|%|\{|\[\s*["']|-\s|["']?(\w+["']? *: *[\n\[{&#]|"""
+    rf"""({"|".join(_SECTIONS + _IGNORED_SECTIONS)})\b))"""
+)
 _IGNORED_IN_GROUPS = (
     *("InitialSolutionParameters", "BenchmarkForkParameters", "JoinParameters", "BenchmarkJoinParameters"),
     *("CustomKernels", "InternalSupportParams"),
