@@ -24,13 +24,13 @@ def placed(values, dtype, order=NCHW, gaps=(0, 0, 0, 0), offset=0):
 
 def expected(x, w, out, *, stride=1, padding=0, dilation=1, groups=1, direction="forward"):
     torch = pytest.importorskip("torch")
-    images, filters = (torch.tensor(each.astype(np.float64), requires_grad=True) for each in (x, w))
+    images, filters = (torch.tensor(each.astype(np.float64, "C"), requires_grad=True) for each in (x, w))
     (top, bottom), (left, right) = np.broadcast_to(np.transpose(padding), (2, 2)).T.tolist()
     padded = torch.nn.functional.pad(images, (left, right, top, bottom))
     result = torch.nn.functional.conv2d(padded, filters, None, stride, 0, dilation, groups)
     if direction != "forward":
         wrt = images if direction == "backward-data" else filters
-        (result,) = torch.autograd.grad(result, wrt, torch.tensor(out.astype(np.float64)))
+        (result,) = torch.autograd.grad(result, wrt, torch.tensor(out.astype(np.float64, "C")))
     return result.detach().numpy()
 
 

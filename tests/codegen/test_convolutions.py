@@ -66,6 +66,12 @@ def test_tensors_just_under_2_gib(direction):
     np.testing.assert_array_equal(arrays[DIRECTIONS[direction]], wanted)
 
 
+def test_a_kernel_that_branches_cannot_span_is_refused():
+    problem = wt.Conv(x_shape=(64, 256, 57, 57), w_shape=(250, 256, 3, 3), stride=2, direction="backward-data")
+    with pytest.raises(wt.InputError, match="a branch reaches only 128 KiB"):
+        wt.generate(problem, "gfx1250", {"MatrixInstruction": [16, 16, 32, 1, 1, 4, 4, 1, 1], "DepthU": 96})
+
+
 def test_a_nan_spreads_only_to_the_results_that_use_it():
     arrays = arrays_for(*SMALL)
     arrays["x"][1, 0, 0, 0] = arrays["w"][5, 0, 0, 0] = np.nan

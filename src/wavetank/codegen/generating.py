@@ -18,6 +18,7 @@ from wavetank.errors import InputError
 from wavetank.target import Feature, Target, target_named
 
 _MOST_ATTEMPTS, _VARIED_TILES = 24, 9
+_BRANCH_REACH = 128 << 10  # bytes
 _TILE = ("MatrixInstruction", "WorkGroup", "ThreadTile", "DepthU")
 _VARIATIONS: tuple[Values, ...] = (
     {"OutputSwizzle": 1},
@@ -32,9 +33,7 @@ def generate_kernel(problem: Gemm | Conv, target: str, params: Mapping[str, obje
     given, notes = validated(params)
     plan, frame = first_that_fits(problem, target_named(target), given)
     plan.notes[:0] = notes
-    return (ConvKernel if plan.lowered else GemmKernel)(
-        problem, plan, frame, _finished(frame.text(_heading(plan)), plan)
-    )
+    return _kernel(problem, plan, frame)
 
 
 def suggestions(problem: Gemm | Conv, target: str, params: Mapping[str, object] | None = None) -> list[Values]:
@@ -58,12 +57,31 @@ def first_that_fits(problem: Gemm | Conv, target: Target, given: Values) -> tupl
             plan = Plan(problem, target, values)
             frame = build(plan)
             frame.require_fit()
+            _require_reach(problem, plan, frame)
         except InputError as reason:
             reasons.append(reason)
         else:
             return plan, frame
     kinds = [re.sub(r"[0-9,]+", "", str(reason)) for reason in reasons]
     raise reasons[kinds.index(max(kinds, key=kinds.count))]
+
+
+def _require_reach(problem: Gemm | Conv, plan: Plan, frame: Frame) -> None:
+    """An instruction takes about 8 bytes, with its waits, and under 16. Between those, the assembler is asked."""
+    count = sum(not line.startswith("    ;") for line in frame.code.lines if line.startswith(" "))
+    too_long = InputError(f"the kernel would have {count:,} instructions, and a branch reaches only 128 KiB")
+    if count * 8 > _BRANCH_REACH:
+        raise too_long
+    if count * 16 > _BRANCH_REACH:
+        try:
+            _ = _kernel(problem, plan, frame).code_object
+        except InputError as error:
+            raise too_long if "branch size" in str(error) else error from None
+
+
+def _kernel(problem: Gemm | Conv, plan: Plan, frame: Frame) -> GeneratedKernel:
+    kind = ConvKernel if plan.lowered else GemmKernel
+    return kind(problem, plan, frame, _finished(frame.text(_heading(plan)), plan))
 
 
 def _finished(text: str, plan: Plan) -> str:
