@@ -34,8 +34,13 @@ def test_what_is_not_run_only_installs_or_makes(page):
             assert all(re.fullmatch(allowed, line) for line in block.text.splitlines()), block.text
 
 
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in (ROOT / "docs").rglob("*.md") if f"({page.relative_to(ROOT)})" not in readme] == []
+
+
 def test_links_lead_to_files_and_headings():
-    for page in PAGES:
+    for page in [PAGES[0], *(ROOT / "docs").rglob("*.md")]:
         prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
         for name, anchor in re.findall(r"\]\((?!https:)([^#)]*)#?([^)]*)\)", prose):
             linked = page.parent / name if name else page
