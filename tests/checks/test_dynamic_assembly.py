@@ -316,3 +316,11 @@ def test_a_store_in_flight_at_a_barrier_races_only_if_the_workgroup_may_be_split
     kernel = assemble(kernel_text("k", body, "gfx942", tg_split=tg_split), "gfx942")["k"]
     run = kernel.launch(*np.zeros((2, 128), np.uint32), grid=1, block=128, check=True)
     assert [finding.kind for finding in run.findings] == kinds
+
+
+@pytest.mark.parametrize("address", [2**63 - 4, 2**63 - 1, 2**63, 2**64 - 4], ids=hex)
+@pytest.mark.parametrize("access", ["global_load_dwordx2 v[4:5], v[2:3], off", "flat_store_dwordx2 v[2:3], v[2:3]"])
+def test_an_access_whose_end_overflows_is_out_of_bounds(access, address):
+    body = f"v_mov_b32 v2, {address & 0xFFFFFFFF:#x} | v_mov_b32 v3, {address >> 32:#x} | {access} | s_waitcnt 0"
+    (finding,) = run(Case("gfx942", "", "", body, ""), "", profile=True).findings
+    assert finding.kind == "out-of-bounds" and f"at {address:#x}" in finding.message

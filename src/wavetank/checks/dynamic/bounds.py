@@ -93,15 +93,15 @@ def _last_starting_by(ranges: Array, address: int) -> int:
 @compiled
 def place_of(launch: Record, wave: Record, event: Record, low: int, high: int, ranges: Array, writable: Array) -> int:
     """Where the history of address `low` is, if all bytes up to a lane at `high` are in one buffer."""
-    end = high + event.size
+    # Nothing is added to an address, since the compiler takes it that no sum overflows.
     if event.space != GLOBAL:
         size = launch.lds_size if event.space == LDS else launch.scratch_size
-        return int(wave.lds_place + low) if end <= size else STRAY
+        return int(wave.lds_place + low) if high <= size - event.size else STRAY
     found = _last_starting_by(writable, low)
-    if found >= 0 and high < end <= writable[found].end:
+    if found >= 0 and high <= writable[found].end - event.size:
         return int(low + writable[found].to_cells)
     found = _last_starting_by(ranges, low)
-    return READ_ONLY if event.kind == READ and found >= 0 and high < end <= ranges[found].end else STRAY
+    return READ_ONLY if event.kind == READ and found >= 0 and high <= ranges[found].end - event.size else STRAY
 
 
 @compiled
