@@ -87,7 +87,7 @@ def _check(problem: Gemm, target: Target, given: Values) -> None:
         raise InputError(f"TDMInst needs a tensor data mover, which {target.name} does not have")
     if given.get("TDMLoadWaveSync") and given.get("ScheduleIterAlg") != 4:
         raise InputError("TDMLoadWaveSync needs ScheduleIterAlg 4")
-    if given.get("DirectToLds") and target.generation > 9:
+    if given.get("DirectToLds") and not target.has(Feature.BUFFER_LOADS_TO_LDS):
         advice = "; it has TDMInst instead" if "tensor_load_to_lds" in names else ""
         raise InputError(f"DirectToLds needs buffer loads that write LDS, which {target.name} does not have{advice}")
     if given.get("WorkGroup", (1, 1, 1))[2] != 1:

@@ -19,6 +19,7 @@ _CDNA_FEATURES = frozenset(
     {Feature.ACCUMULATORS, Feature.IEEE_MODE_BIT, Feature.D16_LOADS_ZERO, Feature.ATOMICS_FLUSH_F32}
     | {Feature.IMPLICIT_CLAUSES, Feature.ONE_CACHE_PER_GROUP, Feature.SHARED_SGPR_FILE, Feature.NAMED_MODES}
     | {Feature.INDEXING_AND_SKIPPING, Feature.WAVE_WIDE_DPP, Feature.PLAIN_DOTS, Feature.PRELOAD_PROLOGUE}
+    | {Feature.BUFFER_LOADS_TO_LDS}
 )
 _GFX90A = Target(
     name="gfx90a",

@@ -48,6 +48,7 @@ class Feature(Enum):
     WAVE_WIDE_DPP = auto()  # DPP can shift the whole wave, and broadcast from one row to the next
     PLAIN_DOTS = auto()  # float dot products flush denormals and obey clamp, and their rounding is not published
     NAMED_MODES = auto()  # HIP's name for the device says whether register ECC and XNACK are on
+    BUFFER_LOADS_TO_LDS = auto()  # a buffer load can write LDS, at M0, in place of its registers
     WIDE_LDS_BASE = auto()  # an LDS instruction that has no address register takes 20 bits of M0, and not 16
     PRELOAD_PROLOGUE = auto()  # a kernel that preloads arguments starts with code for firmware that cannot
     SHARED_DUAL_SOURCES = auto()  # both halves of a dual instruction may read one VGPR, which LLVM 22 refuses
