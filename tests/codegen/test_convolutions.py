@@ -9,7 +9,6 @@ from codegen.cases import sparse
 from codegen.convolutions import DIRECTIONS, NHWC, arrays_for, expected, placed, verify
 
 import wavetank as wt
-from wavetank.codegen.generating import suggestions
 from wavetank.codegen.reference import verdict_on
 
 SMALL = (2, 4, 7, 7), (6, 4, 3, 3), (2, 6, 5, 5)
@@ -108,10 +107,9 @@ def test_whatever_changes_the_convolution_changes_the_name():
     assert len({wt.generate(wt.Conv(**base | each), "gfx942", params).name for each in changes}) == len(changes)
 
 
-def test_the_chosen_parameters_give_the_same_kernel_and_are_among_the_suggestions():
+def test_the_chosen_parameters_give_the_same_kernel():
     first = plain_kernel()
     assert wt.generate(first.problem, "gfx942", first.params).assembly == first.assembly
-    assert any(each and each.items() <= first.params.items() for each in suggestions(first.problem, "gfx942"))
 
 
 @pytest.mark.parametrize(

@@ -235,7 +235,7 @@ def test_a_line_may_name_its_target():
 
 def test_a_dry_run_counts():
     document = wavetank(f"tune {EXAMPLES}/tune/tiles.yaml --target gfx942 --dry-run --json").json
-    assert document["problems"] == [{"number": 1, "line": 3, "problem": "bf16 TN 64x512x1024", "candidates": 6}]
+    assert document["problems"] == [{"number": 1, "line": 3, "problem": "bf16 TN 16x512x256", "candidates": 6}]
     for line in (f"-- {LINES[0]}", f"'{LINES[0]}'"):
         assert "bf16 NN 64x32x16: up to 100 candidates" in wavetank(f"tune --target gfx942 --dry-run {line}").output
 

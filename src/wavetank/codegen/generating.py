@@ -17,16 +17,8 @@ from wavetank.codegen.writing.frame import Frame
 from wavetank.errors import InputError
 from wavetank.target import Feature, Target, target_named
 
-_MOST_ATTEMPTS, _VARIED_TILES = 24, 9
+_MOST_ATTEMPTS = 24
 _BRANCH_REACH = 128 << 10  # bytes
-_TILE = ("MatrixInstruction", "WorkGroup", "ThreadTile", "DepthU")
-_VARIATIONS: tuple[Values, ...] = (
-    {"OutputSwizzle": 1},
-    {"1LDSBuffer": 1},
-    {"PrefetchGlobalRead": 1},
-    {"StreamK": 3},
-    *({"TransposeLDS": each} for each in range(3)),
-)
 
 
 def generate_kernel(problem: Gemm | Conv, target: str, params: Mapping[str, object] | None) -> GeneratedKernel:
@@ -34,19 +26,6 @@ def generate_kernel(problem: Gemm | Conv, target: str, params: Mapping[str, obje
     plan, frame = first_that_fits(problem, target_named(target), given)
     plan.notes[:0] = notes
     return _kernel(problem, plan, frame)
-
-
-def suggestions(problem: Gemm | Conv, target: str, params: Mapping[str, object] | None = None) -> list[Values]:
-    """Parameters that are worth trying, starting with those given. Some may not fit the target."""
-    given = validated(params)[0]
-    tiles = [
-        {name: value for name, value in each.items() if name in _TILE} | given
-        for each in islice(candidates(problem, target_named(target), given), _MOST_ATTEMPTS)
-    ]
-    # What a PerfConfig says would be overridden.
-    changes = () if "PerfConfig" in given else _VARIATIONS
-    found = [given, *tiles, *(change | tile for tile in tiles[:_VARIED_TILES:3] for change in changes)]
-    return list({tuple(sorted(each.items())): each for each in found}.values())
 
 
 def first_that_fits(problem: Gemm | Conv, target: Target, given: Values) -> tuple[Plan, Frame]:

@@ -80,7 +80,7 @@ class GeneratedKernel:
     def code_object(self) -> bytes:
         with work_directory() as directory:
             (directory / "kernel.s").write_text(self.assembly, encoding="ascii")
-            return compile_source(directory / "kernel.s", self.target, [f"-fdebug-prefix-map={directory}=."])
+            return compile_source(directory / "kernel.s", self.target)
 
     @cached_property
     def _kernel(self) -> api.Kernel:
