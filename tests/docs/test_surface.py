@@ -82,6 +82,14 @@ def test_the_fields_of_results():
     )
 
 
+def test_what_problems_have_besides_their_fields():
+    def others(kind):
+        return {name for name in vars(kind) if name[0] != "_"} - {each.name for each in dataclasses.fields(kind)}
+
+    assert others(wt.Gemm) == {"like", "operations", "shape"}
+    assert others(wt.Conv) == {"like", "operations", "shape", "out_shape"}
+
+
 def test_the_triton_package():
     package = pytest.importorskip("wavetank.triton")
     assert {name: signature(getattr(package, name)) for name in package.__all__} == {

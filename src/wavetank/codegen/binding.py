@@ -20,29 +20,29 @@ _MOST_OVERLAP_WORK = 10_000
 def bind(problem: Gemm, arrays: Mapping[str, Any], alpha: object, beta: object) -> dict[str, Any]:
     """By the arguments' names. `arrays` has None for one that was not given."""
     values: dict[str, Any] = {
-        "alpha": _scalar("alpha", alpha, problem.sums),
-        "beta": _scalar("beta", beta, problem.sums),
+        "alpha": _scalar("alpha", alpha, problem._sums),
+        "beta": _scalar("beta", beta, problem._sums),
     }
     for name, array in arrays.items():
-        if array is not None and name not in problem.tensors:
+        if array is not None and name not in problem._tensors:
             raise InputError(f"the kernel was generated without {name}; give it to Gemm.like too")
-        if array is None and name in problem.tensors and (name != "c" or values["beta"]):
+        if array is None and name in problem._tensors and (name != "c" or values["beta"]):
             raise InputError(
                 f"beta is {beta}, so give c, which may be out itself" if name == "c" else f"the kernel needs {name}"
             )
     views = {name: View.of(array, name) for name, array in arrays.items() if array is not None}
     for name, view in views.items():
-        wanted = problem.element(name)
+        wanted = problem._element(name)
         if (found := view.element(wanted if wanted is FP4 or name.startswith("scale") else None)) is not wanted:
             raise InputError(f"{name} is {found}, and the kernel was generated for {wanted}")
-    m, n, k, batches = sizes = sizes_of(views["a"], views["b"], views["out"], [problem.element(each) for each in "ab"])
+    m, n, k, batches = sizes = sizes_of(views["a"], views["b"], views["out"], [problem._element(each) for each in "ab"])
     if max(sizes) > LARGEST_SIZE:
         raise InputError(f"a size of {max(sizes):,} is above the limit of {LARGEST_SIZE:,}")
     values |= {"m": m, "n": n, "k": k, "batches": batches, "c": None, "ld_c": 0, "stride_c": 0}
     sized = replace(problem, m=m, n=n, k=k)
     shapes = {name: sized.shape(name) for name in views.keys() - {"a", "b", "out"}}
     for name, view in views.items():
-        array, axis = arrays[name], problem.contiguous_axis(name)
+        array, axis = arrays[name], problem._contiguous_axis(name)
         if view.is_unpacked:
             array = _packed(array, axis)
             view = View.of(array, name)
@@ -64,14 +64,14 @@ def bind_conv(problem: Conv, arrays: dict[str, Any]) -> dict[str, Any]:
     views = {name: View.of(array, name) for name, array in arrays.items()}
     for name, view in views.items():
         for what, found, wanted in (
-            ("type", view.element(), problem.element(name)),
+            ("type", view.element(), problem._element(name)),
             ("shape", view.shape, problem.shape(name)),
         ):
             if found != wanted:
                 raise InputError(f"{name} has the {what} {found}, and the kernel was generated for {wanted}")
-        if not view.has_strides(strides := problem.strides(name)):
+        if not view.has_strides(strides := problem._strides(name)):
             raise InputError(f"{name} has the strides {view.strides}, and the kernel was generated for {strides}")
-    _check_result(problem.result, arrays, views)
+    _check_result(problem._result, arrays, views)
     return arrays
 
 

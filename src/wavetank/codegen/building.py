@@ -28,7 +28,7 @@ def build(plan: Plan) -> Frame:
     code.branch_if(tiles.total, "eq", 0, end)
     if plan.values["WorkGroupMappingXCC"] > 1:
         group_by_die(code, workgroups, plan.values["WorkGroupMappingXCC"])
-    split = plan.split and splitting.Splitting(code, arguments, plan.split, plan.batches, plan.problem.sums)
+    split = plan.split and splitting.Splitting(code, arguments, plan.split, plan.batches, plan.problem._sums)
     pieces = split.each_piece(workgroups, tiles.total, end) if split else _whole_tile(code, plan, tiles.total, end)
     with pieces as (tile, iterations, sum_batches):
         place = tiles.locate(tile, k)

@@ -76,7 +76,7 @@ def candidates(asked: Gemm | Conv, target: Target, given: Values) -> Iterator[Va
 def _check(problem: Gemm, target: Target, given: Values) -> None:
     names = instruction_names(target)
     for tensor in ("a", "b"):
-        if (element := problem.element(tensor)) in EIGHT_BIT_FLOATS and "v_cvt_f32_fp8" in names:
+        if (element := problem._element(tensor)) in EIGHT_BIT_FLOATS and "v_cvt_f32_fp8" in names:
             own = [each for each in EIGHT_BIT_FLOATS if each.is_fnuz == target.has(Feature.FNUZ_FP8)]
             if element not in own:
                 listed = " and ".join(f"{each} ({each.dtype})" for each in own)
@@ -93,14 +93,14 @@ def _check(problem: Gemm, target: Target, given: Values) -> None:
     if given.get("WorkGroup", (1, 1, 1))[2] != 1:
         raise InputError("WorkGroup's third number, LocalSplitU, is not implemented; GlobalSplitU splits K too")
     if given.get("KRingShift"):
-        if not (problem.k_contiguous("a") and problem.k_contiguous("b")):
+        if not (problem._k_contiguous("a") and problem._k_contiguous("b")):
             raise InputError("KRingShift needs a TN problem, in which both a and b are contiguous along K")
         if not given.get("BAddrInterleave"):
             raise InputError("KRingShift needs BAddrInterleave, which gives a workgroup's columns one alignment")
         if problem.scale_orders:
             raise InputError("KRingShift cannot be used with block scales, since a shift would split their blocks")
     if given.get("BAddrInterleave"):
-        if not all(problem.k_contiguous(each) for each in problem.tensors if each.endswith("b")):
+        if not all(problem._k_contiguous(each) for each in problem._tensors if each.endswith("b")):
             raise InputError(
                 "BAddrInterleave needs b, and any scales of it, to be contiguous along K, as with transB N"
             )
@@ -109,7 +109,7 @@ def _check(problem: Gemm, target: Target, given: Values) -> None:
 
 
 def _tiles(problem: Gemm, target: Target, given: Values) -> list[_Tile]:
-    a, b, wave_size = problem.element("a"), problem.element("b"), given["WavefrontSize"]
+    a, b, wave_size = problem._element("a"), problem._element("b"), given["WavefrontSize"]
     known = matrix_instructions(target, wave_size, a, b, scaled=bool(problem.scale_orders))
     asked = given.get(
         "MatrixInstruction", () if not known or "ThreadTile" in given or given.get("ThreadClusters") else None
@@ -144,12 +144,12 @@ def _tiles(problem: Gemm, target: Target, given: Values) -> list[_Tile]:
     fewer = instruction.shape.rows // 16
     shapes = dict.fromkeys(((max(i // fewer, 1), max(j // fewer, 1)), waves) for (i, j), waves in _MATRIX_TILES)
     tiles = [_matrix_tile(instruction, *shape) for shape in shapes]
-    strided_first = "ab" if problem.contiguous_axis("out") else "ba"
-    uneven = next(filter(problem.k_contiguous, strided_first), None)
+    strided_first = "ab" if problem._contiguous_axis("out") else "ba"
+    uneven = next(filter(problem._k_contiguous, strided_first), None)
     for count in _UNEVEN_REPEATS if uneven and fewer == 1 else ():
         tiles.append(_matrix_tile(instruction, (count, 8) if uneven == "a" else (8, count), (2, 2)))
     most_sums = (
-        min(target.vgprs_per_wave * (1 + target.has(Feature.ACCUMULATORS)) // 2, _MOST_SUMS) * 4 // problem.sums.size
+        min(target.vgprs_per_wave * (1 + target.has(Feature.ACCUMULATORS)) // 2, _MOST_SUMS) * 4 // problem._sums.size
     )
     return [each for each in tiles if each.size[0] * each.size[1] <= most_sums * each.waves * wave_size]
 
@@ -160,7 +160,7 @@ def _matrix_tile(instruction: MatrixInstruction, repeats: Pair, waves: Pair) -> 
 
 
 def _depths(problem: Gemm, target: Target, tile: _Tile) -> list[int]:
-    a = problem.element("a")
+    a = problem._element("a")
     least = (tile.values["MatrixInstruction"] or (1, 1, 1))[2]
     row = 128 if target.has(Feature.ACCUMULATORS) or target.has(Feature.DEEP_WMMA) else 64  # bytes
     deepest = max(row // a.size * a.packed, least)

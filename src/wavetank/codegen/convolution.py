@@ -101,14 +101,16 @@ class Conv:
         for tensor in TENSORS:
             if not isinstance(name := getattr(self, f"{tensor}_type"), str) or name not in ELEMENTS:
                 raise InputError(f"{tensor}_type is {name!r}; a convolution takes f32, f16, bf16, or i8 into i32")
-        (first, second), result = map(self.element, self.inputs), self.element(self.result)
+        (first, second), result = map(self._element, self._inputs), self._element(self._result)
         if I8 in (first, second) and self.direction != "forward":
             raise InputError(f"i8 is for forward convolutions, and this is {self.direction}")
         if first is not second or first not in (F32, F16, BF16, I8):
-            names = f"{self.inputs[0]} is {first} and {self.inputs[1]} is {second}"
+            names = f"{self._inputs[0]} is {first} and {self._inputs[1]} is {second}"
             raise InputError(f"{names}; both must be f32, f16, bf16 or i8")
         if result not in (results := (I32,) if first is I8 else (F32, F16, BF16)):
-            raise InputError(f"{self.result} is {result}; with {first} inputs it can be {', '.join(map(str, results))}")
+            raise InputError(
+                f"{self._result} is {result}; with {first} inputs it can be {', '.join(map(str, results))}"
+            )
 
     def _check_shapes(self) -> None:
         if self.x_shape[1] != self.w_shape[1] * self.groups or self.w_shape[0] % self.groups:
@@ -119,7 +121,7 @@ class Conv:
         if min(self.out_shape) < 1:
             raise InputError(f"the filter covers {self._window} pixels, which is more than the padded image has")
         for tensor in TENSORS:
-            size = max(self.span(tensor), prod(self.shape(tensor))) * self.element(tensor).size
+            size = max(self._span(tensor), prod(self.shape(tensor))) * self._element(tensor).size
             if size > LARGEST_SPAN:
                 raise InputError(f"{tensor} spans {size:,} bytes, and a convolution's tensors must be under 2 GiB")
 
@@ -134,36 +136,36 @@ class Conv:
         return self.x_shape[0], self.w_shape[0], height, width
 
     @property
-    def result(self) -> str:
+    def _result(self) -> str:
         """The tensor that is written."""
         return DIRECTIONS[self.direction]
 
     @property
-    def inputs(self) -> list[str]:
-        return [each for each in TENSORS if each != self.result]
+    def _inputs(self) -> list[str]:
+        return [each for each in TENSORS if each != self._result]
 
     @property
-    def sums(self) -> Element:
-        return summed_in(self.element(self.inputs[0]))
+    def _sums(self) -> Element:
+        return summed_in(self._element(self._inputs[0]))
 
     @property
     def operations(self) -> int:
         return 2 * prod(self.out_shape) * prod(self.w_shape[1:])
 
-    def element(self, tensor: str) -> Element:
+    def _element(self, tensor: str) -> Element:
         return ELEMENTS[getattr(self, f"{tensor}_type")]
 
     def shape(self, tensor: str) -> Shape:
         return {"x": self.x_shape, "w": self.w_shape, "out": self.out_shape}[tensor]
 
-    def strides(self, tensor: str) -> tuple[int, ...]:
+    def _strides(self, tensor: str) -> tuple[int, ...]:
         """In elements."""
         layout = getattr(self, f"{tensor}_layout")
         return _packed(self.shape(tensor), layout) if isinstance(layout, str) else layout
 
-    def span(self, tensor: str) -> int:
+    def _span(self, tensor: str) -> int:
         """Elements from its first to its last."""
-        return 1 + sum((size - 1) * step for size, step in zip(self.shape(tensor), self.strides(tensor), strict=True))
+        return 1 + sum((size - 1) * step for size, step in zip(self.shape(tensor), self._strides(tensor), strict=True))
 
 
 def _pair(value: Any) -> Any:

@@ -44,16 +44,16 @@ class Lowered:
             n=self.result.count(1),
             k=deepest[0].count(1),
             batches=conv.groups * prod(map(len, self.taps)),
-            a_type=conv.element(deepest[0].name).name,
-            b_type=conv.element(deepest[1].name).name,
-            out_type=conv.element(conv.result).name,
+            a_type=conv._element(deepest[0].name).name,
+            b_type=conv._element(deepest[1].name).name,
+            out_type=conv._element(conv._result).name,
             a_order="row" if a else "column",
             b_order="column" if b else "row",
             out_order="row" if out else "column",
         )
 
     def load_width(self, side: int) -> int:
-        along = int(self.gemm.k_contiguous("ab"[side]))
+        along = int(self.gemm._k_contiguous("ab"[side]))
         return min(each[side].run(along) for each in self.operands.values())
 
 
@@ -63,7 +63,7 @@ def gemm_of(problem: Gemm | Conv) -> Gemm:
 
 @lru_cache(maxsize=16)
 def lowered(conv: Conv) -> Lowered:
-    found = {"out": _forward, "w": _backward_weight, "x": _backward_data}[conv.result](conv)
+    found = {"out": _forward, "w": _backward_weight, "x": _backward_data}[conv._result](conv)
     for window in (found.result, *(each for pair in found.operands.values() for each in pair)):
         if window.reach > LARGEST_SPAN:
             raise InputError(f"with its padding, {window.name} spans {window.reach:,} bytes; it must be under 2 GiB")
@@ -74,8 +74,8 @@ class _Tensor:
     """Its dimensions within one group."""
 
     def __init__(self, conv: Conv, name: str) -> None:
-        self.name, self._size = name, conv.element(name).size
-        self.shape, self._strides, self._grouped = list(conv.shape(name)), conv.strides(name), int(name != "w")
+        self.name, self._size = name, conv._element(name).size
+        self.shape, self._strides, self._grouped = list(conv.shape(name)), conv._strides(name), int(name != "w")
         self.shape[self._grouped] //= conv.groups
         self.first, self.second = (Dimension(self.shape[axis], self._strides[axis]) for axis in (0, 1))
 

@@ -21,25 +21,25 @@ def name_of(plan: Plan) -> str:
 
 
 def _types(problem: Gemm) -> str:
-    a, b, out = (problem.element(name).letters for name in ("a", "b", "out"))
+    a, b, out = (problem._element(name).letters for name in ("a", "b", "out"))
     inputs = a if a == b else a + b
-    return inputs if inputs == out == problem.sums.letters else inputs + out + problem.sums.letters
+    return inputs if inputs == out == problem._sums.letters else inputs + out + problem._sums.letters
 
 
 def _gemm_words(problem: Gemm) -> list[str]:
     """Each tensor's indices come fastest first: i is M, j is N, l is K, and k is the batch."""
 
     def indices(tensor: str, row: str, column: str) -> str:
-        return (column + row if problem.contiguous_axis(tensor) else row + column) + "k"
+        return (column + row if problem._contiguous_axis(tensor) else row + column) + "k"
 
     words = ["C" + indices("out", "i", "j"), "A" + indices("a", "i", "l"), "B" + indices("b", "l", "j")]
-    words += [_types(problem), "B" + "H" * (problem.element("a").size < 4)]
+    words += [_types(problem), "B" + "H" * (problem._element("a").size < 4)]
     if (problem.c_type, problem.c_order) != (problem.out_type, problem.out_order):
-        words.append(f"In{problem.element('c').letters}{indices('c', 'i', 'j')}")
+        words.append(f"In{problem._element('c').letters}{indices('c', 'i', 'j')}")
     if problem.scale_orders:
         words.append(f"MXA{indices('scale_a', 'i', 'l')}_MXB{indices('scale_b', 'l', 'j')}")
     if problem.bias_type:
-        words.append(f"Bias{problem.element('bias').letters}{'ij'[problem.contiguous_axis('bias')]}")
+        words.append(f"Bias{problem._element('bias').letters}{'ij'[problem._contiguous_axis('bias')]}")
     return [*words, problem.activation.title()] if problem.activation else words
 
 

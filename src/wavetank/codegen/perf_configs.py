@@ -96,7 +96,7 @@ def _general(block: _Block, threads: int, per_thread: tuple[int, int]) -> Values
 def _accelerated(
     block: _Block, per_wave: tuple[int, int], side: int, problem: Gemm, target: Target, wave_size: int
 ) -> Values:
-    a, b = problem.element("a"), problem.element("b")
+    a, b = problem._element("a"), problem._element("b")
     known = [each.sizes for each in matrix_instructions(target, wave_size, a, b, scaled=bool(problem.scale_orders))]
     if not known:
         raise InputError(f"it is for matrix units, and {target.name} has none for {a}; one for FMAs has 9 numbers")

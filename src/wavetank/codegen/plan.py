@@ -46,12 +46,12 @@ class Plan:
             if each.default is not None:
                 self.values.setdefault(each.name, each.default)
         self.wave_size: int = values["WavefrontSize"]
-        self._contiguous = self.problem.contiguous_axis("out")
+        self._contiguous = self.problem._contiguous_axis("out")
         self._runs = self._store_runs()
         self._fast = self._fast_side()
         self.tiling = self._tiling()
         self.threads = self.tiling.multiplier.threads
-        count = len(self.tiling.results[1]) * self.problem.sums.size // 4
+        count = len(self.tiling.results[1]) * self.problem._sums.size // 4
         is_apart = (
             target.has(Feature.ACCUMULATORS) and bool(values["MatrixInstruction"]) and not self.values["MIArchVgpr"]
         )
@@ -69,7 +69,7 @@ class Plan:
         if self.lowered:
             return [self.lowered.result.run(side) for side in (0, 1)]
         is_spread = self._contiguous and self.values["BAddrInterleave"]
-        widest = 1 if is_spread else WIDEST // self.problem.element("out").size
+        widest = 1 if is_spread else WIDEST // self.problem._element("out").size
         return [widest if side == self._contiguous else 1 for side in (0, 1)]
 
     def _fast_side(self) -> int:
@@ -89,7 +89,7 @@ class Plan:
         values, problem = self.values, self.problem
         if not values["MatrixInstruction"]:
             down, across, _ = values["WorkGroup"]
-            values["SourceSwap"], grid, element = 0, (down, across), problem.element("a")
+            values["SourceSwap"], grid, element = 0, (down, across), problem._element("a")
             if not values["ThreadClusters"]:
                 return FmaMultiplier.in_grid(grid, self._contiguous, element), values["ThreadTile"]
             if down % CLUSTER_SIDE or across % CLUSTER_SIDE:
@@ -100,7 +100,7 @@ class Plan:
         if values["ThreadClusters"]:
             raise InputError("ThreadClusters is for FMAs, so it needs MatrixInstruction []")
         *sizes, _, _, down, across, waves_down, waves_across = values["MatrixInstruction"]
-        a, b = problem.element("a"), problem.element("b")
+        a, b = problem._element("a"), problem._element("b")
         known = matrix_instructions(self.target, self.wave_size, a, b, scaled=bool(problem.scale_orders))
         instruction = next(each for each in known if each.sizes == tuple(sizes))
         # Lanes run along the contiguous side if each can own a wide run there, or has no adjacent results anyway.
@@ -128,7 +128,7 @@ class Plan:
         for side, name in enumerate(("VectorWidthA", "VectorWidthB")):
             most = self._runs[side]
             if not values["MatrixInstruction"]:
-                most = WIDEST // self.problem.sums.size
+                most = WIDEST // self.problem._sums.size
             elif values["SourceSwap"] == side or values["TDMInst"]:
                 most = 1
             widths.append(values.setdefault(name, min(lowest_bit(repeats[side]), most, 8)))
@@ -140,27 +140,27 @@ class Plan:
     def _routes(self) -> list[Route]:
         problem, values, routes, start = self.problem, self.values, [], 0
         is_direct = values["DirectToLds"] or values["TDMInst"]
-        preferred = 0 if not values["MatrixInstruction"] else 1 if problem.element("a").size >= 4 else 2
+        preferred = 0 if not values["MatrixInstruction"] else 1 if problem._element("a").size >= 4 else 2
         self._choose("TransposeLDS", lambda: 1 if is_direct else preferred)
         self._choose("LocalReadVectorWidth", self._local_read_width)
         for tensor in ("a", "b", "scale_a", "scale_b")[: 4 if problem.scale_orders else 2]:
-            side, ratio = int(tensor.endswith("b")), problem.ratio(tensor)
-            sizes = self.tiling.size[side], self.tiling.depth // ratio, problem.element(tensor).size
+            side, ratio = int(tensor.endswith("b")), problem._ratio(tensor)
+            sizes = self.tiling.size[side], self.tiling.depth // ratio, problem._element(tensor).size
             name = tensor.title().replace("_", "")
             width = self.lowered.load_width(side) if self.lowered else None
-            operand = Operand(name, side, *sizes, problem.k_contiguous(tensor), ratio, ratio == SCALE_BLOCK, width)
+            operand = Operand(name, side, *sizes, problem._k_contiguous(tensor), ratio, ratio == SCALE_BLOCK, width)
             found = route(self.target, self.tiling, operand, values)
             routes.append(found.at(start))
             start += found.reading.layout.size
         return routes
 
     def _local_read_width(self) -> int:
-        multiplier, a = self.tiling.multiplier, self.problem.element("a")
+        multiplier, a = self.tiling.multiplier, self.problem._element("a")
         groups = multiplier.feed(0, scales=False).groups
         slots, per_lane = multiplier.depth // groups, self.tiling.depth // groups
         if not self.values["MatrixInstruction"]:
             reads_along_k = self.values["TransposeLDS"] == 2 or (
-                self.values["TransposeLDS"] and any(map(self.problem.k_contiguous, "ab"))
+                self.values["TransposeLDS"] and any(map(self.problem._k_contiguous, "ab"))
             )
             return min(lowest_bit(per_lane), 2) if reads_along_k else 1
         # Two steps at least, so that one can be read while the other is multiplied.
@@ -186,13 +186,13 @@ class Plan:
                 f"{buffers} LDS buffer{'s' * (buffers > 1)} of {size:,} bytes would need {buffers * size:,}, "
                 f"and a workgroup of {target.name} has {target.lds_per_workgroup:,}"
             )
-        iteration = self.tiling.depth * self.problem.element("a").size // self.problem.element("a").packed
+        iteration = self.tiling.depth * self.problem._element("a").size // self.problem._element("a").packed
         stride = max(-(-values["StaggerUStride"] // iteration), 1)
         ahead = self._choose("PrefetchLocalRead", lambda: 1)
         return Pipeline(prefetch, ahead, buffers, size, algorithm >= 3, algorithm == 2, values["StaggerU"], stride)
 
     def _writing(self) -> Writing:
-        writing = Writing(self.batches, self.problem.sums, self.problem.element("out"), 1, through_lds=False)
+        writing = Writing(self.batches, self.problem._sums, self.problem._element("out"), 1, through_lds=False)
         mode, size, most = self.values["OutputSwizzle"], writing.tile.size, writing.own_width
         room = (0, self.target.lds_per_workgroup, self.pipeline.buffers * self.pipeline.buffer_size)[mode]
         if size <= room:

@@ -111,7 +111,7 @@ class Gemm:
         self._check_types()
 
     def _check_types(self) -> None:
-        a, b = self.element("a"), self.element("b")
+        a, b = self._element("a"), self._element("b")
         small = {*EIGHT_BIT_FLOATS, FP4}
         if a.name == "i32" or not (a is b or {a, b} <= small):
             raise InputError(f"a is {a} and b is {b}; both must be f64, f32, f16, bf16 or i8, or floats of 8 or 4 bits")
@@ -121,21 +121,21 @@ class Gemm:
             raise InputError("fp4 needs block scales: give scale_a and scale_b")
         if (a is FP4 and self.a_order != "row") or (b is FP4 and self.b_order != "column"):
             raise InputError("fp4 is packed in pairs along K, so it must be contiguous that way, as in TN")
-        results = [F32, F16, BF16, *{a, b}.intersection(EIGHT_BIT_FLOATS)] if self.sums is F32 else [self.sums]
+        results = [F32, F16, BF16, *{a, b}.intersection(EIGHT_BIT_FLOATS)] if self._sums is F32 else [self._sums]
         for name in ("out", "c", "bias"):
-            if getattr(self, f"{name}_type") and self.element(name) not in results:
+            if getattr(self, f"{name}_type") and self._element(name) not in results:
                 listed = ", ".join(sorted(map(str, results)))
-                raise InputError(f"{name} is {self.element(name)}; with {a} inputs it can be {listed}")
-        if self.activation == "gelu" and self.sums.name == "i32":
+                raise InputError(f"{name} is {self._element(name)}; with {a} inputs it can be {listed}")
+        if self.activation == "gelu" and self._sums.name == "i32":
             raise InputError("GELU needs float inputs, and these are i8")
 
     @property
-    def sums(self) -> Element:
+    def _sums(self) -> Element:
         """The type of the accumulators, of alpha and of beta."""
-        return summed_in(self.element("a"))
+        return summed_in(self._element("a"))
 
     @property
-    def tensors(self) -> list[str]:
+    def _tensors(self) -> list[str]:
         return [
             "a",
             "b",
@@ -146,7 +146,7 @@ class Gemm:
         ]
 
     @property
-    def result(self) -> str:
+    def _result(self) -> str:
         """The tensor that is written."""
         return "out"
 
@@ -160,22 +160,22 @@ class Gemm:
         shapes = {"a": (m, k), "b": (k, n), "scale_a": (m, blocks), "scale_b": (blocks, n)}
         return (shapes | {"bias": (1, n) if self.bias_along == "n" else (m, 1)}).get(tensor, (m, n))
 
-    def element(self, tensor: str) -> Element:
+    def _element(self, tensor: str) -> Element:
         return E8M0 if tensor.startswith("scale") else ELEMENTS[getattr(self, f"{tensor}_type")]
 
-    def contiguous_axis(self, tensor: str) -> int:
+    def _contiguous_axis(self, tensor: str) -> int:
         if tensor == "bias":
             return "mn".index(self.bias_along)
         if tensor.startswith("scale") and self.scale_orders:
             return _ORDERS.index(self.scale_orders[tensor == "scale_b"])
         return _ORDERS.index(getattr(self, f"{tensor}_order"))
 
-    def k_contiguous(self, tensor: str) -> bool:
-        return self.contiguous_axis(tensor) == tensor.endswith("a")
+    def _k_contiguous(self, tensor: str) -> bool:
+        return self._contiguous_axis(tensor) == tensor.endswith("a")
 
-    def ratio(self, tensor: str) -> int:
+    def _ratio(self, tensor: str) -> int:
         """Values of k for each element in memory."""
-        return SCALE_BLOCK if tensor.startswith("scale") else self.element(tensor).packed
+        return SCALE_BLOCK if tensor.startswith("scale") else self._element(tensor).packed
 
 
 @dataclass(frozen=True)

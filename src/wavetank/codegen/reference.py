@@ -43,7 +43,7 @@ def verdict_on(problem: Gemm | Conv, arrays: Mapping[str, Any], alpha: float = 1
     wide = {name: array.astype(np.float64) for name, array in arrays.items()}
     multiply: Callable[[Any, Any], Any] = np.matmul
     if isinstance(problem, Conv):
-        (a, b), multiply, activation = (wide[name] for name in problem.inputs), partial(_convolved, problem), None
+        (a, b), multiply, activation = (wide[name] for name in problem._inputs), partial(_convolved, problem), None
         terms = _terms(problem)
     else:
         a, b, terms, activation = wide["a"], wide["b"], wide["a"].shape[-1], problem.activation
@@ -54,13 +54,13 @@ def verdict_on(problem: Gemm | Conv, arrays: Mapping[str, Any], alpha: float = 1
     product = multiply(a, b)
     seconds = time.perf_counter() - started
     added = [beta * wide["c"] if beta else 0.0, wide.get("bias", 0.0)]
-    wanted, element, out = alpha * product + sum(added), problem.element(problem.result), wide[problem.result]
+    wanted, element, out = alpha * product + sum(added), problem._element(problem._result), wide[problem._result]
     if element is I32:
         wanted = int(alpha) * product.astype(np.int64) + np.asarray(sum(added)).astype(np.int64)
         wanted, bound, rtol, tiny = wanted.astype(np.int32).astype(np.float64), np.zeros(()), 0.0, 0.0
     else:
         magnitude = abs(alpha) * multiply(np.abs(a), np.abs(b)) + sum(map(np.abs, added))
-        bound = (terms + _EPILOGUE_ROUNDINGS) * float(np.finfo(problem.sums.dtype).eps) * _GELU_SLOPE * magnitude
+        bound = (terms + _EPILOGUE_ROUNDINGS) * float(np.finfo(problem._sums.dtype).eps) * _GELU_SLOPE * magnitude
         rtol, tiny = float(limits_of(element).eps) / 2, float(limits_of(element).smallest_subnormal)
     if activation == "relu":
         wanted = np.maximum(wanted, 0)
@@ -83,21 +83,21 @@ def verdict_on(problem: Gemm | Conv, arrays: Mapping[str, Any], alpha: float = 1
 def _terms(problem: Conv) -> int:
     """The most that one element sums."""
     (n, k, *pixels), (_, c, *taps) = problem.out_shape, problem.w_shape
-    return prod({"out": (c, *taps), "x": (k // problem.groups, *taps), "w": (n, *pixels)}[problem.result])
+    return prod({"out": (c, *taps), "x": (k // problem.groups, *taps), "w": (n, *pixels)}[problem._result])
 
 
 def _convolved(problem: Conv, first: Any, second: Any) -> Any:
     """A product for each tap of the filter, over the pixels for which that tap is inside the image."""
-    result, groups = np.zeros(problem.shape(problem.result)), problem.groups
-    tensors = dict(zip(problem.inputs, (first, second), strict=True)) | {problem.result: result}
+    result, groups = np.zeros(problem.shape(problem._result)), problem.groups
+    tensors = dict(zip(problem._inputs, (first, second), strict=True)) | {problem._result: result}
     x, out = (each.reshape(len(each), groups, -1, *each.shape[2:]) for each in (tensors["x"], tensors["out"]))
     w = tensors["w"].reshape(groups, -1, *problem.w_shape[1:])
     indices = {"x": "ngchw", "w": "gkc", "out": "ngkhw"}
-    formula = ",".join(indices[name] for name in problem.inputs) + "->" + indices[problem.result]
+    formula = ",".join(indices[name] for name in problem._inputs) + "->" + indices[problem._result]
     for tap in np.ndindex(*problem.w_shape[2:]):
         in_x, in_out = zip(*(_reached(problem, axis, tap[axis]) for axis in (0, 1)), strict=True)
         parts = {"x": x[..., *in_x], "w": w[..., *tap], "out": out[..., *in_out]}
-        parts[problem.result] += np.einsum(formula, *(parts[name] for name in problem.inputs), optimize=True)
+        parts[problem._result] += np.einsum(formula, *(parts[name] for name in problem._inputs), optimize=True)
     return result
 
 

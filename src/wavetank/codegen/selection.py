@@ -141,14 +141,17 @@ def _differs_only_in_size(tuned: Gemm | Conv, problem: Gemm | Conv) -> bool:
         return False
     # Layouts that differ only along axes of one element are the same.
     resized = replace(tuned, x_shape=problem.x_shape, w_shape=problem.w_shape)
-    axes = (zip(problem.shape(each), problem.strides(each), resized.strides(each), strict=True) for each in TENSORS)
+    axes = (zip(problem.shape(each), problem._strides(each), resized._strides(each), strict=True) for each in TENSORS)
     return all(size == 1 or own == other for each in axes for size, own, other in each)
 
 
 def described(problem: Gemm | Conv) -> str:
     """In a line. A GEMM's N and T are as BLAS has them, and a convolution's shapes as PyTorch does."""
-    inputs = ("a", "b") if isinstance(problem, Gemm) else problem.inputs
-    given, result = dict.fromkeys(problem.element(each).name for each in inputs), problem.element(problem.result).name
+    inputs = ("a", "b") if isinstance(problem, Gemm) else problem._inputs
+    given, result = (
+        dict.fromkeys(problem._element(each).name for each in inputs),
+        problem._element(problem._result).name,
+    )
     types = " and ".join(given) + (f" to {result}" if list(given) != [result] else "")
     if isinstance(problem, Conv):
         x, w = ("x".join(map(str, each)) for each in (problem.x_shape, problem.w_shape))

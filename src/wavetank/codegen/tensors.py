@@ -31,17 +31,17 @@ class Matrices:
     def arguments(self) -> list[Argument]:
         problem = self._plan.problem
         found = [Argument(name, "u32", meaning) for name, meaning in SIZES.items()]
-        for name in problem.tensors:
-            order = "vector" if name == "bias" else ("column", "row")[problem.contiguous_axis(name)] + "-major"
+        for name in problem._tensors:
+            order = "vector" if name == "bias" else ("column", "row")[problem._contiguous_axis(name)] + "-major"
             unread = "; not read if beta is 0" * (name == "c")
-            found.append(Argument(name, "pointer", f"{problem.element(name)}, {order}{unread}"))
-        units = {name: "pairs" if problem.element(name).packed > 1 else "elements" for name in problem.tensors}
+            found.append(Argument(name, "pointer", f"{problem._element(name)}, {order}{unread}"))
+        units = {name: "pairs" if problem._element(name).packed > 1 else "elements" for name in problem._tensors}
         found += [
             Argument(f"stride_{name}", "u64", f"{unit} from one batch to the next") for name, unit in units.items()
         ]
         units.pop("bias", None)
         found += [Argument(f"ld_{name}", "u32", f"the leading dimension, in {unit}") for name, unit in units.items()]
-        scalar = problem.sums.name
+        scalar = problem._sums.name
         return [*found, Argument("alpha", scalar, "the factor of a @ b"), Argument("beta", scalar, "the factor of c")]
 
     def sizes(self, arguments: Arguments) -> list[Registers]:
@@ -67,11 +67,11 @@ class Matrices:
 
     def destination(self, arguments: Arguments, place: Place) -> Store:
         problem = self._plan.problem
-        d, c = (Output(name, problem.element(name), problem.contiguous_axis(name)) for name in ("out", "c"))
+        d, c = (Output(name, problem._element(name), problem._contiguous_axis(name)) for name in ("out", "c"))
         bias = None
         if problem.bias_type:
-            bias = Output("bias", problem.element("bias"), problem.contiguous_axis("bias"), is_vector=True)
-        epilogue = Epilogue(problem.sums, d, c, bias, problem.activation)
+            bias = Output("bias", problem._element("bias"), problem._contiguous_axis("bias"), is_vector=True)
+        epilogue = Epilogue(problem._sums, d, c, bias, problem.activation)
         return Store(self._code, arguments, epilogue, place, self._plan.tiling.size)
 
 
@@ -87,8 +87,8 @@ class Windows:
             Argument(
                 name,
                 "pointer",
-                f"{conv.element(name)}, {'written' if name == conv.result else 'read'}, "
-                f"with the shape {conv.shape(name)} and the strides {conv.strides(name)}",
+                f"{conv._element(name)}, {'written' if name == conv._result else 'read'}, "
+                f"with the shape {conv.shape(name)} and the strides {conv._strides(name)}",
             )
             for name in TENSORS
         ]

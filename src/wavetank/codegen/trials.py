@@ -40,9 +40,9 @@ def layouts_of(problem: Gemm | Conv, operands: Operands) -> dict[str, tuple[tupl
     """Each tensor's shape and strides, unless there are too many elements."""
     layouts: dict[str, tuple[tuple[int, ...], tuple[int, ...]]]
     if isinstance(problem, Conv):
-        layouts = {name: (problem.shape(name), problem.strides(name)) for name in TENSORS}
+        layouts = {name: (problem.shape(name), problem._strides(name)) for name in TENSORS}
     else:
-        layouts = {name: _matrices(problem, name, operands) for name in problem.tensors}
+        layouts = {name: _matrices(problem, name, operands) for name in problem._tensors}
     if (total := sum(prod(shape) for shape, _ in layouts.values())) > MOST_ELEMENTS:
         raise InputError(f"the tensors have {total:,} elements, and at most {MOST_ELEMENTS:,} can be made up and run")
     return layouts
@@ -52,13 +52,13 @@ def make_arrays(problem: Gemm | Conv, operands: Operands = _USUAL) -> dict[str, 
     """By the names that a launch takes."""
     arrays, random = {}, np.random.default_rng(0)
     for name, (shape, strides) in layouts_of(problem, operands).items():
-        element = problem.element(name)
+        element = problem._element(name)
         count = 1 + sum((size - 1) * step for size, step in zip(shape, strides, strict=True)) if prod(shape) else 0
         if count * element.size >> 39:
             raise InputError(f"{name} would span {count * element.size:,} bytes; the limit is 512 GiB")
         memory, steps = np.zeros(count * element.size, np.uint8), [each * element.size for each in strides]
         arrays[name] = array = np.ndarray(shape, dtype_of(element), memory, 0, steps)
-        if element is E8M0 or (operands.initialization != "zero" and name != problem.result):
+        if element is E8M0 or (operands.initialization != "zero" and name != problem._result):
             array[...] = _values(element, shape, operands.initialization, random).astype(array.dtype)
         elif operands.initialization != "zero":
             array[...] = 1  # so that a zero which is never stored is noticed
@@ -66,7 +66,7 @@ def make_arrays(problem: Gemm | Conv, operands: Operands = _USUAL) -> dict[str, 
 
 
 def _matrices(problem: Gemm, name: str, operands: Operands) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    axis, shape = problem.contiguous_axis(name), problem.shape(name)
+    axis, shape = problem._contiguous_axis(name), problem.shape(name)
     leading, stride = operands.strides.get(name, (shape[axis], prod(shape)))
     return (1 if name == "bias" else problem.batches, *shape), (stride, leading, 1) if axis else (stride, 1, leading)
 

@@ -41,7 +41,7 @@ class Case:
         strides = {}
         if isinstance(problem, Gemm):
             for name, given in sorted(operands.strides.items()):
-                if given != (problem.shape(name)[problem.contiguous_axis(name)], prod(problem.shape(name))):
+                if given != (problem.shape(name)[problem._contiguous_axis(name)], prod(problem.shape(name))):
                     strides[name] = given
         scalars = float(operands.alpha), float(operands.beta)
         return replace(self, operands=Operands("hpl", *scalars, strides, operands.c_is_out))

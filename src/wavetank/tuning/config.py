@@ -211,6 +211,6 @@ def _scalar(node: Node | None) -> int:
 def _strides(problem: Gemm, size: Size) -> dict[str, tuple[int, int]]:
     found = {}
     for tensor, given in {"a": size.lda, "b": size.ldb, "c": size.ldc, "out": size.ldd}.items():
-        shape, axis = problem.shape(tensor), problem.contiguous_axis(tensor)
+        shape, axis = problem.shape(tensor), problem._contiguous_axis(tensor)
         found[tensor] = (leading := max(given, shape[axis])), leading * shape[1 - axis]
     return found

@@ -147,7 +147,7 @@ def _strides(flags: Namespace, problem: Gemm) -> dict[str, tuple[int, int]]:
     """Leading dimensions and batch strides. A short stride is raised, unless --any_stride is on."""
     found = {}
     for letter, name in _TENSORS.items():
-        shape, axis = problem.shape(name), problem.contiguous_axis(name)
+        shape, axis = problem.shape(name), problem._contiguous_axis(name)
         leading, stride = getattr(flags, f"ld{letter}") or shape[axis], getattr(flags, f"stride_{letter}")
         if leading < shape[axis]:
             raise InputError(f"--ld{letter} is {leading}, and must be at least {shape[axis]}")
@@ -176,8 +176,8 @@ def _echo(flags: Namespace, problem: Gemm, strides: dict[str, tuple[int, int]]) 
         **layout("a"),
         "beta": flags.beta,
         **(layout("b") | layout("c") | layout("d")),
-        **{f"{letter}_type": _spelled(problem.element(name).name) for letter, name in _TENSORS.items()},
-        "compute_type": _spelled(problem.sums.name),
+        **{f"{letter}_type": _spelled(problem._element(name).name) for letter, name in _TENSORS.items()},
+        "compute_type": _spelled(problem._sums.name),
         "scaleA": flags.scaleA,
         "scaleB": flags.scaleB,
         "scaleC": 0,

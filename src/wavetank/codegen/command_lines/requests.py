@@ -27,9 +27,9 @@ class Request:
         problem = self.problem
         if isinstance(problem, Conv):
             return _stats(problem, seconds)
-        moved = (each for each in problem.tensors if each != "c" or self.operands.beta)
+        moved = (each for each in problem._tensors if each != "c" or self.operands.beta)
         size = sum(
-            prod(problem.shape(each)) * problem.element(each).size / problem.element(each).packed for each in moved
+            prod(problem.shape(each)) * problem._element(each).size / problem._element(each).packed for each in moved
         )
         return {
             **self.echo,
@@ -47,7 +47,7 @@ def _stats(problem: Conv, seconds: float) -> dict[str, Any]:
     """MIOpenDriver's."""
     (n, k, ho, wo), (y, x) = problem.out_shape, problem.w_shape[2:]
     *read, written = (
-        prod(problem.shape(each)) * problem.element(each).size for each in (*problem.inputs, problem.result)
+        prod(problem.shape(each)) * problem._element(each).size for each in (*problem._inputs, problem._result)
     )
     return {
         "name": f"{_IN_STATS[problem.direction]}-conv{y}x{x}u{problem.stride[0]}",
