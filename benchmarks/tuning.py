@@ -1,7 +1,6 @@
 """The cost of a search."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -16,6 +15,11 @@ FORKS = {
     "DepthU": [16, 32],
     "PrefetchGlobalRead": [1, 2],
 }
+# A process's peak starts at its parent's, so a small one stands in between.
+_MEASURE = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)"""
 
 
 def searched(target: str, mappings: list[int]) -> tuple[dict[str, int], float, float, float]:
@@ -26,13 +30,11 @@ def searched(target: str, mappings: list[int]) -> tuple[dict[str, int], float, f
         Path(folder, "search.yaml").write_text(json.dumps(config))
         words = ["tune", "search.yaml", "--target", target, "--jobs", "2", "-o", "out", "--json"]
         started = time.perf_counter()
-        with subprocess.Popen(
-            [sys.executable, "-m", "wavetank", *words], cwd=folder, stdout=subprocess.PIPE
-        ) as process:
-            statuses = json.load(process.stdout)["problems"][0]["statuses"]
-            *_, usage = os.wait4(process.pid, 0)
-    peak = usage.ru_maxrss / (1 << (20 if sys.platform == "darwin" else 10))
-    return statuses, time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak
+        command = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "wavetank", *words]
+        report, _, usage = subprocess.check_output(command, cwd=folder, text=True).rstrip().rpartition("\n")
+    seconds, peak = map(float, usage.split())
+    statuses, mebibytes = json.loads(report)["problems"][0]["statuses"], peak / 1024
+    return statuses, time.perf_counter() - started, seconds, mebibytes
 
 
 def search() -> None:
