@@ -141,9 +141,15 @@ def _exposed_spaces(trace: Trace, kernel: wt.Kernel, steps: dict[int, Step], vic
         kept, mutated, phase = InFlight(origin(kernel)[0].target), InFlight(origin(kernel)[0].target), 0
         for step in (steps[address] for address in path):
             if step.instruction.mnemonic in ("s_barrier", "s_barrier_signal"):
-                sites = {(wave, each.step.instruction.address) for each in set(mutated) - set(kept)}
+                # A flat access is in two queues: the first follows it to global memory, and the last to LDS.
+                sites = {
+                    (wave, each.step.instruction.address, space)
+                    for each in set(mutated) - set(kept)
+                    for space, place in (("global", 0), ("lds", -1))
+                    if each.step.operation is None or each.queue == each.step.operation.queues[place]
+                }
                 if sites:
-                    spaces |= trace.conflicts(workgroup, phase, lambda each, sites=sites: each[:2] in sites)
+                    spaces |= trace.conflicts(workgroup, phase, lambda it, sites=sites: (*it[:2], it.space) in sites)
                 phase += 1
             kept.execute(step, remember=True)
             if step.instruction.address != victim.address:
