@@ -161,6 +161,31 @@ def test_an_assembler_that_reports_errors_without_end_is_stopped(monkeypatch):
         build(".macro m\nm\nm\nm\n.endm\nm\n", "k.s", "gfx942")
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        ".rept 1000000000\ns_nop 0\n.endr\n",
+        ".REP 0x40000000 ; why not\r\n.endr\r\n",
+        "x: .rept 100000\n.irp r, 1, 2\n.rept 100000\ns_nop \\r\n.endr\n.endr\n.endr\n",
+    ],
+)
+def test_a_huge_repeat_is_refused_before_it_is_assembled(text):
+    with pytest.raises(InputError, match=r"k.s:1:\d+: error: this repeats to over .* the limit is 256 MiB"):
+        build(text, "k.s", "gfx942")
+
+
+def test_repeats_are_added_not_multiplied_and_comments_do_not_count():
+    text = "/*\n.rept 1000000000\n*/\n" + ".rept 2000\n.long 0\n.endr\n" * 3 + "/*\n.endr\n*/\n"
+    assert len(build(text, "k.s", "gfx942")) > 3 * 2000 * 4
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can limit another process")
+def test_an_assembler_that_wants_too_much_memory_is_stopped(monkeypatch):
+    monkeypatch.setattr(limits, "ASSEMBLER_BYTES", 600 << 20)
+    with pytest.raises(InputError, match="assembling ran out of memory, of which it may use 600 MiB"):
+        build(".fill 1 << 40, 8, 0\n", "k.s", "gfx942")
+
+
 def test_a_tool_that_takes_too_long_is_stopped(monkeypatch, tmp_path):
     monkeypatch.setattr(limits, "TOOL_SECONDS", 1)
     with pytest.raises(InputError, match="waiting took more than 1 seconds"):

@@ -85,6 +85,15 @@ def test_macro_labels_stay_distinct_when_one_call_is_written_out():
     assert once.count("s_waitcnt") == 1 and wt.optimize(once, "gfx942", ["insert-waits"]) == once
 
 
+@pytest.mark.parametrize("change", [".macro inner\ns_nop 1\n.endm", ".purgem old", ".altmacro"])
+@pytest.mark.parametrize("form", [".macro outer\n{}\n.endm\nouter\n", ".rept 1\n{}\n.endr\n"])
+def test_code_that_changes_macros_is_kept_whole_or_refused(change, form):
+    text = ".macro old\n.endm\n" + form.format(f"{change}\nds_read_b32 v1, v0\nv_mov_b32 v2, v3")
+    assert wt.optimize(text, "gfx942", ["insert-waits"]) == text
+    with pytest.raises(wt.InputError, match="it also changes macros"):
+        wt.optimize(text.replace("v3", "v1"), "gfx942", ["insert-waits"])
+
+
 def test_include(tmp_path):
     (tmp_path / "names.inc").write_text(".set vSum, 3\n")
     (tmp_path / "k.s").write_text('.include "names.inc"\nds_read_b32 v3, v0\nv_mov_b32 v1, v[vSum]\n')

@@ -2,10 +2,12 @@
 
 import importlib.util
 import os
+import re
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from wavetank.binary import limits
@@ -14,6 +16,7 @@ from wavetank.binary.region import Region, open_region
 from wavetank.errors import InputError, UnsupportedError
 
 _MAX_DIAGNOSTIC_LINES = 60
+_OUT_OF_MEMORY = re.compile(rb"^LLVM ERROR: out of memory|std::bad_alloc$", re.MULTILINE)
 
 
 def wheel_directory() -> Path:
@@ -36,7 +39,9 @@ def work_directory() -> Iterator[Path]:
         raise InputError(f"cannot use a temporary directory: {error}") from None
 
 
-def run_tool(command: Sequence[str], job: str, output: Path, environment: Mapping[str, str] | None = None) -> bytes:
+def run_tool(
+    command: Sequence[str], job: str, output: Path, environment: Mapping[str, str] | None = None, memory: int = 0
+) -> bytes:
     """Run a tool that writes `output`, and return that file. `job` is a word such as "compiling", for errors."""
     nothing, command = subprocess.DEVNULL, [*command, "-o", str(output)]
     try:
@@ -45,9 +50,13 @@ def run_tool(command: Sequence[str], job: str, output: Path, environment: Mappin
         raise InputError(f"cannot run {command[0]}: {getattr(error, 'strerror', error)}") from None
     with tool:
         try:
+            if memory:
+                _limit_memory(tool, memory)
             diagnostics = _diagnostics(tool, job)
         finally:
             tool.kill()
+    if memory and tool.returncode and _OUT_OF_MEMORY.search(diagnostics):
+        raise InputError(f"{job} ran out of memory, of which it may use {memory >> 20:,} MiB; look for a huge count")
     if tool.returncode or not output.exists():
         lines = diagnostics.decode(errors="replace").replace(f"{output.parent}{os.sep}", "").splitlines()
         if len(lines) > _MAX_DIAGNOSTIC_LINES:
@@ -59,6 +68,16 @@ def run_tool(command: Sequence[str], job: str, output: Path, environment: Mappin
         raise InputError("\n".join([f"{job} failed:", *lines]))
     with open_region(output, limits.CODE_OBJECT_BYTES) as region:
         return region.read(0, region.size, "the tool's output")
+
+
+def _limit_memory(tool: subprocess.Popen[bytes], size: int) -> None:
+    """One line, such as `.fill 1 << 40`, can ask for more than the host has."""
+    if sys.platform == "linux":
+        import resource
+
+        with suppress(OSError):  # it has ended already, or has a lower limit
+            resource.prlimit(tool.pid, resource.RLIMIT_CORE, (0, 0))
+            resource.prlimit(tool.pid, resource.RLIMIT_AS, (size, size))
 
 
 def _diagnostics(tool: subprocess.Popen[bytes], job: str) -> bytes:

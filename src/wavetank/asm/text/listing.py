@@ -14,6 +14,8 @@ from wavetank.errors import InputError
 from wavetank.target import Feature, Target, target_named
 
 UNKNOWN = ".set .Lwavetank.unknown, 0"  # stands in for an instruction that the assembler does not know
+DEFINES = ".set .Lwavetank.defines, 0"  # shows where the macros change, which a listing leaves out
+_DEFINING = re.compile(r"\.(macro|purgem|altmacro|noaltmacro|macros_on|macros_off)\b", re.IGNORECASE)
 _MARKER = ".Lwavetank.piece"
 _COPY = "wavetank-input.s"
 _LISTING_FLAGS = ["-g0", "-w", *(f"-Xclangas={flag}" for flag in ("-filetype", "asm", "-show-encoding"))]
@@ -86,7 +88,9 @@ def _marked(pieces: Sequence[Piece], unknown: set[str], setting: Setting) -> tup
         lines.append(f"{_MARKER}{position}:")
         origins.append(piece.line)
         for number, code in _block_lines(piece) if "\n" in piece.code else ((piece.line, piece.code),):
-            made = _stand_ins(code, unknown, has_banks) if has_banks or unknown else (code,)
+            made = _stand_ins(code, unknown, has_banks) if has_banks or unknown else [code]
+            if "\n" in piece.code and number > piece.line and _DEFINING.match(code.lstrip()):
+                made = [DEFINES, *made]
             lines += made
             origins += [number] * len(made)
     return lines, origins

@@ -9,7 +9,7 @@ from itertools import groupby
 from wavetank.asm.banks import resolve_banks
 from wavetank.asm.text import offsets, wide
 from wavetank.asm.text.flow import Code, code_of
-from wavetank.asm.text.listing import UNKNOWN, Setting, error_at
+from wavetank.asm.text.listing import DEFINES, UNKNOWN, Setting, error_at
 from wavetank.asm.text.raw_words import DATA, hides_a_branch, with_raw_instructions
 from wavetank.asm.text.reading import read_statements
 from wavetank.asm.text.source import pieces, trailing_comment
@@ -177,6 +177,9 @@ class Program:
     def _check_can_open(self, group: Group | None, run: list[Statement]) -> None:
         if group and (group.text.lstrip().startswith(".include") or any(UNKNOWN in each.text for each in run)):
             message = "a pass must edit the code that this stands for; write that code out in its place"
+            raise error_at(self.setting.name, run[0].line, 1, message, group.text.partition("\n")[0])
+        if group and any(DEFINES in each.text for each in run):
+            message = "a pass must edit the code that this stands for, but it also changes macros; do that apart"
             raise error_at(self.setting.name, run[0].line, 1, message, group.text.partition("\n")[0])
 
 
