@@ -42,7 +42,7 @@ COMMANDS = {
     "run": f"{_SOURCE} --grid --block --lds --output -o --order --threads --max-instructions --check --checks "
     "--suppressions --profile --model --save-profile --artifacts --baseline --fail-on",
     "exec": "--target --flags --threads --max-instructions --check --checks --suppressions --profile --model "
-    "--artifacts --throughput --dump --dump-kernel --dump-dispatch",
+    "--artifacts --throughput --dump --dump-kernel --dump-dispatch --json",
     "info": f"{_SOURCE} --block --lds",
     "disasm": _SOURCE,
     "check": f"{_SOURCE} --checks --suppressions --strict --limit --jobs --scheduler",

@@ -1,5 +1,6 @@
 """wavetank exec, on scripts that launch Triton kernels."""
 
+import json
 import subprocess
 import sys
 
@@ -66,3 +67,12 @@ def test_a_finding_is_printed_once_and_gives_status_1(tmp_path):
     launch = "squares[(1,)](wavetank.triton.tensor(np.zeros(3, np.int32)))"
     done = execute(tmp_path, f"{KERNEL}\nimport wavetank.triton\n{launch}\n{launch}", "--target", "gfx1100", "--check")
     assert (done.returncode, done.stderr.count("wavetank: in squares: out-of-bounds")) == (1, 1)
+
+
+def test_json_has_the_findings_and_the_profile(tmp_path):
+    script = f"{KERNEL}\nimport wavetank.triton\nsquares[(1,)](wavetank.triton.tensor(np.zeros(3, np.int32)))\nprint(7)"
+    done = execute(tmp_path, script, "--target", "gfx1100", "--check", "--profile", "--json")
+    document = json.loads(done.stdout)
+    assert [(each["kernel"], each["kind"]) for each in document["findings"]] == [("squares", "out-of-bounds")]
+    assert [each["kernel"] for each in document["profiles"]] == ["squares"]
+    assert (done.returncode, document["status"], done.stderr.splitlines()[-1]) == (1, 0, "7")

@@ -7,20 +7,22 @@ import tempfile
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
 from wavetank.api.kernel import launch_log
 from wavetank.api.limits import instruction_limit, thread_count
+from wavetank.api.mailbox import Mailbox, Topic
 from wavetank.cli import options, profiling
-from wavetank.cli.output import FAULT, progress, reporting_errors
+from wavetank.cli.output import FAULT, progress, reporting_errors, show_json
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.target import target_named
 
 if TYPE_CHECKING:
     from wavetank.hip.settings import DumpChoice
 
+_STANDARD_ERROR = 2
 _PROGRAM_HELP = "The program and its arguments. In place of a program, HIP sources, which are built first."
 
 
@@ -48,9 +50,10 @@ def execute(
     dump_dispatch: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Dump the Nth such dispatch; the first by default.")
     ] = None,
+    as_json: options.Json = False,
 ) -> None:
     """Run an unmodified HIP or Triton program on the emulator."""
-    with reporting_errors(as_json=False):
+    with reporting_errors(as_json), tempfile.TemporaryDirectory() as folder:
         if sys.platform != "linux":
             raise UnsupportedError("wavetank exec works only on Linux")
         from wavetank.hip.settings import Settings
@@ -66,8 +69,10 @@ def execute(
         profiled = profiling.Request(profile, parameters, artifacts=artifacts).prepare()
         profiles = os.path.abspath(artifacts) if artifacts else None
         lines = _open_lines(throughput) if throughput else None
+        mailbox = Mailbox(tempfile.mkdtemp(dir=folder), takes_profiles=as_json)
         settings = Settings(
             gpu,
+            mailbox,
             threads,
             max_instructions,
             lines,
@@ -83,17 +88,19 @@ def execute(
             "suppressions": suppressions,
             "profile": profiled,
         }
-        with tempfile.TemporaryDirectory() as folder:
-            command, found = _built(command, gpu.name, flags, Path(folder)), Path(folder, ".found")
-            for_triton = _triton_variables(target=gpu.name, options=launch, marker=str(found), artifacts=profiles)
-            status = run_program(command, os.environ | for_triton, settings) or FAULT * found.exists()
-        if status < 0:
-            die_of(-status)
-        if status or settings.failed:
-            raise typer.Exit(status or FAULT)
-        if choice and not choice.saved:
+        command = _built(command, gpu.name, flags, Path(folder))
+        for_triton = _triton_variables(target=gpu.name, options=launch, mailbox=mailbox, artifacts=profiles)
+        status = run_program(command, os.environ | for_triton, settings, _STANDARD_ERROR if as_json else None)
+        has_failed = bool(status or settings.failed or mailbox.has("findings"))
+        if choice and not choice.saved and not has_failed:
             kernels = f" of a kernel with {choice.kernel!r} in its symbol" if choice.kernel else ""
             raise InputError(f"nothing was dumped: the program made no HIP dispatch number {choice.number}{kernels}")
+        if as_json:
+            show_json({"target": gpu.name, "status": status} | {each: mailbox.read(each) for each in get_args(Topic)})
+    if status < 0:
+        die_of(-status)
+    if has_failed:
+        raise typer.Exit(status or FAULT)
 
 
 def _triton_variables(**settings: object) -> dict[str, str]:

@@ -4,16 +4,16 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import cast
 
 from wavetank.api.dispatching import KernelCall, launch_options
-from wavetank.api.reporting import ProfileReporter
+from wavetank.api.reporting import Reporter
 from wavetank.api.resident import dispatch
 from wavetank.binary import plain_name
-from wavetank.checks.findings import identity
-from wavetank.errors import Error, KernelFault
+from wavetank.errors import Error, InputError, KernelFault
 from wavetank.hip.device_heap import DeviceHeap
 from wavetank.hip.handles import AnyHandle, Handles
 from wavetank.hip.heap import Heap
@@ -54,10 +54,10 @@ class Runtime:
         self.preferences: dict[object, int] = {}  # what a program may set and read back, to no other effect
         self.sticky_error = Status.Success
         self._recorder = Recorder(settings, self.process)
-        self._profiles, self._modelled_seconds = ProfileReporter(settings.artifacts), 0.0
+        self._reporter, self._modelled_seconds = Reporter(settings.mailbox, settings.artifacts, complain), 0.0
         if settings.profile:
             self.streams.clock = lambda: self._modelled_seconds
-        self._said: set[Hashable] = set()
+        self._said: set[str] = set()
         options = launch_options(settings.threads, settings.max_instructions)
         self._options = replace(
             options, count_classes=settings.throughput is not None, device_heap=self.device_heap.serve
@@ -101,11 +101,10 @@ class Runtime:
             if result.profile:
                 with self.lock:
                     self._modelled_seconds += result.profile.seconds
-                    if text := self._profiles.report(result.profile, call.image.code_object, call.kernel):
-                        complain(text)
-            for finding in log.findings() if log else ():
-                self.settings.failed.set()
-                self.say_once(f"in {plain_name(finding.kernel)}: {finding}", identity(finding))
+                    self._reporter.profile(result.profile, call.image.code_object, call.kernel)
+            if log:
+                with self.lock:
+                    self._reporter.findings(log.findings())
             self.registered.give_back(copies)
             self._recorder.after(call, result)
         except HipError:
@@ -120,11 +119,13 @@ class Runtime:
         """From now on, most calls return this status."""
         self.settings.failed.set()
         complain(report)
+        with suppress(InputError):
+            self.settings.mailbox.post("errors", report)
         self.sticky_error = self.sticky_error or status
 
-    def say_once(self, message: str, topic: Hashable = None) -> None:
-        if (topic or message) not in self._said:
-            self._said.add(topic or message)
+    def say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
             complain(message)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from wavetank.api.mailbox import Mailbox
 from wavetank.checks.findings import FindingLog
 from wavetank.target import Target
 
@@ -33,6 +34,7 @@ class DumpChoice:
 @dataclass(frozen=True)
 class Settings:
     target: Target
+    mailbox: Mailbox
     threads: int | None = None
     max_instructions: int | None = None
     throughput: int | None = None  # a descriptor to append lines to
@@ -40,4 +42,4 @@ class Settings:
     new_log: Callable[[], FindingLog | None] = lambda: None  # for a dispatch's findings, if it is to be checked
     profile: object = False  # as for Kernel.launch
     artifacts: str | None = None  # a folder for profiles
-    failed: Flag = field(default_factory=Flag)
+    failed: Flag = field(default_factory=Flag)  # set even if the disk has no room for the report

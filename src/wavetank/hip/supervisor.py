@@ -23,8 +23,8 @@ _CLEAR_OF_SHELLS = 40  # scripts redirect the low descriptors as they like
 _FORWARDED = {signal.Signals[f"SIG{name}"] for name in ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "WINCH")}
 
 
-def run_program(command: Sequence[str], environment: Mapping[str, str], settings: Settings) -> int:
-    """Returns its exit status, or minus the signal that ended it."""
+def run_program(command: Sequence[str], environment: Mapping[str, str], settings: Settings, output: int | None) -> int:
+    """Returns its exit status, or minus the signal that ended it. `output` replaces its standard output."""
     if not command[0]:
         raise InputError("the program's name is empty")
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's threads would have no work, and could take our signals
@@ -37,7 +37,7 @@ def run_program(command: Sequence[str], environment: Mapping[str, str], settings
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*_FORWARDED, signal.SIGCHLD})
         prepare = partial(_prepare_program, os.getpid(), mask)
         try:
-            program = subprocess.Popen(command, env=environment, close_fds=False, preexec_fn=prepare)
+            program = subprocess.Popen(command, env=environment, stdout=output, close_fds=False, preexec_fn=prepare)
         except OSError as error:
             hint = f"; to run a script, say -- python {command[0]}" if command[0].endswith(".py") else ""
             raise InputError(f"cannot run {command[0]}: {error.strerror}{hint}") from None

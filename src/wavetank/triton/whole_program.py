@@ -1,36 +1,30 @@
 """Emulation that lasts as long as the program, under `wavetank exec`. With no list of runs, it prints what it finds."""
 
+import ctypes
 import sys
-from collections.abc import Hashable, Mapping
-from contextlib import ExitStack
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 from triton.runtime.driver import driver as drivers
 
 from wavetank.api import Kernel, Run
 from wavetank.api.kernel import origin
-from wavetank.api.reporting import ProfileReporter
-from wavetank.checks.findings import identity
+from wavetank.api.mailbox import Mailbox
+from wavetank.api.reporting import Reporter
 from wavetank.target import target_named
 from wavetank.triton.emulation import new_driver
 from wavetank.triton.launcher import Stages
 
-_until_exit = ExitStack()
 
-
-def emulate_from_now_on(target: str, options: Mapping[str, Any], marker: str, artifacts: str | None) -> None:
-    """A finding makes the file `marker`, which is how `exec` learns of one in any process."""
-    printed, profiles = set[Hashable](), ProfileReporter(artifacts)
+def emulate_from_now_on(
+    target: str, options: Mapping[str, Any], mailbox: tuple[str, bool], artifacts: str | None
+) -> None:
+    reporter = Reporter(Mailbox(*mailbox), artifacts, lambda text: print(f"wavetank: {text}", file=sys.stderr))
 
     def report(run: Run, kernel: Kernel, stages: Stages) -> None:
-        for finding in run.findings:
-            if identity(finding) not in printed:
-                printed.add(identity(finding))
-                Path(marker).touch()
-                print(f"wavetank: in {finding.kernel}: {finding}", file=sys.stderr)
-        if run.profile and (text := profiles.report(run.profile, *origin(kernel), stages)):
-            print(f"wavetank: {text}", file=sys.stderr)
+        reporter.findings(run.findings)
+        if run.profile:
+            reporter.profile(run.profile, *origin(kernel), stages)
 
     # The program may reset Triton to its default driver.
     drivers._default = new_driver(target, options, report)
@@ -40,4 +34,7 @@ def emulate_from_now_on(target: str, options: Mapping[str, Any], marker: str, ar
 def stand_in_for_torch_from_now_on(target: str) -> None:
     from wavetank.triton.torch_cuda import stand_in_gpu
 
-    _until_exit.enter_context(stand_in_gpu(target_named(target)))
+    standing_in = stand_in_gpu(target_named(target))
+    standing_in.__enter__()
+    # Were it ever collected, it would unwind as Python exits, among modules that are already half gone.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(standing_in))
