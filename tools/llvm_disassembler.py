@@ -4,16 +4,15 @@ This calls the library behind llvm-mc-22, because each probe depends on the answ
 """
 
 import ctypes
-import shutil
+import ctypes.util
 from functools import cache
-from pathlib import Path
 
 from wavetank.target import Feature, Target
 
 
-def library_path() -> Path | None:
-    tool = shutil.which("llvm-mc-22")
-    return next(Path(tool).resolve().parents[1].glob("lib/libLLVM*22*.so*"), None) if tool else None
+@cache
+def library_name() -> str | None:
+    return ctypes.util.find_library("LLVM-22")
 
 
 def llvm_features(target: Target, wave_size: int) -> str:
@@ -22,10 +21,9 @@ def llvm_features(target: Target, wave_size: int) -> str:
 
 @cache
 def _library() -> ctypes.CDLL:
-    path = library_path()
-    if path is None:
-        raise SystemExit("llvm-mc-22 and its shared library are needed")
-    library = ctypes.CDLL(str(path))
+    if library_name() is None:
+        raise SystemExit("LLVM 22's shared library is needed")
+    library = ctypes.CDLL(library_name())
     for part in ("TargetInfo", "TargetMC", "Disassembler"):
         library[f"LLVMInitializeAMDGPU{part}"]()
     pointer, text, size = ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t

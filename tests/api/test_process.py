@@ -71,7 +71,7 @@ def test_the_cache_survives_concurrent_processes_and_damage(tmp_path):
     entries = {path: path.read_bytes() for path in (tmp_path / "handlers").iterdir()}
     stamps = {path: path.stat().st_mtime_ns for path in entries}
 
-    empty, short, flipped, swapped, folder, *intact = entries
+    empty, short, flipped, swapped, folder, *intact = sorted(entries, key=lambda path: -len(entries[path]))
     empty.write_bytes(b"")
     short.write_bytes(entries[short][:100])
     flipped.write_bytes(entries[flipped][:100] + bytes([entries[flipped][100] ^ 1]) + entries[flipped][101:])

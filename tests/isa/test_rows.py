@@ -7,12 +7,12 @@ from isa.assembler import assemble
 from isa.samples import CONFIGURATIONS, Sampler
 
 from tools.generate_tables import probe_opcodes
-from tools.llvm_disassembler import Disassembler, library_path
+from tools.llvm_disassembler import Disassembler, library_name
 from wavetank.isa import decode, format_instruction
 from wavetank.isa.table import read_table, target_layouts
 from wavetank.target import target_named
 
-pytestmark = pytest.mark.skipif(library_path() is None, reason="needs llvm-mc-22 and its shared library")
+pytestmark = pytest.mark.skipif(library_name() is None, reason="needs LLVM 22's shared library")
 
 TRIES_PER_FORM = 300
 
