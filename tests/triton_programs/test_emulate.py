@@ -14,6 +14,7 @@ import triton.testing
 from triton.runtime import driver
 
 import wavetank as wt
+from wavetank.api.mailbox import Mailbox
 from wavetank.triton import emulate, tensor
 from wavetank.triton.whole_program import emulate_from_now_on
 
@@ -157,10 +158,12 @@ def test_a_stray_access_names_the_argument_and_the_line():
 def test_a_whole_program_prints_each_finding_once(monkeypatch, capsys, tmp_path):
     monkeypatch.setattr(driver, "_default", None)
     monkeypatch.setattr(driver, "_active", None)
-    emulate_from_now_on("gfx942", {"check": True}, str(tmp_path / "found"), None)
+    mailbox = Mailbox(str(tmp_path), takes_profiles=False)
+    emulate_from_now_on("gfx942", {"check": True}, mailbox, None)
     for _ in range(2):
         double[(2,)](tensor(X), tensor(X.copy()[:99]), 100, 1)
-    assert capsys.readouterr().err.count("wavetank: in double: out-of-bounds") == 1 and (tmp_path / "found").exists()
+    assert capsys.readouterr().err.count("wavetank: in double: out-of-bounds") == 1
+    assert [each["kind"] for each in mailbox.read("findings")] == ["out-of-bounds"]
 
 
 def test_a_read_only_array_is_not_written():
