@@ -139,9 +139,7 @@ class Plan:
 
     def _routes(self) -> list[Route]:
         problem, values, routes, start = self.problem, self.values, [], 0
-        is_direct = values["DirectToLds"] or values["TDMInst"]
-        preferred = 0 if not values["MatrixInstruction"] else 1 if problem._element("a").size >= 4 else 2
-        self._choose("TransposeLDS", lambda: 1 if is_direct else preferred)
+        self._choose("TransposeLDS", self._lds_order)
         self._choose("LocalReadVectorWidth", self._local_read_width)
         for tensor in ("a", "b", "scale_a", "scale_b")[: 4 if problem.scale_orders else 2]:
             side, ratio = int(tensor.endswith("b")), problem._ratio(tensor)
@@ -153,6 +151,17 @@ class Plan:
             routes.append(found.at(start))
             start += found.reading.layout.size
         return routes
+
+    def _lds_order(self) -> int:
+        problem, values = self.problem, self.values
+        if values["DirectToLds"] or values["TDMInst"]:
+            return 1
+        if not values["MatrixInstruction"]:
+            return 0
+        # Where only A lies across K, and a lane reads a run of it along M, the model prefers transposing on reads.
+        is_only_a = not self.lowered and problem._k_contiguous("b") and not problem._k_contiguous("a")
+        size = problem._element("a").size
+        return 1 if size >= 4 or (size == 2 and is_only_a and values["VectorWidthA"] >= 4) else 2
 
     def _local_read_width(self) -> int:
         multiplier, a = self.tiling.multiplier, self.problem._element("a")
