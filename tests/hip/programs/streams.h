@@ -58,6 +58,19 @@ SCENARIO(callbacks) {
   EXPECT(*data == 123);
 }
 
+SCENARIO(per_thread_callback_waits_for_no_other_stream) {
+  static bool was_called;
+  int *flag, *out = zeros(1);
+  OK(hipHostMalloc(&flag, 4));
+  *flag = 0;
+  await_flag<<<1, 1, 0, new_stream(hipStreamDefault)>>>(flag, out);
+  OK(hipStreamAddCallback_spt(0, [](hipStream_t, hipError_t, void *) { was_called = true; }, nullptr, 0));
+  OK(hipStreamSynchronize(hipStreamPerThread));
+  EXPECT(was_called);
+  *(volatile int *)flag = 1;
+  OK(hipDeviceSynchronize());
+}
+
 SCENARIO(kernels_run_beside_the_host_and_each_other) {
   int *flags, *out = zeros(2);
   OK(hipHostMalloc(&flags, 12));

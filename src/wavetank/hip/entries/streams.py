@@ -94,11 +94,13 @@ def host_work(runtime: Runtime, function: int, data: int) -> Work:
     return Work(NodeType.HOST, lambda: runtime.callbacks.call(function, data), may_block=True)
 
 
-@entry("hipStreamAddCallback")
-def add_callback(runtime: Runtime, handle: Word, function: Word, data: Word, flags: UInt) -> None:
+@entry("hipStreamAddCallback", per_thread=0)
+@entry("hipStreamAddCallback_spt", per_thread=1)
+def add_callback(runtime: Runtime, handle: Word, function: Word, data: Word, flags: UInt, per_thread: Int) -> None:
+    """The function is given the handle as the program wrote it."""
     require(function and flags == 0)
     work = Work(NodeType.HOST, lambda: runtime.callbacks.call(function, handle, runtime.sticky_error, data), True)
-    runtime.streams.submit(runtime.find(Stream, handle), work)
+    runtime.streams.submit(runtime.find(Stream, handle, bool(per_thread)), work)
 
 
 @entry("hipStreamWriteValue32", size=4)
