@@ -55,6 +55,14 @@ def test_the_default_for_a_large_problem_has_no_spills_or_bank_conflicts(target)
     assert sum(row.exact.lds_conflict_cycles for row in profile.instructions) == 0
 
 
+@pytest.mark.parametrize("target", ["gfx90a", "gfx1250"])
+def test_the_large_column_major_default_leaves_a_as_it_lies(target):
+    arrays = {name: np.asfortranarray(each) for name, each in small(130, 70, 200, out=np.float16).items()}
+    kernel = wt.generate(wt.Gemm(m=4096, n=4096, k=4096, **{f"{name}_order": "column" for name in arrays}), target)
+    assert "TransposeLDS=1" in kernel.assembly
+    verify(kernel, arrays)
+
+
 @pytest.mark.parametrize("target", SCALED)
 def test_packed_fp4_is_used_in_place(target):
     a, bt = integers(20, 96, dtype=FP4), integers(24, 96, dtype=FP4)

@@ -158,10 +158,12 @@ class Plan:
             return 1
         if not values["MatrixInstruction"]:
             return 0
-        # Where only A lies across K, and a lane reads a run of it along M, the model prefers transposing on reads.
-        is_only_a = not self.lowered and problem._k_contiguous("b") and not problem._k_contiguous("a")
         size = problem._element("a").size
-        return 1 if size >= 4 or (size == 2 and is_only_a and values["VectorWidthA"] >= 4) else 2
+        if size != 2 or self.lowered or self.target.has(Feature.REPLICATED_WMMA):
+            return 1 if size >= 4 else 2
+        # Where only A lies across K, and a lane reads a run of it along M, the model prefers transposing on reads.
+        is_only_a = problem._k_contiguous("b") and not problem._k_contiguous("a")
+        return 1 if is_only_a and values["VectorWidthA"] >= 4 else 2
 
     def _local_read_width(self) -> int:
         multiplier, a = self.tiling.multiplier, self.problem._element("a")
