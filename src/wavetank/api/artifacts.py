@@ -10,7 +10,8 @@ from wavetank.asm.counters import is_wait
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.errors import InputError
 from wavetank.profile.report import Profile, Resources
-from wavetank.profile.views.files import write_file
+from wavetank.support import file_kinds
+from wavetank.support.files import Output, write_files
 
 
 def make_folder(folder: Path) -> None:
@@ -45,8 +46,7 @@ def write_artifacts(
         files |= {"counters.json": json.dumps(counters, indent=2) + "\n", "summary.txt": f"{profile}\n"}
         for name in ("profile.json", "profile.html", "profile.trace.json"):
             profile.save(folder / name)
-    for name, content in files.items():
-        write_file(folder / name, content)
+    write_files(Output(folder / name, file_kinds.NEW, content) for name, content in files.items())
 
 
 def _waits(code: CodeObject, kernel: KernelInfo, profile: Profile | None) -> str:

@@ -16,6 +16,8 @@ from wavetank.binary import find_code_objects
 from wavetank.binary.region import errors_about, open_region
 from wavetank.engine.program import Image
 from wavetank.errors import InputError, UnsupportedError
+from wavetank.support import file_kinds
+from wavetank.support.files import Content, Output, write_files
 
 VERSION = 1
 _MANIFEST, _CODE = "dispatch.json", "code.hsaco"
@@ -51,13 +53,9 @@ def save_dump(folder: Path, call: KernelCall, allocations: Sequence[Allocation])
         "arguments": call.arguments.hex(),
         "buffers": [{"name": each.name, "address": each.address, "size": each.size} for each in saved],
     }
-    try:
-        (folder / _CODE).write_bytes(image.code_object.data)
-        for number, allocation in enumerate(saved):
-            (folder / _file_name(number)).write_bytes(allocation.pages[: allocation.size].data)
-        (folder / _MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n")
-    except OSError as error:
-        raise InputError(f"cannot dump to {folder}: {error.strerror}") from None
+    buffers = {_file_name(number): each.pages[: each.size].data for number, each in enumerate(saved)}
+    files: dict[str, Content] = {_MANIFEST: json.dumps(manifest, indent=1) + "\n", _CODE: image.code_object.data}
+    write_files(Output(folder / name, file_kinds.NEW, content) for name, content in (files | buffers).items())
 
 
 def _file_name(number: int) -> str:

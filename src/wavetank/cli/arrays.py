@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.cli.files import about, can_replace, real, replace_all
 from wavetank.cli.npy import Npy, new_npy, raw_bytes, read_npy
 from wavetank.errors import InputError
+from wavetank.support import file_kinds
+from wavetank.support.files import Output, about, can_replace, check_output, real, write_files
 
 
 @dataclass
@@ -67,6 +68,8 @@ class Arrays:
         owners: dict[Path, _Array] = {}
         for array in self._arrays.values():
             for place in self._places(array):
+                if can_replace(place):
+                    check_output(place, file_kinds.ARRAY)
                 with about(place):
                     if owners.setdefault(real(place), array) is not array:
                         raise InputError("two different arrays would be written here; rename one")
@@ -96,7 +99,7 @@ class Arrays:
         if results and self._folder is not None:
             with about(self._folder):
                 self._folder.mkdir(parents=True, exist_ok=True)
-        replace_all({place: npy.write for place, npy in results.items()})
+        write_files(Output(place, file_kinds.ARRAY, npy.write) for place, npy in results.items())
         return [str(place) for place in results]
 
     def _places(self, array: _Array) -> list[Path]:

@@ -13,6 +13,8 @@ from wavetank.binary.region import errors_about, open_region
 from wavetank.cli import options, profiling
 from wavetank.cli.output import columns, reporting_errors, show, show_json
 from wavetank.errors import InputError
+from wavetank.support import file_kinds
+from wavetank.support.files import write_file
 
 if TYPE_CHECKING:
     from wavetank.profile.comparison import Figure, Side
@@ -38,7 +40,6 @@ def compare(
     """Put two kernels or saved profiles side by side, and explain the difference."""
     from wavetank.api.artifacts import make_folder
     from wavetank.profile.comparison import explanations, figures, parse_limits, regressions
-    from wavetank.profile.views.files import write_file
 
     with reporting_errors(as_json):
         limits, files = parse_limits(fail_on or ()), (a, b)
@@ -56,7 +57,7 @@ def compare(
         rows, reasons, worse = figures(first, second), explanations(first, second), regressions(first, second, limits)
         text = _text(files, rows, reasons)
         if artifacts:
-            write_file(artifacts / "comparison.txt", f"{text}\n")
+            write_file(artifacts / "comparison.txt", file_kinds.NEW, f"{text}\n")
         if as_json:
             table = [asdict(row) | {"name": row.name.strip()} for row in rows]
             show_json({"a": a, "b": b, "figures": table, "explanations": reasons, "regressions": worse})
@@ -101,7 +102,7 @@ def _side(
     from wavetank.profile.comparison import Side
     from wavetank.profile.listings import read_listing
     from wavetank.profile.static import resources_of, summarise
-    from wavetank.profile.views.files import load, write_file
+    from wavetank.profile.views.files import load
 
     if _is_profile(file):
         profile = load(file)
@@ -117,7 +118,7 @@ def _side(
             )
         if folder:
             make_folder(folder)
-            write_file(folder / "disassembly.txt", data)
+            write_file(folder / "disassembly.txt", file_kinds.NEW, data)
         return side
     source = ([flags] if flags else None, compiler) if options.is_source(file) else (None, None)
     module = options.open_module(file, target, *source)

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from wavetank.cli import options, profiling
-from wavetank.cli.files import about, write_file
 from wavetank.cli.output import FAULT, complain, progress, reporting_errors, show, show_json
 from wavetank.codegen import Conv, generate
 from wavetank.errors import InputError
+from wavetank.support import file_kinds
+from wavetank.support.files import Output, about, write_files
 
 if TYPE_CHECKING:
     from wavetank.codegen.command_lines import Request
@@ -190,6 +191,5 @@ def _write(kernel: "GeneratedKernel", folder: Path) -> list[str]:
     files = {folder / name: data for name, data in files_of(kernel).items()}
     with about(folder):
         folder.mkdir(parents=True, exist_ok=True)
-    for path, data in files.items():
-        write_file(path, data)
+    write_files(Output(path, file_kinds.KERNEL_FILES[path.suffix], data) for path, data in files.items())
     return list(map(str, files))

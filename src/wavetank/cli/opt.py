@@ -11,6 +11,8 @@ from typer.core import TyperCommand
 from wavetank.cli import options
 from wavetank.cli.output import columns, complain, progress, reporting_errors, show, show_bytes, show_json
 from wavetank.errors import InputError, KernelFault
+from wavetank.support import file_kinds
+from wavetank.support.files import check_output, write_file
 
 if TYPE_CHECKING:
     from wavetank.api.optimizing import Job
@@ -73,7 +75,6 @@ def opt(
     """
     from wavetank.api.optimizing import MOST_BYTES, Job, decoded
     from wavetank.asm.passes import find_pass
-    from wavetank.cli.files import write_file
     from wavetank.cli.values import is_number
 
     with reporting_errors(as_json):
@@ -89,6 +90,8 @@ def opt(
             raise InputError(f"{words[0] if words else 'an option of a launch'} is only for --verify (see --help)")
         if verify and (grid is None or block is None):
             raise InputError("--verify launches the kernel, so give --grid and --block")
+        if output is not None and str(output) != "-":
+            check_output(output, file_kinds.ASSEMBLY)
         printed = {name if name == "all" else find_pass(name)[0].name for name in print_after or ()}
 
         def after_each(name: str) -> None:
@@ -109,7 +112,7 @@ def opt(
                 _verify(job, original, words, lds=lds, max_instructions=max_instructions, **sizes)
         data = text.encode(errors="surrogateescape")
         if output is not None and str(output) != "-":
-            write_file(output, data)
+            write_file(output, file_kinds.ASSEMBLY, data)
         elif not as_json:
             show_bytes(data)
         if as_json:

@@ -10,6 +10,7 @@ from wavetank.binary import CodeObject, KernelInfo
 from wavetank.cli import options
 from wavetank.cli.output import FAULT, complain
 from wavetank.errors import InputError
+from wavetank.support.files import check_output
 
 if TYPE_CHECKING:
     from wavetank.profile.report import Profile
@@ -61,13 +62,13 @@ class Request:
         from wavetank.api.artifacts import make_folder
         from wavetank.profile.comparison import parse_limits
         from wavetank.profile.parameters import read_overrides
-        from wavetank.profile.views.files import check_name, load
+        from wavetank.profile.views.files import kind_of, load
 
         if bool(self.baseline) != bool(self.fail_on):
             raise InputError("--fail-on and --baseline go together; the baseline is a file from --save-profile")
         self._limits, self._before = parse_limits(self.fail_on or ()), load(self.baseline) if self.baseline else None
         for path in self.save or ():
-            check_name(path)
+            check_output(path, kind_of(path))
         overrides = read_overrides(self.parameters) if self.parameters else {}
         if self.artifacts:
             make_folder(self.artifacts)

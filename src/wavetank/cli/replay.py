@@ -1,7 +1,6 @@
 """wavetank run, on a folder that wavetank exec --dump has written."""
 
 from hashlib import sha256
-from operator import methodcaller
 from pathlib import Path
 
 from wavetank.api import Run
@@ -10,10 +9,11 @@ from wavetank.api.dumps import load_dump
 from wavetank.api.resident import dispatch
 from wavetank.checks.findings import FindingLog, Findings
 from wavetank.cli import profiling
-from wavetank.cli.files import about, replace_all
 from wavetank.cli.launch_report import report_launch
 from wavetank.cli.output import progress
 from wavetank.errors import InputError
+from wavetank.support import file_kinds
+from wavetank.support.files import Output, about, write_files
 
 
 def replay(
@@ -40,7 +40,7 @@ def replay(
     if output:
         with about(output):
             output.mkdir(parents=True, exist_ok=True)
-        replace_all({path: methodcaller("write", contents[name]) for path, name in kept.items()})
+        write_files(Output(path, file_kinds.BUFFER, contents[name]) for path, name in kept.items())
     code, kernel = dump.call.image.code_object, dump.call.kernel
     run = Run(result.instructions, result.seconds, log.findings() if log else Findings(), result.profile)
     worse = request.deliver(run.profile, code, kernel, {}) if run.profile else []

@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from wavetank.cli.files import DRAFTS, about, replace_all
 from wavetank.codegen.selection import table_text
 from wavetank.errors import InputError
+from wavetank.support import file_kinds
+from wavetank.support.files import DRAFTS, Output, about, check_output, write_files
 from wavetank.tuning.config import Config
 from wavetank.tuning.journal import Journal, open_journal
 from wavetank.tuning.reports.outcomes import Outcome
@@ -16,6 +17,7 @@ from wavetank.tuning.reports.page import write_page
 from wavetank.tuning.reports.sheet import write_sheet
 
 SHEET, PAGE, TABLE = "results.csv", "report.html", "selection.json"
+_KINDS = {SHEET: file_kinds.SHEET, PAGE: file_kinds.TUNING_PAGE, TABLE: file_kinds.SELECTION_TABLE}
 _JOURNAL = "journal.sqlite"
 _KERNELS = ("problem-*/winner.*", "problem-*/runner-up-*.*")
 
@@ -28,6 +30,8 @@ def claimed(folder: Path, target: str) -> Iterator[Journal]:
         in_the_way = _matching(folder, SHEET, PAGE, TABLE, *_KERNELS)
         if in_the_way and not (folder / _JOURNAL).exists():
             raise InputError(f"it has {min(in_the_way)} and no {_JOURNAL}, so it is no search's; use another folder")
+    for name in in_the_way & _KINDS.keys():
+        check_output(folder / name, _KINDS[name])
     with open_journal(folder / _JOURNAL) as journal:
         if (earlier := journal.fact("target")) not in (None, target):
             raise InputError(f"{folder} holds a search for {earlier}; use another folder for {target}")
@@ -50,7 +54,7 @@ def publish(folder: Path, journal: Journal, config: Config, outcomes: Sequence[O
     with about(folder):
         for name in files:
             (folder / name).parent.mkdir(exist_ok=True)
-    replace_all({folder / name: write for name, write in files.items()})
+    write_files(Output(folder / name, _kind(name), write) for name, write in files.items())
     with about(folder):
         stale = _matching(folder, *_KERNELS) & (earlier - files.keys())
         for name in stale | _matching(folder, DRAFTS, f"problem-*/{DRAFTS}"):
@@ -59,6 +63,10 @@ def publish(folder: Path, journal: Journal, config: Config, outcomes: Sequence[O
             with suppress(OSError):  # it has other files
                 emptied.rmdir()
     journal.set_fact("files", "\n".join(sorted(files)))
+
+
+def _kind(name: str) -> file_kinds.FileKind:
+    return _KINDS.get(name) or file_kinds.KERNEL_FILES[Path(name).suffix]
 
 
 def _write_kernel(outcome: Outcome, place: int, suffix: str, file: BinaryIO) -> None:

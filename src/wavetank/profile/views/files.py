@@ -10,6 +10,8 @@ import msgspec
 from wavetank.binary.region import errors_about, open_region
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.profile.report import FORMAT, Profile
+from wavetank.support import file_kinds
+from wavetank.support.files import Output, write_files
 
 LARGEST_PROFILE = 256 << 20
 _PAGES = (".html", ".htm")
@@ -20,35 +22,32 @@ def as_json(profile: Profile) -> object:
     return msgspec.to_builtins(profile, str_keys=True)
 
 
-def check_name(path: str | os.PathLike[str]) -> None:
-    """So that a long launch is not spent on a file that cannot be saved."""
-    if not os.fspath(path).lower().endswith((".json", *_PAGES)):
-        raise InputError(f"cannot tell what to save as {path}; end its name with .json, .html or {_TRACE}")
-    if not Path(path).parent.is_dir():
-        raise InputError(f"cannot write {path}: there is no folder {Path(path).parent}")
-
-
-def save(profile: Profile, path: str | os.PathLike[str]) -> None:
-    check_name(path)
+def kind_of(path: str | os.PathLike[str]) -> file_kinds.FileKind:
     name = os.fspath(path).lower()
     if name.endswith(_PAGES):
+        return file_kinds.PROFILE_PAGE
+    if name.endswith(".json"):
+        return file_kinds.TRACE if name.endswith(_TRACE) else file_kinds.PROFILE
+    raise InputError(f"cannot tell what to save as {path}; end its name with .json, .html or {_TRACE}")
+
+
+def _output(profile: Profile, path: str | os.PathLike[str]) -> Output:
+    kind = kind_of(path)
+    if kind is file_kinds.PROFILE_PAGE:
         from wavetank.profile.views.page import page
 
         text = page(profile)
-    elif name.endswith(_TRACE):
+    elif kind is file_kinds.TRACE:
         from wavetank.profile.views.perfetto import trace_events
 
         text = json.dumps(trace_events(profile))
     else:
         text = json.dumps(as_json(profile))
-    write_file(Path(path), text)
+    return Output(Path(path), kind, text)
 
 
-def write_file(path: Path, content: str | bytes) -> None:
-    try:
-        path.write_bytes(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot write {path}: {getattr(error, 'strerror', error)}") from None
+def save(profile: Profile, *paths: str | os.PathLike[str]) -> None:
+    write_files(_output(profile, path) for path in paths)
 
 
 def load(path: str | os.PathLike[str]) -> Profile:
