@@ -99,4 +99,4 @@ def test_a_scheduler_that_cannot_be_reached(tmp_path, monkeypatch):
         assert "cannot reach a Dask scheduler" in refusal(f"{command} 127.0.0.1:{unused.getsockname()[1]}")
     assert "cannot reach a Dask scheduler" in refusal(f"{command} nonsense://127.0.0.1")
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert "pip install 'wavetank[distributed]'" in refusal(f"{command} nonsense://127.0.0.1")
+    assert "pip install distributed" in refusal(f"{command} nonsense://127.0.0.1")

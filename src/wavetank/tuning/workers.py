@@ -47,7 +47,7 @@ def cluster(address: str) -> Iterator[Pool]:
     try:
         from distributed import Client
     except ImportError:
-        raise UnsupportedError("--scheduler needs Dask: pip install 'wavetank[distributed]'") from None
+        raise UnsupportedError("--scheduler needs Dask: pip install distributed") from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError, TypeError) as error:
