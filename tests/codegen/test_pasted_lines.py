@@ -8,6 +8,7 @@ from cli.commands import refusal, wavetank
 
 import wavetank as wt
 from wavetank.codegen.command_lines import read_command_line
+from wavetank.tuning.config import config_from
 
 SIZES = "-n 2 -c 8 -H 9 -W 7 -k 12 -y 3 -x 2 -p 1 -q 0 -u 2 -v 1 -l 1 -j 2 -g 2"
 LOGGED = f"MIOpen(HIP): Command [LogCmdConvolution] ./bin/MIOpenDriver convfp16 {SIZES} -m conv -F 1 -t 1"
@@ -45,6 +46,31 @@ def problems(line):
 )
 def test_convolutions_are_read(line, changes):
     assert problems(line) == [wt.Conv(**FIELDS | changes)]
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        *(" > log", ">log", " >> 'my log.txt' 2>&1", " 2>/dev/null", " &> log", " 1>out 2> err &", " < /dev/null"),
+        *(" | tee x", "|tee x", " 2>&1 | tee -a hipblaslt-bench", " |& grep -v 'a;b'", " > >(tee -a x)", " >| log"),
+        *(" &", ";", "; echo -n done", " && echo ok", " || exit 1", ") &", " > log_$(date +%s).txt", " >&2", " >"),
+        *(" # it's slow; try -n 4", " #-n 4", " # as in MIOpenDriver conv -n 4", " \\\n  > log"),
+    ],
+)
+def test_what_a_shell_would_take_is_left_out(ending):
+    gemm = wt.Gemm(m=8, n=24, k=16, **dict.fromkeys(("a_order", "b_order", "out_order"), "column"), bias_along="m")
+    lines = {"-m 8 -n 24 -k 16": gemm, "root@host:~# cd build && ./hipblaslt-bench -m 8 -n 24 -k 16": gemm}
+    lines |= dict.fromkeys((f"{LOGGED} -i 10", f"convfp16 {SIZES} -F 1 -i 10", f"{ROCMLIR} -pv"), wt.Conv(**FIELDS))
+    for line, problem in lines.items():
+        assert problems(line + ending) == [problem]
+        assert [each.case.problem for each in config_from(line + ending, "gfx942").searches] == [problem]
+
+
+def test_no_flag_and_no_command_is_dropped():
+    (request,) = read_command_line("--verify hipblaslt-bench -m 8 2>log -n 2 > log --function_filter 'a|b' -k 4", None)
+    assert (request.verify, request.problem.m, request.problem.n, request.problem.k) == (True, 8, 2, 4)
+    with pytest.raises(wt.InputError, match="more than one command"):
+        problems(f"hipblaslt-bench -m 8; ./MIOpenDriver convfp16 {SIZES}")
 
 
 def test_a_transposed_convolution_has_the_shapes_that_torch_gives_it():
