@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from fractions import Fraction
+from itertools import permutations
 from types import ModuleType
 
 import numpy as np
@@ -99,7 +100,7 @@ def _depths(operation):
         return np.arange(16).reshape(8, 2)
     if operation.types[0].endswith("8"):
         return np.arange(16).reshape(2, 8)
-    return np.arange(16).reshape(4, 4)[[0, 2, 1, 3] if operation.wave_size == 32 else slice(None)]
+    return np.arange(16).reshape(4, 4)
 
 
 @pytest.mark.parametrize(("target", "wave_size"), [("gfx1100", 32), ("gfx1151", 64), ("gfx1201", 32), ("gfx1201", 64)])
@@ -114,6 +115,38 @@ def test_wmma_matches_the_published_model(target, wave_size, rng):
                 total = step(operation.generation, a[row], b[column], total, operation.types, operation.result)
                 expected[0, row, column] = total
         assert_same(found, expected, operation.mnemonic)
+
+
+@pytest.mark.parametrize("kind", ["f16", "bf16"])
+@pytest.mark.parametrize("narrow", [False, True])
+@pytest.mark.parametrize(
+    ("wave_size", "steps"), [(32, [(0, 0), (1, 0), (0, 2), (1, 2)]), (64, [(0, 0), (1, 0), (2, 0), (3, 0)])]
+)
+def test_gfx1201_takes_its_steps_from_these_lanes_and_registers(kind, narrow, wave_size, steps):
+    """A step is (sixteen lanes, first of two registers), as captured on an R9700. No layout of ours comes into it."""
+    large, one = {"f16": (0x7800, 0x3C00), "bf16": (0x4F80, 0x3F80)}[kind]
+    factors, results = 128 // wave_size, (128 if narrow else 256) // wave_size
+    a, b, c = f"v[0:{factors - 1}]", f"v[4:{3 + factors}]", f"v[8:{7 + results}]"
+    # A small product outlasts two large ones that cancel only if it comes after both.
+    orders = list(permutations(range(4), 3))
+    left, right = np.zeros((2, len(orders), wave_size, factors), np.uint32)
+    for number, order in enumerate(orders):
+        for place, pair in zip(order, [(large, one), (large | 0x8000, one), (0x2000, one)], strict=True):
+            group, register = steps[place]
+            for side, value in zip((left, right), pair, strict=True):
+                side[number, 16 * group : 16 * group + 16, register] = value
+    if kind == "f16" and not narrow:
+        right[left & 0x7FFF == large] = large
+    text = f"v_wmma_{kind if narrow else 'f32'}_16x16x16_{kind} {c}, {a}, {b}, 0"
+    inputs = {f"v{first + n}": side[..., n] for first, side in ((0, left), (4, right)) for n in range(factors)}
+    (outcome,) = run("gfx1201", [text], inputs, ["v8"], wave_size=wave_size, numerics="exact")
+    assert (outcome["v8"][:, 0] != 0).tolist() == [small > max(pair) for *pair, small in orders]
+
+
+@pytest.mark.parametrize("numerics", ["fast", "exact"])
+def test_gfx1201_ignores_the_modifiers_of_an_fp8_products_addend(numerics, rng):
+    case = Operation("gfx1201", 32, "v_wmma_f32_16x16x16_fp8_bf8").random_case(rng, "neg_lo:[0,0,1] neg_hi:[0,0,1]")
+    check([(case, case.product())], numerics=numerics)
 
 
 @pytest.mark.parametrize("target", ["gfx1100", "gfx1201"])

@@ -20,9 +20,8 @@ def _fused(left: Sequence[F32], right: Sequence[F32], total: Float, *, flushes: 
     return total
 
 
-def _steps(shape: MatrixShape, size: int, rule: _Rule, order: Sequence[int] = ()) -> Steps:
-    depths = order or range(shape.depth)
-    groups = [depths[first : first + size] for first in range(0, shape.depth, size)]
+def _steps(shape: MatrixShape, size: int, rule: _Rule) -> Steps:
+    groups = [range(first, first + size) for first in range(0, shape.depth, size)]
     return Steps(groups, rule, type_width(shape.addend_type), shape.result_place)
 
 
@@ -46,6 +45,4 @@ def exact_steps(
     if target.has(Feature.MFMA_FLUSHES_HALVES):
         return _steps(shape, 2 if mnemonic.endswith("bf16") else 4, add_as_tree)
     step = Step(target, (shape.a_type, shape.b_type), result, saturates=saturates)
-    if target.generation == 12 and shape.wave_size == 32:  # all that the lower lanes hold comes first
-        return _steps(shape, 64 // width, step, sorted(range(shape.depth), key=partial(shape.b_place, 0, 0)))
     return _steps(shape, {9: 128, 11: 32, 12: 64}[target.generation] // width, step)

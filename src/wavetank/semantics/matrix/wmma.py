@@ -39,6 +39,8 @@ def _refuse_meaningless(instruction: Instruction, shape: MatrixShape) -> None:
 
 def _summing(wave: Wave, instruction: Instruction, shape: MatrixShape) -> Summing:
     def adjust(addend: Float) -> Float:
+        if shape.a_type in ("fp8", "bf8") and not wave.target.has(Feature.DEEP_WMMA):
+            return addend  # gfx1201 was measured to ignore its modifiers
         magnitude = abs(addend) if instruction.modifier("neg_hi") & _ADDEND_BIT else addend
         return -magnitude if instruction.modifier("neg_lo") & _ADDEND_BIT else magnitude
 
