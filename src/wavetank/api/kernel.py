@@ -13,6 +13,7 @@ from wavetank.binary import CodeObject, KernelInfo
 from wavetank.checks.findings import FindingLog, Findings
 from wavetank.checks.kinds import DYNAMIC_KINDS, chosen_kinds
 from wavetank.checks.suppressions import Suppressions
+from wavetank.errors import InputError
 
 if TYPE_CHECKING:
     from wavetank.api.profiling import Settings
@@ -142,6 +143,8 @@ class Kernel:
 def launch_log(check: bool | str | Iterable[str], suppressions: str | os.PathLike[str] | None) -> FindingLog | None:
     """Where a launch's findings go, if it is to be checked."""
     kinds = chosen_kinds(check, DYNAMIC_KINDS)
+    if suppressions is not None and not kinds:
+        raise InputError("suppressions apply only to a checked launch; add --check, or in Python check=True")
     return FindingLog(kinds, None if suppressions is None else Suppressions(suppressions)) if kinds else None
 
 
