@@ -1,8 +1,9 @@
 """The pytest plugin. Every pytest run loads it, so Triton and torch are imported only when a test needs them."""
 
 import sys
+from collections import ChainMap, deque
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -10,11 +11,18 @@ from typing import Any
 import pytest
 
 from wavetank import InputError, Run
+from wavetank.api.kernel import launch_log
+from wavetank.api.supervision import CHECK_OPTIONS, Charge, Supervisor, current_supervisor, supervised_by
 from wavetank.target import MAIN_TARGETS, target_named
 
 _DEFAULT_TARGET = "gfx942"
-_CHECKED_RUNS = pytest.StashKey[list[Run]]()
+_FIXTURE = "_wavetank_emulation"
+_CHARGES = pytest.StashKey[deque[Charge]]()  # not yet reported
+_RAISED = pytest.StashKey[list[Charge]]()  # in a test's current phase
+_LATE = pytest.StashKey[list[str]]()
 _TARGETS_HELP = f"the GPUs to emulate, such as gfx942,gfx1201, or all (default: {_DEFAULT_TARGET})"
+
+Node = pytest.Item | pytest.Collector
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -37,6 +45,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
             import_module("torch")
         session = ExitStack()
         early_config.add_cleanup(session.close)
+        session.enter_context(_supervising(early_config, None))
         try:
             session.enter_context(_emulating(_chosen_targets(early_config, options.wavetank_target)[0], {}))
         except InputError as error:
@@ -53,9 +62,10 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if "wavetank_target" in metafunc.fixturenames:
+    _imply_fixture(metafunc.definition, metafunc.fixturenames)
+    if _FIXTURE in metafunc.fixturenames:
         targets = _chosen_targets(metafunc.config, metafunc.config.option.wavetank_target)
-        metafunc.parametrize("_wavetank_emulation", targets, indirect=True)
+        metafunc.parametrize(_FIXTURE, targets, indirect=True)
 
 
 @pytest.fixture
@@ -64,27 +74,14 @@ def _wavetank_emulation(request: pytest.FixtureRequest) -> Iterator[tuple[str, l
     target = (
         getattr(request, "param", None) or _chosen_targets(request.config, request.config.option.wavetank_target)[0]
     )
-    options: dict[str, Any] = {}
     for marker in request.node.iter_markers("wavetank"):
         if marker.args and target not in _target_names(marker.args):
             pytest.skip(f"only for {', '.join(marker.args)}")
-        options = {**marker.kwargs, **options}
-    # A test that sets `check` itself is left to judge its findings.
-    is_checked = not request.config.option.wavetank_no_check and "check" not in options
-    with _emulating(target, {**options, "check": True} if is_checked else options) as runs:
-        if is_checked:
-            request.node.stash[_CHECKED_RUNS] = runs
+        if "check" in marker.kwargs:
+            launch_log(marker.kwargs["check"], marker.kwargs.get("suppressions"))  # refuses a bad choice
+    options = {name: value for name, value in _marked_options(request.node).items() if name not in CHECK_OPTIONS}
+    with _supervising(request.config, request.node), _emulating(target, options) as runs:
         yield target, runs
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    try:
-        yield
-    finally:  # a finding may be why the test has failed already
-        runs = item.stash.get(_CHECKED_RUNS, [])
-        if reports := dict.fromkeys(str(run.findings) for run in runs if run.findings):
-            pytest.fail("\n\n".join(reports), pytrace=False)
 
 
 @pytest.fixture
@@ -97,6 +94,135 @@ def wavetank_target(_wavetank_emulation: tuple[str, list[Run]]) -> str:
 def wavetank_runs(wavetank_target: str, _wavetank_emulation: tuple[str, list[Run]]) -> list[Run]:
     """A list that gets one Run for each Triton launch of the test."""
     return _wavetank_emulation[1]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
+    """A test's other fixtures may launch before wavetank_target is set up, and after it is torn down."""
+    if isinstance(item, pytest.Function):
+        _imply_fixture(item, item.fixturenames)  # for a unittest.TestCase
+    with _supervising(item.config, item) if _FIXTURE in getattr(item, "fixturenames", ()) else nullcontext():
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_fixture_setup(request: pytest.FixtureRequest) -> Generator[None, object, object]:
+    """A fixture of wider scope follows the markers of that scope, whichever tests it is set up and torn down with."""
+    if request.scope == "function" or not current_supervisor():
+        return (yield)
+    teardown = ExitStack()
+    request.addfinalizer(teardown.close)  # finalizers run in reverse order, so these two enclose the fixture's own
+    try:
+        with _supervising(request.config, request.node):
+            return (yield)
+    finally:
+        request.addfinalizer(lambda: teardown.enter_context(_supervising(request.config, request.node)))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
+    try:
+        yield
+    except (Exception, pytest.skip.Exception, pytest.fail.Exception):  # otherwise the test may yet read the findings
+        _fail_on_findings(item)
+        raise
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    try:
+        yield
+    except (Exception, pytest.skip.Exception, pytest.fail.Exception):  # a finding may be why the test has failed
+        _fail_on_findings(item)
+        raise
+    _fail_on_findings(item)
+
+
+pytest_runtest_teardown = pytest_runtest_call
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    """An xfail excuses the test's own findings. Nothing else does, though unittest's skips replace any failure."""
+    report = yield
+    charges, item.stash[_RAISED] = item.stash.get(_RAISED, []), []
+    is_excused = hasattr(report, "wasxfail") and not any(each.is_shared for each in charges)
+    if charges and report.failed and _text(charges) not in report.longreprtext:
+        report.sections.append(("wavetank's findings", _text(charges)))
+    elif charges and not report.failed and not is_excused:
+        report.outcome, report.longrepr = "failed", _text(charges)
+        vars(report).pop("wasxfail", None)
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(
+    collector: pytest.Collector,
+) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    report = yield
+    if not report.failed and (charges := _unanswered(collector.config)):
+        report.outcome, report.longrepr = "failed", _text(charges)
+    return report
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    """What was found after the last test, by a hook or by a thread that outlived its test."""
+    config = session.config
+    late = config.stash.setdefault(_LATE, [])
+    late += filter(None, [_text(_unanswered(config))])
+    if hasattr(config, "workeroutput"):  # pytest-xdist hands this to pytest_testnodedown
+        config.workeroutput["wavetank"] = late
+    elif late and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node: Any) -> None:
+    node.config.stash.setdefault(_LATE, []).extend(getattr(node, "workeroutput", {}).get("wavetank", ()))
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    if late := config.stash.get(_LATE, []):
+        terminalreporter.section("wavetank's findings outside any test", red=True)
+        terminalreporter.line("\n\n".join(dict.fromkeys(late)))
+
+
+def _fail_on_findings(item: pytest.Item) -> None:
+    if charges := _unanswered(item.config):
+        item.stash[_RAISED] = charges
+        pytest.fail(_text(charges), pytrace=False)
+
+
+def _unanswered(config: pytest.Config) -> list[Charge]:
+    charges = config.stash.setdefault(_CHARGES, deque())
+    taken = [charges.popleft() for _ in range(len(charges))]  # another thread may be adding to them
+    return [each for each in taken if not each.was_read]
+
+
+def _text(charges: Iterable[Charge]) -> str:
+    return "\n\n".join(dict.fromkeys(str(each.findings) for each in charges))
+
+
+def _supervising(config: pytest.Config, node: Node | None) -> AbstractContextManager[None]:
+    marked = _marked_options(node) if node else {}
+    supervisor = Supervisor(
+        config.stash.setdefault(_CHARGES, deque()),
+        {name: marked[name] for name in CHECK_OPTIONS if name in marked},
+        checks_by_default=not (config.option if node else config.known_args_namespace).wavetank_no_check,
+        is_shared=not isinstance(node, pytest.Item),
+    )
+    return supervised_by(supervisor)
+
+
+def _marked_options(node: Node) -> dict[str, Any]:
+    return dict(ChainMap(*(dict(marker.kwargs) for marker in node.iter_markers("wavetank"))))
+
+
+def _imply_fixture(node: Node, fixtures: list[str]) -> None:
+    """Without the fixture, the marker would do nothing."""
+    if _FIXTURE not in fixtures and node.get_closest_marker("wavetank"):
+        fixtures.append(_FIXTURE)
 
 
 @contextmanager

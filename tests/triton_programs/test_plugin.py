@@ -1,5 +1,6 @@
 """The pytest plugin, as it is installed."""
 
+import re
 from importlib.util import find_spec
 
 import pytest
@@ -115,6 +116,158 @@ def test_judges_for_itself(wavetank_runs):
     result = run(pytester)
     result.assert_outcomes(passed=2, failed=1)
     result.stdout.fnmatch_lines(["out-of-bounds: *argument out*"])
+
+
+RACY = """
+import threading, unittest
+import numpy as np, pytest, triton, triton.language as tl
+from wavetank.triton import emulate, tensor
+
+@triton.jit
+def racy(p):
+    tl.store(p, tl.program_id(0))
+
+def launch():
+    racy[(8,)](tensor(np.zeros(4, np.int32)))
+"""
+# A name starts with what must become of the test.
+EVERYWHERE = """
+@pytest.mark.wavetank(check=True)
+def test_red_marker(wavetank_runs):
+    launch()
+    assert len(wavetank_runs) == 1, repr(wavetank_runs)
+
+@pytest.mark.wavetank(check="global-race")
+def test_red_marker_alone():
+    launch()
+
+@pytest.mark.wavetank(check="lds-race")
+def test_green_other_kind(wavetank_target):
+    launch()
+    with emulate(wavetank_target):
+        launch()
+
+@pytest.mark.wavetank(suppressions="known.txt")
+def test_green_suppressed(wavetank_target):
+    launch()
+    with emulate(wavetank_target):
+        launch()
+    with emulate(wavetank_target, check=False):
+        launch()
+
+@pytest.mark.wavetank(check=False, suppressions="known.txt")
+def test_red_suppressions_without_checks(wavetank_target):
+    pass
+
+def test_red_nested(wavetank_target):
+    with emulate(wavetank_target):
+        launch()
+
+def test_red_nested_and_unread(wavetank_target):
+    with emulate(wavetank_target, check=True):
+        launch()
+
+def test_green_nested_and_read(wavetank_target):
+    with emulate(wavetank_target, check=True) as runs:
+        launch()
+    assert runs[0].findings.totals == {"global-race": 1}
+
+def test_red_read_but_not_asked_for(wavetank_runs):
+    launch()
+    print(wavetank_runs[0].findings)
+
+def test_red_thread(wavetank_target):
+    thread = threading.Thread(target=launch)
+    thread.start()
+    thread.join()
+
+def test_red_skip(wavetank_target):
+    launch()
+    pytest.skip()
+
+@pytest.mark.xfail(strict=True)
+def test_green_expected(wavetank_target):
+    launch()
+
+@pytest.fixture
+def skipping(wavetank_target):
+    launch()
+    pytest.skip()
+
+def test_red_skip_in_setup(skipping):
+    pass
+
+@pytest.fixture
+def late():
+    yield
+    with emulate("gfx942"):
+        launch()
+
+def test_red_teardown(late, wavetank_target):
+    pass
+
+@pytest.fixture(scope="module")
+def shared():
+    with emulate("gfx942"):
+        launch()
+
+@pytest.mark.xfail
+@pytest.mark.wavetank(check=False)
+def test_red_shared(shared, wavetank_target):
+    pass
+
+@pytest.mark.wavetank
+class Old(unittest.TestCase):
+    def test_red_unittest_skip(self):
+        launch()
+        self.skipTest("")
+
+def test_green_without_the_plugin():
+    with emulate("gfx942") as runs:
+        launch()
+    assert not runs[0].findings
+
+@pytest.fixture(scope="module")
+def shared_and_late():
+    yield
+    with emulate("gfx942"):
+        launch()
+
+def test_green_before_the_teardown(shared_and_late, wavetank_target):
+    pass
+
+def test_red_last():
+    pass
+"""
+
+
+def test_no_finding_is_dropped(pytester):
+    pytester.makepyfile(RACY + EVERYWHERE)
+    pytester.maketxtfile(known="global-race")
+    output = run(pytester).stdout.str()
+    red = set(re.findall(r"^(?:FAILED|ERROR) \S+::(\w+)", output, re.MULTILINE))
+    assert red == set(re.findall(r"test_red\w+", EVERYWHERE))
+    assert output.count("\nglobal-race: ") == len(red) - 1 + output.count("Captured stdout call")
+    assert "check=True" in output
+
+
+def test_findings_while_collecting_are_errors(pytester):
+    pytester.makepyfile(f"{RACY}\nlaunch()\npytest.skip(allow_module_level=True)")
+    result = run(pytester, "--wavetank-every-test")
+    result.assert_outcomes(errors=1)
+    result.stdout.fnmatch_lines(["global-race: *"])
+
+
+def test_findings_after_the_last_test_fail_the_run_even_under_xdist(pytester):
+    pytester.makeconftest(f"""{RACY}
+def pytest_sessionfinish(session):
+    if not session.config.pluginmanager.has_plugin("dsession"):
+        launch()
+""")
+    pytester.makepyfile("def test_nothing(): pass")
+    result = run(pytester, "--wavetank-every-test", "-n", "1")
+    assert result.ret == pytest.ExitCode.TESTS_FAILED
+    result.stdout.fnmatch_lines(["*findings outside any test*", "global-race: *"])
 
 
 @pytest.mark.skipif(find_spec("torch") is None, reason="torch is not installed")

@@ -9,6 +9,8 @@ from triton import knobs
 from triton.runtime.driver import driver as drivers
 
 from wavetank.api import Kernel, Run
+from wavetank.api.kernel import launch_log
+from wavetank.api.supervision import current_supervisor
 from wavetank.errors import InputError
 from wavetank.target import target_named
 from wavetank.triton.driver import Driver
@@ -24,6 +26,8 @@ def emulate(target: str, **options: Any) -> Iterator[list[Run]]:
 
     It yields a list that gets one Run for each launch. `options` are those of Kernel.launch, such as `threads`.
     """
+    if "check" in options or not current_supervisor():  # bad choices are refused even if nothing is launched
+        launch_log(options.get("check", False), options.get("suppressions"))
     runs: list[Run] = []
     driver, previous = new_driver(target, options, lambda run, *_: runs.append(run)), drivers._active
     drivers.set_active(driver)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from triton.runtime.cache import get_cache_manager
 from triton.runtime.driver import driver as drivers
 
 from wavetank.api import Kernel, Run
+from wavetank.api.supervision import current_supervisor
 from wavetank.errors import InputError, KernelFault
 from wavetank.target import Target
 from wavetank.triton.arguments import Flattener
@@ -104,16 +106,18 @@ class Launcher:
         programs = prod(grid)
         values.append(memory.pointer(self._global_scratch(programs, stream), "the kernel's global scratch"))
         values.append(memory.pointer(self._profile_scratch(programs, stream), "the kernel's profile scratch"))
+        launch = partial(
+            kernel.launch,
+            *values,
+            grid=(grid[0] * metadata.num_ctas, *grid[1:]),
+            block=metadata.num_warps * metadata.warp_size,
+            cluster=metadata.num_ctas,  # its code objects are of version 5, which does not record that
+            lds=metadata.shared,
+            buffers=memory.buffers(),
+        )
+        supervisor = current_supervisor()
         try:
-            return kernel.launch(
-                *values,
-                grid=(grid[0] * metadata.num_ctas, *grid[1:]),
-                block=metadata.num_warps * metadata.warp_size,
-                cluster=metadata.num_ctas,  # its code objects are of version 5, which does not record that
-                lds=metadata.shared,
-                buffers=memory.buffers(),
-                **emulation.options,
-            )
+            return supervisor.launch(launch, emulation.options) if supervisor else launch(**emulation.options)
         except KernelFault as fault:
             if self._makes_pointers and "out of bounds" in str(fault):
                 fault.add_note(_HOW_TO_REACH_TENSORS)
