@@ -295,12 +295,15 @@ def test_an_undefined_value_is_traced_to_where_it_was_read():
     assert finding.other.instruction.endswith("v1, v9, v0") and "unwritten v9" in finding.message
 
 
-def test_a_deadlock_says_what_each_wave_waits_for_and_is_a_fault_without_the_check():
+def test_a_deadlock_says_what_each_wave_waits_for_and_is_a_fault_without_the_check(tmp_path):
     case = CASES["a wave waits and never signals"]
     (finding,) = run(case, case.fault).findings
     assert re.findall(r"wave (\d) waits .* workgroup's barrier, which 1 of 2", finding.message) == ["0", "1"]
     with pytest.raises(wt.KernelFault, match="deadlock"):
         run(case, case.fault, check="lds-race")
+    (tmp_path / "known").write_text("barrier")
+    with pytest.raises(wt.KernelFault, match="deadlock"):
+        run(case, case.fault, suppressions=tmp_path / "known")
 
 
 def test_a_load_into_other_lanes_needs_no_wait():

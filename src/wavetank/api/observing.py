@@ -45,7 +45,7 @@ def run_observed(
 
     from wavetank.checks.dynamic.checker import Checker, Runaway
 
-    checker, deadlock = Checker(log.kinds, options.freed), None
+    checker, deadlock, has_run_away = Checker(log.kinds, options.freed), None, False
     # Bytes that a scalar load takes from outside its buffer are followed as undefined ones.
     tracks_definedness = bool(log.kinds & {"uninitialized", "out-of-bounds"})
     observation = Observation([*observers, checker], "out-of-bounds" in log.kinds, tracks_definedness, selection)
@@ -53,7 +53,7 @@ def run_observed(
     try:
         outcome = dispatch.run()
     except Runaway:
-        outcome = dispatch.outcome()
+        outcome, has_run_away = dispatch.outcome(), True
     except (KernelFault, UnsupportedError) as error:
         if not (isinstance(error, Deadlock) and "barrier" in log.kinds):
             for finding in checker.findings():
@@ -64,4 +64,9 @@ def run_observed(
         outcome, deadlock = dispatch.outcome(), error.with_traceback(None)  # which would keep this frame alive
     for finding in checker.findings(deadlock):
         log.add(finding)
+    # No suppression makes an unfinished launch pass.
+    if deadlock and "barrier" not in log.findings().totals:
+        raise KernelFault(str(deadlock))
+    if has_run_away and "out-of-bounds" not in log.findings().totals:
+        raise KernelFault(f"{kernel.name} was stopped: a wave keeps making accesses that are out of bounds")
     return outcome
