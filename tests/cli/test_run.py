@@ -2,8 +2,10 @@
 
 import errno
 import io
+import json
 import os
 import pickle
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -18,6 +20,7 @@ from wavetank.binary import compile_source
 from wavetank.cli.npy import Npy
 
 VADD = "run vadd.co --grid 2 --block 64"
+DUMP = Path(__file__).parents[1] / "formats" / "dump-1"
 ONE = "--grid 1 --block 1"
 A, B = np.arange(100, dtype=np.float32), np.full(100, 0.5, np.float32)
 
@@ -260,3 +263,56 @@ def test_check_reports_findings_with_status_1():
 
 def test_a_qualified_name_is_taken_for_a_kernels_and_not_for_a_typed_number():
     assert "there is no kernel called 'ns::vadd'" in refusal(f"run {EXAMPLES}/vadd.hip ns::vadd --target gfx942 {ONE}")
+
+
+def test_suppressions_need_the_checks():
+    Path("known").write_text("out-of-bounds\n")
+    for words in (f"{VADD} a.npy b.npy a.npy 100", f"run {DUMP}"):
+        assert "--check" in refusal(f"{words} --suppressions known")
+
+
+@pytest.mark.parametrize("options", ["", "-o out", "--save-profile p.json", "--suppressions known"])
+def test_a_fault_that_the_checks_let_pass_writes_nothing(options):
+    Path("known").write_text("out-of-bounds\n")
+    np.save("short.npy", B[:50])
+    before = files()
+    report = wavetank(f"{VADD} a.npy short.npy a.npy 100 --check --json {options}", status=1).json
+    assert report["withheld"] and report["written"] == [] and files() == before
+
+
+def test_results_in_doubt_replace_no_input():
+    Path("k.hip").write_text("__global__ void k(float *p) { *p = 7 + blockIdx.x; }")
+    Path("known").write_text("global-race\n")
+    racy = "run k.hip a.npy --grid 2 --block 1 --target gfx942 --check"
+    assert "nothing was written" in wavetank(racy, status=1).output
+    wavetank(f"{racy} -o out", status=1)
+    assert np.load("a.npy")[0] == 0 and np.load("out/a.npy")[0] in (7, 8)
+    wavetank(f"{racy} --suppressions known")
+    assert np.load("a.npy")[0] in (7, 8)
+
+
+def test_a_suppression_does_not_make_a_stopped_launch_pass():
+    Path("k.hip").write_text("__global__ void k(volatile int *p) { while (!p[1000]) {} p[0] = 1; }")
+    Path("known").write_text("*\n")
+    line = f"run k.hip p.npy=i32:1 {ONE} --target gfx942 --check --suppressions known"
+    assert "was stopped" in refusal(line, status=1) and not Path("p.npy").exists()
+
+
+def test_a_replay_that_faults_writes_nothing():
+    dump = shutil.copytree(DUMP, "dump")
+    assert "dump's own folder" in refusal(f"run {DUMP} -o dump")
+    manifest = json.loads((DUMP / "dispatch.json").read_text())
+    manifest["buffers"][2]["size"] = 64
+    Path(dump, "dispatch.json").write_text(json.dumps(manifest))
+    os.truncate("dump/buffer2.bin", 64)
+    assert "nothing was written" in wavetank("run dump --check -o out", status=1).output
+    assert not Path("out").exists()
+
+
+def test_an_output_replaces_no_input_and_no_file_of_another_kind():
+    Path("notes.npy").write_text("notes")
+    before = files()
+    assert "not a .npy array" in refusal(f"{VADD} a.npy b.npy notes.npy=f32:100 100")
+    assert "leaves inputs alone" in refusal(f"{VADD} a.npy b.npy a.npy 100 -o .")
+    assert files() == before
+    wavetank(f"{VADD} a.npy b.npy out.npy=f32:100 100 -o .")

@@ -1,6 +1,7 @@
 """run --profile, show, parameters and compare."""
 
 import json
+import resource
 import shutil
 import subprocess
 from itertools import pairwise
@@ -97,6 +98,59 @@ def test_fail_on(strided):
     assert "two profiles" in refusal(f"{both},time --kernel copy")
     assert "'speed'" in refusal(f"{both},speed") and "--kernel" in refusal(both)
     assert "--baseline" in refusal(f"{strided} 1 --fail-on time")
+
+
+def test_a_baseline_must_be_comparable(strided):
+    Path("slow.toml").write_text("units = 64")
+    other = json.loads(Path("good.json").read_text()) | {"target": "gfx1100"}
+    Path("other.json").write_text(json.dumps(other))
+    gate, smaller = "--baseline good.json --fail-on time", strided.replace("--grid 256", "--grid 2")
+    copy = "run copy/kernel.hsaco copy a.npy new.npy=u32:262144 --grid 256 --block 256"
+    assert "kernel strided, not copy" in refusal(f"{copy} {gate}") and not Path("new.npy").exists()
+    assert "gfx1100, not gfx942" in refusal(f"{strided} 1 --baseline other.json --fail-on spills")
+    assert "65,536 work-items, not 512" in refusal(f"{smaller} 1 {gate}")
+    assert "another units" in refusal(f"{strided} 1 {gate} --model slow.toml")
+    wavetank(f"{smaller} 1 --baseline good.json --fail-on spills --save-profile small.json")
+    wavetank(f"{copy} --save-profile copy.json")
+    for name, cause in (("other", "gfx1100"), ("small", "work-items"), ("copy", "not copy")):
+        assert cause in refusal(f"compare good.json {name}.json --fail-on time")
+        wavetank(f"compare good.json {name}.json")
+    wavetank("compare good.json copy.json --fail-on spills --kernel strided --kernel copy")
+    for option, cause in (
+        ("--kernel copy", "of strided"),
+        ("--target gfx90a", "for gfx942"),
+        ("--flags -g", "source"),
+    ):
+        assert cause in refusal(f"compare good.json good.json {option}")
+
+
+def test_a_baseline_survives_an_edit_to_the_parameters_but_is_not_another_instance(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    line = "run k.hip {} p.npy=i32:1 --grid 1 --block 1 --target gfx942 "
+    template = "template <int N> __global__ void k(int *p) { *p = N; }\n"
+    one, two = (f"template __global__ void k<{n}>(int *);\n" for n in (1, 2))
+    Path("k.hip").write_text(template + one + two)
+    wavetank(line.format("_Z1kILi1EEvPi") + "--save-profile old.json")
+    gate = line.format("_Z1kILi2EEvPi") + "--baseline old.json --fail-on time"
+    assert "of the kernel" in refusal(gate)
+    Path("k.hip").write_text(template + two)
+    wavetank(gate)
+
+
+def test_a_saved_profile_is_not_lost(strided):
+    before = Path("good.json").read_bytes()
+    wavetank(f"{strided} 32 --baseline good.json --fail-on time --save-profile good.json", 1)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1024, limits[1]))
+    try:
+        with pytest.raises(wt.InputError, match="too large"):
+            load("good.json").save("good.json")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert Path("good.json").read_bytes() == before
+    assert "not a saved profile" in refusal(f"{strided} 1 --save-profile copy/counters.json")
+    for name in ("profile.json", "profile.html", "profile.trace.json"):
+        load("good.json").save(f"copy/{name}")
 
 
 def figures(line):

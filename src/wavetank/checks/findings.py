@@ -1,5 +1,6 @@
 """What a check reports, and the list that gathers it."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -60,11 +61,16 @@ class Findings(list[Finding]):
     """The first findings, in the order that they were met. The totals include those that the list has no room for."""
 
     def __init__(
-        self, findings: Iterable[Finding] = (), totals: dict[str, int] | None = None, suppressed: int = 0
+        self,
+        findings: Iterable[Finding] = (),
+        totals: dict[str, int] | None = None,
+        suppressed: int = 0,
+        suppressed_kinds: Iterable[str] = (),
     ) -> None:
         super().__init__(findings)
         self.totals = totals or {}  # findings of each kind
         self.suppressed = suppressed
+        self.suppressed_kinds = frozenset(suppressed_kinds)
 
     @property
     def total(self) -> int:
@@ -101,7 +107,7 @@ class FindingLog:
         self._seen: set[Hashable] = set()
         self._listed: dict[Hashable, Finding] = {}
         self._totals: dict[str, int] = {}
-        self._suppressed = 0
+        self._suppressed = Counter[str]()
 
     def add(self, finding: Finding, detail: Hashable = None) -> None:
         """A repeat of a site adds its count to the first. `detail` tells apart faults that share a site and a kind."""
@@ -118,11 +124,11 @@ class FindingLog:
         if finding.other:
             places.append((finding.other.address, finding.other.instruction, finding.other.source))
         if self._suppressions and any(self._suppressions.cover(finding.kind, finding.kernel, *at) for at in places):
-            self._suppressed += 1
+            self._suppressed[finding.kind] += 1
             return
         self._totals[finding.kind] = self._totals.get(finding.kind, 0) + 1
         if self._limit is None or len(self._listed) < self._limit:
             self._listed[site] = finding
 
     def findings(self) -> Findings:
-        return Findings(self._listed.values(), dict(self._totals), self._suppressed)
+        return Findings(self._listed.values(), dict(self._totals), self._suppressed.total(), self._suppressed)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -85,7 +86,7 @@ class Arrays:
             return [f"  {', '.join(locked)} cannot be written back; -o DIR puts results elsewhere"]
         return []
 
-    def write_results(self) -> list[str]:
+    def results(self) -> dict[Path, Npy]:
         results: dict[Path, Npy] = {}
         for array in self._arrays.values():
             changed = array.digest is None or array.digest != _digest(array.seen)
@@ -96,6 +97,15 @@ class Arrays:
                 is_left_over = place.exists() and not any(map(place.samefile, filter(Path.exists, array.paths)))
                 if changed or is_left_over:
                     results[place] = array.stored
+        return results
+
+    def inputs_among(self, places: Iterable[Path]) -> list[str]:
+        inputs = {real(path) for array in self._arrays.values() if array.digest is not None for path in array.paths}
+        return [str(place) for place in places if real(place) in inputs]
+
+    def write(self, results: Mapping[Path, Npy]) -> list[str]:
+        if self._folder is not None and (inputs := self.inputs_among(results)):
+            raise InputError(f"nothing was written: -o leaves inputs alone, but {inputs[0]} is one; use another folder")
         if results and self._folder is not None:
             with about(self._folder):
                 self._folder.mkdir(parents=True, exist_ok=True)

@@ -9,12 +9,14 @@ import typer
 
 from wavetank.api.kernel import origin
 from wavetank.api.module import listed
+from wavetank.binary import plain_name
 from wavetank.binary.region import errors_about, open_region
 from wavetank.cli import options, profiling
 from wavetank.cli.output import columns, reporting_errors, show, show_json
 from wavetank.errors import InputError
 from wavetank.support import file_kinds
 from wavetank.support.files import write_file
+from wavetank.target import target_named
 
 if TYPE_CHECKING:
     from wavetank.profile.comparison import Figure, Side
@@ -45,6 +47,10 @@ def compare(
         limits, files = parse_limits(fail_on or ()), (a, b)
         given = {"--kernel": kernel, "--target": target, "--flags": flags, "--compiler": compiler}
         choices = list(zip(*(_for_each_side(name, values) for name, values in given.items()), strict=True))
+        if (flags or compiler) and not any(map(options.is_source, files)):
+            raise InputError("--flags and --compiler are for source files, and neither side is named as one")
+        if kernel and all(map(_is_listing, files)):
+            raise InputError("--kernel cannot choose within a listing, and both sides are listings")
         if artifacts:
             make_folder(artifacts)
         sides: dict[int, Side] = {}
@@ -52,8 +58,12 @@ def compare(
         for number in sorted(range(2), key=lambda each: _is_listing(files[each])):
             folder, known = artifacts and artifacts / "AB"[number], next((each.target for each in sides.values()), None)
             name, gpu, words, clang = choices[number]
+            if _is_profile(files[number]) and not _is_profile(files[1 - number]):  # given once, they are for the other
+                name, gpu = name if len(kernel or ()) > 1 else None, gpu if len(target or ()) > 1 else None
             sides[number] = _side(files[number], name, gpu, words, clang, known, folder)
         first, second = sides[0], sides[1]
+        if limits:
+            _require_comparable(first, second, len(set(kernel or ())) > 1, len(set(target or ())) > 1, "time" in limits)
         rows, reasons, worse = figures(first, second), explanations(first, second), regressions(first, second, limits)
         text = _text(files, rows, reasons)
         if artifacts:
@@ -64,6 +74,22 @@ def compare(
         else:
             show(text)
     profiling.fail_on(worse)
+
+
+def _require_comparable(a: "Side", b: "Side", two_kernels: bool, two_targets: bool, is_timed: bool) -> None:
+    """Naming two kernels or two targets says that they are meant to differ."""
+    from wavetank.profile import baselines
+    from wavetank.profile.comparison import same_data
+
+    with errors_about(f"--fail-on cannot compare {b.name} with {a.name}"):
+        if not two_targets:
+            baselines.require_same_target(a.target, b.target)
+        if not two_kernels and (a.profile or b.profile) and a.kernel and b.kernel:
+            baselines.require_same_kernel(a.kernel, b.kernel)
+        if is_timed and a.profile and b.profile:
+            baselines.require_same_model(a.profile, baselines.overridden_in(b.profile))
+            if not same_data(a.profile, b.profile):  # another tiling may do the same work with fewer work-items
+                baselines.require_same_size(a.profile, b.profile.grid, b.profile.block)
 
 
 def _for_each_side(name: str, values: list[Value] | None) -> list[Value | None]:
@@ -106,6 +132,10 @@ def _side(
 
     if _is_profile(file):
         profile = load(file)
+        if target and target_named(target).name != profile.target:
+            raise InputError(f"{file} is a profile for {profile.target}, not {target}")
+        if name and name != profile.kernel and name.partition("<")[0].rpartition("::")[2] != plain_name(profile.kernel):
+            raise InputError(f"{file} is a profile of {plain_name(profile.kernel)}, not {name}")
         if folder:
             make_folder(folder)
             profile.save(folder / "profile.json")
@@ -131,7 +161,8 @@ def _side(
     if folder:
         write_artifacts(folder, code, kernel, resources, profiling.compiler_stages(file, target, *source), None)
     instructions = [each for function in reachable_functions(code, kernel) for each in function.instructions]
-    return Side(file, code.target.name, resources, summarise(instructions, code.target, resources.wave_size))
+    summary = summarise(instructions, code.target, resources.wave_size)
+    return Side(file, code.target.name, resources, summary, kernel=kernel.name)
 
 
 def _text(files: tuple[str, str], rows: "list[Figure]", reasons: list[str]) -> str:

@@ -37,7 +37,7 @@ def info(
     """Show kernels' arguments, resources, occupancy and unsupported instructions."""
     with reporting_errors(as_json):
         items = None if block is None else prod(options.dimensions("--block", block))
-        if target is None and kernel is None and not options.is_source(file):
+        if target is None and not (kernel or block or lds or flags or compiler or options.is_source(file)):
             targets = list_targets(file)
             if len(targets) > 1:
                 _show_targets(targets, as_json)

@@ -1,16 +1,20 @@
 """The options for profiles that commands share."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
+from wavetank.api import Run
 from wavetank.binary import CodeObject, KernelInfo
+from wavetank.binary.region import errors_about
 from wavetank.cli import options
 from wavetank.cli.output import FAULT, complain
+from wavetank.cli.verdict import has_faulted
 from wavetank.errors import InputError
-from wavetank.support.files import check_output
+from wavetank.support.files import check_output, real
 
 if TYPE_CHECKING:
     from wavetank.profile.report import Profile
@@ -44,6 +48,15 @@ FailOn = Annotated[
 ]
 
 
+class Launch(NamedTuple):
+    """What a baseline must be comparable with."""
+
+    code: CodeObject
+    kernel: KernelInfo
+    grid: Sequence[int]
+    block: Sequence[int]
+
+
 @dataclass
 class Request:
     """What a command is asked to do with a profile. Any one of the options asks for a profile."""
@@ -55,7 +68,7 @@ class Request:
     baseline: Path | None = None
     fail_on: list[str] | None = None
 
-    def prepare(self) -> Any:
+    def prepare(self, launch: Launch | None = None) -> Any:
         """Refuses bad options before the launch, and returns the value for its `profile=`."""
         if not any(vars(self).values()):
             return False
@@ -70,20 +83,42 @@ class Request:
         for path in self.save or ():
             check_output(path, kind_of(path))
         overrides = read_overrides(self.parameters) if self.parameters else {}
+        if self._before and launch:
+            self._check_baseline(self._before, launch, overrides)
         if self.artifacts:
             make_folder(self.artifacts)
         return overrides or True
 
-    def deliver(self, profile: "Profile", code: CodeObject, kernel: KernelInfo, stages: dict[str, bytes]) -> list[str]:
+    def _check_baseline(self, baseline: "Profile", launch: Launch, overrides: Mapping[str, float]) -> None:
+        from wavetank.profile import baselines
+        from wavetank.target.machines import machine_for
+
+        with errors_about(str(self.baseline)):
+            baselines.require_same_target(baseline.target, launch.code.target.name)
+            baselines.require_same_kernel(baseline.kernel, launch.kernel.name, launch.code.kernels)
+            if "time" in self._limits:
+                defaults = vars(machine_for(launch.code.target))
+                baselines.require_same_size(baseline, launch.grid, launch.block)
+                baselines.require_same_model(baseline, {k: v for k, v in overrides.items() if v != defaults[k]})
+
+    def deliver(self, run: Run, code: CodeObject, kernel: KernelInfo, stages: dict[str, bytes]) -> list[str]:
         """Writes the files, and returns the regressions."""
+        if not (profile := run.profile):
+            return []
         from wavetank.api.artifacts import write_artifacts
         from wavetank.profile.comparison import Side, regressions
+        from wavetank.profile.views.files import save
 
         if self.artifacts:
             write_artifacts(self.artifacts, code, kernel, profile.exact.resources, stages, profile)
-        for path in self.save or ():
-            profile.save(path)
-        return regressions(Side.of("", self._before), Side.of("", profile), self._limits) if self._before else []
+        worse = regressions(Side.of("", self._before), Side.of("", profile), self._limits) if self._before else []
+        paths = [] if has_faulted(run.findings) else self.save or []
+        if self.baseline and (worse or run.findings.total):  # or the gate would pass the next time
+            paths = [path for path in paths if real(path) != real(self.baseline)]
+        save(profile, *paths)
+        for path in (path for path in self.save or () if path not in paths):
+            complain(f"the profile was not saved as {path}, because the launch did not pass")
+        return worse
 
 
 def compiler_stages(file: str, target: str | None, flags: list[str] | None, compiler: str | None) -> dict[str, bytes]:

@@ -11,6 +11,7 @@ from wavetank.checks.findings import FindingLog, Findings
 from wavetank.cli import profiling
 from wavetank.cli.launch_report import report_launch
 from wavetank.cli.output import progress
+from wavetank.cli.verdict import FAULTED, has_faulted
 from wavetank.errors import InputError
 from wavetank.support import file_kinds
 from wavetank.support.files import Output, about, write_files
@@ -27,22 +28,25 @@ def replay(
 ) -> None:
     """The dump is left as it is, so that it can be replayed again."""
     options = launch_options(threads, max_instructions)
-    if output and output.resolve() == folder.resolve():
-        raise InputError("--output must not be the dump's own folder")
+    if output and (output / "dispatch.json").exists():
+        raise InputError(f"--output must not be a dump's own folder, as {output} is")
     with progress("running"):
         dump = load_dump(folder)
+        code, kernel, shape = dump.call.image.code_object, dump.call.kernel, dump.call.shape
+        profiled = request.prepare(profiling.Launch(code, kernel, shape.grid, shape.block))
         contents = {name: each.pages[: each.size].data for name, each in dump.files.items()}
         before = {name: sha256(data).digest() for name, data in contents.items()}
-        result = dispatch(dump.call, dump.memory, options, log=log, profile=request.prepare())
+        result = dispatch(dump.call, dump.memory, options, log=log, profile=profiled)
         changed = [name for name, data in contents.items() if sha256(data).digest() != before[name]]
+    run = Run(result.instructions, result.seconds, log.findings() if log else Findings(), result.profile)
+    withheld = FAULTED if has_faulted(run.findings) else None
+    output = None if withheld else output
     # What an earlier run left in the folder must not pass for this run's result.
     kept = {output / name: name for name in contents if name in changed or (output / name).exists()} if output else {}
     if output:
         with about(output):
             output.mkdir(parents=True, exist_ok=True)
         write_files(Output(path, file_kinds.BUFFER, contents[name]) for path, name in kept.items())
-    code, kernel = dump.call.image.code_object, dump.call.kernel
-    run = Run(result.instructions, result.seconds, log.findings() if log else Findings(), result.profile)
-    worse = request.deliver(run.profile, code, kernel, {}) if run.profile else []
+    worse = request.deliver(run, code, kernel, {})
     files = {"changed": changed, "written": list(map(str, kept))}
-    report_launch(code, kernel, run, files, worse, checked=log is not None, as_json=as_json)
+    report_launch(code, kernel, run, files, worse, checked=log is not None, as_json=as_json, withheld=withheld)

@@ -10,6 +10,7 @@ from wavetank.api.kernel import launch_log, origin
 from wavetank.cli import options, profiling
 from wavetank.cli.launch_report import report_launch
 from wavetank.cli.output import progress, reporting_errors
+from wavetank.cli.verdict import FAULTED, has_faulted, is_in_doubt
 from wavetank.errors import InputError, KernelFault
 
 _WORDS_HELP = (
@@ -61,20 +62,20 @@ def run(
             if word.startswith("-") and not is_number(word):
                 hint = "; compiler flags go in --flags" if re.match("-[DIOfm]", word) else " (see --help)"
                 raise InputError(f"there is no option {word}{hint}")
+        log = launch_log(checks or check, suppressions)
         request = profiling.Request(profile, parameters, save_profile, artifacts, baseline, fail_on)
         if (Path(file) / "dispatch.json").exists():
             from wavetank.cli.replay import replay
 
             if words or grid or block or lds or order or target or flags or compiler:
                 raise InputError(f"{file} is a dump, which has its own kernel, sizes and arguments")
-            log = launch_log(checks or check, suppressions)
             return replay(Path(file), output, threads, max_instructions, log, request, as_json)
         if grid is None or block is None:
             raise InputError(f"give --grid and --block, unless {file} is a folder from wavetank exec --dump")
         groups, items = options.dimensions("--grid", grid), options.dimensions("--block", block)
         module = options.open_module(file, target, flags, compiler)
         kernel = named_kernel(module, words)
-        arrays, profiled = Arrays(output, order), request.prepare()
+        arrays, profiled = Arrays(output, order), request.prepare(profiling.Launch(*origin(kernel), groups, items))
         with progress("running"):
             values = [parse_value(word, arrays) for word in words]
             arrays.prepare()
@@ -92,8 +93,11 @@ def run(
                 )
             except KernelFault as fault:
                 raise KernelFault("\n".join([str(fault), *arrays.notes_on(str(fault))])) from None
-            written = arrays.write_results()
+            results, withheld = arrays.results(), FAULTED if has_faulted(result.findings) else None
+            if not withheld and is_in_doubt(result.findings) and (inputs := arrays.inputs_among(results)):
+                withheld = f"results that are in doubt would replace {', '.join(inputs)}; -o DIR puts them elsewhere"
+            written = [] if withheld else arrays.write(results)
             stages = profiling.compiler_stages(file, target, flags, compiler) if artifacts else {}
-            worse = request.deliver(result.profile, *origin(kernel), stages) if result.profile else []
-        files, checked = {"written": written}, bool(checks or check)
-        report_launch(*origin(kernel), result, files, worse, checked=checked, as_json=as_json)
+            worse = request.deliver(result, *origin(kernel), stages)
+        files, checked = {"written": written}, log is not None
+        report_launch(*origin(kernel), result, files, worse, checked=checked, as_json=as_json, withheld=withheld)

@@ -23,10 +23,11 @@ class Side:
     resources: Resources
     code: CodeSummary
     profile: Profile | None = None
+    kernel: str | None = None  # a listing may not name it
 
     @staticmethod
     def of(name: str, profile: Profile) -> "Side":
-        return Side(name, profile.target, profile.exact.resources, profile.exact.code, profile)
+        return Side(name, profile.target, profile.exact.resources, profile.exact.code, profile, profile.kernel)
 
 
 @dataclass(frozen=True)
@@ -118,9 +119,14 @@ def _in_time(a: Profile, b: Profile) -> Iterator[str]:
         yield f"Busy time of the {name}: {duration(after)} in {late}, and {duration(before)} in {quick}."
     for name, after, before in _growth(_stalled_seconds(slow), _stalled_seconds(fast), gap)[:1]:
         yield f"The stall that grows most is {name!r}: {duration(after)} in {late}, and {duration(before)} in {quick}."
-    used = a.exact.footprint_bytes, b.exact.footprint_bytes
-    if max(used) > 1.1 * min(used):
+    if not same_data(a, b):
+        used = a.exact.footprint_bytes, b.exact.footprint_bytes
         yield f"They do not work on the same amount of data: {size(used[0])} in A, and {size(used[1])} in B."
+
+
+def same_data(a: Profile, b: Profile) -> bool:
+    less, more = sorted((a.exact.footprint_bytes, b.exact.footprint_bytes))
+    return more <= 1.1 * less
 
 
 def _busy_seconds(profile: Profile) -> dict[str, float]:
