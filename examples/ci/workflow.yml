@@ -4,6 +4,7 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
+        with: {submodules: true}
       - uses: actions/setup-python@v5
         with: {python-version: "3.12"}
       - uses: actions/cache@v4
@@ -13,5 +14,5 @@ jobs:
             ~/.triton/cache
           key: kernels-${{ github.sha }}
           restore-keys: kernels-
-      - run: pip install -r requirements.txt  # with pytest and wavetank[triton] among them
-      - run: pytest
+      - run: pip install './third_party/wavetank[triton]' pytest  # your own copy: it is not on PyPI
+      - run: pytest --ignore=third_party

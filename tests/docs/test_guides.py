@@ -34,6 +34,19 @@ def test_what_is_not_run_only_installs_or_makes(page):
             assert all(re.fullmatch(allowed, line) for line in block.text.splitlines()), block.text
 
 
+def test_nothing_asks_an_index_for_wavetank():
+    """It is not published, so that would fetch nothing, or a stranger's package. A path to a clone is fine."""
+    name = r"(?<![\w./-])wavetank"
+    installer = r"(?:(?:pip3?|pipx|uv tool|conda|mamba) install|(?:uv|poetry|pdm) add|pipx run|uvx)"
+    words = r"""(?:\s+['"]?[\w.=\[\]-]+['"]?)*?"""
+    request = re.compile(rf"""{name}(?:\[\w|[=>~]=\d)|{installer}{words}\s+['"]?{name}\b|pypi\.org/\w+/wavetank""")
+    assert all(map(request.search, ["needs `wavetank[triton]`", "pip install -U pytest 'wavetank'", "uv add wavetank"]))
+    paths = [*ROOT.glob("*.md"), *(path for each in ("docs", "examples", "src") for path in (ROOT / each).rglob("*"))]
+    for path in paths:
+        if path.is_file() and not path.parent.name.endswith(("__pycache__", ".egg-info")):
+            assert not any(map(request.search, path.read_text(errors="replace").splitlines())), path
+
+
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in (ROOT / "docs").rglob("*.md") if f"({page.relative_to(ROOT)})" not in readme] == []

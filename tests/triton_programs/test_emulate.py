@@ -271,6 +271,11 @@ def test_bad_arrays(array, cause):
         tensor(array)
 
 
+def test_suppressions_need_the_checks():
+    with pytest.raises(wt.InputError, match="check=True"), emulate("gfx942", suppressions="known"):
+        pass
+
+
 def test_without_triton_the_import_names_the_extra():
     program = "import sys; sys.modules['triton'] = None; import wavetank.triton"
-    assert "wavetank[triton]" in subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
+    assert "'.[triton]'" in subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr

@@ -6,7 +6,7 @@ except ModuleNotFoundError as error:
     if error.name != "triton":
         raise
     raise ModuleNotFoundError(
-        "wavetank.triton needs Triton; install the extra with: pip install 'wavetank[triton]'", name="triton"
+        "wavetank.triton needs Triton; in a clone of wavetank, run: pip install '.[triton]'", name="triton"
     ) from None
 
 from wavetank.triton.emulation import emulate
