@@ -48,7 +48,7 @@ class _ImportWatcher:
 
         if find_spec("wavetank") is None:
             # Programs take an ImportError to mean that there is no Triton, and would go on without their kernels.
-            raise RuntimeError(f"wavetank exec needs wavetank[triton] installed for {sys.executable}")
+            raise RuntimeError(f"wavetank exec needs wavetank installed for {sys.executable}, from its clone")
         from wavetank.triton.whole_program import emulate_from_now_on, stand_in_for_torch_from_now_on
 
         settings = json.loads(self._settings)
