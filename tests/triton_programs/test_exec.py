@@ -69,6 +69,16 @@ def test_a_finding_is_printed_once_and_gives_status_1(tmp_path):
     assert (done.returncode, done.stderr.count("wavetank: in squares: out-of-bounds")) == (1, 1)
 
 
+def test_the_checks_reach_the_scripts_own_block(tmp_path):
+    script = f"""{KERNEL}
+from wavetank.triton import emulate, tensor
+with emulate("gfx1100"):
+    squares[(1,)](tensor(np.zeros(3, np.int32)))
+"""
+    done = execute(tmp_path, script, "--target", "gfx1100", "--check")
+    assert done.returncode == 1 and "wavetank: in squares: out-of-bounds" in done.stderr
+
+
 def test_json_has_the_findings_and_the_profile(tmp_path):
     script = f"{KERNEL}\nimport wavetank.triton\nsquares[(1,)](wavetank.triton.tensor(np.zeros(3, np.int32)))\nprint(7)"
     done = execute(tmp_path, script, "--target", "gfx1100", "--check", "--profile", "--json")

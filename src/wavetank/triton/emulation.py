@@ -10,11 +10,11 @@ from triton.runtime.driver import driver as drivers
 
 from wavetank.api import Kernel, Run
 from wavetank.api.kernel import launch_log
-from wavetank.api.supervision import current_supervisor
+from wavetank.api.supervision import CHECK_OPTIONS, current_supervisor
 from wavetank.errors import InputError
 from wavetank.target import target_named
 from wavetank.triton.driver import Driver
-from wavetank.triton.launcher import Emulation, Report
+from wavetank.triton.launcher import Emulation, Report, Stages
 from wavetank.triton.patches import patch_triton
 
 _SET_BY_TRITON = ("grid", "block", "cluster", "lds")
@@ -26,10 +26,22 @@ def emulate(target: str, **options: Any) -> Iterator[list[Run]]:
 
     It yields a list that gets one Run for each launch. `options` are those of Kernel.launch, such as `threads`.
     """
+    # Under `wavetank exec --check`, the default driver is the command's, and a block must not escape its checks.
+    command: Emulation | None = getattr(drivers._default, "emulation", None)
+    if command and command.options["check"] and options.get("check", True):
+        options = {name: command.options[name] for name in CHECK_OPTIONS if command.options[name]} | options
+    else:
+        command = None
     if "check" in options or not current_supervisor():  # bad choices are refused even if nothing is launched
         launch_log(options.get("check", False), options.get("suppressions"))
     runs: list[Run] = []
-    driver, previous = new_driver(target, options, lambda run, *_: runs.append(run)), drivers._active
+
+    def report(run: Run, kernel: Kernel, stages: Stages) -> None:
+        runs.append(run)
+        if command:
+            command.report(run, kernel, stages)
+
+    driver, previous = new_driver(target, options, report), drivers._active
     drivers.set_active(driver)
     try:
         yield runs
