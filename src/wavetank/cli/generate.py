@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -70,7 +71,7 @@ def _command(operation: str, description: str) -> Callable[..., None]:
             else:
                 show("\n\n".join("\n".join(each.lines) for each in reports))
         for wrong in filter(None, (each.wrong for each in reports)):
-            complain(f"wrong result: {wrong:,} elements are outside the bound that the types and K allow")
+            complain(f"wrong result: {wrong:,} elements are outside their bounds, or inexact on small integers")
         if any(each.wrong or each.findings for each in reports):
             raise typer.Exit(FAULT)
 
@@ -178,10 +179,11 @@ def _add_results(report: _Report, request: "Request", trial: "Trial") -> None:
     table = [f"[0]:{','.join(row)}", f"    {','.join(values)}"]
     if is_conv:
         table = [f"stats: {', '.join(each)}" for each in (row, values)]
-    fields = {"results": row, "verified": verdict.passed if verdict else None}
+    results = {name: None if isinstance(each, float) and not isfinite(each) else each for name, each in row.items()}
+    fields = {"results": results, "verified": verdict.passed if verdict else None}
     report.add(fields, "The time and the rates are modelled: no GPU ran this.", *table)
     if verdict and verdict.passed:
-        report.add({}, "verified: every element is within its bound")
+        report.add({}, "verified: every element is within its bound, and exact on small integers")
     report.wrong = verdict.wrong if verdict else 0
 
 

@@ -38,7 +38,9 @@ def verdict_on(problem: Gemm | Conv, arrays: Mapping[str, Any], alpha: float = 1
     """`arrays` has the inputs as they were, and the kernel's result.
 
     A sum of K terms that is rounded, or cut short, after each addition is within K * eps * (the sum of their
-    magnitudes) of the truth. Every element must be within that and one rounding to its type. Integers must be equal.
+    magnitudes) of the truth. Every element must be within that and one rounding to its type. That bound outgrows the
+    result as K grows, so it is dropped for integer operands, whose partial sums must be small enough to be exact.
+    Then an element must equal the rounded truth, unless the epilogue itself has to round.
     """
     wide = {name: array.astype(np.float64) for name, array in arrays.items()}
     multiply: Callable[[Any, Any], Any] = np.matmul
@@ -59,8 +61,13 @@ def verdict_on(problem: Gemm | Conv, arrays: Mapping[str, Any], alpha: float = 1
         wanted = int(alpha) * product.astype(np.int64) + np.asarray(sum(added)).astype(np.int64)
         wanted, bound, rtol, tiny = wanted.astype(np.int32).astype(np.float64), np.zeros(()), 0.0, 0.0
     else:
-        magnitude = abs(alpha) * multiply(np.abs(a), np.abs(b)) + sum(map(np.abs, added))
-        bound = (terms + _EPILOGUE_ROUNDINGS) * float(np.finfo(problem._sums.dtype).eps) * _GELU_SLOPE * magnitude
+        sums, is_exact = limits_of(problem._sums), _are_integers(a, b)
+        magnitude = abs(alpha) * (np.abs(product) if is_exact else multiply(np.abs(a), np.abs(b)))
+        magnitude += sum(map(np.abs, added))
+        bound = ((0 if is_exact else terms) + _EPILOGUE_ROUNDINGS) * float(sums.eps) * _GELU_SLOPE * magnitude
+        if is_exact and activation != "gelu" and _are_integers(*(wide.get(name, 0) for name in ("c", "bias"))):
+            grain = max(float(each).as_integer_ratio()[1] for each in (alpha, beta))
+            bound[magnitude <= (2 << sums.nmant) / grain] = 0
         rtol, tiny = float(limits_of(element).eps) / 2, float(limits_of(element).smallest_subnormal)
     if activation == "relu":
         wanted = np.maximum(wanted, 0)
@@ -70,7 +77,8 @@ def verdict_on(problem: Gemm | Conv, arrays: Mapping[str, Any], alpha: float = 1
         wanted = np.clip(wanted, -element.largest, element.largest)
     with np.errstate(all="ignore"):
         rounded = wanted.astype(dtype_of(element)).astype(np.float64)
-        is_right = (out == rounded) | (np.abs(out - wanted) <= bound + rtol * (np.abs(wanted) + bound) + tiny)
+        is_near = np.abs(out - wanted) <= bound + rtol * (np.abs(wanted) + bound) + tiny
+        is_right = (out == rounded) | (is_near & (bound > 0))
         axes = None if isinstance(problem, Conv) else (-2, -1)
         errors, norms = (
             np.linalg.norm(each, axis=axes) for each in (np.where(out == rounded, 0, out - rounded), rounded)
@@ -78,6 +86,10 @@ def verdict_on(problem: Gemm | Conv, arrays: Mapping[str, Any], alpha: float = 1
         norm_error = float(np.where(errors == 0, 0, errors / norms).sum())
     wrong = int(is_right.size - is_right.sum())
     return Verdict(not wrong, norm_error, float(bound.max(initial=0)), rtol, wrong, seconds)
+
+
+def _are_integers(*arrays: Any) -> bool:
+    return all(np.array_equal(each, np.rint(each)) for each in arrays)
 
 
 def _terms(problem: Conv) -> int:

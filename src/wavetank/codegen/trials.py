@@ -1,5 +1,7 @@
 """Launching a generated kernel on operands that are made up for it."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from math import prod
 from typing import Any, NamedTuple
 
@@ -7,14 +9,15 @@ import numpy as np
 
 from wavetank import api
 from wavetank.codegen.convolution import TENSORS, Conv
-from wavetank.codegen.elements import E8M0, FP4, Element
+from wavetank.codegen.elements import E8M0, FP4, I32, Element
 from wavetank.codegen.kernel import GeneratedKernel
 from wavetank.codegen.problem import Gemm, Operands
 from wavetank.codegen.reference import Verdict, dtype_of, limits_of, verdict_on
 from wavetank.errors import InputError
 
 MOST_ELEMENTS = 1 << 29  # in all tensors together, since the reference holds them in double precision
-_USUAL = Operands()
+_USUAL = Operands("rand_int")
+_LEAST_SUMS = 12  # a run of lost terms adds up to 0 in at most one sum of 8, so it hides from all with odds of 2**-36
 
 
 class Trial(NamedTuple):
@@ -23,17 +26,84 @@ class Trial(NamedTuple):
 
 
 def try_out(kernel: GeneratedKernel, operands: Operands = _USUAL, *, verify: bool = True, **options: Any) -> Trial:
-    """At the sizes of the kernel's problem. The options are those of a launch; a sampled one cannot be verified."""
-    problem = kernel.problem
-    inputs = make_arrays(problem, operands)
-    arrays = dict(inputs)
-    if isinstance(problem, Gemm):
-        options |= {"alpha": operands.alpha, "beta": operands.beta}
-        if operands.c_is_out:
+    """At the sizes of the kernel's problem. The options are those of a launch; a sampled one cannot be verified.
+
+    The run and the verdict's figures are those of these operands. To pass, the kernel must also be exact on integers.
+    """
+    trial = _launch(kernel, make_arrays(kernel.problem, operands), operands, verify, options)
+    if trial.verdict and trial.verdict.passed:
+        for arrays, exact in _exact_cases(kernel.problem, operands):
+            verdict = _launch(kernel, arrays, exact, True, {"threads": options.get("threads")}).verdict
+            if verdict and not verdict.passed:
+                return Trial(trial.run, trial.verdict._replace(passed=False, wrong=verdict.wrong))
+    return trial
+
+
+def _launch(
+    kernel: GeneratedKernel, inputs: dict[str, Any], operands: Operands, verify: bool, options: dict[str, Any]
+) -> Trial:
+    arrays: dict[str, Any] = dict(inputs)
+    if isinstance(kernel.problem, Gemm):
+        arrays |= {"alpha": operands.alpha, "beta": operands.beta}
+        if operands.c_is_out and operands.beta:
             arrays["out"][...] = inputs["c"]
             arrays["c"] = arrays["out"]
     run = kernel.launch(**arrays, **options)
-    return Trial(run, verdict_on(problem, inputs, operands.alpha, operands.beta) if verify else None)
+    return Trial(run, verdict_on(kernel.problem, inputs, operands.alpha, operands.beta) if verify else None)
+
+
+def _exact_cases(problem: Gemm | Conv, given: Operands) -> Iterator[tuple[dict[str, Any], Operands]]:
+    """Small integers with random signs, so partial sums grow as the root of K and stay exact.
+
+    Random ones show a misplaced element. But a narrow type rounds a lost term away from their long sums, and ReLU
+    hides half of them. So the rest have sums that cancel down to a small positive number, which every type holds.
+    """
+    operands = replace(given, initialization="rand_int", alpha=1, beta=int(bool(given.beta)))
+    scaled = operands
+    if isinstance(problem, Gemm) and problem._element("out").largest:  # or most results would saturate
+        scaled = replace(operands, alpha=2.0 ** -(problem.k.bit_length() // 2))
+    yield make_arrays(problem, scaled), scaled
+    random, sums = np.random.default_rng(1), 0
+    while problem.operations and sums < _LEAST_SUMS:
+        arrays = make_arrays(problem, operands)
+        if isinstance(problem, Gemm):
+            sums += _cancel_gemm(problem, arrays, random)
+        else:
+            sums += _cancel_conv(problem, arrays, random)
+        yield arrays, operands
+
+
+def _cancel_gemm(problem: Gemm, arrays: dict[str, Any], random: np.random.Generator) -> int:
+    """Fills the inputs, and counts the independent sums."""
+    many, few = sorted((arrays["a"], arrays["b"].swapaxes(1, 2)), key=lambda each: -each.size)
+    signs = random.choice(np.array([-1, 1], np.int8), problem.k)
+    many[...], few[...] = signs * _cancelling(many.shape[1], problem.k, random), signs
+    for name in arrays.keys() & {"scale_a", "scale_b"}:
+        arrays[name][...] = 1
+    for name in sorted(arrays.keys() & {"c", "bias"}):
+        arrays[name][...] = random.integers(0, 2, arrays[name].shape, np.int8)
+    return int(many.shape[1])
+
+
+def _cancel_conv(problem: Conv, arrays: dict[str, Any], random: np.random.Generator) -> int:
+    """The same. The operand that the window slides over is all ones, since its elements meet many of the other's."""
+    name, other = {"out": ("w", "x"), "x": ("w", "out"), "w": ("out", "x")}[problem._result]
+    arrays[other][...] = 1
+    first, second, *image = problem.shape(name)
+    if problem._result == "out":
+        arrays[name][...] = _cancelling(first, second * prod(image), random).reshape(first, second, *image)
+        return first
+    groups = problem.groups if name == "w" else 1
+    values = _cancelling(groups * second, first // groups * prod(image), random)
+    arrays[name][...] = values.reshape(groups, second, -1, *image).swapaxes(1, 2).reshape(first, second, *image)
+    return len(values)
+
+
+def _cancelling(lines: int, terms: int, random: np.random.Generator) -> Any:
+    """Each line has no zero, and adds up to between 1 and 4."""
+    pairs = random.integers(1, 5, (lines, (terms - 1) // 2), np.int8)
+    rest = random.integers(1, 3, (lines, 2 - terms % 2), np.int8)
+    return random.permuted(np.hstack([pairs, -pairs, rest]), axis=1)
 
 
 def layouts_of(problem: Gemm | Conv, operands: Operands) -> dict[str, tuple[tuple[int, ...], tuple[int, ...]]]:
@@ -49,9 +119,11 @@ def layouts_of(problem: Gemm | Conv, operands: Operands) -> dict[str, tuple[tupl
 
 
 def make_arrays(problem: Gemm | Conv, operands: Operands = _USUAL) -> dict[str, Any]:
-    """By the names that a launch takes."""
+    """By the names that a launch takes. There is a c only if there is a beta."""
     arrays, random = {}, np.random.default_rng(0)
     for name, (shape, strides) in layouts_of(problem, operands).items():
+        if name == "c" and not operands.beta:
+            continue
         element = problem._element(name)
         count = 1 + sum((size - 1) * step for size, step in zip(shape, strides, strict=True)) if prod(shape) else 0
         if count * element.size >> 39:
@@ -61,7 +133,7 @@ def make_arrays(problem: Gemm | Conv, operands: Operands = _USUAL) -> dict[str, 
         if element is E8M0 or (operands.initialization != "zero" and name != problem._result):
             array[...] = _values(element, shape, operands.initialization, random).astype(array.dtype)
         elif operands.initialization != "zero":
-            array[...] = 1  # so that a zero which is never stored is noticed
+            array[...] = np.iinfo(np.int32).min if element is I32 else np.nan  # so that a missing store is noticed
     return arrays
 
 
@@ -73,7 +145,7 @@ def _matrices(problem: Gemm, name: str, operands: Operands) -> tuple[tuple[int, 
 
 def _values(element: Element, shape: tuple[int, ...], initialization: str, random: np.random.Generator) -> Any:
     if element is E8M0:
-        return 2.0 ** random.integers(-2, 3, shape)
+        return 2.0 ** random.integers(*((0, 2) if initialization == "rand_int" else (-2, 3)), shape)
     if initialization == "rand_int" or element.name[0] == "i":
         return random.integers(-2, 3, shape, np.int8)
     if initialization == "trig_float":
