@@ -97,6 +97,14 @@ def test_a_split_sum_takes_two_dispatches(params):
     assert run.profile.seconds == first.profile.seconds + second.profile.seconds
 
 
+def test_both_dispatches_get_the_checks_that_an_iterator_names():
+    arrays = small(k=1000)
+    kernel = wt.generate(wt.Gemm.like(**arrays), "gfx942", {"GlobalSplitU": 4})
+    kernel.assembly = kernel.assembly.replace("s_waitcnt", "s_nop 0 ;")
+    run = kernel.launch(**arrays, check=iter(["missing-wait"]))
+    assert [bool(each.findings) for each in run.dispatches] == [True, True]
+
+
 @pytest.mark.parametrize("stream", [1, 2, 3])
 def test_stream_k_with_more_tiles_than_workgroups(stream):
     arrays = small(16 * 50 - 3, 16 * 30, 70)
@@ -181,6 +189,7 @@ def read_only(array):
         ({"bias": integers(24)}, "generated without bias"),
         ({"alpha": "2"}, "real number"),
         ({"alpha": 1e300}, "f32 can hold"),
+        ({"beta": 1e-60}, "f32 can hold"),
         ({"grid": 1}, "no option grid"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

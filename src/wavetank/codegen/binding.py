@@ -83,7 +83,8 @@ def _scalar(name: str, value: object, kind: Element) -> np.generic:
     with suppress(OverflowError, ValueError, FloatingPointError), np.errstate(over="raise"):
         if kind is not I32 or isinstance(value, Integral) or float(value).is_integer():
             number: np.generic = np.dtype(kind.dtype).type(int(float(value)) if kind is I32 else value)
-            return number
+            if number or not value:  # one that underflows would leave its operands unread
+                return number
     raise InputError(f"{name} must be a number that {kind} can hold")
 
 

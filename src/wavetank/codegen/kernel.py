@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -89,6 +89,8 @@ class GeneratedKernel:
     def _launch(self, values: dict[str, Any], options: Mapping[str, Any]) -> api.Run:
         if unknown := sorted(options.keys() - _OPTIONS):
             raise InputError(f"a generated kernel's launch has no option {unknown[0]}; it knows its own grid")
+        # The first dispatch would use up an iterator, and leave the second with no checks or plugins.
+        options = {name: list(each) if isinstance(each, Iterator) else each for name, each in options.items()}
         dispatches = self._dispatches(**{name: values.get(name, self._sizes[name]) for name in SIZES})
         values["workspace"] = np.empty(dispatches.workspace_bytes, np.uint8)
         runs = []
@@ -174,10 +176,14 @@ class GemmKernel(GeneratedKernel):
         scale_a: Any = None,
         scale_b: Any = None,
         alpha: float = 1,
-        beta: float = 0,
+        beta: float | None = None,
         **options: Any,
     ) -> api.Run:
-        """Compute `out` in place, for any sizes. The options are those of `Kernel.launch`, such as check=True."""
+        """Compute `out` in place, for any sizes. `beta` is 1 by default if there is a `c`, and otherwise 0.
+
+        The options are those of `Kernel.launch`, such as check=True.
+        """
+        beta = int(c is not None) if beta is None else beta
         arrays = {"a": a, "b": b, "out": out, "c": c, "bias": bias, "scale_a": scale_a, "scale_b": scale_b}
         return self._launch(bind(self._plan.problem, arrays, alpha, beta), options)
 

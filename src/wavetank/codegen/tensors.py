@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from wavetank.codegen.convolution import TENSORS
 from wavetank.codegen.lowering import Lowered
 from wavetank.codegen.parts.address_modes import shift_ring
+from wavetank.codegen.parts.conversions import magnitude_bits
 from wavetank.codegen.parts.global_reads import BufferLoader, DirectLoader, StagedLoader
 from wavetank.codegen.parts.loaders import Loader
 from wavetank.codegen.parts.locating import Batch, Tensor, digits, look_up
@@ -42,10 +43,16 @@ class Matrices:
         units.pop("bias", None)
         found += [Argument(f"ld_{name}", "u32", f"the leading dimension, in {unit}") for name, unit in units.items()]
         scalar = problem._sums.name
-        return [*found, Argument("alpha", scalar, "the factor of a @ b"), Argument("beta", scalar, "the factor of c")]
+        alpha = Argument("alpha", scalar, "the factor of a @ b, which are not read if it is 0")
+        return [*found, alpha, Argument("beta", scalar, "the factor of c")]
 
     def sizes(self, arguments: Arguments) -> list[Registers]:
-        return [arguments.load(self._code, name) for name in SIZES]
+        code, sizes = self._code, {name: arguments.load(self._code, name) for name in SIZES}
+        with code.scope():
+            bits = magnitude_bits(code, self._plan.problem._sums, arguments.load(code, "alpha"), "AlphaBits")
+            code.op("s_cmp_eq_u32", bits, 0)
+            code.op("s_cselect_b32", sizes["k"], 0, sizes["k"], note="as in BLAS, a and b are not read if alpha is 0")
+        return list(sizes.values())
 
     def sum(self, arguments: Arguments, place: Place, tile: Registers, iterations: Registers) -> None:
         code, plan = self._code, self._plan

@@ -33,7 +33,7 @@ class Case:
         )
 
     def checked(self) -> "Case":
-        """In a form that is equal for equal work. The inputs are always random, since zeros would verify nothing."""
+        """In a form that is equal for equal work. The inputs are random, and alpha is never 0, which skips the sum."""
         problem, operands = self.problem, self.operands
         if not problem.operations:
             raise InputError("a size is 0, so there is nothing to time")
@@ -43,7 +43,7 @@ class Case:
             for name, given in sorted(operands.strides.items()):
                 if given != (problem.shape(name)[problem._contiguous_axis(name)], prod(problem.shape(name))):
                     strides[name] = given
-        scalars = float(operands.alpha), float(operands.beta)
+        scalars = float(operands.alpha or 1), float(operands.beta)
         return replace(self, operands=Operands("hpl", *scalars, strides, operands.c_is_out))
 
 
@@ -99,7 +99,7 @@ def verified(case: Case, params: Values, code: str) -> Verified:
     if findings := merged([kernel.check(), run.findings]):
         return Verified(f"{findings.summary()}; {findings[0].message}", {})
     if not verdict.passed:
-        return Verified(f"wrong result: {verdict.wrong:,} elements are outside their bounds", {})
+        return Verified(f"wrong result: {verdict.wrong:,} elements are outside their bounds, or inexact", {})
     return Verified(None, {name.rpartition(".")[2]: zlib.compress(data) for name, data in files_of(kernel).items()})
 
 

@@ -24,6 +24,15 @@ def scale(code: Code, kind: Element, value: Registers, factor: Registers) -> Non
     code.op("v_mul_lo_u32" if kind is I32 else f"v_mul_{kind}", value, factor, value)
 
 
+def magnitude_bits(code: Code, kind: Element, scalar: Registers, name: str) -> Registers:
+    """A new scalar that is 0 only if this one is 0 or -0."""
+    bits = code.scalars(name)
+    code.op("s_lshl_b32", bits, scalar[scalar.count - 1], int(kind is not I32), note="less its sign")
+    if scalar.count > 1:
+        code.op("s_or_b32", bits, bits, scalar[0])
+    return bits
+
+
 def widen(code: Code, result: Registers, narrow: Held, element: Element) -> None:
     """To the type of its sums."""
     register, byte = narrow
@@ -60,7 +69,11 @@ def activate(code: Code, kind: Element, values: Sequence[Registers], activation:
     code.comment(activation.upper())
     if activation == "relu":
         for value in values:
-            code.op(f"v_max_{kind}", value, 0, value)
+            if kind is I32:
+                code.op("v_max_i32", value, 0, value)
+            else:
+                code.op(f"v_cmp_nge_{kind}", code.vcc, 0, value, note="v_max would turn a NaN into 0")
+                _zero_unless_vcc(code, value)
         return
     with code.scope():
         if kind is F64:
@@ -81,6 +94,11 @@ def activate(code: Code, kind: Element, values: Sequence[Registers], activation:
             code.op("v_mul_f32", value, power, value)
 
 
+def _zero_unless_vcc(code: Code, value: Registers) -> None:
+    for register in value:
+        code.op("v_cndmask_b32", register, 0, register, code.vcc)
+
+
 def _gelu_f64(code: Code, value: Registers) -> None:
     with code.scope():
         power, whole, series = (code.vectors(name, 2) for name in ("Power", "Whole", "Series"))
@@ -96,6 +114,7 @@ def _gelu_f64(code: Code, value: Registers) -> None:
         code.op("v_add_f64", power, constant(_LINEAR), power)
         code.op("v_mul_f64", power, power, value)
         code.op("v_min_f64", power, constant(_LARGEST_EXPONENT), power)
+        code.op("v_cmp_gt_f64", code.vcc, pair, power, note="past the clamp, the factor is 0")
         code.op("v_max_f64", power, f"-{pair}", power)
         code.op("v_rndne_f64", whole, power)
         code.op("v_add_f64", power, power, f"-{whole}")
@@ -109,6 +128,7 @@ def _gelu_f64(code: Code, value: Registers) -> None:
         for _ in range(2):
             code.op("v_fma_f64", power, f"-{series}", whole, "1.0", note="a Newton step")
             code.op("v_fma_f64", whole, power, whole, whole)
+        _zero_unless_vcc(code, whole)
         code.op("v_mul_f64", value, whole, value)
 
 

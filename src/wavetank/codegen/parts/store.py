@@ -53,12 +53,7 @@ class Store:
         for value in values:
             conversions.scale(code, kind, value, self._alpha)
         with code.scope():
-            bits = code.scalars("BetaBits")
-            code.op(
-                "s_lshl_b32", bits, self._beta[self._beta.count - 1], int(kind.name[0] == "f"), note="less its sign"
-            )
-            if self._beta.count > 1:
-                code.op("s_or_b32", bits, bits, self._beta[0])
+            bits = conversions.magnitude_bits(code, kind, self._beta, "BetaBits")
             with code.unless(bits, "eq", 0, "c_added"):
                 self._add(epilogue.c, values, cells, self._beta)
         if epilogue.bias:
