@@ -6,7 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from wavetank.engine.lowering.tracer import Setting
 from wavetank.engine.native.function import Function
 from wavetank.engine.scheduler import SLICE, UNTRANSLATED_COST
 from wavetank.engine.state import BLOCK_BUCKETS, RECORD_FIELDS, TAKEN_OFFSET, Block, Record, block_bucket
+from wavetank.engine.swap_loops import SwapLoops
 from wavetank.errors import KernelFault, UnsupportedError
 from wavetank.isa import Instruction, branch_target, decode, format_instruction, with_vgpr_banks
 from wavetank.isa.units import Unit, unit_of
@@ -100,7 +101,8 @@ class Program:
         self.code_object, self.base, self.wave_size = image.code_object, image.address, variant.wave_size
         self._variant = variant
         self.buckets = (ctypes.c_uint64 * BLOCK_BUCKETS)()
-        self._memory = image.memory.data
+        self._decode = cache(partial(_decode_at, image.code_object, image.memory.data, self.wave_size))
+        self._swap_loops = SwapLoops(self._decode, self.code_object.target, self.wave_size)
         self._by_place: dict[tuple[int, int], Block] = {}
         self._by_host_address: dict[int, _Translation] = {}
         self._handlers: dict[int, Handlers] = {}
@@ -151,11 +153,7 @@ class Program:
         return steps
 
     def instruction_at(self, offset: int) -> Instruction | None:
-        for segment in self.code_object.segments:
-            if segment.executable and segment.holds(offset, 4) and offset % 4 == 0:
-                text = self._memory[: segment.address + segment.size]
-                return decode(text, offset, offset, self.code_object.target, self.wave_size)
-        return None
+        return self._decode(offset)
 
     def describe(self, offset: int) -> str:
         """An instruction and its source line, as errors show them."""
@@ -190,7 +188,7 @@ class Program:
         instructions: list[tuple[Instruction, Handlers]] = []
         steps = []
         while len(instructions) < _LONGEST_BLOCK and (decoded := self.instruction_at(offset)):
-            instruction, handlers = self._in_mode(decoded, mode)
+            instruction, handlers = self._in_mode(self._swap_loops.marked(decoded), mode)
             try:
                 steps += self._steps_for(instruction, handlers)
             except UnsupportedError as error:
@@ -225,6 +223,13 @@ class Program:
         struct.pack_into("<QQ", records, len(records) - _RECORD.size + TAKEN_OFFSET, taken, following)
         translation.records.append(records)
         _publisher()(ctypes.addressof(block), ctypes.addressof(records))
+
+
+def _decode_at(code_object: CodeObject, memory: memoryview, wave_size: int, offset: int) -> Instruction | None:
+    for segment in code_object.segments:
+        if segment.executable and segment.holds(offset, 4) and offset % 4 == 0:
+            return decode(memory[: segment.address + segment.size], offset, offset, code_object.target, wave_size)
+    return None
 
 
 def _has_effect(instruction: Instruction) -> bool:

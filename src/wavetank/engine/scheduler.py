@@ -121,6 +121,7 @@ class SchedulerBuilder:
             wave.lds, wave.lds_size = group + launch.lds_offset + member * launch.lds_size, launch.lds_size.to(U32)
             wave.scratch = group + launch.scratch_offset + number * launch.scratch_size * self.wave_size
             wave.scratch_size, wave.tolerant = launch.scratch_size.to(U32), launch.tolerant
+            wave.lds_asked = launch.lds_asked
 
     def _start_group(self, group: View, index: U64) -> None:
         code, launch = self.code, self.launch

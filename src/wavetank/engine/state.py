@@ -129,6 +129,7 @@ class WaveState(Structure):
         ("last_addresses", c_uint32 * ACCESS_HISTORY),  # by instruction, for prefetching
         ("tolerant", c_uint32),  # stray accesses are dropped
         # Only in an observed launch.
+        ("lds_asked", c_uint32),  # the size before rounding
         ("site", c_uint32),
         ("workgroup", c_uint32),
         ("slot", c_uint32),
@@ -206,6 +207,7 @@ class Launch(Structure):
         ("plane", c_uint64),  # 0 unless definedness is tracked
         ("scalar_shadows", c_uint64),  # as a wave starts
         ("global_shadows", c_uint32),
+        ("lds_asked", c_uint32),
         ("shadow_regions", c_uint64),
         ("no_regions", c_uint64),
     )

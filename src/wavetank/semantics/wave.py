@@ -6,7 +6,7 @@ instruction's `address` or `code`, or at its offset modifiers: those come as val
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, IntEnum, auto
 from typing import Protocol
 
@@ -53,10 +53,17 @@ class Access:
     high: U32 | None = None
     # Rarer cases. The first whose condition holds in any lane takes over; its accesses share out the dwords in order.
     unless: Sequence[tuple[Bool, Sequence["Access"]]] = ()
+    # For a dword that stands in for a narrower element: the bits that must be in bounds. It may stick out of its
+    # array by the others, which read as zero and are never written.
+    essential: U32 | None = None
 
     @property
     def dwords(self) -> int:
         return (self.size + 3) // 4
+
+    def needing_only(self, essential: U32) -> "Access":
+        unless = [(when, [each.needing_only(essential) for each in instead]) for when, instead in self.unless]
+        return replace(self, essential=essential, unless=unless)
 
 
 @dataclass(frozen=True)
@@ -246,8 +253,11 @@ class Wave(Protocol):
     def atomic(self, access: Access, update: Callable[..., Int], *data: Int) -> Int:
         """Replace memory by update(old, *data), lane after lane, and return the old values."""
 
-    def load_scalar(self, address: U64, size: int, wanted: U32 | None = None) -> list[U32]:
-        """A uniform load. Bytes past the end of the buffer, or past the first `wanted`, are zero."""
+    def load_scalar(self, address: U64, size: int, wanted: U32 | None = None, *, padded: bool = False) -> list[U32]:
+        """A uniform load. Bytes past the end of the buffer, or past the first `wanted`, are zero.
+
+        Those past the end count as undefined, unless it is `padded` as a compare-and-swap on the same dword will be.
+        """
 
     def copy_tile(self, tile: Tile, *, to_lds: bool) -> None:
         """Bytes that do not exist read as zero and are not written, on either side."""

@@ -29,7 +29,8 @@ def is_polling(load: Instruction, launch: ObservedLaunch) -> bool:
             return False
         top = branch_target(instruction)
         if top is not None and top <= instruction.address:
-            return any(_is_like(load, poll) for poll in _polls(top, instruction, launch))
+            decoded = next(_code_from(load.address, launch))  # without what translation adds to its modifiers
+            return any(_is_like(decoded, poll) for poll in _polls(top, instruction, launch))
     return False
 
 

@@ -10,7 +10,16 @@ from wavetank.checks.dynamic.bounds import lane_address
 from wavetank.checks.dynamic.history import LONGEST_LIST, MEMO, History, prepend
 from wavetank.checks.dynamic.in_flight import complete_until, weakest_wait
 from wavetank.checks.dynamic.order import HEARD, IN_FLIGHT, OVER, UNKNOWN
-from wavetank.checks.dynamic.sites import ACQUIRES, ATOMIC, COMPARES_AND_SWAPS, COPIES, DETACHED, POLLS, READS_FLAGS
+from wavetank.checks.dynamic.sites import (
+    ACQUIRES,
+    ATOMIC,
+    COMPARES_AND_SWAPS,
+    COPIES,
+    DETACHED,
+    POLLS,
+    READS_FLAGS,
+    STARTS_SWAPS,
+)
 from wavetank.checks.dynamic.state import GLOBAL, LDS, READ, UPDATE, WRITE, is_first_time, need_wait
 from wavetank.checks.dynamic.wording import VERBS, Wording, Words, problem
 from wavetank.engine.observed.compiled import Array, Record, compiled
@@ -90,7 +99,11 @@ def _knowledge_of(
 @compiled
 def _tolerates(first: Record, second: Record) -> bool:
     """Whether the two are meant to meet in either order."""
-    if first.kind == UPDATE and second.kind == READ and first.traits & COMPARES_AND_SWAPS:
+    if (
+        first.kind == UPDATE
+        and second.kind == READ
+        and (first.traits & COMPARES_AND_SWAPS or second.traits & STARTS_SWAPS)
+    ):
         return True  # such a loop starts from a plain load
     are_atomic = (first.kind == UPDATE or first.traits & ATOMIC) and (second.kind == UPDATE or second.traits & ATOMIC)
     return bool(are_atomic or (first.traits & READS_FLAGS and second.kind == WRITE))

@@ -12,7 +12,7 @@ from wavetank.isa import Instruction
 from wavetank.isa.effects import crosses_lanes, effects
 from wavetank.isa.masks import REGISTER_IDS
 from wavetank.isa.units import Unit
-from wavetank.semantics.memory.addressing import COHERENCE_BITS
+from wavetank.semantics.memory.addressing import COHERENCE_BITS, STARTS_SWAP_LOOP
 
 MOST_QUEUES = 8
 REGISTER_WORDS = -(-REGISTER_IDS // 64)
@@ -29,6 +29,7 @@ READS_FLAGS = 64  # it may be waiting for a plain store, which is all that some 
 POLLS = 128
 COMPARES_AND_SWAPS = 256
 MEETS_GRID = 512  # it runs again and again until the whole grid has come to it
+STARTS_SWAPS = 1024  # it only loads a compare-and-swap's first guess
 
 SITE = np.dtype(
     [
@@ -91,6 +92,8 @@ def _traits(
     traits = SCALAR_MEMORY if unit is Unit.SCALAR_MEMORY else 0
     if crosses_lanes(instruction):
         traits |= CROSSES_LANES
+    if modifier(STARTS_SWAP_LOOP):
+        traits |= STARTS_SWAPS
     if mnemonic == "ds_gws_barrier":
         return MEETS_GRID
     if flight is None:

@@ -1,13 +1,24 @@
 """Lower an instruction's memory accesses to calls of the shared routines."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from wavetank.engine.lowering.lanewise import RowWrite, evaluate_lanes
-from wavetank.engine.lowering.lookup import DROPPED, FAULT, find_region, lane_address, load_ragged, locate, report
+from wavetank.engine.lowering.lookup import (
+    DROPPED,
+    FAULT,
+    find_region,
+    lane_address,
+    load_ragged,
+    locate,
+    locate_ragged,
+    report,
+)
 from wavetank.engine.lowering.registers import Registers
 from wavetank.engine.lowering.transfers import Transfer, transfer_routine
-from wavetank.engine.native.function import fetch
+from wavetank.engine.native.function import Variable, fetch
 from wavetank.engine.native.host import host
 from wavetank.engine.native.structs import View
 from wavetank.engine.state import AccessFault, Status
@@ -27,6 +38,16 @@ class Ready:
     highs: U64
     mask: Int
     first_dword: int
+    essential: U64 | None  # a row, where the access has such bits
+
+
+class Ragged(NamedTuple):
+    """A lane's dword that sticks out of its array, by bits that are not essential."""
+
+    lane: U64
+    address: U64
+    memory: U64
+    held: U32  # the bits that are in bounds; 0 if the dword is not ragged
 
 
 class Accesses:
@@ -72,7 +93,7 @@ class Accesses:
         code.clear(returned, U64(access.dwords * self.row))
         for ready in self._each_case([access]):
             with code.each_set_bit(ready.mask.to(U64)) as lane, code.block() as done:
-                memory = self._locate_aligned(ready, lane)
+                memory, held = self._locate_aligned(ready, lane)
                 code.go_if(memory == DROPPED, done, likely=False)
                 parts = iter([code.load(U32, given + lane * 4 + n * self.row) for n in range(len(dwords))])
                 operands = [
@@ -80,18 +101,19 @@ class Accesses:
                 ]
                 seen = code.variable(code.load(kind, memory))
                 if access.space is Space.LDS:  # one thread runs the whole workgroup
-                    code.store(memory, update(seen.get(), *operands))
+                    code.store(memory, update(seen.get() & held, *operands).view(kind) & held | seen.get() & ~held)
                 else:
                     with code.forever() as exchanged:
                         expected = seen.get()
-                        seen.set(code.compare_exchange(memory, expected, update(expected, *operands).view(kind)))
+                        new = update(expected & held, *operands).view(kind) & held | expected & ~held
+                        seen.set(code.compare_exchange(memory, expected, new))
                         code.go_if(seen.get() == expected, exchanged, likely=True)
-                for number, dword in enumerate(split(seen.get()) if access.size == 8 else [seen.get()]):
+                for number, dword in enumerate(split(seen.get()) if access.size == 8 else [seen.get() & held]):
                     code.store(returned + lane * 4 + number * self.row, dword)
         low, high = (fetch(U32, returned + number * self.row, EACH_LANE) for number in (0, 1))
         return join(low, high) if access.size == 8 else low
 
-    def load_scalar(self, address: U64, size: int, wanted: U32 | None) -> list[U32]:
+    def load_scalar(self, address: U64, size: int, wanted: U32 | None, *, padded: bool = False) -> list[U32]:
         code = self.code
         length = U64(size) if wanted is None else wanted.min(size).to(U64)
         source = code.variable(U64(0))
@@ -102,7 +124,8 @@ class Accesses:
                 code.go_if((address + size <= region.end) & (length == size), found, likely=True)
             copy = code.scratch(size)
             code.clear(copy, U64(size))
-            self._fill_missing(copy, length)
+            if not padded:
+                self._fill_missing(copy, length)
             with code.when(code.call(load_ragged(), self.wave.at, address, length, copy) != 0, likely=False):
                 report(self.wave, AccessFault.READ, address, U64(size), U64(NO_LANE))
                 self.code.leave(Status.BAD_ACCESS)
@@ -115,17 +138,47 @@ class Accesses:
     def _fill_missing(self, copy: U64, length: U64) -> None:
         """Say what a scalar load finds outside its buffer, if that is not zero."""
 
-    def _locate_aligned(self, ready: Ready, lane: U64) -> U64:
+    def _locate_aligned(self, ready: Ready, lane: U64) -> tuple[U64, Int]:
+        """The host address of a lane's atomic, and which of the bits there are in bounds."""
         code, access = self.code, ready.access
         address = lane_address(code, access.base, ready.offsets, ready.highs, lane)
         request = (U64(access.space.value), address, U64(access.size), lane, U64(True))
-        memory = code.call(locate(self.size), self.wave.at, *request)
+        found = code.variable(code.call(locate(self.size), self.wave.at, *request))
+        held = code.variable(UNSIGNED[8 * access.size](-1))
+        if ready.essential is not None:
+            with code.when((found.get() <= FAULT) | self._may_be_ragged_in_lds(access), likely=False):
+                ragged = self._ragged(ready, lane)
+                with code.when(ragged.held != 0):
+                    found.set(ragged.memory)
+                    held.set(ragged.held)
+        memory = found.get()
         with code.when(memory == FAULT, likely=False):
             self.code.leave(Status.BAD_ACCESS)
         with code.when((address | memory) & (access.size - 1) != 0, likely=False):
             report(self.wave, AccessFault.MISALIGNED, address, U64(access.size), lane)
             self.code.leave(Status.BAD_ACCESS)
-        return memory
+        return memory, held.get()
+
+    def _may_be_ragged_in_lds(self, access: Access) -> Bool:
+        """There the allocation is rounded up, so `locate` finds the whole dword."""
+        return Bool(False) if access.space is Space.GLOBAL else self.wave.lds_asked & 3 != 0
+
+    def _ragged(self, ready: Ready, lane: U64) -> Ragged:
+        code, access, found = self.code, ready.access, self.code.scratch(8)
+        assert ready.essential is not None
+        address = lane_address(code, access.base, ready.offsets, ready.highs, lane)
+        essential = code.load(U32, ready.essential + lane * 4).to(U64)
+        held = code.call(locate_ragged(access.space), self.wave.at, address, essential, found)
+        return Ragged(lane, address, code.load(U64, found), held.to(U32))
+
+    @contextmanager
+    def _each_ragged(self, ready: Ready, lanes: Variable[U64]) -> Iterator[Ragged]:
+        """Each is taken out of `lanes`."""
+        with self.code.each_set_bit(lanes.get()) as lane:
+            ragged = self._ragged(ready, lane)
+            with self.code.when(ragged.held != 0, likely=False):
+                lanes.set(lanes.get() & ~(U64(1) << lane))
+                yield ragged
 
     def _each_case(self, accesses: Sequence[Access]) -> Iterator[Ready]:
         """Yields each access from within the branch that performs it."""
@@ -158,7 +211,9 @@ class Accesses:
         prepared, first_dword = [], 0
         for access in accesses:
             highs = U64(0) if access.high is None else row_of(access.high)
-            prepared.append(Ready(access, row_of(access.offsets), highs, ballot(access.lanes, self.size), first_dword))
+            essential = None if access.essential is None or access.space is Space.PRIVATE else row_of(access.essential)
+            mask = ballot(access.lanes, self.size)
+            prepared.append(Ready(access, row_of(access.offsets), highs, mask, first_dword, essential))
             first_dword += access.dwords
         evaluate_lanes(self.code, self.chunk, writes, [*also, *(ready.mask for ready in prepared)])
         return prepared
@@ -171,10 +226,17 @@ class Accesses:
         return rows
 
     def _transfer(self, ready: Ready, rows: U64, *, writing: bool) -> None:
-        access = ready.access
+        code, access, mask = self.code, ready.access, ready.mask.to(U64)
+        if ready.essential is not None:
+            lanes = code.variable(mask)
+            with self._each_ragged(ready, lanes) as (lane, _, memory, held):
+                register, old = rows + lane * 4, code.load(U32, memory)
+                if writing:  # only shadows, on one thread
+                    code.store(memory, code.load(U32, register) & held | old & ~held)
+                else:
+                    code.store(register, old & held)
+            mask = lanes.get()
         routine = transfer_routine(Transfer(access.space, access.size, writing, self.size))
-        faulted = self.code.call(
-            routine, self.wave.at, access.base, ready.offsets, ready.highs, ready.mask.to(U64), rows
-        )
-        with self.code.when(faulted != 0, likely=False):
-            self.code.leave(Status.BAD_ACCESS)
+        faulted = code.call(routine, self.wave.at, access.base, ready.offsets, ready.highs, mask, rows)
+        with code.when(faulted != 0, likely=False):
+            code.leave(Status.BAD_ACCESS)

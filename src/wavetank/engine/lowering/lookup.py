@@ -12,6 +12,7 @@ from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Space
 # What locate() gives in place of a host address.
 DROPPED = 0
 FAULT = 1
+WHOLE_DWORD = 0xFFFFFFFF
 
 
 def find_region(code: Function, wave: View, address: U64, missing: str) -> View:
@@ -65,6 +66,37 @@ def locate(wave_size: int) -> Routine:
         code.go_if(address + size > select(writing != 0, region.writable_end, region.end), stray)
         code.leave(address + region.to_host)
     fail(select(writing != 0, U32(AccessFault.WRITE), AccessFault.READ), address)
+    return code.finish()
+
+
+@cache
+def locate_ragged(space: Space) -> Routine:
+    """(wave, address, essential bits, where to put a host address) -> the bits of a dword that are in bounds.
+
+    It gives 0 unless the dword is ragged: partly in writable memory, with all of its essential bits there.
+    """
+    code = Function(4)
+    state, address, essential, found = code.parameters
+    wave = View(code, WaveState, state)
+    low, high = split(address)
+
+    def consider(at: U64, start: U64, end: U64, memory: U64) -> None:
+        below_start, below_end = ((U64(1) << 8 * edge.saturating_sub(at).min(4)) - 1 for edge in (start, end))
+        held = below_end & ~below_start
+        with code.when(held == WHOLE_DWORD, likely=True):
+            code.leave(0)
+        with code.when((held != 0) & (essential & ~held == 0) & ((at | memory) & 3 == 0)):
+            code.store(found, memory)
+            code.leave(held)
+
+    if space is not Space.GLOBAL:
+        with code.when(high == SHARED_APERTURE if space is Space.FLAT else Bool(True)):
+            consider(low.to(U64), U64(0), wave.lds_asked.to(U64), wave.lds + low.to(U64))
+            code.leave(0)
+    with code.repeat(4) as byte, code.block() as outside:
+        region = find_region(code, wave, address + byte, outside)
+        consider(address, region.start, region.writable_end, address + region.to_host)
+    code.leave(0)
     return code.finish()
 
 

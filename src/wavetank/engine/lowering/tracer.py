@@ -241,7 +241,7 @@ class Tracer(Registers):
     def atomic(self, access: Access, update: Callable[..., Int], *data: Int) -> Int:
         return self._accesses().atomic(access, update, data)
 
-    def load_scalar(self, address: U64, size: int, wanted: U32 | None = None) -> list[U32]:
+    def load_scalar(self, address: U64, size: int, wanted: U32 | None = None, *, padded: bool = False) -> list[U32]:
         return self._accesses().load_scalar(address, size, wanted)
 
     def copy_tile(self, tile: Tile, *, to_lds: bool) -> None:

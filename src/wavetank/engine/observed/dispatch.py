@@ -65,6 +65,7 @@ class ObservedDispatch(Dispatch):
         selection = observation.selection or Selection(launch.groups, 1)
         launch.groups, self._batches.log.group_step = selection.count, selection.step
         launch.log, launch.tolerant = ctypes.addressof(self._batches.log), observation.tolerant
+        launch.lds_asked = kernel.descriptor.lds_size + shape.dynamic_lds
         if observation.tracks_definedness:
             self._shadow_memory, self._no_memory = Memory(_shadow_buffers(everything)), Memory([])
             unwritten = abi.unwritten_scalars(kernel.descriptor, image.code_object.target)
@@ -81,7 +82,7 @@ class ObservedDispatch(Dispatch):
             program.sites,
             program.site_tables,
             program.instruction_at,
-            lds_size=kernel.descriptor.lds_size + shape.dynamic_lds,
+            lds_size=launch.lds_asked,
             scratch_size=launch.scratch_size,
             waves_per_workgroup=launch.waves_per_workgroup,
             waves_per_group=launch.waves,

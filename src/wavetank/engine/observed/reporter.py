@@ -9,13 +9,13 @@ from wavetank.engine.lowering.control import give_way
 from wavetank.engine.lowering.tiles import each_piece, each_row
 from wavetank.engine.native.function import fetch
 from wavetank.engine.native.structs import View
-from wavetank.engine.observed.events import EventKind, Log
+from wavetank.engine.observed.events import Event, EventKind, Log
 from wavetank.engine.observed.recording import append, record_access
 from wavetank.engine.observed.rehearsal import Rehearsal
 from wavetank.isa import Operand
 from wavetank.semantics.lanes import ballot
-from wavetank.semantics.values import EACH_LANE, I32, U32, U64, UNSIGNED, Bool, Int, select
-from wavetank.semantics.wave import WORKGROUP_BARRIER, Access, MatrixProduct, Space, Tile
+from wavetank.semantics.values import EACH_LANE, I32, U8, U32, U64, UNSIGNED, Bool, Int, select, split
+from wavetank.semantics.wave import SHARED_APERTURE, WORKGROUP_BARRIER, Access, MatrixProduct, Space, Tile
 
 
 class _Accesses(Accesses):
@@ -25,9 +25,28 @@ class _Accesses(Accesses):
 
     def _record(self, ready: Ready, kind: EventKind, changed: Int) -> None:
         access = ready.access
-        addresses = access.base, ready.offsets, ready.highs, ready.mask.to(U64)
+        lanes = ready.mask.to(U64) if ready.essential is None else self._record_ragged(ready, kind, changed.to(U64))
+        addresses = access.base, ready.offsets, ready.highs, lanes
         what = changed.to(U64), U64(kind), U64(access.size)
         self.code.call(record_access(access.space, self.size), self.wave.at, *addresses, *what)
+
+    def _record_ragged(self, ready: Ready, kind: EventKind, changed: U64) -> U64:
+        """A ragged dword gets an event of its own, for the bytes that are in bounds. Returns the other lanes."""
+        code, space = self.code, ready.access.space
+        lanes, last_address, last_event = (code.variable(each) for each in (ready.mask.to(U64), U64(-1), U64(0)))
+        with self._each_ragged(ready, lanes) as (lane, address, _, held):
+            start = address + (held.trailing_zeros() >> 3).to(U64)
+            with code.when(start != last_address.get()):
+                is_lds = split(start)[1] == SHARED_APERTURE if space is Space.FLAT else Bool(space is Space.LDS)
+                place = select(is_lds, split(start)[0].to(U64), start)
+                real_space = select(is_lds, U8(Space.LDS.value), Space.GLOBAL.value)
+                size = held.count_ones() >> 3
+                last_event.set(append(code, self.wave, kind, space=real_space, address=place, size=size).at)
+                last_address.set(start)
+            event = View(code, Event, last_event.get())
+            event.lanes |= U64(1) << lane
+            event.changed = event.lanes & changed
+        return lanes.get()
 
     def _peek(self, ready: Ready, rows: U64) -> None:
         """A fault is left for the instruction itself to meet."""
@@ -64,7 +83,7 @@ class Reporter(Rehearsal):
         self._accesses().announce([access], EventKind.ATOMIC)
         return UNSIGNED[8 * access.size](0)
 
-    def load_scalar(self, address: U64, size: int, wanted: U32 | None = None) -> list[U32]:
+    def load_scalar(self, address: U64, size: int, wanted: U32 | None = None, *, padded: bool = False) -> list[U32]:
         length = U32(size) if wanted is None else wanted.min(size)
         with self.code.when(length != 0):
             self._one_range(EventKind.READ, Space.GLOBAL, address, length.to(U64))

@@ -188,7 +188,7 @@ class Tracker(Rehearsal):
         ShadowAccesses(self, lambda: self._origin(lanes, *shadows)).store(access, shadows)
         return old
 
-    def load_scalar(self, address: U64, size: int, wanted: U32 | None = None) -> list[U32]:
+    def load_scalar(self, address: U64, size: int, wanted: U32 | None = None, *, padded: bool = False) -> list[U32]:
         self.is_needed = True
         self._report_if(self._shadows.undefined(address), Use.ADDRESS)
         accesses = ShadowAccesses(self)
@@ -197,7 +197,7 @@ class Tracker(Rehearsal):
             fresh = MEMORY_SOURCE + Space.GLOBAL.value
             return read_here(self.state, select(accesses.sticks_out.get(), U32(PAST_THE_END_SOURCE), fresh))
 
-        shadows = accesses.load_scalar(address, size, wanted)
+        shadows = accesses.load_scalar(address, size, wanted, padded=padded)
         return self._loaded(super().load_scalar(address, size, wanted), shadows, origin)
 
     def copy_tile(self, tile: Tile, *, to_lds: bool) -> None:

@@ -53,9 +53,16 @@ def _apply(wave: Wave, instruction: Instruction, access: Access, update: Update,
         write(wave, destination, old)
 
 
+def _access_and_data(wave: Wave, instruction: Instruction, size: int, update: Update) -> tuple[Access, list[Int]]:
+    access, data = access_of(wave, instruction, size, divisible=False), data_of(wave, instruction, size)
+    if size == 4 and update in updates.ALTERED_BITS:
+        access = access.needing_only(updates.ALTERED_BITS[update](*data).view(U32))
+    return access, data
+
+
 def integer_atomic(wave: Wave, instruction: Instruction, *, size: int, update: Update) -> None:
-    access = access_of(wave, instruction, size, divisible=False)
-    _apply(wave, instruction, access, update, *data_of(wave, instruction, size))
+    access, data = _access_and_data(wave, instruction, size, update)
+    _apply(wave, instruction, access, update, *data)
 
 
 def _flush_in_lds(wave: Wave, kind: type[Float], *, adds: bool) -> Flush:
@@ -72,8 +79,7 @@ def _flush_in_memory(wave: Wave, kind: type[Float], *, adds: bool) -> Flush:
 
 def float_atomic(wave: Wave, instruction: Instruction, *, update: Update, kind: type[Float], adds: bool) -> None:
     """`kind` says which of MODE's denormal settings counts."""
-    size = 8 if kind is F64 else 4
-    access, data = access_of(wave, instruction, size, divisible=False), data_of(wave, instruction, size)
+    access, data = _access_and_data(wave, instruction, 8 if kind is F64 else 4, update)
     in_lds, in_memory = _flush_in_lds(wave, kind, adds=adds), _flush_in_memory(wave, kind, adds=adds)
     if access.space is Space.FLAT and in_lds != in_memory and wave.target.has(Feature.ATOMICS_FLUSH_F32):
 

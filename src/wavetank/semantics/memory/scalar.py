@@ -4,7 +4,7 @@ from functools import partial
 
 from wavetank.isa import Instruction
 from wavetank.semantics.lanes import lane_index, pull
-from wavetank.semantics.memory.addressing import note_if_coherent, required
+from wavetank.semantics.memory.addressing import STARTS_SWAP_LOOP, note_if_coherent, required
 from wavetank.semantics.memory.atomics import INTEGER_UPDATES, data_of, dwords_of
 from wavetank.semantics.memory.buffers import Descriptor
 from wavetank.semantics.memory.large_buffers import LargeDescriptor
@@ -42,7 +42,8 @@ def _locate(wave: Wave, instruction: Instruction, size: int) -> tuple[U64, U32 |
 def load(wave: Wave, instruction: Instruction, *, size: int, signed: bool = False) -> None:
     note_if_coherent(wave, instruction)
     address, in_range = _locate(wave, instruction, size)
-    for number, dword in enumerate(wave.load_scalar(address, size, in_range)):
+    padded = bool(instruction.modifier(STARTS_SWAP_LOOP))
+    for number, dword in enumerate(wave.load_scalar(address, size, in_range, padded=padded)):
         value = dword.view(I32).field(0, 8 * size).view(U32) if signed else dword
         wave.set_register(required(instruction, "dst"), value, number)
 

@@ -6,7 +6,13 @@ from functools import partial
 from wavetank.errors import UnsupportedError
 from wavetank.isa import Encoding, Instruction, Operand
 from wavetank.semantics.lanes import lane_index
-from wavetank.semantics.memory.addressing import access_of, note_if_coherent, paired_accesses, required
+from wavetank.semantics.memory.addressing import (
+    STARTS_SWAP_LOOP,
+    access_of,
+    note_if_coherent,
+    paired_accesses,
+    required,
+)
 from wavetank.semantics.operands import M0, read
 from wavetank.semantics.registry import no_effect, procedure
 from wavetank.semantics.values import I32, U32, U64
@@ -26,6 +32,8 @@ def _extended(loaded: U32, size: int, *, signed: bool) -> U32:
 def load(wave: Wave, instruction: Instruction, *, size: int, signed: bool = False) -> None:
     note_if_coherent(wave, instruction)
     access = access_of(wave, instruction, size)
+    if instruction.modifier(STARTS_SWAP_LOOP):
+        access = access.needing_only(U32(0))
     destination = instruction.operand("dst")
     if destination is None:
         _pass_to_lds(wave, instruction, [_extended(dword, size, signed=signed) for dword in wave.load(access)])

@@ -1,5 +1,6 @@
 """What each atomic makes of the value in memory. Every update takes the old bits, then the instruction's data."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -115,3 +116,18 @@ def number_extreme(old: Int, other: Int, *, larger: bool, flush: Flush) -> Int:
     """IEEE's minimumNumber and maximumNumber."""
     held, given = _as_float(old), _as_float(other)
     return select(held.is_nan() & given.is_nan(), quieted(given), flush.seen(_pick(held, given, larger, flush))).bits
+
+
+def _nonzero_halves(addend: Int) -> Int:
+    return select(addend & 0x7FFF != 0, U32(0xFFFF), 0) | select(addend & 0x7FFF0000 != 0, U32(0xFFFF0000), 0)
+
+
+# The updates of a dword that compilers use for a narrower element. Each gives the bits that its data may alter.
+ALTERED_BITS: dict[Update, Callable[..., Int]] = {
+    compare_swap: operator.xor,
+    operator.and_: operator.invert,
+    operator.or_: lambda bits: bits,
+    operator.xor: lambda bits: bits,
+    packed_add_f16: _nonzero_halves,
+    packed_add_bf16: _nonzero_halves,
+}

@@ -1,0 +1,113 @@
+"""Find the loads that start compare-and-swap loops.
+
+There are no atomics on 8 or 16 bits, so such a loop works on the dword round its element, and its first load may stick
+out of the array. Any other load that does so is out of bounds.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+from wavetank.isa import Encoding, Instruction, branch_target
+from wavetank.isa.effects import effects
+from wavetank.isa.masks import EXEC_MASK, REGISTER_IDS, operand_mask, span
+from wavetank.semantics.memory.addressing import STARTS_SWAP_LOOP
+from wavetank.target import Target
+
+_DWORD_LOAD = re.compile(r"(s|global|flat|buffer|ds)_(load|read)_(dword|b32)")
+_DWORD_SWAP = re.compile(r"(global|flat|buffer)_atomic_cmpswap(_b32)?|ds_cmpst(ore)?_rtn_b32")
+_FARTHEST = 512  # instructions from the load
+# Unoptimised code passes every value through the stack. Masks of registers get a bit for all that is reached through
+# pointers, and above it one for each slot that is named by its offset.
+_POINTED_AT = 1 << REGISTER_IDS
+_SLOTS = 4096
+
+
+class SwapLoops:
+    def __init__(self, instruction_at: Callable[[int], Instruction | None], target: Target, wave_size: int) -> None:
+        self._instruction_at, self._target, self._wave_size = instruction_at, target, wave_size
+        self._followers = cache(self._find_followers)
+
+    def marked(self, instruction: Instruction) -> Instruction:
+        """With STARTS_SWAP_LOOP, if it loads what a compare-and-swap then expects."""
+        if not (_DWORD_LOAD.fullmatch(instruction.mnemonic) and self._feeds_swap(instruction)):
+            return instruction
+        return replace(instruction, modifiers={**instruction.modifiers, STARTS_SWAP_LOOP: 1})
+
+    def _feeds_swap(self, load: Instruction) -> bool:
+        nearby = self._code_after(load)
+        if not any(_is_swap(each.mnemonic) for each in nearby.values()):
+            return False
+        if self._swaps_fed_by(load, nearby, through_pointers=False):
+            return True
+        # Pointers may lead anywhere. A swap that plainly feeds itself is in a compiler's loop, which uses none.
+        swaps = self._swaps_fed_by(load, nearby, through_pointers=True)
+        return any(at not in self._swaps_fed_by(nearby[at], nearby, through_pointers=False) for at in swaps)
+
+    def _swaps_fed_by(self, source: Instruction, nearby: dict[int, Instruction], *, through_pointers: bool) -> set[int]:
+        pending = [(each, operand_mask(source.operand("dst"))) for each in self._followers(source.address)]
+        seen, swaps = dict.fromkeys(nearby, 0), set()
+        while pending:
+            instruction, derived = pending.pop()
+            if instruction.address not in nearby or not derived & ~seen[instruction.address]:
+                continue
+            derived = seen[instruction.address] = seen[instruction.address] | derived
+            if _is_swap(instruction.mnemonic) and derived & _expected_register(instruction):
+                swaps.add(instruction.address)
+            derived = self._derived_after(instruction, derived) & (-1 if through_pointers else ~_POINTED_AT)
+            pending += [(each, derived) for each in self._followers(instruction.address)]
+        return swaps
+
+    def _derived_after(self, instruction: Instruction, derived: int) -> int:
+        """The registers and stack slots whose values come from those in `derived`."""
+        found, data = effects(instruction, self._target, self._wave_size), instruction.operand("data")
+        kept = derived & ~(found.writes & ~found.keeps)
+        if "_store_" in instruction.mnemonic:
+            return kept | _stack_slots(instruction) if derived & operand_mask(data) else kept
+        is_load = data or "_load" in instruction.mnemonic or instruction.encoding is Encoding.DS
+        return (
+            kept | found.writes & ~EXEC_MASK
+            if derived & (_stack_slots(instruction) if is_load else found.reads)
+            else kept
+        )
+
+    def _code_after(self, load: Instruction) -> dict[int, Instruction]:
+        nearby, queue = {}, [load]
+        for instruction in queue:
+            if len(queue) > _FARTHEST:
+                break
+            for each in self._followers(instruction.address):
+                if each.address not in nearby:
+                    nearby[each.address] = each
+                    queue.append(each)
+        return nearby
+
+    def _find_followers(self, address: int) -> list[Instruction]:
+        instruction = self._instruction_at(address)
+        assert instruction
+        goes_on = not instruction.mnemonic.startswith(("s_branch", "s_endpgm", "s_setpc", "s_set_pc", "s_code_end"))
+        places = (instruction.end if goes_on else None, branch_target(instruction))
+        return [each for place in places if place is not None and (each := self._instruction_at(place))]
+
+
+@cache
+def _is_swap(mnemonic: str) -> bool:
+    return bool(_DWORD_SWAP.fullmatch(mnemonic))
+
+
+def _stack_slots(access: Instruction) -> int:
+    moved = access.operand("dst") or access.operand("data")
+    if access.encoding not in (Encoding.SCRATCH, Encoding.FLAT, Encoding.MUBUF) or "atomic" in access.mnemonic:
+        return 0
+    if access.operand("vaddr") or not moved:
+        return _POINTED_AT
+    return span(REGISTER_IDS + 1 + access.modifier("offset") // 4 % _SLOTS, moved.dwords)
+
+
+def _expected_register(swap: Instruction) -> int:
+    if swap.encoding is Encoding.DS:
+        return operand_mask(swap.operand("data" if swap.mnemonic.startswith("ds_cmpst_") else "data1"))
+    data = swap.operand("data")
+    assert data
+    return operand_mask(replace(data, index=data.index + 1, dwords=1))
