@@ -120,6 +120,21 @@ def test_hip_file_may_keep_its_host_code():
     assert [plain_name(name) for name in load(build(source, "k.hip", "gfx942")).kernels] == ["root", "root"]
 
 
+@pytest.mark.parametrize("comment", ["", "// the main kernel, with no vector or float4\n"])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("k.hip", "inline int blocks(int n) { return std::max(n, 1); }\n__global__ void k() {}"),
+        ("k.hip", "int remove, EOF;\n__global__ void k() {}"),  # names that <cstdio> takes
+        ("k.cl", "typedef struct { float x, y; } float2;\nkernel void k(global float2 *p) { p->x = 0; }"),
+        ("k.cl", "kernel void k(global flo\\\nat2 *p) { *p = sqrt(*p); }"),
+    ],
+    ids=["host code", "host names", "own vectors", "vectors"],
+)
+def test_a_comment_does_not_decide_which_headers_there_are(comment, name, text):
+    assert list(map(plain_name, load(build(comment + text, name, "gfx942")).kernels)) == ["k"]
+
+
 def test_missing_features_are_named():
     with pytest.raises(InputError, match=r"undefined.* symbol: helper"):
         build("void helper(void);\n__attribute__((amdgpu_kernel)) void k(void) { helper(); }", "k.c", "gfx942")

@@ -3,12 +3,13 @@
 import codecs
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from wavetank.binary import elf, limits
 from wavetank.binary.assembler import assemble
 from wavetank.binary.elf import Elf
-from wavetank.binary.headers import header_options, hip_options, host_options
+from wavetank.binary.headers import SLOW_HEADERS, header_options, hip_options, host_options
 from wavetank.binary.region import Region, errors_about, open_region
 from wavetank.binary.toolchain import bundled_tool, link_object, run_tool, work_directory
 from wavetank.errors import InputError
@@ -38,10 +39,10 @@ def compile_source(
 
 def compile_both_sides(path: Path, target: str, flags: Sequence[str]) -> bytes:
     """Return an object for this machine, which registers its kernels' code. The file is HIP, whatever its name."""
-    flags = ["-D__WT_HOST_CODE", "-D__WT_WHOLE_PROGRAM", *flags]
+    flags = [SLOW_HEADERS[".hip"], "-D__WT_WHOLE_PROGRAM", *flags]
     with errors_about(os.fspath(path)), work_directory() as directory:
         code = directory / "kernels.hsaco"
-        code.write_bytes(link_object(_compile(path.absolute(), target, flags, None, suffix=".hip")))
+        code.write_bytes(link_object(_compile_once(path.absolute(), target, flags, None, suffix=".hip")))
         options = ["-x", "hip", f"--offload-arch={target}", "--cuda-host-only", "-c", "-nogpulib", "-Qunused-arguments"]
         options += [*host_options(), *hip_options(target, flags, directory), *_DEFAULTS, *flags]
         options += ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(code), str(path.absolute())]
@@ -55,11 +56,29 @@ def compiler_stages(path: str, target: str, flags: Sequence[str], compiler: str 
     stages = {f"preprocessed{suffix}": ["-E"], "kernel.ll": ["-S", "-emit-llvm"], "kernel.s": ["-S"]}
     wanted = list(stages)[{".ll": 2, ".s": 3}.get(suffix, 0) :]
     with errors_about(path), open_region(source, limits.SOURCE_BYTES) as region:
-        texts = {name: _compile(source, target, flags, compiler, stages[name]) for name in wanted}
+        texts = dict.fromkeys(wanted, b"")
+        for name in reversed(wanted):  # preprocessing cannot tell which headers are needed
+            texts[name], flags = _compile_with_few_headers(source, target, flags, compiler, stages[name])
         return {f"source{suffix}": region.read(0, region.size, "the source"), **texts}
 
 
-def _compile(
+def _compile(source: Path, target: str, flags: Sequence[str], compiler: str | None, stage: Sequence[str] = ()) -> bytes:
+    return _compile_with_few_headers(source, target, flags, compiler, stage)[0]
+
+
+def _compile_with_few_headers(
+    source: Path, target: str, flags: Sequence[str], compiler: str | None, stage: Sequence[str] = ()
+) -> tuple[bytes, Sequence[str]]:
+    """The slow headers are for a source that fails without them. Also returns the flags that it took."""
+    slow = SLOW_HEADERS.get(source.suffix.lower())
+    if slow and slow not in flags and compiler is None:
+        with suppress(InputError):
+            return _compile_once(source, target, [*flags, "-Wfatal-errors"], compiler, stage), flags
+        flags = [slow, *flags]
+    return _compile_once(source, target, flags, compiler, stage), flags
+
+
+def _compile_once(
     source: Path, target: str, flags: Sequence[str], compiler: str | None, stage: Sequence[str] = (), suffix: str = ""
 ) -> bytes:
     suffix = suffix or source.suffix.lower()
@@ -78,7 +97,7 @@ def _compile(
             source = copy
         options = _language_options(suffix, target)
         if compiler is None:
-            options += [*_bundled_clang_options(suffix, stage), *header_options(suffix, text, target, flags, directory)]
+            options += [*_bundled_clang_options(suffix, stage), *header_options(suffix, target, flags, directory)]
             if target_named(target).has(Feature.F32_CONSTANTS_FOR_BF16):
                 options += _WITHOUT_PACKED_BF16
         options += [*stage, "-Qunused-arguments"] if stage else []

@@ -11,27 +11,23 @@ from wavetank.target import target_named
 GLIBC_MINOR = 28  # the oldest that NumPy's wheels run on
 
 _HEADERS = Path(__file__).parent / "include"
-# A name such as float4 or vload8, or anything that could bring one in unseen.
-_MAY_USE_VECTORS = re.compile(rb"(char|short|int|long|half|float|double|load|store)\d|vector|##|include|imacros")
-_MAY_HAVE_HOST_CODE = re.compile(rb"\bmain\b|<<<|\bhip[A-Z]")
+# For each language, the macro that adds the headers which take most of the time to compile a small kernel.
+SLOW_HEADERS = {".hip": "-D__WT_HOST_CODE", ".cl": "-D__WT_VECTORS"}
 # NDEBUG and names that start with an underscore are meant for the headers.
 _USER_MACRO = re.compile(r"^-D\n?(?!NDEBUG\b)([A-Za-z]\w*)", re.MULTILINE)
 
 
-def header_options(suffix: str, text: bytes, target: str, flags: Sequence[str], directory: Path) -> list[str]:
-    """`text` is the source, and `directory` a place for files that last as long as the compilation."""
+def header_options(suffix: str, target: str, flags: Sequence[str], directory: Path) -> list[str]:
+    """`directory` is a place for files that last as long as the compilation."""
     library = wheel_directory() / "lib"
     if suffix == ".c":
         return _search_only(_HEADERS / "c", _HEADERS, library / "include")
     if suffix == ".cl":
         options = [*_search_only(_HEADERS, library / "include"), "-cl-no-stdinc"]
-        if not _MAY_USE_VECTORS.search(b" ".join([text, *map(os.fsencode, flags)])):
-            options.append("-D__WT_SCALARS_ONLY")
         return options if "-cl-no-stdinc" in flags else options + _include_first("opencl/opencl.h", flags, directory)
     if suffix == ".hip":
         # Host code is parsed though not compiled. One fixed host gives the same code on every machine.
         options = _cxx_options("x86_64-linux-musl", "x86_64-linux-musl", "generic-musl")
-        options += ["-D__WT_HOST_CODE"] if _MAY_HAVE_HOST_CODE.search(text) else []
         return options + hip_options(target, flags, directory)
     return []
 

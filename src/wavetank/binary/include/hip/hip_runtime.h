@@ -20,7 +20,7 @@
 #include <hip/parts/wave.h>
 #include <hip/parts/workgroup.h>
 
-// ROCm's header brings these in, and host code relies on that. They would double the time to compile a lone kernel.
+// ROCm's header brings these in, and host code relies on that. They are slow, so a source is first tried without.
 #ifdef __WT_HOST_CODE
 #include <algorithm>
 #include <cmath>

@@ -90,7 +90,7 @@ __WT_WIDTHS(__WT_FLOAT_SHAPE, double, long)
   __WT_OVERLOAD T##N normalize(T##N a) { return dot(a, a) == 0 ? a : a / length(a); }
 __WT_GEOMETRY(, float, a * b)
 __WT_GEOMETRY(, double, a * b)
-#ifndef __WT_SCALARS_ONLY
+#ifdef __WT_VECTORS
 #define __WT_DEFINE(T)                                                               \
   __WT_GEOMETRY(2, T, a.x * b.x + a.y * b.y)                                         \
   __WT_GEOMETRY(3, T, dot(a.xy, b.xy) + a.z * b.z)                                   \

@@ -19,8 +19,8 @@ typedef long ptrdiff_t, intptr_t;
 #define NULL ((void *)0)
 #define MAXFLOAT FLT_MAX
 
-// Vector overloads take most of the time to compile a small kernel, so a source that names no vector goes without.
-#ifdef __WT_SCALARS_ONLY
+// Vector overloads take most of the time to compile a small kernel, so a source is first tried without.
+#ifndef __WT_VECTORS
 #define __WT_WIDTHS(X, ...)
 #else
 #define __WT_WIDTHS(X, ...) X(2, __VA_ARGS__) X(3, __VA_ARGS__) X(4, __VA_ARGS__) X(8, __VA_ARGS__) X(16, __VA_ARGS__)
