@@ -5,7 +5,10 @@ import sys
 import pytest
 from binary.samples import SCALE, assembly, build, llvm_tool, load, scale
 
-from wavetank.binary import compile_source, limits, plain_name
+import wavetank as wt
+from wavetank.binary import assembler, compile_source, limits, plain_name
+from wavetank.binary.compiler import compiler_stages
+from wavetank.binary.expressions import evaluate
 from wavetank.binary.toolchain import run_tool
 from wavetank.errors import InputError
 
@@ -172,6 +175,7 @@ def test_bad_requests(tmp_path):
 
 def test_an_assembler_that_reports_errors_without_end_is_stopped(monkeypatch):
     monkeypatch.setattr(limits, "DIAGNOSTIC_BYTES", 1 << 20)
+    monkeypatch.setattr(assembler, "screen", lambda *_: None)
     with pytest.raises(InputError, match=r"(?s)macros cannot be nested.*stopped after 1 MiB"):
         build(".macro m\nm\nm\nm\n.endm\nm\n", "k.s", "gfx942")
 
@@ -182,11 +186,70 @@ def test_an_assembler_that_reports_errors_without_end_is_stopped(monkeypatch):
         ".rept 1000000000\ns_nop 0\n.endr\n",
         ".REP 0x40000000 ; why not\r\n.endr\r\n",
         "x: .rept 100000\n.irp r, 1, 2\n.rept 100000\ns_nop \\r\n.endr\n.endr\n.endr\n",
+        ".rept 5000000\ns_nop 0\n.endr\n",
+        "N = 5 * 1000\n.set M, N * (N - 1)\n.rept M\ns_nop 0\n.endr\n",
+        "i = 0\n.rept 3000\n.rept 3000\ns_nop i & 7\ni = i + 1\n.endr\n.endr\n",
+        ".irpc r, 0123456789\n" * 8 + "s_nop \\r\n" + ".endr\n" * 8,
+        ".macro m n\n.rept \\n\ns_nop 0\n.endr\n.endm\nm 5000000\n",
+        ".macro m n\n.if \\n\nm \\n-1\nm (\\n-1)\nm \\n+0-1\n.endif\n.endm\nm 18\n",
     ],
 )
 def test_a_huge_repeat_is_refused_before_it_is_assembled(text):
-    with pytest.raises(InputError, match=r"k.s:1:\d+: error: this repeats to over .* the limit is 256 MiB"):
+    with pytest.raises(InputError, match=r"k.s:\d+:\d+: error: this expands the text to .* the limit is 1,048,576"):
         build(text, "k.s", "gfx942")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f".{name} 1<<40" for name in ("fill", "space", "skip", "zero", "org", "balign", "ds.b", "lcomm x,")),
+        ".fill 1 << 28, 8, 0",
+        ".p2align 31",
+        "N = 1 << 20\n.zero N * N",
+        ".rept 1000\n.zero 1 << 24\n.endr",
+        '.rept 1000\n.incbin "data"\n.endr',
+    ],
+)
+def test_huge_data_is_refused_before_it_is_assembled(text, tmp_path):
+    (tmp_path / "data").write_bytes(bytes(1 << 22))
+    (tmp_path / "k.s").write_text(f"s_nop 0\n{text}\n")
+    with pytest.raises(InputError, match=r"k.s:\d+:1: error: this brings the output to .* the limit is"):
+        compile_source(tmp_path / "k.s", "gfx942")
+
+
+def test_recursion_is_refused_unless_it_ends(tmp_path):
+    with pytest.raises(InputError, match=r"k.s:6:1: error: macros call one another more than 20 deep"):
+        build(".macro m\nm\nm\nm\n.endm\nm\n", "k.s", "gfx942")
+    with pytest.raises(InputError, match="over 1 MiB of arguments"):
+        build(".macro m a\nm " + "\\a" * 16 + "\n.endm\nm abc\n", "k.s", "gfx942")
+    assert build(".macro m n=19\n.ifeq \\n\n.exitm\n.endif\ns_nop 0\nm n=\\n-1\n.endm\nm\n", "k.s", "gfx942")
+    (tmp_path / "k.s").write_text('s_nop 0\n.include "other.inc"\n')
+    for other in ('.include "k.s"\n', 'N = 0\nN = N + 1\n.include "./other.inc"\n' * 2):
+        (tmp_path / "other.inc").write_text(other)
+        with pytest.raises(InputError, match="includes itself without end"):
+            compile_source(tmp_path / "k.s", "gfx942")
+    (tmp_path / "other.inc").write_text('.ifndef GUARD\nGUARD:\n.include "k.s"\n.endif\n')
+    assert compile_source(tmp_path / "k.s", "gfx942")
+
+
+def test_what_a_condition_leaves_out_does_not_count():
+    assert build(".if 2 + 2 & 1 == 0\n.fill 1 << 40\n.endif\n.macro m\n.rept 1 << 40\n.endr\n.endm\n", "k.s", "gfx942")
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "1 + 2 << 3",
+        "7 - 2 | 8",
+        "-7 / 2 + 010 % 3",
+        "(3 > 2) + (1 <> 1)",
+        "~0x10 & 0b110 ^ 1",
+        "!0 || 1 && 0",
+        "-8 >> 60",
+    ],
+)
+def test_expressions_have_the_assemblers_values(expression):
+    assert build(f".if ({expression}) != {evaluate(expression.encode(), {})}\n.err\n.endif\n", "k.s", "gfx942")
 
 
 def test_repeats_are_added_not_multiplied_and_comments_do_not_count():
@@ -198,7 +261,7 @@ def test_repeats_are_added_not_multiplied_and_comments_do_not_count():
 def test_an_assembler_that_wants_too_much_memory_is_stopped(monkeypatch):
     monkeypatch.setattr(limits, "ASSEMBLER_BYTES", 600 << 20)
     with pytest.raises(InputError, match="assembling ran out of memory, of which it may use 600 MiB"):
-        build(".fill 1 << 40, 8, 0\n", "k.s", "gfx942")
+        build("a: s_nop 0\nb: .fill (b - a) << 38, 8, 0\n", "k.s", "gfx942")
 
 
 def test_a_tool_that_takes_too_long_is_stopped(monkeypatch, tmp_path):
@@ -211,3 +274,11 @@ def test_a_lone_quote_is_refused_unless_it_opens_no_string():
     assert load(build(assembly("""s_nop '"' ; "\n// /*\n# "\n/* " */ .ascii "/*\\"'" """), "k.s", "gfx1100")).kernels
     with pytest.raises(InputError, match=r"k.s:5:15: error: this is never closed"):
         build(assembly('v_mov_b32 v[, "a'), "k.s", "gfx1100")
+
+
+def test_a_newline_in_a_files_name_stays_in_its_comment(tmp_path):
+    path = tmp_path / "a\ns_trap 2\r.hip"
+    path.write_text("__global__ void k(int *p) { *p = 1; }")
+    listed = wt.compile(path, "gfx942")["k"].disassemble()
+    assert "// a\\ns_trap 2\\r.hip:1\n" in listed
+    assert b"\ns_trap" not in compiler_stages(str(path), "gfx942", [], None)["kernel.s"]

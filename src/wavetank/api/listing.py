@@ -59,7 +59,7 @@ def listing(code: CodeObject, kernel: KernelInfo) -> Iterator[tuple[str, list[Li
     def line(instruction: Instruction) -> Line:
         text = format_instruction(instruction, code.target, kernel.descriptor.wave_size)
         if (target := branch_target(instruction)) is not None and target in names:
-            text = f"{text.rpartition(' ')[0]} {names[target]}"
+            text = f"{text.rpartition(' ')[0]} {_one_line(names[target])}"
         label = labels.get(instruction.address)
         is_own_label = label == names.get(instruction.address)
         return Line(instruction, text, label if is_own_label else None, code.source_line(instruction.address))
@@ -68,16 +68,21 @@ def listing(code: CodeObject, kernel: KernelInfo) -> Iterator[tuple[str, list[Li
         yield function.symbol.name, [line(instruction) for instruction in function.instructions]
 
 
+def _one_line(name: str) -> str:
+    """A file's or a symbol's name may have any characters, and must not pass for code."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in name)
+
+
 def listing_text(code: CodeObject, kernel: KernelInfo) -> str:
     rows = []
     for name, lines in listing(code, kernel):
-        rows += ["", f"{name}:"]
+        rows += ["", f"{_one_line(name)}:"]
         source = None
         for line in lines:
             if line.label:
                 rows.append(f"{line.label}:")
             if line.source not in (None, source):
                 source = line.source
-                rows.append(f"  // {source}")
+                rows.append(f"  // {_one_line(str(source))}")
             rows.append(f"  {line.text:<70} // {line.instruction.address:#x}")
     return "\n".join(rows[1:]) + "\n"

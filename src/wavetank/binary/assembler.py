@@ -24,7 +24,7 @@ _TRUE16_OFF = ["-Xclangas", "-target-feature", "-Xclangas", "-real-true16"]
 
 def assemble(text: bytes, copy: Path, clang: Sequence[str], target: str, flags: Sequence[str]) -> bytes:
     """Write `text` to `copy` and assemble that into a relocatable object."""
-    screen(text, copy.name)
+    screen(text, copy.name, flags)
     text += b"\n" * 4  # so that no quoted character runs into the end
     processor, _, settings = target.partition(":")
     if declared := _TARGET_DIRECTIVE.search(text):

@@ -59,6 +59,9 @@ def compiler_stages(path: str, target: str, flags: Sequence[str], compiler: str 
         texts = dict.fromkeys(wanted, b"")
         for name in reversed(wanted):  # preprocessing cannot tell which headers are needed
             texts[name], flags = _compile_with_few_headers(source, target, flags, compiler, stages[name])
+        for part in (os.fsencode(each) for each in source.parts if "kernel.s" in texts):
+            # Clang's comments give the file's name as it is, where a line break would end them.
+            texts["kernel.s"] = texts["kernel.s"].replace(part, part.replace(b"\n", b"\\n").replace(b"\r", b"\\r"))
         return {f"source{suffix}": region.read(0, region.size, "the source"), **texts}
 
 

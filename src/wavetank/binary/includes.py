@@ -1,0 +1,36 @@
+"""Finding the files that assembly text includes, where LLVM will find them."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from wavetank.binary import limits
+from wavetank.binary.region import errors_about, open_region
+
+_INCLUDE = re.compile(rb'^[ \t]*(?:[\w.$]+:[ \t]*)*\.include[ \t]*"([^"\n]*)"', re.MULTILINE | re.IGNORECASE)
+_FOLDER = re.compile(r"(?:^|\0|\0-Wa,)-I[\0,]?([^\0]+)")
+
+
+def find_include(name: bytes, flags: Sequence[str]) -> Path | None:
+    """`flags` are clang's. The working directory comes before the folders that they name."""
+    folders = ("", *_FOLDER.findall("\0".join(["", *flags])))
+    paths = (Path(folder, os.fsdecode(name)) for folder in folders)
+    return next((Path(os.path.realpath(path)) for path in paths if os.path.exists(path)), None)
+
+
+def read_include(path: Path) -> bytes:
+    with errors_about(str(path)), open_region(path, limits.SOURCE_BYTES) as region:
+        return region.read(0, region.size, "the text")
+
+
+def included_texts(text: bytes, flags: Sequence[str]) -> list[bytes]:
+    """Each file once, at any depth and whatever the conditions around its directive."""
+    found: dict[Path, bytes] = {}
+    waiting = [text]
+    while waiting:
+        for name in _INCLUDE.findall(waiting.pop()):
+            if (path := find_include(name, flags)) and path not in found and path.is_file():
+                found[path] = read_include(path)
+                waiting.append(found[path])
+    return list(found.values())
