@@ -15,6 +15,7 @@ from wavetank.target import target_named
 MOST_BYTES = 64 << 20
 MOST_WAVES = 32
 _LEVEL = re.compile(r"-?O([012])")
+_EXPANDS = re.compile(r"\.(macro|include|rept?|irpc?)\b", re.IGNORECASE)
 _WAVE_SIZE = re.compile(r"^[ \t]*\.amdhsa_wavefront_size32[ \t]+([01])\b", re.MULTILINE | re.IGNORECASE)
 _WORKGROUP_SIZE = re.compile(r"^[ \t-]*\.max_flat_workgroup_size:[ \t]*(\d{1,9})\b", re.MULTILINE)
 
@@ -65,6 +66,7 @@ class Job:
         allow_unknown: bool,
         emit: str | None,
         name: str = "<assembly>",
+        flags: Sequence[str] = (),
     ) -> None:
         from wavetank.api.static import collector_paused
         from wavetank.asm.passes import LEVELS, find_pass
@@ -83,10 +85,11 @@ class Job:
 
         path = Path(assembly) if isinstance(assembly, os.PathLike) else None
         text = _clean(read_text(path) if path else assembly, str(path or name))
-        setting = Setting(target, _wave_size(text, target, wave_size), name, None, allow_unknown)
+        setting = Setting(target, _wave_size(text, target, wave_size), name, None, allow_unknown, options=tuple(flags))
         setting = replace(setting, name=str(path), folder=path.absolute().parent) if path else setting
         sizes = [int(size) for size in _WORKGROUP_SIZE.findall(text)]
         waves = waves or (-(-max(sizes) // setting.wave_size) if sizes else None)
+        self._source = text
         self._spellings: stir.Spellings | None = None
         with collector_paused():
             if stir.is_stir(text) or (path and path.suffix.lower() == ".stir"):
@@ -99,9 +102,30 @@ class Job:
     def run(self, after_each: Callable[[str], None] = lambda _: None) -> None:
         from wavetank.api.static import collector_paused
         from wavetank.asm.passes import run_passes
+        from wavetank.asm.text.rereading import confirm_meaning
 
         with collector_paused():
+            if self.requests:
+                self._specialise()
             run_passes(self.program, self.requests, after_each)
+            is_code = self._emit == "asm" and all(each.name != "dump-tokens" for each, _ in self.requests)
+            if self.program.is_changed and is_code and _EXPANDS.search(self._source):
+                confirm_meaning(self.program, self.program.text())
+
+    def _specialise(self) -> None:
+        """Passes see one outcome of each conditional, so the result must have no other."""
+        from wavetank.asm.text.conditionals import outside_switch
+        from wavetank.binary.includes import included_texts
+
+        program, setting = self.program, self.program.setting
+        included = included_texts(self._source.encode(errors="replace"), setting.flags)
+        if name := outside_switch(self._source, [decoded(each) for each in included]):
+            problem = f"an included file tests whether {name} is defined, and the result would hold for one case only"
+            raise InputError(f"{setting.name}: {problem}; define it before the .include, or write that file out")
+        program.is_specialised = True
+        if lines := program.conditionals.lines:
+            message = "conditionals are resolved, from this one on: the result has only the branches that were taken"
+            program.remarks.append(f"{setting.name}:{min(lines)}: {message}")
 
     def text(self) -> str:
         from wavetank.asm.text.stir import stir_text

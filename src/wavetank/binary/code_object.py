@@ -25,7 +25,7 @@ from wavetank.target import Feature, Target, target_for_machine
 _ELFOSABI_AMDGPU_HSA = 64
 _SRAMECC_MASK, _SRAMECC_OFF = 0xC00, 0x800
 _XNACK_ON = 0x300
-_PRELOAD_PROLOGUE = 256  # bytes of code that only hardware without preloading runs
+PRELOAD_PROLOGUE = 256  # bytes of code that only hardware without preloading runs
 _VERSIONS = (4, 5, 6)
 
 
@@ -158,7 +158,7 @@ class CodeObject:
         if entry % 4 or not any(segment.executable and segment.holds(entry, 0) for segment in self.segments):
             raise InputError(f"its entry point {entry:#x} is not the address of an instruction")
         has_prologue = descriptor.preload_length and self.target.has(Feature.PRELOAD_PROLOGUE)
-        return _Start(name, metadata, address, descriptor, entry, entry + (_PRELOAD_PROLOGUE if has_prologue else 0))
+        return _Start(name, metadata, address, descriptor, entry, entry + (PRELOAD_PROLOGUE if has_prologue else 0))
 
 
 def _kernel_info(start: _Start, code_size: int) -> KernelInfo:

@@ -6,7 +6,7 @@ from wavetank.isa.instruction import Instruction
 from wavetank.target import Feature, Target
 
 MODE, STATUS, STATE_PRIV, SCHED_MODE = 1, 2, 4, 26
-VECTOR_SKIP = 1 << 28
+INDEXING, VECTOR_SKIP = 1 << 27, 1 << 28
 _BANKS_START = 12
 
 

@@ -9,7 +9,6 @@ from wavetank.semantics.values import BF16, F32, Float
 DX10_CLAMP_BIT = 8
 IEEE_BIT = 9
 FP16_OVERFLOW_BIT = 23
-INDEXING = 1 << 27
 VGPR_BANK_BITS = mode_for_banks(0xFF)
 # These are not the hardware's.
 INDEXED_SLOTS = 0xF << 32  # the operands that M0 is added to; none while indexing is off

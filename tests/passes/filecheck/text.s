@@ -22,8 +22,7 @@ last: v_mov_b32 v1, v[vData+5] // mine
 ; CHECK-NEXT: ds_read_b32 v5, v0
 ; CHECK-NEXT: s_waitcnt lgkmcnt(0)
 ; CHECK-NEXT: v_mul_lo_u32 v5, v5, 2
-; CHECK-NEXT: .if vData == 0
-; CHECK: .rept 2
+; CHECK-NEXT: .rept 2
 ; CHECK: last:
 ; CHECK-NEXT: s_waitcnt lgkmcnt(0)
 ; CHECK-NEXT: v_mov_b32 v1, v[vData+5] // mine

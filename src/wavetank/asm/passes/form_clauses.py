@@ -40,7 +40,7 @@ def form_clauses(program: Program, *, lower_occupancy: bool = False) -> None:
         each for each in regions.regions(program, can_move) if all(touched[s].unit is not Unit.MATRIX for s in each)
     )
     parts = (each[start : start + _LONGEST_REGION] for each in whole for start in range(0, len(each), _LONGEST_REGION))
-    scattered = [region for region in parts if _is_scattered(region, bases)]
+    scattered = [region for region in parts if _is_scattered(region, bases) and region[0] not in allocations.shared]
     after = liveness(program, touched) if scattered else {}
 
     plans, texts = [], {}

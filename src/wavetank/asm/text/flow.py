@@ -1,18 +1,25 @@
 """The control-flow graph of a list of statements."""
 
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate
 
 from wavetank.asm.dataflow import reverse_postorder
 from wavetank.asm.graph import Block, Flow, Graph, build_graph, flow_of
+from wavetank.asm.text.raw_words import SECTION
 from wavetank.asm.text.statement import Kind, Statement
 from wavetank.target import Target
 
-NAME = re.compile(r'"[^"]*"|[A-Za-z_.$][\w.$]*')
 GET_PC = ("s_getpc_b64", "s_get_pc_i64")
-_LONGEST_BRANCH = 16  # instructions from reading the program counter to setting it
+
+
+@dataclass
+class Links:
+    """The ways through a text that the labels in its branches do not show."""
+
+    entries: set[str]  # labels that code outside it may go to
+    taken: set[Statement] = field(default_factory=set)  # labels and instructions whose addresses it computes or stores
+    destinations: dict[Statement, str] = field(default_factory=dict)  # the label that a jump is known to go to
 
 
 @dataclass
@@ -21,75 +28,64 @@ class Code:
     statements: dict[Block, list[Statement]]  # one for each of the block's instructions
     labels: dict[str, Block]  # those that start a block
     exits: set[Block]  # control goes from these to code that is not shown, or not known
+    taken: list[Block]  # a call or a return may go to these
 
     def __iter__(self) -> Iterator[tuple[Block, list[Statement]]]:
         return iter(self.statements.items())
 
 
-def code_of(statements: Sequence[Statement], functions: Sequence[str], target: Target, wave_size: int) -> Code:
+def code_of(statements: Sequence[Statement], links: Links, target: Target, wave_size: int) -> Code:
+    """The statements are in the order of their layout."""
     code: list[Statement] = []
     places: dict[str, int] = {}
+    taken: set[int] = set()
+    section_starts: set[int] = set()
     for statement in statements:
+        if statement in links.taken:
+            taken.add(len(code))
         if statement.kind is Kind.INSTRUCTION:
             code.append(statement)
         elif statement.kind is Kind.LABEL:
             places[statement.spelling] = len(code)
+        elif statement.spelling == SECTION:
+            section_starts.add(len(code))
 
     destinations: dict[int, list[int]] = {}
-    taken: set[int] = set()  # the places whose addresses the code computes
     for position, statement in enumerate(code):
-        if not (statement.symbol or statement.instruction.mnemonic[0] == "s"):
-            continue
-        flow = flow_of(statement.instruction)
+        label = links.destinations.get(statement, statement.symbol)
         if statement.successors is not None:
             destinations[position] = [places.get(name, len(code)) for name in statement.successors or ("",)]
-        elif flow is Flow.NEXT and statement.symbol:
-            taken.update(places[name] for name in NAME.findall(statement.symbol)[:1] if name in places)
-        elif flow in (Flow.BRANCH, Flow.JUMP) and (label := _destination(code, position)) in places:
+        elif label in places and flow_of(statement.instruction) in (Flow.BRANCH, Flow.JUMP):
             destinations[position] = [places[label]]
-        elif flow is Flow.CALL and statement.symbol in places:
-            taken.add(places[statement.symbol])
-    entries = sorted({0, *(places[name] for name in functions if name in places)})
-    graph = build_graph([each.instruction for each in code], destinations, target, wave_size, entries, sorted(taken))
+    entries = sorted({0, *(places[name] for name in links.entries if name in places)})
+    instructions = [each.instruction for each in code]
+    graph = build_graph(instructions, destinations, target, wave_size, entries, sorted(taken | section_starts))
 
     starts = list(accumulate((len(block.instructions) for block in graph.blocks), initial=0))
     blocks = dict(zip(starts, graph.blocks, strict=False))
     by_block = {block: code[start : start + len(block.instructions)] for start, block in blocks.items()}
     exits = {graph.blocks[-1]}
     for start, block in blocks.items():
-        if block.instructions and start + len(block.instructions) - 1 not in destinations:
-            exits.update([block] if flow_of(block.instructions[-1]) in (Flow.BRANCH, Flow.JUMP, Flow.CALL) else [])
-    found = Code(graph, by_block, {name: blocks[place] for name, place in places.items() if place in blocks}, exits)
-    _join_indirect(found, [blocks[place] for place in sorted(taken)])
+        end = start + len(block.instructions)
+        flow = flow_of(block.instructions[-1]) if block.instructions else Flow.END
+        leaves = flow in (Flow.BRANCH, Flow.JUMP, Flow.CALL) and end - 1 not in destinations
+        # What follows a section is the linker's choice.
+        if leaves or (flow in (Flow.NEXT, Flow.BRANCH) and end in section_starts and end < len(code)):
+            exits.add(block)
+    labels = {name: blocks[place] for name, place in places.items() if place in blocks}
+    found = Code(graph, by_block, labels, exits, [blocks[place] for place in sorted(taken)])
+    _join_indirect(found)
     _enter_everywhere(graph)
     return found
 
 
-def _destination(code: Sequence[Statement], position: int) -> str:
-    """The label that a branch names, or that a long branch adds to the program counter just before."""
-    jump, label = code[position], ""
-    if jump.symbol:
-        return jump.symbol if NAME.fullmatch(jump.symbol) or not jump.mnemonic.startswith("s_add_pc") else _first(jump)
-    for earlier in reversed(code[max(position - _LONGEST_BRANCH, 0) : position]):
-        if earlier.mnemonic in GET_PC:
-            return label if earlier.instruction.destinations[0].index == jump.instruction.sources[0].index else ""
-        if flow_of(earlier.instruction) is Flow.CALL:
-            break
-        label = _first(earlier) if earlier.symbol and flow_of(earlier.instruction) is Flow.NEXT else label
-    return ""
-
-
-def _first(statement: Statement) -> str:
-    return next(iter(NAME.findall(statement.symbol)), "")
-
-
-def _join_indirect(code: Code, taken: list[Block]) -> None:
+def _join_indirect(code: Code) -> None:
     """A call or a return may reach any place whose address is known, and the instruction after any call."""
     leaving = [block for block in code.graph.blocks if block in code.exits and block.instructions]
-    if not (taken and leaving):
+    if not (code.taken and leaving):
         return
     hub = Block([])
-    for block in (*taken, *(after for caller in leaving if caller.calls_out for after in caller.successors)):
+    for block in (*code.taken, *(after for caller in leaving if caller.calls_out for after in caller.successors)):
         hub.connect(block)
     for block in leaving:
         block.connect(hub)

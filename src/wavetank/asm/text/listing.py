@@ -1,11 +1,12 @@
 """What each piece of source means, by LLVM's own account: its listing has macros, symbols and conditions resolved."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wavetank.asm.text import wide
+from wavetank.asm.text import conditionals, wide
 from wavetank.asm.text.source import LABELS, Piece, first_word, without_comments
 from wavetank.asm.text.statement import TOKENS_COMMENT
 from wavetank.binary.assembler import assemble
@@ -15,8 +16,9 @@ from wavetank.target import Feature, Target, target_named
 
 UNKNOWN = ".set .Lwavetank.unknown, 0"  # stands in for an instruction that the assembler does not know
 DEFINES = ".set .Lwavetank.defines, 0"  # shows where the macros change, which a listing leaves out
-_DEFINING = re.compile(r"\.(macro|purgem|altmacro|noaltmacro|macros_on|macros_off)\b", re.IGNORECASE)
+_DEFINING = re.compile(r"\.(macro|purgem|altmacro|noaltmacro|macros_on|macros_off|include)\b", re.IGNORECASE)
 _MARKER = ".Lwavetank.piece"
+_PROBE = re.compile(rf"\n((?:{re.escape(conditionals.TESTED)}|{re.escape(conditionals.TAKEN)})\d+).*")
 _COPY = "wavetank-input.s"
 _LISTING_FLAGS = ["-g0", "-w", *(f"-Xclangas={flag}" for flag in ("-filetype", "asm", "-show-encoding"))]
 _DIAGNOSTIC = re.compile(r"^(.+?):(\d+):(\d+): (error|note): (.*)\n(.*)", re.MULTILINE)
@@ -34,6 +36,7 @@ class Setting:
     folder: Path | None = None  # where .include looks
     allow_unknown: bool = False
     shown: tuple[str, ...] = ()  # the user's lines, for errors, if the text was translated from them
+    options: tuple[str, ...] = ()  # the user's flags for clang
 
     @property
     def target(self) -> Target:
@@ -42,7 +45,8 @@ class Setting:
     @property
     def flags(self) -> list[str]:
         is_default = self.wave_size == self.target.wave_sizes[0]
-        return [f"-I{self.folder}"] * bool(self.folder) + [f"-mwavefrontsize{self.wave_size}"] * (not is_default)
+        own = [f"-I{self.folder}"] * bool(self.folder) + [f"-mwavefrontsize{self.wave_size}"] * (not is_default)
+        return [*own, *self.options]
 
 
 def error_at(name: str, line: int, column: int, message: str, text: str) -> InputError:
@@ -52,8 +56,11 @@ def error_at(name: str, line: int, column: int, message: str, text: str) -> Inpu
     return InputError(f"{name}:{line}:{column}: {message}\n{text}\n{caret}")
 
 
-def listings(pieces: Sequence[Piece], setting: Setting) -> dict[int, list[str]]:
-    """The lines that each piece gives, by its position. Those that a condition leaves out have no entry."""
+def listings(pieces: Sequence[Piece], setting: Setting, probes: Counter[str]) -> dict[int, list[str]]:
+    """The lines that each piece gives, by its position. Those that a condition leaves out have no entry.
+
+    `probes` gains those of `conditionals` that the assembler passed.
+    """
     unknown: set[str] = set()
     while True:
         lines, origins = _marked(pieces, unknown, setting)
@@ -65,7 +72,8 @@ def listings(pieces: Sequence[Piece], setting: Setting) -> dict[int, list[str]]:
                 raise _located(error, lines, origins, pieces, setting) from None
             unknown |= found
         else:
-            parts = (part.partition(":") for part in output.split(f"\n{_MARKER}")[1:])
+            probes.update(_PROBE.findall(output))
+            parts = (part.partition(":") for part in _PROBE.sub("", output).split(f"\n{_MARKER}")[1:])
             return {int(position): body.split("\n")[1:] for position, _, body in parts}
 
 
@@ -91,6 +99,8 @@ def _marked(pieces: Sequence[Piece], unknown: set[str], setting: Setting) -> tup
             made = _stand_ins(code, unknown, has_banks) if has_banks or unknown else [code]
             if "\n" in piece.code and number > piece.line and _DEFINING.match(code.lstrip()):
                 made = [DEFINES, *made]
+            if (".if" in code or ".else" in code) and first_word(piece.code) != ".amdgpu_metadata":
+                made = conditionals.probed(code, number, made)
             lines += made
             origins += [number] * len(made)
     return lines, origins
@@ -98,12 +108,10 @@ def _marked(pieces: Sequence[Piece], unknown: set[str], setting: Setting) -> tup
 
 def _block_lines(piece: Piece) -> Iterator[tuple[int, str]]:
     """Only the listing can show which instructions have tokens. Any other comment could be mistaken for part of it."""
-    number, offset = piece.line, 0
-    for code in piece.code.split("\n"):
-        text, code = piece.text[offset : offset + len(code)], code.rstrip(" \t")
+    for number, text, padded in piece.lines():
+        code = padded.rstrip(" \t")
         tokens = TOKENS_COMMENT.search(text, len(code)) if code else None
         yield number, code + (tokens[0] if tokens else "")
-        number, offset = number + text.count("\n") + 1, offset + len(text) + 1
 
 
 def _stand_ins(code: str, unknown: set[str], has_banks: bool) -> list[str]:

@@ -1,26 +1,43 @@
 """Keeping the operands true that count bytes of code, when instructions come and go between their two ends."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
+from typing import NamedTuple
 
 from wavetank.asm.graph import Flow, flow_of
-from wavetank.asm.text.flow import GET_PC, NAME
+from wavetank.asm.text.flow import GET_PC
 from wavetank.asm.text.raw_words import ALIGNMENT, BEYOND_BRANCHES, DATA, SECTION
 from wavetank.asm.text.statement import Kind, Statement
-from wavetank.isa import File, branch_target
+from wavetank.asm.text.terms import NAME, SPECIFIER
+from wavetank.binary.code_object import PRELOAD_PROLOGUE
+from wavetank.isa import branch_target
 
 _ADDEND = re.compile(r"(.*?)([+-]\d+)?")
-_PLACE = ".Lwavetank.place"
+PLACE = ".Lwavetank.place"
+_PROLOGUE_ALIGNMENT = re.compile(r"\.p2align[lw]?\s+8\b")
 
 
-def _size(statement: Statement) -> int:
+class Span(NamedTuple):
+    """Code whose size something depends on."""
+
+    first: Statement
+    last: Statement
+    sizes: range  # the bytes that there may be from the start of one to the start of the other
+    what: str
+
+
+def size_of(statement: Statement) -> int:
     """Padding depends on all that comes before it, so it is given a size that no branch can count across."""
     if statement.kind is Kind.DIRECTIVE and statement.spelling in (ALIGNMENT, SECTION):
         return BEYOND_BRANCHES
     has_bytes = statement.kind is Kind.INSTRUCTION or (statement.kind is Kind.DIRECTIVE and statement.spelling == DATA)
     return len(statement.instruction.code) if has_bytes else 0
+
+
+def starts_of(statements: Sequence[Statement]) -> dict[Statement, int]:
+    return dict(zip(statements, accumulate(map(size_of, statements), initial=0), strict=False))
 
 
 def label_branches(statements: list[Statement]) -> list[Statement]:
@@ -33,12 +50,12 @@ def label_branches(statements: list[Statement]) -> list[Statement]:
     }
     if not distances:
         return statements
-    starts = list(accumulate(map(_size, statements), initial=0))
+    starts = list(accumulate(map(size_of, statements), initial=0))
     places = {starts[position]: position for position in (*code, max(code) + 1)}
     marks: dict[int, Statement] = {}
     for position, distance in distances.items():
         if (place := places.get(starts[position] + distance)) is not None:
-            mark = marks.setdefault(place, Statement(Kind.LABEL, "", spelling=f"{_PLACE}{place}"))
+            mark = marks.setdefault(place, Statement(Kind.LABEL, "", spelling=f"{PLACE}{place}"))
             statements[position].symbol = mark.spelling
     return [each for place, old in enumerate((*statements, None)) for each in (marks.get(place), old) if each]
 
@@ -54,32 +71,37 @@ def distances_from_pc(statements: Sequence[Statement]) -> Iterator[tuple[Stateme
         elif distance is not None and flow_of(statement.instruction) is not Flow.NEXT:
             distance = None
         elif distance is not None:
-            symbol = statement.symbol
-            if symbol and "@abs" not in symbol and len(NAME.findall(re.sub(r"@\w+", "", symbol))) == 1:
+            if statement.symbol and is_relative(statement.symbol):
                 yield statement, distance
             distance += len(statement.instruction.code)
 
 
-def counted_from_pc(code: Iterable[Statement]) -> Statement | None:
-    """An instruction that adds a plain number to the program counter, as disassembled code does. Its aim is unknown."""
-    held: set[tuple[File, int]] = set()  # the registers with its low half
-    for statement in code:
-        instruction = statement.instruction
-        if held:
-            reads_pc = any((each.file, each.index) in held for each in instruction.sources)
-            if reads_pc and statement.mnemonic.startswith(("s_add", "s_sub")) and _has_number(statement):
-                return statement
-            held -= {(each.file, each.index + n) for each in instruction.destinations for n in range(each.dwords)}
-        if statement.mnemonic in GET_PC:
-            held.add((File.SCALAR, instruction.destinations[0].index))
-        elif statement.mnemonic.startswith("s_add_pc") and _has_number(statement):
-            return statement
+def is_relative(symbol: str) -> bool:
+    """Whether the assembler counts such an operand from its own place."""
+    return "@abs" not in symbol and len(NAME.findall(SPECIFIER.sub("", symbol))) == 1
+
+
+def preload_prologue(statements: list[Statement], kernel: str) -> Span | None:
+    """The code that hardware skips when it preloads arguments. Where that ends gains a label, which is not printed."""
+    start = next(
+        (at for at, each in enumerate(statements) if each.kind is Kind.LABEL and each.spelling == kernel), None
+    )
+    if start is None:
+        return None
+    size, what = 0, f"the {PRELOAD_PROLOGUE} bytes that hardware skips when it preloads this kernel's arguments"
+    for position in range(start, len(statements)):
+        statement = statements[position]
+        is_padded = size and statement.spelling == ALIGNMENT and _PROLOGUE_ALIGNMENT.match(statement.listed)
+        if size == PRELOAD_PROLOGUE or is_padded:
+            statements.insert(position, Statement(Kind.LABEL, "", spelling=f"{PLACE}.{kernel}"))
+            least = 1 if is_padded else PRELOAD_PROLOGUE
+            return Span(statements[start], statements[position], range(least, PRELOAD_PROLOGUE + 1), what)
+        if statement.spelling == SECTION:
+            return None
+        size += 0 if statement.spelling == ALIGNMENT and not size else size_of(statement)
+        if size > PRELOAD_PROLOGUE:  # where it ends cannot be told
+            return Span(statements[start], statement, range(0), what)
     return None
-
-
-def _has_number(statement: Statement) -> bool:
-    files = (each.file for each in statement.instruction.sources)
-    return not statement.symbol and any(file in (File.INLINE, File.LITERAL) for file in files)
 
 
 def corrected(statements: list[Statement], first_distances: dict[Statement, int]) -> list[Statement]:
@@ -94,8 +116,8 @@ def corrected(statements: list[Statement], first_distances: dict[Statement, int]
 
     address, places, branches = 0, {}, []
     for statement in statements:
-        address += _size(statement)
-        if statement.symbol.startswith(_PLACE):
+        address += size_of(statement)
+        if statement.symbol.startswith(PLACE):
             branches.append((statement, address))
         elif statement.kind is Kind.LABEL:
             places[statement.spelling] = address

@@ -1,28 +1,34 @@
 """The text that passes work on."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 
 from wavetank.asm.banks import resolve_banks
-from wavetank.asm.text import offsets, wide
+from wavetank.asm.text import conditionals, offsets, sections, wide
+from wavetank.asm.text.addresses import Addresses
 from wavetank.asm.text.flow import Code, code_of
 from wavetank.asm.text.listing import DEFINES, UNKNOWN, Setting, error_at
 from wavetank.asm.text.raw_words import DATA, hides_a_branch, with_raw_instructions
 from wavetank.asm.text.reading import read_statements
-from wavetank.asm.text.source import pieces, trailing_comment
+from wavetank.asm.text.source import first_word, pieces, trailing_comment
 from wavetank.asm.text.statement import Group, Kind, Statement, tokens_comment
 from wavetank.errors import InputError
 from wavetank.isa import branch_target
 from wavetank.isa.hardware_registers import banks_set_by
 from wavetank.isa.units import Unit, unit_of
+from wavetank.target import Feature
 
 Changes = Mapping[Statement, Sequence[Statement | str]]  # what takes each one's place; a string is a new instruction
 
 _KERNEL = re.compile(r"^[ \t]*\.amdhsa_kernel[ \t]+(\S+)", re.MULTILINE)
 _FUNCTION = re.compile(r"^[ \t]*\.type[ \t]+([^\s,]+)[ \t]*,[ \t]*[@%]function", re.MULTILINE)
+_PRELOADING = re.compile(
+    r"^\.amdhsa_kernel (\S+)\n(?:\.amdhsa_.*\n)*?\.amdhsa_user_sgpr_kernarg_preload_length [^0]", re.MULTILINE
+)
 _CLAUSE_UNITS = (Unit.GLOBAL, Unit.SCALAR_MEMORY, Unit.LDS)
 
 
@@ -32,9 +38,19 @@ class Program:
         self.waves = waves  # in a workgroup; None if there may be any number
         self.remarks: list[str] = []
         self.directives = "\n".join(each.text for each in statements if each.kind is Kind.DIRECTIVE)
-        self.kernels: list[str] = _KERNEL.findall(self.directives)
-        self.functions: list[str] = list(dict.fromkeys(self.kernels + _FUNCTION.findall(self.directives)))
-        self.statements = offsets.label_branches(with_raw_instructions(statements, self.functions))
+        listed = "\n".join(each.listed for each in statements if each.listed)
+        self.kernels: list[str] = _KERNEL.findall(listed)
+        self.functions: list[str] = list(dict.fromkeys(self.kernels + _FUNCTION.findall(listed)))
+        # In the order of their layout. Only printing puts them back in that of the text.
+        self.statements = offsets.label_branches(with_raw_instructions(sections.laid_out(statements), self.functions))
+        preloading = _PRELOADING.findall(listed) if self.target.has(Feature.PRELOAD_PROLOGUE) else []
+        prologues = [span for name in preloading if (span := offsets.preload_prologue(self.statements, name))]
+        self.addresses = Addresses(self.statements, self.functions, self.target, self.wave_size)
+        self.addresses.links.entries.update(span.last.spelling for span in prologues)
+        self._spans = prologues + self.addresses.spans
+        self._padding = {each for span in prologues for each in self._within(span)}
+        self.conditionals = conditionals.Resolution()
+        self.is_specialised = False  # to the branches of its conditionals that were taken
         for each in self.instructions():
             if not each.symbol and branch_target(each.instruction) is not None:
                 raise self.error(each, "this branch does not land on a known instruction of the text; give it a label")
@@ -48,6 +64,13 @@ class Program:
         first = next((each for each in self.instructions() if not each.group), None)
         self._indent = re.split(r"\S", first.text)[0] if first else "\t"
         self._resolve_banks()
+
+    def _within(self, span: offsets.Span) -> list[Statement]:
+        return self.statements[self.statements.index(span.first) : self.statements.index(span.last)]
+
+    @property
+    def is_changed(self) -> bool:
+        return self._instructions != self._first_code
 
     def instructions(self) -> Iterator[Statement]:
         return iter(self._instructions)
@@ -63,7 +86,7 @@ class Program:
         for statement in self.instructions():
             if statement.spelling == DATA and hides_a_branch(statement, self.target, self.wave_size):
                 raise self.error(statement, "there is a branch among these words; write it as an instruction")
-        return code_of(self.statements, self.functions, self.target, self.wave_size)
+        return code_of(self.statements, self.addresses.links, self.target, self.wave_size)
 
     def remark(self, statement: Statement, message: str) -> None:
         self.remarks.append(f"{self.setting.name}:{statement.line}: {message}")
@@ -87,6 +110,8 @@ class Program:
         return {old: replace(new, line=old.line, tokens=old.tokens) for old, new in zip(texts, made, strict=True)}
 
     def edit(self, changes: Changes) -> None:
+        if self._padding:  # which is of use for its room alone
+            changes = {old: new for old, new in changes.items() if new or old not in self._padding}
         if not changes:
             return
         changes = self._with_clauses_mended(changes)
@@ -138,8 +163,13 @@ class Program:
 
     def printed(self) -> list[Statement]:
         """The statements, with the offsets in them brought up to date."""
-        if self._instructions != self._first_code and (counted := offsets.counted_from_pc(self._first_code)):
-            raise self.error(counted, "this offset from the program counter would not stay true; write it with a label")
+        if self.is_changed:
+            for statement, reason in self.addresses.fragilities:
+                raise self.error(statement, reason)
+            starts = offsets.starts_of(self.statements) if self._spans else {}
+            for first, last, sizes, what in self._spans:
+                if first in starts and last in starts and starts[last] - starts[first] not in sizes:
+                    raise self.error(first, f"a pass would change the size of {what}")
         return offsets.corrected(self.statements, self._first_distances)
 
     @staticmethod
@@ -157,7 +187,8 @@ class Program:
         )
 
     def text(self) -> str:
-        runs = [(group, list(run)) for group, run in groupby(self.printed(), key=lambda statement: statement.group)]
+        statements = sections.as_written(self.printed())
+        runs = [(group, list(run)) for group, run in groupby(statements, key=lambda statement: statement.group)]
         opened = {group for group, run in runs if group and (run != group.members or self._changes_spelling(run))}
         if opened and "\\@" in self.directives:
             # Macros number their labels by counting calls, and there are now fewer.
@@ -165,17 +196,24 @@ class Program:
         lines: list[str] = []
         for group, run in runs:
             if group and group not in opened:
-                lines.append(group.text)
-            else:
+                lines += self._specialised(group.text, run[0].line)
+            elif group or not (self.is_specialised and self.conditionals.lines):
                 self._check_can_open(group, run)
                 lines += map(self.text_of, run)
+            else:
+                for each in run:
+                    is_source = each.kind in (Kind.NOTE, Kind.DIRECTIVE)
+                    lines += self._specialised(each.text, each.line) if is_source else [self.text_of(each)]
         return "".join(f"{line}\n" for line in lines)
+
+    def _specialised(self, text: str, line: int) -> list[str]:
+        return self.conditionals.applied(text, line) if self.is_specialised and line else [text]
 
     def _changes_spelling(self, run: list[Statement]) -> bool:
         return any(bool(each.wide_text) != (self.is_wide and self.text_of(each) != each.text) for each in run)
 
     def _check_can_open(self, group: Group | None, run: list[Statement]) -> None:
-        if group and (group.text.lstrip().startswith(".include") or any(UNKNOWN in each.text for each in run)):
+        if group and (first_word(group.text) == ".include" or any(UNKNOWN in each.text for each in run)):
             message = "a pass must edit the code that this stands for; write that code out in its place"
             raise error_at(self.setting.name, run[0].line, 1, message, group.text.partition("\n")[0])
         if group and any(DEFINES in each.text for each in run):
@@ -197,4 +235,7 @@ def _can_be_in_clause(new: Statement | str) -> bool:
 
 
 def read_program(text: str, setting: Setting, waves: int | None) -> Program:
-    return Program(read_statements(list(pieces(text)), setting), setting, waves)
+    cut, probes = list(pieces(text)), Counter[str]()
+    program = Program(read_statements(cut, setting, probes), setting, waves)
+    program.conditionals = conditionals.resolved(cut, probes)
+    return program

@@ -11,11 +11,11 @@ from wavetank.target import Target
 
 # What a directive's spelling can be.
 DATA, ALIGNMENT, SECTION = ".long", ".p2align", ".section"
+SECTION_DIRECTIVES = (".text", ".section", ".subsection", ".rodata", ".data", ".bss")
 BEYOND_BRANCHES = 1 << 18  # bytes
 
 _SIZES = {".byte": 1, ".short": 2, ".long": 4, ".quad": 8}
 _ALIGNMENTS = (".p2align", ".balign", ".org")
-_SECTIONS = (".text", ".section", ".rodata", ".data", ".bss")
 _STRING = re.compile(r'"((?:[^"\\]|\\.)*)"')
 _NUMBER = re.compile(r"-?\d{1,20}|0x[0-9a-f]{1,16}", re.ASCII)
 
@@ -44,17 +44,18 @@ def _data(name: str, rest: str) -> bytes:
 
 def directive(text: str, line: int, listed: Iterable[str]) -> Statement:
     """Its spelling says what its listing does to the layout, if anything, and its instruction has any data."""
-    data, spelling = bytearray(), ""
-    for each in listed:
+    data, spelling, lines = bytearray(), "", [each.strip() for each in listed]
+    for each in lines:
         name, rest, *_ = *each.split(maxsplit=1), "", ""
         if part := _data(name, rest):
             data += part
             spelling = SECTION if spelling == SECTION else DATA
-        elif name in _SECTIONS:
+        elif name in SECTION_DIRECTIVES:
             spelling = SECTION
         elif name.startswith(_ALIGNMENTS):
             spelling = spelling or ALIGNMENT
-    return Statement(Kind.DIRECTIVE, text, line, replace(OPAQUE, code=bytes(data)) if data else OPAQUE, spelling)
+    instruction = replace(OPAQUE, code=bytes(data)) if data else OPAQUE
+    return Statement(Kind.DIRECTIVE, text, line, instruction, spelling, listed="\n".join(lines))
 
 
 def with_raw_instructions(statements: list[Statement], functions: Collection[str]) -> list[Statement]:
@@ -68,6 +69,7 @@ def with_raw_instructions(statements: list[Statement], functions: Collection[str
             words = (each.instruction.code for each in (first, *rest) if each.kind is Kind.INSTRUCTION)
             first.instruction = replace(OPAQUE, code=b"".join(words))
             first.text = "\n".join(each.text for each in (first, *rest))
+            first.listed = "\n".join(each.listed for each in (first, *rest))
             absorbed.update(rest)
     for group in {each.group for each in absorbed if each.group}:
         group.members = [each for each in group.members if each not in absorbed]

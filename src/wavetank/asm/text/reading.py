@@ -1,12 +1,13 @@
 """Source text to statements."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from wavetank.asm.text import wide
 from wavetank.asm.text.listing import UNKNOWN, Setting, error_at, listings
-from wavetank.asm.text.raw_words import directive
+from wavetank.asm.text.raw_words import SECTION, directive
 from wavetank.asm.text.source import LABELS, Piece, first_word
 from wavetank.asm.text.statement import NO_TOKENS, TOKENS_COMMENT, Group, Kind, Statement, Tokens, tokens_comment
 from wavetank.isa import Encoding, Instruction, decode
@@ -33,8 +34,8 @@ def _as_instruction(code: str, words: Sequence[str]) -> str:
     return f"\t{code.strip()} {_ENCODING}{','.join(map(hex, directive(code, 0, words).instruction.code))}]"
 
 
-def read_statements(pieces: Sequence[Piece], setting: Setting) -> list[Statement]:
-    listed, reader = listings(pieces, setting), _Reader(setting)
+def read_statements(pieces: Sequence[Piece], setting: Setting, probes: Counter[str] | None = None) -> list[Statement]:
+    listed, reader = listings(pieces, setting, Counter() if probes is None else probes), _Reader(setting)
     return [each for position, piece in enumerate(pieces) for each in reader.read(piece, listed.get(position, ()))]
 
 
@@ -48,7 +49,9 @@ class _Reader:
         if word.startswith("v_dual_") and "::" in piece.code and listing and listing[0].startswith("\t.long"):
             listing = [_as_instruction(piece.code, listing)]
         found = list(self._listed(piece, listing)) if listing and word != ".amdgpu_metadata" else []
-        if all(statement.kind is Kind.DIRECTIVE for statement, _ in found):
+        layout = {statement.spelling for statement, _ in found} - {""}
+        fills_sections = SECTION in layout and len(layout) > 1  # each part then has a place of its own
+        if all(statement.kind is Kind.DIRECTIVE for statement, _ in found) and not fills_sections:
             if word in _NOTES and not LABELS.match(piece.code):
                 return [Statement(Kind.NOTE, piece.text, piece.line)]
             return [directive(piece.text, piece.line, (statement.text for statement, _ in found))]

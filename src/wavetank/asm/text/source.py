@@ -41,6 +41,14 @@ class Piece(NamedTuple):
     text: str
     code: str  # the text with its comments blanked out
 
+    def lines(self) -> Iterator["Piece"]:
+        """A comment that has several lines leaves them as one."""
+        number, offset = self.line, 0
+        for code in self.code.split("\n"):
+            text = self.text[offset : offset + len(code)]
+            yield Piece(number, text, code)
+            number, offset = number + text.count("\n") + 1, offset + len(text) + 1
+
 
 def _blanked(match: re.Match[str]) -> str:
     text = match[0]
@@ -69,12 +77,17 @@ def first_word(code: str) -> str:
     return word[1] if word else ""
 
 
+def defined_symbols(code: str) -> set[str]:
+    """Labels and macros too."""
+    return {name for names in _DEFINITION.findall(code) for name in names}
+
+
 def pieces(text: str) -> Iterator[Piece]:
     """Mnemonics, registers and modifiers come out in lower case, which is all that LLVM takes."""
     if _NO_BREAK_SPACE in text:  # as in text that was copied from a web page
         text = _NO_BREAK_SPACE_OUTSIDE_TEXT.sub(lambda match: " " if match[0] == _NO_BREAK_SPACE else match[0], text)
     code = without_comments(text)
-    symbols = {name for names in _DEFINITION.findall(code) for name in names}
+    symbols = defined_symbols(code)
     has_includes = ".include" in code  # which may define macros with any name
     held: list[tuple[str, str]] = []
     depth, offset, number, is_metadata = 0, 0, 1, False

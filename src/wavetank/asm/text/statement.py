@@ -42,6 +42,8 @@ class Statement:
     wide_text: str = ""  # the source, if it names VGPRs above 255, which `text` cannot
     successors: tuple[str, ...] | None = None  # where a .stir block says that it goes
     group: Group | None = None
+    listed: str = ""  # a directive as LLVM prints it, with macros and symbols resolved
+    part: int = 0  # for a switch of section: its number among those of the text, from 1
 
     @property
     def mnemonic(self) -> str:

@@ -10,6 +10,7 @@ from wavetank.asm.text.listing import Setting, error_at
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.raw_words import DATA
 from wavetank.asm.text.reading import read_statements
+from wavetank.asm.text.sections import as_written
 from wavetank.asm.text.source import pieces
 from wavetank.asm.text.statement import Kind, Statement
 from wavetank.asm.text.stir_instructions import StirSyntaxError, to_assembly, to_stir
@@ -51,7 +52,8 @@ def read_stir(text: str, setting: Setting, waves: int | None) -> tuple[Program, 
     spellings = Spellings()
     for number, (line, code) in enumerate(zip(lines, codes, strict=True), 1):
         if function := _FUNCTION.fullmatch(code):
-            statements.append(Statement(Kind.DIRECTIVE, f"\t.type {function[1]},@function", number))
+            declaration = f".type {function[1]},@function"
+            statements.append(Statement(Kind.DIRECTIVE, f"\t{declaration}", number, listed=declaration))
             spellings.lines[statements[-1]] = ""
             statement = Statement(Kind.LABEL, f"{function[1]}:", number, spelling=function[1])
         elif block := _BLOCK.fullmatch(code):
@@ -143,7 +145,7 @@ def _instruction(program: Program, statement: Statement) -> str:
 def _respelled(program: Program, spellings: Spellings) -> Iterator[str]:
     read = (line for each, line in spellings.lines.items() if each.kind is Kind.INSTRUCTION and each.instruction.code)
     indent = re.split(r"\S", next(read, "  "))[0]
-    for statement in program.printed():
+    for statement in as_written(program.printed()):
         line = spellings.lines.get(statement)
         is_renumbered = spellings.is_wide != program.is_wide and program.names_high_vgprs(statement)
         if line is None or is_renumbered:

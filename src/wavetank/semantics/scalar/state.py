@@ -5,8 +5,16 @@ from dataclasses import replace
 
 from wavetank.errors import UnsupportedError
 from wavetank.isa import Encoding, File, Instruction, Operand
-from wavetank.isa.hardware_registers import MODE, SCHED_MODE, VECTOR_SKIP, banks_set_by, hardware_field, mode_for_banks
-from wavetank.semantics.mode import INDEXED_SLOTS, INDEXING, VGPR_BANK_BITS, Mode
+from wavetank.isa.hardware_registers import (
+    INDEXING,
+    MODE,
+    SCHED_MODE,
+    VECTOR_SKIP,
+    banks_set_by,
+    hardware_field,
+    mode_for_banks,
+)
+from wavetank.semantics.mode import INDEXED_SLOTS, VGPR_BANK_BITS, Mode
 from wavetank.semantics.operands import M0, read, write
 from wavetank.semantics.registry import Semantics, define, procedure
 from wavetank.semantics.scalar.frame import suffix_kind

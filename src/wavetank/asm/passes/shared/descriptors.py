@@ -6,6 +6,7 @@ from functools import cached_property
 
 from wavetank.asm.passes.shared.registers import EVERY_REGISTER, Touch
 from wavetank.asm.text.program import Program
+from wavetank.asm.text.sections import as_written
 from wavetank.asm.text.statement import Kind, Statement
 from wavetank.binary import KernelInfo, find_code_objects
 from wavetank.binary.compiler import compile_source
@@ -42,7 +43,7 @@ class Allocations:
     def budget(self, name: str, *, lower_occupancy: bool) -> int:
         """The most that it can have. Only a kernel whose descriptor is here can have more than it uses now."""
         if (name, lower_occupancy) not in self._budgets:
-            count, kernel = self.vgprs(name), self._kernels.get(name) if name in self._program.kernels else None
+            count, kernel = self.vgprs(name), self._kernels.get(name) if name in self._declarable else None
             if kernel:
                 least = 1 if lower_occupancy else self._occupancy(kernel, kernel.descriptor.vgprs).waves_per_simd
                 options = (self._occupancy(kernel, self._total(name, more)) for more in range(count + 1, BANK_SIZE + 1))
@@ -76,11 +77,34 @@ class Allocations:
         )
 
     @cached_property
+    def _declarable(self) -> set[str]:
+        """The kernels whose descriptors are written out, and not given by a macro or an included file."""
+        directives = (each for each in self._program.statements if each.listed and not each.group)
+        return {found[1] for each in directives if (found := re.match(r"\s*\.amdhsa_kernel\s+(\S+)\s", each.text))}
+
+    @cached_property
+    def shared(self) -> set[Statement]:
+        """The code that another function branches or falls into, and so runs with that one's allocation."""
+        code, owners = self._program.code, self.owners
+        stack = [
+            successor
+            for block, statements in code
+            for successor in (block.successors if statements and not block.calls_out else ())
+            if successor.instructions and owners[code.statements[successor][0]] != owners[statements[0]]
+        ]
+        reached = set(stack)
+        while stack:
+            new = {each for each in stack.pop().successors if each.instructions} - reached
+            reached |= new
+            stack += new
+        return {statement for block in reached for statement in code.statements[block]}
+
+    @cached_property
     def _kernels(self) -> dict[str, KernelInfo]:
         """Descriptors may be written as expressions, so the assembler is asked. A text that cannot link has none."""
         setting = self._program.setting
         with work_directory() as directory:
-            text = "\n".join(statement.text for statement in self._program.printed())
+            text = "\n".join(statement.text for statement in as_written(self._program.printed()))
             (directory / "kernel.s").write_text(f"{text}\n", "utf-8", "replace")
             try:
                 (code,) = find_code_objects(

@@ -9,9 +9,11 @@ from typing import NamedTuple
 from wavetank.asm.counters import Access, operation
 from wavetank.asm.dataflow import solve
 from wavetank.asm.graph import Block, Flow, flow_of
+from wavetank.asm.passes.shared.modes import vector_modes
 from wavetank.asm.text.program import Program
-from wavetank.asm.text.statement import Kind, Statement, Tokens, overlap
+from wavetank.asm.text.statement import NO_TOKENS, Kind, Statement, Tokens, overlap
 from wavetank.isa import Encoding, Instruction
+from wavetank.isa.hardware_registers import VECTOR_SKIP
 from wavetank.isa.memo import by_encoding
 from wavetank.target import Feature, Target
 
@@ -114,6 +116,9 @@ def uses_of(program: Program) -> dict[Statement, Use]:
         for statement in program.instructions()
         if (does := conduct(statement.instruction, target, wave_size))
     }
+    # An access that is skipped is not counted, so no wait can count past it.
+    skipped = (each for each, modes in vector_modes(program).items() if modes & VECTOR_SKIP and each in uses)
+    uses |= {each: Use(uses[each].does | UNKNOWN, NO_TOKENS) for each in skipped}
     _pair_barriers(program, uses)
     if any(use.does & ARRIVE and not use.tokens for use in uses.values()):
         _find_published(program, uses)

@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 from wavetank.asm.counters import operation
 from wavetank.asm.dataflow import solve
 from wavetank.asm.graph import Block
+from wavetank.asm.passes.shared.modes import vector_modes
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import Encoding, Instruction
@@ -74,17 +75,12 @@ def _touch(instruction: Instruction, target: Target, wave_size: int) -> Touch:
 
 
 def touches(program: Program) -> dict[Statement, Touch]:
-    found, is_indexing = {}, False
     known, target, wave_size = _KNOWN.setdefault(program, {}), program.target, program.wave_size
-    for statement in program.instructions():
-        instruction = statement.instruction
-        if instruction.mnemonic.startswith("s_set_gpr_idx"):
-            is_indexing = instruction.mnemonic != "s_set_gpr_idx_off"
-        touch = known.get(statement) or known.setdefault(statement, _touch(instruction, target, wave_size))
-        if is_indexing and (touch.reads | touch.writes) & VECTORS:
-            touch = _ANYTHING  # M0 is added to the numbers of its VGPRs
-        found[statement] = touch
-    return found
+    found = {
+        each: known.get(each) or known.setdefault(each, _touch(each.instruction, target, wave_size))
+        for each in program.instructions()
+    }
+    return found | dict.fromkeys(vector_modes(program), _ANYTHING)
 
 
 class Live(NamedTuple):

@@ -1,0 +1,243 @@
+"""How a text uses the addresses of its own code: where its jumps go, and what depends on the sizes of instructions."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from wavetank.asm.graph import Flow, flow_of
+from wavetank.asm.text import offsets
+from wavetank.asm.text.flow import GET_PC, Code, Links, code_of
+from wavetank.asm.text.origins import COPIES, IN_TABLE, MIXES, SUMS, UNKNOWN, Origins, low_dword
+from wavetank.asm.text.raw_words import ALIGNMENT, SECTION
+from wavetank.asm.text.sections import loaded
+from wavetank.asm.text.statement import Kind, Statement
+from wavetank.asm.text.terms import Sum, parsed
+from wavetank.isa import File, branch_target
+from wavetank.isa.effects import effects
+from wavetank.isa.masks import operand_mask
+from wavetank.isa.units import Unit, unit_of
+from wavetank.target import Target
+
+_ALIAS = re.compile(r'^\.set ("[^"]*"|[^\s,]+), (.*)', re.MULTILINE)
+_WORD = re.compile(r"^\.(?:byte|short|long|quad)\s+([^;\n]*[A-Za-z_.$\"][^;\n]*)", re.MULTILINE)
+_EXPORT = re.compile(r"^\.(?:globl|weak)\s+(\S+)", re.MULTILINE)
+_LITERAL_START = 4  # bytes into its instruction
+_DEEPEST_ALIAS = 16
+
+_COUNTED = "this offset from the program counter would not stay true; write it with a label"
+_COMPUTED = (
+    "this computes a place in the code, and passes change the sizes of instructions; "
+    "go to labels, through a table of their addresses or of s_branch instructions"
+)
+_TO_DATA = "this jumps to instructions that are given as data; write them as instructions"
+_INTO_PADDING = "control runs into the padding of this .org, whose length passes would change; branch over it"
+
+
+class Fragility(NamedTuple):
+    """Something that holds only while no instruction comes, goes or moves."""
+
+    statement: Statement
+    reason: str
+
+
+class Addresses:
+    def __init__(self, statements: list[Statement], functions: Collection[str], target: Target, wave_size: int) -> None:
+        self.links = Links(set(functions))
+        self.fragilities: list[Fragility] = []
+        self.computed_jumps: list[Statement] = []
+        self.spans: list[offsets.Span] = []
+        self._statements, self._target, self._wave_size = statements, target, wave_size
+        self._starts = offsets.starts_of(statements)
+        self._labels = {each.spelling: each for each in statements if each.kind is Kind.LABEL}
+        self._label_at = {self._starts[each]: each for each in self._labels.values()}
+        self._code_places = set(self._places_of_code())
+        self._distances = dict(offsets.distances_from_pc(statements))
+        self._table_bases: set[int] = set()  # what the entries of tables of offsets count from
+        self._aliases: dict[str, set[str]] = {}
+        self._values: dict[str, Sum] = {}
+
+        directives = [each for each in statements if each.kind is Kind.DIRECTIVE and each.listed]
+        for each in directives:
+            for name, expression in _ALIAS.findall(each.listed):
+                self._aliases.setdefault(name, set()).add(expression)
+        self.links.entries.update(name for each in directives for name in _EXPORT.findall(each.listed))
+        self._read_data()
+        self._read_operands()
+        self._read_padding()
+        code = [each for each in statements if each.kind is Kind.INSTRUCTION]
+        if any(each.mnemonic in GET_PC or _is_indirect(each) for each in code):
+            self._follow(code_of(statements, self.links, target, wave_size))
+
+    def _places_of_code(self) -> Iterator[int]:
+        is_code = False
+        for statement in reversed(self._statements):
+            if statement.kind is Kind.INSTRUCTION:
+                is_code = True
+            elif statement.spelling != ALIGNMENT and offsets.size_of(statement):
+                is_code = False
+            if is_code and (statement.kind is Kind.LABEL or offsets.size_of(statement)):
+                yield self._starts[statement]
+
+    def _symbol(self, name: str, depth: int = 0) -> Sum:
+        if name in self._labels:
+            return Sum.of(self._starts[self._labels[name]])
+        if name not in self._values:
+            self._values[name] = Sum.of(name)
+            given = self._aliases.get(name, ()) if depth < _DEEPEST_ALIAS else ()
+            values = [parsed(each, lambda other: self._symbol(other, depth + 1)) for each in given]
+            if len(values) == 1:
+                self._values[name] = values[0]
+            elif values:  # it is set more than once
+                self._values[name] = Sum.of(name, *(place for value in values for place in value.places))
+        return self._values[name]
+
+    def _take(self, value: Sum) -> None:
+        places = (place for place, factor in value.places.items() if factor > 0 and place in self._code_places)
+        self.links.taken.update(self._label_at[place] for place in places)
+
+    def _read_data(self) -> None:
+        for statement in loaded(self._statements):
+            for expression in _WORD.findall(statement.listed) if statement.listed else ():
+                value = parsed(expression, self._symbol)
+                self._take(value)
+                self._table_bases.update(place for place, factor in value.places.items() if factor < 0)
+                if value.number and sum(value.places.get(place, 0) for place in self._in_code(value)) == 1:
+                    self.fragilities.append(Fragility(statement, _COMPUTED))
+
+    def _read_operands(self) -> None:
+        for statement in (each for each in self._statements if each.symbol):
+            value, flow = parsed(statement.symbol, self._symbol), flow_of(statement.instruction)
+            if flow in (Flow.NEXT, Flow.CALL) or _is_indirect(statement):
+                self._take(value)
+            if flow is not Flow.NEXT and not _is_indirect(statement) and statement.symbol not in self._labels:
+                self._arrive(statement, {value})
+
+    def _read_padding(self) -> None:
+        is_running = False
+        for statement in self._statements:
+            if statement.kind is Kind.INSTRUCTION:
+                is_running = flow_of(statement.instruction) not in (Flow.JUMP, Flow.END)
+            elif statement.spelling == SECTION:
+                is_running = False
+            elif is_running and statement.spelling == ALIGNMENT and ".org" in statement.listed:
+                self.fragilities.append(Fragility(statement, _INTO_PADDING))
+
+    def _value_in(self, statement: Statement) -> Sum:
+        start = self._starts[statement]
+        if statement.mnemonic in GET_PC:
+            return Sum.of(start + offsets.size_of(statement))
+        value = parsed(statement.symbol, self._symbol)
+        if not (offsets.is_relative(statement.symbol) and len(value.terms) == 1):
+            return value
+        if "@gotpcrel" in statement.symbol:
+            value = Sum.of((IN_TABLE, value._replace(number=0)))._replace(number=value.number)
+        distance = self._distances.get(statement, 0)  # which is kept true as instructions come and go
+        return value.plus(Sum.of(start - distance)._replace(number=distance + _LITERAL_START), -1)
+
+    def _follow(self, code: Code) -> None:
+        origins = Origins(code, self._code_places, self._value_in)
+        self._follow_program_counter(code, origins)
+        for statement in (listed[-1] for _, listed in code if listed and _is_indirect(listed[-1])):
+            values = origins.operand(statement, statement.instruction.sources[0])
+            if statement.mnemonic.startswith("s_add_pc"):
+                end = Sum.of(self._starts[statement] + offsets.size_of(statement))
+                values = frozenset(value.plus(end) for value in values)
+            self._arrive(statement, values)
+
+    def _follow_program_counter(self, code: Code, origins: Origins) -> None:
+        """It must be used to make a label's address, and a place in the code must not be moved from its label."""
+        counters = addresses = 0  # the registers that hold the low dword of each
+        for _, statements in code:
+            addresses = 0
+            for statement in statements:
+                instruction, mnemonic = statement.instruction, statement.mnemonic
+                if not (counters or addresses or mnemonic in GET_PC):
+                    continue
+                reads, writes, *_ = effects(instruction, self._target, self._wave_size)
+                reads_counter, reads_address = reads & counters, reads & addresses
+                counters, addresses = counters & ~writes, addresses & ~writes
+                result = low_dword(instruction.destinations[0]) if instruction.destinations else 0
+                if mnemonic in GET_PC:
+                    counters |= result
+                elif not (reads_counter or reads_address):
+                    continue
+                elif COPIES.fullmatch(mnemonic):
+                    counters, addresses = counters | result * bool(reads_counter), addresses | result
+                elif SUMS.fullmatch(mnemonic) or MIXES.fullmatch(mnemonic):
+                    addresses |= result
+                    if not all(self._is_stable(each) for each in origins.result(statement) if self._in_code(each)):
+                        self.fragilities.append(Fragility(statement, _COUNTED if reads_counter else _COMPUTED))
+                elif _reads_memory(statement):
+                    bases = (each for each in instruction.sources if each.role != "data")
+                    used = (each for each in bases if operand_mask(each) & (reads_counter | reads_address))
+                    if any(self._in_code(value) for each in used for value in origins.operand(statement, each)):
+                        self.fragilities.append(Fragility(statement, _COUNTED))
+
+    def _arrive(self, jump: Statement, values: Collection[Sum]) -> None:
+        for value in values:
+            place = value.only_term
+            if not value.terms:
+                continue  # such as a null pointer
+            if not self._is_stable(value):
+                self.computed_jumps.append(jump)
+                is_counted = len(value.terms) == 1 and value.places and not value.places.keys() & self._label_at.keys()
+                self.fragilities.append(Fragility(jump, _COUNTED if is_counted else _COMPUTED))
+            elif isinstance(place, int) and self._is_data(self._label_at[place]):
+                self.fragilities.append(Fragility(jump, _TO_DATA))
+            elif isinstance(place, int):
+                label = self._label_at[place]
+                if len(values) == 1 and flow_of(jump.instruction) is not Flow.CALL:
+                    self.links.destinations[jump] = label.spelling
+                if _is_indirect(jump):
+                    self.links.taken.add(label)
+
+    def _is_data(self, label: Statement) -> bool:
+        if self._starts[label] in self._code_places:
+            return False
+        sized = next(filter(offsets.size_of, self._after(label)), None)
+        return sized is not None and sized.spelling not in (SECTION, ALIGNMENT)
+
+    def _in_code(self, value: Sum) -> set[int]:
+        return value.places.keys() & self._code_places
+
+    def _is_stable(self, value: Sum) -> bool:
+        """Whether it would mean the same place if instructions came and went."""
+        if (term := value.only_term) is not None:
+            return not isinstance(term, int) or term in self._label_at
+        if len(value.places) != 1 or value.number < 0 or any(factor < 0 for _, factor in value.terms):
+            return False
+        (base,) = value.places
+        offset = value.plus(Sum.of(base), -1).only_term
+        is_loaded = offset == UNKNOWN.only_term or (isinstance(offset, Statement) and _reads_memory(offset))
+        return (is_loaded and base in self._table_bases) or self._holds_branch_table(base)
+
+    def _holds_branch_table(self, place: int) -> bool:
+        """Such a table is kept as it is. It must end where code starts that is reached by name."""
+        label = self._label_at.get(place)
+        if label is None or any(span.first is label for span in self.spans):
+            return label is not None
+        shown = (each for each in self._after(label) if each.kind is Kind.LABEL or offsets.size_of(each))
+        table = list(takewhile(lambda each: each.kind is Kind.LABEL or each.mnemonic == "s_branch", shown))
+        entries = [each for each in table if each.kind is Kind.INSTRUCTION]
+        named = {each.symbol for each in self._statements if each.symbol and branch_target(each.instruction)}
+        if len(entries) < 2 or not any(each.spelling in named for each in table[table.index(entries[-1]) + 1 :]):
+            return False
+        size = self._starts[entries[-1]] - place
+        self.spans.append(offsets.Span(label, entries[-1], range(size, size + 1), "the entries of this table"))
+        self.links.taken.update(entries)
+        return True
+
+    def _after(self, statement: Statement) -> Sequence[Statement]:
+        return self._statements[self._statements.index(statement) + 1 :]
+
+
+def _is_indirect(statement: Statement) -> bool:
+    instruction = statement.instruction
+    if flow_of(instruction) not in (Flow.JUMP, Flow.CALL) or not instruction.sources:
+        return False
+    return instruction.sources[0].file is not File.IMMEDIATE
+
+
+def _reads_memory(statement: Statement) -> bool:
+    return unit_of(statement.instruction) in (Unit.GLOBAL, Unit.SCALAR_MEMORY) and "prefetch" not in statement.mnemonic
