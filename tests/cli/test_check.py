@@ -49,3 +49,43 @@ def test_unfollowed_code_is_never_clean_unless_suppressed(library, tmp_path):
 )
 def test_bad_input(library, extra, message):
     assert message in wavetank(f"{library} {extra}", status=2).errors
+
+
+def test_a_fragment_is_checked_as_opt_reads_it(tmp_path):
+    lines = ["f: global_load_dword v1, v0, s[4:5]", ".text 1", "s_waitcnt vmcnt(0)", ".text 0", "v_mov_b32 v2, v1"]
+    (tmp_path / "part.s").write_text("\n".join([*lines, "v_mov_b32_dpp v3, v2 row_shr:1", "s_branch elsewhere"]))
+    command = f"{tmp_path / 'part.s'} --target gfx942"
+    wait, hazard = wavetank(f"check {command} --json", status=1).json["findings"]
+    assert (wait["kind"], wait["other"]["source"], wait["source"]) == ("missing-wait", "part.s:1", "part.s:5")
+    assert (hazard["kind"], hazard["source"]) == ("hazard", "part.s:6")
+    wavetank(f"opt {command} -O0 -o {tmp_path / 'part.s'}")
+    assert wavetank(f"check {command}").output == "gfx942: a fragment, 7 instructions, no findings\n"
+
+
+@pytest.mark.parametrize("text", ["s_nop 0\n.long 0xbf800000", "s_add_u32 s0, s0, s2\ns_setpc_b64 s[0:1]"])
+def test_a_fragment_that_cannot_be_followed_is_not_clean(text, tmp_path):
+    (tmp_path / "part.s").write_text(text)
+    done = wavetank(f"check {tmp_path / 'part.s'} --target gfx942 --json", status=1)
+    assert done.json["totals"] == {"not-analysed": 1}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "extra", "message"),
+    [
+        ("k.hip", "template <int N> __global__ void k(int *p) { p[N] = 1; }", "", "only where it is instantiated"),
+        ("k.c", "int f(int x) { return x; }", "", "has no kernel for gfx942"),
+        (
+            "k.hip",
+            "__global__ void k() { __builtin_unreachable(); } __global__ void j() {}",
+            "k",
+            "is empty for gfx942",
+        ),
+        ("k.s", "", "", "no kernel and no instructions"),
+        ("k.s", ".if 0\ns_nop 0\n.amdhsa_kernel k\n.end_amdhsa_kernel\n.endif", "", "no kernel and no instructions"),
+        ("k.s", "f: s_endpgm", "f", "no kernel called 'f'"),
+        ("k.s", "f: s_endpgm", "--checks descriptor", "only for missing-wait and hazard"),
+    ],
+)
+def test_checking_nothing_is_an_error(name, text, extra, message, tmp_path):
+    (tmp_path / name).write_text(text)
+    assert message in wavetank(f"check {tmp_path / name} {extra} --target gfx942", status=2).errors

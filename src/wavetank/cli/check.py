@@ -1,13 +1,18 @@
 """wavetank check"""
 
 from itertools import groupby
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from wavetank.api.kernel import origin
+from wavetank.binary import CodeObject, KernelInfo
+from wavetank.checks.findings import FindingLog
 from wavetank.cli import options, workers
-from wavetank.cli.output import FAULT, progress_bar, reporting_errors, show, show_json
+from wavetank.cli.output import FAULT, progress, progress_bar, reporting_errors, show, show_json
+from wavetank.errors import InputError
+from wavetank.target import target_named
 
 _LARGE = 1 << 20  # bytes of code that are worth starting processes for
 
@@ -31,33 +36,74 @@ def check(
     compiler: options.Compiler = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find missing waits, hazards and descriptor faults on every path, without running anything."""
-    from wavetank.api.static import check_kernel, static_log
+    """Find missing waits, hazards and descriptor faults on every path, without running anything.
+
+    Assembly with no kernel descriptor is checked as a fragment. Any other file with no kernel is an error.
+    """
+    from wavetank.api.fragments import check_fragment, may_have_kernels
+    from wavetank.api.static import static_log
 
     with reporting_errors(as_json):
         log = static_log(checks or True, suppressions, limit or None)
-        module = options.open_module(file, target, flags, compiler)
-        kernels = [origin(each) for each in options.chosen_kernels(module, kernel)]
-        is_large = sum(info.code_size for _, info in kernels) > _LARGE
-        with progress_bar("checking", len(kernels)) as advance:
-            if scheduler is not None or (jobs > 1 if jobs else is_large):
-                from wavetank.cli.check_batches import check_in_batches
-
-                chosen = workers.chosen_workers(jobs, scheduler)
-                instructions = check_in_batches(kernels, log, chosen, advance, strict=strict)
-            else:
-                instructions = 0
-                for each in kernels:
-                    instructions += check_kernel(*each, log, strict=strict)
-                    advance(1)
+        path, words = Path(file), options.flag_words(flags)
+        is_text = path.suffix.lower() in (".s", ".stir")
+        if is_text and target is None:
+            raise InputError(f"{file} is a source file, so name the GPU to compile it for, as in --target gfx942")
+        kernels = []
+        if not is_text or may_have_kernels(path, words):
+            module = options.open_module(file, target, flags, compiler)
+            kernels, target = [origin(each) for each in options.chosen_kernels(module, kernel)], module.target
+        if kernels:
+            instructions = _check_kernels(kernels, log, jobs, scheduler, strict=strict)
+            if not instructions:
+                which = f"{kernel} in {file}" if kernel else f"every kernel in {file}"
+                raise InputError(f"{which} is empty for {target}, as one that is meant for another GPU is")
+        elif not (is_text and target):
+            raise InputError(f"{file} has no kernel for {target}, so nothing was checked{_advice(file)}")
+        elif kernel or compiler:
+            unused = f"kernel called {kernel!r}" if kernel else "use for --compiler"
+            raise InputError(f"{file} has no kernel descriptor and is read as a fragment, which has no {unused}")
+        else:
+            with progress("checking"):
+                instructions = check_fragment(path, target, words, log, strict=strict)
+            target = target_named(target).name
         findings = log.findings()
         if as_json:
-            checked = {"target": module.target, "kernels": len(kernels), "instructions": instructions}
+            checked = {"target": target, "kernels": len(kernels), "instructions": instructions}
             show_json(checked | findings.as_json())
         else:
             for name, group in groupby(findings, key=lambda finding: finding.kernel):
                 show("\n\n".join([f"in {name}:", *map(str, group)]) + "\n")
-            checked_text = f"{len(kernels):,} kernel{'s' * (len(kernels) != 1)}, {instructions:,} instructions"
-            show(f"{module.target}: {checked_text}, {findings.summary()}")
+            what = f"{len(kernels):,} kernel{'s' * (len(kernels) != 1)}" if kernels else "a fragment"
+            show(f"{target}: {what}, {instructions:,} instructions, {findings.summary()}")
     if findings.total:
         raise typer.Exit(FAULT)
+
+
+def _check_kernels(
+    kernels: list[tuple[CodeObject, KernelInfo]],
+    log: FindingLog,
+    jobs: int | None,
+    scheduler: str | None,
+    *,
+    strict: bool,
+) -> int:
+    from wavetank.api.static import check_kernel
+
+    is_large = sum(info.code_size for _, info in kernels) > _LARGE
+    with progress_bar("checking", len(kernels)) as advance:
+        if scheduler is not None or (jobs > 1 if jobs else is_large):
+            from wavetank.cli.check_batches import check_in_batches
+
+            return check_in_batches(kernels, log, workers.chosen_workers(jobs, scheduler), advance, strict=strict)
+        instructions = 0
+        for each in kernels:
+            instructions += check_kernel(*each, log, strict=strict)
+            advance(1)
+        return instructions
+
+
+def _advice(file: str) -> str:
+    if Path(file).suffix.lower() == ".hip":
+        return "; a __global__ template gives code only where it is instantiated or launched"
+    return "; functions that no kernel calls are not checked"

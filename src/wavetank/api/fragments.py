@@ -1,0 +1,78 @@
+"""The static checks of assembly that has no kernel descriptor, read as the passes read it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from wavetank.api.optimizing import Job
+from wavetank.api.static import collector_paused
+from wavetank.asm.hazards import Basis, find_hazards
+from wavetank.asm.text.program import Program
+from wavetank.asm.text.statement import Statement
+from wavetank.binary.includes import included_texts, read_include
+from wavetank.checks.findings import Finding, FindingLog, Site
+from wavetank.checks.kinds import NOT_ANALYSED
+from wavetank.checks.static.faults import Fault, insertion
+from wavetank.checks.static.waits import missing_waits
+from wavetank.errors import InputError
+from wavetank.isa import Instruction
+
+_DESCRIPTOR = re.compile(rb"^[ \t]*\.amdhsa_kernel\b|\.kd\"?[ \t]*:", re.MULTILINE | re.IGNORECASE)
+
+
+def may_have_kernels(path: Path, flags: Sequence[str]) -> bool:
+    """Whether assembly, or a file that it includes, has a descriptor anywhere."""
+    text = read_include(path)
+    return any(map(_DESCRIPTOR.search, [text, *included_texts(text, [f"-I{path.parent}", *flags])]))
+
+
+@collector_paused()
+def check_fragment(path: Path, target: str, flags: Sequence[str], log: FindingLog, *, strict: bool = False) -> int:
+    """Add the findings to the log, each with its line and its offset in the code. Returns how many instructions."""
+    wave_size = 64 if "-mwavefrontsize64" in flags else None
+    program = Job(path, target, [], None, wave_size, False, None, flags=flags).program
+    statements = _with_addresses(program)
+    if not statements:
+        raise InputError(f"{path} has no kernel and no instructions, so there is nothing to check")
+    if not log.kinds & {"missing-wait", "hazard"}:
+        raise InputError(f"{path} has no kernel descriptor, so it can be checked only for missing-wait and hazard")
+
+    def site(instruction: Instruction) -> Site:
+        statement = statements[instruction.address]
+        text = program.text_of(statement).strip() if statement.wide_text else statement.spelling
+        return Site(instruction.address, text, f"{path.name}:{statement.line}")
+
+    for kind, fault in sorted(_faults(program, strict), key=lambda each: (each[1].instruction.address, each[0])):
+        at, other = site(fault.instruction), site(fault.other) if fault.other else None
+        finding = Finding(kind, fault.message, at.address, at.instruction, at.source, path.name, other, fault.fix)
+        log.add(finding, detail=(fault.message, fault.fix))
+    return len(statements)
+
+
+def _with_addresses(program: Program) -> dict[int, Statement]:
+    """Checks tell instructions apart by their addresses, which a text does not give. Padding is not counted."""
+    address, found = 0, {}
+    for statement in program.instructions():
+        statement.instruction = replace(statement.instruction, address=address)
+        if size := len(statement.instruction.code):
+            found[address] = statement
+            address += size
+    program.rearrange(program.statements)
+    return found
+
+
+def _faults(program: Program, strict: bool) -> Iterator[tuple[str, Fault]]:
+    graph = program.code.graph
+    yield from (("missing-wait", fault) for fault in missing_waits(graph))
+    replays = ":xnack+" in program.setting.target_id + program.directives
+    for hazard in find_hazards(
+        graph, [Basis.REQUIRED, *[Basis.REPLAY] * (replays or strict), *[Basis.PRECAUTION] * strict]
+    ):
+        instruction = hazard.block.instructions[hazard.position]
+        yield "hazard", Fault(hazard.message, instruction, hazard.first, insertion(hazard.remedy, instruction))
+    for each in program.instructions():
+        if each.is_opaque:
+            yield NOT_ANALYSED, Fault("this instruction is given as data", each.instruction)
+    for jump in program.addresses.computed_jumps:
+        yield NOT_ANALYSED, Fault("where this goes is known only when the code runs", jump.instruction)
