@@ -70,11 +70,11 @@ class ChangingMemory(Memory):
 
 
 def merged_ranges(buffers: Sequence[Buffer]) -> list[tuple[int, int, int]]:
-    """Views of one array that touch or overlap make one region."""
+    """Views of one array that touch or overlap make one region. Ranges that lie apart on the host stay apart."""
     merged: list[tuple[int, int, int]] = []
-    for start, end, to_host in sorted((buffer.start, buffer.end, buffer.to_host) for buffer in buffers):
-        if merged and start <= merged[-1][1]:
+    for to_host, start, end in sorted((buffer.to_host, buffer.start, buffer.end) for buffer in buffers):
+        if merged and to_host == merged[-1][2] and start <= merged[-1][1]:
             merged[-1] = (merged[-1][0], max(end, merged[-1][1]), to_host)
         elif start < end:
             merged.append((start, end, to_host))
-    return merged
+    return sorted(merged)

@@ -1,7 +1,9 @@
 """Builds a whole HIP program from its sources, with nothing but the ziglang wheel."""
 
 import hashlib
+import io
 import os
+import zipfile
 from collections import defaultdict
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -24,6 +26,7 @@ _CXX_OPTIONS = [
 ]
 # These see the headers' classes in a way of their own, so they cannot share a unit with the rest.
 _APART = ("condition_variable_destructor", "error_category", "memory")
+_ZIG_PRODUCTS = "[bho]/**/*"  # its results and their manifests, without the parsed sources in z
 _NOT_NEEDED = ("cxa_noexception", "int128_builtins", "mutex_destructor", "new", "strstream")
 
 
@@ -38,24 +41,37 @@ def build_program(sources: Sequence[Path], target: str, flags: Sequence[str], fo
             path.write_bytes(unit)
         inputs = [*map(str, objects), str(library / SONAMES[0]), *(each for each in flags if each[:2] in ("-l", "-L"))]
         try:
-            content = _link(inputs, cache.cache_folder().absolute() / "zig", directory)
+            content = _link(inputs, directory)
         except InputError as error:
             if "undefined symbol: main\n" in str(error):
                 raise InputError(f"{sources[0]} has no main(); wavetank run launches a kernel by itself") from None
-            if "symbol" in str(error):
-                raise
-            content = _link(inputs, directory / "zig", directory)  # the cache only ever saves time
+            raise
     program.write_bytes(content)
     program.chmod(0o700)
     return program
 
 
-def _link(inputs: list[str], zig_cache: Path, directory: Path) -> bytes:
-    """zig makes the start-up code, the unwinder and a stub of glibc the first time, and keeps them."""
-    host = f"{os.uname().machine}-linux-gnu.2.{GLIBC_MINOR}"
+def _link(inputs: list[str], directory: Path) -> bytes:
+    """zig makes the start-up code, the unwinder and a stub of glibc the first time, in a cache of its own.
+
+    It never checks what it finds there, so each link gets a fresh copy, from one entry of ours.
+    """
+    host, zig_cache = f"{os.uname().machine}-linux-gnu.2.{GLIBC_MINOR}", directory / "zig"
+    key, known = f"zig-{version('ziglang')}-{host}", set()
+    if saved := cache.read(key):
+        with zipfile.ZipFile(io.BytesIO(saved)) as archive:
+            archive.extractall(zig_cache)
+            known = set(archive.namelist())
     command = [*bundled_tool("cc"), "-target", host, "-O2", *inputs, "-lunwind"]
     folders = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(zig_cache))
-    return run_tool(command, "linking", directory / "program", os.environ | folders)
+    program = run_tool(command, "linking", directory / "program", os.environ | folders)
+    made = {str(path.relative_to(zig_cache)) for path in zig_cache.glob(_ZIG_PRODUCTS) if path.is_file()}
+    if made - known:
+        with zipfile.ZipFile(content := io.BytesIO(), "w", strict_timestamps=False) as archive:
+            for name in sorted(made):
+                archive.write(zig_cache / name, name)
+        cache.write(key, content.getvalue())
+    return program
 
 
 def _cxx_library_units() -> list[str]:

@@ -4,65 +4,101 @@ import contextlib
 import hashlib
 import os
 import re
-import shutil
+import stat
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from wavetank.binary.toolchain import work_directory
-from wavetank.engine.native.cache import cache_folder
+from wavetank.engine.native import cache
+from wavetank.errors import InputError
 
 SONAMES = ("libamdhip64.so.7", "libamdhip64.so.6")
-_LINK_NAME, _SEAL = "libamdhip64.so", "seal"
+_NAMES = (*SONAMES, "libamdhip64.so")  # the last is the linker's name for the first
+_PART = "hip"
 
 
 @contextlib.contextmanager
 def library_folder() -> Iterator[Path]:
     """The cache only ever saves time: if it cannot serve, a temporary folder does."""
     sources = sorted(path for path in Path(__file__).parent.rglob("*.*") if path.suffix in (".py", ".c", ".h", ".tsv"))
-    folder = cache_folder().absolute() / "hip" / f"{os.uname().machine}-{_digest(sources)}"
-    # The loader's variables have no way to quote these characters.
-    is_nameable = not re.search(r"[\s:;$]", str(folder))
-    if is_nameable and _is_whole(folder):
-        yield folder
+    version = f"{os.uname().machine}-{_digest([path.read_bytes() for path in sources])}"
+    files, kept = None, None
+    with contextlib.suppress(OSError):
+        folder = cache.private_folder(_PART, version).resolve()
+        if (files := _sealed_files(folder)) is None:
+            files = _build()
+            _write(files, folder)
+            cache.write(_seal_key(version), _digest(files).encode())
+        kept = folder
+    if kept and _is_loadable(kept) and _stays_in_place(kept):
+        yield kept
         return
-    with work_directory() as temporary:
-        if _is_whole(folder):
-            shutil.copytree(folder, temporary, symlinks=True, dirs_exist_ok=True)
-        else:
-            _build(temporary)
-            _publish(temporary, folder)
-        yield folder if is_nameable and _is_whole(folder) else temporary
+    with executable_folder(is_for_libraries=True) as temporary:
+        try:
+            _write(files or _build(), temporary)
+        except OSError as error:
+            raise InputError(f"cannot write to {temporary}: {error.strerror}") from error
+        yield temporary
 
 
-def _digest(paths: list[Path]) -> str:
-    return hashlib.sha256(b"\0".join(path.read_bytes() for path in paths)).hexdigest()[:24]
+@contextlib.contextmanager
+def executable_folder(*, is_for_libraries: bool = False) -> Iterator[Path]:
+    """A temporary folder from which code can be run. It is in the cache if the usual place does not allow that."""
+    parents = [Path(tempfile.gettempdir())]
+    with contextlib.suppress(OSError):
+        parents.append(cache.private_folder(_PART).resolve())
+    parent = next(filter(_is_loadable if is_for_libraries else _is_executable, parents), None)
+    if parent is None:
+        raise InputError(
+            f"code cannot be run from {' or '.join(map(str, parents))}: set TMPDIR to a folder that is not on a noexec "
+            "mount, and has no space, colon, semicolon or dollar sign in its path"
+        )
+    with tempfile.TemporaryDirectory(prefix="wavetank-", dir=parent) as folder:
+        yield Path(folder)
 
 
-def _seal(folder: Path) -> bytes:
-    return _digest([folder / name for name in (*SONAMES, _LINK_NAME)]).encode()
+def _is_executable(folder: Path) -> bool:
+    return not os.statvfs(folder).f_flag & os.ST_NOEXEC
 
 
-def _is_whole(folder: Path) -> bool:
+def _is_loadable(folder: Path) -> bool:
+    # The loader's variables have no way to quote these characters.
+    return _is_executable(folder) and not re.search(r"[\s:;$]", str(folder))
+
+
+def _stays_in_place(folder: Path) -> bool:
+    """The loader goes by name, long after our checks, so no other user may be able to rename a folder on the way."""
+    return all(
+        each.st_uid in (0, os.geteuid()) and (each.st_mode & stat.S_ISVTX or not each.st_mode & cache.OTHERS_WRITE)
+        for each in map(os.stat, folder.parents)
+    )
+
+
+def _digest(contents: list[bytes]) -> str:
+    return hashlib.sha256(b"\0".join(contents)).hexdigest()[:24]
+
+
+def _seal_key(version: str) -> str:
+    return f"hip-{version}"
+
+
+def _sealed_files(folder: Path) -> list[bytes] | None:
     try:
-        return (folder / _SEAL).read_bytes() == _seal(folder)
+        if not all(cache.is_private((folder / name).lstat()) for name in _NAMES):
+            return None
+        files = [(folder / name).read_bytes() for name in _NAMES]
     except OSError:
-        return False
+        return None
+    return files if cache.read(_seal_key(folder.name)) == _digest(files).encode() else None
 
 
-def _build(folder: Path) -> None:
+def _build() -> list[bytes]:
     from wavetank.hip.stubs import build_libraries
 
-    for soname, content in build_libraries(SONAMES).items():
-        (folder / soname).write_bytes(content)
-    (folder / _LINK_NAME).symlink_to(SONAMES[0])
-    (folder / _SEAL).write_bytes(_seal(folder))
+    libraries = build_libraries(SONAMES)
+    return [libraries[name] for name in (*SONAMES, SONAMES[0])]
 
 
-def _publish(built: Path, folder: Path) -> None:
-    """File by file, each with one rename, since other processes may be using or building the same ones."""
-    with contextlib.suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder) as drafts:
-            for name in (*SONAMES, _LINK_NAME, _SEAL):
-                os.replace(shutil.copy(built / name, drafts, follow_symlinks=False), folder / name)
+def _write(files: list[bytes], folder: Path) -> None:
+    for name, content in zip(_NAMES, files, strict=True):
+        cache.replace_file(folder / name, content)

@@ -1,8 +1,13 @@
-"""Compiled code on disk. The cache only ever saves time: whatever is wrong with it counts as a miss."""
+"""Compiled code on disk. The cache only ever saves time: whatever is wrong with it counts as a miss.
+
+What it holds is run, so nothing is taken from a folder or file that another user owns or could have written.
+"""
 
 import contextlib
 import hashlib
 import os
+import stat
+import sys
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -10,6 +15,8 @@ from pathlib import Path
 import platformdirs
 
 _DIGEST_SIZE = hashlib.sha256().digest_size
+_ENTRIES = "handlers"
+OTHERS_WRITE = stat.S_IWGRP | stat.S_IWOTH
 
 
 def cache_folder() -> Path:
@@ -18,29 +25,77 @@ def cache_folder() -> Path:
 
 @cache
 def _folder(choice: str | None) -> Path:
-    return Path(choice or platformdirs.user_cache_dir("wavetank"))
+    return Path(os.path.expanduser(choice or platformdirs.user_cache_dir("wavetank")))
+
+
+def is_private(status: os.stat_result) -> bool:
+    """Whether only this user can write it. On Windows, owners and modes do not tell."""
+    return sys.platform == "win32" or (status.st_uid == os.geteuid() and not status.st_mode & OTHERS_WRITE)
+
+
+def private_folder(*names: str) -> Path:
+    """A folder in the cache, made if need be. Raises OSError unless it and the cache are, or can be made, private."""
+    folder = cache_folder()
+    _claim(folder)
+    for name in names:
+        folder /= name
+        _claim(folder)
+    return folder
+
+
+def _claim(folder: Path) -> None:
+    try:
+        status = folder.stat()
+    except FileNotFoundError:
+        for each in (*reversed(folder.parents), folder):
+            if not each.exists():
+                each.mkdir(0o700, exist_ok=True)
+        status = folder.stat()
+    if is_private(status):
+        return
+    # A sticky folder, such as /tmp, is meant to be shared.
+    if stat.S_ISDIR(status.st_mode) and status.st_uid == os.geteuid() and not status.st_mode & stat.S_ISVTX:
+        if folder in (cache_folder(), cache_folder() / _ENTRIES):  # an entry vouches for whatever is kept elsewhere
+            _discard_entries()
+        folder.chmod(0o700)
+    if not is_private(folder.stat()):
+        raise PermissionError(f"{folder} is not private")
+
+
+def _discard_entries() -> None:
+    """Only those that a digest shows to be entries, since the folder may hold files of the user's too."""
+    for path in (cache_folder() / _ENTRIES).glob("*"):
+        with contextlib.suppress(OSError):
+            if path.is_file() and _content(path.name, path.read_bytes()) is not None:
+                path.unlink()
 
 
 def _digest(key: str, content: bytes) -> bytes:
-    return hashlib.sha256(key.encode() + content).digest()
+    return hashlib.sha256(os.fsencode(key) + content).digest()
 
 
-def read(key: str) -> bytes | None:
-    try:
-        with open(f"{cache_folder()}/handlers/{key}", "rb", buffering=0) as file:
-            entry = file.read()
-    except OSError:
-        return None
+def _content(key: str, entry: bytes) -> bytes | None:
     digest, content = entry[:_DIGEST_SIZE], entry[_DIGEST_SIZE:]
     return content if digest == _digest(key, content) else None
 
 
+def read(key: str) -> bytes | None:
+    try:
+        with open(f"{private_folder(_ENTRIES)}/{key}", "rb", buffering=0) as file:
+            return _content(key, file.read()) if is_private(os.fstat(file.fileno())) else None
+    except OSError:
+        return None
+
+
 def write(key: str, content: bytes) -> None:
-    path = cache_folder() / "handlers" / key
     with contextlib.suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Renaming a finished file means that other processes see all of it or none.
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder, key)
-            draft.write_bytes(_digest(key, content) + content)
-            draft.replace(path)
+        replace_file(private_folder(_ENTRIES) / key, _digest(key, content) + content)
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Renaming a finished file means that other processes see all of it or none."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        draft.touch(0o600)
+        draft.write_bytes(content)
+        draft.replace(path)

@@ -1,17 +1,20 @@
 """Numba, as observers use it. Compiled code allocates nothing, so it needs no reference counts."""
 
 import hashlib
+import pickle
+import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import caching, compiler, serialize
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from wavetank.engine.observed import events, vectors
+from wavetank.engine.native import cache
+from wavetank.engine.observed import events
+from wavetank.sources import source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one element of a structured array, by reference
@@ -35,15 +38,33 @@ def apart(function: Function) -> Function:
     return cast(Function, _compile(function, no_cpython_wrapper=True, no_cfunc_wrapper=True))
 
 
+class _Cache(caching.NullCache):  # type: ignore[misc]
+    """Keeps compiled code in our cache. Numba's own follows the umask, and loads whatever it finds."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def _key(self, signature: object, codegen: Any) -> str:
+        facts = (self._name, str(signature), codegen.magic_tuple(), numba.__version__, np.__version__, sys.version)
+        return "numba-" + hashlib.sha256(repr(facts).encode()).hexdigest()[:40]
+
+    def load_overload(self, signature: object, context: Any) -> Any:
+        context.refresh()
+        saved = cache.read(self._key(signature, context.codegen()))
+        return None if saved is None else compiler.CompileResult._rebuild(context, *pickle.loads(saved))
+
+    def save_overload(self, signature: object, result: Any) -> None:
+        if not result.library.has_dynamic_globals:  # addresses in this process
+            cache.write(self._key(signature, result.codegen), serialize.dumps(result._reduce()))
+
+
 def entry_point(function: Function) -> Function:
     """A compiled function that Python calls. It is kept on disk, with everything that it calls."""
-    # Numba notices changes only to the function's own file, so its whole package goes into the name it is kept under.
-    package = Path(function.__code__.co_filename).parent
-    sources = [*sorted(package.glob("*.py")), Path(events.__file__), Path(vectors.__file__), Path(__file__)]
-    function.__qualname__ += hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
     dispatcher = _compile(function, nogil=True)
-    with suppress(RuntimeError):  # there is no folder that can be written
-        dispatcher.enable_caching()
+    # Functions and constants from these packages are compiled into it.
+    sources = source_digest("engine", "semantics", "isa", "target"), source_digest(function.__module__.split(".")[1])
+    if all(sources):
+        dispatcher._cache = _Cache(f"{function.__module__}.{function.__qualname__} {sources}")
     return cast(Function, dispatcher)
 
 
