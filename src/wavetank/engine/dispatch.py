@@ -4,7 +4,7 @@ import ctypes
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +35,7 @@ _LONGEST_HEARTBEAT = 64 * SLICE
 # A full GPU holds more workgroups than there is room for. The room is doubled only if none has ended for this long.
 _STUCK_SECONDS = 1.0
 _REUSABLE_BYTES = 16 << 20
+_ALWAYS_OPEN = nullcontext()
 
 _spare_arenas: list[NDArray[np.uint8]] = []
 
@@ -48,6 +49,7 @@ class Options:
     device_heap: DeviceHeap | None = None
     all_resident: bool = False  # a cooperative launch: any workgroup may wait for all the others
     freed: Iterable[Buffer] = ()  # buffers that are gone, for naming a stray access
+    gate: AbstractContextManager[object] = _ALWAYS_OPEN  # native code runs inside it, so it can hold a launch up
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,7 +154,8 @@ class Dispatch:
         heartbeat, last_claimed, claimed_at = SLICE, 0, 0.0
         while self._failure is None:
             allowance, started = 0 if alone else heartbeat if limit is None else min(heartbeat, limit), time.monotonic()
-            status = self._schedule(ctypes.addressof(worker), worker.executed + allowance)
+            with self._options.gate:
+                status = self._schedule(ctypes.addressof(worker), worker.executed + allowance)
             if limit is not None and self._executed() > limit:
                 raise KernelFault(self._limit_message(worker, status))
             if status == Status.DONE:

@@ -14,7 +14,7 @@ from triton.runtime.driver import driver as drivers
 
 from wavetank.api import Kernel, Run
 from wavetank.api.supervision import current_supervisor
-from wavetank.errors import InputError, KernelFault
+from wavetank.errors import Error, InputError, KernelFault
 from wavetank.target import Target
 from wavetank.triton.arguments import Flattener
 from wavetank.triton.memory import LaunchMemory
@@ -39,6 +39,7 @@ class Emulation:
     options: Mapping[str, Any]
     buffers: Iterable[object]
     report: Report
+    report_failure: Callable[[Kernel, Error], None] = lambda *_: None
     instructions: int = 0
     modelled_seconds: float = 0.0
 
@@ -79,7 +80,11 @@ class Launcher:
         if enter_hook is not None:
             enter_hook(launch_metadata)
         grid = (int(grid_x), int(grid_y), int(grid_z))
-        run = self._launch(emulation, kernel, grid, stream, arguments) if all(grid) else Run(0, 0.0)
+        try:
+            run = self._launch(emulation, kernel, grid, stream, arguments) if all(grid) else Run(0, 0.0)
+        except Error as error:
+            emulation.report_failure(kernel, error)
+            raise
         emulation.instructions += run.instructions
         emulation.modelled_seconds += run.profile.seconds if run.profile else 0
         emulation.report(run, kernel, self._stages)
