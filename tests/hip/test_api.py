@@ -12,7 +12,8 @@ from wavetank.hip.entries import exports
 from wavetank.hip.library import SONAMES, library_folder
 
 # Scenarios share a process, to save its start. One that fails prints its file and line.
-ON_EVERY_TARGET = "properties occupancy arguments bad_launches symbols cooperative_launch modules printing"
+ON_EVERY_TARGET = """properties occupancy arguments bad_launches symbols cooperative_launch_too_large
+    cooperative_launch modules printing"""
 ON_ONE_TARGET = {
     "errors and memory": """last_error bad_handles_and_pointers reading_to_the_end_of_the_page
         copies boxes fills kinds_of_memory stream_ordered_memory many_allocations""",
@@ -20,6 +21,8 @@ ON_ONE_TARGET = {
         per_thread_callback_waits_for_no_other_stream
         kernels_run_beside_the_host_and_each_other threads capture_and_replay built_graph bad_captures""",
     "heap and fork": "device_malloc forking",
+    "registered memory": """registered_kinds registered_neighbours registered_atomics
+        registering_beside_a_busy_thread forking_while_a_kernel_uses_the_stack freeing_before_unregistering""",
 }
 
 
@@ -51,7 +54,8 @@ def test_a_program_gets_the_version_that_it_was_linked_with(major, tmp_path):
 def test_every_symbol_is_exported_with_its_version():
     if not shutil.which("llvm-nm-22"):
         pytest.skip("llvm-nm-22 is not installed")
-    assert {entry.name for entry in ENTRIES} - set(exports()) == {"register_managed", "unregister_binary"}
+    internal = {"register_managed", "unregister_binary", "before_fork", "after_fork"}
+    assert {entry.name for entry in ENTRIES} - set(exports()) == internal
     with library_folder() as folder:
         for soname in SONAMES:
             listing = subprocess.check_output(["llvm-nm-22", "-Dj", "--defined-only", folder / soname], text=True)

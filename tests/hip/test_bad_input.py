@@ -1,6 +1,7 @@
 """Faults, misuse, and the death of either process."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -30,11 +31,28 @@ def test_a_fault_is_reported_and_sticks_until_a_reset():
         ("use_after_free", "allocation 1, of 40 bytes of device memory, which has been freed"),
         ("unnoticed_fault", "null pointer"),
         ("failed_assertion", "value == 42"),
+        ("storing_to_registered_constants", "16 bytes of registered host memory"),
     ],
 )
 def test_a_fault_fails_a_program_that_succeeds(scenario, words):
     done = play(scenario)
     assert (done.returncode, done.stdout, done.stderr.count(words)) == (1, "", 1)
+
+
+def test_registered_memory_that_relatives_share_stays_shared():
+    done = play("registered_anonymous_shared_memory")
+    assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_under_a_debugger_only_a_program_with_one_thread_can_map_its_memory():
+    strace = shutil.which("strace") or pytest.skip("strace is not installed")
+    *start, path = command_for()
+    done = finish(
+        [*start, strace, "-fo", os.devnull, path, "registered_on_one_thread", "registering_beside_a_busy_thread"]
+    )
+    assert done.stdout.endswith("hipErrorNotSupported\n") and done.stdout.count("\n") == 1
+    assert "cannot pause the program's threads" in done.stderr
+    assert finish([*start, strace, "-fo", os.devnull, path, "registered_on_one_thread"]).returncode == 0
 
 
 def test_the_programs_own_failure_comes_before_a_fault():

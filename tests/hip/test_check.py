@@ -1,16 +1,19 @@
 """wavetank exec --check"""
 
+import json
 import re
+import sys
 
 import pytest
 from cli.commands import refusal
-from hip.building import PRINTED, TARGETS, play
+from hip.building import PRINTED, TARGETS, command_for, finish, play, program
 
 
 def test_faults_that_hardware_hides_are_reported_once_each():
     scenarios = "reading_to_the_end_of_the_page stale_pointer fresh_memory overflow_in_reused_memory"
     done = play(*scenarios.split(), options=["--check"])
-    reports = done.stderr.split("wavetank: ")[1:]
+    *reports, summary = done.stderr.split("wavetank: ")[1:]
+    assert re.fullmatch(r"checked \d+ launches: 5 findings, 0 errors\n", summary)
     assert (done.returncode, done.stdout, len(reports)) == (1, "", 5), done.stderr
     assert re.match(r"in load_at: out-of-bounds: .* 4,056 bytes past the end of allocation 1, of 40 bytes", reports[0])
     assert re.match(r"in store_at: out-of-bounds: .* allocation 2, .* has been freed", reports[1])
@@ -22,11 +25,47 @@ def test_faults_that_hardware_hides_are_reported_once_each():
 def test_correct_programs_have_no_findings(target):
     scenarios = "arguments symbols cooperative_launch copies boxes fills kinds_of_memory capture_and_replay"
     done = play(*scenarios.split(), "printing", target=target, options=["--check"])
-    assert (done.returncode, done.stdout, done.stderr) == (0, PRINTED, "")
+    assert (done.returncode, done.stdout) == (0, PRINTED)
+    assert re.fullmatch(r"wavetank: checked \d+ launches: 0 findings, 0 errors\n", done.stderr)
+
+
+def test_a_rejected_launch_is_an_error_though_others_were_checked():
+    done = play("bad_launches", "three_dispatches", options=["--check", "--json"])
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["status"], report["checked_launches"], len(report["errors"])) == (1, 0, 3, 5)
+    assert "append_digit with grid (1, 1, 1), block (1025, 1, 1): hipErrorInvalidConfiguration" in report["errors"][0]
+    assert all(each in done.stderr for each in report["errors"])
+
+
+def test_a_child_without_a_device_is_an_error():
+    script = f"import subprocess; subprocess.run([{str(program('scenarios'))!r}, 'properties'])"
+    done = finish([*command_for(options=["--check", "--json"])[:-1], sys.executable, "-c", script])
+    (error,) = json.loads(done.stdout)["errors"]
+    assert done.returncode == 1 and "had no device" in error
 
 
 @pytest.mark.parametrize(
-    ("options", "cause"), [("--checks races", "'races' is not a kind of finding"), ("--threads 1025", "1,024")]
+    ("scenario", "error"),
+    [("properties", "nothing was checked"), ("leaving_a_kernel_queued", "1 launch had not finished")],
+)
+def test_no_checked_launch_is_no_pass(scenario, error):
+    done = play(scenario, options=["--check"])
+    assert done.returncode == 1 and error in done.stderr
+    assert done.stderr.endswith("wavetank: checked 0 launches: 0 findings, 1 error\n")
+
+
+def test_an_access_may_span_registered_neighbours():
+    done = play("registered_neighbours", options=["--check"])
+    assert (done.returncode, done.stderr) == (0, "wavetank: checked 3 launches: 0 findings, 0 errors\n")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--checks races", "'races' is not a kind of finding"),
+        ("--threads 1025", "1,024"),
+        ("--suppressions known.txt", "--check"),
+    ],
 )
 def test_a_bad_choice_is_refused_before_the_program_starts(options, cause, tmp_path):
     assert cause in refusal(f"exec --target gfx90a {options} -- touch {tmp_path}/started")

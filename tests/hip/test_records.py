@@ -99,6 +99,23 @@ def test_nothing_is_overwritten(dump, capsys):
     assert "is not empty" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("name", ["kernels.hip", "notes"])
+def test_throughput_does_not_replace_another_kind_of_file(name, tmp_path, capsys):
+    (tmp_path / name).write_text("__global__ void k() {}")
+    assert wavetank("exec", "--target", "gfx90a", "--throughput", tmp_path / name, "true") == 2
+    assert "will not be replaced" in capsys.readouterr().err
+    assert (tmp_path / name).read_text() == "__global__ void k() {}"
+
+
+def test_an_earlier_record_is_replaced_only_by_a_program_that_ran(records, tmp_path):
+    lines = shutil.copy(records / "lines", tmp_path / "lines")
+    assert wavetank("exec", "--target", "gfx90a", "--throughput", lines, tmp_path / "absent.hip") == 2
+    assert lines.read_text() == (records / "lines").read_text()
+    assert play("printing_to_standard_error", options=["--throughput", lines]).returncode == 0
+    assert json.loads(lines.read_text())["kernel"] == "store_at"
+    assert list(tmp_path.iterdir()) == [lines]
+
+
 def test_a_dispatch_that_never_comes_is_an_error(tmp_path):
     done = play("three_dispatches", options=["--dump", tmp_path, "--dump-kernel", "digit", "--dump-dispatch", 3])
     assert done.returncode == 2

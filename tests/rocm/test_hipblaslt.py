@@ -1,6 +1,7 @@
 """hipblaslt-bench, which runs TensileLite's assembly GEMMs."""
 
 import json
+import re
 
 import pytest
 
@@ -13,7 +14,8 @@ def bench(target, *arguments, options=()):
     """Its one row of results, by column."""
     fetch(HIPBLASLT)
     done = emulate(target, "hipblaslt-bench", *arguments, options=["--threads", "1", *options])
-    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+    summary = r"wavetank: checked \d+ launch(es)?: 0 findings, 0 errors\n" if "--check" in options else ""
+    assert done.returncode == 0 and re.fullmatch(summary, done.stderr), done.stdout + done.stderr
     names, values = done.stdout.partition("[0]:")[2].splitlines()[:2]
     return dict(zip(names.split(","), values.strip().split(","), strict=True))
 

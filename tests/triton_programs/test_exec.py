@@ -79,6 +79,18 @@ with emulate("gfx1100"):
     assert done.returncode == 1 and "wavetank: in squares: out-of-bounds" in done.stderr
 
 
+def test_a_check_counts_launches_and_reports_a_failure_that_the_script_hides(tmp_path):
+    script = f"""{KERNEL}
+import contextlib, wavetank, wavetank.triton
+out = wavetank.triton.tensor(np.zeros(4, np.int32))
+for grid in (1, 0, 1, 2**40):
+    with contextlib.suppress(wavetank.Error):
+        squares[(grid,)](out)
+"""
+    done = execute(tmp_path, script, "--target", "gfx1100", "--check")
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (1, "wavetank: checked 2 launches: 0 findings, 1 error")
+
+
 def test_json_has_the_findings_and_the_profile(tmp_path):
     script = f"{KERNEL}\nimport wavetank.triton\nsquares[(1,)](wavetank.triton.tensor(np.zeros(3, np.int32)))\nprint(7)"
     done = execute(tmp_path, script, "--target", "gfx1100", "--check", "--profile", "--json")

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 
@@ -32,6 +32,7 @@ class Allocation:
     address: int
     size: int  # exactly as asked for
     pages: Bytes  # from the address to the end of its last page
+    is_writable: bool = field(default=True, kw_only=True)
 
     @staticmethod
     def private(name: str, address: int, size: int, end: int) -> "Allocation":
@@ -44,7 +45,8 @@ class Allocation:
         """Library kernels read a little past their arrays, which hardware allows up to the end of the page."""
         name = self.name if self.size == self.pages.size else f"the last page of {self.name}"
         to_host = self.pages.ctypes.data - self.address
-        return Buffer(name, self.address, self.address, self.address + self.pages.size, to_host, True, self.pages)
+        end = self.address + self.pages.size
+        return Buffer(name, self.address, self.address, end, to_host, self.is_writable, self.pages)
 
     def exact_buffer(self, shadow: Bytes | None = None) -> Buffer:
         to_shadow = None if shadow is None else shadow.ctypes.data - self.address
@@ -78,12 +80,12 @@ def dispatch(
     call: KernelCall,
     memory: DeviceMemory,
     options: Options,
-    borrowed: Sequence[Allocation] = (),
+    registered: Sequence[Allocation] = (),
     log: FindingLog | None = None,
     profile: object = False,
 ) -> Result:
-    """`borrowed` is memory that is on the device for this launch only. With a `log`, the launch is checked."""
-    extras = [each.exact_buffer() if log else each.buffer for each in borrowed]
+    """`registered` is host memory that the launch can reach too. With a `log`, the launch is checked."""
+    extras = [each.exact_buffer() if log else each.buffer for each in registered]
     options = replace(options, all_resident=call.is_cooperative, freed=memory.freed.values())
     if call.is_cooperative:
         call, barrier = _with_grid_sync(call)

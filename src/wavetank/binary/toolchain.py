@@ -14,6 +14,7 @@ from wavetank.binary import limits
 from wavetank.binary.elf import Elf
 from wavetank.binary.region import Region, open_region
 from wavetank.errors import InputError, UnsupportedError
+from wavetank.support.ulimits import explained, limits_behind
 
 _MAX_DIAGNOSTIC_LINES = 60
 _OUT_OF_MEMORY = re.compile(rb"^LLVM ERROR: out of memory|std::bad_alloc$", re.MULTILINE)
@@ -36,7 +37,7 @@ def work_directory() -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="wavetank-") as directory:
             yield Path(directory)
     except OSError as error:
-        raise InputError(f"cannot use a temporary directory: {error}") from None
+        raise InputError(f"cannot use a temporary directory: {error}{limits_behind(error.errno)}") from None
 
 
 def run_tool(
@@ -47,7 +48,8 @@ def run_tool(
     try:
         tool = subprocess.Popen(command, env=environment, stdin=nothing, stdout=nothing, stderr=subprocess.PIPE)
     except (OSError, ValueError) as error:
-        raise InputError(f"cannot run {command[0]}: {getattr(error, 'strerror', error)}") from None
+        reason = explained(error) if isinstance(error, OSError) else error
+        raise InputError(f"cannot run {command[0]}: {reason}") from None
     with tool:
         try:
             if memory:
@@ -65,7 +67,7 @@ def run_tool(
             lines.append(f"it was stopped after {limits.DIAGNOSTIC_BYTES >> 20} MiB of diagnostics")
         elif tool.returncode <= 0 or not lines:
             lines.append(f"{Path(command[0]).name} exited with status {tool.returncode} and wrote no code")
-        raise InputError("\n".join([f"{job} failed:", *lines]))
+        raise InputError("\n".join([f"{job} failed{limits_behind()}:", *lines]))
     with open_region(output, limits.CODE_OBJECT_BYTES) as region:
         return region.read(0, region.size, "the tool's output")
 

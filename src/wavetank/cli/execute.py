@@ -2,25 +2,31 @@
 
 import json
 import os
+import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, get_args
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from wavetank.api.kernel import launch_log
 from wavetank.api.limits import instruction_limit, thread_count
-from wavetank.api.mailbox import Mailbox, Topic
+from wavetank.api.mailbox import FOLDER_VARIABLE, Mailbox, complain
 from wavetank.cli import options, profiling
 from wavetank.cli.output import FAULT, progress, reporting_errors, show_json
 from wavetank.errors import InputError, UnsupportedError
+from wavetank.support.file_kinds import THROUGHPUT
+from wavetank.support.files import open_output
+from wavetank.support.ulimits import explained, limits_behind
 from wavetank.target import target_named
 
 if TYPE_CHECKING:
-    from wavetank.hip.settings import DumpChoice
+    from wavetank.hip.settings import DumpChoice, Settings
 
 _STANDARD_ERROR = 2
 _PROGRAM_HELP = "The program and its arguments. In place of a program, HIP sources, which are built first."
@@ -53,7 +59,7 @@ def execute(
     as_json: options.Json = False,
 ) -> None:
     """Run an unmodified HIP or Triton program on the emulator."""
-    with reporting_errors(as_json), tempfile.TemporaryDirectory() as folder:
+    with reporting_errors(as_json), _naming_limits(), ExitStack() as stack:
         if sys.platform != "linux":
             raise UnsupportedError("wavetank exec works only on Linux")
         from wavetank.hip.settings import Settings
@@ -68,8 +74,9 @@ def execute(
         instruction_limit(max_instructions)
         profiled = profiling.Request(profile, parameters, artifacts=artifacts).prepare()
         profiles = os.path.abspath(artifacts) if artifacts else None
-        lines = _open_lines(throughput) if throughput else None
-        mailbox = Mailbox(tempfile.mkdtemp(dir=folder), takes_profiles=as_json)
+        lines = stack.enter_context(open_output(throughput, THROUGHPUT, command)).fileno() if throughput else None
+        folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        mailbox = Mailbox(os.path.abspath(folder), takes_profiles=as_json)
         settings = Settings(
             gpu,
             mailbox,
@@ -88,19 +95,67 @@ def execute(
             "suppressions": suppressions,
             "profile": profiled,
         }
-        command = _built(command, gpu.name, flags, Path(folder))
+        command = _built(command, gpu.name, flags, stack)
         for_triton = _triton_variables(target=gpu.name, options=launch, mailbox=mailbox, artifacts=profiles)
-        status = run_program(command, os.environ | for_triton, settings, _STANDARD_ERROR if as_json else None)
-        has_failed = bool(status or settings.failed or mailbox.has("findings"))
+        environment = os.environ | for_triton | {FOLDER_VARIABLE: mailbox.folder}
+        output = _STANDARD_ERROR if sys.__stderr__ else subprocess.DEVNULL
+        status = run_program(command, environment, settings, output if as_json else None)
+        if settings.lost_throughput:  # so an earlier record stays
+            raise InputError(f"{throughput} was not written, since some of its lines were lost")
+        report = _report(settings, is_checked=bool(checks or check), as_json=as_json)
+        has_failed = bool(status or settings.failed or report["findings"] or report["errors"])
+        stack.close()
         if choice and not choice.saved and not has_failed:
             kernels = f" of a kernel with {choice.kernel!r} in its symbol" if choice.kernel else ""
             raise InputError(f"nothing was dumped: the program made no HIP dispatch number {choice.number}{kernels}")
         if as_json:
-            show_json({"target": gpu.name, "status": status} | {each: mailbox.read(each) for each in get_args(Topic)})
+            show_json({"target": gpu.name, "status": status} | report)
     if status < 0:
         die_of(-status)
     if has_failed:
         raise typer.Exit(status or FAULT)
+
+
+@contextmanager
+def _naming_limits() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot run the program: {error}{limits_behind()}") from None
+    except MemoryError as error:
+        raise InputError(f"cannot run the program: {explained(error)}") from None
+    except (ImportError, RuntimeError) as error:  # a library that cannot be mapped, or a thread that cannot start
+        if not limits_behind():
+            raise
+        raise InputError(f"cannot run the program: {explained(error)}") from None
+
+
+def _report(settings: "Settings", *, is_checked: bool, as_json: bool) -> dict[str, object]:
+    """What the program's processes have posted. Under --check, whatever escaped the checks is an error too."""
+    mailbox = settings.mailbox
+    findings, errors = mailbox.read("findings"), mailbox.read("errors")
+    report: dict[str, object] = {"findings": findings, "errors": errors, "profiles": mailbox.read("profiles")}
+    if not is_checked:
+        return report
+    checked = mailbox.total("checked")
+    gaps = [
+        f"process {each} had no device, so its kernels were not checked" for each in mailbox.processes_without_device()
+    ]
+    if not errors and (unfinished := mailbox.total("queued") - checked):
+        gaps.append(f"{_counted(unfinished, 'launch')} had not finished when the program ended")
+    if not (checked or errors or gaps):
+        gaps.append("no kernel was launched on the emulator, so nothing was checked")
+    errors += gaps
+    summary = (
+        f"checked {_counted(checked, 'launch')}: {_counted(len(findings), 'finding')}, {_counted(len(errors), 'error')}"
+    )
+    for message in gaps if as_json else [*gaps, summary]:
+        complain(message)
+    return report | {"checked_launches": checked}
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
 
 
 def _triton_variables(**settings: object) -> dict[str, str]:
@@ -109,9 +164,10 @@ def _triton_variables(**settings: object) -> dict[str, str]:
     return {"PYTHONPATH": os.pathsep.join(filter(None, folders)), "WAVETANK_TRITON": json.dumps(settings)}
 
 
-def _built(command: list[str], target: str, flags: list[str] | None, folder: Path) -> list[str]:
+def _built(command: list[str], target: str, flags: list[str] | None, stack: ExitStack) -> list[str]:
     """The command, with the sources that it starts with, if any, made into a program. A second -- can end them."""
     from wavetank.hip.building import PROGRAM_SUFFIXES, build_program
+    from wavetank.hip.library import executable_folder
 
     sources = list(takewhile(lambda path: path.suffix.lower() in PROGRAM_SUFFIXES, map(Path, command)))
     if not sources:
@@ -119,7 +175,7 @@ def _built(command: list[str], target: str, flags: list[str] | None, folder: Pat
             raise InputError(f"--flags is for sources ({' '.join(PROGRAM_SUFFIXES)}), and {command[0]} is not one")
         return command
     with progress("building"):
-        program = build_program(sources, target, options.flag_words(flags), folder)
+        program = build_program(sources, target, options.flag_words(flags), stack.enter_context(executable_folder()))
     arguments = command[len(sources) :]
     return [str(program), *arguments[arguments[:1] == ["--"] :]]
 
@@ -138,10 +194,3 @@ def _dump_choice(folder: Path | None, kernel: str | None, number: int | None) ->
     except OSError as error:
         raise InputError(f"cannot dump to {folder}: {error.strerror}") from None
     return DumpChoice(folder, kernel or "", number or 1)
-
-
-def _open_lines(path: Path) -> int:
-    try:
-        return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o666)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None

@@ -1,5 +1,6 @@
 """Entry points. Each is a Python function, and its annotations give both its C prototype and its decoding."""
 
+import re
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -57,6 +58,11 @@ class Entry:
     fixed: dict[str, int]  # the handler's parameters that this entry point lacks, and their values
     waits: bool  # for its stream, before and after
     per_thread: bool = False  # the null stream means the calling thread's own
+
+    @cached_property
+    def is_launch(self) -> bool:
+        """Whether kernels go unrun if it fails."""
+        return bool(re.search("Launch(?!HostFunc)|AddKernelNode|KernelNodeSetParams", self.name))
 
     @cached_property
     def parameters(self) -> dict[str, Any]:

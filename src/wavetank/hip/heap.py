@@ -1,22 +1,26 @@
 """Hands out the memory that the program and the emulator share."""
 
+import errno
 import mmap
 import os
+import resource
 from bisect import bisect_right
 from collections import defaultdict, deque
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 
 from wavetank.api.resident import PAGE, Allocation, Bytes, DeviceMemory, whole_pages
 from wavetank.hip.protocol import DEVICE_SPAN
-from wavetank.hip.status import HipError, Status, require
+from wavetank.hip.status import HipError, Status
+from wavetank.support.ulimits import limits_behind
 
 _MIB, _GIB = 1 << 20, 1 << 30
 # Slots are far apart, so that a stray access hits nothing and the engine finds each in one step. The gap narrows as
-# they multiply: these are the gaps up to so many slots.
+# they multiply: these are the gaps up to so many slots. They shrink in proportion if a limit cuts the span.
 _GAPS = ((512, 4 * _GIB), (16_384, 64 * _MIB), (1 << 18, 4 * _MIB), (1 << 62, 16 * PAGE))
 # A freed slot is not reused until this much has been freed since, so that a stale pointer faults.
 _QUARANTINE_SLOTS, _QUARANTINE_BYTES = 64, 64 * _MIB
@@ -48,20 +52,31 @@ class _Slot:
     warm: int = 0  # the bytes that may still have pages, while it is free
 
 
+def _spare_addresses() -> int:
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    if limit == resource.RLIM_INFINITY:
+        return 1 << 64
+    return max(limit - int(Path("/proc/self/statm").read_text().split()[0]) * mmap.PAGESIZE, 0)
+
+
 class Heap:
     def __init__(self, descriptor: int, base: int, *, is_checked: bool = False) -> None:
         """`base` is where the program has mapped the file."""
         self.memory, self._is_checked = DeviceMemory(), is_checked
-        self.total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        self._span = min(os.fstat(descriptor).st_size, _spare_addresses() // 2) & -_MIB
+        physical = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
+        self.total = min(physical, self._span // 2)  # the rest is for gaps, and for rounding slots up
+        if not self._span:
+            raise MemoryError
         self.used = 0
         self.doomed: set[Block] = set()  # freed on a stream, or in a graph, and not gone yet
         self.abandoned: deque[Block] = deque()  # finalizers can run at any moment, so they only leave a note
-        self._base, self._mapping = base, mmap.mmap(descriptor, DEVICE_SPAN)
+        self._base, self._mapping = base, mmap.mmap(descriptor, self._span)
         self._mapping.madvise(mmap.MADV_DONTDUMP)
         self._bytes = np.frombuffer(self._mapping, np.uint8)
         self._addresses: list[int] = []
         self._slots: dict[int, _Slot] = {}
-        self._top = 4 * _GIB
+        self._top = self._gap()
         self._quarantine: deque[_Slot] = deque()
         self._spare: defaultdict[int, list[_Slot]] = defaultdict(list)
         self._warm = 0
@@ -70,9 +85,10 @@ class Heap:
     def allocate(self, size: int, kind: Kind, flags: int = 0, internal_name: str | None = None) -> Block:
         self.collect()
         span = whole_pages(size)
-        require(self.used + span <= self.total, Status.OutOfMemory)
+        if self.used + span > self.total:
+            raise self._out_of_memory()
         capacity = 1 << (span - 1).bit_length()
-        slot = self._spare[capacity].pop() if self._spare[capacity] else self._new_slot(capacity)
+        slot = self._spare[capacity].pop() if self._spare[capacity] else self._new_slot(capacity, span)
         self._warm -= slot.warm
         self.used += span
         number = 0 if internal_name else next(self._numbers)
@@ -119,7 +135,7 @@ class Heap:
 
     def view(self, address: int, size: int) -> Bytes | None:
         """The bytes, which must lie within one allocation; None if they are in the program's own memory."""
-        if not 0 <= address - self._base < DEVICE_SPAN:
+        if not 0 <= address - self._base < self._span:
             return None
         block = self.block_at(address)
         if block is None or address + size > block.address + block.size:
@@ -132,11 +148,32 @@ class Heap:
         shadow = self.memory.shadows.get(block.address) if block else None
         return shadow[address - block.address :] if block and shadow is not None else None
 
-    def _new_slot(self, capacity: int) -> _Slot:
+    def _gap(self) -> int:
         gap = next(gap for most, gap in _GAPS if len(self._slots) < most)
+        return whole_pages(gap * self._span // DEVICE_SPAN)
+
+    def _out_of_memory(self) -> HipError:
+        limits = limits_behind(errno.ENOMEM) + limits_behind(errno.EFBIG) or " (see ulimit -v and -f)"
+        reason = f"the device's {self.total:,} bytes are used up; a limit keeps it that small{limits}"
+        return HipError(Status.OutOfMemory, reason if self.total == self._span // 2 else "")
+
+    def _any_free_slot(self, size: int) -> _Slot:
+        """The smallest that will do, once addresses have run out."""
+        choices = [(slot, pool) for pool in (*self._spare.values(), self._quarantine) for slot in pool]
+        choices = [(slot, pool) for slot, pool in choices if slot.capacity >= size]
+        if not choices:
+            raise self._out_of_memory()
+        slot, pool = min(choices, key=lambda each: each[0].capacity)
+        pool.remove(slot)
+        return slot
+
+    def _new_slot(self, capacity: int, size: int) -> _Slot:
+        if self._top + capacity > self._span:
+            if self._top + size > self._span:
+                return self._any_free_slot(size)
+            capacity = size
         slot = _Slot(self._top, capacity)
-        require(slot.offset + capacity <= DEVICE_SPAN, Status.OutOfMemory)
-        self._top += capacity + gap
+        self._top += capacity + self._gap()
         self._addresses.append(self._base + slot.offset)
         self._slots[self._base + slot.offset] = slot
         return slot

@@ -38,14 +38,19 @@ def kernel_work(
 ) -> Work:
     """`pointers` and `extra` are HIP's two ways to give arguments. `items` cuts the last workgroups short."""
     kernel, target = function.kernel, runtime.target
-    shape = _shape(function, target, grid, block, lds)
-    if items is not None:
-        require(not kernel.uniform_workgroups)
-        shape = replace(shape, items=items)
-    if is_cooperative:
-        room = resident_groups(target, kernel, prod(block), lds) * target.product.units
-        require(prod(grid) <= room, Status.CooperativeLaunchTooLarge)
-    arguments = _arguments(runtime.program, function, pointers, extra)
+    try:
+        shape = _shape(function, target, grid, block, lds)
+        if items is not None:
+            require(not kernel.uniform_workgroups)
+            shape = replace(shape, items=items)
+        if is_cooperative:
+            room = resident_groups(target, kernel, prod(block), lds) * target.product.units
+            require(prod(grid) <= room, Status.CooperativeLaunchTooLarge)
+        arguments = _arguments(runtime.program, function, pointers, extra)
+    except HipError as error:
+        error.subject = f"{plain_name(kernel.name)} with grid {tuple(grid)}, block {tuple(block)}"
+        error.subject += f" and {lds:,} bytes of dynamic LDS" if lds else ""
+        raise
     if function.heap_argument:
         struct.pack_into("<Q", arguments, function.heap_argument.offset, runtime.device_heap.state())
     call = KernelCall(function.module.image, kernel, shape, bytes(arguments), is_cooperative)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from wavetank.engine.native import cache
 from wavetank.errors import InputError
+from wavetank.support.ulimits import explained
 
 SONAMES = ("libamdhip64.so.7", "libamdhip64.so.6")
 _NAMES = (*SONAMES, "libamdhip64.so")  # the last is the linker's name for the first
@@ -37,7 +38,7 @@ def library_folder() -> Iterator[Path]:
         try:
             _write(files or _build(), temporary)
         except OSError as error:
-            raise InputError(f"cannot write to {temporary}: {error.strerror}") from error
+            raise InputError(f"cannot write to {temporary}: {explained(error)}") from None
         yield temporary
 
 

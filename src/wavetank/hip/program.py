@@ -92,19 +92,26 @@ class Service(io.TextIOBase):
     """A thread in the program that takes orders. Text written here goes to the program's standard output."""
 
     def __init__(self, channel: socket.socket) -> None:
-        self._channel, self._lock = channel, threading.Lock()
+        self._channel, self.lock = channel, threading.Lock()
 
     def call(self, function: int, *arguments: int) -> None:
-        self._order(REPLY.pack(Action.CALL, function, *(*arguments, 0, 0)[:3]))
+        self.order(Action.CALL, function, *arguments)
+
+    def order(self, action: Action, *operands: int) -> int:
+        """Returns 0, or an errno."""
+        return self._send(REPLY.pack(action, *(*operands, 0, 0, 0)[:4]))
 
     def write(self, text: str) -> int:
         data = text.encode()
         pieces = (data[start : start + LONGEST_TEXT] for start in range(0, len(data), LONGEST_TEXT))
-        self._order(*(REPLY.pack(Action.PRINT, 0, 0, 0, 0) + piece for piece in pieces))
+        self._send(*(REPLY.pack(Action.PRINT, 0, 0, 0, 0) + piece for piece in pieces))
         return len(text)
 
-    def _order(self, *messages: bytes) -> None:
-        with self._lock:
+    def _send(self, *messages: bytes) -> int:
+        answer = b"\0"
+        with self.lock:
             for message in messages:
                 self._channel.send(message)
-                self._channel.recv(1)
+                if not (answer := self._channel.recv(1)):
+                    raise ConnectionResetError
+        return answer[0]

@@ -7,12 +7,15 @@ SOCKET_VARIABLE = "WAVETANK_HIP_SOCKET"
 
 # Device memory is one sparse file that both processes map. It sits clear of the host's usual addresses if it can.
 DEVICE_BASE = 0x6800 << 32
-DEVICE_SPAN = 1 << 43
+DEVICE_SPAN = 1 << 43  # unless a resource limit allows less
 
 # A process's first message: its id, its major version of HIP, where it mapped device memory, and its registry.
-# With it come its channel, device memory, its own memory, and the channels for callbacks and for printing.
+# With it come its channel, device memory, its own memory, the file for registered pages, and a channel to each of
+# its service threads: for callbacks, for printing, and for moving pages.
 HELLO = struct.Struct("4Q")
-HELLO_DESCRIPTORS = 5
+SERVICE_THREADS = 3
+HELLO_DESCRIPTORS = 4 + SERVICE_THREADS
+MOVER_NAME = "wavetank-mover"
 MOST_REGISTRATIONS = 1 << 20
 
 LONGEST_REQUEST = 256
@@ -25,3 +28,6 @@ class Action(IntEnum):
     COPY = 1  # to, from and size; the call then succeeds
     CALL = 2  # a function and three arguments
     PRINT = 3  # the text that follows
+    ADMIT = 4  # the runtime's process id, so that it may pause the program
+    SHARE = 5  # an address, a size, an offset in the file for registered pages, and a protection
+    UNSHARE = 6  # the same

@@ -10,6 +10,7 @@ from wavetank.api.resident import Allocation, DeviceMemory
 from wavetank.errors import InputError
 from wavetank.hip.settings import Settings
 from wavetank.isa.units import Unit
+from wavetank.support.ulimits import explained
 
 _CLASSES = {
     "scalar": (Unit.SCALAR, Unit.SCALAR_MEMORY),
@@ -26,7 +27,7 @@ class Recorder:
         self._settings, self._process = settings, process
         self._dispatches, self._candidates = count(1), count(1)
 
-    def before(self, call: KernelCall, memory: DeviceMemory, borrowed: Sequence[Allocation]) -> None:
+    def before(self, call: KernelCall, memory: DeviceMemory, registered: Sequence[Allocation]) -> None:
         """Saving first means that a kernel which faults or hangs can be replayed too."""
         choice = self._settings.dump
         if (
@@ -38,7 +39,7 @@ class Recorder:
             from wavetank.api.dumps import save_dump
 
             choice.saved.set()
-            save_dump(choice.folder, call, [*memory.live.values(), *borrowed])
+            save_dump(choice.folder, call, [*memory.live.values(), *registered])
 
     def after(self, call: KernelCall, result: Result) -> None:
         if self._settings.throughput is None:
@@ -55,7 +56,10 @@ class Recorder:
             "instructions": result.instructions,
             "classes": {name: sum(result.by_unit[unit] for unit in units) for name, units in _CLASSES.items()},
         }
+        text = f"{json.dumps(line)}\n".encode()
         try:
-            os.write(self._settings.throughput, f"{json.dumps(line)}\n".encode())
+            while text:  # a disk that fills up takes part of a line, and refuses only the rest
+                text = text[os.write(self._settings.throughput, text) :]
         except OSError as error:
-            raise InputError(f"cannot write to the --throughput file: {error.strerror}") from None
+            self._settings.lost_throughput.set()
+            raise InputError(f"cannot write to the --throughput file: {explained(error)}") from None

@@ -1,18 +1,24 @@
 """The program's own memory, once hipHostRegister has opened it to kernels.
 
-It cannot be shared, so each launch borrows a copy, and the bytes that the kernel changes are written back.
+Private pages are moved into a file that both processes map, at the same addresses and with all else that is on them.
+They are moved back once no range touches them. Pages that are shared already are mapped from their own file.
 """
 
-import struct
-from dataclasses import dataclass
+import mmap
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
-import numpy as np
+from wavetank.api.resident import Allocation, whole_pages
+from wavetank.hip.mappings import Extent, FileId, Mapping, file_id, mappings, open_shared_file, view_of
+from wavetank.hip.pausing import Gate, paused
+from wavetank.hip.program import ProgramMemory, Service
+from wavetank.hip.protocol import Action
+from wavetank.hip.status import HipError, Status, require
+from wavetank.support.ulimits import explained
 
-from wavetank.api.resident import Allocation, Bytes, whole_pages
-from wavetank.hip.program import ProgramMemory
-from wavetank.hip.status import Status, require
-
-_MOST_SEPARATE_WRITES = 4096
+_MAPPED = 2  # hipHostRegisterMapped
 
 
 @dataclass
@@ -20,47 +26,177 @@ class Range:
     address: int
     size: int
     flags: int
-    is_exposed: bool = False  # most ranges only serve copies, and need never be borrowed
+    extents: list[Extent] = field(default_factory=list)
+    obstacle: str = ""  # why kernels cannot reach it, if it serves only for copies
+
+    @property
+    def pages(self) -> tuple[int, int]:
+        return self.address & -mmap.PAGESIZE, self.address + self.size + mmap.PAGESIZE - 1 & -mmap.PAGESIZE
+
+    def require_mapped(self) -> None:
+        if self.obstacle:
+            raise HipError(Status.NotSupported, f"kernels cannot reach this registered memory: {self.obstacle}")
 
 
 class RegisteredMemory:
-    def __init__(self, memory: ProgramMemory) -> None:
-        self._memory = memory
-        self.ranges: dict[int, Range] = {}
+    """Callers hold the runtime's lock. Whatever touches the program's memory without it does so inside `gate`."""
+
+    def __init__(self, process: int, memory: ProgramMemory, file: int, mover: Service, callbacks: Service) -> None:
+        self.gate = Gate()
+        self._process, self._memory, self._mover, self._callbacks = process, memory, mover, callbacks
+        self._file, self._file_id = file, file_id(file)
+        self._shared_files: dict[tuple[FileId, int], int] = {}  # descriptors, by file and protection
+        self._ranges: dict[int, Range] = {}
+        self._stranded: list[Extent] = []  # pages that could not be moved back
+        self._allocations: list[Allocation] | None = []
 
     def add(self, new: Range) -> None:
         require(new.size and self._memory.peek(new.address, 1) and self._memory.peek(new.address + new.size - 1, 1))
-        for old in self.ranges.values():
+        for old in self._ranges.values():
             is_apart = old.address + old.size <= new.address or new.address + new.size <= old.address
             require(is_apart, Status.HostMemoryAlreadyRegistered)
-        self.ranges[new.address] = new
+        start, end = new.pages
+        readable = (each for each in mappings(self._process, start, end) if each.protection & mmap.PROT_READ)
+        require(sum(each.end - each.start for each in readable) == end - start)
+        self._ranges[new.address], self._allocations = new, None
+        try:
+            with self._standstill():
+                for each in list(mappings(self._process, start, end)):
+                    new.extents.append(self._share(each))
+        except OSError as error:
+            taken, new.extents, new.obstacle = new.extents, [], explained(error)
+            if new.flags & _MAPPED:
+                del self._ranges[new.address]
+            self._release(taken)
+            if new.flags & _MAPPED:
+                new.require_mapped()
+
+    def remove(self, address: int) -> None:
+        require(address in self._ranges, Status.HostMemoryNotRegistered)
+        self._release(self._ranges.pop(address).extents)
+
+    def clear(self) -> None:
+        extents = [extent for each in self._ranges.values() for extent in each.extents]
+        self._ranges.clear()
+        self._release(extents)
 
     def range_at(self, address: int) -> Range | None:
-        return next((each for each in self.ranges.values() if 0 <= address - each.address < each.size), None)
+        return next((each for each in self._ranges.values() if 0 <= address - each.address < each.size), None)
 
-    def borrow(self, arguments: bytes) -> dict[Allocation, Bytes]:
-        """The copies for one launch, each with what it holds now."""
-        if not self.ranges:
-            return {}
-        for start in range(0, len(arguments) - 7, 4):
-            if mentioned := self.range_at(*struct.unpack_from("<Q", arguments, start)):
-                mentioned.is_exposed = True
-        copies = {}
-        exposed = sorted((each.address, each.size) for each in self.ranges.values() if each.is_exposed)
-        for (address, size), (following, _) in zip(exposed, [*exposed[1:], (1 << 64, 0)], strict=False):
-            end = min(whole_pages(address + size), following)
-            copy = Allocation.private(f"{size:,} bytes of registered host memory", address, size, end)
-            copy.pages[:] = copies[copy] = self._memory.read_array(address, end - address)
-        return copies
+    def allocations(self) -> list[Allocation]:
+        """What kernels see. Ranges that touch are side by side here too, so that one access can span them."""
+        if self._allocations is None:
+            runs: list[list[Range]] = []
+            for each in sorted((each for each in self._ranges.values() if each.extents), key=lambda r: r.address):
+                if runs and each.pages[0] <= runs[-1][-1].pages[1]:
+                    runs[-1].append(each)
+                else:
+                    runs.append([each])
+            self._allocations = [allocation for run in runs for allocation in self._allocations_of(run)]
+        return self._allocations
 
-    def give_back(self, copies: dict[Allocation, Bytes]) -> None:
-        for copy, before in copies.items():
-            after = copy.pages[: copy.size]
-            changed = after != before[: copy.size]
-            edges = np.flatnonzero(np.diff(changed, prepend=False, append=False)).tolist()
-            if len(edges) > 2 * _MOST_SEPARATE_WRITES:
-                # Between the changes goes what is there now, since the host may have written it meanwhile.
-                after = np.where(changed, after, self._memory.read_array(copy.address, copy.size))
-                edges = [edges[0], edges[-1]]
-            for start, end in zip(edges[::2], edges[1::2], strict=True):
-                self._memory.write(copy.address + start, after[start:end].data)
+    def _allocations_of(self, run: list[Range]) -> Iterator[Allocation]:
+        start, end = run[0].pages[0], run[-1].pages[1]
+        # Where the program has mapped a page anew since it was registered, the latest registration has the new one.
+        inside = (each for each in self._ranges.values() if start <= each.address < end) if run[1:] else run
+        extents = [extent for each in inside for extent in each.extents]
+        view, read_only = view_of(extents, start, end), [each for each in extents if not each.is_writable]
+        for each, following in zip(run, [*(each.address for each in run[1:]), end], strict=True):
+            pages = view[each.address - start : min(whole_pages(each.address + each.size), following) - start]
+            is_writable = not any(other.start < each.pages[1] and each.address < other.end for other in read_only)
+            name = f"{each.size:,} bytes of registered host memory"
+            yield Allocation(name, each.address, each.size, pages, is_writable=is_writable)
+
+    @contextmanager
+    def private_for_fork(self) -> Iterator[None]:
+        """Kernels wait meanwhile, so that they miss nothing that the program writes, and lose nothing of their own."""
+        if not self._extents_in_file():
+            yield
+            return
+        with self.gate.closed():
+            with paused(self._process, self._callbacks.lock):
+                moved = self._in_file()
+                for each in moved:
+                    self._move(Action.UNSHARE, each, each.offset)
+            yield
+            with paused(self._process, self._callbacks.lock):
+                for old in moved:
+                    # Another thread may have unmapped some of it since.
+                    for each in list(mappings(self._process, old.start, old.end)):
+                        if each.shared_file is None:
+                            self._move(Action.SHARE, each, old.offset + each.start - old.start)
+
+    @contextmanager
+    def _standstill(self) -> Iterator[None]:
+        self._mover.order(Action.ADMIT, os.getpid())
+        with self.gate.closed(), paused(self._process, self._callbacks.lock):
+            yield
+
+    def _share(self, mapping: Mapping) -> Extent:
+        descriptor, offset = self._file, mapping.offset
+        if mapping.shared_file is None:
+            offset = self._room_for(mapping.end - mapping.start)
+            self._move(Action.SHARE, mapping, offset)
+        elif mapping.shared_file != self._file_id:
+            key = mapping.shared_file, mapping.protection
+            if key not in self._shared_files:
+                self._shared_files[key] = open_shared_file(self._process, mapping)
+            descriptor = self._shared_files[key]
+        return Extent(mapping.start, mapping.end, descriptor, offset, bool(mapping.protection & mmap.PROT_WRITE))
+
+    def _room_for(self, size: int) -> int:
+        offset = next(start for start, end in _gaps(self._extents_in_file()) if end - start >= size)
+        if offset + size > os.fstat(self._file).st_size:
+            os.ftruncate(self._file, offset + size)
+        return offset
+
+    def _release(self, extents: list[Extent]) -> None:
+        """Gives up whatever of these no range uses."""
+        self._allocations = None
+        used = {extent.descriptor for each in self._ranges.values() for extent in each.extents}
+        for key in [key for key, descriptor in self._shared_files.items() if descriptor not in used]:
+            os.close(self._shared_files.pop(key))
+        if not any(each.descriptor == self._file for each in extents):
+            return
+        gaps = list(_gaps(self._extents_in_file()))
+        try:
+            with self._standstill():
+                for each in self._in_file():
+                    for low, high in _overlaps(gaps, each.offset, each.end - each.start):
+                        part = each.within(each.start + low - each.offset, each.start + high - each.offset)
+                        self._move(Action.UNSHARE, part, low)
+        except OSError:
+            self._stranded += extents  # they are intact where they are, and still serve the program
+            return
+        for extent in extents:
+            if extent.descriptor == self._file:
+                for low, high in _overlaps(gaps, extent.offset, extent.end - extent.start):
+                    with mmap.mmap(self._file, high - low, offset=low) as pages:
+                        pages.madvise(mmap.MADV_REMOVE)
+
+    def _extents_in_file(self) -> list[Extent]:
+        extents = [*self._stranded, *(extent for each in self._ranges.values() for extent in each.extents)]
+        return [each for each in extents if each.descriptor == self._file]
+
+    def _in_file(self) -> list[Mapping]:
+        """As the program has them now: it may have freed a range before it unregistered it."""
+        return [each for each in mappings(self._process) if each.shared_file == self._file_id]
+
+    def _move(self, action: Action, pages: Mapping, offset: int) -> None:
+        if number := self._mover.order(action, pages.start, pages.end - pages.start, offset, pages.protection):
+            raise OSError(number, os.strerror(number))
+
+
+def _gaps(extents: Iterable[Extent]) -> Iterator[tuple[int, int]]:
+    """The parts of a file that none of them covers."""
+    reached = 0
+    for offset, size in sorted((each.offset, each.end - each.start) for each in extents):
+        if offset > reached:
+            yield reached, offset
+        reached = max(reached, offset + size)
+    yield reached, 1 << 63
+
+
+def _overlaps(spans: Iterable[tuple[int, int]], start: int, size: int) -> list[tuple[int, int]]:
+    parts = ((max(low, start), min(high, start + size)) for low, high in spans)
+    return [(low, high) for low, high in parts if low < high]

@@ -1,19 +1,19 @@
 """The state of HIP for one process of the program."""
 
-import os
 import re
-import sys
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack
 from dataclasses import replace
-from typing import cast
+from functools import partial
+from typing import NamedTuple, cast
 
 from wavetank.api.dispatching import KernelCall, launch_options
+from wavetank.api.mailbox import complain
 from wavetank.api.reporting import Reporter
 from wavetank.api.resident import dispatch
 from wavetank.binary import plain_name
-from wavetank.errors import Error, InputError, KernelFault
+from wavetank.errors import Error, KernelFault
 from wavetank.hip.device_heap import DeviceHeap
 from wavetank.hip.handles import AnyHandle, Handles
 from wavetank.hip.heap import Heap
@@ -25,6 +25,7 @@ from wavetank.hip.registered import RegisteredMemory
 from wavetank.hip.settings import Settings
 from wavetank.hip.status import HipError, Status
 from wavetank.hip.streams import CaptureMode, Mark, Stream, Streams
+from wavetank.support.ulimits import explained
 
 _LEGACY_STREAM, _PER_THREAD_STREAM = 1, 2
 _FAILED_ASSERTION = re.compile(".*Device-side assertion.*\n")
@@ -37,26 +38,42 @@ class _ThreadState(threading.local):
     capture_mode: int = CaptureMode.GLOBAL
 
 
+class Connection(NamedTuple):
+    """What a process hands over in its first message."""
+
+    process: int  # its id as we see it, which is not its own in another namespace
+    device: int
+    memory: int
+    pages: int
+    callbacks: Service
+    mover: Service
+
+
 class Runtime:
-    def __init__(self, settings: Settings, hello: Sequence[int], device: int, memory: int, callbacks: Service) -> None:
-        self.process, self.major_version, base, registry = hello
+    def __init__(self, settings: Settings, hello: Sequence[int], connection: Connection) -> None:
+        self.process, device, memory, pages, callbacks, mover = connection
+        own_id, self.major_version, base, registry = hello
         self.settings, self.target, self.callbacks = settings, settings.target, callbacks
         self.lock = threading.Condition()  # held for the whole of a call, except while it waits
         self.thread = _ThreadState()
         self.program = ProgramMemory(memory)
-        self.heap = Heap(device, base, is_checked=settings.new_log() is not None)
+        self.is_checked = settings.new_log() is not None
+        self.heap = Heap(device, base, is_checked=self.is_checked)
         self.device_heap = DeviceHeap(self.heap)
-        self.registered = RegisteredMemory(self.program)
+        self.registered = RegisteredMemory(self.process, self.program, pages, mover, callbacks)
+        self.forking = ExitStack()  # what is held while the program is in fork()
         self.handles = Handles()
         self.streams = Streams(self.lock)
         self.binaries = FatBinaries(self.program, registry, self.target, self.heap)
         self.properties = device_properties(self.target, self.heap.total)
         self.preferences: dict[object, int] = {}  # what a program may set and read back, to no other effect
         self.sticky_error = Status.Success
-        self._recorder = Recorder(settings, self.process)
+        self._recorder = Recorder(settings, own_id)
         self._reporter, self._modelled_seconds = Reporter(settings.mailbox, settings.artifacts, complain), 0.0
         if settings.profile:
             self.streams.clock = lambda: self._modelled_seconds
+        if self.is_checked:
+            self.streams.on_launch = partial(settings.mailbox.add_to, "queued")
         self._said: set[str] = set()
         options = launch_options(settings.threads, settings.max_instructions)
         self._options = replace(
@@ -94,10 +111,11 @@ class Runtime:
             return
         try:
             with self.lock:
-                copies = self.registered.borrow(call.arguments)
-                self._recorder.before(call, self.heap.memory, list(copies))
+                registered = self.registered.allocations()
+                self._recorder.before(call, self.heap.memory, registered)
             log = self.settings.new_log()
-            result = dispatch(call, self.heap.memory, self._options, list(copies), log, self.settings.profile)
+            options = replace(self._options, gate=self.registered.gate) if registered else self._options
+            result = dispatch(call, self.heap.memory, options, registered, log, self.settings.profile)
             if result.profile:
                 with self.lock:
                     self._modelled_seconds += result.profile.seconds
@@ -105,10 +123,12 @@ class Runtime:
             if log:
                 with self.lock:
                     self._reporter.findings(log.findings())
-            self.registered.give_back(copies)
+                self.settings.mailbox.add_to("checked")
             self._recorder.after(call, result)
-        except HipError:
-            self.fail(Status.IllegalAddress, "registered host memory was freed before hipHostUnregister")
+        except (MemoryError, OSError) as error:
+            if isinstance(error, ConnectionError):
+                raise
+            self.fail(Status.OutOfMemory, f"{plain_name(call.kernel.name)}: {explained(error)}")
         except Error as error:
             status = Status.IllegalAddress if isinstance(error, KernelFault) else Status.NotSupported
             # The assertion itself has been printed already.
@@ -117,18 +137,15 @@ class Runtime:
 
     def fail(self, status: Status, report: str) -> None:
         """From now on, most calls return this status."""
-        self.settings.failed.set()
-        complain(report)
-        with suppress(InputError):
-            self.settings.mailbox.post("errors", report)
+        self.settings.report_error(report)
         self.sticky_error = self.sticky_error or status
 
-    def say_once(self, message: str) -> None:
-        if message not in self._said:
+    def explain(self, entry: str, error: HipError, *, is_launch: bool) -> None:
+        """Each message comes once. A launch that HIP rejects is not checked, so it fails a checked program."""
+        say, message = complain, error.reason
+        if is_launch and self.is_checked and not self.sticky_error:
+            say, message = self.settings.report_error, f"{entry} rejected {error.subject or 'a launch'}"
+            message += f": {error.status.c_name}, {error.reason or error.status.text}"
+        if message and message not in self._said:
             self._said.add(message)
-            complain(message)
-
-
-def complain(message: str) -> None:
-    visible = "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in message)
-    os.write(sys.stderr.fileno(), f"wavetank: {visible}\n".encode())
+            say(message)

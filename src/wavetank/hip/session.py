@@ -3,38 +3,47 @@
 import gc
 import os
 import socket
+import struct
 import sys
 import threading
 from collections.abc import Sequence
+from functools import partial
 from typing import NoReturn
 
 from wavetank.hip.calls import Answer, Copy, Entry
 from wavetank.hip.entries import ALWAYS_ANSWERED, all_entries
 from wavetank.hip.program import Service
 from wavetank.hip.protocol import HELLO, LONGEST_REQUEST, REPLY, Action
-from wavetank.hip.runtime import Runtime
+from wavetank.hip.runtime import Connection, Runtime
 from wavetank.hip.settings import Settings
 from wavetank.hip.status import HipError, Status
+from wavetank.hip.supervisor import received, report_crash
+
+_CREDENTIALS = struct.Struct("3i")
 
 
 def serve_process(settings: Settings, hello: bytes, descriptors: Sequence[int]) -> None:
     """Returns when the process has gone."""
-    channel, callbacks, printing = (socket.socket(fileno=descriptors[place]) for place in (0, 3, 4))
-    runtime = Runtime(settings, HELLO.unpack(hello), descriptors[1], descriptors[2], Service(callbacks))
-    sys.stdout = Service(printing)
-    threading.excepthook = _end_on_error
+    first, device, memory, pages, *services = descriptors
+    channel = socket.socket(fileno=first)
+    process = _CREDENTIALS.unpack(channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))[0]
+    callbacks, sys.stdout, mover = (Service(socket.socket(fileno=each)) for each in services)
+    runtime = Runtime(settings, HELLO.unpack(hello), Connection(process, device, memory, pages, callbacks, mover))
+    os.close(device)  # it is mapped now, and descriptors may be scarce
+    threading.excepthook = partial(_end_on_error, settings)
     # Libraries unpack into millions of objects and little garbage.
     gc.freeze()
     gc.set_threshold(200_000)
-    while ends := socket.recv_fds(channel, 1, 1)[1]:
+    while ends := received(channel, 1, 1)[1]:
         threading.Thread(target=_serve_thread, args=(runtime, socket.socket(fileno=ends[0])), daemon=True).start()
 
 
-def _end_on_error(failure: threading.ExceptHookArgs) -> NoReturn:
+def _end_on_error(settings: Settings, failure: threading.ExceptHookArgs) -> NoReturn:
     """The program would wait for ever for a thread that has died."""
-    if not isinstance(failure.exc_value, ConnectionError):
-        threading.__excepthook__(failure)
-    os._exit(1)
+    try:
+        report_crash(settings, failure.exc_value or failure.exc_type())
+    finally:
+        os._exit(0)
 
 
 def _serve_thread(runtime: Runtime, channel: socket.socket) -> None:
@@ -44,12 +53,12 @@ def _serve_thread(runtime: Runtime, channel: socket.socket) -> None:
             with runtime.lock:
                 # A launch must not report its own fault, as it never could on hardware.
                 sticky = runtime.sticky_error
+                entry = entries[int.from_bytes(request[:8], sys.byteorder)]
                 try:
-                    answer = _answer(runtime, entries[int.from_bytes(request[:8], sys.byteorder)], request)
+                    answer = _answer(runtime, entry, request)
                 except HipError as error:
                     answer = error.status
-                    if error.reason:
-                        runtime.say_once(error.reason)
+                    runtime.explain(entry.name, error, is_launch=entry.is_launch)
                 if answer == runtime.sticky_error or not runtime.sticky_error:
                     sticky = runtime.sticky_error
             if isinstance(answer, Copy):

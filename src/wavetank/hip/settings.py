@@ -2,11 +2,13 @@
 
 import mmap
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wavetank.api.mailbox import Mailbox
+from wavetank.api.mailbox import Mailbox, complain
 from wavetank.checks.findings import FindingLog
+from wavetank.errors import InputError
 from wavetank.target import Target
 
 
@@ -43,3 +45,10 @@ class Settings:
     profile: object = False  # as for Kernel.launch
     artifacts: str | None = None  # a folder for profiles
     failed: Flag = field(default_factory=Flag)  # set even if the disk has no room for the report
+    lost_throughput: Flag = field(default_factory=Flag)
+
+    def report_error(self, message: str) -> None:
+        self.failed.set()
+        with suppress(InputError):
+            self.mailbox.post("errors", message)
+        complain(message)

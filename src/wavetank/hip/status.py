@@ -121,6 +121,7 @@ class HipError(Exception):
 
     def __init__(self, status: Status, reason: str = "") -> None:
         self.status, self.reason = status, reason
+        self.subject = ""  # the launch that it rejects
 
 
 def require(condition: object, otherwise: Status = Status.InvalidValue) -> None:

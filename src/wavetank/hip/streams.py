@@ -74,6 +74,7 @@ class Streams:
         self.null = Stream()
         self.captures: list[Capture] = []
         self.clock: Callable[[], float] = time.perf_counter  # what events record
+        self.on_launch: Callable[[], None] = lambda: None
         self._lock = lock
         self._busy: set[Stream] = set()
 
@@ -89,6 +90,8 @@ class Streams:
             if not work.may_block and are_reached(marks):
                 work.run()
                 return
+            if work.type is NodeType.KERNEL:
+                self.on_launch()
             stream.issued += 1
             self._busy.add(stream)
             if stream.queue is None:

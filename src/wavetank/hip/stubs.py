@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
+from wavetank.api import mailbox
 from wavetank.binary.toolchain import bundled_tool, run_tool, wheel_directory, work_directory
 from wavetank.hip import protocol
 from wavetank.hip.calls import STRUCTS, Entry, Int, UInt
@@ -35,7 +36,8 @@ def build_libraries(sonames: Sequence[str]) -> dict[str, bytes]:
         options += [f"-isystem{path}" for path in (*headers, library / "include")]
         run_tool([*bundled_tool("clang"), *options, "-c", str(folder / "standin.c")], _JOB, folder / "standin.o")
         link = [*bundled_tool("ld.lld"), "-shared", "--eh-frame-hdr", "-z", "nodelete", str(folder / "standin.o")]
-        link.append(f"--version-script={folder / 'versions'}")
+        # Binding a symbol lazily would read the program's memory, which may be on the move.
+        link += ["-z", "now", f"--version-script={folder / 'versions'}"]
         return {soname: run_tool([*link, f"--soname={soname}"], _JOB, folder / soname) for soname in sonames}
 
 
@@ -44,7 +46,9 @@ def _header() -> Iterator[str]:
     numbers |= {f"ACTION_{action.name}": action for action in protocol.Action}
     numbers |= {f"ENTRY_{entry.name}": number for number, entry in enumerate(all_entries())}
     yield from (f"#define {name} {int(number)}ul" for name, number in numbers.items())
-    yield f'#define SOCKET_VARIABLE "{protocol.SOCKET_VARIABLE}"'
+    texts = {name: getattr(protocol, name) for name in ("SOCKET_VARIABLE", "MOVER_NAME")}
+    texts |= {"MAILBOX_VARIABLE": mailbox.FOLDER_VARIABLE, "NO_DEVICE_SUFFIX": mailbox.NO_DEVICE}
+    yield from (f'#define {name} "{text}"' for name, text in texts.items())
     yield "#define ERRORS " + ", ".join(f'{{{each.value}, "{each.c_name}", "{each.text}"}}' for each in Status)
 
 

@@ -1,7 +1,7 @@
 """Starts the program, stands in for it towards signals, and starts a runtime for each process that calls HIP."""
 
-import contextlib
 import ctypes
+import errno
 import fcntl
 import os
 import resource
@@ -13,10 +13,12 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from wavetank.api.mailbox import complain
 from wavetank.errors import InputError
 from wavetank.hip.library import SONAMES, library_folder
 from wavetank.hip.protocol import HELLO, HELLO_DESCRIPTORS, SOCKET_VARIABLE
 from wavetank.hip.settings import Settings
+from wavetank.support.ulimits import explained, limits_behind
 
 _PR_SET_PDEATHSIG = 1
 _CLEAR_OF_SHELLS = 40  # scripts redirect the low descriptors as they like
@@ -31,7 +33,8 @@ def run_program(command: Sequence[str], environment: Mapping[str, str], settings
     with library_folder() as folder:
         ours, low = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         with low:
-            theirs = socket.socket(fileno=fcntl.fcntl(low, fcntl.F_DUPFD, _CLEAR_OF_SHELLS))
+            least = min(_CLEAR_OF_SHELLS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] - 1)
+            theirs = socket.socket(fileno=fcntl.fcntl(low, fcntl.F_DUPFD, least))
         environment = _with_stand_in(environment, folder, theirs.fileno())
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*_FORWARDED, signal.SIGCHLD})
@@ -40,16 +43,18 @@ def run_program(command: Sequence[str], environment: Mapping[str, str], settings
             program = subprocess.Popen(command, env=environment, stdout=output, close_fds=False, preexec_fn=prepare)
         except OSError as error:
             hint = f"; to run a script, say -- python {command[0]}" if command[0].endswith(".py") else ""
-            raise InputError(f"cannot run {command[0]}: {error.strerror}{hint}") from None
-        listener = _fork(partial(_listen, ours, settings))
+            raise InputError(f"cannot run {command[0]}: {explained(error)}{hint}") from None
+        signal.signal(signal.SIGPIPE, signal.SIG_IGN)  # a reader that has gone must not cut the report short
+        listener = _fork(settings, partial(_listen, ours, theirs, settings))
         ours.close()
         while program.poll() is None:
-            received = signal.sigwaitinfo({*_FORWARDED, signal.SIGCHLD})
+            taken = signal.sigwaitinfo({*_FORWARDED, signal.SIGCHLD})
             # What a terminal sends has no sender, and the program has had it too.
-            if received.si_signo != signal.SIGCHLD and received.si_code <= 0:
-                program.send_signal(received.si_signo)
+            if taken.si_signo != signal.SIGCHLD and taken.si_code <= 0:
+                program.send_signal(taken.si_signo)
         theirs.shutdown(socket.SHUT_WR)
-        os.waitpid(listener, 0)
+        theirs.close()
+        _has_ended(settings, listener, 0)
     return program.returncode
 
 
@@ -88,35 +93,59 @@ def _die_with(parent: int) -> None:
         os._exit(1)
 
 
-def _fork(job: Callable[[], None]) -> int:
+def received(channel: socket.socket, size: int, most_descriptors: int) -> tuple[bytes, list[int]]:
+    message, descriptors, flags, _ = socket.recv_fds(channel, size, most_descriptors)
+    if flags & socket.MSG_CTRUNC:
+        raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+    return message, descriptors
+
+
+def report_crash(settings: Settings, error: BaseException) -> None:
+    if not isinstance(error, ConnectionError):  # the program has gone
+        settings.report_error(f"the emulator cannot go on: {explained(error)}")
+        if not (isinstance(error, OSError | MemoryError) or limits_behind()):
+            complain("".join(traceback.format_exception(error)))
+
+
+def _fork(settings: Settings, job: Callable[[], None]) -> int:
     parent = os.getpid()
     if child := os.fork():
         return child
     try:
         _die_with(parent)
-        with contextlib.suppress(ConnectionError):
-            job()
-    except BaseException:
-        traceback.print_exc()
+        job()
+    except BaseException as error:
+        report_crash(settings, error)
     finally:
         os._exit(0)
 
 
-def _listen(inherited: socket.socket, settings: Settings) -> None:
-    signal.signal(signal.SIGPIPE, signal.SIG_IGN)
+def _has_ended(settings: Settings, runtime: int, options: int) -> bool:
+    ended, status = os.waitpid(runtime, options)
+    code = os.waitstatus_to_exitcode(status)
+    if code and (options or code != -signal.SIGKILL):  # those that outlive the program are killed on purpose
+        cause = signal.strsignal(-code) if code < 0 else f"status {code}"
+        settings.report_error(f"the emulator has ended: {cause}{limits_behind()}")
+    return bool(ended)
+
+
+def _listen(inherited: socket.socket, programs_end: socket.socket, settings: Settings) -> None:
+    programs_end.close()
+    # Each thread of the program costs a descriptor here, and the program may have raised its own limit.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     runtimes: list[int] = []
     while True:
-        hello, descriptors, _, _ = socket.recv_fds(inherited, HELLO.size, HELLO_DESCRIPTORS)
+        hello, descriptors = received(inherited, HELLO.size, HELLO_DESCRIPTORS)
         if not hello:
             break
         # Not before the first message, since a program that never uses HIP should not pay for this import.
         from wavetank.hip.session import serve_process
 
-        runtimes = [each for each in runtimes if not os.waitpid(each, os.WNOHANG)[0]]
+        runtimes = [each for each in runtimes if not _has_ended(settings, each, os.WNOHANG)]
         if descriptors:
-            runtimes.append(_fork(partial(serve_process, settings, hello, descriptors)))
+            runtimes.append(_fork(settings, partial(serve_process, settings, hello, descriptors)))
         for descriptor in descriptors:
             os.close(descriptor)
     for each in runtimes:
         os.kill(each, signal.SIGKILL)
-        os.waitpid(each, 0)
+        _has_ended(settings, each, 0)

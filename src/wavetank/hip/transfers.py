@@ -90,7 +90,8 @@ def _note_written(runtime: Runtime, to: Box, extent: Extent, source: Box | None 
 def _work(runtime: Runtime, kind: NodeType, job: Callable[[], None]) -> Work:
     def run() -> None:
         try:
-            job()
+            with runtime.registered.gate:
+                job()
         except HipError:
             runtime.fail(Status.IllegalAddress, "a queued copy or fill reaches host memory that has been freed")
 

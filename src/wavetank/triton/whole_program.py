@@ -1,7 +1,6 @@
 """Emulation that lasts as long as the program, under `wavetank exec`. With no list of runs, it prints what it finds."""
 
 import ctypes
-import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,8 +8,9 @@ from triton.runtime.driver import driver as drivers
 
 from wavetank.api import Kernel, Run
 from wavetank.api.kernel import origin
-from wavetank.api.mailbox import Mailbox
+from wavetank.api.mailbox import Mailbox, complain
 from wavetank.api.reporting import Reporter
+from wavetank.errors import Error
 from wavetank.target import target_named
 from wavetank.triton.emulation import new_driver
 from wavetank.triton.launcher import Stages
@@ -19,15 +19,28 @@ from wavetank.triton.launcher import Stages
 def emulate_from_now_on(
     target: str, options: Mapping[str, Any], mailbox: tuple[str, bool], artifacts: str | None
 ) -> None:
-    reporter = Reporter(Mailbox(*mailbox), artifacts, lambda text: print(f"wavetank: {text}", file=sys.stderr))
+    box, failures = Mailbox(*mailbox), set()
+    reporter = Reporter(box, artifacts, complain)
+
+    def report_failure(kernel: Kernel, error: Error) -> None:
+        """The script gets the exception, but may catch it, or be a child whose status is ignored."""
+        if (message := f"{kernel.name}: {error}") not in failures:
+            failures.add(message)
+            box.post("errors", message)
+            complain(message)
 
     def report(run: Run, kernel: Kernel, stages: Stages) -> None:
+        if options["check"] and run.instructions:  # an empty grid is no launch
+            box.add_to("queued")
+            box.add_to("checked")
         reporter.findings(run.findings)
         if run.profile:
             reporter.profile(run.profile, *origin(kernel), stages)
 
-    # The program may reset Triton to its default driver.
-    drivers._default = new_driver(target, options, report)
+    driver = new_driver(target, options, report)
+    if options["check"]:
+        driver.emulation.report_failure = report_failure
+    drivers._default = driver  # the program may reset Triton to its default driver
     drivers.reset_active()
 
 

@@ -76,6 +76,15 @@ SCENARIO(occupancy) {
   EXPECT(block == 128);
 }
 
+SCENARIO(cooperative_launch_too_large) {
+  int units, groups, rounds = 3, *data = nullptr;
+  OK(hipDeviceGetAttribute(&units, hipDeviceAttributeMultiprocessorCount, 0));
+  OK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&groups, rotate_grid, 128, 0));
+  void *arguments[] = {&data, &rounds};
+  groups = groups * units + 1;
+  FAILS(hipErrorCooperativeLaunchTooLarge, hipLaunchCooperativeKernel(rotate_grid, groups, 128, arguments, 0, 0));
+}
+
 SCENARIO(cooperative_launch) {
   int units, groups, rounds = 3;
   OK(hipDeviceGetAttribute(&units, hipDeviceAttributeMultiprocessorCount, 0));
@@ -85,7 +94,6 @@ SCENARIO(cooperative_launch) {
   Ints expected = counting(groups);
   OK(hipMemcpyHtoD(data, expected.data(), groups * sizeof(int)));
   void *arguments[] = {&data, &rounds};
-  FAILS(hipErrorCooperativeLaunchTooLarge, hipLaunchCooperativeKernel(rotate_grid, groups + 1, 128, arguments, 0, 0));
   OK(hipLaunchCooperativeKernel(rotate_grid, groups, 128, arguments, 0, 0));
   for (int &each : expected) each = (each + rounds) % groups;
   EXPECT(fetch(data, groups) == expected);

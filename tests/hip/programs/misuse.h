@@ -83,6 +83,32 @@ SCENARIO(wrong_target) {
   FAILS(hipErrorNoBinaryForGpu, hipGetLastError());
 }
 
+SCENARIO(leaving_a_kernel_queued) {
+  int *data = zeros(1);
+  hipStream_t stream = new_stream();
+  Gate gate(stream);
+  store_at<<<1, 1, 0, stream>>>(data, 0);
+  _exit(0);
+}
+
+SCENARIO(printing_to_standard_error) {
+  int *data = zeros(1);
+  fputs("progress\n", stderr);
+  store_at<<<1, 1>>>(data, 0);
+  EXPECT(fetch(data, 1)[0] == 1);
+}
+
+SCENARIO(filling_the_device) {
+  size_t room, total;
+  void *data;
+  for (int round = 0; round < 8; round++) {
+    OK(hipMemGetInfo(&room, &total));
+    OK(hipMalloc(&data, room - room / 16));
+    OK(hipFree(data));
+  }
+  FAILS(hipErrorOutOfMemory, hipMalloc(&data, total + 1));
+}
+
 SCENARIO(exit_with_5) { exit(5); }
 
 SCENARIO(exit_from_a_callback) {

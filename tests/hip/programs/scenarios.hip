@@ -8,6 +8,7 @@
 #include "graphs.h"
 #include "launches.h"
 #include "misuse.h"
+#include "registered.h"
 
 #include "hidden_faults.h"
 

@@ -38,7 +38,12 @@ class _ImportWatcher:
             loader.exec_module(module)
             self._imported.add(module.__name__)
             if "triton" in self._imported:
-                self._emulate(module.__name__)
+                try:
+                    self._emulate(module.__name__)
+                except Exception:
+                    # This Python may lack wavetank, so the names are those of api/mailbox.py, spelled out.
+                    open(f"{os.environ['WAVETANK_MAILBOX']}/{os.getpid()}.no-device", "w").close()
+                    raise
 
         loader.exec_module = import_then_emulate
 

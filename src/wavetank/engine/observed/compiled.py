@@ -38,7 +38,7 @@ def apart(function: Function) -> Function:
     return cast(Function, _compile(function, no_cpython_wrapper=True, no_cfunc_wrapper=True))
 
 
-class _Cache(caching.NullCache):  # type: ignore[misc]
+class _Cache(caching.NullCache):
     """Keeps compiled code in our cache. Numba's own follows the umask, and loads whatever it finds."""
 
     def __init__(self, name: str) -> None:
@@ -51,11 +51,11 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
     def load_overload(self, signature: object, context: Any) -> Any:
         context.refresh()
         saved = cache.read(self._key(signature, context.codegen()))
-        return None if saved is None else compiler.CompileResult._rebuild(context, *pickle.loads(saved))
+        return None if saved is None else cast(Any, compiler.CompileResult)._rebuild(context, *pickle.loads(saved))
 
     def save_overload(self, signature: object, result: Any) -> None:
         if not result.library.has_dynamic_globals:  # addresses in this process
-            cache.write(self._key(signature, result.codegen), serialize.dumps(result._reduce()))
+            cache.write(self._key(signature, result.codegen), cast(Any, serialize).dumps(result._reduce()))
 
 
 def entry_point(function: Function) -> Function:

@@ -165,7 +165,7 @@ def reset(runtime: Runtime) -> None:
             runtime.heap.free(block)
     runtime.binaries.reset()
     runtime.device_heap.reset()
-    runtime.registered.ranges.clear()
+    runtime.registered.clear()
     runtime.preferences.clear()
     runtime.handles, runtime.sticky_error = Handles(), Status.Success
 

@@ -11,6 +11,7 @@ from wavetank.hip.registered import Range
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.hip.streams import Stream
+from wavetank.support.ulimits import explained
 
 _PITCH_ALIGNMENT = 256
 _NO_DEVICE = -2
@@ -180,7 +181,24 @@ def register(runtime: Runtime, address: Word, size: Word, flags: UInt) -> None:
 def unregister(runtime: Runtime, address: Word) -> None:
     require(address)
     runtime.synchronize()
-    require(runtime.registered.ranges.pop(address, None), Status.HostMemoryNotRegistered)
+    runtime.registered.remove(address)
+
+
+@entry("before_fork")
+def before_fork(runtime: Runtime) -> None:
+    runtime.forking.enter_context(runtime.lock)  # so that no other thread's call finds the pages private
+    try:
+        runtime.forking.enter_context(runtime.registered.private_for_fork())
+    except OSError as error:
+        runtime.fail(Status.NotSupported, f"a forked child cannot be given registered memory: {explained(error)}")
+
+
+@entry("after_fork")
+def after_fork(runtime: Runtime) -> None:
+    try:
+        runtime.forking.close()
+    except OSError as error:
+        runtime.fail(Status.NotSupported, f"kernels have lost registered memory in a fork: {explained(error)}")
 
 
 def _holder(runtime: Runtime, address: int) -> Block | Range:
@@ -199,7 +217,7 @@ def get_device_pointer(runtime: Runtime, out: Word, address: Word, flags: UInt) 
     holder = _holder(runtime, address)
     require(flags == 0)
     if isinstance(holder, Range):
-        holder.is_exposed = True
+        holder.require_mapped()
     runtime.program.put(out, "Q", address)
 
 

@@ -119,8 +119,12 @@ def wait_for_value(
     require(test < len(_WAIT_TESTS))
     value, mask = (each % (1 << 8 * size) for each in (value, mask))
 
+    def read() -> int:
+        with runtime.registered.gate:
+            return int.from_bytes(runtime.program.peek(address, size), "little")
+
     def poll() -> None:
-        while not _WAIT_TESTS[test](int.from_bytes(runtime.program.peek(address, size), "little"), value, mask):
+        while not _WAIT_TESTS[test](read(), value, mask):
             time.sleep(_POLL_SECONDS)
 
     runtime.streams.submit(stream, Work(NodeType.MEMORY_OPERATION, poll, may_block=True))

@@ -2,12 +2,25 @@
 #include "standin.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+// Tells wavetank exec, since this process's parent may ignore its status. That takes no descriptor and no disk space.
+void note_no_device(void) {
+  char *folder = getenv(MAILBOX_VARIABLE), path[4096];
+  if (!folder) return;
+  snprintf(path, sizeof path, "%s/%d." NO_DEVICE_SUFFIX, folder, getpid());
+  syscall(SYS_mknodat, AT_FDCWD, path, S_IFREG | 0600, 0);
+}
+
 void lose_contact(void) {
+  note_no_device();
   dprintf(STDERR_FILENO, "wavetank: the emulator has gone, so the program is ended\n");
   _exit(1);
 }
@@ -40,11 +53,11 @@ size_t receive_reply(int channel, struct reply *reply) {
 int call(const word *request, size_t size) {
   int channel = thread_channel();
   if (channel < 0) return finish(NO_DEVICE);
-  wavetank_thread.is_engaged++;
+  wavetank_thread.is_engaged++, wavetank_thread.is_in_call++;
   if (!send_message(channel, request, size, NULL, 0)) lose_contact();
   struct reply reply;
   receive_reply(channel, &reply);
-  wavetank_thread.is_engaged--;
+  wavetank_thread.is_engaged--, wavetank_thread.is_in_call--;
   if (reply.action == ACTION_COPY) {
     memmove((void *)reply.words[0], (void *)reply.words[1], reply.words[2]);
     return finish(0);

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -31,10 +32,62 @@ void announce(void) {
     send_message(inherited_socket(), "", 1, NULL, 0);
 }
 
+#define LEAST_SPAN (1ul << 20)
+
+static word limit_on(int resource) {
+  struct rlimit limit;
+  return getrlimit(resource, &limit) ? RLIM_INFINITY : limit.rlim_cur;
+}
+
 static int checked(long result, const char *job) {
   if (result >= 0) return result;
-  dprintf(STDERR_FILENO, "wavetank: cannot %s: %s\n", job, strerror(errno));
+  int error = errno;
+  const char *limit = error == EMFILE                           ? " (ulimit -n is too low)"
+                      : error == EFBIG                          ? " (ulimit -f is too low)"
+                      : error != ENOMEM && error != EAGAIN      ? ""
+                      : limit_on(RLIMIT_AS) != RLIM_INFINITY    ? " (ulimit -v is too low)"
+                      : limit_on(RLIMIT_DATA) != RLIM_INFINITY  ? " (ulimit -d is too low)"
+                                                                : "";
+  note_no_device();
+  dprintf(STDERR_FILENO, "wavetank: cannot %s: %s%s\n", job, strerror(error), limit);
   _exit(1);
+}
+
+// Were one of ours to take the number of a standard stream that is closed, the program would print into it.
+static int clear_of_streams(int descriptor) {
+  if (descriptor < 0 || descriptor > STDERR_FILENO) return descriptor;
+  int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  close(descriptor);
+  return moved;
+}
+
+int open_socket_pair(int *ends) {
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) return -1;
+  return (ends[0] = clear_of_streams(ends[0])) < 0 || (ends[1] = clear_of_streams(ends[1])) < 0 ? -1 : 0;
+}
+
+static int new_file(const char *name) {
+  return checked(clear_of_streams(syscall(SYS_memfd_create, name, MFD_CLOEXEC)), "create device memory");
+}
+
+// The file's size tells the runtime how much there is. Under a limit, the program keeps half of its free addresses.
+static void *map_device_memory(int device) {
+  word span = DEVICE_SPAN, addresses = limit_on(RLIMIT_AS);
+  if (span > limit_on(RLIMIT_FSIZE)) span = limit_on(RLIMIT_FSIZE);
+  errno = EFBIG;
+  if (span >= LEAST_SPAN && addresses != RLIM_INFINITY) {
+    word room = addresses < 2 * span ? addresses : 2 * span;
+    void *trial;
+    while ((trial = mmap(NULL, room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) == MAP_FAILED && room > LEAST_SPAN)
+      room -= room / 8;
+    if (trial != MAP_FAILED) munmap(trial, room);
+    span = room / 2, errno = ENOMEM;
+  }
+  span &= -LEAST_SPAN;
+  checked(span ? ftruncate(device, span) : -1, "create device memory");
+  void *base = mmap((void *)DEVICE_BASE, span, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, device, 0);
+  checked(base == MAP_FAILED ? -1 : madvise(base, span, MADV_DONTDUMP), "reserve addresses for the device");
+  return base;
 }
 
 static void close_thread_channel(void *unused) {
@@ -45,25 +98,27 @@ static void close_thread_channel(void *unused) {
 static int open_process_channel(void) {
   int inherited = inherited_socket(), ends[2];
   if (inherited < 0) {
+    note_no_device();
     dprintf(STDERR_FILENO, "wavetank: this process has no device: it was not started by wavetank exec, or the "
                            "descriptor that " SOCKET_VARIABLE " names was closed on the way\n");
     return -1;
   }
-  int device = checked(syscall(SYS_memfd_create, "wavetank", MFD_CLOEXEC), "create device memory");
-  checked(ftruncate(device, DEVICE_SPAN), "create device memory");
-  void *base = mmap((void *)DEVICE_BASE, DEVICE_SPAN, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, device, 0);
-  checked(base == MAP_FAILED ? -1 : madvise(base, DEVICE_SPAN, MADV_DONTDUMP), "reserve addresses for the device");
-  checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends), "open a socket");
+  int device = new_file("wavetank");
+  void *base = map_device_memory(device);
+  checked(open_socket_pair(ends), "open a socket");
   int descriptors[HELLO_DESCRIPTORS] = {
       ends[1],
       device,
-      checked(open("/proc/self/mem", O_RDWR | O_CLOEXEC), "open /proc/self/mem"),
+      checked(clear_of_streams(open("/proc/self/mem", O_RDWR | O_CLOEXEC)), "open /proc/self/mem"),
+      wavetank_process.pages = new_file("wavetank-pages"),
       checked(start_service(), "start a thread for callbacks"),
       checked(start_service(), "start a thread for printing"),
+      checked(start_service(), "start a thread for moving pages"),
   };
   word hello[] = {getpid(), major_version(), (word)base, (word)&wavetank_process.registered};
   if (!send_message(inherited, hello, sizeof hello, descriptors, HELLO_DESCRIPTORS)) lose_contact();
-  for (int each = 0; each < HELLO_DESCRIPTORS; each++) close(descriptors[each]);
+  for (int each = 0; each < HELLO_DESCRIPTORS; each++)
+    if (descriptors[each] != wavetank_process.pages) close(descriptors[each]);
   pthread_key_create(&wavetank_process.thread_key, close_thread_channel);
   return ends[0];
 }
@@ -81,7 +136,7 @@ int thread_channel(void) {
   }
   while (!is_connected()) sched_yield();
   if (process->channel < 0) return -1;
-  checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends), "open a socket");
+  checked(open_socket_pair(ends), "open a socket");
   if (!send_message(process->channel, "", 1, &ends[1], 1)) lose_contact();
   close(ends[1]);
   pthread_setspecific(process->thread_key, process);

@@ -30,7 +30,8 @@ struct configuration {
 
 struct process {
   int claimed_by, connected_by; // process ids, so that a forked child starts afresh
-  int channel, sticky_error, announced;
+  int channel, sticky_error, announced, watches_forks;
+  int pages; // the file that registered pages are moved into
   unsigned thread_key;
   word registered;
   struct registration registry[MOST_REGISTRATIONS];
@@ -40,6 +41,7 @@ struct thread {
   int connected_by, channel;
   int last_error, last_result;
   int is_engaged; // in a call or a callback, which waiting for the device would never let finish
+  int is_in_call; // which a signal handler may have interrupted
   unsigned depth;
   struct configuration configurations[16]; // an argument of one launch may itself launch
 };
@@ -52,12 +54,19 @@ extern EXPORTED _Thread_local struct thread wavetank_thread;
 int send_message(int channel, const void *data, size_t size, const int *descriptors, int count);
 size_t receive_reply(int channel, struct reply *reply);
 int call(const word *request, size_t size);
+void note_no_device(void);
 void lose_contact(void) __attribute__((noreturn));
 
 // connect.c
 void announce(void);
 int is_connected(void);
 int thread_channel(void);
+int open_socket_pair(int *ends);
+
+// pages.c
+int admit(word runtime);
+int share_pages(word address, word size, word offset, word protection);
+int unshare_pages(word address, word size, word offset, word protection);
 
 // service.c
 int start_service(void);

@@ -1,0 +1,104 @@
+"""wavetank exec under resource limits, with nowhere to report, and on a damaged cache."""
+
+import json
+import os
+import resource
+import subprocess
+from functools import partial
+
+import pytest
+from hip.building import command_for, play
+
+from wavetank.engine.native import cache
+from wavetank.hip import building, library
+
+
+def limited(name, value):
+    return partial(resource.setrlimit, getattr(resource, f"RLIMIT_{name}"), (value, value))
+
+
+@pytest.mark.parametrize(("name", "value", "flag"), [("AS", 3 << 30, "-v"), ("FSIZE", 64 << 20, "-f")])
+def test_a_limit_makes_the_device_smaller(name, value, flag):
+    scenarios = ("arguments", "registered_on_one_thread", "forking", "filling_the_device")
+    done = play(*scenarios, options=["--threads", 2], preexec_fn=limited(name, value))
+    assert (done.returncode, done.stdout) == (0, "")
+    assert f"ulimit {flag} allows {value:,}" in done.stderr
+
+
+def test_few_descriptors_are_enough():
+    done = play("arguments", "registered_on_one_thread", preexec_fn=limited("NOFILE", 20))
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+@pytest.mark.parametrize(("name", "value", "flag"), [("NOFILE", 10, "-n"), ("FSIZE", 1 << 19, "-f")])
+def test_a_limit_that_stops_the_program_is_named(name, value, flag):
+    done = play("arguments", preexec_fn=limited(name, value))
+    assert done.returncode and f"ulimit {flag}" in done.stderr
+
+
+def fill():
+    os.dup2(os.open("/dev/full", os.O_WRONLY), 2)
+
+
+def break_pipe():
+    os.dup2(os.pipe()[1], 2)  # the other end is closed on exec
+
+
+@pytest.mark.parametrize("spoil", [fill, break_pipe, partial(os.close, 2)], ids=["full", "unread", "closed"])
+def test_the_verdict_needs_no_standard_error(spoil):
+    command = command_for("unnoticed_fault", options=["--check", "--json", "--checks", "out-of-bounds"])
+    done = subprocess.run(command, stdout=subprocess.PIPE, preexec_fn=spoil, timeout=120)
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["status"], len(report["findings"] + report["errors"])) == (1, 0, 1)
+
+
+def test_a_closed_stream_does_not_become_a_channel():
+    assert play("printing_to_standard_error", preexec_fn=partial(os.closerange, 0, 3)).returncode == 0
+
+
+def test_a_link_never_sees_a_damaged_cache(tmp_path, monkeypatch):
+    found = []
+
+    def link(command, job, output, environment):
+        start_up = type(output)(environment["ZIG_GLOBAL_CACHE_DIR"], "o", "1", "crt1.o")
+        found.append(start_up.exists() and start_up.read_bytes())
+        start_up.parent.mkdir(parents=True, exist_ok=True)
+        start_up.write_bytes(b"start-up code")
+
+    monkeypatch.setattr(building, "run_tool", link)
+    monkeypatch.setenv("WAVETANK_CACHE", str(tmp_path / "cache"))
+    for number in range(4):
+        building._link([], tmp_path / str(number))
+        if number == 1:
+            (entry,) = (path for path in (tmp_path / "cache").rglob("*") if path.is_file())
+            entry.write_bytes(entry.read_bytes().replace(b"start-up", b"shutdown"))
+    assert found == [False, b"start-up code"] * 2
+
+
+@pytest.fixture
+def builds(tmp_path, monkeypatch):
+    made = []
+    monkeypatch.setattr(
+        "wavetank.hip.stubs.build_libraries", lambda names: made.append(1) or dict.fromkeys(names, b"x")
+    )
+    monkeypatch.setenv("WAVETANK_CACHE", str(tmp_path / "cache"))
+    return made
+
+
+def test_a_library_that_others_can_write_is_built_again(builds):
+    for _ in range(2):
+        with library.library_folder() as folder:
+            assert cache.is_private((folder / library.SONAMES[0]).stat())
+            (folder / library.SONAMES[0]).chmod(0o664)
+    assert len(builds) == 2
+
+
+def test_a_library_is_not_loaded_from_a_noexec_mount(builds, tmp_path, monkeypatch):
+    def mount_of(path):
+        return os.statvfs_result([0] * 8 + [os.ST_NOEXEC * path.is_relative_to(tmp_path), 0])
+
+    monkeypatch.setattr(os, "statvfs", mount_of)
+    for _ in range(2):
+        with library.library_folder() as folder:
+            assert not folder.is_relative_to(tmp_path) and (folder / library.SONAMES[0]).read_bytes() == b"x"
+    assert len(builds) == 1
