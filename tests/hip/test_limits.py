@@ -52,6 +52,11 @@ def test_the_verdict_needs_no_standard_error(spoil):
     assert (done.returncode, report["status"], len(report["findings"] + report["errors"])) == (1, 0, 1)
 
 
+def test_a_refusal_needs_no_standard_error():
+    done = play(options=["--json", "--threads", 1025], preexec_fn=fill)
+    assert (done.returncode, json.loads(done.stdout)["error"]) == (2, "InputError")
+
+
 def test_a_closed_stream_does_not_become_a_channel():
     assert play("printing_to_standard_error", preexec_fn=partial(os.closerange, 0, 3)).returncode == 0
 

@@ -1,6 +1,7 @@
 """Results, errors and progress. Text from users and their files is only ever shown as plain text."""
 
 import json
+import os
 import re
 import sys
 import threading
@@ -51,7 +52,10 @@ def show_json(document: Mapping[str, object]) -> None:
 
 
 def complain(message: str) -> None:
-    _write(f"wavetank: {message}", sys.stderr)
+    try:
+        _write(f"wavetank: {message}", sys.stderr)
+    except OSError:  # the status must still tell, and Python would try the stream again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def report(error: Error, *, as_json: bool) -> None:

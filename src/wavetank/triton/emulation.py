@@ -42,6 +42,8 @@ def emulate(target: str, **options: Any) -> Iterator[list[Run]]:
             command.report(run, kernel, stages)
 
     driver, previous = new_driver(target, options, report), drivers._active
+    if command:
+        driver.emulation.report_failure = command.report_failure
     drivers.set_active(driver)
     try:
         yield runs
