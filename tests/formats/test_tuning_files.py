@@ -4,9 +4,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from cli.commands import refusal, wavetank
+from cli.commands import wavetank
 
-from wavetank.tuning.journal import open_journal
+from wavetank.cli.tune_folder import claimed
 
 HERE = Path(__file__).parent
 
@@ -25,7 +25,7 @@ def test_a_selection_table_of_version_1_gives_its_kernels(line):
 
 def test_a_journal_of_version_1_opens(tmp_path):
     shutil.copy(HERE / "journal-1.sqlite", tmp_path / "journal.sqlite")
-    assert "holds a search for gfx942" in refusal(f"tune --target gfx950 -o {tmp_path} -- hipblaslt-bench -m 8")
-    with open_journal(tmp_path / "journal.sqlite") as journal:
+    with claimed(tmp_path) as journal:
+        assert journal.fact("target") == "gfx942"
         assert journal.fact("files") == "problem-1/winner.hsaco\nresults.csv"
         assert journal.result(["0.1.0", "a case"], {"DepthU": 16}) == b"a result"

@@ -2,10 +2,12 @@
 
 import csv
 import json
+import shutil
 import sqlite3
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -41,10 +43,10 @@ def done(tmp_path, monkeypatch):
     return counts
 
 
-def tune(*forks, line=LINE, options="--keep 1", status=0):
+def tune(*forks, line=LINE, options="--keep 1", status=0, target="gfx942"):
     with open("search.yaml", "w") as file:
         file.write(f"Commands: [{line}]\nForkParameters:\n" + "".join(f"  - {each}\n" for each in forks))
-    return wavetank(f"tune search.yaml --target gfx942 -o out {options}", status)
+    return wavetank(f"tune search.yaml --target {target} -o out {options}", status)
 
 
 def rows():
@@ -92,6 +94,85 @@ def test_a_search_and_its_sequels(done, tmp_path):
     assert done == {"generated": 1, "timed": 1}
     left = {each.name for each in tmp_path.glob("out/problem-1/*")}
     assert left == {"notes.txt", "winner.s", "winner.hsaco", "winner.json"}
+
+
+def kernel_files():
+    return {each: each.read_bytes() for each in Path("out").glob("problem-*/*")}
+
+
+def from_table(line, target="gfx942"):
+    found = wavetank(f"gemm --target {target} --table out/selection.json --no-run --json {line}").json
+    assert found["notes"][0].startswith("the parameters are the table's")
+    return found["params"]["DepthU"]
+
+
+def test_searches_add_to_a_folder(done):
+    other = f"{LINE} -r bf16_r"
+    tune(ONE_WAVE, "DepthU: [16, 32]", options="")
+    first, first_rows = kernel_files(), rows()
+    assert "out/problem-2/winner.hsaco" in tune(ONE_WAVE, "DepthU: [64]", line=other).output
+    (third,) = tune(ONE_WAVE, "DepthU: [48]", target="gfx90a", options="--json").json["problems"]
+    assert (third["number"], third["kernels"][0]["file"]) == (3, "problem-3/winner.hsaco")
+    tune("TDMInst: [3]", status=2)  # finds nothing to put in the first one's place
+    assert first.items() <= kernel_files().items() and len(first) == 6 and rows()[:2] == first_rows
+    assert [from_table(LINE), from_table(other), from_table(LINE, "gfx90a")] == [32, 64, 48]
+    assert [(row["problem"], row["target"], row["status"]) for row in rows()[2:]] == [
+        ("2", "gfx942", "winner"),
+        ("3", "gfx90a", "winner"),
+        ("4", "gfx942", "rejected"),
+    ]
+    page = Path("out/report.html").read_text("utf-8")
+    assert all(f'href="problem-{number}/winner.s"' in page for number in (1, 2, 3))
+
+    # A problem that is searched again keeps its place, and what the user has put there stays.
+    mine = {Path("out/problem-1/runner-up-1.s"), Path("out/.wavetank-mine.tmp")}
+    for each in mine:
+        each.write_text("s_endpgm")
+    tune(ONE_WAVE, "DepthU: [16]")
+    assert [row["problem"] for row in rows()] == ["1", "2", "3"] and [from_table(LINE), from_table(other)] == [16, 64]
+    assert all(each.read_text() == "s_endpgm" for each in mine) and not Path("out/problem-1/runner-up-1.json").exists()
+    assert "runner-up-1.s, which no search wrote" in tune(ONE_WAVE, "DepthU: [16, 32]", options="", status=2).errors
+
+
+def test_problems_with_one_title_are_told_apart(done):
+    for padding in (0, 1, 0):
+        tune(ONE_WAVE, line=f"convfp16 -n 1 -c 16 -H 4 -W 4 -k 16 -y 3 -x 3 -p {padding} -F 1")
+    entries = json.loads(Path("out/selection.json").read_text())["entries"]
+    assert [each["problem"]["padding"][0] for each in entries] == [[0, 0], [1, 1]]
+
+
+def test_a_search_that_cannot_write_leaves_the_folder_as_it_was(done, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    tune(ONE_WAVE, "DepthU: [16]")
+    before = kernel_files(), rows()
+    with monkeypatch.context() as patch:
+        patch.setattr("wavetank.cli.tune_folder.write_page", full)
+        assert "No space left" in tune(ONE_WAVE, "DepthU: [32]", line=f"{LINE} -r bf16_r", status=2).errors
+    assert before == (kernel_files(), rows())
+    tune(ONE_WAVE, "DepthU: [16]")
+    assert before == (kernel_files(), rows())
+
+
+@pytest.mark.parametrize("missing", [None, "results.csv", "report.html"])
+def test_a_folder_whose_journal_has_no_records_keeps_its_problems(done, missing):
+    """It has no winner for 1, and has f16 and bf16 as 2 and 3. Its kernels' files are stood in for."""
+    shutil.copytree(Path(__file__).parents[1] / "formats/tuned-1", "out")
+    with open_journal(Path("out/journal.sqlite")) as journal:
+        for each in (Path("out", name) for name in journal.files if "/" in name):
+            each.parent.mkdir(exist_ok=True)
+            each.touch()
+    before, earlier_rows = kernel_files(), rows()
+    if missing:
+        Path("out", missing).unlink()
+    assert "problem 4:" in tune(ONE_WAVE, "DepthU: [48]", target="gfx90a").output
+    assert before.items() <= kernel_files().items() and len(before) == 12
+    assert [from_table(LINE), from_table(f"{LINE} -r bf16_r"), from_table(LINE, "gfx90a")] == [32, 32, 48]
+    assert missing == "results.csv" or rows()[:-1] == [each | {"target": "gfx942"} for each in earlier_rows]
+    assert missing == "report.html" or 'href="problem-3/runner-up-1.s"' in Path("out/report.html").read_text("utf-8")
+    assert "problem 3:" in tune(ONE_WAVE, "DepthU: [64]", line=f"{LINE} -r bf16_r").output
+    assert [from_table(LINE), from_table(f"{LINE} -r bf16_r")] == [32, 64] and len(kernel_files()) == 12
 
 
 def test_a_candidate_that_fails_is_recorded_and_the_search_goes_on(done, monkeypatch):
@@ -157,10 +238,9 @@ def test_a_folder_that_is_not_this_searchs_is_left_alone(done, tmp_path):
     (folder / "results.csv").write_text("mine")
     assert "it has results.csv and no journal.sqlite" in refusal(command)
     journal = folder / "journal.sqlite"
-    with open_journal(journal) as other:
-        other.set_fact("target", "gfx950")
+    with open_journal(journal):
         assert "another search is using out" in refusal(command)
-    assert "holds a search for gfx950" in refusal(command)
+    assert "it has results.csv, which no search wrote" in refusal(command)
     sqlite3.connect(journal).execute("PRAGMA user_version = 2").connection.close()
     assert "format version 2; this wavetank reads 1" in refusal(command)
     journal.write_text("not a database" * 10)

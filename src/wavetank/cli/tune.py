@@ -25,7 +25,7 @@ def tune(
         ),
     ],
     folder: Annotated[
-        Path | None, typer.Option("-o", "--output", metavar="DIR", help="For the results. A search there is resumed.")
+        Path | None, typer.Option("-o", "--output", metavar="DIR", help="For the results, beside any that are there.")
     ] = None,
     target: Annotated[str | None, typer.Option("--target", metavar="GFX", help="The GPU to tune for.")] = None,
     keep: Annotated[
@@ -83,13 +83,14 @@ def _list_problems(config: "Config", document: dict[str, Any], as_json: bool) ->
 
 def _search(config: "Config", folder: Path, keep: int, chosen: "Workers", document: dict[str, Any] | None) -> int:
     """Returns the exit status."""
-    from wavetank.cli.tune_folder import PAGE, SHEET, TABLE, claimed, publish
+    from wavetank.cli.tune_folder import claimed, publish
     from wavetank.tuning.jobs import run
+    from wavetank.tuning.reports import PAGE, SHEET, TABLE
     from wavetank.tuning.reports.outcomes import Outcome
     from wavetank.tuning.searching import Searching
 
     steps = sum(Searching.steps(each, keep) for each in config.searches)
-    with claimed(folder, config.target) as journal:
+    with claimed(folder) as journal:
         with progress_bar("tuning", steps) as advance:
             searches = [Searching(each, n, journal, keep, advance) for n, each in enumerate(config.searches, 1)]
             run((each.rounds() for each in searches), chosen)
@@ -115,7 +116,7 @@ def _summary(outcome: "Outcome", folder: Path) -> Iterator[str]:
     from wavetank.profile.quantities import duration
 
     searching, untuned = outcome.searching, outcome.searching.untuned
-    yield f"problem {searching.number}: {searching.search.case.title}"
+    yield f"problem {outcome.number}: {searching.search.case.title}"
     yield f"  {outcome.tally}" + f"; {searching.reused:,} from an earlier run" * bool(searching.reused)
     for count, status, reason in outcome.reasons:
         if status == "failed" or not searching.kept:

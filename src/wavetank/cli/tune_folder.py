@@ -1,68 +1,116 @@
-"""The folder that `wavetank tune` fills."""
+"""The folder that `wavetank tune` fills. Each search adds its problems to those that are there."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
-from wavetank.codegen.selection import table_text
+from wavetank.codegen.selection import Entry, table_text
 from wavetank.errors import InputError
 from wavetank.support import file_kinds
-from wavetank.support.files import DRAFTS, Output, about, check_output, write_files
+from wavetank.support.files import Content, Output, about, check_output, write_files
 from wavetank.tuning.config import Config
 from wavetank.tuning.journal import Journal, open_journal
+from wavetank.tuning.records import Record, Records, digest
+from wavetank.tuning.reports import PAGE, SHEET, TABLE
 from wavetank.tuning.reports.outcomes import Outcome
-from wavetank.tuning.reports.page import write_page
-from wavetank.tuning.reports.sheet import write_sheet
+from wavetank.tuning.reports.page import MOST_CHARTS, section_of, write_page
+from wavetank.tuning.reports.reading import read_back
+from wavetank.tuning.reports.sheet import rows_of, write_sheet
 
-SHEET, PAGE, TABLE = "results.csv", "report.html", "selection.json"
 _KINDS = {SHEET: file_kinds.SHEET, PAGE: file_kinds.TUNING_PAGE, TABLE: file_kinds.SELECTION_TABLE}
 _JOURNAL = "journal.sqlite"
 _KERNELS = ("problem-*/winner.*", "problem-*/runner-up-*.*")
 
 
 @contextmanager
-def claimed(folder: Path, target: str) -> Iterator[Journal]:
-    """Refuses a folder in which this search would replace anything but its own files."""
+def claimed(folder: Path) -> Iterator[Journal]:
+    """Refuses a folder in which this search would replace anything but a search's files."""
     with about(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        in_the_way = _matching(folder, SHEET, PAGE, TABLE, *_KERNELS)
-        if in_the_way and not (folder / _JOURNAL).exists():
-            raise InputError(f"it has {min(in_the_way)} and no {_JOURNAL}, so it is no search's; use another folder")
-    for name in in_the_way & _KINDS.keys():
-        check_output(folder / name, _KINDS[name])
+        found = {path.relative_to(folder).as_posix() for each in (*_KINDS, *_KERNELS) for path in folder.glob(each)}
+        if found and not (folder / _JOURNAL).exists():
+            raise InputError(f"it has {min(found)} and no {_JOURNAL}, so it is no search's; use another folder")
+    for name, kind in _KINDS.items():
+        check_output(folder / name, kind)
     with open_journal(folder / _JOURNAL) as journal:
-        if (earlier := journal.fact("target")) not in (None, target):
-            raise InputError(f"{folder} holds a search for {earlier}; use another folder for {target}")
-        journal.set_fact("target", target)
+        _require_own(folder, journal, list(_KINDS))
+        if not (records := Records(journal.database)).exist:
+            with journal.transaction():
+                records.create()
+                if target := journal.fact("target"):
+                    read_back(folder, target, journal.files, records)
         yield journal
 
 
 def publish(folder: Path, journal: Journal, config: Config, outcomes: Sequence[Outcome]) -> None:
-    """Nothing is replaced until everything is written. Kernels of an earlier search that are no longer kept then go."""
-    files: dict[str, Callable[[BinaryIO], object]] = {}
-    for outcome in outcomes:
-        for place, kept in enumerate(outcome.searching.kept):
-            for suffix in outcome.searching.files(kept):
-                files[f"{outcome.stem(place)}.{suffix}"] = partial(_write_kernel, outcome, place, suffix)
-    entries = [each.entry for each in outcomes if each.searching.kept]
-    files[TABLE] = lambda file: file.write(table_text(config.target, entries))
-    files |= {SHEET: partial(write_sheet, outcomes), PAGE: partial(write_page, config, outcomes)}
-    earlier = set((journal.fact("files") or "").splitlines())
-    journal.set_fact("files", "\n".join(sorted(earlier | files.keys())))
+    """Gives each outcome its number in the folder. Nothing is replaced until everything is written."""
+    records = Records(journal.database)
+    replaced = _number(outcomes, list(records))
+    files: dict[str, Content] = {
+        f"{outcome.stem(place)}.{suffix}": partial(_write_kernel, outcome, place, suffix)
+        for outcome in outcomes
+        for place, kept in enumerate(outcome.searching.kept)
+        for suffix in outcome.searching.files(kept)
+    }
+    _require_own(folder, journal, list(files))
+    journal.files |= {*files, *_KINDS}  # first, so that a search which is killed while it writes can carry on
     with about(folder):
         for name in files:
             (folder / name).parent.mkdir(exist_ok=True)
-    write_files(Output(folder / name, _kind(name), write) for name, write in files.items())
+    with journal.transaction():
+        for each in replaced:
+            records.remove(each.number)
+        parameters = sorted({name for each in outcomes for name in each.varied})
+        for place, outcome in enumerate(outcomes):
+            record = outcome.record()
+            record.parameters, record.section = parameters, section_of(outcome) if place < MOST_CHARTS else ""
+            records.put(record)
+            records.add_rows(record.number, rows_of(outcome, parameters))
+        held = list(records)
+        files |= {TABLE: _table(held), SHEET: partial(write_sheet, records), PAGE: partial(write_page, config, held)}
+        write_files(Output(folder / name, _kind(name), content) for name, content in files.items())
+    stale = {name: written for each in replaced for name, written in each.files.items() if name not in files}
     with about(folder):
-        stale = _matching(folder, *_KERNELS) & (earlier - files.keys())
-        for name in stale | _matching(folder, DRAFTS, f"problem-*/{DRAFTS}"):
-            (folder / name).unlink()
-        for emptied in {(folder / each).parent for each in stale}:
-            with suppress(OSError):  # it has other files
-                emptied.rmdir()
-    journal.set_fact("files", "\n".join(sorted(files)))
+        for name, written in stale.items():
+            if (path := folder / name).is_file() and digest(path.read_bytes()) == written:
+                path.unlink()
+    journal.files -= stale.keys()
+
+
+def _number(outcomes: Sequence[Outcome], earlier: list[Record]) -> list[Record]:
+    """A problem that is searched again keeps its number. Returns the records that give way."""
+    fresh, replaced = count(max((each.number for each in earlier), default=0) + 1), []
+    by_title = defaultdict(list)
+    for each in earlier:
+        by_title[each.title].append(each)
+    for outcome in outcomes:
+        later = outcome.record()
+        same = [each for each in by_title[later.title] if each.gives_way_to(later)]
+        # Several that lack their operands may be different problems, so only one of those goes.
+        same = [each for each in same if each.operands] or same[:1]
+        outcome.number = same[0].number if same else next(fresh)
+        for each in same:
+            by_title[later.title].remove(each)
+        replaced += same
+    return replaced
+
+
+def _require_own(folder: Path, journal: Journal, names: list[str]) -> None:
+    with about(folder):
+        if others := [name for name in sorted(set(names) - journal.files) if (folder / name).exists()]:
+            raise InputError(f"it has {others[0]}, which no search wrote; move that, or use another folder")
+
+
+def _table(records: list[Record]) -> bytes:
+    entries: dict[str, list[Entry]] = {each.target: [] for each in records}
+    for each in records:
+        if each.entry and each.entry.kernels:
+            entries[each.target].append(each.entry.loaded())
+    return table_text(records[0].target, entries.pop(records[0].target), entries)
 
 
 def _kind(name: str) -> file_kinds.FileKind:
@@ -71,7 +119,3 @@ def _kind(name: str) -> file_kinds.FileKind:
 
 def _write_kernel(outcome: Outcome, place: int, suffix: str, file: BinaryIO) -> None:
     file.write(outcome.searching.files(outcome.searching.kept[place])[suffix])
-
-
-def _matching(folder: Path, *patterns: str) -> set[str]:
-    return {path.relative_to(folder).as_posix() for each in patterns for path in folder.glob(each)}

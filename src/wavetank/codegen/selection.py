@@ -1,9 +1,9 @@
-"""A selection table: the tuned parameters of some problems on one target, as JSON."""
+"""A selection table: the tuned parameters of some problems on some targets, as JSON."""
 
 import json
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from math import dist, log2
 from typing import Any, Literal
 
@@ -37,28 +37,36 @@ class Entry:
     problem: Gemm | Conv
     kernels: list[Choice]  # the best first
 
+    def stored(self) -> "StoredEntry":
+        return StoredEntry("conv" if isinstance(self.problem, Conv) else "gemm", asdict(self.problem), self.kernels)
+
 
 @dataclass(frozen=True)
-class _StoredEntry:
+class StoredEntry:
     operation: Literal["gemm", "conv"]
     problem: dict[str, Any]
     kernels: list[Choice]
+
+    def loaded(self) -> Entry:
+        given: dict[str, Any] = {
+            name: tuple(each) if isinstance(each, list) else each for name, each in self.problem.items()
+        }
+        return Entry(_OPERATIONS[self.operation](**given), self.kernels)
 
 
 @dataclass(frozen=True)
 class _StoredTable:
     format: int
     target: str
-    entries: list[_StoredEntry]
+    entries: list[StoredEntry]
+    other_targets: dict[str, list[StoredEntry]] = field(default_factory=dict)
 
 
-def table_text(target: str, entries: Iterable[Entry]) -> bytes:
-    names = {kind: name for name, kind in _OPERATIONS.items()}
-    stored = [
-        {"operation": names[type(each.problem)], "problem": asdict(each.problem), "kernels": each.kernels}
-        for each in entries
-    ]
-    return msgspec.json.format(msgspec.json.encode({"format": FORMAT, "target": target, "entries": stored})) + b"\n"
+def table_text(target: str, entries: Iterable[Entry], others: Mapping[str, Iterable[Entry]] | None = None) -> bytes:
+    """`others` has the entries of further targets."""
+    further = {name: [each.stored() for each in listed] for name, listed in (others or {}).items()}
+    table = _StoredTable(FORMAT, target, [each.stored() for each in entries], further)
+    return msgspec.json.format(msgspec.json.encode(table)) + b"\n"
 
 
 def read_table(path: str | os.PathLike[str], target: str) -> list[Entry]:
@@ -78,17 +86,15 @@ def read_table(path: str | os.PathLike[str], target: str) -> list[Entry]:
             table = msgspec.convert(document, _StoredTable)
         except msgspec.ValidationError as error:
             raise InputError(f"a damaged table: {error}") from None
-        if table.target != wanted:
-            raise InputError(f"the table was tuned for {table.target:.40}, not {wanted}")
-        return [_entry(each, number) for number, each in enumerate(table.entries, 1)]
+        by_target = {table.target: table.entries} | table.other_targets
+        if wanted not in by_target:
+            raise InputError(f"the table was tuned for {' and '.join(by_target):.80}, not {wanted}")
+        return [_entry(each, number) for number, each in enumerate(by_target[wanted], 1)]
 
 
-def _entry(stored: _StoredEntry, number: int) -> Entry:
-    given: dict[str, Any] = {
-        name: tuple(each) if isinstance(each, list) else each for name, each in stored.problem.items()
-    }
+def _entry(stored: StoredEntry, number: int) -> Entry:
     try:
-        return Entry(_OPERATIONS[stored.operation](**given), stored.kernels)
+        return stored.loaded()
     except (InputError, TypeError) as error:
         raise InputError(f"a damaged table: entry {number}: {error}") from None
 

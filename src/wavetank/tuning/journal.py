@@ -38,12 +38,27 @@ class Journal:
         self.database.execute("REPLACE INTO results VALUES (?, ?)", (_digest(key), value))
 
     def fact(self, name: str) -> str | None:
-        """There are "target", and "files": those that were written beside the journal, one on each line."""
+        """There are "files", and in a journal without records, "target"."""
         row = self.database.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
         return row[0] if row else None
 
     def set_fact(self, name: str, value: str) -> None:
         self.database.execute("REPLACE INTO facts VALUES (?, ?)", (name, value))
+
+    @property
+    def files(self) -> set[str]:
+        """Those that were written beside the journal."""
+        return set((self.fact("files") or "").splitlines())
+
+    @files.setter
+    def files(self, names: set[str]) -> None:
+        self.set_fact("files", "\n".join(sorted(names)))
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.database.execute("BEGIN")
+        with self.database:
+            yield
 
 
 def _digest(key: object) -> bytes:

@@ -31,7 +31,7 @@ class Searching:
     def __init__(
         self, search: Search, number: int, journal: Journal, keep: int, advance: Callable[[int], None]
     ) -> None:
-        self.search, self.number, self.standings = search, number, Standings(journal.database, number)
+        self.search, self.standings = search, Standings(journal.database, number)
         self.kept: list[Candidate] = []  # verified, and the best first
         self.reused = 0  # candidates that an earlier run had finished
         self._journal, self._keep, self._advance = journal, keep, advance

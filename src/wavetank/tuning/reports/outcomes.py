@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wavetank.codegen.selection import Choice, Entry
+from wavetank.tuning.records import Record, digest
 from wavetank.tuning.searching import Searching
 from wavetank.tuning.standings import Candidate
 
@@ -15,6 +16,7 @@ _MOST_REASONS = 5
 @dataclass
 class Outcome:
     searching: Searching
+    number: int = 0  # in its folder
     counts: Counter[str] = field(default_factory=Counter)  # by status
     reasons: list[tuple[int, str, str]] = field(default_factory=list)  # a count, a status, and the first of a kind
     varied: list[str] = field(default_factory=list)  # the parameters in which the candidates differ
@@ -50,7 +52,7 @@ class Outcome:
 
     def stem(self, place: int) -> str:
         """Of a kept kernel's files, within the output folder."""
-        return f"problem-{self.searching.number}/{f'runner-up-{place}' if place else 'winner'}"
+        return f"problem-{self.number}/{f'runner-up-{place}' if place else 'winner'}"
 
     @property
     def entry(self) -> Entry:
@@ -61,10 +63,20 @@ class Outcome:
         ]
         return Entry(self.searching.search.case.problem, kernels)
 
+    def record(self) -> Record:
+        searching, case, untuned = self.searching, self.searching.search.case, self.searching.untuned
+        files = {
+            f"{self.stem(place)}.{suffix}": digest(data)
+            for place, kept in enumerate(searching.kept)
+            for suffix, data in searching.files(kept).items()
+        }
+        seconds = untuned.seconds if untuned else None
+        return Record(self.number, case.target, case.title, self.entry.stored(), case.operands, seconds, files=files)
+
     def as_json(self) -> dict[str, Any]:
         searching, untuned = self.searching, self.searching.untuned
         return {
-            "number": searching.number,
+            "number": self.number,
             "line": searching.search.line,
             "problem": searching.search.case.title,
             "candidates": self.counts.total(),

@@ -1,17 +1,20 @@
-"""A search as one HTML file, which needs no scripts and nothing else."""
+"""A folder's searches as one HTML file, which needs no scripts and nothing else."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import BinaryIO
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from wavetank.profile.quantities import duration, rate
 from wavetank.tuning.config import Config
+from wavetank.tuning.records import Record
 from wavetank.tuning.reports.outcomes import Outcome, spelled
 from wavetank.tuning.standings import Candidate
 
-_MOST_CHARTS, _MOST_BARS, _MOST_POINTS, _MOST_VALUES = 200, 10, 200, 8
+MOST_CHARTS = 200  # from one search
+_MOST_BARS, _MOST_POINTS, _MOST_VALUES = 10, 200, 8
 
 
 @dataclass
@@ -39,13 +42,21 @@ def _chart(outcome: Outcome) -> Chart:
     return chart
 
 
-def write_page(config: Config, outcomes: Sequence[Outcome], file: BinaryIO) -> None:
+@cache
+def _template(name: str) -> Template:
     loader = PackageLoader("wavetank.tuning.reports", ".")
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"duration": duration, "rate": rate}
-    page = environment.get_template("page.html.jinja")
-    page.stream(config=config, outcomes=outcomes, chart_of=_chart, most_charts=_MOST_CHARTS).dump(
-        file, "utf-8", "backslashreplace"
-    )
+    return environment.get_template(name)
+
+
+def section_of(outcome: Outcome) -> str:
+    return _template("section.html.jinja").render(outcome=outcome, chart=_chart(outcome))
+
+
+def write_page(config: Config, records: Sequence[Record], file: BinaryIO) -> None:
+    """`config` is that of the latest search, whose notes are shown."""
+    page = _template("page.html.jinja").stream(config=config, records=records, most_charts=MOST_CHARTS)
+    page.dump(file, "utf-8", "backslashreplace")

@@ -2,27 +2,29 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from io import TextIOWrapper
 from typing import BinaryIO
 
+from wavetank.tuning.records import Records, Row
 from wavetank.tuning.reports.outcomes import Outcome, spelled
 
 FORMAT = 1
 _RESOURCES = ("bottleneck", "vgprs", "lds_bytes", "waves_per_simd", "dispatches")
 _FIRST = ("problem", "description", "candidate", "status", "rank", "modelled_us", "modelled_gflops", "modelled_speedup")
-_LAST = ("reason", "file", "kernel", "format")
+_LAST = ("reason", "file", "kernel", "format", "target")
+FIXED_COLUMNS = (*_FIRST, *_RESOURCES, *_LAST)
 # Where a cell may start, since some spreadsheets part cells at semicolons, and then do not see the quotes.
 _FORMULA = re.compile(r'(^|;)([ "]*[=+\-@])')
 
 
-def write_sheet(outcomes: Sequence[Outcome], file: BinaryIO) -> None:
-    parameters = sorted({name for each in outcomes for name in each.varied})
+def write_sheet(records: Records, file: BinaryIO) -> None:
+    parameters = sorted({name for each in records for name in each.parameters})
     text = TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
     writer = csv.DictWriter(text, [*_FIRST, *parameters, *_RESOURCES, *_LAST], extrasaction="ignore")
     writer.writeheader()
-    for outcome in outcomes:
-        writer.writerows({name: inert(cell) for name, cell in row.items()} for row in _rows(outcome, parameters))
+    for record in records:
+        writer.writerows({**row, "target": record.target} for row in records.rows(record.number))
     text.detach()
 
 
@@ -30,9 +32,9 @@ def inert(cell: object) -> object:
     return _FORMULA.sub(r"\1'\2", " ".join(cell.split())) if isinstance(cell, str) else cell
 
 
-def _rows(outcome: Outcome, parameters: list[str]) -> Iterator[dict[str, object]]:
+def rows_of(outcome: Outcome, parameters: list[str]) -> Iterator[Row]:
     searching, rank = outcome.searching, 0
-    shared = {"problem": searching.number, "description": searching.search.case.title, "format": FORMAT}
+    shared = {"problem": outcome.number, "description": searching.search.case.title, "format": FORMAT}
     operations, untuned = searching.search.case.problem.operations, searching.untuned
     for each in searching.standings:
         values = each.given | (each.generated.params or {})
@@ -47,4 +49,4 @@ def _rows(outcome: Outcome, parameters: list[str]) -> Iterator[dict[str, object]
         if each.is_ranked:
             row["rank"] = (rank := rank + 1)
             row["file"] = None if each.place is None else f"{outcome.stem(each.place)}.hsaco"
-        yield row
+        yield {name: inert(cell) for name, cell in row.items()}

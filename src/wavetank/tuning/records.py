@@ -1,0 +1,79 @@
+"""Every problem that a folder holds. They are kept in its journal, and its table and reports are written from them."""
+
+import hashlib
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import msgspec
+
+from wavetank.codegen.problem import Operands
+from wavetank.codegen.selection import StoredEntry
+
+Row = Mapping[str, object]  # of the sheet, by column
+
+
+@dataclass
+class Record:
+    """What a finished search left. One that was read back from a folder's reports has only what those say."""
+
+    number: int
+    target: str
+    title: str
+    entry: StoredEntry | None = None  # without kernels, if there is no winner
+    operands: Operands | None = None
+    untuned_seconds: float | None = None
+    parameters: list[str] = field(default_factory=list)  # its columns in the sheet
+    files: dict[str, str] = field(default_factory=dict)  # its kernels' names in the folder, and their SHA-256
+    section: str = ""  # of the page
+
+    @property
+    def seconds(self) -> float | None:
+        return self.entry.kernels[0].modelled_seconds if self.entry and self.entry.kernels else None
+
+    def gives_way_to(self, later: "Record") -> bool:
+        """Only to a search of the same problem, and a winner only to another winner."""
+        if (self.target, self.title) != (later.target, later.title) or self.operands not in (None, later.operands):
+            return False
+        if not self.entry:
+            return not self.files
+        assert later.entry
+        is_same = self.entry.loaded().problem == later.entry.loaded().problem
+        return is_same and bool(later.entry.kernels or not self.entry.kernels)
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+class Records:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    @property
+    def exist(self) -> bool:
+        return bool(self._database.execute("SELECT * FROM sqlite_master WHERE name = 'records'").fetchone())
+
+    def create(self) -> None:
+        self._database.execute("CREATE TABLE records (number INTEGER PRIMARY KEY, record BLOB NOT NULL)")
+        self._database.execute("CREATE TABLE rows (number INTEGER NOT NULL, cells TEXT NOT NULL)")
+        self._database.execute("CREATE INDEX rows_by_number ON rows (number)")
+
+    def __iter__(self) -> Iterator[Record]:
+        for (data,) in self._database.execute("SELECT record FROM records ORDER BY number"):
+            yield msgspec.json.decode(data, type=Record)
+
+    def put(self, record: Record) -> None:
+        self._database.execute("REPLACE INTO records VALUES (?, ?)", (record.number, msgspec.json.encode(record)))
+
+    def remove(self, number: int) -> None:
+        self._database.execute("DELETE FROM records WHERE number = ?", (number,))
+        self._database.execute("DELETE FROM rows WHERE number = ?", (number,))
+
+    def add_rows(self, number: int, rows: Iterable[Row]) -> None:
+        self._database.executemany("INSERT INTO rows VALUES (?, ?)", ((number, json.dumps(each)) for each in rows))
+
+    def rows(self, number: int) -> Iterator[Row]:
+        found = self._database.execute("SELECT cells FROM rows WHERE number = ? ORDER BY rowid", (number,))
+        return (json.loads(cells) for (cells,) in found)
