@@ -3,11 +3,13 @@
 import mmap
 import random
 from dataclasses import dataclass
+from itertools import islice
 
 import ml_dtypes
 import numpy as np
 
 import wavetank as wt
+from wavetank.codegen.parameters import PARAMETERS
 
 TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1151", "gfx1201", "gfx1250")
 BF16, FP4, SCALE = ml_dtypes.bfloat16, ml_dtypes.float4_e2m1fn, ml_dtypes.float8_e8m0fnu
@@ -24,6 +26,7 @@ INSTRUCTIONS = {
     "gfx1250": {4: [(16, 4)], 2: [(16, 32)], 1: [(16, 64)]},
 }
 SCALED = {"gfx950": [(16, 128), (32, 64)], "gfx1250": [(16, 128)]}
+DRAWS, ATTEMPTS = 400, 300  # for each target; and of those that have a seed's setting, in all
 GUARD = 3  # what lies between the rows of an output
 
 
@@ -233,17 +236,62 @@ def verify(kernel, arrays, alpha=1, beta=0, **options):
     return run
 
 
+@dataclass(frozen=True)
+class Setting:
+    """What one seed's kernel must have. A sweep skips what is refused, so it could otherwise lose a parameter."""
+
+    name: str | None  # None asks for no parameters at all, which must never be refused
+    value: int | None = None  # None stands for any that does something
+
+    def is_in(self, params):
+        if not self.name:
+            return not any(params.values())
+        given, parameter = params.get(self.name), PARAMETERS[self.name]
+        if self.value is not None:
+            return given == self.value
+        if parameter.is_list or parameter.is_switch:
+            return bool(given)
+        return given not in (None, parameter.default, -1, 0, 1)
+
+    def first_accepted(self, seed, draw):
+        """`draw` takes a target, and gives parameters, a function that makes their problem, and anything else.
+
+        Seeds take the targets in turn, and go on to the next where the setting is not drawn.
+        """
+        targets = (TARGETS[(seed + turn // DRAWS) % len(TARGETS)] for turn in range(DRAWS * len(TARGETS)))
+        drawn = ((target, *draw(target)) for target in targets)
+        reason = "it was never drawn"
+        for target, params, problem, rest in islice((each for each in drawn if self.is_in(each[1])), ATTEMPTS):
+            try:
+                kernel = wt.generate(problem(), target, params)
+            except wt.InputError as error:
+                reason = str(error)
+                assert self.name, f"there is no default kernel on {target}: {reason}"
+                assert ".s:" not in reason and "<assembly>" not in reason, f"{params} does not assemble: {reason}"
+                continue
+            if not self.name or self.is_in(kernel.params):
+                return kernel, rest
+            reason = "it was turned off"
+        raise AssertionError(f"{self} was never accepted: {reason}")
+
+
+# A perf config only stands for other parameters.
+SWEPT = [name for name, each in PARAMETERS.items() if name != "PerfConfig" and list(each.allowed) != [each.default]]
+MODES = {"StreamK": (1, 2, 3), "DirectToLds": (1, 2, 3), "TDMInst": (1, 2, 3), "ScheduleIterAlg": (0, 1, 2, 4)}
+MODES |= {"PrefetchGlobalRead": (0, 1, 2), "TransposeLDS": (0, 1, 2), "OutputSwizzle": (1, 2), "WavefrontSize": (64,)}
+SETTINGS = [Setting(name, value) for name in SWEPT for value in MODES.get(name, [None])] + [Setting(None)] * 4
+
+
 def generated(seed):
-    """The first family of this seed that is not refused, and its kernel."""
+    """The first family of this seed that has its setting and is not refused, and its kernel."""
     rng = random.Random(seed)
-    while True:
-        family = Family.random(rng, TARGETS[seed % len(TARGETS)])
-        try:
-            kernel = wt.generate(family.problem(family.arrays(rng, qualifying=True)), family.target, family.params)
-        except wt.InputError as error:
-            assert ".s:" not in str(error) and "<assembly>" not in str(error), f"{family} does not assemble: {error}"
-        else:
-            return rng, family, kernel
+
+    def draw(target):
+        family = Family.random(rng, target)
+        return family.params, lambda: family.problem(family.arrays(rng, qualifying=True)), family
+
+    kernel, family = SETTINGS[seed % len(SETTINGS)].first_accepted(seed, draw)
+    return rng, family, kernel
 
 
 def check_family(seed, launches):
@@ -257,3 +305,16 @@ def check_family(seed, launches):
         except (AssertionError, wt.Error) as error:
             shapes = {name: (array.shape, array.strides) for name, array in arrays.items()}
             raise AssertionError(f"seed {seed}: {kernel.name} on {shapes}, {alpha=}, {beta=}\n{error}") from error
+
+
+def disable(monkeypatch, name, *, quietly):
+    """The generator then refuses the parameter, or drops it."""
+    generate = wt.generate
+
+    def without(problem, target, params):
+        if params.get(name) and not quietly:
+            raise wt.InputError(f"{name} is disabled")
+        return generate(problem, target, params | {name: 0})
+
+    monkeypatch.setattr(wt, "generate", without)
+    monkeypatch.setitem(globals(), "ATTEMPTS", 3)

@@ -4,13 +4,17 @@ import random
 
 import numpy as np
 import pytest
-from codegen.cases import BF16, GUARD, INSTRUCTIONS, TARGETS, random_params
+from codegen.cases import BF16, GUARD, INSTRUCTIONS, SWEPT, Setting, random_params
 
 import wavetank as wt
+from wavetank.codegen.lowering import lowered
 
 DIRECTIONS = {"forward": "out", "backward-data": "x", "backward-weight": "w"}
 NCHW, NHWC = (0, 1, 2, 3), (0, 2, 3, 1)
-ONLY_FOR_GEMMS = ("DirectToLds", "TDMInst", "TDMSplit", "TDMLoadWaveSync", "StaggerU")
+ONLY_FOR_GEMMS = ("DirectToLds", "TDMInst", "TDMSplit", "TDMLoadWaveSync", "BAddrInterleave", "KRingShift")
+ONLY_FOR_GEMMS += ("StaggerU", "StaggerUStride", "StaggerUMapping")
+SETTINGS = [Setting(name, 64 if name == "WavefrontSize" else None) for name in SWEPT if name not in ONLY_FOR_GEMMS]
+SETTINGS += [Setting(None)] * len(DIRECTIONS)
 
 
 def placed(values, dtype, order=NCHW, gaps=(0, 0, 0, 0), offset=0):
@@ -89,21 +93,32 @@ def random_arrays(rng, shapes, dtype, written):
     return arrays
 
 
+def _can_take(problem, setting):
+    """Some settings need a layout that allows wide loads or stores."""
+    windows = lowered(problem)
+    widths = {f"GlobalReadVectorWidth{letter}": windows.load_width(side) for side, letter in enumerate("AB")}
+    widths |= dict.fromkeys(("StoreVectorWidth", "StoreMFast"), max(map(windows.result.run, (0, 1))))
+    return widths.get(setting.name, 2) > 1
+
+
 def check_convolution(seed):
-    """The first of this seed that is not refused. Seeds take the targets and the directions in turn."""
-    rng, target, direction = random.Random(seed), TARGETS[seed % len(TARGETS)], list(DIRECTIONS)[seed % 3]
-    shapes, geometry = random_geometry(rng, direction)
+    """The first of this seed that has its setting and is not refused. Seeds take the directions in turn."""
+    rng, direction = random.Random(seed), list(DIRECTIONS)[seed % 3]
+    setting = SETTINGS[seed % len(SETTINGS)]
     dtype = rng.choice([np.float32, np.float16, BF16, *[np.int8] * (direction == "forward")])
-    arrays, size = random_arrays(rng, shapes, dtype, DIRECTIONS[direction]), np.dtype(dtype).itemsize
-    problem, kernel = wt.Conv.like(**arrays, **geometry), None
-    while not kernel:
+    size = np.dtype(dtype).itemsize
+    while True:
+        shapes, geometry = random_geometry(rng, direction)
+        arrays = random_arrays(rng, shapes, dtype, DIRECTIONS[direction])
+        problem = wt.Conv.like(**arrays, **geometry)
+        if _can_take(problem, setting):
+            break
+
+    def draw(target):
         params = random_params(rng, target, INSTRUCTIONS[target].get(size), size, 0)[0]
-        params = {name: value for name, value in params.items() if name not in ONLY_FOR_GEMMS}
-        try:
-            kernel = wt.generate(problem, target, params)
-        except wt.InputError as error:
-            assert any(params.values()), f"{problem} has no default kernel: {error}"
-            assert "<assembly>" not in str(error), f"{problem} with {params} does not assemble: {error}"
+        return {name: value for name, value in params.items() if name not in ONLY_FOR_GEMMS}, lambda: problem, None
+
+    kernel, _ = setting.first_accepted(seed, draw)
     try:
         assert not (found := kernel.check()), str(found)
         verify(kernel, arrays, geometry)
