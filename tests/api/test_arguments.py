@@ -118,7 +118,11 @@ def test_local_pointers_are_allocated_in_order_and_aligned(opencl):
         ((zeros(1), None, 1), "not NoneType"),
         ((zeros(1), 1j, 1), "not complex"),
         ((zeros(1), b"123", 1), "takes 4 bytes, but got 3"),
-        ((zeros(1), np.float16(1), 1), r"takes 4 bytes, but got 2 \(float16\)"),
+        ((zeros(1), np.complex64(1), 1), "is of the type float, of 4 bytes, but got complex64"),
+        (
+            (zeros(1), 1.0, 1),
+            r"argument 1 \(x\) is of the type float\*, but got an array of uint32; give one of float32",
+        ),
         ((zeros(1), 1e39, 1), "cannot be the float 1e"),
         ((zeros(1), 1.0, 1.0), r"argument 3 \(n\) is of the type int, but got the float 1.0"),
         ((zeros(1), 1.0, 2**32), "cannot be the integer 4294967296"),

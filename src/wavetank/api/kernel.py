@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 
 from wavetank.api.listing import listing_text
 from wavetank.api.plugins import Plugin
+from wavetank.api.signature import DeclaredTypes, Parameter, typed_parameters
 from wavetank.binary import CodeObject, KernelInfo
+from wavetank.binary.dwarf_types import DwarfTypes
 from wavetank.checks.findings import FindingLog, Findings
 from wavetank.checks.kinds import DYNAMIC_KINDS, chosen_kinds
 from wavetank.checks.suppressions import Suppressions
@@ -39,8 +41,9 @@ class Run:
 class LoadedCode:
     """A code object and, once something needs it, its one copy in device memory."""
 
-    def __init__(self, code_object: CodeObject) -> None:
+    def __init__(self, code_object: CodeObject, source_types: DeclaredTypes | None = None) -> None:
         self.code_object = code_object
+        self.declared_types = source_types or DwarfTypes(code_object.data).parameters
         self._image: Image | None = None
         self._lock = threading.Lock()
 
@@ -61,6 +64,10 @@ class Kernel:
     @property
     def name(self) -> str:
         return self._info.name
+
+    @cached_property
+    def _parameters(self) -> list[Parameter] | None:
+        return typed_parameters(self._info, self._code.declared_types)
 
     def launch(
         self,
@@ -92,6 +99,7 @@ class Kernel:
         result = launch(
             self._code.image,
             self._info,
+            self._parameters,
             arguments,
             grid=grid,
             block=block,
@@ -151,6 +159,11 @@ def launch_log(check: bool | str | Iterable[str], suppressions: str | os.PathLik
 def origin(kernel: Kernel) -> tuple[CodeObject, KernelInfo]:
     """For wavetank's own front ends: what the public interface keeps to itself."""
     return kernel._code.code_object, kernel._info
+
+
+def parameters_of(kernel: Kernel) -> list[Parameter] | None:
+    """None if the kernel has no metadata."""
+    return kernel._parameters
 
 
 def address(array: object) -> int:

@@ -6,7 +6,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from wavetank.api.kernel import Kernel, LoadedCode
+from wavetank.api.signature import DeclaredTypes, lacks_types, typed_parameters
 from wavetank.binary import CodeObject, compile_source, find_code_objects, plain_name
+from wavetank.binary.source_types import source_types
 from wavetank.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,14 +27,19 @@ def compile(
     source: str | os.PathLike[str], target: str, flags: Sequence[str] = (), compiler: str | None = None
 ) -> "Module":
     """Compile a .hip, .cl, .c, .ll or .s file. `compiler` names a ROCm clang or hipcc to use instead of ours."""
-    return load(compile_source(source, target, flags, compiler))
+    with source_types(source, target, flags, compiler) as read_types:
+        code_objects = find_code_objects(compile_source(source, target, flags, compiler), None)
+        kernels = [kernel for code in code_objects for kernel in code.kernels.values()]
+        is_needed = any(lacks_types(typed_parameters(kernel) or ()) for kernel in kernels)
+        types = read_types() if is_needed else {}
+    return Module(code_objects, types.get if types else None)
 
 
 class Module:
     """The kernels and device variables of one file, for one target."""
 
-    def __init__(self, code_objects: Sequence[CodeObject]) -> None:
-        self._code_objects = code_objects
+    def __init__(self, code_objects: Sequence[CodeObject], source_types: DeclaredTypes | None = None) -> None:
+        self._code_objects, self._source_types = code_objects, source_types
         self._loaded: dict[int, LoadedCode] = {}
         self.kernels: Mapping[str, Kernel] = _Kernels(self)
 
@@ -46,7 +53,7 @@ class Module:
             raise InputError(f"a kernel's name is a string, not {type(name).__name__}")
         if name in self.kernels:
             return self.kernels[name]
-        matches = [symbol for symbol in self.kernels if plain_name(symbol) == name]
+        matches = [symbol for symbol in self.kernels if _is_called(symbol, name)]
         if len(matches) == 1:
             return self.kernels[matches[0]]
         if matches:
@@ -54,7 +61,7 @@ class Module:
         raise InputError(f"there is no kernel called {name!r}; there is {listed(list(self.kernels)) or 'none at all'}")
 
     def __contains__(self, name: str) -> bool:
-        return name in self.kernels or any(plain_name(symbol) == name for symbol in self.kernels)
+        return name in self.kernels or any(_is_called(symbol, name) for symbol in self.kernels)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.kernels)
@@ -63,7 +70,7 @@ class Module:
         """The bytes of a device variable, in place: view them as any type, and read or write them between launches."""
         everything = [(code, symbol) for code in self._each_code() for symbol in code.code_object.variables.values()]
         matches = [each for each in everything if each[1].name == name]
-        matches = matches or [each for each in everything if plain_name(each[1].name) == name]
+        matches = matches or [each for each in everything if _is_called(each[1].name, name)]
         if not matches:
             raise InputError(f"there is no device variable called {name!r}")
         if len(symbols := list(dict.fromkeys(symbol.name for _, symbol in matches))) > 1:
@@ -74,7 +81,7 @@ class Module:
     def _each_code(self) -> Iterator[LoadedCode]:
         for number in range(len(self._code_objects)):
             if number not in self._loaded:
-                self._loaded.setdefault(number, LoadedCode(self._code_objects[number]))
+                self._loaded.setdefault(number, LoadedCode(self._code_objects[number], self._source_types))
             yield self._loaded[number]
 
     def __repr__(self) -> str:
@@ -110,6 +117,11 @@ class _Kernels(Mapping[str, Kernel]):
 
     def __len__(self) -> int:
         return len(self._holders)
+
+
+def _is_called(symbol: str, name: str) -> bool:
+    """The first test spares demangling a library's thousands of symbols."""
+    return isinstance(name, str) and name in symbol and plain_name(symbol) == name
 
 
 def listed(names: list[str]) -> str:

@@ -8,6 +8,7 @@ from wavetank.api.limits import whole_number
 from wavetank.api.listing import PADDING, reachable_functions
 from wavetank.api.plugins import Plugin
 from wavetank.api.shapes import launch_shape
+from wavetank.api.signature import Parameter
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.checks.findings import FindingLog
 from wavetank.engine.abi import initial_mode
@@ -23,6 +24,7 @@ from wavetank.target import Feature, Target
 def launch(
     image: Image,
     kernel: KernelInfo,
+    parameters: Sequence[Parameter] | None,
     arguments: Sequence[object],
     *,
     grid: object,
@@ -40,7 +42,7 @@ def launch(
     target = image.code_object.target
     if not kernel.code_size:
         raise InputError(f"{kernel.name} has no code for {target.name}")
-    packed = pack_arguments(kernel, arguments, extra_buffers(buffers), whole_number("lds", lds, 0, 1 << 31))
+    packed = pack_arguments(kernel, parameters, arguments, extra_buffers(buffers), whole_number("lds", lds, 0, 1 << 31))
     shape = launch_shape(kernel, target, grid, block, cluster, packed.dynamic_lds)
     options = launch_options(threads, max_instructions, exact_numerics=_wants_exact(numerics, target))
     if not isinstance(plugins, list | tuple) or not all(isinstance(each, Plugin) for each in plugins):

@@ -2,12 +2,12 @@
 
 from wavetank.binary.code_object import CodeObject, KernelInfo
 from wavetank.binary.compiler import SOURCE_SUFFIXES, compile_source
+from wavetank.binary.demangling import plain_name
 from wavetank.binary.descriptor import Descriptor
 from wavetank.binary.image import Segment
 from wavetank.binary.lines import SourceLine
 from wavetank.binary.loader import find_code_objects, list_targets
 from wavetank.binary.metadata import Argument
-from wavetank.binary.names import plain_name
 from wavetank.binary.symbols import Symbol
 
 __all__ = [

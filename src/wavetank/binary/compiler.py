@@ -26,15 +26,19 @@ def compile_source(
     path: str | os.PathLike[str], target: str, flags: Sequence[str] = (), compiler: str | None = None
 ) -> bytes:
     """Return a linked code object. `compiler` names a ROCm clang or hipcc to use, with its own headers."""
+    check_request(path, target, flags)
+    with errors_about(os.fspath(path)):
+        # An absolute path cannot be mistaken for an option.
+        data = _compile(Path(path).absolute(), target, flags, compiler)
+        return link_object(data) if Elf(Region.of(data)).type == elf.ET_REL else data
+
+
+def check_request(path: object, target: str, flags: object) -> None:
     target_named(target)
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"source is compiled from a path, not from {type(path).__name__}")
     if isinstance(flags, str) or not isinstance(flags, Sequence) or not all(isinstance(flag, str) for flag in flags):
         raise InputError(f"flags must be a list of strings, such as ['-O0', '-DN=4'], not {flags!r}")
-    with errors_about(os.fspath(path)):
-        # An absolute path cannot be mistaken for an option.
-        data = _compile(Path(path).absolute(), target, flags, compiler)
-        return link_object(data) if Elf(Region.of(data)).type == elf.ET_REL else data
 
 
 def compile_both_sides(path: Path, target: str, flags: Sequence[str]) -> bytes:
@@ -47,6 +51,13 @@ def compile_both_sides(path: Path, target: str, flags: Sequence[str]) -> bytes:
         options += [*host_options(), *hip_options(target, flags, directory), *_DEFAULTS, *flags]
         options += ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(code), str(path.absolute())]
         return run_tool([*bundled_tool("clang"), *options], "compiling", directory / "host.o")
+
+
+def front_end_ir(path: Path, target: str, flags: Sequence[str], compiler: str | None) -> bytes:
+    """Unoptimised LLVM IR with every type in its debug information."""
+    flags = [*flags, "-g", "-fstandalone-debug", "-Xclang", "-disable-llvm-passes"]
+    with errors_about(os.fspath(path)):
+        return _compile(path.absolute(), target, flags, compiler, ["-S", "-emit-llvm"])
 
 
 def compiler_stages(path: str, target: str, flags: Sequence[str], compiler: str | None) -> dict[str, bytes]:

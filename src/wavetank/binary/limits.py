@@ -21,6 +21,8 @@ KERNARG_BYTES = _MIB
 BUNDLE_ENTRIES = 1024
 SEGMENTS = 64
 NAME_BYTES = 1 << 16
+MANGLED_NAME_BYTES = 1 << 14  # the demangler recurses, on the host's stack
+DEBUG_INFO_BYTES = 8 * _MIB  # beyond which types are not looked for
 TOOL_SECONDS = 600
 
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from wavetank.api import Kernel
-from wavetank.api.kernel import origin
-from wavetank.api.signature import explicit_arguments
-from wavetank.binary import Argument, list_targets, plain_name
+from wavetank.api.kernel import origin, parameters_of
+from wavetank.api.signature import Parameter
+from wavetank.binary import list_targets, plain_name
 from wavetank.cli import options
 from wavetank.cli.output import columns, progress, reporting_errors, show, show_json
 from wavetank.errors import InputError
@@ -51,8 +51,8 @@ def info(
             documents = [_describe(each, items, lds, decode=decode) for each in kernels]
             if as_json or in_full:
                 for each, document in zip(kernels, documents, strict=True):
-                    arguments = explicit_arguments(origin(each)[1])
-                    document["arguments"] = arguments and [_argument(argument) for argument in arguments]
+                    parameters = parameters_of(each)
+                    document["arguments"] = parameters and [_argument(parameter) for parameter in parameters]
         if as_json:
             show_json({"target": module.target, "kernels": documents})
         else:
@@ -105,11 +105,12 @@ def _describe(kernel: Kernel, items: int | None, dynamic_lds: int, *, decode: bo
     }
 
 
-def _argument(argument: Argument) -> Document:
+def _argument(parameter: Parameter) -> Document:
+    argument = parameter.argument
     return {
         "name": argument.name,
         "kind": argument.kind,
-        "type": argument.type_name,
+        "type": parameter.type_name,
         "offset": argument.offset,
         "size": argument.size,
     }

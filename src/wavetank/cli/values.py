@@ -55,7 +55,8 @@ def parse_value(word: str, arrays: Arrays) -> object:
             raise InputError(f"{word!r} must have two hexadecimal digits for each byte") from None
     dtype = _dtype(kind)
     elements = [_typed_number(dtype, part) for part in text.split(",")]
-    return elements[0] if len(elements) == 1 else b"".join(element.tobytes() for element in elements)
+    # Several make a record, whose type can be checked as that of bytes cannot.
+    return elements[0] if len(elements) == 1 else np.array((elements,), [("values", dtype, len(elements))])[()]
 
 
 def _number(word: str) -> int | float:

@@ -1,0 +1,79 @@
+"""Kernels' parameter types in the DWARF of a code object that was built with -g."""
+
+import io
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from wavetank.binary import limits
+from wavetank.binary.elf import SHF_COMPRESSED, Elf
+from wavetank.binary.parameter_types import INCOMPLETE, DebugEntry, ParameterType, types_described
+from wavetank.binary.region import Region
+
+_DW_AT_TYPE = b"\x49"
+
+
+class DwarfTypes:
+    """It reads only as far as the kernel that is asked for. Debug information is optional, so damage hides types."""
+
+    def __init__(self, data: bytes) -> None:
+        self._functions: dict[str, Any] = {}
+        self._unread = _functions(data)
+        self._lock = threading.Lock()
+
+    def parameters(self, symbol: str) -> list[ParameterType] | None:
+        # pyelftools raises errors of many kinds on damaged input.
+        with self._lock, suppress(Exception):
+            while symbol not in self._functions:
+                self._functions.setdefault(*next(self._unread))
+            children = _children(self._functions[symbol])
+            return types_described([_type_of(die) for die in children if die.tag == "DW_TAG_formal_parameter"], _entry)
+        return None
+
+
+def _functions(data: bytes) -> Iterator[tuple[str, Any]]:
+    file = Elf(Region.of(data))
+    info, abbreviations = file.sections_named(".debug_info"), file.sections_named(".debug_abbrev")
+    if not info or info[0].size > limits.DEBUG_INFO_BYTES or any(each.flags & SHF_COMPRESSED for each in file.sections):
+        return
+    # Most code has line tables alone, and need not wait for the import.
+    if not any(_DW_AT_TYPE in file.read(each, "the abbreviations") for each in abbreviations):
+        return
+    from elftools.elf.elffile import ELFFile
+
+    dwarf = ELFFile(io.BytesIO(data)).get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
+    for unit in dwarf.iter_CUs():
+        for die, _ in _descendants(unit.get_top_DIE()):
+            if die.tag == "DW_TAG_subprogram" and "DW_AT_declaration" not in die.attributes:
+                external_name = _text(die, "DW_AT_name") if "DW_AT_external" in die.attributes else ""
+                yield _text(die, "DW_AT_linkage_name") or external_name, die
+
+
+def _descendants(parent: Any) -> Iterator[tuple[Any, int]]:
+    """With their depths. pyelftools' own walk follows sibling links, which can go round in a circle."""
+    die, depth = parent, int(parent.has_children)
+    while depth:
+        die = parent.cu.get_DIE_from_refaddr(die.offset + die.size)
+        if not die.is_null():
+            yield die, depth
+        depth += -1 if die.is_null() else die.has_children
+
+
+def _children(parent: Any) -> list[Any]:
+    return [die for die, depth in _descendants(parent) if depth == 1]
+
+
+def _text(die: Any, attribute: str) -> str:
+    return str(die.attributes[attribute].value.decode()) if attribute in die.attributes else ""
+
+
+def _type_of(die: Any) -> Any:
+    return die.get_DIE_from_attribute("DW_AT_type") if "DW_AT_type" in die.attributes else None
+
+
+def _entry(die: Any) -> DebugEntry:
+    fields = [each for each in _children(die) if each.tag in ("DW_TAG_member", "DW_TAG_inheritance")]
+    members = [each for each in fields if "DW_AT_declaration" not in each.attributes]
+    tag = INCOMPLETE if "DW_AT_declaration" in die.attributes else die.tag.removeprefix("DW_TAG_")
+    return DebugEntry(tag, _text(die, "DW_AT_name"), _type_of(die), members)
