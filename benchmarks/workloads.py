@@ -59,7 +59,7 @@ def gemm(target: str) -> Workload:
 
 def copy(target: str) -> Workload:
     kernel, size, steps = small_kernels(target)["copy"], 221 << 20, 16
-    source = np.arange(size // 4, dtype=np.uint32)
+    source = np.arange(size // 4, dtype=np.uint32).view(np.uint8)
     out, expected = np.zeros_like(source), np.zeros_like(source)
     return Workload(
         lambda **options: kernel.launch(source, out, steps, grid=size // (4096 * steps), block=256, **options),

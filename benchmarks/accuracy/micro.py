@@ -91,5 +91,5 @@ def lds_bandwidth(target: str) -> float:
 
 def arithmetic(target: str, name: str, operations_per_wave: int) -> float:
     """TOP/s"""
-    seconds, items = _per_step(target, name, (np.zeros(1 << 13),), 128, sample=True)
+    seconds, items = _per_step(target, name, (np.zeros(1 << 16, np.uint8),), 128, sample=True)
     return operations_per_wave * items / 64 / seconds / 1e12

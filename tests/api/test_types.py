@@ -120,7 +120,8 @@ def test_a_tensor_is_judged_as_an_array_is():
         ("k.cl", "typedef float real;\nkernel void k(global real *x, real a) { *x = a; }"),
         ("k.c", "__attribute__((amdgpu_kernel)) void k(float *x, float a) { *x = a; }"),
         ("k.hip", "KERNEL void k(float *x, float a) { *x = a; }"),
-        ("k.hip", "struct T { using R = float; };\ntemplate <class S> __global__ void k(float *x, typename S::R a) { *x = a; }\n"
+        ("k.hip", "struct T { using R = float; };\n"
+         "template <class S> __global__ void k(float *x, typename S::R a) { *x = a; }\n"
          "template __global__ void k<T>(float *, float);"),
     ],
     ids=["OpenCL typedef", "C", "linkage from a macro", "dependent type"],

@@ -58,6 +58,17 @@ def test_a_source_is_compiled_and_run_by_the_installed_command():
     np.testing.assert_array_equal(np.load("out.npy"), (A + B).reshape(10, 10), strict=True)
 
 
+def test_arguments_are_converted_to_the_types_in_the_source_or_refused():
+    Path("k.hip").write_text('extern "C" __global__ void k(float *x, float a, float2 b) { *x = a + b.y; }')
+    command = f"run k.hip --target gfx942 {ONE}"
+    wavetank(f"{command} out.npy=f32:1 2 f32:0,3")
+    assert np.load("out.npy").tolist() == [5]
+    before = files()
+    assert "float*, but got an array of float64" in refusal(f"{command} new.npy=f64:1 2 f32:0,3")
+    assert "float2, which holds float32" in refusal(f"{command} out.npy 2 i32:0,3")
+    assert files() == before
+
+
 def test_json_and_only_what_changed_is_written():
     report = wavetank(f"{VADD} vadd a.npy b.npy a.npy 100 --json").json
     assert report.keys() >= {"instructions", "seconds"} and report["instructions"] > 0

@@ -118,7 +118,8 @@ def test_a_workgroup_of_gfx1250_has_all_the_lds_of_its_wgp(kib, as_llvm_counts):
 
 
 def test_matrix_operations_are_counted():
-    profile = micro.kernels("gfx942")["matrix_f16"].launch(words(1), 64, grid=1, block=64, profile=True).profile
+    out = words(1).view("f4")
+    profile = micro.kernels("gfx942")["matrix_f16"].launch(out, 64, grid=1, block=64, profile=True).profile
     assert profile.counters["SQ_INSTS_MFMA"] == 64
     assert profile.exact.operations["matrix f16"] == 512 * profile.counters["SQ_INSTS_VALU_MFMA_MOPS_F16"] == 64 * 8192
 
