@@ -64,7 +64,7 @@ def _link(inputs: list[str], directory: Path) -> bytes:
             known = set(archive.namelist())
     command = [*bundled_tool("cc"), "-target", host, "-O2", *inputs, "-lunwind"]
     folders = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(zig_cache))
-    program = run_tool(command, "linking", directory / "program", os.environ | folders)
+    program = run_tool(command, "linking", directory / "program", os.environ | folders | {"TMPDIR": str(directory)})
     made = {str(path.relative_to(zig_cache)) for path in zig_cache.glob(_ZIG_PRODUCTS) if path.is_file()}
     if made - known:
         with zipfile.ZipFile(content := io.BytesIO(), "w", strict_timestamps=False) as archive:

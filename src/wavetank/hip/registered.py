@@ -6,7 +6,7 @@ They are moved back once no range touches them. Pages that are shared already ar
 
 import mmap
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -161,7 +161,7 @@ class RegisteredMemory:
         gaps = list(_gaps(self._extents_in_file()))
         try:
             with self._standstill():
-                for each in self._in_file():
+                for each in self._in_file(extents):
                     for low, high in _overlaps(gaps, each.offset, each.end - each.start):
                         part = each.within(each.start + low - each.offset, each.start + high - each.offset)
                         self._move(Action.UNSHARE, part, low)
@@ -178,8 +178,17 @@ class RegisteredMemory:
         extents = [*self._stranded, *(extent for each in self._ranges.values() for extent in each.extents)]
         return [each for each in extents if each.descriptor == self._file]
 
-    def _in_file(self) -> list[Mapping]:
-        """As the program has them now: it may have freed a range before it unregistered it."""
+    def _in_file(self, wanted: Sequence[Extent] = ()) -> list[Mapping]:
+        """As the program has them now: it may have freed or moved a range before it unregistered it.
+
+        If it has not, those that hold a single `wanted` extent are enough, and are much quicker to find.
+        """
+        if len(wanted) == 1:
+            start, end, _, offset, _ = wanted[0]
+            place = self._file_id, offset - start
+            there = [m for m in mappings(self._process, start, end) if (m.shared_file, m.offset - m.start) == place]
+            if sum(each.end - each.start for each in there) == end - start:
+                return there
         return [each for each in mappings(self._process) if each.shared_file == self._file_id]
 
     def _move(self, action: Action, pages: Mapping, offset: int) -> None:
