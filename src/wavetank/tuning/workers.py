@@ -54,9 +54,10 @@ def cluster(address: str) -> Iterator[Pool]:
         raise InputError(f"cannot reach a Dask scheduler at {address!r}: {error}") from None
 
     def width() -> int:
-        if client.status != "running":
-            raise InputError(f"lost the Dask scheduler at {address}")
-        return sum(client.nthreads().values())
+        with suppress(OSError):  # it can go while it is being asked
+            if client.status == "running":
+                return sum(client.nthreads().values())
+        raise InputError(f"lost the Dask scheduler at {address}")
 
     with client:
         try:
