@@ -144,6 +144,24 @@ def test_llvm_ir_gives_the_types_of_numbers():
     assert x[0] == 2 and not takes(kernel, x, bytes(8), bytes(8), 2, 0.5)
 
 
+def test_tritons_llvm_ir_gives_every_width_of_integer():
+    triton = pytest.importorskip("triton")
+    from triton import language as tl
+    from triton.backends.compiler import GPUTarget
+
+    @triton.jit
+    def k(out, wide, narrow):
+        tl.store(out, wide + narrow.to(tl.int64))
+
+    source = triton.compiler.ASTSource(k, {"out": "*i64", "wide": "i64", "narrow": "bf16"})
+    text = triton.compile(source, target=GPUTarget("hip", "gfx942", 64)).asm["llir"]
+    kernel, out = from_text("k.ll", text)["k"], np.zeros(1, np.int64)
+    kernel.launch(out, 1 << 40, 2, None, None, grid=1, block=256)
+    assert out[0] == (1 << 40) + 2
+    with pytest.raises(wt.InputError, match=r"long\*, but got an array of int32"):
+        kernel.launch(np.zeros(2, np.int32), 1, 2, None, None, grid=1, block=256)
+
+
 def test_reading_types_does_not_change_the_code():
     assert from_file("types.hip")["numbers"].disassemble() == wt.load(built())["numbers"].disassemble()
 

@@ -76,4 +76,5 @@ def _entry(die: Any) -> DebugEntry:
     fields = [each for each in _children(die) if each.tag in ("DW_TAG_member", "DW_TAG_inheritance")]
     members = [each for each in fields if "DW_AT_declaration" not in each.attributes]
     tag = INCOMPLETE if "DW_AT_declaration" in die.attributes else die.tag.removeprefix("DW_TAG_")
-    return DebugEntry(tag, _text(die, "DW_AT_name"), _type_of(die), members)
+    size = die.attributes["DW_AT_byte_size"].value if tag == "base_type" else 0
+    return DebugEntry(tag, _text(die, "DW_AT_name"), 8 * size, _type_of(die), members)

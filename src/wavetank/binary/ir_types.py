@@ -13,6 +13,7 @@ _KERNEL = re.compile(
 )
 _NODE = re.compile(r"^(!\d+) = (?:distinct )?(.*)", re.MULTILINE)
 _FIELD = re.compile(r'(\w+): (?:"([^"]*)"|([^,)]*))')
+_UNKNOWN_TO_TRITON = "unknown_type"  # its name for bfloat
 _IR_TYPE = re.compile(r"<\d+ x \w+>|\w*")
 
 
@@ -35,14 +36,15 @@ def ir_parameter_types(text: str) -> dict[str, list[ParameterType]]:
         tag = "base_type" if nodes[key].startswith("!DIBasicType") else found.get("tag", "").removeprefix("DW_TAG_")
         tag = INCOMPLETE if "DIFlagFwdDecl" in found.get("flags", "") else tag
         members = [each for each in listed(found.get("elements")) if takes_room(fields(each))]
-        return DebugEntry(tag, found.get("name", ""), found.get("baseType"), members)
+        return DebugEntry(tag, found.get("name", ""), int(found.get("size", 0)), found.get("baseType"), members)
 
     kernels = {}
     for symbol, header in _KERNEL.findall(text):
         names = [_IR_TYPE.findall(each)[0] for each in bracketed_items(re.sub(r";.*", "", header))]
         kernels[symbol] = [type_spelled(name) for name in names]
-        with suppress(IndexError, KeyError, RecursionError):  # there is none, or it was written by hand
+        with suppress(IndexError, KeyError, RecursionError, ValueError):  # there is none, or it was written by hand
             signature = fields(fields(re.findall(r"!dbg (!\d+)", header)[0])["type"])
             if len(keys := listed(signature["types"])[1:]) == len(names):
-                kernels[symbol] = types_described(keys, entry_at)
+                pairs = zip(types_described(keys, entry_at), kernels[symbol], strict=True)
+                kernels[symbol] = [plain if full.name == _UNKNOWN_TO_TRITON else full for full, plain in pairs]
     return kernels

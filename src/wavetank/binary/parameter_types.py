@@ -84,8 +84,14 @@ class DebugEntry(NamedTuple):
 
     tag: str  # DWARF's, without DW_TAG_
     name: str
+    bits: int
     base: Hashable
     members: Sequence[Hashable]  # the fields and base classes that take up room
+
+
+def _base_name(entry: DebugEntry) -> str:
+    """Triton calls integers of every width int."""
+    return f"i{entry.bits}" if entry.name == "int" else entry.name
 
 
 def types_described(keys: Iterable[Hashable], entry_at: Callable[[Hashable], DebugEntry]) -> list[ParameterType]:
@@ -97,7 +103,7 @@ def types_described(keys: Iterable[Hashable], entry_at: Callable[[Hashable], Deb
         if entry.tag in _POINTER_TAGS:
             return _ADDRESS
         if entry.tag == "base_type":
-            return _elements_named(entry.name)
+            return _elements_named(_base_name(entry))
         if entry.tag not in _RECORD_TAGS:
             is_void = entry.base is None and entry.tag in ("typedef", "const_type", "volatile_type")
             return elements(entry.base) if is_void or entry.base is not None else None
@@ -113,8 +119,10 @@ def types_described(keys: Iterable[Hashable], entry_at: Callable[[Hashable], Deb
         if key is None:
             return "void"
         entry = entry_at(key)
-        if entry.name or entry.tag in _RECORD_TAGS:
-            return _SHORT_NAMES.get(entry.name, entry.name or "struct")
+        if entry.tag == "base_type":
+            return _SHORT_NAMES.get(_base_name(entry), entry.name)
+        if (entry.name or entry.tag in _RECORD_TAGS) and entry.tag not in _POINTER_TAGS:
+            return entry.name or "struct"
         return spelling(entry.base) + ("*" if entry.tag in _POINTER_TAGS else "[]" * (entry.tag == "array_type"))
 
     def pointer(key: Hashable) -> DebugEntry | None:
