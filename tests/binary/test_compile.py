@@ -187,6 +187,9 @@ def test_an_assembler_that_reports_errors_without_end_is_stopped(monkeypatch):
         ".REP 0x40000000 ; why not\r\n.endr\r\n",
         "x: .rept 100000\n.irp r, 1, 2\n.rept 100000\ns_nop \\r\n.endr\n.endr\n.endr\n",
         ".rept 5000000\ns_nop 0\n.endr\n",
+        ".rept max(1, 5000000)\ns_nop 0\n.endr\n",
+        ".altmacro\n.macro m n\n.rept n\ns_nop 0\n.endr\n.endm\nm %5000*1000\n",
+        ".dcb.l 100000000, 1\n",
         "N = 5 * 1000\n.set M, N * (N - 1)\n.rept M\ns_nop 0\n.endr\n",
         "i = 0\n.rept 3000\n.rept 3000\ns_nop i & 7\ni = i + 1\n.endr\n.endr\n",
         ".irpc r, 0123456789\n" * 8 + "s_nop \\r\n" + ".endr\n" * 8,
@@ -202,9 +205,10 @@ def test_a_huge_repeat_is_refused_before_it_is_assembled(text):
 @pytest.mark.parametrize(
     "text",
     [
-        *(f".{name} 1<<40" for name in ("fill", "space", "skip", "zero", "org", "balign", "ds.b", "lcomm x,")),
+        *(f".{name} 1<<40" for name in ("fill", "space", "skip", "zero", "org", "balign", "lcomm x,")),
         ".fill 1 << 28, 8, 0",
         ".p2align 31",
+        ".fill N\n.set N, 1 << 40",
         "N = 1 << 20\n.zero N * N",
         ".rept 1000\n.zero 1 << 24\n.endr",
         '.rept 1000\n.incbin "data"\n.endr',

@@ -23,6 +23,8 @@ s_swappc_b64 s[30:31], s[0:1] | s_clause 3 | s_set_vgpr_msb 65 | v_mov_b32 v300,
 .set N, 4 | N = 300 | .if 0 | .if N | .else | .endif | .rept 3 | .irp r, 1, 2 | .endr | .macro m r=1 | .endm | m 2
 v_mov_b32 v\\r, 0 | x\\@: | .long 0xbf800000 | .long a-b | .byte 1 | .quad -1 | .fill 3, 4, 0 | .space 8 | .p2align 4
 .ascii "a;b" | .text | .rodata | .end | .type a,@function | .amdgpu_metadata | .end_amdgpu_metadata | .loc 1 2
+.text 1 | .subsection 2 | .previous | .pushsection .text.a,"ax" | .popsection | .ifdef N | .elseif 1 | .set c, a+4
+s_branch c | .quad a | s_add_u32 s0, s0, s2 | s_add_u32 s0, s0, b-a | s_setvskip s0, 0 | .org 64 | .fill N*N
 s_endpgm | .exitm | v_frob v1 | /* a | b */ | # a | ; tokens: 1 | ds_read_b32 v1, v0 ; tokens: 0,2"""
 
 

@@ -83,6 +83,12 @@ KEPT = {
         " | s_load_dwordx2 s[8:9], s[8:9], 8 | s_waitcnt lgkmcnt(0) | s_setpc_b64 s[8:9]"
         f" | .data | table: .quad first, second | .text | {TWO_WAYS}",
     ),
+    "words that a table leads to": (
+        100,
+        "s_getpc_b64 s[8:9] | s_add_u32 s8, s8, table@rel32@lo+4 | s_addc_u32 s9, s9, table@rel32@hi+12"
+        " | s_load_dwordx2 s[8:9], s[8:9], 0 | s_waitcnt lgkmcnt(0) | s_setpc_b64 s[8:9] | .data | table: .quad a"
+        " | .text | a: .long 0xdc508000, 0x02040000 | s_waitcnt vmcnt(0) | v_mov_b32 v1, v2",  # the words are LOAD
+    ),
     "branch to an alias": (6, f"{SET} | s_branch other | {TWO_WAYS} | .set other, second"),
     "choice of two labels": (
         100,
@@ -227,6 +233,7 @@ def test_a_descriptor_in_a_macro_is_not_outgrown():
             2,
         ),
         (".macro m | .ifdef EXTRA | v_add_u32 v1, v2, v1 | .endif | .endm | m | m", 5),
+        (".macro m flag | .ifdef \\flag | v_add_u32 v1, v2, v1 | .endif | .endm | m EXTRA", 5),
         (".rept 2 | .IFDEF EXTRA | v_add_u32 v1, v2, v1 | .ENDIF | v_add_u32 v1, 1, v1 | .endr", 7),
     ],
 )

@@ -5,6 +5,7 @@ is left to the assembler's own limits.
 """
 
 import re
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -28,6 +29,7 @@ _SYMBOL_FLAG = re.compile(r"defsym[=,\0](?:-Xclangas\0)?([\w.$]+)=([^,\0]+)")
 _ARGUMENT_GAP = re.compile(rb"[ \t]*,[ \t]*|(?<=[\w.$)\]\"])[ \t]+(?=[\w.$(\"])")
 _PARAMETER = re.compile(rb"([\w.$]+)(?::(\w+))?(?:[ \t]*=[ \t]*([^\s,]*))?")
 _REFERENCE = re.compile(rb"\\(\(\)|[\w.$]+)")
+_BARE_REFERENCE = re.compile(rb"\\?(\(\)|[\w.$]+)&?")  # as .altmacro allows
 _REPEATS = (b".rept", b".rep", b".irp", b".irpc")
 _ENDS = dict.fromkeys(_REPEATS, (b".endr",)) | {b".macro": (b".endm", b".endmacro")}
 _SIGNS = {b".if": (-1, 1), b".ifne": (-1, 1), b".elseif": (-1, 1), b".ifeq": (0,)}
@@ -78,7 +80,9 @@ def check_expansion(source: Source, flags: Sequence[str], code_of: Callable[[Sou
     code = code_of(source)
     if _MAY_GROW.search(code):
         try:
-            _Expansion(flags, code_of).read_file(source, code)
+            expansion = _Expansion(flags, code_of)
+            expansion.read_file(source, code)
+            expansion.settle()
         except (_UnsureError, RecursionError):
             return
 
@@ -113,6 +117,8 @@ class _Expansion:
         self._lines = self._data = self._followed = self._depth = self._own_lines = 0
         self._most_data = limits.CODE_OBJECT_BYTES
         self._is_sure = True
+        self._reference = _REFERENCE
+        self._unsized: list[tuple[_Line, _Place]] = []
 
     def read_file(self, source: Source, code: bytes, *, is_new: bool = True) -> None:
         if is_new:
@@ -120,6 +126,11 @@ class _Expansion:
             if re.search(rb"\.bss|nobits|\.l?comm", code):  # which take no room in the file
                 self._most_data = limits.IMAGE_BYTES
         self._read(_lines(code) if is_new else iter(self._parsed(code)), source)
+
+    def settle(self) -> None:
+        """A size may name a symbol that is set later."""
+        for line, place in self._unsized.copy():
+            self._reserve(line, place)
 
     def _read(self, lines: Iterator[_Line], within: Source | _Place) -> None:
         # For each open conditional: whether this branch is taken, and whether any was. None if that is not known.
@@ -183,8 +194,8 @@ class _Expansion:
             self._macros[name[1].lower() if name[1].startswith(b".") else name[1]] = line
         elif word == b".purgem":
             self._macros.pop(rest, None)
-        elif word == b".altmacro":  # whose parameters are not marked
-            self._is_sure = False
+        elif word in (b".altmacro", b".noaltmacro"):
+            self._reference = _BARE_REFERENCE if word == b".altmacro" else _REFERENCE
         elif word in _REPEATS:
             self._repeat(line, place)
         elif word in (b".include", b".incbin"):
@@ -213,11 +224,16 @@ class _Expansion:
 
     def _reserve(self, line: _Line, place: _Place) -> None:
         word, operands = line.word, line.rest.split(b",")["comm" in line.word.decode() :]
-        first, second, *_ = *(max(evaluate(each, self._symbols | {b".": 0}) or 0, 0) for each in operands[:2]), 1, 1
+        values = [evaluate(each, ChainMap({b".": 0}, self._symbols)) for each in operands[:2]]
+        if values[:1] == [None]:
+            self._unsized.append((line, place))
+        first, second, *_ = *(max(value or 0, 0) for value in values), 1, 1
         if word.startswith(b".p2align"):
             first = 1 << min(first, 64)
         if b"align" in word or word == b".org":  # the bytes before may make up all of it
             self._check(place, 0, first)
+        elif word.startswith((b".ds", b".dcb")):  # which give their items one by one
+            self._add(place, first)
         else:
             self._add(place, 0, first * (min(second, 8) if word == b".fill" else 1))
 
@@ -254,6 +270,8 @@ class _Expansion:
                 keyword, is_named, named = (part.strip() for part in value.partition(b"="))
                 if is_named and keyword in values:
                     name, value = keyword, named
+                if value.startswith(b"%") and (number := evaluate(value[1:], self._symbols)) is not None:
+                    value = b"%d" % number
                 values[name] = b",".join(given[position:]) if kind == b"vararg" else value.strip(b'"') or values[name]
             self._expand(macro.body, values, place)
 
@@ -262,11 +280,11 @@ class _Expansion:
         self._depth -= 1
 
     def _expand(self, body: bytes, values: dict[bytes, bytes], place: _Place) -> None:
-        if values and b"\\" in body:
-            size = sum(len(values.get(name, b"")) for name in _REFERENCE.findall(body))
+        if values:
+            size = sum(len(values.get(name, b"")) for name in self._reference.findall(body))
             self._check(place, self._lines + size // _LINE_BYTES, 0)
             known = values | {b"()": b""}
-            self._read(_lines(_REFERENCE.sub(lambda name: known.get(name[1], name[0]), body)), place)
+            self._read(_lines(self._reference.sub(lambda name: known.get(name[1], name[0]), body)), place)
         else:
             self._read(iter(self._parsed(body)), place)
 

@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Callable, Mapping
+from functools import reduce
 
 _TOKEN = re.compile(rb"[\w.$]+|<<|>>|[<>=!]=|<>|&&|\|\||\S")
 _NUMBER = re.compile(rb"(?P<x>0x[0-9a-f]+)|(?P<b>0b[01]+)|(?P<o>0[0-7]*)|(?P<d>[1-9][0-9]*)", re.IGNORECASE)
@@ -39,17 +40,23 @@ _LEVELS: tuple[dict[bytes, _Binary], ...] = (
     },
 )
 _BINARY = {name: (level, apply) for level, names in enumerate(_LEVELS) for name, apply in names.items()}
+_FUNCTIONS: dict[bytes, _Binary] = {b"max": max, b"or": operator.or_}
 _UNARY: dict[bytes, Callable[[int], int]] = {b"-": operator.neg, b"+": int, b"~": operator.inv, b"!": operator.not_}
 
 
 def evaluate(expression: bytes, symbols: Mapping[bytes, int | None]) -> int | None:
-    """None if it needs a label, a function or a symbol with no known value, or is not well formed."""
+    """None if it needs a label or a symbol with no known value, or is not well formed."""
     tokens = _TOKEN.findall(expression)[::-1]
 
     def operand() -> int:
         token = tokens.pop()
         if token in _UNARY:
             return int(_UNARY[token](operand()))
+        if token in _FUNCTIONS and tokens[-1:] == [b"("]:
+            arguments = []
+            while tokens.pop() != b")":
+                arguments.append(chain(0))
+            return reduce(_FUNCTIONS[token], arguments or [0])
         if token == b"(":
             inner = chain(0)
             return {b")": inner}[tokens.pop()]

@@ -73,7 +73,8 @@ def _resolve(branches: list[list[_Line]], end: _Line, probes: Counter[str], reso
     tests = probes[f"{TESTED}{heads[0].numbers[0]}"]
     counts = [probes[f"{TAKEN}{head.numbers[0]}"] for head in heads]
     # What a macro's arguments or a loop's counter decide is the same whenever the text is assembled.
-    if not tests or any("\\" in head.code for head in heads) or set(counts) - {0, tests}:
+    tests_arguments = any("\\" in head.code and not head.word.endswith("def") for head in heads)
+    if not tests or tests_arguments or set(counts) - {0, tests}:
         return
     untaken = [branch for branch, count in zip(branches, counts, strict=True) if not count]
     is_complete = heads[-1].word == ".else" or not any(counts)

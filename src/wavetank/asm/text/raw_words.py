@@ -84,11 +84,12 @@ def _runs(statements: list[Statement], functions: Collection[str]) -> Iterator[l
     }
     run: list[Statement] = []
     notes: list[Statement] = []
-    is_running = False
+    is_running, leading = False, set(_leading_words(statements))
     for statement in statements:
         if statement.kind is Kind.NOTE:
             notes.append(statement)
             continue
+        is_running |= statement in leading
         is_word = statement.kind is Kind.DIRECTIVE and statement.spelling == DATA and is_running
         if is_word and run and run[0].is_opaque and run[0].spelling == DATA and run[0].group is statement.group:
             run += [*notes, statement]
@@ -105,6 +106,21 @@ def _runs(statements: list[Statement], functions: Collection[str]) -> Iterator[l
         elif statement.spelling == SECTION:
             is_running = False
     yield from filter(None, [run, *([note] for note in notes)])
+
+
+def _leading_words(statements: list[Statement]) -> Iterator[Statement]:
+    """Data that starts the text or follows a label, and runs straight into an instruction, is the way in to that."""
+    first, is_entry = None, True
+    for statement in statements:
+        if statement.kind is Kind.INSTRUCTION:
+            yield from [first] if first else ()
+            first, is_entry = None, False
+        elif statement.kind is Kind.LABEL:
+            first, is_entry = None, True
+        elif statement.spelling == DATA:
+            first, is_entry = statement if is_entry else first, False
+        elif statement.spelling and first:
+            first = None
 
 
 def hides_a_branch(statement: Statement, target: Target, wave_size: int) -> bool:

@@ -47,6 +47,8 @@ def blurred(unknown: Hashable, values: Iterable[Sum]) -> Sum:
 
 def parsed(expression: str, value_of: Callable[[str], Sum]) -> Sum:
     """The value of an expression as LLVM lists it."""
+    if NAME.fullmatch(expression):
+        return value_of(expression)
     values: list[Sum] = []
 
     def variable(name: re.Match[str]) -> str:
