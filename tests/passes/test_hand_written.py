@@ -210,6 +210,19 @@ def test_a_preloading_kernel_keeps_its_second_entry(padding):
     assert DEAD not in after and result(text) == result(after) == 5
 
 
+@pytest.mark.parametrize(("last", "fits"), [("s_branch common", True), ("s_mov_b32 s9, 0", False)])
+def test_a_prologue_grows_only_into_nops_that_never_run(last, fits):
+    """As TensileLite writes one."""
+    body = f"s_load_dwordx2 s[8:9], s[0:1], 0 | s_mov_b64 s[2:3], s[8:9] | {last} | " + "s_nop 0 | " * 60
+    body += "s_mov_b32 s8, 5 | common: v_mov_b32 v1, s8 | v_lshlrev_b32 v0, 2, v0 | global_store_dword v0, v1, s[2:3]"
+    text = kernel_text("k", f"{body} | s_endpgm", "gfx942", kernarg_size=8, user_sgpr_kernarg_preload_length=2)
+    if fits:
+        assert result(optimised(text, "O0")) == result(optimised(text)) == 5
+    else:
+        with pytest.raises(wt.InputError, match="the 256 bytes that hardware skips"):
+            optimised(text, "O0")
+
+
 def test_a_kernel_that_shares_code_gets_no_more_vgprs_there():
     loads = " | ".join(f"global_load_dword v2, v0, s[4:5] offset:{4 * n} | v_add_u32 v1, v1, v2" for n in range(4))
     owner = kernel_text("owner", f"{START} | tail: v_mov_b32 v1, 0 | {loads} | {END}", "gfx942")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from typing import NamedTuple
 
 from wavetank.asm.graph import Flow, flow_of
@@ -102,6 +102,20 @@ def preload_prologue(statements: list[Statement], kernel: str) -> Span | None:
         if size > PRELOAD_PROLOGUE:  # where it ends cannot be told
             return Span(statements[start], statement, range(0), what)
     return None
+
+
+def without_spare_nops(statements: list[Statement], spans: Sequence[Span]) -> list[Statement]:
+    """A span that has grown takes the room of the nops at its end, where those never run."""
+    starts, spare = starts_of(statements), set()
+    for first, last, sizes, _ in (span for span in spans if span.first in starts and span.last in starts):
+        code = [
+            each for each in statements[statements.index(first) : statements.index(last)] if each.kind is not Kind.NOTE
+        ]
+        nops = list(takewhile(lambda each: each.mnemonic == "s_nop", reversed(code)))
+        excess = starts[last] - starts[first] - (sizes.stop - 1)
+        if nops and excess > 0 and flow_of(code[-len(nops) - 1].instruction) in (Flow.JUMP, Flow.END):
+            spare.update(nops[: excess // size_of(nops[0])])
+    return [each for each in statements if each not in spare]
 
 
 def corrected(statements: list[Statement], first_distances: dict[Statement, int]) -> list[Statement]:

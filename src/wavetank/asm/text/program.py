@@ -163,14 +163,16 @@ class Program:
 
     def printed(self) -> list[Statement]:
         """The statements, with the offsets in them brought up to date."""
+        statements = self.statements
         if self.is_changed:
             for statement, reason in self.addresses.fragilities:
                 raise self.error(statement, reason)
-            starts = offsets.starts_of(self.statements) if self._spans else {}
+            statements = offsets.without_spare_nops(statements, self._spans) if self._spans else statements
+            starts = offsets.starts_of(statements) if self._spans else {}
             for first, last, sizes, what in self._spans:
                 if first in starts and last in starts and starts[last] - starts[first] not in sizes:
                     raise self.error(first, f"a pass would change the size of {what}")
-        return offsets.corrected(self.statements, self._first_distances)
+        return offsets.corrected(statements, self._first_distances)
 
     @staticmethod
     def names_high_vgprs(statement: Statement) -> bool:
