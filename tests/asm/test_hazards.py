@@ -37,7 +37,7 @@ WAIT_STATES = [
     (CMPX, "v_mov_b32_dpp v2, v3 row_shr:1", 5, 5, 5),
     (WIDE_STORE, MOVE, 1, 2, 2),
     ("global_store_dwordx2 v9, v[0:1], s[0:1]", MOVE, 0, 0, 0),
-    ("buffer_store_dwordx4 v[0:3], off, s[4:7], s8", MOVE, 0, 0, 0),
+    ("buffer_store_dwordx4 v[0:3], off, s[4:7], s8", MOVE, 0, 1, 1),  # LLVM 197267
     (CMP, "v_mov_b32 v2, s4", 0, 2, 2),
     (CMP, "v_addc_co_u32 v2, vcc, v3, v4, s[4:5]", 0, 0, 0),
     (CMPX, "v_readfirstlane_b32 s6, v2", 0, 4, 4),
@@ -49,6 +49,7 @@ WAIT_STATES = [
     (DOT, READ, 3, 3, 3),
     (DOT, "v_dot2_f32_f16 v0, v1, v2, v0", 0, 0, 0),
     (DOT, "v_dot2_f32_f16 v4, v0, v2, v3", 3, 3, 3),
+    (DOT, HALF("12:15", "0:1", "12:15"), 3, 3, 3),
     ("v_mov_b32 v20, 1", FIRST_HALF, 2, 2, 2),
     (CMPX, FIRST_HALF, 4, 4, 4),
     (FIRST_HALF, READ, 11, 7, 8),
@@ -59,6 +60,7 @@ WAIT_STATES = [
     (FIRST_HALF, HALF("0:3", "20:21", "0:3"), 0, 0, 0),
     (FIRST_HALF, HALF("12:15", "20:21", "2:5"), 8, 5, 6),
     (FIRST_HALF, HALF("12:15", "0:1", "12:15"), 11, 7, 8),
+    (FIRST_HALF, "v_mfma_f32_16x16x16bf16_1k v[0:3], v[20:21], v[22:23], v[0:3]", 0, 0, 5),  # LLVM 218363
     (SINGLE, READ, 11, 10, 10),
     (DOUBLE, DOUBLE, 0, 0, 0),
     (DOUBLE, READ, 11, 11, 19),
@@ -123,10 +125,15 @@ WMMA_11 = "v_wmma_f32_16x16x16_f16 v[{}], v[{}], v[24:31], v[{}]".format
 WMMA_12 = "v_wmma_f32_16x16x16_f16 v[{}], v[{}], v[24:27], v[32:39]".format
 DEEP = "v_wmma_f32_16x16x32_f16 v[{}], v[{}], v[24:31], v[32:39]".format
 BYTES = "v_wmma_i32_16x16x64_iu8 v[0:7], v[16:23], v[24:31], v[0:7]"
+FP8 = "v_wmma_f32_16x16x64_fp8_fp8 v[0:7], v[16:23], v[24:31], v[0:7]"
+MIXED = "v_wmma_f32_16x16x128_f8f6f4 v[0:7], v[16:31], v[32:47], v[0:7]"
 RESULT_WAIT, SCALAR_WAIT = ["s_waitcnt_depctr depctr_va_vdst(0)"], ["s_wait_alu depctr_sa_sdst(0)"]
 PERMUTE = "v_permlane16_b32 v2, v3, s4, s5"
 SELECT = "v_cndmask_b32 v0, v1, v2, s[4:5]"
+BY_VCC = "v_cndmask_b32 v0, v1, v2, vcc"
 ACROSS_EXEC = f"{MOVE} | s_mov_b64 exec, s[4:5] | v_mov_b32 v1, 1"
+LOAD = "global_load_b32 v1, v0, s[0:1]"
+START = "s_setreg_imm32_b32 hwreg(1, 25, 1), 1 | global_wb | v_nop"  # as LLVM 23 starts a kernel for gfx1250
 EXPERT = "s_setreg_imm32_b32 hwreg(26, 0, 2), 2"
 OTHERS = {
     ("gfx1100", 32): {
@@ -145,6 +152,9 @@ OTHERS = {
         (f"{SELECT} | s_mov_b64 s[4:5], 0", "s_mov_b32 s6, s4"): ["s_waitcnt_depctr depctr_sa_sdst(0)"],
         (f"{SELECT} | v_mov_b32 v3, s8 | s_mov_b64 s[4:5], 0", "s_mov_b32 s6, s4"): [],
         (f"{SELECT} | v_cmp_eq_u32 s[4:5], v0, v1 | s_mov_b64 s[4:5], 0", "s_mov_b32 s6, s4"): [],
+        (f"{SELECT} | v_cmp_eq_u32 s[4:5], v0, v1", SELECT): ["s_waitcnt_depctr depctr_va_sdst(0)"],
+        (f"{SELECT} | v_cmp_eq_u32 s[4:5], v0, v1", "s_mov_b32 s6, s4"): [],
+        (f"{BY_VCC} | v_cmp_eq_u32 vcc, s8, v1", BY_VCC): ["s_waitcnt_depctr depctr_va_vcc(0)"],
         (ACROSS_EXEC, "v_add_f32 v2, v0, v1"): RESULT_WAIT,
         (ACROSS_EXEC, "v_add_f32 v2, v0, v3"): [],
         (f"{ACROSS_EXEC} | .rept 4 | v_nop | .endr", "v_add_f32 v2, v0, v1"): RESULT_WAIT,
@@ -153,6 +163,7 @@ OTHERS = {
     ("gfx1201", 32): {
         ("v_mov_b32 v0, s5 | s_mov_b32 s4, 66", "s_mov_b32 s2, s4"): SCALAR_WAIT,
         ("v_mov_b32 v0, s5 | s_mov_b32 s4, 66 | s_waitcnt vmcnt(3)", "s_mov_b32 s2, s4"): [],
+        ("v_mov_b32 v0, s5 | s_mov_b32 s4, 66", "s_bitset0_b32 s4, 31"): SCALAR_WAIT,
         ("v_mov_b32 v0, s6 | s_mov_b32 s4, 66", "s_mov_b32 s2, s4"): [],
         ("v_mov_b32 v0, s5 | v_readfirstlane_b32 s4, v1", "v_mov_b32 v2, s4"): ["s_wait_alu depctr_va_sdst(0)"],
         ("v_mov_b32 v0, s5 | v_readfirstlane_b32 s4, v1", "s_mov_b32 s2, s4"): [],
@@ -168,15 +179,20 @@ OTHERS = {
         (DEEP("0:7", "16:23"), READ): ["v_nop"] * 4,
         (DEEP("0:7", "16:23"), "v_mov_b32 v16, 0"): ["v_nop"] * 4,
         (DEEP("0:7", "16:23"), DEEP("8:15", "0:7")): ["v_nop"] * 5,
+        (DEEP("0:7", "16:23"), "v_mov_b32 v32, 0"): ["v_nop"] * 4,
+        (FP8, READ): ["v_nop"],
         (BYTES, READ): ["v_nop"] * 8,
         (BYTES, BYTES): [],
         (f"{EXPERT} | {MOVE} | v_nop", "ds_load_b32 v1, v0"): ["s_wait_alu depctr_va_vdst(0)"],
         (f"{EXPERT} | {MOVE} | v_nop | s_wait_alu depctr_va_vdst(1)", "ds_load_b32 v1, v0"): [],
+        (f"{EXPERT} | {READ}", "ds_load_b32 v0, v1"): ["s_wait_alu depctr_va_vdst(0)"],
+        (f"{EXPERT} | {READ}", "ds_store_b32 v1, v0"): [],
         (f"{EXPERT} | ds_store_b32 v1, v0", MOVE): ["s_wait_alu depctr_vm_vsrc(0)"],
         (f"{EXPERT} | ds_store_b32 v1, v0 | s_wait_dscnt 0", MOVE): [],
         (f"{MOVE} | ds_store_b32 v1, v0", MOVE): [],
         ("s_setreg_imm32_b32 hwreg(1, 0, 4), 0", "s_set_vgpr_msb 0"): ["s_nop 0"],
     },
+    ("gfx1251", 32): {(DEEP("0:7", "16:23"), READ): ["v_nop"] * 8, (BYTES, DEEP("8:15", "0:7")): ["v_nop"] * 17},
 }
 
 
@@ -191,11 +207,36 @@ def test_later_generations(target, wave_size):
     [
         ("gfx942", (CMP, SELECT), ["s_nop 1"]),
         ("gfx90a", ("s_load_dword s4, s[0:1], 0", "s_load_dwordx2 s[0:1], s[0:1], 8"), ["s_nop 0"]),
-        ("gfx1250", ("global_load_b32 v1, v0, s[0:1] | global_load_b32 v2, v3, s[0:1]", MOVE), ["s_wait_xcnt 0x1"]),
+        ("gfx1250", (f"{START} | {LOAD} | global_load_b32 v2, v3, s[0:1]", MOVE), ["s_wait_xcnt 0x1"]),
+        ("gfx1250", (f"{START} | {LOAD}", "global_atomic_add_u32 v2, v3, s[0:1]"), ["s_wait_xcnt 0x0"]),
+        ("gfx1250", (f"{START} | {FP8} | v_nop", READ), ["v_nop"] * 3),  # stepping A0: ROCm's LLVM, 2915
+        ("gfx1250", (f"{START} | {MIXED} | .rept 4 | v_nop | .endr", READ), ["v_nop"] * 4),
+        (
+            "gfx1201",
+            (f"{EXPERT} | {EXP} | v_nop | s_wait_alu depctr_va_vdst(1)", "ds_store_b32 v1, v0"),
+            ["s_wait_alu depctr_va_vdst(0)"],
+        ),
     ],
 )
 def test_what_only_strict_reports(target, pair, lines):
     assert (remedies([pair], target), remedies([pair], target, strict=True)) == ([[]], [lines])
+
+
+@pytest.mark.parametrize(
+    ("target", "line", "is_fault"),
+    [
+        ("gfx1100", "v_mad_u64_u32 v[0:1], null, v1, v2, v[4:5]", True),
+        ("gfx1103", "v_mad_i64_i32 v[0:1], null, v2, v3, v[0:1]", True),
+        ("gfx1100", "v_mad_u64_u32 v[1:2], null, v4, v5, v[0:1]", False),  # as clang writes it
+        ("gfx1151", "v_mad_u64_u32 v[0:1], null, v1, v2, v[4:5]", False),
+        ("gfx1250", "v_cvt_scale_pk8_f32_fp8 v[0:7], v[8:9], v2", True),
+        ("gfx1250", "v_cvt_scalef32_pk8_fp4_f16 v0, v[0:3], v8", True),
+        ("gfx1250", "v_cvt_scale_pk8_f32_fp8 v[0:7], v[8:9], v10", False),
+    ],
+)
+def test_a_result_that_may_not_overlap_a_source(target, line, is_fault):
+    found = kernels([line], target)[0].check()
+    assert ["both a source and a result" in each.message for each in found] == [True] * is_fault
 
 
 def test_the_shortest_path_decides():

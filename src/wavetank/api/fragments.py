@@ -7,13 +7,13 @@ from pathlib import Path
 
 from wavetank.api.optimizing import Job
 from wavetank.api.static import collector_paused
-from wavetank.asm.hazards import Basis, find_hazards
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 from wavetank.binary.includes import included_texts, read_include
 from wavetank.checks.findings import Finding, FindingLog, Site
 from wavetank.checks.kinds import NOT_ANALYSED
-from wavetank.checks.static.faults import Fault, insertion
+from wavetank.checks.static.faults import Fault
+from wavetank.checks.static.hazards import hazard_faults
 from wavetank.checks.static.waits import missing_waits
 from wavetank.errors import InputError
 from wavetank.isa import Instruction
@@ -66,11 +66,7 @@ def _faults(program: Program, strict: bool) -> Iterator[tuple[str, Fault]]:
     graph = program.code.graph
     yield from (("missing-wait", fault) for fault in missing_waits(graph))
     replays = ":xnack+" in program.setting.target_id + program.directives
-    for hazard in find_hazards(
-        graph, [Basis.REQUIRED, *[Basis.REPLAY] * (replays or strict), *[Basis.PRECAUTION] * strict]
-    ):
-        instruction = hazard.block.instructions[hazard.position]
-        yield "hazard", Fault(hazard.message, instruction, hazard.first, insertion(hazard.remedy, instruction))
+    yield from (("hazard", fault) for fault in hazard_faults(graph, replays=replays, strict=strict))
     for each in program.instructions():
         if each.is_opaque:
             yield NOT_ANALYSED, Fault("this instruction is given as data", each.instruction)

@@ -1,5 +1,6 @@
 """The supported targets."""
 
+import re
 from dataclasses import replace
 
 from wavetank.errors import InputError, UnsupportedError
@@ -62,7 +63,8 @@ _GFX1100 = Target(
     generation=11,
     features=_RDNA_FEATURES
     | {Feature.IEEE_MODE_BIT, Feature.HALF_WAVE_PERMUTE, Feature.REPLICATED_WMMA, Feature.ATOMICS_FLUSH_F32}
-    | {Feature.PUBLISHED_NUMERICS, Feature.TRANS_USE_HAZARD, Feature.MASK_HAZARDS},
+    | {Feature.PUBLISHED_NUMERICS, Feature.TRANS_USE_HAZARD, Feature.MASK_HAZARDS}
+    | {Feature.PADDED_USER_SGPRS, Feature.MAD_FORWARDING_BUG},
     wave_sizes=(32, 64),
     lds_per_workgroup=64 * _KIB,
     lds_per_unit=128 * _KIB,
@@ -79,8 +81,9 @@ _GFX1151 = replace(
     machine=0x4A,
     isa="gfx1151",
     product=_RADEON_8060S,
-    features=_GFX1100.features - {Feature.TRANS_USE_HAZARD},
+    features=_GFX1100.features - {Feature.TRANS_USE_HAZARD, Feature.PADDED_USER_SGPRS, Feature.MAD_FORWARDING_BUG},
 )
+_GFX1101 = replace(_GFX1100, name="gfx1101", machine=0x46, features=_GFX1100.features - {Feature.PADDED_USER_SGPRS})
 _GFX1201 = replace(
     _GFX1100,
     name="gfx1201",
@@ -103,7 +106,8 @@ _GFX1250 = Target(
     | {Feature.SIGNED_LANE_OFFSETS, Feature.LARGE_BUFFERS, Feature.DEEP_WMMA, Feature.D16_LOADS_ZERO}
     | {Feature.F32_CONSTANTS_FOR_BF16, Feature.E5M3_SCALES, Feature.COEXECUTION}
     | {Feature.VGPR_BANKS, Feature.GLOBAL_SCRATCH, Feature.EXTENDED_ENCODINGS, Feature.WIDE_LDS_BASE}
-    | {Feature.EXPERT_SCHEDULING, Feature.ASYNC_COPIES, Feature.TRANSLATION_COUNTER, Feature.SETREG_SETS_BANKS},
+    | {Feature.EXPERT_SCHEDULING, Feature.ASYNC_COPIES, Feature.TRANSLATION_COUNTER, Feature.SETREG_SETS_BANKS}
+    | {Feature.FIRST_STEPPING, Feature.ENTRY_SEQUENCE, Feature.EXCLUSIVE_SCALED_RESULTS},
     vgprs_per_wave=1024,
     wave_sizes=(32,),
     lds_per_workgroup=320 * _KIB,
@@ -115,6 +119,7 @@ _GFX1250 = Target(
     vgprs_per_simd=1024,
     vgpr_granule=16,
 )
+_GFX1251_FEATURES = _GFX1250.features - {Feature.SETREG_SETS_BANKS, Feature.FIRST_STEPPING} | {Feature.HALF_RATE_WMMA}
 
 
 def _smaller_sibling(model: Target, name: str, machine: int, covers: tuple[str, ...] = ()) -> Target:
@@ -131,9 +136,9 @@ TARGETS: dict[str, Target] = {
         _GFX950,
         replace(_GFX942, name="gfx9-4-generic", machine=0x5F, features=_CDNA3_FEATURES, covers=("gfx942", "gfx950")),
         _GFX1100,
-        replace(_GFX1100, name="gfx1101", machine=0x46),
+        _GFX1101,
         _smaller_sibling(_GFX1100, "gfx1102", 0x47),
-        _smaller_sibling(_GFX1100, "gfx1103", 0x44),
+        _smaller_sibling(_GFX1101, "gfx1103", 0x44),
         _smaller_sibling(_GFX1151, "gfx1150", 0x43),
         _GFX1151,
         _smaller_sibling(_GFX1151, "gfx1152", 0x55),
@@ -143,21 +148,38 @@ TARGETS: dict[str, Target] = {
         _GFX1201,
         replace(_GFX1201, name="gfx12-generic", machine=0x59, covers=("gfx1200", "gfx1201")),
         _GFX1250,
-        replace(_GFX1250, name="gfx1251", machine=0x5A, features=_GFX1250.features - {Feature.SETREG_SETS_BANKS}),
+        replace(_GFX1250, name="gfx1251", machine=0x5A, features=_GFX1251_FEATURES),
     )
 }
 # One target for each instruction set.
 MAIN_TARGETS = tuple(dict.fromkeys(target.isa for target in TARGETS.values()))
+_STEPPING = re.compile(r":[a-z]\d(?=:|$)", re.IGNORECASE)
+_STEPPINGS = {
+    "gfx1250:a0": _GFX1250,
+    "gfx1250:b0": replace(_GFX1250, stepping="b0", features=_GFX1250.features - {Feature.FIRST_STEPPING}),
+}
 
 
 def target_named(name: str) -> Target:
-    """Look up a target. Settings after a colon, as in gfx90a:xnack-, do not change what code means."""
+    """Look up a target. Settings after a colon, as in gfx90a:xnack-, do not change what code means.
+
+    A stepping, as in gfx1250:b0, frees the code that we write from what other steppings need.
+    """
     target = TARGETS.get(name.partition(":")[0]) if isinstance(name, str) else None
     if target is None:
         # People know a GPU by its product's name.
         choices = (f"{key} ({each.product.name})" if key in MAIN_TARGETS else key for key, each in TARGETS.items())
         raise InputError(f"{name!r} is not a supported target; choose from {', '.join(choices)}")
+    if stepping := _STEPPING.search(name):
+        target = _STEPPINGS.get(target.name + stepping[0].lower())
+        if target is None:
+            raise InputError(f"{name!r} names no known stepping; there are {' and '.join(_STEPPINGS)}")
     return target
+
+
+def without_stepping(name: str) -> str:
+    """The target id as LLVM takes it."""
+    return _STEPPING.sub("", name)
 
 
 def target_for_machine(machine: int) -> Target:

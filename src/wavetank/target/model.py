@@ -36,6 +36,12 @@ class Feature(Enum):
     TRANS_USE_HAZARD = auto()  # a transcendental result needs a wait if it is read soon
     STALE_SGPRS = auto()  # once a vector instruction has read an SGPR, a new value needs a wait
     COEXECUTION = auto()  # vector instructions run beside a WMMA or a transcendental, with no interlock
+    HALF_RATE_WMMA = auto()  # a WMMA takes twice gfx1250's cycles or more, and its hazards last as long
+    FIRST_STEPPING = auto()  # stepping A0 is slower at some WMMAs than B0, and lacks others
+    ENTRY_SEQUENCE = auto()  # a wave's first vector memory instruction must not be in a clause
+    PADDED_USER_SGPRS = auto()  # in wave32, at least 16 user and system SGPRs must be enabled
+    MAD_FORWARDING_BUG = auto()  # a 64-bit multiply-add's result must not overlap its sources
+    EXCLUSIVE_SCALED_RESULTS = auto()  # nor must that of a scaled conversion of several values
     MASK_HAZARDS = auto()  # in wave64, a rewritten lane mask needs a wait, as do results around a change to EXEC
     EXPERT_SCHEDULING = auto()  # a hardware register turns off the interlock between memory and vector instructions
     IMPLICIT_CLAUSES = auto()  # a run of memory instructions is a clause, which a page fault replays whole
@@ -90,6 +96,12 @@ class Target:
     cus_per_unit: int = 1  # a workgroup that is not in WGP mode keeps to one of them
     vgprs_per_wave: int = 256  # that instructions can name, accumulators aside
     covers: tuple[str, ...] = ()  # the GPUs that run a generic target's code
+    stepping: str = ""  # a later one, if code need not also run on the first
+
+    @property
+    def id(self) -> str:
+        """As `target_named` takes it."""
+        return f"{self.name}:{self.stepping}" if self.stepping else self.name
 
     @property
     def version(self) -> tuple[int, int]:

@@ -10,7 +10,7 @@ from wavetank.asm.hazards.expert_mode import ExpertMode, sets_expert_mode
 from wavetank.asm.hazards.partial_forwarding import PartialForwarding
 from wavetank.asm.hazards.replay import Clauses, Translations
 from wavetank.asm.hazards.rule import Basis, Hazard
-from wavetank.asm.hazards.scalar_reads import MaskReads, ScalarReads
+from wavetank.asm.hazards.scalar_reads import MaskReads, MaskWrites, ScalarReads
 from wavetank.asm.hazards.trackers import State, Step, Tracker
 from wavetank.asm.hazards.views import Is, view_of
 from wavetank.target import Feature
@@ -39,11 +39,11 @@ def _trackers(graph: Graph, bases: frozenset[Basis]) -> Iterator[Tracker[Any]]:
     yield from distance_trackers(target, bases)
     if Basis.REQUIRED in bases:
         if target.has(Feature.MASK_HAZARDS) and wave_size == 64:
-            yield from (MaskReads(), PartialForwarding())
+            yield from (MaskWrites() if Basis.PRECAUTION in bases else MaskReads(), PartialForwarding())
         if target.has(Feature.STALE_SGPRS):
-            yield ScalarReads(wave_size, settles_at_calls=Basis.PRECAUTION in bases)
+            yield ScalarReads(wave_size, is_cautious=Basis.PRECAUTION in bases)
         if target.has(Feature.EXPERT_SCHEDULING) and any(map(sets_expert_mode, graph.instructions())):
-            yield ExpertMode()
+            yield ExpertMode(is_cautious=Basis.PRECAUTION in bases)
     if Basis.REPLAY in bases:
         if target.has(Feature.IMPLICIT_CLAUSES):
             yield Clauses(Is.SMEM | Is.VMEM)

@@ -98,13 +98,13 @@ def rules(target: Target) -> Iterator[Rule]:
     forwards = target.has(Feature.FORWARDING_HAZARDS)
     yield _rule(message, Is.VMEM, _late_data, _VECTOR, writes, 2 if forwards else 1)
     message = "{} is used too soon after a dot product writes it"
-    yield _rule(message, Is.DOT, writes, Is.VALU, used, 3, exactly=_dot_distance)
+    yield _rule(message, Is.DOT, writes, _VECTOR, used, 3, exactly=_dot_distance)
     yield _rule(message, Is.DOT, writes, memory, named, 3)
     yield _precaution(message, Is.DOT, writes, memory, writes, 3)
     if not forwards:
         return
 
-    yield _precaution("{} is overwritten before a wide store has read it", Is.VMEM, _wide_data, _VECTOR, writes, 1)
+    yield _rule("{} is overwritten before a wide store has read it", Is.VMEM, _wide_data, _VECTOR, writes, 1)
     yield _rule(f"{{}} is read {late}", to_scalar, _scalar_writes, _VECTOR, _constants, 2)
     yield _precaution(f"{{}} is a lane mask {late}", to_scalar, _scalar_writes, Is.VALU, View.lane_mask, 2)
     yield _rule(f"a lane is reached under {{}} {late}", to_scalar, writes, Is.LANE_ACCESS | Is.PERMLANE, _exec, 4)

@@ -1,17 +1,18 @@
 """Generation 12's expert scheduling mode, in which memory and vector instructions no longer wait for each other.
 
-The manuals do not describe it, so this follows LLVM. Each counter is taken to fall in issue order, which asks no more
-than any version of LLVM does; a remedy waits for zero, which is safe in any order.
+The manuals do not describe it, so this follows LLVM. What is required takes each counter to fall in issue order, and
+to stall the wave when it is full, which asks no more than any version of LLVM does. LLVM's precaution takes neither
+for granted. A remedy waits for zero, which is safe in any order.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from wavetank.asm.counters import waits_of
 from wavetank.asm.hazards.rule import Basis, alu_wait
 from wavetank.asm.hazards.trackers import Report, Step, Tracker
 from wavetank.asm.hazards.views import Is, View
-from wavetank.isa import File, Instruction
+from wavetank.isa import Encoding, File, Instruction
 from wavetank.isa.hardware_registers import SCHED_MODE, hardware_field
 from wavetank.isa.immediate_text import DEPENDENCY_COUNTERS
 from wavetank.isa.masks import VECTORS, register_names
@@ -20,17 +21,16 @@ _MODE_BITS = 3
 _VECTOR, _MEMORY = int(Is.VALU | Is.MATRIX), int(Is.VMEM | Is.LDS)
 _RESULTS, _SOURCES = "va_vdst", "vm_vsrc"
 _FIELDS = {name: DEPENDENCY_COUNTERS[f"depctr_{name}"] for name in (_RESULTS, _SOURCES)}
-_MESSAGES = {
-    _RESULTS: "a memory instruction uses {} before a vector instruction has written it",
-    _SOURCES: "{} is overwritten before a memory instruction has read it",
-}
 
-_Pending = Mapping[str, Mapping[Step, int]]  # by counter, each with the number of later ones
+
+class _Queue(NamedTuple):
+    ages: Mapping[Step, int]  # what a counter follows, each with the number of later ones
+    pipes: frozenset[str]  # those that it has followed since it was last zero
 
 
 class _State(NamedTuple):
     is_on: bool
-    pending: _Pending
+    queues: Mapping[str, _Queue]
 
 
 def sets_expert_mode(instruction: Instruction) -> bool | None:
@@ -44,61 +44,103 @@ def sets_expert_mode(instruction: Instruction) -> bool | None:
     return value.file is not File.LITERAL or bool(value.index << offset & bits & _MODE_BITS)
 
 
-def _held(counter: str, view: View) -> int:
-    return (view.writes if counter == _RESULTS else view.reads) & VECTORS
+def _conflict(counter: str, earlier: View, later: View) -> str | None:
+    if counter == _SOURCES:
+        registers, message = earlier.reads & later.writes, "{} is overwritten before a memory instruction has read it"
+    elif registers := earlier.writes & (later.reads | later.writes) & VECTORS:
+        message = "a memory instruction uses {} before a vector instruction has written it"
+    else:
+        registers, message = (
+            earlier.reads & later.writes,
+            "a load overwrites {} before a vector instruction has read it",
+        )
+    return message.format(register_names(registers & VECTORS)) if registers & VECTORS else None
 
 
-def _younger(ages: Mapping[Step, int], value: int) -> dict[Step, int]:
-    return {step: age for step, age in ages.items() if age < value}
+def _pipe(view: View) -> str:
+    """Only instructions of one pipe are known to finish in order."""
+    mnemonic = view.instruction.mnemonic
+    if view.kinds & _MEMORY:
+        is_flat = view.instruction.encoding in (Encoding.FLAT, Encoding.GLOBAL, Encoding.SCRATCH)
+        return "lds" if view.kinds & Is.LDS else "flat" if is_flat else "buffer"
+    if view.kinds & Is.MATRIX:
+        return "matrix"
+    return "transcendental" if view.kinds & Is.TRANS else "double" if "f64" in mnemonic else "ordinary"
+
+
+class _Counter:
+    """A queue while a block runs. Issue times spare ageing every entry at every instruction."""
+
+    def __init__(self, name: str, queue: _Queue, is_cautious: bool) -> None:
+        self.name, self._is_cautious, self._now = name, is_cautious, 0
+        self._oldest = (1 << _FIELDS[name].width) - 2
+        self._times, self._pipes = {step: -age for step, age in queue.ages.items()}, queue.pipes
+
+    def issue(self, step: Step) -> None:
+        self._now += 2 if step.instruction.mnemonic.startswith("v_wmma_scale") else 1  # it is two instructions
+        self._times[step], self._pipes = self._now, self._pipes | {_pipe(step.view)}
+        if not self._is_cautious:
+            self.wait(self._oldest + 1)
+
+    def wait(self, value: int) -> None:
+        if self._is_cautious and value and (len(self._pipes) > 1 or value > self._oldest):
+            return
+        self._times = {step: time for step, time in self._times.items() if self._now - time < value}
+        self._pipes = self._pipes if value else frozenset()
+
+    def conflicts(self, later: View) -> Iterator[tuple[int, Step, str]]:
+        used = (later.writes | later.reads if self.name == _RESULTS else later.writes) & VECTORS
+        for step, time in self._times.items():
+            if (step.view.reads | step.view.writes) & used and (message := _conflict(self.name, step.view, later)):
+                yield self._now - time, step, message
+
+    def frozen(self) -> _Queue:
+        return _Queue({step: min(self._now - time, self._oldest) for step, time in self._times.items()}, self._pipes)
 
 
 class ExpertMode(Tracker[_State]):
-    start = _State(False, {counter: {} for counter in _FIELDS})
+    start = _State(False, dict.fromkeys(_FIELDS, _Queue({}, frozenset())))
+
+    def __init__(self, *, is_cautious: bool) -> None:
+        self._is_cautious = is_cautious
 
     def join(self, one: _State, other: _State) -> _State:
-        merged = {counter: dict(ages) for counter, ages in one.pending.items()}
-        for counter, known in merged.items():
-            known |= {step: min(age, known.get(step, age)) for step, age in other.pending[counter].items()}
-        return _State(one.is_on or other.is_on, merged)
+        def merged(first: _Queue, second: _Queue) -> _Queue:
+            ages = {step: min(age, first.ages.get(step, age)) for step, age in second.ages.items()}
+            return _Queue({**first.ages, **ages}, first.pipes | second.pipes)
+
+        return _State(
+            one.is_on or other.is_on, {name: merged(one.queues[name], other.queues[name]) for name in _FIELDS}
+        )
 
     def run(self, state: _State, steps: Sequence[Step], report: Report) -> _State:
-        is_on, pending = state.is_on, dict(state.pending)
+        is_on = state.is_on
+        results, sources = counters = [_Counter(name, state.queues[name], self._is_cautious) for name in _FIELDS]
         for step in steps:
             view, instruction = step.view, step.instruction
             if is_on and view.kinds & (_VECTOR | _MEMORY):
-                pending |= {counter: {} for counter in self._check(pending, step, report)}
-                counter = _SOURCES if view.kinds & _MEMORY else _RESULTS
-                weight = 2 if instruction.mnemonic.startswith("v_wmma_scale") else 1  # it is two instructions
-                oldest = (1 << _FIELDS[counter].width) - 1 - weight
-                aged = {earlier: age + weight for earlier, age in pending[counter].items() if age < oldest}
-                pending[counter] = aged | {step: 0}
+                self._check(counters if view.kinds & _MEMORY else [sources], step, report)
+                (sources if view.kinds & _MEMORY else results).issue(step)
             elif instruction.mnemonic == "s_wait_alu":
-                for counter, field in _FIELDS.items():
-                    pending[counter] = _younger(pending[counter], field.read(instruction.sources[0].index))
-            elif waits := waits_of(instruction, view.target):
-                # An access that has finished has read its sources.
+                for counter in counters:
+                    counter.wait(_FIELDS[counter.name].read(instruction.sources[0].index))
+            elif not self._is_cautious and (waits := waits_of(instruction, view.target)):
+                # An access that has finished has read its sources, which LLVM 23 does not rely on.
                 for value in (value for counter, value in waits.items() if counter.name not in ("kmcnt", "xcnt")):
-                    pending[_SOURCES] = _younger(pending[_SOURCES], value)
+                    sources.wait(value)
             elif (setting := sets_expert_mode(instruction)) is not None:
-                is_on, pending = setting, pending if setting else dict(self.start.pending)
-        return _State(is_on, pending)
+                is_on = setting
+                for counter in () if setting else counters:
+                    counter.wait(0)
+        return _State(is_on, {counter.name: counter.frozen() for counter in counters})
 
-    @staticmethod
-    def _check(pending: _Pending, step: Step, report: Report) -> list[str]:
-        view = step.view
-        uses = {_RESULTS: view.reads | view.writes if view.kinds & _MEMORY else 0, _SOURCES: view.writes}
-        conflicts = [
-            (age, earlier.instruction.address, counter, earlier)
-            for counter, ages in pending.items()
-            if uses[counter]
-            for earlier, age in ages.items()
-            if _held(counter, earlier.view) & uses[counter]
-        ]
-        counters = sorted({counter for _, _, counter, _ in conflicts})
-        if conflicts:
-            _, _, counter, first = min(conflicts, key=lambda conflict: conflict[:2])
-            message = _MESSAGES[counter].format(register_names(_held(counter, first.view) & uses[counter]))
-            report(
-                step, first, f"{message}, in expert scheduling mode", [alu_wait(counters, view.target)], Basis.REQUIRED
-            )
-        return counters
+    def _check(self, counters: list[_Counter], step: Step, report: Report) -> None:
+        found = {counter: conflicts for counter in counters if (conflicts := list(counter.conflicts(step.view)))}
+        if found:
+            conflicts = [each for some in found.values() for each in some]
+            _, first, message = min(conflicts, key=lambda each: (each[0], each[1].instruction.address))
+            remedy = alu_wait([counter.name for counter in found], step.view.target)
+            basis = Basis.PRECAUTION if self._is_cautious else Basis.REQUIRED
+            report(step, first, f"{message}, in expert scheduling mode", [remedy], basis)
+        for counter in found:
+            counter.wait(0)

@@ -84,7 +84,23 @@ def _until_added_to(first: View, second: View) -> int:
     if first.writes == _addend(second) and (writer.passes == reader.passes or not has_three_pipes):
         if writer.is_double and reader.is_double and writer.passes == reader.passes == 4:
             return 4
+        if first.target.has(Feature.SLOW_MFMA_RESULTS) and _differ(first, second) and writer.is_xdl:
+            return writer.passes + 1  # the manual allows it, but the accumulator is reported not to be forwarded
         return 2 if has_three_pipes and writer.passes == 2 else 0
+    return _until_partly_added_to(first, second)
+
+
+def _differ(first: View, second: View) -> bool:
+    return first.instruction.mnemonic != second.instruction.mnemonic
+
+
+def _until_added_to_by_another(first: View, second: View) -> int:
+    return _until_partly_added_to(first, second) if _differ(first, second) else 0
+
+
+def _until_partly_added_to(first: View, second: View) -> int:
+    writer, reader = _pipe(first), _pipe(second)
+    has_three_pipes = first.target.has(Feature.FORWARDING_HAZARDS)
     if reader.is_xdl and not writer.is_xdl:
         return 0
     if writer.is_double:
@@ -116,6 +132,7 @@ def rules(target: Target) -> Iterator[Rule]:
     yield after(message, second=Is.MATRIX, uses=_factors, exactly=_until_written)
     message = "{} is added to too soon after a different MFMA writes it"
     yield after(message, second=Is.MATRIX, uses=_addend, exactly=_until_added_to)
+    yield after(message, second=Is.MATRIX, uses=_addend, exactly=_until_added_to_by_another, basis=Basis.PRECAUTION)
     message = "{} is overwritten too soon after an MFMA writes it"
     yield after(message, second=Is.VALU, uses=writes, exactly=_until_overwritable)
     yield after(message, second=memory, uses=writes, exactly=_until_overwritable, basis=Basis.PRECAUTION)

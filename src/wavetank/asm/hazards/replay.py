@@ -7,6 +7,7 @@ from wavetank.asm.graph import Flow, flow_of
 from wavetank.asm.hazards.rule import Basis
 from wavetank.asm.hazards.trackers import Report, Step, Tracker
 from wavetank.asm.hazards.views import Is
+from wavetank.isa import Encoding
 from wavetank.isa.masks import register_names
 from wavetank.target import Target
 
@@ -14,6 +15,10 @@ _SMEM, _MEMORY = int(Is.SMEM), int(Is.SMEM | Is.VMEM)
 _FINISH_TRANSLATIONS = ("s_trap", "s_getreg", "s_setreg", "s_sendmsg", "s_barrier_signal", "s_barrier_wait")
 
 Accesses = frozenset[tuple[Step, int]]  # each with the number of later ones
+
+
+def _is_atomic(step: Step) -> bool:
+    return "_atomic_" in step.instruction.mnemonic
 
 
 class _Replay(Tracker[Accesses]):
@@ -59,14 +64,23 @@ class Translations(_Replay):
         pending = list(state)
         for step in steps:
             instruction, kind = step.instruction, step.view.kinds & _MEMORY
+            if instruction.encoding is Encoding.TENSOR:
+                continue  # the data mover replays it from its own copy of the descriptor
             if flow_of(instruction) is not Flow.NEXT or instruction.mnemonic.startswith(_FINISH_TRANSLATIONS):
                 pending = []
+            elif kind & _SMEM and any(earlier.view.reads & step.view.writes for earlier, _ in pending):
+                pass  # LLVM does not rely on what follows for the load's own result
             elif kind:  # hardware finishes one kind's translations before it starts the other's
                 pending = [(earlier, age) for earlier, age in pending if earlier.view.kinds & kind]
             elif waits := pending and waits_of(instruction, self._target):
                 samples = {earlier.view.kinds & _SMEM: earlier for earlier, _ in pending}
                 limits = {kind: self._limit(sample, dict(waits), pending) for kind, sample in samples.items()}
                 pending = [(earlier, age) for earlier, age in pending if age < limits[earlier.view.kinds & _SMEM]]
+            if kind and _is_atomic(step) and (plain := [each for each, _ in pending if not _is_atomic(each)]):
+                first = max(plain, key=lambda each: each.instruction.address)
+                message = "an atomic would run again if an earlier access were replayed"
+                report(step, first, message, wait_text({self._counter: 0}, self._target), Basis.REPLAY)
+                pending = []
             in_order = kind and not kind & _SMEM
             broken = [(age, earlier) for earlier, age in pending if earlier.view.reads & step.view.writes]
             if broken and not in_order:

@@ -53,9 +53,19 @@ def _without(writes: frozenset[_Write], counters: Sequence[str] | frozenset[str]
     return frozenset(write for write in writes if write.counter not in counters)
 
 
+def _awaited_by_scalar_unit(view: View, among: int) -> frozenset[str]:
+    """Before it reads an SGPR, it waits for all that vector instructions are writing."""
+    reads = view.reads & among
+    return view.settles.union(name for name, mask in (("va_vcc", VCC_MASK), ("va_sdst", ~VCC_MASK)) if reads & mask)
+
+
+def _counter_for(view: View, written: int) -> str:
+    return "sa_sdst" if view.kinds & _SALU else "va_vcc" if written & VCC_MASK else "va_sdst"
+
+
 class ScalarReads(_StaleScalars):
-    def __init__(self, wave_size: int, *, settles_at_calls: bool) -> None:
-        self._settles_at_calls = settles_at_calls
+    def __init__(self, wave_size: int, *, is_cautious: bool) -> None:
+        self._is_cautious = is_cautious
         self._nops_to_forget = _NOPS_TO_FORGET * wave_size // 32
 
     @property
@@ -75,12 +85,11 @@ class ScalarReads(_StaleScalars):
                 continue
             reads = view.reads & _AFFECTED
             if writes and view.kinds & _SALU:
-                # The scalar unit itself waits for all that vector instructions are writing.
-                awaited = [name for name, mask in (("va_vcc", VCC_MASK), ("va_sdst", ~VCC_MASK)) if reads & mask]
-                writes = _without(writes, view.settles.union(awaited))
+                # LLVM relies on that only for an SGPR that a vector instruction has read.
+                writes = _without(writes, _awaited_by_scalar_unit(view, watched if self._is_cautious else _AFFECTED))
             if writes and reads:
                 writes = self._check(writes, step, report)
-            if writes and self._settles_at_calls and view.instruction.mnemonic.startswith(_CALLS_AND_RETURNS):
+            if writes and self._is_cautious and view.instruction.mnemonic.startswith(_CALLS_AND_RETURNS):
                 last = max(writes, key=lambda write: write.step.instruction.address)
                 message = f"{register_names(last.registers)} may not have its new value when another function reads it"
                 remedy = alu_wait(sorted({write.counter for write in writes}), view.target)
@@ -94,9 +103,8 @@ class ScalarReads(_StaleScalars):
 
 
 def _replaced(writes: frozenset[_Write], step: Step, written: int) -> frozenset[_Write]:
-    counter = "sa_sdst" if step.view.kinds & _SALU else "va_vcc" if written & VCC_MASK else "va_sdst"
     kept = (write for write in writes if not (write.registers & VCC_MASK and written & VCC_MASK))
-    return frozenset({*kept, _Write(step, written, counter)})
+    return frozenset({*kept, _Write(step, written, _counter_for(step.view, written))})
 
 
 class MaskReads(_StaleScalars):
@@ -104,18 +112,45 @@ class MaskReads(_StaleScalars):
         watched, writes = state
         for step in steps:
             view = step.view
+            if writes and view.kinds & _SALU:
+                writes = _without(writes, _awaited_by_scalar_unit(view, _AFFECTED))
             if "sa_sdst" in view.settles:
-                watched, writes = 0, frozenset()
+                watched = 0
             elif view.kinds & (_VECTOR | _SALU):
                 writes = self._check(writes, step, report) if writes else writes
+                if written := view.writes & watched:
+                    writes |= {_Write(step, written, _counter_for(view, written))}
                 if view.kinds & _VECTOR and _reads_scalars(view):
-                    watched = (VCC_MASK if view.kinds & _DIV_FMAS else view.lane_mask()) & _AFFECTED
+                    watched = _mask_read(view)
                     continue
-                if view.kinds & _SALU and view.writes & watched:
-                    writes |= {_Write(step, view.writes & watched, "sa_sdst")}
             # LLVM takes a call or a return to be distance enough.
             watched &= 0 if view.instruction.mnemonic.startswith(_CALLS_AND_RETURNS) else ~view.writes
         return _State(watched, writes)
+
+
+class MaskWrites(_StaleScalars):
+    """LLVM's rule, which asks for the wait straight after the write, however long ago the mask was read."""
+
+    def run(self, state: _State, steps: Sequence[Step], report: Report) -> _State:
+        watched, writes = state
+        for step in steps:
+            view = step.view
+            if writes := _without(writes, view.settles):
+                last = max(writes, key=lambda write: write.step.instruction.address)
+                message = (
+                    f"{register_names(last.registers)} was read as a lane mask, and no wait follows its next write"
+                )
+                remedy = alu_wait(sorted({write.counter for write in writes}), view.target)
+                report(step, last.step, message, [remedy], Basis.PRECAUTION)
+                writes = frozenset()
+            if view.kinds & (_VECTOR | _SALU) and (written := view.writes & watched):
+                writes = frozenset({_Write(step, written, _counter_for(view, written))})
+            watched = watched & ~view.writes | (_mask_read(view) if view.kinds & _VECTOR else 0)
+        return _State(watched, writes)
+
+
+def _mask_read(view: View) -> int:
+    return (VCC_MASK if view.kinds & _DIV_FMAS else view.lane_mask()) & _AFFECTED
 
 
 def _reads_scalars(view: View) -> bool:

@@ -142,6 +142,7 @@ def view_of(instruction: Instruction, target: Target, wave_size: int) -> View:
         kinds |= Is.NEEDS_M0_EARLY.value if "lds" in modifiers or "gds" in modifiers else 0
     if _shifts_result(instruction):
         kinds |= Is.SHIFTS_RESULT.value
+    reads |= keeps & SCALARS  # as s_bitset does
     if target.has(Feature.TRUE16):
         reads, writes, keeps = whole(reads), whole(writes), whole(keeps)
     named = reads & VECTORS
