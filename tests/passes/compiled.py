@@ -7,7 +7,6 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -92,8 +91,7 @@ def compare_waits(sample):
 
 @cache
 def clang_assembly(path, target, *flags):
-    with mock.patch.object(compiler, "_bundled_clang_options", lambda *_: ["-nogpulib", "-S", "-Qunused-arguments"]):
-        return compiler._compile(ROOT / path, target, list(flags), None).decode()
+    return compiler._compile(ROOT / path, target, list(flags), None, ["-S"]).decode()
 
 
 def _numbers(count, dtype=np.int32, most=1000):

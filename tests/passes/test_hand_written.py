@@ -130,14 +130,14 @@ REFUSED = {
         "s_add_u32 s8, s8, s10",
         "computes a place",
     ),
-    "label and number": (f"{PC} s_add_u32 s8, s8, a-here+4 | {GO} | a: {DEAD} | s_nop 0", "s_add", "program counter"),
+    "label and number": (f"{PC} s_add_u32 s8, s8, a-here+4 | {GO} | a: {DEAD} | {DEAD}", "s_add", "program counter"),
     "relocation and number": (
-        f"s_getpc_b64 s[8:9] | s_add_u32 s8, s8, a@rel32@lo+8 | {GO} | a: {DEAD} | s_nop 0",
+        f"s_getpc_b64 s[8:9] | s_add_u32 s8, s8, a@rel32@lo+8 | {GO} | a: {DEAD} | {DEAD}",
         "s_add",
         "program counter",
     ),
     "number in a register": (f"s_mov_b32 s10, 16 | {PC} s_add_u32 s8, s8, s10 | {GO} | {DEAD}", "s_add", "counter"),
-    "alias and number": (f"s_branch b | a: {DEAD} | s_nop 0 | .set b, a+4", "s_branch", "computes a place"),
+    "alias and number": (f"s_branch b | a: {DEAD} | {DEAD} | .set b, a+4", "s_branch", "computes a place"),
     "stored label and number": (f"a: {DEAD} | .data | .quad a+4 | .text", ".quad", "computes a place"),
     "return past an instruction": (
         f"s_call_b64 s[8:9], f | {DEAD} | s_branch done | f: s_add_u32 s8, s8, 4 | {GO}",
@@ -145,7 +145,7 @@ REFUSED = {
         "computes a place",
     ),
     "loop to the program counter": (
-        "s_getpc_b64 s[8:9] | s_nop 0 | v_mov_b32 v1, v1 | s_setpc_b64 s[8:9]",
+        "s_getpc_b64 s[8:9] | v_mov_b32 v1, v1 | s_setpc_b64 s[8:9]",
         "s_setpc",
         "label",
     ),

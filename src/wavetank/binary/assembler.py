@@ -10,7 +10,7 @@ from wavetank.binary.dual_issue import with_shared_sources_encoded
 from wavetank.binary.screening import screen
 from wavetank.binary.toolchain import run_tool
 from wavetank.errors import InputError
-from wavetank.target import Feature, target_named
+from wavetank.target import Feature, target_named, without_stepping
 
 # Directives are blanked rather than removed, so that line numbers stay true.
 _TARGET_DIRECTIVE = re.compile(rb'^[ \t]*\.amdgcn_target[ \t]+"[^"\n]*?-(gfx[-\w]+)((?::\w+[+-])*)"', re.MULTILINE)
@@ -22,10 +22,16 @@ _TRUE16_ON = ["-Xclangas", "-target-feature", "-Xclangas", "+real-true16"]
 _TRUE16_OFF = ["-Xclangas", "-target-feature", "-Xclangas", "-real-true16"]
 
 
+def true16_options(text: bytes) -> tuple[list[str], list[str]]:
+    """Those that the text seems to need, and the others."""
+    return (_TRUE16_ON, _TRUE16_OFF) if _HALF_REGISTER.search(text) else (_TRUE16_OFF, _TRUE16_ON)
+
+
 def assemble(text: bytes, copy: Path, clang: Sequence[str], target: str, flags: Sequence[str]) -> bytes:
     """Write `text` to `copy` and assemble that into a relocatable object."""
     screen(text, copy.name, flags)
     text += b"\n" * 4  # so that no quoted character runs into the end
+    target = without_stepping(target)
     processor, _, settings = target.partition(":")
     if declared := _TARGET_DIRECTIVE.search(text):
         if declared[1].decode() != processor:
@@ -54,7 +60,7 @@ def assemble(text: bytes, copy: Path, clang: Sequence[str], target: str, flags: 
     if not target_named(target).has(Feature.TRUE16):
         return run(*flags)
     # LLVM takes either v0.l or v0 for a 16-bit operand, never both. Comments and macros can mislead the guess.
-    likely, other = (_TRUE16_ON, _TRUE16_OFF) if _HALF_REGISTER.search(text) else (_TRUE16_OFF, _TRUE16_ON)
+    likely, other = true16_options(text)
     try:
         return run(*likely, *flags)
     except InputError as first:

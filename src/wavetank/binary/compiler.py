@@ -9,11 +9,12 @@ from pathlib import Path
 from wavetank.binary import elf, limits
 from wavetank.binary.assembler import assemble
 from wavetank.binary.elf import Elf
+from wavetank.binary.entry_workaround import assembled, with_entry_sequences
 from wavetank.binary.headers import SLOW_HEADERS, header_options, hip_options, host_options
 from wavetank.binary.region import Region, errors_about, open_region
 from wavetank.binary.toolchain import bundled_tool, link_object, run_tool, work_directory
 from wavetank.errors import InputError
-from wavetank.target import Feature, target_named
+from wavetank.target import Feature, target_named, without_stepping
 
 SOURCE_SUFFIXES = (".hip", ".cl", ".c", ".ll", ".s")
 
@@ -95,7 +96,7 @@ def _compile_with_few_headers(
 def _compile_once(
     source: Path, target: str, flags: Sequence[str], compiler: str | None, stage: Sequence[str] = (), suffix: str = ""
 ) -> bytes:
-    suffix = suffix or source.suffix.lower()
+    suffix, target = suffix or source.suffix.lower(), without_stepping(target)
     if suffix not in SOURCE_SUFFIXES:
         raise InputError(f"cannot tell its language; the name must end in one of {', '.join(SOURCE_SUFFIXES)}")
     with open_region(source, limits.SOURCE_BYTES) as region:
@@ -106,6 +107,10 @@ def _compile_once(
         copy = directory / source.name
         if suffix == ".s":
             return assemble(text, copy, clang, target, [f"-I{source.parent}", *flags])
+        lacks_entry = compiler is None and target_named(target).has(Feature.ENTRY_SEQUENCE)
+        if lacks_entry and not stage:
+            assembly = _compile_once(source, target, flags, None, ["-S", "-fno-verbose-asm"], suffix)
+            return assembled(assembly, target, directory)
         if suffix == ".ll":
             copy.write_bytes(text)
             source = copy
@@ -115,7 +120,8 @@ def _compile_once(
             if target_named(target).has(Feature.F32_CONSTANTS_FOR_BF16):
                 options += _WITHOUT_PACKED_BF16
         options += [*stage, "-Qunused-arguments"] if stage else []
-        return run_tool([*clang, *options, *_DEFAULTS, *flags, str(source)], "compiling", directory / "kernel.o")
+        output = run_tool([*clang, *options, *_DEFAULTS, *flags, str(source)], "compiling", directory / "kernel.o")
+        return with_entry_sequences(output) if lacks_entry and "-S" in stage and "-emit-llvm" not in stage else output
 
 
 def _language_options(suffix: str, target: str) -> list[str]:

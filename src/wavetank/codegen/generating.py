@@ -64,11 +64,11 @@ def _kernel(problem: Gemm | Conv, plan: Plan, frame: Frame) -> GeneratedKernel:
 
 
 def _finished(text: str, plan: Plan) -> str:
-    """With its waits, nops and register banks."""
+    """With its entry sequence, waits, nops and register banks."""
     passes = ["schedule"] * (plan.values["ScheduleIterAlg"] == 4)
-    passes += ["insert-waits", *["tdm-load-wave-sync"] * plan.values["TDMLoadWaveSync"]]
+    passes += ["insert-entry-sequence", "insert-waits", *["tdm-load-wave-sync"] * plan.values["TDMLoadWaveSync"]]
     passes += [*["insert-vgpr-msb"] * plan.target.has(Feature.VGPR_BANKS), "insert-hazard-nops"]
-    return optimize(text, plan.target.name, passes, plan.threads // plan.wave_size, wave_size=plan.wave_size)
+    return optimize(text, plan.target.id, passes, plan.threads // plan.wave_size, wave_size=plan.wave_size)
 
 
 def _heading(plan: Plan) -> list[str]:

@@ -4,8 +4,8 @@ from wavetank.asm.counters import is_wait
 from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.passes.shared.divergence import divergent_blocks
 from wavetank.asm.passes.shared.ordering import ISSUE_ONLY
+from wavetank.asm.passes.shared.padding import NOPS
 from wavetank.asm.passes.shared.registers import Role, touches
-from wavetank.asm.passes.strip_nops import NOPS
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import NO_TOKENS, Statement
 
@@ -22,7 +22,7 @@ def merge_barriers(program: Program) -> None:
         earlier: list[Statement] = []  # the halves of a barrier that nothing has accessed memory since
         current: list[Statement] = []
         for statement in statements:
-            is_plain = ISSUE_ONLY not in statement.text
+            is_plain = ISSUE_ONLY not in statement.text and statement not in program.pinned
             if is_plain and statement.spelling in _ARRIVALS:
                 current = [statement]
             elif is_plain and current and statement.spelling in _DEPARTURES:

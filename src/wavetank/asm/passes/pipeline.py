@@ -9,10 +9,12 @@ from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 from wavetank.target import Target
 
-_STRIP = ("strip-waits", "strip-nops", "strip-delay-alu", "raise-vgpr-msb")
+# Nops go first, while the waits that count towards a distance are still there.
+_STRIP = ("strip-nops=explained", "strip-waits", "strip-delay-alu", "raise-vgpr-msb")
 _IMPROVE = ("propagate-moves", "dead-code", "merge-barriers", "schedule", "form-clauses")
-_FINISH = ("insert-waits", "tdm-load-wave-sync", "insert-vgpr-msb", "insert-hazard-nops", "insert-delay-alu")
-LEVELS = {0: _FINISH[:1] + _FINISH[2:4], 1: _STRIP + _FINISH, 2: _STRIP + _IMPROVE + _FINISH}
+_COMPLETE = ("insert-entry-sequence", "insert-waits", "insert-vgpr-msb", "insert-hazard-nops")
+_FINISH = (*_COMPLETE[:2], "tdm-load-wave-sync", *_COMPLETE[2:], "insert-delay-alu")
+LEVELS = {0: _COMPLETE, 1: _STRIP + _FINISH, 2: _STRIP + _IMPROVE + _FINISH}
 
 # What depends on the order of the instructions: the pass that removes it, the one that places it, and how it is known.
 _PLACED: tuple[tuple[str, str, Callable[[Statement, Target], bool]], ...] = (
@@ -47,7 +49,9 @@ def _run_disturbing(program: Program, chosen: Pass, options: dict[str, bool], st
         if strip not in stripped and any(is_placed(each, program.target) for each in program.instructions())
     ]
     original, was_wide = program.statements, program.is_wide
-    for strip, _ in steps:
+    if "strip-nops" not in stripped:
+        PASSES["strip-nops"].run(program, explained=True)
+    for strip in (strip for strip, _ in steps if strip != "strip-nops"):
         PASSES[strip].run(program)
     bare = program.statements
     chosen.run(program, **options)

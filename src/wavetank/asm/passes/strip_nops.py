@@ -3,24 +3,34 @@
 from itertools import pairwise
 
 from wavetank.asm.passes.registry import register_pass
+from wavetank.asm.passes.shared.padding import NOPS, surroundings, unexplained_padding
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 
-NOPS = ("s_nop", "v_nop", "s_wait_alu", "s_waitcnt_depctr")
-
 
 @register_pass("strip-nops", "StinkyRemoveNopPass", "RemoveWaitAluPass")
-def strip_nops(program: Program, *, all: bool = False) -> None:
-    """Remove nops and ALU waits, so that insert-hazard-nops can place them afresh."""
+def strip_nops(program: Program, *, all: bool = False, explained: bool = False) -> None:
+    """Remove nops and ALU waits, so that insert-hazard-nops can place them afresh.
+
+    With `explained`, one that gives more than the rules ask for stays, and later passes leave the code around it alone.
+    """
     code = [each for each in program.instructions() if each.mnemonic != "s_delay_alu"]
     kept: set[Statement] = set()
     for one, other in () if all else pairwise(code):
-        # LLVM works round faults with these, and no manual gives a rule from which to make them again.
+        # The nop before VGPRs are released, and that of an entry sequence.
         if other.mnemonic == "s_sendmsg" or (one.mnemonic == "v_nop" and "global_prefetch" in other.mnemonic):
             kept.add(one)
         if one.mnemonic.startswith(("global_wb", "global_prefetch")) and other.mnemonic == "v_nop":
             kept.add(other)
-    if not all and (opaque := next((each for each in code if each.is_opaque), None)):
+    opaque = next((each for each in code if each.is_opaque), None)
+    if opaque and not all:
         program.remark(opaque, "nops were kept, because the hazards of this instruction are not known")
-        return
+        kept.update(code)
+    if explained:
+        for padding, place in unexplained_padding(program).items():
+            if opaque or padding not in kept:
+                around = surroundings(program, padding, place)
+                program.pinned.update([padding], (each for each in around if each.mnemonic != "s_delay_alu"))
+    else:
+        program.pinned.clear()
     program.remove(each for each in code if each.mnemonic in NOPS and each not in kept)

@@ -26,7 +26,7 @@ def strip_waits(program: Program, *, all: bool = False) -> None:
     waits = [each for each in program.instructions() if is_wait(each.instruction)]
     kept = {} if all or not waits else _ordering_counters(program)
     changes: dict[Statement, list[str]] = {}
-    for statement in waits:
+    for statement in (each for each in waits if all or each not in program.pinned):
         values = waits_of(statement.instruction, program.target)
         left = {counter: value for counter, value in values.items() if counter in kept.get(statement, ())}
         # A wait cannot be made again if it is on an unknown counter, for a count in a register, or for the ALUs too.

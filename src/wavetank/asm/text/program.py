@@ -48,7 +48,7 @@ class Program:
         self.addresses = Addresses(self.statements, self.functions, self.target, self.wave_size)
         self.addresses.links.entries.update(span.last.spelling for span in prologues)
         self._spans = prologues + self.addresses.spans
-        self._padding = {each for span in prologues for each in self._within(span)}
+        self.filler = {each for span in prologues for each in self._within(span)}
         self.conditionals = conditionals.Resolution()
         self.is_specialised = False  # to the branches of its conditionals that were taken
         for each in self.instructions():
@@ -60,6 +60,7 @@ class Program:
         self.is_wide = any(statement.wide_text for statement in statements)
         self._first_distances = dict(offsets.distances_from_pc(self.statements))
         self._first_code = self._instructions
+        self.pinned: set[Statement] = set()  # what may give a distance that no rule explains, and so stays as it is
         self._made: dict[str, Statement] = {}
         first = next((each for each in self.instructions() if not each.group), None)
         self._indent = re.split(r"\S", first.text)[0] if first else "\t"
@@ -110,8 +111,8 @@ class Program:
         return {old: replace(new, line=old.line, tokens=old.tokens) for old, new in zip(texts, made, strict=True)}
 
     def edit(self, changes: Changes) -> None:
-        if self._padding:  # which is of use for its room alone
-            changes = {old: new for old, new in changes.items() if new or old not in self._padding}
+        if self.filler:  # which is of use for its room alone
+            changes = {old: new for old, new in changes.items() if new or old not in self.filler}
         if not changes:
             return
         changes = self._with_clauses_mended(changes)
@@ -123,7 +124,7 @@ class Program:
         self.edit({statement: [*texts, statement] for statement, texts in before.items() if texts})
 
     def remove(self, statements: Iterable[Statement]) -> None:
-        self.edit(dict.fromkeys(statements, ()))
+        self.edit({each: () for each in statements if each not in self.pinned})
 
     def rearrange(self, statements: list[Statement]) -> None:
         self.statements = statements

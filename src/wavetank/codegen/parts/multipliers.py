@@ -15,6 +15,7 @@ from wavetank.target import Feature, Target
 
 Pair = tuple[int, int]  # along M, and along N
 CLUSTER_SIDE = 4  # threads
+_NOT_ON_FIRST_STEPPING = re.compile(r"16x16x128_(fp|bf)8")
 
 
 class Feed(NamedTuple):
@@ -75,6 +76,8 @@ def matrix_instructions(
     pattern = re.compile(rf"v_{family}{'_scale' * scaled}_{result}_(16x16|32x32)x(\d+)_?({types})")
     found: dict[tuple[int, int], MatrixInstruction] = {}
     for row in (*rows(family + "_scale" * scaled, target), *rows("vop3p", target)):
+        if target.has(Feature.FIRST_STEPPING) and _NOT_ON_FIRST_STEPPING.search(row.mnemonic):
+            continue
         if name := pattern.fullmatch(row.mnemonic):
             size, depth = int(name[1][:2]), int(name[2])
             if operand_spec(row.operands[0], wave_size).dwords * wave_size * 4 == size * size * summed_in(a).size:

@@ -46,7 +46,7 @@ BARRIER, CACHE = ARRIVE | DEPART, WRITE_BACK | INVALIDATE
 _BY_MNEMONIC = {
     ARRIVE: r"s_barrier(_signal.*)?|ds_gws_.*",
     DEPART: r"s_barrier(_wait)?",
-    WRITE_BACK: r"(buffer|global)_wb(l2|inv)?|s_dcache_wb.*",
+    WRITE_BACK: r"(buffer|global)_wb(l2|inv|invl1.*)?|s_dcache_wb.*",
     INVALIDATE: r"(buffer|global|s)_\w*inv.*",
     ATOMIC: r"\w+_atomic_.*",
     DETACHED: r"tensor_.*|\w+_async_(to|from)_.*",

@@ -35,6 +35,7 @@ def regions(program: Program, can_move: Callable[[Statement], bool]) -> Iterator
         is_marker = statement.mnemonic == "s_clause"
         # An operand that counts from the program counter stays by the s_getpc that it belongs to.
         is_movable = statement.kind is Kind.INSTRUCTION and not statement.symbol and (is_marker or can_move(statement))
+        is_movable = is_movable and statement not in program.pinned
         if region and (statement in starts or not is_movable):
             yield region
             region = []

@@ -80,6 +80,7 @@ def touches(program: Program) -> dict[Statement, Touch]:
         each: known.get(each) or known.setdefault(each, _touch(each.instruction, target, wave_size))
         for each in program.instructions()
     }
+    found |= {each: found[each]._replace(role=Role.CONTROLS) for each in program.pinned & found.keys()}
     return found | dict.fromkeys(vector_modes(program), _ANYTHING)
 
 

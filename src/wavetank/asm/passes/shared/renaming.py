@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from wavetank.asm.hazards.overlaps import is_early_clobber
 from wavetank.asm.passes.shared.regions import register_ids
 from wavetank.asm.passes.shared.registers import Role, Touch
 from wavetank.asm.text.statement import Statement
@@ -49,7 +50,7 @@ def _vgprs(mask: int) -> tuple[int, ...]:
 
 class Renaming:
     def __init__(self, region: Sequence[Statement], touched: Mapping[Statement, Touch], live_out: int, target: Target):
-        self._region, self._touched = region, touched
+        self._region, self._touched, self._target = region, touched, target
         self._reads: list[dict[int, _Web]] = []
         self._writes: list[dict[int, _Web]] = []
         self._live_out = set(_vgprs(live_out))
@@ -99,7 +100,8 @@ class Renaming:
     def _may_overlap(self, statement: Statement) -> bool:
         """Whether its result may go where a source was. A wide result may be written before all are read."""
         touch = self._touched[statement]
-        return touch.role is Role.ACCESSES or len(_vgprs(touch.writes)) == 1
+        is_narrow = len(_vgprs(touch.writes)) == 1 and not is_early_clobber(statement.mnemonic, self._target)
+        return touch.role is Role.ACCESSES or is_narrow
 
     def _values(self, held: dict[int, _Web]) -> Iterator[_Value]:
         for number, web in held.items():

@@ -1,0 +1,26 @@
+"""The bundled clang is older than gfx1250's entry sequence, so that is added to its assembly."""
+
+import re
+from pathlib import Path
+
+from wavetank.binary.assembler import true16_options
+from wavetank.binary.toolchain import bundled_tool, run_tool
+from wavetank.isa.entry_sequence import ENTRY_SEQUENCE
+
+_KERNEL = re.compile(rb"^\s*\.amdhsa_kernel (.+)$", re.MULTILINE)
+# After the label come the first source line, and the setting of the replay mode.
+_START = re.compile(rb'^(?P<name>"[^"\n]+"|[\w.$]+):.*\n(?:[ \t]*[.;].*\n)*\ts_setreg_imm32_b32 .*\n', re.MULTILINE)
+_SEQUENCE = "".join(f"\t{line}\n" for line in ENTRY_SEQUENCE).encode()
+
+
+def with_entry_sequences(assembly: bytes) -> bytes:
+    kernels = {name.strip(b'"') for name in _KERNEL.findall(assembly)}
+    return _START.sub(lambda start: start[0] + (_SEQUENCE if start["name"].strip(b'"') in kernels else b""), assembly)
+
+
+def assembled(assembly: bytes, target: str, directory: Path) -> bytes:
+    """A compiler's own text needs none of the screening that a user's does."""
+    (directory / "kernel.s").write_bytes(assembly)
+    command = [*bundled_tool("clang"), "--target=amdgcn-amd-amdhsa", f"-mcpu={target}", "-c", "-g0"]
+    command += [*true16_options(assembly)[0], str(directory / "kernel.s")]
+    return run_tool(command, "compiling", directory / "kernel.o")
