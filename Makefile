@@ -8,7 +8,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Without cached bytecode, every process would compile the package afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-rocm test-corpus test-rebuild fuzz bench accuracy lint dev
+.PHONY: demo test test-rocm test-corpus test-llvm test-rebuild fuzz bench accuracy lint dev
 
 demo: $(VENV)/.product
 	$(BIN)/python examples/gemm.py
@@ -22,6 +22,10 @@ test-corpus: dev
 # AMD's own programs, from about 600 MB of Debian's packages, which take 6 GB in the user's cache folder.
 test-rocm: dev
 	WAVETANK_ROCM=1 $(BIN)/python -m pytest -n auto tests/rocm $(PYTEST_FLAGS)
+
+# Debian's newest LLVM judges our waits and hazards. It takes 400 MB beside AMD's packages.
+test-llvm: dev
+	$(BIN)/python -m pytest -n auto tests/llvm/check_waits.py $(PYTEST_FLAGS)
 
 test-rebuild: dev
 	$(BIN)/python -m pytest -s tests/passes/check_rebuild.py $(PYTEST_FLAGS)

@@ -1,9 +1,12 @@
-"""AMD's libraries and their test programs, from Debian sid, unpacked in a cache folder. The system is not touched."""
+"""AMD's libraries and the newest LLVM, from Debian sid, unpacked in a cache folder. The system is not touched."""
 
 import fcntl
 import os
+import re
 import subprocess
 import sys
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import platformdirs
@@ -24,22 +27,49 @@ GEMM = (*ONE_CALL, "--sizem", "1024", "--sizen", "1024", "--sizek", "1024", "--i
 
 
 def fetch(packages):
-    for part in ("unpacked", "debs", "apt/sources", "apt/lists/partial", "apt/cache/archives/partial"):
-        (FOLDER / part).mkdir(parents=True, exist_ok=True)
-    with open(FOLDER / "lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with _locked():
         missing = [package for package in packages if not (FOLDER / "unpacked" / package).exists()]
-        if not missing:
-            return
-        source = f"deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] {_mirror()} sid main\n"
-        (FOLDER / "apt/sources/sid.list").write_text(source)
-        _private_apt("update")
+        if missing:
+            _update()
         for package in missing:
             _private_apt("download", package)
             (archive,) = (FOLDER / "debs").glob(f"{package}_*.deb")
             subprocess.run(["dpkg-deb", "--extract", archive, ROOT], check=True)
             archive.unlink()
             (FOLDER / "unpacked" / package).write_text(archive.name)
+
+
+@cache
+def llvm_tool(name):
+    """The command for one of the newest LLVM's programs."""
+    with _locked():
+        if not any((FOLDER / "apt/lists").glob("*_Packages*")):
+            _update()
+        versions = _private_apt("search", "--names-only", "^llvm-[0-9]+$", program="apt-cache")
+        version = max(map(int, re.findall(r"^llvm-(\d+)", versions, re.MULTILINE)))
+        needs = _private_apt("depends", "--recurse", "--important", f"libllvm{version}", program="apt-cache")
+    fetch([f"llvm-{version}", *re.findall(r"^(?:lib|zlib)\S+", needs, re.MULTILINE)])
+    return [
+        LIBRARIES / "ld-linux-x86-64.so.2",
+        "--library-path",
+        LIBRARIES,
+        ROOT / f"usr/lib/llvm-{version}/bin/{name}",
+    ]
+
+
+@contextmanager
+def _locked():
+    for part in ("unpacked", "debs", "apt/sources", "apt/lists/partial", "apt/cache/archives/partial"):
+        (FOLDER / part).mkdir(parents=True, exist_ok=True)
+    with open(FOLDER / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _update():
+    source = f"deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] {_mirror()} sid main\n"
+    (FOLDER / "apt/sources/sid.list").write_text(source)
+    _private_apt("update")
 
 
 def _mirror():
@@ -50,13 +80,12 @@ def _mirror():
     raise OSError("AMD's packages come from a Debian mirror, and apt's sources name none")
 
 
-def _private_apt(*words):
+def _private_apt(*words, program="apt-get"):
     places = {"Etc::sourceparts": "sources", "State::lists": "lists", "Cache": "cache", "State::status": "status"}
     options = [f"-oDir::{name}={FOLDER / 'apt' / place}" for name, place in places.items()]
     (FOLDER / "apt/status").touch()
-    subprocess.run(
-        ["apt-get", "-qq", "-oDir::Etc::sourcelist=/dev/null", *options, *words], check=True, cwd=FOLDER / "debs"
-    )
+    command = [program, "-qq", "-oDir::Etc::sourcelist=/dev/null", *options, *words]
+    return subprocess.run(command, check=True, cwd=FOLDER / "debs", stdout=subprocess.PIPE, text=True).stdout
 
 
 def emulate(target, program, *arguments, options=(), timeout=1200):

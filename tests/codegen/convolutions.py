@@ -101,7 +101,7 @@ def _can_take(problem, setting):
     return widths.get(setting.name, 2) > 1
 
 
-def check_convolution(seed):
+def generated(seed):
     """The first of this seed that has its setting and is not refused. Seeds take the directions in turn."""
     rng, direction = random.Random(seed), list(DIRECTIONS)[seed % 3]
     setting = SETTINGS[seed % len(SETTINGS)]
@@ -118,7 +118,11 @@ def check_convolution(seed):
         params = random_params(rng, target, INSTRUCTIONS[target].get(size), size, 0)[0]
         return {name: value for name, value in params.items() if name not in ONLY_FOR_GEMMS}, lambda: problem, None
 
-    kernel, _ = setting.first_accepted(seed, draw)
+    return arrays, geometry, setting.first_accepted(seed, draw)[0]
+
+
+def check_convolution(seed):
+    arrays, geometry, kernel = generated(seed)
     try:
         assert not (found := kernel.check()), str(found)
         verify(kernel, arrays, geometry)
