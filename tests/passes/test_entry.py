@@ -33,6 +33,17 @@ def test_every_producer_starts_a_gfx1250_kernel_as_triton_does():
         assert wt.optimize(text, "gfx1250").count("global_prefetch_b8") == 1
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_compiled_kernel_with_a_stack_starts_so_too(level, tmp_path):
+    (tmp_path / "k.hip").write_text(
+        "__device__ __noinline__ int tripled(int x) { return 3 * x; }\n"
+        'extern "C" __global__ void k(int *p) { p[0] = tripled(p[1] + p[9]); }\n'
+    )
+    kernel, values = wt.compile(tmp_path / "k.hip", "gfx1250", [level])["k"], np.arange(10, dtype=np.int32)
+    kernel.launch(values, grid=1, block=1)
+    assert opening(kernel)[-1].startswith("global_prefetch_b8") and kernel.check() == [] and values[0] == 30
+
+
 @pytest.mark.parametrize(
     ("body", "by_default", "if_strict"),
     [
@@ -69,6 +80,13 @@ def test_user_sgprs_are_padded_where_clang_pads_them(target):
     kernel.launch(out, grid=(2, 2), block=1)
     assert out.tolist() == [0, 1, 2, 3] and kernel.check(strict=True) == []
     assert counts(wt.generate(wt.Gemm(m=64, n=64, k=64), target).assembly) == ({15} if is_padded else set())
+
+
+def test_workgroup_ids_that_cannot_be_counted_yet_are_refused():
+    text = kernel_text("k", IDS, "gfx1100", system_sgpr_workgroup_id_y=1, kernarg_size=8).replace("_y 1", "_y HasY")
+    assert "s_mov_b32 s3, s15" in wt.optimize(f".set HasY, 1\n{text}", "gfx1100", ["O0"])
+    with pytest.raises(wt.InputError, match="set the symbols that enable workgroup ids before"):
+        wt.optimize(f"{text}\n.set HasY, 1\n", "gfx1100", ["O0"])
 
 
 def test_wave64_needs_no_padding():

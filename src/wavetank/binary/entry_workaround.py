@@ -8,14 +8,23 @@ from wavetank.binary.toolchain import bundled_tool, run_tool
 from wavetank.isa.entry_sequence import ENTRY_SEQUENCE
 
 _KERNEL = re.compile(rb"^\s*\.amdhsa_kernel (.+)$", re.MULTILINE)
-# After the label come the first source line, and the setting of the replay mode.
-_START = re.compile(rb'^(?P<name>"[^"\n]+"|[\w.$]+):.*\n(?:[ \t]*[.;].*\n)*\ts_setreg_imm32_b32 .*\n', re.MULTILINE)
+# After the label come the first source line, whatever sets up a stack frame, and the setting of the replay mode.
+_START = re.compile(
+    rb'^(?P<head>(?P<name>"[^"\n]+"|[\w$][\w.$]*):.*\n(?:[ \t]*[.;].*\n)*+)'
+    rb"(?P<frame>(?:[\t.;].*\n)*?)(?P<mode>\ts_setreg_imm32_b32 .*\n)",
+    re.MULTILINE,
+)
 _SEQUENCE = "".join(f"\t{line}\n" for line in ENTRY_SEQUENCE).encode()
 
 
 def with_entry_sequences(assembly: bytes) -> bytes:
     kernels = {name.strip(b'"') for name in _KERNEL.findall(assembly)}
-    return _START.sub(lambda start: start[0] + (_SEQUENCE if start["name"].strip(b'"') in kernels else b""), assembly)
+
+    def started(start: re.Match[bytes]) -> bytes:
+        is_kernel = start["name"].strip(b'"') in kernels
+        return start["head"] + start["mode"] + _SEQUENCE + start["frame"] if is_kernel else start[0]
+
+    return _START.sub(started, assembly)
 
 
 def assembled(assembly: bytes, target: str, directory: Path) -> bytes:

@@ -12,7 +12,7 @@ from wavetank.target import Feature
 
 _DESCRIPTOR = re.compile(r"\s*\.amdhsa_kernel\s+(\S+)[^\n]*\n([ \t]*)")
 _USER_SGPR_COUNT = re.compile(r"(?m)^[ \t]*\.amdhsa_user_sgpr_count\b.*\n")
-_SYSTEM_SGPR = re.compile(r"\.amdhsa_system_sgpr_workgroup_\w+ 1\b")
+_SYSTEM_SGPR = re.compile(r"(?m)\.amdhsa_system_sgpr_workgroup_\w+ (?!0$)(.+)")
 
 
 @register_pass("insert-entry-sequence")
@@ -47,10 +47,13 @@ def _first_access(program: Program, label: Statement) -> list[str]:
 def _system_sgprs(descriptor: Statement) -> range | None:
     """None where the count is an expression that only the linker can work out."""
     count = re.search(r"\.amdhsa_user_sgpr_count (\d+)$", descriptor.listed, re.MULTILINE)
-    return count and range(int(count[1]), int(count[1]) + len(_SYSTEM_SGPR.findall(descriptor.listed)))
+    return count and range(int(count[1]), int(count[1]) + _SYSTEM_SGPR.findall(descriptor.listed).count("1"))
 
 
 def _with_user_sgprs(program: Program, descriptor: Statement, count: int) -> Statement:
+    if set(_SYSTEM_SGPR.findall(descriptor.listed)) - {"1"}:
+        problem = f"wave32 on {program.target.name} needs 16 enabled SGPRs, and these cannot be counted yet"
+        raise program.error(descriptor, f"{problem}; set the symbols that enable workgroup ids before this descriptor")
     if descriptor.group or not _DESCRIPTOR.match(descriptor.text):
         problem = f"wave32 on {program.target.name} needs .amdhsa_user_sgpr_count {count}, with the workgroup ids after"
         raise program.error(descriptor, f"{problem}; set that, or write this descriptor out so that a pass can")
