@@ -31,6 +31,13 @@ WAITS = {
     "gfx942": {
         f"{LOAD_9(1)} | {LOAD_9(2)} | global_store_dword v0, v3, s[0:1] | {USE}": ["s_waitcnt vmcnt(2)"],
         f"{LOAD_9(1)} | v_mov_b32 v1, 0": ["s_waitcnt vmcnt(0)"],
+        f"{LOAD_9(1)} | s_setvskip s2, 0 | {LOAD_9(2)} | s_setvskip 0, 0 | s_waitcnt vmcnt(1) | {USE}": [
+            "s_waitcnt vmcnt(0)"
+        ],
+        f"{LOAD_9(1)} | s_setvskip 1, 0 | {SKIP_IF_ONE} | 1: | {LOAD_9(2)} | s_waitcnt vmcnt(1) | s_setvskip 0, 0"
+        f" | {USE}": ["s_waitcnt vmcnt(0)"],
+        f"{LOAD_9(1)} | s_setvskip s2, 0 | s_setvskip 0, 0 | {LOAD_9(2)} | s_waitcnt vmcnt(1) | {USE}": [],
+        f"s_setvskip s2, 0 | {LOAD_9(1)} | {LOAD_9(2)} | s_waitcnt vmcnt(1) | s_setvskip 0, 0 | {USE}": [],
         f"{LOAD_9(1)} | {LOAD_9(1)}": [],
         f"{LOAD_9(1)} | ds_read_b32 v1, v0": ["s_waitcnt vmcnt(0)"],
         f"{LOAD_9(1)} | {USE} | {USE}": ["s_waitcnt vmcnt(0)"],
@@ -132,3 +139,8 @@ def test_choosing_and_suppressing(tmp_path):
     assert (findings.totals, findings.suppressed) == ({"missing-wait": 1}, 1)
     with pytest.raises(wt.InputError, match="not available"):
         kernel.check("lds-race")
+
+
+def test_choosing_no_check_is_not_a_pass():
+    with pytest.raises(wt.InputError, match="no check is chosen"):
+        kernels([f"{LOAD_9(1)} | {USE}"], "gfx942")[0].check(False)

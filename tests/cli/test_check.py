@@ -51,6 +51,13 @@ def test_bad_input(library, extra, message):
     assert message in wavetank(f"{library} {extra}", status=2).errors
 
 
+def test_a_named_stepping_is_checked_alone(tmp_path):
+    body = "global_wb | v_nop | v_wmma_f32_16x16x64_fp8_fp8 v[0:7], v[8:15], v[16:23], v[0:7] | v_nop"
+    (tmp_path / "k.s").write_text(kernel_text("k", f"{body} | v_mov_b32 v9, v0 | s_endpgm", "gfx1250"))
+    assert "on stepping A0" in wavetank(f"check {tmp_path / 'k.s'} --strict --target gfx1250", status=1).output
+    wavetank(f"check {tmp_path / 'k.s'} --strict --target gfx1250:b0")
+
+
 def test_a_fragment_is_checked_as_opt_reads_it(tmp_path):
     lines = ["f: global_load_dword v1, v0, s[4:5]", ".text 1", "s_waitcnt vmcnt(0)", ".text 0", "v_mov_b32 v2, v1"]
     (tmp_path / "part.s").write_text("\n".join([*lines, "v_mov_b32_dpp v3, v2 row_shr:1", "s_branch elsewhere"]))
@@ -60,6 +67,22 @@ def test_a_fragment_is_checked_as_opt_reads_it(tmp_path):
     assert (hazard["kind"], hazard["source"]) == ("hazard", "part.s:6")
     wavetank(f"opt {command} -O0 -o {tmp_path / 'part.s'}")
     assert wavetank(f"check {command}").output == "gfx942: a fragment, 7 instructions, no findings\n"
+
+
+@pytest.mark.parametrize(
+    "respell",
+    [
+        lambda text: text.replace("\n", "\r"),
+        lambda text: text.replace(".amdhsa_kernel", "/* its descriptor */ .amdhsa_kernel"),
+        lambda text: text.replace(".amdhsa_kernel", "descriptor: .amdhsa_kernel"),
+        lambda _: '\ufeff.include "kernel.inc"',
+    ],
+)
+def test_a_kernel_is_not_taken_for_a_fragment(respell, tmp_path):
+    text = kernel_text("k", "v_mov_b32 v99, 0 | s_endpgm", "gfx942", next_free_vgpr=8, accum_offset=8)
+    (tmp_path / "kernel.inc").write_text(text)
+    (tmp_path / "k.s").write_bytes(respell(text).encode())
+    assert wavetank(f"check {tmp_path / 'k.s'} --target gfx942 --json", status=1).json["totals"] == {"descriptor": 1}
 
 
 @pytest.mark.parametrize("text", ["s_nop 0\n.long 0xbf800000", "s_add_u32 s0, s0, s2\ns_setpc_b64 s[0:1]"])

@@ -9,7 +9,7 @@ from wavetank.api.optimizing import Job
 from wavetank.api.static import collector_paused
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
-from wavetank.binary.includes import included_texts, read_include
+from wavetank.binary.includes import BEFORE_DIRECTIVE, included_texts, read_include
 from wavetank.checks.findings import Finding, FindingLog, Site
 from wavetank.checks.kinds import NOT_ANALYSED
 from wavetank.checks.static.faults import Fault
@@ -18,7 +18,7 @@ from wavetank.checks.static.waits import missing_waits
 from wavetank.errors import InputError
 from wavetank.isa import Instruction
 
-_DESCRIPTOR = re.compile(rb"^[ \t]*\.amdhsa_kernel\b|\.kd\"?[ \t]*:", re.MULTILINE | re.IGNORECASE)
+_DESCRIPTOR = re.compile(BEFORE_DIRECTIVE + rb"\.amdhsa_kernel\b|\.kd\"?[ \t]*:", re.IGNORECASE)
 
 
 def may_have_kernels(path: Path, flags: Sequence[str]) -> bool:

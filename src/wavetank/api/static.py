@@ -11,13 +11,16 @@ from wavetank.checks.findings import Finding, FindingLog, Site
 from wavetank.checks.kinds import STATIC_KINDS, chosen_kinds
 from wavetank.checks.static.faults import CHECKS, Subject
 from wavetank.checks.suppressions import Suppressions
+from wavetank.errors import InputError
 from wavetank.isa import Instruction, format_instruction
+from wavetank.target import target_named
 
 
 def static_log(
     checks: bool | str | Iterable[str], suppressions: str | os.PathLike[str] | None, limit: int | None
 ) -> FindingLog:
-    kinds = chosen_kinds(checks, STATIC_KINDS)
+    if not (kinds := chosen_kinds(checks, STATIC_KINDS)):
+        raise InputError(f"no check is chosen; pass True, or choose from {', '.join(STATIC_KINDS)}")
     return FindingLog(kinds, None if suppressions is None else Suppressions(suppressions), limit)
 
 
@@ -34,9 +37,16 @@ def collector_paused() -> Iterator[None]:
 
 
 @collector_paused()
-def check_kernel(code: CodeObject, kernel: KernelInfo, log: FindingLog, *, strict: bool = False) -> int:
-    """Add a kernel's findings to the log, in address order. Returns how many instructions can be reached."""
+def check_kernel(
+    code: CodeObject, kernel: KernelInfo, log: FindingLog, *, strict: bool = False, target: str | None = None
+) -> int:
+    """Add a kernel's findings to the log, in address order. Returns how many instructions can be reached.
+
+    `target` may name a stepping, which a code object does not record.
+    """
     graph = kernel_graph(code, kernel)
+    if target and (named := target_named(target)).stepping:
+        graph.target = named
     subject = Subject(code, kernel, graph, strict)
     faults = [(kind, fault) for check, kind in CHECKS.items() if kind in log.kinds for fault in check(subject)]
 

@@ -8,7 +8,9 @@ from pathlib import Path
 from wavetank.binary import limits
 from wavetank.binary.region import errors_about, open_region
 
-_INCLUDE = re.compile(rb'^[ \t]*(?:[\w.$]+:[ \t]*)*\.include[ \t]*"([^"\n]*)"', re.MULTILINE | re.IGNORECASE)
+# What may come before a directive: the start of a line, a byte order mark or the end of a comment, and then labels.
+BEFORE_DIRECTIVE = rb"(?:\A|[\r\n]|\xef\xbb\xbf|\*/)[ \t]*(?:[\w.$]+:[ \t]*)*"
+_INCLUDE = re.compile(BEFORE_DIRECTIVE + rb'\.include[ \t]*"([^"\n]*)"', re.IGNORECASE)
 _FOLDER = re.compile(r"(?:^|\0|\0-Wa,)-I[\0,]?([^\0]+)")
 
 

@@ -49,12 +49,12 @@ def check(
         is_text = path.suffix.lower() in (".s", ".stir")
         if is_text and target is None:
             raise InputError(f"{file} is a source file, so name the GPU to compile it for, as in --target gfx942")
-        kernels = []
+        kernels, named = [], target
         if not is_text or may_have_kernels(path, words):
             module = options.open_module(file, target, flags, compiler)
             kernels, target = [origin(each) for each in options.chosen_kernels(module, kernel)], module.target
         if kernels:
-            instructions = _check_kernels(kernels, log, jobs, scheduler, strict=strict)
+            instructions = _check_kernels(kernels, log, jobs, scheduler, strict=strict, target=named)
             if not instructions:
                 which = f"{kernel} in {file}" if kernel else f"every kernel in {file}"
                 raise InputError(f"{which} is empty for {target}, as one that is meant for another GPU is")
@@ -87,6 +87,7 @@ def _check_kernels(
     scheduler: str | None,
     *,
     strict: bool,
+    target: str | None,
 ) -> int:
     from wavetank.api.static import check_kernel
 
@@ -95,10 +96,11 @@ def _check_kernels(
         if scheduler is not None or (jobs > 1 if jobs else is_large):
             from wavetank.cli.check_batches import check_in_batches
 
-            return check_in_batches(kernels, log, workers.chosen_workers(jobs, scheduler), advance, strict=strict)
+            chosen = workers.chosen_workers(jobs, scheduler)
+            return check_in_batches(kernels, log, chosen, advance, strict=strict, target=target)
         instructions = 0
         for each in kernels:
-            instructions += check_kernel(*each, log, strict=strict)
+            instructions += check_kernel(*each, log, strict=strict, target=target)
             advance(1)
         return instructions
 

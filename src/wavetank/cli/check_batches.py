@@ -26,6 +26,7 @@ def check_in_batches(
     advance: Callable[[int], None],
     *,
     strict: bool,
+    target: str | None,
 ) -> int:
     """Leaves the log as checking them one by one would. Returns how many instructions can be reached."""
     results: dict[int, _Checked] = {}
@@ -38,7 +39,7 @@ def check_in_batches(
         advance(count)
 
     jobs = (
-        Job(_check, (packed, names, log.kinds, strict), partial(finished, number, len(names)))
+        Job(_check, (packed, names, log.kinds, strict, target), partial(finished, number, len(names)))
         for number, (packed, names) in enumerate(_batches(kernels))
     )
     run([[jobs]], workers)
@@ -61,9 +62,10 @@ def _batches(kernels: list[tuple[CodeObject, KernelInfo]]) -> Iterator[tuple[byt
             yield packed, names
 
 
-def _check(packed: bytes, names: list[str], kinds: frozenset[str], strict: bool) -> _Checked:
+def _check(packed: bytes, names: list[str], kinds: frozenset[str], strict: bool, target: str | None) -> _Checked:
     code, log = _unpacked(packed), FindingLog(kinds, limit=None)
-    return sum(check_kernel(code, code.kernels[name], log, strict=strict) for name in names), list(log.findings())
+    instructions = sum(check_kernel(code, code.kernels[name], log, strict=strict, target=target) for name in names)
+    return instructions, list(log.findings())
 
 
 @lru_cache(maxsize=1)

@@ -8,6 +8,7 @@ from wavetank.asm.counters import Access, wait_text
 from wavetank.asm.dataflow import solve
 from wavetank.asm.flight import InFlight, Pending, Step, call_waits, steps_of, weakest_waits
 from wavetank.asm.graph import Block, Graph
+from wavetank.asm.modes import with_skipped_paths
 from wavetank.checks.static.faults import Fault, insertion, register_check
 from wavetank.isa import Encoding
 from wavetank.isa.masks import register_names
@@ -41,6 +42,7 @@ register_check("missing-wait")(lambda subject: missing_waits(subject.graph))
 
 
 def _conflicts(graph: Graph) -> list[_Conflict]:
+    graph = with_skipped_paths(graph)  # a skipped access is not counted
     steps = steps_of(graph)
     copies = {step for each in steps.values() for step in each if _access(step) == _COPY_TO_LDS}
     found: dict[Block, list[_Conflict]] = {}

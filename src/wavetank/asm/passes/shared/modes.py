@@ -4,11 +4,11 @@ from operator import or_
 
 from wavetank.asm.dataflow import solve
 from wavetank.asm.graph import Block
+from wavetank.asm.modes import modes_after
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.raw_words import DATA
 from wavetank.asm.text.statement import Statement
-from wavetank.isa import INLINE_CONSTANTS, File, Instruction, Operand, decode_all
-from wavetank.isa.hardware_registers import INDEXING, MODE, VECTOR_SKIP, hardware_field
+from wavetank.isa import decode_all
 from wavetank.target import Feature
 
 _SETTERS = ("s_set_gpr_idx", "s_setvskip", "s_setreg", DATA)
@@ -24,7 +24,7 @@ def vector_modes(program: Program) -> dict[Statement, int]:
         for each in program.instructions()
         if each.mnemonic.startswith(_SETTERS)
     }
-    if not any(_after(instruction, 0) for instructions in setters.values() for instruction in instructions):
+    if not any(modes_after(instruction, 0) for instructions in setters.values() for instruction in instructions):
         return {}
     code, found = program.code, {}
 
@@ -33,29 +33,8 @@ def vector_modes(program: Program) -> dict[Statement, int]:
             if modes and not statement.mnemonic.startswith("s_"):
                 found[statement] = modes
             for instruction in setters.get(statement, ()):
-                modes = _after(instruction, modes)
+                modes = modes_after(instruction, modes)
         return modes
 
     solve(code.graph, dict.fromkeys(code.graph.entries, 0), transfer, or_)
     return found
-
-
-def _after(instruction: Instruction, modes: int) -> int:
-    mnemonic = instruction.mnemonic
-    if mnemonic.startswith("s_set_gpr_idx"):
-        return modes & ~INDEXING if mnemonic == "s_set_gpr_idx_off" else modes | INDEXING
-    if mnemonic == "s_setvskip":
-        bits, position = map(_possible_bits, instruction.sources)
-        is_set = bits if position == -1 else bits >> (position & 31) & 1
-        return modes | VECTOR_SKIP if is_set else modes & ~VECTOR_SKIP
-    if mnemonic.startswith("s_setreg") and (field := hardware_field(instruction)).register == MODE:
-        written = field.bits & (INDEXING | VECTOR_SKIP)
-        return modes & ~written | _possible_bits(instruction.sources[-1]) << field.offset & written
-    return modes
-
-
-def _possible_bits(operand: Operand) -> int:
-    """A constant's value, and every bit for anything else."""
-    if operand.file is File.INLINE and isinstance(number := INLINE_CONSTANTS[operand.index], int):
-        return number
-    return operand.index if operand.file is File.LITERAL else -1
