@@ -150,8 +150,12 @@ def test_torch_tensors():
     torch = pytest.importorskip("torch")
     a, b = (torch.from_numpy(integers(*shape)).bfloat16() for shape in ((20, 40), (24, 40)))
     out = torch.zeros(20, 24)
-    wt.generate(wt.Gemm.like(a, b.T, out), "gfx942").launch(a, b.T, out)
+    kernel = wt.generate(wt.Gemm.like(a, b.T, out), "gfx942")
+    kernel.launch(a, b.T, out)
     assert torch.equal(out, a.float() @ b.T.float())
+    for tensors in ((a._neg_view(), b.T, out), (a, b.T, out._neg_view())):
+        with pytest.raises(wt.InputError, match="resolve_neg"):
+            kernel.launch(*tensors)
 
 
 def test_the_bound_catches_a_few_lost_terms():

@@ -127,4 +127,5 @@ def _bytes_of(array: Any) -> Any:
 
     if array.device.type != "cpu":
         raise InputError(f"a tensor is on the device {array.device}; only CPU tensors can be used")
-    return array.detach().view(getattr(torch, f"int{8 * array.element_size()}")).numpy()
+    # The launch refuses a tensor whose sign change is pending, so the copy that resolves one does no harm.
+    return array.detach().resolve_neg().view(getattr(torch, f"int{8 * array.element_size()}")).numpy()
