@@ -128,10 +128,22 @@ def test_searches_add_to_a_folder(done):
     mine = {Path("out/problem-1/runner-up-1.s"), Path("out/.wavetank-mine.tmp")}
     for each in mine:
         each.write_text("s_endpgm")
-    tune(ONE_WAVE, "DepthU: [16]")
-    assert [row["problem"] for row in rows()] == ["1", "2", "3"] and [from_table(LINE), from_table(other)] == [16, 64]
+    tune(ONE_WAVE, "DepthU: [64]")
+    assert [row["problem"] for row in rows()] == ["1", "2", "3"] and [from_table(LINE), from_table(other)] == [64, 64]
     assert all(each.read_text() == "s_endpgm" for each in mine) and not Path("out/problem-1/runner-up-1.json").exists()
-    assert "runner-up-1.s, which no search wrote" in tune(ONE_WAVE, "DepthU: [16, 32]", options="", status=2).errors
+    assert "runner-up-1.s, which no search wrote" in tune(ONE_WAVE, "DepthU: [32, 64]", options="", status=2).errors
+
+
+def test_a_slower_winner_replaces_only_another_wavetanks(done, monkeypatch):
+    tune(ONE_WAVE, "DepthU: [64]")
+    first = kernel_files()
+    for depth in (16, 32):
+        assert "keeps an earlier search's winner: problem 1," in tune(ONE_WAVE, f"DepthU: [{depth}]").output
+        assert [row["problem"] for row in rows()] == ["1", "2"]
+    assert first.items() <= kernel_files().items() and from_table(LINE) == 64
+    monkeypatch.setattr(searching, "_release", lambda: ("another", None))
+    tune(ONE_WAVE, "DepthU: [16]")
+    assert [row["problem"] for row in rows()] == ["1"] and from_table(LINE) == 16
 
 
 def test_problems_with_one_title_are_told_apart(done):

@@ -130,3 +130,5 @@ def _summary(outcome: "Outcome", folder: Path) -> Iterator[str]:
         yield f"  winner: {duration(seconds)}{beside}"
         yield f"    {outcome.label(winner)}"
         yield f"    verified, with no findings: {folder / outcome.stem(0)}.hsaco"
+    if (earlier := outcome.beaten_by) and earlier.seconds:
+        yield f"  the table keeps an earlier search's winner: problem {earlier.number}, {duration(earlier.seconds)}"

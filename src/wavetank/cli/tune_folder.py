@@ -82,14 +82,16 @@ def publish(folder: Path, journal: Journal, config: Config, outcomes: Sequence[O
 
 
 def _number(outcomes: Sequence[Outcome], earlier: list[Record]) -> list[Record]:
-    """A problem that is searched again keeps its number. Returns the records that give way."""
+    """A problem that is searched again keeps its number, unless it did better before. Returns those that give way."""
     fresh, replaced = count(max((each.number for each in earlier), default=0) + 1), []
     by_title = defaultdict(list)
     for each in earlier:
         by_title[each.title].append(each)
     for outcome in outcomes:
         later = outcome.record()
-        same = [each for each in by_title[later.title] if each.gives_way_to(later)]
+        same = [each for each in by_title[later.title] if each.is_for_problem_of(later)]
+        outcome.beaten_by = next((each for each in same if each.beats(later)), None)
+        same = [each for each in same if not each.beats(later)]
         # Several that lack their operands may be different problems, so only one of those goes.
         same = [each for each in same if each.operands] or same[:1]
         outcome.number = same[0].number if same else next(fresh)

@@ -27,20 +27,24 @@ class Record:
     parameters: list[str] = field(default_factory=list)  # its columns in the sheet
     files: dict[str, str] = field(default_factory=dict)  # its kernels' names in the folder, and their SHA-256
     section: str = ""  # of the page
+    release: str = ""  # of wavetank; another's times cannot be compared, and its kernels may lack a fix
 
     @property
     def seconds(self) -> float | None:
         return self.entry.kernels[0].modelled_seconds if self.entry and self.entry.kernels else None
 
-    def gives_way_to(self, later: "Record") -> bool:
-        """Only to a search of the same problem, and a winner only to another winner."""
+    def is_for_problem_of(self, later: "Record") -> bool:
         if (self.target, self.title) != (later.target, later.title) or self.operands not in (None, later.operands):
             return False
         if not self.entry:
             return not self.files
         assert later.entry
-        is_same = self.entry.loaded().problem == later.entry.loaded().problem
-        return is_same and bool(later.entry.kernels or not self.entry.kernels)
+        return self.entry.loaded().problem == later.entry.loaded().problem
+
+    def beats(self, later: "Record") -> bool:
+        if self.seconds is None or later.seconds is None:
+            return self.seconds is not None
+        return self.release == later.release and self.seconds < later.seconds
 
 
 def digest(data: bytes) -> str:

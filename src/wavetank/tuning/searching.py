@@ -35,7 +35,8 @@ class Searching:
         self.kept: list[Candidate] = []  # verified, and the best first
         self.reused = 0  # candidates that an earlier run had finished
         self._journal, self._keep, self._advance = journal, keep, advance
-        self._count, self._untuned, self._stamp = 0, UNTUNED, (_release(), repr(search.case))
+        self.release = _release()
+        self._count, self._untuned, self._stamp = 0, UNTUNED, (self.release, repr(search.case))
 
     @staticmethod
     def steps(search: Search, keep: int) -> int:

@@ -17,6 +17,7 @@ _MOST_REASONS = 5
 class Outcome:
     searching: Searching
     number: int = 0  # in its folder
+    beaten_by: Record | None = None  # an earlier search of this problem there
     counts: Counter[str] = field(default_factory=Counter)  # by status
     reasons: list[tuple[int, str, str]] = field(default_factory=list)  # a count, a status, and the first of a kind
     varied: list[str] = field(default_factory=list)  # the parameters in which the candidates differ
@@ -70,8 +71,9 @@ class Outcome:
             for place, kept in enumerate(searching.kept)
             for suffix, data in searching.files(kept).items()
         }
-        seconds = untuned.seconds if untuned else None
-        return Record(self.number, case.target, case.title, self.entry.stored(), case.operands, seconds, files=files)
+        record = Record(self.number, case.target, case.title, self.entry.stored(), case.operands, files=files)
+        record.untuned_seconds, record.release = untuned.seconds if untuned else None, repr(searching.release)
+        return record
 
     def as_json(self) -> dict[str, Any]:
         searching, untuned = self.searching, self.searching.untuned
