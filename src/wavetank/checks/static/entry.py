@@ -22,8 +22,8 @@ from wavetank.target import Feature
 @register_check("hazard")
 def entry_sequence(subject: Subject) -> Iterator[Fault]:
     code, _, graph, strict = subject
-    entry = graph.entries[0]
-    if not (graph.target.has(Feature.ENTRY_SEQUENCE) and entry.instructions):
+    entry = graph.entries[0] if graph.entries else None
+    if not (graph.target.has(Feature.ENTRY_SEQUENCE) and entry and entry.instructions):
         return
     first = entry.instructions[0]
     if not has_entry_sequence(entry.instructions):
