@@ -59,7 +59,7 @@ def takes(kernel, *arguments):
 
 
 def dtypes_taken(kernel):
-    assert all(takes(kernel, np.zeros(4, dtype)) for dtype in ("i1", "u1", "V2"))
+    assert all(takes(kernel, np.zeros(4, dtype)) for dtype in ("i1", "u1", "V1", "V8"))
     return {name for name in DTYPES if takes(kernel, np.zeros(4, name))}
 
 
@@ -106,6 +106,11 @@ def test_a_symbol_alone_refuses_only_what_it_knows_to_be_wrong():
 def test_a_structured_array_is_judged_by_its_fields(module):
     assert takes(module["tagged"], np.zeros(1, [("point", "f4", 2), ("tag", "u4")]))
     assert not takes(module["tagged"], np.zeros(1, [("point", "f8", 2), ("tag", "u4")]))
+
+
+def test_raw_items_are_judged_by_their_width(module):
+    taken = {name for name in PLAIN if takes(module[name], np.zeros(4, "V2"))}
+    assert taken == {"halves", "bfloats", "eights", "flags", "quantised", "anything", "text"}
 
 
 def test_a_tensor_is_judged_as_an_array_is():

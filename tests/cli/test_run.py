@@ -327,3 +327,12 @@ def test_an_output_replaces_no_input_and_no_file_of_another_kind():
     assert "leaves inputs alone" in refusal(f"{VADD} a.npy b.npy a.npy 100 -o .")
     assert files() == before
     wavetank(f"{VADD} a.npy b.npy out.npy=f32:100 100 -o .")
+
+
+@pytest.mark.parametrize("word", ["narrow.npy", "c.npy=bf16:200", "c.npy=float8_e4m3fn:400"])
+def test_narrow_floats_are_refused_for_a_float_pointer(word):
+    np.save("narrow.npy", np.zeros(200, ml_dtypes.bfloat16))
+    before = files()
+    line = f"run {EXAMPLES}/vadd.hip --target gfx942 --grid 2 --block 64 a.npy b.npy {word} 100"
+    assert "is of the type float*" in refusal(line)
+    assert files() == before

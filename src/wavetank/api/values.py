@@ -34,8 +34,12 @@ def check_elements(name: str, parameter: Parameter, array: Any) -> None:
 
 @lru_cache(maxsize=1024)
 def _fits(dtype: object, wanted: Elements) -> bool:
-    takes_anything = BYTES <= wanted <= BYTES.union(FLOAT8)
-    return takes_anything or _elements_of(dtype) <= wanted
+    if BYTES <= wanted <= BYTES.union(FLOAT8):
+        return True
+    if isinstance(dtype, np.dtype) and dtype.type is np.void and not dtype.names and dtype.itemsize > 1:
+        # A .npy file keeps bfloat16 as two raw bytes, so only the width can tell that it is no float32.
+        return any(dtype.itemsize % _SIZES[element] == 0 for element in wanted)
+    return _elements_of(dtype) <= wanted
 
 
 def _elements_of(dtype: object) -> Elements:

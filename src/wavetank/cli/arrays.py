@@ -49,7 +49,7 @@ class Arrays:
                 raise InputError("an earlier argument is this file too, so it cannot be made afresh here")
             stored = new_npy(dtype, shape)
         self._arrays[identity] = _Array(stored, stored.array, None, [path])
-        return stored.array
+        return stored.array.view(dtype)  # the file may have no name for it, but the parameter is checked against it
 
     def _for_kernel(self, array: NDArray[Any]) -> NDArray[Any]:
         if not array.flags.c_contiguous and self._order is None:
