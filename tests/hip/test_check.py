@@ -54,6 +54,11 @@ def test_no_checked_launch_is_no_pass(scenario, error):
     assert done.stderr.endswith("wavetank: checked 0 launches: 0 findings, 1 error\n")
 
 
+def test_suppressions_may_come_through_a_pipe():
+    done = play("fresh_memory", options=["--check", "--suppressions", "/dev/stdin"], input="uninitialized\n")
+    assert done.returncode == 0 and done.stderr.endswith(": 0 findings, 0 errors\n"), done.stderr
+
+
 def test_an_access_may_span_registered_neighbours():
     done = play("registered_neighbours", options=["--check"])
     assert (done.returncode, done.stderr) == (0, "wavetank: checked 3 launches: 0 findings, 0 errors\n")

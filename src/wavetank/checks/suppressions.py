@@ -27,8 +27,8 @@ def _matches(text: str, pattern: str) -> bool:
 
 class Suppressions:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._rules = []
-        for number, line in enumerate(_read(path).splitlines(), 1):
+        self.text, self._rules = _read(path), []
+        for number, line in enumerate(self.text.splitlines(), 1):
             if words := _COMMENT.sub("", line).split():
                 try:
                     self._rules.append(_rule(words))

@@ -17,6 +17,7 @@ import typer
 from wavetank.api.kernel import launch_log
 from wavetank.api.limits import instruction_limit, thread_count
 from wavetank.api.mailbox import FOLDER_VARIABLE, Mailbox, complain
+from wavetank.checks.suppressions import Suppressions
 from wavetank.cli import options, profiling
 from wavetank.cli.output import FAULT, progress, reporting_errors, show_json
 from wavetank.errors import InputError, UnsupportedError
@@ -67,7 +68,11 @@ def execute(
 
         gpu = target_named(target)
         choice = _dump_choice(dump, dump_kernel, dump_dispatch)
-        suppressions = suppressions and os.path.abspath(suppressions)  # the program may change its folder
+        folder = os.path.abspath(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+        if suppressions is not None and (checks or check):  # each launch reads them, which a pipe allows only once
+            copy = Path(folder, "suppressions.txt")
+            copy.write_text(Suppressions(suppressions).text, "utf-8")
+            suppressions = str(copy)
         new_log = partial(launch_log, checks or check, suppressions)
         new_log()  # so that bad choices are refused before the program starts
         thread_count(threads)
@@ -75,8 +80,7 @@ def execute(
         profiled = profiling.Request(profile, parameters, artifacts=artifacts).prepare()
         profiles = os.path.abspath(artifacts) if artifacts else None
         lines = stack.enter_context(open_output(throughput, THROUGHPUT, command)).fileno() if throughput else None
-        folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-        mailbox = Mailbox(os.path.abspath(folder), takes_profiles=as_json)
+        mailbox = Mailbox(folder, takes_profiles=as_json)
         settings = Settings(
             gpu,
             mailbox,
