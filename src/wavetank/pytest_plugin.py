@@ -19,6 +19,7 @@ _DEFAULT_TARGET = "gfx942"
 _FIXTURE = "_wavetank_emulation"
 _CHARGES = pytest.StashKey[deque[Charge]]()  # not yet reported
 _RAISED = pytest.StashKey[list[Charge]]()  # in a test's current phase
+_SHARED = pytest.StashKey[set[str]]()  # the fixtures of the tests that are checked
 _LATE = pytest.StashKey[list[str]]()
 _TARGETS_HELP = f"the GPUs to emulate, such as gfx942,gfx1201, or all (default: {_DEFAULT_TARGET})"
 
@@ -96,11 +97,17 @@ def wavetank_runs(wavetank_target: str, _wavetank_emulation: tuple[str, list[Run
     return _wavetank_emulation[1]
 
 
+def pytest_collection_finish(session: pytest.Session) -> None:
+    shared = session.config.stash.setdefault(_SHARED, set())
+    for item in session.items:
+        if isinstance(item, pytest.Function):
+            _imply_fixture(item, item.fixturenames)  # for a unittest.TestCase
+            shared.update(item.fixturenames if _FIXTURE in item.fixturenames else ())
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
     """A test's other fixtures may launch before wavetank_target is set up, and after it is torn down."""
-    if isinstance(item, pytest.Function):
-        _imply_fixture(item, item.fixturenames)  # for a unittest.TestCase
     with _supervising(item.config, item) if _FIXTURE in getattr(item, "fixturenames", ()) else nullcontext():
         return (yield)
 
@@ -108,7 +115,8 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
 @pytest.hookimpl(wrapper=True)
 def pytest_fixture_setup(request: pytest.FixtureRequest) -> Generator[None, object, object]:
     """A fixture of wider scope follows the markers of that scope, whichever tests it is set up and torn down with."""
-    if request.scope == "function" or not current_supervisor():
+    is_checked = current_supervisor() or request.fixturename in request.config.stash.get(_SHARED, ())
+    if request.scope == "function" or not is_checked:
         return (yield)
     teardown = ExitStack()
     request.addfinalizer(teardown.close)  # finalizers run in reverse order, so these two enclose the fixture's own

@@ -300,3 +300,21 @@ def test_name(wavetank_target, wavetank_runs):
     assert (wavetank_target, wavetank_runs) == ("gfx942", [])
 """)
     run(pytester).assert_outcomes(passed=2)
+
+
+def test_a_shared_fixture_is_checked_whichever_test_sets_it_up(pytester):
+    pytester.makepyfile(f"""{RACY}
+@pytest.fixture(scope="module")
+def shared():
+    with emulate("gfx942"):
+        launch()
+
+def test_without_the_plugin(shared):
+    pass
+
+def test_with_it(shared, wavetank_target):
+    pass
+""")
+    result = run(pytester)
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(["global-race: *"])
