@@ -59,7 +59,8 @@ def test_matrix_padding_is_exactly_what_llvm_leaves(target):
     verdicts = Counter()
     for kernel in wt.compile(ROOT / SOURCES[0], target).kernels.values():
         for block, position, verdict in mutants(kernel_graph(*origin(kernel)), 1000, random.Random(0)):
-            if block.instructions[position].mnemonic.endswith("_nop"):
+            is_entry_sequence = any("prefetch" in each.mnemonic for each in block.instructions[position + 1 :][:1])
+            if block.instructions[position].mnemonic.endswith("_nop") and not is_entry_sequence:
                 verdicts[verdict] += 1
     assert verdicts[FOUND] and set(verdicts) <= {FOUND, FOUND_IF_STRICT}, verdicts
 

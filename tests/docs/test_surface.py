@@ -66,7 +66,7 @@ def test_exports_and_signatures():
     assert {name: signature(attrgetter(name)(wt)) for name in SIGNATURES} == SIGNATURES
     assert (
         signature(GemmKernel.launch)
-        == "a, b, out, *, c=None, bias=None, scale_a=None, scale_b=None, alpha=1, beta=0, **options"
+        == "a, b, out, *, c=None, bias=None, scale_a=None, scale_b=None, alpha=1, beta=None, **options"
     )
     assert signature(ConvKernel.launch) == "x, w, out, **options"
     assert all(issubclass(each, wt.Error) for each in (wt.InputError, wt.KernelFault, wt.UnsupportedError))

@@ -59,7 +59,7 @@ class Recorder:
     def load(self, access):
         return [U32.node("given", lanes=EACH_LANE)] * access.dwords
 
-    def load_scalar(self, address, size, wanted=None):
+    def load_scalar(self, address, size, wanted=None, padded=False):
         return [U32.node("given")] * -(-size // 4)
 
     def load_into(self, destination, *accesses):

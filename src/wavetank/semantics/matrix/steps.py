@@ -21,7 +21,7 @@ def _fused(left: Sequence[F32], right: Sequence[F32], total: Float, *, flushes: 
 
 
 def _steps(shape: MatrixShape, size: int, rule: _Rule) -> Steps:
-    groups = [range(first, first + size) for first in range(0, shape.depth, size)]
+    groups = [range(shape.depth)[first : first + size] for first in range(0, shape.depth, size)]
     return Steps(groups, rule, type_width(shape.addend_type), shape.result_place)
 
 
