@@ -11,7 +11,7 @@ from api.building import HERE, from_file, from_text
 import wavetank as wt
 from wavetank.binary import compile_source
 from wavetank.binary.elf import Elf
-from wavetank.binary.region import Region
+from wavetank.support.byte_range import Region
 
 ONE = {"grid": 1, "block": 1}
 DTYPES = ["bool", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float16", "bfloat16", "float32", "float64"]

@@ -15,8 +15,8 @@ from binary.samples import (
 
 from wavetank.binary import find_code_objects
 from wavetank.binary.elf import Elf
-from wavetank.binary.region import Region
 from wavetank.errors import InputError, UnsupportedError
+from wavetank.support.byte_range import Region
 
 POINTER = {".offset": 0, ".size": 8, ".value_kind": "global_buffer"}
 KERNEL = {".name": "k", ".symbol": "k.kd", ".kernarg_segment_size": 16, ".args": [POINTER]}

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from wavetank.engine.native import cache
+from wavetank.support import disk_cache
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no modes")
 
@@ -14,13 +14,13 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no 
 def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("WAVETANK_CACHE", str(tmp_path / "above" / "cache"))
     before = os.umask(0)
-    cache.write("key", b"code")
+    disk_cache.write("key", b"code")
     yield tmp_path / "above" / "cache"
     os.umask(before)
 
 
 def test_nothing_is_open_to_others_whatever_the_umask(folder):
-    assert cache.read("key") == b"code"
+    assert disk_cache.read("key") == b"code"
     assert [path for path in (folder.parent, folder, *folder.rglob("*")) if path.stat().st_mode & 0o077] == []
 
 
@@ -29,30 +29,30 @@ def test_nothing_is_open_to_others_whatever_the_umask(folder):
 def test_what_others_could_have_written_is_a_miss_only_once(folder, part, mode):
     (folder / "handlers" / "notes").write_text("the user's")
     (folder / part).chmod(mode)
-    assert cache.read("key") is cache.read("key") is None
-    cache.write("key", b"new")
-    assert cache.read("key") == b"new"
+    assert disk_cache.read("key") is disk_cache.read("key") is None
+    disk_cache.write("key", b"new")
+    assert disk_cache.read("key") == b"new"
     assert (folder / "handlers" / "notes").read_text() == "the user's"
 
 
 def test_another_users_cache_is_left_alone(folder, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(os, "geteuid", lambda: folder.stat().st_uid + 1)
-        cache.write("key", b"new")
-        assert cache.read("key") is None
-    assert cache.read("key") == b"code"
+        disk_cache.write("key", b"new")
+        assert disk_cache.read("key") is None
+    assert disk_cache.read("key") == b"code"
 
 
 def test_a_folder_that_is_meant_to_be_shared_stays_so(folder):
     folder.chmod(0o1777)
-    assert cache.read("key") is None
+    assert disk_cache.read("key") is None
     assert folder.stat().st_mode & 0o7777 == 0o1777
 
 
 def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("WAVETANK_CACHE", f"~/{tmp_path.name}")
-    assert cache.cache_folder() == tmp_path / tmp_path.name
+    assert disk_cache.cache_folder() == tmp_path / tmp_path.name
 
 
 def test_numbas_code_is_an_entry_too(folder):

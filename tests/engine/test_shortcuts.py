@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from wavetank import sources
 from wavetank.engine.native import shortcuts
 from wavetank.engine.native.function import Function
+from wavetank.support import source_digest
 
 
 @pytest.fixture
@@ -14,9 +14,9 @@ def generator(tmp_path, monkeypatch):
     """A file that stands for the package's source, as it was when the process started."""
     (tmp_path / "engine").mkdir()
     monkeypatch.setenv("WAVETANK_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(sources, "__file__", str(tmp_path / "sources.py"))
-    monkeypatch.setattr(sources, "_STARTED", time.time() + 3600)
-    monkeypatch.setattr(shortcuts, "source_digest", sources.source_digest.__wrapped__)
+    monkeypatch.setattr(source_digest, "__file__", str(tmp_path / "sources.py"))
+    monkeypatch.setattr(source_digest, "_STARTED", time.time() + 3600)
+    monkeypatch.setattr(shortcuts, "source_digest", source_digest.source_digest.__wrapped__)
     (tmp_path / "engine" / "rule.py").write_text("1")
     return tmp_path / "engine" / "rule.py"
 
@@ -38,6 +38,6 @@ def test_a_request_leads_to_the_same_code_until_the_source_changes(generator):
 
 
 def test_nothing_is_remembered_if_the_source_is_newer_than_the_process(generator, monkeypatch):
-    monkeypatch.setattr(sources, "_STARTED", 0)
+    monkeypatch.setattr(source_digest, "_STARTED", 0)
     assert address_of("a", 1) != address_of("a", 2)
     assert [shortcuts.remembered_number("n", lambda n=n: n) for n in (3, 4)] == [3, 4]

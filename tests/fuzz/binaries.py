@@ -15,7 +15,7 @@ import wavetank as wt
 from wavetank.binary import find_code_objects, list_targets
 from wavetank.binary.elf import Elf
 from wavetank.binary.loader import code_at, exported_names
-from wavetank.binary.region import Region
+from wavetank.support.byte_range import Region
 
 BUILDS = [("gfx942",), ("gfx1100", "-gdwarf-4"), ("gfx1250", "-g"), ("gfx90a", "-mcode-object-version=4", "-gdwarf-2")]
 SECTIONS = (".note", ".dynsym", ".dynstr", ".symtab", ".strtab", ".shstrtab", ".rela.dyn", ".rela.rodata", ".text")

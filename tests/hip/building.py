@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from wavetank.engine.native.cache import cache_folder
 from wavetank.hip.library import library_folder
+from wavetank.support.disk_cache import cache_folder
 
 SOURCES = Path(__file__).with_name("programs")
 TARGETS = ("gfx90a", "gfx1201")  # these differ in wave size, scratch, workgroup ids and the grid's barrier

@@ -9,8 +9,8 @@ from functools import partial
 import pytest
 from hip.building import command_for, play
 
-from wavetank.engine.native import cache
 from wavetank.hip import building, library
+from wavetank.support import disk_cache
 
 
 def limited(name, value):
@@ -93,7 +93,7 @@ def builds(tmp_path, monkeypatch):
 def test_a_library_that_others_can_write_is_built_again(builds):
     for _ in range(2):
         with library.library_folder() as folder:
-            assert cache.is_private((folder / library.SONAMES[0]).stat())
+            assert disk_cache.is_private((folder / library.SONAMES[0]).stat())
             (folder / library.SONAMES[0]).chmod(0o664)
     assert len(builds) == 2
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from functools import partial
 from operator import neg
 
-from wavetank.tuning.jobs import Job, run
-from wavetank.tuning.workers import Pool, processes
+from wavetank.support.jobs import Job, run
+from wavetank.support.pools import Pool, processes
 
 
 @contextmanager

@@ -14,7 +14,8 @@ import pytest
 from cli.commands import EXAMPLES, refusal, wavetank
 
 import wavetank as wt
-from wavetank.tuning import candidates, searching, workers
+from wavetank.support import pools
+from wavetank.tuning import candidates, searching
 from wavetank.tuning.exploring import MOST_EXPLORED, Timed, explore
 from wavetank.tuning.journal import open_journal
 from wavetank.tuning.reports.sheet import inert
@@ -36,9 +37,9 @@ def done(tmp_path, monkeypatch):
     @contextmanager
     def threads(_):
         with Counting(1) as executor:
-            yield workers.Pool(executor, lambda: 1)
+            yield pools.Pool(executor, lambda: 1)
 
-    monkeypatch.setattr(workers, "processes", threads)
+    monkeypatch.setattr(pools, "processes", threads)
     monkeypatch.chdir(tmp_path)
     return counts
 

@@ -15,7 +15,7 @@ from distributed import Client
 from tuning.clusters import cluster, started, wait_until
 
 from wavetank.cli import check_batches
-from wavetank.tuning import workers
+from wavetank.support import pools
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it kills with signals")
 SEARCH = """\
@@ -92,7 +92,7 @@ def test_a_library_is_checked_by_local_processes(tmp_path, monkeypatch):
 
 
 def test_a_scheduler_that_cannot_be_reached(tmp_path, monkeypatch):
-    monkeypatch.setattr(workers, "_CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(pools, "_CONNECT_SECONDS", 0.2)
     command = f"tune --target gfx942 -o {tmp_path} 'hipblaslt-bench -m 8' --scheduler"
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

@@ -13,10 +13,10 @@ from wavetank.api.limits import whole_number
 from wavetank.api.resident import PAGE, Allocation, Bytes, DeviceMemory, whole_pages
 from wavetank.api.shapes import launch_shape
 from wavetank.binary import find_code_objects
-from wavetank.binary.region import errors_about, open_region
 from wavetank.engine.program import Image
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.support import file_kinds
+from wavetank.support.byte_range import errors_about, open_region
 from wavetank.support.files import Content, Output, write_files
 
 VERSION = 1

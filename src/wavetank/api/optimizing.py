@@ -8,8 +8,8 @@ from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
-from wavetank.binary.region import errors_about, open_region
 from wavetank.errors import InputError
+from wavetank.support.byte_range import errors_about, open_region
 from wavetank.target import target_named
 
 MOST_BYTES = 64 << 20

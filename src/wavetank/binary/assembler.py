@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from wavetank.binary import limits
 from wavetank.binary.dual_issue import with_shared_sources_encoded
 from wavetank.binary.screening import screen
 from wavetank.binary.toolchain import run_tool
 from wavetank.errors import InputError
+from wavetank.support import limits
 from wavetank.target import Feature, target_named, without_stepping
 
 # Directives are blanked rather than removed, so that line numbers stay true.

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from wavetank.binary import compression, limits
+from wavetank.binary import compression
 from wavetank.binary.compression import Compressed, Workspace, read_compressed
-from wavetank.binary.region import Region
 from wavetank.errors import InputError
+from wavetank.support import limits
+from wavetank.support.byte_range import Region
 
 _MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 MAGICS = (_MAGIC, compression.MAGIC)

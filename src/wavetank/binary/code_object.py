@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from wavetank.binary import elf, limits
+from wavetank.binary import elf
 from wavetank.binary.descriptor import DESCRIPTOR_SIZE, Descriptor, parse_descriptor
 from wavetank.binary.elf import Elf, ElfSymbol
 from wavetank.binary.image import Segment, build_image, read_segments
 from wavetank.binary.lines import LineTable, SourceLine
 from wavetank.binary.metadata import MAX_WORKGROUP_SIZE, Argument, KernelMetadata, read_metadata
-from wavetank.binary.region import Region, errors_about
 from wavetank.binary.symbols import (
     DESCRIPTOR_SUFFIX,
     Symbol,
@@ -20,6 +19,8 @@ from wavetank.binary.symbols import (
     find_variables,
 )
 from wavetank.errors import InputError, UnsupportedError
+from wavetank.support import limits
+from wavetank.support.byte_range import Region, errors_about
 from wavetank.target import Feature, Target, target_for_machine
 
 _ELFOSABI_AMDGPU_HSA = 64

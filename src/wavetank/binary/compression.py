@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
-from wavetank.binary import limits
-from wavetank.binary.region import Region
 from wavetank.errors import InputError, UnsupportedError
+from wavetank.support import limits
+from wavetank.support.byte_range import Region
 
 if TYPE_CHECKING:
     from zstandard import ZstdDecompressor

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import pycxxfilt
 
-from wavetank.binary import limits
+from wavetank.support import limits
 
 # The first two alternatives are operators, which only look like brackets.
 _BRACKET = re.compile(r" [<>][<=>]* |->|(?P<opens>[<(\[{])|(?P<closes>[>)\]}])")

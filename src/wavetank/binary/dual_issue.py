@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable
 
 from wavetank.binary.elf import Elf
-from wavetank.binary.region import Region
+from wavetank.support.byte_range import Region
 
 _HALF = rb"v_dual_\w+[ \t]+v\d+(?:,[ \t]*(?:[sv]\d+|ttmp\d+|(?:vcc|exec)_(?:lo|hi)|m0|null|-?\d[\w.]*))+"
 _PAIR = re.compile(rb"^([ \t]*)(%s)[ \t]*::[ \t]*(%s)(?=[ \t]*(?:[;\r]|//|$))" % (_HALF, _HALF), re.MULTILINE)

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from wavetank.binary import limits
 from wavetank.binary.elf import SHF_COMPRESSED, Elf
 from wavetank.binary.parameter_types import INCOMPLETE, DebugEntry, ParameterType, types_described
-from wavetank.binary.region import Region
+from wavetank.support import limits
+from wavetank.support.byte_range import Region
 
 _DW_AT_TYPE = b"\x49"
 

@@ -10,9 +10,9 @@ from collections.abc import Container, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from wavetank.binary import limits
-from wavetank.binary.region import Region
 from wavetank.errors import InputError
+from wavetank.support import limits
+from wavetank.support.byte_range import Region
 
 MAGIC = b"\x7fELF"
 EM_AMDGPU = 224

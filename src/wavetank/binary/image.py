@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from wavetank.binary import elf, limits
+from wavetank.binary import elf
 from wavetank.binary.elf import Elf
 from wavetank.errors import InputError
+from wavetank.support import limits
 
 _R_NONE, _R_ABS32_LO, _R_ABS32_HI, _R_ABS64, _R_ABS32, _R_RELATIVE64 = 0, 1, 2, 3, 6, 13
 # For each dynamic relocation: the bytes that it writes, and how far the value is shifted down first.

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from wavetank.binary import limits
-from wavetank.binary.region import errors_about, open_region
+from wavetank.support import limits
+from wavetank.support.byte_range import errors_about, open_region
 
 # What may come before a directive: the start of a line, a byte order mark or the end of a comment, and then labels.
 BEFORE_DIRECTIVE = rb"(?:\A|[\r\n]|\xef\xbb\xbf|\*/)[ \t]*(?:[\w.$]+:[ \t]*)*"

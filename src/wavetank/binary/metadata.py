@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import msgpack
 
-from wavetank.binary import limits
 from wavetank.binary.elf import Elf
 from wavetank.errors import InputError
+from wavetank.support import limits
 
 _NT_AMDGPU_METADATA = 32
 MAX_WORKGROUP_SIZE = 1024

@@ -10,10 +10,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from wavetank.binary import limits
 from wavetank.binary.elf import Elf
-from wavetank.binary.region import Region, open_region
 from wavetank.errors import InputError, UnsupportedError
+from wavetank.support import limits
+from wavetank.support.byte_range import Region, open_region
 from wavetank.support.ulimits import explained, limits_behind
 
 _MAX_DIAGNOSTIC_LINES = 60

@@ -11,7 +11,7 @@ from wavetank.api.static import check_kernel
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.checks.findings import Finding, FindingLog
 from wavetank.errors import Error, InputError
-from wavetank.tuning.jobs import Job, Workers, run
+from wavetank.support.jobs import Job, Workers, run
 
 _LEAST_BATCH = 128 << 10  # bytes of code
 _MOST_BATCHES = 128  # of one code object, since each takes a copy of it

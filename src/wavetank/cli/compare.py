@@ -10,11 +10,11 @@ import typer
 from wavetank.api.kernel import origin
 from wavetank.api.module import listed
 from wavetank.binary import plain_name
-from wavetank.binary.region import errors_about, open_region
 from wavetank.cli import options, profiling
 from wavetank.cli.output import columns, reporting_errors, show, show_json
 from wavetank.errors import InputError
 from wavetank.support import file_kinds
+from wavetank.support.byte_range import errors_about, open_region
 from wavetank.support.files import write_file
 from wavetank.target import target_named
 

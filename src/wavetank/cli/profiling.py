@@ -9,11 +9,11 @@ import typer
 
 from wavetank.api import Run
 from wavetank.binary import CodeObject, KernelInfo
-from wavetank.binary.region import errors_about
 from wavetank.cli import options
 from wavetank.cli.output import FAULT, complain
 from wavetank.cli.verdict import has_faulted
 from wavetank.errors import InputError
+from wavetank.support.byte_range import errors_about
 from wavetank.support.files import check_output, real
 
 if TYPE_CHECKING:

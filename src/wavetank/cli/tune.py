@@ -12,8 +12,8 @@ from wavetank.cli.output import BAD_INPUT, FAULT, complain, progress, progress_b
 from wavetank.errors import InputError
 
 if TYPE_CHECKING:
+    from wavetank.support.jobs import Workers
     from wavetank.tuning.config import Config
-    from wavetank.tuning.jobs import Workers
     from wavetank.tuning.reports.outcomes import Outcome
 
 
@@ -84,7 +84,7 @@ def _list_problems(config: "Config", document: dict[str, Any], as_json: bool) ->
 def _search(config: "Config", folder: Path, keep: int, chosen: "Workers", document: dict[str, Any] | None) -> int:
     """Returns the exit status."""
     from wavetank.cli.tune_folder import claimed, publish
-    from wavetank.tuning.jobs import run
+    from wavetank.support.jobs import run
     from wavetank.tuning.reports import PAGE, SHEET, TABLE
     from wavetank.tuning.reports.outcomes import Outcome
     from wavetank.tuning.searching import Searching

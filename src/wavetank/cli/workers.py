@@ -11,8 +11,8 @@ from wavetank.cli.output import complain
 from wavetank.errors import InputError
 
 if TYPE_CHECKING:
-    from wavetank.tuning.jobs import Workers
-    from wavetank.tuning.workers import Pool
+    from wavetank.support.jobs import Workers
+    from wavetank.support.pools import Pool
 
 Jobs = Annotated[
     int | None, typer.Option("--jobs", metavar="N", min=1, max=1024, help="Local processes; one a core by default.")
@@ -24,7 +24,7 @@ Scheduler = Annotated[
 
 def chosen_workers(jobs: int | None, scheduler: str | None) -> "Workers":
     from wavetank.api.limits import thread_count
-    from wavetank.tuning.workers import cluster, processes
+    from wavetank.support.pools import cluster, processes
 
     if jobs and scheduler is not None:
         raise InputError("--jobs counts local processes, so it cannot go with --scheduler")

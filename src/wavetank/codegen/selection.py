@@ -9,13 +9,13 @@ from typing import Any, Literal
 
 import msgspec
 
-from wavetank.binary.region import errors_about, open_region
 from wavetank.codegen import generate
 from wavetank.codegen.convolution import TENSORS, Conv
 from wavetank.codegen.kernel import GeneratedKernel
 from wavetank.codegen.parameters import validated
 from wavetank.codegen.problem import Gemm
 from wavetank.errors import InputError
+from wavetank.support.byte_range import errors_about, open_region
 from wavetank.target import target_named
 
 FORMAT = 1

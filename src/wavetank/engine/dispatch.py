@@ -24,9 +24,9 @@ from wavetank.engine.state import (
     WaveState,
     Worker,
 )
-from wavetank.engine.zeros import lazy_zeros
 from wavetank.errors import Error, KernelFault
 from wavetank.isa.units import Unit
+from wavetank.support.sparse_array import lazy_zeros
 
 # Returns to Python are when Ctrl-C and other threads' faults are noticed. Some instructions take a thousand times as
 # long as others, so the number between two returns follows the clock.

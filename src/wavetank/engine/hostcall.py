@@ -17,9 +17,9 @@ from wavetank.binary import KernelInfo
 from wavetank.engine.addresses import buffer_of
 from wavetank.engine.native.function import Function
 from wavetank.engine.printf import format_message
-from wavetank.engine.zeros import lazy_zeros
 from wavetank.errors import KernelFault, UnsupportedError
 from wavetank.semantics.values import U64
+from wavetank.support.sparse_array import lazy_zeros
 
 _LANES = 64
 _HEADER = np.dtype([("next", "<u8"), ("lanes", "<u8"), ("service", "<u4"), ("busy", "<u4")])

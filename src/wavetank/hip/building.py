@@ -12,9 +12,9 @@ from pathlib import Path
 from wavetank.binary.compiler import compile_both_sides
 from wavetank.binary.headers import GLIBC_MINOR, host_options
 from wavetank.binary.toolchain import bundled_tool, run_tool, wheel_directory, work_directory
-from wavetank.engine.native import cache
 from wavetank.errors import InputError
 from wavetank.hip.library import SONAMES, library_folder
+from wavetank.support import disk_cache
 
 PROGRAM_SUFFIXES = (".hip", ".cpp", ".cc", ".cxx", ".cu")
 
@@ -58,7 +58,7 @@ def _link(inputs: list[str], directory: Path) -> bytes:
     """
     host, zig_cache = f"{os.uname().machine}-linux-gnu.2.{GLIBC_MINOR}", directory / "zig"
     key, known = f"zig-{version('ziglang')}-{host}", set()
-    if saved := cache.read(key):
+    if saved := disk_cache.read(key):
         with zipfile.ZipFile(io.BytesIO(saved)) as archive:
             archive.extractall(zig_cache)
             known = set(archive.namelist())
@@ -70,7 +70,7 @@ def _link(inputs: list[str], directory: Path) -> bytes:
         with zipfile.ZipFile(content := io.BytesIO(), "w", strict_timestamps=False) as archive:
             for name in sorted(made):
                 archive.write(zig_cache / name, name)
-        cache.write(key, content.getvalue())
+        disk_cache.write(key, content.getvalue())
     return program
 
 
@@ -90,12 +90,12 @@ def _compiled_once(text: str) -> bytes:
     key = (
         "cxx-" + hashlib.sha256(repr((version("ziglang"), os.uname().machine, _CXX_OPTIONS, text)).encode()).hexdigest()
     )
-    if (unit := cache.read(key)) is None:
+    if (unit := disk_cache.read(key)) is None:
         library = wheel_directory() / "lib"
         folders = [f"-I{library / folder}" for folder in ("", "libcxx/src", "libcxx/libc", "libunwind/include")]
         with work_directory() as directory:
             (directory / "unit.cpp").write_text(text)
             command = [*bundled_tool("clang"), *host_options(), *_CXX_OPTIONS, *folders, str(directory / "unit.cpp")]
             unit = run_tool(command, "building the C++ library", directory / "unit.o")
-        cache.write(key, unit)
+        disk_cache.write(key, unit)
     return unit

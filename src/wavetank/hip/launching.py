@@ -8,7 +8,7 @@ from math import prod
 
 from wavetank.api.dispatching import KernelCall
 from wavetank.api.shapes import launch_shape
-from wavetank.binary import KernelInfo, limits, plain_name
+from wavetank.binary import KernelInfo, plain_name
 from wavetank.binary.metadata import MAX_WORKGROUP_SIZE
 from wavetank.engine.abi import Dimensions, Shape
 from wavetank.errors import InputError
@@ -18,6 +18,7 @@ from wavetank.hip.program import ProgramMemory
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.profile.static import resources_of
+from wavetank.support import limits
 from wavetank.target import Target
 
 _BUFFER_POINTER, _BUFFER_SIZE = 1, 2

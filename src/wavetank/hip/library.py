@@ -9,8 +9,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from wavetank.engine.native import cache
 from wavetank.errors import InputError
+from wavetank.support import disk_cache
 from wavetank.support.ulimits import explained
 
 SONAMES = ("libamdhip64.so.7", "libamdhip64.so.6")
@@ -25,11 +25,11 @@ def library_folder() -> Iterator[Path]:
     version = f"{os.uname().machine}-{_digest([path.read_bytes() for path in sources])}"
     files, kept = None, None
     with contextlib.suppress(OSError):
-        folder = cache.private_folder(_PART, version).resolve()
+        folder = disk_cache.private_folder(_PART, version).resolve()
         if (files := _sealed_files(folder)) is None:
             files = _build()
             _write(files, folder)
-            cache.write(_seal_key(version), _digest(files).encode())
+            disk_cache.write(_seal_key(version), _digest(files).encode())
         kept = folder
     if kept and _is_loadable(kept) and _stays_in_place(kept):
         yield kept
@@ -47,7 +47,7 @@ def executable_folder(*, is_for_libraries: bool = False) -> Iterator[Path]:
     """A temporary folder from which code can be run. It is in the cache if the usual place does not allow that."""
     parents = [Path(tempfile.gettempdir())]
     with contextlib.suppress(OSError):
-        parents.append(cache.private_folder(_PART).resolve())
+        parents.append(disk_cache.private_folder(_PART).resolve())
     parent = next(filter(_is_loadable if is_for_libraries else _is_executable, parents), None)
     if parent is None:
         raise InputError(
@@ -70,7 +70,7 @@ def _is_loadable(folder: Path) -> bool:
 def _stays_in_place(folder: Path) -> bool:
     """The loader goes by name, long after our checks, so no other user may be able to rename a folder on the way."""
     return all(
-        each.st_uid in (0, os.geteuid()) and (each.st_mode & stat.S_ISVTX or not each.st_mode & cache.OTHERS_WRITE)
+        each.st_uid in (0, os.geteuid()) and (each.st_mode & stat.S_ISVTX or not each.st_mode & disk_cache.OTHERS_WRITE)
         for each in map(os.stat, folder.parents)
     )
 
@@ -85,12 +85,12 @@ def _seal_key(version: str) -> str:
 
 def _sealed_files(folder: Path) -> list[bytes] | None:
     try:
-        if not all(cache.is_private((folder / name).lstat()) for name in _NAMES):
+        if not all(disk_cache.is_private((folder / name).lstat()) for name in _NAMES):
             return None
         files = [(folder / name).read_bytes() for name in _NAMES]
     except OSError:
         return None
-    return files if cache.read(_seal_key(folder.name)) == _digest(files).encode() else None
+    return files if disk_cache.read(_seal_key(folder.name)) == _digest(files).encode() else None
 
 
 def _build() -> list[bytes]:
@@ -102,4 +102,4 @@ def _build() -> list[bytes]:
 
 def _write(files: list[bytes], folder: Path) -> None:
     for name, content in zip(_NAMES, files, strict=True):
-        cache.replace_file(folder / name, content)
+        disk_cache.replace_file(folder / name, content)

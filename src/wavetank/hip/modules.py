@@ -8,7 +8,6 @@ import numpy as np
 from wavetank.api.signature import explicit_arguments
 from wavetank.binary import Argument, CodeObject, KernelInfo
 from wavetank.binary.loader import code_at, exported_names
-from wavetank.binary.region import Region
 from wavetank.binary.symbols import DESCRIPTOR_SUFFIX
 from wavetank.engine.program import Image
 from wavetank.errors import Error
@@ -17,6 +16,7 @@ from wavetank.hip.heap import Block, Heap, Kind
 from wavetank.hip.program import ProgramMemory
 from wavetank.hip.protocol import MOST_REGISTRATIONS
 from wavetank.hip.status import HipError, Status, require
+from wavetank.support.byte_range import Region
 from wavetank.target import Target
 
 _REGISTRATION = np.dtype([("host", "u8"), ("binary", "u8"), ("name", "u8")])

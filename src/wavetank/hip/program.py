@@ -10,10 +10,10 @@ from typing import Any, BinaryIO, cast
 import numpy as np
 
 from wavetank.api.resident import Bytes
-from wavetank.binary import limits
-from wavetank.binary.region import Region
 from wavetank.hip.protocol import LONGEST_TEXT, REPLY, Action
 from wavetank.hip.status import HipError, Status, require
+from wavetank.support import limits
+from wavetank.support.byte_range import Region
 
 _MOST_AT_ONCE = 1 << 30
 

@@ -8,7 +8,6 @@ import numpy as np
 from wavetank.engine.observed.compiled import SIGNED_EVENT, grown
 from wavetank.engine.observed.events import Addresses, Events, ObservedLaunch
 from wavetank.engine.regions import merged_ranges
-from wavetank.engine.zeros import lazy_zeros
 from wavetank.profile.model import banks, coalescing, recording, trace
 from wavetank.profile.model.coalescing import Touches
 from wavetank.profile.model.recording import Tables
@@ -16,6 +15,7 @@ from wavetank.profile.model.simulation import Workload
 from wavetank.profile.model.sites import Sites
 from wavetank.profile.model.trace import BLOCK
 from wavetank.profile.static import resources_of
+from wavetank.support.sparse_array import lazy_zeros
 from wavetank.target.machine import Machine
 
 _MOST_TRACED_WAVES = 1 << 20

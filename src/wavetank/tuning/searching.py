@@ -13,11 +13,11 @@ import msgspec
 
 from wavetank.codegen.parameters import Values
 from wavetank.errors import Error
-from wavetank.sources import source_digest
+from wavetank.support.jobs import Job, Round
+from wavetank.support.source_digest import source_digest
 from wavetank.tuning.candidates import Generated, Timing, Verified, generated, timed, verified
 from wavetank.tuning.config import Search
 from wavetank.tuning.exploring import Timed, explore
-from wavetank.tuning.jobs import Job, Round
 from wavetank.tuning.journal import Journal
 from wavetank.tuning.standings import UNTUNED, Candidate, Standings
 

@@ -25,8 +25,8 @@ from wavetank.engine.observed.events import (
     Events,
     ObservedLaunch,
 )
-from wavetank.engine.zeros import lazy_zeros
 from wavetank.isa.masks import REGISTER_IDS
+from wavetank.support.sparse_array import lazy_zeros
 
 
 class Runaway(Exception):

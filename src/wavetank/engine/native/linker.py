@@ -7,8 +7,8 @@ from functools import cache
 
 import llvmlite.binding as llvm
 
-from wavetank.engine.native import cache as disk
 from wavetank.engine.native.host import Host, host
+from wavetank.support import disk_cache as disk
 
 OWN_NAME = "@OWN_NAME"
 # Part of every cache key, with the source and the CPU. Change it when compile_object changes.

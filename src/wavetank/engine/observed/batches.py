@@ -7,8 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import numpy as np
 
 from wavetank.engine.observed.events import EVENT, Addresses, Events, Log, Observer
-from wavetank.engine.zeros import lazy_zeros
 from wavetank.errors import UnsupportedError
+from wavetank.support.sparse_array import lazy_zeros
 
 # A batch that fits the host's caches is quickest to read. The room beyond it is seldom touched.
 _BATCH_EVENTS, _MOST_EVENTS = 1 << 14, 1 << 20

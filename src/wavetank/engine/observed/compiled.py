@@ -12,9 +12,9 @@ import numpy as np
 from numba.core import caching, compiler, serialize
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from wavetank.engine.native import cache
 from wavetank.engine.observed import events
-from wavetank.sources import source_digest
+from wavetank.support import disk_cache
+from wavetank.support.source_digest import source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any  # one element of a structured array, by reference
@@ -50,12 +50,12 @@ class _Cache(caching.NullCache):
 
     def load_overload(self, signature: object, context: Any) -> Any:
         context.refresh()
-        saved = cache.read(self._key(signature, context.codegen()))
+        saved = disk_cache.read(self._key(signature, context.codegen()))
         return None if saved is None else cast(Any, compiler.CompileResult)._rebuild(context, *pickle.loads(saved))
 
     def save_overload(self, signature: object, result: Any) -> None:
         if not result.library.has_dynamic_globals:  # addresses in this process
-            cache.write(self._key(signature, result.codegen), cast(Any, serialize).dumps(result._reduce()))
+            disk_cache.write(self._key(signature, result.codegen), cast(Any, serialize).dumps(result._reduce()))
 
 
 def entry_point(function: Function) -> Function:

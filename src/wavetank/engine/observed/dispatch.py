@@ -20,8 +20,8 @@ from wavetank.engine.program import Image, Program, Variant
 from wavetank.engine.regions import Memory, merged_ranges
 from wavetank.engine.scheduler import scheduler
 from wavetank.engine.state import Status, WaveState
-from wavetank.engine.zeros import lazy_zeros
 from wavetank.errors import InputError, KernelFault, UnsupportedError
+from wavetank.support.sparse_array import lazy_zeros
 
 _MOST_WORKGROUPS = 1 << 32
 

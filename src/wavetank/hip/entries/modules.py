@@ -3,14 +3,14 @@
 import sys
 from pathlib import Path
 
-from wavetank.binary import limits
-from wavetank.binary.region import open_region
 from wavetank.errors import InputError
 from wavetank.hip.calls import Int, Word, entry
 from wavetank.hip.launching import resident_groups
 from wavetank.hip.modules import Function, Module
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
+from wavetank.support import limits
+from wavetank.support.byte_range import open_region
 
 _WRAPPER_MAGIC = int.from_bytes(b"HIPF", "big").to_bytes(4, sys.byteorder)
 _MOST_DYNAMIC_LDS, _CARVEOUT = 8, 9

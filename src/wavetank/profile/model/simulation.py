@@ -7,7 +7,6 @@ import numpy as np
 
 from wavetank.asm.counters import queues
 from wavetank.engine.observed.compiled import Array
-from wavetank.engine.zeros import lazy_zeros
 from wavetank.errors import InputError
 from wavetank.profile.model import caches, tables, timing
 from wavetank.profile.model.caches import Caches
@@ -17,6 +16,7 @@ from wavetank.profile.model.sites import Sites
 from wavetank.profile.model.tables import Replay
 from wavetank.profile.model.terms import Level, Port
 from wavetank.profile.model.trace import BLOCK, HALF
+from wavetank.support.sparse_array import lazy_zeros
 from wavetank.target import Target
 from wavetank.target.machine import Machine
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import msgspec
 
-from wavetank.binary.region import errors_about, open_region
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.profile.report import FORMAT, Profile
 from wavetank.support import file_kinds
+from wavetank.support.byte_range import errors_about, open_region
 from wavetank.support.files import Output, write_files
 
 LARGEST_PROFILE = 256 << 20

@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
-from wavetank.binary import limits
 from wavetank.errors import InputError, UnsupportedError
+from wavetank.support import limits
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from wavetank.errors import InputError
-from wavetank.tuning.workers import Pool
+from wavetank.support.pools import Pool
 
 _JOBS_PER_WORKER = 2  # so that none waits for its next
 _LOOK_AGAIN_SECONDS = 2  # for workers that have joined a cluster
