@@ -8,7 +8,7 @@ from pathlib import Path
 from tools.llvm_disassembler import Disassembler
 from tools.opcode_probe import OpcodeProbe
 from tools.symbol_probe import probe_symbols
-from wavetank.isa.layouts import Layout
+from wavetank.isa.encodings import Layout
 from wavetank.isa.table import target_layouts
 from wavetank.target import MAIN_TARGETS, TARGETS, Feature, Target
 

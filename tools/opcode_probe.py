@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from tools.llvm_disassembler import Disassembler
+from wavetank.isa.encodings import FIRST_VGPR_CODE, LITERAL_CODE, Layout
 from wavetank.isa.instruction import EXEC, NULL, Encoding
-from wavetank.isa.layouts import FIRST_VGPR_CODE, LITERAL_CODE, Layout
 from wavetank.target import Feature, Target
 
 MARK = 32  # a register number that is aligned for every width and that no other field holds

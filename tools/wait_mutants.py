@@ -12,7 +12,7 @@ from wavetank.asm.graph import Block, Flow, Graph, flow_of
 from wavetank.asm.hazards import Basis, find_hazards
 from wavetank.checks.static.waits import missing_waits
 from wavetank.isa import Instruction
-from wavetank.isa.masks import whole
+from wavetank.isa.register_sets import whole
 from wavetank.target import Feature
 
 FOUND, FOUND_IF_STRICT, UNEXPLAINED = "found", "found if strict", "unexplained"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.accuracy import micro, packed
 from wavetank.target import MAIN_TARGETS, target_named
-from wavetank.target.machines import has_published_times, sourced_parameters
+from wavetank.target.timing_values import has_published_times, sourced_parameters
 
 _KIB, _MIB = 1 << 10, 1 << 20
 _DEVICES = {"gfx90a": "MI210", "gfx942": "MI300X", "gfx950": "MI350", "gfx1151": "8060S", "gfx1100": "W7900"}

@@ -11,7 +11,7 @@ from wavetank.asm.dataflow import solve
 from wavetank.asm.graph import build_graph
 from wavetank.checks.static.waits import missing_waits
 from wavetank.isa.effects import effects
-from wavetank.isa.masks import VECTORS, register_names
+from wavetank.isa.register_sets import VECTORS, register_names
 from wavetank.target import target_named
 
 GFX942 = target_named("gfx942")

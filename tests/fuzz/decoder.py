@@ -4,11 +4,11 @@ from fuzz.instructions import any_instruction
 from isa.samples import CONFIGURATIONS
 
 from wavetank.isa import NULL, Encoding, File, branch_target, decode_all, format_instruction, with_vgpr_banks
-from wavetank.isa.banks import banks_needed
 from wavetank.isa.effects import effects
-from wavetank.isa.masks import REGISTER_IDS, register_names
 from wavetank.isa.matrix import matrix_shape
-from wavetank.isa.units import Unit
+from wavetank.isa.properties import Unit
+from wavetank.isa.register_sets import REGISTER_IDS, register_names
+from wavetank.isa.vgpr_msb import banks_needed
 from wavetank.target import Feature
 
 FILE_SIZES = {File.SCALAR: 128, File.VECTOR: 256, File.ACCUMULATOR: 256}

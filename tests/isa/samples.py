@@ -3,7 +3,7 @@
 import random
 
 from wavetank.isa import EXEC, NULL, Encoding
-from wavetank.isa.layouts import FIRST_VGPR_CODE, LITERAL64_CODE, LITERAL_CODE
+from wavetank.isa.encodings import FIRST_VGPR_CODE, LITERAL64_CODE, LITERAL_CODE
 from wavetank.isa.table import operand_spec, rows, target_layouts
 from wavetank.target import TARGETS, Feature
 

@@ -5,7 +5,7 @@ from asm.building import instructions
 
 from wavetank.isa import with_vgpr_banks
 from wavetank.isa.effects import effects
-from wavetank.isa.masks import MODE_MASK, register_names
+from wavetank.isa.register_sets import MODE_MASK, register_names
 from wavetank.target import target_named
 
 # Reads, then writes, then what may survive the write.

@@ -7,7 +7,7 @@ from isa.samples import Sampler
 from wavetank.errors import UnsupportedError
 from wavetank.isa import Operand, decode
 from wavetank.isa.effects import crosses_lanes, effects
-from wavetank.isa.masks import MODE_MASK, SCC_MASK, VECTORS, operand_mask, register_names, whole
+from wavetank.isa.register_sets import MODE_MASK, SCC_MASK, VECTORS, operand_mask, register_names, whole
 from wavetank.semantics import SEMANTICS
 from wavetank.semantics.mode import Mode
 from wavetank.semantics.operands import EXEC, read

@@ -10,12 +10,12 @@ from isa.samples import ISAS, Sampler
 import wavetank as wt
 from tests.profile.building import copied, profiled, words
 from wavetank.isa import Encoding, decode
-from wavetank.isa.units import Unit
+from wavetank.isa.properties import Unit
 from wavetank.profile.comparison import Side, explanations, figures
 from wavetank.profile.kinds import kind_of
 from wavetank.profile.model.sites import Path, Sites
 from wavetank.profile.views import files
-from wavetank.target.machines import machine_for
+from wavetank.target.timing_values import machine_for
 
 
 @pytest.mark.parametrize("target", ISAS, ids=str)

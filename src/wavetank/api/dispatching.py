@@ -15,7 +15,7 @@ from wavetank.engine.addresses import Buffer
 from wavetank.engine.dispatch import Dispatch, Options, Outcome
 from wavetank.engine.program import Image
 from wavetank.engine.regions import Memory
-from wavetank.isa.units import Unit
+from wavetank.isa.properties import Unit
 from wavetank.profile.report import Profile
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from wavetank.api.plugins import Batch, Dispatch, Plugin, Site
 from wavetank.engine.observed.events import SCATTERED, Addresses, EventKind, Events, ObservedLaunch
-from wavetank.isa import format_instruction, masks
+from wavetank.isa import format_instruction, register_sets
 from wavetank.isa.effects import effects
 from wavetank.semantics.wave import Space
 
@@ -25,10 +25,10 @@ _KINDS: dict[str, Mapping[EventKind, str]] = {
 _SPACES = {Space.GLOBAL.value: "global", Space.LDS.value: "lds", Space.PRIVATE.value: "scratch"}
 # Each file's mask, its first id, and the ids in a register.
 _FILES = {
-    "s": (masks.SCALARS, 0, 1),
-    "scc": (masks.SCC_MASK, masks.SCC_ID, 1),
-    "v": (masks.VGPRS, masks.FIRST_VECTOR_ID, 2),
-    "a": (masks.AGPRS, masks.FIRST_ACCUMULATOR_ID, 2),
+    "s": (register_sets.SCALARS, 0, 1),
+    "scc": (register_sets.SCC_MASK, register_sets.SCC_ID, 1),
+    "v": (register_sets.VGPRS, register_sets.FIRST_VECTOR_ID, 2),
+    "a": (register_sets.AGPRS, register_sets.FIRST_ACCUMULATOR_ID, 2),
 }
 _RANGE = np.dtype([("kind", "U5"), ("file", "U3"), ("first", np.int32), ("count", np.int32)])
 
@@ -71,7 +71,7 @@ class PluginHost:
             found = effects(instruction, code.target, wave_size)
             for kind, mask in (("read", found.reads), ("write", found.writes)):
                 for file, (ids, base, step) in _FILES.items():
-                    runs = masks.runs(masks.whole(mask) & ids)
+                    runs = register_sets.runs(register_sets.whole(mask) & ids)
                     self._ranges += [(kind, file, (first - base) // step, count // step) for first, count in runs]
             self._range_starts.append(len(self._ranges))
 

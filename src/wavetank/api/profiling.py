@@ -17,7 +17,7 @@ from wavetank.profile.profiler import Limits, Profiler, needed_groups
 from wavetank.profile.report import CodeSummary, Profile
 from wavetank.profile.sampling import one_die
 from wavetank.profile.static import resources_of, summarise
-from wavetank.target.machines import machine_for
+from wavetank.target.timing_values import machine_for
 
 
 @dataclass(frozen=True)

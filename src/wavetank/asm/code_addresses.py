@@ -7,7 +7,7 @@ from operator import eq, ge, gt, le, lt, ne
 
 from wavetank.isa import INLINE_CONSTANTS, NULL, File, Instruction, Operand
 from wavetank.isa.effects import effects
-from wavetank.isa.masks import FIRST_VECTOR_ID, REGISTER_IDS, SCC_ID, operand_mask, runs
+from wavetank.isa.register_sets import FIRST_VECTOR_ID, REGISTER_IDS, SCC_ID, operand_mask, runs
 from wavetank.target import Target
 
 

@@ -9,7 +9,7 @@ from wavetank.asm.dataflow import solve
 from wavetank.asm.graph import Block, Graph
 from wavetank.isa import File, Instruction, Operand
 from wavetank.isa.effects import effects
-from wavetank.isa.masks import SCALARS, SCC_MASK
+from wavetank.isa.register_sets import SCALARS, SCC_MASK
 
 _COMPARISON = re.compile(r"s_cmpk?_(eq|lg|lt|ge|gt|le)_([iu](32|64))")
 _OPPOSITES = {"lg": "eq", "ge": "lt", "le": "gt"}

@@ -14,9 +14,9 @@ from typing import NamedTuple
 from wavetank.isa import NULL, Encoding, Instruction
 from wavetank.isa.effects import effects
 from wavetank.isa.immediate_text import waitcnt_fields
-from wavetank.isa.masks import whole
 from wavetank.isa.memo import by_encoding
-from wavetank.isa.units import Unit
+from wavetank.isa.properties import Unit
+from wavetank.isa.register_sets import whole
 from wavetank.target import Feature, Target
 
 

@@ -4,7 +4,7 @@ from wavetank.asm.hazards.mfma import mfma_passes
 from wavetank.isa import Instruction
 from wavetank.isa.matrix import MatrixShape, matrix_shape, type_width
 from wavetank.target import Target
-from wavetank.target.machine import Machine
+from wavetank.target.timing_parameters import Machine
 
 _CYCLES_PER_PASS = 4
 

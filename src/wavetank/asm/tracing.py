@@ -13,7 +13,7 @@ from wavetank.asm.flight import call_waits
 from wavetank.asm.graph import Block, Flow, Gap, Graph, flow_of
 from wavetank.binary import CodeObject, KernelInfo, Symbol
 from wavetank.isa import Instruction, branch_target, decode
-from wavetank.isa.masks import SCC_ID
+from wavetank.isa.register_sets import SCC_ID
 
 _PROLOGUE = ("s_setreg", "v_nop", "global_prefetch", "global_wb")  # what compilers begin every kernel with
 _DEEPEST_COPY = 4

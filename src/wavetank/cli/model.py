@@ -10,8 +10,8 @@ from wavetank.target import target_named
 
 def model(target: options.Gpu, as_json: options.Json = False) -> None:
     """List the timing model's parameters and their sources, as a file for --model."""
-    from wavetank.target.machine import Machine
-    from wavetank.target.machines import sourced_parameters
+    from wavetank.target.timing_parameters import Machine
+    from wavetank.target.timing_values import sourced_parameters
 
     with reporting_errors(as_json):
         gpu = target_named(target)

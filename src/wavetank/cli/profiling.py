@@ -91,7 +91,7 @@ class Request:
 
     def _check_baseline(self, baseline: "Profile", launch: Launch, overrides: Mapping[str, float]) -> None:
         from wavetank.profile import baselines
-        from wavetank.target.machines import machine_for
+        from wavetank.target.timing_values import machine_for
 
         with errors_about(str(self.baseline)):
             baselines.require_same_target(baseline.target, launch.code.target.name)

@@ -15,7 +15,7 @@ from wavetank.codegen.problem import Gemm
 from wavetank.codegen.writing.code import instruction_names
 from wavetank.errors import InputError
 from wavetank.target import Feature, Target
-from wavetank.target.machines import machine_for
+from wavetank.target.timing_values import machine_for
 
 # (repeats, waves) of a 16 x 16 instruction, and (thread tile, thread grid) of FMAs.
 _MATRIX_TILES = [

@@ -23,8 +23,8 @@ from wavetank.codegen.problem import Gemm
 from wavetank.codegen.tensors import SIZES
 from wavetank.codegen.writing.frame import Frame
 from wavetank.errors import InputError
-from wavetank.target.machines import machine_for
 from wavetank.target.occupancy import occupancy
+from wavetank.target.timing_values import machine_for
 
 _LONGEST_STEM = 240  # file systems allow 255 bytes
 _MOST_THREADS = (1 << 32) - 1  # in a grid

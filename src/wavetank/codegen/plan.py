@@ -29,7 +29,7 @@ from wavetank.codegen.writing.arithmetic import lowest_bit
 from wavetank.codegen.writing.frame import accumulator_registers
 from wavetank.errors import InputError
 from wavetank.target import Feature, Target
-from wavetank.target.machines import machine_for
+from wavetank.target.timing_values import machine_for
 
 _MOST_THREADS, _MOST_SUMS = 1024, 1024
 _LONGEST_ITERATION = 8192  # multiplications

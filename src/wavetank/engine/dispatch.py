@@ -25,7 +25,7 @@ from wavetank.engine.state import (
     Worker,
 )
 from wavetank.errors import Error, KernelFault
-from wavetank.isa.units import Unit
+from wavetank.isa.properties import Unit
 from wavetank.support.sparse_array import lazy_zeros
 
 # Returns to Python are when Ctrl-C and other threads' faults are noticed. Some instructions take a thousand times as

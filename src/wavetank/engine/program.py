@@ -23,7 +23,7 @@ from wavetank.engine.state import BLOCK_BUCKETS, RECORD_FIELDS, TAKEN_OFFSET, Bl
 from wavetank.engine.swap_loops import SwapLoops
 from wavetank.errors import KernelFault, UnsupportedError
 from wavetank.isa import Instruction, branch_target, decode, format_instruction, with_vgpr_banks
-from wavetank.isa.units import Unit, unit_of
+from wavetank.isa.properties import Unit, unit_of
 from wavetank.semantics import SEMANTICS
 from wavetank.semantics.mode import Mode
 from wavetank.semantics.scalar.state import unless_skipped

@@ -3,7 +3,7 @@
 from ctypes import Structure, c_int32, c_uint32, c_uint64, sizeof
 from enum import IntEnum
 
-from wavetank.isa.units import Unit
+from wavetank.isa.properties import Unit
 from wavetank.semantics.values import U32, U64
 
 SCALAR_REGISTERS = 128

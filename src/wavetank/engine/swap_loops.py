@@ -11,7 +11,7 @@ from functools import cache
 
 from wavetank.isa import Encoding, Instruction, branch_target
 from wavetank.isa.effects import effects
-from wavetank.isa.masks import EXEC_MASK, REGISTER_IDS, operand_mask, span
+from wavetank.isa.register_sets import EXEC_MASK, REGISTER_IDS, operand_mask, span
 from wavetank.semantics.memory.addressing import STARTS_SWAP_LOOP
 from wavetank.target import Target
 

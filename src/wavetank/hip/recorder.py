@@ -9,7 +9,7 @@ from wavetank.api.dispatching import KernelCall, Result
 from wavetank.api.resident import Allocation, DeviceMemory
 from wavetank.errors import InputError
 from wavetank.hip.settings import Settings
-from wavetank.isa.units import Unit
+from wavetank.isa.properties import Unit
 from wavetank.support.ulimits import explained
 
 _CLASSES = {

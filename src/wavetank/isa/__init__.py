@@ -1,6 +1,5 @@
 """Instruction encodings: the one `Instruction` type, and its decoder and printer."""
 
-from wavetank.isa.banks import with_vgpr_banks
 from wavetank.isa.decoder import branch_target, decode, decode_all
 from wavetank.isa.instruction import (
     EXEC,
@@ -28,6 +27,7 @@ from wavetank.isa.instruction import (
 )
 from wavetank.isa.printer import format_instruction
 from wavetank.isa.table import mnemonics
+from wavetank.isa.vgpr_msb import with_vgpr_banks
 
 __all__ = [
     "EXEC",

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from functools import cache
 
+from wavetank.isa.encodings import LITERAL64_CODE, Layout, unknown_size
 from wavetank.isa.instruction import Encoding, File, Instruction, Operand
-from wavetank.isa.layouts import LITERAL64_CODE, Layout, unknown_size
 from wavetank.isa.operands import InvalidOperandError, OperandReader
 from wavetank.isa.table import Row, find_row, operand_spec, target_layouts
 from wavetank.target import Target

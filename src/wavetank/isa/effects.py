@@ -7,10 +7,10 @@ from functools import cache
 from typing import NamedTuple
 
 from wavetank.isa.instruction import EXEC, EXECZ, FLAT_SCRATCH, SCC, VCC, VCCZ, File, Instruction, Operand
-from wavetank.isa.masks import M0_MASK, MODE_MASK, SCC_MASK, halves, operand_mask, span
 from wavetank.isa.memo import by_encoding
+from wavetank.isa.properties import Unit, unit_of
+from wavetank.isa.register_sets import M0_MASK, MODE_MASK, SCC_MASK, halves, operand_mask, span
 from wavetank.isa.table import operand_spec, rows
-from wavetank.isa.units import Unit, unit_of
 from wavetank.target import Feature, Target
 
 _SDWA_WHOLE, _SDWA_PRESERVE = 6, 2

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import cache
 
-from wavetank.isa.layouts import Field
+from wavetank.isa.encodings import Field
 from wavetank.isa.table import read_table
 from wavetank.target import Target
 

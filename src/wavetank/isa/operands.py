@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from wavetank.isa.encodings import FIRST_VGPR_CODE, LITERAL64_CODE, LITERAL_CODE, Layout
 from wavetank.isa.instruction import (
     EXEC,
     FLAT_SCRATCH_BASE,
@@ -18,7 +19,6 @@ from wavetank.isa.instruction import (
     File,
     Operand,
 )
-from wavetank.isa.layouts import FIRST_VGPR_CODE, LITERAL64_CODE, LITERAL_CODE, Layout
 from wavetank.isa.table import OperandSpec
 from wavetank.target import Feature, Target
 

@@ -32,8 +32,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from wavetank.isa.encodings import Layout, layouts
 from wavetank.isa.instruction import Encoding
-from wavetank.isa.layouts import Layout, layouts
 from wavetank.target import Feature, Target
 
 _TABLES = Path(__file__).with_name("tables")

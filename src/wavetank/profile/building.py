@@ -13,8 +13,8 @@ from wavetank.profile.report import FORMAT, CodeSummary, Profile, Row
 from wavetank.profile.sampling import scaling
 from wavetank.profile.static import summarise
 from wavetank.target import Target
-from wavetank.target.machine import Machine
-from wavetank.target.machines import has_published_times, machine_for
+from wavetank.target.timing_parameters import Machine
+from wavetank.target.timing_values import has_published_times, machine_for
 
 
 def build_profile(profiler: Profiler, code: CodeSummary | None, asked_for: Machine) -> Profile:

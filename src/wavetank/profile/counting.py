@@ -7,7 +7,7 @@ import numpy as np
 
 from wavetank.engine.observed.events import ObservedLaunch
 from wavetank.isa import Instruction, format_instruction
-from wavetank.isa.units import Unit
+from wavetank.isa.properties import Unit
 from wavetank.profile.kinds import ALWAYS_REPORTED, UNIT_NAMES, VECTOR_UNITS, Kind, kind_of
 from wavetank.profile.model.coalescing import COUNT_NAMES
 from wavetank.profile.profiler import Profiler

@@ -7,7 +7,7 @@ from wavetank.asm.counters import Access, operation
 from wavetank.isa import Encoding, Instruction
 from wavetank.isa.matrix import matrix_shape, type_width
 from wavetank.isa.memo import by_encoding
-from wavetank.isa.units import Unit, unit_of
+from wavetank.isa.properties import Unit, unit_of
 from wavetank.target import Target
 
 UNIT_NAMES = ("scalar", "scalar memory", "vector", "transcendental", "matrix", "LDS", "vector memory", "control")

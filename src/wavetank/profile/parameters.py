@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import fields, replace
 
 from wavetank.errors import InputError
-from wavetank.target.machine import Machine
+from wavetank.target.timing_parameters import Machine
 
 _LARGEST_FILE = 1 << 20
 _FIELDS = {field.name: field for field in fields(Machine)}

@@ -16,7 +16,7 @@ from wavetank.profile.model.sites import Sites
 from wavetank.profile.model.trace import BLOCK
 from wavetank.profile.static import resources_of
 from wavetank.support.sparse_array import lazy_zeros
-from wavetank.target.machine import Machine
+from wavetank.target.timing_parameters import Machine
 
 _MOST_TRACED_WAVES = 1 << 20
 _SPARE_STEPS = 1 << 19  # for the starts and ends of waves, once the trace is full

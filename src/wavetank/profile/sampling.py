@@ -6,7 +6,7 @@ import numpy as np
 
 from wavetank.profile.model.simulation import Simulation
 from wavetank.profile.profiler import Profiler
-from wavetank.target.machine import Machine
+from wavetank.target.timing_parameters import Machine
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from itertools import groupby
 from wavetank.asm.counters import is_wait
 from wavetank.binary import KernelInfo
 from wavetank.isa import File, Instruction
-from wavetank.isa.units import Unit
+from wavetank.isa.properties import Unit
 from wavetank.profile.kinds import UNIT_NAMES, kind_of
 from wavetank.profile.report import CodeSummary, Resources
 from wavetank.target import Target

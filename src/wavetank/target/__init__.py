@@ -1,6 +1,6 @@
 """Facts about each GPU. Other layers ask for a feature, never for a target's name."""
 
 from wavetank.target.catalog import MAIN_TARGETS, TARGETS, target_for_machine, target_named, without_stepping
-from wavetank.target.model import Feature, Target
+from wavetank.target.target import Feature, Target
 
 __all__ = ["MAIN_TARGETS", "TARGETS", "Feature", "Target", "target_for_machine", "target_named", "without_stepping"]

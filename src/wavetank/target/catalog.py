@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from wavetank.errors import InputError, UnsupportedError
-from wavetank.target.model import Feature, Product, Target
+from wavetank.target.target import Feature, Product, Target
 
 _KIB = 1024
 

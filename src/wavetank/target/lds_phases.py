@@ -6,7 +6,7 @@ The sources are shark-ai's optimization guide (gfx942), HipKittens' measurements
 
 from typing import NamedTuple
 
-from wavetank.target.model import Target
+from wavetank.target.target import Target
 
 
 class Phases(NamedTuple):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from wavetank.target.model import Feature, Target
+from wavetank.target.target import Feature, Target
 
 _SGPRS_PER_SIMD = 800
 _BARRIERS_PER_CU = 16

@@ -17,7 +17,7 @@ from wavetank.asm.hazards.rule import (
 from wavetank.asm.hazards.views import Is, View
 from wavetank.isa import EXECZ, VCCZ, File
 from wavetank.isa.hardware_registers import MODE, VECTOR_SKIP, hardware_field
-from wavetank.isa.masks import EXEC_MASK, M0_MASK, SCALARS, VCC_MASK, VECTORS
+from wavetank.isa.register_sets import EXEC_MASK, M0_MASK, SCALARS, VCC_MASK, VECTORS
 from wavetank.target import Feature, Target
 
 _VECTOR = Is.VALU | Is.MATRIX

@@ -7,7 +7,7 @@ from wavetank.asm.hazards import cdna, mfma, rdna
 from wavetank.asm.hazards.rule import Basis, Clock, Rule
 from wavetank.asm.hazards.trackers import Report, Step, Tracker
 from wavetank.asm.hazards.views import View
-from wavetank.isa.masks import register_names
+from wavetank.isa.register_sets import register_names
 from wavetank.target import Target
 
 # The instructions that may still matter, at each distance that they may be at. One stands for all that are alike.

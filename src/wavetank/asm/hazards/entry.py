@@ -7,7 +7,7 @@ from wavetank.asm.graph import Block
 from wavetank.isa import File, Instruction
 from wavetank.isa.entry_sequence import REPLAY_MODE
 from wavetank.isa.hardware_registers import MODE, hardware_field
-from wavetank.isa.units import Unit, unit_of
+from wavetank.isa.properties import Unit, unit_of
 from wavetank.target import Feature, Target
 
 _LEAST_ENABLED_SGPRS = 16

@@ -15,7 +15,7 @@ from wavetank.asm.hazards.views import Is, View
 from wavetank.isa import Encoding, File, Instruction
 from wavetank.isa.hardware_registers import SCHED_MODE, hardware_field
 from wavetank.isa.immediate_text import DEPENDENCY_COUNTERS
-from wavetank.isa.masks import VECTORS, register_names
+from wavetank.isa.register_sets import VECTORS, register_names
 
 _MODE_BITS = 3
 _VECTOR, _MEMORY = int(Is.VALU | Is.MATRIX), int(Is.VMEM | Is.LDS)

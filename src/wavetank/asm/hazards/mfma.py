@@ -8,7 +8,7 @@ from typing import NamedTuple
 from wavetank.asm.hazards.rule import ACROSS_DOUBLE_MFMA, WAIT_STATES, Basis, Rule, always, named, vector_writes, writes
 from wavetank.asm.hazards.views import Is, View
 from wavetank.isa import Instruction
-from wavetank.isa.masks import EXEC_MASK
+from wavetank.isa.register_sets import EXEC_MASK
 from wavetank.target import Feature, Target
 
 _LONGEST = 20

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from wavetank.isa import Instruction
-from wavetank.isa.masks import VECTORS, operand_mask
+from wavetank.isa.register_sets import VECTORS, operand_mask
 from wavetank.target import Feature, Target
 
 _EARLY_CLOBBERS = {

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from wavetank.asm.hazards.rule import Basis, alu_wait
 from wavetank.asm.hazards.trackers import Report, Step, Tracker
 from wavetank.asm.hazards.views import Is
-from wavetank.isa.masks import EXEC_MASK, VECTORS, register_names
+from wavetank.isa.register_sets import EXEC_MASK, VECTORS, register_names
 
 _MOST_BETWEEN_WRITES, _MOST_BEFORE_READ = 2, 4  # vector instructions
 _VECTOR, _MEMORY = int(Is.VALU | Is.MATRIX), int(Is.VMEM | Is.LDS)

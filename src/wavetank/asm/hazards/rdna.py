@@ -20,7 +20,7 @@ from wavetank.asm.hazards.rule import (
 )
 from wavetank.asm.hazards.views import Is, View
 from wavetank.isa.hardware_registers import MODE, STATE_PRIV, STATUS
-from wavetank.isa.masks import EXEC_MASK, VECTORS
+from wavetank.isa.register_sets import EXEC_MASK, VECTORS
 from wavetank.target import Feature, Target
 
 _FP6, _FP4 = 2, 4  # in matrix_a_fmt and matrix_b_fmt

@@ -8,7 +8,7 @@ from wavetank.asm.hazards.rule import Basis
 from wavetank.asm.hazards.trackers import Report, Step, Tracker
 from wavetank.asm.hazards.views import Is
 from wavetank.isa import Encoding
-from wavetank.isa.masks import register_names
+from wavetank.isa.register_sets import register_names
 from wavetank.target import Target
 
 _SMEM, _MEMORY = int(Is.SMEM), int(Is.SMEM | Is.VMEM)

@@ -9,7 +9,7 @@ from wavetank.asm.graph import Block
 from wavetank.asm.hazards.views import Is, View
 from wavetank.isa import Instruction
 from wavetank.isa.hardware_registers import hardware_field
-from wavetank.isa.masks import VECTORS, register_names
+from wavetank.isa.register_sets import VECTORS, register_names
 from wavetank.target import Target
 
 _LONGEST_NOP = 8  # wait states; every generation has room for this many in one s_nop

@@ -10,7 +10,7 @@ from wavetank.asm.hazards.rule import Basis, alu_wait
 from wavetank.asm.hazards.trackers import Report, Step, Tracker
 from wavetank.asm.hazards.views import Is, View
 from wavetank.isa import NULL, Encoding, File
-from wavetank.isa.masks import VCC_MASK, register_names, span
+from wavetank.isa.register_sets import VCC_MASK, register_names, span
 
 _AFFECTED = span(0, NULL)  # neither M0 nor EXEC
 _EVEN = _AFFECTED // 3

@@ -9,9 +9,9 @@ from wavetank.asm.counters import waits_until_idle
 from wavetank.isa import Encoding, Instruction
 from wavetank.isa.effects import effects
 from wavetank.isa.immediate_text import DEPENDENCY_COUNTERS
-from wavetank.isa.masks import SCALARS, VECTORS, operand_mask, whole
 from wavetank.isa.memo import by_encoding
-from wavetank.isa.units import Unit
+from wavetank.isa.properties import Unit
+from wavetank.isa.register_sets import SCALARS, VECTORS, operand_mask, whole
 from wavetank.target import Feature, Target
 
 _SDWA_WHOLE = 6

@@ -7,7 +7,7 @@ from wavetank.asm.passes.shared.registers import Role, Touch, liveness, touches
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import FLAT_SCRATCH
-from wavetank.isa.masks import SCC_MASK, SGPRS, VCC_MASK, VECTORS, span
+from wavetank.isa.register_sets import SCC_MASK, SGPRS, VCC_MASK, VECTORS, span
 
 
 @register_pass("dead-code", "DeadCodeEliminationPass", disturbs=True)

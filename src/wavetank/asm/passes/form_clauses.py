@@ -12,8 +12,8 @@ from wavetank.asm.text import wide
 from wavetank.asm.text.program import Program, clause_members
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import File
-from wavetank.isa.masks import EXEC_MASK, operand_mask
-from wavetank.isa.units import Unit
+from wavetank.isa.properties import Unit
+from wavetank.isa.register_sets import EXEC_MASK, operand_mask
 from wavetank.target import Feature
 
 _LONGEST_CLAUSE = 32  # the encoding allows 63, but generation 11 has faults with more than this

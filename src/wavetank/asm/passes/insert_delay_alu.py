@@ -8,11 +8,11 @@ from wavetank.asm.passes.shared.registers import Role, Touch, touches
 from wavetank.asm.passes.strip_delay_alu import strip_delay_alu
 from wavetank.asm.text.program import Program, clause_members
 from wavetank.asm.text.statement import Statement
-from wavetank.isa.masks import EXEC_MASK
-from wavetank.isa.units import Unit
+from wavetank.isa.properties import Unit
+from wavetank.isa.register_sets import EXEC_MASK
 from wavetank.target import Feature
-from wavetank.target.machine import Machine
-from wavetank.target.machines import machine_for
+from wavetank.target.timing_parameters import Machine
+from wavetank.target.timing_values import machine_for
 
 _SKIPS = ("SAME", "NEXT", "SKIP_1", "SKIP_2", "SKIP_3", "SKIP_4")
 _REACH = {"VALU_DEP": 4, "TRANS32_DEP": 3, "SALU_CYCLE": 3}  # how far back, or for how long, each can wait

@@ -8,8 +8,8 @@ from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import File
-from wavetank.isa.banks import banks_needed
 from wavetank.isa.hardware_registers import MODE, banks_in_mode, hardware_field
+from wavetank.isa.vgpr_msb import banks_needed
 
 _EVERY_SLOT = 0xFF
 

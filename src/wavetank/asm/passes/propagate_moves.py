@@ -10,8 +10,8 @@ from wavetank.asm.text import wide
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import FLAT_SCRATCH, Encoding, File, Operand
-from wavetank.isa.banks import BANK_SIZE
-from wavetank.isa.masks import EXEC_MASK, VECTORS, operand_mask, register_names
+from wavetank.isa.register_sets import EXEC_MASK, VECTORS, operand_mask, register_names
+from wavetank.isa.vgpr_msb import BANK_SIZE
 
 _MOVES = ("v_mov_b32", "s_mov_b32", "s_mov_b64")
 _MOST_REMEMBERED = 64

@@ -19,9 +19,9 @@ from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import Instruction
 from wavetank.isa.memo import by_encoding
-from wavetank.isa.units import Unit, unit_of
+from wavetank.isa.properties import Unit, unit_of
 from wavetank.target import Target
-from wavetank.target.machines import machine_for
+from wavetank.target.timing_values import machine_for
 
 _OTHER, _MEMORY, _MATRIX = range(3)
 _MEMORY_ISSUE_CYCLES = 4

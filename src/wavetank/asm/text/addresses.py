@@ -15,8 +15,8 @@ from wavetank.asm.text.statement import Kind, Statement
 from wavetank.asm.text.terms import Sum, parsed
 from wavetank.isa import File, branch_target
 from wavetank.isa.effects import effects
-from wavetank.isa.masks import operand_mask
-from wavetank.isa.units import Unit, unit_of
+from wavetank.isa.properties import Unit, unit_of
+from wavetank.isa.register_sets import operand_mask
 from wavetank.target import Target
 
 _ALIAS = re.compile(r'^\.set ("[^"]*"|[^\s,]+), (.*)', re.MULTILINE)

@@ -12,7 +12,7 @@ from wavetank.asm.text.statement import Statement
 from wavetank.asm.text.terms import Sum, blurred
 from wavetank.isa import INLINE_CONSTANTS, File, Operand
 from wavetank.isa.effects import effects
-from wavetank.isa.masks import VECTORS, operand_mask
+from wavetank.isa.register_sets import VECTORS, operand_mask
 
 UNKNOWN = Sum.of("a value from elsewhere")
 IN_TABLE = "the global offset table's entry"  # with the symbol's value, the term for that entry's address

@@ -19,7 +19,7 @@ from wavetank.asm.text.statement import Group, Kind, Statement, tokens_comment
 from wavetank.errors import InputError
 from wavetank.isa import branch_target
 from wavetank.isa.hardware_registers import banks_set_by
-from wavetank.isa.units import Unit, unit_of
+from wavetank.isa.properties import Unit, unit_of
 from wavetank.target import Feature
 
 Changes = Mapping[Statement, Sequence[Statement | str]]  # what takes each one's place; a string is a new instruction

@@ -11,7 +11,7 @@ from wavetank.asm.text.raw_words import SECTION, directive
 from wavetank.asm.text.source import LABELS, Piece, first_word
 from wavetank.asm.text.statement import NO_TOKENS, TOKENS_COMMENT, Group, Kind, Statement, Tokens, tokens_comment
 from wavetank.isa import Encoding, Instruction, decode
-from wavetank.isa.banks import BANK_SIZE
+from wavetank.isa.vgpr_msb import BANK_SIZE
 from wavetank.target import Target
 
 _ENCODING = "; encoding: ["

@@ -8,8 +8,8 @@ from wavetank.asm.text.source import is_number, trailing_comment, without_commen
 from wavetank.asm.text.statement import TOKENS_COMMENT, Statement, token_list
 from wavetank.isa import Encoding
 from wavetank.isa.effects import effects
-from wavetank.isa.masks import SCC_MASK
 from wavetank.isa.modifier_text import OUTPUT_SCALES, dpp_control_text
+from wavetank.isa.register_sets import SCC_MASK
 from wavetank.target import Target
 
 _INSTRUCTION = re.compile(r'\s*+(?:([^="]+)=\s*)?"st\.([\w.]+)"\s*\(([^{}]*)\)\s*+(?:\{(.*)\})?\s*', re.IGNORECASE)

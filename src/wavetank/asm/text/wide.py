@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from wavetank.asm.text.source import is_number
 from wavetank.isa import File, Instruction, Operand
-from wavetank.isa.banks import BANK_SIZE
+from wavetank.isa.vgpr_msb import BANK_SIZE
 
 PROBE = ".Lwavetank.vgpr"  # a symbol that is set to each VGPR's number in turn, so that the listing shows them
 _VGPR = re.compile(r"(?<![\w.$\\])v(?:0*([0-9]{1,9})\b(\.[lh])?|\[([^\[\]:]+)(?::([^\[\]]+))?\](\.[lh])?)")

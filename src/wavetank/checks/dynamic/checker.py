@@ -25,7 +25,7 @@ from wavetank.engine.observed.events import (
     Events,
     ObservedLaunch,
 )
-from wavetank.isa.masks import REGISTER_IDS
+from wavetank.isa.register_sets import REGISTER_IDS
 from wavetank.support.sparse_array import lazy_zeros
 
 

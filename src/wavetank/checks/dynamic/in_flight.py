@@ -10,7 +10,7 @@ from wavetank.checks.dynamic.state import READ, RING, WRITE, is_first_time, need
 from wavetank.checks.dynamic.wording import VERBS, Wording, Words, problem
 from wavetank.engine.observed.compiled import Array, Record, compiled, lowest_bit
 from wavetank.isa.effects import effects
-from wavetank.isa.masks import FIRST_VECTOR_ID, register_names, whole
+from wavetank.isa.register_sets import FIRST_VECTOR_ID, register_names, whole
 
 # For each register id: the load into it, and its numbers in the site's two queues.
 LOAD = np.dtype([("site", "<i8"), ("number", "<i8"), ("lds_number", "<i8"), ("lanes", "<i8")])

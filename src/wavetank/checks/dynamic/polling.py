@@ -9,8 +9,8 @@ from wavetank.asm.counters import Access, operation
 from wavetank.engine.observed.events import ObservedLaunch
 from wavetank.isa import Instruction, branch_target
 from wavetank.isa.effects import effects
-from wavetank.isa.masks import EXEC_MASK, operand_mask
-from wavetank.isa.units import Unit
+from wavetank.isa.properties import Unit
+from wavetank.isa.register_sets import EXEC_MASK, operand_mask
 
 _LONGEST_LOOP = 32
 _WIDEST_FLAG = 2  # dwords

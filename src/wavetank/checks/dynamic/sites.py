@@ -10,8 +10,8 @@ from wavetank.engine.observed.compiled import grown
 from wavetank.engine.observed.events import ObservedLaunch
 from wavetank.isa import Instruction
 from wavetank.isa.effects import crosses_lanes, effects
-from wavetank.isa.masks import REGISTER_IDS
-from wavetank.isa.units import Unit
+from wavetank.isa.properties import Unit
+from wavetank.isa.register_sets import REGISTER_IDS
 from wavetank.semantics.memory.addressing import COHERENCE_BITS, STARTS_SWAP_LOOP
 
 MOST_QUEUES = 8

@@ -7,7 +7,7 @@ from wavetank.engine.observed.compiled import Array, Record, compiled
 from wavetank.engine.observed.events import Use
 from wavetank.engine.state import ACCUMULATOR_ROW, SCALAR_REGISTERS
 from wavetank.isa import File, Operand
-from wavetank.isa.masks import SCC_MASK, operand_mask, register_names
+from wavetank.isa.register_sets import SCC_MASK, operand_mask, register_names
 from wavetank.semantics.wave import Space
 from wavetank.target import Feature
 

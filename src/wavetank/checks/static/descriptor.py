@@ -9,7 +9,7 @@ from wavetank.binary import KernelInfo
 from wavetank.checks.static.faults import Fault, Subject, register_check
 from wavetank.isa import FLAT_SCRATCH, Encoding, File, Instruction, decode
 from wavetank.isa.effects import effects
-from wavetank.isa.masks import (
+from wavetank.isa.register_sets import (
     AGPRS,
     FIRST_ACCUMULATOR_ID,
     FIRST_VECTOR_ID,

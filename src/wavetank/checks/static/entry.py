@@ -15,7 +15,7 @@ from wavetank.checks.static.faults import Fault, Subject, insertion, register_ch
 from wavetank.isa import Encoding, Instruction
 from wavetank.isa.effects import effects
 from wavetank.isa.entry_sequence import ENTRY_SEQUENCE, SET_REPLAY_MODE
-from wavetank.isa.masks import span
+from wavetank.isa.register_sets import span
 from wavetank.target import Feature
 
 

@@ -6,7 +6,7 @@ from wavetank.asm.graph import Graph
 from wavetank.asm.hazards import Basis, find_hazards
 from wavetank.asm.hazards.overlaps import clobbered_sources
 from wavetank.checks.static.faults import Fault, Subject, insertion, register_check
-from wavetank.isa.masks import register_names
+from wavetank.isa.register_sets import register_names
 
 
 @register_check("hazard")

@@ -11,7 +11,7 @@ from wavetank.asm.graph import Block, Graph
 from wavetank.asm.modes import with_skipped_paths
 from wavetank.checks.static.faults import Fault, insertion, register_check
 from wavetank.isa import Encoding
-from wavetank.isa.masks import register_names
+from wavetank.isa.register_sets import register_names
 from wavetank.target import Target
 
 _COPY_TO_LDS = Access.READS_GLOBAL | Access.WRITES_LDS

@@ -10,7 +10,7 @@ from wavetank.codegen.parts.matrices import Place
 from wavetank.codegen.parts.tiling import Operand
 from wavetank.codegen.writing.arithmetic import divide_by, log2, lowest_bit
 from wavetank.codegen.writing.code import Code, Registers
-from wavetank.target.machines import machine_for
+from wavetank.target.timing_values import machine_for
 
 _MACRO = "KRING_TAIL_OFFSET"
 

@@ -12,7 +12,7 @@ from wavetank.codegen.parts.tiling import Tiling
 from wavetank.codegen.writing.code import Code, Registers
 from wavetank.codegen.writing.packing import Held, dwords, held_in, pack, together
 from wavetank.errors import InputError
-from wavetank.isa.banks import BANK_SIZE
+from wavetank.isa.vgpr_msb import BANK_SIZE
 from wavetank.target import Feature
 
 Action = Callable[[], None]

@@ -14,7 +14,7 @@ from wavetank.engine.native.structs import View
 from wavetank.engine.state import FOLLOWING_OFFSET, Record, WaveState, Worker
 from wavetank.errors import UnsupportedError
 from wavetank.isa import Instruction
-from wavetank.isa.units import Unit
+from wavetank.isa.properties import Unit
 from wavetank.semantics import SEMANTICS
 from wavetank.semantics.values import U32, U64
 from wavetank.target import Feature

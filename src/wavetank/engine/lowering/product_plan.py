@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING
 from wavetank.engine.state import RECORD_FIELDS
 from wavetank.isa import Instruction
 from wavetank.isa.effects import effects
-from wavetank.isa.masks import VECTORS, operand_mask, whole
-from wavetank.isa.units import Unit, unit_of
+from wavetank.isa.properties import Unit, unit_of
+from wavetank.isa.register_sets import VECTORS, operand_mask, whole
 
 if TYPE_CHECKING:
     from wavetank.engine.lowering.handlers import Handlers

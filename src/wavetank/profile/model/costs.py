@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from wavetank.asm.matrix_cycles import matrix_cycles
 from wavetank.isa import Instruction
-from wavetank.isa.units import Unit
+from wavetank.isa.properties import Unit
 from wavetank.profile.model.terms import Port
 from wavetank.target import Target
-from wavetank.target.machine import Machine
+from wavetank.target.timing_parameters import Machine
 
 _WIDE_MULTIPLY = re.compile(r"v_(mul_(lo|hi)_[iu]32|mad_(co_|nc_)?[iu]64_[iu]32|mul_u64)")
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from wavetank.isa import Instruction
 from wavetank.profile.model.terms import Level
 from wavetank.target import Feature, Target
-from wavetank.target.machine import Machine
+from wavetank.target.timing_parameters import Machine
 
 _NEAR = 1 << Level.SCALAR | 1 << Level.L1 | 1 << Level.MID
 _MID, _L2, _INFINITY = 1 << Level.MID, 1 << Level.L2, 1 << Level.INFINITY

@@ -18,7 +18,7 @@ from wavetank.profile.model.terms import Level, Port
 from wavetank.profile.model.trace import BLOCK, HALF
 from wavetank.support.sparse_array import lazy_zeros
 from wavetank.target import Target
-from wavetank.target.machine import Machine
+from wavetank.target.timing_parameters import Machine
 
 MOST_SPANS = 8192
 _MOST_CYCLES = 1 << 38

@@ -10,13 +10,13 @@ from wavetank.asm.counters import Access, Operation, operation, queues, waits_of
 from wavetank.engine.observed.compiled import grown
 from wavetank.isa import Encoding, Instruction
 from wavetank.isa.effects import effects
-from wavetank.isa.masks import MODE_MASK, VECTORS, halves, runs, whole
-from wavetank.isa.units import Unit
+from wavetank.isa.properties import Unit
+from wavetank.isa.register_sets import MODE_MASK, VECTORS, halves, runs, whole
 from wavetank.profile.model.costs import alu_cost
 from wavetank.profile.model.policies import policy_of
 from wavetank.profile.model.terms import Cause, Port
 from wavetank.target import Target
-from wavetank.target.machine import Machine
+from wavetank.target.timing_parameters import Machine
 
 MOST_QUEUES = 8
 _SLEEP_CYCLES = 64

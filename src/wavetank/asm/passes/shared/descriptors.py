@@ -12,8 +12,8 @@ from wavetank.binary import KernelInfo, find_code_objects
 from wavetank.binary.compiler import compile_source
 from wavetank.binary.toolchain import work_directory
 from wavetank.errors import Error
-from wavetank.isa.banks import BANK_SIZE
-from wavetank.isa.masks import AGPRS, FIRST_ACCUMULATOR_ID, FIRST_VECTOR_ID, VGPRS
+from wavetank.isa.register_sets import AGPRS, FIRST_ACCUMULATOR_ID, FIRST_VECTOR_ID, VGPRS
+from wavetank.isa.vgpr_msb import BANK_SIZE
 from wavetank.target.occupancy import Occupancy, occupancy
 
 _ACCUMULATOR_ALIGNMENT = 4

@@ -12,7 +12,7 @@ from wavetank.asm.text.statement import Statement
 from wavetank.isa import TTMP
 from wavetank.isa.hardware_registers import hardware_field
 from wavetank.isa.immediate_text import symbol
-from wavetank.isa.masks import EXEC_MASK, FIRST_VECTOR_ID, SGPRS, operand_mask, span
+from wavetank.isa.register_sets import EXEC_MASK, FIRST_VECTOR_ID, SGPRS, operand_mask, span
 
 _IDS = span(FIRST_VECTOR_ID, 2) | span(TTMP + 8, 1)  # the work-item's in v0, and the wave's
 

@@ -12,7 +12,7 @@ from wavetank.asm.passes.shared.ordering import Use, conduct
 from wavetank.asm.passes.shared.registers import Role, Touch
 from wavetank.asm.text.program import Program, clause_members
 from wavetank.asm.text.statement import Kind, Statement, overlap
-from wavetank.isa.masks import FIRST_VECTOR_ID, VECTORS, runs, whole
+from wavetank.isa.register_sets import FIRST_VECTOR_ID, VECTORS, runs, whole
 
 _DEBUG_LABEL = re.compile(r"\.Ltmp\d+")
 _LOCATION = re.compile(r"\s*\.loc\s")

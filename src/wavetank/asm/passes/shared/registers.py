@@ -16,9 +16,9 @@ from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import Encoding, Instruction
 from wavetank.isa.effects import crosses_lanes, effects
-from wavetank.isa.masks import EXEC_MASK, MODE_MASK, REGISTER_IDS, VECTORS, span
 from wavetank.isa.memo import by_encoding
-from wavetank.isa.units import Unit
+from wavetank.isa.properties import Unit
+from wavetank.isa.register_sets import EXEC_MASK, MODE_MASK, REGISTER_IDS, VECTORS, span
 from wavetank.target import Target
 
 EVERY_REGISTER = span(0, REGISTER_IDS)

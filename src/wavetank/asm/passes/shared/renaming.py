@@ -10,8 +10,8 @@ from wavetank.asm.passes.shared.regions import register_ids
 from wavetank.asm.passes.shared.registers import Role, Touch
 from wavetank.asm.text.statement import Statement
 from wavetank.asm.text.wide import vgpr_operands
-from wavetank.isa.banks import BANK_SIZE
-from wavetank.isa.masks import FIRST_VECTOR_ID, REGISTER_IDS, VGPRS, whole
+from wavetank.isa.register_sets import FIRST_VECTOR_ID, REGISTER_IDS, VGPRS, whole
+from wavetank.isa.vgpr_msb import BANK_SIZE
 from wavetank.target import Feature, Target
 
 _HALVES_REACH = 128  # the short encodings of 16-bit instructions use a number's top bit to pick a half

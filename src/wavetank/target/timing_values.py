@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
-from wavetank.target.machine import Machine
-from wavetank.target.model import Target
+from wavetank.target.target import Target
+from wavetank.target.timing_parameters import Machine
 
 Basis = Literal["published", "measured", "assumed", "overridden"]
 
