@@ -13,7 +13,7 @@ import pytest
 import zstandard
 
 from wavetank.binary import compile_source, find_code_objects
-from wavetank.binary.toolchain import bundled_tool
+from wavetank.toolchain.tools import bundled_tool
 
 SCALE = """\
 __device__ int table[4] = {10, 20, 30, 40};

@@ -5,8 +5,8 @@ import pytest
 from binary.samples import bundle, compressed, host_object, llvm_tool, load, run, tiny
 
 from wavetank.binary import find_code_objects, list_targets
-from wavetank.binary.toolchain import bundled_tool
 from wavetank.errors import InputError, UnsupportedError
+from wavetank.toolchain.tools import bundled_tool
 
 
 def two_targets(name="k"):

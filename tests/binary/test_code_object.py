@@ -6,8 +6,8 @@ import pytest
 from binary.samples import assembly, build, llvm_tool, load, relocatable, run, scale
 
 from wavetank.binary import Descriptor, plain_name
-from wavetank.binary.toolchain import bundled_tool
 from wavetank.errors import InputError
+from wavetank.toolchain.tools import bundled_tool
 
 
 @pytest.mark.parametrize(("target", "version"), [("gfx90a", 4), ("gfx942", 5), ("gfx1201", 6), ("gfx11-generic", 6)])

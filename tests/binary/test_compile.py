@@ -6,12 +6,13 @@ import pytest
 from binary.samples import SCALE, assembly, build, llvm_tool, load, scale
 
 import wavetank as wt
-from wavetank.binary import assembler, compile_source, plain_name
-from wavetank.binary.compiler import compiler_stages
-from wavetank.binary.expressions import evaluate
-from wavetank.binary.toolchain import run_tool
+from wavetank.binary import compile_source, plain_name
 from wavetank.errors import InputError
 from wavetank.support import limits
+from wavetank.toolchain import assembler
+from wavetank.toolchain.compiler import compiler_stages
+from wavetank.toolchain.expressions import evaluate
+from wavetank.toolchain.tools import run_tool
 
 SOURCES = {
     ".hip": 'extern "C" __global__ void k(int *out) {\n  *out = 1;\n}\n',

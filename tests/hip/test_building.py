@@ -10,9 +10,9 @@ from cli.commands import refusal
 from hip.building import EXEC, finish
 
 import wavetank
-from wavetank.binary.headers import host_options
-from wavetank.binary.toolchain import bundled_tool, run_tool
 from wavetank.hip.entries import all_entries, exports
+from wavetank.toolchain.headers import host_options
+from wavetank.toolchain.tools import bundled_tool, run_tool
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="wavetank exec needs Linux")
 WHOLE = Path(__file__).with_name("whole")

@@ -16,9 +16,9 @@ from programs.generator import GROUP_SIZE, GROUPS, ITEMS, generate
 import wavetank as wt
 from wavetank.api.optimizing import Job
 from wavetank.asm.counters import is_wait, waits_of
-from wavetank.binary import compiler
 from wavetank.checks.kinds import NOT_ANALYSED
 from wavetank.target import target_named
+from wavetank.toolchain import compiler
 
 ROOT = Path(__file__).parents[2]
 _WAIT_OR_NOP = re.compile(r"^\s*(s_wait(cnt|_\w+cnt|_alu)|[sv]_nop|s_delay_alu).*\n", re.MULTILINE)

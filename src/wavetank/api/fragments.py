@@ -9,7 +9,6 @@ from wavetank.api.optimizing import Job
 from wavetank.api.static import collector_paused
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
-from wavetank.binary.includes import BEFORE_DIRECTIVE, included_texts, read_include
 from wavetank.checks.findings import Finding, FindingLog, Site
 from wavetank.checks.kinds import NOT_ANALYSED
 from wavetank.checks.static.faults import Fault
@@ -17,6 +16,7 @@ from wavetank.checks.static.hazards import hazard_faults
 from wavetank.checks.static.waits import missing_waits
 from wavetank.errors import InputError
 from wavetank.isa import Instruction
+from wavetank.toolchain.includes import BEFORE_DIRECTIVE, included_texts, read_include
 
 _DESCRIPTOR = re.compile(BEFORE_DIRECTIVE + rb"\.amdhsa_kernel\b|\.kd\"?[ \t]*:", re.IGNORECASE)
 

@@ -115,7 +115,7 @@ class Job:
     def _specialise(self) -> None:
         """Passes see one outcome of each conditional, so the result must have no other."""
         from wavetank.asm.text.conditionals import outside_switch
-        from wavetank.binary.includes import included_texts
+        from wavetank.toolchain.includes import included_texts
 
         program, setting = self.program, self.program.setting
         included = included_texts(self._source.encode(errors="replace"), setting.flags)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from wavetank.binary import Argument, KernelInfo
-from wavetank.binary.demangling import parameter_spellings
+from wavetank.binary.demangle import parameter_spellings
 from wavetank.binary.parameter_types import Elements, ParameterType, type_spelled
 
 # From a kernel's symbol to the types that its source or its debug information gives.

@@ -8,9 +8,9 @@ import numpy as np
 from wavetank.api.kernel import Kernel
 from wavetank.api.module import Module, compile
 from wavetank.asm.text.listing import Setting
-from wavetank.binary.toolchain import work_directory
 from wavetank.checks.kinds import NOT_ANALYSED
 from wavetank.errors import InputError, KernelFault
+from wavetank.toolchain.tools import work_directory
 
 
 def assembled(text: str, setting: Setting, what: str) -> Module:

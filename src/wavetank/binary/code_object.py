@@ -6,9 +6,9 @@ from functools import cached_property
 
 from wavetank.binary import elf
 from wavetank.binary.descriptor import DESCRIPTOR_SIZE, Descriptor, parse_descriptor
+from wavetank.binary.dwarf_lines import LineTable, SourceLine
 from wavetank.binary.elf import Elf, ElfSymbol
 from wavetank.binary.image import Segment, build_image, read_segments
-from wavetank.binary.lines import LineTable, SourceLine
 from wavetank.binary.metadata import MAX_WORKGROUP_SIZE, Argument, KernelMetadata, read_metadata
 from wavetank.binary.symbols import (
     DESCRIPTOR_SUFFIX,

@@ -9,11 +9,11 @@ from wavetank.binary import bundle, elf
 from wavetank.binary.bundle import Bundle, Entry, read_bundles
 from wavetank.binary.code_object import CodeObject, elf_target
 from wavetank.binary.elf import Elf
-from wavetank.binary.toolchain import link_object
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.support import limits
 from wavetank.support.byte_range import Region, errors_about, open_region
 from wavetank.target import TARGETS, target_named
+from wavetank.toolchain.tools import link_object
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
 

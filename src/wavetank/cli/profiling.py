@@ -122,7 +122,7 @@ class Request:
 
 
 def compiler_stages(file: str, target: str | None, flags: list[str] | None, compiler: str | None) -> dict[str, bytes]:
-    from wavetank.binary.compiler import compiler_stages
+    from wavetank.toolchain.compiler import compiler_stages
 
     return (
         compiler_stages(file, target, options.flag_words(flags), compiler) if target and options.is_source(file) else {}

@@ -14,7 +14,6 @@ import numpy as np
 
 from wavetank import api
 from wavetank.binary import compile_source
-from wavetank.binary.toolchain import work_directory
 from wavetank.checks.findings import Findings
 from wavetank.codegen.binding import bind, bind_conv
 from wavetank.codegen.convolution import Conv
@@ -25,6 +24,7 @@ from wavetank.codegen.writing.frame import Frame
 from wavetank.errors import InputError
 from wavetank.target.occupancy import occupancy
 from wavetank.target.timing_values import machine_for
+from wavetank.toolchain.tools import work_directory
 
 _LONGEST_STEM = 240  # file systems allow 255 bytes
 _MOST_THREADS = (1 << 32) - 1  # in a grid

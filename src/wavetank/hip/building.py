@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from wavetank.binary.compiler import compile_both_sides
-from wavetank.binary.headers import GLIBC_MINOR, host_options
-from wavetank.binary.toolchain import bundled_tool, run_tool, wheel_directory, work_directory
 from wavetank.errors import InputError
 from wavetank.hip.library import SONAMES, library_folder
 from wavetank.support import disk_cache
+from wavetank.toolchain.compiler import compile_both_sides
+from wavetank.toolchain.headers import GLIBC_MINOR, host_options
+from wavetank.toolchain.tools import bundled_tool, run_tool, wheel_directory, work_directory
 
 PROGRAM_SUFFIXES = (".hip", ".cpp", ".cc", ".cxx", ".cu")
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from wavetank.api import mailbox
-from wavetank.binary.toolchain import bundled_tool, run_tool, wheel_directory, work_directory
 from wavetank.hip import protocol
 from wavetank.hip.calls import STRUCTS, Entry, Int, UInt
 from wavetank.hip.entries import RETURN_POINTERS, STANDIN, all_entries, exports
 from wavetank.hip.status import Status
+from wavetank.toolchain.tools import bundled_tool, run_tool, wheel_directory, work_directory
 
 _CONSTANTS = ("DEVICE_BASE", "DEVICE_SPAN", "HELLO_DESCRIPTORS", "MOST_REGISTRATIONS", "LONGEST_TEXT")
 _STATUSES = {

@@ -9,10 +9,10 @@ from pathlib import Path
 from wavetank.asm.text import conditionals, wide
 from wavetank.asm.text.source import LABELS, Piece, first_word, without_comments
 from wavetank.asm.text.statement import TOKENS_COMMENT
-from wavetank.binary.assembler import assemble
-from wavetank.binary.toolchain import bundled_tool, work_directory
 from wavetank.errors import InputError
 from wavetank.target import Feature, Target, target_named
+from wavetank.toolchain.assembler import assemble
+from wavetank.toolchain.tools import bundled_tool, work_directory
 
 UNKNOWN = ".set .Lwavetank.unknown, 0"  # stands in for an instruction that the assembler does not know
 DEFINES = ".set .Lwavetank.defines, 0"  # shows where the macros change, which a listing leaves out

@@ -9,12 +9,12 @@ from wavetank.asm.text.program import Program
 from wavetank.asm.text.sections import as_written
 from wavetank.asm.text.statement import Kind, Statement
 from wavetank.binary import KernelInfo, find_code_objects
-from wavetank.binary.compiler import compile_source
-from wavetank.binary.toolchain import work_directory
 from wavetank.errors import Error
 from wavetank.isa.register_sets import AGPRS, FIRST_ACCUMULATOR_ID, FIRST_VECTOR_ID, VGPRS
 from wavetank.isa.vgpr_msb import BANK_SIZE
 from wavetank.target.occupancy import Occupancy, occupancy
+from wavetank.toolchain.compiler import compile_source
+from wavetank.toolchain.tools import work_directory
 
 _ACCUMULATOR_ALIGNMENT = 4
 

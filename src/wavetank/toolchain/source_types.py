@@ -10,11 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from wavetank.binary.compiler import check_request, front_end_ir
-from wavetank.binary.ir_types import ir_parameter_types
 from wavetank.binary.parameter_types import ParameterType
 from wavetank.support import limits
 from wavetank.support.byte_range import errors_about, open_region
+from wavetank.toolchain.compiler import check_request, front_end_ir
+from wavetank.toolchain.ir_types import ir_parameter_types
 
 _Types = dict[str, list[ParameterType]]
 # Signs that symbols and metadata will not say everything. They decide only when the run starts.

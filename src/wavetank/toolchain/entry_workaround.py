@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from wavetank.binary.assembler import true16_options
-from wavetank.binary.toolchain import bundled_tool, run_tool
 from wavetank.isa.entry_sequence import ENTRY_SEQUENCE
+from wavetank.toolchain.assembler import true16_options
+from wavetank.toolchain.tools import bundled_tool, run_tool
 
 _KERNEL = re.compile(rb"^\s*\.amdhsa_kernel (.+)$", re.MULTILINE)
 # After the label come the first source line, whatever sets up a stack frame, and the setting of the replay mode.

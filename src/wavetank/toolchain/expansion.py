@@ -12,10 +12,10 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from wavetank.binary.expressions import evaluate
-from wavetank.binary.includes import find_include, read_include
 from wavetank.errors import InputError
 from wavetank.support import limits
+from wavetank.toolchain.expressions import evaluate
+from wavetank.toolchain.includes import find_include, read_include
 
 _SIZED = rb"fill|space|skip|zero|org|b?align[lw]?|l?comm|ds(?:\.\w)?|dcb(?:\.\w)?"
 _MAY_GROW = re.compile(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable
 from contextlib import suppress
 
-from wavetank.binary.demangling import bracketed_items
+from wavetank.binary.demangle import bracketed_items
 from wavetank.binary.parameter_types import INCOMPLETE, DebugEntry, ParameterType, type_spelled, types_described
 
 # Its symbol, and the rest as far as the brace that opens its body.

@@ -7,15 +7,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from wavetank.binary import elf
-from wavetank.binary.assembler import assemble
 from wavetank.binary.elf import Elf
-from wavetank.binary.entry_workaround import assembled, with_entry_sequences
-from wavetank.binary.headers import SLOW_HEADERS, header_options, hip_options, host_options
-from wavetank.binary.toolchain import bundled_tool, link_object, run_tool, work_directory
 from wavetank.errors import InputError
 from wavetank.support import limits
 from wavetank.support.byte_range import Region, errors_about, open_region
 from wavetank.target import Feature, target_named, without_stepping
+from wavetank.toolchain.assembler import assemble
+from wavetank.toolchain.entry_workaround import assembled, with_entry_sequences
+from wavetank.toolchain.headers import SLOW_HEADERS, header_options, hip_options, host_options
+from wavetank.toolchain.tools import bundled_tool, link_object, run_tool, work_directory
 
 SOURCE_SUFFIXES = (".hip", ".cl", ".c", ".ll", ".s")
 

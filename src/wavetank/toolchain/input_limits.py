@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from wavetank.binary.expansion import Source, check_expansion
+from wavetank.toolchain.expansion import Source, check_expansion
 
 _TOKEN = re.compile(
     rb"""'\\?.'|"(?:[^"\\]|\\.)*+"|(?P<comment>/\*.*?\*/|(?:;|//|^[ \t]*#)[^\n]*)"""

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from wavetank.binary.toolchain import wheel_directory
 from wavetank.target import target_named
+from wavetank.toolchain.tools import wheel_directory
 
 GLIBC_MINOR = 28  # the oldest that NumPy's wheels run on
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from wavetank.binary.dual_issue import with_shared_sources_encoded
-from wavetank.binary.screening import screen
-from wavetank.binary.toolchain import run_tool
 from wavetank.errors import InputError
 from wavetank.support import limits
 from wavetank.target import Feature, target_named, without_stepping
+from wavetank.toolchain.input_limits import screen
+from wavetank.toolchain.tools import run_tool
+from wavetank.toolchain.vopd_workaround import with_shared_sources_encoded
 
 # Directives are blanked rather than removed, so that line numbers stay true.
 _TARGET_DIRECTIVE = re.compile(rb'^[ \t]*\.amdgcn_target[ \t]+"[^"\n]*?-(gfx[-\w]+)((?::\w+[+-])*)"', re.MULTILINE)
