@@ -20,8 +20,8 @@ import wavetank as wt
 from tools import wait_mutants
 from tools.wait_mutants import FOUND, FOUND_IF_STRICT, UNEXPLAINED
 from wavetank.api.kernel import origin
-from wavetank.asm.flight import InFlight, Step, steps_of
-from wavetank.asm.tracing import kernel_graph
+from wavetank.asm.cfg.from_binary import kernel_graph
+from wavetank.asm.waitcnt.pending import InFlight, Step, steps_of
 from wavetank.binary import compile_source
 from wavetank.isa import Instruction, format_instruction
 from wavetank.target import MAIN_TARGETS

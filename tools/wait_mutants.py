@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from wavetank.asm.counters import Access, is_wait
+from wavetank.asm.cfg.graph import Block, Flow, Graph, flow_of
 from wavetank.asm.dataflow import solve
-from wavetank.asm.flight import InFlight, Step, steps_of
-from wavetank.asm.graph import Block, Flow, Graph, flow_of
 from wavetank.asm.hazards import Basis, find_hazards
+from wavetank.asm.waitcnt.counters import Access, is_wait
+from wavetank.asm.waitcnt.pending import InFlight, Step, steps_of
 from wavetank.checks.static.waits import missing_waits
 from wavetank.isa import Instruction
 from wavetank.isa.register_sets import whole

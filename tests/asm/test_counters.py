@@ -5,7 +5,7 @@ import itertools
 import pytest
 from asm.building import TARGETS, instructions
 
-from wavetank.asm.counters import counters, operation, wait_text, waits_of
+from wavetank.asm.waitcnt.counters import counters, operation, wait_text, waits_of
 from wavetank.target import target_named
 
 # A star marks an unordered queue.

@@ -7,8 +7,8 @@ from operator import or_
 import pytest
 from asm.building import instructions
 
+from wavetank.asm.cfg.graph import build_graph
 from wavetank.asm.dataflow import solve
-from wavetank.asm.graph import build_graph
 from wavetank.checks.static.waits import missing_waits
 from wavetank.isa.effects import effects
 from wavetank.isa.register_sets import VECTORS, register_names

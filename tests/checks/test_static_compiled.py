@@ -11,7 +11,7 @@ import pytest
 import wavetank as wt
 from tools.wait_mutants import FOUND, FOUND_IF_STRICT, UNEXPLAINED, mutants
 from wavetank.api.kernel import origin
-from wavetank.asm.tracing import kernel_graph
+from wavetank.asm.cfg.from_binary import kernel_graph
 from wavetank.target import MAIN_TARGETS
 
 ROOT = Path(__file__).parents[2]

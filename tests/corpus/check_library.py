@@ -13,7 +13,7 @@ from isa.samples import ISAS
 import wavetank as wt
 from tools.corpus import corpus_library
 from tools.llvm_disassembler import llvm_features
-from wavetank.api.listing import PADDING
+from wavetank.asm.disassembly import PADDING
 from wavetank.binary import find_code_objects
 from wavetank.engine.abi import initial_mode
 from wavetank.engine.lowering.handlers import handlers_for

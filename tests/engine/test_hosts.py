@@ -50,7 +50,7 @@ def test_code_builds_for_a_host_that_cannot_be_run_here(cpu, machine):
 import wavetank as wt
 from engine import tour
 from wavetank.api.kernel import origin
-from wavetank.api.listing import reachable_functions
+from wavetank.asm.disassembly import reachable_functions
 from wavetank.engine.native import host, linker
 from wavetank.engine.native.host import Host
 from wavetank.engine.lowering.handlers import handlers_for, Setting

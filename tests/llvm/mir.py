@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tools.rocm_packages import FOLDER, LIBRARIES, llvm_tool
-from wavetank.asm.graph import Flow, flow_of
-from wavetank.asm.text import wide
+from wavetank.asm.cfg.graph import Flow, flow_of
+from wavetank.asm.text import high_vgprs
 from wavetank.asm.text.statement import Kind
 from wavetank.target import Feature, target_named
 
@@ -196,14 +196,14 @@ def _operand(kind, value, rename):
 def _with_low_vgprs(statement):
     """Text that llvm-mc takes, and the way back from its VGPR numbers to the real ones."""
     text = statement.spelling
-    numbers = [operand.index for operand in wide.vgpr_operands(statement.instruction)]
+    numbers = [operand.index for operand in high_vgprs.vgpr_operands(statement.instruction)]
     if max(numbers, default=0) < 256:
         return text, lambda number: number
     rows = sorted({number // _STAND_IN_SPACING + extra for number in numbers for extra in (0, 1)})
     low = [
         rows.index(number // _STAND_IN_SPACING) * _STAND_IN_SPACING + number % _STAND_IN_SPACING for number in numbers
     ]
-    text = wide.respelled(text, wide.widened(replace(statement.instruction), low))
+    text = high_vgprs.respelled(text, high_vgprs.widened(replace(statement.instruction), low))
     return text, lambda number: rows[number // _STAND_IN_SPACING] * _STAND_IN_SPACING + number % _STAND_IN_SPACING
 
 

@@ -15,7 +15,7 @@ from programs.generator import GROUP_SIZE, GROUPS, ITEMS, generate
 
 import wavetank as wt
 from wavetank.api.optimizing import Job
-from wavetank.asm.counters import is_wait, waits_of
+from wavetank.asm.waitcnt.counters import is_wait, waits_of
 from wavetank.checks.kinds import NOT_ANALYSED
 from wavetank.target import target_named
 from wavetank.toolchain import compiler

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 
-from wavetank.api.listing import listing, listing_text
-from wavetank.asm.counters import is_wait
+from wavetank.asm.disassembly import listing, listing_text
+from wavetank.asm.waitcnt.counters import is_wait
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.errors import InputError
 from wavetank.profile.report import Profile, Resources

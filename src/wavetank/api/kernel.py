@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from wavetank.api.listing import listing_text
 from wavetank.api.plugins import Plugin
 from wavetank.api.signature import DeclaredTypes, Parameter, typed_parameters
+from wavetank.asm.disassembly import listing_text
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.binary.dwarf_types import DwarfTypes
 from wavetank.checks.findings import FindingLog, Findings

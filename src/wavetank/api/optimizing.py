@@ -71,7 +71,7 @@ class Job:
         from wavetank.api.static import collector_paused
         from wavetank.asm.passes import LEVELS, find_pass
         from wavetank.asm.text import stir
-        from wavetank.asm.text.listing import Setting
+        from wavetank.asm.text.llvm_listing import Setting
         from wavetank.asm.text.program import read_program
 
         if isinstance(passes, str) or not isinstance(passes, Sequence) or not all(isinstance(p, str) for p in passes):
@@ -102,7 +102,7 @@ class Job:
     def run(self, after_each: Callable[[str], None] = lambda _: None) -> None:
         from wavetank.api.static import collector_paused
         from wavetank.asm.passes import run_passes
-        from wavetank.asm.text.rereading import confirm_meaning
+        from wavetank.asm.text.round_trip import confirm_meaning
 
         with collector_paused():
             if self.requests:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from math import prod
 
-from wavetank.api.listing import reachable_functions
+from wavetank.asm.disassembly import reachable_functions
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.engine.abi import Shape
 from wavetank.engine.observed.dispatch import Selection

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from wavetank.api.arguments import extra_buffers, pack_arguments
 from wavetank.api.dispatching import KernelCall, Result, launch_options, run_call
 from wavetank.api.limits import whole_number
-from wavetank.api.listing import PADDING, reachable_functions
 from wavetank.api.plugins import Plugin
 from wavetank.api.shapes import launch_shape
 from wavetank.api.signature import Parameter
+from wavetank.asm.disassembly import PADDING, reachable_functions
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.checks.findings import FindingLog
 from wavetank.engine.abi import initial_mode

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from wavetank.asm.tracing import kernel_graph
+from wavetank.asm.cfg.from_binary import kernel_graph
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.checks.findings import Finding, FindingLog, Site
 from wavetank.checks.kinds import STATIC_KINDS, chosen_kinds

@@ -7,7 +7,7 @@ import numpy as np
 
 from wavetank.api.kernel import Kernel
 from wavetank.api.module import Module, compile
-from wavetank.asm.text.listing import Setting
+from wavetank.asm.text.llvm_listing import Setting
 from wavetank.checks.kinds import NOT_ANALYSED
 from wavetank.errors import InputError, KernelFault
 from wavetank.toolchain.tools import work_directory

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from heapq import heapify, heappop, heappush
 from typing import TypeVar
 
-from wavetank.asm.graph import Block, Graph
+from wavetank.asm.cfg.graph import Block, Graph
 
 State = TypeVar("State")
 

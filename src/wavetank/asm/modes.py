@@ -1,6 +1,6 @@
 """CDNA's GPR indexing and VSKIP: which instructions set them, and the paths that skipping makes."""
 
-from wavetank.asm.graph import Block, Graph
+from wavetank.asm.cfg.graph import Block, Graph
 from wavetank.isa import INLINE_CONSTANTS, File, Instruction, Operand
 from wavetank.isa.hardware_registers import INDEXING, MODE, VECTOR_SKIP, hardware_field
 from wavetank.target import Feature

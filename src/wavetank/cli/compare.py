@@ -124,7 +124,7 @@ def _side(
     folder: Path | None,
 ) -> "Side":
     from wavetank.api.artifacts import make_folder, write_artifacts
-    from wavetank.api.listing import reachable_functions
+    from wavetank.asm.disassembly import reachable_functions
     from wavetank.profile.comparison import Side
     from wavetank.profile.listings import read_listing
     from wavetank.profile.static import resources_of, summarise

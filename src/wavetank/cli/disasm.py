@@ -2,7 +2,7 @@
 
 from wavetank.api import Kernel
 from wavetank.api.kernel import origin
-from wavetank.api.listing import Line, listing
+from wavetank.asm.disassembly import Line, listing
 from wavetank.cli import options
 from wavetank.cli.output import progress, reporting_errors, show, show_json
 

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from wavetank.asm.counters import Access, operation
+from wavetank.asm.waitcnt.counters import Access, operation
 from wavetank.isa import Encoding, Instruction
 from wavetank.isa.matrix import matrix_shape, type_width
 from wavetank.isa.memo import by_encoding

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from wavetank.asm.text.listing import Setting
-from wavetank.asm.text.reading import read_statements
-from wavetank.asm.text.source import pieces
+from wavetank.asm.text.llvm_listing import Setting
+from wavetank.asm.text.parser import read_statements
+from wavetank.asm.text.splitter import pieces
 from wavetank.asm.text.statement import Kind
 from wavetank.errors import InputError
 from wavetank.isa import VCC, Encoding, File, Instruction, decode

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
-from wavetank.asm.counters import is_wait
+from wavetank.asm.waitcnt.counters import is_wait
 from wavetank.binary import KernelInfo
 from wavetank.isa import File, Instruction
 from wavetank.isa.properties import Unit

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
+from wavetank.asm.cfg.graph import Block, Graph
 from wavetank.asm.dataflow import solve
-from wavetank.asm.graph import Block, Graph
 from wavetank.asm.hazards.distances import distance_trackers
 from wavetank.asm.hazards.expert_mode import ExpertMode, sets_expert_mode
 from wavetank.asm.hazards.partial_forwarding import PartialForwarding

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from wavetank.asm.graph import Block
+from wavetank.asm.cfg.graph import Block
 from wavetank.isa import File, Instruction
 from wavetank.isa.entry_sequence import REPLAY_MODE
 from wavetank.isa.hardware_registers import MODE, hardware_field

@@ -8,10 +8,10 @@ for granted. A remedy waits for zero, which is safe in any order.
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from wavetank.asm.counters import waits_of
 from wavetank.asm.hazards.rule import Basis, alu_wait
 from wavetank.asm.hazards.trackers import Report, Step, Tracker
 from wavetank.asm.hazards.views import Is, View
+from wavetank.asm.waitcnt.counters import waits_of
 from wavetank.isa import Encoding, File, Instruction
 from wavetank.isa.hardware_registers import SCHED_MODE, hardware_field
 from wavetank.isa.immediate_text import DEPENDENCY_COUNTERS

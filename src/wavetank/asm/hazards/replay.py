@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from wavetank.asm.counters import Counter, Traffic, counters, operation, queue_for, wait_text, waits_of
-from wavetank.asm.graph import Flow, flow_of
+from wavetank.asm.cfg.graph import Flow, flow_of
 from wavetank.asm.hazards.rule import Basis
 from wavetank.asm.hazards.trackers import Report, Step, Tracker
 from wavetank.asm.hazards.views import Is
+from wavetank.asm.waitcnt.counters import Counter, Traffic, counters, operation, queue_for, wait_text, waits_of
 from wavetank.isa import Encoding
 from wavetank.isa.register_sets import register_names
 from wavetank.target import Target

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from wavetank.asm.graph import Block
+from wavetank.asm.cfg.graph import Block
 from wavetank.asm.hazards.views import Is, View
 from wavetank.isa import Instruction
 from wavetank.isa.hardware_registers import hardware_field

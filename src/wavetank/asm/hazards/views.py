@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntFlag, auto
 from functools import cache
 
-from wavetank.asm.counters import waits_until_idle
+from wavetank.asm.waitcnt.counters import waits_until_idle
 from wavetank.isa import Encoding, Instruction
 from wavetank.isa.effects import effects
 from wavetank.isa.immediate_text import DEPENDENCY_COUNTERS

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from wavetank.asm.analysis.liveness import Role, Touch, liveness, touches
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.passes.shared.registers import Role, Touch, liveness, touches
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import FLAT_SCRATCH

@@ -1,10 +1,10 @@
 """dump-tokens"""
 
-from wavetank.asm.graph import Flow, flow_of
+from wavetank.asm.analysis.memory_order import BARRIER, LDS, conduct
+from wavetank.asm.cfg.graph import Flow, flow_of
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.passes.shared.ordering import BARRIER, LDS, conduct
 from wavetank.asm.text.program import Program
-from wavetank.asm.text.source import without_comments
+from wavetank.asm.text.splitter import without_comments
 from wavetank.asm.text.statement import Kind, Statement
 
 

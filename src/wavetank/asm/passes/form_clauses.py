@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
 
+from wavetank.asm.analysis import dependencies, memory_order
+from wavetank.asm.analysis.liveness import Role, Touch, liveness, touches
+from wavetank.asm.analysis.register_renaming import Renaming
+from wavetank.asm.analysis.vgpr_budget import Allocations
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.passes.shared import ordering, regions
-from wavetank.asm.passes.shared.descriptors import Allocations
-from wavetank.asm.passes.shared.registers import Role, Touch, liveness, touches
-from wavetank.asm.passes.shared.renaming import Renaming
-from wavetank.asm.text import wide
+from wavetank.asm.text import high_vgprs
 from wavetank.asm.text.program import Program, clause_members
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import File
@@ -17,7 +17,11 @@ from wavetank.isa.register_sets import EXEC_MASK, operand_mask
 from wavetank.target import Feature
 
 _LONGEST_CLAUSE = 32  # the encoding allows 63, but generation 11 has faults with more than this
-_LOADS = (ordering.READ_GLOBAL, ordering.READ_GLOBAL | ordering.SCALAR, ordering.READ_GLOBAL | ordering.READ_LDS)
+_LOADS = (
+    memory_order.READ_GLOBAL,
+    memory_order.READ_GLOBAL | memory_order.SCALAR,
+    memory_order.READ_GLOBAL | memory_order.READ_LDS,
+)
 _ADDITIONS = ("v_add_co_u32", "v_add_nc_u64", "v_lshl_add_u64", "v_mad_u64", "v_mad_i64", "v_mad_co_", "v_mad_nc_")
 _LONGEST_REGION = 1024  # instructions; renaming takes more than linear time
 
@@ -37,7 +41,9 @@ def form_clauses(program: Program, *, lower_occupancy: bool = False) -> None:
 
     # Between matrix instructions, loads are better spread out.
     whole = (
-        each for each in regions.regions(program, can_move) if all(touched[s].unit is not Unit.MATRIX for s in each)
+        each
+        for each in dependencies.regions(program, can_move)
+        if all(touched[s].unit is not Unit.MATRIX for s in each)
     )
     parts = (each[start : start + _LONGEST_REGION] for each in whole for start in range(0, len(each), _LONGEST_REGION))
     scattered = [region for region in parts if _is_scattered(region, bases) and region[0] not in allocations.shared]
@@ -46,8 +52,8 @@ def form_clauses(program: Program, *, lower_occupancy: bool = False) -> None:
     plans, texts = [], {}
     for region in scattered:
         renaming = Renaming(region, touched, after[region[-1]].active, program.target)
-        predecessors = regions.value_dependencies(renaming.accesses())[1]
-        regions.add_memory_dependencies(program, region, touched, predecessors)
+        predecessors = dependencies.value_dependencies(renaming.accesses())[1]
+        dependencies.add_memory_dependencies(program, region, touched, predecessors)
         owner = allocations.owners[region[0]]
         for order, clauses in _groupings(region, predecessors, bases):
             held = {member: clause[-1] for clause in clauses for member in clause} if _replays_clauses(program) else {}
@@ -57,14 +63,16 @@ def form_clauses(program: Program, *, lower_occupancy: bool = False) -> None:
             if numbers is not None:
                 plans.append((region, order))
                 for position, new in numbers.items():
-                    instruction = wide.widened(region[position].instruction, new)
-                    texts[region[position]] = wide.respelled(region[position].spelling, instruction)
-                    allocations.use(owner, max(each.index + each.dwords for each in wide.vgpr_operands(instruction)))
+                    instruction = high_vgprs.widened(region[position].instruction, new)
+                    texts[region[position]] = high_vgprs.respelled(region[position].spelling, instruction)
+                    allocations.use(
+                        owner, max(each.index + each.dwords for each in high_vgprs.vgpr_operands(instruction))
+                    )
                 break
     renamed = program.rewritten(texts)
     bases |= {new: bases[old] for old, new in renamed.items() if old in bases}
     orders = [(region, [(region[at], renamed.get(region[at], region[at])) for at in order]) for region, order in plans]
-    regions.reorder(program, orders)
+    dependencies.reorder(program, orders)
     allocations.declare()
     if program.target.has(Feature.ISSUE_HINTS):
         _mark(program, bases)
@@ -83,21 +91,21 @@ def _bases(program: Program, touched: Mapping[Statement, Touch]) -> Bases:
         for position, statement in enumerate(statements):
             instruction, touch = statement.instruction, touched[statement]
             is_load = touch.role is Role.ACCESSES and touch.writes
-            if is_load and ordering.conduct(instruction, program.target, program.wave_size) in _LOADS:
+            if is_load and memory_order.conduct(instruction, program.target, program.wave_size) in _LOADS:
                 named = map(instruction.operand, ("sbase", "resource", "saddr", "vaddr"))
-                first = next((ids[0] for each in named if (ids := regions.register_ids(operand_mask(each)))), -1)
+                first = next((ids[0] for each in named if (ids := dependencies.register_ids(operand_mask(each)))), -1)
                 bases[statement] = instruction.encoding, origins.get(first, (first, -1))
-            written = {number: (number, position) for number in regions.register_ids(touch.writes)}
+            written = {number: (number, position) for number in dependencies.register_ids(touch.writes)}
             if statement.mnemonic.startswith(_ADDITIONS):
                 is_sum = statement.mnemonic.startswith("v_add") or ", 0, " in statement.spelling  # or shifts by 0
                 terms = instruction.sources if is_sum else instruction.sources[2:]
                 ids_by_kind = [
-                    (each.file is not File.SCALAR, regions.register_ids(operand_mask(each))) for each in terms
+                    (each.file is not File.SCALAR, dependencies.register_ids(operand_mask(each))) for each in terms
                 ]
                 if known := [(is_vector, origins.get(ids[0], (ids[0], -1))) for is_vector, ids in ids_by_kind if ids]:
                     # A base is scalar if anything is, and otherwise older than the offset.
                     base = min(known, key=lambda each: (each[0], each[1][1]))[1]
-                    written[regions.register_ids(operand_mask(instruction.destinations[0]))[0]] = base
+                    written[dependencies.register_ids(operand_mask(instruction.destinations[0]))[0]] = base
             origins |= written
     return bases
 
@@ -163,7 +171,7 @@ def _ancestors(position: int, predecessors: list[set[int]], known: set[int]) -> 
 def _mark(program: Program, bases: Bases) -> None:
     markers = {member: marker for marker, members in clause_members(program).items() for member in members}
     changes: dict[Statement, list[Statement | str]] = {}
-    for region in regions.regions(program, lambda statement: statement in bases):
+    for region in dependencies.regions(program, lambda statement: statement in bases):
         for _, grouped in groupby(region, bases.get):
             loads = list(grouped)
             for start in range(0, len(loads), _LONGEST_CLAUSE):

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from wavetank.asm.analysis.liveness import Role, Touch, touches
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.passes.shared.registers import Role, Touch, touches
 from wavetank.asm.passes.strip_delay_alu import strip_delay_alu
 from wavetank.asm.text.program import Program, clause_members
 from wavetank.asm.text.statement import Statement

@@ -1,9 +1,9 @@
 """insert-hazard-nops"""
 
+from wavetank.asm.analysis.unexplained_nops import hazards_of
 from wavetank.asm.passes.insert_vgpr_msb import insert_vgpr_msb
 from wavetank.asm.passes.raise_vgpr_msb import is_bank_setting
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.passes.shared.padding import hazards_of
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 

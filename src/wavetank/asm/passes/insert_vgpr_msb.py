@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from wavetank.asm.graph import Flow, flow_of
+from wavetank.asm.cfg.graph import Flow, flow_of
 from wavetank.asm.passes.raise_vgpr_msb import raise_vgpr_msb
 from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.text.program import Program

@@ -2,17 +2,17 @@
 
 from typing import NamedTuple
 
-from wavetank.asm.counters import Access, Counter, Operation, Waits, is_wait, queues, wait_text
+from wavetank.asm.analysis.liveness import EVERY_REGISTER, touches
+from wavetank.asm.analysis.memory_order import ARRIVE, ATOMIC, CACHE, COPY, UNKNOWN, Use, must_finish, uses_of
+from wavetank.asm.cfg.graph import Block, Flow, flow_of
 from wavetank.asm.dataflow import solve
-from wavetank.asm.flight import InFlight, Pending, Step, call_waits, steps_of, weakest_waits
-from wavetank.asm.graph import Block, Flow, flow_of
 from wavetank.asm.hazards import Basis, find_hazards
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.passes.shared.draining import drained_by_waits
-from wavetank.asm.passes.shared.ordering import ARRIVE, ATOMIC, CACHE, COPY, UNKNOWN, Use, must_finish, uses_of
-from wavetank.asm.passes.shared.registers import EVERY_REGISTER, touches
 from wavetank.asm.text.program import Changes, Program
 from wavetank.asm.text.statement import NO_TOKENS, Statement
+from wavetank.asm.waitcnt.completed_by import drained_by_waits
+from wavetank.asm.waitcnt.counters import Access, Counter, Operation, Waits, is_wait, queues, wait_text
+from wavetank.asm.waitcnt.pending import InFlight, Pending, Step, call_waits, steps_of, weakest_waits
 from wavetank.isa import Encoding
 from wavetank.target import Feature
 

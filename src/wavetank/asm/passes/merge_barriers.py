@@ -1,13 +1,13 @@
 """merge-barriers"""
 
-from wavetank.asm.counters import is_wait
+from wavetank.asm.analysis.divergence import divergent_blocks
+from wavetank.asm.analysis.liveness import Role, touches
+from wavetank.asm.analysis.memory_order import ISSUE_ONLY
+from wavetank.asm.analysis.unexplained_nops import NOPS
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.passes.shared.divergence import divergent_blocks
-from wavetank.asm.passes.shared.ordering import ISSUE_ONLY
-from wavetank.asm.passes.shared.padding import NOPS
-from wavetank.asm.passes.shared.registers import Role, touches
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import NO_TOKENS, Statement
+from wavetank.asm.waitcnt.counters import is_wait
 
 _ARRIVALS, _DEPARTURES = ("s_barrier", "s_barrier_signal -1"), ("s_barrier", "s_barrier_wait -1")
 _HINTS = (*NOPS, "s_delay_alu", "s_set_vgpr_msb")

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from wavetank.asm.counters import is_wait
 from wavetank.asm.passes.raise_vgpr_msb import is_bank_setting
 from wavetank.asm.passes.registry import PASSES, Pass
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
+from wavetank.asm.waitcnt.counters import is_wait
 from wavetank.target import Target
 
 # Nops go first, while the waits that count towards a distance are still there.

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from wavetank.asm.analysis.liveness import Role, Touch, touches
 from wavetank.asm.passes.dead_code import remove_unused
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.passes.shared.registers import Role, Touch, touches
-from wavetank.asm.text import wide
+from wavetank.asm.text import high_vgprs
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import FLAT_SCRATCH, Encoding, File, Operand
@@ -93,7 +93,7 @@ def _swaps(statement: Statement, touch: Touch, copies: dict[Value, tuple[Value, 
 
 
 def _respelled(statement: Statement, swaps: dict[Value, Value]) -> str:
-    text = wide.raised(statement.spelling, statement.instruction) or statement.spelling
+    text = high_vgprs.raised(statement.spelling, statement.instruction) or statement.spelling
     for old, new in swaps.items():
         results: Sequence[Value] = [_value(each) for each in statement.instruction.destinations]
         pattern = rf"(?<![\w.]){re.escape(register_names(_mask(old)))}(?![\w.\[])"

@@ -8,15 +8,15 @@ from heapq import heappop, heappush
 from operator import or_
 from typing import NamedTuple
 
-from wavetank.asm.counters import Queue, operation
+from wavetank.asm.analysis import dependencies
+from wavetank.asm.analysis.liveness import Role, Touch, touches
+from wavetank.asm.cfg.graph import Block
 from wavetank.asm.dataflow import solve
-from wavetank.asm.graph import Block
 from wavetank.asm.matrix_cycles import matrix_cycles
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.passes.shared import regions
-from wavetank.asm.passes.shared.registers import Role, Touch, touches
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
+from wavetank.asm.waitcnt.counters import Queue, operation
 from wavetank.isa import Instruction
 from wavetank.isa.memo import by_encoding
 from wavetank.isa.properties import Unit, unit_of
@@ -51,12 +51,12 @@ def schedule(program: Program) -> None:
         modifiers = statement.instruction.modifiers
         if "matrix_a_reuse" in modifiers or "matrix_b_reuse" in modifiers:
             return False
-        return touched[statement].role is not Role.CONTROLS or regions.is_memory_fence(statement)
+        return touched[statement].role is not Role.CONTROLS or dependencies.is_memory_fence(statement)
 
     # A reuse bit ties a matrix instruction to its neighbours, so then they all keep their order.
     has_reuse = any(not can_move(each) for each, touch in touched.items() if touch.unit is Unit.MATRIX)
     orders = []
-    for region in regions.regions(program, can_move):
+    for region in dependencies.regions(program, can_move):
         if len(region) < 2 or (has_reuse and any(touched[each].unit is Unit.MATRIX for each in region)):
             continue
         problem = _problem(program, region, touched)
@@ -69,7 +69,7 @@ def schedule(program: Program) -> None:
         order = _list_schedule(problem, earliest)
         if _simulate(problem, order, earliest)[1] < before:
             orders.append((region, [(region[position], region[position]) for position in order]))
-    regions.reorder(program, orders)
+    dependencies.reorder(program, orders)
 
 
 def _is_fed(problem: _Problem, position: int) -> bool:
@@ -111,11 +111,11 @@ def _cost(instruction: Instruction, target: Target, wave_size: int) -> _Cost:
 
 
 def _problem(program: Program, region: Sequence[Statement], touched: Mapping[Statement, Touch]) -> _Problem:
-    target, wave_size, ids = program.target, program.wave_size, regions.register_ids
-    producers, predecessors = regions.value_dependencies(
+    target, wave_size, ids = program.target, program.wave_size, dependencies.register_ids
+    producers, predecessors = dependencies.value_dependencies(
         (ids(touched[each].reads), ids(touched[each].writes)) for each in region
     )
-    regions.add_memory_dependencies(program, region, touched, predecessors)
+    dependencies.add_memory_dependencies(program, region, touched, predecessors)
     # The counts in waits that stayed depend on the order within a queue, and authors choose it with care.
     last: dict[Queue, int] = {}
     for position, statement in enumerate(region):

@@ -2,8 +2,8 @@
 
 from itertools import pairwise
 
+from wavetank.asm.analysis.unexplained_nops import NOPS, surroundings, unexplained_padding
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.passes.shared.padding import NOPS, surroundings, unexplained_padding
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 

@@ -2,19 +2,21 @@
 
 from operator import or_
 
-from wavetank.asm.counters import Counter, is_wait, wait_text, waits_of, waits_until_idle
+from wavetank.asm.analysis import memory_order
+from wavetank.asm.analysis.memory_order import Use, must_finish, uses_of
+from wavetank.asm.cfg.graph import Block
 from wavetank.asm.dataflow import solve
-from wavetank.asm.graph import Block
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.passes.shared import ordering
-from wavetank.asm.passes.shared.draining import drained_by_waits
-from wavetank.asm.passes.shared.ordering import Use, must_finish, uses_of
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import NO_TOKENS, Statement
+from wavetank.asm.waitcnt.completed_by import drained_by_waits
+from wavetank.asm.waitcnt.counters import Counter, is_wait, wait_text, waits_of, waits_until_idle
 
-_SYNCHRONISES = ordering.BARRIER | ordering.CACHE | ordering.ATOMIC | ordering.COHERENT | ordering.UNKNOWN
-_WRITES = ordering.WRITE_GLOBAL | ordering.WRITE_LDS
-_ELSEWHERE = Use(ordering.UNKNOWN, NO_TOKENS)
+_SYNCHRONISES = (
+    memory_order.BARRIER | memory_order.CACHE | memory_order.ATOMIC | memory_order.COHERENT | memory_order.UNKNOWN
+)
+_WRITES = memory_order.WRITE_GLOBAL | memory_order.WRITE_LDS
+_ELSEWHERE = Use(memory_order.UNKNOWN, NO_TOKENS)
 _TIMED = ("s_sendmsg", "s_memtime", "s_memrealtime", "s_getreg", "s_setreg", "s_trap", "s_sethalt", "s_alloc_vgpr")
 
 _Ahead = frozenset[Use]
@@ -39,7 +41,7 @@ def _ordering_counters(program: Program) -> dict[Statement, set[Counter]]:
     """For each wait, the counters on which it may keep two accesses in order in a way that nothing else shows."""
     code, uses = program.code, uses_of(program)
     uses |= {
-        each: Use(ordering.ATOMIC, NO_TOKENS) for each in program.instructions() if each.mnemonic.startswith(_TIMED)
+        each: Use(memory_order.ATOMIC, NO_TOKENS) for each in program.instructions() if each.mnemonic.startswith(_TIMED)
     }
     drained = drained_by_waits(code, uses)
     kept: dict[Statement, set[Counter]] = {}
@@ -66,24 +68,24 @@ def _ordering_counters(program: Program) -> dict[Statement, set[Counter]]:
 
 def _may_order(earlier: Use, later: Use) -> bool:
     first, second = earlier.does, later.does
-    if first & ordering.UNKNOWN:
+    if first & memory_order.UNKNOWN:
         return True
-    if earlier.tokens and not first & ordering.WRITE_GLOBAL:
+    if earlier.tokens and not first & memory_order.WRITE_GLOBAL:
         # The tokens say what it is for, unless that is a flag.
-        return not later.tokens and bool(second & (ordering.ATOMIC | ordering.COHERENT | ordering.CACHE))
-    if first & ordering.COPY:
+        return not later.tokens and bool(second & (memory_order.ATOMIC | memory_order.COHERENT | memory_order.CACHE))
+    if first & memory_order.COPY:
         return True  # without tokens, only the author knows which copies the next reads are for
-    if first & ordering.SCALAR and not first & (ordering.WRITE_GLOBAL | ordering.COHERENT):
+    if first & memory_order.SCALAR and not first & (memory_order.WRITE_GLOBAL | memory_order.COHERENT):
         return False
-    if must_finish(earlier, later) and not second & ordering.UNKNOWN and not first & ordering.GLOBAL:
+    if must_finish(earlier, later) and not second & memory_order.UNKNOWN and not first & memory_order.GLOBAL:
         return False  # insert-waits makes it again
-    if first & _SYNCHRONISES & ~ordering.BARRIER and first & (ordering.GLOBAL | ordering.CACHE):
+    if first & _SYNCHRONISES & ~memory_order.BARRIER and first & (memory_order.GLOBAL | memory_order.CACHE):
         return True  # an acquire, or a volatile access
-    if second & ordering.UNKNOWN:
+    if second & memory_order.UNKNOWN:
         return bool(first & _WRITES)
     if second & _SYNCHRONISES:
         return True
     # A flag may be a plain store. LDS keeps its own order, and the scalar cache is not kept in step with stores.
-    if first & ordering.WRITE_GLOBAL:
-        return bool(second & (_WRITES | ordering.SCALAR))
-    return bool(first & ordering.WRITE_LDS and second & ordering.WRITE_GLOBAL)
+    if first & memory_order.WRITE_GLOBAL:
+        return bool(second & (_WRITES | memory_order.SCALAR))
+    return bool(first & memory_order.WRITE_LDS and second & memory_order.WRITE_GLOBAL)

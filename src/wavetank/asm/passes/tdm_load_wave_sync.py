@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from operator import or_
 from typing import NamedTuple
 
+from wavetank.asm.analysis.divergence import divergent_blocks
+from wavetank.asm.analysis.memory_order import ISSUE_ONLY
+from wavetank.asm.cfg.from_text import Code
+from wavetank.asm.cfg.graph import Block
 from wavetank.asm.dataflow import solve
-from wavetank.asm.graph import Block
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.passes.shared.divergence import divergent_blocks
-from wavetank.asm.passes.shared.ordering import ISSUE_ONLY
-from wavetank.asm.text.flow import Code
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import NO_TOKENS, Statement, Tokens, token_list, tokens_comment
 

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from wavetank.asm.graph import Flow, flow_of
+from wavetank.asm.cfg.from_text import GET_PC, Code, Links, code_of
+from wavetank.asm.cfg.graph import Flow, flow_of
 from wavetank.asm.text import offsets
-from wavetank.asm.text.flow import GET_PC, Code, Links, code_of
 from wavetank.asm.text.origins import COPIES, IN_TABLE, MIXES, SUMS, UNKNOWN, Origins, low_dword
 from wavetank.asm.text.raw_words import ALIGNMENT, SECTION
 from wavetank.asm.text.sections import loaded

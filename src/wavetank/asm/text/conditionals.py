@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from wavetank.asm.text.source import LABELS, Piece, defined_symbols, first_word, without_comments
+from wavetank.asm.text.splitter import LABELS, Piece, defined_symbols, first_word, without_comments
 
 # Probes, which the listing shows each time that the assembler passes them, with the number of their line.
 TESTED, TAKEN = ".set .Lwavetank.tested, ", ".set .Lwavetank.taken, "

@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import accumulate, takewhile
 from typing import NamedTuple
 
-from wavetank.asm.graph import Flow, flow_of
-from wavetank.asm.text.flow import GET_PC
+from wavetank.asm.cfg.from_text import GET_PC
+from wavetank.asm.cfg.graph import Flow, flow_of
 from wavetank.asm.text.raw_words import ALIGNMENT, BEYOND_BRANCHES, DATA, SECTION
 from wavetank.asm.text.statement import Kind, Statement
 from wavetank.asm.text.terms import NAME, SPECIFIER

@@ -6,8 +6,8 @@ from functools import cache
 from itertools import product
 from typing import NamedTuple
 
-from wavetank.asm.graph import Block, Flow, flow_of
-from wavetank.asm.text.flow import GET_PC, Code
+from wavetank.asm.cfg.from_text import GET_PC, Code
+from wavetank.asm.cfg.graph import Block, Flow, flow_of
 from wavetank.asm.text.statement import Statement
 from wavetank.asm.text.terms import Sum, blurred
 from wavetank.isa import INLINE_CONSTANTS, File, Operand

@@ -7,14 +7,14 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 
-from wavetank.asm.banks import resolve_banks
-from wavetank.asm.text import conditionals, offsets, sections, wide
+from wavetank.asm.cfg.from_text import Code, code_of
+from wavetank.asm.cfg.vgpr_msb import resolve_banks
+from wavetank.asm.text import conditionals, high_vgprs, offsets, sections
 from wavetank.asm.text.addresses import Addresses
-from wavetank.asm.text.flow import Code, code_of
-from wavetank.asm.text.listing import DEFINES, UNKNOWN, Setting, error_at
+from wavetank.asm.text.llvm_listing import DEFINES, UNKNOWN, Setting, error_at
+from wavetank.asm.text.parser import read_statements
 from wavetank.asm.text.raw_words import DATA, hides_a_branch, with_raw_instructions
-from wavetank.asm.text.reading import read_statements
-from wavetank.asm.text.source import first_word, pieces, trailing_comment
+from wavetank.asm.text.splitter import first_word, pieces, trailing_comment
 from wavetank.asm.text.statement import Group, Kind, Statement, tokens_comment
 from wavetank.errors import InputError
 from wavetank.isa import branch_target
@@ -177,12 +177,12 @@ class Program:
 
     @staticmethod
     def names_high_vgprs(statement: Statement) -> bool:
-        return bool(wide.raised(statement.spelling, statement.instruction))
+        return bool(high_vgprs.raised(statement.spelling, statement.instruction))
 
     def text_of(self, statement: Statement) -> str:
         if not self.is_wide or statement.kind is not Kind.INSTRUCTION:
             return statement.text
-        raised = "" if statement.wide_text else wide.raised(statement.spelling, statement.instruction)
+        raised = "" if statement.wide_text else high_vgprs.raised(statement.spelling, statement.instruction)
         return (
             statement.wide_text
             or (raised and self._indent + raised + tokens_comment(statement.tokens))

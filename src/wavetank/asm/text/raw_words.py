@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
-from wavetank.asm.graph import Flow, flow_of
+from wavetank.asm.cfg.graph import Flow, flow_of
 from wavetank.asm.text.statement import OPAQUE, Kind, Statement
 from wavetank.isa import decode_all
 from wavetank.target import Target

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from wavetank.asm.graph import Flow, flow_of
-from wavetank.asm.text.listing import Setting, error_at
+from wavetank.asm.cfg.graph import Flow, flow_of
+from wavetank.asm.text.llvm_listing import Setting, error_at
+from wavetank.asm.text.parser import read_statements
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.raw_words import DATA
-from wavetank.asm.text.reading import read_statements
 from wavetank.asm.text.sections import as_written
-from wavetank.asm.text.source import pieces
+from wavetank.asm.text.splitter import pieces
 from wavetank.asm.text.statement import Kind, Statement
 from wavetank.asm.text.stir_instructions import StirSyntaxError, to_assembly, to_stir
 from wavetank.isa import Encoding, Instruction

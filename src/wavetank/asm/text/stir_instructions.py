@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from wavetank.asm.text import wide
-from wavetank.asm.text.source import is_number, trailing_comment, without_comments
+from wavetank.asm.text import high_vgprs
+from wavetank.asm.text.splitter import is_number, trailing_comment, without_comments
 from wavetank.asm.text.statement import TOKENS_COMMENT, Statement, token_list
 from wavetank.isa import Encoding
 from wavetank.isa.effects import effects
@@ -150,7 +150,7 @@ def _completed(mnemonic: str, results: list[str], sources: list[str], target: Ta
 
 def to_stir(statement: Statement, is_wide: bool, target: Target, wave_size: int) -> str:
     instruction = statement.instruction
-    spelling = (is_wide and wide.raised(statement.spelling, instruction)) or statement.spelling
+    spelling = (is_wide and high_vgprs.raised(statement.spelling, instruction)) or statement.spelling
     first, pair, second = (spelling or " ".join(without_comments(statement.text).split())).partition(" :: ")
     mnemonic, _, rest = first.partition(" ")
     has_operands = statement.is_opaque or bool(instruction.sources or instruction.destinations)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple
 
-from wavetank.asm.code_addresses import signed
+from wavetank.asm.cfg.indirect_branches import signed
 
 NAME = re.compile(r'"[^"]*"|(?<![\w@])[A-Za-z_.$][\w.$]*')
 SPECIFIER = re.compile(r"@\w+")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from wavetank.asm.counters import queues
+from wavetank.asm.waitcnt.counters import queues
 from wavetank.checks.dynamic import bounds, order, races, undefined
 from wavetank.checks.dynamic.history import LONGEST_LIST, make_room, new_history
 from wavetank.checks.dynamic.in_flight import LOAD

@@ -5,7 +5,7 @@ from functools import reduce
 from itertools import takewhile
 from operator import or_
 
-from wavetank.asm.counters import Access, operation
+from wavetank.asm.waitcnt.counters import Access, operation
 from wavetank.engine.observed.events import ObservedLaunch
 from wavetank.isa import Instruction, branch_target
 from wavetank.isa.effects import effects

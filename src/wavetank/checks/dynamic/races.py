@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavetank.asm.counters import operation, wait_text
+from wavetank.asm.waitcnt.counters import operation, wait_text
 from wavetank.checks.dynamic import order
 from wavetank.checks.dynamic.bounds import lane_address
 from wavetank.checks.dynamic.history import LONGEST_LIST, MEMO, History, prepend

@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 
-from wavetank.asm.counters import Access, Operation, awaited_registers, operation, queues, waits_of
+from wavetank.asm.waitcnt.counters import Access, Operation, awaited_registers, operation, queues, waits_of
 from wavetank.checks.dynamic.polling import is_polling
 from wavetank.engine.observed.compiled import grown
 from wavetank.engine.observed.events import ObservedLaunch

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from wavetank.asm.counters import Counter, queues, wait_text
+from wavetank.asm.waitcnt.counters import Counter, queues, wait_text
 from wavetank.checks.dynamic.state import READ, UPDATE, WRITE
 from wavetank.checks.findings import Finding, Site
 from wavetank.engine import faults

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from operator import or_
 
+from wavetank.asm.cfg.graph import Block, Graph
 from wavetank.asm.dataflow import solve
-from wavetank.asm.graph import Block, Graph
 from wavetank.binary import KernelInfo
 from wavetank.checks.static.faults import Fault, Subject, register_check
 from wavetank.isa import FLAT_SCRATCH, Encoding, File, Instruction, decode

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from operator import or_
 
+from wavetank.asm.cfg.graph import Block, Graph
 from wavetank.asm.dataflow import solve
-from wavetank.asm.graph import Block, Graph
 from wavetank.asm.hazards.entry import (
     claused_first_accesses,
     has_entry_sequence,

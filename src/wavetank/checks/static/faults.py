@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from wavetank.asm.graph import Graph
+from wavetank.asm.cfg.graph import Graph
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.isa import Instruction
 

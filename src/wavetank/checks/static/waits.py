@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wavetank.asm.conditions import without_contradictions
-from wavetank.asm.counters import Access, wait_text
+from wavetank.asm.cfg.graph import Block, Graph
+from wavetank.asm.cfg.infeasible_paths import without_contradictions
 from wavetank.asm.dataflow import solve
-from wavetank.asm.flight import InFlight, Pending, Step, call_waits, steps_of, weakest_waits
-from wavetank.asm.graph import Block, Graph
 from wavetank.asm.modes import with_skipped_paths
+from wavetank.asm.waitcnt.counters import Access, wait_text
+from wavetank.asm.waitcnt.pending import InFlight, Pending, Step, call_waits, steps_of, weakest_waits
 from wavetank.checks.static.faults import Fault, insertion, register_check
 from wavetank.isa import Encoding
 from wavetank.isa.register_sets import register_names

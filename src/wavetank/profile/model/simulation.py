@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wavetank.asm.counters import queues
+from wavetank.asm.waitcnt.counters import queues
 from wavetank.engine.observed.compiled import Array
 from wavetank.errors import InputError
 from wavetank.profile.model import caches, tables, timing

@@ -6,7 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from wavetank.asm.counters import Access, Operation, operation, queues, waits_of
+from wavetank.asm.waitcnt.counters import Access, Operation, operation, queues, waits_of
 from wavetank.engine.observed.compiled import grown
 from wavetank.isa import Encoding, Instruction
 from wavetank.isa.effects import effects

@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Iterator
 
-from wavetank.asm.graph import Block
+from wavetank.asm.cfg.graph import Block
 from wavetank.asm.hazards import Basis, Hazard, find_hazards
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from wavetank.asm.text.offsets import PLACE
+from wavetank.asm.text.parser import read_statements
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.raw_words import DATA
-from wavetank.asm.text.reading import read_statements
 from wavetank.asm.text.sections import laid_out
-from wavetank.asm.text.source import pieces
+from wavetank.asm.text.splitter import pieces
 from wavetank.asm.text.statement import Kind, Statement
 from wavetank.asm.text.terms import NAME
 from wavetank.errors import InputError

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from wavetank.asm.analysis.dependencies import register_ids
+from wavetank.asm.analysis.liveness import Role, Touch
 from wavetank.asm.hazards.overlaps import is_early_clobber
-from wavetank.asm.passes.shared.regions import register_ids
-from wavetank.asm.passes.shared.registers import Role, Touch
+from wavetank.asm.text.high_vgprs import vgpr_operands
 from wavetank.asm.text.statement import Statement
-from wavetank.asm.text.wide import vgpr_operands
 from wavetank.isa.register_sets import FIRST_VECTOR_ID, REGISTER_IDS, VGPRS, whole
 from wavetank.isa.vgpr_msb import BANK_SIZE
 from wavetank.target import Feature, Target

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wavetank.asm.text import conditionals, wide
-from wavetank.asm.text.source import LABELS, Piece, first_word, without_comments
+from wavetank.asm.text import conditionals, high_vgprs
+from wavetank.asm.text.splitter import LABELS, Piece, first_word, without_comments
 from wavetank.asm.text.statement import TOKENS_COMMENT
 from wavetank.errors import InputError
 from wavetank.target import Feature, Target, target_named
@@ -120,7 +120,7 @@ def _stand_ins(code: str, unknown: set[str], has_banks: bool) -> list[str]:
         labels = LABELS.match(code)
         return [(labels[0] if labels else "") + UNKNOWN]
     is_vector = has_banks and word.startswith(("v_", "ds_", "global_", "buffer_", "flat_", "scratch_", "cluster_"))
-    return wide.probed(code) if is_vector else [code]
+    return high_vgprs.probed(code) if is_vector else [code]
 
 
 def _unknown_mnemonics(report: str) -> set[str]:

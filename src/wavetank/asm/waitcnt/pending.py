@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from wavetank.asm.counters import (
+from wavetank.asm.cfg.graph import Block, Graph
+from wavetank.asm.waitcnt.counters import (
     Counter,
     Operation,
     Queue,
@@ -16,7 +17,6 @@ from wavetank.asm.counters import (
     queues,
     waits_of,
 )
-from wavetank.asm.graph import Block, Graph
 from wavetank.isa import Instruction
 from wavetank.isa.memo import by_encoding
 from wavetank.target import Target

@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Mapping
 from typing import TypeVar
 
-from wavetank.asm.counters import Counter, Queue
+from wavetank.asm.cfg.from_text import Code
+from wavetank.asm.cfg.graph import Block
 from wavetank.asm.dataflow import solve
-from wavetank.asm.flight import steps_of
-from wavetank.asm.graph import Block
-from wavetank.asm.text.flow import Code
 from wavetank.asm.text.statement import Statement
+from wavetank.asm.waitcnt.counters import Counter, Queue
+from wavetank.asm.waitcnt.pending import steps_of
 
 Mark = TypeVar("Mark", bound=Hashable)
 _Ages = dict[tuple[Queue, Mark], int]  # bit n is set if such an operation may be in flight at the age n

@@ -8,12 +8,12 @@ from functools import cache
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from wavetank.asm.counters import operation
+from wavetank.asm.analysis.vector_modes import vector_modes
+from wavetank.asm.cfg.graph import Block
 from wavetank.asm.dataflow import solve
-from wavetank.asm.graph import Block
-from wavetank.asm.passes.shared.modes import vector_modes
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
+from wavetank.asm.waitcnt.counters import operation
 from wavetank.isa import Encoding, Instruction
 from wavetank.isa.effects import crosses_lanes, effects
 from wavetank.isa.memo import by_encoding

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
+from wavetank.asm.cfg.graph import Block, Flow, Graph, build_graph, flow_of
 from wavetank.asm.dataflow import reverse_postorder
-from wavetank.asm.graph import Block, Flow, Graph, build_graph, flow_of
 from wavetank.asm.text.raw_words import SECTION
 from wavetank.asm.text.statement import Kind, Statement
 from wavetank.target import Target

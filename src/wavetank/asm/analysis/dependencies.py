@@ -6,17 +6,17 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
 
-from wavetank.asm.counters import is_wait
-from wavetank.asm.passes.shared import ordering
-from wavetank.asm.passes.shared.ordering import Use, conduct
-from wavetank.asm.passes.shared.registers import Role, Touch
+from wavetank.asm.analysis import memory_order
+from wavetank.asm.analysis.liveness import Role, Touch
+from wavetank.asm.analysis.memory_order import Use, conduct
 from wavetank.asm.text.program import Program, clause_members
 from wavetank.asm.text.statement import Kind, Statement, overlap
+from wavetank.asm.waitcnt.counters import is_wait
 from wavetank.isa.register_sets import FIRST_VECTOR_ID, VECTORS, runs, whole
 
 _DEBUG_LABEL = re.compile(r"\.Ltmp\d+")
 _LOCATION = re.compile(r"\s*\.loc\s")
-_FENCES = ordering.BARRIER | ordering.CACHE | ordering.ATOMIC | ordering.COHERENT
+_FENCES = memory_order.BARRIER | memory_order.CACHE | memory_order.ATOMIC | memory_order.COHERENT
 
 Places = Sequence[int]  # whatever holds values: registers, or the names that stand in for them
 
@@ -102,18 +102,18 @@ def add_memory_dependencies(
 
 def _covers(write: Use, other: Use) -> bool:
     """Whether all that conflicts with the other access conflicts with the write, which can then stand in for it."""
-    reaches = (ordering.LDS if write.does & ordering.WRITE_LDS else 0) | (
-        ordering.GLOBAL if write.does & ordering.WRITE_GLOBAL else 0
+    reaches = (memory_order.LDS if write.does & memory_order.WRITE_LDS else 0) | (
+        memory_order.GLOBAL if write.does & memory_order.WRITE_GLOBAL else 0
     )
-    return not other.does & (ordering.LDS | ordering.GLOBAL) & ~reaches
+    return not other.does & (memory_order.LDS | memory_order.GLOBAL) & ~reaches
 
 
 def _conflict(one: Use, other: Use) -> bool:
     either = one.does | other.does
-    if one.does & ordering.GLOBAL and other.does & ordering.GLOBAL and either & ordering.WRITE_GLOBAL:
+    if one.does & memory_order.GLOBAL and other.does & memory_order.GLOBAL and either & memory_order.WRITE_GLOBAL:
         return True
-    both_lds = one.does & ordering.LDS and other.does & ordering.LDS
-    return bool(both_lds and either & ordering.WRITE_LDS and overlap(one.tokens, other.tokens))
+    both_lds = one.does & memory_order.LDS and other.does & memory_order.LDS
+    return bool(both_lds and either & memory_order.WRITE_LDS and overlap(one.tokens, other.tokens))
 
 
 def reorder(

@@ -2,8 +2,8 @@
 
 from operator import or_
 
+from wavetank.asm.cfg.graph import Block, Gap, Graph
 from wavetank.asm.dataflow import solve
-from wavetank.asm.graph import Block, Gap, Graph
 from wavetank.isa import File, Instruction, with_vgpr_banks
 from wavetank.isa.hardware_registers import MODE, banks_in_mode, banks_set_by, hardware_field
 from wavetank.target import Feature, Target

@@ -28,8 +28,8 @@ def reachable_functions(code: CodeObject, kernel: KernelInfo) -> list[Function]:
     entries = {each.entry for each in code.kernels.values()}
     others = {symbol.address: symbol for symbol in code.functions if symbol.address not in entries}
     if others:
-        from wavetank.asm.graph import Flow, flow_of
-        from wavetank.asm.tracing import kernel_graph
+        from wavetank.asm.cfg.from_binary import kernel_graph
+        from wavetank.asm.cfg.graph import Flow, flow_of
 
         graph = kernel_graph(code, kernel)
         if not any(flow_of(gap.instruction) in (Flow.CALL, Flow.JUMP) for gap in graph.gaps):

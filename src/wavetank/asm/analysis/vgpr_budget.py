@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from functools import cached_property
 
-from wavetank.asm.passes.shared.registers import EVERY_REGISTER, Touch
+from wavetank.asm.analysis.liveness import EVERY_REGISTER, Touch
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.sections import as_written
 from wavetank.asm.text.statement import Kind, Statement

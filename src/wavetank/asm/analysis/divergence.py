@@ -3,10 +3,10 @@
 import re
 from operator import and_, or_
 
+from wavetank.asm.analysis.liveness import EVERY_REGISTER, Touch, touches
+from wavetank.asm.cfg.from_text import Code
+from wavetank.asm.cfg.graph import Block, Flow, flow_of
 from wavetank.asm.dataflow import solve
-from wavetank.asm.graph import Block, Flow, flow_of
-from wavetank.asm.passes.shared.registers import EVERY_REGISTER, Touch, touches
-from wavetank.asm.text.flow import Code
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import TTMP

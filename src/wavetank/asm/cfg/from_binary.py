@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from itertools import count
 
-from wavetank.asm import code_addresses
-from wavetank.asm.banks import resolve_banks
-from wavetank.asm.code_addresses import Held, Kind, signed, values_of
-from wavetank.asm.counters import is_wait, waits_of
-from wavetank.asm.flight import call_waits
-from wavetank.asm.graph import Block, Flow, Gap, Graph, flow_of
+from wavetank.asm.cfg import indirect_branches
+from wavetank.asm.cfg.graph import Block, Flow, Gap, Graph, flow_of
+from wavetank.asm.cfg.indirect_branches import Held, Kind, signed, values_of
+from wavetank.asm.cfg.vgpr_msb import resolve_banks
+from wavetank.asm.waitcnt.counters import is_wait, waits_of
+from wavetank.asm.waitcnt.pending import call_waits
 from wavetank.binary import CodeObject, KernelInfo, Symbol
 from wavetank.isa import Instruction, branch_target, decode
 from wavetank.isa.register_sets import SCC_ID
@@ -110,7 +110,7 @@ class _Tracer:
             run = frame.runs[address] = _Run(frame, address, held)
             if address in frame.owners:
                 self._revisit(frame.owners[address])  # it now ends here
-        elif (merged := code_addresses.join(run.held, held)) != run.held:
+        elif (merged := indirect_branches.join(run.held, held)) != run.held:
             run.held = merged
         else:
             return run
@@ -137,7 +137,7 @@ class _Tracer:
             if flow is not Flow.NEXT:
                 self._leave(run, instruction, flow, held)
                 return
-            held = code_addresses.after(instruction, held, self._target, self._wave_size)
+            held = indirect_branches.after(instruction, held, self._target, self._wave_size)
             if address >= end and any(address == kernel.entry for kernel in self._code.kernels.values()):
                 run.gaps.append(Gap(instruction, "control runs off the end of the code"))
                 return

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from wavetank.asm.text.source import is_number
+from wavetank.asm.text.splitter import is_number
 from wavetank.isa import File, Instruction, Operand
 from wavetank.isa.vgpr_msb import BANK_SIZE
 

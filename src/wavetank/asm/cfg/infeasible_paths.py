@@ -5,8 +5,8 @@ from collections import Counter, deque
 from operator import or_
 from typing import NamedTuple
 
+from wavetank.asm.cfg.graph import Block, Graph
 from wavetank.asm.dataflow import solve
-from wavetank.asm.graph import Block, Graph
 from wavetank.isa import File, Instruction, Operand
 from wavetank.isa.effects import effects
 from wavetank.isa.register_sets import SCALARS, SCC_MASK

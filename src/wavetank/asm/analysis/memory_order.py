@@ -6,12 +6,12 @@ from functools import cache
 from operator import or_
 from typing import NamedTuple
 
-from wavetank.asm.counters import Access, operation
+from wavetank.asm.analysis.vector_modes import vector_modes
+from wavetank.asm.cfg.graph import Block, Flow, flow_of
 from wavetank.asm.dataflow import solve
-from wavetank.asm.graph import Block, Flow, flow_of
-from wavetank.asm.passes.shared.modes import vector_modes
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import NO_TOKENS, Kind, Statement, Tokens, overlap
+from wavetank.asm.waitcnt.counters import Access, operation
 from wavetank.isa import Encoding, Instruction
 from wavetank.isa.hardware_registers import VECTOR_SKIP
 from wavetank.isa.memo import by_encoding

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from wavetank.asm.text import wide
-from wavetank.asm.text.listing import UNKNOWN, Setting, error_at, listings
+from wavetank.asm.text import high_vgprs
+from wavetank.asm.text.llvm_listing import UNKNOWN, Setting, error_at, listings
 from wavetank.asm.text.raw_words import SECTION, directive
-from wavetank.asm.text.source import LABELS, Piece, first_word
+from wavetank.asm.text.splitter import LABELS, Piece, first_word
 from wavetank.asm.text.statement import NO_TOKENS, TOKENS_COMMENT, Group, Kind, Statement, Tokens, tokens_comment
 from wavetank.isa import Encoding, Instruction, decode
 from wavetank.isa.vgpr_msb import BANK_SIZE
@@ -76,7 +76,7 @@ class _Reader:
         if not statement.wide_text:
             statement.text = text
         elif statement.spelling.startswith(first_word(code)):
-            statement.text, statement.wide_text = wide.lowered(text, code, numbers), text
+            statement.text, statement.wide_text = high_vgprs.lowered(text, code, numbers), text
         else:
             statement.wide_text = text
 
@@ -93,7 +93,7 @@ class _Reader:
                     numbers, begun = [], ""
             elif not (line := line.strip()) or line.startswith((";", ".no_dead_strip")):
                 continue
-            elif line.startswith(f".set {wide.PROBE},"):
+            elif line.startswith(f".set {high_vgprs.PROBE},"):
                 number = line.rpartition(" ")[2]
                 numbers.append(int(number) if number.isdecimal() else -1)
             elif line == UNKNOWN:
@@ -120,8 +120,8 @@ class _Reader:
         if numbers and max(numbers) >= BANK_SIZE:
             key = spelling, *numbers
             if key not in self._widened:
-                widened = wide.widened(instruction, numbers)
-                self._widened[key] = widened, wide.respelled(spelling, widened)
+                widened = high_vgprs.widened(instruction, numbers)
+                self._widened[key] = widened, high_vgprs.respelled(spelling, widened)
             statement.instruction, text = self._widened[key]
             statement.wide_text = f"\t{text}{comment}"
         return statement

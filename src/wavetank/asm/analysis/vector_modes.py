@@ -2,8 +2,8 @@
 
 from operator import or_
 
+from wavetank.asm.cfg.graph import Block
 from wavetank.asm.dataflow import solve
-from wavetank.asm.graph import Block
 from wavetank.asm.modes import modes_after
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.raw_words import DATA
