@@ -12,12 +12,12 @@ from isa.samples import ISAS, Sampler
 
 from wavetank.engine.lowering.handlers import generalised, handlers_for
 from wavetank.engine.lowering.tracer import Setting
-from wavetank.engine.native.function import Function
-from wavetank.engine.native.linker import Routine
 from wavetank.engine.observed.definedness import Shadows
 from wavetank.engine.observed.reporter import Reporter
 from wavetank.engine.observed.tracker import Tracker
 from wavetank.isa import decode
+from wavetank.jit.builder import Function
+from wavetank.jit.linker import Routine
 from wavetank.semantics import SEMANTICS
 from wavetank.semantics.mode import Mode
 from wavetank.semantics.values import F32, I8, U8, U64, select

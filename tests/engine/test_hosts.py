@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from wavetank.engine.native.host import Host
+from wavetank.jit.host import Host
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the lesser CPUs are x86 ones")
 
@@ -51,8 +51,8 @@ import wavetank as wt
 from engine import tour
 from wavetank.api.kernel import origin
 from wavetank.asm.disassembly import reachable_functions
-from wavetank.engine.native import host, linker
-from wavetank.engine.native.host import Host
+from wavetank.jit import host, linker
+from wavetank.jit.host import Host
 from wavetank.engine.lowering.handlers import handlers_for, Setting
 from wavetank.engine.scheduler import SchedulerBuilder, scheduler
 from wavetank.semantics.mode import Mode

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from wavetank.engine.native import shortcuts
-from wavetank.engine.native.function import Function
+from wavetank.jit import request_cache
+from wavetank.jit.builder import Function
 from wavetank.support import source_digest
 
 
@@ -16,7 +16,7 @@ def generator(tmp_path, monkeypatch):
     monkeypatch.setenv("WAVETANK_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(source_digest, "__file__", str(tmp_path / "sources.py"))
     monkeypatch.setattr(source_digest, "_STARTED", time.time() + 3600)
-    monkeypatch.setattr(shortcuts, "source_digest", source_digest.source_digest.__wrapped__)
+    monkeypatch.setattr(request_cache, "source_digest", source_digest.source_digest.__wrapped__)
     (tmp_path / "engine" / "rule.py").write_text("1")
     return tmp_path / "engine" / "rule.py"
 
@@ -27,7 +27,7 @@ def address_of(request, result):
         code.leave(result)
         return code.finish()
 
-    return shortcuts.routine_address(request, build)
+    return request_cache.routine_address(request, build)
 
 
 def test_a_request_leads_to_the_same_code_until_the_source_changes(generator):
@@ -40,4 +40,4 @@ def test_a_request_leads_to_the_same_code_until_the_source_changes(generator):
 def test_nothing_is_remembered_if_the_source_is_newer_than_the_process(generator, monkeypatch):
     monkeypatch.setattr(source_digest, "_STARTED", 0)
     assert address_of("a", 1) != address_of("a", 2)
-    assert [shortcuts.remembered_number("n", lambda n=n: n) for n in (3, 4)] == [3, 4]
+    assert [request_cache.remembered_number("n", lambda n=n: n) for n in (3, 4)] == [3, 4]

@@ -15,9 +15,9 @@ import numpy as np
 
 from wavetank.binary import KernelInfo
 from wavetank.engine.addresses import buffer_of
-from wavetank.engine.native.function import Function
 from wavetank.engine.printf import format_message
 from wavetank.errors import KernelFault, UnsupportedError
+from wavetank.jit.builder import Function
 from wavetank.semantics.values import U64
 from wavetank.support.sparse_array import lazy_zeros
 

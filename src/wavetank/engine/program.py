@@ -17,13 +17,13 @@ from wavetank.engine.addresses import Buffer, buffer_of
 from wavetank.engine.lowering.handlers import Handlers, count_units, fall_through, handlers_for
 from wavetank.engine.lowering.product_plan import PLAN_FIELD, product_plans
 from wavetank.engine.lowering.tracer import Setting
-from wavetank.engine.native.function import Function
 from wavetank.engine.scheduler import SLICE, UNTRANSLATED_COST
 from wavetank.engine.state import BLOCK_BUCKETS, RECORD_FIELDS, TAKEN_OFFSET, Block, Record, block_bucket
 from wavetank.engine.swap_loops import SwapLoops
 from wavetank.errors import KernelFault, UnsupportedError
 from wavetank.isa import Instruction, branch_target, decode, format_instruction, with_vgpr_banks
 from wavetank.isa.properties import Unit, unit_of
+from wavetank.jit.builder import Function
 from wavetank.semantics import SEMANTICS
 from wavetank.semantics.mode import Mode
 from wavetank.semantics.scalar.state import unless_skipped

@@ -11,10 +11,6 @@ from functools import cache
 from wavetank.engine.lowering.barriers import Barriers
 from wavetank.engine.lowering.forms import register_offset
 from wavetank.engine.lowering.tracer import float_control
-from wavetank.engine.native.function import Function
-from wavetank.engine.native.linker import Routine
-from wavetank.engine.native.shortcuts import routine_address
-from wavetank.engine.native.structs import View
 from wavetank.engine.state import (
     BARRIERS_PER_WORKGROUP,
     SCALAR_REGISTERS,
@@ -30,6 +26,10 @@ from wavetank.engine.state import (
     Worker,
 )
 from wavetank.isa import File
+from wavetank.jit.builder import Function
+from wavetank.jit.linker import Routine
+from wavetank.jit.request_cache import routine_address
+from wavetank.jit.structs import View
 from wavetank.semantics.values import I32, U32, U64, select
 
 # Instructions between two looks at what a thread is doing. Each look is also a sample for finding hot blocks.

@@ -18,10 +18,10 @@ from wavetank.engine.lowering.lookup import (
 )
 from wavetank.engine.lowering.registers import Registers
 from wavetank.engine.lowering.transfers import Transfer, transfer_routine
-from wavetank.engine.native.function import Variable, fetch
-from wavetank.engine.native.host import host
-from wavetank.engine.native.structs import View
 from wavetank.engine.state import AccessFault, Status
+from wavetank.jit.builder import Variable, fetch
+from wavetank.jit.host import host
+from wavetank.jit.structs import View
 from wavetank.semantics.lanes import ballot, lanes_of
 from wavetank.semantics.values import EACH_LANE, U32, U64, UNSIGNED, Bool, Int, join, select, split
 from wavetank.semantics.wave import Access, Space

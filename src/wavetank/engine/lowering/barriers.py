@@ -2,9 +2,9 @@
 
 from ctypes import sizeof
 
-from wavetank.engine.native.function import Function
-from wavetank.engine.native.structs import View
 from wavetank.engine.state import Barrier, Group
+from wavetank.jit.builder import Function
+from wavetank.jit.structs import View
 from wavetank.semantics.values import I32, U32, U64, Bool, select
 from wavetank.semantics.wave import CLUSTER_BARRIER, WORKGROUP_BARRIER
 

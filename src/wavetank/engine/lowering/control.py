@@ -2,9 +2,9 @@
 
 from ctypes import sizeof
 
-from wavetank.engine.native.function import Function
-from wavetank.engine.native.structs import View
 from wavetank.engine.state import Block, Record, Status, native_block_bucket
+from wavetank.jit.builder import Function
+from wavetank.jit.structs import View
 from wavetank.semantics.values import U64
 
 

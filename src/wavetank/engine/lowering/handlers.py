@@ -6,15 +6,15 @@ from functools import cache
 from wavetank.engine.lowering import control
 from wavetank.engine.lowering.forms import split_form, with_holes
 from wavetank.engine.lowering.tracer import NotFusable, Setting, Tracer
-from wavetank.engine.native.function import Function
-from wavetank.engine.native.host import host
-from wavetank.engine.native.linker import Routine
-from wavetank.engine.native.shortcuts import remembered_number, routine_address
-from wavetank.engine.native.structs import View
 from wavetank.engine.state import FOLLOWING_OFFSET, Record, WaveState, Worker
 from wavetank.errors import UnsupportedError
 from wavetank.isa import Instruction
 from wavetank.isa.properties import Unit
+from wavetank.jit.builder import Function
+from wavetank.jit.host import host
+from wavetank.jit.linker import Routine
+from wavetank.jit.request_cache import remembered_number, routine_address
+from wavetank.jit.structs import View
 from wavetank.semantics import SEMANTICS
 from wavetank.semantics.values import U32, U64
 from wavetank.target import Feature

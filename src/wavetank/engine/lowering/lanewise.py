@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wavetank.engine.native.expressions import reachable
-from wavetank.engine.native.function import Function
+from wavetank.jit.builder import Function
+from wavetank.jit.expressions import reachable
 from wavetank.semantics.values import U64, UNIFORM, Int, Value
 
 

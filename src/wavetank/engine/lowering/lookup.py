@@ -2,10 +2,10 @@
 
 from functools import cache
 
-from wavetank.engine.native.function import Function
-from wavetank.engine.native.linker import Routine
-from wavetank.engine.native.structs import View
 from wavetank.engine.state import AccessFault, Region, WaveState, native_region_bucket
+from wavetank.jit.builder import Function
+from wavetank.jit.linker import Routine
+from wavetank.jit.structs import View
 from wavetank.semantics.values import U8, U32, U64, Bool, select, split
 from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Space
 

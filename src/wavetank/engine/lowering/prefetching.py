@@ -1,9 +1,9 @@
 """Waves take turns on one host thread, which hides their strides from the host's own prefetcher."""
 
-from wavetank.engine.native.function import Function
-from wavetank.engine.native.structs import View
-from wavetank.engine.native.vectors import shuffle
 from wavetank.engine.state import ACCESS_HISTORY, WANTED_LINES, Worker
+from wavetank.jit.builder import Function
+from wavetank.jit.structs import View
+from wavetank.jit.vectors import shuffle
 from wavetank.semantics.values import I32, U32, U64
 
 LINE = 64

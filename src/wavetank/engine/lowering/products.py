@@ -8,12 +8,12 @@ from typing import NamedTuple
 from wavetank.engine.lowering.prefetching import take_wanted
 from wavetank.engine.lowering.product_plan import IS_CONVERTED, IS_PUT_OFF, PLAN_FIELD, SLOT_BYTES
 from wavetank.engine.lowering.registers import Registers
-from wavetank.engine.native.function import Function
-from wavetank.engine.native.host import host
-from wavetank.engine.native.structs import View
-from wavetank.engine.native.vectors import broadcast, portion, regroup, shuffle
 from wavetank.engine.state import Worker
 from wavetank.isa import Operand
+from wavetank.jit.builder import Function
+from wavetank.jit.host import host
+from wavetank.jit.structs import View
+from wavetank.jit.vectors import broadcast, portion, regroup, shuffle
 from wavetank.semantics.values import EACH_LANE, F16, U8, U16, U32, U64, UNSIGNED, Float, Int, join, lookup, split
 from wavetank.semantics.wave import Factor, MatrixProduct
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from wavetank import isa
 from wavetank.engine.lowering.forms import hole_of, register_offset
 from wavetank.engine.lowering.lanewise import RowWrite, evaluate_lanes
-from wavetank.engine.native.function import Function, fetch
-from wavetank.engine.native.structs import View
 from wavetank.engine.state import REGISTER_BYTES, SCALAR_REGISTERS, Record, WaveState
 from wavetank.isa import File, Operand
+from wavetank.jit.builder import Function, fetch
+from wavetank.jit.structs import View
 from wavetank.semantics.lanes import lanes_of
 from wavetank.semantics.values import EACH_LANE, U32, U64, UNIFORM, Bool, Int, Value, join, select
 

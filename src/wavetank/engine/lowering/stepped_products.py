@@ -5,9 +5,9 @@ from itertools import product as cartesian
 from typing import NamedTuple
 
 from wavetank.engine.lowering.registers import Registers
-from wavetank.engine.native.host import host
-from wavetank.engine.native.vectors import broadcast
 from wavetank.isa import Operand
+from wavetank.jit.host import host
+from wavetank.jit.vectors import broadcast
 from wavetank.semantics.values import F32, U32, U64, UNSIGNED, Int, lookup
 from wavetank.semantics.wave import Factor, MatrixProduct, Places, Steps
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from wavetank.engine.lowering.accesses import NO_LANE
 from wavetank.engine.lowering.lookup import DROPPED, FAULT, locate, report
-from wavetank.engine.native.function import Function
-from wavetank.engine.native.structs import View
 from wavetank.engine.state import AccessFault, Status
+from wavetank.jit.builder import Function
+from wavetank.jit.structs import View
 from wavetank.semantics.values import U32, U64, select
 from wavetank.semantics.wave import Space, Tile
 

@@ -11,11 +11,11 @@ from wavetank.engine.lowering.products import multiply
 from wavetank.engine.lowering.registers import Registers
 from wavetank.engine.lowering.stepped_products import multiply_in_steps
 from wavetank.engine.lowering.tiles import copy_tile
-from wavetank.engine.native.function import Function, fetch
-from wavetank.engine.native.host import host
-from wavetank.engine.native.structs import View
 from wavetank.engine.state import FOLLOWING_OFFSET, TAKEN_OFFSET, TILE_ROWS_PER_HEARTBEAT, Group, Launch, Status, Worker
 from wavetank.isa import Instruction, Operand
+from wavetank.jit.builder import Function, fetch
+from wavetank.jit.host import host
+from wavetank.jit.structs import View
 from wavetank.semantics import SEMANTICS
 from wavetank.semantics.mode import Mode, Rounding
 from wavetank.semantics.values import I32, U32, U64, Bool, Int, Value

@@ -7,12 +7,12 @@ from wavetank.engine.lowering.control import give_way
 from wavetank.engine.lowering.lookup import find_region, lane_by_lane
 from wavetank.engine.lowering.prefetching import LINE, note_stride, prefetch_run, want_tile
 from wavetank.engine.lowering.transposes import gather, load_adjacent, scatter, store_adjacent
-from wavetank.engine.native.function import Function, fetch
-from wavetank.engine.native.host import host
-from wavetank.engine.native.linker import Routine
-from wavetank.engine.native.structs import View
-from wavetank.engine.native.vectors import any_lane, concatenate
 from wavetank.engine.state import WaveState
+from wavetank.jit.builder import Function, fetch
+from wavetank.jit.host import host
+from wavetank.jit.linker import Routine
+from wavetank.jit.structs import View
+from wavetank.jit.vectors import any_lane, concatenate
 from wavetank.semantics.lanes import lane_index, lanes_of
 from wavetank.semantics.values import EACH_LANE, I32, I64, U32, U64, UNSIGNED, select
 from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Space

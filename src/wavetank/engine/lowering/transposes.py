@@ -5,9 +5,9 @@ Shuffles stay within 128 bits, where they are cheap on every host, unless the ho
 
 from collections.abc import Sequence
 
-from wavetank.engine.native.function import Function
-from wavetank.engine.native.host import host
-from wavetank.engine.native.vectors import concatenate, portion, regroup, shuffle
+from wavetank.jit.builder import Function
+from wavetank.jit.host import host
+from wavetank.jit.vectors import concatenate, portion, regroup, shuffle
 from wavetank.semantics.values import U32, U64, UNSIGNED
 
 

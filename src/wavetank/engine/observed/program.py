@@ -6,14 +6,14 @@ from typing import Any, cast
 
 from wavetank.engine.lowering.handlers import Handlers, generalised
 from wavetank.engine.lowering.product_plan import product_plans
-from wavetank.engine.native.linker import Routine
-from wavetank.engine.native.shortcuts import remembered_number, routine_address
 from wavetank.engine.observed.recording import record_instruction
 from wavetank.engine.observed.rehearsal import Rehearsal
 from wavetank.engine.observed.reporter import Reporter
 from wavetank.engine.observed.tracker import Tracker
 from wavetank.engine.program import Image, Program, Step, Variant
 from wavetank.isa import Instruction
+from wavetank.jit.linker import Routine
+from wavetank.jit.request_cache import remembered_number, routine_address
 
 _built: dict[tuple[type[Rehearsal], Handlers, Hashable], int] = {}
 

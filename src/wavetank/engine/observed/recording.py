@@ -4,13 +4,13 @@ from ctypes import sizeof
 from functools import cache
 
 from wavetank.engine.lowering.control import run_next_record
-from wavetank.engine.native.function import Function, fetch
-from wavetank.engine.native.linker import Routine
-from wavetank.engine.native.structs import View
-from wavetank.engine.native.vectors import any_lane
 from wavetank.engine.observed.events import SCATTERED, Event, EventKind, Log
 from wavetank.engine.state import Record, WaveState
 from wavetank.isa import EXEC
+from wavetank.jit.builder import Function, fetch
+from wavetank.jit.linker import Routine
+from wavetank.jit.structs import View
+from wavetank.jit.vectors import any_lane
 from wavetank.semantics.lanes import ballot, lane_index, lanes_of
 from wavetank.semantics.values import EACH_LANE, I32, U8, U16, U32, U64, UNSIGNED, Int, join, select, split
 from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Space

@@ -2,8 +2,8 @@
 
 from wavetank.engine.lowering import control
 from wavetank.engine.lowering.tracer import Setting, Tracer
-from wavetank.engine.native.function import Function
-from wavetank.engine.native.linker import Routine
+from wavetank.jit.builder import Function
+from wavetank.jit.linker import Routine
 from wavetank.semantics.mode import Rounding
 from wavetank.semantics.values import I32, U32, Bool
 from wavetank.semantics.wave import Stop

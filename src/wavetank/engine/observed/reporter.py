@@ -7,12 +7,12 @@ from wavetank.engine.lowering.accesses import Accesses, Ready
 from wavetank.engine.lowering.barriers import Barriers
 from wavetank.engine.lowering.control import give_way
 from wavetank.engine.lowering.tiles import each_piece, each_row
-from wavetank.engine.native.function import fetch
-from wavetank.engine.native.structs import View
 from wavetank.engine.observed.events import Event, EventKind, Log
 from wavetank.engine.observed.recording import append, record_access
 from wavetank.engine.observed.rehearsal import Rehearsal
 from wavetank.isa import Operand
+from wavetank.jit.builder import fetch
+from wavetank.jit.structs import View
 from wavetank.semantics.lanes import ballot
 from wavetank.semantics.values import EACH_LANE, I32, U8, U32, U64, UNSIGNED, Bool, Int, select, split
 from wavetank.semantics.wave import SHARED_APERTURE, WORKGROUP_BARRIER, Access, MatrixProduct, Space, Tile

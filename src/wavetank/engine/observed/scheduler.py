@@ -3,12 +3,12 @@
 from ctypes import sizeof
 
 from wavetank.engine.lowering.forms import register_offset
-from wavetank.engine.native.structs import View
 from wavetank.engine.observed.events import EventKind, Log
 from wavetank.engine.observed.recording import append
 from wavetank.engine.scheduler import SchedulerBuilder
 from wavetank.engine.state import SCALAR_REGISTERS, Status, WaveState
 from wavetank.isa import EXEC, File
+from wavetank.jit.structs import View
 from wavetank.semantics.values import U32, U64, UNSIGNED
 
 

@@ -10,12 +10,12 @@ from functools import cache, reduce
 from wavetank.engine.lowering.accesses import Accesses, Ready
 from wavetank.engine.lowering.lookup import DROPPED, lane_address, locate
 from wavetank.engine.lowering.registers import Registers
-from wavetank.engine.native.function import Function, fetch
-from wavetank.engine.native.linker import Routine
-from wavetank.engine.native.structs import View
 from wavetank.engine.observed.events import MEMORY_SOURCE, ORIGIN_SHIFT, EventKind, Use
 from wavetank.engine.observed.recording import append
 from wavetank.engine.state import WaveState
+from wavetank.jit.builder import Function, fetch
+from wavetank.jit.linker import Routine
+from wavetank.jit.structs import View
 from wavetank.semantics.lanes import ballot
 from wavetank.semantics.values import EACH_LANE, U32, U64, Bool, select, split
 from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Space

@@ -3,9 +3,9 @@
 from itertools import product as cartesian
 
 from wavetank.engine.lowering.registers import Registers
-from wavetank.engine.native.function import Function
 from wavetank.engine.observed.definedness import Shadows, any_bit
 from wavetank.isa import Operand
+from wavetank.jit.builder import Function
 from wavetank.semantics.values import U8, U32, U64, UNSIGNED, Bool, lookup, select
 from wavetank.semantics.wave import Factor, MatrixProduct, Places
 

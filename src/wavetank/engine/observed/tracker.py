@@ -7,11 +7,6 @@ from typing import NamedTuple
 from wavetank import isa
 from wavetank.engine.lowering.tiles import copy_tile, each_piece, each_row
 from wavetank.engine.lowering.tracer import Setting
-from wavetank.engine.native.expressions import reachable
-from wavetank.engine.native.function import fetch
-from wavetank.engine.native.linker import Routine
-from wavetank.engine.native.structs import View
-from wavetank.engine.native.vectors import any_lane
 from wavetank.engine.observed.definedness import Shadows, any_bit, is_defined
 from wavetank.engine.observed.events import FIRST_ROW_SOURCE, MEMORY_SOURCE, PAST_THE_END_SOURCE, Use
 from wavetank.engine.observed.rehearsal import Rehearsal
@@ -19,6 +14,11 @@ from wavetank.engine.observed.shadow_memory import ShadowAccesses, read_here, re
 from wavetank.engine.observed.shadow_products import shade_elements
 from wavetank.engine.state import VECTOR_OFFSET, WaveState
 from wavetank.isa import File, Operand
+from wavetank.jit.builder import fetch
+from wavetank.jit.expressions import reachable
+from wavetank.jit.linker import Routine
+from wavetank.jit.structs import View
+from wavetank.jit.vectors import any_lane
 from wavetank.semantics.lanes import ballot, lanes_of
 from wavetank.semantics.values import EACH_LANE, U8, U32, U64, UNSIGNED, Bool, Int, Value, join, select, split
 from wavetank.semantics.wave import Access, MatrixProduct, Space, Tile

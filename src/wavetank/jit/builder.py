@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Generic
 
-from wavetank.engine.native.expressions import Expressions, element_type
-from wavetank.engine.native.host import host
-from wavetank.engine.native.linker import OWN_NAME, Routine
+from wavetank.jit.expressions import Expressions, element_type
+from wavetank.jit.host import host
+from wavetank.jit.linker import OWN_NAME, Routine
 from wavetank.semantics.values import EACH_LANE, U32, U64, UNIFORM, Bool, IntT, V, Value
 
 # Without these, LLVM splits 512-bit vectors in two on some CPUs.

@@ -3,7 +3,7 @@
 import ctypes
 from typing import Any
 
-from wavetank.engine.native.function import Function
+from wavetank.jit.builder import Function
 from wavetank.semantics.values import I32, U8, U16, U32, U64, Int
 
 _KINDS: dict[Any, type[Int]] = {

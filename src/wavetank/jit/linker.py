@@ -7,7 +7,7 @@ from functools import cache
 
 import llvmlite.binding as llvm
 
-from wavetank.engine.native.host import Host, host
+from wavetank.jit.host import Host, host
 from wavetank.support import disk_cache as disk
 
 OWN_NAME = "@OWN_NAME"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from typing import Any
 
-from wavetank.engine.native.host import host
+from wavetank.jit.host import host
 from wavetank.semantics.values import EACH_LANE, F32, F64, UNIFORM, Bool, Value
 
 _BINARY = {"add", "sub", "mul", "udiv", "and", "or", "xor", "shl", "lshr", "ashr", "fadd", "fsub", "fmul", "fdiv"}

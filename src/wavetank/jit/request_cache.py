@@ -7,7 +7,7 @@ also records which code each request led to, for as long as the files that gener
 import hashlib
 from collections.abc import Callable
 
-from wavetank.engine.native.linker import Routine, load_cached, toolchain
+from wavetank.jit.linker import Routine, load_cached, toolchain
 from wavetank.support import disk_cache as disk
 from wavetank.support.source_digest import source_digest
 

@@ -1,1 +1,0 @@
-"""The analyses and edits that several passes use."""
