@@ -2,7 +2,7 @@
 
 import pytest
 
-from wavetank.engine.program import Program
+from wavetank.engine.translator import Program
 
 
 def fuse_everything(monkeypatch):

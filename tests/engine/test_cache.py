@@ -56,7 +56,7 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
 
 
 def test_numbas_code_is_an_entry_too(folder):
-    from wavetank.engine.observed.compiled import entry_point
+    from wavetank.observers.numba_support import entry_point
 
     def hits():
         def double(number):

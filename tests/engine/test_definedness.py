@@ -10,11 +10,11 @@ import llvmlite.binding as llvm
 import pytest
 from isa.samples import ISAS, Sampler
 
+from wavetank.engine.events.probes import Reporter
 from wavetank.engine.lowering.handlers import generalised, handlers_for
 from wavetank.engine.lowering.tracer import Setting
-from wavetank.engine.observed.definedness import Shadows
-from wavetank.engine.observed.reporter import Reporter
-from wavetank.engine.observed.tracker import Tracker
+from wavetank.engine.shadow.propagation import Shadows
+from wavetank.engine.shadow.registers import Tracker
 from wavetank.isa import decode
 from wavetank.jit.builder import Function
 from wavetank.jit.linker import Routine

@@ -8,8 +8,8 @@ import pytest
 from engine.fusing import fuse_everything
 from semantics.harness import run
 
-from wavetank.engine import program
-from wavetank.engine.lowering.product_plan import IS_CONVERTED, IS_PUT_OFF
+from wavetank.engine import translator
+from wavetank.engine.lowering.mma.reuse_plan import IS_CONVERTED, IS_PUT_OFF
 
 # {fN} is a factor of N registers, {sN} is sums, and {=} repeats the first operand.
 _PRODUCTS = {
@@ -59,14 +59,14 @@ def test_random_blocks_of_products(target, monkeypatch):
     bits = np.random.default_rng(1).integers(0, 2**32, (1, lanes, _REGISTERS), np.uint32) & 0xB7B7B7B7 | 0x30303030
     separate = run(target, blocks, {registers: bits, "m0": 1}, [registers])
 
-    flags, product_plans = set(), program.product_plans
+    flags, product_plans = set(), translator.product_plans
 
     def note_flags(block):
         plans = product_plans(block)
         flags.update(plan[0] & 0xFF for plan in plans.values())
         return plans
 
-    monkeypatch.setattr(program, "product_plans", note_flags)
+    monkeypatch.setattr(translator, "product_plans", note_flags)
     fuse_everything(monkeypatch)
     planned = run(target, blocks, {registers: bits, "m0": 1}, [registers])
     assert {0, *IS_CONVERTED, IS_PUT_OFF, IS_PUT_OFF + sum(IS_CONVERTED)} <= flags

@@ -1,7 +1,7 @@
 """Which buffers make one region."""
 
-from wavetank.engine.addresses import Buffer
-from wavetank.engine.regions import merged_ranges
+from wavetank.engine.memory.address_space import merged_ranges
+from wavetank.engine.memory.host_arrays import Buffer
 
 
 def test_ranges_that_touch_are_merged_only_if_they_touch_on_the_host_too():

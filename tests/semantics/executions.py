@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from wavetank.engine.program import Program
+from wavetank.engine.translator import Program
 from wavetank.isa import mnemonics
 from wavetank.semantics import SEMANTICS
 from wavetank.target import MAIN_TARGETS, target_named

@@ -9,7 +9,7 @@ import numpy as np
 from wavetank.api.signature import Parameter, in_words
 from wavetank.api.values import check_elements, integer_bytes, value_bytes
 from wavetank.binary import Argument, KernelInfo
-from wavetank.engine.addresses import Buffer, buffer_of, is_array
+from wavetank.engine.memory.host_arrays import Buffer, buffer_of, is_array
 from wavetank.errors import InputError, UnsupportedError
 
 

@@ -11,10 +11,10 @@ from wavetank.api.plugins import Plugin
 from wavetank.binary import KernelInfo
 from wavetank.checks.findings import FindingLog
 from wavetank.engine.abi import Shape
-from wavetank.engine.addresses import Buffer
-from wavetank.engine.dispatch import Dispatch, Options, Outcome
-from wavetank.engine.program import Image
-from wavetank.engine.regions import Memory
+from wavetank.engine.execution import Dispatch, Options, Outcome
+from wavetank.engine.memory.address_space import Memory
+from wavetank.engine.memory.host_arrays import Buffer
+from wavetank.engine.translator import Image
 from wavetank.isa.properties import Unit
 from wavetank.profile.report import Profile
 

@@ -13,7 +13,7 @@ from wavetank.api.limits import whole_number
 from wavetank.api.resident import PAGE, Allocation, Bytes, DeviceMemory, whole_pages
 from wavetank.api.shapes import launch_shape
 from wavetank.binary import find_code_objects
-from wavetank.engine.program import Image
+from wavetank.engine.translator import Image
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.support import file_kinds
 from wavetank.support.byte_range import errors_about, open_region

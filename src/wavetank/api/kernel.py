@@ -19,7 +19,7 @@ from wavetank.errors import InputError
 
 if TYPE_CHECKING:
     from wavetank.api.profiling import Settings
-    from wavetank.engine.program import Image
+    from wavetank.engine.translator import Image
     from wavetank.profile.report import Profile
 
 
@@ -50,7 +50,7 @@ class LoadedCode:
     @property
     def image(self) -> "Image":
         if self._image is None:
-            from wavetank.engine.program import Image
+            from wavetank.engine.translator import Image
 
             with self._lock:
                 self._image = self._image or Image(self.code_object)

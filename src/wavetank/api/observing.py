@@ -9,13 +9,13 @@ from wavetank.api.plugins import Plugin
 from wavetank.binary import KernelInfo
 from wavetank.checks.findings import FindingLog
 from wavetank.engine.abi import Shape
-from wavetank.engine.addresses import Buffer
-from wavetank.engine.dispatch import Options, Outcome
+from wavetank.engine.events.format import Observer
+from wavetank.engine.execution import Options, Outcome
 from wavetank.engine.faults import Deadlock
+from wavetank.engine.memory.address_space import Memory
+from wavetank.engine.memory.host_arrays import Buffer
 from wavetank.engine.observed.dispatch import Observation, ObservedDispatch
-from wavetank.engine.observed.events import Observer
-from wavetank.engine.program import Image
-from wavetank.engine.regions import Memory
+from wavetank.engine.translator import Image
 from wavetank.errors import KernelFault, UnsupportedError
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.api.plugins import Batch, Dispatch, Plugin, Site
-from wavetank.engine.observed.events import SCATTERED, Addresses, EventKind, Events, ObservedLaunch
+from wavetank.engine.events.format import SCATTERED, Addresses, EventKind, Events, ObservedLaunch
 from wavetank.isa import format_instruction, register_sets
 from wavetank.isa.effects import effects
 from wavetank.semantics.wave import Space

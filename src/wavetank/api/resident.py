@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from wavetank.api.dispatching import KernelCall, Result, run_call
 from wavetank.checks.findings import FindingLog
-from wavetank.engine.addresses import Buffer, buffer_of
-from wavetank.engine.dispatch import Options
-from wavetank.engine.regions import ChangingMemory, Memory
+from wavetank.engine.execution import Options
+from wavetank.engine.memory.address_space import ChangingMemory, Memory
+from wavetank.engine.memory.host_arrays import Buffer, buffer_of
 
 PAGE = 4096
 # What the device library's grid barrier reads: there is one grid, of so many work-items and workgroups.

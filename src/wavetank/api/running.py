@@ -14,7 +14,7 @@ from wavetank.checks.findings import FindingLog
 from wavetank.engine.abi import initial_mode
 from wavetank.engine.lowering.handlers import handlers_for
 from wavetank.engine.lowering.tracer import Setting
-from wavetank.engine.program import Image
+from wavetank.engine.translator import Image
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.isa import Encoding, Instruction
 from wavetank.semantics.mode import Mode

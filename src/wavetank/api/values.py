@@ -10,7 +10,7 @@ import numpy as np
 from wavetank.api.limits import shown
 from wavetank.api.signature import Parameter
 from wavetank.binary.parameter_types import BYTES, FLOAT8, Elements
-from wavetank.engine.addresses import is_array
+from wavetank.engine.memory.host_arrays import is_array
 from wavetank.errors import InputError
 
 _SIZES = {"bool": 1, "uint8": 1, "int8": 1, "int16": 2, "int32": 4, "int64": 8, "int128": 16}

@@ -10,7 +10,7 @@ import numpy as np
 
 from wavetank import isa
 from wavetank.binary import Descriptor, KernelInfo
-from wavetank.engine.addresses import LAUNCH_DATA, Buffer
+from wavetank.engine.memory.host_arrays import LAUNCH_DATA, Buffer
 from wavetank.engine.state import SCALAR_REGISTERS
 from wavetank.semantics.mode import DX10_CLAMP_BIT, ECC_OFF_BIT, FP16_OVERFLOW_BIT, IEEE_BIT
 from wavetank.semantics.wave import PRIVATE_APERTURE, SCRATCH_WINDOW, SHARED_APERTURE

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from wavetank.engine.abi import place_in_cluster
-from wavetank.engine.addresses import Buffer
-from wavetank.engine.lowering.accesses import NO_LANE
-from wavetank.engine.program import Program
+from wavetank.engine.lowering.memory.accesses import NO_LANE
+from wavetank.engine.memory.host_arrays import Buffer
 from wavetank.engine.state import AccessFault, Barrier, Block, Group, Launch, Status, WaveState, Worker
+from wavetank.engine.translator import Program
 from wavetank.errors import Error, KernelFault, UnsupportedError
 from wavetank.semantics.wave import Stop, TensorFault
 

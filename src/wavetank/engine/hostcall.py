@@ -14,7 +14,7 @@ from itertools import count
 import numpy as np
 
 from wavetank.binary import KernelInfo
-from wavetank.engine.addresses import buffer_of
+from wavetank.engine.memory.host_arrays import buffer_of
 from wavetank.engine.printf import format_message
 from wavetank.errors import KernelFault, UnsupportedError
 from wavetank.jit.builder import Function

@@ -9,7 +9,7 @@ from wavetank.api.signature import explicit_arguments
 from wavetank.binary import Argument, CodeObject, KernelInfo
 from wavetank.binary.loader import code_at, exported_names
 from wavetank.binary.symbols import DESCRIPTOR_SUFFIX
-from wavetank.engine.program import Image
+from wavetank.engine.translator import Image
 from wavetank.errors import Error
 from wavetank.hip.handles import Handle
 from wavetank.hip.heap import Block, Heap, Kind

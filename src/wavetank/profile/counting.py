@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wavetank.engine.observed.events import ObservedLaunch
+from wavetank.engine.events.format import ObservedLaunch
 from wavetank.isa import Instruction, format_instruction
 from wavetank.isa.properties import Unit
 from wavetank.profile.kinds import ALWAYS_REPORTED, UNIT_NAMES, VECTOR_UNITS, Kind, kind_of

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from wavetank.engine.observed.compiled import Array
 from wavetank.isa.properties import Unit
+from wavetank.observers.numba_support import Array
 from wavetank.profile.counting import Counted
 from wavetank.profile.model.simulation import Simulation
 from wavetank.profile.model.terms import CAUSE_NAMES, LEVEL_NAMES, PORT_NAMES, Cause, Level, Port, bandwidth_name

@@ -5,9 +5,9 @@ from math import prod
 
 import numpy as np
 
-from wavetank.engine.observed.compiled import SIGNED_EVENT, grown
-from wavetank.engine.observed.events import Addresses, Events, ObservedLaunch
-from wavetank.engine.regions import merged_ranges
+from wavetank.engine.events.format import Addresses, Events, ObservedLaunch
+from wavetank.engine.memory.address_space import merged_ranges
+from wavetank.observers.numba_support import SIGNED_EVENT, grown
 from wavetank.profile.model import banks, coalescing, recording, trace
 from wavetank.profile.model.coalescing import Touches
 from wavetank.profile.model.recording import Tables

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from triton.runtime.jit import TensorWrapper
 
-from wavetank.engine.addresses import Buffer, buffer_of, is_array
+from wavetank.engine.memory.host_arrays import Buffer, buffer_of, is_array
 from wavetank.errors import InputError
 from wavetank.triton.tensors import Array, Tensor, wrapped_arrays
 

@@ -6,7 +6,7 @@ barrier and carries on with code that the others run only after it.
 
 from wavetank.checks.dynamic.state import is_first_time
 from wavetank.checks.dynamic.wording import Wording, Words, problem
-from wavetank.engine.observed.compiled import Array, Record, compiled
+from wavetank.observers.numba_support import Array, Record, compiled
 
 
 def _skipped_barrier(wording: Wording, site: int, fault: Record) -> Words:

@@ -8,10 +8,10 @@ from wavetank.checks.dynamic.sites import SCALAR_MEMORY
 from wavetank.checks.dynamic.state import GLOBAL, LDS, READ, is_first_time
 from wavetank.checks.dynamic.wording import SPACES, Wording, Words, problem
 from wavetank.engine import faults
-from wavetank.engine.addresses import Buffer
-from wavetank.engine.observed.compiled import Array, Record, apart, compiled, lowest_bit
-from wavetank.engine.observed.events import SCATTERED
-from wavetank.engine.regions import merged_ranges
+from wavetank.engine.events.format import SCATTERED
+from wavetank.engine.memory.address_space import merged_ranges
+from wavetank.engine.memory.host_arrays import Buffer
+from wavetank.observers.numba_support import Array, Record, apart, compiled, lowest_bit
 from wavetank.semantics.wave import Space
 
 RANGE = np.dtype([("start", "<i8"), ("end", "<i8"), ("to_cells", "<i8")])

@@ -15,17 +15,17 @@ from wavetank.checks.dynamic.state import FAULT, LAUNCH, LDS, WAVE
 from wavetank.checks.dynamic.touching import MOST_HEADS
 from wavetank.checks.dynamic.wording import PROBLEMS, Wording
 from wavetank.checks.findings import Finding
-from wavetank.engine.addresses import Buffer
-from wavetank.engine.faults import Deadlock
-from wavetank.engine.observed.compiled import SIGNED_EVENT, grown
-from wavetank.engine.observed.events import (
+from wavetank.engine.events.format import (
     ORIGIN_SHIFT,
     PAST_THE_END_SOURCE,
     Addresses,
     Events,
     ObservedLaunch,
 )
+from wavetank.engine.faults import Deadlock
+from wavetank.engine.memory.host_arrays import Buffer
 from wavetank.isa.register_sets import REGISTER_IDS
+from wavetank.observers.numba_support import SIGNED_EVENT, grown
 from wavetank.support.sparse_array import lazy_zeros
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavetank.engine.observed.compiled import Array, compiled, entry_point
+from wavetank.observers.numba_support import Array, compiled, entry_point
 
 LONGEST_LIST = 6
 PAGE_BITS = 12

@@ -8,9 +8,9 @@ import numpy as np
 from wavetank.checks.dynamic.sites import CROSSES_LANES, MOST_QUEUES, REGISTER_WORDS
 from wavetank.checks.dynamic.state import READ, RING, WRITE, is_first_time, need_wait
 from wavetank.checks.dynamic.wording import VERBS, Wording, Words, problem
-from wavetank.engine.observed.compiled import Array, Record, compiled, lowest_bit
 from wavetank.isa.effects import effects
 from wavetank.isa.register_sets import FIRST_VECTOR_ID, register_names, whole
+from wavetank.observers.numba_support import Array, Record, compiled, lowest_bit
 
 # For each register id: the load into it, and its numbers in the site's two queues.
 LOAD = np.dtype([("site", "<i8"), ("number", "<i8"), ("lds_number", "<i8"), ("lanes", "<i8")])

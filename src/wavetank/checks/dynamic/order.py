@@ -9,8 +9,8 @@ import numpy as np
 
 from wavetank.checks.dynamic.in_flight import complete_until
 from wavetank.checks.dynamic.sites import MOST_QUEUES
-from wavetank.engine.observed.compiled import Array, Record, compiled
 from wavetank.engine.state import BARRIERS_PER_WORKGROUP
+from wavetank.observers.numba_support import Array, Record, compiled
 from wavetank.semantics.wave import CLUSTER_BARRIER
 
 UNKNOWN, IN_FLIGHT, OVER = 0, 1, 2  # what a wave knows of an access

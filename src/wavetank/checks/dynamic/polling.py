@@ -6,7 +6,7 @@ from itertools import takewhile
 from operator import or_
 
 from wavetank.asm.waitcnt.counters import Access, operation
-from wavetank.engine.observed.events import ObservedLaunch
+from wavetank.engine.events.format import ObservedLaunch
 from wavetank.isa import Instruction, branch_target
 from wavetank.isa.effects import effects
 from wavetank.isa.properties import Unit

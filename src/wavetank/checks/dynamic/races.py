@@ -22,7 +22,7 @@ from wavetank.checks.dynamic.sites import (
 )
 from wavetank.checks.dynamic.state import GLOBAL, LDS, READ, UPDATE, WRITE, is_first_time, need_wait
 from wavetank.checks.dynamic.wording import VERBS, Wording, Words, problem
-from wavetank.engine.observed.compiled import Array, Record, compiled
+from wavetank.observers.numba_support import Array, Record, compiled
 
 _NOUNS = {READ: "read", WRITE: "write", UPDATE: "atomic"}
 

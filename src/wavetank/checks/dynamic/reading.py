@@ -9,8 +9,8 @@ from wavetank.checks.dynamic.races import Scratch
 from wavetank.checks.dynamic.sites import MEETS_GRID
 from wavetank.checks.dynamic.state import GLOBAL, LDS, PRIVATE
 from wavetank.checks.dynamic.touching import touch
-from wavetank.engine.observed.compiled import Array, Record, compiled, entry_point, with_fixed_types
-from wavetank.engine.observed.events import EventKind
+from wavetank.engine.events.format import EventKind
+from wavetank.observers.numba_support import Array, Record, compiled, entry_point, with_fixed_types
 from wavetank.semantics.wave import WORKGROUP_BARRIER
 
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from wavetank.asm.waitcnt.counters import Access, Operation, awaited_registers, operation, queues, waits_of
 from wavetank.checks.dynamic.polling import is_polling
-from wavetank.engine.observed.compiled import grown
-from wavetank.engine.observed.events import ObservedLaunch
+from wavetank.engine.events.format import ObservedLaunch
 from wavetank.isa import Instruction
 from wavetank.isa.effects import crosses_lanes, effects
 from wavetank.isa.properties import Unit
 from wavetank.isa.register_sets import REGISTER_IDS
+from wavetank.observers.numba_support import grown
 from wavetank.semantics.memory.addressing import COHERENCE_BITS, STARTS_SWAP_LOOP
 
 MOST_QUEUES = 8

@@ -3,8 +3,8 @@
 import numpy as np
 
 from wavetank.checks.dynamic.sites import MOST_QUEUES, REGISTER_WORDS
-from wavetank.engine.observed.compiled import Record, compiled
-from wavetank.engine.observed.events import EventKind
+from wavetank.engine.events.format import EventKind
+from wavetank.observers.numba_support import Record, compiled
 from wavetank.semantics.wave import Space
 
 GLOBAL, LDS, PRIVATE = Space.GLOBAL.value, Space.LDS.value, Space.PRIVATE.value

@@ -7,8 +7,8 @@ import numpy as np
 from wavetank.checks.dynamic.history import PAGE_BITS, History, mark_pages
 from wavetank.checks.dynamic.races import Scratch, check_list
 from wavetank.checks.dynamic.state import LDS, READ, WRITE
-from wavetank.engine.observed.compiled import Array, Record, compiled, lowest_bit
-from wavetank.engine.observed.vectors import RUN, at_most, copy_elements, replace_equal
+from wavetank.observers.numba_support import Array, Record, compiled, lowest_bit
+from wavetank.observers.simd import RUN, at_most, copy_elements, replace_equal
 
 MOST_HEADS = 4 * RUN
 _NEARBY = 16 << PAGE_BITS

@@ -2,12 +2,12 @@
 
 from wavetank.checks.dynamic.state import is_first_time
 from wavetank.checks.dynamic.wording import SPACES, Wording, Words, problem
-from wavetank.engine.observed import events
-from wavetank.engine.observed.compiled import Array, Record, compiled
-from wavetank.engine.observed.events import Use
+from wavetank.engine.events import format
+from wavetank.engine.events.format import Use
 from wavetank.engine.state import ACCUMULATOR_ROW, SCALAR_REGISTERS
 from wavetank.isa import File, Operand
 from wavetank.isa.register_sets import SCC_MASK, operand_mask, register_names
+from wavetank.observers.numba_support import Array, Record, compiled
 from wavetank.semantics.wave import Space
 from wavetank.target import Feature
 
@@ -20,21 +20,21 @@ _USES = {
 
 
 def _source_name(wording: Wording, source: int) -> str:
-    if source >= events.MEMORY_SOURCE:
-        return SPACES[Space(source - events.MEMORY_SOURCE)]
-    if source < events.FIRST_ROW_SOURCE:
+    if source >= format.MEMORY_SOURCE:
+        return SPACES[Space(source - format.MEMORY_SOURCE)]
+    if source < format.FIRST_ROW_SOURCE:
         return register_names(1 << source if source < SCALAR_REGISTERS else SCC_MASK)
-    row = source - events.FIRST_ROW_SOURCE
+    row = source - format.FIRST_ROW_SOURCE
     if row >= ACCUMULATOR_ROW and wording.target.has(Feature.ACCUMULATORS):
         return register_names(operand_mask(Operand("", File.ACCUMULATOR, row - ACCUMULATOR_ROW)))
     return register_names(operand_mask(Operand("", File.VECTOR, row)))
 
 
 def _undefined_use(wording: Wording, site: int, fault: Record) -> Words:
-    read_at, source = divmod(int(fault["address"]), 1 << events.ORIGIN_SHIFT)
+    read_at, source = divmod(int(fault["address"]), 1 << format.ORIGIN_SHIFT)
     use, lanes = _USES[Use(fault["size"])], int(fault["detail"])
     lane = (lanes & -lanes).bit_length() - 1
-    if source == events.PAST_THE_END_SOURCE:
+    if source == format.PAST_THE_END_SOURCE:
         message = f"a value that a scalar load took from outside its buffer {use}"
         return Words("out-of-bounds", message, "load only what the buffer holds", read_at - 1, lane)
     name = _source_name(wording, source)

@@ -7,10 +7,10 @@ from wavetank.asm.waitcnt.counters import Counter, queues, wait_text
 from wavetank.checks.dynamic.state import READ, UPDATE, WRITE
 from wavetank.checks.findings import Finding, Site
 from wavetank.engine import faults
-from wavetank.engine.addresses import Buffer
-from wavetank.engine.observed.compiled import Record
-from wavetank.engine.observed.events import ObservedLaunch
+from wavetank.engine.events.format import ObservedLaunch
+from wavetank.engine.memory.host_arrays import Buffer
 from wavetank.isa import format_instruction
+from wavetank.observers.numba_support import Record
 from wavetank.semantics.wave import Space
 
 VERBS = {READ: "read", WRITE: "overwritten", UPDATE: "updated"}

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from wavetank.engine.lowering import control
-from wavetank.engine.lowering.accesses import Accesses
 from wavetank.engine.lowering.barriers import Barriers
 from wavetank.engine.lowering.forms import offset_field
-from wavetank.engine.lowering.products import multiply
+from wavetank.engine.lowering.memory.accesses import Accesses
+from wavetank.engine.lowering.memory.tensor_dma import copy_tile
+from wavetank.engine.lowering.mma.exact import multiply_in_steps
+from wavetank.engine.lowering.mma.fast import multiply
 from wavetank.engine.lowering.registers import Registers
-from wavetank.engine.lowering.stepped_products import multiply_in_steps
-from wavetank.engine.lowering.tiles import copy_tile
 from wavetank.engine.state import FOLLOWING_OFFSET, TAKEN_OFFSET, TILE_ROWS_PER_HEARTBEAT, Group, Launch, Status, Worker
 from wavetank.isa import Instruction, Operand
 from wavetank.jit.builder import Function, fetch

@@ -10,16 +10,16 @@ import numpy as np
 
 from wavetank.binary import KernelInfo
 from wavetank.engine import abi
-from wavetank.engine.addresses import LAUNCH_DATA, Buffer
-from wavetank.engine.dispatch import Dispatch, Options, Outcome
-from wavetank.engine.observed.batches import Batches
-from wavetank.engine.observed.events import ObservedLaunch, Observer
+from wavetank.engine.events.format import ObservedLaunch, Observer
+from wavetank.engine.events.queue import Batches
+from wavetank.engine.execution import Dispatch, Options, Outcome
+from wavetank.engine.memory.address_space import Memory, merged_ranges
+from wavetank.engine.memory.host_arrays import LAUNCH_DATA, Buffer
 from wavetank.engine.observed.program import ObservedProgram
 from wavetank.engine.observed.scheduler import ObservedSchedulerBuilder
-from wavetank.engine.program import Image, Program, Variant
-from wavetank.engine.regions import Memory, merged_ranges
 from wavetank.engine.scheduler import scheduler
 from wavetank.engine.state import Status, WaveState
+from wavetank.engine.translator import Image, Program, Variant
 from wavetank.errors import InputError, KernelFault, UnsupportedError
 from wavetank.support.sparse_array import lazy_zeros
 

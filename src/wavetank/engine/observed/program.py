@@ -4,13 +4,13 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from typing import Any, cast
 
+from wavetank.engine.events.append import record_instruction
+from wavetank.engine.events.probes import Reporter
 from wavetank.engine.lowering.handlers import Handlers, generalised
-from wavetank.engine.lowering.product_plan import product_plans
-from wavetank.engine.observed.recording import record_instruction
+from wavetank.engine.lowering.mma.reuse_plan import product_plans
 from wavetank.engine.observed.rehearsal import Rehearsal
-from wavetank.engine.observed.reporter import Reporter
-from wavetank.engine.observed.tracker import Tracker
-from wavetank.engine.program import Image, Program, Step, Variant
+from wavetank.engine.shadow.registers import Tracker
+from wavetank.engine.translator import Image, Program, Step, Variant
 from wavetank.isa import Instruction
 from wavetank.jit.linker import Routine
 from wavetank.jit.request_cache import remembered_number, routine_address

@@ -2,9 +2,9 @@
 
 from ctypes import sizeof
 
+from wavetank.engine.events.append import append
+from wavetank.engine.events.format import EventKind, Log
 from wavetank.engine.lowering.forms import register_offset
-from wavetank.engine.observed.events import EventKind, Log
-from wavetank.engine.observed.recording import append
 from wavetank.engine.scheduler import SchedulerBuilder
 from wavetank.engine.state import SCALAR_REGISTERS, Status, WaveState
 from wavetank.isa import EXEC, File

@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from wavetank.engine.observed.compiled import Array, Record, apart, compiled, lowest_bit
-from wavetank.engine.observed.events import SCATTERED
+from wavetank.engine.events.format import SCATTERED
+from wavetank.observers.numba_support import Array, Record, apart, compiled, lowest_bit
 from wavetank.profile.model.bits import low_bits, signed
 from wavetank.profile.model.coalescing import lane_address
 from wavetank.target import Target

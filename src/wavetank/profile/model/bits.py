@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 from numba.extending import intrinsic
 
-from wavetank.engine.observed.compiled import compiled
+from wavetank.observers.numba_support import compiled
 
 
 def _population(_: Any, value: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavetank.engine.observed.compiled import Array, Record, compiled, lowest_bit
+from wavetank.observers.numba_support import Array, Record, compiled, lowest_bit
 from wavetank.profile.model.bits import low_bits, signed
 from wavetank.profile.model.searches import WIDTH, least, matches, prefetch
 from wavetank.profile.model.terms import Level

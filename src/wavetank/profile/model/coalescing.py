@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavetank.engine.observed.compiled import Array, Record, apart, compiled, lowest_bit
-from wavetank.engine.observed.events import SCATTERED
+from wavetank.engine.events.format import SCATTERED
+from wavetank.observers.numba_support import Array, Record, apart, compiled, lowest_bit
 from wavetank.profile.model import trace
 from wavetank.profile.model.bits import bit_count, low_bits, signed
 from wavetank.profile.model.trace import BLOCK, BLOCK_SHIFT, HALF, MOST_BLOCKS

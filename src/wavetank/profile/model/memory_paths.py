@@ -1,6 +1,6 @@
 """When a memory instruction completes: through LDS, the scalar cache, a vector memory pipe or a data mover."""
 
-from wavetank.engine.observed.compiled import Array, Record, apart, compiled
+from wavetank.observers.numba_support import Array, Record, apart, compiled
 from wavetank.profile.model import caches as hierarchy
 from wavetank.profile.model import trace
 from wavetank.profile.model.caches import Caches

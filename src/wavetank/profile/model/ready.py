@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wavetank.engine.observed.compiled import Array, compiled
+from wavetank.observers.numba_support import Array, compiled
 
 WAVE_BITS = 8
 NEVER = 1 << 40

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavetank.engine.observed.compiled import Array, Record, compiled, entry_point
-from wavetank.engine.observed.events import EventKind
+from wavetank.engine.events.format import EventKind
+from wavetank.observers.numba_support import Array, Record, compiled, entry_point
 from wavetank.profile.model import banks, coalescing, trace
 from wavetank.profile.model.bits import bit_count, signed
 from wavetank.profile.model.coalescing import MOST_TOUCHED, Touches

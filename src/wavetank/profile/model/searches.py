@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from wavetank.engine.observed.compiled import Array
+from wavetank.observers.numba_support import Array
 
 WIDTH = 16
 _WORD, _LONG = ir.IntType(32), ir.IntType(64)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from wavetank.asm.waitcnt.counters import queues
-from wavetank.engine.observed.compiled import Array
 from wavetank.errors import InputError
+from wavetank.observers.numba_support import Array
 from wavetank.profile.model import caches, tables, timing
 from wavetank.profile.model.caches import Caches
 from wavetank.profile.model.ready import empty_heaps

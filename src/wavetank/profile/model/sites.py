@@ -7,11 +7,11 @@ from enum import IntEnum
 import numpy as np
 
 from wavetank.asm.waitcnt.counters import Access, Operation, operation, queues, waits_of
-from wavetank.engine.observed.compiled import grown
 from wavetank.isa import Encoding, Instruction
 from wavetank.isa.effects import effects
 from wavetank.isa.properties import Unit
 from wavetank.isa.register_sets import MODE_MASK, VECTORS, halves, runs, whole
+from wavetank.observers.numba_support import grown
 from wavetank.profile.model.costs import alu_cost
 from wavetank.profile.model.policies import policy_of
 from wavetank.profile.model.terms import Cause, Port

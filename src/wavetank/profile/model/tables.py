@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavetank.engine.observed.compiled import Array
+from wavetank.observers.numba_support import Array
 from wavetank.profile.model import trace
 from wavetank.profile.model.sites import MOST_QUEUES
 from wavetank.profile.model.terms import Cause

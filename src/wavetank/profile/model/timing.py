@@ -4,7 +4,7 @@ Whichever wave is ready first goes first. Units share only caches and the supply
 for an epoch at a time.
 """
 
-from wavetank.engine.observed.compiled import Array, Record, apart, compiled, entry_point
+from wavetank.observers.numba_support import Array, Record, apart, compiled, entry_point
 from wavetank.profile.model import trace
 from wavetank.profile.model.caches import Caches
 from wavetank.profile.model.memory_paths import occupy, through_caches, through_lds

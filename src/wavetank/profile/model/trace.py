@@ -6,7 +6,7 @@ Addresses are counted in blocks, in a space of the launch's own where buffers li
 
 import numpy as np
 
-from wavetank.engine.observed.compiled import Array, Record, compiled
+from wavetank.observers.numba_support import Array, Record, compiled
 
 BLOCK_SHIFT = 7
 BLOCK = 1 << BLOCK_SHIFT

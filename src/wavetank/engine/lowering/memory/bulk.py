@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cache
 
 from wavetank.engine.lowering.control import give_way
-from wavetank.engine.lowering.lookup import find_region, lane_by_lane
-from wavetank.engine.lowering.prefetching import LINE, note_stride, prefetch_run, want_tile
-from wavetank.engine.lowering.transposes import gather, load_adjacent, scatter, store_adjacent
+from wavetank.engine.lowering.memory.per_lane import find_region, lane_by_lane
+from wavetank.engine.lowering.memory.prefetch import LINE, note_stride, prefetch_run, want_tile
+from wavetank.engine.lowering.memory.transposes import gather, load_adjacent, scatter, store_adjacent
 from wavetank.engine.state import WaveState
 from wavetank.jit.builder import Function, fetch
 from wavetank.jit.host import host

@@ -12,7 +12,7 @@ import numpy as np
 from numba.core import caching, compiler, serialize
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from wavetank.engine.observed import events
+from wavetank.engine.events import format
 from wavetank.support import disk_cache
 from wavetank.support.source_digest import source_digest
 
@@ -22,7 +22,7 @@ Array = Any
 
 # Numba turns a mix of signed and unsigned 64-bit integers into floats, so everything here is signed.
 SIGNED_EVENT = np.dtype(
-    [(name, "<i8" if kind == np.uint64 else kind) for name, (kind, *_) in (events.EVENT.fields or {}).items()]
+    [(name, "<i8" if kind == np.uint64 else kind) for name, (kind, *_) in (format.EVENT.fields or {}).items()]
 )
 
 lowest_bit = cast(Callable[[int], int], trailing_zeros)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from wavetank.engine.lowering.accesses import NO_LANE
-from wavetank.engine.lowering.lookup import DROPPED, FAULT, locate, report
+from wavetank.engine.lowering.memory.accesses import NO_LANE
+from wavetank.engine.lowering.memory.per_lane import DROPPED, FAULT, locate, report
 from wavetank.engine.state import AccessFault, Status
 from wavetank.jit.builder import Function
 from wavetank.jit.structs import View

@@ -7,11 +7,11 @@ register and for each dword of LDS and scratch, which counts only while the shad
 from collections.abc import Callable
 from functools import cache, reduce
 
-from wavetank.engine.lowering.accesses import Accesses, Ready
-from wavetank.engine.lowering.lookup import DROPPED, lane_address, locate
+from wavetank.engine.events.append import append
+from wavetank.engine.events.format import MEMORY_SOURCE, ORIGIN_SHIFT, EventKind, Use
+from wavetank.engine.lowering.memory.accesses import Accesses, Ready
+from wavetank.engine.lowering.memory.per_lane import DROPPED, lane_address, locate
 from wavetank.engine.lowering.registers import Registers
-from wavetank.engine.observed.events import MEMORY_SOURCE, ORIGIN_SHIFT, EventKind, Use
-from wavetank.engine.observed.recording import append
 from wavetank.engine.state import WaveState
 from wavetank.jit.builder import Function, fetch
 from wavetank.jit.linker import Routine

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.engine.abi import Shape
-from wavetank.engine.addresses import Buffer
+from wavetank.engine.memory.host_arrays import Buffer
 from wavetank.isa import Instruction
 
 

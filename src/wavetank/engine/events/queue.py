@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
-from wavetank.engine.observed.events import EVENT, Addresses, Events, Log, Observer
+from wavetank.engine.events.format import EVENT, Addresses, Events, Log, Observer
 from wavetank.errors import UnsupportedError
 from wavetank.support.sparse_array import lazy_zeros
 

@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Sequence
 
-from wavetank.engine.addresses import Buffer
+from wavetank.engine.memory.host_arrays import Buffer
 from wavetank.engine.state import REGION_BUCKETS, Region, region_bucket
 
 _MASK = (1 << 64) - 1

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from wavetank.engine.lowering.accesses import Accesses, Ready
+from wavetank.engine.events.append import append, record_access
+from wavetank.engine.events.format import Event, EventKind, Log
 from wavetank.engine.lowering.barriers import Barriers
 from wavetank.engine.lowering.control import give_way
-from wavetank.engine.lowering.tiles import each_piece, each_row
-from wavetank.engine.observed.events import Event, EventKind, Log
-from wavetank.engine.observed.recording import append, record_access
+from wavetank.engine.lowering.memory.accesses import Accesses, Ready
+from wavetank.engine.lowering.memory.tensor_dma import each_piece, each_row
 from wavetank.engine.observed.rehearsal import Rehearsal
 from wavetank.isa import Operand
 from wavetank.jit.builder import fetch

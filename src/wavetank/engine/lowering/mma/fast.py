@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from itertools import product as cartesian
 from typing import NamedTuple
 
-from wavetank.engine.lowering.prefetching import take_wanted
-from wavetank.engine.lowering.product_plan import IS_CONVERTED, IS_PUT_OFF, PLAN_FIELD, SLOT_BYTES
+from wavetank.engine.lowering.memory.prefetch import take_wanted
+from wavetank.engine.lowering.mma.reuse_plan import IS_CONVERTED, IS_PUT_OFF, PLAN_FIELD, SLOT_BYTES
 from wavetank.engine.lowering.registers import Registers
 from wavetank.engine.state import Worker
 from wavetank.isa import Operand

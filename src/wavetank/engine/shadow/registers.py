@@ -5,13 +5,13 @@ from functools import reduce
 from typing import NamedTuple
 
 from wavetank import isa
-from wavetank.engine.lowering.tiles import copy_tile, each_piece, each_row
+from wavetank.engine.events.format import FIRST_ROW_SOURCE, MEMORY_SOURCE, PAST_THE_END_SOURCE, Use
+from wavetank.engine.lowering.memory.tensor_dma import copy_tile, each_piece, each_row
 from wavetank.engine.lowering.tracer import Setting
-from wavetank.engine.observed.definedness import Shadows, any_bit, is_defined
-from wavetank.engine.observed.events import FIRST_ROW_SOURCE, MEMORY_SOURCE, PAST_THE_END_SOURCE, Use
 from wavetank.engine.observed.rehearsal import Rehearsal
-from wavetank.engine.observed.shadow_memory import ShadowAccesses, read_here, report_use
-from wavetank.engine.observed.shadow_products import shade_elements
+from wavetank.engine.shadow.memory import ShadowAccesses, read_here, report_use
+from wavetank.engine.shadow.mma import shade_elements
+from wavetank.engine.shadow.propagation import Shadows, any_bit, is_defined
 from wavetank.engine.state import VECTOR_OFFSET, WaveState
 from wavetank.isa import File, Operand
 from wavetank.jit.builder import fetch

@@ -12,18 +12,18 @@ from numpy.typing import NDArray
 
 from wavetank.binary import KernelInfo
 from wavetank.engine import abi, faults
-from wavetank.engine.addresses import Buffer
 from wavetank.engine.hostcall import DeviceHeap, offer_hostcalls
-from wavetank.engine.layout import laid_out, room_for
-from wavetank.engine.lowering.product_plan import STORE_BYTES
-from wavetank.engine.program import Image, Program, Variant
-from wavetank.engine.regions import Memory
+from wavetank.engine.lowering.mma.reuse_plan import STORE_BYTES
+from wavetank.engine.memory.address_space import Memory
+from wavetank.engine.memory.host_arrays import Buffer
 from wavetank.engine.scheduler import SLICE, SchedulerBuilder, scheduler
 from wavetank.engine.state import (
     Status,
     WaveState,
     Worker,
 )
+from wavetank.engine.translator import Image, Program, Variant
+from wavetank.engine.workgroup_layout import laid_out, room_for
 from wavetank.errors import Error, KernelFault
 from wavetank.isa.properties import Unit
 from wavetank.support.sparse_array import lazy_zeros

@@ -3,7 +3,7 @@
 from itertools import product as cartesian
 
 from wavetank.engine.lowering.registers import Registers
-from wavetank.engine.observed.definedness import Shadows, any_bit
+from wavetank.engine.shadow.propagation import Shadows, any_bit
 from wavetank.isa import Operand
 from wavetank.jit.builder import Function
 from wavetank.semantics.values import U8, U32, U64, UNSIGNED, Bool, lookup, select

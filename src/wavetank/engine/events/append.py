@@ -3,8 +3,8 @@
 from ctypes import sizeof
 from functools import cache
 
+from wavetank.engine.events.format import SCATTERED, Event, EventKind, Log
 from wavetank.engine.lowering.control import run_next_record
-from wavetank.engine.observed.events import SCATTERED, Event, EventKind, Log
 from wavetank.engine.state import Record, WaveState
 from wavetank.isa import EXEC
 from wavetank.jit.builder import Function, fetch

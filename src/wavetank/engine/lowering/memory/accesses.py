@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from wavetank.engine.lowering.lanewise import RowWrite, evaluate_lanes
-from wavetank.engine.lowering.lookup import (
+from wavetank.engine.lowering.memory.bulk import Transfer, transfer_routine
+from wavetank.engine.lowering.memory.per_lane import (
     DROPPED,
     FAULT,
     find_region,
@@ -17,7 +18,6 @@ from wavetank.engine.lowering.lookup import (
     report,
 )
 from wavetank.engine.lowering.registers import Registers
-from wavetank.engine.lowering.transfers import Transfer, transfer_routine
 from wavetank.engine.state import AccessFault, Status
 from wavetank.jit.builder import Variable, fetch
 from wavetank.jit.host import host

@@ -13,10 +13,10 @@ import numpy as np
 
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.engine import abi
-from wavetank.engine.addresses import Buffer, buffer_of
 from wavetank.engine.lowering.handlers import Handlers, count_units, fall_through, handlers_for
-from wavetank.engine.lowering.product_plan import PLAN_FIELD, product_plans
+from wavetank.engine.lowering.mma.reuse_plan import PLAN_FIELD, product_plans
 from wavetank.engine.lowering.tracer import Setting
+from wavetank.engine.memory.host_arrays import Buffer, buffer_of
 from wavetank.engine.scheduler import SLICE, UNTRANSLATED_COST
 from wavetank.engine.state import BLOCK_BUCKETS, RECORD_FIELDS, TAKEN_OFFSET, Block, Record, block_bucket
 from wavetank.engine.swap_loops import SwapLoops
