@@ -7,7 +7,7 @@ from benchmarks.timing import TARGETS, verdict
 from tools.corpus import corpus_library
 from tools.static_study import sample
 from wavetank.api.kernel import origin
-from wavetank.api.static import check_kernel, static_log
+from wavetank.checks.static.run import check_kernel, static_log
 
 _LEAST_RATE = 20_000
 _KERNELS = 100

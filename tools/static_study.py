@@ -15,8 +15,8 @@ import wavetank as wt
 from tools.corpus import corpus_library
 from tools.wait_mutants import UNEXPLAINED, is_nop, mutants
 from wavetank.api.kernel import origin
-from wavetank.api.static import check_kernel, static_log
 from wavetank.asm.cfg.from_binary import kernel_graph
+from wavetank.checks.static.run import check_kernel, static_log
 from wavetank.isa import format_instruction
 from wavetank.target import MAIN_TARGETS
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from wavetank.api.optimizing import Job
-from wavetank.api.static import collector_paused
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 from wavetank.checks.findings import Finding, FindingLog, Site
 from wavetank.checks.kinds import NOT_ANALYSED
-from wavetank.checks.static.faults import Fault
 from wavetank.checks.static.hazards import hazard_faults
+from wavetank.checks.static.registry import Fault
+from wavetank.checks.static.run import collector_paused
 from wavetank.checks.static.waits import missing_waits
 from wavetank.errors import InputError
 from wavetank.isa import Instruction

@@ -127,7 +127,7 @@ class Kernel:
         `checks` names the kinds to look for, and `suppressions` is a file of rules for findings to leave out.
         `strict` adds the hazards that only LLVM guards against, and those that need page faults to be retried.
         """
-        from wavetank.api.static import check_kernel, static_log
+        from wavetank.checks.static.run import check_kernel, static_log
 
         log = static_log(checks, suppressions, limit=None)
         check_kernel(*origin(self), log, strict=strict)

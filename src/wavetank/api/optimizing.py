@@ -68,11 +68,11 @@ class Job:
         name: str = "<assembly>",
         flags: Sequence[str] = (),
     ) -> None:
-        from wavetank.api.static import collector_paused
         from wavetank.asm.passes import LEVELS, find_pass
         from wavetank.asm.text import stir
         from wavetank.asm.text.llvm_listing import Setting
         from wavetank.asm.text.program import read_program
+        from wavetank.checks.static.run import collector_paused
 
         if isinstance(passes, str) or not isinstance(passes, Sequence) or not all(isinstance(p, str) for p in passes):
             raise InputError(f"passes must be a list of names, such as ['insert-waits'] or ['O2'], not {passes!r}")
@@ -100,9 +100,9 @@ class Job:
                 self._emit = emit or "asm"
 
     def run(self, after_each: Callable[[str], None] = lambda _: None) -> None:
-        from wavetank.api.static import collector_paused
         from wavetank.asm.passes import run_passes
         from wavetank.asm.text.round_trip import confirm_meaning
+        from wavetank.checks.static.run import collector_paused
 
         with collector_paused():
             if self.requests:

@@ -41,7 +41,7 @@ def check(
     Assembly with no kernel descriptor is checked as a fragment. Any other file with no kernel is an error.
     """
     from wavetank.api.fragments import check_fragment, may_have_kernels
-    from wavetank.api.static import static_log
+    from wavetank.checks.static.run import static_log
 
     with reporting_errors(as_json):
         log = static_log(checks or True, suppressions, limit or None)
@@ -89,7 +89,7 @@ def _check_kernels(
     strict: bool,
     target: str | None,
 ) -> int:
-    from wavetank.api.static import check_kernel
+    from wavetank.checks.static.run import check_kernel
 
     is_large = sum(info.code_size for _, info in kernels) > _LARGE
     with progress_bar("checking", len(kernels)) as advance:

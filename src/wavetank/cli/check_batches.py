@@ -7,9 +7,9 @@ from itertools import groupby
 
 import zstandard
 
-from wavetank.api.static import check_kernel
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.checks.findings import Finding, FindingLog
+from wavetank.checks.static.run import check_kernel
 from wavetank.errors import Error, InputError
 from wavetank.support.jobs import Job, Workers, run
 

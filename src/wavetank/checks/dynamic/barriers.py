@@ -4,8 +4,8 @@ A wave may end early, and waves may meet at different instructions. What is repo
 barrier and carries on with code that the others run only after it.
 """
 
+from wavetank.checks.dynamic.messages import Wording, Words, problem
 from wavetank.checks.dynamic.state import is_first_time
-from wavetank.checks.dynamic.wording import Wording, Words, problem
 from wavetank.observers.numba_support import Array, Record, compiled
 
 

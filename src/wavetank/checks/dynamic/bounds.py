@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from wavetank.checks.dynamic.messages import SPACES, Wording, Words, problem
 from wavetank.checks.dynamic.sites import SCALAR_MEMORY
 from wavetank.checks.dynamic.state import GLOBAL, LDS, READ, is_first_time
-from wavetank.checks.dynamic.wording import SPACES, Wording, Words, problem
 from wavetank.engine import faults
 from wavetank.engine.events.format import SCATTERED
 from wavetank.engine.memory.address_space import merged_ranges

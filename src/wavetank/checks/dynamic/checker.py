@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from wavetank.asm.waitcnt.counters import queues
-from wavetank.checks.dynamic import bounds, order, races, undefined
-from wavetank.checks.dynamic.history import LONGEST_LIST, make_room, new_history
-from wavetank.checks.dynamic.in_flight import LOAD
-from wavetank.checks.dynamic.reading import Pause, Tables, read_events
+from wavetank.checks.dynamic import bounds, uninitialized
+from wavetank.checks.dynamic.event_loop import Pause, Tables, read_events
+from wavetank.checks.dynamic.messages import PROBLEMS, Wording
+from wavetank.checks.dynamic.missing_wait import LOAD
+from wavetank.checks.dynamic.race import conflicts, happens_before
+from wavetank.checks.dynamic.race.access_history import LONGEST_LIST, make_room, new_history
+from wavetank.checks.dynamic.race.shadow_update import MOST_HEADS
 from wavetank.checks.dynamic.sites import Sites
 from wavetank.checks.dynamic.state import FAULT, LAUNCH, LDS, WAVE
-from wavetank.checks.dynamic.touching import MOST_HEADS
-from wavetank.checks.dynamic.wording import PROBLEMS, Wording
 from wavetank.checks.findings import Finding
 from wavetank.engine.events.format import (
     ORIGIN_SHIFT,
@@ -54,7 +55,7 @@ class Checker:
             facts["is_ordered"][0, queue.number] = queue.ordered
             facts["largest"][0, queue.number] = queue.counter.largest
 
-        meetings, columns = order.meetings_per_group(workgroups), order.HEARD + 1
+        meetings, columns = happens_before.meetings_per_group(workgroups), happens_before.HEARD + 1
         self._tables = Tables(
             facts,
             self._sites.table,
@@ -70,11 +71,11 @@ class Checker:
             spots=np.zeros(launch.wave_size, np.int64),
             lds_history=new_history(int(facts["lds_cells"][0]) * workgroups * launch.resident_groups),
             global_history=new_history(global_cells if "global-race" in self._kinds else 0),
-            scratch=races.Scratch(
+            scratch=conflicts.Scratch(
                 heads=np.zeros(MOST_HEADS, np.int32),
                 kept=np.zeros((LONGEST_LIST, 2), np.int64),
-                nodes=lazy_zeros(order.NODES, order.NODE),
-                stack=np.empty(order.SEARCH_STACK, np.int64),
+                nodes=lazy_zeros(happens_before.NODES, happens_before.NODE),
+                stack=np.empty(happens_before.SEARCH_STACK, np.int64),
             ),
         )
 
@@ -100,14 +101,14 @@ class Checker:
         found: dict[tuple[int, ...], Finding] = {}
         for site, problem in places:
             read_at, source = divmod(int(faults[site, problem]["address"]), 1 << ORIGIN_SHIFT)
-            is_past_the_end = problem == undefined.UNDEFINED_USE and source == PAST_THE_END_SOURCE
+            is_past_the_end = problem == uninitialized.UNDEFINED_USE and source == PAST_THE_END_SOURCE
             if is_past_the_end and faults[read_at - 1, bounds.STRAY_ACCESS]["count"]:
                 continue  # the load missed its buffer altogether, and has a finding of its own
             finding = wording.finding(problem, site, faults[site, problem])
             # Two instructions that race do so in both orders, and that is one fault.
             other = int(faults[site, problem]["other_site"])
             mirror = (problem, other, site)
-            if problem in (races.LDS_RACE, races.GLOBAL_RACE) and mirror in found:
+            if problem in (conflicts.LDS_RACE, conflicts.GLOBAL_RACE) and mirror in found:
                 found[mirror] = replace(found[mirror], count=(found[mirror].count or 0) + (finding.count or 0))
             else:
                 found[problem, site, other] = finding

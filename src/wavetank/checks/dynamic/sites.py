@@ -5,7 +5,7 @@ import threading
 import numpy as np
 
 from wavetank.asm.waitcnt.counters import Access, Operation, awaited_registers, operation, queues, waits_of
-from wavetank.checks.dynamic.polling import is_polling
+from wavetank.checks.dynamic.race.spin_loops import is_polling
 from wavetank.engine.events.format import ObservedLaunch
 from wavetank.isa import Instruction
 from wavetank.isa.effects import crosses_lanes, effects

@@ -6,7 +6,7 @@ from operator import or_
 from wavetank.asm.cfg.graph import Block, Graph
 from wavetank.asm.dataflow import solve
 from wavetank.binary import KernelInfo
-from wavetank.checks.static.faults import Fault, Subject, register_check
+from wavetank.checks.static.registry import Fault, Subject, register_check
 from wavetank.isa import FLAT_SCRATCH, Encoding, File, Instruction, decode
 from wavetank.isa.effects import effects
 from wavetank.isa.register_sets import (

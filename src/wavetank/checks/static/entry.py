@@ -11,7 +11,7 @@ from wavetank.asm.hazards.entry import (
     missing_user_sgprs,
     sets_replay_mode,
 )
-from wavetank.checks.static.faults import Fault, Subject, insertion, register_check
+from wavetank.checks.static.registry import Fault, Subject, insertion, register_check
 from wavetank.isa import Encoding, Instruction
 from wavetank.isa.effects import effects
 from wavetank.isa.entry_sequence import ENTRY_SEQUENCE, SET_REPLAY_MODE

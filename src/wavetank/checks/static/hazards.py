@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from wavetank.asm.cfg.graph import Graph
 from wavetank.asm.hazards import Basis, find_hazards
 from wavetank.asm.hazards.overlaps import clobbered_sources
-from wavetank.checks.static.faults import Fault, Subject, insertion, register_check
+from wavetank.checks.static.registry import Fault, Subject, insertion, register_check
 from wavetank.isa.register_sets import register_names
 
 

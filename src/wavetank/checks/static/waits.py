@@ -9,7 +9,7 @@ from wavetank.asm.dataflow import solve
 from wavetank.asm.modes import with_skipped_paths
 from wavetank.asm.waitcnt.counters import Access, wait_text
 from wavetank.asm.waitcnt.pending import InFlight, Pending, Step, call_waits, steps_of, weakest_waits
-from wavetank.checks.static.faults import Fault, insertion, register_check
+from wavetank.checks.static.registry import Fault, insertion, register_check
 from wavetank.isa import Encoding
 from wavetank.isa.register_sets import register_names
 from wavetank.target import Target

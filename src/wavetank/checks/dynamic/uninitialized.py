@@ -1,7 +1,7 @@
 """Uses of undefined values. The engine follows those values, and reports each use as an event."""
 
+from wavetank.checks.dynamic.messages import SPACES, Wording, Words, problem
 from wavetank.checks.dynamic.state import is_first_time
-from wavetank.checks.dynamic.wording import SPACES, Wording, Words, problem
 from wavetank.engine.events import format
 from wavetank.engine.events.format import Use
 from wavetank.engine.state import ACCUMULATOR_ROW, SCALAR_REGISTERS

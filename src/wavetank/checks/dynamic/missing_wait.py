@@ -5,9 +5,9 @@ The rule is that of asm.counters: the emulator finishes every operation at once,
 
 import numpy as np
 
+from wavetank.checks.dynamic.messages import VERBS, Wording, Words, problem
 from wavetank.checks.dynamic.sites import CROSSES_LANES, MOST_QUEUES, REGISTER_WORDS
 from wavetank.checks.dynamic.state import READ, RING, WRITE, is_first_time, need_wait
-from wavetank.checks.dynamic.wording import VERBS, Wording, Words, problem
 from wavetank.isa.effects import effects
 from wavetank.isa.register_sets import FIRST_VECTOR_ID, register_names, whole
 from wavetank.observers.numba_support import Array, Record, compiled, lowest_bit

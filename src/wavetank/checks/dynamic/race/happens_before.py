@@ -7,7 +7,7 @@ only when two accesses conflict. Wherever a limit is reached, accesses count as 
 
 import numpy as np
 
-from wavetank.checks.dynamic.in_flight import complete_until
+from wavetank.checks.dynamic.missing_wait import complete_until
 from wavetank.checks.dynamic.sites import MOST_QUEUES
 from wavetank.engine.state import BARRIERS_PER_WORKGROUP
 from wavetank.observers.numba_support import Array, Record, compiled

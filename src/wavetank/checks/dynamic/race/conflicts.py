@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from wavetank.asm.waitcnt.counters import operation, wait_text
-from wavetank.checks.dynamic import order
 from wavetank.checks.dynamic.bounds import lane_address
-from wavetank.checks.dynamic.history import LONGEST_LIST, MEMO, History, prepend
-from wavetank.checks.dynamic.in_flight import complete_until, weakest_wait
-from wavetank.checks.dynamic.order import HEARD, IN_FLIGHT, OVER, UNKNOWN
+from wavetank.checks.dynamic.messages import VERBS, Wording, Words, problem
+from wavetank.checks.dynamic.missing_wait import complete_until, weakest_wait
+from wavetank.checks.dynamic.race import happens_before
+from wavetank.checks.dynamic.race.access_history import LONGEST_LIST, MEMO, History, prepend
+from wavetank.checks.dynamic.race.happens_before import HEARD, IN_FLIGHT, OVER, UNKNOWN
 from wavetank.checks.dynamic.sites import (
     ACQUIRES,
     ATOMIC,
@@ -21,7 +22,6 @@ from wavetank.checks.dynamic.sites import (
     STARTS_SWAPS,
 )
 from wavetank.checks.dynamic.state import GLOBAL, LDS, READ, UPDATE, WRITE, is_first_time, need_wait
-from wavetank.checks.dynamic.wording import VERBS, Wording, Words, problem
 from wavetank.observers.numba_support import Array, Record, compiled
 
 _NOUNS = {READ: "read", WRITE: "write", UPDATE: "atomic"}
@@ -93,7 +93,7 @@ def _knowledge_of(
         known = OVER if is_over else IN_FLIGHT
     if known == OVER or wave.knowledge == 0:
         return known
-    return max(known, order.search(launch, wave, old, issue_suffices, is_near, scratch.nodes, scratch.stack))
+    return max(known, happens_before.search(launch, wave, old, issue_suffices, is_near, scratch.nodes, scratch.stack))
 
 
 @compiled
@@ -147,13 +147,13 @@ def _synchronise(
         )
         earlier = 0 if _is_overtaken(old, new, known) else old.node
         if earlier == 0 and known == UNKNOWN:
-            earlier = order.everything_until(launch, nodes, old.time)
+            earlier = happens_before.everything_until(launch, nodes, old.time)
         if earlier and acquires:
-            order.acquire(launch, wave, earlier, nodes)
+            happens_before.acquire(launch, wave, earlier, nodes)
     if new.node:
         # A flag in LDS takes effect after all that went before it in its own queue.
         drained = new.queue if event.space == LDS else -1
-        new.node = order.release(launch, wave, event.slot, clock, 0 if acquires else earlier, drained, nodes)
+        new.node = happens_before.release(launch, wave, event.slot, clock, 0 if acquires else earlier, drained, nodes)
 
 
 @compiled

@@ -3,12 +3,13 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from wavetank.checks.dynamic import barriers, bounds, in_flight, order, undefined
-from wavetank.checks.dynamic.history import History, has_room
-from wavetank.checks.dynamic.races import Scratch
+from wavetank.checks.dynamic import barriers, bounds, missing_wait, uninitialized
+from wavetank.checks.dynamic.race import happens_before
+from wavetank.checks.dynamic.race.access_history import History, has_room
+from wavetank.checks.dynamic.race.conflicts import Scratch
+from wavetank.checks.dynamic.race.shadow_update import touch
 from wavetank.checks.dynamic.sites import MEETS_GRID
 from wavetank.checks.dynamic.state import GLOBAL, LDS, PRIVATE
-from wavetank.checks.dynamic.touching import touch
 from wavetank.engine.events.format import EventKind
 from wavetank.observers.numba_support import Array, Record, compiled, entry_point, with_fixed_types
 from wavetank.semantics.wave import WORKGROUP_BARRIER
@@ -74,21 +75,21 @@ def _on_control(event: Record, tables: Tables, nodes: Array) -> None:
         wave.first_slot = event.slot - turn
         wave.lds_place = 4 * (event.slot // launch.waves_per_workgroup * launch.lds_cells)
         wave.strays = wave.meeting = wave.knowledge = wave.summary = wave.last_acquired = 0
-        in_flight.start_wave(wave)
+        missing_wait.start_wave(wave)
         barriers.start_wave(wave)
     elif kind == EventKind.BARRIER_WAIT.value:
-        wave.meeting = order.meeting_of(launch, event) + 1
+        wave.meeting = happens_before.meeting_of(launch, event) + 1
     elif kind == EventKind.BARRIER_SIGNAL.value or kind == EventKind.WAVE_END.value:
-        meeting = order.meeting_of(launch, event)
+        meeting = happens_before.meeting_of(launch, event)
         met, known = tables.meeting_clocks[group, meeting], tables.meeting_nodes[group, meeting]
-        known = order.arrive(launch, wave, turn, tables.clocks[event.slot], met, known, nodes)
+        known = happens_before.arrive(launch, wave, turn, tables.clocks[event.slot], met, known, nodes)
         tables.meeting_nodes[group, meeting] = known
         if kind == EventKind.WAVE_END.value:
             barriers.end_wave(tables.waves, event)
         elif event.stride == WORKGROUP_BARRIER:
             barriers.signal(wave, event, tables.faults[event.site])
     elif kind == EventKind.UNDEFINED_USE.value:
-        undefined.note_use(wave, event, tables.faults[event.site])
+        uninitialized.note_use(wave, event, tables.faults[event.site])
 
 
 @with_fixed_types
@@ -107,18 +108,18 @@ def read_events(events: Array, start: int, addresses: Array, tables: Tables) -> 
             if wave.meeting:
                 group, meeting = event.slot // launch.waves_per_group, wave.meeting - 1
                 met, known = tables.meeting_clocks[group, meeting], tables.meeting_nodes[group, meeting]
-                order.leave(launch, wave, tables.clocks[event.slot], met, known, nodes)
+                happens_before.leave(launch, wave, tables.clocks[event.slot], met, known, nodes)
             for index in range(site.first_word, site.first_word + site.words):
                 word = words[index]
                 if wave.loading[word.number] & (word.reads | word.writes):
-                    fault = tables.faults[event.site, in_flight.REGISTER_IN_FLIGHT]
-                    in_flight.check_word(launch, wave, event, word, sites, tables.loads[event.slot], fault)
+                    fault = tables.faults[event.site, missing_wait.REGISTER_IN_FLIGHT]
+                    missing_wait.check_word(launch, wave, event, word, sites, tables.loads[event.slot], fault)
             if site.traits & MEETS_GRID:
-                order.acquire(launch, wave, order.everything_until(launch, nodes, launch.time), nodes)
+                happens_before.acquire(launch, wave, happens_before.everything_until(launch, nodes, launch.time), nodes)
             if site.is_wait:
-                in_flight.wait(launch, wave, site)
+                missing_wait.wait(launch, wave, site)
             if site.queue >= 0:
-                in_flight.issue(launch, wave, event, site, words, tables.loads[event.slot])
+                missing_wait.issue(launch, wave, event, site, words, tables.loads[event.slot])
         elif event.kind <= EventKind.ATOMIC.value:
             pause = _on_access(event, addresses, tables)
             if pause != Pause.DONE.value:

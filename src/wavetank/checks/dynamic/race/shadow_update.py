@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from wavetank.checks.dynamic.history import PAGE_BITS, History, mark_pages
-from wavetank.checks.dynamic.races import Scratch, check_list
+from wavetank.checks.dynamic.race.access_history import PAGE_BITS, History, mark_pages
+from wavetank.checks.dynamic.race.conflicts import Scratch, check_list
 from wavetank.checks.dynamic.state import LDS, READ, WRITE
 from wavetank.observers.numba_support import Array, Record, compiled, lowest_bit
 from wavetank.observers.simd import RUN, at_most, copy_elements, replace_equal

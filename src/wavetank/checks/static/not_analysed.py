@@ -1,7 +1,7 @@
 """not-analysed: code that the other checks could not follow."""
 
 from wavetank.checks.kinds import NOT_ANALYSED
-from wavetank.checks.static.faults import Fault, Subject, register_check
+from wavetank.checks.static.registry import Fault, Subject, register_check
 
 
 @register_check(NOT_ANALYSED)

@@ -9,7 +9,7 @@ from wavetank.asm.cfg.from_binary import kernel_graph
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.checks.findings import Finding, FindingLog, Site
 from wavetank.checks.kinds import STATIC_KINDS, chosen_kinds
-from wavetank.checks.static.faults import CHECKS, Subject
+from wavetank.checks.static.registry import CHECKS, Subject
 from wavetank.checks.suppressions import Suppressions
 from wavetank.errors import InputError
 from wavetank.isa import Instruction, format_instruction
