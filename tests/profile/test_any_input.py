@@ -12,8 +12,8 @@ from tests.profile.building import copied, profiled, words
 from wavetank.isa import Encoding, decode
 from wavetank.isa.properties import Unit
 from wavetank.profile.comparison import Side, explanations, figures
-from wavetank.profile.kinds import kind_of
 from wavetank.profile.model.sites import Path, Sites
+from wavetank.profile.rocprof_counters import kind_of
 from wavetank.profile.views import files
 from wavetank.target.timing_values import machine_for
 

@@ -11,12 +11,12 @@ from wavetank.binary import CodeObject, KernelInfo
 from wavetank.engine.abi import Shape
 from wavetank.engine.observed.dispatch import Selection
 from wavetank.errors import InputError
-from wavetank.profile.building import build_profile
-from wavetank.profile.parameters import Overrides, checked, overridden, read_overrides
+from wavetank.profile.code_summary import resources_of, summarise
+from wavetank.profile.extrapolation import one_die
+from wavetank.profile.figures.assemble import build_profile
+from wavetank.profile.overrides import Overrides, checked, overridden, read_overrides
 from wavetank.profile.profiler import Limits, Profiler, needed_groups
 from wavetank.profile.report import CodeSummary, Profile
-from wavetank.profile.sampling import one_die
-from wavetank.profile.static import resources_of, summarise
 from wavetank.target.timing_values import machine_for
 
 

@@ -125,9 +125,9 @@ def _side(
 ) -> "Side":
     from wavetank.api.artifacts import make_folder, write_artifacts
     from wavetank.asm.disassembly import reachable_functions
+    from wavetank.profile.code_summary import resources_of, summarise
     from wavetank.profile.comparison import Side
-    from wavetank.profile.listings import read_listing
-    from wavetank.profile.static import resources_of, summarise
+    from wavetank.profile.foreign_disassembly import read_listing
     from wavetank.profile.views.files import load
 
     if _is_profile(file):

@@ -74,7 +74,7 @@ class Request:
             return False
         from wavetank.api.artifacts import make_folder
         from wavetank.profile.comparison import parse_limits
-        from wavetank.profile.parameters import read_overrides
+        from wavetank.profile.overrides import read_overrides
         from wavetank.profile.views.files import kind_of, load
 
         if bool(self.baseline) != bool(self.fail_on):

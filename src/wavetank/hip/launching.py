@@ -17,7 +17,7 @@ from wavetank.hip.modules import Function
 from wavetank.hip.program import ProgramMemory
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
-from wavetank.profile.static import resources_of
+from wavetank.profile.code_summary import resources_of
 from wavetank.support import limits
 from wavetank.target import Target
 

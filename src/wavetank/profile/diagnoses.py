@@ -7,10 +7,18 @@ below the resource that would be the busiest once they were cured.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import ceil, prod
 
-from wavetank.profile.model.terms import CAUSE_NAMES, LEVEL_NAMES, PORT_NAMES, Cause, Level, Port, bandwidth_name
-from wavetank.profile.model.trace import BLOCK
+from wavetank.profile.model.stall_reasons import (
+    CAUSE_NAMES,
+    LEVEL_NAMES,
+    PORT_NAMES,
+    Cause,
+    Level,
+    Port,
+    bandwidth_name,
+)
 from wavetank.profile.quantities import size
 from wavetank.profile.report import Diagnosis, Profile, Row
+from wavetank.profile.trace.format import BLOCK
 
 _WORTH_SAYING = 0.04  # of the time
 _WIDEST = 16

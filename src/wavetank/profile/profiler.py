@@ -8,13 +8,14 @@ import numpy as np
 from wavetank.engine.events.format import Addresses, Events, ObservedLaunch
 from wavetank.engine.memory.address_space import merged_ranges
 from wavetank.observers.numba_support import SIGNED_EVENT, grown
-from wavetank.profile.model import banks, coalescing, recording, trace
-from wavetank.profile.model.coalescing import Touches
-from wavetank.profile.model.recording import Tables
-from wavetank.profile.model.simulation import Workload
+from wavetank.profile.code_summary import resources_of
+from wavetank.profile.model.setup import Workload
 from wavetank.profile.model.sites import Sites
-from wavetank.profile.model.trace import BLOCK
-from wavetank.profile.static import resources_of
+from wavetank.profile.trace import coalescer, format, lds_banks
+from wavetank.profile.trace import recorder as recording
+from wavetank.profile.trace.coalescer import Touches
+from wavetank.profile.trace.format import BLOCK
+from wavetank.profile.trace.recorder import Tables
 from wavetank.support.sparse_array import lazy_zeros
 from wavetank.target.timing_parameters import Machine
 
@@ -54,7 +55,7 @@ class Profiler:
         self._has_begun, self.has_ended = True, False
         slots = launch.resident_groups * launch.waves_per_group
         self.recorder["waves_per_workgroup"] = launch.waves_per_workgroup
-        waves, barriers = grown(self._tables.waves, slots), lazy_zeros(slots * trace.BARRIERS, recording.BARRIER)
+        waves, barriers = grown(self._tables.waves, slots), lazy_zeros(slots * format.BARRIERS, recording.BARRIER)
         self._tables = self._tables._replace(waves=waves, barriers=barriers.reshape(slots, -1))
 
     def _start(self, launch: ObservedLaunch) -> None:
@@ -70,7 +71,7 @@ class Profiler:
         self._sites: Sites = launch.site_tables.setdefault((Sites, self.machine), sites)
 
         ranges = merged_ranges(launch.buffers)
-        buffers = np.zeros(len(ranges), coalescing.BUFFER)
+        buffers = np.zeros(len(ranges), coalescer.BUFFER)
         for number, (start, end, to_host) in enumerate(ranges):
             # Where a buffer lies in the host's memory differs from one run to the next.
             buffers[number] = start, end, start % (BLOCK if to_host else _HOST_ALIGNMENT), 0
@@ -78,12 +79,12 @@ class Profiler:
         first_address = BLOCK + -(-waves * launch.scratch_size * launch.wave_size // BLOCK) * BLOCK
         size = first_address + sum(end - start + 3 * BLOCK for start, end, _ in ranges)
         self._touches = Touches(
-            np.zeros(coalescing.MOST_TOUCHED, coalescing.TOUCHED),
-            np.zeros(coalescing.BUCKETS, np.int64),
+            np.zeros(coalescer.MOST_TOUCHED, coalescer.TOUCHED),
+            np.zeros(coalescer.BUCKETS, np.int64),
             buffers,
-            lazy_zeros(min(size // BLOCK + 1, trace.MOST_BLOCKS), np.dtype(np.uint32)),
+            lazy_zeros(min(size // BLOCK + 1, format.MOST_BLOCKS), np.dtype(np.uint32)),
         )
-        recorder = np.zeros(1, trace.RECORDER)
+        recorder = np.zeros(1, format.RECORDER)
         self.recorder = recorder[0]
         for name, value in {
             "wave_size": launch.wave_size,
@@ -101,14 +102,14 @@ class Profiler:
         self._tables = Tables(
             recorder,
             self._sites.table,
-            counts=np.zeros(0, coalescing.COUNTS),
+            counts=np.zeros(0, coalescer.COUNTS),
             waves=np.zeros(0, recording.WAVE),
-            barriers=np.zeros((0, trace.BARRIERS), recording.BARRIER),
-            phases=banks.phase_table(target, launch.wave_size),
-            bank_rows=np.zeros((banks.MOST_BANKS, 2 * 64 + 1), np.int64),
-            patterns=np.zeros(0, banks.PATTERN),
-            steps=lazy_zeros(limits.most_work // trace.STEP_WORK + _SPARE_STEPS, trace.STEP),
-            groups=lazy_zeros(min(self.groups, _MOST_TRACED_WAVES), trace.TRACED_GROUP),
+            barriers=np.zeros((0, format.BARRIERS), recording.BARRIER),
+            phases=lds_banks.phase_table(target, launch.wave_size),
+            bank_rows=np.zeros((lds_banks.MOST_BANKS, 2 * 64 + 1), np.int64),
+            patterns=np.zeros(0, lds_banks.PATTERN),
+            steps=lazy_zeros(limits.most_work // format.STEP_WORK + _SPARE_STEPS, format.STEP),
+            groups=lazy_zeros(min(self.groups, _MOST_TRACED_WAVES), format.TRACED_GROUP),
             first_steps=lazy_zeros(_MOST_TRACED_WAVES, np.dtype(np.int32)),
         )
         self._known_sites = 0

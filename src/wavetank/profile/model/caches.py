@@ -12,8 +12,8 @@ import numpy as np
 from wavetank.observers.numba_support import Array, Record, compiled, lowest_bit
 from wavetank.profile.model.bits import low_bits, signed
 from wavetank.profile.model.searches import WIDTH, least, matches, prefetch
-from wavetank.profile.model.terms import Level
-from wavetank.profile.model.trace import BLOCK, HALF
+from wavetank.profile.model.stall_reasons import Level
+from wavetank.profile.trace.format import BLOCK, HALF
 
 SCALAR, L1, MID, L2, INFINITY, DRAM = map(int, Level)
 _RUN_BITS = 6  # so many consecutive lines go to consecutive sets

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from wavetank.isa import Instruction
-from wavetank.profile.model.terms import Level
+from wavetank.profile.model.stall_reasons import Level
 from wavetank.target import Feature, Target
 from wavetank.target.timing_parameters import Machine
 

@@ -12,9 +12,9 @@ from wavetank.isa.effects import effects
 from wavetank.isa.properties import Unit
 from wavetank.isa.register_sets import MODE_MASK, VECTORS, halves, runs, whole
 from wavetank.observers.numba_support import grown
-from wavetank.profile.model.costs import alu_cost
+from wavetank.profile.model.alu_latency import alu_cost
 from wavetank.profile.model.policies import policy_of
-from wavetank.profile.model.terms import Cause, Port
+from wavetank.profile.model.stall_reasons import Cause, Port
 from wavetank.target import Target
 from wavetank.target.timing_parameters import Machine
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil, floor, log10
 
-from wavetank.profile.model.terms import LEVEL_NAMES, PORT_NAMES, Level, Port
+from wavetank.profile.model.stall_reasons import LEVEL_NAMES, PORT_NAMES, Level, Port
 from wavetank.profile.quantities import rate
 from wavetank.profile.report import Profile, Span
 

@@ -5,7 +5,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from wavetank.profile import quantities
-from wavetank.profile.model.terms import CAUSE_NAMES
+from wavetank.profile.model.stall_reasons import CAUSE_NAMES
 from wavetank.profile.report import Profile
 from wavetank.profile.views import charts, summary
 from wavetank.profile.views.perfetto import dropped_text

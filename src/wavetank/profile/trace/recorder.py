@@ -6,15 +6,15 @@ import numpy as np
 
 from wavetank.engine.events.format import EventKind
 from wavetank.observers.numba_support import Array, Record, compiled, entry_point
-from wavetank.profile.model import banks, coalescing, trace
 from wavetank.profile.model.bits import bit_count, signed
-from wavetank.profile.model.coalescing import MOST_TOUCHED, Touches
 from wavetank.profile.model.sites import Path
+from wavetank.profile.trace import coalescer, format, lds_banks
+from wavetank.profile.trace.coalescer import MOST_TOUCHED, Touches
 from wavetank.semantics.wave import CLUSTER_BARRIER, WORKGROUP_BARRIER, Space
 
 _LDS, _PRIVATE = Space.LDS.value, Space.PRIVATE.value
 _ROOM_FOR_AN_EVENT = 4 * 64
-_PIECE = 64 * trace.BLOCK
+_PIECE = 64 * format.BLOCK
 
 WAVE = np.dtype(
     [
@@ -48,11 +48,11 @@ def _take_turn(recorder: Record, tables: Tables, slot: int) -> None:
     steps, wave = tables.steps, tables.waves[slot]
     if recorder.is_tracing:
         tables.waves[recorder.slot].link = recorder.steps
-        trace.append(recorder, steps, trace.END, 0, 0, 0)
+        format.append(recorder, steps, format.END, 0, 0, 0)
     recorder.slot, recorder.run = slot, -1
     recorder.is_tracing = wave.allowance > 0 and recorder.work < recorder.most_work
     if recorder.is_tracing:
-        steps[wave.link].kind, steps[wave.link].value = trace.JUMP, recorder.steps
+        steps[wave.link].kind, steps[wave.link].value = format.JUMP, recorder.steps
     else:
         wave.allowance = 0
 
@@ -78,24 +78,24 @@ def _on_instruction(recorder: Record, event: Record, tables: Tables) -> None:
     tables.groups[wave.group].traced += 1
     recorder.work += 1
     run = steps[recorder.steps - 1]
-    follows = event.site == run.value + run.count and run.count < trace.LONGEST_RUN
+    follows = event.site == run.value + run.count and run.count < format.LONGEST_RUN
     if recorder.run == recorder.steps - 1 and follows and run.extra == 0:
         run.count += 1
     else:
         recorder.run = recorder.steps
-        trace.append(recorder, steps, trace.RUN, 0, event.site, 0)
+        format.append(recorder, steps, format.RUN, 0, event.site, 0)
 
 
 @compiled
 def _on_lds(recorder: Record, event: Record, addresses: Array, tables: Tables) -> None:
     counts, is_read = tables.counts[event.site], event.kind == EventKind.READ.value
-    phases = tables.phases[signed(is_read), min((event.size + 3) // 4, banks.WIDEST) - 1]
+    phases = tables.phases[signed(is_read), min((event.size + 3) // 4, lds_banks.WIDEST) - 1]
     if tables.sites[event.site].path == Path.MOVER.value:
         cycles, conflicts = -(-signed(event.size) // (4 * phases.banks)), 0
     else:
         last, is_atomic = tables.patterns[event.site], event.kind == EventKind.ATOMIC.value
-        if not banks.repeats(last, event, addresses, recorder.wave_size):
-            last.cycles, last.conflicts = banks.bank_cycles(
+        if not lds_banks.repeats(last, event, addresses, recorder.wave_size):
+            last.cycles, last.conflicts = lds_banks.bank_cycles(
                 event, addresses, phases, recorder.wave_size, is_atomic, tables.bank_rows
             )
         cycles, conflicts = last.cycles, last.conflicts
@@ -111,16 +111,16 @@ def _on_lds(recorder: Record, event: Record, addresses: Array, tables: Tables) -
 def _on_memory(recorder: Record, event: Record, addresses: Array, tables: Tables, touches: Touches) -> None:
     counts, path, size = tables.counts[event.site], tables.sites[event.site].path, signed(event.size)
     is_scratch, is_atomic = event.space == _PRIVATE, event.kind == EventKind.ATOMIC.value
-    flags = trace.WRITES * (event.kind != EventKind.READ.value) | trace.ATOMIC * is_atomic
+    flags = format.WRITES * (event.kind != EventKind.READ.value) | format.ATOMIC * is_atomic
     is_range = path != Path.PIPE.value  # a scalar load, or a row of a tile
     for done in range(0, size, _PIECE):
         is_different = flags != recorder.flags or is_scratch != recorder.is_scratch
         if recorder.blocks and (is_different or recorder.blocks > MOST_TOUCHED - _ROOM_FOR_AN_EVENT - 64):
-            coalescing.flush(recorder, counts, touches, tables.steps)
+            coalescer.flush(recorder, counts, touches, tables.steps)
         recorder.flags, recorder.is_scratch = flags, is_scratch
         if is_range:
-            start = coalescing.relative(recorder, touches.buffers, event.address) + done
-            coalescing.add_range(recorder, touches.touched, touches.buckets, start, min(size - done, _PIECE))
+            start = coalescer.relative(recorder, touches.buffers, event.address) + done
+            coalescer.add_range(recorder, touches.touched, touches.buckets, start, min(size - done, _PIECE))
     if is_range:
         return
     counts.accesses += recorder.blocks == 0
@@ -129,24 +129,24 @@ def _on_memory(recorder: Record, event: Record, addresses: Array, tables: Tables
     recorder.lane_bytes += size * bit_count(event.lanes)
     if is_scratch:
         place = tables.waves[event.slot].group % recorder.resident_groups
-        coalescing.add_scratch(recorder, event, addresses, touches, place * recorder.waves_per_workgroup + event.wave)
+        coalescer.add_scratch(recorder, event, addresses, touches, place * recorder.waves_per_workgroup + event.wave)
     else:
-        counts.lookups += coalescing.add_lanes(recorder, event, addresses, touches)
+        counts.lookups += coalescer.add_lanes(recorder, event, addresses, touches)
 
 
 @compiled
 def _on_barrier(recorder: Record, event: Record, tables: Tables) -> None:
-    number = 0 if event.stride == WORKGROUP_BARRIER else min(event.stride + 1, trace.BARRIERS - 1)
+    number = 0 if event.stride == WORKGROUP_BARRIER else min(event.stride + 1, format.BARRIERS - 1)
     if event.kind == EventKind.BARRIER_SIGNAL.value:
         barrier = tables.barriers[event.slot - event.wave, number]
         if barrier.phase != event.size:
             barrier.phase, barrier.earlier_signals = event.size, barrier.signals
         barrier.signals += 1
         if recorder.is_tracing:
-            trace.append(recorder, tables.steps, trace.SIGNAL, 0, number, 0)
+            format.append(recorder, tables.steps, format.SIGNAL, 0, number, 0)
     elif recorder.is_tracing:
         tables.waves[event.slot].waiting, tables.waves[event.slot].awaited_phase = recorder.steps, event.size
-        trace.append(recorder, tables.steps, trace.WAIT, 0, number, 0)
+        format.append(recorder, tables.steps, format.WAIT, 0, number, 0)
 
 
 @compiled
@@ -157,7 +157,7 @@ def _start_workgroup(recorder: Record, first_slot: int, tables: Tables) -> None:
     recorder.waves += waves
     if recorder.is_tracing:
         tables.waves[recorder.slot].link = recorder.steps
-        trace.append(recorder, tables.steps, trace.END, 0, 0, 0)
+        format.append(recorder, tables.steps, format.END, 0, 0, 0)
     recorder.slot, recorder.is_tracing = -1, False
     has_room = recorder.work < recorder.enough_work and recorder.traced_waves + waves <= len(tables.first_steps)
     is_traced = group < recorder.needed_groups or (has_room and group == recorder.traced_groups)
@@ -171,8 +171,8 @@ def _start_workgroup(recorder: Record, first_slot: int, tables: Tables) -> None:
         if is_traced:
             tables.first_steps[recorder.traced_waves] = recorder.steps
             recorder.traced_waves += 1
-            trace.append(recorder, tables.steps, trace.END, 0, 0, 0)
-    for number in range(trace.BARRIERS):
+            format.append(recorder, tables.steps, format.END, 0, 0, 0)
+    for number in range(format.BARRIERS):
         barrier = tables.barriers[first_slot, number]
         barrier.phase = barrier.signals = barrier.earlier_signals = 0
 
@@ -198,5 +198,5 @@ def record(events: Array, addresses: Array, tables: Tables, touches: Touches) ->
         # A batch never ends in the middle of an instruction.
         is_last = number + 1 == len(events) or not 0 < events[number + 1].kind <= EventKind.ATOMIC.value
         if recorder.blocks and is_last:
-            coalescing.flush(recorder, tables.counts[recorder.site], touches, tables.steps)
+            coalescer.flush(recorder, tables.counts[recorder.site], touches, tables.steps)
         tables.waves[event.slot].allowance -= recorder.work - work

@@ -8,14 +8,14 @@ import numpy as np
 from wavetank.asm.waitcnt.counters import queues
 from wavetank.errors import InputError
 from wavetank.observers.numba_support import Array
-from wavetank.profile.model import caches, tables, timing
+from wavetank.profile.model import caches, state, wave_scheduler
 from wavetank.profile.model.caches import Caches
-from wavetank.profile.model.ready import empty_heaps
+from wavetank.profile.model.ready_queue import empty_heaps
 from wavetank.profile.model.searches import WIDTH
 from wavetank.profile.model.sites import Sites
-from wavetank.profile.model.tables import Replay
-from wavetank.profile.model.terms import Level, Port
-from wavetank.profile.model.trace import BLOCK, HALF
+from wavetank.profile.model.stall_reasons import Level, Port
+from wavetank.profile.model.state import Replay
+from wavetank.profile.trace.format import BLOCK, HALF
 from wavetank.support.sparse_array import lazy_zeros
 from wavetank.target import Target
 from wavetank.target.timing_parameters import Machine
@@ -49,7 +49,7 @@ def simulate(workload: Workload, target: Target, machine: Machine) -> Simulation
     replay, hierarchy = _replay(workload, target, machine), _caches(machine, workload.blocks)
     has_finished = False
     while not has_finished:
-        has_finished = timing.replay_until(replay, hierarchy, _TURNS_BETWEEN_INTERRUPTS)
+        has_finished = wave_scheduler.replay_until(replay, hierarchy, _TURNS_BETWEEN_INTERRUPTS)
         if max(replay.model["epoch"][0], hierarchy.ports["free"].max()) > _MOST_CYCLES:
             raise InputError(f"with these parameters the launch would take over {_MOST_CYCLES:,} cycles")
     end = float(replay.lifetimes["end"].max())
@@ -99,7 +99,7 @@ def _replay(workload: Workload, target: Target, machine: Machine) -> Replay:
     waves_per_group = int(groups["waves"].max())
     places = min(workload.groups_per_unit, -(-len(groups) // machine.dies))
     waves, pipes = places * waves_per_group, machine.pipes + simds // 2
-    model = np.zeros(1, tables.MODEL)
+    model = np.zeros(1, state.MODEL)
     settings = vars(machine) | {
         "dies": min(machine.dies, units),
         "simds": simds,
@@ -110,12 +110,12 @@ def _replay(workload: Workload, target: Target, machine: Machine) -> Replay:
         "queues": len(queues(target)),
         "epoch": -1,
     }
-    for name in settings.keys() & set(tables.MODEL.names or ()):
+    for name in settings.keys() & set(state.MODEL.names or ()):
         model[name] = settings[name]
     for queue in queues(target):
         model["largest"][0, queue.number] = queue.counter.largest
 
-    dies = np.zeros(settings["dies"], tables.DIE)
+    dies = np.zeros(settings["dies"], state.DIE)
     dies["next_group"] = np.arange(len(dies))
     routes = np.zeros((units, simds, 2 * len(Level)), np.int64)
     unit, simd = np.indices((units, simds))
@@ -124,7 +124,7 @@ def _replay(workload: Workload, target: Target, machine: Machine) -> Replay:
         unit * machine.mid_caches // units,
         unit * machine.l2_caches // units,
     )
-    wave_table = np.zeros((units, waves), tables.WAVE)
+    wave_table = np.zeros((units, waves), state.WAVE)
     wave_table["barrier"] = -1
     # Pipes that share a cache share its lines in flight.
     window = max((machine.l1_kib << 10) // machine.l1_line * min(machine.l1_caches, machine.pipes) // machine.pipes, 1)
@@ -138,17 +138,17 @@ def _replay(workload: Workload, target: Target, machine: Machine) -> Replay:
         dies,
         ports=np.zeros((units, len(Port), simds), caches.PORT),
         routes=routes,
-        pipes=np.zeros((units, pipes), tables.PIPE),
+        pipes=np.zeros((units, pipes), state.PIPE),
         windows=np.zeros((units, pipes, window)),
         pipe_queues=np.zeros((units, pipes, machine.pipe_queue)),
         heaps=empty_heaps(units, waves),
         loads=np.zeros((units, simds), np.int64),
-        places=np.zeros((units, places), tables.PLACE),
+        places=np.zeros((units, places), state.PLACE),
         waves=wave_table,
         results=np.zeros((units, waves, len(sites.numbers) + 1), np.int64),
-        flights=np.zeros((units, waves, len(queues(target)), tables.IN_FLIGHT), np.int64),
-        stalls=np.zeros(len(sites.table), tables.STALLS),
+        flights=np.zeros((units, waves, len(queues(target)), state.IN_FLIGHT), np.int64),
+        stalls=np.zeros(len(sites.table), state.STALLS),
         traffic=np.zeros(len(sites.table), caches.TRAFFIC),
-        lifetimes=np.zeros(len(groups), tables.LIFETIME),
-        spans=np.zeros(MOST_SPANS, tables.SPAN),
+        lifetimes=np.zeros(len(groups), state.LIFETIME),
+        spans=np.zeros(MOST_SPANS, state.SPAN),
     )

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wavetank.observers.numba_support import Array
-from wavetank.profile.model import trace
 from wavetank.profile.model.sites import MOST_QUEUES
-from wavetank.profile.model.terms import Cause
+from wavetank.profile.model.stall_reasons import Cause
+from wavetank.profile.trace import format
 
 IN_FLIGHT = 64  # more than any counter holds
 
@@ -34,7 +34,7 @@ WAVE = np.dtype(
     ]
 )
 PLACE = np.dtype(
-    [("live", "<i8"), ("blocked", "<i8"), ("signals", "<i8", trace.BARRIERS), ("last", "<i8", trace.BARRIERS)]
+    [("live", "<i8"), ("blocked", "<i8"), ("signals", "<i8", format.BARRIERS), ("last", "<i8", format.BARRIERS)]
 )
 PIPE = np.dtype([("instructions", "<i8"), ("lines", "<i8"), ("last_return", "<f8"), ("sent", "<f8")])
 DIE = np.dtype([("next_group", "<i8"), ("free", "<f8")])

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wavetank.profile.model.simulation import Simulation
+from wavetank.profile.model.setup import Simulation
 from wavetank.profile.profiler import Profiler
 from wavetank.target.timing_parameters import Machine
 

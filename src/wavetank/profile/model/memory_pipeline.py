@@ -2,11 +2,11 @@
 
 from wavetank.observers.numba_support import Array, Record, apart, compiled
 from wavetank.profile.model import caches as hierarchy
-from wavetank.profile.model import trace
 from wavetank.profile.model.caches import Caches
 from wavetank.profile.model.sites import Path
-from wavetank.profile.model.terms import Port
-from wavetank.profile.model.trace import BLOCK, HALF
+from wavetank.profile.model.stall_reasons import Port
+from wavetank.profile.trace import format
+from wavetank.profile.trace.format import BLOCK, HALF
 
 _BANKS, _BUS = int(Port.LDS_BANKS), int(Port.LDS_BUS)
 
@@ -50,10 +50,10 @@ def through_caches(
     line = HALF if is_scalar else model.l1_line
     pace = line / model.mover_bytes_per_cycle if site.path == Path.MOVER.value else 1.0
     clock = done = start
-    while steps[first].kind == trace.BLOCKS:
+    while steps[first].kind == format.BLOCKS:
         step = steps[first]
         first += 1
-        is_write = step.flags & trace.WRITES != 0
+        is_write = step.flags & format.WRITES != 0
         for index in range(step.count):
             block = step.value + index * step.extra
             for half in range(1 if is_write or line == BLOCK else 2):
@@ -65,7 +65,7 @@ def through_caches(
                 place, must_read = -1, True
                 if is_write:
                     halves = (step.flags & 1) + (step.flags >> 1 & 1)
-                    is_whole = step.flags & (trace.WHOLE | trace.ATOMIC) == trace.WHOLE
+                    is_whole = step.flags & (format.WHOLE | format.ATOMIC) == format.WHOLE
                     arrival, place, is_new = hierarchy.write(
                         caches, route, site, block, halves, is_whole, clock, model.epoch
                     )
@@ -78,7 +78,7 @@ def through_caches(
                         caches.arrivals[place] = fetched
                     else:
                         arrival = fetched
-                if step.flags & trace.ATOMIC and place >= 0:
+                if step.flags & format.ATOMIC and place >= 0:
                     caches.arrivals[place] = max(caches.arrivals[place], clock) + step.extra * model.atomic_cycles
                     arrival = max(arrival, caches.arrivals[place])
                 if not is_scalar:

@@ -7,12 +7,20 @@ import numpy as np
 
 from wavetank.isa.properties import Unit
 from wavetank.observers.numba_support import Array
-from wavetank.profile.counting import Counted
-from wavetank.profile.model.simulation import Simulation
-from wavetank.profile.model.terms import CAUSE_NAMES, LEVEL_NAMES, PORT_NAMES, Cause, Level, Port, bandwidth_name
+from wavetank.profile.extrapolation import Scaling
+from wavetank.profile.figures.exact import Counted
+from wavetank.profile.model.setup import Simulation
+from wavetank.profile.model.stall_reasons import (
+    CAUSE_NAMES,
+    LEVEL_NAMES,
+    PORT_NAMES,
+    Cause,
+    Level,
+    Port,
+    bandwidth_name,
+)
 from wavetank.profile.profiler import Profiler
 from wavetank.profile.report import Costs, Lifetime, Modelled, Span, Timeline, Traffic, Usage
-from wavetank.profile.sampling import Scaling
 
 MOST_LIFETIMES = 4096
 _SATURATED = 0.6

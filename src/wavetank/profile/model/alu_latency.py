@@ -6,7 +6,7 @@ from typing import NamedTuple
 from wavetank.asm.matrix_cycles import matrix_cycles
 from wavetank.isa import Instruction
 from wavetank.isa.properties import Unit
-from wavetank.profile.model.terms import Port
+from wavetank.profile.model.stall_reasons import Port
 from wavetank.target import Target
 from wavetank.target.timing_parameters import Machine
 

@@ -7,7 +7,7 @@ import numpy as np
 from wavetank.engine.events.format import SCATTERED
 from wavetank.observers.numba_support import Array, Record, apart, compiled, lowest_bit
 from wavetank.profile.model.bits import low_bits, signed
-from wavetank.profile.model.coalescing import lane_address
+from wavetank.profile.trace.coalescer import lane_address
 from wavetank.target import Target
 from wavetank.target.lds_phases import lds_phases
 

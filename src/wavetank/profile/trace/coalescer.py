@@ -6,9 +6,9 @@ import numpy as np
 
 from wavetank.engine.events.format import SCATTERED
 from wavetank.observers.numba_support import Array, Record, apart, compiled, lowest_bit
-from wavetank.profile.model import trace
 from wavetank.profile.model.bits import bit_count, low_bits, signed
-from wavetank.profile.model.trace import BLOCK, BLOCK_SHIFT, HALF, MOST_BLOCKS
+from wavetank.profile.trace import format
+from wavetank.profile.trace.format import BLOCK, BLOCK_SHIFT, HALF, MOST_BLOCKS
 
 MOST_TOUCHED = 512
 BUCKETS = 4 * MOST_TOUCHED
@@ -167,7 +167,10 @@ def flush(recorder: Record, counts: Record, touches: Touches, steps: Array) -> N
         each = touched[place]
         block, is_whole = min(each.block & MOST_BLOCKS - 1, len(footprint) - 1), each.lower & each.upper == -1
         flags = (
-            recorder.flags | trace.LOWER * (each.lower != 0) | trace.UPPER * (each.upper != 0) | trace.WHOLE * is_whole
+            recorder.flags
+            | format.LOWER * (each.lower != 0)
+            | format.UPPER * (each.upper != 0)
+            | format.WHOLE * is_whole
         )
         halves += signed(each.lower != 0) + signed(each.upper != 0)
         before, dwords = signed(footprint[block]), _dword_bits(each.lower) | _dword_bits(each.upper) << 16
@@ -194,14 +197,14 @@ def _append_block(recorder: Record, steps: Array, block: int, flags: int, repeat
     last = steps[recorder.steps - 1]
     recorder.work += 1
     if (
-        last.kind == trace.BLOCKS
+        last.kind == format.BLOCKS
         and last.flags == flags
-        and last.count < trace.LONGEST_RUN
-        and not flags & trace.ATOMIC
+        and last.count < format.LONGEST_RUN
+        and not flags & format.ATOMIC
     ):
         if last.count == 1:
             last.extra = block - last.value
         if block == last.value + signed(last.count) * last.extra:
             last.count += 1
             return
-    trace.append(recorder, steps, trace.BLOCKS, flags, block, repeats)
+    format.append(recorder, steps, format.BLOCKS, flags, block, repeats)

@@ -5,14 +5,14 @@ for an epoch at a time.
 """
 
 from wavetank.observers.numba_support import Array, Record, apart, compiled, entry_point
-from wavetank.profile.model import trace
 from wavetank.profile.model.caches import Caches
-from wavetank.profile.model.memory_paths import occupy, through_caches, through_lds
-from wavetank.profile.model.ready import NEVER, WAVE_BITS, pop, push
+from wavetank.profile.model.memory_pipeline import occupy, through_caches, through_lds
+from wavetank.profile.model.ready_queue import NEVER, WAVE_BITS, pop, push
 from wavetank.profile.model.searches import prefetch
 from wavetank.profile.model.sites import Path
-from wavetank.profile.model.tables import IN_FLIGHT, Replay
-from wavetank.profile.model.terms import Cause, Port
+from wavetank.profile.model.stall_reasons import Cause, Port
+from wavetank.profile.model.state import IN_FLIGHT, Replay
+from wavetank.profile.trace import format
 
 EPOCH = 256  # a longer one keeps a unit's tables in the host's cache, but blurs the order of units' requests
 SITE_BITS = 24  # an operation in flight is its completion time, above its site
@@ -51,7 +51,7 @@ def _start_group(replay: Replay, unit: int, place: int, now: int) -> None:
         return
     die.next_group += model.dies
     home.live, home.blocked = replay.groups[group].waves, 0
-    for barrier in range(trace.BARRIERS):
+    for barrier in range(format.BARRIERS):
         home.signals[barrier] = home.last[barrier] = 0
     life, loads = replay.lifetimes[group], replay.loads[unit]
     life.unit, life.start = unit, int(max(die.free, now))
@@ -159,10 +159,10 @@ def _run_wave(replay: Replay, caches: Caches, unit: int, number: int, horizon: i
     home, limit = replay.places[unit, number // model.waves_per_group], min(heap[1] >> WAVE_BITS, horizon)
     while True:
         run = steps[wave.step]
-        if run.kind == trace.JUMP:
+        if run.kind == format.JUMP:
             wave.step = run.value
             continue
-        if run.kind == trace.END:
+        if run.kind == format.END:
             if wave.time > limit:
                 break
             life = replay.lifetimes[wave.group]
@@ -198,13 +198,13 @@ def _run_wave(replay: Replay, caches: Caches, unit: int, number: int, horizon: i
             continue
         wave.done, wave.step, has_signalled = 0, wave.step + 1, False
         prefetch(steps, wave.step + _STEPS_AHEAD)
-        while steps[wave.step].kind > trace.RUN:
+        while steps[wave.step].kind > format.RUN:
             step = steps[wave.step]
             wave.step += 1
-            if step.kind == trace.SIGNAL:
+            if step.kind == format.SIGNAL:
                 home.signals[step.value] += 1
                 home.last[step.value], has_signalled = max(home.last[step.value], wave.time), True
-            elif step.kind == trace.WAIT:
+            elif step.kind == format.WAIT:
                 wave.barrier, wave.wanted, home.blocked = step.value, step.extra, home.blocked + 1
         if wave.barrier >= 0:
             return True

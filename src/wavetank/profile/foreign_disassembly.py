@@ -9,9 +9,9 @@ from wavetank.asm.text.splitter import pieces
 from wavetank.asm.text.statement import Kind
 from wavetank.errors import InputError
 from wavetank.isa import VCC, Encoding, File, Instruction, decode
+from wavetank.profile.code_summary import summarise
 from wavetank.profile.comparison import Side
 from wavetank.profile.report import Resources
-from wavetank.profile.static import summarise
 from wavetank.target import Target, target_named
 from wavetank.target.occupancy import occupancy
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from wavetank.profile.counting import counted, exact_figures
+from wavetank.profile.code_summary import summarise
 from wavetank.profile.diagnoses import diagnose
-from wavetank.profile.kinds import UNIT_NAMES
-from wavetank.profile.model.simulation import simulate
-from wavetank.profile.modelling import modelled_figures, row_costs
+from wavetank.profile.extrapolation import scaling
+from wavetank.profile.figures.exact import counted, exact_figures
+from wavetank.profile.figures.modelled import modelled_figures, row_costs
+from wavetank.profile.model.setup import simulate
 from wavetank.profile.profiler import Profiler
 from wavetank.profile.report import FORMAT, CodeSummary, Profile, Row
-from wavetank.profile.sampling import scaling
-from wavetank.profile.static import summarise
+from wavetank.profile.rocprof_counters import UNIT_NAMES
 from wavetank.target import Target
 from wavetank.target.timing_parameters import Machine
 from wavetank.target.timing_values import has_published_times, machine_for
