@@ -9,13 +9,13 @@ import numpy as np
 import wavetank as wt
 from benchmarks.timing import seconds, verdict
 from tools.rocm_packages import HIPBLASLT, ONE_CALL, emulate, fetch
-from wavetank.api.dispatching import launch_options
-from wavetank.api.dumps import load_dump
-from wavetank.api.profiling import Settings
-from wavetank.api.resident import dispatch
 from wavetank.codegen.convolution import DIRECTIONS, TENSORS
 from wavetank.codegen.problem import Operands
 from wavetank.codegen.trials import try_out
+from wavetank.runtime.device import dispatch
+from wavetank.runtime.dispatching import launch_options
+from wavetank.runtime.dump import load_dump
+from wavetank.runtime.profiling import Settings
 from wavetank.target import MAIN_TARGETS
 
 SIZE = 4096

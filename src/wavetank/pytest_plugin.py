@@ -12,7 +12,7 @@ import pytest
 
 from wavetank import InputError, Run
 from wavetank.api.kernel import launch_log
-from wavetank.api.supervision import CHECK_OPTIONS, Charge, Supervisor, current_supervisor, supervised_by
+from wavetank.runtime.supervision import CHECK_OPTIONS, Charge, Supervisor, current_supervisor, supervised_by
 from wavetank.target import MAIN_TARGETS, target_named
 
 _DEFAULT_TARGET = "gfx942"

@@ -8,9 +8,9 @@ import pytest
 from api.building import from_file
 
 import wavetank as wt
-from wavetank.api import plugins
 from wavetank.checks import findings
 from wavetank.profile import report
+from wavetank.runtime import plugins
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = {

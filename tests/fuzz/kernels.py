@@ -8,8 +8,8 @@ from fuzz.guards import guarded
 
 import wavetank as wt
 from wavetank.api.kernel import origin
-from wavetank.api.signature import explicit_arguments
 from wavetank.profile.code_summary import resources_of
+from wavetank.runtime.signature import explicit_arguments
 
 OBSERVED = [{}] * 5 + [{"check": True}] * 2 + [{"profile": True}, {"check": True, "profile": True}]
 

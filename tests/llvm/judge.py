@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from llvm.mir import Function, Llvm, functions_of
 
-from wavetank.api.optimizing import Job
+from wavetank.api.optimize import Job
 
 PASSES = ("si-insert-waitcnts", "post-RA-hazard-rec", "amdgpu-wait-sgpr-hazards")
 _INSTRUCTION = re.compile(r"\s*(\S.* = )?[A-Z][A-Z0-9]*_")

@@ -14,7 +14,7 @@ from asm.building import assemble
 from programs.generator import GROUP_SIZE, GROUPS, ITEMS, generate
 
 import wavetank as wt
-from wavetank.api.optimizing import Job
+from wavetank.api.optimize import Job
 from wavetank.asm.waitcnt.counters import is_wait, waits_of
 from wavetank.checks.kinds import NOT_ANALYSED
 from wavetank.target import target_named

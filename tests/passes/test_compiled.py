@@ -11,7 +11,7 @@ from passes.compiled import Sample, clang_assembly, clang_sample, compare_waits,
 
 import wavetank as wt
 from wavetank.api.kernel import origin
-from wavetank.api.optimizing import Job
+from wavetank.api.optimize import Job
 from wavetank.target import MAIN_TARGETS
 
 PACKED_DOT = Path(__file__).parents[3] / "shared/kernels/packed_dot.c"

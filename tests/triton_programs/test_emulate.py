@@ -14,7 +14,7 @@ import triton.testing
 from triton.runtime import driver
 
 import wavetank as wt
-from wavetank.api.mailbox import Mailbox
+from wavetank.runtime.exec_reports import Mailbox
 from wavetank.triton import emulate, tensor
 from wavetank.triton.whole_program import emulate_from_now_on
 

@@ -2,7 +2,7 @@
 
 from wavetank.api.kernel import Kernel, Run, address
 from wavetank.api.module import Module, compile, load
-from wavetank.api.optimizing import optimize
-from wavetank.api.plugins import Plugin
+from wavetank.api.optimize import optimize
+from wavetank.runtime.plugins import Plugin
 
 __all__ = ["Kernel", "Module", "Plugin", "Run", "address", "compile", "load", "optimize"]

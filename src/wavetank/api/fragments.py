@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wavetank.api.optimizing import Job
+from wavetank.api.optimize import Job
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 from wavetank.checks.findings import Finding, FindingLog, Site

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from wavetank.api.plugins import Plugin
-from wavetank.api.signature import DeclaredTypes, Parameter, typed_parameters
 from wavetank.asm.disassembly import listing_text
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.binary.dwarf_types import DwarfTypes
@@ -16,11 +14,13 @@ from wavetank.checks.findings import FindingLog, Findings
 from wavetank.checks.kinds import DYNAMIC_KINDS, chosen_kinds
 from wavetank.checks.suppressions import Suppressions
 from wavetank.errors import InputError
+from wavetank.runtime.plugins import Plugin
+from wavetank.runtime.signature import DeclaredTypes, Parameter, typed_parameters
 
 if TYPE_CHECKING:
-    from wavetank.api.profiling import Settings
     from wavetank.engine.translator import Image
     from wavetank.profile.report import Profile
+    from wavetank.runtime.profiling import Settings
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Kernel:
         `check` is True for all checks, or names some; `suppressions` is a file of rules for findings to leave out.
         `profile` is True, or a TOML file or a dict that overrides some of the timing model's parameters.
         """
-        from wavetank.api.running import launch
+        from wavetank.runtime.launch import launch
 
         log = launch_log(check, suppressions)
         result = launch(
@@ -140,7 +140,7 @@ class Kernel:
     @cached_property
     def unsupported(self) -> list[str]:
         """The mnemonics and unknown words that cannot run, here or in any function that it might call."""
-        from wavetank.api.running import unsupported
+        from wavetank.runtime.launch import unsupported
 
         return unsupported(*origin(self))
 
@@ -168,6 +168,6 @@ def parameters_of(kernel: Kernel) -> list[Parameter] | None:
 
 def address(array: object) -> int:
     """The device address of an array's first element. It stays the same for as long as the array's memory lives."""
-    from wavetank.api.arguments import array_buffer
+    from wavetank.runtime.kernargs import array_buffer
 
     return array_buffer(array, "the array").address

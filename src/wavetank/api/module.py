@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from wavetank.api.kernel import Kernel, LoadedCode
-from wavetank.api.signature import DeclaredTypes, lacks_types, typed_parameters
 from wavetank.binary import CodeObject, compile_source, find_code_objects, plain_name
 from wavetank.errors import InputError
+from wavetank.runtime.signature import DeclaredTypes, lacks_types, typed_parameters
 from wavetank.toolchain.source_types import source_types
 
 if TYPE_CHECKING:

@@ -40,8 +40,8 @@ def compare(
     as_json: options.Json = False,
 ) -> None:
     """Put two kernels or saved profiles side by side, and explain the difference."""
-    from wavetank.api.artifacts import make_folder
     from wavetank.profile.comparison import explanations, figures, parse_limits, regressions
+    from wavetank.runtime.artifacts import make_folder
 
     with reporting_errors(as_json):
         limits, files = parse_limits(fail_on or ()), (a, b)
@@ -123,12 +123,12 @@ def _side(
     other_target: str | None,
     folder: Path | None,
 ) -> "Side":
-    from wavetank.api.artifacts import make_folder, write_artifacts
     from wavetank.asm.disassembly import reachable_functions
     from wavetank.profile.code_summary import resources_of, summarise
     from wavetank.profile.comparison import Side
     from wavetank.profile.foreign_disassembly import read_listing
     from wavetank.profile.views.files import load
+    from wavetank.runtime.artifacts import make_folder, write_artifacts
 
     if _is_profile(file):
         profile = load(file)

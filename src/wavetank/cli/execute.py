@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wavetank.api.kernel import launch_log
-from wavetank.api.limits import instruction_limit, thread_count
-from wavetank.api.mailbox import FOLDER_VARIABLE, Mailbox, complain
 from wavetank.checks.suppressions import Suppressions
 from wavetank.cli import options, profiling
 from wavetank.cli.output import FAULT, progress, reporting_errors, show_json
 from wavetank.errors import InputError, UnsupportedError
+from wavetank.runtime.exec_reports import FOLDER_VARIABLE, Mailbox, complain
+from wavetank.runtime.options import instruction_limit, thread_count
 from wavetank.support.file_kinds import THROUGHPUT
 from wavetank.support.files import open_output
 from wavetank.support.ulimits import explained, limits_behind

@@ -7,12 +7,12 @@ import typer
 
 from wavetank.api import Kernel
 from wavetank.api.kernel import origin, parameters_of
-from wavetank.api.signature import Parameter
 from wavetank.binary import list_targets, plain_name
 from wavetank.cli import options
 from wavetank.cli.output import columns, progress, reporting_errors, show, show_json
 from wavetank.errors import InputError
 from wavetank.profile.code_summary import resources_of
+from wavetank.runtime.signature import Parameter
 from wavetank.target import TARGETS
 
 # Past these, a file gets one row for each kernel, and its code is not decoded.

@@ -15,7 +15,7 @@ from wavetank.support import file_kinds
 from wavetank.support.files import check_output, write_file
 
 if TYPE_CHECKING:
-    from wavetank.api.optimizing import Job
+    from wavetank.api.optimize import Job
 
 _PASS_HELP = "A pass, or several with spaces between; they run in order. Options follow a name, as in strip-waits=all."
 _WORDS_HELP = "With --verify: the kernel's name, if there are several, and its arguments as for wavetank run."
@@ -73,7 +73,7 @@ def opt(
     -O0 adds what is missing, -O1 strips it first, and -O2 runs the whole pipeline. The options of a launch are for
     --verify.
     """
-    from wavetank.api.optimizing import MOST_BYTES, Job, decoded
+    from wavetank.api.optimize import MOST_BYTES, Job, decoded
     from wavetank.asm.passes import find_pass
     from wavetank.cli.values import is_number
 
@@ -127,7 +127,7 @@ def opt(
 
 
 def _verify(job: "Job", original: str, words: list[str], **launch: Any) -> None:
-    from wavetank.api.verifying import assembled, verify
+    from wavetank.api.equivalence import assembled, verify
     from wavetank.cli.arrays import Arrays
     from wavetank.cli.values import named_kernel, parse_value
 

@@ -72,10 +72,10 @@ class Request:
         """Refuses bad options before the launch, and returns the value for its `profile=`."""
         if not any(vars(self).values()):
             return False
-        from wavetank.api.artifacts import make_folder
         from wavetank.profile.comparison import parse_limits
         from wavetank.profile.overrides import read_overrides
         from wavetank.profile.views.files import kind_of, load
+        from wavetank.runtime.artifacts import make_folder
 
         if bool(self.baseline) != bool(self.fail_on):
             raise InputError("--fail-on and --baseline go together; the baseline is a file from --save-profile")
@@ -105,9 +105,9 @@ class Request:
         """Writes the files, and returns the regressions."""
         if not (profile := run.profile):
             return []
-        from wavetank.api.artifacts import write_artifacts
         from wavetank.profile.comparison import Side, regressions
         from wavetank.profile.views.files import save
+        from wavetank.runtime.artifacts import write_artifacts
 
         if self.artifacts:
             write_artifacts(self.artifacts, code, kernel, profile.exact.resources, stages, profile)

@@ -4,15 +4,15 @@ from hashlib import sha256
 from pathlib import Path
 
 from wavetank.api import Run
-from wavetank.api.dispatching import launch_options
-from wavetank.api.dumps import load_dump
-from wavetank.api.resident import dispatch
 from wavetank.checks.findings import FindingLog, Findings
 from wavetank.cli import profiling
 from wavetank.cli.launch_report import report_launch
 from wavetank.cli.output import progress
 from wavetank.cli.verdict import FAULTED, has_faulted
 from wavetank.errors import InputError
+from wavetank.runtime.device import dispatch
+from wavetank.runtime.dispatching import launch_options
+from wavetank.runtime.dump import load_dump
 from wavetank.support import file_kinds
 from wavetank.support.files import Output, about, write_files
 

@@ -23,7 +23,7 @@ Scheduler = Annotated[
 
 
 def chosen_workers(jobs: int | None, scheduler: str | None) -> "Workers":
-    from wavetank.api.limits import thread_count
+    from wavetank.runtime.options import thread_count
     from wavetank.support.pools import cluster, processes
 
     if jobs and scheduler is not None:

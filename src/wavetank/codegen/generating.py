@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from itertools import islice
 from textwrap import wrap
 
-from wavetank.api.optimizing import optimize
+from wavetank.api.optimize import optimize
 from wavetank.codegen.building import build
 from wavetank.codegen.choosing import candidates
 from wavetank.codegen.convolution import Conv

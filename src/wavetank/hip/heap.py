@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
-from wavetank.api.resident import PAGE, Allocation, Bytes, DeviceMemory, whole_pages
 from wavetank.hip.protocol import DEVICE_SPAN
 from wavetank.hip.status import HipError, Status
+from wavetank.runtime.device import PAGE, Allocation, Bytes, DeviceMemory, whole_pages
 from wavetank.support.ulimits import limits_behind
 
 _MIB, _GIB = 1 << 20, 1 << 30

@@ -6,8 +6,6 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from math import prod
 
-from wavetank.api.dispatching import KernelCall
-from wavetank.api.shapes import launch_shape
 from wavetank.binary import KernelInfo, plain_name
 from wavetank.binary.metadata import MAX_WORKGROUP_SIZE
 from wavetank.engine.abi import Dimensions, Shape
@@ -18,6 +16,8 @@ from wavetank.hip.program import ProgramMemory
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.profile.code_summary import resources_of
+from wavetank.runtime.dispatching import KernelCall
+from wavetank.runtime.grid import launch_shape
 from wavetank.support import limits
 from wavetank.target import Target
 

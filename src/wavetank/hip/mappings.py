@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavetank.api.resident import Bytes
+from wavetank.runtime.device import Bytes
 
 _MAP_FIXED = 0x10
 _mmap = ctypes.CDLL(None, use_errno=True).mmap

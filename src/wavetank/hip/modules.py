@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from wavetank.api.signature import explicit_arguments
 from wavetank.binary import Argument, CodeObject, KernelInfo
 from wavetank.binary.loader import code_at, exported_names
 from wavetank.binary.symbols import DESCRIPTOR_SUFFIX
@@ -16,6 +15,7 @@ from wavetank.hip.heap import Block, Heap, Kind
 from wavetank.hip.program import ProgramMemory
 from wavetank.hip.protocol import MOST_REGISTRATIONS
 from wavetank.hip.status import HipError, Status, require
+from wavetank.runtime.signature import explicit_arguments
 from wavetank.support.byte_range import Region
 from wavetank.target import Target
 

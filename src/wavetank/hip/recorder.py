@@ -5,11 +5,11 @@ import os
 from collections.abc import Sequence
 from itertools import count
 
-from wavetank.api.dispatching import KernelCall, Result
-from wavetank.api.resident import Allocation, DeviceMemory
 from wavetank.errors import InputError
 from wavetank.hip.settings import Settings
 from wavetank.isa.properties import Unit
+from wavetank.runtime.device import Allocation, DeviceMemory
+from wavetank.runtime.dispatching import KernelCall, Result
 from wavetank.support.ulimits import explained
 
 _CLASSES = {
@@ -36,7 +36,7 @@ class Recorder:
             and next(self._candidates) == choice.number
             and not choice.saved
         ):
-            from wavetank.api.dumps import save_dump
+            from wavetank.runtime.dump import save_dump
 
             choice.saved.set()
             save_dump(choice.folder, call, [*memory.live.values(), *registered])

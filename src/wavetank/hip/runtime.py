@@ -8,10 +8,6 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, cast
 
-from wavetank.api.dispatching import KernelCall, launch_options
-from wavetank.api.mailbox import complain
-from wavetank.api.reporting import Reporter
-from wavetank.api.resident import dispatch
 from wavetank.binary import plain_name
 from wavetank.errors import Error, KernelFault
 from wavetank.hip.device_heap import DeviceHeap
@@ -25,6 +21,10 @@ from wavetank.hip.registered import RegisteredMemory
 from wavetank.hip.settings import Settings
 from wavetank.hip.status import HipError, Status
 from wavetank.hip.streams import CaptureMode, Mark, Stream, Streams
+from wavetank.runtime.device import dispatch
+from wavetank.runtime.dispatching import KernelCall, launch_options
+from wavetank.runtime.exec_reports import complain
+from wavetank.runtime.reporting import Reporter
 from wavetank.support.ulimits import explained
 
 _LEGACY_STREAM, _PER_THREAD_STREAM = 1, 2

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wavetank.api.mailbox import Mailbox, complain
 from wavetank.checks.findings import FindingLog
 from wavetank.errors import InputError
+from wavetank.runtime.exec_reports import Mailbox, complain
 from wavetank.target import Target
 
 

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
-from wavetank.api import mailbox
 from wavetank.hip import protocol
 from wavetank.hip.calls import STRUCTS, Entry, Int, UInt
 from wavetank.hip.entries import RETURN_POINTERS, STANDIN, all_entries, exports
 from wavetank.hip.status import Status
+from wavetank.runtime import exec_reports
 from wavetank.toolchain.tools import bundled_tool, run_tool, wheel_directory, work_directory
 
 _CONSTANTS = ("DEVICE_BASE", "DEVICE_SPAN", "HELLO_DESCRIPTORS", "MOST_REGISTRATIONS", "LONGEST_TEXT")
@@ -47,7 +47,7 @@ def _header() -> Iterator[str]:
     numbers |= {f"ENTRY_{entry.name}": number for number, entry in enumerate(all_entries())}
     yield from (f"#define {name} {int(number)}ul" for name, number in numbers.items())
     texts = {name: getattr(protocol, name) for name in ("SOCKET_VARIABLE", "MOVER_NAME")}
-    texts |= {"MAILBOX_VARIABLE": mailbox.FOLDER_VARIABLE, "NO_DEVICE_SUFFIX": mailbox.NO_DEVICE}
+    texts |= {"MAILBOX_VARIABLE": exec_reports.FOLDER_VARIABLE, "NO_DEVICE_SUFFIX": exec_reports.NO_DEVICE}
     yield from (f'#define {name} "{text}"' for name, text in texts.items())
     yield "#define ERRORS " + ", ".join(f'{{{each.value}, "{each.c_name}", "{each.text}"}}' for each in Status)
 

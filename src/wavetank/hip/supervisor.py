@@ -13,11 +13,11 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from wavetank.api.mailbox import complain
 from wavetank.errors import InputError
 from wavetank.hip.library import SONAMES, library_folder
 from wavetank.hip.protocol import HELLO, HELLO_DESCRIPTORS, SOCKET_VARIABLE
 from wavetank.hip.settings import Settings
+from wavetank.runtime.exec_reports import complain
 from wavetank.support.ulimits import explained, limits_behind
 
 _PR_SET_PDEATHSIG = 1

@@ -10,8 +10,8 @@ from triton.runtime.driver import driver as drivers
 
 from wavetank.api import Kernel, Run
 from wavetank.api.kernel import launch_log
-from wavetank.api.supervision import CHECK_OPTIONS, current_supervisor
 from wavetank.errors import InputError
+from wavetank.runtime.supervision import CHECK_OPTIONS, current_supervisor
 from wavetank.target import target_named
 from wavetank.triton.driver import Driver
 from wavetank.triton.launcher import Emulation, Report, Stages

@@ -13,8 +13,8 @@ from triton.runtime.cache import get_cache_manager
 from triton.runtime.driver import driver as drivers
 
 from wavetank.api import Kernel, Run
-from wavetank.api.supervision import current_supervisor
 from wavetank.errors import Error, InputError, KernelFault
+from wavetank.runtime.supervision import current_supervisor
 from wavetank.target import Target
 from wavetank.triton.arguments import Flattener
 from wavetank.triton.memory import LaunchMemory

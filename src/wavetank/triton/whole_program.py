@@ -8,9 +8,9 @@ from triton.runtime.driver import driver as drivers
 
 from wavetank.api import Kernel, Run
 from wavetank.api.kernel import origin
-from wavetank.api.mailbox import Mailbox, complain
-from wavetank.api.reporting import Reporter
 from wavetank.errors import Error
+from wavetank.runtime.exec_reports import Mailbox, complain
+from wavetank.runtime.reporting import Reporter
 from wavetank.target import target_named
 from wavetank.triton.emulation import new_driver
 from wavetank.triton.launcher import Stages

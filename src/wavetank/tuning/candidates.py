@@ -9,7 +9,6 @@ from math import prod
 
 from wavetank import api
 from wavetank.api.kernel import origin
-from wavetank.api.profiling import Settings
 from wavetank.codegen import Conv, Gemm, generate
 from wavetank.codegen.kernel import GeneratedKernel, files_of, merged
 from wavetank.codegen.parameters import Values
@@ -17,6 +16,7 @@ from wavetank.codegen.problem import Operands
 from wavetank.codegen.selection import described
 from wavetank.codegen.trials import layouts_of, try_out
 from wavetank.errors import InputError
+from wavetank.runtime.profiling import Settings
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class _ImportWatcher:
                 try:
                     self._emulate(module.__name__)
                 except Exception:
-                    # This Python may lack wavetank, so the names are those of api/mailbox.py, spelled out.
+                    # This Python may lack wavetank, so the names are those of runtime/exec_reports.py, spelled out.
                     open(f"{os.environ['WAVETANK_MAILBOX']}/{os.getpid()}.no-device", "w").close()
                     raise
 

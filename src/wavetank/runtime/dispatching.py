@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 
-from wavetank.api.limits import instruction_limit, thread_count
-from wavetank.api.plugins import Plugin
 from wavetank.binary import KernelInfo
 from wavetank.checks.findings import FindingLog
 from wavetank.engine.abi import Shape
@@ -17,6 +15,8 @@ from wavetank.engine.memory.host_arrays import Buffer
 from wavetank.engine.translator import Image
 from wavetank.isa.properties import Unit
 from wavetank.profile.report import Profile
+from wavetank.runtime.options import instruction_limit, thread_count
+from wavetank.runtime.plugins import Plugin
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,12 +51,12 @@ def run_call(
     """With a `log`, the launch is checked. `profile` is as for Kernel.launch."""
     started, profiling = time.perf_counter(), None
     if profile is not False and profile is not None:
-        from wavetank.api.profiling import Profiling
+        from wavetank.runtime.profiling import Profiling
 
         profiling = Profiling(call.image.code_object, call.kernel, call.shape, profile)
     run = _run_plainly
     if log or plugins or profiling:
-        from wavetank.api.observing import run_observed
+        from wavetank.runtime.observing import run_observed
 
         run = partial(run_observed, log=log, plugins=plugins, profiling=profiling)
     outcomes = [

@@ -4,11 +4,11 @@ from math import prod
 
 import numpy as np
 
-from wavetank.api.limits import whole_number
 from wavetank.binary import KernelInfo
 from wavetank.engine.abi import Dimensions, Shape
 from wavetank.engine.state import LARGEST_CLUSTER
 from wavetank.errors import InputError
+from wavetank.runtime.options import whole_number
 from wavetank.target import Feature, Target
 
 _MOST_ITEMS = (1 << 32) - 1  # along one axis

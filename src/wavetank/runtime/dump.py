@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from wavetank.api.dispatching import KernelCall
-from wavetank.api.limits import whole_number
-from wavetank.api.resident import PAGE, Allocation, Bytes, DeviceMemory, whole_pages
-from wavetank.api.shapes import launch_shape
 from wavetank.binary import find_code_objects
 from wavetank.engine.translator import Image
 from wavetank.errors import InputError, UnsupportedError
+from wavetank.runtime.device import PAGE, Allocation, Bytes, DeviceMemory, whole_pages
+from wavetank.runtime.dispatching import KernelCall
+from wavetank.runtime.grid import launch_shape
+from wavetank.runtime.options import whole_number
 from wavetank.support import file_kinds
 from wavetank.support.byte_range import errors_about, open_region
 from wavetank.support.files import Content, Output, write_files

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from wavetank.api.plugin_host import PluginHost
-from wavetank.api.plugins import Plugin
 from wavetank.binary import KernelInfo
 from wavetank.checks.findings import FindingLog
 from wavetank.engine.abi import Shape
@@ -17,9 +15,11 @@ from wavetank.engine.memory.host_arrays import Buffer
 from wavetank.engine.observed.dispatch import Observation, ObservedDispatch
 from wavetank.engine.translator import Image
 from wavetank.errors import KernelFault, UnsupportedError
+from wavetank.runtime.plugin_adapter import PluginHost
+from wavetank.runtime.plugins import Plugin
 
 if TYPE_CHECKING:
-    from wavetank.api.profiling import Profiling
+    from wavetank.runtime.profiling import Profiling
 
 
 def run_observed(

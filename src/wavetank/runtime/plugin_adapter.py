@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.api.plugins import Batch, Dispatch, Plugin, Site
 from wavetank.engine.events.format import SCATTERED, Addresses, EventKind, Events, ObservedLaunch
 from wavetank.isa import format_instruction, register_sets
 from wavetank.isa.effects import effects
+from wavetank.runtime.plugins import Batch, Dispatch, Plugin, Site
 from wavetank.semantics.wave import Space
 
 _KINDS: dict[str, Mapping[EventKind, str]] = {

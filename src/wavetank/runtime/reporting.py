@@ -6,11 +6,11 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from itertools import count
 from pathlib import Path
 
-from wavetank.api.mailbox import Mailbox
 from wavetank.binary import CodeObject, KernelInfo, plain_name
 from wavetank.checks.findings import Finding, identity
 from wavetank.errors import InputError
 from wavetank.profile.report import Profile
+from wavetank.runtime.exec_reports import Mailbox
 
 _LONGEST_NAME = 80
 
@@ -32,8 +32,8 @@ class Reporter:
     ) -> None:
         if not self._is_new((code, kernel.name, profile.grid, profile.block)):
             return
-        from wavetank.api.artifacts import write_artifacts
         from wavetank.profile.views.files import as_json
+        from wavetank.runtime.artifacts import write_artifacts
 
         text = str(profile)
         if self._artifacts is not None:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from wavetank.api.limits import shown
-from wavetank.api.signature import Parameter
 from wavetank.binary.parameter_types import BYTES, FLOAT8, Elements
 from wavetank.engine.memory.host_arrays import is_array
 from wavetank.errors import InputError
+from wavetank.runtime.options import shown
+from wavetank.runtime.signature import Parameter
 
 _SIZES = {"bool": 1, "uint8": 1, "int8": 1, "int16": 2, "int32": 4, "int64": 8, "int128": 16}
 _SIZES |= {"float16": 2, "bfloat16": 2, "float32": 4, "float64": 8, **dict.fromkeys(FLOAT8, 1)}

@@ -9,11 +9,11 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.api.dispatching import KernelCall, Result, run_call
 from wavetank.checks.findings import FindingLog
 from wavetank.engine.execution import Options
 from wavetank.engine.memory.address_space import ChangingMemory, Memory
 from wavetank.engine.memory.host_arrays import Buffer, buffer_of
+from wavetank.runtime.dispatching import KernelCall, Result, run_call
 
 PAGE = 4096
 # What the device library's grid barrier reads: there is one grid, of so many work-items and workgroups.

@@ -6,11 +6,11 @@ from numbers import Integral
 
 import numpy as np
 
-from wavetank.api.signature import Parameter, in_words
-from wavetank.api.values import check_elements, integer_bytes, value_bytes
 from wavetank.binary import Argument, KernelInfo
 from wavetank.engine.memory.host_arrays import Buffer, buffer_of, is_array
 from wavetank.errors import InputError, UnsupportedError
+from wavetank.runtime.signature import Parameter, in_words
+from wavetank.runtime.values import check_elements, integer_bytes, value_bytes
 
 
 def extra_buffers(arrays: Iterable[object]) -> list[Buffer]:

@@ -2,12 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-from wavetank.api.arguments import extra_buffers, pack_arguments
-from wavetank.api.dispatching import KernelCall, Result, launch_options, run_call
-from wavetank.api.limits import whole_number
-from wavetank.api.plugins import Plugin
-from wavetank.api.shapes import launch_shape
-from wavetank.api.signature import Parameter
 from wavetank.asm.disassembly import PADDING, reachable_functions
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.checks.findings import FindingLog
@@ -17,6 +11,12 @@ from wavetank.engine.lowering.tracer import Setting
 from wavetank.engine.translator import Image
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.isa import Encoding, Instruction
+from wavetank.runtime.dispatching import KernelCall, Result, launch_options, run_call
+from wavetank.runtime.grid import launch_shape
+from wavetank.runtime.kernargs import extra_buffers, pack_arguments
+from wavetank.runtime.options import whole_number
+from wavetank.runtime.plugins import Plugin
+from wavetank.runtime.signature import Parameter
 from wavetank.semantics.mode import Mode
 from wavetank.target import Feature, Target
 
