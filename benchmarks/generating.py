@@ -9,8 +9,8 @@ import numpy as np
 import wavetank as wt
 from benchmarks.timing import seconds, verdict
 from tools.rocm_packages import HIPBLASLT, ONE_CALL, emulate, fetch
-from wavetank.codegen.convolution import DIRECTIONS, TENSORS
-from wavetank.codegen.problem import Operands
+from wavetank.codegen.conv.problem import DIRECTIONS, TENSORS
+from wavetank.codegen.gemm.problem import Operands
 from wavetank.codegen.trials import try_out
 from wavetank.runtime.device import dispatch
 from wavetank.runtime.dispatching import launch_options

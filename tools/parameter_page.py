@@ -3,7 +3,7 @@
 from pathlib import Path
 from textwrap import fill
 
-from wavetank.codegen.parameters import NOT_IMPLEMENTED, PARAMETERS, WITHOUT_EFFECT, Parameter
+from wavetank.codegen.solution.parameters import NOT_IMPLEMENTED, PARAMETERS, WITHOUT_EFFECT, Parameter
 
 _INTRODUCTION = """\
 # Generator parameters

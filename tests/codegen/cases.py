@@ -9,7 +9,7 @@ import ml_dtypes
 import numpy as np
 
 import wavetank as wt
-from wavetank.codegen.parameters import PARAMETERS
+from wavetank.codegen.solution.parameters import PARAMETERS
 
 TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1151", "gfx1201", "gfx1250")
 BF16, FP4, SCALE = ml_dtypes.bfloat16, ml_dtypes.float4_e2m1fn, ml_dtypes.float8_e8m0fnu

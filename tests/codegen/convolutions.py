@@ -7,7 +7,7 @@ import pytest
 from codegen.cases import BF16, GUARD, INSTRUCTIONS, SWEPT, Setting, random_params
 
 import wavetank as wt
-from wavetank.codegen.lowering import lowered
+from wavetank.codegen.conv.implicit_gemm import lowered
 
 DIRECTIONS = {"forward": "out", "backward-data": "x", "backward-weight": "w"}
 NCHW, NHWC = (0, 1, 2, 3), (0, 2, 3, 1)

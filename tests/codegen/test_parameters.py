@@ -6,8 +6,8 @@ import pytest
 
 import wavetank as wt
 from tools.parameter_page import page
-from wavetank.codegen.generating import first_that_fits
-from wavetank.codegen.parameters import PARAMETERS, validated
+from wavetank.codegen.generator import first_that_fits
+from wavetank.codegen.solution.parameters import PARAMETERS, validated
 from wavetank.target import target_named
 
 TN = {"m": 64, "n": 256, "k": 256, "b_order": "column", "out_order": "column"}

@@ -7,7 +7,7 @@ import pytest
 from cli.commands import refusal, wavetank
 
 import wavetank as wt
-from wavetank.codegen.command_lines import read_command_line
+from wavetank.codegen.bench_flags import read_command_line
 from wavetank.tuning.config import config_from
 
 SIZES = "-n 2 -c 8 -H 9 -W 7 -k 12 -y 3 -x 2 -p 1 -q 0 -u 2 -v 1 -l 1 -j 2 -g 2"

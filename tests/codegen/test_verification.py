@@ -11,8 +11,8 @@ import pytest
 from cli.commands import wavetank
 
 import wavetank as wt
+from wavetank.codegen.gemm.problem import Operands
 from wavetank.codegen.kernel import GemmKernel
-from wavetank.codegen.problem import Operands
 from wavetank.codegen.reference import verdict_on
 from wavetank.codegen.trials import make_arrays, try_out
 

@@ -8,7 +8,7 @@ from codegen import cases, convolutions
 from codegen.convolutions import NHWC, arrays_for
 
 import wavetank as wt
-from wavetank.codegen.generating import first_that_fits
+from wavetank.codegen.generator import first_that_fits
 from wavetank.target import target_named
 
 F32 = {"a_type": "f32", "b_type": "f32", "out_type": "f32"}

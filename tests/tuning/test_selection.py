@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 import wavetank as wt
-from wavetank.codegen.selection import Choice, Entry, table_text
+from wavetank.codegen.solution.selection_table import Choice, Entry, table_text
 
 GEMM = wt.Gemm(m=64, n=64, k=64, b_order="column", out_order="column")
 CONV = wt.Conv(x_shape=(2, 16, 4, 4), w_shape=(16, 16, 1, 1), x_layout="NHWC", w_layout="NHWC", out_layout="NHWC")

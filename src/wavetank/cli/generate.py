@@ -16,7 +16,7 @@ from wavetank.support import file_kinds
 from wavetank.support.files import Output, about, write_files
 
 if TYPE_CHECKING:
-    from wavetank.codegen.command_lines import Request
+    from wavetank.codegen.bench_flags import Request
     from wavetank.codegen.kernel import GeneratedKernel
     from wavetank.codegen.trials import Trial
 
@@ -83,7 +83,7 @@ gemm, conv = _command("gemm", _GEMM_HELP), _command("conv", _CONV_HELP)
 
 
 def _requests(operation: str, words: list[str], target: str | None) -> list["Request"]:
-    from wavetank.codegen.command_lines import read_command_line
+    from wavetank.codegen.bench_flags import read_command_line
 
     requests = read_command_line(" ".join(words), target, operation)
     if (found := "conv" if isinstance(requests[0].problem, Conv) else "gemm") != operation:

@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
-from wavetank.codegen.selection import Entry, table_text
+from wavetank.codegen.solution.selection_table import Entry, table_text
 from wavetank.errors import InputError
 from wavetank.support import file_kinds
 from wavetank.support.files import Content, Output, about, check_output, write_files

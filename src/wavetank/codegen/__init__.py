@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from wavetank.codegen.convolution import Conv
-from wavetank.codegen.problem import Gemm
+from wavetank.codegen.conv.problem import Conv
+from wavetank.codegen.gemm.problem import Gemm
 from wavetank.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,12 +25,12 @@ def generate(
 
     `table` is a selection table from `wavetank tune`. They then come from its nearest problem, if one is near.
     """
-    from wavetank.codegen.generating import generate_kernel
+    from wavetank.codegen.generator import generate_kernel
 
     if not isinstance(problem, Gemm | Conv):
         raise InputError(f"the problem must be a wavetank.Gemm or a wavetank.Conv, not {type(problem).__name__}")
     if table is not None:
-        from wavetank.codegen.selection import selected
+        from wavetank.codegen.solution.selection_table import selected
 
         return selected(problem, target, params, table)
     return generate_kernel(problem, target, params)

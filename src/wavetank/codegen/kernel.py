@@ -15,12 +15,12 @@ import numpy as np
 from wavetank import api
 from wavetank.binary import compile_source
 from wavetank.checks.findings import Findings
-from wavetank.codegen.binding import bind, bind_conv
-from wavetank.codegen.convolution import Conv
-from wavetank.codegen.plan import Plan
-from wavetank.codegen.problem import Gemm
+from wavetank.codegen.conv.problem import Conv
+from wavetank.codegen.emit.kernel_file import Frame
+from wavetank.codegen.gemm.problem import Gemm
+from wavetank.codegen.launch_arguments import bind, bind_conv
+from wavetank.codegen.solution.resolve import Plan
 from wavetank.codegen.tensors import SIZES
-from wavetank.codegen.writing.frame import Frame
 from wavetank.errors import InputError
 from wavetank.target.occupancy import occupancy
 from wavetank.target.timing_values import machine_for

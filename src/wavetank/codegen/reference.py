@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import ml_dtypes
 import numpy as np
 
-from wavetank.codegen.convolution import Conv
+from wavetank.codegen.conv.problem import Conv
 from wavetank.codegen.elements import I32, SCALE_BLOCK, Element
-from wavetank.codegen.problem import Gemm
+from wavetank.codegen.gemm.problem import Gemm
 
 _GELU_SLOPE = 1.13  # at its steepest
 _EPILOGUE_ROUNDINGS = 16

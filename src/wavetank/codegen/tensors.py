@@ -2,23 +2,23 @@
 
 from contextlib import ExitStack
 
-from wavetank.codegen.convolution import TENSORS
-from wavetank.codegen.lowering import Lowered
-from wavetank.codegen.parts.address_modes import shift_ring
+from wavetank.codegen.conv.im2col_view import Dimension
+from wavetank.codegen.conv.implicit_gemm import Lowered
+from wavetank.codegen.conv.index_to_offset import Batch, Tensor, digits, look_up
+from wavetank.codegen.conv.loads import WindowLoader
+from wavetank.codegen.conv.problem import TENSORS
+from wavetank.codegen.conv.stores import WindowStore
+from wavetank.codegen.emit.builder import Code, Registers
+from wavetank.codegen.emit.kernel_file import Argument, Arguments
+from wavetank.codegen.gemm.epilogue import Epilogue, Output, Store
+from wavetank.codegen.gemm.interleave_and_ring_shift import shift_ring
+from wavetank.codegen.gemm.strided_matrix import Matrix, Place
 from wavetank.codegen.parts.conversions import magnitude_bits
 from wavetank.codegen.parts.global_reads import BufferLoader, DirectLoader, StagedLoader
 from wavetank.codegen.parts.loaders import Loader
-from wavetank.codegen.parts.locating import Batch, Tensor, digits, look_up
-from wavetank.codegen.parts.loop import Sum
-from wavetank.codegen.parts.matrices import Matrix, Place
-from wavetank.codegen.parts.store import Epilogue, Output, Store
+from wavetank.codegen.parts.main_loop import Sum
 from wavetank.codegen.parts.tensor_reads import TensorLoader
-from wavetank.codegen.parts.window_reads import WindowLoader
-from wavetank.codegen.parts.window_writes import WindowStore
-from wavetank.codegen.parts.windows import Dimension
-from wavetank.codegen.plan import Plan
-from wavetank.codegen.writing.code import Code, Registers
-from wavetank.codegen.writing.frame import Argument, Arguments
+from wavetank.codegen.solution.resolve import Plan
 
 SIZES = {"m": "rows of out", "n": "columns of out", "k": "the length of the sum", "batches": "matrices in out"}
 

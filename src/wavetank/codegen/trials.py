@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wavetank import api
-from wavetank.codegen.convolution import TENSORS, Conv
+from wavetank.codegen.conv.problem import TENSORS, Conv
 from wavetank.codegen.elements import E8M0, FP4, I32, Element
+from wavetank.codegen.gemm.problem import Gemm, Operands
 from wavetank.codegen.kernel import GeneratedKernel
-from wavetank.codegen.problem import Gemm, Operands
 from wavetank.codegen.reference import Verdict, dtype_of, limits_of, verdict_on
 from wavetank.errors import InputError
 

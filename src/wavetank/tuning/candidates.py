@@ -10,10 +10,10 @@ from math import prod
 from wavetank import api
 from wavetank.api.kernel import origin
 from wavetank.codegen import Conv, Gemm, generate
+from wavetank.codegen.gemm.problem import Operands
 from wavetank.codegen.kernel import GeneratedKernel, files_of, merged
-from wavetank.codegen.parameters import Values
-from wavetank.codegen.problem import Operands
-from wavetank.codegen.selection import described
+from wavetank.codegen.solution.parameters import Values
+from wavetank.codegen.solution.selection_table import described
 from wavetank.codegen.trials import layouts_of, try_out
 from wavetank.errors import InputError
 from wavetank.runtime.profiling import Settings

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from wavetank.codegen.command_lines import read_command_line
-from wavetank.codegen.parameters import Values, validated
-from wavetank.codegen.problem import Gemm, Operands
+from wavetank.codegen.bench_flags import read_command_line
+from wavetank.codegen.gemm.problem import Gemm, Operands
+from wavetank.codegen.solution.parameters import Values, validated
 from wavetank.errors import Error, InputError, UnsupportedError
 from wavetank.support.byte_range import errors_about, open_region
 from wavetank.target import target_named

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from wavetank.codegen.parameters import Values
+from wavetank.codegen.solution.parameters import Values
 
 MOST_EXPLORED = 100  # with the first start
 _SHAPE_ROUNDS, _MOST_COMBINED = 3, 6

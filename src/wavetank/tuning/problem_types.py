@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import product
 
 from wavetank.codegen.elements import ELEMENTS, SCALE_BLOCK, summed_in
-from wavetank.codegen.problem import ACTIVATIONS, Gemm
+from wavetank.codegen.gemm.problem import ACTIVATIONS, Gemm
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.target import Feature, Target
 from wavetank.tuning.document import Node

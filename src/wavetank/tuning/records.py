@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from wavetank.codegen.problem import Operands
-from wavetank.codegen.selection import StoredEntry
+from wavetank.codegen.gemm.problem import Operands
+from wavetank.codegen.solution.selection_table import StoredEntry
 
 Row = Mapping[str, object]  # of the sheet, by column
 

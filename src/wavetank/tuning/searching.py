@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from wavetank.codegen.parameters import Values
+from wavetank.codegen.solution.parameters import Values
 from wavetank.errors import Error
 from wavetank.support.jobs import Job, Round
 from wavetank.support.source_digest import source_digest

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from math import prod
 
-from wavetank.codegen.parameters import NOT_IMPLEMENTED, PARAMETERS, WITHOUT_EFFECT, Values
+from wavetank.codegen.solution.parameters import NOT_IMPLEMENTED, PARAMETERS, WITHOUT_EFFECT, Values
 from wavetank.errors import InputError
 from wavetank.tuning.document import Node, put
 

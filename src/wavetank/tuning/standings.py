@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from wavetank.codegen.parameters import Values
+from wavetank.codegen.solution.parameters import Values
 from wavetank.tuning.candidates import Generated, Timing
 
 UNTUNED = 0  # the number of the generator's own choice, where that is no candidate

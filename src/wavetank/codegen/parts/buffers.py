@@ -1,7 +1,7 @@
 """Buffer instructions, whose range check stands in for a branch."""
 
+from wavetank.codegen.emit.builder import Code, Registers, Source, memory_suffix
 from wavetank.codegen.parts.lds import FILLED
-from wavetank.codegen.writing.code import Code, Registers, Source, memory_suffix
 from wavetank.target import Feature
 
 # Every descriptor is this long, so a lane with this offset loads zeros. Bounds come from the offsets alone.

@@ -5,8 +5,8 @@ import struct
 from collections.abc import Sequence
 
 from wavetank.codegen.elements import BF16, F16, F64, I8, I32, Element
-from wavetank.codegen.writing.code import Code, Registers, Source
-from wavetank.codegen.writing.packing import Held, dwords, gathered, held_in
+from wavetank.codegen.emit.builder import Code, Registers, Source
+from wavetank.codegen.emit.packing import Held, dwords, gathered, held_in
 
 # GELU's tanh form is x / (1 + 2 ** (x * (_LINEAR + _CUBIC * x * x))).
 _LINEAR = -2 * math.sqrt(2 / math.pi) / math.log(2)

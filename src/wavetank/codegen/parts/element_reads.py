@@ -2,13 +2,13 @@
 
 from math import gcd
 
+from wavetank.codegen.emit.arithmetic import lane_pointer, multiply_add_wide
+from wavetank.codegen.emit.builder import Code, Registers, memory_suffix
+from wavetank.codegen.emit.packing import dwords
+from wavetank.codegen.emit.thread_index import Index
+from wavetank.codegen.gemm.strided_matrix import Matrix
 from wavetank.codegen.parts.lds import Layout, access
-from wavetank.codegen.parts.matrices import Matrix
-from wavetank.codegen.parts.tiling import oriented
-from wavetank.codegen.writing.arithmetic import lane_pointer, multiply_add_wide
-from wavetank.codegen.writing.code import Code, Registers, memory_suffix
-from wavetank.codegen.writing.lanes import Index
-from wavetank.codegen.writing.packing import dwords
+from wavetank.codegen.parts.macro_tile import oriented
 
 _MOST_IN_FLIGHT = 8  # registers
 

@@ -4,17 +4,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
+from wavetank.codegen.emit.arithmetic import advance, divide_by, log2
+from wavetank.codegen.emit.builder import Code, Registers
+from wavetank.codegen.emit.thread_index import split
+from wavetank.codegen.gemm.strided_matrix import Matrix
 from wavetank.codegen.parts.buffers import OUT_OF_RANGE, Buffer
 from wavetank.codegen.parts.element_reads import fill_by_element
 from wavetank.codegen.parts.lds import Layout
+from wavetank.codegen.parts.load_distribution import Sharing
 from wavetank.codegen.parts.loaders import Transfer
-from wavetank.codegen.parts.matrices import Matrix
-from wavetank.codegen.parts.sharing import Sharing
-from wavetank.codegen.parts.staging import Staging
-from wavetank.codegen.parts.tiling import oriented
-from wavetank.codegen.writing.arithmetic import advance, divide_by, log2
-from wavetank.codegen.writing.code import Code, Registers
-from wavetank.codegen.writing.lanes import split
+from wavetank.codegen.parts.local_writes import Staging
+from wavetank.codegen.parts.macro_tile import oriented
 
 Patch = Callable[[int, Registers], None]  # given a load's number, works out the offset that it is to use
 

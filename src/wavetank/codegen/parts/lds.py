@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavetank.codegen.parts.multipliers import Pair
-from wavetank.codegen.parts.tiling import Operand, oriented
-from wavetank.codegen.writing.arithmetic import divide_by, log2, lowest_bit
-from wavetank.codegen.writing.code import Code, Registers, round_up
-from wavetank.codegen.writing.lanes import Index, Numbers
+from wavetank.codegen.emit.arithmetic import divide_by, log2, lowest_bit
+from wavetank.codegen.emit.builder import Code, Registers, round_up
+from wavetank.codegen.emit.thread_index import Index, Numbers
+from wavetank.codegen.parts.macro_tile import Operand, oriented
+from wavetank.codegen.parts.mma import Pair
 
 WIDEST = 16  # bytes in one access; swizzling keeps that many together
 BANK_ROW = 256  # bytes that cover every bank, on any target

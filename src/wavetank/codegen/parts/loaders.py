@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+from wavetank.codegen.emit.builder import Registers
 from wavetank.codegen.parts.local_reads import Action
-from wavetank.codegen.writing.code import Registers
 
 
 class Transfer(NamedTuple):

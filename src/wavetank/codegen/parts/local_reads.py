@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
 
+from wavetank.codegen.emit.builder import Code, Registers
+from wavetank.codegen.emit.packing import Held, dwords, held_in, pack, together
 from wavetank.codegen.parts.conversions import widen
 from wavetank.codegen.parts.lds import Addresses, Layout, Pattern
-from wavetank.codegen.parts.multipliers import Feed, Pair, Product
-from wavetank.codegen.parts.tiling import Tiling
-from wavetank.codegen.writing.code import Code, Registers
-from wavetank.codegen.writing.packing import Held, dwords, held_in, pack, together
+from wavetank.codegen.parts.macro_tile import Tiling
+from wavetank.codegen.parts.mma import Feed, Pair, Product
 from wavetank.errors import InputError
 from wavetank.isa.vgpr_msb import BANK_SIZE
 from wavetank.target import Feature

@@ -3,12 +3,12 @@
 from functools import partial
 from math import gcd
 
+from wavetank.codegen.emit.arithmetic import advance, log2
+from wavetank.codegen.emit.builder import Code, Registers, Source
+from wavetank.codegen.gemm.strided_matrix import Matrix
 from wavetank.codegen.parts.lds import FILLED, FILLED_LATER, Layout
 from wavetank.codegen.parts.loaders import Transfer
-from wavetank.codegen.parts.matrices import Matrix
-from wavetank.codegen.parts.tiling import oriented
-from wavetank.codegen.writing.arithmetic import advance, log2
-from wavetank.codegen.writing.code import Code, Registers, Source
+from wavetank.codegen.parts.macro_tile import oriented
 
 PAD_INTERVALS = tuple(8 << n for n in range(8))  # bytes
 LARGEST_PAD = 512

@@ -6,16 +6,16 @@ from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from wavetank.codegen.elements import Element
+from wavetank.codegen.emit.builder import Code, Registers
+from wavetank.codegen.emit.packing import Held, dwords, gathered, held_in
+from wavetank.codegen.emit.thread_index import Index, split
+from wavetank.codegen.gemm.strided_matrix import Place
 from wavetank.codegen.parts import conversions
-from wavetank.codegen.parts.banks import swizzled
-from wavetank.codegen.parts.batches import Batches
+from wavetank.codegen.parts.accumulator_loop import Batches
 from wavetank.codegen.parts.lds import EVERYTHING, Layout, Pattern, access
-from wavetank.codegen.parts.matrices import Place
-from wavetank.codegen.parts.multipliers import Pair
-from wavetank.codegen.parts.tiling import Operand, oriented
-from wavetank.codegen.writing.code import Code, Registers
-from wavetank.codegen.writing.lanes import Index, split
-from wavetank.codegen.writing.packing import Held, dwords, gathered, held_in
+from wavetank.codegen.parts.lds_swizzle import swizzled
+from wavetank.codegen.parts.macro_tile import Operand, oriented
+from wavetank.codegen.parts.mma import Pair
 
 _MOST_STEPS = 4  # that are read back from LDS before any is stored
 

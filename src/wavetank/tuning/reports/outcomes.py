@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from wavetank.codegen.selection import Choice, Entry
+from wavetank.codegen.solution.selection_table import Choice, Entry
 from wavetank.tuning.records import Record, digest
 from wavetank.tuning.searching import Searching
 from wavetank.tuning.standings import Candidate

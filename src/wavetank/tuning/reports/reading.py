@@ -5,7 +5,7 @@ import re
 from itertools import count, groupby
 from pathlib import Path
 
-from wavetank.codegen.selection import described, read_table
+from wavetank.codegen.solution.selection_table import described, read_table
 from wavetank.errors import InputError
 from wavetank.support.files import about
 from wavetank.tuning.records import Record, Records, digest

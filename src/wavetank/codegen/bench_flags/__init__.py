@@ -1,0 +1,43 @@
+"""Command lines of hipblaslt-bench, rocmlir-gen and MIOpenDriver, as users paste them."""
+
+import re
+from itertools import pairwise
+
+from wavetank.codegen.bench_flags import hipblaslt, miopen, rocmlir
+from wavetank.codegen.bench_flags.requests import Request
+from wavetank.codegen.bench_flags.shell import split_command
+from wavetank.errors import InputError
+from wavetank.target import Target, target_named
+
+__all__ = ["Request", "read_command_line"]
+
+_PROGRAMS = {"hipblaslt-bench": hipblaslt.read, "rocmlir-gen": rocmlir.read, "MIOpenDriver": miopen.read}
+_PROGRAM = re.compile(rf"""({"|".join(_PROGRAMS)})(?:\.exe)?['"\\]*(?![^\s|&;<>])""")
+_NO_PREFIX = re.compile(r"\s*(--?[A-Za-z]|conv(b?fp16|int8)?(\s+-|$))")
+_LONGEST_LINE = 10_000
+
+
+def read_command_line(line: str, target: Target | str | None, usual: str = "gemm") -> list[Request]:
+    """One request, or one for each direction that a MIOpenDriver line asks for.
+
+    A prefix before the program's name is dropped, as are redirections, comments and the rest of a pipeline. Without a
+    name, the flags tell the program; where they do not, the line is for the `usual` operation, "gemm" or "conv".
+    `target` overrides --arch.
+    """
+    if len(line) > _LONGEST_LINE:
+        raise InputError(f"a command line has {len(line):,} characters; the limit is {_LONGEST_LINE:,}")
+    line = line.replace("\ufeff", "")
+    # A log's prefix, or a prompt, is not shell syntax.
+    named = None if _NO_PREFIX.match(line) else _PROGRAM.search(line)
+    words, later = split_command(f"{named[1]} {line[named.end() :]}" if named else line)
+    if any(_PROGRAM.search(word) and _NO_PREFIX.match(following) for word, following in pairwise(later)):
+        raise InputError("the line has more than one command; give each a line of its own")
+    chosen = target_named(target) if isinstance(target, str) else target
+    for place, word in enumerate(words):
+        if program := _PROGRAM.search(word):
+            return _PROGRAMS[program[1]]([*words[place + 1 :], *words[:place]], chosen)
+    if words and words[0].startswith("conv"):
+        return miopen.read(words, chosen)
+    if rocmlir.recognises(words, usual):
+        return rocmlir.read(["--operation", usual, *words], chosen)
+    return miopen.read(["conv", *words], chosen) if usual == "conv" else hipblaslt.read(words, chosen)

@@ -1,0 +1,67 @@
+"""What a command line asks for, and the columns in which it is answered."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import prod
+from typing import Any
+
+from wavetank.codegen.conv.problem import Conv
+from wavetank.codegen.gemm.problem import Gemm, Operands
+from wavetank.target import Target
+
+_IN_STATS = {"forward": "fwd", "backward-data": "bwdd", "backward-weight": "bwdw"}
+
+
+@dataclass(frozen=True)
+class Request:
+    problem: Gemm | Conv
+    target: str | None
+    params: Mapping[str, object] = field(default_factory=dict)
+    operands: Operands = field(default_factory=Operands)
+    verify: bool | None = False  # None if the line does not say, and its program verifies unless told not to
+    echo: Mapping[str, Any] = field(default_factory=dict)  # a GEMM's leading columns, in its program's terms
+    rate_prefix: str = ""
+
+    def columns(self, seconds: float) -> dict[str, Any]:
+        """`seconds` is modelled."""
+        problem = self.problem
+        if isinstance(problem, Conv):
+            return _stats(problem, seconds)
+        moved = (each for each in problem._tensors if each != "c" or self.operands.beta)
+        size = sum(
+            prod(problem.shape(each)) * problem._element(each).size / problem._element(each).packed for each in moved
+        )
+        return {
+            **self.echo,
+            f"{self.rate_prefix}Gflops": problem.operations / seconds / 1e9,
+            f"{self.rate_prefix}GB/s": size * problem.batches / seconds / 1e9,
+            "us": seconds * 1e6,
+        }
+
+
+def name_of(target: Target | None) -> str | None:
+    return target.name if target else None
+
+
+def _stats(problem: Conv, seconds: float) -> dict[str, Any]:
+    """MIOpenDriver's."""
+    (n, k, ho, wo), (y, x) = problem.out_shape, problem.w_shape[2:]
+    *read, written = (
+        prod(problem.shape(each)) * problem._element(each).size for each in (*problem._inputs, problem._result)
+    )
+    return {
+        "name": f"{_IN_STATS[problem.direction]}-conv{y}x{x}u{problem.stride[0]}",
+        "n": n,
+        "c": problem.x_shape[1],
+        "ho": ho,
+        "wo": wo,
+        "x": x,
+        "y": y,
+        "k": k,
+        "flopCnt": problem.operations,
+        "bytesRead": sum(read),
+        "bytesWritten": written,
+        "GFLOPs": problem.operations / seconds / 1e9,
+        "GB/s": (sum(read) + written) / seconds / 1e9,
+        "timeMs": seconds * 1e3,
+    }

@@ -1,0 +1,173 @@
+"""A convolution as a GEMM, whose matrices are windows on its tensors.
+
+    direction         M   N           K           A     B     result
+    forward           k   n, ho, wo   c, y, x     w     x     out
+    backward-weight   k   c, y, x     n, ho, wo   out   x     w
+    backward-data     c   n, hi, wi   k, y, x     w     out   x
+
+With a stride, only some taps of the filter reach a given pixel of x. So backward-data takes the pixels in phases, by
+their remainders after the stride, and each phase sums only its own taps. Groups and phases are the GEMM's batches.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import product
+from math import gcd, prod
+from typing import NamedTuple
+
+from wavetank.codegen.conv.im2col_view import Axis, Dimension, Window
+from wavetank.codegen.conv.problem import LARGEST_SPAN, Conv
+from wavetank.codegen.gemm.problem import Gemm
+from wavetank.codegen.parts.mma import Pair
+from wavetank.errors import InputError
+
+Starts = Sequence[Mapping[int, int]]  # for each axis of the image
+_AT_ZERO = ({0: 0}, {0: 0})
+Factors = tuple[Window, Window]
+_USUAL_DEPTH, _NEAR, _DEAR = 64, 16, 3
+
+
+@dataclass(frozen=True)
+class Lowered:
+    conv: Conv
+    result: Window
+    taps: tuple[Sequence[int], Sequence[int]]  # along each axis, for each phase
+    operands: Mapping[Pair, Factors]  # by a phase's taps, if it has any
+
+    @cached_property
+    def gemm(self) -> Gemm:
+        conv, deepest = self.conv, self.operands[max(self.operands)]
+        a, b, out = (each.nearness(1) >= each.nearness(0) for each in (*deepest, self.result))
+        return Gemm(
+            m=self.result.count(0),
+            n=self.result.count(1),
+            k=deepest[0].count(1),
+            batches=conv.groups * prod(map(len, self.taps)),
+            a_type=conv._element(deepest[0].name).name,
+            b_type=conv._element(deepest[1].name).name,
+            out_type=conv._element(conv._result).name,
+            a_order="row" if a else "column",
+            b_order="column" if b else "row",
+            out_order="row" if out else "column",
+        )
+
+    def load_width(self, side: int) -> int:
+        along = int(self.gemm._k_contiguous("ab"[side]))
+        return min(each[side].run(along) for each in self.operands.values())
+
+
+def gemm_of(problem: Gemm | Conv) -> Gemm:
+    return lowered(problem).gemm if isinstance(problem, Conv) else problem
+
+
+@lru_cache(maxsize=16)
+def lowered(conv: Conv) -> Lowered:
+    found = {"out": _forward, "w": _backward_weight, "x": _backward_data}[conv._result](conv)
+    for window in (found.result, *(each for pair in found.operands.values() for each in pair)):
+        if window.reach > LARGEST_SPAN:
+            raise InputError(f"with its padding, {window.name} spans {window.reach:,} bytes; it must be under 2 GiB")
+    return found
+
+
+class _Tensor:
+    """Its dimensions within one group."""
+
+    def __init__(self, conv: Conv, name: str) -> None:
+        self.name, self._size = name, conv._element(name).size
+        self.shape, self._strides, self._grouped = list(conv.shape(name)), conv._strides(name), int(name != "w")
+        self.shape[self._grouped] //= conv.groups
+        self.first, self.second = (Dimension(self.shape[axis], self._strides[axis]) for axis in (0, 1))
+
+    def image(self, sizes: Sequence[int] = (), steps: Sequence[int] = (1, 1)) -> list[Dimension]:
+        """Across, and then down."""
+        sizes = sizes or self.shape[2:]
+        return [Dimension(sizes[axis], steps[axis] * self._strides[2 + axis], axis, steps[axis]) for axis in (1, 0)]
+
+    def window(self, one: Sequence[Dimension], other: Sequence[Dimension], starts: Starts = _AT_ZERO) -> Window:
+        down, across = (Axis(self.shape[2 + axis], self._strides[2 + axis], starts[axis]) for axis in (0, 1))
+        group_stride = self.shape[self._grouped] * self._strides[self._grouped]
+        return Window(self.name, self._size, (one, other), (down, across), group_stride)
+
+
+def _alike(*lists: Sequence[Dimension]) -> list[list[Dimension]]:
+    """Lists of the same dimensions in different tensors, all in the order of the first one's memory."""
+    rows = sorted(zip(*lists, strict=True), key=lambda row: abs(row[0].stride))
+    return [list(each) for each in zip(*rows, strict=True)]
+
+
+def _loads(operands: Factors) -> float:
+    """A rough cost. A load is dearer if its lanes lie far apart, or if testing each one slows a 16-bit product."""
+    cost = 0.0
+    for each in operands:
+        first, (width, closeness, *_) = next(iter(each.sides[1]), None), max(each.nearness(0), each.nearness(1))
+        stays_on_a_tap = not first or (first.axis is None and first.size % _USUAL_DEPTH == 0)
+        is_dear = -closeness > _NEAR or (each.guarded and each.size < 4 and not stays_on_a_tap)
+        cost += (_DEAR if is_dear else 1) / width
+    return cost
+
+
+def _forward(conv: Conv) -> Lowered:
+    x, w, out = (_Tensor(conv, name) for name in ("x", "w", "out"))
+    pixels, corners = _alike([*out.image(), out.first], [*x.image(out.shape[2:], conv.stride), x.first])
+    in_w, in_x = [w.second, *w.image()], [x.second, *x.image(w.shape[2:], conv.dilation)]
+    choices = [
+        (w.window([w.first], of_w), x.window(corners, of_x, _padded(conv)))
+        for of_w, of_x in (_alike(in_w, in_x), [in_w, in_x])
+    ]
+    return Lowered(conv, out.window([out.second], pixels), ([1], [1]), {(1, 1): min(choices, key=_loads)})
+
+
+def _backward_weight(conv: Conv) -> Lowered:
+    x, w, out = (_Tensor(conv, name) for name in ("x", "w", "out"))
+    pixels, corners = _alike([*out.image(), out.first], [*x.image(out.shape[2:], conv.stride), x.first])
+    in_w, in_x = [*w.image(), w.second], [*x.image(w.shape[2:], conv.dilation), x.second]
+    # The loads of x far outnumber the stores, so N follows its memory.
+    of_x, of_w = _alike(in_x, in_w) if x.second.stride == 1 else _alike(in_w, in_x)[::-1]
+    operands = out.window([out.second], pixels), x.window(of_x, corners, _padded(conv))
+    return Lowered(conv, w.window([w.first], of_w), ([1], [1]), {(1, 1): operands})
+
+
+def _padded(conv: Conv) -> Starts:
+    return [{0: -before} for before, _ in conv.padding]
+
+
+class _Phase(NamedTuple):
+    taps: int
+    first_tap: int
+    first_pixel: int  # of out, that the first tap joins to the phase's first pixel of x
+
+
+def _phases(conv: Conv, axis: int) -> list[_Phase]:
+    stride, dilation, before = conv.stride[axis], conv.dilation[axis], conv.padding[axis][0]
+    period, taps, found = stride // gcd(stride, dilation), conv.w_shape[2 + axis], []
+    for pixel in range(before, before + min(stride, conv.x_shape[2 + axis])):
+        first = next((tap for tap in range(min(period, taps)) if (pixel - tap * dilation) % stride == 0), taps)
+        found.append(_Phase(len(range(first, taps, period)), first, (pixel - first * dilation) // stride))
+    return found
+
+
+def _backward_data(conv: Conv) -> Lowered:
+    x, w, out = (_Tensor(conv, name) for name in ("x", "w", "out"))
+    sizes = [-(-size // stride) for size, stride in zip(x.shape[2:], conv.stride, strict=True)]
+    pixels, sources = _alike([*x.image(sizes, conv.stride), x.first], [*out.image(sizes), out.first])
+    common = list(map(gcd, conv.stride, conv.dilation))
+    tap_steps = [stride // each for stride, each in zip(conv.stride, common, strict=True)]
+    pixel_steps = [-dilation // each for dilation, each in zip(conv.dilation, common, strict=True)]
+    phases = [_phases(conv, axis) for axis in (0, 1)]
+    # If no tap reaches the image at all, the operands of one that is never used still describe the GEMM.
+    down, across = ({each.taps for each in axis} - {0} for axis in phases)
+    operands = {}
+    for taps in product(down or [1], across or [1]):
+        own = [
+            {number: each for number, each in enumerate(axis) if each.taps == count} or {0: _Phase(1, 0, 0)}
+            for axis, count in zip(phases, taps, strict=True)
+        ]
+        first_taps = [{number: each.first_tap for number, each in axis.items()} for axis in own]
+        first_pixels = [{number: each.first_pixel for number, each in axis.items()} for axis in own]
+        operands[taps] = (
+            w.window([w.second], [w.first, *w.image(taps, tap_steps)], first_taps),
+            out.window(sources, [out.second, *out.image(taps, pixel_steps)], first_pixels),
+        )
+    result = x.window([x.second], pixels, [{number: number for number in range(len(axis))} for axis in phases])
+    return Lowered(conv, result, ([each.taps for each in phases[0]], [each.taps for each in phases[1]]), operands)

@@ -1,0 +1,50 @@
+"""Storing results through a window."""
+
+from collections.abc import Sequence
+
+from wavetank.codegen.conv.index_to_offset import Tensor
+from wavetank.codegen.emit.builder import Code, Registers
+from wavetank.codegen.emit.packing import Held, gathered
+from wavetank.codegen.parts.writeback import Cells
+
+
+class WindowStore:
+    """An offset is the sum of a row's part and a column's. Either is out of range if it does not exist."""
+
+    def __init__(self, code: Code, tensor: Tensor) -> None:
+        self._code, self._tensor = code, tensor
+        code.op("s_mov_b64", tensor.buffer.base, tensor.origin)
+        tensor.buffer.open()
+
+    def finish(self, values: Sequence[Registers], cells: Cells) -> None:
+        """A convolution's sums are its results."""
+
+    def store(self, results: Sequence[Held], cells: Cells) -> None:
+        code, size, width = self._code, self._tensor.window.size, cells.width
+        code.comment("Store")
+        with code.scope():
+            parts: dict[tuple[int, int], Registers] = {}
+            for first in range(0, len(results), width):
+                for key in enumerate(cells.offsets[first]):
+                    if key not in parts:
+                        parts[key] = self._part(cells.position, *key)
+                with code.scope():
+                    offset, (row, column) = (
+                        code.vectors("Offset"),
+                        map(parts.__getitem__, enumerate(cells.offsets[first])),
+                    )
+                    code.op("v_add_u32", offset, row, column)
+                    code.op("v_max3_u32", offset, offset, row, column, note="two that are out of range would wrap")
+                    self._tensor.buffer.store(
+                        gathered(code, results[first : first + width], size), offset, width * size
+                    )
+
+    def _part(self, position: Registers, side: int, distance: int) -> Registers:
+        code = self._code
+        result = code.vectors(("RowPart", "ColumnPart")[side])
+        with code.scope():
+            index = code.vectors("Index")
+            code.op("v_add_u32", index, distance, position[side])
+            code.op("v_mov_b32", result, 0)
+            self._tensor.locate(side, index, result, {}, self._tensor.window.guarded if side else ())
+        return result

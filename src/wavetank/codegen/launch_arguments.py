@@ -1,0 +1,131 @@
+"""From arrays to a generated kernel's arguments. Arrays that do not fit it are refused."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from wavetank.codegen.array_layout import View
+from wavetank.codegen.conv.problem import Conv
+from wavetank.codegen.elements import FP4, I32, LARGEST_SIZE, Element
+from wavetank.codegen.gemm.problem import Gemm, sizes_of
+from wavetank.errors import InputError
+
+_MOST_OVERLAP_WORK = 10_000
+
+
+def bind(problem: Gemm, arrays: Mapping[str, Any], alpha: object, beta: object) -> dict[str, Any]:
+    """By the arguments' names. `arrays` has None for one that was not given."""
+    values: dict[str, Any] = {
+        "alpha": _scalar("alpha", alpha, problem._sums),
+        "beta": _scalar("beta", beta, problem._sums),
+    }
+    for name, array in arrays.items():
+        if array is not None and name not in problem._tensors:
+            raise InputError(f"the kernel was generated without {name}; give it to Gemm.like too")
+        if array is None and name in problem._tensors and (name != "c" or values["beta"]):
+            raise InputError(
+                f"beta is {beta}, so give c, which may be out itself" if name == "c" else f"the kernel needs {name}"
+            )
+    views = {name: View.of(array, name) for name, array in arrays.items() if array is not None}
+    for name, view in views.items():
+        wanted = problem._element(name)
+        if (found := view.element(wanted if wanted is FP4 or name.startswith("scale") else None)) is not wanted:
+            raise InputError(f"{name} is {found}, and the kernel was generated for {wanted}")
+    m, n, k, batches = sizes = sizes_of(views["a"], views["b"], views["out"], [problem._element(each) for each in "ab"])
+    if max(sizes) > LARGEST_SIZE:
+        raise InputError(f"a size of {max(sizes):,} is above the limit of {LARGEST_SIZE:,}")
+    values |= {"m": m, "n": n, "k": k, "batches": batches, "c": None, "ld_c": 0, "stride_c": 0}
+    sized = replace(problem, m=m, n=n, k=k)
+    shapes = {name: sized.shape(name) for name in views.keys() - {"a", "b", "out"}}
+    for name, view in views.items():
+        array, axis = arrays[name], problem._contiguous_axis(name)
+        if view.is_unpacked:
+            array = _packed(array, axis)
+            view = View.of(array, name)
+        if name == "bias" and len(view.shape) == 1:
+            view = View(name, view.dtype, (1, *view.shape) if axis else (*view.shape, 1), view.strides * 2)
+        if name in shapes and (view.matrix != shapes[name] or view.batches not in (1, batches)):
+            raise InputError(f"{name} has the shape {views[name].shape}; for these matrices it must be {shapes[name]}")
+        if (leading := view.leading(axis)) is None:
+            order = "contiguous" if name == "bias" else f"{('column', 'row')[axis]}-major"
+            raise InputError(
+                f"{name} has the strides {views[name].strides}, in elements, and the kernel needs it to be {order}"
+            )
+        values |= {name: array, f"ld_{name}": leading, f"stride_{name}": view.batch_stride}
+    _check_result("out", arrays, views)
+    return values
+
+
+def bind_conv(problem: Conv, arrays: dict[str, Any]) -> dict[str, Any]:
+    views = {name: View.of(array, name) for name, array in arrays.items()}
+    for name, view in views.items():
+        for what, found, wanted in (
+            ("type", view.element(), problem._element(name)),
+            ("shape", view.shape, problem.shape(name)),
+        ):
+            if found != wanted:
+                raise InputError(f"{name} has the {what} {found}, and the kernel was generated for {wanted}")
+        if not view.has_strides(strides := problem._strides(name)):
+            raise InputError(f"{name} has the strides {view.strides}, and the kernel was generated for {strides}")
+    _check_result(problem._result, arrays, views)
+    return arrays
+
+
+def _scalar(name: str, value: object, kind: Element) -> np.generic:
+    if hasattr(value, "item") and np.ndim(value) == 0:  # type: ignore[arg-type]
+        value = value.item()
+    if not isinstance(value, Real):
+        raise InputError(f"{name} must be a real number, not {type(value).__name__}")
+    with suppress(OverflowError, ValueError, FloatingPointError), np.errstate(over="raise"):
+        if kind is not I32 or isinstance(value, Integral) or float(value).is_integer():
+            number: np.generic = np.dtype(kind.dtype).type(int(float(value)) if kind is I32 else value)
+            if number or not value:  # one that underflows would leave its operands unread
+                return number
+    raise InputError(f"{name} must be a number that {kind} can hold")
+
+
+def _packed(array: Any, axis: int) -> Any:
+    """A copy with two values in each byte, the first in its low half."""
+    codes = np.swapaxes(array.view(np.uint8), -1, axis - 2)
+    return np.swapaxes(np.ascontiguousarray(codes[..., ::2] & 15 | codes[..., 1::2] << 4), -1, axis - 2)
+
+
+def _check_result(result: str, arrays: Mapping[str, Any], views: Mapping[str, View]) -> None:
+    out, view = arrays[result], views[result]
+    if 0 in view.shape:
+        return
+    if isinstance(out, np.ndarray) and not out.flags.writeable:
+        raise InputError(f"{result} is read-only")
+    reach = 1
+    for stride, size in sorted(zip(view.strides, view.shape, strict=True)):
+        if size > 1 and stride < reach:
+            raise InputError(
+                f"{result} has the shape {view.shape} and the strides {view.strides}, so its elements overlap"
+            )
+        reach += stride * (size - 1)
+    target = _bytes_of(out)
+    for name in views.keys() - {result}:
+        source = _bytes_of(arrays[name])
+        is_same = source.ctypes.data == target.ctypes.data and (source.shape, source.strides) == (
+            target.shape,
+            target.strides,
+        )
+        with suppress(np.exceptions.TooHardError):
+            if not (name == "c" and is_same) and np.shares_memory(source, target, max_work=_MOST_OVERLAP_WORK):  # type: ignore[arg-type]
+                raise InputError(f"{result} shares memory with {name}, which would be overwritten while it is read")
+
+
+def _bytes_of(array: Any) -> Any:
+    """A NumPy view of the same memory, whatever the type."""
+    if isinstance(array, np.ndarray):
+        return array
+    import torch
+
+    if array.device.type != "cpu":
+        raise InputError(f"a tensor is on the device {array.device}; only CPU tensors can be used")
+    # The launch refuses a tensor whose sign change is pending, so the copy that resolves one does no harm.
+    return array.detach().resolve_neg().view(getattr(torch, f"int{8 * array.element_size()}")).numpy()

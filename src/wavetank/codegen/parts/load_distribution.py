@@ -1,0 +1,84 @@
+"""How a workgroup's threads share the loading of a tile."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import gcd
+
+from wavetank.codegen.emit.thread_index import Index
+from wavetank.codegen.parts.lds import Layout, Pattern
+from wavetank.codegen.parts.macro_tile import oriented
+from wavetank.codegen.parts.mma import Pair
+
+_LINE = 128  # bytes that neighbouring lanes load together, before a transposing load moves on to other rows
+
+
+@dataclass(frozen=True)
+class Sharing:
+    """Each load is `width` elements along global memory's contiguous dimension.
+
+    If LDS runs the other way, a thread loads a `stack` of adjacent rows, and transposes them in its registers.
+    If there are more threads than the tile can use, the rest repeat the work of the first.
+    """
+
+    layout: Layout
+    threads: int
+    width: int
+
+    @property
+    def transposes(self) -> bool:
+        return self.layout.k_contiguous != self.layout.operand.k_contiguous
+
+    def _grid(self, stack: int) -> tuple[int, int, int]:
+        """Threads lie along a row, then across rows, and then along the row again."""
+        operand = self.layout.operand
+        length, rows = operand.extents(operand.k_contiguous)
+        chunks = length // self.width
+        along = gcd(chunks, self.threads, _LINE // (self.width * operand.size) if self.transposes else 0)
+        across = gcd(rows // stack, self.threads // along)
+        return along, across, gcd(chunks // along, self.threads // (along * across))
+
+    def _used(self, stack: int) -> int:
+        along, across, again = self._grid(stack)
+        return along * across * again
+
+    @cached_property
+    def stack(self) -> int:
+        most = self.layout.widest if self.transposes else 1
+        return max((1 << n for n in range(most.bit_length())), key=lambda stack: (self._used(stack), stack))
+
+    @property
+    def threads_used(self) -> int:
+        return self._used(self.stack)
+
+    @property
+    def place(self) -> tuple[Index, Index]:
+        """The (line, k) of a thread's first load."""
+        along, across, again = self._grid(self.stack)
+        contiguous = (Index.digit(1, along) + Index.digit(along * across, again) * along) * self.width
+        return oriented(contiguous, Index.digit(along, across) * self.stack, self.layout.operand.k_contiguous)
+
+    @cached_property
+    def stacks(self) -> list[list[list[Pair]]]:
+        """For each stack, each load's elements, as (line, k) from the thread's place."""
+        operand = self.layout.operand
+        (along, across, again), (length, rows) = self._grid(self.stack), operand.extents(operand.k_contiguous)
+        return [
+            [
+                [oriented(start + n, row, operand.k_contiguous) for n in range(self.width)]
+                for row in range(first_row, first_row + self.stack)
+            ]
+            for first_row in range(0, rows, across * self.stack)
+            for start in range(0, length, along * again * self.width)
+        ]
+
+    def writes(self, stack: list[list[Pair]]) -> list[list[Pair]]:
+        """The same elements, grouped into LDS writes."""
+        if self.transposes:
+            return [list(column) for column in zip(*stack, strict=True)]
+        count = min(self.width, self.layout.widest)
+        return [stack[0][first : first + count] for first in range(0, self.width, count)]
+
+    @property
+    def pattern(self) -> Pattern:
+        writes = [write for stack in self.stacks for write in self.writes(stack)]
+        return Pattern(*self.place, [each[0] for each in writes], len(writes[0]) * self.layout.operand.size, False)

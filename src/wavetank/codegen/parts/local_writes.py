@@ -1,0 +1,41 @@
+"""The registers that a thread's loads land in, and the writes that take them on to LDS."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from wavetank.codegen.emit.builder import Code
+from wavetank.codegen.emit.packing import Held, dwords, gathered, held_in
+from wavetank.codegen.parts.lds import Addresses
+from wavetank.codegen.parts.load_distribution import Sharing
+from wavetank.codegen.parts.loaders import Transfer
+from wavetank.codegen.parts.mma import Pair
+
+
+class Staging:
+    def __init__(self, code: Code, sharing: Sharing) -> None:
+        operand = sharing.layout.operand
+        code.comment(f"{operand.name}: LDS addresses that the tile is written to")
+        self._code, self._sharing, self._size = code, sharing, operand.size
+        self._addresses = Addresses(code, sharing.layout, sharing.pattern, f"Write{operand.name}")
+        self.pointers = self._addresses.registers
+        self.loads = [load for stack in sharing.stacks for load in stack]
+        count = dwords(sharing.width * operand.size)
+        registers = code.vectors(f"Staged{operand.name}", count * len(self.loads), alignment=min(count, 4))
+        self.results = [registers.part(number * count, count) for number in range(len(self.loads))]
+        self._held: dict[Pair, Held] = {}
+        for cells, result in zip(self.loads, self.results, strict=True):
+            self._held.update(zip(cells, held_in(result, operand.size, len(cells)), strict=True))
+
+    def transfers(self, load: Callable[[int], None]) -> list[Transfer]:
+        height = self._sharing.stack
+        return [
+            Transfer(
+                [partial(load, number * height + row) for row in range(height)],
+                [partial(self._write, cells) for cells in self._sharing.writes(stack)],
+            )
+            for number, stack in enumerate(self._sharing.stacks)
+        ]
+
+    def _write(self, cells: Sequence[Pair]) -> None:
+        with self._code.scope():
+            self._addresses.access(cells[0], gathered(self._code, [self._held[each] for each in cells], self._size))

@@ -1,0 +1,241 @@
+"""The sum over K: a pipelined main loop, and a tail for the tiles that it cannot load."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from wavetank.codegen.emit.arithmetic import divide_by
+from wavetank.codegen.emit.builder import Code, Registers
+from wavetank.codegen.parts.lds import BEFORE_FIRST_HALF, EVERYTHING
+from wavetank.codegen.parts.loaders import Loader
+from wavetank.codegen.parts.local_reads import Action, Fragments, LocalReads, Reading
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    global_prefetch: int  # tiles that loads run ahead
+    local_prefetch: int  # steps that LDS reads run ahead
+    buffers: int
+    buffer_size: int
+    interleaves: bool  # memory instructions are spread between the multiplications
+    raises_priority: bool = False  # while a wave multiplies
+    stagger: int = 0  # different starting tiles
+    stagger_stride: int = 1  # tiles between them
+
+
+class _Timeline:
+    """One iteration. Step s multiplies from the time s to s + 1, and ties keep the order in which they were added."""
+
+    def __init__(self, interleaves: bool) -> None:
+        self._interleaves = interleaves
+        self._actions: list[tuple[float, Action]] = []
+
+    def at(self, time: float, *actions: Action) -> None:
+        self._actions += [(time, action) for action in actions]
+
+    def spread(self, start: float, end: float, actions: Sequence[Action], *, always: bool = False) -> None:
+        gap = (end - start) / max(len(actions), 1) if always or self._interleaves else 0
+        self._actions += [(start + gap * (number + 0.5 * always), action) for number, action in enumerate(actions)]
+
+    def write(self) -> None:
+        _run(action for _, action in sorted(self._actions, key=lambda each: each[0]))
+
+
+def _run(actions: Iterable[Action]) -> None:
+    for action in actions:
+        action()
+
+
+class Sum:
+    """Adds up the products of the iterations from `span[0]` to `span[1]`, as far as K goes."""
+
+    def __init__(
+        self, code: Code, pipeline: Pipeline, loaders: Sequence[Loader], readings: Sequence[Reading], sums: Registers
+    ) -> None:
+        self._code, self._pipeline, self._loaders, self._readings, self._sums = code, pipeline, loaders, readings, sums
+        transfers = sorted((each for loader in loaders for each in loader.transfers), key=lambda each: each.is_late)
+        self._staged = [each for each in transfers if each.writes]
+        self._direct = [load for each in transfers if not each.writes for load in each.loads]
+        self._loads = [load for each in self._staged for load in each.loads]
+        self._writes = [write for each in self._staged for write in each.writes]
+        self._is_split = transfers[-1].is_late
+        self._write_pointers = [pointer for loader in loaders for pointer in loader.pointers]
+
+    def write(self, depth: Registers, span: Registers, stagger_by: Registers, *, has_tail: bool = True) -> None:
+        code, pipeline, tile_depth = self._code, self._pipeline, self._readings[0].tiling.depth
+        self._begin, end = span
+        self._main_end, self._next = code.scalars("MainLoopEnd"), code.scalars("NextLoad")
+        self._loads_left, left = code.scalars("LoadsLeft"), code.scalars("IterationsLeft")
+        self._other = code.scalars("ToOtherBuffer")
+        code.comment("The main loop takes the whole tiles that every operand can load unguarded")
+        divide_by(code, self._main_end, depth, tile_depth, upward=True)
+        code.op("s_min_u32", end, end, self._main_end)
+        divide_by(code, self._main_end, depth, tile_depth)
+        for loader in self._loaders:
+            loader.limit(self._main_end)
+        code.op("s_min_u32", self._main_end, self._main_end, end)
+        code.op("s_max_u32", self._main_end, self._main_end, self._begin)
+        code.op("s_sub_u32", left, self._main_end, self._begin)
+        code.op("s_mov_b32", self._loads_left, left)
+        self._stagger(stagger_by, left)
+        if pipeline.global_prefetch:
+            code.comment("Load the first tile")
+            _run([self._seek, *self._loads, *self._direct])
+        self._reads = LocalReads(code, self._readings, self._sums)
+        code.comment("Clear the sums")
+        code.copy(self._sums, 0)
+        with code.scope():
+            self._main_loop(left)
+        if has_tail:
+            self._tail(depth, end)
+
+    def _stagger(self, number: Registers, count: Registers) -> None:
+        code, pipeline = self._code, self._pipeline
+        if not pipeline.stagger:
+            code.op("s_mov_b32", self._next, self._begin)
+            return
+        code.comment("StaggerU: start further into K and wrap, with fewer starting points if K is short")
+        with code.scope():
+            mask, limit = code.scalars("StaggerMask"), code.scalars("Limit")
+            code.op("s_max_u32", limit, count, 1)
+            code.op("s_mov_b32", mask, pipeline.stagger - 1)
+            again = code.place(code.label("stagger"))
+            code.op("s_and_b32", self._next, number, mask)
+            code.op("s_mul_i32", self._next, self._next, pipeline.stagger_stride)
+            code.op("s_lshr_b32", mask, mask, 1)
+            code.branch_if(self._next, "ge", limit, again)
+            code.op("s_add_u32", self._next, self._next, self._begin)
+
+    def _seeking(self) -> list[Action]:
+        return [*(partial(loader.seek, self._next, self._loads_left) for loader in self._loaders), self._count_load]
+
+    def _seek(self) -> None:
+        _run(self._seeking())
+
+    def _count_load(self) -> None:
+        code = self._code
+        code.op("s_sub_i32", self._loads_left, self._loads_left, 1)
+        code.op("s_add_u32", self._next, self._next, 1)
+        if self._pipeline.stagger:
+            code.op("s_cmp_eq_u32", self._next, self._main_end)
+            code.op("s_cselect_b32", self._next, self._begin, self._next)
+
+    def _moves(self, pointers: Sequence[Registers], direction: str, distance: Registers) -> list[Action]:
+        names = {"s": f"s_{direction}_u32", "v": "v_add_u32" if direction == "add" else "v_subrev_u32"}
+        return [
+            partial(
+                self._code.op, names[each.file], each, *((each, distance) if each.file == "s" else (distance, each))
+            )
+            for each in (pointers if self._pipeline.buffers > 1 else ())
+        ]
+
+    def _main_loop(self, left: Registers) -> None:
+        code, pipeline, steps = self._code, self._pipeline, self._reads.steps
+        ahead = min(pipeline.local_prefetch, steps - 1)
+        fragments = Fragments(self._reads, next(sets for sets in range(ahead + 1, steps + 1) if steps % sets == 0))
+        if pipeline.global_prefetch:
+            code.comment("Put the first tile in LDS")
+            _run(self._writes)
+            if pipeline.buffers > 1:
+                code.op("s_mov_b32", self._other, pipeline.buffer_size)
+            _run(self._moves(self._write_pointers, "add", self._other))
+            if pipeline.global_prefetch > 1:
+                _run([self._seek, *self._loads])
+            code.barrier(EVERYTHING)
+            if pipeline.global_prefetch > 1:
+                _run(self._direct)
+            if ahead:
+                _run(read.issue for read in fragments.reads(0))
+        with code.unless(left, "eq", 0, "main_loop_end"):
+            code.comment(f"The main loop: {steps} step{'s' * (steps > 1)} of k")
+            again = code.place(code.label("main_loop"))
+            self._iteration(fragments, ahead).write()
+            if pipeline.buffers > 1:
+                code.op("s_sub_i32", self._other, 0, self._other)
+            code.op("s_sub_u32", left, left, 1)
+            code.branch_if(left, "lg", 0, again)
+        if pipeline.buffers > 1:
+            code.comment("Point everything at the first buffer again")
+            code.op("s_min_i32", left, self._other, 0)
+            _run(self._moves(self._reads.pointers, "add", left))
+            code.op("s_max_i32", left, self._other, 0)
+            _run(self._moves(self._write_pointers, "sub", left))
+        code.barrier(EVERYTHING)
+
+    def _iteration(self, fragments: Fragments, ahead: int) -> _Timeline:
+        code, pipeline, steps = self._code, self._pipeline, self._reads.steps
+        timeline, barrier = _Timeline(pipeline.interleaves), partial(code.barrier, EVERYTHING)
+        if not pipeline.global_prefetch:
+            timeline.at(0, self._seek, *self._loads, barrier, *self._direct, *self._writes, barrier)
+        wraps = bool(ahead and pipeline.global_prefetch)  # the next tile's first step is read during this one's last
+        for step in range(wraps, steps):
+            reads = [read.issue for read in fragments.reads(step)]
+            if step and ahead:
+                start = step - ahead if step > ahead else (step - 1) / ahead / 2
+                timeline.spread(start, start + (0.5 if step > ahead or ahead == 1 else 0.5 / ahead), reads)
+            else:
+                timeline.at(step, *reads)
+        if pipeline.global_prefetch:
+            all_read = steps - 1 - ahead + (0.75 if ahead else 0.25)
+            self._refill(timeline, fragments if wraps else None, all_read)
+        for step in range(steps):
+            packing, products = fragments.products(step)
+            timeline.at(step, *packing)
+            if pipeline.raises_priority:
+                timeline.at(step, partial(code.op, "s_setprio", 3))
+                timeline.at(step + 0.9999, partial(code.op, "s_setprio", 0))
+            timeline.spread(step, step + 1, products, always=True)
+        return timeline
+
+    def _refill(self, timeline: _Timeline, fragments: Fragments | None, all_read: float) -> None:
+        """The next tile goes to LDS, and at the time `swap` a barrier makes it the current one."""
+        code, pipeline, steps = self._code, self._pipeline, self._reads.steps
+        is_deep, is_double = pipeline.global_prefetch > 1, pipeline.buffers > 1
+        swap = steps if not fragments else steps - (0.75 if is_double else 0.4)
+        first_write = swap * (0.15 if is_deep else 0.7) if is_double else all_read
+        last_write = first_write + (swap - first_write) * 0.8
+        if is_deep:
+            timeline.spread(0, first_write, self._seeking())
+        else:
+            timeline.spread(0, first_write / 3, [*self._seeking(), *self._direct, *self._loads])
+        if not is_double:
+            timeline.at(all_read, partial(code.barrier, EVERYTHING))
+        refills = [action for each in self._staged for action in (*each.writes, *(each.loads if is_deep else ()))]
+        timeline.spread(first_write, last_write, refills)
+        timeline.spread(last_write, swap, self._moves(self._write_pointers, "sub", self._other))
+        timeline.spread(
+            max(all_read, last_write) if all_read < swap else swap,
+            swap,
+            self._moves(self._reads.pointers, "add", self._other),
+        )
+        reads = fragments.reads(0) if fragments else []
+        actions: list[Action] = [partial(code.barrier, EVERYTHING), *(read.issue for read in reads)]
+        if self._is_split:
+            early, late = ([read.issue for read in reads if read.is_late == half] for half in (False, True))
+            actions = [partial(code.barrier, BEFORE_FIRST_HALF), *early, partial(code.barrier, EVERYTHING), *late]
+        middle = swap + (steps - swap) * 0.6
+        timeline.spread(swap, middle, actions)
+        timeline.spread(middle, steps, self._direct if is_deep else [])
+
+    def _tail(self, depth: Registers, end: Registers) -> None:
+        code, steps, tile_depth = self._code, self._reads.steps, self._readings[0].tiling.depth
+        iteration = self._main_end
+        with code.unless(iteration, "ge", end, "tail_end"):
+            code.comment("The tail: guarded loads, and only the steps that K reaches")
+            again, multiplied = code.place(code.label("tail")), code.label("tail_multiplied")
+            for loader in self._loaders:
+                loader.fill_tail(iteration)
+            code.barrier(EVERYTHING)
+            code.op("s_mul_i32", self._next, iteration, tile_depth)
+            code.op("s_sub_u32", self._next, depth, self._next)
+            for step in range(steps):
+                if step:
+                    code.branch_if(self._next, "le", step * tile_depth // steps, multiplied)
+                with code.scope():
+                    fragments = Fragments(self._reads, 1)
+                    _run(read.issue for read in fragments.reads(step))
+                    _run(action for actions in fragments.products(step) for action in actions)
+            code.place(multiplied)
+            code.barrier(EVERYTHING)
+            code.op("s_add_u32", iteration, iteration, 1)
+            code.branch_if(iteration, "lt", end, again)

@@ -1,0 +1,58 @@
+"""From a workgroup's number to its macro tile."""
+
+from wavetank.codegen.emit.arithmetic import divide, divide_by, log2
+from wavetank.codegen.emit.builder import Code, Registers
+from wavetank.codegen.gemm.strided_matrix import Place
+from wavetank.codegen.parts.mma import Pair
+
+
+def group_by_die(code: Code, workgroups: Registers, dies: int) -> None:
+    """Dies take workgroups in turn. This renumbers them so that each die has a consecutive run, which shares its L2."""
+    code.comment(f"WorkGroupMappingXCC: each of {dies} dies gets a consecutive run of workgroups")
+    with code.scope():
+        die, before = code.scalars("Die"), code.scalars("Before")
+        code.op("s_and_b32", die, code.workgroup, dies - 1)
+        code.op("s_lshr_b32", code.workgroup, code.workgroup, log2(dies))
+        code.op("s_lshr_b32", before, workgroups, log2(dies))
+        code.op("s_mul_i32", before, before, die)
+        code.op("s_add_u32", code.workgroup, code.workgroup, before)
+        code.op("s_and_b32", before, workgroups, dies - 1)
+        code.op("s_min_u32", before, before, die)
+        code.op("s_add_u32", code.workgroup, code.workgroup, before)
+
+
+class Tiles:
+    """Tiles are numbered by batch, and in each by bands that are `mapping` tiles wide: along N, or if negative M."""
+
+    def __init__(
+        self, code: Code, sizes: tuple[Registers, Registers], batches: Registers, tile: Pair, mapping: int
+    ) -> None:
+        self._code, self._sizes, self._tile, self._mapping = code, sizes, tile, mapping
+        self._counts, self.total = code.scalars("TileCounts", 2), code.scalars("Tiles")
+        for side in (0, 1):
+            divide_by(code, self._counts[side], sizes[side], tile[side], upward=True)
+        code.op("s_mul_i32", self.total, *self._counts)
+        code.op("s_mul_i32", self.total, self.total, batches)
+
+    def locate(self, number: Registers, depth: Registers) -> Place:
+        code, banded, width = self._code, int(self._mapping > 0), abs(self._mapping)
+        code.comment(f"The tile's batch, row and column, with WorkGroupMapping {self._mapping}")
+        batch, tile, first = code.scalars("Batch"), code.scalars("Tile", 2), code.scalars("First", 2)
+        with code.scope():
+            count, rest, within = code.scalars("Count"), code.scalars("InBatch"), code.scalars("InBand")
+            code.op("s_mul_i32", count, *self._counts)
+            divide(code, batch, rest, number, count)
+            code.op("s_min_u32", count, self._counts[banded], width)
+            code.op("s_mul_i32", count, count, self._counts[1 - banded])
+            divide(code, tile[banded], within, rest, count)
+            if width > 1:
+                code.op("s_mul_i32", tile[banded], tile[banded], width)
+                code.op("s_sub_u32", count, self._counts[banded], tile[banded])
+                code.op("s_min_u32", count, count, width, note="the last band may be narrower")
+                divide(code, tile[1 - banded], rest, within, count)
+                code.op("s_add_u32", tile[banded], tile[banded], rest)
+            else:
+                code.op("s_mov_b32", tile[1 - banded], within)
+        for side in (0, 1):
+            code.op("s_mul_i32", first[side], tile[side], self._tile[side])
+        return Place(self._sizes, depth, batch, tile, first)

@@ -1,0 +1,172 @@
+"""A selection table: the tuned parameters of some problems on some targets, as JSON."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from math import dist, log2
+from typing import Any, Literal
+
+import msgspec
+
+from wavetank.codegen import generate
+from wavetank.codegen.conv.problem import TENSORS, Conv
+from wavetank.codegen.gemm.problem import Gemm
+from wavetank.codegen.kernel import GeneratedKernel
+from wavetank.codegen.solution.parameters import validated
+from wavetank.errors import InputError
+from wavetank.support.byte_range import errors_about, open_region
+from wavetank.target import target_named
+
+FORMAT = 1
+_LARGEST_FILE = 256 << 20
+_FARTHEST = 2  # the factor by which a size may differ from one that was tuned
+_MOST_ATTEMPTS = 6
+_OPERATIONS: dict[str, type[Gemm | Conv]] = {"gemm": Gemm, "conv": Conv}
+
+
+@dataclass(frozen=True)
+class Choice:
+    name: str
+    params: dict[str, Any]  # all of them, so that other defaults or other sizes do not change the kernel
+    modelled_seconds: float
+
+
+@dataclass(frozen=True)
+class Entry:
+    problem: Gemm | Conv
+    kernels: list[Choice]  # the best first
+
+    def stored(self) -> "StoredEntry":
+        return StoredEntry("conv" if isinstance(self.problem, Conv) else "gemm", asdict(self.problem), self.kernels)
+
+
+@dataclass(frozen=True)
+class StoredEntry:
+    operation: Literal["gemm", "conv"]
+    problem: dict[str, Any]
+    kernels: list[Choice]
+
+    def loaded(self) -> Entry:
+        given: dict[str, Any] = {
+            name: tuple(each) if isinstance(each, list) else each for name, each in self.problem.items()
+        }
+        return Entry(_OPERATIONS[self.operation](**given), self.kernels)
+
+
+@dataclass(frozen=True)
+class _StoredTable:
+    format: int
+    target: str
+    entries: list[StoredEntry]
+    other_targets: dict[str, list[StoredEntry]] = field(default_factory=dict)
+
+
+def table_text(target: str, entries: Iterable[Entry], others: Mapping[str, Iterable[Entry]] | None = None) -> bytes:
+    """`others` has the entries of further targets."""
+    further = {name: [each.stored() for each in listed] for name, listed in (others or {}).items()}
+    table = _StoredTable(FORMAT, target, [each.stored() for each in entries], further)
+    return msgspec.json.format(msgspec.json.encode(table)) + b"\n"
+
+
+def read_table(path: str | os.PathLike[str], target: str) -> list[Entry]:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"table must be the path of a selection table, not {type(path).__name__}")
+    wanted = target_named(target).name
+    with errors_about(os.fspath(path)), open_region(path, _LARGEST_FILE) as region:
+        try:
+            document = json.loads(region.read(0, region.size, "the table"))
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"not a selection table, which is JSON: {error}") from None
+        if not isinstance(document, dict) or not {"format", "entries"} <= document.keys():
+            raise InputError('not a selection table, which has "format" and "entries"')
+        if document["format"] != FORMAT:
+            raise InputError(f"the table has format version {document['format']!r:.20}; this wavetank reads {FORMAT}")
+        try:
+            table = msgspec.convert(document, _StoredTable)
+        except msgspec.ValidationError as error:
+            raise InputError(f"a damaged table: {error}") from None
+        by_target = {table.target: table.entries} | table.other_targets
+        if wanted not in by_target:
+            raise InputError(f"the table was tuned for {' and '.join(by_target):.80}, not {wanted}")
+        return [_entry(each, number) for number, each in enumerate(by_target[wanted], 1)]
+
+
+def _entry(stored: StoredEntry, number: int) -> Entry:
+    try:
+        return stored.loaded()
+    except (InputError, TypeError) as error:
+        raise InputError(f"a damaged table: entry {number}: {error}") from None
+
+
+def selected(
+    problem: Gemm | Conv, target: str, params: Mapping[str, object] | None, table: str | os.PathLike[str]
+) -> GeneratedKernel:
+    """The best kernel of the nearest entry, of those that can be made with `params`. Its first note says which."""
+    validated(params)
+    sizes = _logarithms(problem)
+    alike = [each for each in read_table(table, target) if _differs_only_in_size(each.problem, problem)]
+    near = [
+        each
+        for each in alike
+        if all(abs(a - b) <= log2(_FARTHEST) + 1e-9 for a, b in zip(_logarithms(each.problem), sizes, strict=True))
+    ]
+    near.sort(key=lambda each: dist(_logarithms(each.problem), sizes))
+    reason = f"has no size within a factor of {_FARTHEST}" if alike else "has no problem with these types and layouts"
+    for entry, choice in [(each, kept) for each in near for kept in each.kernels][:_MOST_ATTEMPTS]:
+        try:
+            kernel = generate(problem, target, choice.params | dict(params or {}))
+        except InputError as error:
+            reason = f"has parameters that do not suit this problem ({error})"
+        else:
+            kernel.notes.insert(0, f"the parameters are the table's for {described(entry.problem)}")
+            return kernel
+    kernel = generate(problem, target, params)
+    kernel.notes.insert(0, f"the kernel is not tuned, since the table {reason}")
+    return kernel
+
+
+def _logarithms(problem: Gemm | Conv) -> list[float]:
+    if isinstance(problem, Conv):
+        return [log2(each) for each in (*problem.x_shape, *problem.w_shape)]
+    return [log2(max(each, 1)) for each in (problem.m, problem.n, problem.k, problem.batches)]
+
+
+def _differs_only_in_size(tuned: Gemm | Conv, problem: Gemm | Conv) -> bool:
+    def agree_but_for(*names: str) -> bool:
+        compared = (each.name for each in fields(problem) if each.name not in names)
+        return all(getattr(tuned, name) == getattr(problem, name) for name in compared)
+
+    if isinstance(tuned, Gemm) and isinstance(problem, Gemm):
+        return agree_but_for("m", "n", "k", "batches", *["bias_along"] * (not problem.bias_type))
+    if not (isinstance(tuned, Conv) and isinstance(problem, Conv)):
+        return False
+    if tuned.w_shape[2:] != problem.w_shape[2:]:
+        return False
+    if not agree_but_for("x_shape", "w_shape", *(f"{each}_layout" for each in TENSORS)):
+        return False
+    # Layouts that differ only along axes of one element are the same.
+    resized = replace(tuned, x_shape=problem.x_shape, w_shape=problem.w_shape)
+    axes = (zip(problem.shape(each), problem._strides(each), resized._strides(each), strict=True) for each in TENSORS)
+    return all(size == 1 or own == other for each in axes for size, own, other in each)
+
+
+def described(problem: Gemm | Conv) -> str:
+    """In a line. A GEMM's N and T are as BLAS has them, and a convolution's shapes as PyTorch does."""
+    inputs = ("a", "b") if isinstance(problem, Gemm) else problem._inputs
+    given, result = (
+        dict.fromkeys(problem._element(each).name for each in inputs),
+        problem._element(problem._result).name,
+    )
+    types = " and ".join(given) + (f" to {result}" if list(given) != [result] else "")
+    if isinstance(problem, Conv):
+        x, w = ("x".join(map(str, each)) for each in (problem.x_shape, problem.w_shape))
+        details = [f"stride {problem.stride[0]}x{problem.stride[1]}"] * (problem.stride != (1, 1))
+        details += [f"{problem.groups} groups"] * (problem.groups > 1)
+        layout = problem.x_layout if isinstance(problem.x_layout, str) else "strided"
+        return ", ".join([f"{problem.direction} {types} {layout} {x} by {w}", *details])
+    transposes = "".join("NT"[each != problem.out_order] for each in (problem.a_order, problem.b_order))
+    details = [f"{problem.batches} batches"] * (problem.batches != 1) + ["row-major"] * (problem.out_order == "row")
+    details += ["block scales"] * bool(problem.scale_orders) + [f"{problem.bias_type} bias"] * bool(problem.bias_type)
+    details += filter(None, [problem.activation])
+    return ", ".join([f"{types} {transposes} {problem.m}x{problem.n}x{problem.k}", *details])
