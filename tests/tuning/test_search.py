@@ -15,9 +15,9 @@ from cli.commands import EXAMPLES, refusal, wavetank
 
 import wavetank as wt
 from wavetank.support import pools
-from wavetank.tuning import candidates, searching
-from wavetank.tuning.exploring import MOST_EXPLORED, Timed, explore
+from wavetank.tuning import candidates, search
 from wavetank.tuning.journal import open_journal
+from wavetank.tuning.local_search import MOST_EXPLORED, Timed, explore
 from wavetank.tuning.reports.sheet import inert
 
 LINE = "hipblaslt-bench -m 32 -n 16 -k 128 --transA T"
@@ -142,7 +142,7 @@ def test_a_slower_winner_replaces_only_another_wavetanks(done, monkeypatch):
         assert "keeps an earlier search's winner: problem 1," in tune(ONE_WAVE, f"DepthU: [{depth}]").output
         assert [row["problem"] for row in rows()] == ["1", "2"]
     assert first.items() <= kernel_files().items() and from_table(LINE) == 64
-    monkeypatch.setattr(searching, "_release", lambda: ("another", None))
+    monkeypatch.setattr(search, "_release", lambda: ("another", None))
     tune(ONE_WAVE, "DepthU: [16]")
     assert [row["problem"] for row in rows()] == ["1"] and from_table(LINE) == 16
 
@@ -240,7 +240,7 @@ def test_text_cannot_become_a_formula(cell, safe):
 
 def test_another_wavetank_does_the_work_again(done, monkeypatch):
     tune("TDMInst: [3]", status=2)
-    monkeypatch.setattr(searching, "_release", lambda: ("0.0.1", "other"))
+    monkeypatch.setattr(search, "_release", lambda: ("0.0.1", "other"))
     tune("TDMInst: [3]", status=2)
     assert done == {"generated": 4, "timed": 2}
 

@@ -87,7 +87,7 @@ def _search(config: "Config", folder: Path, keep: int, chosen: "Workers", docume
     from wavetank.support.jobs import run
     from wavetank.tuning.reports import PAGE, SHEET, TABLE
     from wavetank.tuning.reports.outcomes import Outcome
-    from wavetank.tuning.searching import Searching
+    from wavetank.tuning.search import Searching
 
     steps = sum(Searching.steps(each, keep) for each in config.searches)
     with claimed(folder) as journal:

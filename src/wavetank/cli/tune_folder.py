@@ -18,7 +18,7 @@ from wavetank.tuning.records import Record, Records, digest
 from wavetank.tuning.reports import PAGE, SHEET, TABLE
 from wavetank.tuning.reports.outcomes import Outcome
 from wavetank.tuning.reports.page import MOST_CHARTS, section_of, write_page
-from wavetank.tuning.reports.reading import read_back
+from wavetank.tuning.reports.reader import read_back
 from wavetank.tuning.reports.sheet import rows_of, write_sheet
 
 _KINDS = {SHEET: file_kinds.SHEET, PAGE: file_kinds.TUNING_PAGE, TABLE: file_kinds.SELECTION_TABLE}

@@ -13,11 +13,11 @@ from wavetank.errors import Error, InputError, UnsupportedError
 from wavetank.support.byte_range import errors_about, open_region
 from wavetank.target import target_named
 from wavetank.tuning.candidates import Case
-from wavetank.tuning.document import Node, parse
-from wavetank.tuning.exploring import MOST_EXPLORED
-from wavetank.tuning.problem_types import ProblemType
-from wavetank.tuning.sizes import MOST_PROBLEMS, Size, read_sizes
-from wavetank.tuning.spaces import Space, read_space
+from wavetank.tuning.local_search import MOST_EXPLORED
+from wavetank.tuning.tensile_yaml.document import Node, parse
+from wavetank.tuning.tensile_yaml.problem_types import ProblemType
+from wavetank.tuning.tensile_yaml.sizes import MOST_PROBLEMS, Size, read_sizes
+from wavetank.tuning.tensile_yaml.spaces import Space, read_space
 
 MOST_CANDIDATES = 1_000_000  # over all problems
 _LARGEST_FILE = 1 << 20

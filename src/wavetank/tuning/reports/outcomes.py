@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wavetank.codegen.solution.selection_table import Choice, Entry
+from wavetank.tuning.ranking import Candidate
 from wavetank.tuning.records import Record, digest
-from wavetank.tuning.searching import Searching
-from wavetank.tuning.standings import Candidate
+from wavetank.tuning.search import Searching
 
 _MOST_REASONS = 5
 

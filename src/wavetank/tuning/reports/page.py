@@ -9,9 +9,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from wavetank.profile.quantities import duration, rate
 from wavetank.tuning.config import Config
+from wavetank.tuning.ranking import Candidate
 from wavetank.tuning.records import Record
 from wavetank.tuning.reports.outcomes import Outcome, spelled
-from wavetank.tuning.standings import Candidate
 
 MOST_CHARTS = 200  # from one search
 _MOST_BARS, _MOST_POINTS, _MOST_VALUES = 10, 200, 8

@@ -17,9 +17,9 @@ from wavetank.support.jobs import Job, Round
 from wavetank.support.source_digest import source_digest
 from wavetank.tuning.candidates import Generated, Timing, Verified, generated, timed, verified
 from wavetank.tuning.config import Search
-from wavetank.tuning.exploring import Timed, explore
 from wavetank.tuning.journal import Journal
-from wavetank.tuning.standings import UNTUNED, Candidate, Standings
+from wavetank.tuning.local_search import Timed, explore
+from wavetank.tuning.ranking import UNTUNED, Candidate, Standings
 
 _MOST_WRONG = 10  # before a problem is given up
 Result = TypeVar("Result", Generated, Timing, Verified)

@@ -8,7 +8,7 @@ from wavetank.codegen.elements import ELEMENTS, SCALE_BLOCK, summed_in
 from wavetank.codegen.gemm.problem import ACTIVATIONS, Gemm
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.target import Feature, Target
-from wavetank.tuning.document import Node
+from wavetank.tuning.tensile_yaml.document import Node
 
 _TYPES = {each.letters: name for name, each in ELEMENTS.items()}
 _OTHER_TYPES = ("X", "C", "Z", "F6", "B6", "4XI8", "I4", "I64", "E5M3")

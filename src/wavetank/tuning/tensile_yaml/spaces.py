@@ -7,7 +7,7 @@ from math import prod
 
 from wavetank.codegen.solution.parameters import NOT_IMPLEMENTED, PARAMETERS, WITHOUT_EFFECT, Values
 from wavetank.errors import InputError
-from wavetank.tuning.document import Node, put
+from wavetank.tuning.tensile_yaml.document import Node, put
 
 # Values that TensileLite has and the generator lacks. They reject a candidate, where any other is a mistake.
 _UNIMPLEMENTED_VALUES: dict[str, tuple[object, ...]] = {

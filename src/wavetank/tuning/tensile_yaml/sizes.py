@@ -6,7 +6,7 @@ from math import prod
 from typing import NamedTuple
 
 from wavetank.codegen.elements import LARGEST_SIZE
-from wavetank.tuning.document import Node
+from wavetank.tuning.tensile_yaml.document import Node
 
 MOST_PROBLEMS = 10_000
 
