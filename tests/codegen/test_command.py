@@ -13,7 +13,7 @@ from hip.building import EXEC, finish, hip_files
 
 import wavetank as wt
 from wavetank.codegen.kernel import GemmKernel
-from wavetank.hip.library import library_folder
+from wavetank.hip.shim.build import library_folder
 
 GEMM = "gemm --target gfx942 -m 40 -n 24 -k 72"
 # In the form that hipBLASLt logs its calls.

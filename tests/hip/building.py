@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from wavetank.hip.library import library_folder
+from wavetank.hip.shim.build import library_folder
 from wavetank.support.disk_cache import cache_folder
 
 SOURCES = Path(__file__).with_name("programs")

@@ -7,9 +7,9 @@ import pytest
 from hip.building import PRINTED, SOURCES, TARGETS, command_for, finish, play, program
 
 from wavetank.binary import compile_source
-from wavetank.hip.calls import ENTRIES
 from wavetank.hip.entries import exports
-from wavetank.hip.library import SONAMES, library_folder
+from wavetank.hip.entry_point import ENTRIES
+from wavetank.hip.shim.build import SONAMES, library_folder
 
 # Scenarios share a process, to save its start. One that fails prints its file and line.
 ON_EVERY_TARGET = """properties occupancy arguments bad_launches symbols cooperative_launch_too_large

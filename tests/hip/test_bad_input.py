@@ -14,7 +14,7 @@ import pytest
 from hip.building import command_for, finish, play, program
 
 from wavetank.cli import app
-from wavetank.hip import library
+from wavetank.hip.shim import build
 
 
 def test_a_fault_is_reported_and_sticks_until_a_reset():
@@ -147,7 +147,7 @@ def test_the_death_of_the_runtime_ends_the_program():
 
 
 def test_other_systems_are_refused(monkeypatch, capsys):
-    monkeypatch.setattr("wavetank.cli.execute.sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr("wavetank.cli.exec_command.sys", SimpleNamespace(platform="darwin"))
     assert app(["exec", "--target", "gfx942", "--", "true"], standalone_mode=False) == 2
     assert "only on Linux" in capsys.readouterr().err
 
@@ -156,14 +156,14 @@ def test_other_systems_are_refused(monkeypatch, capsys):
 def test_the_library_is_whole_whatever_the_cache_is_like(cache, tmp_path, monkeypatch):
     builds = []
     monkeypatch.setattr(
-        "wavetank.hip.stubs.build_libraries", lambda names: builds.append(1) or dict.fromkeys(names, b"x")
+        "wavetank.hip.shim.stubs.build_libraries", lambda names: builds.append(1) or dict.fromkeys(names, b"x")
     )
     monkeypatch.setenv("WAVETANK_CACHE", str(tmp_path / cache))
     (tmp_path / "file").touch()
     for _ in range(2):
-        with library.library_folder() as folder:
+        with build.library_folder() as folder:
             assert " " not in str(folder)
             assert (folder / "libamdhip64.so").read_bytes() == b"x"
             if cache == "damaged":
-                (folder / library.SONAMES[0]).write_bytes(b"")
+                (folder / build.SONAMES[0]).write_bytes(b"")
     assert len(builds) == (1 if cache == "with space" else 2)

@@ -9,7 +9,8 @@ from functools import partial
 import pytest
 from hip.building import command_for, play
 
-from wavetank.hip import building, library
+from wavetank.hip import build_program
+from wavetank.hip.shim import build
 from wavetank.support import disk_cache
 
 
@@ -70,10 +71,10 @@ def test_a_link_never_sees_a_damaged_cache(tmp_path, monkeypatch):
         start_up.parent.mkdir(parents=True, exist_ok=True)
         start_up.write_bytes(b"start-up code")
 
-    monkeypatch.setattr(building, "run_tool", link)
+    monkeypatch.setattr(build_program, "run_tool", link)
     monkeypatch.setenv("WAVETANK_CACHE", str(tmp_path / "cache"))
     for number in range(4):
-        building._link([], tmp_path / str(number))
+        build_program._link([], tmp_path / str(number))
         if number == 1:
             (entry,) = (path for path in (tmp_path / "cache").rglob("*") if path.is_file())
             entry.write_bytes(entry.read_bytes().replace(b"start-up", b"shutdown"))
@@ -84,7 +85,7 @@ def test_a_link_never_sees_a_damaged_cache(tmp_path, monkeypatch):
 def builds(tmp_path, monkeypatch):
     made = []
     monkeypatch.setattr(
-        "wavetank.hip.stubs.build_libraries", lambda names: made.append(1) or dict.fromkeys(names, b"x")
+        "wavetank.hip.shim.stubs.build_libraries", lambda names: made.append(1) or dict.fromkeys(names, b"x")
     )
     monkeypatch.setenv("WAVETANK_CACHE", str(tmp_path / "cache"))
     return made
@@ -92,9 +93,9 @@ def builds(tmp_path, monkeypatch):
 
 def test_a_library_that_others_can_write_is_built_again(builds):
     for _ in range(2):
-        with library.library_folder() as folder:
-            assert disk_cache.is_private((folder / library.SONAMES[0]).stat())
-            (folder / library.SONAMES[0]).chmod(0o664)
+        with build.library_folder() as folder:
+            assert disk_cache.is_private((folder / build.SONAMES[0]).stat())
+            (folder / build.SONAMES[0]).chmod(0o664)
     assert len(builds) == 2
 
 
@@ -104,6 +105,6 @@ def test_a_library_is_not_loaded_from_a_noexec_mount(builds, tmp_path, monkeypat
 
     monkeypatch.setattr(os, "statvfs", mount_of)
     for _ in range(2):
-        with library.library_folder() as folder:
-            assert not folder.is_relative_to(tmp_path) and (folder / library.SONAMES[0]).read_bytes() == b"x"
+        with build.library_folder() as folder:
+            assert not folder.is_relative_to(tmp_path) and (folder / build.SONAMES[0]).read_bytes() == b"x"
     assert len(builds) == 1

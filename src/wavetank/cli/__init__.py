@@ -8,14 +8,14 @@ from typing import Annotated
 
 import typer
 
-from wavetank.cli import check, compare, disasm, execute, generate, info, model, opt, run, tune
+from wavetank.cli import check, compare, disasm, exec_command, generate, info, model, opt, run, tune
 from wavetank.cli.output import BAD_INPUT, INTERRUPTED, report, show
 from wavetank.errors import InputError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 # Negative numbers look like options, so `run` sorts out the unknown ones itself.
 app.command(context_settings={"ignore_unknown_options": True})(run.run)
-app.command("exec", context_settings={"allow_interspersed_args": False})(execute.execute)
+app.command("exec", context_settings={"allow_interspersed_args": False})(exec_command.execute)
 app.command()(info.info)
 app.command()(disasm.disasm)
 app.command()(check.check)

@@ -10,7 +10,7 @@ import typer
 from wavetank.api.kernel import origin
 from wavetank.api.module import listed
 from wavetank.binary import plain_name
-from wavetank.cli import options, profiling
+from wavetank.cli import options, profile_options
 from wavetank.cli.output import columns, reporting_errors, show, show_json
 from wavetank.errors import InputError
 from wavetank.support import file_kinds
@@ -35,8 +35,8 @@ def compare(
     target: Annotated[list[str] | None, typer.Option(metavar="GFX", help=f"The GPU.{_TWICE}")] = None,
     flags: Annotated[list[str] | None, typer.Option("--flags", metavar="FLAGS", help=f"For sources.{_TWICE}")] = None,
     compiler: Annotated[list[str] | None, typer.Option(metavar="PATH", help=f"A ROCm clang or hipcc.{_TWICE}")] = None,
-    fail_on: profiling.FailOn = None,
-    artifacts: profiling.Artifacts = None,
+    fail_on: profile_options.FailOn = None,
+    artifacts: profile_options.Artifacts = None,
     as_json: options.Json = False,
 ) -> None:
     """Put two kernels or saved profiles side by side, and explain the difference."""
@@ -73,7 +73,7 @@ def compare(
             show_json({"a": a, "b": b, "figures": table, "explanations": reasons, "regressions": worse})
         else:
             show(text)
-    profiling.fail_on(worse)
+    profile_options.fail_on(worse)
 
 
 def _require_comparable(a: "Side", b: "Side", two_kernels: bool, two_targets: bool, is_timed: bool) -> None:
@@ -159,7 +159,7 @@ def _side(
     code, kernel = origin(module[name or next(iter(module.kernels))])
     resources = resources_of(kernel, code.target, prod(kernel.required_workgroup_size or (kernel.max_workgroup_size,)))
     if folder:
-        write_artifacts(folder, code, kernel, resources, profiling.compiler_stages(file, target, *source), None)
+        write_artifacts(folder, code, kernel, resources, profile_options.compiler_stages(file, target, *source), None)
     instructions = [each for function in reachable_functions(code, kernel) for each in function.instructions]
     summary = summarise(instructions, code.target, resources.wave_size)
     return Side(file, code.target.name, resources, summary, kernel=kernel.name)

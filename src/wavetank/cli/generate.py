@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wavetank.cli import options, profiling
+from wavetank.cli import options, profile_options
 from wavetank.cli.output import FAULT, complain, progress, reporting_errors, show, show_json
 from wavetank.codegen import Conv, generate
 from wavetank.errors import InputError
@@ -50,15 +50,15 @@ def _command(operation: str, description: str) -> Callable[..., None]:
         no_run: Annotated[bool, typer.Option("--no-run", help="Only generate the kernel, as for --emit.")] = False,
         threads: Annotated[int | None, typer.Option(metavar="N", help="Host threads; all cores by default.")] = None,
         check: options.Check = False,
-        profile: profiling.Profiled = False,
-        parameters: profiling.Parameters = None,
-        save_profile: profiling.SaveProfile = None,
+        profile: profile_options.Profiled = False,
+        parameters: profile_options.Parameters = None,
+        save_profile: profile_options.SaveProfile = None,
         as_json: options.Json = False,
     ) -> None:
         with reporting_errors(as_json):
             requests = _requests(operation, words or [], target)
             given = [*(param or ()), *[f"PerfConfig={perf_config}"] * bool(perf_config)]
-            profiled = profiling.Request(profile, parameters, save_profile, None, None, None).prepare()
+            profiled = profile_options.Request(profile, parameters, save_profile, None, None, None).prepare()
             if no_run and (requests[0].verify or profiled):
                 raise InputError("--no-run leaves nothing to verify or to profile")
             if save_profile and len(requests) > 1:
@@ -136,7 +136,7 @@ class _Job:
         if trial and trial.run.profile and self.profile:
             for path in self.save_profile:
                 trial.run.profile.save(path)
-            report.add(profiling.profile_json(trial.run.profile, []), f"\n{trial.run.profile}")
+            report.add(profile_options.profile_json(trial.run.profile, []), f"\n{trial.run.profile}")
         return report
 
     def _try_out(self, kernel: "GeneratedKernel", request: "Request") -> "Trial":

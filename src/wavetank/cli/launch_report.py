@@ -6,7 +6,7 @@ import typer
 
 from wavetank.api import Run
 from wavetank.binary import CodeObject, KernelInfo, plain_name
-from wavetank.cli import profiling
+from wavetank.cli import profile_options
 from wavetank.cli.output import FAULT, show, show_json
 
 
@@ -29,7 +29,7 @@ def report_launch(
         document: dict[str, object] = {"kernel": kernel.name, "target": code.target.name}
         document |= {"instructions": run.instructions, "seconds": run.seconds, **files, "withheld": withheld}
         found = run.findings.as_json() if checked else {}
-        show_json(document | found | profiling.profile_json(run.profile, regressions))
+        show_json(document | found | profile_options.profile_json(run.profile, regressions))
     else:
         figures = f"{run.instructions:,} instructions in {run.seconds:.3f} s on the host"
         show(f"{plain_name(kernel.name)} on {code.target.name}: {figures}")
@@ -40,6 +40,6 @@ def report_launch(
             show(f"\n{run.findings}" if run.findings else str(run.findings))
         if run.profile:
             show(f"\n{run.profile}")
-    profiling.fail_on(regressions)
+    profile_options.fail_on(regressions)
     if run.findings.total or withheld:
         raise typer.Exit(FAULT)

@@ -75,7 +75,7 @@ def opt(
     """
     from wavetank.api.optimize import MOST_BYTES, Job, decoded
     from wavetank.asm.passes import find_pass
-    from wavetank.cli.values import is_number
+    from wavetank.cli.kernel_arguments import is_number
 
     with reporting_errors(as_json):
         if list_passes:
@@ -129,7 +129,7 @@ def opt(
 def _verify(job: "Job", original: str, words: list[str], **launch: Any) -> None:
     from wavetank.api.equivalence import assembled, verify
     from wavetank.cli.arrays import Arrays
-    from wavetank.cli.values import named_kernel, parse_value
+    from wavetank.cli.kernel_arguments import named_kernel, parse_value
 
     setting = job.program.setting
     before = named_kernel(assembled(original, setting, setting.name), words)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wavetank.api import Run
 from wavetank.checks.findings import FindingLog, Findings
-from wavetank.cli import profiling
+from wavetank.cli import profile_options
 from wavetank.cli.launch_report import report_launch
 from wavetank.cli.output import progress
 from wavetank.cli.verdict import FAULTED, has_faulted
@@ -23,7 +23,7 @@ def replay(
     threads: int | None,
     max_instructions: int | None,
     log: FindingLog | None,
-    request: profiling.Request,
+    request: profile_options.Request,
     as_json: bool,
 ) -> None:
     """The dump is left as it is, so that it can be replayed again."""
@@ -33,7 +33,7 @@ def replay(
     with progress("running"):
         dump = load_dump(folder)
         code, kernel, shape = dump.call.image.code_object, dump.call.kernel, dump.call.shape
-        profiled = request.prepare(profiling.Launch(code, kernel, shape.grid, shape.block))
+        profiled = request.prepare(profile_options.Launch(code, kernel, shape.grid, shape.block))
         contents = {name: each.pages[: each.size].data for name, each in dump.files.items()}
         before = {name: sha256(data).digest() for name, data in contents.items()}
         result = dispatch(dump.call, dump.memory, options, log=log, profile=profiled)

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from wavetank.api.kernel import launch_log, origin
-from wavetank.cli import options, profiling
+from wavetank.cli import options, profile_options
 from wavetank.cli.launch_report import report_launch
 from wavetank.cli.output import progress, reporting_errors
 from wavetank.cli.verdict import FAULTED, has_faulted, is_in_doubt
@@ -38,12 +38,12 @@ def run(
     check: options.Check = False,
     checks: options.Checks = None,
     suppressions: options.Suppressions = None,
-    profile: profiling.Profiled = False,
-    parameters: profiling.Parameters = None,
-    save_profile: profiling.SaveProfile = None,
-    artifacts: profiling.Artifacts = None,
-    baseline: profiling.Baseline = None,
-    fail_on: profiling.FailOn = None,
+    profile: profile_options.Profiled = False,
+    parameters: profile_options.Parameters = None,
+    save_profile: profile_options.SaveProfile = None,
+    artifacts: profile_options.Artifacts = None,
+    baseline: profile_options.Baseline = None,
+    fail_on: profile_options.FailOn = None,
     target: options.TargetName = None,
     flags: options.Flags = None,
     compiler: options.Compiler = None,
@@ -54,7 +54,7 @@ def run(
     Arrays that the kernel changes are written back to their files. FILE may be a folder from wavetank exec --dump.
     """
     from wavetank.cli.arrays import Arrays
-    from wavetank.cli.values import is_number, named_kernel, parse_value
+    from wavetank.cli.kernel_arguments import is_number, named_kernel, parse_value
 
     with reporting_errors(as_json):
         words = words or []
@@ -63,7 +63,7 @@ def run(
                 hint = "; compiler flags go in --flags" if re.match("-[DIOfm]", word) else " (see --help)"
                 raise InputError(f"there is no option {word}{hint}")
         log = launch_log(checks or check, suppressions)
-        request = profiling.Request(profile, parameters, save_profile, artifacts, baseline, fail_on)
+        request = profile_options.Request(profile, parameters, save_profile, artifacts, baseline, fail_on)
         if (Path(file) / "dispatch.json").exists():
             from wavetank.cli.replay import replay
 
@@ -75,7 +75,10 @@ def run(
         groups, items = options.dimensions("--grid", grid), options.dimensions("--block", block)
         module = options.open_module(file, target, flags, compiler)
         kernel = named_kernel(module, words)
-        arrays, profiled = Arrays(output, order), request.prepare(profiling.Launch(*origin(kernel), groups, items))
+        arrays, profiled = (
+            Arrays(output, order),
+            request.prepare(profile_options.Launch(*origin(kernel), groups, items)),
+        )
         with progress("running"):
             values = [parse_value(word, arrays) for word in words]
             arrays.prepare()
@@ -97,7 +100,7 @@ def run(
             if not withheld and is_in_doubt(result.findings) and (inputs := arrays.inputs_among(results)):
                 withheld = f"results that are in doubt would replace {', '.join(inputs)}; -o DIR puts them elsewhere"
             written = [] if withheld else arrays.write(results)
-            stages = profiling.compiler_stages(file, target, flags, compiler) if artifacts else {}
+            stages = profile_options.compiler_stages(file, target, flags, compiler) if artifacts else {}
             worse = request.deliver(result, *origin(kernel), stages)
         files, checked = {"written": written}, log is not None
         report_launch(*origin(kernel), result, files, worse, checked=checked, as_json=as_json, withheld=withheld)

@@ -10,9 +10,9 @@ from wavetank.binary.loader import code_at, exported_names
 from wavetank.binary.symbols import DESCRIPTOR_SUFFIX
 from wavetank.engine.translator import Image
 from wavetank.errors import Error
+from wavetank.hip.client_process import ProgramMemory
 from wavetank.hip.handles import Handle
 from wavetank.hip.heap import Block, Heap, Kind
-from wavetank.hip.program import ProgramMemory
 from wavetank.hip.protocol import MOST_REGISTRATIONS
 from wavetank.hip.status import HipError, Status, require
 from wavetank.runtime.signature import explicit_arguments

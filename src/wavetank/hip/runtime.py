@@ -10,14 +10,14 @@ from typing import NamedTuple, cast
 
 from wavetank.binary import plain_name
 from wavetank.errors import Error, KernelFault
+from wavetank.hip.client_process import ProgramMemory, Service
 from wavetank.hip.device_heap import DeviceHeap
+from wavetank.hip.dump_and_throughput import Recorder
 from wavetank.hip.handles import AnyHandle, Handles
 from wavetank.hip.heap import Heap
+from wavetank.hip.host_register import RegisteredMemory
 from wavetank.hip.modules import FatBinaries
-from wavetank.hip.program import ProgramMemory, Service
 from wavetank.hip.properties import device_properties
-from wavetank.hip.recorder import Recorder
-from wavetank.hip.registered import RegisteredMemory
 from wavetank.hip.settings import Settings
 from wavetank.hip.status import HipError, Status
 from wavetank.hip.streams import CaptureMode, Mark, Stream, Streams

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NoReturn
 
-from wavetank.hip.calls import Answer, Copy, Entry
+from wavetank.hip.client_process import Service
 from wavetank.hip.entries import ALWAYS_ANSWERED, all_entries
-from wavetank.hip.program import Service
+from wavetank.hip.entry_point import Answer, Copy, Entry
 from wavetank.hip.protocol import HELLO, LONGEST_REQUEST, REPLY, Action
 from wavetank.hip.runtime import Connection, Runtime
 from wavetank.hip.settings import Settings

@@ -14,9 +14,9 @@ from functools import partial
 from pathlib import Path
 
 from wavetank.errors import InputError
-from wavetank.hip.library import SONAMES, library_folder
 from wavetank.hip.protocol import HELLO, HELLO_DESCRIPTORS, SOCKET_VARIABLE
 from wavetank.hip.settings import Settings
+from wavetank.hip.shim.build import SONAMES, library_folder
 from wavetank.runtime.exec_reports import complain
 from wavetank.support.ulimits import explained, limits_behind
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.hip.calls import Copy, Extent
+from wavetank.hip.entry_point import Copy, Extent
 from wavetank.hip.graphs import NodeType, Work
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require

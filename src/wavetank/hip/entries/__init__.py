@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from wavetank.hip.calls import ENTRIES, Entry
 from wavetank.hip.entries import capture, copies, devices, graphs, launches, memory, modules, streams
+from wavetank.hip.entry_point import ENTRIES, Entry
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status
 

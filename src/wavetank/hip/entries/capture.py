@@ -3,7 +3,7 @@
 import threading
 from itertools import count
 
-from wavetank.hip.calls import Int, Word, entry
+from wavetank.hip.entry_point import Int, Word, entry
 from wavetank.hip.graphs import Node
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require

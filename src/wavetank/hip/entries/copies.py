@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from wavetank.hip.calls import Copy, Extent, Int, Pitched, UInt, Word, entry, with_async
 from wavetank.hip.entries.devices import check_device
+from wavetank.hip.entry_point import Copy, Extent, Int, Pitched, UInt, Word, entry, with_async
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.hip.streams import Stream

@@ -2,7 +2,7 @@
 
 from wavetank.engine.abi import DYNAMIC_STACK
 from wavetank.hip import properties
-from wavetank.hip.calls import Int, UInt, Word, entry
+from wavetank.hip.entry_point import Int, UInt, Word, entry
 from wavetank.hip.handles import Handles
 from wavetank.hip.modules import Module
 from wavetank.hip.runtime import Runtime

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from wavetank.hip.calls import Extent, Int, UInt, Word, entry
 from wavetank.hip.entries.copies import check_direction, read_route
 from wavetank.hip.entries.modules import any_function
 from wavetank.hip.entries.streams import await_work, host_work, record_work
+from wavetank.hip.entry_point import Extent, Int, UInt, Word, entry
 from wavetank.hip.graphs import Executable, Graph, Node, NodeType, Work
-from wavetank.hip.launching import kernel_work
+from wavetank.hip.kernel_launch import kernel_work
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import Status, require
 from wavetank.hip.streams import Event, Stream

@@ -1,10 +1,10 @@
 """The ways to launch a kernel."""
 
 from wavetank.engine.abi import Dimensions
-from wavetank.hip.calls import Dim3, Int, UInt, Word, entry
 from wavetank.hip.entries.modules import any_function
+from wavetank.hip.entry_point import Dim3, Int, UInt, Word, entry
 from wavetank.hip.graphs import Work
-from wavetank.hip.launching import kernel_work
+from wavetank.hip.kernel_launch import kernel_work
 from wavetank.hip.modules import Function
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require

@@ -2,12 +2,12 @@
 
 import weakref
 
-from wavetank.hip.calls import Extent, Int, UInt, Word, entry
 from wavetank.hip.entries.devices import check_device
+from wavetank.hip.entry_point import Extent, Int, UInt, Word, entry
 from wavetank.hip.graphs import NodeType, Work
 from wavetank.hip.handles import Handle
 from wavetank.hip.heap import Block, Kind
-from wavetank.hip.registered import Range
+from wavetank.hip.host_register import Range
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.hip.streams import Stream

@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 from wavetank.errors import InputError
-from wavetank.hip.calls import Int, Word, entry
-from wavetank.hip.launching import resident_groups
+from wavetank.hip.entry_point import Int, Word, entry
+from wavetank.hip.kernel_launch import resident_groups
 from wavetank.hip.modules import Function, Module
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require

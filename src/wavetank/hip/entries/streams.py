@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from wavetank.hip.calls import Extent, Int, UInt, Word, entry
+from wavetank.hip.entry_point import Extent, Int, UInt, Word, entry
 from wavetank.hip.graphs import NodeType, Work
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require

@@ -10,9 +10,9 @@ from wavetank.binary import KernelInfo, plain_name
 from wavetank.binary.metadata import MAX_WORKGROUP_SIZE
 from wavetank.engine.abi import Dimensions, Shape
 from wavetank.errors import InputError
+from wavetank.hip.client_process import ProgramMemory
 from wavetank.hip.graphs import NodeType, Work
 from wavetank.hip.modules import Function
-from wavetank.hip.program import ProgramMemory
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.profile.code_summary import resources_of

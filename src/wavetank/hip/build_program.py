@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from wavetank.errors import InputError
-from wavetank.hip.library import SONAMES, library_folder
+from wavetank.hip.shim.build import SONAMES, library_folder
 from wavetank.support import disk_cache
 from wavetank.toolchain.compiler import compile_both_sides
 from wavetank.toolchain.headers import GLIBC_MINOR, host_options

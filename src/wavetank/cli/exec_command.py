@@ -16,7 +16,7 @@ import typer
 
 from wavetank.api.kernel import launch_log
 from wavetank.checks.suppressions import Suppressions
-from wavetank.cli import options, profiling
+from wavetank.cli import options, profile_options
 from wavetank.cli.output import FAULT, progress, reporting_errors, show_json
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.runtime.exec_reports import FOLDER_VARIABLE, Mailbox, complain
@@ -42,9 +42,9 @@ def execute(
     check: options.Check = False,
     checks: options.Checks = None,
     suppressions: options.Suppressions = None,
-    profile: profiling.Profiled = False,
-    parameters: profiling.Parameters = None,
-    artifacts: profiling.Artifacts = None,
+    profile: profile_options.Profiled = False,
+    parameters: profile_options.Parameters = None,
+    artifacts: profile_options.Artifacts = None,
     throughput: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a line of JSON here for each HIP dispatch.")
     ] = None,
@@ -77,7 +77,7 @@ def execute(
         new_log()  # so that bad choices are refused before the program starts
         thread_count(threads)
         instruction_limit(max_instructions)
-        profiled = profiling.Request(profile, parameters, artifacts=artifacts).prepare()
+        profiled = profile_options.Request(profile, parameters, artifacts=artifacts).prepare()
         profiles = os.path.abspath(artifacts) if artifacts else None
         lines = stack.enter_context(open_output(throughput, THROUGHPUT, command)).fileno() if throughput else None
         mailbox = Mailbox(folder, takes_profiles=as_json)
@@ -170,8 +170,8 @@ def _triton_variables(**settings: object) -> dict[str, str]:
 
 def _built(command: list[str], target: str, flags: list[str] | None, stack: ExitStack) -> list[str]:
     """The command, with the sources that it starts with, if any, made into a program. A second -- can end them."""
-    from wavetank.hip.building import PROGRAM_SUFFIXES, build_program
-    from wavetank.hip.library import executable_folder
+    from wavetank.hip.build_program import PROGRAM_SUFFIXES, build_program
+    from wavetank.hip.shim.build import executable_folder
 
     sources = list(takewhile(lambda path: path.suffix.lower() in PROGRAM_SUFFIXES, map(Path, command)))
     if not sources:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from wavetank.hip import protocol
-from wavetank.hip.calls import STRUCTS, Entry, Int, UInt
 from wavetank.hip.entries import RETURN_POINTERS, STANDIN, all_entries, exports
+from wavetank.hip.entry_point import STRUCTS, Entry, Int, UInt
 from wavetank.hip.status import Status
 from wavetank.runtime import exec_reports
 from wavetank.toolchain.tools import bundled_tool, run_tool, wheel_directory, work_directory

@@ -94,7 +94,7 @@ def _sealed_files(folder: Path) -> list[bytes] | None:
 
 
 def _build() -> list[bytes]:
-    from wavetank.hip.stubs import build_libraries
+    from wavetank.hip.shim.stubs import build_libraries
 
     libraries = build_libraries(SONAMES)
     return [libraries[name] for name in (*SONAMES, SONAMES[0])]
