@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.timing import best_times, verdict
-from wavetank.binary import compile_source
+from wavetank.toolchain.compiler import compile_source
 
 _MIB = 1 << 20
 DEFAULT = 4

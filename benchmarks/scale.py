@@ -17,7 +17,7 @@ import numpy as np
 
 import wavetank as wt
 from benchmarks.timing import verdict
-from wavetank.binary import compile_source
+from wavetank.toolchain.compiler import compile_source
 
 TARGET = "gfx942"
 VADD = Path(__file__).parents[1] / "examples" / "vadd.hip"

@@ -22,9 +22,9 @@ from tools.wait_mutants import FOUND, FOUND_IF_STRICT, UNEXPLAINED
 from wavetank.api.kernel import origin
 from wavetank.asm.cfg.from_binary import kernel_graph
 from wavetank.asm.waitcnt.pending import InFlight, Step, steps_of
-from wavetank.binary import compile_source
 from wavetank.isa import Instruction, format_instruction
 from wavetank.target import MAIN_TARGETS
+from wavetank.toolchain.compiler import compile_source
 
 FOUND_AT_RUN_TIME = "found by a launch"
 _NOP = (0xBF800000).to_bytes(4, "little")

@@ -1,9 +1,9 @@
 """Develop AMD GPU kernels with no AMD GPU."""
 
+from wavetank.support import source_digest as source_digest  # isort: skip  # first, since it notes the time
 from wavetank.api import Kernel, Module, Plugin, Run, address, compile, load, optimize
 from wavetank.codegen import Conv, Gemm, generate
 from wavetank.errors import Error, InputError, KernelFault, UnsupportedError
-from wavetank.support import source_digest as sources
 
 __all__ = [
     "Conv",

@@ -9,9 +9,9 @@ import pytest
 from api.building import HERE, from_file, from_text
 
 import wavetank as wt
-from wavetank.binary import compile_source
 from wavetank.binary.elf import Elf
 from wavetank.support.byte_range import Region
+from wavetank.toolchain.compiler import compile_source
 
 ONE = {"grid": 1, "block": 1}
 DTYPES = ["bool", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float16", "bfloat16", "float32", "float64"]

@@ -12,7 +12,8 @@ import msgpack
 import pytest
 import zstandard
 
-from wavetank.binary import compile_source, find_code_objects
+from wavetank.binary import find_code_objects
+from wavetank.toolchain.compiler import compile_source
 from wavetank.toolchain.tools import bundled_tool
 
 SCALE = """\

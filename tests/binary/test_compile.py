@@ -6,11 +6,11 @@ import pytest
 from binary.samples import SCALE, assembly, build, llvm_tool, load, scale
 
 import wavetank as wt
-from wavetank.binary import compile_source, plain_name
+from wavetank.binary import plain_name
 from wavetank.errors import InputError
 from wavetank.support import limits
 from wavetank.toolchain import assembler
-from wavetank.toolchain.compiler import compiler_stages
+from wavetank.toolchain.compiler import compile_source, compiler_stages
 from wavetank.toolchain.expressions import evaluate
 from wavetank.toolchain.tools import run_tool
 

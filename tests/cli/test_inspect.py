@@ -11,7 +11,7 @@ import pytest
 from api.building import HERE, assembly
 from cli.commands import COMMAND, EXAMPLES, refusal, wavetank
 
-from wavetank.binary import compile_source
+from wavetank.toolchain.compiler import compile_source
 
 VADD = f"'{EXAMPLES / 'vadd.hip'}' --target gfx942"
 LAUNCH = f"'{HERE / 'launch.hip'}' --target gfx1100"

@@ -16,8 +16,8 @@ import pytest
 from api.building import HERE
 from cli.commands import COMMAND, EXAMPLES, refusal, wavetank
 
-from wavetank.binary import compile_source
 from wavetank.cli.npy import Npy
+from wavetank.toolchain.compiler import compile_source
 
 VADD = "run vadd.co --grid 2 --block 64"
 DUMP = Path(__file__).parents[1] / "formats" / "dump-1"

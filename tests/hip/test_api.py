@@ -6,10 +6,10 @@ import subprocess
 import pytest
 from hip.building import PRINTED, SOURCES, TARGETS, command_for, finish, play, program
 
-from wavetank.binary import compile_source
 from wavetank.hip.entries import exports
 from wavetank.hip.entry_point import ENTRIES
 from wavetank.hip.shim.build import SONAMES, library_folder
+from wavetank.toolchain.compiler import compile_source
 
 # Scenarios share a process, to save its start. One that fails prints its file and line.
 ON_EVERY_TARGET = """properties occupancy arguments bad_launches symbols cooperative_launch_too_large

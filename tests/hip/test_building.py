@@ -16,7 +16,7 @@ from wavetank.toolchain.tools import bundled_tool, run_tool
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="wavetank exec needs Linux")
 WHOLE = Path(__file__).with_name("whole")
-PARTS = Path(wavetank.__file__).parent / "binary" / "include" / "hip" / "parts"
+PARTS = Path(wavetank.__file__).parent / "toolchain" / "include" / "hip" / "parts"
 
 
 def test_a_program_of_two_files_is_built_with_no_compiler_on_the_path(monkeypatch):

@@ -9,8 +9,9 @@ import pytest
 from isa.samples import CONFIGURATIONS, ISAS
 
 from tools.llvm_disassembler import llvm_features
-from wavetank.binary import CodeObject, compile_source
+from wavetank.binary import CodeObject
 from wavetank.isa import decode_all, format_instruction
+from wavetank.toolchain.compiler import compile_source
 
 pytestmark = pytest.mark.skipif(not shutil.which("llvm-objdump-22"), reason="needs llvm-objdump-22")
 

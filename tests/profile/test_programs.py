@@ -8,7 +8,7 @@ import pytest
 from cli.commands import wavetank
 from hip.building import EXEC, SOURCES, finish, play
 
-from wavetank.binary import compile_source
+from wavetank.toolchain.compiler import compile_source
 
 SCRIPT = """
 import numpy as np, triton, triton.language as tl

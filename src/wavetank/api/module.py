@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from wavetank.api.kernel import Kernel, LoadedCode
-from wavetank.binary import CodeObject, compile_source, find_code_objects, plain_name
+from wavetank.binary import CodeObject, find_code_objects, plain_name
 from wavetank.errors import InputError
 from wavetank.runtime.signature import DeclaredTypes, lacks_types, typed_parameters
+from wavetank.toolchain.compiler import compile_source
 from wavetank.toolchain.source_types import source_types
+from wavetank.toolchain.tools import link_object
 
 if TYPE_CHECKING:
     import numpy as np
@@ -20,7 +22,7 @@ _MOST_NAMES_LISTED = 12
 
 def load(source: str | os.PathLike[str] | bytes, target: str | None = None) -> "Module":
     """Load a code object, an offload bundle, or a host binary that embeds them. `target` picks among several."""
-    return Module(find_code_objects(source, target))
+    return Module(find_code_objects(source, target, link_object))
 
 
 def compile(

@@ -1,4 +1,9 @@
-"""Code objects, the files that carry them, and the compiler that makes them."""
+"""Code objects, and the files that carry them.
+
+`loader` finds a target's code in a file, through `bundle` and `compression`, and gives a `CodeObject`. That reads its
+`elf` for the `image`, the `symbols`, and each kernel's `descriptor` and `metadata`. `dwarf_lines` maps addresses to
+source lines. `parameter_types` says what a kernel takes, from metadata, `dwarf_types` or its symbol (`demangle`).
+"""
 
 from wavetank.binary.code_object import CodeObject, KernelInfo
 from wavetank.binary.demangle import plain_name
@@ -8,10 +13,8 @@ from wavetank.binary.image import Segment
 from wavetank.binary.loader import find_code_objects, list_targets
 from wavetank.binary.metadata import Argument
 from wavetank.binary.symbols import Symbol
-from wavetank.toolchain.compiler import SOURCE_SUFFIXES, compile_source
 
 __all__ = [
-    "SOURCE_SUFFIXES",
     "Argument",
     "CodeObject",
     "Descriptor",
@@ -19,7 +22,6 @@ __all__ = [
     "Segment",
     "SourceLine",
     "Symbol",
-    "compile_source",
     "find_code_objects",
     "list_targets",
     "plain_name",

@@ -13,9 +13,9 @@ from wavetank.errors import InputError, UnsupportedError
 from wavetank.support import limits
 from wavetank.support.byte_range import Region, errors_about, open_region
 from wavetank.target import TARGETS, target_named
-from wavetank.toolchain.tools import link_object
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
+Linker = Callable[[bytes], bytes]
 
 _BITCODE_MAGIC = b"BC\xc0\xde"
 
@@ -26,8 +26,11 @@ def list_targets(source: Source) -> list[str]:
         return _processors(_bundles_in(region))
 
 
-def find_code_objects(source: Source, target: str | None = None) -> Sequence[CodeObject]:
-    """The code objects for one target: one from each bundle. Each is decompressed and checked on first use."""
+def find_code_objects(source: Source, target: str | None = None, link: Linker | None = None) -> Sequence[CodeObject]:
+    """The code objects for one target: one from each bundle. Each is decompressed and checked on first use.
+
+    A relocatable object is passed through `link`.
+    """
     if target is not None:
         target_named(target)
     with _opened(source) as region:
@@ -38,7 +41,7 @@ def find_code_objects(source: Source, target: str | None = None) -> Sequence[Cod
         if not chosen:
             raise InputError(f"no code for {wanted}; there is code for {', '.join(available)}")
         pending = [(found.extractor(entry), entry.processor) for found, entry in chosen]
-    objects = _LazyCodeObjects(_name_of(source), pending)
+    objects = _LazyCodeObjects(_name_of(source), pending, link)
     # With a single one there is nothing to save by waiting, and damage is better reported now.
     return list(objects) if len(objects) == 1 else objects
 
@@ -65,8 +68,8 @@ def exported_names(code: bytes) -> set[str]:
 
 
 class _LazyCodeObjects(Sequence[CodeObject]):
-    def __init__(self, name: str, pending: list[tuple[Callable[[], bytes], str]]) -> None:
-        self._name = name
+    def __init__(self, name: str, pending: list[tuple[Callable[[], bytes], str]], link: Linker | None) -> None:
+        self._name, self._link = name, link
         self._items: list[CodeObject | tuple[Callable[[], bytes], str]] = list(pending)
 
     def __len__(self) -> int:
@@ -83,16 +86,16 @@ class _LazyCodeObjects(Sequence[CodeObject]):
         if not isinstance(item, CodeObject):
             extract, processor = item
             with errors_about(self._name):
-                item = self._items[index] = _load(extract(), processor)
+                item = self._items[index] = _load(extract(), processor, self._link)
         return item
 
 
-def _load(data: bytes, processor: str) -> CodeObject:
+def _load(data: bytes, processor: str, link: Linker | None) -> CodeObject:
     if data.startswith(_BITCODE_MAGIC):
         raise UnsupportedError("the bundle holds LLVM bitcode, not machine code; load the linked program instead")
     file = Elf(Region.of(data))
-    if file.machine == elf.EM_AMDGPU and file.type == elf.ET_REL:
-        data = link_object(data)
+    if link and file.machine == elf.EM_AMDGPU and file.type == elf.ET_REL:
+        data = link(data)
     code = CodeObject(data)
     if code.target.name != processor:
         raise InputError(f"damaged offload bundle: its entry for {processor} holds code for {code.target.name}")

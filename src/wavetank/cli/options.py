@@ -9,10 +9,10 @@ from typing import Annotated
 import typer
 
 from wavetank import api
-from wavetank.binary import SOURCE_SUFFIXES
 from wavetank.checks.kinds import DYNAMIC_KINDS
 from wavetank.cli.output import progress
 from wavetank.errors import InputError
+from wavetank.toolchain.compiler import SOURCE_SUFFIXES
 
 File = Annotated[
     str,

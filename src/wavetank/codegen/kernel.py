@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wavetank import api
-from wavetank.binary import compile_source
 from wavetank.checks.findings import Findings
 from wavetank.codegen.conv.problem import Conv
 from wavetank.codegen.emit.kernel_file import Frame
@@ -24,6 +23,7 @@ from wavetank.codegen.tensors import SIZES
 from wavetank.errors import InputError
 from wavetank.target.occupancy import occupancy
 from wavetank.target.timing_values import machine_for
+from wavetank.toolchain.compiler import compile_source
 from wavetank.toolchain.tools import work_directory
 
 _LONGEST_STEM = 240  # file systems allow 255 bytes

@@ -62,7 +62,10 @@ def entry_point(function: Function) -> Function:
     """A compiled function that Python calls. It is kept on disk, with everything that it calls."""
     dispatcher = _compile(function, nogil=True)
     # Functions and constants from these packages are compiled into it.
-    sources = source_digest("engine", "semantics", "isa", "target"), source_digest(function.__module__.split(".")[1])
+    sources = (
+        source_digest("observers", "engine", "semantics", "isa", "target"),
+        source_digest(function.__module__.split(".")[1]),
+    )
     if all(sources):
         dispatcher._cache = _Cache(f"{function.__module__}.{function.__qualname__} {sources}")
     return cast(Function, dispatcher)

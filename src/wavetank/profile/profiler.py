@@ -12,7 +12,7 @@ from wavetank.profile.code_summary import resources_of
 from wavetank.profile.model.setup import Workload
 from wavetank.profile.model.sites import Sites
 from wavetank.profile.trace import coalescer, format, lds_banks
-from wavetank.profile.trace import recorder as recording
+from wavetank.profile.trace import recorder as trace_recorder
 from wavetank.profile.trace.coalescer import Touches
 from wavetank.profile.trace.format import BLOCK
 from wavetank.profile.trace.recorder import Tables
@@ -55,7 +55,7 @@ class Profiler:
         self._has_begun, self.has_ended = True, False
         slots = launch.resident_groups * launch.waves_per_group
         self.recorder["waves_per_workgroup"] = launch.waves_per_workgroup
-        waves, barriers = grown(self._tables.waves, slots), lazy_zeros(slots * format.BARRIERS, recording.BARRIER)
+        waves, barriers = grown(self._tables.waves, slots), lazy_zeros(slots * format.BARRIERS, trace_recorder.BARRIER)
         self._tables = self._tables._replace(waves=waves, barriers=barriers.reshape(slots, -1))
 
     def _start(self, launch: ObservedLaunch) -> None:
@@ -103,8 +103,8 @@ class Profiler:
             recorder,
             self._sites.table,
             counts=np.zeros(0, coalescer.COUNTS),
-            waves=np.zeros(0, recording.WAVE),
-            barriers=np.zeros((0, format.BARRIERS), recording.BARRIER),
+            waves=np.zeros(0, trace_recorder.WAVE),
+            barriers=np.zeros((0, format.BARRIERS), trace_recorder.BARRIER),
             phases=lds_banks.phase_table(target, launch.wave_size),
             bank_rows=np.zeros((lds_banks.MOST_BANKS, 2 * 64 + 1), np.int64),
             patterns=np.zeros(0, lds_banks.PATTERN),
@@ -120,7 +120,7 @@ class Profiler:
             self._sites.catch_up(self.launch.sites)
             counts, patterns = (grown(each, self._known_sites) for each in (self._tables.counts, self._tables.patterns))
             self._tables = self._tables._replace(sites=self._sites.table, counts=counts, patterns=patterns)
-        recording.record(events.view(SIGNED_EVENT), addresses, self._tables, self._touches)
+        trace_recorder.record(events.view(SIGNED_EVENT), addresses, self._tables, self._touches)
 
     def end(self) -> None:
         self.has_ended = True

@@ -7,6 +7,7 @@ from functools import cache
 
 # Before any other module of the package is read. A file's times come from a coarser clock.
 _STARTED = time.time() - 0.1
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _SUFFIXES = (".py", ".tsv")
 
 
@@ -14,7 +15,7 @@ _SUFFIXES = (".py", ".tsv")
 def source_digest(*packages: str) -> str | None:
     """None if a file has changed since the process started, so that it may not be the one that was imported."""
     digest = hashlib.sha256()
-    folders = [each for name in packages for each in os.walk(os.path.join(os.path.dirname(__file__), name))]
+    folders = [each for name in packages for each in os.walk(os.path.join(_PACKAGE, name))]
     sources = sorted(f"{folder}/{name}" for folder, _, names in folders for name in names if name.endswith(_SUFFIXES))
     try:
         for path in sources:

@@ -12,7 +12,7 @@ from wavetank.hip.status import HipError, Status
 
 __all__ = ["capture", "copies", "devices", "graphs", "launches", "memory", "modules", "streams"]
 
-STANDIN = Path(__file__).parent.with_name("standin")
+STANDIN = Path(__file__).parent.with_name("shim")
 # None of these is implemented, and each returns null in place of an error.
 RETURN_POINTERS = ("hipApiName", "hipGetCmdName", "hipKernelNameRef", "hipKernelNameRefByPtr")
 # After a fault, every other entry point returns the fault.

@@ -21,7 +21,9 @@ _PART = "hip"
 @contextlib.contextmanager
 def library_folder() -> Iterator[Path]:
     """The cache only ever saves time: if it cannot serve, a temporary folder does."""
-    sources = sorted(path for path in Path(__file__).parent.rglob("*.*") if path.suffix in (".py", ".c", ".h", ".tsv"))
+    sources = sorted(
+        path for path in Path(__file__).parents[1].rglob("*.*") if path.suffix in (".py", ".c", ".h", ".tsv")
+    )
     version = f"{os.uname().machine}-{_digest([path.read_bytes() for path in sources])}"
     files, kept = None, None
     with contextlib.suppress(OSError):

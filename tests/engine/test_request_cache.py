@@ -14,7 +14,7 @@ def generator(tmp_path, monkeypatch):
     """A file that stands for the package's source, as it was when the process started."""
     (tmp_path / "engine").mkdir()
     monkeypatch.setenv("WAVETANK_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(source_digest, "__file__", str(tmp_path / "sources.py"))
+    monkeypatch.setattr(source_digest, "_PACKAGE", str(tmp_path))
     monkeypatch.setattr(source_digest, "_STARTED", time.time() + 3600)
     monkeypatch.setattr(request_cache, "source_digest", source_digest.source_digest.__wrapped__)
     (tmp_path / "engine" / "rule.py").write_text("1")
