@@ -10,7 +10,7 @@ from api.building import HERE, from_file, from_text
 
 import wavetank as wt
 from wavetank.binary.elf import Elf
-from wavetank.support.byte_range import Region
+from wavetank.support.byte_range import ByteRange
 from wavetank.toolchain.compiler import compile_source
 
 ONE = {"grid": 1, "block": 1}
@@ -174,7 +174,7 @@ def test_reading_types_does_not_change_the_code():
 def test_damaged_debug_information_does_not_stop_a_launch():
     data, rng = built("-gdwarf-5", "-fstandalone-debug"), random.Random(3)
     for name in (".debug_info", ".debug_abbrev") * 8:
-        (section,), damaged = Elf(Region.of(data)).sections_named(name), bytearray(data)
+        (section,), damaged = Elf(ByteRange.of(data)).sections_named(name), bytearray(data)
         for _ in range(12):
             damaged[section.offset + rng.randrange(section.size)] = rng.randrange(256)
         wt.load(bytes(damaged))["c_tagged"].launch(np.zeros(12, np.uint8), **ONE)

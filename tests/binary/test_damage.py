@@ -16,7 +16,7 @@ from binary.samples import (
 from wavetank.binary import find_code_objects
 from wavetank.binary.elf import Elf
 from wavetank.errors import InputError, UnsupportedError
-from wavetank.support.byte_range import Region
+from wavetank.support.byte_range import ByteRange
 
 POINTER = {".offset": 0, ".size": 8, ".value_kind": "global_buffer"}
 KERNEL = {".name": "k", ".symbol": "k.kd", ".kernarg_segment_size": 16, ".args": [POINTER]}
@@ -68,7 +68,7 @@ def test_huge_image_is_refused():
 
 def test_code_that_the_file_does_not_hold_is_refused():
     data = tiny("gfx942")
-    file = Elf(Region.of(data))
+    file = Elf(ByteRange.of(data))
     (text,) = file.sections_named(".text")
     size_of_section = struct.unpack_from("<Q", data, 40)[0] + 64 * file.sections.index(text) + 32
     for number, header in enumerate(file.program_headers):
@@ -156,7 +156,7 @@ def test_damaged_bundles():
 
 def test_damaged_line_table_gives_no_lines():
     data = scale()
-    (table,) = Elf(Region.of(data)).sections_named(".debug_line")
+    (table,) = Elf(ByteRange.of(data)).sections_named(".debug_line")
     code = load(patched(data, table.offset + 4, "<H", 99))
     entry = code.kernels["scale"].entry
     assert (code.source_line(entry), load(data).source_line(entry).file) == (None, "scale.hip")

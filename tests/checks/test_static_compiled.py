@@ -15,7 +15,7 @@ from wavetank.asm.cfg.from_binary import kernel_graph
 from wavetank.target import MAIN_TARGETS
 
 ROOT = Path(__file__).parents[2]
-SOURCES = ("tests/checks/matrix.c", "tests/isa/variety.c", "benchmarks/speed.c", "tests/binary/kernels.hip")
+SOURCES = ("tests/checks/matrix.c", "tests/isa/variety.c", "benchmarks/speed.c", "tests/toolchain/kernels.hip")
 MUTANTS_EACH = int(os.environ.get("WAVETANK_MUTANTS", "6"))
 
 

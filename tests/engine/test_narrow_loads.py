@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from binary.device import module_of
+from toolchain.device import module_of
 
 SOURCE = """
 template <class T> __global__ void pick(const T *data, const int *places, int *out) {

@@ -15,7 +15,7 @@ import wavetank as wt
 from wavetank.binary import find_code_objects, list_targets
 from wavetank.binary.elf import Elf
 from wavetank.binary.loader import code_at, exported_names
-from wavetank.support.byte_range import Region
+from wavetank.support.byte_range import ByteRange
 
 BUILDS = [("gfx942",), ("gfx1100", "-gdwarf-4"), ("gfx1250", "-g"), ("gfx90a", "-mcode-object-version=4", "-gdwarf-2")]
 SECTIONS = (".note", ".dynsym", ".dynstr", ".symtab", ".strtab", ".shstrtab", ".rela.dyn", ".rela.rodata", ".text")
@@ -36,7 +36,7 @@ def _object_and_host():
 
 
 def _sections(data, name):
-    file = Elf(Region.of(data))
+    file = Elf(ByteRange.of(data))
     return [(file.sections.index(each), each) for each in file.sections_named(name)]
 
 
@@ -63,7 +63,7 @@ def _places(holder):
 
 
 def _with_edited_metadata(chance, data):
-    (note,) = Elf(Region.of(data)).notes(b"AMDGPU", 32)
+    (note,) = Elf(ByteRange.of(data)).notes(b"AMDGPU", 32)
     document = msgpack.unpackb(note)
     for holder, key in chance.sample(list(_places(document)), chance.choice([1, 1, 2, 4])):
         alike = [each for each in VALUES if type(each) is type(holder[key])]
@@ -103,7 +103,7 @@ def case(chance):
         data = _wrapped(chance, data, target)
 
     with suppress(wt.Error):  # as a running program hands it over
-        exported_names(code_at(Region.of(data), target) or b"")
+        exported_names(code_at(ByteRange.of(data), target) or b"")
     assert list_targets(data)
     for code in find_code_objects(data, target):
         assert len(code.image(1 << 40)) == code.image_size

@@ -118,7 +118,7 @@ def _clang_launches(target):
             ("copy", (_numbers(6144), _zeros(6144), 3), shape(2, 256)),
             ("gemm", (halves, halves[::-1].copy(), _zeros(1024, np.float32), 32), shape((2, 2), wave)),
         ],
-        "tests/binary/kernels.hip": [
+        "tests/toolchain/kernels.hip": [
             ("indices", (_zeros(8 * 60),), shape(2, (5, 3, 2))),
             ("shuffles", (_numbers(128, np.float64), _zeros(6 * 128, np.float64)), shape(1, 128)),
             ("votes", (_numbers(192, most=2), _zeros(1920, np.uint64)), shape(1, 192)),

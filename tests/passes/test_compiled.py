@@ -28,7 +28,7 @@ def test_rebuilt_from_nothing(target):
 
 @pytest.mark.parametrize("target", ["gfx942", "gfx1201"])
 def test_calls_barriers_and_atomics(target):
-    sample = clang_sample("tests/binary/kernels.hip", target)
+    sample = clang_sample("tests/toolchain/kernels.hip", target)
     sample.launches = [each for each in sample.launches if each[0] in ("reverse", "votes")]
     sample.assert_same(wt.optimize(sample.assembly, target))
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wavetank.errors import InputError
-from wavetank.support.byte_range import errors_about, open_region
+from wavetank.support.byte_range import errors_about, open_range
 from wavetank.target import target_named
 
 MOST_BYTES = 64 << 20
@@ -45,7 +45,7 @@ def optimize(
 
 def read_text(path: Path) -> str:
     """Bytes that are not UTF-8, as a comment may have, are carried through."""
-    with errors_about(str(path)), open_region(path, MOST_BYTES) as region:
+    with errors_about(str(path)), open_range(path, MOST_BYTES) as region:
         return decoded(region.read(0, region.size, "the text"))
 
 

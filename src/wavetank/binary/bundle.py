@@ -10,7 +10,7 @@ from wavetank.binary import compression
 from wavetank.binary.compression import Compressed, Workspace, read_compressed
 from wavetank.errors import InputError
 from wavetank.support import limits
-from wavetank.support.byte_range import Region
+from wavetank.support.byte_range import ByteRange
 
 _MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 MAGICS = (_MAGIC, compression.MAGIC)
@@ -36,7 +36,7 @@ class Entry:
 @dataclass(frozen=True)
 class Bundle:
     entries: tuple[Entry, ...]
-    contents: Region | Compressed
+    contents: ByteRange | Compressed
 
     def extractor(self, entry: Entry) -> Callable[[], bytes]:
         """A function that gives the entry's bytes. It holds what it needs, so the file may be closed or changed."""
@@ -47,24 +47,24 @@ class Bundle:
         return lambda: data
 
 
-def read_bundles(region: Region) -> Iterator[Bundle]:
+def read_bundles(contents: ByteRange) -> Iterator[Bundle]:
     """Read bundles that follow one another, with the zeros that a linker puts between them."""
-    offset, workspace = _skip_padding(region, 0), Workspace()
-    while offset < region.size:
-        rest = region.rest(offset, "a bundle")
+    offset, workspace = _skip_padding(contents, 0), Workspace()
+    while offset < contents.size:
+        rest = contents.rest(offset, "a bundle")
         if rest.peek(0, len(compression.MAGIC)) == compression.MAGIC:
             compressed, length = read_compressed(rest, workspace)
-            table = Region.of(compressed.read(0, min(compressed.size, _MAX_TABLE_BYTES)))
+            table = ByteRange.of(compressed.read(0, min(compressed.size, _MAX_TABLE_BYTES)))
             entries, _ = _read_table(table, compressed.size)
             yield Bundle(entries, compressed)
         else:
             entries, length = _read_table(rest, rest.size)
             yield Bundle(entries, rest)
-        offset = _skip_padding(region, offset + length)
+        offset = _skip_padding(contents, offset + length)
 
 
-def _skip_padding(region: Region, offset: int) -> int:
-    while block := region.peek(offset, _PADDING_STEP):
+def _skip_padding(contents: ByteRange, offset: int) -> int:
+    while block := contents.peek(offset, _PADDING_STEP):
         data = block.lstrip(b"\0")
         offset += len(block) - len(data)
         if data:
@@ -72,7 +72,7 @@ def _skip_padding(region: Region, offset: int) -> int:
     return offset
 
 
-def _read_table(table: Region, available: int) -> tuple[tuple[Entry, ...], int]:
+def _read_table(table: ByteRange, available: int) -> tuple[tuple[Entry, ...], int]:
     """Return the entries that hold GPU machine code, and the size of the whole bundle."""
     what = "the bundle's table"
     if table.peek(0, len(_MAGIC)) != _MAGIC:

@@ -20,7 +20,7 @@ from wavetank.binary.symbols import (
 )
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.support import limits
-from wavetank.support.byte_range import Region, errors_about
+from wavetank.support.byte_range import ByteRange, errors_about
 from wavetank.target import Feature, Target, target_for_machine
 
 _ELFOSABI_AMDGPU_HSA = 64
@@ -75,7 +75,7 @@ class CodeObject:
     """A checked code object. It owns its bytes, so the file that it came from may change afterwards."""
 
     def __init__(self, data: bytes) -> None:
-        file = Elf(Region.of(data))
+        file = Elf(ByteRange.of(data))
         if file.machine != elf.EM_AMDGPU or file.type != elf.ET_DYN:
             raise InputError("not a linked AMDGPU code object")
         if file.os_abi != _ELFOSABI_AMDGPU_HSA:
@@ -105,7 +105,7 @@ class CodeObject:
 
     def image(self, base: int) -> bytearray:
         """The segments at their addresses, relocated for a copy that starts at device address `base`."""
-        return build_image(self.data, Elf(Region.of(self.data)), self.segments, base)
+        return build_image(self.data, Elf(ByteRange.of(self.data)), self.segments, base)
 
     def read(self, address: int, size: int) -> bytes:
         """Bytes of one segment, before relocation."""
@@ -128,7 +128,7 @@ class CodeObject:
 
     @cached_property
     def _lines(self) -> LineTable:
-        return LineTable(Elf(Region.of(self.data)))
+        return LineTable(Elf(ByteRange.of(self.data)))
 
     def _segment_holding(self, address: int, size: int, what: str) -> Segment:
         for segment in self.segments:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.support import limits
-from wavetank.support.byte_range import Region
+from wavetank.support.byte_range import ByteRange
 
 if TYPE_CHECKING:
     from zstandard import ZstdDecompressor
@@ -65,13 +65,13 @@ def _reported(failure: type[Exception]) -> Iterator[None]:
 @dataclass(frozen=True)
 class Compressed:
     method: int
-    payload: Region
+    payload: ByteRange
     size: int  # after decompression
     workspace: Workspace
 
     def in_memory(self) -> "Compressed":
         """A copy that no longer needs the file."""
-        return replace(self, payload=Region.of(self._payload_bytes()))
+        return replace(self, payload=ByteRange.of(self._payload_bytes()))
 
     def read(self, offset: int, size: int) -> bytes:
         data, position = (self._read_zlib if self.method == _ZLIB else self._read_zstd)(offset, size)
@@ -129,20 +129,22 @@ class Compressed:
             yield consumed, chunk
 
 
-def read_compressed(region: Region, workspace: Workspace) -> tuple[Compressed, int]:
-    """Read the header at the start of `region`. Return the bundle and the number of bytes that it takes up."""
+def read_compressed(contents: ByteRange, workspace: Workspace) -> tuple[Compressed, int]:
+    """Read the header at the start of `contents`. Return the bundle and the number of bytes that it takes up."""
     what = "the compressed bundle"
-    version, method = region.unpack(_PREFIX, 0, what)
+    version, method = contents.unpack(_PREFIX, 0, what)
     if version not in _SIZES:
         raise UnsupportedError(f"compressed bundle version {version} is not supported; versions 1 to 3 are")
     if method not in (_ZLIB, _ZSTD):
         raise InputError(f"damaged compressed bundle: method {method} is neither zlib nor zstd")
-    *whole_size, size = region.unpack(_SIZES[version], _PREFIX.size, what)
+    *whole_size, size = contents.unpack(_SIZES[version], _PREFIX.size, what)
     limits.check_size("the decompressed bundle", size, limits.DECOMPRESSED_BYTES)
     header_size = _PREFIX.size + _SIZES[version].size
     if whole_size:
         payload_size = whole_size[0] - header_size
     else:
-        payload_size = Compressed(method, region.rest(header_size, what), size, workspace).measure_payload()
+        payload_size = Compressed(method, contents.rest(header_size, what), size, workspace).measure_payload()
     limits.check_size(what, payload_size, limits.DECOMPRESSED_BYTES)
-    return Compressed(method, region.part(header_size, payload_size, what), size, workspace), header_size + payload_size
+    return Compressed(
+        method, contents.part(header_size, payload_size, what), size, workspace
+    ), header_size + payload_size

@@ -32,7 +32,7 @@ class Descriptor:
     wave_size: int
     vgprs: int  # allocated per lane, accumulators included
     sgprs: int  # allocated; 0 on targets that give every wave all of them
-    accum_offset: int  # the first accumulator's place among those; 0 on targets with none
+    accum_offset: int  # the first AGPR's index among those; 0 on targets with none
     user_sgpr_count: int
     user_sgprs: tuple[str, ...]
     preload_length: int  # dwords

@@ -9,13 +9,13 @@ from typing import Any
 from wavetank.binary.elf import SHF_COMPRESSED, Elf
 from wavetank.binary.parameter_types import INCOMPLETE, DebugEntry, ParameterType, types_described
 from wavetank.support import limits
-from wavetank.support.byte_range import Region
+from wavetank.support.byte_range import ByteRange
 
 _DW_AT_TYPE = b"\x49"
 
 
 class DwarfTypes:
-    """It reads only as far as the kernel that is asked for. Debug information is optional, so damage hides types."""
+    """Reads only as far as the kernel that is asked for. Debug information is optional, so damage hides types."""
 
     def __init__(self, data: bytes) -> None:
         self._functions: dict[str, Any] = {}
@@ -33,7 +33,7 @@ class DwarfTypes:
 
 
 def _functions(data: bytes) -> Iterator[tuple[str, Any]]:
-    file = Elf(Region.of(data))
+    file = Elf(ByteRange.of(data))
     info, abbreviations = file.sections_named(".debug_info"), file.sections_named(".debug_abbrev")
     if not info or info[0].size > limits.DEBUG_INFO_BYTES or any(each.flags & SHF_COMPRESSED for each in file.sections):
         return

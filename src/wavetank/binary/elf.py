@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from wavetank.errors import InputError
 from wavetank.support import limits
-from wavetank.support.byte_range import Region
+from wavetank.support.byte_range import ByteRange
 
 MAGIC = b"\x7fELF"
 EM_AMDGPU = 224
@@ -73,13 +73,13 @@ class Relocation(NamedTuple):
 class Elf:
     """An ELF file, of which only the parts asked for are read."""
 
-    def __init__(self, region: Region) -> None:
-        if region.peek(0, len(MAGIC)) != MAGIC:
+    def __init__(self, contents: ByteRange) -> None:
+        if contents.peek(0, len(MAGIC)) != MAGIC:
             raise InputError("not an ELF file")
-        header = region.unpack(_HEADER, 0, "the ELF header")
+        header = contents.unpack(_HEADER, 0, "the ELF header")
         if header[:2] != (2, 1):
             raise InputError("not a 64-bit little-endian ELF file")
-        self._region = region
+        self._contents = contents
         self.os_abi: int = header[2]
         self.abi_version: int = header[3]
         self.type: int = header[4]
@@ -94,7 +94,7 @@ class Elf:
         if self._program_count and self._program_size != _PROGRAM_HEADER.size:
             raise InputError(f"damaged ELF header: program headers of {self._program_size} bytes")
         size = self._program_count * _PROGRAM_HEADER.size
-        table = self._region.read(self._program_offset, size, "the program header table")
+        table = self._contents.read(self._program_offset, size, "the program header table")
         return [ProgramHeader(*row) for row in _PROGRAM_HEADER.iter_unpack(table)]
 
     @cached_property
@@ -103,10 +103,10 @@ class Elf:
             raise InputError("the ELF file has no section table")
         what = "the section table"
         # A count too large for the ELF header is kept in the first section.
-        count = self._section_count or Section(*self._region.unpack(_SECTION, self._section_offset, what)).size
+        count = self._section_count or Section(*self._contents.unpack(_SECTION, self._section_offset, what)).size
         if self._section_size != _SECTION.size or not 0 < count <= _MAX_SECTIONS:
             raise InputError(f"damaged ELF header: {count} section headers of {self._section_size} bytes")
-        table = self._region.read(self._section_offset, count * _SECTION.size, what)
+        table = self._contents.read(self._section_offset, count * _SECTION.size, what)
         return [Section(*row) for row in _SECTION.iter_unpack(table)]
 
     @property
@@ -128,17 +128,17 @@ class Elf:
 
     def sections_of_type(self, section_type: int) -> list[Section]:
         found = [section for section in self.sections if section.type == section_type]
-        if sum(section.size for section in found) > self._region.size:
+        if sum(section.size for section in found) > self._contents.size:
             raise InputError("truncated or damaged: the sections are larger than the file")
         return found
 
-    def region_of(self, section: Section, what: str) -> Region:
-        return self._region.part(section.offset, 0 if section.type == SHT_NOBITS else section.size, what)
+    def range_of(self, section: Section, what: str) -> ByteRange:
+        return self._contents.part(section.offset, 0 if section.type == SHT_NOBITS else section.size, what)
 
     def read(self, section: Section, what: str) -> bytes:
-        region = self.region_of(section, what)
-        limits.check_size(what, region.size, limits.CODE_OBJECT_BYTES)
-        return region.read(0, region.size, what)
+        contents = self.range_of(section, what)
+        limits.check_size(what, contents.size, limits.CODE_OBJECT_BYTES)
+        return contents.read(0, contents.size, what)
 
     def symbols(self, table_type: int, types: Container[int] = range(16)) -> list[ElfSymbol]:
         """The static or dynamic symbols of the given types; none if the file lacks that table."""
@@ -166,14 +166,14 @@ class Elf:
 
     def notes(self, owner: bytes, note_type: int) -> Iterator[bytes]:
         for section in self.sections_of_type(SHT_NOTE):
-            region = self.region_of(section, "the note section")
+            contents = self.range_of(section, "the note section")
             offset = 0
-            while offset + _NOTE.size <= region.size:
-                name_size, size, found_type = region.unpack(_NOTE, offset, "a note")
-                name = region.read(offset + _NOTE.size, name_size, "a note's name")
+            while offset + _NOTE.size <= contents.size:
+                name_size, size, found_type = contents.unpack(_NOTE, offset, "a note")
+                name = contents.read(offset + _NOTE.size, name_size, "a note's name")
                 offset += _NOTE.size + _padded(name_size)
                 if found_type == note_type and name.rstrip(b"\0") == owner:
-                    yield region.read(offset, size, "a note")
+                    yield contents.read(offset, size, "a note")
                 offset += _padded(size)
 
     def _rows(self, section: Section, layout: struct.Struct, what: str) -> Iterator[tuple[Any, ...]]:

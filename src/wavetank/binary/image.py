@@ -69,7 +69,7 @@ def _relocate(image: bytearray, file: Elf, base: int) -> None:
             raise InputError(f"damaged relocation at {address:#x}: type {kind} is not a dynamic AMDGPU relocation")
         size, shift = _FIELDS[kind]
         if address + size > len(image) or symbol_index >= len(symbols):
-            raise InputError(f"damaged relocation at {address:#x}: its place or symbol does not exist")
+            raise InputError(f"damaged relocation at {address:#x}: its address or symbol does not exist")
         symbol = symbols[symbol_index]
         if kind == _R_RELATIVE64:
             value = base

@@ -11,7 +11,7 @@ from wavetank.binary.code_object import CodeObject, elf_target
 from wavetank.binary.elf import Elf
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.support import limits
-from wavetank.support.byte_range import Region, errors_about, open_region
+from wavetank.support.byte_range import ByteRange, errors_about, open_range
 from wavetank.target import TARGETS, target_named
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
@@ -22,8 +22,8 @@ _BITCODE_MAGIC = b"BC\xc0\xde"
 
 def list_targets(source: Source) -> list[str]:
     """The targets that a file has code for, including those in bundles that cannot be run."""
-    with _opened(source) as region:
-        return _processors(_bundles_in(region))
+    with _opened(source) as contents:
+        return _processors(_bundles_in(contents))
 
 
 def find_code_objects(source: Source, target: str | None = None, link: Linker | None = None) -> Sequence[CodeObject]:
@@ -33,8 +33,8 @@ def find_code_objects(source: Source, target: str | None = None, link: Linker | 
     """
     if target is not None:
         target_named(target)
-    with _opened(source) as region:
-        bundles = _bundles_in(region)
+    with _opened(source) as contents:
+        bundles = _bundles_in(contents)
         available = _processors(bundles)
         wanted = target or _only_target(available)
         chosen = [(found, entry) for found in bundles if (entry := _best_entry(found, wanted))]
@@ -46,25 +46,25 @@ def find_code_objects(source: Source, target: str | None = None, link: Linker | 
     return list(objects) if len(objects) == 1 else objects
 
 
-def code_at(region: Region, target: str) -> bytes | None:
-    """The unchecked code for a target, if any, from the one bundle or code object that starts a region.
+def code_at(contents: ByteRange, target: str) -> bytes | None:
+    """The unchecked code for a target, if any, from the one bundle or code object at the start of `contents`.
 
     This is how a running program hands code over: by its address, with no size.
     """
-    if region.peek(0, 32).startswith(bundle.MAGICS):
-        found = next(read_bundles(region))
+    if contents.peek(0, 32).startswith(bundle.MAGICS):
+        found = next(read_bundles(contents))
     else:
-        file = Elf(region)
+        file = Elf(contents)
         if file.machine != elf.EM_AMDGPU:
             raise InputError("not a code object or an offload bundle")
-        found = Bundle((Entry(elf_target(file).name, frozenset(), 0, file.extent),), region)
+        found = Bundle((Entry(elf_target(file).name, frozenset(), 0, file.extent),), contents)
     entry = _best_entry(found, target)
     return found.extractor(entry)() if entry else None
 
 
 def exported_names(code: bytes) -> set[str]:
     """Much quicker to read than the code object's kernels, each of which is here as its descriptor."""
-    return {symbol.name for symbol in Elf(Region.of(code)).symbols(elf.SHT_DYNSYM)}
+    return {symbol.name for symbol in Elf(ByteRange.of(code)).symbols(elf.SHT_DYNSYM)}
 
 
 class _LazyCodeObjects(Sequence[CodeObject]):
@@ -93,7 +93,7 @@ class _LazyCodeObjects(Sequence[CodeObject]):
 def _load(data: bytes, processor: str, link: Linker | None) -> CodeObject:
     if data.startswith(_BITCODE_MAGIC):
         raise UnsupportedError("the bundle holds LLVM bitcode, not machine code; load the linked program instead")
-    file = Elf(Region.of(data))
+    file = Elf(ByteRange.of(data))
     if link and file.machine == elf.EM_AMDGPU and file.type == elf.ET_REL:
         data = link(data)
     code = CodeObject(data)
@@ -107,34 +107,34 @@ def _name_of(source: Source) -> str:
 
 
 @contextmanager
-def _opened(source: Source) -> Iterator[Region]:
+def _opened(source: Source) -> Iterator[ByteRange]:
     if isinstance(source, bytes | bytearray | memoryview):
         with errors_about(_name_of(source)):
-            yield Region.of(bytes(source))
+            yield ByteRange.of(bytes(source))
     elif isinstance(source, str | os.PathLike):
-        with errors_about(_name_of(source)), open_region(source, limits.FILE_BYTES) as region:
-            yield region
+        with errors_about(_name_of(source)), open_range(source, limits.FILE_BYTES) as contents:
+            yield contents
     else:
         raise InputError(f"code is loaded from a path or from bytes, not from {type(source).__name__}")
 
 
-def _bundles_in(region: Region) -> list[Bundle]:
-    start = region.peek(0, 32)
+def _bundles_in(contents: ByteRange) -> list[Bundle]:
+    start = contents.peek(0, 32)
     if start.startswith(bundle.MAGICS):
-        return list(read_bundles(region))
+        return list(read_bundles(contents))
     if not start:
         raise InputError("the file is empty")
     if not start.startswith(elf.MAGIC):
         raise InputError("not a code object, an offload bundle or an ELF host binary")
-    file = Elf(region)
+    file = Elf(contents)
     if file.machine == elf.EM_AMDGPU:
-        return [Bundle((Entry(elf_target(file).name, frozenset(), 0, region.size),), region)]
+        return [Bundle((Entry(elf_target(file).name, frozenset(), 0, contents.size),), contents)]
     sections = file.sections_named(".hip_fatbin")
     if not sections:
         raise InputError("a host binary with no GPU code: it has no .hip_fatbin section")
-    if sum(section.size for section in sections) > region.size:
+    if sum(section.size for section in sections) > contents.size:
         raise InputError("truncated or damaged: the .hip_fatbin section is larger than the file")
-    return [found for section in sections for found in read_bundles(file.region_of(section, ".hip_fatbin"))]
+    return [found for section in sections for found in read_bundles(file.range_of(section, ".hip_fatbin"))]
 
 
 def _processors(bundles: list[Bundle]) -> list[str]:

@@ -67,7 +67,7 @@ def type_spelled(spelling: str) -> ParameterType:
     name = pointer[1] if pointer else spelling
     elements = _ADDRESS if pointer and name.endswith("*") else _elements_named(name)
     name = name if name == "void" else _SHORT_NAMES.get(name, name)
-    return ParameterType(name + "*" * bool(pointer), bool(pointer), elements)
+    return ParameterType(f"{name}*" if pointer else name, bool(pointer), elements)
 
 
 def _elements_named(name: str) -> Elements | None:
@@ -86,7 +86,7 @@ class DebugEntry(NamedTuple):
     name: str
     bits: int
     base: Hashable
-    members: Sequence[Hashable]  # the fields and base classes that take up room
+    members: Sequence[Hashable]  # the fields and base classes that take up bytes
 
 
 def _base_name(entry: DebugEntry) -> str:
@@ -123,7 +123,7 @@ def types_described(keys: Iterable[Hashable], entry_at: Callable[[Hashable], Deb
             return _SHORT_NAMES.get(_base_name(entry), entry.name)
         if (entry.name or entry.tag in _RECORD_TAGS) and entry.tag not in _POINTER_TAGS:
             return entry.name or "struct"
-        return spelling(entry.base) + ("*" if entry.tag in _POINTER_TAGS else "[]" * (entry.tag == "array_type"))
+        return spelling(entry.base) + ("*" if entry.tag in _POINTER_TAGS else "[]" if entry.tag == "array_type" else "")
 
     def pointer(key: Hashable) -> DebugEntry | None:
         """What it is beneath its typedefs and qualifiers, if that is a pointer."""

@@ -14,7 +14,7 @@ from wavetank.cli import options, profile_options
 from wavetank.cli.output import columns, reporting_errors, show, show_json
 from wavetank.errors import InputError
 from wavetank.support import file_kinds
-from wavetank.support.byte_range import errors_about, open_region
+from wavetank.support.byte_range import errors_about, open_range
 from wavetank.support.files import write_file
 from wavetank.target import target_named
 
@@ -105,7 +105,7 @@ def _is_profile(file: str) -> bool:
 def _is_listing(file: str) -> bool:
     if _is_profile(file) or options.is_source(file):
         return False
-    with errors_about(file), open_region(file, 1 << 62) as region:
+    with errors_about(file), open_range(file, 1 << 62) as region:
         start = region.peek(0, 4096)
     return _is_utf16(start) or b"\0" not in start
 
@@ -141,7 +141,7 @@ def _side(
             profile.save(folder / "profile.json")
         return Side.of(file, profile)
     if _is_listing(file):
-        with errors_about(file), open_region(file, _LARGEST_LISTING) as region:
+        with errors_about(file), open_range(file, _LARGEST_LISTING) as region:
             data = region.read(0, region.size, "the listing")
             side = read_listing(
                 file, data.decode("utf-16" if _is_utf16(data) else "utf-8-sig", "replace"), target, other_target

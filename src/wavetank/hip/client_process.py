@@ -13,7 +13,7 @@ from wavetank.hip.protocol import LONGEST_TEXT, REPLY, Action
 from wavetank.hip.status import HipError, Status, require
 from wavetank.runtime.device import Bytes
 from wavetank.support import limits
-from wavetank.support.byte_range import Region
+from wavetank.support.byte_range import ByteRange
 
 _MOST_AT_ONCE = 1 << 30
 
@@ -69,10 +69,10 @@ class ProgramMemory:
                 return os.fsdecode(text)
         raise HipError(Status.InvalidValue)
 
-    def region(self, address: int) -> Region:
+    def region(self, address: int) -> ByteRange:
         """Everything from an address on, for data that gives its own size."""
         require(self.peek(address, 1))
-        return Region(cast(BinaryIO, _Reader(self)), address, limits.FILE_BYTES)
+        return ByteRange(cast(BinaryIO, _Reader(self)), address, limits.FILE_BYTES)
 
 
 class _Reader:

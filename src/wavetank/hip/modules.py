@@ -16,14 +16,14 @@ from wavetank.hip.heap import Block, Heap, Kind
 from wavetank.hip.protocol import MOST_REGISTRATIONS
 from wavetank.hip.status import HipError, Status, require
 from wavetank.runtime.signature import explicit_arguments
-from wavetank.support.byte_range import Region
+from wavetank.support.byte_range import ByteRange
 from wavetank.target import Target
 
 _REGISTRATION = np.dtype([("host", "u8"), ("binary", "u8"), ("name", "u8")])
 
 
 class Module(Handle):
-    def __init__(self, source: Region, target: Target, heap: Heap, managed: dict[str, int] | None = None) -> None:
+    def __init__(self, source: ByteRange, target: Target, heap: Heap, managed: dict[str, int] | None = None) -> None:
         """`managed` gives the addresses of its managed variables, which its code finds in pointers of those names."""
         self._heap, self._managed = heap, managed or {}
         self._block: Block | None = None

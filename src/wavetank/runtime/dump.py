@@ -16,7 +16,7 @@ from wavetank.runtime.dispatching import KernelCall
 from wavetank.runtime.grid import launch_shape
 from wavetank.runtime.options import whole_number
 from wavetank.support import file_kinds
-from wavetank.support.byte_range import errors_about, open_region
+from wavetank.support.byte_range import errors_about, open_range
 from wavetank.support.files import Content, Output, write_files
 
 VERSION = 1
@@ -87,7 +87,7 @@ def _words(data: Bytes) -> Iterator[np.ndarray[Any, np.dtype[np.uint64]]]:
 
 def load_dump(folder: Path) -> Replay:
     with errors_about(str(folder / _MANIFEST)):
-        with open_region(folder / _MANIFEST, _LARGEST_MANIFEST) as region:
+        with open_range(folder / _MANIFEST, _LARGEST_MANIFEST) as region:
             text = region.read(0, region.size, "the manifest")
         try:
             manifest = json.loads(text)
@@ -139,7 +139,7 @@ def _replay(folder: Path, manifest: dict[str, Any]) -> Replay:
 def _allocation(path: Path, description: dict[str, Any]) -> Allocation:
     address = whole_number("an address", description["address"], _LOWEST_ADDRESS, _HIGHEST_ADDRESS)
     size = whole_number("a size", description["size"], 1, _LARGEST_BUFFER)
-    with errors_about(path.name), open_region(path, _LARGEST_BUFFER) as region:
+    with errors_about(path.name), open_range(path, _LARGEST_BUFFER) as region:
         if region.size != size:
             raise InputError(f"it has {region.size:,} bytes, not {size:,}")
         allocation = Allocation.private(str(description["name"]), address, size, whole_pages(address + size))

@@ -17,7 +17,7 @@ from wavetank.support import limits
 
 
 @dataclass(frozen=True)
-class Region:
+class ByteRange:
     """A range of bytes in a stream. Each `what` names the thing being read, for the error if it is not there."""
 
     stream: BinaryIO
@@ -25,17 +25,17 @@ class Region:
     size: int
 
     @staticmethod
-    def of(data: bytes) -> "Region":
-        return Region(io.BytesIO(data), 0, len(data))
+    def of(data: bytes) -> "ByteRange":
+        return ByteRange(io.BytesIO(data), 0, len(data))
 
-    def part(self, offset: int, size: int, what: str) -> "Region":
+    def part(self, offset: int, size: int, what: str) -> "ByteRange":
         if offset < 0 or size < 0 or offset + size > self.size:
             raise InputError(
                 f"truncated or damaged: {what} needs bytes {offset:,} to {offset + size:,} of only {self.size:,}"
             )
-        return Region(self.stream, self.start + offset, size)
+        return ByteRange(self.stream, self.start + offset, size)
 
-    def rest(self, offset: int, what: str) -> "Region":
+    def rest(self, offset: int, what: str) -> "ByteRange":
         return self.part(offset, max(self.size - offset, 0), what)
 
     def read(self, offset: int, size: int, what: str) -> bytes:
@@ -54,7 +54,7 @@ class Region:
 
 
 @contextmanager
-def open_region(path: str | os.PathLike[str], limit: int) -> Iterator[Region]:
+def open_range(path: str | os.PathLike[str], limit: int) -> Iterator[ByteRange]:
     try:
         status = os.stat(path)
     except (OSError, ValueError) as error:
@@ -64,7 +64,7 @@ def open_region(path: str | os.PathLike[str], limit: int) -> Iterator[Region]:
     limits.check_size("the file", status.st_size, limit)
     try:
         with open(path, "rb") as stream:
-            yield Region(stream, 0, status.st_size)
+            yield ByteRange(stream, 0, status.st_size)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}") from None
 

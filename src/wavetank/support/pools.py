@@ -64,7 +64,7 @@ def cluster(address: str) -> Iterator[Pool]:
             releases = {"the scheduler": client.run_on_scheduler(version, "wavetank")} | client.run(version, "wavetank")
         except PackageNotFoundError:
             raise InputError("wavetank must be installed on the Dask scheduler and on all its workers") from None
-        for place, release in releases.items():
+        for worker, release in releases.items():
             if release != version("wavetank"):
-                raise InputError(f"{place} has wavetank {release}, and this is {version('wavetank')}")
+                raise InputError(f"{worker} has wavetank {release}, and this is {version('wavetank')}")
         yield Pool(client.get_executor(pure=False), width)

@@ -57,7 +57,7 @@ class _Line(NamedTuple):
     body: bytes  # of a macro's definition or a repeat
 
 
-class _Place(NamedTuple):
+class _Origin(NamedTuple):
     """The line of a file that is being expanded."""
 
     source: Source
@@ -118,7 +118,7 @@ class _Expansion:
         self._most_data = limits.CODE_OBJECT_BYTES
         self._is_sure = True
         self._reference = _REFERENCE
-        self._unsized: list[tuple[_Line, _Place]] = []
+        self._unsized: list[tuple[_Line, _Origin]] = []
 
     def read_file(self, source: Source, code: bytes, *, is_new: bool = True) -> None:
         if is_new:
@@ -129,16 +129,16 @@ class _Expansion:
 
     def settle(self) -> None:
         """A size may name a symbol that is set later."""
-        for line, place in self._unsized.copy():
-            self._reserve(line, place)
+        for line, origin in self._unsized.copy():
+            self._reserve(line, origin)
 
-    def _read(self, lines: Iterator[_Line], within: Source | _Place) -> None:
+    def _read(self, lines: Iterator[_Line], within: Source | _Origin) -> None:
         # For each open conditional: whether this branch is taken, and whether any was. None if that is not known.
         branches: list[tuple[bool | None, bool | None]] = []
         for line in lines:
-            place = within if isinstance(within, _Place) else _Place(within, line.start)
-            self._followed += bool(self._depth or self._including or place is within)
-            self._add(place, 1 + (len(line.rest) + len(line.body)) // _LINE_BYTES)
+            origin = within if isinstance(within, _Origin) else _Origin(within, line.start)
+            self._followed += bool(self._depth or self._including or origin is within)
+            self._add(origin, 1 + (len(line.rest) + len(line.body)) // _LINE_BYTES)
             word, is_taken = line.word, branches[-1][0] if branches else True
             if word.startswith(b".if"):
                 holds = is_taken and self._holds(line)
@@ -155,7 +155,7 @@ class _Expansion:
             elif is_taken and word in (b".exitm", b".end"):
                 return
             elif is_taken:
-                self._follow(line, place)
+                self._follow(line, origin)
 
     def _holds(self, line: _Line) -> bool | None:
         word, rest = line.word, line.rest
@@ -183,11 +183,11 @@ class _Expansion:
             self._symbols[name] = value
             self._assigned.append(name)
 
-    def _follow(self, line: _Line, place: _Place) -> None:
+    def _follow(self, line: _Line, origin: _Origin) -> None:
         word, rest = line.word, line.rest
         self._assign(line)
         if word in self._macros and not rest.startswith(b"="):
-            self._call(self._macros[word], rest, place)
+            self._call(self._macros[word], rest, origin)
         elif not word.startswith(b"."):
             return
         elif word == b".macro" and (name := _PARAMETER.match(rest)):
@@ -197,70 +197,72 @@ class _Expansion:
         elif word in (b".altmacro", b".noaltmacro"):
             self._reference = _BARE_REFERENCE if word == b".altmacro" else _REFERENCE
         elif word in _REPEATS:
-            self._repeat(line, place)
+            self._repeat(line, origin)
         elif word in (b".include", b".incbin"):
             name_in_quotes, *numbers = rest.split(b",")
             path = find_include(name_in_quotes.strip().strip(b'"'), self._flags)
             if path and word == b".include":
-                self._include(path, place)
+                self._include(path, origin)
             elif path and not path.is_file():
-                raise place.source.error(place.start, "this is not a regular file")
+                raise origin.source.error(origin.start, "this is not a regular file")
             elif path and len(numbers) < 2:
-                self._add(place, 0, path.stat().st_size)
+                self._add(origin, 0, path.stat().st_size)
         elif _IS_SIZED(word):
-            self._reserve(line, place)
+            self._reserve(line, origin)
 
-    def _add(self, place: _Place, lines: int, data: int = 0) -> None:
+    def _add(self, origin: _Origin, lines: int, data: int = 0) -> None:
         self._lines, self._data = self._lines + lines, self._data + data
         if self._lines > limits.EXPANDED_LINES or data:
-            self._check(place, self._lines, self._data)
+            self._check(origin, self._lines, self._data)
 
-    def _check(self, place: _Place, lines: int, data: int) -> None:
+    def _check(self, origin: _Origin, lines: int, data: int) -> None:
         if lines > (most := max(limits.EXPANDED_LINES, limits.EXPANSION_FACTOR * self._own_lines)):
-            raise place.source.error(place.start, f"this expands the text to {lines:,} lines; the limit is {most:,}")
+            raise origin.source.error(origin.start, f"this expands the text to {lines:,} lines; the limit is {most:,}")
         if data > self._most_data:
             problem = f"this brings the output to {data:,} bytes; the limit is {self._most_data >> 20:,} MiB"
-            raise place.source.error(place.start, problem)
+            raise origin.source.error(origin.start, problem)
 
-    def _reserve(self, line: _Line, place: _Place) -> None:
+    def _reserve(self, line: _Line, origin: _Origin) -> None:
         word, operands = line.word, line.rest.split(b",")["comm" in line.word.decode() :]
         values = [evaluate(each, ChainMap({b".": 0}, self._symbols)) for each in operands[:2]]
         if values[:1] == [None]:
-            self._unsized.append((line, place))
+            self._unsized.append((line, origin))
         first, second, *_ = *(max(value or 0, 0) for value in values), 1, 1
         if word.startswith(b".p2align"):
             first = 1 << min(first, 64)
         if b"align" in word or word == b".org":  # the bytes before may make up all of it
-            self._check(place, 0, first)
+            self._check(origin, 0, first)
         elif word.startswith((b".ds", b".dcb")):  # which give their items one by one
-            self._add(place, first)
+            self._add(origin, first)
         else:
-            self._add(place, 0, first * (min(second, 8) if word == b".fill" else 1))
+            self._add(origin, 0, first * (min(second, 8) if word == b".fill" else 1))
 
-    def _include(self, path: Path, place: _Place) -> None:
+    def _include(self, path: Path, origin: _Origin) -> None:
         visit = path, len(self._assigned)
         if visit in self._including or len(self._including) >= limits.INCLUDE_DEPTH:
             if not self._is_sure:
                 raise _UnsureError
             is_cycle = any(path == each for each, _ in self._including)
             problem = "includes itself without end" if is_cycle else f"is over {limits.INCLUDE_DEPTH} includes deep"
-            raise place.source.error(place.start, f"{path.name} {problem}")
+            raise origin.source.error(origin.start, f"{path.name} {problem}")
         if is_new := path not in self._files:
             source = Source(path.name, read_include(path))
             self._files[path] = source, self._code_of(source)
         self._including.append(visit)
-        self._measure((path, len(self._including)), place, lambda: self.read_file(*self._files[path], is_new=is_new))
+        self._measure((path, len(self._including)), origin, lambda: self.read_file(*self._files[path], is_new=is_new))
         self._including.pop()
 
-    def _call(self, macro: _Line, arguments: bytes, place: _Place) -> None:
+    def _call(self, macro: _Line, arguments: bytes, origin: _Origin) -> None:
         if self._depth >= _DEEPEST_MACRO:
             if not self._is_sure:
                 raise _UnsureError
-            raise place.source.error(place.start, f"macros call one another more than {_DEEPEST_MACRO} deep from here")
+            raise origin.source.error(
+                origin.start, f"macros call one another more than {_DEEPEST_MACRO} deep from here"
+            )
 
         if len(arguments) > limits.MACRO_ARGUMENT_BYTES:
             problem = f"this gives a macro over {limits.MACRO_ARGUMENT_BYTES >> 20} MiB of arguments"
-            raise place.source.error(place.start, problem)
+            raise origin.source.error(origin.start, problem)
 
         def expand() -> None:
             parameters = _PARAMETER.findall(macro.rest)[1:]
@@ -273,25 +275,25 @@ class _Expansion:
                 if value.startswith(b"%") and (number := evaluate(value[1:], self._symbols)) is not None:
                     value = b"%d" % number
                 values[name] = b",".join(given[position:]) if kind == b"vararg" else value.strip(b'"') or values[name]
-            self._expand(macro.body, values, place)
+            self._expand(macro.body, values, origin)
 
         self._depth += 1
-        self._measure((macro, self._depth), place, expand)
+        self._measure((macro, self._depth), origin, expand)
         self._depth -= 1
 
-    def _expand(self, body: bytes, values: dict[bytes, bytes], place: _Place) -> None:
+    def _expand(self, body: bytes, values: dict[bytes, bytes], origin: _Origin) -> None:
         if values:
             size = sum(len(values.get(name, b"")) for name in self._reference.findall(body))
-            self._check(place, self._lines + size // _LINE_BYTES, 0)
+            self._check(origin, self._lines + size // _LINE_BYTES, 0)
             known = values | {b"()": b""}
-            self._read(_lines(self._reference.sub(lambda name: known.get(name[1], name[0]), body)), place)
+            self._read(_lines(self._reference.sub(lambda name: known.get(name[1], name[0]), body)), origin)
         else:
-            self._read(iter(self._parsed(body)), place)
+            self._read(iter(self._parsed(body)), origin)
 
-    def _measure(self, key: tuple[object, int], place: _Place, expand: Callable[[], None]) -> _Cost:
+    def _measure(self, key: tuple[object, int], origin: _Origin, expand: Callable[[], None]) -> _Cost:
         cheapest = self._cheapest.get(key)
         if cheapest and self._followed > _EXACT_LINES:
-            self._skip(cheapest, 1, place)
+            self._skip(cheapest, 1, origin)
             return cheapest
         lines, data, assigned = self._lines, self._data, len(self._assigned)
         expand()
@@ -303,12 +305,12 @@ class _Expansion:
         self._cheapest[key] = cost
         return cost
 
-    def _skip(self, cost: _Cost, times: int, place: _Place) -> None:
+    def _skip(self, cost: _Cost, times: int, origin: _Origin) -> None:
         self._is_sure = False
         self._symbols |= dict.fromkeys(cost.assigned)
-        self._add(place, times * max(cost.lines, 1), times * cost.data)
+        self._add(origin, times * max(cost.lines, 1), times * cost.data)
 
-    def _repeat(self, line: _Line, place: _Place) -> None:
+    def _repeat(self, line: _Line, origin: _Origin) -> None:
         name, *items = _ARGUMENT_GAP.split(line.rest)
         items = [bytes([each]) for each in b"".join(items)] if line.word == b".irpc" else items
         count = len(items) if line.word.startswith(b".irp") else evaluate(line.rest, self._symbols)
@@ -316,14 +318,14 @@ class _Expansion:
             self._is_sure, count = False, 1
         # Every line is read each time round, even if a condition leaves it out.
         least = sum(1 + len(each.rest) // _LINE_BYTES for each in self._parsed(line.body)) or 1
-        self._check(place, self._lines + count * least, 0)
+        self._check(origin, self._lines + count * least, 0)
         key = object(), 0
         for done in range(count):
             values = {name: items[done]} if line.word.startswith(b".irp") else {}
-            cost = self._measure(key, place, partial(self._expand, line.body, values, place))
+            cost = self._measure(key, origin, partial(self._expand, line.body, values, origin))
             if self._followed > _EXACT_LINES:
-                self._skip(cost, count - done - 1, place)
+                self._skip(cost, count - done - 1, origin)
                 return
             if not (values or cost.assigned):  # the rest are the same
-                self._add(place, (count - done - 1) * max(cost.lines, 1), (count - done - 1) * cost.data)
+                self._add(origin, (count - done - 1) * max(cost.lines, 1), (count - done - 1) * cost.data)
                 return

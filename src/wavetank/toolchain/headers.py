@@ -18,7 +18,7 @@ _USER_MACRO = re.compile(r"^-D\n?(?!NDEBUG\b)([A-Za-z]\w*)", re.MULTILINE)
 
 
 def header_options(suffix: str, target: str, flags: Sequence[str], directory: Path) -> list[str]:
-    """`directory` is a place for files that last as long as the compilation."""
+    """`directory` holds files that last as long as the compilation."""
     library = wheel_directory() / "lib"
     if suffix == ".c":
         return _search_only(_HEADERS / "c", _HEADERS, library / "include")

@@ -13,7 +13,7 @@ from pathlib import Path
 from wavetank.binary.elf import Elf
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.support import limits
-from wavetank.support.byte_range import Region, open_region
+from wavetank.support.byte_range import ByteRange, open_range
 from wavetank.support.ulimits import explained, limits_behind
 
 _MAX_DIAGNOSTIC_LINES = 60
@@ -68,8 +68,8 @@ def run_tool(
         elif tool.returncode <= 0 or not lines:
             lines.append(f"{Path(command[0]).name} exited with status {tool.returncode} and wrote no code")
         raise InputError("\n".join([f"{job} failed{limits_behind()}:", *lines]))
-    with open_region(output, limits.CODE_OBJECT_BYTES) as region:
-        return region.read(0, region.size, "the tool's output")
+    with open_range(output, limits.CODE_OBJECT_BYTES) as contents:
+        return contents.read(0, contents.size, "the tool's output")
 
 
 def _limit_memory(tool: subprocess.Popen[bytes], size: int) -> None:
@@ -96,7 +96,7 @@ def _diagnostics(tool: subprocess.Popen[bytes], job: str) -> bytes:
 def link_object(data: bytes) -> bytes:
     """Turn a relocatable object into a code object."""
     # The linker would write out whatever sizes and alignments a damaged object asks for.
-    sections = Elf(Region.of(data)).sections
+    sections = Elf(ByteRange.of(data)).sections
     limits.check_size("the linked image", sum(s.size + s.alignment for s in sections), limits.IMAGE_BYTES)
     with work_directory() as directory:
         (directory / "kernel.o").write_bytes(data)

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable
 
 from wavetank.binary.elf import Elf
-from wavetank.support.byte_range import Region
+from wavetank.support.byte_range import ByteRange
 
 _HALF = rb"v_dual_\w+[ \t]+v\d+(?:,[ \t]*(?:[sv]\d+|ttmp\d+|(?:vcc|exec)_(?:lo|hi)|m0|null|-?\d[\w.]*))+"
 _PAIR = re.compile(rb"^([ \t]*)(%s)[ \t]*::[ \t]*(%s)(?=[ \t]*(?:[;\r]|//|$))" % (_HALF, _HALF), re.MULTILINE)
@@ -17,9 +17,13 @@ def _stand_in(first: bytes, second: bytes) -> tuple[bytes, int]:
     """The pair with the second half reading the next VGPR instead, and the bits in which that differs."""
     ours, theirs = ([operand.strip() for operand in half.split(b",")] for half in (first, second))
     flipped = 0
-    for place, bit in _SOURCE_BITS.items():
-        if place < min(len(ours), len(theirs)) and ours[place] == theirs[place] and re.fullmatch(rb"v\d+", ours[place]):
-            theirs[place], flipped = b"v%d" % (int(ours[place][1:]) ^ 1), flipped | bit
+    for position, bit in _SOURCE_BITS.items():
+        if (
+            position < min(len(ours), len(theirs))
+            and ours[position] == theirs[position]
+            and re.fullmatch(rb"v\d+", ours[position])
+        ):
+            theirs[position], flipped = b"v%d" % (int(ours[position][1:]) ^ 1), flipped | bit
     return first + b" :: " + b", ".join(theirs), flipped
 
 
@@ -31,7 +35,7 @@ def with_shared_sources_encoded(text: bytes, assemble: Callable[[bytes], bytes])
         return text
     # Each takes one slot, which ends with its size.
     slots = (b"0: %s\n1: .org 0b + %d\n.long 1b - 0b\n" % (line, _SLOT - 4) for line, _ in shared.values())
-    file = Elf(Region.of(assemble(b"".join(slots))))
+    file = Elf(ByteRange.of(assemble(b"".join(slots))))
     code = file.read(file.sections_named(".text")[0], "the code")
     data = {}
     for (pair, (_, flipped)), (*words, size) in zip(shared.items(), struct.iter_unpack("<4I", code), strict=True):

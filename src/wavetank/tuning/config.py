@@ -10,7 +10,7 @@ from wavetank.codegen.bench_flags import read_command_line
 from wavetank.codegen.gemm.problem import Gemm, Operands
 from wavetank.codegen.solution.parameters import Values, validated
 from wavetank.errors import Error, InputError, UnsupportedError
-from wavetank.support.byte_range import errors_about, open_region
+from wavetank.support.byte_range import errors_about, open_range
 from wavetank.target import target_named
 from wavetank.tuning.candidates import Case
 from wavetank.tuning.local_search import MOST_EXPLORED
@@ -65,7 +65,7 @@ class Config:
 
 def read_config(path: Path, target: str | None) -> Config:
     with errors_about(str(path)):
-        with open_region(path, _LARGEST_FILE) as region:
+        with open_range(path, _LARGEST_FILE) as region:
             data = region.read(0, region.size, "the file")
         return config_from(data.decode(json.detect_encoding(data), "replace"), target)
 

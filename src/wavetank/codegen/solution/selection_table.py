@@ -15,7 +15,7 @@ from wavetank.codegen.gemm.problem import Gemm
 from wavetank.codegen.kernel import GeneratedKernel
 from wavetank.codegen.solution.parameters import validated
 from wavetank.errors import InputError
-from wavetank.support.byte_range import errors_about, open_region
+from wavetank.support.byte_range import errors_about, open_range
 from wavetank.target import target_named
 
 FORMAT = 1
@@ -73,7 +73,7 @@ def read_table(path: str | os.PathLike[str], target: str) -> list[Entry]:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"table must be the path of a selection table, not {type(path).__name__}")
     wanted = target_named(target).name
-    with errors_about(os.fspath(path)), open_region(path, _LARGEST_FILE) as region:
+    with errors_about(os.fspath(path)), open_range(path, _LARGEST_FILE) as region:
         try:
             document = json.loads(region.read(0, region.size, "the table"))
         except (ValueError, RecursionError) as error:

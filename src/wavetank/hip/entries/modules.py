@@ -10,7 +10,7 @@ from wavetank.hip.modules import Function, Module
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.support import limits
-from wavetank.support.byte_range import open_region
+from wavetank.support.byte_range import open_range
 
 _WRAPPER_MAGIC = int.from_bytes(b"HIPF", "big").to_bytes(4, sys.byteorder)
 _MOST_DYNAMIC_LDS, _CARVEOUT = 8, 9
@@ -33,7 +33,7 @@ def unregister_binary(runtime: Runtime, binary: Word) -> None:
 def load_file(runtime: Runtime, out: Word, path: Word) -> None:
     name = Path(f"/proc/{runtime.process}/cwd", runtime.program.text(path))  # the program may have changed its folder
     try:
-        with open_region(name, limits.FILE_BYTES) as region:
+        with open_range(name, limits.FILE_BYTES) as region:
             module = Module(region, runtime.target, runtime.heap)
     except InputError:
         raise HipError(Status.FileNotFound) from None

@@ -10,7 +10,7 @@ import msgspec
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.profile.report import FORMAT, Profile
 from wavetank.support import file_kinds
-from wavetank.support.byte_range import errors_about, open_region
+from wavetank.support.byte_range import errors_about, open_range
 from wavetank.support.files import Output, write_files
 
 LARGEST_PROFILE = 256 << 20
@@ -52,7 +52,7 @@ def save(profile: Profile, *paths: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> Profile:
     """A saved profile, or what `wavetank run --profile --json` printed."""
-    with errors_about(os.fspath(path)), open_region(path, LARGEST_PROFILE) as region:
+    with errors_about(os.fspath(path)), open_range(path, LARGEST_PROFILE) as region:
         data = region.read(0, region.size, "the profile")
         try:
             document = json.loads(

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from binary.device import module_of
 from ml_dtypes import bfloat16
 from numpy.testing import assert_allclose, assert_array_equal
+from toolchain.device import module_of
 
 import wavetank as wt
 

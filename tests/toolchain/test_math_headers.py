@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from binary.device import module_of
+from toolchain.device import module_of
 
 COUNT = 2048
 ULPS = 5  # ours and the host's together
