@@ -14,7 +14,7 @@ import zstandard
 
 from wavetank.binary import find_code_objects
 from wavetank.toolchain.compiler import compile_source
-from wavetank.toolchain.tools import bundled_tool
+from wavetank.toolchain.tools import bundled_tool, link_object
 
 SCALE = """\
 __device__ int table[4] = {10, 20, 30, 40};
@@ -58,7 +58,7 @@ def build(text, name, target, *flags):
 
 
 def load(data, target=None):
-    (code,) = find_code_objects(data, target)
+    (code,) = find_code_objects(data, target, link_object)
     return code
 
 

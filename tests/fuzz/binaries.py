@@ -16,6 +16,7 @@ from wavetank.binary import find_code_objects, list_targets
 from wavetank.binary.elf import Elf
 from wavetank.binary.loader import code_at, exported_names
 from wavetank.support.byte_range import ByteRange
+from wavetank.toolchain.tools import link_object
 
 BUILDS = [("gfx942",), ("gfx1100", "-gdwarf-4"), ("gfx1250", "-g"), ("gfx90a", "-mcode-object-version=4", "-gdwarf-2")]
 SECTIONS = (".note", ".dynsym", ".dynstr", ".symtab", ".strtab", ".shstrtab", ".rela.dyn", ".rela.rodata", ".text")
@@ -105,7 +106,7 @@ def case(chance):
     with suppress(wt.Error):  # as a running program hands it over
         exported_names(code_at(ByteRange.of(data), target) or b"")
     assert list_targets(data)
-    for code in find_code_objects(data, target):
+    for code in find_code_objects(data, target, link_object):
         assert len(code.image(1 << 40)) == code.image_size
     module = wt.load(data, target)
     for kernel in module.kernels.values():
