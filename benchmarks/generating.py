@@ -12,10 +12,10 @@ from tools.rocm_packages import HIPBLASLT, ONE_CALL, emulate, fetch
 from wavetank.codegen.conv.problem import DIRECTIONS, TENSORS
 from wavetank.codegen.gemm.problem import Operands
 from wavetank.codegen.trials import try_out
+from wavetank.profile.profiler import Settings
 from wavetank.runtime.device import dispatch
 from wavetank.runtime.dispatching import launch_options
 from wavetank.runtime.dump import load_dump
-from wavetank.runtime.profiling import Settings
 from wavetank.target import MAIN_TARGETS
 
 SIZE = 4096

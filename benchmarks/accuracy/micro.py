@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import wavetank as wt
-from wavetank.runtime.profiling import Settings
+from wavetank.profile.profiler import Settings
 from wavetank.target import target_named
 
 _ARRAYS_MOVED = {"read": 1, "write": 1, "triad": 3}

@@ -6,8 +6,7 @@ from api.building import assembled
 
 from benchmarks.accuracy import micro, packed
 from tests.profile.building import ONE_UNIT, copied, profiled, words
-from wavetank.profile.profiler import Limits
-from wavetank.runtime.profiling import Settings
+from wavetank.profile.profiler import Limits, Settings
 
 
 def cycles_each(text, target, waves=1, **directives):

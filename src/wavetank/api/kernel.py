@@ -19,8 +19,8 @@ from wavetank.runtime.signature import DeclaredTypes, Parameter, typed_parameter
 
 if TYPE_CHECKING:
     from wavetank.engine.translator import Image
+    from wavetank.profile.profiler import Settings
     from wavetank.profile.report import Profile
-    from wavetank.runtime.profiling import Settings
 
 
 @dataclass(frozen=True)

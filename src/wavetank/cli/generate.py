@@ -142,7 +142,7 @@ class _Job:
     def _try_out(self, kernel: "GeneratedKernel", request: "Request") -> "Trial":
         """Unless a whole profile is wanted, the time comes from a sample of the workgroups, in a launch of its own."""
         from wavetank.codegen.trials import try_out
-        from wavetank.runtime.profiling import Settings
+        from wavetank.profile.profiler import Settings
 
         trial, verify = None, request.verify is not False
         if verify or self.check or self.profile:

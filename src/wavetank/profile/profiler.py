@@ -1,16 +1,26 @@
-"""The observer that counts and traces one launch, and owns the recorder's tables."""
+"""What `profile=` asks for, and the observer that counts and traces one launch."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
 from math import prod
 
 import numpy as np
 
+from wavetank.asm.disassembly import reachable_functions
+from wavetank.binary import CodeObject, KernelInfo
+from wavetank.engine.abi import Shape
 from wavetank.engine.events.format import Addresses, Events, ObservedLaunch
 from wavetank.engine.memory.address_space import merged_ranges
+from wavetank.engine.observed.dispatch import Selection
+from wavetank.errors import InputError
 from wavetank.observers.numba_support import SIGNED_EVENT, grown
-from wavetank.profile.code_summary import resources_of
+from wavetank.profile.code_summary import resources_of, summarise
 from wavetank.profile.model.setup import Workload
 from wavetank.profile.model.sites import Sites
+from wavetank.profile.overrides import Overrides, checked, overridden, read_overrides
+from wavetank.profile.report import CodeSummary, Profile
 from wavetank.profile.trace import coalescer, format, lds_banks
 from wavetank.profile.trace import recorder as trace_recorder
 from wavetank.profile.trace.coalescer import Touches
@@ -18,6 +28,7 @@ from wavetank.profile.trace.format import BLOCK
 from wavetank.profile.trace.recorder import Tables
 from wavetank.support.sparse_array import lazy_zeros
 from wavetank.target.timing_parameters import Machine
+from wavetank.target.timing_values import machine_for
 
 _MOST_TRACED_WAVES = 1 << 20
 _SPARE_STEPS = 1 << 19  # for the starts and ends of waves, once the trace is full
@@ -31,6 +42,34 @@ class Limits:
 
     most_work: int = 1 << 27
     enough_work: int = 1 << 25  # beyond the workgroups that the model cannot do without
+
+
+@dataclass(frozen=True)
+class Settings:
+    """For wavetank's own front ends, as the value of `profile=`.
+
+    With `sample`, only the workgroups that the timing model needs are run: a resident set or two and the last round,
+    of one die. The time is that of the whole launch; the arrays and the exact figures are left incomplete. It is not
+    for kernels whose workgroups wait for each other. With `time_only`, the profile has the modelled time, its
+    bottleneck and the kernel's resources, and no counts, instructions, diagnoses or timeline.
+    """
+
+    overrides: Overrides = field(default_factory=dict)
+    sample: bool = False
+    limits: Limits = field(default_factory=Limits)
+    time_only: bool = False
+
+
+def settings_for(profile: object) -> Settings:
+    if isinstance(profile, Settings):
+        return profile
+    if isinstance(profile, Mapping):
+        return Settings(checked(profile))
+    if isinstance(profile, str | os.PathLike):
+        return Settings(read_overrides(profile))
+    if profile is not True:
+        raise InputError(f"profile must be True, False, a parameter file or a dict of parameters, not {profile!r}")
+    return Settings()
 
 
 def needed_groups(groups: int, resident: int) -> int:
@@ -147,3 +186,39 @@ class Profiler:
             groups_per_unit=self.resident // self.machine.units,
             simds_per_group=target.simds_per_unit // parts,
         )
+
+
+class Profiling:
+    """One launch's profile in the making."""
+
+    def __init__(self, code: CodeObject, kernel: KernelInfo, shape: Shape, profile: object) -> None:
+        from wavetank.profile.extrapolation import one_die
+
+        settings = settings_for(profile)
+        self._code, self._kernel, self._time_only = code, kernel, settings.time_only
+        self._machine = machine = overridden(machine_for(code.target), settings.overrides)
+        self.selection: Selection | None = None
+        groups = None
+        if settings.sample and prod(shape.cluster) == 1 and shape.items is None:
+            resources = resources_of(kernel, code.target, prod(shape.block), shape.dynamic_lds)
+            step, machine = machine.dies, one_die(machine)
+            groups = -(-prod(shape.grid) // step)
+            self.selection = Selection(
+                needed_groups(groups, max(resources.workgroups_per_unit, 1) * machine.units), step
+            )
+        self.observer = Profiler(machine, settings.limits, groups)
+
+    def finish(self) -> Profile | None:
+        """None if the launch did not run to its end."""
+        from wavetank.profile.figures.assemble import build_profile
+
+        if not self.observer.has_ended:
+            return None
+        code = None if self._time_only else code_summary(self._code, self._kernel)
+        return build_profile(self.observer, code, self._machine)
+
+
+@lru_cache(maxsize=32)
+def code_summary(code: CodeObject, kernel: KernelInfo) -> CodeSummary:
+    instructions = [each for function in reachable_functions(code, kernel) for each in function.instructions]
+    return summarise(instructions, code.target, kernel.descriptor.wave_size)

@@ -51,7 +51,7 @@ def run_call(
     """With a `log`, the launch is checked. `profile` is as for Kernel.launch."""
     started, profiling = time.perf_counter(), None
     if profile is not False and profile is not None:
-        from wavetank.runtime.profiling import Profiling
+        from wavetank.profile.profiler import Profiling
 
         profiling = Profiling(call.image.code_object, call.kernel, call.shape, profile)
     run = _run_plainly

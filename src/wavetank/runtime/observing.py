@@ -19,7 +19,7 @@ from wavetank.runtime.plugin_adapter import PluginHost
 from wavetank.runtime.plugins import Plugin
 
 if TYPE_CHECKING:
-    from wavetank.runtime.profiling import Profiling
+    from wavetank.profile.profiler import Profiling
 
 
 def run_observed(

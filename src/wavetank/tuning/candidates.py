@@ -16,7 +16,7 @@ from wavetank.codegen.solution.parameters import Values
 from wavetank.codegen.solution.selection_table import described
 from wavetank.codegen.trials import layouts_of, try_out
 from wavetank.errors import InputError
-from wavetank.runtime.profiling import Settings
+from wavetank.profile.profiler import Settings
 
 
 @dataclass(frozen=True)
