@@ -20,7 +20,7 @@ _CDNA_FEATURES = frozenset(
     {Feature.ACCUMULATORS, Feature.IEEE_MODE_BIT, Feature.D16_LOADS_ZERO, Feature.ATOMICS_FLUSH_F32}
     | {Feature.IMPLICIT_CLAUSES, Feature.ONE_CACHE_PER_GROUP, Feature.SHARED_SGPR_FILE, Feature.NAMED_MODES}
     | {Feature.INDEXING_AND_SKIPPING, Feature.WAVE_WIDE_DPP, Feature.PLAIN_DOTS, Feature.PRELOAD_PROLOGUE}
-    | {Feature.BUFFER_LOADS_TO_LDS}
+    | {Feature.BUFFER_LOADS_TO_LDS, Feature.PACKED_WORKITEM_IDS}
 )
 _GFX90A = Target(
     name="gfx90a",
@@ -54,7 +54,9 @@ _GFX950 = replace(
     lds_granule=1280,
     lds_banks=64,
 )
-_RDNA_FEATURES = frozenset({Feature.ARCHITECTED_SCRATCH, Feature.TRUE16, Feature.ISSUE_HINTS})
+_RDNA_FEATURES = frozenset(
+    {Feature.ARCHITECTED_SCRATCH, Feature.TRUE16, Feature.ISSUE_HINTS, Feature.PACKED_WORKITEM_IDS}
+)
 _GFX1100 = Target(
     name="gfx1100",
     machine=0x41,

@@ -10,6 +10,7 @@ class Feature(Enum):
     ACCUMULATORS = auto()  # AGPRs, which share one file with the VGPRs
     ARCHITECTED_SCRATCH = auto()  # hardware sets up scratch; otherwise kernels are handed a buffer descriptor
     ARCHITECTED_GROUP_IDS = auto()  # workgroup ids arrive in ttmp7 and ttmp9
+    PACKED_WORKITEM_IDS = auto()  # work-item ids arrive in ten bits each of v0; otherwise in v0, v1 and v2
     FNUZ_FP8 = auto()  # 8-bit floats have no negative zero or infinity; otherwise they are OCP
     IEEE_MODE_BIT = auto()  # MODE has the IEEE and DX10_CLAMP bits
     TRUE16 = auto()  # a 16-bit result leaves the other half of its register alone
