@@ -9,7 +9,7 @@ from api.building import from_file
 
 import wavetank as wt
 from wavetank.checks import findings
-from wavetank.profile import report
+from wavetank.profile import report, schema
 from wavetank.runtime import plugins
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -17,7 +17,7 @@ PAGES = {
     "running": (wt.Module, wt.Kernel, wt.Run),
     "plugins": (wt.Plugin, plugins.Dispatch, plugins.Batch, plugins.Site),
     "static-checks": (findings.Finding, findings.Findings, findings.Site),
-    "profile-format": [each for each in vars(report).values() if is_dataclass(each)],
+    "profile-format": [each for each in (vars(schema) | vars(report)).values() if is_dataclass(each)],
 }
 
 

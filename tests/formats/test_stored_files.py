@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from cli.commands import wavetank
 
-from wavetank.profile.views.files import load
+from wavetank.profile.loader import load
 
 HERE = Path(__file__).parent
 GATHERED = [1000 + 32 * item for item in range(32)]  # the offset is 1,000, and the row counts up from 0

@@ -12,6 +12,7 @@ from tests.profile.building import copied, profiled, words
 from wavetank.isa import Encoding, decode
 from wavetank.isa.properties import Unit
 from wavetank.profile.comparison import Side, explanations, figures
+from wavetank.profile.loader import load
 from wavetank.profile.model.sites import Path, Sites
 from wavetank.profile.rocprof_counters import kind_of
 from wavetank.profile.views import files
@@ -34,11 +35,11 @@ def test_every_opcode_has_a_cost_and_a_kind(target):
         assert kind.unit is not Unit.MATRIX or kind.operations >= 512
 
 
-def _places(document):
+def _entries(document):
     for key, value in document.items() if isinstance(document, dict) else enumerate(document[:3]):
         yield document, key
         if isinstance(value, dict | list):
-            yield from _places(value)
+            yield from _entries(value)
 
 
 def test_an_edited_profile_is_shown_or_refused(tmp_path):
@@ -50,12 +51,12 @@ def test_an_edited_profile_is_shown_or_refused(tmp_path):
     other, text, shown = Side.of("A", copied(1)), json.dumps(files.as_json(profile)), 0
     for _ in range(60):
         document = json.loads(text)
-        for holder, key in chance.sample(list(_places(document)), 2):
+        for holder, key in chance.sample(list(_entries(document)), 2):
             values = (0, 0, 1, 10**30, -1, 10**400) if type(holder[key]) in (int, float) else (type(holder[key])(),)
             holder[key] = chance.choice(values)
         path.write_text(json.dumps(document))
         with suppress(wt.InputError):
-            edited = files.load(path)
+            edited = load(path)
             for name in ("page.html", "p.trace.json"):
                 edited.save(tmp_path / name)
             sides = other, Side.of("B", edited)

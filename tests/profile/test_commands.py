@@ -12,7 +12,8 @@ from cli.commands import EXAMPLES, refusal, wavetank
 
 import wavetank as wt
 from tests.profile.building import KERNELS, copied
-from wavetank.profile.views.files import as_json, load
+from wavetank.profile.loader import load
+from wavetank.profile.views.files import as_json
 
 PACKED = Path(__file__).parents[2] / "benchmarks" / "accuracy" / "packed.c"
 

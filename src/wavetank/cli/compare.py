@@ -127,7 +127,7 @@ def _side(
     from wavetank.profile.code_summary import resources_of, summarise
     from wavetank.profile.comparison import Side
     from wavetank.profile.foreign_disassembly import read_listing
-    from wavetank.profile.views.files import load
+    from wavetank.profile.loader import load
     from wavetank.runtime.artifacts import make_folder, write_artifacts
 
     if _is_profile(file):

@@ -73,8 +73,9 @@ class Request:
         if not any(vars(self).values()):
             return False
         from wavetank.profile.comparison import parse_limits
+        from wavetank.profile.loader import load
         from wavetank.profile.overrides import read_overrides
-        from wavetank.profile.views.files import kind_of, load
+        from wavetank.profile.views.files import kind_of
         from wavetank.runtime.artifacts import make_folder
 
         if bool(self.baseline) != bool(self.fail_on):

@@ -9,8 +9,8 @@ from wavetank.asm.waitcnt.counters import is_wait
 from wavetank.binary import KernelInfo
 from wavetank.isa import File, Instruction
 from wavetank.isa.properties import Unit
-from wavetank.profile.report import CodeSummary, Resources
 from wavetank.profile.rocprof_counters import UNIT_NAMES, kind_of
+from wavetank.profile.schema import CodeSummary, Resources
 from wavetank.target import Target
 from wavetank.target.occupancy import occupancy
 

@@ -9,7 +9,8 @@ from typing import Any, Literal
 
 from wavetank.errors import InputError
 from wavetank.profile.quantities import duration, size
-from wavetank.profile.report import CodeSummary, Profile, Resources
+from wavetank.profile.report import Profile
+from wavetank.profile.schema import CodeSummary, Resources
 
 _NOTABLE = 0.03  # of the longer time
 _TIME_TOLERANCE = 5.0  # per cent
@@ -43,7 +44,7 @@ def figures(a: Side, b: Side) -> list[Figure]:
     both = a.profile is not None and b.profile is not None
     first, second = ({each[:3]: each[3] for each in _figures(side, launched=both)} for side in (a, b))
     keys = list(first)
-    for before, key in pairwise(second):  # a row that only B has keeps its place
+    for before, key in pairwise(second):  # a row that only B has keeps its position
         if key not in first:
             keys.insert(keys.index(before) + 1, key)
     pairs = ((key, (first.get(key, 0), second.get(key, 0))) for key in keys)
@@ -87,7 +88,7 @@ def _listed(lengths: Sequence[int]) -> str:
     if len(lengths) <= _LONGEST_LIST:
         return ", ".join(map(str, lengths))
     shortest, longest = min(lengths), max(lengths)
-    return f"{len(lengths)} of {shortest}" + f" to {longest}" * (longest > shortest)
+    return f"{len(lengths)} of {shortest} to {longest}" if longest > shortest else f"{len(lengths)} of {shortest}"
 
 
 def _traffic(profile: Profile) -> dict[str, int]:

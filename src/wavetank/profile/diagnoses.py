@@ -1,6 +1,6 @@
 """Causes of lost time, in plain words.
 
-The time at stake is the smaller of two bounds: the time that waves lose to the instructions at fault, and the room
+The time at stake is the smaller of two bounds: the time that waves lose to the instructions at fault, and the headroom
 below the resource that would be the busiest once they were cured.
 """
 
@@ -17,25 +17,25 @@ from wavetank.profile.model.stall_reasons import (
     bandwidth_name,
 )
 from wavetank.profile.quantities import size
-from wavetank.profile.report import Diagnosis, Profile, Row
+from wavetank.profile.schema import Diagnosis, ProfileData, Row
 from wavetank.profile.trace.format import BLOCK
 
 _WORTH_SAYING = 0.04  # of the time
 _WIDEST = 16
 _NEAR, _SOON = 6, 32  # instructions
 _MEMORY_WAITS = (Cause.LOAD, Cause.STORE, Cause.LDS, Cause.SCALAR_LOAD, Cause.TRANSFER, Cause.DEPENDENCY, Cause.BARRIER)
-_PIPE = PORT_NAMES[Port.PIPE]
+_VMEM = PORT_NAMES[Port.PIPE]
 
 Blame = Sequence[tuple[Row, float]]  # wave cycles
 
 
-def diagnose(profile: Profile) -> tuple[Diagnosis, ...]:
+def diagnose(profile: ProfileData) -> tuple[Diagnosis, ...]:
     found = [diagnosis for rule in _RULES for diagnosis in rule(profile)]
     return tuple(sorted(found, key=lambda each: -each.seconds))
 
 
 def _diagnosis(
-    profile: Profile, kind: str, blame: Blame, relief: Mapping[str, float], message: str, advice: str
+    profile: ProfileData, kind: str, blame: Blame, relief: Mapping[str, float], message: str, advice: str
 ) -> Diagnosis:
     """`relief` is the part of each resource's work that a cure would remove."""
     usage = profile.modelled.usage
@@ -46,21 +46,21 @@ def _diagnosis(
     return Diagnosis(kind, profile.seconds * min(1 - after, max(lost, before - after)), message, advice, addresses)
 
 
-def _if_costly(profile: Profile, diagnosis: Diagnosis) -> Iterator[Diagnosis]:
+def _if_costly(profile: ProfileData, diagnosis: Diagnosis) -> Iterator[Diagnosis]:
     if diagnosis.seconds >= _WORTH_SAYING * profile.seconds:
         yield diagnosis
 
 
-def _fewer_bytes(profile: Profile, saved: Mapping[Level, float]) -> dict[str, float]:
+def _fewer_bytes(profile: ProfileData, saved: Mapping[Level, float]) -> dict[str, float]:
     moved = {each.level: each.bytes_read + each.bytes_written for each in profile.modelled.traffic}
     return {bandwidth_name(level): count / max(moved.get(LEVEL_NAMES[level], 0), 1) for level, count in saved.items()}
 
 
-def _all_lines(profile: Profile) -> int:
+def _all_lines(profile: ProfileData) -> int:
     return max(sum(row.exact.lines + row.exact.scratch_lines for row in profile.instructions), 1)
 
 
-def _refetching(profile: Profile) -> Iterator[Diagnosis]:
+def _cache_refetches(profile: ProfileData) -> Iterator[Diagnosis]:
     rows = [
         row
         for row in profile.instructions
@@ -103,7 +103,7 @@ def _fewest_lines(row: Row, line: int) -> int:
     return row.exact.accesses * ceil(row.exact.bytes_used / max(row.exact.accesses, 1) / line)
 
 
-def _uncoalesced(profile: Profile) -> Iterator[Diagnosis]:
+def _uncoalesced(profile: ProfileData) -> Iterator[Diagnosis]:
     line = profile.exact.line_bytes
     rows = [row for row in profile.instructions if row.exact.lines > 1.2 * _fewest_lines(row, line) > 0]
     if not rows:
@@ -113,7 +113,7 @@ def _uncoalesced(profile: Profile) -> Iterator[Diagnosis]:
     unused = max(sum(row.exact.new_lines * BLOCK - row.exact.new_bytes for row in rows), 0)
     written = sum(line * row.exact.lines - row.exact.bytes_used for row in rows if row.direction != "load") / 2
     relief = _fewer_bytes(profile, {level: unused + written * (level <= Level.L2) for level in Level})
-    relief[_PIPE] = (lines - fewest) / _all_lines(profile)
+    relief[_VMEM] = (lines - fewest) / _all_lines(profile)
     blame = [(row, row.modelled.caused * (1 - _fewest_lines(row, line) / row.exact.lines)) for row in rows]
     message = (
         f"These accesses touch {lines / accesses:.3g} lines each, where {fewest / accesses:.3g} would hold their bytes."
@@ -125,7 +125,7 @@ def _uncoalesced(profile: Profile) -> Iterator[Diagnosis]:
     yield from _if_costly(profile, _diagnosis(profile, "uncoalesced", blame, relief, message, advice))
 
 
-def _narrow(profile: Profile) -> Iterator[Diagnosis]:
+def _narrow(profile: ProfileData) -> Iterator[Diagnosis]:
     """A dword is narrow only where a wave takes several, which could be one access."""
     rows = [
         row
@@ -137,7 +137,7 @@ def _narrow(profile: Profile) -> Iterator[Diagnosis]:
     if not rows:
         return
     accesses = sum(row.exact.accesses for row in profile.instructions)
-    relief = {_PIPE: sum(row.exact.accesses * (1 - row.exact.width / _WIDEST) for row in rows) / accesses}
+    relief = {_VMEM: sum(row.exact.accesses * (1 - row.exact.width / _WIDEST) for row in rows) / accesses}
     blame = [(row, row.modelled.caused * (1 - row.exact.width / 8)) for row in rows]
     widths = " or ".join(map(str, sorted({row.exact.width for row in rows})))
     message = f"These accesses move {widths} bytes a lane, where one instruction can move {_WIDEST}."
@@ -149,7 +149,7 @@ def _conflict_share(row: Row) -> float:
     return row.exact.lds_conflict_cycles / max(row.exact.lds_cycles, 1)
 
 
-def _bank_conflicts(profile: Profile) -> Iterator[Diagnosis]:
+def _bank_conflicts(profile: ProfileData) -> Iterator[Diagnosis]:
     if rows := [row for row in profile.instructions if row.exact.lds_conflict_cycles]:
         share = profile.counters["SQ_LDS_BANK_CONFLICT"] / profile.counters["SQ_LDS_IDX_ACTIVE"]
         worst = 1 / (1 - max(map(_conflict_share, rows)))
@@ -161,7 +161,7 @@ def _bank_conflicts(profile: Profile) -> Iterator[Diagnosis]:
         yield _diagnosis(profile, "bank-conflicts", blame, {PORT_NAMES[Port.LDS_BANKS]: share}, message, advice)
 
 
-def _early_waits(profile: Profile) -> Iterator[Diagnosis]:
+def _early_waits(profile: ProfileData) -> Iterator[Diagnosis]:
     """A wait just after its load, with another load to come that might have been in flight by then."""
     rows, blame = profile.instructions, []
     for number, row in enumerate(rows):
@@ -180,11 +180,11 @@ def _early_waits(profile: Profile) -> Iterator[Diagnosis]:
     yield from _if_costly(profile, _diagnosis(profile, "early-waits", blame, {}, message, advice))
 
 
-def _spills(profile: Profile) -> Iterator[Diagnosis]:
+def _spills(profile: ProfileData) -> Iterator[Diagnosis]:
     if rows := [row for row in profile.instructions if row.exact.scratch_lines]:
         lines, resources = sum(row.exact.scratch_lines for row in rows), profile.exact.resources
         share = lines / _all_lines(profile)
-        relief = {_PIPE: share, **{bandwidth_name(level): share for level in Level}}
+        relief = {_VMEM: share, **{bandwidth_name(level): share for level in Level}}
         spilled = (
             f"{resources.vgpr_spills} VGPRs are spilled" if resources.vgpr_spills else "Private data is kept in scratch"
         )
@@ -195,14 +195,14 @@ def _spills(profile: Profile) -> Iterator[Diagnosis]:
         yield _diagnosis(profile, "spills", [(row, row.modelled.caused) for row in rows], relief, message, advice)
 
 
-def _stalls(profile: Profile, causes: Sequence[Cause]) -> Blame:
+def _stalls(profile: ProfileData, causes: Sequence[Cause]) -> Blame:
     pairs = (
         (row, sum(row.modelled.stalls.get(CAUSE_NAMES[cause], 0) for cause in causes)) for row in profile.instructions
     )
     return [(row, cycles) for row, cycles in pairs if cycles]
 
 
-def _low_occupancy(profile: Profile) -> Iterator[Diagnosis]:
+def _low_occupancy(profile: ProfileData) -> Iterator[Diagnosis]:
     """Twice the waves would hide about half the waiting."""
     resources = profile.exact.resources
     if (
@@ -221,13 +221,13 @@ def _low_occupancy(profile: Profile) -> Iterator[Diagnosis]:
         yield from _if_costly(profile, _diagnosis(profile, "low-occupancy", blame, {}, message, advice))
 
 
-def _last_round(profile: Profile) -> Iterator[Diagnosis]:
+def _last_round(profile: ProfileData) -> Iterator[Diagnosis]:
     groups, modelled = prod(profile.grid), profile.modelled
     rounds, last = divmod(groups, resident := modelled.resident_workgroups)
     if not last:
         return
-    room = 1 - max((each.mean for each in modelled.usage.values()), default=0)
-    share = min(modelled.unfilled, room, (1 - last / resident) / (rounds + 1))
+    headroom = 1 - max((each.mean for each in modelled.usage.values()), default=0)
+    share = min(modelled.unfilled, headroom, (1 - last / resident) / (rounds + 1))
     which = f"The last of {rounds + 1} rounds of workgroups" if rounds else "The grid"
     message = f"{which} fills only {last:,} of the GPU's {resident:,} places for workgroups."
     advice = f"Divide the work into more and smaller workgroups, or into a multiple of {resident:,}."
@@ -235,8 +235,8 @@ def _last_round(profile: Profile) -> Iterator[Diagnosis]:
     yield from _if_costly(profile, diagnosis)
 
 
-_RULES: tuple[Callable[[Profile], Iterator[Diagnosis]], ...] = (
-    _refetching,
+_RULES: tuple[Callable[[ProfileData], Iterator[Diagnosis]], ...] = (
+    _cache_refetches,
     _uncoalesced,
     _bank_conflicts,
     _spills,

@@ -11,7 +11,7 @@ from wavetank.errors import InputError
 from wavetank.isa import VCC, Encoding, File, Instruction, decode
 from wavetank.profile.code_summary import summarise
 from wavetank.profile.comparison import Side
-from wavetank.profile.report import Resources
+from wavetank.profile.schema import Resources
 from wavetank.target import Target, target_named
 from wavetank.target.occupancy import occupancy
 
@@ -48,12 +48,7 @@ def read_listing(name: str, text: str, target_name: str | None, fallback: str | 
     sizes = lds, stated("Scratch size|ScratchSize") or 0, wave_size
     counts = (vgprs, agprs, sgprs, *spills, *sizes)
     waves = resident.waves_per_simd, target.waves_per_simd, resident.limiters, resident.workgroups_per_unit
-    return Side(
-        name,
-        target.name,
-        Resources(*counts, *waves),
-        summarise(instructions, target, wave_size),
-    )
+    return Side(name, target.name, Resources(*counts, *waves), summarise(instructions, target, wave_size))
 
 
 def _wave_size(text: str, target: Target) -> int:

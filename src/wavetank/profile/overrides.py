@@ -36,10 +36,16 @@ def _parsed(text: str) -> Mapping[str, object]:
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        _, has_line, place = str(error).rpartition("at line ")
-        lines = text.split("\n")
-        line = lines[int(place.partition(",")[0]) - 1] if has_line else text.rstrip().rpartition("\n")[2]
-        raise InputError(f"{line.strip()[:80]!r} is not `name = value` in TOML: {error}") from None
+        culprit = next((repr(line.strip()[:80]) for line in text.split("\n") if not _is_toml(line)), "a line")
+        raise InputError(f"{culprit} is not `name = value` in TOML: {error}") from None
+
+
+def _is_toml(line: str) -> bool:
+    try:
+        tomllib.loads(line)
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return False
+    return True
 
 
 def checked(values: Mapping[str, object]) -> Overrides:

@@ -20,7 +20,8 @@ from wavetank.profile.code_summary import resources_of, summarise
 from wavetank.profile.model.setup import Workload
 from wavetank.profile.model.sites import Sites
 from wavetank.profile.overrides import Overrides, checked, overridden, read_overrides
-from wavetank.profile.report import CodeSummary, Profile
+from wavetank.profile.report import Profile
+from wavetank.profile.schema import CodeSummary
 from wavetank.profile.trace import coalescer, format, lds_banks
 from wavetank.profile.trace import recorder as trace_recorder
 from wavetank.profile.trace.coalescer import Touches

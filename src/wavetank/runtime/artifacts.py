@@ -9,7 +9,8 @@ from wavetank.asm.disassembly import listing, listing_text
 from wavetank.asm.waitcnt.counters import is_wait
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.errors import InputError
-from wavetank.profile.report import Profile, Resources
+from wavetank.profile.report import Profile
+from wavetank.profile.schema import Resources
 from wavetank.support import file_kinds
 from wavetank.support.files import Output, write_files
 

@@ -10,8 +10,9 @@ from wavetank.profile.figures.exact import counted, exact_figures
 from wavetank.profile.figures.modelled import modelled_figures, row_costs
 from wavetank.profile.model.setup import simulate
 from wavetank.profile.profiler import Profiler
-from wavetank.profile.report import FORMAT, CodeSummary, Profile, Row
+from wavetank.profile.report import Profile
 from wavetank.profile.rocprof_counters import UNIT_NAMES
+from wavetank.profile.schema import FORMAT, CodeSummary, Row
 from wavetank.target import Target
 from wavetank.target.timing_parameters import Machine
 from wavetank.target.timing_values import has_published_times, machine_for

@@ -9,8 +9,8 @@ from wavetank.engine.events.format import ObservedLaunch
 from wavetank.isa import Instruction, format_instruction
 from wavetank.isa.properties import Unit
 from wavetank.profile.profiler import Profiler
-from wavetank.profile.report import CodeSummary, Counts, Exact
 from wavetank.profile.rocprof_counters import ALWAYS_REPORTED, UNIT_NAMES, VECTOR_UNITS, Kind, kind_of
+from wavetank.profile.schema import CodeSummary, Counts, Exact
 from wavetank.profile.trace.coalescer import COUNT_NAMES
 
 

@@ -20,7 +20,7 @@ from wavetank.profile.model.stall_reasons import (
     bandwidth_name,
 )
 from wavetank.profile.profiler import Profiler
-from wavetank.profile.report import Costs, Lifetime, Modelled, Span, Timeline, Traffic, Usage
+from wavetank.profile.schema import Costs, Lifetime, Modelled, Span, Timeline, Traffic, Usage
 
 MOST_LIFETIMES = 4096
 _SATURATED = 0.6

@@ -6,7 +6,7 @@ from math import ceil, floor, log10
 
 from wavetank.profile.model.stall_reasons import LEVEL_NAMES, PORT_NAMES, Level, Port
 from wavetank.profile.quantities import rate
-from wavetank.profile.report import Profile, Span
+from wavetank.profile.schema import ProfileData, Span
 
 LEFT, RIGHT, TOP, BOTTOM = 80, 620, 15, 290
 TIMELINE_WIDTH = 1000
@@ -35,7 +35,7 @@ class Roofline:
     y_ticks: list[tuple[float, str]]
 
 
-def roofline(profile: Profile) -> Roofline | None:
+def roofline(profile: ProfileData) -> Roofline | None:
     """Of the arithmetic that would take longest at its peak; failing that, of all work on vector lanes."""
     modelled, seconds = profile.modelled, max(profile.seconds, 1e-12)
     kinds = [(kind, count, modelled.peak_operations.get(kind, 0)) for kind, count in profile.exact.operations.items()]
@@ -78,7 +78,7 @@ class WaveChart:
     is_cut: bool
 
 
-def wave_chart(profile: Profile) -> WaveChart | None:
+def wave_chart(profile: ProfileData) -> WaveChart | None:
     """Spans are kept in the order in which the model came to them, so the chart ends where some are first missing."""
     timeline = profile.modelled.timeline
     spans = timeline.spans[:_MOST_SPANS_DRAWN]

@@ -1,24 +1,21 @@
-"""Profiles on disk."""
+"""A profile as a file, in the form that its name asks for."""
 
 import json
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
 
-from wavetank.errors import InputError, UnsupportedError
-from wavetank.profile.report import FORMAT, Profile
+from wavetank.errors import InputError
+from wavetank.profile.schema import ProfileData
 from wavetank.support import file_kinds
-from wavetank.support.byte_range import errors_about, open_range
 from wavetank.support.files import Output, write_files
 
-LARGEST_PROFILE = 256 << 20
 _PAGES = (".html", ".htm")
 _TRACE = ".trace.json"
 
 
-def as_json(profile: Profile) -> object:
+def as_json(profile: ProfileData) -> object:
     return msgspec.to_builtins(profile, str_keys=True)
 
 
@@ -31,7 +28,7 @@ def kind_of(path: str | os.PathLike[str]) -> file_kinds.FileKind:
     raise InputError(f"cannot tell what to save as {path}; end its name with .json, .html or {_TRACE}")
 
 
-def _output(profile: Profile, path: str | os.PathLike[str]) -> Output:
+def _output(profile: ProfileData, path: str | os.PathLike[str]) -> Output:
     kind = kind_of(path)
     if kind is file_kinds.PROFILE_PAGE:
         from wavetank.profile.views.page import page
@@ -46,40 +43,5 @@ def _output(profile: Profile, path: str | os.PathLike[str]) -> Output:
     return Output(Path(path), kind, text)
 
 
-def save(profile: Profile, *paths: str | os.PathLike[str]) -> None:
+def save(profile: ProfileData, *paths: str | os.PathLike[str]) -> None:
     write_files(_output(profile, path) for path in paths)
-
-
-def load(path: str | os.PathLike[str]) -> Profile:
-    """A saved profile, or what `wavetank run --profile --json` printed."""
-    with errors_about(os.fspath(path)), open_range(path, LARGEST_PROFILE) as region:
-        data = region.read(0, region.size, "the profile")
-        try:
-            document = json.loads(
-                data, parse_int=_bounded(int), parse_float=_bounded(float), parse_constant=_bounded(float)
-            )
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"not a saved profile, which is JSON: {error}") from None
-        document = document.get("profile", document) if isinstance(document, dict) else None
-        if not isinstance(document, dict) or not {"format", "exact"} <= document.keys():
-            raise InputError('not a saved profile, which has "format" and "exact"')
-        if document["format"] != FORMAT:
-            raise UnsupportedError(
-                f"the profile has format version {document['format']!r}; this wavetank reads {FORMAT}"
-            )
-        try:
-            return msgspec.convert(document, Profile, str_keys=True)
-        except msgspec.ValidationError as error:
-            raise InputError(f"a damaged profile: {error}") from None
-
-
-def _bounded(kind: Callable[[str], float]) -> Callable[[str], float]:
-    """Every figure is a count, a time or a rate, and the charts take logarithms of their ratios."""
-
-    def parse(text: str) -> float:
-        value = kind(text)
-        if not (value == 0 or 1e-30 <= value <= 1e30):
-            raise InputError(f"a damaged profile: {text[:40]} is out of range")
-        return value
-
-    return parse

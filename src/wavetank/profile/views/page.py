@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from wavetank.profile import quantities
 from wavetank.profile.model.stall_reasons import CAUSE_NAMES
-from wavetank.profile.report import Profile
+from wavetank.profile.schema import ProfileData
 from wavetank.profile.views import charts, summary
 from wavetank.profile.views.perfetto import dropped_text
 
@@ -24,7 +24,7 @@ def _template() -> Template:
     return environment.get_template("page.html.jinja")
 
 
-def page(profile: Profile) -> str:
+def page(profile: ProfileData) -> str:
     return _template().render(
         profile=profile,
         rows={row.address: row for row in profile.instructions},

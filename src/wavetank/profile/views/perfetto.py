@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from wavetank.profile.report import Lifetime, Profile
+from wavetank.profile.schema import Lifetime, ProfileData
 from wavetank.profile.views.summary import located, title
 
-_WAVES = 1  # a process; each unit has one after it
+_WAVES = 1  # a process; each CU or WGP has one after it
 
 Event = dict[str, object]
 
 
-def trace_events(profile: Profile) -> dict[str, object]:
+def trace_events(profile: ProfileData) -> dict[str, object]:
     timeline = profile.modelled.timeline
     about = {
         "title": title(profile),
@@ -38,13 +38,13 @@ def trace_events(profile: Profile) -> dict[str, object]:
     events += [
         _name(_WAVES + 1 + unit, None, f"unit {unit}") for unit in sorted({each.unit for each in timeline.workgroups})
     ]
-    for place, life in _placed(timeline.workgroups):
+    for track, life in _on_tracks(timeline.workgroups):
         start, length = life.start * microseconds, (life.end - life.start) * microseconds
-        events.append(_slice(_WAVES + 1 + life.unit, place, f"workgroup {life.workgroup}", start, length))
+        events.append(_slice(_WAVES + 1 + life.unit, track, f"workgroup {life.workgroup}", start, length))
     return {"traceEvents": events, "displayTimeUnit": "ns", "otherData": about}
 
 
-def dropped_text(profile: Profile) -> str:
+def dropped_text(profile: ProfileData) -> str:
     timeline = profile.modelled.timeline
     parts = [
         f"the first {len(kept):,} {name} and drops the later {dropped:,}"
@@ -57,14 +57,14 @@ def dropped_text(profile: Profile) -> str:
     return f"The timeline keeps {', and '.join(parts)}." if parts else ""
 
 
-def _placed(lives: tuple[Lifetime, ...]) -> Iterator[tuple[int, Lifetime]]:
-    """Slices on one track must not overlap."""
+def _on_tracks(lives: tuple[Lifetime, ...]) -> Iterator[tuple[int, Lifetime]]:
+    """Each workgroup with its track, so that no slices on one track overlap."""
     ends: defaultdict[int, list[int]] = defaultdict(list)
     for life in sorted(lives, key=lambda each: each.start):
-        tracks = ends[life.unit]
-        place = next((number for number, end in enumerate(tracks) if end < life.start), len(tracks))
-        tracks[place : place + 1] = [life.end]
-        yield place, life
+        track_ends = ends[life.unit]
+        track = next((number for number, end in enumerate(track_ends) if end < life.start), len(track_ends))
+        track_ends[track : track + 1] = [life.end]
+        yield track, life
 
 
 def _thread(process: int, track: int) -> int:

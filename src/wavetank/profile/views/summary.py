@@ -6,7 +6,7 @@ from textwrap import fill
 
 from wavetank.binary import plain_name
 from wavetank.profile.quantities import duration, rate, size
-from wavetank.profile.report import Diagnosis, Profile, Resources, Row
+from wavetank.profile.schema import Diagnosis, ProfileData, Resources, Row
 
 _WIDTH = 110
 _MOST_DIAGNOSES, _MOST_ROWS, _MOST_SHARES = 4, 3, 4
@@ -14,7 +14,7 @@ _MOST_DIAGNOSES, _MOST_ROWS, _MOST_SHARES = 4, 3, 4
 Facts = list[tuple[str, str]]
 
 
-def summary(profile: Profile) -> str:
+def summary(profile: ProfileData) -> str:
     lines = [
         title(profile),
         "",
@@ -35,14 +35,14 @@ def summary(profile: Profile) -> str:
     for row in stalled[:_MOST_ROWS]:
         share, stalls = stall_cycles(row) / max(profile.modelled.wave_cycles, 1), row.modelled.stalls
         lines.append(f"  {share:>4.0%}  {located(row)}  ({max(stalls, key=stalls.__getitem__)})")
-    return "\n".join(lines + [""] * bool(profile.notes) + [wrapped(note, "note: ") for note in profile.notes])
+    if profile.notes:
+        lines += ["", *(wrapped(note, "note: ") for note in profile.notes)]
+    return "\n".join(lines)
 
 
-def title(profile: Profile) -> str:
-    sizes = f"{prod(profile.grid):,} workgroups of {prod(profile.block):,}".replace(
-        "1 workgroups", "1 workgroup", prod(profile.grid) == 1
-    )
-    return f"{plain_name(profile.kernel)} on {profile.target} ({profile.product}): {sizes}"
+def title(profile: ProfileData) -> str:
+    groups = "1 workgroup" if prod(profile.grid) == 1 else f"{prod(profile.grid):,} workgroups"
+    return f"{plain_name(profile.kernel)} on {profile.target} ({profile.product}): {groups} of {prod(profile.block):,}"
 
 
 def stall_cycles(row: Row) -> int:
@@ -62,7 +62,7 @@ def occupancy_text(resources: Resources) -> str:
     return f"{resources.waves_per_simd} of {resources.max_waves_per_simd} waves a SIMD{limiters}"
 
 
-def exact_facts(profile: Profile) -> Facts:
+def exact_facts(profile: ProfileData) -> Facts:
     exact, counters, resources = profile.exact, profile.counters, profile.exact.resources
     facts = [
         ("instructions", f"{counters.get('SQ_INSTS', 0):,} in {counters.get('SQ_WAVES', 0):,} waves"),
@@ -76,7 +76,8 @@ def exact_facts(profile: Profile) -> Facts:
             widths = " or ".join(map(str, sorted({row.width for row in rows} - {0})))
             count = f"{accesses:,} of {widths} bytes a lane" if widths else f"{accesses:,}"
             each, share = lines / max(accesses, 1), used / max(lines * exact.line_bytes, 1)
-            facts.append((name, f"{count}; {each:.3g} line{'s' * (each != 1)} each, of which {share:.0%} is used"))
+            noun = "line" if each == 1 else "lines"
+            facts.append((name, f"{count}; {each:.3g} {noun} each, of which {share:.0%} is used"))
     if cycles := counters.get("SQ_LDS_IDX_ACTIVE"):
         conflicts = counters.get("SQ_LDS_BANK_CONFLICT", 0)
         facts.append(("LDS", f"{size(resources.lds_bytes)}; bank conflicts take {conflicts:,} of {cycles:,} cycles"))
@@ -92,7 +93,7 @@ def exact_facts(profile: Profile) -> Facts:
     ]
 
 
-def modelled_facts(profile: Profile) -> Facts:
+def modelled_facts(profile: ProfileData) -> Facts:
     modelled, seconds = profile.modelled, max(profile.seconds, 1e-12)
     moved = (f"{each.level} {size(each.bytes_read + each.bytes_written)}" for each in modelled.traffic[2:])
     rates = [f"{kind} {rate(count / seconds, 'OP')}" for kind, count in profile.exact.operations.items()]
@@ -116,7 +117,7 @@ def _aligned(facts: Iterable[tuple[str, str]]) -> list[str]:
     return [wrapped(text, f"  {name:<14}") for name, text in facts]
 
 
-def _diagnosis(profile: Profile, number: int, diagnosis: Diagnosis) -> Iterator[str]:
+def _diagnosis(profile: ProfileData, number: int, diagnosis: Diagnosis) -> Iterator[str]:
     rows, indent = {row.address: row for row in profile.instructions}, " " * 5
     yield f"  {number}. {diagnosis.kind}: up to {duration(diagnosis.seconds)}"
     yield wrapped(diagnosis.message, indent)
