@@ -56,14 +56,14 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
 
 
 def test_numbas_code_is_an_entry_too(folder):
-    from wavetank.observers.numba_support import entry_point
+    from wavetank.observers.numba_support import cached_jit
 
     def hits():
         def double(number):
             return 2 * number
 
         double.__module__ = "wavetank.engine"
-        compiled = entry_point(double)
+        compiled = cached_jit(double)
         assert compiled(21) == 42
         return sum(compiled.stats.cache_hits.values())
 

@@ -1,10 +1,14 @@
 """Structures that Python and native code share."""
 
 import ctypes
+from functools import cache
 from typing import Any
+
+import numpy as np
 
 from wavetank.jit.builder import Function
 from wavetank.semantics.values import I32, U8, U16, U32, U64, Int
+from wavetank.support.records import Record
 
 _KINDS: dict[Any, type[Int]] = {
     ctypes.c_uint8: U8,
@@ -12,11 +16,21 @@ _KINDS: dict[Any, type[Int]] = {
     ctypes.c_uint32: U32,
     ctypes.c_int32: I32,
     ctypes.c_uint64: U64,
+    ctypes.c_int64: U64,  # a Record's 64-bit fields are signed only for Numba's sake
 }
 
 
+@cache
+def _fields(layout: Any) -> dict[str, tuple[int, type[Int] | None]]:
+    """Each field's offset, and its type if it is a number."""
+    if issubclass(layout, Record):
+        fields: Any = layout.DTYPE.fields
+        return {name: (at, _KINDS.get(np.ctypeslib.as_ctypes_type(kind))) for name, (kind, at) in fields.items()}
+    return {name: (getattr(layout, name).offset, _KINDS.get(kind)) for name, kind in layout._fields_}
+
+
 class View:
-    """A ctypes structure as native code sees it: reading a field emits a load, and assigning to it a store.
+    """A ctypes structure or Record as native code sees it: reading a field emits a load, and assigning a store.
 
     A field that is an array or a structure reads as its address.
     """
@@ -25,15 +39,14 @@ class View:
     _layout: Any
     at: U64
 
-    def __init__(self, function: Function, layout: type[ctypes.Structure], at: U64) -> None:
+    def __init__(self, function: Function, layout: type[ctypes.Structure | Record], at: U64) -> None:
         self.__dict__.update(_function=function, _layout=layout, at=at)
 
     def address_of(self, field: str) -> U64:
-        offset: int = getattr(self._layout, field).offset
-        return self.at + offset
+        return self.at + _fields(self._layout)[field][0]
 
     def _kind(self, field: str) -> type[Int] | None:
-        return _KINDS.get(dict(self._layout._fields_)[field])
+        return _fields(self._layout)[field][1]
 
     def __getattr__(self, field: str) -> Any:
         kind = self._kind(field)

@@ -3,7 +3,7 @@
 import hashlib
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -11,29 +11,26 @@ import numba
 import numpy as np
 from numba.core import caching, compiler, serialize
 from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
 
-from wavetank.engine.events import format
 from wavetank.support import disk_cache
 from wavetank.support.source_digest import source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Record = Any  # one element of a structured array, by reference
+AnyArray = TypeVar("AnyArray", bound=Sized)
+Record = Any
 Array = Any
 
-# Numba turns a mix of signed and unsigned 64-bit integers into floats, so everything here is signed.
-SIGNED_EVENT = np.dtype(
-    [(name, "<i8" if kind == np.uint64 else kind) for name, (kind, *_) in (format.EVENT.fields or {}).items()]
-)
-
 lowest_bit = cast(Callable[[int], int], trailing_zeros)
+unsigned = cast(Callable[[int], int], np.uint64)  # as an index, it spares the test for a negative one
 _compile = partial(cast(Any, numba.njit), _nrt=False, error_model="numpy")
 
 
-def compiled(function: Function) -> Function:
+def inline_jit(function: Function) -> Function:
     return cast(Function, _compile(function, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True))
 
 
-def apart(function: Function) -> Function:
+def noinline_jit(function: Function) -> Function:
     """For a hot loop, which is quicker with the host's registers to itself."""
     return cast(Function, _compile(function, no_cpython_wrapper=True, no_cfunc_wrapper=True))
 
@@ -58,7 +55,7 @@ class _Cache(caching.NullCache):
             disk_cache.write(self._key(signature, result.codegen), cast(Any, serialize).dumps(result._reduce()))
 
 
-def entry_point(function: Function) -> Function:
+def cached_jit(function: Function) -> Function:
     """A compiled function that Python calls. It is kept on disk, with everything that it calls."""
     dispatcher = _compile(function, nogil=True)
     # Functions and constants from these packages are compiled into it.
@@ -83,10 +80,11 @@ def with_fixed_types(entry: Function) -> Function:
     return cast(Function, call)
 
 
-def grown(array: Array, length: int) -> Array:
+def grown(array: AnyArray, length: int) -> AnyArray:
     """The array itself, or a longer copy that ends in zeros."""
     if length <= len(array):
         return array
-    longer = np.zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
-    longer[: len(array)].view(np.uint8)[:] = array.view(np.uint8)  # as bytes, since records are copied field by field
-    return longer
+    old = cast(NDArray[Any], array)
+    longer = np.zeros((max(length, len(old) * 3 // 2), *old.shape[1:]), old.dtype)
+    longer[: len(old)].view(np.uint8)[:] = old.view(np.uint8)  # as bytes, since records are copied field by field
+    return cast(AnyArray, longer)

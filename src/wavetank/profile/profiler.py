@@ -15,7 +15,7 @@ from wavetank.engine.events.format import Addresses, Events, ObservedLaunch
 from wavetank.engine.memory.address_space import merged_ranges
 from wavetank.engine.observed.dispatch import Selection
 from wavetank.errors import InputError
-from wavetank.observers.numba_support import SIGNED_EVENT, grown
+from wavetank.observers.numba_support import grown
 from wavetank.profile.code_summary import resources_of, summarise
 from wavetank.profile.model.setup import Workload
 from wavetank.profile.model.sites import Sites
@@ -160,7 +160,7 @@ class Profiler:
             self._sites.catch_up(self.launch.sites)
             counts, patterns = (grown(each, self._known_sites) for each in (self._tables.counts, self._tables.patterns))
             self._tables = self._tables._replace(sites=self._sites.table, counts=counts, patterns=patterns)
-        trace_recorder.record(events.view(SIGNED_EVENT), addresses, self._tables, self._touches)
+        trace_recorder.record(events, addresses, self._tables, self._touches)
 
     def end(self) -> None:
         self.has_ended = True

@@ -84,16 +84,18 @@ class PluginHost:
             rows = np.repeat(starts[sites] - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
             chosen, ranges = np.repeat(chosen, counts), np.array(self._ranges, _RANGE)[rows]
             columns = {field: ranges[field] for field in _RANGE.names or ()}
-        events = everything[chosen]
+        events = everything.take(chosen)
         if len(_KINDS[name]) > 1:
             columns["kind"] = _named(events["kind"], _KINDS[name])
         if name == "barriers":
-            columns |= {"barrier": events["stride"], "phase": events["size"]}
+            columns |= {"barrier": events["barrier"], "phase": events["phase"]}
         if name == "memory":
             columns |= {"space": _named(events["space"], _SPACES), "size": events["size"]}
             columns["addresses"] = self._lane_addresses(events, addresses)
         shared = ("workgroup", "wave", "site", "lanes")[: {"workgroups": 1, "waves": 2, "barriers": 3}.get(name, 4)]
         columns = {"time": chosen + first_time, **{field: events[field] for field in shared}, **columns}
+        if "lanes" in columns:
+            columns["lanes"] = columns["lanes"].view(np.uint64)
         table = np.empty(len(events), [(field, each.dtype, each.shape[1:]) for field, each in columns.items()])
         for field, column in columns.items():
             table[field] = column
@@ -101,9 +103,9 @@ class PluginHost:
 
     def _lane_addresses(self, events: Events, addresses: Addresses) -> NDArray[np.uint64]:
         lanes, is_listed = np.arange(self._launch.wave_size), events["stride"] == SCATTERED
-        found = events["address"].astype(np.int64)[:, None] + np.where(is_listed, 1, events["stride"])[:, None] * lanes
+        found = events["address"][:, None] + np.where(is_listed, 1, events["stride"])[:, None] * lanes
         found[is_listed] = addresses[found[is_listed]]
-        return np.where(events["lanes"][:, None] >> lanes.astype(np.uint64) & 1, found, 0).astype(np.uint64)
+        return np.where(events["lanes"][:, None] >> lanes & 1, found, 0).astype(np.uint64)
 
 
 def _named(numbers: NDArray[Any], names: Mapping[Any, str]) -> NDArray[np.str_]:

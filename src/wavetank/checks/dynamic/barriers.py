@@ -6,7 +6,7 @@ barrier and carries on with code that the others run only after it.
 
 from wavetank.checks.dynamic.messages import Wording, Words, problem
 from wavetank.checks.dynamic.state import is_first_time
-from wavetank.observers.numba_support import Array, Record, compiled
+from wavetank.observers.numba_support import Array, Record, inline_jit
 
 
 def _skipped_barrier(wording: Wording, site: int, fault: Record) -> Words:
@@ -24,13 +24,13 @@ SKIPPED_BARRIER = problem(_skipped_barrier)
 SIGNALLED_TWICE = problem(_signalled_twice)
 
 
-@compiled
+@inline_jit
 def start_wave(wave: Record) -> None:
     wave.signals = 0
     wave.signalled_phase = wave.access_site = wave.leaver = -1
 
 
-@compiled
+@inline_jit
 def signal(wave: Record, event: Record, faults: Array) -> None:
     fault = faults[SIGNALLED_TWICE]
     if wave.signalled_phase == event.size and is_first_time(fault, event, wave.time):
@@ -39,7 +39,7 @@ def signal(wave: Record, event: Record, faults: Array) -> None:
     wave.signalled_phase, wave.signal_site, wave.access_site = event.size, event.site, -1
 
 
-@compiled
+@inline_jit
 def access(waves: Array, event: Record, faults: Array) -> None:
     wave, first = waves[event.slot], waves[event.slot - event.wave]
     wave.access_site = event.site
@@ -49,7 +49,7 @@ def access(waves: Array, event: Record, faults: Array) -> None:
             fault.other_site, fault.other_wave = event.site, first.leaver - (event.slot - event.wave)
 
 
-@compiled
+@inline_jit
 def end_wave(waves: Array, event: Record) -> None:
     first = waves[event.slot - event.wave]
     if first.leaver < 0 and waves[event.slot].access_site >= 0:

@@ -11,7 +11,7 @@ from wavetank.engine import faults
 from wavetank.engine.events.format import SCATTERED
 from wavetank.engine.memory.address_space import merged_ranges
 from wavetank.engine.memory.host_arrays import Buffer
-from wavetank.observers.numba_support import Array, Record, apart, compiled, lowest_bit
+from wavetank.observers.numba_support import Array, Record, inline_jit, lowest_bit, noinline_jit
 from wavetank.semantics.wave import Space
 
 RANGE = np.dtype([("start", "<i8"), ("end", "<i8"), ("to_cells", "<i8")])
@@ -60,12 +60,12 @@ def range_tables(buffers: Sequence[Buffer]) -> tuple[Array, Array, int]:
     return np.array(readable, RANGE), np.array(sorted(rows), RANGE), cell_end // 4
 
 
-@compiled
+@inline_jit
 def lane_address(event: Record, addresses: Array, lane: int) -> int:
     return int(addresses[event.address + lane] if event.stride == SCATTERED else event.address + lane * event.stride)
 
 
-@apart
+@noinline_jit
 def spread(event: Record, addresses: Array, spots: Array) -> tuple[int, int, int]:
     """Put each lane's address in `spots`. Returns the lowest, the highest, and all of them ORed together."""
     lanes, origin, stride = event.lanes, event.address, event.stride
@@ -78,7 +78,7 @@ def spread(event: Record, addresses: Array, spots: Array) -> tuple[int, int, int
     return low, high, bits
 
 
-@compiled
+@inline_jit
 def _last_starting_by(ranges: Array, address: int) -> int:
     low, high = -1, len(ranges) - 1
     while low < high:
@@ -90,7 +90,7 @@ def _last_starting_by(ranges: Array, address: int) -> int:
     return low
 
 
-@compiled
+@inline_jit
 def place_of(launch: Record, wave: Record, event: Record, low: int, high: int, ranges: Array, writable: Array) -> int:
     """Where the history of address `low` is, if all bytes up to a lane at `high` are in one buffer."""
     # Nothing is added to an address, since the compiler takes it that no sum overflows.
@@ -104,7 +104,7 @@ def place_of(launch: Record, wave: Record, event: Record, low: int, high: int, r
     return READ_ONLY if event.kind == READ and found >= 0 and high <= ranges[found].end - event.size else STRAY
 
 
-@compiled
+@inline_jit
 def place_lanes(
     launch: Record,
     wave: Record,

@@ -26,7 +26,7 @@ from wavetank.engine.events.format import (
 from wavetank.engine.faults import Deadlock
 from wavetank.engine.memory.host_arrays import Buffer
 from wavetank.isa.register_sets import REGISTER_IDS
-from wavetank.observers.numba_support import SIGNED_EVENT, grown
+from wavetank.observers.numba_support import grown
 from wavetank.support.sparse_array import lazy_zeros
 
 
@@ -82,7 +82,7 @@ class Checker:
     def observe(self, events: Events, addresses: Addresses) -> None:
         if self._known_sites < len(self._launch.sites):
             self._add_sites()
-        events, start = events.view(SIGNED_EVENT), 0
+        start = 0
         while start < len(events):
             pause, start = read_events(events, start, addresses, self._tables)
             if pause == Pause.RUNAWAY:

@@ -11,7 +11,7 @@ from wavetank.checks.dynamic.race.shadow_update import touch
 from wavetank.checks.dynamic.sites import MEETS_GRID
 from wavetank.checks.dynamic.state import GLOBAL, LDS, PRIVATE
 from wavetank.engine.events.format import EventKind
-from wavetank.observers.numba_support import Array, Record, compiled, entry_point, with_fixed_types
+from wavetank.observers.numba_support import Array, Record, cached_jit, inline_jit, with_fixed_types
 from wavetank.semantics.wave import WORKGROUP_BARRIER
 
 
@@ -40,7 +40,7 @@ class Tables(NamedTuple):
     scratch: Scratch
 
 
-@compiled
+@inline_jit
 def _on_access(event: Record, addresses: Array, tables: Tables) -> int:
     launch, wave, site, spots = tables.launch[0], tables.waves[event.slot], tables.sites[event.site], tables.spots
     races = (event.space == LDS and launch.lds_races) or (event.space == GLOBAL and launch.global_races)
@@ -63,7 +63,7 @@ def _on_access(event: Record, addresses: Array, tables: Tables) -> int:
     return Pause.RUNAWAY.value if wave.strays > bounds.MOST_STRAYS else Pause.DONE.value
 
 
-@compiled
+@inline_jit
 def _on_control(event: Record, tables: Tables, nodes: Array) -> None:
     launch, wave, kind = tables.launch[0], tables.waves[event.slot], event.kind
     group, turn = divmod(event.slot, launch.waves_per_group)
@@ -93,7 +93,7 @@ def _on_control(event: Record, tables: Tables, nodes: Array) -> None:
 
 
 @with_fixed_types
-@entry_point
+@cached_jit
 def read_events(events: Array, start: int, addresses: Array, tables: Tables) -> tuple[int, int]:
     """Returns a Pause, and the event to go on from."""
     launch, sites, words, nodes = tables.launch[0], tables.sites, tables.words, tables.scratch.nodes

@@ -10,7 +10,7 @@ from wavetank.checks.dynamic.sites import CROSSES_LANES, MOST_QUEUES, REGISTER_W
 from wavetank.checks.dynamic.state import READ, RING, WRITE, is_first_time, need_wait
 from wavetank.isa.effects import effects
 from wavetank.isa.register_sets import FIRST_VECTOR_ID, register_names, whole
-from wavetank.observers.numba_support import Array, Record, compiled, lowest_bit
+from wavetank.observers.numba_support import Array, Record, inline_jit, lowest_bit
 
 # For each register id: the load into it, and its numbers in the site's two queues.
 LOAD = np.dtype([("site", "<i8"), ("number", "<i8"), ("lds_number", "<i8"), ("lanes", "<i8")])
@@ -28,7 +28,7 @@ def _register_in_flight(wording: Wording, site: int, fault: Record) -> Words:
 REGISTER_IN_FLIGHT = problem(_register_in_flight)
 
 
-@compiled
+@inline_jit
 def start_wave(wave: Record) -> None:
     for queue in range(MOST_QUEUES):
         wave.issued[queue] = wave.done[queue] = 0
@@ -36,7 +36,7 @@ def start_wave(wave: Record) -> None:
         wave.loading[word] = 0
 
 
-@compiled
+@inline_jit
 def complete_until(wave: Record, queue: int) -> int:
     """The time up to which the wave's operations in a queue are known to be over."""
     if wave.done[queue] == wave.issued[queue]:
@@ -44,7 +44,7 @@ def complete_until(wave: Record, queue: int) -> int:
     return int(wave.issue_times[queue, (wave.done[queue] + 1) % RING] - 1)
 
 
-@compiled
+@inline_jit
 def weakest_wait(launch: Record, wave: Record, queue: int, time: int) -> int:
     """The count that would finish the operation issued at a time, if waited for before the current instruction."""
     younger = 0
@@ -54,7 +54,7 @@ def weakest_wait(launch: Record, wave: Record, queue: int, time: int) -> int:
     return younger
 
 
-@compiled
+@inline_jit
 def wait(launch: Record, wave: Record, site: Record) -> None:
     for queue in range(launch.queues):
         count = site.waits[queue]
@@ -62,7 +62,7 @@ def wait(launch: Record, wave: Record, site: Record) -> None:
             wave.done[queue] = max(wave.done[queue], wave.issued[queue] - count)
 
 
-@compiled
+@inline_jit
 def _join_queue(launch: Record, wave: Record, queue: int) -> None:
     number = wave.issued[queue] + 1
     wave.issued[queue] = number
@@ -72,7 +72,7 @@ def _join_queue(launch: Record, wave: Record, queue: int) -> None:
         wave.done[queue] = max(wave.done[queue], number - launch.largest[queue])
 
 
-@compiled
+@inline_jit
 def issue(launch: Record, wave: Record, event: Record, site: Record, words: Array, loads: Array) -> None:
     _join_queue(launch, wave, site.queue)
     if site.lds_queue != site.queue:
@@ -90,7 +90,7 @@ def issue(launch: Record, wave: Record, event: Record, site: Record, words: Arra
         wave.loading[word.number] |= word.loads
 
 
-@compiled
+@inline_jit
 def check_word(
     launch: Record, wave: Record, event: Record, word: Record, sites: Array, loads: Array, fault: Record
 ) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from wavetank.checks.dynamic.sites import MOST_QUEUES, REGISTER_WORDS
 from wavetank.engine.events.format import EventKind
-from wavetank.observers.numba_support import Record, compiled
+from wavetank.observers.numba_support import Record, inline_jit
 from wavetank.semantics.wave import Space
 
 GLOBAL, LDS, PRIVATE = Space.GLOBAL.value, Space.LDS.value, Space.PRIVATE.value
@@ -63,7 +63,7 @@ WAVE = np.dtype(
 )
 
 
-@compiled
+@inline_jit
 def is_first_time(fault: Record, event: Record, time: int) -> bool:
     """Count a fault, once for each instruction executed."""
     if fault.last_time == time:
@@ -81,7 +81,7 @@ def is_first_time(fault: Record, event: Record, time: int) -> bool:
     return True
 
 
-@compiled
+@inline_jit
 def need_wait(fault: Record, queue: int, count: int) -> None:
     if fault.needed[queue] < 0 or count < fault.needed[queue]:
         fault.needed[queue] = count

@@ -7,7 +7,7 @@ from wavetank.engine.events.format import Use
 from wavetank.engine.state import ACCUMULATOR_ROW, SCALAR_REGISTERS
 from wavetank.isa import File, Operand
 from wavetank.isa.register_sets import SCC_MASK, operand_mask, register_names
-from wavetank.observers.numba_support import Array, Record, compiled
+from wavetank.observers.numba_support import Array, Record, inline_jit
 from wavetank.semantics.wave import Space
 from wavetank.target import Feature
 
@@ -45,7 +45,7 @@ def _undefined_use(wording: Wording, site: int, fault: Record) -> Words:
 UNDEFINED_USE = problem(_undefined_use)
 
 
-@compiled
+@inline_jit
 def note_use(wave: Record, event: Record, faults: Array) -> None:
     fault = faults[UNDEFINED_USE]
     if is_first_time(fault, event, wave.time):

@@ -1,6 +1,5 @@
 """Native code that appends events."""
 
-from ctypes import sizeof
 from functools import cache
 
 from wavetank.engine.events.format import SCATTERED, Event, EventKind, Log
@@ -24,7 +23,7 @@ def append(code: Function, wave: View, kind: EventKind | U8, **fields: Int | int
     event = View(code, Event, log.event)
     with code.when(event.at >= log.events_end, likely=False):
         log.overflowed = 1
-    log.event = (event.at + sizeof(Event)).min(log.events_end)
+    log.event = (event.at + Event.DTYPE.itemsize).min(log.events_end)
     event.wave, event.workgroup, event.slot, event.site = wave.number.to(U16), wave.workgroup, wave.slot, wave.site
     blank: dict[str, Int | int] = dict.fromkeys(("space", "lanes", "changed", "address", "size", "stride"), 0)
     for name, value in (blank | fields | {"kind": kind}).items():

@@ -1,10 +1,10 @@
 """The event stream: what is in it, and what reads it."""
 
 from collections.abc import Callable, Sequence
-from ctypes import Structure, c_int32, c_uint8, c_uint16, c_uint32, c_uint64
+from ctypes import Structure, c_uint64
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, Protocol
+from typing import Annotated, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from wavetank.binary import CodeObject, KernelInfo
 from wavetank.engine.abi import Shape
 from wavetank.engine.memory.host_arrays import Buffer
 from wavetank.isa import Instruction
+from wavetank.support.records import I32, I64, U8, U16, U32, Overlay, Record
 
 
 class EventKind(IntEnum):
@@ -28,7 +29,7 @@ class EventKind(IntEnum):
     WAVE_END = 7  # with the phase of the workgroup's barrier that is under way
     WORKGROUP_START = 8
     WORKGROUP_END = 9
-    UNDEFINED_USE = 10  # `size` is a Use, and `address` an origin
+    UNDEFINED_USE = 10
 
 
 class Use(IntEnum):
@@ -38,30 +39,33 @@ class Use(IntEnum):
     EXEC = 3
 
 
-class Event(Structure):
-    _fields_ = (
-        ("kind", c_uint8),
-        ("space", c_uint8),  # never FLAT: a flat access gives one event for each space that it touches
-        ("wave", c_uint16),  # within its workgroup
-        ("workgroup", c_uint32),  # x runs fastest
-        ("slot", c_uint32),  # no two waves that are resident at once share one
-        ("site", c_uint32),  # the instruction's place in ObservedLaunch.sites
-        ("lanes", c_uint64),
-        ("changed", c_uint64),  # the lanes of a write whose bytes differ from those that were there
-        ("address", c_uint64),  # lane n is at address + n * stride, or else SCATTERED
-        ("size", c_uint32),  # bytes a lane; for a barrier, its phase
-        ("stride", c_int32),  # for a barrier, its number
-    )
+class Event(Record):
+    kind: U8
+    space: U8  # never FLAT: a flat access gives one event for each space that it touches
+    wave: U16  # within its workgroup
+    workgroup: U32  # x runs fastest
+    slot: U32  # no two waves that are resident at once share one
+    site: U32  # the instruction's index in ObservedLaunch.sites
+    lanes: I64
+    changed: I64  # the lanes of a write whose bytes differ from those that were there
+    address: I64  # lane n is at address + n * stride, or else SCATTERED
+    size: U32  # bytes a lane
+    stride: I32
+    # Of BARRIER_SIGNAL, BARRIER_WAIT and WAVE_END.
+    phase: Annotated[U32, Overlay("size")]
+    barrier: Annotated[I32, Overlay("stride")]
+    # Of UNDEFINED_USE.
+    origin: Annotated[I64, Overlay("address")]
+    use: Annotated[U32, Overlay("size")]  # a Use
 
 
-EVENT = np.dtype(Event)
 SCATTERED = -(1 << 31)  # lane n is at addresses[address + n]
 Events = NDArray[Any]
 Addresses = NDArray[np.int64]
 
 
 class Log(Structure):
-    """Where native code appends. Each pair is the next free place, and the place beyond which a batch is due."""
+    """Where native code appends. Each pair is the next free position, and the one beyond which a batch is due."""
 
     _fields_ = (
         ("event", c_uint64),

@@ -113,7 +113,7 @@ class Reporter(Rehearsal):
 
     def signal_barrier(self, number: I32, members: U32 | None = None) -> Bool:
         barriers = Barriers(self.code, self.state)
-        self._append(EventKind.BARRIER_SIGNAL, stride=barriers.real_number(number), size=barriers.phase(number))
+        self._append(EventKind.BARRIER_SIGNAL, barrier=barriers.real_number(number), phase=barriers.phase(number))
         return Bool(False)
 
     def wait_at_barrier(self, number: int) -> None:
@@ -122,8 +122,8 @@ class Reporter(Rehearsal):
         passed = barriers.phase(awaited)
         with self.code.when(exists):
             phase = select(self.code.load(U32, seen_at) == passed, passed, passed - 1)
-            self._append(EventKind.BARRIER_WAIT, stride=awaited, size=phase)
+            self._append(EventKind.BARRIER_WAIT, barrier=awaited, phase=phase)
 
     def end(self) -> None:
         phase = Barriers(self.code, self.state).phase(I32(WORKGROUP_BARRIER))
-        self._append(EventKind.WAVE_END, stride=WORKGROUP_BARRIER, size=phase)
+        self._append(EventKind.WAVE_END, barrier=WORKGROUP_BARRIER, phase=phase)

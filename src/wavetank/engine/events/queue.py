@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
-from wavetank.engine.events.format import EVENT, Addresses, Events, Log, Observer
+from wavetank.engine.events.format import Addresses, Event, Events, Log, Observer
 from wavetank.errors import UnsupportedError
 from wavetank.support.sparse_array import lazy_zeros
 
@@ -55,14 +55,16 @@ class Batches:
     def _fill(self, buffers: _Buffers) -> None:
         log, start, self._buffers = self.log, buffers[0].ctypes.data, buffers
         log.event, log.addresses, log.listed, log.overflowed = start, buffers[1].ctypes.data, 0, 0
-        log.events_due, log.events_end = (start + EVENT.itemsize * count for count in (_BATCH_EVENTS, _MOST_EVENTS))
+        log.events_due, log.events_end = (
+            start + Event.DTYPE.itemsize * count for count in (_BATCH_EVENTS, _MOST_EVENTS)
+        )
 
     def _take(self) -> _Buffers:
         log, (events, addresses) = self.log, self._buffers
         if log.overflowed:
             self._fill(self._buffers)
             raise UnsupportedError(f"tensor transfers of over {_MOST_EVENTS // 4:,} rows at once cannot be observed")
-        events, addresses = events[: (log.event - events.ctypes.data) // EVENT.itemsize], addresses[: log.listed]
+        events, addresses = events[: (log.event - events.ctypes.data) // Event.DTYPE.itemsize], addresses[: log.listed]
         events.flags.writeable = addresses.flags.writeable = False
         return events, addresses
 
@@ -78,4 +80,4 @@ class Batches:
 
 
 def _new_buffers() -> _Buffers:
-    return lazy_zeros(_MOST_EVENTS + 1, EVENT), lazy_zeros(_MOST_ADDRESSES + 64, np.dtype(np.int64))
+    return lazy_zeros(_MOST_EVENTS + 1, Event.DTYPE), lazy_zeros(_MOST_ADDRESSES + 64, np.dtype(np.int64))

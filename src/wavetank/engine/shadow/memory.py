@@ -28,7 +28,7 @@ def read_here(wave: View, source: U32 | int) -> U32:
 
 
 def report_use(code: Function, wave: View, use: Use, origin: U32, lanes: U64) -> None:
-    append(code, wave, EventKind.UNDEFINED_USE, size=use, address=origin.to(U64), lanes=lanes)
+    append(code, wave, EventKind.UNDEFINED_USE, use=use, origin=origin.to(U64), lanes=lanes)
 
 
 class ShadowAccesses(Accesses):

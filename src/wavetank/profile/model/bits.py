@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 from numba.extending import intrinsic
 
-from wavetank.observers.numba_support import compiled
+from wavetank.observers.numba_support import inline_jit
 
 
 def _population(_: Any, value: Any) -> Any:
@@ -17,7 +17,7 @@ bit_count = cast(Callable[[int], int], cast(Any, intrinsic)(_population))
 signed = cast(Callable[[Any], int], np.int64)
 
 
-@compiled
+@inline_jit
 def low_bits(count: int) -> int:
     """Any count will do: it is held to between 0 and 64."""
     return -1 if count >= 64 else (1 << max(count, 0)) - 1

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavetank.observers.numba_support import Array, Record, compiled, lowest_bit
+from wavetank.observers.numba_support import Array, Record, inline_jit, lowest_bit
 from wavetank.profile.model.bits import low_bits, signed
 from wavetank.profile.model.searches import WIDTH, least, matches, prefetch
 from wavetank.profile.model.stall_reasons import Level
@@ -54,7 +54,7 @@ class Caches(NamedTuple):
     history: Array  # [block]
 
 
-@compiled
+@inline_jit
 def _find(array: Array, first: int, ways: int, value: int) -> int:
     for way in range(0, ways, WIDTH):
         found = matches(array, first + way, value) & low_bits(ways - way)
@@ -63,7 +63,7 @@ def _find(array: Array, first: int, ways: int, value: int) -> int:
     return -1
 
 
-@compiled
+@inline_jit
 def _look_up(caches: Caches, level: Record, cache: int, line: int, is_streaming: bool) -> tuple[int, bool]:
     """Returns the line's place, and whether it was there. If not, the place's old line is gone."""
     tags, ages, ways = caches.tags, caches.ages, level.ways
@@ -91,7 +91,7 @@ def _look_up(caches: Caches, level: Record, cache: int, line: int, is_streaming:
     return place, False
 
 
-@compiled
+@inline_jit
 def _use_port(caches: Caches, level: Record, cache: int, size: int, epoch: float) -> float:
     port, cycles = caches.ports[level.first_port + cache], size * level.cycles_per_byte
     port.free = max(port.free, epoch) + cycles
@@ -100,7 +100,7 @@ def _use_port(caches: Caches, level: Record, cache: int, size: int, epoch: float
     return free
 
 
-@compiled
+@inline_jit
 def _write_out(caches: Caches, size: int, epoch: float) -> float:
     """From L2 to DRAM."""
     done = 0.0
@@ -112,7 +112,7 @@ def _write_out(caches: Caches, size: int, epoch: float) -> float:
     return done
 
 
-@compiled
+@inline_jit
 def read(
     caches: Caches,
     route: Array,
@@ -166,7 +166,7 @@ def read(
     return now
 
 
-@compiled
+@inline_jit
 def write(
     caches: Caches, route: Array, site: Record, block: int, halves: int, is_whole: bool, now: float, epoch: float
 ) -> tuple[float, int, bool]:

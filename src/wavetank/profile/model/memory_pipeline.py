@@ -1,6 +1,6 @@
 """When a memory instruction completes: through LDS, the scalar cache, a vector memory pipe or a data mover."""
 
-from wavetank.observers.numba_support import Array, Record, apart, compiled
+from wavetank.observers.numba_support import Array, Record, inline_jit, noinline_jit
 from wavetank.profile.model import caches as hierarchy
 from wavetank.profile.model.caches import Caches
 from wavetank.profile.model.sites import Path
@@ -11,7 +11,7 @@ from wavetank.profile.trace.format import BLOCK, HALF
 _BANKS, _BUS = int(Port.LDS_BANKS), int(Port.LDS_BUS)
 
 
-@compiled
+@inline_jit
 def occupy(port: Record, now: float, cycles: float) -> float:
     """Returns when the port starts on it."""
     start: float = max(port.free, now)
@@ -20,7 +20,7 @@ def occupy(port: Record, now: float, cycles: float) -> float:
     return start
 
 
-@compiled
+@inline_jit
 def through_lds(model: Record, ports: Array, simd: int, now: float, bank_cycles: int, bus_cycles: int) -> float:
     banks, bus = ports[_BANKS, simd * model.lds_ports // model.simds], ports[_BUS, simd // 2]
     occupy(banks, now, bank_cycles)
@@ -29,7 +29,7 @@ def through_lds(model: Record, ports: Array, simd: int, now: float, bank_cycles:
     return done
 
 
-@apart
+@noinline_jit
 def through_caches(
     model: Record,
     caches: Caches,

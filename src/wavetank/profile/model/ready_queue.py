@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wavetank.observers.numba_support import Array, compiled
+from wavetank.observers.numba_support import Array, inline_jit
 
 WAVE_BITS = 8
 NEVER = 1 << 40
@@ -15,7 +15,7 @@ def empty_heaps(units: int, waves: int) -> Array:
     return heaps
 
 
-@compiled
+@inline_jit
 def push(heap: Array, time: int, wave: int) -> None:
     heap[0] += 1
     key, place = min(time, NEVER - 1) << WAVE_BITS | wave, heap[0]
@@ -25,7 +25,7 @@ def push(heap: Array, time: int, wave: int) -> None:
     heap[place] = key
 
 
-@compiled
+@inline_jit
 def pop(heap: Array) -> int:
     first, size = heap[1], heap[0]
     key, heap[size], heap[0], place = heap[size], _EMPTY, size - 1, 1

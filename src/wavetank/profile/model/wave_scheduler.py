@@ -4,7 +4,7 @@ Whichever wave is ready first goes first. Units share only caches and the supply
 for an epoch at a time.
 """
 
-from wavetank.observers.numba_support import Array, Record, apart, compiled, entry_point
+from wavetank.observers.numba_support import Array, Record, cached_jit, inline_jit, noinline_jit
 from wavetank.profile.model.caches import Caches
 from wavetank.profile.model.memory_pipeline import occupy, through_caches, through_lds
 from wavetank.profile.model.ready_queue import NEVER, WAVE_BITS, pop, push
@@ -21,7 +21,7 @@ _STEPS_AHEAD = 6
 _VECTOR = int(Port.VECTOR)
 
 
-@apart
+@noinline_jit
 def _note_span(model: Record, spans: Array, number: int, wave: Record, site: int, cause: int, until: int) -> None:
     if model.spans == len(spans):
         model.spans_dropped += 1
@@ -32,7 +32,7 @@ def _note_span(model: Record, spans: Array, number: int, wave: Record, site: int
     model.spans += 1
 
 
-@compiled
+@inline_jit
 def _stall(replay: Replay, unit: int, number: int, site: int, cause: int, until: int) -> None:
     wave = replay.waves[unit, number]
     if until > wave.time:
@@ -42,7 +42,7 @@ def _stall(replay: Replay, unit: int, number: int, site: int, cause: int, until:
         wave.time = until
 
 
-@compiled
+@inline_jit
 def _start_group(replay: Replay, unit: int, place: int, now: int) -> None:
     model = replay.model[0]
     die = replay.dies[unit * model.dies // model.units]
@@ -71,7 +71,7 @@ def _start_group(replay: Replay, unit: int, place: int, now: int) -> None:
         push(replay.heaps[unit], wave.time, number)
 
 
-@compiled
+@inline_jit
 def _release(replay: Replay, unit: int, place: int) -> None:
     """Wake the waves whose barriers are complete. If a cut trace has left all the waves waiting, wake them all."""
     model, home = replay.model[0], replay.places[unit, place]
@@ -87,7 +87,7 @@ def _release(replay: Replay, unit: int, place: int) -> None:
                 push(replay.heaps[unit], wave.time, number)
 
 
-@compiled
+@inline_jit
 def _clear_to_issue(replay: Replay, unit: int, number: int, index: int) -> None:
     """Wait for what concerns this wave alone: a branch, its registers and its counters."""
     model, wave, site = replay.model[0], replay.waves[unit, number], replay.sites[index]
@@ -112,7 +112,7 @@ def _clear_to_issue(replay: Replay, unit: int, number: int, index: int) -> None:
         _stall(replay, unit, number, index, replay.sites[culprit].cause, until)
 
 
-@compiled
+@inline_jit
 def _launch_operation(replay: Replay, unit: int, number: int, queue: int, index: int, done: float) -> None:
     wave, ring = replay.waves[unit, number], replay.flights[unit, number, queue]
     count = wave.issued[queue]
@@ -120,7 +120,7 @@ def _launch_operation(replay: Replay, unit: int, number: int, queue: int, index:
     wave.issued[queue] += 1
 
 
-@compiled
+@inline_jit
 def _issue_memory(
     replay: Replay, caches: Caches, unit: int, number: int, index: int, lds_cycles: int, step: int
 ) -> None:
@@ -152,7 +152,7 @@ def _issue_memory(
             _launch_operation(replay, unit, number, joined, index, done)
 
 
-@compiled
+@inline_jit
 def _run_wave(replay: Replay, caches: Caches, unit: int, number: int, horizon: int) -> bool:
     """Until another wave's turn comes, or it meets a barrier or ends. Returns whether it has signalled or stopped."""
     model, wave, steps, heap = replay.model[0], replay.waves[unit, number], replay.steps, replay.heaps[unit]
@@ -215,7 +215,7 @@ def _run_wave(replay: Replay, caches: Caches, unit: int, number: int, horizon: i
     return False
 
 
-@entry_point
+@cached_jit
 def replay_until(replay: Replay, caches: Caches, turns: int) -> bool:
     """Returns whether it has finished. If not, it has given that many turns, and may be called again."""
     model, units = replay.model[0], replay.model[0].units

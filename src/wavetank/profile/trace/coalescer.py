@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wavetank.engine.events.format import SCATTERED
-from wavetank.observers.numba_support import Array, Record, apart, compiled, lowest_bit
+from wavetank.observers.numba_support import Array, Record, inline_jit, lowest_bit, noinline_jit
 from wavetank.profile.model.bits import bit_count, low_bits, signed
 from wavetank.profile.trace import format
 from wavetank.profile.trace.format import BLOCK, BLOCK_SHIFT, HALF, MOST_BLOCKS
@@ -30,13 +30,13 @@ class Touches(NamedTuple):
     footprint: Array  # [block]: a bit for each dword that the launch has used
 
 
-@compiled
+@inline_jit
 def lane_address(event: Record, addresses: Array, lane: int) -> int:
     address: int = addresses[event.address + lane] if event.stride == SCATTERED else event.address + lane * event.stride
     return address
 
 
-@apart
+@noinline_jit
 def _find_buffer(recorder: Record, buffers: Array, address: int) -> None:
     low, high = 0, len(buffers)
     while high - low > 1:
@@ -52,7 +52,7 @@ def _find_buffer(recorder: Record, buffers: Array, address: int) -> None:
     recorder.start, recorder.end, recorder.shift = buffer.start, buffer.end, buffer.address - buffer.start
 
 
-@compiled
+@inline_jit
 def relative(recorder: Record, buffers: Array, address: int) -> int:
     if not recorder.start <= address < recorder.end:
         _find_buffer(recorder, buffers, address)
@@ -60,7 +60,7 @@ def relative(recorder: Record, buffers: Array, address: int) -> int:
     return shifted
 
 
-@compiled
+@inline_jit
 def _place_of(touched: Array, buckets: Array, stamp: int, blocks: int, block: int) -> int:
     """A block that is new to the instruction gets the place `blocks`."""
     bucket, base = (block * 0x9E3779B1 >> 20) & BUCKETS - 1, stamp * MOST_TOUCHED
@@ -74,7 +74,7 @@ def _place_of(touched: Array, buckets: Array, stamp: int, blocks: int, block: in
     return blocks
 
 
-@compiled
+@inline_jit
 def add_range(recorder: Record, touched: Array, buckets: Array, address: int, size: int) -> None:
     """The caller leaves room for it."""
     end = address + size
@@ -88,7 +88,7 @@ def add_range(recorder: Record, touched: Array, buckets: Array, address: int, si
         address += last - first
 
 
-@apart
+@noinline_jit
 def add_lanes(recorder: Record, event: Record, addresses: Array, touches: Touches) -> int:
     """Returns the lookups in the first cache: one for each line that each four lanes need."""
     touched, buckets, buffers = touches.touched, touches.buckets, touches.buffers
@@ -131,7 +131,7 @@ def add_lanes(recorder: Record, event: Record, addresses: Array, touches: Touche
     return lookups
 
 
-@apart
+@noinline_jit
 def add_scratch(recorder: Record, event: Record, addresses: Array, touches: Touches, wave: int) -> None:
     """A wave's scratch has a row of lanes for each dword."""
     lanes, row = event.lanes, 4 * recorder.wave_size
@@ -145,7 +145,7 @@ def add_scratch(recorder: Record, event: Record, addresses: Array, touches: Touc
             add_range(recorder, touches.touched, touches.buckets, address, min(signed(event.size), 4))
 
 
-@compiled
+@inline_jit
 def _dword_bits(bytes_used: int) -> int:
     bits = (bytes_used | bytes_used >> 1 | bytes_used >> 2 | bytes_used >> 3) & 0x1111111111111111
     bits = (bits | bits >> 3) & 0x0303030303030303
@@ -154,7 +154,7 @@ def _dword_bits(bytes_used: int) -> int:
     return (bits | bits >> 24) & 0xFFFF
 
 
-@apart
+@noinline_jit
 def flush(recorder: Record, counts: Record, touches: Touches, steps: Array) -> None:
     """Count what the instruction has touched, and put it in the trace."""
     touched, footprint = touches.touched, touches.footprint
@@ -192,7 +192,7 @@ def flush(recorder: Record, counts: Record, touches: Touches, steps: Array) -> N
     recorder.stamp += 1
 
 
-@compiled
+@inline_jit
 def _append_block(recorder: Record, steps: Array, block: int, flags: int, repeats: int) -> None:
     last = steps[recorder.steps - 1]
     recorder.work += 1

@@ -6,7 +6,7 @@ Addresses are counted in blocks, in a space of the launch's own where buffers li
 
 import numpy as np
 
-from wavetank.observers.numba_support import Array, Record, compiled
+from wavetank.observers.numba_support import Array, Record, inline_jit
 
 BLOCK_SHIFT = 7
 BLOCK = 1 << BLOCK_SHIFT
@@ -48,7 +48,7 @@ RECORDER = np.dtype(
 )
 
 
-@compiled
+@inline_jit
 def append(recorder: Record, steps: Array, kind: int, flags: int, value: int, extra: int) -> None:
     step = steps[recorder.steps]
     step.kind, step.flags, step.count, step.value, step.extra = kind, flags, 1, value, extra

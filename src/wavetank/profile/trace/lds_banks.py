@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from wavetank.engine.events.format import SCATTERED
-from wavetank.observers.numba_support import Array, Record, apart, compiled, lowest_bit
+from wavetank.observers.numba_support import Array, Record, inline_jit, lowest_bit, noinline_jit
 from wavetank.profile.model.bits import low_bits, signed
 from wavetank.profile.trace.coalescer import lane_address
 from wavetank.target import Target
@@ -30,7 +30,7 @@ def phase_table(target: Target, wave_size: int) -> Array:
     return table
 
 
-@apart
+@noinline_jit
 def repeats(pattern: Record, event: Record, addresses: Array, wave_size: int) -> bool:
     """Whether the access has the pattern already. It has afterwards."""
     differs = pattern.lanes ^ event.lanes | pattern.size ^ signed(event.size) | pattern.kind ^ signed(event.kind)
@@ -45,7 +45,7 @@ def repeats(pattern: Record, event: Record, addresses: Array, wave_size: int) ->
     return bool(differs == 0)
 
 
-@apart
+@noinline_jit
 def bank_cycles(
     event: Record, addresses: Array, phases: Record, wave_size: int, is_atomic: bool, rows: Array
 ) -> tuple[int, int]:
@@ -68,7 +68,7 @@ def bank_cycles(
     return cycles, conflicts
 
 
-@compiled
+@inline_jit
 def _deepest_bank(event: Record, addresses: Array, phases: Record, first: int, is_atomic: bool, rows: Array) -> int:
     """Lanes that want the same dword share a cycle, unless they update it."""
     deepest = 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wavetank.engine.events.format import EventKind
-from wavetank.observers.numba_support import Array, Record, compiled, entry_point
+from wavetank.observers.numba_support import Array, Record, cached_jit, inline_jit
 from wavetank.profile.model.bits import bit_count, signed
 from wavetank.profile.model.sites import Path
 from wavetank.profile.trace import coalescer, format, lds_banks
@@ -42,7 +42,7 @@ class Tables(NamedTuple):
     first_steps: Array  # [traced wave]
 
 
-@compiled
+@inline_jit
 def _take_turn(recorder: Record, tables: Tables, slot: int) -> None:
     """Close the steps of the wave that was running, and carry on with another's."""
     steps, wave = tables.steps, tables.waves[slot]
@@ -57,7 +57,7 @@ def _take_turn(recorder: Record, tables: Tables, slot: int) -> None:
         wave.allowance = 0
 
 
-@compiled
+@inline_jit
 def _on_instruction(recorder: Record, event: Record, tables: Tables) -> None:
     wave, steps, counts = tables.waves[event.slot], tables.steps, tables.counts[event.site]
     is_spent = recorder.is_tracing and (wave.allowance <= 0 or recorder.work >= recorder.most_work)
@@ -86,7 +86,7 @@ def _on_instruction(recorder: Record, event: Record, tables: Tables) -> None:
         format.append(recorder, steps, format.RUN, 0, event.site, 0)
 
 
-@compiled
+@inline_jit
 def _on_lds(recorder: Record, event: Record, addresses: Array, tables: Tables) -> None:
     counts, is_read = tables.counts[event.site], event.kind == EventKind.READ.value
     phases = tables.phases[signed(is_read), min((event.size + 3) // 4, lds_banks.WIDEST) - 1]
@@ -107,7 +107,7 @@ def _on_lds(recorder: Record, event: Record, addresses: Array, tables: Tables) -
         tables.steps[recorder.run].extra += cycles
 
 
-@compiled
+@inline_jit
 def _on_memory(recorder: Record, event: Record, addresses: Array, tables: Tables, touches: Touches) -> None:
     counts, path, size = tables.counts[event.site], tables.sites[event.site].path, signed(event.size)
     is_scratch, is_atomic = event.space == _PRIVATE, event.kind == EventKind.ATOMIC.value
@@ -134,7 +134,7 @@ def _on_memory(recorder: Record, event: Record, addresses: Array, tables: Tables
         counts.lookups += coalescer.add_lanes(recorder, event, addresses, touches)
 
 
-@compiled
+@inline_jit
 def _on_barrier(recorder: Record, event: Record, tables: Tables) -> None:
     number = 0 if event.stride == WORKGROUP_BARRIER else min(event.stride + 1, format.BARRIERS - 1)
     if event.kind == EventKind.BARRIER_SIGNAL.value:
@@ -149,7 +149,7 @@ def _on_barrier(recorder: Record, event: Record, tables: Tables) -> None:
         format.append(recorder, tables.steps, format.WAIT, 0, number, 0)
 
 
-@compiled
+@inline_jit
 def _start_workgroup(recorder: Record, first_slot: int, tables: Tables) -> None:
     """The workgroups that the model cannot do without share out the room. Others are traced while there is plenty."""
     group, waves = recorder.groups, recorder.waves_per_workgroup
@@ -177,7 +177,7 @@ def _start_workgroup(recorder: Record, first_slot: int, tables: Tables) -> None:
         barrier.phase = barrier.signals = barrier.earlier_signals = 0
 
 
-@entry_point
+@cached_jit
 def record(events: Array, addresses: Array, tables: Tables, touches: Touches) -> None:
     recorder = tables.recorder[0]
     for number in range(len(events)):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavetank.observers.numba_support import Array, compiled, entry_point
+from wavetank.observers.numba_support import Array, cached_jit, inline_jit
 
 LONGEST_LIST = 6
 PAGE_BITS = 12
@@ -65,14 +65,14 @@ def make_room(history: History) -> None:
         history.accesses.resize((live + room) * 5 // 4, refcheck=False)  # a copy would double the peak
 
 
-@compiled
+@inline_jit
 def has_room(history: History, dwords: int) -> bool:
     counts = history.counts[0]
     counts.wanted = dwords * LONGEST_LIST
     return bool(counts.used + counts.wanted < len(history.accesses))
 
 
-@compiled
+@inline_jit
 def prepend(history: History, original: int, remaining: int, tail: int) -> int:
     """A copy of an entry, for the `remaining` bytes, in front of a list."""
     history.counts[0].used += 1
@@ -82,13 +82,13 @@ def prepend(history: History, original: int, remaining: int, tail: int) -> int:
     return int(history.counts[0].used)
 
 
-@compiled
+@inline_jit
 def mark_pages(used_pages: Array, start: int, end: int) -> None:
     for page in range(start >> PAGE_BITS, (end >> PAGE_BITS) + 1):
         used_pages[np.uint64(page)] = True
 
 
-@entry_point
+@cached_jit
 def _collect(cells: Array, used_pages: Array, accesses: Array, used: int, places: Array) -> int:
     """Pack the entries that cells still lead to, and return their number. `places` starts as zeros."""
     for page in range(len(used_pages)):

@@ -22,7 +22,7 @@ from wavetank.checks.dynamic.sites import (
     STARTS_SWAPS,
 )
 from wavetank.checks.dynamic.state import GLOBAL, LDS, READ, UPDATE, WRITE, is_first_time, need_wait
-from wavetank.observers.numba_support import Array, Record, compiled
+from wavetank.observers.numba_support import Array, Record, inline_jit
 
 _NOUNS = {READ: "read", WRITE: "write", UPDATE: "atomic"}
 
@@ -76,7 +76,7 @@ LDS_RACE = problem(_lds_race)
 GLOBAL_RACE = problem(_global_race)
 
 
-@compiled
+@inline_jit
 def _knowledge_of(
     launch: Record, wave: Record, clock: Array, space: int, old: Record, history: History, scratch: Scratch
 ) -> int:
@@ -96,7 +96,7 @@ def _knowledge_of(
     return max(known, happens_before.search(launch, wave, old, issue_suffices, is_near, scratch.nodes, scratch.stack))
 
 
-@compiled
+@inline_jit
 def _tolerates(first: Record, second: Record) -> bool:
     """Whether the two are meant to meet in either order."""
     if (
@@ -109,13 +109,13 @@ def _tolerates(first: Record, second: Record) -> bool:
     return bool(are_atomic or (first.traits & READS_FLAGS and second.kind == WRITE))
 
 
-@compiled
+@inline_jit
 def _is_overtaken(old: Record, new: Record, known: int) -> bool:
     """Data may be read with cache bits too. A store that a later flag has overtaken is data, unless it is polled."""
     return bool(known == IN_FLIGHT and old.kind == WRITE and new.kind == READ and not new.traits & POLLS)
 
 
-@compiled
+@inline_jit
 def _report(
     launch: Record, wave: Record, event: Record, lane: int, addresses: Array, old: Record, known: int, faults: Array
 ) -> None:
@@ -130,7 +130,7 @@ def _report(
         need_wait(fault, old.queue, weakest_wait(launch, wave, old.queue, old.time))
 
 
-@compiled
+@inline_jit
 def _synchronise(
     launch: Record, wave: Record, clock: Array, event: Record, head: int, history: History, scratch: Scratch
 ) -> None:
@@ -156,7 +156,7 @@ def _synchronise(
         new.node = happens_before.release(launch, wave, event.slot, clock, 0 if acquires else earlier, drained, nodes)
 
 
-@compiled
+@inline_jit
 def check_list(
     launch: Record,
     wave: Record,

@@ -10,7 +10,7 @@ import numpy as np
 from wavetank.checks.dynamic.missing_wait import complete_until
 from wavetank.checks.dynamic.sites import MOST_QUEUES
 from wavetank.engine.state import BARRIERS_PER_WORKGROUP
-from wavetank.observers.numba_support import Array, Record, compiled
+from wavetank.observers.numba_support import Array, Record, inline_jit
 from wavetank.semantics.wave import CLUSTER_BARRIER
 
 UNKNOWN, IN_FLIGHT, OVER = 0, 1, 2  # what a wave knows of an access
@@ -34,7 +34,7 @@ def meetings_per_group(workgroups: int) -> int:
     return 2 * (1 + BARRIERS_PER_WORKGROUP * workgroups)
 
 
-@compiled
+@inline_jit
 def meeting_of(launch: Record, event: Record) -> int:
     """Within the group. Two phases of a barrier can be in use at once."""
     workgroup = event.slot % launch.waves_per_group // launch.waves_per_workgroup
@@ -42,7 +42,7 @@ def meeting_of(launch: Record, event: Record) -> int:
     return int(2 * barrier + (event.size & 1))
 
 
-@compiled
+@inline_jit
 def _new_node(launch: Record, nodes: Array, slot: int, parent: int, other_parent: int) -> int:
     launch.nodes_used += 1
     node = nodes[launch.nodes_used % NODES]
@@ -51,14 +51,14 @@ def _new_node(launch: Record, nodes: Array, slot: int, parent: int, other_parent
     return int(launch.nodes_used)
 
 
-@compiled
+@inline_jit
 def _both(launch: Record, nodes: Array, first: int, second: int) -> int:
     if first == 0 or second == 0 or first == second:
         return max(first, second)
     return _new_node(launch, nodes, _NOBODY, first, second)
 
 
-@compiled
+@inline_jit
 def everything_until(launch: Record, nodes: Array, time: int) -> int:
     """A node that stands in for a release of which no record was kept."""
     number = _new_node(launch, nodes, _EVERYBODY, 0, 0)
@@ -66,14 +66,14 @@ def everything_until(launch: Record, nodes: Array, time: int) -> int:
     return number
 
 
-@compiled
+@inline_jit
 def _raise_clock(clock: Array, other: Array) -> None:
     for wave in range(clock.shape[0]):
         for column in range(HEARD + 1):
             clock[wave, column] = max(clock[wave, column], other[wave, column])
 
 
-@compiled
+@inline_jit
 def arrive(
     launch: Record, wave: Record, turn: int, clock: Array, meeting_clock: Array, known: int, nodes: Array
 ) -> int:
@@ -85,19 +85,19 @@ def arrive(
     return _both(launch, nodes, known, wave.knowledge)
 
 
-@compiled
+@inline_jit
 def leave(launch: Record, wave: Record, clock: Array, meeting_clock: Array, known: int, nodes: Array) -> None:
     _raise_clock(clock, meeting_clock)
     wave.knowledge, wave.summary, wave.meeting = _both(launch, nodes, known, wave.knowledge), 0, 0
 
 
-@compiled
+@inline_jit
 def acquire(launch: Record, wave: Record, node: int, nodes: Array) -> None:
     if node != wave.last_acquired:
         wave.knowledge, wave.summary, wave.last_acquired = _both(launch, nodes, wave.knowledge, node), 0, node
 
 
-@compiled
+@inline_jit
 def release(launch: Record, wave: Record, slot: int, clock: Array, earlier: int, drained: int, nodes: Array) -> int:
     """A node for all that the wave knows, on top of an `earlier` one. The queue `drained` counts as empty."""
     first_slot = slot - slot % launch.waves_per_group
@@ -118,7 +118,7 @@ def release(launch: Record, wave: Record, slot: int, clock: Array, earlier: int,
     return number
 
 
-@compiled
+@inline_jit
 def search(
     launch: Record, wave: Record, access: Record, issue_suffices: bool, is_near: bool, nodes: Array, stack: Array
 ) -> int:

@@ -7,14 +7,14 @@ import numpy as np
 from wavetank.checks.dynamic.race.access_history import PAGE_BITS, History, mark_pages
 from wavetank.checks.dynamic.race.conflicts import Scratch, check_list
 from wavetank.checks.dynamic.state import LDS, READ, WRITE
-from wavetank.observers.numba_support import Array, Record, compiled, lowest_bit
+from wavetank.observers.numba_support import Array, Record, inline_jit, lowest_bit
 from wavetank.observers.simd import RUN, at_most, copy_elements, replace_equal
 
 MOST_HEADS = 4 * RUN
 _NEARBY = 16 << PAGE_BITS
 
 
-@compiled
+@inline_jit
 def touch(
     launch: Record,
     wave: Record,
@@ -78,7 +78,7 @@ def touch(
             place += width
 
 
-@compiled
+@inline_jit
 def _mark_lanes(used_pages: Array, spots: Array, shift: int, size: int, lanes: int) -> None:
     while lanes:
         place = spots[np.uint64(lowest_bit(lanes))] + shift
@@ -86,7 +86,7 @@ def _mark_lanes(used_pages: Array, spots: Array, shift: int, size: int, lanes: i
         mark_pages(used_pages, place, place + size)
 
 
-@compiled
+@inline_jit
 def _move_heads(cells: Array, heads: Array, spots: Array, shift: int, size: int, back: bool) -> None:
     """Each call is inlined with its own constant, which makes a lane's copy one instruction."""
     if size == 4:
@@ -97,7 +97,7 @@ def _move_heads(cells: Array, heads: Array, spots: Array, shift: int, size: int,
         _move_lanes(cells, heads, spots, shift, 4, back)
 
 
-@compiled
+@inline_jit
 def _move_lanes(cells: Array, heads: Array, spots: Array, shift: int, dwords: int, back: bool) -> None:
     for first in range(0, len(spots), 8):
         for lane in range(8):
@@ -108,7 +108,7 @@ def _move_lanes(cells: Array, heads: Array, spots: Array, shift: int, dwords: in
                 copy_elements(heads, (first + lane) * dwords, cells, cell, dwords)
 
 
-@compiled
+@inline_jit
 def _complement_unchanged(heads: Array, lanes: int, changed: int, wave_size: int, dwords: int) -> None:
     """A write that changes nothing is judged apart. Idle lanes go with the first active one, whose place they have."""
     idle = ~lanes & (-1 if wave_size == 64 else (1 << wave_size) - 1)
