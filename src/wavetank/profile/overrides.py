@@ -4,6 +4,7 @@ import codecs
 import difflib
 import os
 import tomllib
+from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import fields, replace
 
@@ -36,13 +37,14 @@ def _parsed(text: str) -> Mapping[str, object]:
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        culprit = next((repr(line.strip()[:80]) for line in text.split("\n") if not _is_toml(line)), "a line")
-        raise InputError(f"{culprit} is not `name = value` in TOML: {error}") from None
+        lines = text.split("\n")
+        culprit = bisect_left(range(len(lines) - 1), True, key=lambda last: not _is_toml("\n".join(lines[: last + 1])))
+        raise InputError(f"{lines[culprit].strip()[:80]!r} is not `name = value` in TOML: {error}") from None
 
 
-def _is_toml(line: str) -> bool:
+def _is_toml(text: str) -> bool:
     try:
-        tomllib.loads(line)
+        tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError):
         return False
     return True
