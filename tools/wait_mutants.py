@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from wavetank.asm.cfg.graph import Block, Flow, Graph, flow_of
+from wavetank.asm.cfg.graph import Block, Graph
 from wavetank.asm.dataflow import solve
 from wavetank.asm.hazards import Basis, find_hazards
-from wavetank.asm.waitcnt.counters import Access, is_wait
+from wavetank.asm.waitcnt.counters import Access
 from wavetank.asm.waitcnt.pending import InFlight, Step, steps_of
 from wavetank.checks.static.waits import missing_waits
 from wavetank.isa import Instruction
+from wavetank.isa.properties import Flow, properties_of
 from wavetank.isa.register_sets import whole
 from wavetank.target import Feature
 
@@ -39,7 +40,7 @@ def mutants(graph: Graph, most: int, chance: random.Random) -> Iterator[Mutant]:
         (block, position)
         for block in graph.blocks
         for position, each in enumerate(block.instructions)
-        if is_wait(each) or each.mnemonic in _NOPS
+        if properties_of(each).is_wait or each.mnemonic in _NOPS
     ]
     strict_count = len(find_hazards(graph, list(Basis)))
     for block, position in chance.sample(sites, min(most, len(sites))):
@@ -65,11 +66,15 @@ def _weakened(instruction: Instruction) -> list[Instruction]:
 
 def _following(block: Block, position: int) -> Instruction | None:
     rest = block.instructions[position + 1 :]
-    return next((each for each in rest if not is_wait(each) and each.mnemonic not in _HINTS), None)
+    return next((each for each in rest if not properties_of(each).is_wait and each.mnemonic not in _HINTS), None)
 
 
 def _preceding(block: Block, position: int) -> list[Instruction]:
-    return [each for each in block.instructions[:position] if not is_wait(each) and each.mnemonic not in _HINTS][-1:]
+    return [
+        each
+        for each in block.instructions[:position]
+        if not properties_of(each).is_wait and each.mnemonic not in _HINTS
+    ][-1:]
 
 
 def _why_nop_survives(graph: Graph, block: Block, position: int) -> str:
@@ -119,8 +124,9 @@ def _why_wait_survives(graph: Graph, block: Block, position: int) -> str:
         return "it orders memory at a barrier or fence"
     if any(_is_ordered(step.instruction) for step in ended) or (following and _is_ordered(following)):
         return "it orders a volatile or atomic access"
-    is_entry = all(map(is_wait, block.instructions[:position])) and any(
-        flow_of(each.instructions[-1]) in (Flow.CALL, Flow.JUMP) and each.instructions[-1].mnemonic != "s_branch"
+    is_entry = all(properties_of(each).is_wait for each in block.instructions[:position]) and any(
+        properties_of(each.instructions[-1]).flow in (Flow.CALL, Flow.JUMP)
+        and each.instructions[-1].mnemonic != "s_branch"
         for each in block.predecessors
     )
     if is_entry or (following and following.mnemonic.startswith(("s_setpc", "s_set_pc", "s_swap"))):
@@ -131,7 +137,7 @@ def _why_wait_survives(graph: Graph, block: Block, position: int) -> str:
         return "loads into the two halves of a register land in order"
     if all(value == counter.largest - 1 for counter, value in waits.items()):
         return "the counter saturates, which LLVM does not rely on"
-    if following is None or flow_of(following) is not Flow.NEXT:
+    if following is None or properties_of(following).flow is not Flow.NEXT:
         return "LLVM waits ahead of a loop"
     if any(step.operation and step.operation.access & Access.WRITES_LDS for step in ended):
         return "it orders accesses to LDS"

@@ -6,7 +6,7 @@ from isa.samples import CONFIGURATIONS
 from wavetank.isa import NULL, Encoding, File, branch_target, decode_all, format_instruction, with_vgpr_banks
 from wavetank.isa.effects import effects
 from wavetank.isa.matrix import matrix_shape
-from wavetank.isa.properties import Unit
+from wavetank.isa.properties import ExecutionUnit
 from wavetank.isa.register_sets import REGISTER_IDS, register_names
 from wavetank.isa.vgpr_msb import banks_needed
 from wavetank.target import Feature
@@ -49,4 +49,4 @@ def _describe(chance, instruction, target, wave_size):
     assert (found.reads | found.writes) >> REGISTER_IDS == 0 and found.keeps & ~found.writes == 0
     assert bool(register_names(found.reads)) == bool(found.reads)
     assert (branch_target(instruction) or 0) % 4 == 0
-    assert found.unit is not Unit.MATRIX or matrix_shape(instruction, target, wave_size).blocks
+    assert found.unit is not ExecutionUnit.MATRIX or matrix_shape(instruction, target, wave_size).blocks

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tools.rocm_packages import FOLDER, LIBRARIES, llvm_tool
-from wavetank.asm.cfg.graph import Flow, flow_of
 from wavetank.asm.text import high_vgprs
 from wavetank.asm.text.statement import Kind
+from wavetank.isa.properties import Flow, properties_of
 from wavetank.target import Feature, target_named
 
 _ENCODING = re.compile(r"_(gfx\d+a?(_[av]cd)?|vi(_gfx9)?)$")
@@ -100,12 +100,12 @@ class Llvm:
                 blocks.append([])
             elif statement.kind is Kind.INSTRUCTION:
                 blocks[-1].append((number, statement, next(lines)))
-                if flow_of(statement.instruction) not in (Flow.NEXT, Flow.CALL):
+                if properties_of(statement.instruction).flow not in (Flow.NEXT, Flow.CALL):
                     blocks.append([])
         body = []
         for place, block in enumerate(blocks):
             last = block[-1][1] if block else None
-            flow = flow_of(last.instruction) if last else Flow.NEXT
+            flow = properties_of(last.instruction).flow if last else Flow.NEXT
             branch = [labels[last.symbol]] if flow in (Flow.BRANCH, Flow.JUMP) and last.symbol else []
             onward = [place + 1] if flow not in (Flow.JUMP, Flow.END) else []
             # With a second successor, no block is a preheader, where LLVM waits early to spare a wait in the loop.

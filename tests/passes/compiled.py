@@ -15,8 +15,9 @@ from programs.generator import GROUP_SIZE, GROUPS, ITEMS, generate
 
 import wavetank as wt
 from wavetank.api.optimize import Job
-from wavetank.asm.waitcnt.counters import is_wait, waits_of
+from wavetank.asm.waitcnt.counters import waits_of
 from wavetank.checks.kinds import NOT_ANALYSED
+from wavetank.isa.properties import properties_of
 from wavetank.target import target_named
 from wavetank.toolchain import compiler
 
@@ -71,7 +72,7 @@ def compare_waits(sample):
     def waits():
         found, held = {}, {}
         for each in job.program.instructions():
-            if is_wait(each.instruction):
+            if properties_of(each.instruction).is_wait:
                 held |= waits_of(each.instruction, job.program.target)
             elif each.line and not each.mnemonic.startswith(
                 ("s_nop", "v_nop", "s_delay", "s_wait", "s_clause", "s_set_v")

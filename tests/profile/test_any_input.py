@@ -10,7 +10,7 @@ from isa.samples import ISAS, Sampler
 import wavetank as wt
 from tests.profile.building import copied, profiled, words
 from wavetank.isa import Encoding, decode
-from wavetank.isa.properties import Unit
+from wavetank.isa.properties import ExecutionUnit
 from wavetank.profile.comparison import Side, explanations, figures
 from wavetank.profile.loader import load
 from wavetank.profile.model.sites import Path, Sites
@@ -32,7 +32,7 @@ def test_every_opcode_has_a_cost_and_a_kind(target):
     for instruction, site in zip(instructions, sites.table, strict=False):
         kind = kind_of(instruction, target, wave_size)
         assert site["path"] != Path.ALU or 1 <= site["busy"] <= site["latency"] <= 128, instruction.mnemonic
-        assert kind.unit is not Unit.MATRIX or kind.operations >= 512
+        assert kind.unit is not ExecutionUnit.MATRIX or kind.operations >= 512
 
 
 def _entries(document):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from wavetank.binary import CodeObject, KernelInfo, SourceLine, Symbol
 from wavetank.isa import Instruction, branch_target, decode_all, format_instruction
+from wavetank.isa.properties import Flow, properties_of
 
 PADDING = ("s_code_end", "v_illegal")
 
@@ -29,10 +30,9 @@ def reachable_functions(code: CodeObject, kernel: KernelInfo) -> list[Function]:
     others = {symbol.address: symbol for symbol in code.functions if symbol.address not in entries}
     if others:
         from wavetank.asm.cfg.from_binary import kernel_graph
-        from wavetank.asm.cfg.graph import Flow, flow_of
 
         graph = kernel_graph(code, kernel)
-        if not any(flow_of(gap.instruction) in (Flow.CALL, Flow.JUMP) for gap in graph.gaps):
+        if not any(properties_of(gap.instruction).flow in (Flow.CALL, Flow.JUMP) for gap in graph.gaps):
             starts = {block.instructions[0].address for block in graph.blocks}
             others = {address: others[address] for address in others.keys() & starts}
     symbols = [Symbol(kernel.name, kernel.entry, kernel.code_size), *(others[address] for address in sorted(others))]

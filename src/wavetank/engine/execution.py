@@ -25,7 +25,7 @@ from wavetank.engine.state import (
 from wavetank.engine.translator import Image, Program, Variant
 from wavetank.engine.workgroup_layout import laid_out, room_for
 from wavetank.errors import Error, KernelFault
-from wavetank.isa.properties import Unit
+from wavetank.isa.properties import ExecutionUnit
 from wavetank.support.sparse_array import lazy_zeros
 
 # Returns to Python are when Ctrl-C and other threads' faults are noticed. Some instructions take a thousand times as
@@ -55,7 +55,7 @@ class Options:
 @dataclass(frozen=True, slots=True)
 class Outcome:
     instructions: int
-    by_unit: Mapping[Unit, int]  # empty unless classes were counted
+    by_unit: Mapping[ExecutionUnit, int]  # empty unless classes were counted
 
 
 class Dispatch:
@@ -120,7 +120,7 @@ class Dispatch:
 
     def outcome(self) -> Outcome:
         """So far."""
-        units = Unit if self._options.count_classes else ()
+        units = ExecutionUnit if self._options.count_classes else ()
         by_unit = {unit: sum(worker.executed_by_unit[unit] for worker in self._workers) for unit in units}
         return Outcome(self._executed(), by_unit)
 

@@ -3,7 +3,7 @@
 from ctypes import Structure, c_int32, c_uint32, c_uint64, sizeof
 from enum import IntEnum
 
-from wavetank.isa.properties import Unit
+from wavetank.isa.properties import ExecutionUnit
 from wavetank.semantics.values import U32, U64
 
 SCALAR_REGISTERS = 128
@@ -236,7 +236,7 @@ class Worker(Structure):
             "wanted_lines",
             c_uint64 * WANTED_LINES,
         ),  # the first `backlog` are yet to be prefetched
-        ("executed_by_unit", c_uint64 * len(Unit)),  # only when asked for
+        ("executed_by_unit", c_uint64 * len(ExecutionUnit)),  # only when asked for
         ("padding", c_uint64 * 8),
     )
 

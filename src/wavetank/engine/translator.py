@@ -22,7 +22,7 @@ from wavetank.engine.state import BLOCK_BUCKETS, RECORD_FIELDS, TAKEN_OFFSET, Bl
 from wavetank.engine.swap_loops import SwapLoops
 from wavetank.errors import KernelFault, UnsupportedError
 from wavetank.isa import Instruction, branch_target, decode, format_instruction, with_vgpr_banks
-from wavetank.isa.properties import Unit, unit_of
+from wavetank.isa.properties import ExecutionUnit, properties_of
 from wavetank.jit.builder import Function
 from wavetank.semantics import SEMANTICS
 from wavetank.semantics.mode import Mode
@@ -210,8 +210,8 @@ class Program:
         if not SEMANTICS[last.mnemonic].ends_block:
             steps = [*steps, Step(last, fall_through())]
         if self._variant.counts_units:
-            counts = Counter(unit_of(instruction) for instruction, _ in translation.instructions)
-            steps = [Step(last, count_units(), [counts[unit] for unit in Unit]), *steps]
+            counts = Counter(properties_of(instruction).unit for instruction, _ in translation.instructions)
+            steps = [Step(last, count_units(), [counts[unit] for unit in ExecutionUnit]), *steps]
         records = ctypes.create_string_buffer(_RECORD.size * len(steps))
         for number, (instruction, handler, fields) in enumerate(steps):
             padding = [0] * (RECORD_FIELDS - len(fields))

@@ -7,18 +7,18 @@ from itertools import count
 
 from wavetank.errors import InputError
 from wavetank.hip.settings import Settings
-from wavetank.isa.properties import Unit
+from wavetank.isa.properties import ExecutionUnit
 from wavetank.runtime.device import Allocation, DeviceMemory
 from wavetank.runtime.dispatching import KernelCall, Result
 from wavetank.support.ulimits import explained
 
 _CLASSES = {
-    "scalar": (Unit.SCALAR, Unit.SCALAR_MEMORY),
-    "vector": (Unit.VECTOR, Unit.TRANSCENDENTAL),
-    "matrix": (Unit.MATRIX,),
-    "lds": (Unit.LDS,),
-    "global": (Unit.GLOBAL,),
-    "control": (Unit.CONTROL,),
+    "scalar": (ExecutionUnit.SCALAR, ExecutionUnit.SCALAR_MEMORY),
+    "vector": (ExecutionUnit.VECTOR, ExecutionUnit.TRANSCENDENTAL),
+    "matrix": (ExecutionUnit.MATRIX,),
+    "lds": (ExecutionUnit.LDS,),
+    "global": (ExecutionUnit.GLOBAL,),
+    "control": (ExecutionUnit.CONTROL,),
 }
 
 

@@ -6,12 +6,12 @@ from functools import cache
 from wavetank.isa.encodings import LITERAL64_CODE, Layout, unknown_size
 from wavetank.isa.instruction import Encoding, File, Instruction, Operand
 from wavetank.isa.operands import InvalidOperandError, OperandReader
+from wavetank.isa.properties import Flow, properties_of
 from wavetank.isa.table import Row, find_row, operand_spec, target_layouts
 from wavetank.target import Target
 
 _LONGEST = 16  # bytes
 _PREFIX_SHIFT, _PREFIX_MASK = 23, 0x1FF  # the leading bits that narrow a word down to a few layouts
-_BRANCHES = ("s_branch", "s_cbranch", "s_call", "s_subvector_loop")
 
 
 class Form:
@@ -158,7 +158,7 @@ def decode_all(code: bytes | memoryview, address: int, target: Target, wave_size
 
 def branch_target(instruction: Instruction) -> int | None:
     """Where a branch or call with an offset in its encoding goes, if it is taken."""
-    offset = instruction.operand("simm16") if instruction.mnemonic.startswith(_BRANCHES) else None
+    offset = None if properties_of(instruction).flow in (Flow.NEXT, Flow.END) else instruction.operand("simm16")
     if offset is None:
         return None
     return instruction.end + 4 * ((offset.index ^ 0x8000) - 0x8000)

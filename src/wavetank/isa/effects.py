@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from wavetank.isa.instruction import EXEC, EXECZ, FLAT_SCRATCH, SCC, VCC, VCCZ, File, Instruction, Operand
 from wavetank.isa.memo import by_encoding
-from wavetank.isa.properties import Unit, unit_of
+from wavetank.isa.properties import ExecutionUnit, properties_of
 from wavetank.isa.register_sets import M0_MASK, MODE_MASK, SCC_MASK, halves, operand_mask, span
 from wavetank.isa.table import operand_spec, rows
 from wavetank.target import Feature, Target
@@ -22,7 +22,7 @@ class Effects(NamedTuple):
     reads: int
     writes: int
     keeps: int  # the written registers in which some of the old value may survive
-    unit: Unit
+    unit: ExecutionUnit
     indexed: bool  # M0 or a stack's depth picks registers, so others may be the ones involved
 
 
@@ -178,11 +178,15 @@ def _own_effects(instruction: Instruction, target: Target, wave_size: int) -> Ef
         keeps = keeps or preserves or "dpp" in modifiers or "dpp8" in modifiers
     kept = (result if keeps else 0) | habits.writes & MODE_MASK
     indexed = _Implicit.INDEXED in habits.implicit
-    return Effects(reads | habits.reads, writes | habits.writes, kept, unit_of(instruction), indexed)
+    return Effects(reads | habits.reads, writes | habits.writes, kept, properties_of(instruction).unit, indexed)
 
 
 def crosses_lanes(instruction: Instruction) -> bool:
     """Whether it may read or write lanes outside EXEC."""
-    if "dpp" in instruction.modifiers or "dpp8" in instruction.modifiers or unit_of(instruction) is Unit.MATRIX:
+    if (
+        "dpp" in instruction.modifiers
+        or "dpp8" in instruction.modifiers
+        or properties_of(instruction).unit is ExecutionUnit.MATRIX
+    ):
         return True
     return any(part in instruction.mnemonic for part in _ACROSS_LANES)

@@ -4,11 +4,17 @@ from collections.abc import Callable, Mapping
 from functools import cache
 
 from wavetank.isa.encodings import Field
+from wavetank.isa.instruction import NULL, Instruction
 from wavetank.isa.table import read_table
-from wavetank.target import Target
+from wavetank.target import Target, WaitCounters
 
 _WAIT_COUNTERS_9 = {"vmcnt": Field((0, 4), (14, 2)), "expcnt": Field((4, 3)), "lgkmcnt": Field((8, 4))}
 _WAIT_COUNTERS_11 = {"vmcnt": Field((10, 6)), "expcnt": Field((0, 3)), "lgkmcnt": Field((4, 6))}
+_WAITCNT_FIELDS = {
+    WaitCounters.GFX9: _WAIT_COUNTERS_9,
+    WaitCounters.GFX11: _WAIT_COUNTERS_11,
+    WaitCounters.GFX12: _WAIT_COUNTERS_11,
+}
 DEPENDENCY_COUNTERS = {
     "depctr_hold_cnt": Field((7, 1)),
     "depctr_sa_sdst": Field((0, 1)),
@@ -46,7 +52,17 @@ def _counters(value: int, counters: Mapping[str, Field]) -> str:
 
 def waitcnt_fields(target: Target) -> Mapping[str, Field]:
     """Where s_waitcnt keeps each counter."""
-    return _WAIT_COUNTERS_9 if target.generation == 9 else _WAIT_COUNTERS_11
+    return _WAITCNT_FIELDS[target.wait_counters]
+
+
+def wait_values(wait: Instruction, target: Target) -> dict[str, int]:
+    """The value that a wait gives each counter, by name. There are none if a register is added to the count."""
+    *registers, value = (operand.index for operand in wait.sources)
+    if registers not in ([], [NULL]):
+        return {}
+    if names := wait.mnemonic.split("_")[2:]:
+        return {name: value >> 8 * byte for byte, name in enumerate(reversed(names))}
+    return {name: field.read(value) for name, field in waitcnt_fields(target).items()}
 
 
 def _wait_counts(value: int, target: Target) -> str:

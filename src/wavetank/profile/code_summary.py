@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
-from wavetank.asm.waitcnt.counters import is_wait
 from wavetank.binary import KernelInfo
 from wavetank.isa import File, Instruction
-from wavetank.isa.properties import Unit
+from wavetank.isa.properties import ExecutionUnit, properties_of
 from wavetank.profile.rocprof_counters import UNIT_NAMES, kind_of
 from wavetank.profile.schema import CodeSummary, Resources
 from wavetank.target import Target
@@ -49,7 +48,7 @@ def resources_of(kernel: KernelInfo, target: Target, workgroup_size: int, dynami
 
 def summarise(instructions: Sequence[Instruction], target: Target, wave_size: int) -> CodeSummary:
     kinds = [kind_of(each, target, wave_size) for each in instructions]
-    is_load = [kind.unit is Unit.GLOBAL and kind.direction == "load" for kind in kinds]
+    is_load = [kind.unit is ExecutionUnit.GLOBAL and kind.direction == "load" for kind in kinds]
     clauses = [
         (each.sources[0].index & 63) + 1
         for each, leads in zip(instructions, is_load[1:], strict=False)
@@ -60,7 +59,7 @@ def summarise(instructions: Sequence[Instruction], target: Target, wave_size: in
     return CodeSummary(
         instructions=len(instructions),
         mix=dict(Counter(UNIT_NAMES[unit] for unit in sorted(kind.unit for kind in kinds))),
-        waits=sum(map(is_wait, instructions)),
+        waits=sum(properties_of(each).is_wait for each in instructions),
         clauses=tuple(clauses),
         load_widths=dict(sorted(widths.items())),
         load_runs=tuple(len(list(run)) for _, run in groupby(_bases(instructions, is_load))),

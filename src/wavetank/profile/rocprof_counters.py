@@ -7,21 +7,21 @@ from wavetank.asm.waitcnt.counters import Access, operation
 from wavetank.isa import Encoding, Instruction
 from wavetank.isa.matrix import matrix_shape, type_width
 from wavetank.isa.memo import by_encoding
-from wavetank.isa.properties import Unit, unit_of
+from wavetank.isa.properties import ExecutionUnit, properties_of
 from wavetank.target import Target
 
 UNIT_NAMES = ("scalar", "scalar memory", "vector", "transcendental", "matrix", "LDS", "vector memory", "control")
-VECTOR_UNITS = (Unit.VECTOR, Unit.TRANSCENDENTAL, Unit.MATRIX)
+VECTOR_UNITS = (ExecutionUnit.VECTOR, ExecutionUnit.TRANSCENDENTAL, ExecutionUnit.MATRIX)
 ALWAYS_REPORTED = tuple(
     f"SQ_INSTS{suffix}"
     for suffix in ("", "_VALU", "_MFMA", "_SALU", "_SMEM", "_VMEM", "_VMEM_RD", "_VMEM_WR", "_FLAT", "_LDS", "_BRANCH")
 )
 _OPERATIONS_PER_MOP = 512
 _BY_UNIT = {
-    Unit.SCALAR: "SQ_INSTS_SALU",
-    Unit.SCALAR_MEMORY: "SQ_INSTS_SMEM",
-    Unit.LDS: "SQ_INSTS_LDS",
-    Unit.GLOBAL: "SQ_INSTS_VMEM",
+    ExecutionUnit.SCALAR: "SQ_INSTS_SALU",
+    ExecutionUnit.SCALAR_MEMORY: "SQ_INSTS_SMEM",
+    ExecutionUnit.LDS: "SQ_INSTS_LDS",
+    ExecutionUnit.GLOBAL: "SQ_INSTS_VMEM",
     **dict.fromkeys(VECTOR_UNITS, "SQ_INSTS_VALU"),
 }
 _FLOAT = re.compile(r"v_(?:dual_)?(pk_)?(add|sub|mul|fma|mad|mac)[a-z]*(?:_legacy|_dx9_zero|_mix[a-z]*)?_b?(f\d\d).*")
@@ -31,7 +31,7 @@ _MATRIX_TYPES = {"iu8": "i8", "iu4": "i4", "fp8": "f8", "bf8": "f8", "fp6": "f6f
 
 
 class Kind(NamedTuple):
-    unit: Unit
+    unit: ExecutionUnit
     direction: str
     counters: dict[str, int]  # what each hit adds
     arithmetic: str
@@ -40,14 +40,14 @@ class Kind(NamedTuple):
 
 @by_encoding
 def kind_of(instruction: Instruction, target: Target, wave_size: int) -> Kind:
-    unit, mnemonic = unit_of(instruction), instruction.mnemonic
+    unit, mnemonic = properties_of(instruction).unit, instruction.mnemonic
     names, direction = ["SQ_INSTS"], _direction(instruction, unit, target, wave_size)
     names += [_BY_UNIT[unit]] if unit in _BY_UNIT else []
     names += ["SQ_INSTS_BRANCH"] * mnemonic.startswith(_BRANCHES) + ["SQ_INSTS_SENDMSG"] * ("sendmsg" in mnemonic)
-    if unit is Unit.GLOBAL:
+    if unit is ExecutionUnit.GLOBAL:
         names += ["SQ_INSTS_FLAT"] * (instruction.encoding in (Encoding.FLAT, Encoding.GLOBAL, Encoding.SCRATCH))
         names += ["SQ_INSTS_VMEM_RD" if direction == "load" else "SQ_INSTS_VMEM_WR"] * bool(direction)
-    if unit is Unit.MATRIX:
+    if unit is ExecutionUnit.MATRIX:
         shape = matrix_shape(instruction, target, wave_size)
         widest = max(shape.a_type, shape.b_type, key=type_width)
         name, operations = (
@@ -66,8 +66,8 @@ def kind_of(instruction: Instruction, target: Target, wave_size: int) -> Kind:
     return Kind(unit, "", dict.fromkeys(names + [f"SQ_INSTS_VALU_{suffix}"] * bool(suffix), 1), arithmetic, operations)
 
 
-def _vector_kind(mnemonic: str, unit: Unit) -> tuple[str, str, int]:
-    if unit is Unit.TRANSCENDENTAL:
+def _vector_kind(mnemonic: str, unit: ExecutionUnit) -> tuple[str, str, int]:
+    if unit is ExecutionUnit.TRANSCENDENTAL:
         return f"TRANS_F{mnemonic[-2:]}", f"vector f{mnemonic[-2:]}", 1
     if match := _FLOAT.fullmatch(mnemonic):
         packed, verb, kind = match.groups()
@@ -81,8 +81,12 @@ def _vector_kind(mnemonic: str, unit: Unit) -> tuple[str, str, int]:
     return f"INT{integer[1]}" if integer else "", "", 0
 
 
-def _direction(instruction: Instruction, unit: Unit, target: Target, wave_size: int) -> str:
+def _direction(instruction: Instruction, unit: ExecutionUnit, target: Target, wave_size: int) -> str:
     flight = operation(instruction, target, wave_size)
-    pair = (Access.READS_LDS, Access.WRITES_LDS) if unit is Unit.LDS else (Access.READS_GLOBAL, Access.WRITES_GLOBAL)
+    pair = (
+        (Access.READS_LDS, Access.WRITES_LDS)
+        if unit is ExecutionUnit.LDS
+        else (Access.READS_GLOBAL, Access.WRITES_GLOBAL)
+    )
     reads, writes = (bool(flight and flight.access & each) for each in pair)
     return ("", "load", "store", "atomic")[reads + 2 * writes]

@@ -6,9 +6,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from wavetank.asm.disassembly import listing, listing_text
-from wavetank.asm.waitcnt.counters import is_wait
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.errors import InputError
+from wavetank.isa.properties import properties_of
 from wavetank.profile.report import Profile
 from wavetank.profile.schema import Resources
 from wavetank.support import file_kinds
@@ -53,7 +53,9 @@ def write_artifacts(
 def _waits(code: CodeObject, kernel: KernelInfo, profile: Profile | None) -> str:
     rows = {row.address: row for row in profile.instructions} if profile else {}
     text = ""
-    for line in (line for _, lines in listing(code, kernel) for line in lines if is_wait(line.instruction)):
+    for line in (
+        line for _, lines in listing(code, kernel) for line in lines if properties_of(line.instruction).is_wait
+    ):
         text += f"{line.instruction.address:#x}  {line.text:<44}  {line.source or ''}"
         if row := rows.get(line.instruction.address):
             text += f"  {row.exact.hits:,} hits, {sum(row.modelled.stalls.values()):,} modelled stall cycles"

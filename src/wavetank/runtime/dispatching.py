@@ -13,7 +13,7 @@ from wavetank.engine.execution import Dispatch, Options, Outcome
 from wavetank.engine.memory.address_space import Memory
 from wavetank.engine.memory.host_arrays import Buffer
 from wavetank.engine.translator import Image
-from wavetank.isa.properties import Unit
+from wavetank.isa.properties import ExecutionUnit
 from wavetank.profile.report import Profile
 from wavetank.runtime.options import instruction_limit, thread_count
 from wavetank.runtime.plugins import Plugin
@@ -32,7 +32,7 @@ class KernelCall:
 class Result:
     instructions: int
     seconds: float
-    by_unit: Mapping[Unit, int]  # empty unless classes were counted
+    by_unit: Mapping[ExecutionUnit, int]  # empty unless classes were counted
     profile: Profile | None
 
 

@@ -4,7 +4,16 @@ import re
 from dataclasses import replace
 
 from wavetank.errors import InputError, UnsupportedError
-from wavetank.target.target import Feature, Product, Target
+from wavetank.target.target import (
+    BufferDescriptor,
+    CacheBits,
+    Encodings,
+    Feature,
+    HazardSet,
+    Product,
+    Target,
+    WaitCounters,
+)
 
 _KIB = 1024
 
@@ -21,13 +30,19 @@ _CDNA_FEATURES = frozenset(
     | {Feature.IMPLICIT_CLAUSES, Feature.ONE_CACHE_PER_GROUP, Feature.SHARED_SGPR_FILE, Feature.NAMED_MODES}
     | {Feature.INDEXING_AND_SKIPPING, Feature.WAVE_WIDE_DPP, Feature.PLAIN_DOTS, Feature.PRELOAD_PROLOGUE}
     | {Feature.BUFFER_LOADS_TO_LDS, Feature.PACKED_WORKITEM_IDS}
+    | {Feature.UNIFIED_VGPR_FILE, Feature.MFMA, Feature.ALIGNED_VGPRS, Feature.FLAT_SCRATCH_SGPRS}
 )
 _GFX90A = Target(
     name="gfx90a",
-    machine=0x3F,
+    elf_machine=0x3F,
     isa="gfx90a",
     product=_MI210,
     generation=9,
+    encodings=Encodings.GFX90A,
+    wait_counters=WaitCounters.GFX9,
+    buffer_descriptor=BufferDescriptor.GFX9,
+    cache_bits=CacheBits.GLC_SLC,
+    hazards=HazardSet.CDNA,
     features=_CDNA_FEATURES | {Feature.MFMA_FLUSHES_HALVES, Feature.PUBLISHED_NUMERICS},
     wave_sizes=(64,),
     lds_per_workgroup=64 * _KIB,
@@ -40,12 +55,20 @@ _GFX90A = Target(
 )
 _CDNA3_FEATURES = _CDNA_FEATURES | {Feature.ARCHITECTED_SCRATCH, Feature.MFMA_NEGATES_F64, Feature.MFMA_SATURATES}
 _CDNA3_FEATURES |= {Feature.FORWARDING_HAZARDS}
-_GFX942_FEATURES = _CDNA3_FEATURES | {Feature.FNUZ_FP8, Feature.PUBLISHED_NUMERICS}
-_GFX942 = replace(_GFX90A, name="gfx942", machine=0x4C, isa="gfx942", product=_MI300X, features=_GFX942_FEATURES)
-_GFX950 = replace(
+_GFX942 = replace(
     _GFX90A,
+    name="gfx942",
+    elf_machine=0x4C,
+    isa="gfx942",
+    product=_MI300X,
+    encodings=Encodings.GFX942,
+    cache_bits=CacheBits.SC_NT,
+    features=_CDNA3_FEATURES | {Feature.FNUZ_FP8, Feature.PUBLISHED_NUMERICS},
+)
+_GFX950 = replace(
+    _GFX942,
     name="gfx950",
-    machine=0x4F,
+    elf_machine=0x4F,
     isa="gfx950",
     product=_MI355X,
     features=_CDNA3_FEATURES | {Feature.SLOW_MFMA_RESULTS},
@@ -57,12 +80,18 @@ _GFX950 = replace(
 _RDNA_FEATURES = frozenset(
     {Feature.ARCHITECTED_SCRATCH, Feature.TRUE16, Feature.ISSUE_HINTS, Feature.PACKED_WORKITEM_IDS}
 )
+_RDNA_FEATURES |= {Feature.NULL_REGISTER, Feature.VOP3_LITERALS, Feature.CMPX_WRITES_ONLY_EXEC}
 _GFX1100 = Target(
     name="gfx1100",
-    machine=0x41,
+    elf_machine=0x41,
     isa="gfx1100",
     product=_RX_7900_XTX,
     generation=11,
+    encodings=Encodings.GFX11,
+    wait_counters=WaitCounters.GFX11,
+    buffer_descriptor=BufferDescriptor.GFX11,
+    cache_bits=CacheBits.GLC_SLC_DLC,
+    hazards=HazardSet.GFX11,
     features=_RDNA_FEATURES
     | {Feature.IEEE_MODE_BIT, Feature.HALF_WAVE_PERMUTE, Feature.REPLICATED_WMMA, Feature.ATOMICS_FLUSH_F32}
     | {Feature.PUBLISHED_NUMERICS, Feature.TRANS_USE_HAZARD, Feature.MASK_HAZARDS}
@@ -80,33 +109,43 @@ _GFX1100 = Target(
 _GFX1151 = replace(
     _GFX1100,
     name="gfx1151",
-    machine=0x4A,
+    elf_machine=0x4A,
     isa="gfx1151",
     product=_RADEON_8060S,
     features=_GFX1100.features - {Feature.TRANS_USE_HAZARD, Feature.PADDED_USER_SGPRS, Feature.MAD_FORWARDING_BUG},
 )
-_GFX1101 = replace(_GFX1100, name="gfx1101", machine=0x46, features=_GFX1100.features - {Feature.PADDED_USER_SGPRS})
+_GFX1101 = replace(_GFX1100, name="gfx1101", elf_machine=0x46, features=_GFX1100.features - {Feature.PADDED_USER_SGPRS})
 _GFX1201 = replace(
     _GFX1100,
     name="gfx1201",
-    machine=0x4E,
+    elf_machine=0x4E,
     isa="gfx1201",
     product=_R9700,
     generation=12,
+    encodings=Encodings.GFX12,
+    wait_counters=WaitCounters.GFX12,
+    buffer_descriptor=BufferDescriptor.GFX12,
+    cache_bits=CacheBits.SCOPE_TH,
+    hazards=HazardSet.GFX12,
     features=_RDNA_FEATURES
     | {Feature.ARCHITECTED_GROUP_IDS, Feature.PUBLISHED_NUMERICS, Feature.STALE_SGPRS, Feature.EXPERT_SCHEDULING}
-    | {Feature.SHARED_DUAL_SOURCES},
+    | {Feature.SHARED_DUAL_SOURCES, Feature.REGISTER_SOFFSET},
 )
 _GFX1250 = Target(
     name="gfx1250",
-    machine=0x49,
+    elf_machine=0x49,
     isa="gfx1250",
     product=_MI455X,
     generation=12,
+    encodings=Encodings.GFX1250,
+    wait_counters=WaitCounters.GFX12,
+    buffer_descriptor=BufferDescriptor.GFX1250,
+    cache_bits=CacheBits.SCOPE_TH,
+    hazards=HazardSet.GFX12,
     features=_RDNA_FEATURES
-    | {Feature.ARCHITECTED_GROUP_IDS, Feature.CLUSTERS, Feature.NAMED_BARRIERS}
+    | {Feature.ARCHITECTED_GROUP_IDS, Feature.CLUSTERS, Feature.NAMED_BARRIERS, Feature.REGISTER_SOFFSET}
     | {Feature.SIGNED_LANE_OFFSETS, Feature.LARGE_BUFFERS, Feature.DEEP_WMMA, Feature.D16_LOADS_ZERO}
-    | {Feature.F32_CONSTANTS_FOR_BF16, Feature.E5M3_SCALES, Feature.COEXECUTION}
+    | {Feature.F32_CONSTANTS_FOR_BF16, Feature.E5M3_SCALES, Feature.COEXECUTION, Feature.ALIGNED_VGPRS}
     | {Feature.VGPR_BANKS, Feature.GLOBAL_SCRATCH, Feature.EXTENDED_ENCODINGS, Feature.WIDE_LDS_BASE}
     | {Feature.EXPERT_SCHEDULING, Feature.ASYNC_COPIES, Feature.TRANSLATION_COUNTER, Feature.SETREG_SETS_BANKS}
     | {Feature.FIRST_STEPPING, Feature.ENTRY_SEQUENCE, Feature.EXCLUSIVE_SCALED_RESULTS},
@@ -124,8 +163,8 @@ _GFX1250 = Target(
 _GFX1251_FEATURES = _GFX1250.features - {Feature.SETREG_SETS_BANKS, Feature.FIRST_STEPPING} | {Feature.HALF_RATE_WMMA}
 
 
-def _smaller_sibling(model: Target, name: str, machine: int, covers: tuple[str, ...] = ()) -> Target:
-    return replace(model, name=name, machine=machine, vgprs_per_simd=1024, vgpr_granule=16, covers=covers)
+def _smaller_sibling(model: Target, name: str, elf_machine: int, covers: tuple[str, ...] = ()) -> Target:
+    return replace(model, name=name, elf_machine=elf_machine, vgprs_per_simd=1024, vgpr_granule=16, covers=covers)
 
 
 _GFX11_NAMES = ("gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153")
@@ -136,7 +175,9 @@ TARGETS: dict[str, Target] = {
         _GFX90A,
         _GFX942,
         _GFX950,
-        replace(_GFX942, name="gfx9-4-generic", machine=0x5F, features=_CDNA3_FEATURES, covers=("gfx942", "gfx950")),
+        replace(
+            _GFX942, name="gfx9-4-generic", elf_machine=0x5F, features=_CDNA3_FEATURES, covers=("gfx942", "gfx950")
+        ),
         _GFX1100,
         _GFX1101,
         _smaller_sibling(_GFX1100, "gfx1102", 0x47),
@@ -146,11 +187,11 @@ TARGETS: dict[str, Target] = {
         _smaller_sibling(_GFX1151, "gfx1152", 0x55),
         _smaller_sibling(_GFX1151, "gfx1153", 0x58),
         _smaller_sibling(_GFX1100, "gfx11-generic", 0x54, covers=_GFX11_NAMES),
-        replace(_GFX1201, name="gfx1200", machine=0x48),
+        replace(_GFX1201, name="gfx1200", elf_machine=0x48),
         _GFX1201,
-        replace(_GFX1201, name="gfx12-generic", machine=0x59, covers=("gfx1200", "gfx1201")),
+        replace(_GFX1201, name="gfx12-generic", elf_machine=0x59, covers=("gfx1200", "gfx1201")),
         _GFX1250,
-        replace(_GFX1250, name="gfx1251", machine=0x5A, features=_GFX1251_FEATURES),
+        replace(_GFX1250, name="gfx1251", elf_machine=0x5A, features=_GFX1251_FEATURES),
     )
 }
 # One target for each instruction set.
@@ -184,9 +225,9 @@ def without_stepping(name: str) -> str:
     return _STEPPING.sub("", name)
 
 
-def target_for_machine(machine: int) -> Target:
+def target_for_machine(elf_machine: int) -> Target:
     """Look up the target that a code object's ELF flags name."""
     for target in TARGETS.values():
-        if target.machine == machine:
+        if target.elf_machine == elf_machine:
             return target
-    raise UnsupportedError(f"the code is for GPU number {machine:#x}, which is none of {', '.join(TARGETS)}")
+    raise UnsupportedError(f"the code is for GPU number {elf_machine:#x}, which is none of {', '.join(TARGETS)}")

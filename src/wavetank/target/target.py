@@ -7,7 +7,15 @@ from enum import Enum, auto
 class Feature(Enum):
     """A way in which targets differ."""
 
-    ACCUMULATORS = auto()  # AGPRs, which share one file with the VGPRs
+    ACCUMULATORS = auto()  # a wave has AGPRs besides its VGPRs
+    UNIFIED_VGPR_FILE = auto()  # the AGPRs follow the VGPRs in one file, from the descriptor's accum_offset on
+    MFMA = auto()  # the matrix instructions are MFMA, and not WMMA
+    ALIGNED_VGPRS = auto()  # a range of vector registers starts at an even one
+    FLAT_SCRATCH_SGPRS = auto()  # scalar registers 102 to 105 are flat_scratch and xnack_mask, and not ordinary ones
+    NULL_REGISTER = auto()  # a scalar operand can be null
+    REGISTER_SOFFSET = auto()  # a buffer instruction's scalar offset is a register or null, and never a constant
+    VOP3_LITERALS = auto()  # an instruction with three sources can take a literal
+    CMPX_WRITES_ONLY_EXEC = auto()  # otherwise v_cmpx writes a scalar destination too
     ARCHITECTED_SCRATCH = auto()  # hardware sets up scratch; otherwise kernels are handed a buffer descriptor
     ARCHITECTED_GROUP_IDS = auto()  # workgroup ids arrive in ttmp7 and ttmp9
     PACKED_WORKITEM_IDS = auto()  # work-item ids arrive in ten bits each of v0; otherwise in v0, v1 and v2
@@ -62,6 +70,14 @@ class Feature(Enum):
     EXTENDED_ENCODINGS = auto()  # 64-bit literals, VOPD3, scaled WMMA, tensor transfers, scale_offset and nv
 
 
+# A target names one member of each of these. Code looks the member up in a table, so one that it lacks is an error.
+Encodings = Enum("Encodings", "GFX90A GFX942 GFX11 GFX12 GFX1250")
+WaitCounters = Enum("WaitCounters", "GFX9 GFX11 GFX12")
+BufferDescriptor = Enum("BufferDescriptor", "GFX9 GFX11 GFX12 GFX1250")
+CacheBits = Enum("CacheBits", "GLC_SLC SC_NT GLC_SLC_DLC SCOPE_TH")
+HazardSet = Enum("HazardSet", "CDNA GFX11 GFX12")
+
+
 @dataclass(frozen=True)
 class Product:
     """The device that programs are told of, and that profiles model."""
@@ -80,9 +96,14 @@ class Target:
     """One GPU, or a generic target that stands for several."""
 
     name: str
-    machine: int  # the low byte of a code object's ELF flags
+    elf_machine: int  # the low byte of a code object's ELF flags
     isa: str  # the target whose opcode table this one uses
-    generation: int  # 9, 11 or 12: picks encodings, counters, and the layouts of descriptors and registers
+    generation: int  # the major version; it may be a table's key, but is never compared
+    encodings: Encodings
+    wait_counters: WaitCounters
+    buffer_descriptor: BufferDescriptor
+    cache_bits: CacheBits
+    hazards: HazardSet
     features: frozenset[Feature]
     product: Product
     wave_sizes: tuple[int, ...]  # the default comes first

@@ -12,7 +12,7 @@ COMPUTE_UNITS = 16
 
 def device_number(target: Target) -> int:
     """Triton keeps compiled kernels by device, so each target is a device of its own, and none is a real GPU's."""
-    return 1000 + target.machine
+    return 1000 + target.elf_machine
 
 
 def _is_profiled() -> bool:

@@ -11,7 +11,6 @@ from wavetank.asm.analysis.liveness import Role, Touch
 from wavetank.asm.analysis.memory_order import Use, conduct
 from wavetank.asm.text.program import Program, clause_members
 from wavetank.asm.text.statement import Kind, Statement, overlap
-from wavetank.asm.waitcnt.counters import is_wait
 from wavetank.isa.register_sets import FIRST_VECTOR_ID, VECTORS, runs, whole
 
 _DEBUG_LABEL = re.compile(r"\.Ltmp\d+")
@@ -22,7 +21,7 @@ Places = Sequence[int]  # whatever holds values: registers, or the names that st
 
 
 def is_memory_fence(statement: Statement) -> bool:
-    return is_wait(statement.instruction) or statement.mnemonic in ("s_barrier", "s_barrier_signal", "s_barrier_wait")
+    return statement.properties.is_wait or statement.mnemonic in ("s_barrier", "s_barrier_signal", "s_barrier_wait")
 
 
 def regions(program: Program, can_move: Callable[[Statement], bool]) -> Iterator[list[Statement]]:

@@ -5,13 +5,14 @@ from operator import and_, or_
 
 from wavetank.asm.analysis.liveness import EVERY_REGISTER, Touch, touches
 from wavetank.asm.cfg.from_text import Code
-from wavetank.asm.cfg.graph import Block, Flow, flow_of
+from wavetank.asm.cfg.graph import Block
 from wavetank.asm.dataflow import solve
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import TTMP
 from wavetank.isa.hardware_registers import hardware_field
 from wavetank.isa.immediate_text import symbol
+from wavetank.isa.properties import Flow
 from wavetank.isa.register_sets import EXEC_MASK, FIRST_VECTOR_ID, SGPRS, operand_mask, span
 
 _IDS = span(FIRST_VECTOR_ID, 2) | span(TTMP + 8, 1)  # the work-item's in v0, and the wave's
@@ -33,7 +34,7 @@ def divergent_blocks(program: Program) -> dict[Block, Statement]:
     def transfer(block: Block, varying: int) -> int:
         for statement in code.statements[block]:
             touch = touched[statement]
-            if touch.reads & varying and flow_of(statement.instruction) is Flow.BRANCH:
+            if touch.reads & varying and statement.properties.flow is Flow.BRANCH:
                 branches[block] = None
             varying = _after(program, statement, touch, varying, block in controlled)
         return varying

@@ -17,7 +17,7 @@ from wavetank.asm.waitcnt.counters import operation
 from wavetank.isa import Encoding, Instruction
 from wavetank.isa.effects import crosses_lanes, effects
 from wavetank.isa.memo import by_encoding
-from wavetank.isa.properties import Unit
+from wavetank.isa.properties import ExecutionUnit
 from wavetank.isa.register_sets import EXEC_MASK, MODE_MASK, REGISTER_IDS, VECTORS, span
 from wavetank.target import Target
 
@@ -39,13 +39,13 @@ class Role(Enum):
 class Touch(NamedTuple):
     reads: int  # and the registers that it only partly overwrites
     writes: int
-    unit: Unit
+    unit: ExecutionUnit
     role: Role
     crosses_lanes: bool
     merges: bool  # the old value of its destination counts
 
 
-_ANYTHING = Touch(EVERY_REGISTER, EVERY_REGISTER, Unit.CONTROL, Role.CONTROLS, True, True)
+_ANYTHING = Touch(EVERY_REGISTER, EVERY_REGISTER, ExecutionUnit.CONTROL, Role.CONTROLS, True, True)
 _KNOWN: WeakKeyDictionary[Program, dict[Statement, Touch]] = WeakKeyDictionary()  # most passes ask
 
 
@@ -59,9 +59,9 @@ def _touch(instruction: Instruction, target: Target, wave_size: int) -> Touch:
     reads, writes, keeps, unit, indexed = effects(instruction, target, wave_size)
     if indexed or instruction.encoding is Encoding.UNKNOWN:
         return _ANYTHING
-    if unit is Unit.CONTROL or writes & MODE_MASK or _is_special(instruction.mnemonic):
+    if unit is ExecutionUnit.CONTROL or writes & MODE_MASK or _is_special(instruction.mnemonic):
         role = Role.CONTROLS
-    elif unit in (Unit.GLOBAL, Unit.LDS, Unit.SCALAR_MEMORY):
+    elif unit in (ExecutionUnit.GLOBAL, ExecutionUnit.LDS, ExecutionUnit.SCALAR_MEMORY):
         role = Role.ACCESSES if operation(instruction, target, wave_size) else Role.CONTROLS
     else:
         role = Role.COMPUTES

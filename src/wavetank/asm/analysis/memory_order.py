@@ -7,7 +7,7 @@ from operator import or_
 from typing import NamedTuple
 
 from wavetank.asm.analysis.vector_modes import vector_modes
-from wavetank.asm.cfg.graph import Block, Flow, flow_of
+from wavetank.asm.cfg.graph import Block
 from wavetank.asm.dataflow import solve
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import NO_TOKENS, Kind, Statement, Tokens, overlap
@@ -15,6 +15,7 @@ from wavetank.asm.waitcnt.counters import Access, operation
 from wavetank.isa import Encoding, Instruction
 from wavetank.isa.hardware_registers import VECTOR_SKIP
 from wavetank.isa.memo import by_encoding
+from wavetank.isa.properties import Flow
 from wavetank.target import Feature, Target
 
 ISSUE_ONLY = "TDM wave sync"  # the comment on a barrier that keeps waves in step and orders no memory
@@ -137,7 +138,7 @@ def _pair_barriers(program: Program, uses: dict[Statement, Use]) -> None:
         elif does & DEPART and signal:
             tokens = signal.tokens | statement.tokens
             uses[signal], uses[statement], signal = Use(ARRIVE, tokens), Use(does, tokens), None
-        elif statement.kind is Kind.INSTRUCTION and flow_of(statement.instruction) is not Flow.NEXT:
+        elif statement.kind is Kind.INSTRUCTION and statement.properties.flow is not Flow.NEXT:
             signal = None
 
 

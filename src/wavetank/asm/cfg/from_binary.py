@@ -6,13 +6,14 @@ from heapq import heappop, heappush
 from itertools import count
 
 from wavetank.asm.cfg import indirect_branches
-from wavetank.asm.cfg.graph import Block, Flow, Gap, Graph, flow_of
+from wavetank.asm.cfg.graph import Block, Gap, Graph
 from wavetank.asm.cfg.indirect_branches import Held, Kind, signed, values_of
 from wavetank.asm.cfg.vgpr_msb import resolve_banks
-from wavetank.asm.waitcnt.counters import is_wait, waits_of
+from wavetank.asm.waitcnt.counters import waits_of
 from wavetank.asm.waitcnt.pending import call_waits
 from wavetank.binary import CodeObject, KernelInfo, Symbol
 from wavetank.isa import Instruction, branch_target, decode
+from wavetank.isa.properties import Flow, properties_of
 from wavetank.isa.register_sets import SCC_ID
 
 _PROLOGUE = ("s_setreg", "v_nop", "global_prefetch", "global_wb")  # what compilers begin every kernel with
@@ -133,7 +134,7 @@ class _Tracer:
             elif instruction.mnemonic == "s_code_end":
                 run.gaps.append(Gap(instruction, "control runs off the end of the code"))
                 return
-            flow, address = flow_of(instruction), address + len(instruction.code)
+            flow, address = properties_of(instruction).flow, address + len(instruction.code)
             if flow is not Flow.NEXT:
                 self._leave(run, instruction, flow, held)
                 return
@@ -207,7 +208,7 @@ class _Tracer:
         needed = set(call_waits(self._target))
         while function := self._function_at(address):
             instruction = self._instruction(address, function)
-            if not is_wait(instruction):
+            if not properties_of(instruction).is_wait:
                 break
             needed -= {counter for counter, value in waits_of(instruction, self._target).items() if value == 0}
             address = instruction.end

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from wavetank.asm.cfg.graph import Block, Flow, Graph, build_graph, flow_of
+from wavetank.asm.cfg.graph import Block, Graph, build_graph
 from wavetank.asm.dataflow import reverse_postorder
 from wavetank.asm.text.raw_words import SECTION
 from wavetank.asm.text.statement import Kind, Statement
+from wavetank.isa.properties import Flow, properties_of
 from wavetank.target import Target
 
 GET_PC = ("s_getpc_b64", "s_get_pc_i64")
@@ -55,7 +56,7 @@ def code_of(statements: Sequence[Statement], links: Links, target: Target, wave_
         label = links.destinations.get(statement, statement.symbol)
         if statement.successors is not None:
             destinations[position] = [places.get(name, len(code)) for name in statement.successors or ("",)]
-        elif label in places and flow_of(statement.instruction) in (Flow.BRANCH, Flow.JUMP):
+        elif label in places and statement.properties.flow in (Flow.BRANCH, Flow.JUMP):
             destinations[position] = [places[label]]
     entries = sorted({0, *(places[name] for name in links.entries if name in places)})
     instructions = [each.instruction for each in code]
@@ -67,7 +68,7 @@ def code_of(statements: Sequence[Statement], links: Links, target: Target, wave_
     exits = {graph.blocks[-1]}
     for start, block in blocks.items():
         end = start + len(block.instructions)
-        flow = flow_of(block.instructions[-1]) if block.instructions else Flow.END
+        flow = properties_of(block.instructions[-1]).flow if block.instructions else Flow.END
         leaves = flow in (Flow.BRANCH, Flow.JUMP, Flow.CALL) and end - 1 not in destinations
         # What follows a section is the linker's choice.
         if leaves or (flow in (Flow.NEXT, Flow.BRANCH) and end in section_starts and end < len(code)):

@@ -2,25 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
-from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
 from wavetank.isa import Instruction
+from wavetank.isa.properties import Flow, properties_of
 from wavetank.target import Target
-
-_FATAL_TRAP = 2  # the one that abort() raises; a wave carries on after the others
-
-
-class Flow(Enum):
-    """How control leaves an instruction."""
-
-    NEXT = auto()
-    BRANCH = auto()  # to its destination or to the next instruction
-    JUMP = auto()  # a return is one too
-    CALL = auto()
-    END = auto()
 
 
 @dataclass(eq=False)
@@ -57,23 +44,6 @@ class Graph:
         return (instruction for block in self.blocks for instruction in block.instructions)
 
 
-@cache
-def _flow(mnemonic: str) -> Flow:
-    if mnemonic.startswith(("s_cbranch", "s_subvector_loop")):
-        return Flow.BRANCH
-    if mnemonic.startswith(("s_branch", "s_setpc", "s_set_pc", "s_add_pc", "s_rfe")):
-        return Flow.JUMP
-    if mnemonic.startswith(("s_call", "s_swappc", "s_swap_pc")):
-        return Flow.CALL
-    return Flow.END if mnemonic.startswith("s_endpgm") else Flow.NEXT
-
-
-def flow_of(instruction: Instruction) -> Flow:
-    if instruction.mnemonic == "s_trap" and instruction.sources[0].index == _FATAL_TRAP:
-        return Flow.END
-    return _flow(instruction.mnemonic)
-
-
 def build_graph(
     instructions: Sequence[Instruction],
     destinations: Mapping[int, Sequence[int]],
@@ -87,7 +57,7 @@ def build_graph(
     Everything is named by position in `instructions`. `destinations` says where each branch, jump or call may go. A
     jump that is not there leaves the graph, and a call that is not there comes back. `labels` start blocks too.
     """
-    flows = [flow_of(instruction) for instruction in instructions]
+    flows = [properties_of(instruction).flow for instruction in instructions]
     starts = {0, len(instructions), *entries, *labels, *(place for places in destinations.values() for place in places)}
     starts.update(position + 1 for position, flow in enumerate(flows) if flow is not Flow.NEXT)
     bounds = list(pairwise(sorted(starts)))

@@ -7,7 +7,7 @@ from wavetank.asm.cfg.graph import Block
 from wavetank.isa import File, Instruction
 from wavetank.isa.entry_sequence import REPLAY_MODE
 from wavetank.isa.hardware_registers import MODE, hardware_field
-from wavetank.isa.properties import Unit, unit_of
+from wavetank.isa.properties import ExecutionUnit, properties_of
 from wavetank.target import Feature, Target
 
 _LEAST_ENABLED_SGPRS = 16
@@ -16,7 +16,7 @@ _OPENING_ACCESSES = ("global_prefetch_b8", "global_wb")  # LLVM 23 has the secon
 
 def has_entry_sequence(start: Sequence[Instruction]) -> bool:
     """Whether a v_nop and one of the opening accesses, in either order, come before any other vector instruction."""
-    vector = (each for each in start if unit_of(each) not in (Unit.SCALAR, Unit.CONTROL))
+    vector = (each for each in start if properties_of(each).unit not in (ExecutionUnit.SCALAR, ExecutionUnit.CONTROL))
     names = sorted(each.mnemonic for each in islice(vector, 2))
     return any(names == [access, "v_nop"] for access in _OPENING_ACCESSES)
 
@@ -26,12 +26,14 @@ def claused_first_accesses(entry: Block) -> Iterator[Instruction]:
     seen, stack = {entry}, [entry]
     while stack:
         code = (block := stack.pop()).instructions
-        first = next((place for place, each in enumerate(code) if unit_of(each) is Unit.GLOBAL), None)
+        first = next(
+            (place for place, each in enumerate(code) if properties_of(each).unit is ExecutionUnit.GLOBAL), None
+        )
         if first is None:
             stack += [each for each in block.successors if each not in seen]
             seen.update(block.successors)
         elif any(each.mnemonic == "s_clause" for each in code[:first][-1:]) or any(
-            unit_of(each) is Unit.GLOBAL for each in code[first + 1 : first + 2]
+            properties_of(each).unit is ExecutionUnit.GLOBAL for each in code[first + 1 : first + 2]
         ):
             yield code[first]
 

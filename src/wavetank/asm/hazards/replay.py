@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from wavetank.asm.cfg.graph import Flow, flow_of
 from wavetank.asm.hazards.rule import Basis
 from wavetank.asm.hazards.trackers import Report, Step, Tracker
 from wavetank.asm.hazards.views import Is
 from wavetank.asm.waitcnt.counters import Counter, Traffic, counters, operation, queue_for, wait_text, waits_of
 from wavetank.isa import Encoding
+from wavetank.isa.properties import Flow, properties_of
 from wavetank.isa.register_sets import register_names
 from wavetank.target import Target
 
@@ -66,7 +66,9 @@ class Translations(_Replay):
             instruction, kind = step.instruction, step.view.kinds & _MEMORY
             if instruction.encoding is Encoding.TENSOR:
                 continue  # the data mover replays it from its own copy of the descriptor
-            if flow_of(instruction) is not Flow.NEXT or instruction.mnemonic.startswith(_FINISH_TRANSLATIONS):
+            if properties_of(instruction).flow is not Flow.NEXT or instruction.mnemonic.startswith(
+                _FINISH_TRANSLATIONS
+            ):
                 pending = []
             elif kind & _SMEM and any(earlier.view.reads & step.view.writes for earlier, _ in pending):
                 pass  # LLVM does not rely on what follows for the load's own result

@@ -10,7 +10,7 @@ from wavetank.isa import Encoding, Instruction
 from wavetank.isa.effects import effects
 from wavetank.isa.immediate_text import DEPENDENCY_COUNTERS
 from wavetank.isa.memo import by_encoding
-from wavetank.isa.properties import Unit
+from wavetank.isa.properties import ExecutionUnit
 from wavetank.isa.register_sets import SCALARS, VECTORS, operand_mask, whole
 from wavetank.target import Feature, Target
 
@@ -47,14 +47,14 @@ class Is(IntFlag):
 
 
 _BY_UNIT = {
-    Unit.SCALAR: Is.SALU,
-    Unit.SCALAR_MEMORY: Is.SMEM,
-    Unit.VECTOR: Is.VALU | Is.NOT_TRANS,
-    Unit.TRANSCENDENTAL: Is.VALU | Is.TRANS,
-    Unit.MATRIX: Is.MATRIX | Is.NOT_TRANS,
-    Unit.LDS: Is.LDS,
-    Unit.GLOBAL: Is.VMEM,
-    Unit.CONTROL: Is.SALU,
+    ExecutionUnit.SCALAR: Is.SALU,
+    ExecutionUnit.SCALAR_MEMORY: Is.SMEM,
+    ExecutionUnit.VECTOR: Is.VALU | Is.NOT_TRANS,
+    ExecutionUnit.TRANSCENDENTAL: Is.VALU | Is.TRANS,
+    ExecutionUnit.MATRIX: Is.MATRIX | Is.NOT_TRANS,
+    ExecutionUnit.LDS: Is.LDS,
+    ExecutionUnit.GLOBAL: Is.VMEM,
+    ExecutionUnit.CONTROL: Is.SALU,
 }
 _BY_MNEMONIC = {
     Is.DOT: r"v_dot.*",
@@ -105,7 +105,7 @@ def _takes_lane_mask(mnemonic: str) -> bool:
 
 
 @cache
-def _kinds(mnemonic: str, unit: Unit) -> int:
+def _kinds(mnemonic: str, unit: ExecutionUnit) -> int:
     named = (kind for kind, pattern in _BY_MNEMONIC.items() if re.fullmatch(pattern, mnemonic))
     return int(_BY_UNIT[unit]) | sum(named)
 
@@ -135,7 +135,7 @@ def view_of(instruction: Instruction, target: Target, wave_size: int) -> View:
     reads, writes, keeps, unit, _ = effects(instruction, target, wave_size)
     mnemonic, modifiers = instruction.mnemonic, instruction.modifiers
     kinds = _kinds(mnemonic, unit)
-    if writes & SCALARS and unit in (Unit.VECTOR, Unit.TRANSCENDENTAL):
+    if writes & SCALARS and unit in (ExecutionUnit.VECTOR, ExecutionUnit.TRANSCENDENTAL):
         kinds |= Is.VALU_TO_SCALAR.value
     if modifiers:
         kinds |= Is.DPP.value if "dpp" in modifiers else 0

@@ -1,11 +1,11 @@
 """dump-tokens"""
 
 from wavetank.asm.analysis.memory_order import BARRIER, LDS, conduct
-from wavetank.asm.cfg.graph import Flow, flow_of
 from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.splitter import without_comments
 from wavetank.asm.text.statement import Kind, Statement
+from wavetank.isa.properties import Flow
 
 
 @register_pass("dump-tokens", "DumpMemTokenIRStructurePass")
@@ -22,6 +22,6 @@ def dump_tokens(program: Program) -> None:
             return statement.successors is not None
         can_carry = conduct(statement.instruction, program.target, program.wave_size) & (LDS | BARRIER)
         is_tensor_wait = statement.mnemonic == "s_wait_tensorcnt"
-        return bool(statement.tokens or can_carry or is_tensor_wait) or flow_of(statement.instruction) is not Flow.NEXT
+        return bool(statement.tokens or can_carry or is_tensor_wait) or statement.properties.flow is not Flow.NEXT
 
     program.rearrange(list(filter(is_shown, program.statements)))

@@ -12,7 +12,7 @@ from wavetank.asm.text import high_vgprs
 from wavetank.asm.text.program import Program, clause_members
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import File
-from wavetank.isa.properties import Unit
+from wavetank.isa.properties import ExecutionUnit
 from wavetank.isa.register_sets import EXEC_MASK, operand_mask
 from wavetank.target import Feature
 
@@ -43,7 +43,7 @@ def form_clauses(program: Program, *, lower_occupancy: bool = False) -> None:
     whole = (
         each
         for each in dependencies.regions(program, can_move)
-        if all(touched[s].unit is not Unit.MATRIX for s in each)
+        if all(touched[s].unit is not ExecutionUnit.MATRIX for s in each)
     )
     parts = (each[start : start + _LONGEST_REGION] for each in whole for start in range(0, len(each), _LONGEST_REGION))
     scattered = [region for region in parts if _is_scattered(region, bases) and region[0] not in allocations.shared]

@@ -8,7 +8,7 @@ from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.passes.strip_delay_alu import strip_delay_alu
 from wavetank.asm.text.program import Program, clause_members
 from wavetank.asm.text.statement import Statement
-from wavetank.isa.properties import Unit
+from wavetank.isa.properties import ExecutionUnit
 from wavetank.isa.register_sets import EXEC_MASK
 from wavetank.target import Feature
 from wavetank.target.timing_parameters import Machine
@@ -66,7 +66,7 @@ def _stalls(
         cycle += 1
         if touch.role is not Role.COMPUTES:
             # A memory instruction that takes vector registers waits for all of their results.
-            recent = [] if touch.unit in (Unit.GLOBAL, Unit.LDS) else recent
+            recent = [] if touch.unit in (ExecutionUnit.GLOBAL, ExecutionUnit.LDS) else recent
             continue
         recent = [each for each in recent if each.ready > cycle and counts[each.kind] - each.number < _REACH[each.kind]]
         reads = touch.reads & ~EXEC_MASK
@@ -77,7 +77,9 @@ def _stalls(
             ]
             yield position, needs
             cycle = max(each.ready for each in awaited.values())
-        kind = {Unit.SCALAR: "SALU_CYCLE", Unit.TRANSCENDENTAL: "TRANS32_DEP"}.get(touch.unit, "VALU_DEP")
+        kind = {ExecutionUnit.SCALAR: "SALU_CYCLE", ExecutionUnit.TRANSCENDENTAL: "TRANS32_DEP"}.get(
+            touch.unit, "VALU_DEP"
+        )
         counts[kind] += 1
-        if touch.unit is not Unit.MATRIX:  # whose results take far longer than a delay can say
+        if touch.unit is not ExecutionUnit.MATRIX:  # whose results take far longer than a delay can say
             recent.append(_Result(touch.writes, kind, counts[kind], cycle + latencies[kind]))

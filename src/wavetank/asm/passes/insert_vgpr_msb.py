@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from wavetank.asm.cfg.graph import Flow, flow_of
 from wavetank.asm.passes.raise_vgpr_msb import raise_vgpr_msb
 from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import File
 from wavetank.isa.hardware_registers import MODE, banks_in_mode, hardware_field
+from wavetank.isa.properties import Flow, properties_of
 from wavetank.isa.vgpr_msb import banks_needed
 
 _EVERY_SLOT = 0xFF
@@ -43,7 +43,7 @@ def insert_vgpr_msb(program: Program) -> None:
             if setting.before:
                 changes[setting.before] = [_text(setting.value, previous), setting.before]
             previous = setting.value
-        if previous and flow_of(statements[-1].instruction) is Flow.NEXT:
+        if previous and statements[-1].properties.flow is Flow.NEXT:
             changes.setdefault(statements[-1], [statements[-1]]).append(_text(0, previous))
     program.edit(changes)
     program.is_wide = False
@@ -63,7 +63,7 @@ def _needed(program: Program, statement: Statement) -> tuple[int, int]:
         and banks_in_mode(instruction.sources[-1].index << hardware_field(instruction).offset)
     ):
         raise program.error(statement, "the VGPR banks cannot be placed afresh while this value for MODE has some set")
-    if touches_mode or statement.is_opaque or flow_of(instruction) not in (Flow.NEXT, Flow.END):
+    if touches_mode or statement.is_opaque or properties_of(instruction).flow not in (Flow.NEXT, Flow.END):
         return 0, _EVERY_SLOT
     needed = banks_needed(instruction)
     if needed is None:

@@ -4,16 +4,17 @@ from typing import NamedTuple
 
 from wavetank.asm.analysis.liveness import EVERY_REGISTER, touches
 from wavetank.asm.analysis.memory_order import ARRIVE, ATOMIC, CACHE, COPY, UNKNOWN, Use, must_finish, uses_of
-from wavetank.asm.cfg.graph import Block, Flow, flow_of
+from wavetank.asm.cfg.graph import Block
 from wavetank.asm.dataflow import solve
 from wavetank.asm.hazards import Basis, find_hazards
 from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.text.program import Changes, Program
 from wavetank.asm.text.statement import NO_TOKENS, Statement
 from wavetank.asm.waitcnt.completed_by import drained_by_waits
-from wavetank.asm.waitcnt.counters import Access, Counter, Operation, Waits, is_wait, queues, wait_text
+from wavetank.asm.waitcnt.counters import Access, Counter, Operation, Waits, queues, wait_text
 from wavetank.asm.waitcnt.pending import InFlight, Pending, Step, call_waits, steps_of, weakest_waits
 from wavetank.isa import Encoding
+from wavetank.isa.properties import Flow
 from wavetank.target import Feature
 
 _ORDERS = ARRIVE | ATOMIC | CACHE | COPY | UNKNOWN  # `must_finish` needs one of the two to be of these
@@ -92,7 +93,7 @@ class _Placer:
                     continue
                 others = [found for each, found in needs.items() if each is not earlier]
                 texts = wait_text(_own_waits(needs[earlier], others, self._leaving[earlier], is_loop), self._target)
-                last, flow = statements[-1], flow_of(statements[-1].instruction)
+                last, flow = statements[-1], statements[-1].properties.flow
                 if texts and flow is Flow.JUMP and earlier.successors == [block]:
                     changes[last] = [*texts, last]
                 elif texts and ranks[earlier] + 1 == ranks[block] and (flow is Flow.NEXT or self._can_split(earlier)):
@@ -111,7 +112,7 @@ class _Placer:
         flight, steps, uses = state.copy(), self._steps[block], self._uses
         found: _Needs = {}
         owed: dict[Counter, int] = dict(call_waits(self._target)) if block in self._callees else {}
-        leaves = block in self._code.exits and steps and flow_of(steps[-1].instruction) is not Flow.NEXT
+        leaves = block in self._code.exits and steps and steps[-1].properties.flow is not Flow.NEXT
         for statement, step in zip(self._code.statements[block], steps, strict=True):
             conflicts, use = flight.register_conflicts(step), uses.get(step)
             if use in self._awaited_by:
@@ -120,7 +121,7 @@ class _Placer:
             if leaves and step is steps[-1]:
                 conflicts += flight  # whatever runs next knows nothing of these
             waits = weakest_waits(conflicts) if conflicts else {}
-            if owed and is_wait(step.instruction):
+            if owed and step.properties.is_wait:
                 owed = {counter: 0 for counter in owed if step.waits.get(counter) != 0}
             elif owed:
                 waits, owed = {**waits, **owed}, {}

@@ -7,7 +7,6 @@ from wavetank.asm.analysis.unexplained_nops import NOPS
 from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import NO_TOKENS, Statement
-from wavetank.asm.waitcnt.counters import is_wait
 
 _ARRIVALS, _DEPARTURES = ("s_barrier", "s_barrier_signal -1"), ("s_barrier", "s_barrier_wait -1")
 _HINTS = (*NOPS, "s_delay_alu", "s_set_vgpr_msb")
@@ -38,7 +37,7 @@ def merge_barriers(program: Program) -> None:
 
 
 def _is_passive(statement: Statement) -> bool:
-    return is_wait(statement.instruction) or statement.mnemonic in _HINTS
+    return statement.properties.is_wait or statement.mnemonic in _HINTS
 
 
 def _merge(earlier: list[Statement], later: list[Statement], changes: dict[Statement, list[Statement]]) -> None:

@@ -6,7 +6,6 @@ from wavetank.asm.passes.raise_vgpr_msb import is_bank_setting
 from wavetank.asm.passes.registry import PASSES, Pass
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
-from wavetank.asm.waitcnt.counters import is_wait
 from wavetank.target import Target
 
 # Nops go first, while the waits that count towards a distance are still there.
@@ -18,7 +17,7 @@ LEVELS = {0: _COMPLETE, 1: _STRIP + _FINISH, 2: _STRIP + _IMPROVE + _FINISH}
 
 # What depends on the order of the instructions: the pass that removes it, the one that places it, and how it is known.
 _PLACED: tuple[tuple[str, str, Callable[[Statement, Target], bool]], ...] = (
-    ("strip-waits", "insert-waits", lambda each, _: is_wait(each.instruction)),
+    ("strip-waits", "insert-waits", lambda each, _: each.properties.is_wait),
     ("raise-vgpr-msb", "insert-vgpr-msb", is_bank_setting),
     ("strip-nops", "insert-hazard-nops", lambda *_: True),  # code that needed none may come to need some
     ("strip-delay-alu", "insert-delay-alu", lambda each, _: each.mnemonic == "s_delay_alu"),

@@ -19,7 +19,7 @@ from wavetank.asm.text.statement import Statement
 from wavetank.asm.waitcnt.counters import Queue, operation
 from wavetank.isa import Instruction
 from wavetank.isa.memo import by_encoding
-from wavetank.isa.properties import Unit, unit_of
+from wavetank.isa.properties import ExecutionUnit, properties_of
 from wavetank.target import Target
 from wavetank.target.timing_values import machine_for
 
@@ -54,10 +54,10 @@ def schedule(program: Program) -> None:
         return touched[statement].role is not Role.CONTROLS or dependencies.is_memory_fence(statement)
 
     # A reuse bit ties a matrix instruction to its neighbours, so then they all keep their order.
-    has_reuse = any(not can_move(each) for each, touch in touched.items() if touch.unit is Unit.MATRIX)
+    has_reuse = any(not can_move(each) for each, touch in touched.items() if touch.unit is ExecutionUnit.MATRIX)
     orders = []
     for region in dependencies.regions(program, can_move):
-        if len(region) < 2 or (has_reuse and any(touched[each].unit is Unit.MATRIX for each in region)):
+        if len(region) < 2 or (has_reuse and any(touched[each].unit is ExecutionUnit.MATRIX for each in region)):
             continue
         problem = _problem(program, region, touched)
         # How long ago a load outside the region began is not known, so its first user comes no sooner than it did.
@@ -95,17 +95,17 @@ def _first_uses_of_loads(program: Program, touched: Mapping[Statement, Touch]) -
 
 @by_encoding
 def _cost(instruction: Instruction, target: Target, wave_size: int) -> _Cost:
-    machine, unit = machine_for(target), unit_of(instruction)
-    if unit is Unit.MATRIX:
+    machine, unit = machine_for(target), properties_of(instruction).unit
+    if unit is ExecutionUnit.MATRIX:
         return _Cost(_MATRIX, machine.issue_cycles, matrix_cycles(instruction, target, wave_size, machine))
-    if unit in (Unit.GLOBAL, Unit.LDS):
-        latency = machine.lds_latency if unit is Unit.LDS else machine.dram_latency
+    if unit in (ExecutionUnit.GLOBAL, ExecutionUnit.LDS):
+        latency = machine.lds_latency if unit is ExecutionUnit.LDS else machine.dram_latency
         return _Cost(_MEMORY, max(machine.issue_cycles, _MEMORY_ISSUE_CYCLES), latency)
     latencies = {
-        Unit.SCALAR: machine.scalar_latency,
-        Unit.SCALAR_MEMORY: machine.scalar_cache_latency,
-        Unit.VECTOR: machine.vector_latency,
-        Unit.TRANSCENDENTAL: machine.transcendental_latency,
+        ExecutionUnit.SCALAR: machine.scalar_latency,
+        ExecutionUnit.SCALAR_MEMORY: machine.scalar_cache_latency,
+        ExecutionUnit.VECTOR: machine.vector_latency,
+        ExecutionUnit.TRANSCENDENTAL: machine.transcendental_latency,
     }
     return _Cost(_OTHER, machine.issue_cycles, latencies.get(unit, machine.issue_cycles))
 

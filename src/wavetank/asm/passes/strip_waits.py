@@ -10,7 +10,7 @@ from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import NO_TOKENS, Statement
 from wavetank.asm.waitcnt.completed_by import drained_by_waits
-from wavetank.asm.waitcnt.counters import Counter, is_wait, wait_text, waits_of, waits_until_idle
+from wavetank.asm.waitcnt.counters import Counter, wait_text, waits_of, waits_until_idle
 
 _SYNCHRONISES = (
     memory_order.BARRIER | memory_order.CACHE | memory_order.ATOMIC | memory_order.COHERENT | memory_order.UNKNOWN
@@ -25,7 +25,7 @@ _Ahead = frozenset[Use]
 @register_pass("strip-waits", "StinkyRemoveWaitCntPass")
 def strip_waits(program: Program, *, all: bool = False) -> None:
     """Remove counter waits, so that insert-waits can place them afresh. Those that may order memory stay."""
-    waits = [each for each in program.instructions() if is_wait(each.instruction)]
+    waits = [each for each in program.instructions() if each.properties.is_wait]
     kept = {} if all or not waits else _ordering_counters(program)
     changes: dict[Statement, list[str]] = {}
     for statement in (each for each in waits if all or each not in program.pinned):
@@ -53,7 +53,7 @@ def _ordering_counters(program: Program) -> dict[Statement, set[Counter]]:
                 # A release may be followed by loads before the store that it is for.
                 use = uses[statement]
                 ahead = frozenset({use}) if use.does & (_SYNCHRONISES | _WRITES) else ahead | {use}
-            elif is_wait(statement.instruction):
+            elif statement.properties.is_wait:
                 kept[statement] = {
                     counter
                     for counter, earlier in drained.get(statement, ())

@@ -6,7 +6,6 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from wavetank.asm.cfg.from_text import GET_PC, Code, Links, code_of
-from wavetank.asm.cfg.graph import Flow, flow_of
 from wavetank.asm.text import offsets
 from wavetank.asm.text.origins import COPIES, IN_TABLE, MIXES, SUMS, UNKNOWN, Origins, low_dword
 from wavetank.asm.text.raw_words import ALIGNMENT, SECTION
@@ -15,7 +14,7 @@ from wavetank.asm.text.statement import Kind, Statement
 from wavetank.asm.text.terms import Sum, parsed
 from wavetank.isa import File, branch_target
 from wavetank.isa.effects import effects
-from wavetank.isa.properties import Unit, unit_of
+from wavetank.isa.properties import ExecutionUnit, Flow, properties_of
 from wavetank.isa.register_sets import operand_mask
 from wavetank.target import Target
 
@@ -107,7 +106,7 @@ class Addresses:
 
     def _read_operands(self) -> None:
         for statement in (each for each in self._statements if each.symbol):
-            value, flow = parsed(statement.symbol, self._symbol), flow_of(statement.instruction)
+            value, flow = parsed(statement.symbol, self._symbol), statement.properties.flow
             if flow in (Flow.NEXT, Flow.CALL) or _is_indirect(statement):
                 self._take(value)
             if flow is not Flow.NEXT and not _is_indirect(statement) and statement.symbol not in self._labels:
@@ -117,7 +116,7 @@ class Addresses:
         is_running = False
         for statement in self._statements:
             if statement.kind is Kind.INSTRUCTION:
-                is_running = flow_of(statement.instruction) not in (Flow.JUMP, Flow.END)
+                is_running = statement.properties.flow not in (Flow.JUMP, Flow.END)
             elif statement.spelling == SECTION:
                 is_running = False
             elif is_running and statement.spelling == ALIGNMENT and ".org" in statement.listed:
@@ -187,7 +186,7 @@ class Addresses:
                 self.fragilities.append(Fragility(jump, _TO_DATA))
             elif isinstance(place, int):
                 label = self._label_at[place]
-                if len(values) == 1 and flow_of(jump.instruction) is not Flow.CALL:
+                if len(values) == 1 and jump.properties.flow is not Flow.CALL:
                     self.links.destinations[jump] = label.spelling
                 if _is_indirect(jump):
                     self.links.taken.add(label)
@@ -234,10 +233,13 @@ class Addresses:
 
 def _is_indirect(statement: Statement) -> bool:
     instruction = statement.instruction
-    if flow_of(instruction) not in (Flow.JUMP, Flow.CALL) or not instruction.sources:
+    if properties_of(instruction).flow not in (Flow.JUMP, Flow.CALL) or not instruction.sources:
         return False
     return instruction.sources[0].file is not File.IMMEDIATE
 
 
 def _reads_memory(statement: Statement) -> bool:
-    return unit_of(statement.instruction) in (Unit.GLOBAL, Unit.SCALAR_MEMORY) and "prefetch" not in statement.mnemonic
+    return (
+        statement.properties.unit in (ExecutionUnit.GLOBAL, ExecutionUnit.SCALAR_MEMORY)
+        and "prefetch" not in statement.mnemonic
+    )

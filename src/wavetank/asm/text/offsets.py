@@ -7,12 +7,12 @@ from itertools import accumulate, takewhile
 from typing import NamedTuple
 
 from wavetank.asm.cfg.from_text import GET_PC
-from wavetank.asm.cfg.graph import Flow, flow_of
 from wavetank.asm.text.raw_words import ALIGNMENT, BEYOND_BRANCHES, DATA, SECTION
 from wavetank.asm.text.statement import Kind, Statement
 from wavetank.asm.text.terms import NAME, SPECIFIER
 from wavetank.binary.code_object import PRELOAD_PROLOGUE
 from wavetank.isa import branch_target
+from wavetank.isa.properties import Flow, properties_of
 
 _ADDEND = re.compile(r"(.*?)([+-]\d+)?")
 PLACE = ".Lwavetank.place"
@@ -68,7 +68,7 @@ def distances_from_pc(statements: Sequence[Statement]) -> Iterator[tuple[Stateme
             continue
         if statement.mnemonic in GET_PC:
             distance = 0
-        elif distance is not None and flow_of(statement.instruction) is not Flow.NEXT:
+        elif distance is not None and statement.properties.flow is not Flow.NEXT:
             distance = None
         elif distance is not None:
             if statement.symbol and is_relative(statement.symbol):
@@ -113,7 +113,7 @@ def without_spare_nops(statements: list[Statement], spans: Sequence[Span]) -> li
         ]
         nops = list(takewhile(lambda each: each.mnemonic == "s_nop", reversed(code)))
         excess = starts[last] - starts[first] - (sizes.stop - 1)
-        if nops and excess > 0 and flow_of(code[-len(nops) - 1].instruction) in (Flow.JUMP, Flow.END):
+        if nops and excess > 0 and properties_of(code[-len(nops) - 1].instruction).flow in (Flow.JUMP, Flow.END):
             spare.update(nops[: excess // size_of(nops[0])])
     return [each for each in statements if each not in spare]
 

@@ -7,11 +7,12 @@ from itertools import product
 from typing import NamedTuple
 
 from wavetank.asm.cfg.from_text import GET_PC, Code
-from wavetank.asm.cfg.graph import Block, Flow, flow_of
+from wavetank.asm.cfg.graph import Block
 from wavetank.asm.text.statement import Statement
 from wavetank.asm.text.terms import Sum, blurred
 from wavetank.isa import INLINE_CONSTANTS, File, Operand
 from wavetank.isa.effects import effects
+from wavetank.isa.properties import Flow, properties_of
 from wavetank.isa.register_sets import VECTORS, operand_mask
 
 UNKNOWN = Sum.of("a value from elsewhere")
@@ -125,7 +126,7 @@ class Origins:
         graph, statements = self._code.graph, self._code.statements[block]
         for place in reversed(range(end)):
             instruction = statements[place].instruction
-            if register.mask & VECTORS and not register.lane and flow_of(instruction) is Flow.CALL:
+            if register.mask & VECTORS and not register.lane and properties_of(instruction).flow is Flow.CALL:
                 return statements[place]  # which may return a value in it
             if effects(instruction, graph.target, graph.wave_size).writes & register.mask:
                 lane = instruction.sources[1] if instruction.mnemonic == "v_writelane_b32" else None

@@ -19,7 +19,7 @@ from wavetank.asm.text.statement import Group, Kind, Statement, tokens_comment
 from wavetank.errors import InputError
 from wavetank.isa import branch_target
 from wavetank.isa.hardware_registers import banks_set_by
-from wavetank.isa.properties import Unit, unit_of
+from wavetank.isa.properties import ExecutionUnit
 from wavetank.target import Feature
 
 Changes = Mapping[Statement, Sequence[Statement | str]]  # what takes each one's place; a string is a new instruction
@@ -29,7 +29,7 @@ _FUNCTION = re.compile(r"^[ \t]*\.type[ \t]+([^\s,]+)[ \t]*,[ \t]*[@%]function",
 _PRELOADING = re.compile(
     r"^\.amdhsa_kernel (\S+)\n(?:\.amdhsa_.*\n)*?\.amdhsa_user_sgpr_kernarg_preload_length [^0]", re.MULTILINE
 )
-_CLAUSE_UNITS = (Unit.GLOBAL, Unit.SCALAR_MEMORY, Unit.LDS)
+_CLAUSE_UNITS = (ExecutionUnit.GLOBAL, ExecutionUnit.SCALAR_MEMORY, ExecutionUnit.LDS)
 
 
 class Program:
@@ -234,7 +234,7 @@ def clause_members(program: Program) -> dict[Statement, list[Statement]]:
 
 
 def _can_be_in_clause(new: Statement | str) -> bool:
-    return isinstance(new, Statement) and unit_of(new.instruction) in _CLAUSE_UNITS
+    return isinstance(new, Statement) and new.properties.unit in _CLAUSE_UNITS
 
 
 def read_program(text: str, setting: Setting, waves: int | None) -> Program:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
-from wavetank.asm.cfg.graph import Flow, flow_of
 from wavetank.asm.text.statement import OPAQUE, Kind, Statement
 from wavetank.isa import decode_all
+from wavetank.isa.properties import Flow, properties_of
 from wavetank.target import Target
 
 # What a directive's spelling can be.
@@ -80,7 +80,7 @@ def _runs(statements: list[Statement], functions: Collection[str]) -> Iterator[l
     """Words of code that have only notes between them come together, and every other statement alone."""
     entries = {
         *functions,
-        *(each.symbol for each in statements if each.symbol and flow_of(each.instruction) is not Flow.NEXT),
+        *(each.symbol for each in statements if each.symbol and each.properties.flow is not Flow.NEXT),
     }
     run: list[Statement] = []
     notes: list[Statement] = []
@@ -100,7 +100,7 @@ def _runs(statements: list[Statement], functions: Collection[str]) -> Iterator[l
         if is_word:
             statement.kind = Kind.INSTRUCTION
         elif statement.kind is Kind.INSTRUCTION:
-            is_running = flow_of(statement.instruction) not in (Flow.JUMP, Flow.END)
+            is_running = statement.properties.flow not in (Flow.JUMP, Flow.END)
         elif statement.kind is Kind.LABEL:
             is_running |= statement.spelling in entries
         elif statement.spelling == SECTION:
@@ -125,4 +125,4 @@ def _leading_words(statements: list[Statement]) -> Iterator[Statement]:
 
 def hides_a_branch(statement: Statement, target: Target, wave_size: int) -> bool:
     hidden = decode_all(statement.instruction.code, 0, target, wave_size)
-    return any(flow_of(instruction) not in (Flow.NEXT, Flow.END) for instruction in hidden)
+    return any(properties_of(instruction).flow not in (Flow.NEXT, Flow.END) for instruction in hidden)

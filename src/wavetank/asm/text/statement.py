@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from wavetank.isa import Encoding, Instruction
+from wavetank.isa.properties import Properties, properties_of
 
 Tokens = frozenset[int]  # regions of LDS; none at all stands for any region
 NO_TOKENS: Tokens = frozenset()
@@ -48,6 +49,10 @@ class Statement:
     @property
     def mnemonic(self) -> str:
         return self.instruction.mnemonic
+
+    @property
+    def properties(self) -> Properties:
+        return properties_of(self.instruction)
 
     @property
     def is_opaque(self) -> bool:

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from wavetank.asm.cfg.graph import Flow, flow_of
 from wavetank.asm.text.llvm_listing import Setting, error_at
 from wavetank.asm.text.parser import read_statements
 from wavetank.asm.text.program import Program
@@ -15,6 +14,7 @@ from wavetank.asm.text.splitter import pieces
 from wavetank.asm.text.statement import Kind, Statement
 from wavetank.asm.text.stir_instructions import StirSyntaxError, to_assembly, to_stir
 from wavetank.isa import Encoding, Instruction
+from wavetank.isa.properties import Flow, properties_of
 
 _IS_STIR = re.compile(r'^[ \t]*+(st\.func\b|[^#;/"\n]*"st\.\w+"[ \t]*\()', re.MULTILINE | re.IGNORECASE)
 _CODE = re.compile(r'(?:"[^"]*"|(?!//)[^#])*')
@@ -124,7 +124,7 @@ def _edges(
     successors = tuple(name for name in listed if not (last and name == before[0].symbol))
     following = next(filter(None, (codes[later].strip() for later in range(number, len(codes)))), "")
     falls_through = (block := _BLOCK.fullmatch(following)) and successors == (names.get(block[1]),)
-    if falls_through or (last and flow_of(last) in (Flow.JUMP, Flow.END)):
+    if falls_through or (last and properties_of(last).flow in (Flow.JUMP, Flow.END)):
         return Statement(Kind.DIRECTIVE, "", number, successors=successors)
     text = f"\ts_branch {successors[0]}" if len(successors) == 1 else f"\t; to {', '.join(successors) or 'the end'}"
     return Statement(Kind.INSTRUCTION, text, number, _EDGES, successors=successors)

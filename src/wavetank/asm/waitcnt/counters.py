@@ -11,13 +11,13 @@ from enum import IntEnum, IntFlag
 from functools import cache
 from typing import NamedTuple
 
-from wavetank.isa import NULL, Encoding, Instruction
+from wavetank.isa import Encoding, Instruction
 from wavetank.isa.effects import effects
-from wavetank.isa.immediate_text import waitcnt_fields
+from wavetank.isa.immediate_text import wait_values
 from wavetank.isa.memo import by_encoding
-from wavetank.isa.properties import Unit
+from wavetank.isa.properties import Direction, ExecutionUnit, Flow, MemoryAccess, MemorySpace, Properties, properties_of
 from wavetank.isa.register_sets import whole
-from wavetank.target import Feature, Target
+from wavetank.target import Feature, Target, WaitCounters
 
 
 class Counter(NamedTuple):
@@ -41,7 +41,7 @@ class Traffic(IntEnum):
 
 
 class Queue(NamedTuple):
-    number: int  # its place in `queues(target)`
+    number: int  # its index in `queues(target)`
     counter: Counter
     ordered: bool  # the counter falls in issue order
     writes_in_order: bool  # so do registers change, and one load may overwrite another's destination with no wait
@@ -66,41 +66,51 @@ class Operation(NamedTuple):
 Waits = Mapping[Counter, int]  # the value that each counter must fall to
 
 _TRANSLATIONS = Counter("xcnt", 63)  # it guards an access's sources against replay, where page faults are retried
-_CACHE_CONTROLS = ("buffer_inv", "buffer_wb", "buffer_gl", "global_inv", "global_wb")
-_SCALAR_REPLIES = ("s_sendmsg", "s_get_barrier_state", "s_barrier_signal_isfirst", "s_barrier_leave")
-_LANE_EXCHANGES = ("ds_swizzle", "ds_permute", "ds_bpermute", "ds_nop", "ds_gws")
+_SCALAR_REPLIES = ("s_get_barrier_state", "s_barrier_signal_isfirst", "s_barrier_leave")
 _BOTH_LDS = Access.READS_LDS | Access.WRITES_LDS
+_ACCESSES = {
+    Direction.LOAD: Access.READS_LDS | Access.READS_GLOBAL,
+    Direction.STORE: Access.WRITES_LDS | Access.WRITES_GLOBAL,
+    Direction.ATOMIC: ~Access.NONE,
+}
+
+_VMCNT, _LGKMCNT_9, _LGKMCNT_11 = Counter("vmcnt", 63), Counter("lgkmcnt", 15), Counter("lgkmcnt", 63)
+# Each queue's counter, whether that falls in order, and whether registers change in order.
+_QUEUES = {
+    WaitCounters.GFX9: {
+        Traffic.LOAD: (_VMCNT, True, True),
+        Traffic.LDS: (_LGKMCNT_9, True, True),
+        Traffic.SCALAR: (_LGKMCNT_9, False, False),
+        Traffic.CACHE: (_VMCNT, False, False),
+        Traffic.FLAT_GLOBAL: (_VMCNT, False, False),
+        Traffic.FLAT_LDS: (_LGKMCNT_9, False, False),
+    },
+    WaitCounters.GFX11: {
+        Traffic.LOAD: (_VMCNT, True, True),
+        Traffic.LDS: (_LGKMCNT_11, True, True),
+        Traffic.SCALAR: (_LGKMCNT_11, False, False),
+        Traffic.CACHE: (_VMCNT, False, False),
+        Traffic.STORE: (Counter("vscnt", 63), True, True),
+    },
+    WaitCounters.GFX12: {
+        Traffic.LOAD: (Counter("loadcnt", 63), True, False),
+        Traffic.STORE: (Counter("storecnt", 63), True, True),
+        Traffic.LDS: (Counter("dscnt", 63), True, True),
+        Traffic.SCALAR: (Counter("kmcnt", 31), False, False),
+    },
+}
+_ASYNC_QUEUES = {
+    Traffic.ASYNC_LOAD: (Counter("asynccnt", 63), True, True),
+    Traffic.ASYNC_STORE: (Counter("asynccnt", 63), True, True),
+    Traffic.TENSOR: (Counter("tensorcnt", 63), True, True),
+}
 
 
 @cache
 def _queue_by_traffic(target: Target) -> dict[Traffic, Queue]:
     """Traffic that has no entry shares the queue of the nearest ordinary kind."""
-    found: dict[Traffic, Queue] = {}
-
-    def add(traffic: Traffic, counter: Counter, *, ordered: bool = True, writes_in_order: bool = True) -> None:
-        found[traffic] = Queue(len(found), counter, ordered, ordered and writes_in_order)
-
-    if target.generation >= 12:
-        add(Traffic.LOAD, Counter("loadcnt", 63), writes_in_order=False)
-        add(Traffic.STORE, Counter("storecnt", 63))
-        add(Traffic.LDS, Counter("dscnt", 63))
-        add(Traffic.SCALAR, Counter("kmcnt", 31), ordered=False)
-        if target.has(Feature.ASYNC_COPIES):
-            add(Traffic.ASYNC_LOAD, Counter("asynccnt", 63))
-            add(Traffic.ASYNC_STORE, Counter("asynccnt", 63))
-            add(Traffic.TENSOR, Counter("tensorcnt", 63))
-        return found
-    vector, shared = (Counter(name, (1 << waitcnt_fields(target)[name].width) - 1) for name in ("vmcnt", "lgkmcnt"))
-    add(Traffic.LOAD, vector)
-    add(Traffic.LDS, shared)
-    add(Traffic.SCALAR, shared, ordered=False)
-    add(Traffic.CACHE, vector, ordered=False)
-    if target.generation == 11:
-        add(Traffic.STORE, Counter("vscnt", 63))
-    else:
-        add(Traffic.FLAT_GLOBAL, vector, ordered=False)
-        add(Traffic.FLAT_LDS, shared, ordered=False)
-    return found
+    rows = _QUEUES[target.wait_counters] | (_ASYNC_QUEUES if target.has(Feature.ASYNC_COPIES) else {})
+    return {traffic: Queue(number, *row) for number, (traffic, row) in enumerate(rows.items())}
 
 
 @cache
@@ -124,24 +134,22 @@ def queue_for(traffic: Traffic, target: Target) -> Queue:
 @by_encoding
 def operation(instruction: Instruction, target: Target, wave_size: int) -> Operation | None:
     """None for an instruction that no counter follows."""
-    found, mnemonic = effects(instruction, target, wave_size), instruction.mnemonic
-    if "prefetch" in mnemonic or mnemonic.startswith(("s_atc_probe", "tensor_save", "tensor_stop")):
+    found = properties_of(instruction)
+    if found.is_prefetch or instruction.mnemonic in ("tensor_save", "tensor_stop"):
         return None
-    if found.unit is Unit.GLOBAL:
-        traffic, access = _vector_traffic(instruction, target)
-    elif mnemonic.startswith("ds_atomic_async"):
+    access = _access(found.memory) if found.memory else Access.NONE
+    if found.unit is ExecutionUnit.GLOBAL:
+        traffic = _vector_traffic(instruction, found, target)
+    elif found.memory and found.memory.is_async:  # an arrival at a barrier in LDS, once the copies before it are done
         traffic, access = [Traffic.ASYNC_LOAD], Access.NONE
-    elif found.unit is Unit.LDS:
+    elif found.unit is ExecutionUnit.LDS:
         traffic = [Traffic.SCALAR if instruction.modifier("gds") else Traffic.LDS]
-        access = Access.NONE if mnemonic.startswith(_LANE_EXCHANGES) else _direction(mnemonic) & _BOTH_LDS
-    elif found.unit is Unit.SCALAR_MEMORY:
+    elif found.unit is ExecutionUnit.SCALAR_MEMORY or found.is_message or instruction.mnemonic in _SCALAR_REPLIES:
         traffic = [Traffic.SCALAR]
-        access = _direction(mnemonic) & ~_BOTH_LDS if instruction.operand("sbase") else Access.NONE
-    elif mnemonic.startswith(_SCALAR_REPLIES):
-        traffic, access = [Traffic.SCALAR], Access.NONE
     else:
         return None
-    return Operation(tuple(queue_for(each, target) for each in traffic), found.writes, access)
+    joined = tuple(queue_for(each, target) for each in traffic)
+    return Operation(joined, effects(instruction, target, wave_size).writes, access)
 
 
 def awaited_registers(instruction: Instruction, target: Target, wave_size: int) -> tuple[int, int]:
@@ -151,43 +159,30 @@ def awaited_registers(instruction: Instruction, target: Target, wave_size: int) 
     works around it as a fault of the hardware.
     """
     found = effects(instruction, target, wave_size)
-    if found.unit in (Unit.VECTOR, Unit.TRANSCENDENTAL):
+    if found.unit in (ExecutionUnit.VECTOR, ExecutionUnit.TRANSCENDENTAL):
         return whole(found.reads), whole(found.writes)
     return found.reads, found.writes
 
 
-def _direction(mnemonic: str) -> Access:
-    """Whether it reads, writes or updates, said of both kinds of memory."""
-    words = mnemonic.split("_")
-    if {"load", "read", "read2", "read2st64"}.intersection(words):
-        return Access.READS_LDS | Access.READS_GLOBAL
-    if {"store", "write", "write2", "write2st64"}.intersection(words):
-        return Access.WRITES_LDS | Access.WRITES_GLOBAL
-    return ~Access.NONE
+def _access(memory: MemoryAccess) -> Access:
+    if memory.is_copy:
+        return Access.READS_GLOBAL | Access.WRITES_LDS if memory.to_lds else Access.READS_LDS | Access.WRITES_GLOBAL
+    reached = {MemorySpace.LDS: _BOTH_LDS, MemorySpace.GLOBAL: ~_BOTH_LDS}.get(memory.spaces, ~Access.NONE)
+    return _ACCESSES[memory.direction] & reached
 
 
-def _vector_traffic(instruction: Instruction, target: Target) -> tuple[list[Traffic], Access]:
-    mnemonic, available = instruction.mnemonic, _queue_by_traffic(target)
-    if mnemonic.startswith(_CACHE_CONTROLS):
-        ordinary = Traffic.STORE if "_wb" in mnemonic else Traffic.LOAD
-        return [Traffic.CACHE if Traffic.CACHE in available else ordinary], Access.NONE
-    access = _direction(mnemonic)
-    loads = not access & Access.WRITES_GLOBAL
-    ordinary = Traffic.LOAD if loads or instruction.destinations else Traffic.STORE
-    if "_lds" in mnemonic or instruction.modifier("lds"):
-        if "_async_" in mnemonic:
-            ordinary = Traffic.ASYNC_LOAD if loads else Traffic.ASYNC_STORE
-        copy = Access.READS_GLOBAL | Access.WRITES_LDS if loads else Access.READS_LDS | Access.WRITES_GLOBAL
-        return [Traffic.TENSOR if instruction.encoding is Encoding.TENSOR else ordinary], copy
-    if instruction.encoding is not Encoding.FLAT:
-        return [ordinary], access & ~_BOTH_LDS
-    return [Traffic.FLAT_GLOBAL, Traffic.FLAT_LDS] if Traffic.FLAT_LDS in available else [ordinary, Traffic.LDS], access
-
-
-def is_wait(instruction: Instruction) -> bool:
-    """Whether waiting on memory counters is all that it does."""
-    mnemonic = instruction.mnemonic
-    return mnemonic.startswith("s_wait") and mnemonic.endswith("cnt")
+def _vector_traffic(instruction: Instruction, found: Properties, target: Target) -> list[Traffic]:
+    memory, available = found.memory, _queue_by_traffic(target)
+    if memory is None:  # a cache control
+        return [Traffic.CACHE if Traffic.CACHE in available else Traffic.STORE if found.writes_back else Traffic.LOAD]
+    if instruction.encoding is Encoding.TENSOR:
+        return [Traffic.TENSOR]
+    if memory.is_async:
+        return [Traffic.ASYNC_LOAD if memory.to_lds else Traffic.ASYNC_STORE]
+    ordinary = Traffic.LOAD if memory.direction is Direction.LOAD or instruction.destinations else Traffic.STORE
+    if instruction.encoding is not Encoding.FLAT or memory.is_copy:
+        return [ordinary]
+    return [Traffic.FLAT_GLOBAL, Traffic.FLAT_LDS] if Traffic.FLAT_LDS in available else [ordinary, Traffic.LDS]
 
 
 def waits_until_idle(instruction: Instruction, target: Target) -> bool:
@@ -198,22 +193,12 @@ def waits_until_idle(instruction: Instruction, target: Target) -> bool:
 
 def waits_of(instruction: Instruction, target: Target) -> Waits:
     """What an instruction waits for before the next one issues. Barriers wait for nothing."""
-    mnemonic = instruction.mnemonic
-    if not mnemonic.startswith(("s_wait", "s_endpgm")):
+    found = properties_of(instruction)
+    if (found.flow is Flow.END and instruction.mnemonic != "s_trap") or waits_until_idle(instruction, target):
+        return dict.fromkeys(counters(target).values(), 0)
+    if not found.is_wait:
         return {}
-    known = counters(target)
-    if mnemonic.startswith("s_endpgm") or waits_until_idle(instruction, target):
-        return dict.fromkeys(known.values(), 0)
-    if not is_wait(instruction):
-        return {}
-    *registers, value = (operand.index for operand in instruction.sources)
-    names = mnemonic.split("_")[2:]
-    if registers not in ([], [NULL]):
-        return {}  # the register is added to the count
-    if not names:
-        values = {name: field.read(value) for name, field in waitcnt_fields(target).items()}
-    else:
-        values = {name: value >> 8 * place for place, name in enumerate(reversed(names))}
+    known, values = counters(target), wait_values(instruction, target)
     limited = {known[name]: count & known[name].largest for name, count in values.items() if name in known}
     return {counter: count for counter, count in limited.items() if count < counter.largest}
 
@@ -221,7 +206,7 @@ def waits_of(instruction: Instruction, target: Target) -> Waits:
 def wait_text(waits: Waits, target: Target) -> list[str]:
     """The fewest instructions that wait for these values."""
     values = {name: waits[counter] for name, counter in counters(target).items() if counter in waits}
-    if target.generation < 12:
+    if "vmcnt" in counters(target):
         stores = [f"s_waitcnt_vscnt null, {values.pop('vscnt'):#x}"] if "vscnt" in values else []
         parts = " ".join(f"{name}({count})" for name, count in values.items())
         return [f"s_waitcnt {parts}", *stores] if parts else stores

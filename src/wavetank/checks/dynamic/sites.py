@@ -9,7 +9,7 @@ from wavetank.checks.dynamic.race.spin_loops import is_polling
 from wavetank.engine.events.format import ObservedLaunch
 from wavetank.isa import Instruction
 from wavetank.isa.effects import crosses_lanes, effects
-from wavetank.isa.properties import Unit
+from wavetank.isa.properties import ExecutionUnit
 from wavetank.isa.register_sets import REGISTER_IDS
 from wavetank.observers.numba_support import grown
 from wavetank.semantics.memory.addressing import COHERENCE_BITS, STARTS_SWAP_LOOP
@@ -86,10 +86,10 @@ class Sites:
 
 
 def _traits(
-    instruction: Instruction, unit: Unit, flight: Operation | None, launch: ObservedLaunch, *, in_lds: bool
+    instruction: Instruction, unit: ExecutionUnit, flight: Operation | None, launch: ObservedLaunch, *, in_lds: bool
 ) -> int:
     mnemonic, modifier = instruction.mnemonic, instruction.modifier
-    traits = SCALAR_MEMORY if unit is Unit.SCALAR_MEMORY else 0
+    traits = SCALAR_MEMORY if unit is ExecutionUnit.SCALAR_MEMORY else 0
     if crosses_lanes(instruction):
         traits |= CROSSES_LANES
     if modifier(STARTS_SWAP_LOOP):

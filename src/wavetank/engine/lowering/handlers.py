@@ -9,7 +9,7 @@ from wavetank.engine.lowering.tracer import NotFusable, Setting, Tracer
 from wavetank.engine.state import FOLLOWING_OFFSET, Record, WaveState, Worker
 from wavetank.errors import UnsupportedError
 from wavetank.isa import Instruction
-from wavetank.isa.properties import Unit
+from wavetank.isa.properties import ExecutionUnit
 from wavetank.jit.builder import Function
 from wavetank.jit.host import host
 from wavetank.jit.linker import Routine
@@ -134,7 +134,9 @@ def count_units() -> int:
     code = Function(2)
     wave, record = View(code, WaveState, code.parameters[0]), View(code, Record, code.parameters[1])
     counts = View(code, Worker, wave.worker).executed_by_unit
-    code.store(counts, code.load(U64, counts, len(Unit)) + code.load(U32, record.fields, len(Unit)).to(U64))
+    code.store(
+        counts, code.load(U64, counts, len(ExecutionUnit)) + code.load(U32, record.fields, len(ExecutionUnit)).to(U64)
+    )
     control.run_next_record(code, wave, record)
     return code.finish().address
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from wavetank.engine.events.format import ObservedLaunch
 from wavetank.isa import Instruction, format_instruction
-from wavetank.isa.properties import Unit
+from wavetank.isa.properties import ExecutionUnit
 from wavetank.profile.profiler import Profiler
 from wavetank.profile.rocprof_counters import ALWAYS_REPORTED, UNIT_NAMES, VECTOR_UNITS, Kind, kind_of
 from wavetank.profile.schema import CodeSummary, Counts, Exact
@@ -27,10 +27,10 @@ class Counted:
 
     @property
     def operations(self) -> int:
-        return self.kind.operations * self.counts["hits" if self.kind.unit is Unit.MATRIX else "lanes"]
+        return self.kind.operations * self.counts["hits" if self.kind.unit is ExecutionUnit.MATRIX else "lanes"]
 
     def exact(self) -> Counts:
-        counts, is_vector = self.counts, self.kind.unit is Unit.GLOBAL
+        counts, is_vector = self.counts, self.kind.unit is ExecutionUnit.GLOBAL
         return Counts(
             counts["hits"],
             *(counts["lanes"], counts["accesses"], counts["width"]),
@@ -68,7 +68,7 @@ def _described(launch: ObservedLaunch, site: int) -> tuple[Kind, str, str | None
 
 def exact_figures(profiler: Profiler, rows: list[Counted], code: CodeSummary) -> Exact:
     counters = Counter({"SQ_WAVES": int(profiler.recorder["waves"]), **dict.fromkeys(ALWAYS_REPORTED, 0)})
-    mix: Counter[Unit] = Counter()
+    mix: Counter[ExecutionUnit] = Counter()
     operations: Counter[str] = Counter()
     by_source: Counter[str] = Counter()
     store_widths: Counter[int] = Counter()
@@ -80,10 +80,10 @@ def exact_figures(profiler: Profiler, rows: list[Counted], code: CodeSummary) ->
             operations[row.kind.arithmetic] += row.operations
         if row.source:
             by_source[row.source] += hits
-        if row.kind.unit is Unit.GLOBAL and row.kind.direction == "store" and row.counts["accesses"]:
+        if row.kind.unit is ExecutionUnit.GLOBAL and row.kind.direction == "store" and row.counts["accesses"]:
             store_widths[row.counts["width"]] += row.counts["accesses"]
 
-    memory = [row for row in rows if row.kind.unit is Unit.GLOBAL]
+    memory = [row for row in rows if row.kind.unit is ExecutionUnit.GLOBAL]
 
     def in_memory(name: str, *directions: str) -> int:
         return sum(row.counts[name] for row in memory if row.kind.direction in directions)

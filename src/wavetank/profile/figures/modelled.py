@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from wavetank.isa.properties import Unit
+from wavetank.isa.properties import ExecutionUnit
 from wavetank.observers.numba_support import Array
 from wavetank.profile.extrapolation import Scaling
 from wavetank.profile.figures.exact import Counted
@@ -136,7 +136,7 @@ def _peaks(profiler: Profiler, simulation: Simulation, rows: list[Counted]) -> d
     simd_cycles = machine.clock_mhz * 1e6 * machine.units * launch.code_object.target.simds_per_unit
     for row in rows:
         if row.operations:
-            lanes = 1 if row.kind.unit is Unit.MATRIX else launch.wave_size
+            lanes = 1 if row.kind.unit is ExecutionUnit.MATRIX else launch.wave_size
             rate = simd_cycles * row.kind.operations * lanes / int(simulation.replay.sites["busy"][row.sites[0]])
             peaks[row.kind.arithmetic] = max(rate, peaks.get(row.kind.arithmetic, 0))
     return peaks

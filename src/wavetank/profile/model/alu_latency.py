@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from wavetank.asm.matrix_cycles import matrix_cycles
 from wavetank.isa import Instruction
-from wavetank.isa.properties import Unit
+from wavetank.isa.properties import ExecutionUnit
 from wavetank.profile.model.stall_reasons import Port
 from wavetank.target import Target
 from wavetank.target.timing_parameters import Machine
@@ -20,14 +20,14 @@ class Cost(NamedTuple):
     also_vector: int = 0  # cycles that it takes from the vector ALU besides
 
 
-def alu_cost(instruction: Instruction, unit: Unit, target: Target, wave_size: int, machine: Machine) -> Cost:
-    if unit is Unit.SCALAR:
+def alu_cost(instruction: Instruction, unit: ExecutionUnit, target: Target, wave_size: int, machine: Machine) -> Cost:
+    if unit is ExecutionUnit.SCALAR:
         return Cost(Port.SCALAR, machine.issue_cycles, machine.scalar_latency)
-    if unit is Unit.MATRIX:
+    if unit is ExecutionUnit.MATRIX:
         cycles = matrix_cycles(instruction, target, wave_size, machine)
         return Cost(Port.MATRIX, cycles, cycles, machine.vector_cycles if machine.matrix_overlaps else cycles)
     passes, mnemonic = wave_size // target.wave_sizes[0], instruction.mnemonic
-    if unit is Unit.TRANSCENDENTAL:
+    if unit is ExecutionUnit.TRANSCENDENTAL:
         busy = passes * max(machine.transcendental_cycles, machine.double_cycles * ("f64" in mnemonic))
         latency = max(machine.transcendental_latency, busy)
         if machine.transcendentals_overlap:

@@ -9,7 +9,7 @@ import numpy as np
 from wavetank.asm.waitcnt.counters import Access, Operation, operation, queues, waits_of
 from wavetank.isa import Encoding, Instruction
 from wavetank.isa.effects import effects
-from wavetank.isa.properties import Unit
+from wavetank.isa.properties import ExecutionUnit
 from wavetank.isa.register_sets import MODE_MASK, VECTORS, halves, runs, whole
 from wavetank.observers.numba_support import grown
 from wavetank.profile.model.alu_latency import alu_cost
@@ -20,7 +20,7 @@ from wavetank.target.timing_parameters import Machine
 
 MOST_QUEUES = 8
 _SLEEP_CYCLES = 64
-_ALU_UNITS = (Unit.SCALAR, Unit.VECTOR, Unit.TRANSCENDENTAL, Unit.MATRIX)
+_ALU_UNITS = (ExecutionUnit.SCALAR, ExecutionUnit.VECTOR, ExecutionUnit.TRANSCENDENTAL, ExecutionUnit.MATRIX)
 _FREE_HINTS = ("s_delay_alu", "s_set_vgpr_msb")  # the manuals say that they can take no cycle
 
 
@@ -106,7 +106,7 @@ class Sites:
             cost = alu_cost(instruction, found.unit, target, self._wave_size, machine)
             fields |= cost._asdict() | {"path": Path.ALU}
             writes = found.writes & ~MODE_MASK if cost.latency > machine.issue_cycles else 0
-        elif flight and found.unit is not Unit.CONTROL:
+        elif flight and found.unit is not ExecutionUnit.CONTROL:
             fields |= self._memory_fields(instruction, found.unit, flight)
             reads &= VECTORS if fields["read_delay"] else -1
         fields["first_read"] = self._listed
@@ -114,19 +114,19 @@ class Sites:
         fields["registers_end"] = self._list(_register_ids(writes, ends_only=False))
         return fields
 
-    def _memory_fields(self, instruction: Instruction, unit: Unit, flight: Operation) -> dict[str, object]:
+    def _memory_fields(self, instruction: Instruction, unit: ExecutionUnit, flight: Operation) -> dict[str, object]:
         machine, access = self._machine, flight.access
         is_load, is_store = bool(access & Access.READS_GLOBAL), bool(access & Access.WRITES_GLOBAL)
         bypasses, streams = policy_of(
             instruction, self._target, machine, is_load=is_load, is_atomic=is_load and is_store
         )
         fields: dict[str, object] = {"bypasses": bypasses, "streams": streams, "read_delay": 0}
-        if unit is Unit.SCALAR_MEMORY:
+        if unit is ExecutionUnit.SCALAR_MEMORY:
             return fields | {"path": Path.SCALAR_MEMORY}
         fields |= {"read_delay": machine.vector_to_memory_cycles}
         returned = 4 * self._wave_size * sum(operand.dwords for operand in instruction.destinations)
         sent = 4 * self._wave_size * sum(each.dwords for each in instruction.sources if each.role in ("data", "data1"))
-        if unit is Unit.LDS:
+        if unit is ExecutionUnit.LDS:
             # Addresses share the way in with data.
             moved = max(returned, sent + 4 * self._wave_size)
             return fields | {"path": Path.LDS, "cause": Cause.LDS, "busy": -(-moved // machine.lds_bus_bytes)}

@@ -9,7 +9,7 @@ from wavetank.asm.waitcnt.counters import Access, operation
 from wavetank.engine.events.format import ObservedLaunch
 from wavetank.isa import Instruction, branch_target
 from wavetank.isa.effects import effects
-from wavetank.isa.properties import Unit
+from wavetank.isa.properties import ExecutionUnit
 from wavetank.isa.register_sets import EXEC_MASK, operand_mask
 
 _LONGEST_LOOP = 32
@@ -49,7 +49,7 @@ def _touches_memory(instruction: Instruction, launch: ObservedLaunch) -> bool:
 
 
 def _ends_search(instruction: Instruction, launch: ObservedLaunch) -> bool:
-    is_matrix = effects(instruction, launch.code_object.target, launch.wave_size).unit is Unit.MATRIX
+    is_matrix = effects(instruction, launch.code_object.target, launch.wave_size).unit is ExecutionUnit.MATRIX
     is_store = _touches_memory(instruction, launch) and not instruction.destinations
     return is_matrix or is_store or instruction.mnemonic.startswith(("s_barrier", "s_endpgm"))
 

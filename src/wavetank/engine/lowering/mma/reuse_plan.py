@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from wavetank.engine.state import RECORD_FIELDS
 from wavetank.isa import Instruction
 from wavetank.isa.effects import effects
-from wavetank.isa.properties import Unit, unit_of
+from wavetank.isa.properties import ExecutionUnit, properties_of
 from wavetank.isa.register_sets import VECTORS, operand_mask, whole
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class _Product:
 
 def product_plans(block: _Block) -> dict[int, tuple[int, ...]]:
     """The plans of the matrix instructions, by their places in the block."""
-    if all(unit_of(instruction) is not Unit.MATRIX for instruction, _ in block):
+    if all(properties_of(instruction).unit is not ExecutionUnit.MATRIX for instruction, _ in block):
         return {}
     products = _find_products(block)
     needed_until: dict[Hashable, int] = {}
@@ -79,7 +79,7 @@ def _find_products(block: _Block) -> list[_Product]:
         written = whole(found.writes) | (VECTORS if found.indexed or setting.mode.indexed_slots else 0)
         chain, touched = chains.get(written), found.reads | written
         chains = {sums: each for sums, each in chains.items() if not sums & touched}
-        if found.unit is Unit.MATRIX:
+        if found.unit is ExecutionUnit.MATRIX:
             handler, _ = handlers.single(instruction)  # only the same one is sure to convert a factor alike
             a, b, third, *scales = instruction.sources
             is_in_place = operand_mask(third) == written

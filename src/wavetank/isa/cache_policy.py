@@ -1,0 +1,101 @@
+"""What an instruction's cache bits ask for, as the manuals' tables give it."""
+
+from collections.abc import Callable
+from enum import IntEnum, IntFlag
+from functools import partial
+from typing import NamedTuple
+
+from wavetank.isa.instruction import Instruction
+from wavetank.isa.properties import Direction, properties_of
+from wavetank.target import CacheBits, Target
+
+
+class Scope(IntEnum):
+    """The waves that see an access, or for which an invalidation or a write-back is enough."""
+
+    CU = 0  # no bit is set
+    WORKGROUP = 1
+    SHADER_ENGINE = 2
+    DEVICE = 3
+    SYSTEM = 4
+
+
+class Caches(IntFlag):
+    NONE = 0
+    FIRST = 1  # a CU's scalar and vector caches
+    MID = 2  # a shader array's
+    L2 = 4
+    INFINITY = 8
+    NEAR = FIRST | MID
+    ALL = NEAR | L2 | INFINITY
+
+
+class CachePolicy(NamedTuple):
+    scope: Scope
+    bypasses: Caches
+    non_temporal: Caches  # where the line is the first to be evicted
+    is_coherent: bool  # the scope is for other waves' sake, and is not just a part of a non-temporal hint
+    may_be_volatile: bool  # it has a bit that compilers give to volatile accesses
+    bypasses_split_l2: bool = False  # L2 too, on a GPU that has several
+
+
+# Where a cache control has no bits to say what it covers.
+_SCOPE_BY_NAME = {
+    "buffer_gl0_inv": Scope.WORKGROUP,
+    **dict.fromkeys(("buffer_gl1_inv", "buffer_wbinvl1", "buffer_wbinvl1_vol"), Scope.DEVICE),
+    **dict.fromkeys(("buffer_invl2", "buffer_wbl2"), Scope.SYSTEM),
+}
+_NON_TEMPORAL, _LAST_USE, _FAR_NON_TEMPORAL = 1, 3, 5  # values of th
+_NEAR_NON_TEMPORAL = (4, 6, 7)
+
+
+def cache_policy(instruction: Instruction, target: Target) -> CachePolicy:
+    memory = properties_of(instruction).memory
+    return _READERS[target.cache_bits](instruction, memory.direction if memory else None)
+
+
+def _when(condition: object, caches: Caches) -> Caches:
+    return caches if condition else Caches.NONE
+
+
+def _by_glc(instruction: Instruction, direction: Direction | None, slc_streams: Caches) -> CachePolicy:
+    glc, slc, dlc, scc = map(instruction.modifier, ("glc", "slc", "dlc", "scc"))
+    # On an atomic, glc asks for the old value.
+    scope = Scope.SYSTEM if scc else Scope.DEVICE if glc and direction is not Direction.ATOMIC else Scope.CU
+    scope = _SCOPE_BY_NAME.get(instruction.mnemonic, scope)
+    streams = _when(slc, slc_streams) | _when(dlc, Caches.INFINITY)
+    return CachePolicy(scope, _when(glc, Caches.NEAR), streams, bool(scope and not slc), bool(glc or dlc or scc))
+
+
+def _by_sc(instruction: Instruction, direction: Direction | None) -> CachePolicy:
+    sc0, sc1, nt, glc = map(instruction.modifier, ("sc0", "sc1", "nt", "glc"))  # scalar memory still has glc
+    is_atomic = direction is Direction.ATOMIC
+    if is_atomic:  # sc0 asks for the old value
+        scope = Scope.SYSTEM if sc1 else Scope.CU
+    else:
+        scope = (Scope.CU, Scope.WORKGROUP, Scope.DEVICE, Scope.SYSTEM)[(sc1 or glc) << 1 | sc0]
+    bypasses = _when(sc1 or nt or glc, Caches.NEAR) | _when(sc0 and sc1 and not is_atomic, Caches.L2)
+    streams, is_coherent = _when(nt, Caches.L2 | Caches.INFINITY), bool(scope and not nt)
+    return CachePolicy(scope, bypasses, streams, is_coherent, bool(sc0 or sc1 or glc), bool(sc1) and not is_atomic)
+
+
+def _by_scope_and_hint(instruction: Instruction, direction: Direction | None) -> CachePolicy:
+    scope = (Scope.CU, Scope.SHADER_ENGINE, Scope.DEVICE, Scope.SYSTEM)[instruction.modifier("scope")]
+    hint = instruction.modifier("th") >> 1 & 1 if direction is Direction.ATOMIC else instruction.modifier("th")
+    bypasses = _when(scope, Caches.NEAR)
+    streams = _when(hint in _NEAR_NON_TEMPORAL, Caches.NEAR | Caches.L2)
+    if hint == _LAST_USE and scope is Scope.SYSTEM:
+        bypasses = Caches.ALL
+    elif hint == _NON_TEMPORAL or (hint == _LAST_USE and direction is Direction.LOAD):
+        streams = Caches.ALL
+    elif hint == _FAR_NON_TEMPORAL:
+        streams = Caches.INFINITY
+    return CachePolicy(scope, bypasses, streams, bool(scope), bool(scope))
+
+
+_READERS: dict[CacheBits, Callable[[Instruction, Direction | None], CachePolicy]] = {
+    CacheBits.GLC_SLC: partial(_by_glc, slc_streams=Caches.L2),
+    CacheBits.GLC_SLC_DLC: partial(_by_glc, slc_streams=Caches.MID | Caches.L2),
+    CacheBits.SC_NT: _by_sc,
+    CacheBits.SCOPE_TH: _by_scope_and_hint,
+}
