@@ -242,9 +242,9 @@ def _emulating(target: str, options: dict[str, Any]) -> Iterator[list[Run]]:
 
     with ExitStack() as stack:
         if sys.modules.get("torch"):
-            from wavetank.triton.torch_cuda import stand_in_gpu
+            from wavetank.triton.torch_cuda import gpu_shim
 
-            stack.enter_context(stand_in_gpu(target_named(target)))
+            stack.enter_context(gpu_shim(target_named(target)))
         yield stack.enter_context(emulate(target, **options))
 
 

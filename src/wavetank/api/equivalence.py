@@ -33,7 +33,7 @@ def verify(before: Kernel, after: Kernel, arguments: Sequence[object], names: Se
         copies = {id(each): each.copy("K") for each in arguments if isinstance(each, np.ndarray)}
         values = [copies.get(id(each), each) for each in arguments]
         try:
-            # One thread and one kind of run, so that workgroups take their turns alike in both.
+            # One thread and one kind of run, so that workgroups are scheduled alike in both.
             run = kernel.launch(*values, threads=1, check=True if kernel is after else "out-of-bounds", **launch)
         except KernelFault as fault:
             raise KernelFault(f"{what} faults: {fault}") from None

@@ -68,13 +68,13 @@ class Arrays:
                     raise InputError("not a folder that can be written to")
         owners: dict[Path, _Array] = {}
         for array in self._arrays.values():
-            for place in self._places(array):
-                if can_replace(place):
-                    check_output(place, file_kinds.ARRAY)
-                with about(place):
-                    if owners.setdefault(real(place), array) is not array:
+            for path in self._destinations(array):
+                if can_replace(path):
+                    check_output(path, file_kinds.ARRAY)
+                with about(path):
+                    if owners.setdefault(real(path), array) is not array:
                         raise InputError("two different arrays would be written here; rename one")
-                    if can_replace(place) or (self._folder is not None and not self._folder.exists()):
+                    if can_replace(path) or (self._folder is not None and not self._folder.exists()):
                         continue
                     if array.digest is None or self._folder is not None:
                         raise InputError("cannot be written: it is read-only, or its folder is missing or read-only")
@@ -92,16 +92,16 @@ class Arrays:
             changed = array.digest is None or array.digest != _digest(array.seen)
             if changed and array.seen is not array.stored.array:
                 array.stored.array[...] = array.seen
-            for place in self._places(array):
+            for path in self._destinations(array):
                 # What an earlier run left in the folder must not pass for this run's result.
-                is_left_over = place.exists() and not any(map(place.samefile, filter(Path.exists, array.paths)))
+                is_left_over = path.exists() and not any(map(path.samefile, filter(Path.exists, array.paths)))
                 if changed or is_left_over:
-                    results[place] = array.stored
+                    results[path] = array.stored
         return results
 
-    def inputs_among(self, places: Iterable[Path]) -> list[str]:
+    def inputs_among(self, destinations: Iterable[Path]) -> list[str]:
         inputs = {real(path) for array in self._arrays.values() if array.digest is not None for path in array.paths}
-        return [str(place) for place in places if real(place) in inputs]
+        return [str(path) for path in destinations if real(path) in inputs]
 
     def write(self, results: Mapping[Path, Npy]) -> list[str]:
         if self._folder is not None and (inputs := self.inputs_among(results)):
@@ -109,12 +109,12 @@ class Arrays:
         if results and self._folder is not None:
             with about(self._folder):
                 self._folder.mkdir(parents=True, exist_ok=True)
-        write_files(Output(place, file_kinds.ARRAY, npy.write) for place, npy in results.items())
-        return [str(place) for place in results]
+        write_files(Output(path, file_kinds.ARRAY, npy.write) for path, npy in results.items())
+        return [str(path) for path in results]
 
-    def _places(self, array: _Array) -> list[Path]:
-        places = (path if self._folder is None else self._folder / path.name for path in array.paths)
-        return list({real(place): place for place in places}.values())
+    def _destinations(self, array: _Array) -> list[Path]:
+        destinations = (path if self._folder is None else self._folder / path.name for path in array.paths)
+        return list({real(path): path for path in destinations}.values())
 
 
 def _identity(path: Path) -> object:

@@ -44,8 +44,8 @@ def check_in_batches(
     )
     run([[jobs]], workers)
     for _, (_, findings) in sorted(results.items()):
-        for place, finding in enumerate(findings):
-            log.add(finding, detail=place)  # a worker has merged the repeats
+        for index, finding in enumerate(findings):
+            log.add(finding, detail=index)  # a worker has merged the repeats
     return sum(instructions for instructions, _ in results.values())
 
 

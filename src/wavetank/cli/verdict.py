@@ -2,7 +2,7 @@
 
 from wavetank.checks.findings import Findings
 
-# Without the checks, a stray access or a deadlock ends the launch.
+# Without the checks, an out-of-bounds access or a deadlock ends the launch.
 _FAULTS = {"out-of-bounds", "barrier"}
 FAULTED = "the kernel has a fault"
 
@@ -12,5 +12,5 @@ def has_faulted(findings: Findings) -> bool:
 
 
 def is_in_doubt(findings: Findings) -> bool:
-    """A suppressed race gives what a plain launch would, but a suppressed stray load has made up its value."""
+    """A suppressed race gives what a plain launch would, but a suppressed out-of-bounds load has made up its value."""
     return bool(findings.total) or "out-of-bounds" in findings.suppressed_kinds

@@ -1,1 +1,1 @@
-"""Runs unmodified HIP programs: a stand-in libamdhip64 in the program forwards each call to a runtime here."""
+"""Runs unmodified HIP programs: a shim libamdhip64 in the program forwards each call to a runtime here."""

@@ -48,7 +48,7 @@ class Copy(NamedTuple):
 
 Answer = Status | Copy | None
 _Handler = TypeVar("_Handler", bound=Callable[..., Answer])
-STRUCTS = (Dim3, Extent, Pitched)  # passed by value; standin.h has them under the same names
+STRUCTS = (Dim3, Extent, Pitched)  # passed by value; shim.h has them under the same names
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def entry(*names: str, waits: bool = False, **fixed: int) -> Callable[[_Handler]
 
 
 def with_async(*names: str, **fixed: int) -> Callable[[_Handler], _Handler]:
-    """Serve each name, which waits for the null stream, and its twin ending in Async, which is given a stream."""
+    """Serve each name, which waits for the null stream, and its variant ending in Async, which is given a stream."""
     blocking = entry(*names, waits=True, stream=0, **fixed)
     queued = entry(*(f"{name}Async" for name in names), waits=False, **fixed)
     return lambda handler: blocking(queued(handler))

@@ -4,13 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from graphlib import CycleError, TopologicalSorter
-from typing import TYPE_CHECKING
 
 from wavetank.hip.handles import Handle
 from wavetank.hip.status import HipError, Status
-
-if TYPE_CHECKING:
-    from wavetank.hip.streams import Stream
 
 
 class NodeType(IntEnum):
@@ -31,12 +27,11 @@ class NodeType(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class Work:
-    """One step on a stream. Most have something to `run` in their turn; the rest `expand` as they are queued."""
+    """One step on a stream, which is `run` once those before it are done."""
 
     type: NodeType
     run: Callable[[], object] = lambda: None
     may_block: bool = False  # so it needs the stream's own thread
-    expand: Callable[["Stream"], object] | None = None
     keeps: object = None  # whatever must live as long as a graph can still run this
 
 
@@ -59,9 +54,9 @@ class Graph(Handle):
 
     def clone(self) -> "Graph":
         graph = Graph()
-        twins = {node: graph.add(node.work, ()) for node in self.nodes}
-        for node, twin in twins.items():
-            twin.dependencies = [twins[each] for each in node.dependencies]
+        copies = {node: graph.add(node.work, ()) for node in self.nodes}
+        for node, copy in copies.items():
+            copy.dependencies = [copies[each] for each in node.dependencies]
         return graph
 
     def edges(self) -> list[tuple[Node, Node]]:
@@ -69,8 +64,8 @@ class Graph(Handle):
 
     def outline(self) -> list[list[int]]:
         """Equal for graphs of the same topology."""
-        places = {node: place for place, node in enumerate(self.nodes)}
-        return [sorted(places[each] for each in node.dependencies) for node in self.nodes]
+        indices = {node: index for index, node in enumerate(self.nodes)}
+        return [sorted(indices[each] for each in node.dependencies) for node in self.nodes]
 
     def in_order(self) -> list[Node]:
         try:

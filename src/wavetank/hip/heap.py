@@ -19,8 +19,8 @@ from wavetank.runtime.device import PAGE, Allocation, Bytes, DeviceMemory, whole
 from wavetank.support.ulimits import limits_behind
 
 _MIB, _GIB = 1 << 20, 1 << 30
-# Slots are far apart, so that a stray access hits nothing and the engine finds each in one step. The gap narrows as
-# they multiply: these are the gaps up to so many slots. They shrink in proportion if a limit cuts the span.
+# Slots are far apart, so that an out-of-bounds access hits nothing and the engine finds each in one step. The gap
+# narrows as they multiply: these are the gaps up to so many slots. They shrink in proportion if a limit cuts the span.
 _GAPS = ((512, 4 * _GIB), (16_384, 64 * _MIB), (1 << 18, 4 * _MIB), (1 << 62, 16 * PAGE))
 # A freed slot is not reused until this much has been freed since, so that a stale pointer faults.
 _QUARANTINE_SLOTS, _QUARANTINE_BYTES = 64, 64 * _MIB
@@ -129,8 +129,8 @@ class Heap:
         return [block for block in self.memory.live.values() if isinstance(block, Block)]
 
     def block_at(self, address: int) -> Block | None:
-        place = bisect_right(self._addresses, address)
-        block = self.memory.live.get(self._addresses[place - 1]) if place else None
+        index = bisect_right(self._addresses, address)
+        block = self.memory.live.get(self._addresses[index - 1]) if index else None
         return block if isinstance(block, Block) and address < block.address + block.size else None
 
     def view(self, address: int, size: int) -> Bytes | None:

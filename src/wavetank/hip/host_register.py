@@ -41,9 +41,9 @@ class Range:
 class RegisteredMemory:
     """Callers hold the runtime's lock. Whatever touches the program's memory without it does so inside `gate`."""
 
-    def __init__(self, process: int, memory: ProgramMemory, file: int, mover: Service, callbacks: Service) -> None:
+    def __init__(self, process: int, memory: ProgramMemory, file: int, pager: Service, callbacks: Service) -> None:
         self.gate = Gate()
-        self._process, self._memory, self._mover, self._callbacks = process, memory, mover, callbacks
+        self._process, self._memory, self._pager, self._callbacks = process, memory, pager, callbacks
         self._file, self._file_id = file, file_id(file)
         self._shared_files: dict[tuple[FileId, int], int] = {}  # descriptors, by file and protection
         self._ranges: dict[int, Range] = {}
@@ -128,7 +128,7 @@ class RegisteredMemory:
 
     @contextmanager
     def _standstill(self) -> Iterator[None]:
-        self._mover.order(Action.ADMIT, os.getpid())
+        self._pager.order(Action.ADMIT, os.getpid())
         with self.gate.closed(), paused(self._process, self._callbacks.lock):
             yield
 
@@ -185,14 +185,14 @@ class RegisteredMemory:
         """
         if len(wanted) == 1:
             start, end, _, offset, _ = wanted[0]
-            place = self._file_id, offset - start
-            there = [m for m in mappings(self._process, start, end) if (m.shared_file, m.offset - m.start) == place]
+            backing = self._file_id, offset - start
+            there = [m for m in mappings(self._process, start, end) if (m.shared_file, m.offset - m.start) == backing]
             if sum(each.end - each.start for each in there) == end - start:
                 return there
         return [each for each in mappings(self._process) if each.shared_file == self._file_id]
 
     def _move(self, action: Action, pages: Mapping, offset: int) -> None:
-        if number := self._mover.order(action, pages.start, pages.end - pages.start, offset, pages.protection):
+        if number := self._pager.order(action, pages.start, pages.end - pages.start, offset, pages.protection):
             raise OSError(number, os.strerror(number))
 
 

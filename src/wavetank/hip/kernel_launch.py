@@ -45,8 +45,8 @@ def kernel_work(
             require(not kernel.uniform_workgroups)
             shape = replace(shape, items=items)
         if is_cooperative:
-            room = resident_groups(target, kernel, prod(block), lds) * target.product.units
-            require(prod(grid) <= room, Status.CooperativeLaunchTooLarge)
+            capacity = resident_groups(target, kernel, prod(block), lds) * target.product.units
+            require(prod(grid) <= capacity, Status.CooperativeLaunchTooLarge)
         arguments = _arguments(runtime.program, function, pointers, extra)
     except HipError as error:
         error.subject = f"{plain_name(kernel.name)} with grid {tuple(grid)}, block {tuple(block)}"

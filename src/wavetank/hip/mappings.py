@@ -92,7 +92,7 @@ def view_of(extents: Sequence[Extent], start: int, end: int) -> Bytes:
     """The pages between two addresses, side by side as in the program. They stay mapped while the array lives."""
     view = np.frombuffer(mmap.mmap(-1, end - start, mmap.MAP_PRIVATE, mmap.PROT_READ), np.uint8)
     for each in extents:
-        place, protection = view.ctypes.data + each.start - start, mmap.PROT_READ | mmap.PROT_WRITE * each.is_writable
-        if _mmap(place, each.end - each.start, protection, mmap.MAP_SHARED | _MAP_FIXED, *each[2:4]) == -1:
+        local, protection = view.ctypes.data + each.start - start, mmap.PROT_READ | mmap.PROT_WRITE * each.is_writable
+        if _mmap(local, each.end - each.start, protection, mmap.MAP_SHARED | _MAP_FIXED, *each[2:4]) == -1:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return view

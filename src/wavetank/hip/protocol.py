@@ -1,5 +1,8 @@
-"""What the stand-in library and the runtime agree on. The C gets these from here, in a generated header."""
+"""What the shim library and the runtime agree on. The C gets these from here, in a generated header."""
 
+import errno
+import os
+import socket
 import struct
 from enum import IntEnum
 
@@ -15,7 +18,7 @@ DEVICE_SPAN = 1 << 43  # unless a resource limit allows less
 HELLO = struct.Struct("4Q")
 SERVICE_THREADS = 3
 HELLO_DESCRIPTORS = 4 + SERVICE_THREADS
-MOVER_NAME = "wavetank-mover"
+PAGER_NAME = "wavetank-pager"
 MOST_REGISTRATIONS = 1 << 20
 
 LONGEST_REQUEST = 256
@@ -31,3 +34,10 @@ class Action(IntEnum):
     ADMIT = 4  # the runtime's process id, so that it may pause the program
     SHARE = 5  # an address, a size, an offset in the file for registered pages, and a protection
     UNSHARE = 6  # the same
+
+
+def received(channel: socket.socket, size: int, most_descriptors: int) -> tuple[bytes, list[int]]:
+    message, descriptors, flags, _ = socket.recv_fds(channel, size, most_descriptors)
+    if flags & socket.MSG_CTRUNC:
+        raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+    return message, descriptors

@@ -46,12 +46,12 @@ class Connection(NamedTuple):
     memory: int
     pages: int
     callbacks: Service
-    mover: Service
+    pager: Service
 
 
 class Runtime:
     def __init__(self, settings: Settings, hello: Sequence[int], connection: Connection) -> None:
-        self.process, device, memory, pages, callbacks, mover = connection
+        self.process, device, memory, pages, callbacks, pager = connection
         own_id, self.major_version, base, registry = hello
         self.settings, self.target, self.callbacks = settings, settings.target, callbacks
         self.lock = threading.Condition()  # held for the whole of a call, except while it waits
@@ -60,7 +60,7 @@ class Runtime:
         self.is_checked = settings.new_log() is not None
         self.heap = Heap(device, base, is_checked=self.is_checked)
         self.device_heap = DeviceHeap(self.heap)
-        self.registered = RegisteredMemory(self.process, self.program, pages, mover, callbacks)
+        self.registered = RegisteredMemory(self.process, self.program, pages, pager, callbacks)
         self.forking = ExitStack()  # what is held while the program is in fork()
         self.handles = Handles()
         self.streams = Streams(self.lock)

@@ -13,11 +13,10 @@ from typing import NoReturn
 from wavetank.hip.client_process import Service
 from wavetank.hip.entries import ALWAYS_ANSWERED, all_entries
 from wavetank.hip.entry_point import Answer, Copy, Entry
-from wavetank.hip.protocol import HELLO, LONGEST_REQUEST, REPLY, Action
+from wavetank.hip.protocol import HELLO, LONGEST_REQUEST, REPLY, Action, received
 from wavetank.hip.runtime import Connection, Runtime
 from wavetank.hip.settings import Settings
 from wavetank.hip.status import HipError, Status
-from wavetank.hip.supervisor import received, report_crash
 
 _CREDENTIALS = struct.Struct("3i")
 
@@ -27,8 +26,8 @@ def serve_process(settings: Settings, hello: bytes, descriptors: Sequence[int]) 
     first, device, memory, pages, *services = descriptors
     channel = socket.socket(fileno=first)
     process = _CREDENTIALS.unpack(channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))[0]
-    callbacks, sys.stdout, mover = (Service(socket.socket(fileno=each)) for each in services)
-    runtime = Runtime(settings, HELLO.unpack(hello), Connection(process, device, memory, pages, callbacks, mover))
+    callbacks, sys.stdout, pager = (Service(socket.socket(fileno=each)) for each in services)
+    runtime = Runtime(settings, HELLO.unpack(hello), Connection(process, device, memory, pages, callbacks, pager))
     os.close(device)  # it is mapped now, and descriptors may be scarce
     threading.excepthook = partial(_end_on_error, settings)
     # Libraries unpack into millions of objects and little garbage.
@@ -41,7 +40,7 @@ def serve_process(settings: Settings, hello: bytes, descriptors: Sequence[int]) 
 def _end_on_error(settings: Settings, failure: threading.ExceptHookArgs) -> NoReturn:
     """The program would wait for ever for a thread that has died."""
     try:
-        report_crash(settings, failure.exc_value or failure.exc_type())
+        settings.report_crash(failure.exc_value or failure.exc_type())
     finally:
         os._exit(0)
 

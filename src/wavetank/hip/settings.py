@@ -1,6 +1,7 @@
 """What `wavetank exec` was asked to do, and what the runtimes under it report back."""
 
 import mmap
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from pathlib import Path
 from wavetank.checks.findings import FindingLog
 from wavetank.errors import InputError
 from wavetank.runtime.exec_reports import Mailbox, complain
+from wavetank.support.ulimits import explained, limits_behind
 from wavetank.target import Target
 
 
@@ -52,3 +54,9 @@ class Settings:
         with suppress(InputError):
             self.mailbox.post("errors", message)
         complain(message)
+
+    def report_crash(self, error: BaseException) -> None:
+        if not isinstance(error, ConnectionError):  # the program has gone
+            self.report_error(f"the emulator cannot go on: {explained(error)}")
+            if not (isinstance(error, OSError | MemoryError) or limits_behind()):
+                complain("".join(traceback.format_exception(error)))

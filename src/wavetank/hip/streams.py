@@ -47,6 +47,13 @@ class Stream(Handle):
     queue: "SimpleQueue[tuple[Work, Sequence[Mark]] | None] | None" = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Expansion(Work):
+    """Work that queues other work, once its stream is known."""
+
+    expand: Callable[[Stream], object]
+
+
 Mark = tuple[Stream, int]  # reached once the stream has done so much work
 
 
@@ -82,7 +89,7 @@ class Streams:
         if capture := stream.capture:
             require(capture.is_valid, Status.StreamCaptureInvalidated)
             capture.frontiers[stream] = [capture.graph.add(work, capture.frontiers[stream])]
-        elif work.expand:
+        elif isinstance(work, Expansion):
             work.expand(stream)
         else:
             self._lock.wait_for(lambda: stream.issued - stream.done < _LONGEST_QUEUE)

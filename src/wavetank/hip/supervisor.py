@@ -1,23 +1,20 @@
-"""Starts the program, stands in for it towards signals, and starts a runtime for each process that calls HIP."""
+"""Starts the program, forwards signals to it, and starts a runtime for each process that calls HIP."""
 
 import ctypes
-import errno
 import fcntl
 import os
 import resource
 import signal
 import socket
 import subprocess
-import traceback
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from wavetank.errors import InputError
-from wavetank.hip.protocol import HELLO, HELLO_DESCRIPTORS, SOCKET_VARIABLE
+from wavetank.hip.protocol import HELLO, HELLO_DESCRIPTORS, SOCKET_VARIABLE, received
 from wavetank.hip.settings import Settings
 from wavetank.hip.shim.build import SONAMES, library_folder
-from wavetank.runtime.exec_reports import complain
 from wavetank.support.ulimits import explained, limits_behind
 
 _PR_SET_PDEATHSIG = 1
@@ -35,7 +32,7 @@ def run_program(command: Sequence[str], environment: Mapping[str, str], settings
         with low:
             least = min(_CLEAR_OF_SHELLS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] - 1)
             theirs = socket.socket(fileno=fcntl.fcntl(low, fcntl.F_DUPFD, least))
-        environment = _with_stand_in(environment, folder, theirs.fileno())
+        environment = _with_shim(environment, folder, theirs.fileno())
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*_FORWARDED, signal.SIGCHLD})
         prepare = partial(_prepare_program, os.getpid(), mask)
@@ -67,7 +64,7 @@ def die_of(number: int) -> None:
     signal.raise_signal(number)
 
 
-def _with_stand_in(environment: Mapping[str, str], folder: Path, descriptor: int) -> dict[str, str]:
+def _with_shim(environment: Mapping[str, str], folder: Path, descriptor: int) -> dict[str, str]:
     def joined(*parts: object) -> str:
         return ":".join(str(part) for part in parts if part)
 
@@ -93,20 +90,6 @@ def _die_with(parent: int) -> None:
         os._exit(1)
 
 
-def received(channel: socket.socket, size: int, most_descriptors: int) -> tuple[bytes, list[int]]:
-    message, descriptors, flags, _ = socket.recv_fds(channel, size, most_descriptors)
-    if flags & socket.MSG_CTRUNC:
-        raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
-    return message, descriptors
-
-
-def report_crash(settings: Settings, error: BaseException) -> None:
-    if not isinstance(error, ConnectionError):  # the program has gone
-        settings.report_error(f"the emulator cannot go on: {explained(error)}")
-        if not (isinstance(error, OSError | MemoryError) or limits_behind()):
-            complain("".join(traceback.format_exception(error)))
-
-
 def _fork(settings: Settings, job: Callable[[], None]) -> int:
     parent = os.getpid()
     if child := os.fork():
@@ -115,7 +98,7 @@ def _fork(settings: Settings, job: Callable[[], None]) -> int:
         _die_with(parent)
         job()
     except BaseException as error:
-        report_crash(settings, error)
+        settings.report_crash(error)
     finally:
         os._exit(0)
 

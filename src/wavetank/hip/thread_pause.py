@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from wavetank.hip.protocol import MOVER_NAME, SERVICE_THREADS
+from wavetank.hip.protocol import PAGER_NAME, SERVICE_THREADS
 
 _DETACH, _SEIZE, _INTERRUPT = 17, 0x4206, 0x4207
 _ANY_THREAD = 0x40000000  # __WALL
@@ -48,7 +48,7 @@ class Gate:
 
 @contextmanager
 def paused(process: int, callbacks: threading.Lock) -> Iterator[None]:
-    """Stops every thread but the stand-in's mover. Unlike a signal, ptrace does so unseen by it and its parent.
+    """Stops every thread but the shim's pager. Unlike a signal, ptrace does so unseen by it and its parent.
 
     `callbacks` is held while the program runs one.
     """
@@ -89,7 +89,7 @@ def _stop(process: int, thread: int, stopped: dict[int, int]) -> None:
 
 def _falls_asleep(process: int) -> bool:
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    # The mover is not listed, so this is the other services and the caller.
+    # The pager is not listed, so this is the other services and the caller.
     while len(states := _threads(process)) == SERVICE_THREADS and time.monotonic() < deadline:
         if set(states.values()) == {b"S"}:
             return True
@@ -98,12 +98,12 @@ def _falls_asleep(process: int) -> bool:
 
 
 def _threads(process: int) -> dict[int, bytes]:
-    """The state of each that is alive, except the mover."""
+    """The state of each that is alive, except the pager."""
     states = {}
     for folder in Path(f"/proc/{process}/task").iterdir():
         with suppress(FileNotFoundError, ProcessLookupError):
             name, _, rest = (folder / "stat").read_bytes().partition(b"(")[2].rpartition(b") ")
-            if name != MOVER_NAME.encode() and rest[:1] not in b"ZX":
+            if name != PAGER_NAME.encode() and rest[:1] not in b"ZX":
                 states[int(folder.name)] = rest[:1]
     return states
 

@@ -16,7 +16,7 @@ from wavetank.support.files import Output, write_files
 
 
 def make_folder(folder: Path) -> None:
-    """It must be new or empty, so that no file of the user's is replaced and none is left from another kernel."""
+    """Accepts only a new or empty one, so that no user's file is replaced and none is left from another kernel."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):

@@ -71,10 +71,10 @@ def _reachable(roots: list[Bytes], allocations: Sequence[Allocation]) -> list[Al
     while roots and ordered:
         for words in _words(roots.pop()):
             for word in dict.fromkeys(words[(words >= starts[0]) & (words <= ends[-1])].tolist()):
-                for place in range(ends.searchsorted(np.uint64(word)), starts.searchsorted(np.uint64(word), "right")):
-                    if place not in found:
-                        found[place] = ordered[place]
-                        roots.append(ordered[place].pages[: ordered[place].size])
+                for index in range(ends.searchsorted(np.uint64(word)), starts.searchsorted(np.uint64(word), "right")):
+                    if index not in found:
+                        found[index] = ordered[index]
+                        roots.append(ordered[index].pages[: ordered[index].size])
     return list(found.values())
 
 

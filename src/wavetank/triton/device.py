@@ -5,7 +5,7 @@ import time
 from wavetank.target import Target
 from wavetank.triton.launcher import current_emulation
 
-# Persistent kernels start a workgroup or a few for each unit. A real GPU's hundreds would only be slower here,
+# Persistent kernels start a workgroup or a few for each CU. A real GPU's hundreds would only be slower here,
 # but a profile models the real GPU.
 COMPUTE_UNITS = 16
 

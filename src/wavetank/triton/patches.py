@@ -1,4 +1,4 @@
-"""Two places where Triton takes it that a process has only ever one driver. Without emulation, both act as before."""
+"""Two spots where Triton assumes that a process has only ever one driver. Without emulation, both act as before."""
 
 from functools import cache, wraps
 from typing import Any

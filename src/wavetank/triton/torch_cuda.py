@@ -74,19 +74,19 @@ def _showing_the_program(module: ModuleType, names: Mapping[str, object]) -> Ite
         module.__class__ = previous
 
 
-def _has_stand_in_gpu() -> bool:
+def _has_gpu_shim() -> bool:
     return type(torch.cuda).__module__ == __name__
 
 
 def active_device() -> Any:
-    return GPU if _has_stand_in_gpu() else torch.device("cpu")
+    return GPU if _has_gpu_shim() else torch.device("cpu")
 
 
 @contextmanager
-def stand_in_gpu(target: Target) -> Iterator[None]:
+def gpu_shim(target: Target) -> Iterator[None]:
     """Within the block, the program's device "cuda" is `target`."""
     with (
-        nullcontext() if _has_stand_in_gpu() else gpu_tensors(),
+        nullcontext() if _has_gpu_shim() else gpu_tensors(),
         _showing_the_program(torch.cuda, _cuda_names(target)),
         _showing_the_program(torch.version, {"hip": "7.0.0", "cuda": None}),
     ):

@@ -1,6 +1,6 @@
 """Tensors on torch's device "cuda", for a program written for a GPU. They are CPU tensors whose storage has a mark.
 
-The mark keeps the two places apart as a GPU would: a move copies, and a program that picks its kernel or its
+The mark keeps the two devices apart as a GPU would: a move copies, and a program that picks its kernel or its
 reference by `is_cuda` picks the same. Torch and wavetank themselves see only CPU tensors.
 """
 

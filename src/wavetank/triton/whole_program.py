@@ -44,10 +44,10 @@ def emulate_from_now_on(
     drivers.reset_active()
 
 
-def stand_in_for_torch_from_now_on(target: str) -> None:
-    from wavetank.triton.torch_cuda import stand_in_gpu
+def shim_torch_from_now_on(target: str) -> None:
+    from wavetank.triton.torch_cuda import gpu_shim
 
-    standing_in = stand_in_gpu(target_named(target))
-    standing_in.__enter__()
+    shim = gpu_shim(target_named(target))
+    shim.__enter__()
     # Were it ever collected, it would unwind as Python exits, among modules that are already half gone.
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(standing_in))
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(shim))

@@ -54,13 +54,13 @@ class _ImportWatcher:
         if find_spec("wavetank") is None:
             # Programs take an ImportError to mean that there is no Triton, and would go on without their kernels.
             raise RuntimeError(f"wavetank exec needs wavetank installed for {sys.executable}, from its clone")
-        from wavetank.triton.whole_program import emulate_from_now_on, stand_in_for_torch_from_now_on
+        from wavetank.triton.whole_program import emulate_from_now_on, shim_torch_from_now_on
 
         settings = json.loads(self._settings)
         if latest == "triton":
             emulate_from_now_on(**settings)
         if "torch" in self._imported:
-            stand_in_for_torch_from_now_on(settings["target"])
+            shim_torch_from_now_on(settings["target"])
 
 
 def _run_the_file_that_this_one_hides() -> None:

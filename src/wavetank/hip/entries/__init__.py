@@ -12,7 +12,7 @@ from wavetank.hip.status import HipError, Status
 
 __all__ = ["capture", "copies", "devices", "graphs", "launches", "memory", "modules", "streams"]
 
-STANDIN = Path(__file__).parent.with_name("shim")
+SHIM_FOLDER = Path(__file__).parent.with_name("shim")
 # None of these is implemented, and each returns null in place of an error.
 RETURN_POINTERS = ("hipApiName", "hipGetCmdName", "hipKernelNameRef", "hipKernelNameRefByPtr")
 # After a fault, every other entry point returns the fault.
@@ -26,15 +26,15 @@ ALWAYS_ANSWERED = frozenset(
 @cache
 def exports() -> dict[str, str]:
     """Each symbol's version."""
-    rows = (line.split("\t") for line in (STANDIN / "exports.tsv").read_text().splitlines()[1:])
+    rows = (line.split("\t") for line in (SHIM_FOLDER / "exports.tsv").read_text().splitlines()[1:])
     return {name: version for version, name in rows}
 
 
 @cache
 def all_entries() -> list[Entry]:
-    """Those that the stand-in forwards, in the order that numbers them."""
+    """Those that the shim forwards, in the order that numbers them."""
     entries = {entry.name: entry for entry in ENTRIES}
-    local = {name for path in STANDIN.glob("*.c") for name in re.findall(r"EXPORTED .*?(\w+)\(", path.read_text())}
+    local = {name for path in SHIM_FOLDER.glob("*.c") for name in re.findall(r"EXPORTED .*?(\w+)\(", path.read_text())}
     for name in exports():
         if name in entries or name in local:
             continue

@@ -57,8 +57,8 @@ def describe(
 
 
 @entry("hipThreadExchangeStreamCaptureMode")
-def exchange_mode(runtime: Runtime, place: Word) -> None:
-    (mode,) = runtime.program.unpack(place, "i")
+def exchange_mode(runtime: Runtime, address: Word) -> None:
+    (mode,) = runtime.program.unpack(address, "i")
     require(0 <= mode < len(CaptureMode))
-    runtime.program.put(place, "i", runtime.thread.capture_mode)
+    runtime.program.put(address, "i", runtime.thread.capture_mode)
     runtime.thread.capture_mode = mode

@@ -53,8 +53,8 @@ def copy_from_symbol(
 
 
 def _within_symbol(runtime: Runtime, symbol: int, offset: int, size: int) -> int:
-    address, room = runtime.binaries.variable(symbol)
-    require(offset + size <= room)
+    address, capacity = runtime.binaries.variable(symbol)
+    require(offset + size <= capacity)
     return address + offset
 
 
@@ -108,8 +108,8 @@ def copy_described_box(runtime: Runtime, parameters: Word, stream: Stream) -> Co
     return copy_on(runtime, stream, to, source, extent)
 
 
-def _described_box(corner: Sequence[int], place: Sequence[int], height: int, extent: Extent) -> Box:
-    kind, host, device, _, pitch = place
+def _described_box(corner: Sequence[int], location: Sequence[int], height: int, extent: Extent) -> Box:
+    kind, host, device, _, pitch = location
     if kind == _ARRAY_MEMORY:
         raise HipError(Status.NotSupported, _NO_ARRAYS)
     pointer = host if kind == _HOST_MEMORY else device or host

@@ -57,20 +57,20 @@ def get_attribute(runtime: Runtime, out: Word, attribute: Int, device: Int) -> N
 
 
 @entry("hipDeviceGetName")
-def get_name(runtime: Runtime, out: Word, room: Int, device: Int) -> None:
-    _put_text(runtime, out, room, device, runtime.properties["name"])
+def get_name(runtime: Runtime, out: Word, capacity: Int, device: Int) -> None:
+    _put_text(runtime, out, capacity, device, runtime.properties["name"])
 
 
 @entry("hipDeviceGetPCIBusId")
-def get_bus_id(runtime: Runtime, out: Word, room: Int, device: Int) -> None:
-    _put_text(runtime, out, room, device, _BUS_ID.encode())
+def get_bus_id(runtime: Runtime, out: Word, capacity: Int, device: Int) -> None:
+    _put_text(runtime, out, capacity, device, _BUS_ID.encode())
 
 
-def _put_text(runtime: Runtime, out: int, room: int, device: int, text: object) -> None:
+def _put_text(runtime: Runtime, out: int, capacity: int, device: int, text: object) -> None:
     check_device(runtime, device)
     assert isinstance(text, bytes)
-    require(room > 0)
-    runtime.program.write(out, text[: room - 1] + b"\0")
+    require(capacity > 0)
+    runtime.program.write(out, text[: capacity - 1] + b"\0")
 
 
 @entry("hipDeviceGetByPCIBusId")

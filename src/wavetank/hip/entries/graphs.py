@@ -10,7 +10,7 @@ from wavetank.hip.graphs import Executable, Graph, Node, NodeType, Work
 from wavetank.hip.kernel_launch import kernel_work
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import Status, require
-from wavetank.hip.streams import Event, Stream
+from wavetank.hip.streams import Event, Expansion, Stream
 from wavetank.hip.transfers import Box, copy_work, fill_work
 
 _UPDATED, _TOPOLOGY_CHANGED, _TYPE_CHANGED = 0, 2, 3
@@ -39,7 +39,7 @@ def _sequence(runtime: Runtime, steps: Iterable[Work]) -> Work:
         for step in steps:
             runtime.streams.submit(stream, step)
 
-    return Work(NodeType.GRAPH, expand=expand)
+    return Expansion(NodeType.GRAPH, expand=expand)
 
 
 # How each type of node reads its one parameter.
@@ -144,11 +144,11 @@ def get_dependents(runtime: Runtime, node: Node, out: Word, count: Word) -> None
 
 
 def _put_lists(runtime: Runtime, count: int, lists: dict[int, Sequence[Node]]) -> None:
-    """`count` points to the room in each list, and gets its length. With no list, it gets the whole length."""
-    (room,) = runtime.program.words(count, 1)
+    """`count` points to the capacity of each list, and gets its length. With no list, it gets the whole length."""
+    (capacity,) = runtime.program.words(count, 1)
     for out, nodes in lists.items():
         if out:
-            nodes = nodes[:room]
+            nodes = nodes[:capacity]
             runtime.program.put(out, f"{len(nodes)}Q", *map(runtime.handles.add, nodes))
         runtime.program.put(count, "Q", len(nodes))
 

@@ -8,7 +8,7 @@ from wavetank.hip.entry_point import Extent, Int, UInt, Word, entry
 from wavetank.hip.graphs import NodeType, Work
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
-from wavetank.hip.streams import NON_BLOCKING, Event, Mark, Stream, are_reached
+from wavetank.hip.streams import NON_BLOCKING, Event, Expansion, Mark, Stream, are_reached
 from wavetank.hip.transfers import Box, fill_work
 
 _LOWEST_PRIORITY, _HIGHEST_PRIORITY = 1, -1
@@ -67,7 +67,7 @@ def get_device(runtime: Runtime, stream: Stream, out: Word) -> None:
 
 @entry("hipGetStreamDeviceId")
 def device_number(runtime: Runtime) -> None:
-    """It returns the number itself, and 0 is the only one."""
+    """Returns the number itself, and 0 is the only one."""
 
 
 @entry("hipStreamSynchronize")
@@ -162,11 +162,11 @@ def await_event(runtime: Runtime, stream: Stream, event: Event, is_external: UIn
 
 
 def record_work(runtime: Runtime, event: Event) -> Work:
-    return Work(NodeType.RECORD_EVENT, expand=lambda stream: runtime.streams.record(event, stream))
+    return Expansion(NodeType.RECORD_EVENT, expand=lambda stream: runtime.streams.record(event, stream))
 
 
 def await_work(runtime: Runtime, event: Event) -> Work:
-    return Work(NodeType.WAIT_EVENT, expand=lambda stream: runtime.streams.await_event(event, stream))
+    return Expansion(NodeType.WAIT_EVENT, expand=lambda stream: runtime.streams.await_event(event, stream))
 
 
 @entry("hipEventSynchronize")

@@ -1,1 +1,3 @@
-"""TODO"""
+"""The libamdhip64 that is preloaded into the program. `shim.h` lists the C files in the order that they build on each
+other, `stubs` generates a forwarding function for each entry point and compiles it all, and `build` caches the result.
+"""

@@ -1,4 +1,4 @@
-"""The folder that holds the stand-in library, which is built on first use."""
+"""The folder that holds the shim library, which is built on first use."""
 
 import contextlib
 import hashlib
@@ -33,7 +33,7 @@ def library_folder() -> Iterator[Path]:
             _write(files, folder)
             disk_cache.write(_seal_key(version), _digest(files).encode())
         kept = folder
-    if kept and _is_loadable(kept) and _stays_in_place(kept):
+    if kept and _is_loadable(kept) and _cannot_be_renamed(kept):
         yield kept
         return
     with executable_folder(is_for_libraries=True) as temporary:
@@ -46,7 +46,7 @@ def library_folder() -> Iterator[Path]:
 
 @contextlib.contextmanager
 def executable_folder(*, is_for_libraries: bool = False) -> Iterator[Path]:
-    """A temporary folder from which code can be run. It is in the cache if the usual place does not allow that."""
+    """A temporary folder from which code can be run. It is in the cache if the usual folder does not allow that."""
     parents = [Path(tempfile.gettempdir())]
     with contextlib.suppress(OSError):
         parents.append(disk_cache.private_folder(_PART).resolve())
@@ -69,7 +69,7 @@ def _is_loadable(folder: Path) -> bool:
     return _is_executable(folder) and not re.search(r"[\s:;$]", str(folder))
 
 
-def _stays_in_place(folder: Path) -> bool:
+def _cannot_be_renamed(folder: Path) -> bool:
     """The loader goes by name, long after our checks, so no other user may be able to rename a folder on the way."""
     return all(
         each.st_uid in (0, os.geteuid()) and (each.st_mode & stat.S_ISVTX or not each.st_mode & disk_cache.OTHERS_WRITE)

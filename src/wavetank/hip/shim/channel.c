@@ -1,5 +1,5 @@
 // Messages to and from the runtime.
-#include "standin.h"
+#include "shim.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,6 +10,9 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+struct process wavetank_process;
+_Thread_local struct thread wavetank_thread;
 
 // Tells wavetank exec, since this process's parent may ignore its status. That takes no descriptor and no disk space.
 void note_no_device(void) {
@@ -23,6 +26,19 @@ void lose_contact(void) {
   note_no_device();
   dprintf(STDERR_FILENO, "wavetank: the emulator has gone, so the program is ended\n");
   _exit(1);
+}
+
+// Were one of ours to take the number of a standard stream that is closed, the program would print into it.
+int clear_of_streams(int descriptor) {
+  if (descriptor < 0 || descriptor > STDERR_FILENO) return descriptor;
+  int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  close(descriptor);
+  return moved;
+}
+
+int open_socket_pair(int *ends) {
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) return -1;
+  return (ends[0] = clear_of_streams(ends[0])) < 0 || (ends[1] = clear_of_streams(ends[1])) < 0 ? -1 : 0;
 }
 
 // Returns whether it was sent.
@@ -47,21 +63,4 @@ size_t receive_reply(int channel, struct reply *reply) {
   while ((size = read(channel, reply, sizeof *reply)) <= 0)
     if (size == 0 || errno != EINTR) lose_contact();
   return size - offsetof(struct reply, text);
-}
-
-// A request is an entry point's number and its arguments. The runtime reaches what they point to by itself.
-int call(const word *request, size_t size) {
-  int channel = thread_channel();
-  if (channel < 0) return finish(NO_DEVICE);
-  wavetank_thread.is_engaged++, wavetank_thread.is_in_call++;
-  if (!send_message(channel, request, size, NULL, 0)) lose_contact();
-  struct reply reply;
-  receive_reply(channel, &reply);
-  wavetank_thread.is_engaged--, wavetank_thread.is_in_call--;
-  if (reply.action == ACTION_COPY) {
-    memmove((void *)reply.words[0], (void *)reply.words[1], reply.words[2]);
-    return finish(0);
-  }
-  wavetank_process.sticky_error = reply.words[1];
-  return finish(reply.words[0]);
 }

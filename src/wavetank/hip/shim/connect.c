@@ -1,5 +1,5 @@
 // Getting a runtime for this process, through the socket that it inherited, and a channel for each thread.
-#include "standin.h"
+#include "shim.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,9 +13,6 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-struct process wavetank_process;
-_Thread_local struct thread wavetank_thread;
 
 // The variable gives the descriptor and its link in /proc, since the number may have been closed and used again.
 static int inherited_socket(void) {
@@ -53,19 +50,6 @@ static int checked(long result, const char *job) {
   _exit(1);
 }
 
-// Were one of ours to take the number of a standard stream that is closed, the program would print into it.
-static int clear_of_streams(int descriptor) {
-  if (descriptor < 0 || descriptor > STDERR_FILENO) return descriptor;
-  int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  close(descriptor);
-  return moved;
-}
-
-int open_socket_pair(int *ends) {
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0) return -1;
-  return (ends[0] = clear_of_streams(ends[0])) < 0 || (ends[1] = clear_of_streams(ends[1])) < 0 ? -1 : 0;
-}
-
 static int new_file(const char *name) {
   return checked(clear_of_streams(syscall(SYS_memfd_create, name, MFD_CLOEXEC)), "create device memory");
 }
@@ -76,12 +60,12 @@ static void *map_device_memory(int device) {
   if (span > limit_on(RLIMIT_FSIZE)) span = limit_on(RLIMIT_FSIZE);
   errno = EFBIG;
   if (span >= LEAST_SPAN && addresses != RLIM_INFINITY) {
-    word room = addresses < 2 * span ? addresses : 2 * span;
+    word spare = addresses < 2 * span ? addresses : 2 * span;
     void *trial;
-    while ((trial = mmap(NULL, room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) == MAP_FAILED && room > LEAST_SPAN)
-      room -= room / 8;
-    if (trial != MAP_FAILED) munmap(trial, room);
-    span = room / 2, errno = ENOMEM;
+    while ((trial = mmap(NULL, spare, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) == MAP_FAILED && spare > LEAST_SPAN)
+      spare -= spare / 8;
+    if (trial != MAP_FAILED) munmap(trial, spare);
+    span = spare / 2, errno = ENOMEM;
   }
   span &= -LEAST_SPAN;
   checked(span ? ftruncate(device, span) : -1, "create device memory");

@@ -1,14 +1,9 @@
 // The entry points that need nothing from the runtime.
-#include "standin.h"
+#include "shim.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
-
-int finish(int status) {
-  if (status && status != NOT_READY) wavetank_thread.last_error = status;
-  return wavetank_thread.last_result = status;
-}
 
 static int take(int *error) {
   int status = wavetank_process.sticky_error ?: *error;

@@ -1,5 +1,5 @@
-// Moving the program's pages into a file that the runtime maps too, and back. registered.py decides which.
-#include "standin.h"
+// Moving the program's pages into a file that the runtime maps too, and back. host_register.py decides which.
+#include "shim.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -37,30 +37,5 @@ int unshare_pages(word address, word size, word offset, word protection) {
 // Yama lets only ancestors stop a process, unless it names another. The runtime knows this thread by its name.
 int admit(word runtime) {
   prctl(PR_SET_PTRACER, runtime, 0, 0, 0);
-  return prctl(PR_SET_NAME, MOVER_NAME, 0, 0, 0) ? errno : 0;
-}
-
-// A child gets a private copy of registered memory, as of all else, so the pages are private while fork() runs.
-static void tell_of_fork(word entry) {
-  if (!is_connected() || wavetank_thread.is_in_call) return;
-  int result = wavetank_thread.last_result, error = errno;
-  CALL(entry);
-  wavetank_thread.last_result = result, errno = error;
-}
-
-static void before_fork(void) { tell_of_fork(ENTRY_before_fork); }
-static void after_fork(void) { tell_of_fork(ENTRY_after_fork); }
-
-// glibc exports only the first, and musl only the second.
-typedef void handler(void);
-__attribute__((weak)) int __register_atfork(handler *, handler *, handler *, void *);
-__attribute__((weak)) int pthread_atfork(handler *, handler *, handler *);
-
-// The earliest handlers run nearest to the fork, so those of the program can still call HIP.
-__attribute__((constructor)) static void watch_forks(void) {
-  if (wavetank_process.watches_forks++) return;
-  if (__register_atfork)
-    __register_atfork(before_fork, after_fork, NULL, NULL);
-  else if (pthread_atfork)
-    pthread_atfork(before_fork, after_fork, NULL);
+  return prctl(PR_SET_NAME, PAGER_NAME, 0, 0, 0) ? errno : 0;
 }

@@ -1,5 +1,5 @@
 // What the compiler's start-up code calls. A library registers thousands of kernels, so each is only noted here.
-#include "standin.h"
+#include "shim.h"
 
 #include <stdio.h>
 #include <unistd.h>

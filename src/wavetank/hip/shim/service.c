@@ -1,5 +1,5 @@
 // Threads that do what the runtime asks of the program. They also notice at once if it dies.
-#include "standin.h"
+#include "shim.h"
 
 #include <errno.h>
 #include <pthread.h>

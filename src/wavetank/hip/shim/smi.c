@@ -1,5 +1,5 @@
 // AMD's benchmarks look their device up in ROCm SMI, and stop if it finds no driver. These shadow that library's own.
-#include "standin.h"
+#include "shim.h"
 
 enum { SMI_SUCCESS, SMI_INVALID_ARGUMENTS, SMI_NOT_SUPPORTED };
 

@@ -1,11 +1,11 @@
-"""Builds the stand-in library from the C in standin/ and a generated stub for each entry point."""
+"""Builds the shim library from the C in this folder and a generated stub for each entry point."""
 
 import os
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from wavetank.hip import protocol
-from wavetank.hip.entries import RETURN_POINTERS, STANDIN, all_entries, exports
+from wavetank.hip.entries import RETURN_POINTERS, SHIM_FOLDER, all_entries, exports
 from wavetank.hip.entry_point import STRUCTS, Entry, Int, UInt
 from wavetank.hip.status import Status
 from wavetank.runtime import exec_reports
@@ -20,7 +20,7 @@ _STATUSES = {
     "NOT_READY": Status.NotReady,
     "UNKNOWN": Status.Unknown,
 }
-_JOB = "building the stand-in HIP library"
+_JOB = "building the shim HIP library"
 
 
 def build_libraries(sonames: Sequence[str]) -> dict[str, bytes]:
@@ -29,13 +29,13 @@ def build_libraries(sonames: Sequence[str]) -> dict[str, bytes]:
     headers = [library / "libc" / "include" / name for name in (host, "generic-musl", "any-linux-any")]
     with work_directory() as folder:
         (folder / "protocol.h").write_text("\n".join(_header()) + "\n")
-        (folder / "standin.c").write_text("\n".join(_source()) + "\n")
+        (folder / "shim.c").write_text("\n".join(_source()) + "\n")
         (folder / "versions").write_text(_version_script())
         options = [f"--target={host}", "-O1", "-fPIC", "-fvisibility=hidden", "-fno-stack-protector", "-nostdinc"]
-        options += ["-mno-outline-atomics", "-w", f"-I{folder}", f"-I{STANDIN}", f"-ffile-prefix-map={folder}=."]
+        options += ["-mno-outline-atomics", "-w", f"-I{folder}", f"-I{SHIM_FOLDER}", f"-ffile-prefix-map={folder}=."]
         options += [f"-isystem{path}" for path in (*headers, library / "include")]
-        run_tool([*bundled_tool("clang"), *options, "-c", str(folder / "standin.c")], _JOB, folder / "standin.o")
-        link = [*bundled_tool("ld.lld"), "-shared", "--eh-frame-hdr", "-z", "nodelete", str(folder / "standin.o")]
+        run_tool([*bundled_tool("clang"), *options, "-c", str(folder / "shim.c")], _JOB, folder / "shim.o")
+        link = [*bundled_tool("ld.lld"), "-shared", "--eh-frame-hdr", "-z", "nodelete", str(folder / "shim.o")]
         # Binding a symbol lazily would read the program's memory, which may be on the move.
         link += ["-z", "now", f"--version-script={folder / 'versions'}"]
         return {soname: run_tool([*link, f"--soname={soname}"], _JOB, folder / soname) for soname in sonames}
@@ -46,14 +46,14 @@ def _header() -> Iterator[str]:
     numbers |= {f"ACTION_{action.name}": action for action in protocol.Action}
     numbers |= {f"ENTRY_{entry.name}": number for number, entry in enumerate(all_entries())}
     yield from (f"#define {name} {int(number)}ul" for name, number in numbers.items())
-    texts = {name: getattr(protocol, name) for name in ("SOCKET_VARIABLE", "MOVER_NAME")}
+    texts = {name: getattr(protocol, name) for name in ("SOCKET_VARIABLE", "PAGER_NAME")}
     texts |= {"MAILBOX_VARIABLE": exec_reports.FOLDER_VARIABLE, "NO_DEVICE_SUFFIX": exec_reports.NO_DEVICE}
     yield from (f'#define {name} "{text}"' for name, text in texts.items())
     yield "#define ERRORS " + ", ".join(f'{{{each.value}, "{each.c_name}", "{each.text}"}}' for each in Status)
 
 
 def _source() -> Iterator[str]:
-    yield from (f'#include "{path.name}"' for path in sorted(STANDIN.glob("*.c")))
+    yield from (f'#include "{path.name}"' for path in sorted(SHIM_FOLDER.glob("*.c")))
     yield from (_stub(entry) for entry in all_entries() if entry.name in exports())
 
 

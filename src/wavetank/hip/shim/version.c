@@ -1,5 +1,5 @@
 // Which HIP the program was built for. Both sonames are always loaded, so only its own list of needs can tell.
-#include "standin.h"
+#include "shim.h"
 
 #include <link.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-// The HIP that the stand-in library answers as.
+// The HIP that the shim library answers as.
 #pragma once
 
 #define HIP_VERSION_MAJOR 7

@@ -1,4 +1,4 @@
-// HIP's host functions, which the stand-in library of wavetank exec answers.
+// HIP's host functions, which the shim library of wavetank exec answers.
 #pragma once
 #include <hip/parts/host_types.h>
 

@@ -1,4 +1,4 @@
-// What the stand-in's files share. They use only the libc functions whose ABI is the same in glibc and musl.
+// What the shim's files share. They use only the libc functions whose ABI is the same in glibc and musl.
 #pragma once
 #define _GNU_SOURCE
 #include <stddef.h>
@@ -50,18 +50,13 @@ struct thread {
 extern EXPORTED struct process wavetank_process;
 extern EXPORTED _Thread_local struct thread wavetank_thread;
 
-// channel.c
+// channel.c. From here on, each file calls only those above it.
+int clear_of_streams(int descriptor);
+int open_socket_pair(int *ends);
 int send_message(int channel, const void *data, size_t size, const int *descriptors, int count);
 size_t receive_reply(int channel, struct reply *reply);
-int call(const word *request, size_t size);
 void note_no_device(void);
 void lose_contact(void) __attribute__((noreturn));
-
-// connect.c
-void announce(void);
-int is_connected(void);
-int thread_channel(void);
-int open_socket_pair(int *ends);
 
 // pages.c
 int admit(word runtime);
@@ -74,7 +69,12 @@ int start_service(void);
 // version.c
 int major_version(void);
 
-// local.c
-int finish(int status);
+// connect.c
+void announce(void);
+int is_connected(void);
+int thread_channel(void);
 
+// call.c
+int finish(int status);
+int call(const word *request, size_t size);
 #define CALL(...) call((const word[]){__VA_ARGS__}, sizeof((const word[]){__VA_ARGS__}))

@@ -1,0 +1,52 @@
+// Forwarding a call to the runtime.
+#include "shim.h"
+
+#include <errno.h>
+#include <string.h>
+
+int finish(int status) {
+  if (status && status != NOT_READY) wavetank_thread.last_error = status;
+  return wavetank_thread.last_result = status;
+}
+
+// A request is an entry point's number and its arguments. The runtime reaches what they point to by itself.
+int call(const word *request, size_t size) {
+  int channel = thread_channel();
+  if (channel < 0) return finish(NO_DEVICE);
+  wavetank_thread.is_engaged++, wavetank_thread.is_in_call++;
+  if (!send_message(channel, request, size, NULL, 0)) lose_contact();
+  struct reply reply;
+  receive_reply(channel, &reply);
+  wavetank_thread.is_engaged--, wavetank_thread.is_in_call--;
+  if (reply.action == ACTION_COPY) {
+    memmove((void *)reply.words[0], (void *)reply.words[1], reply.words[2]);
+    return finish(0);
+  }
+  wavetank_process.sticky_error = reply.words[1];
+  return finish(reply.words[0]);
+}
+
+// A child gets a private copy of registered memory, as of all else, so the pages are private while fork() runs.
+static void tell_of_fork(word entry) {
+  if (!is_connected() || wavetank_thread.is_in_call) return;
+  int result = wavetank_thread.last_result, error = errno;
+  CALL(entry);
+  wavetank_thread.last_result = result, errno = error;
+}
+
+static void before_fork(void) { tell_of_fork(ENTRY_before_fork); }
+static void after_fork(void) { tell_of_fork(ENTRY_after_fork); }
+
+// glibc exports only the first, and musl only the second.
+typedef void handler(void);
+__attribute__((weak)) int __register_atfork(handler *, handler *, handler *, void *);
+__attribute__((weak)) int pthread_atfork(handler *, handler *, handler *);
+
+// The earliest handlers run nearest to the fork, so those of the program can still call HIP.
+__attribute__((constructor)) static void watch_forks(void) {
+  if (wavetank_process.watches_forks++) return;
+  if (__register_atfork)
+    __register_atfork(before_fork, after_fork, NULL, NULL);
+  else if (pthread_atfork)
+    pthread_atfork(before_fork, after_fork, NULL);
+}
