@@ -14,7 +14,7 @@ from wavetank.asm.waitcnt.completed_by import drained_by_waits
 from wavetank.asm.waitcnt.counters import Access, Counter, Operation, Waits, queues, wait_text
 from wavetank.asm.waitcnt.pending import InFlight, Pending, Step, call_waits, steps_of, weakest_waits
 from wavetank.isa import Encoding
-from wavetank.isa.properties import Flow
+from wavetank.isa.properties import Flow, properties_of
 from wavetank.target import Feature
 
 _ORDERS = ARRIVE | ATOMIC | CACHE | COPY | UNKNOWN  # `must_finish` needs one of the two to be of these
@@ -112,7 +112,7 @@ class _Placer:
         flight, steps, uses = state.copy(), self._steps[block], self._uses
         found: _Needs = {}
         owed: dict[Counter, int] = dict(call_waits(self._target)) if block in self._callees else {}
-        leaves = block in self._code.exits and steps and steps[-1].properties.flow is not Flow.NEXT
+        leaves = block in self._code.exits and steps and properties_of(steps[-1].instruction).flow is not Flow.NEXT
         for statement, step in zip(self._code.statements[block], steps, strict=True):
             conflicts, use = flight.register_conflicts(step), uses.get(step)
             if use in self._awaited_by:
@@ -121,7 +121,7 @@ class _Placer:
             if leaves and step is steps[-1]:
                 conflicts += flight  # whatever runs next knows nothing of these
             waits = weakest_waits(conflicts) if conflicts else {}
-            if owed and step.properties.is_wait:
+            if owed and statement.properties.is_wait:
                 owed = {counter: 0 for counter in owed if step.waits.get(counter) != 0}
             elif owed:
                 waits, owed = {**waits, **owed}, {}
