@@ -21,6 +21,7 @@ _PACKET_HEADER = 0x1502  # a kernel dispatch, with a barrier and system-wide fen
 _QUEUE = struct.pack("<64xII184x", SHARED_APERTURE, PRIVATE_APERTURE)
 _QUEUE_ADDRESS = LAUNCH_DATA + _PACKET.size
 _KERNARG_ADDRESS = _QUEUE_ADDRESS + len(_QUEUE)
+TEMPLATE_IDS = SCALAR_REGISTERS + 16  # the dword of a wave template at which its rows of work-item ids start
 KERNARG_SLACK = 64  # compilers widen loads past the last argument
 DYNAMIC_STACK = 16 * 1024
 # Swizzled by 64 lanes, with the lane as the index and no range check.
@@ -36,10 +37,7 @@ class Shape:
     dimensions: int
     dynamic_lds: int
     cluster: Dimensions = (1, 1, 1)
-    # A grid that is not a multiple of its block runs in parts, each with workgroups of one size.
-    items: Dimensions | None = None  # in the whole grid
-    full_block: Dimensions | None = None
-    origin: Dimensions = (0, 0, 0)
+    items: Dimensions | None = None  # in the whole grid, if that cuts the last workgroup along some axis short
 
 
 def place_in_cluster(number: int, cluster: Sequence[int]) -> Dimensions:
@@ -66,7 +64,7 @@ def launch_data(kernel: KernelInfo, image_address: int, shape: Shape, arguments:
         "hidden_shared_base": SHARED_APERTURE,
         "hidden_queue_ptr": _QUEUE_ADDRESS,
     }
-    block = shape.full_block or shape.block
+    block = shape.block
     extent = shape.items or [groups * size for groups, size in zip(shape.grid, block, strict=True)]
     for axis, items, size in zip("xyz", extent, block, strict=True):
         hidden["hidden_block_count_" + axis], hidden["hidden_remainder_" + axis] = divmod(items, size)
@@ -92,9 +90,13 @@ def launch_data(kernel: KernelInfo, image_address: int, shape: Shape, arguments:
 
 @dataclass(frozen=True)
 class WaveTemplates:
-    """For each wave of a workgroup or cluster, its scalar registers and then its work-item ids."""
+    """What waves start with: their scalar registers, their workgroup's count of waves, and their work-item ids.
 
-    rows: np.ndarray[Any, np.dtype[np.uint32]]
+    An edge has a bit for each axis along which a cluster is the grid's last and is cut short. A partial workgroup has
+    as many templates as a whole one, and the waves past its count do not run.
+    """
+
+    rows: np.ndarray[Any, np.dtype[np.uint32]]  # [edge, wave of the cluster, dword]
     id_registers: tuple[int, ...]  # those that get the workgroup's x, y, z, and z << 16 | y
     first_preloaded: int
 
@@ -104,42 +106,61 @@ class WaveTemplates:
         start, size = 4 * descriptor.preload_offset, 4 * descriptor.preload_length
         preloaded = np.frombuffer(arguments[start : start + size].ljust(size, b"\0"), np.uint32)
         rows = self.rows.copy()
-        rows[:, self.first_preloaded : self.first_preloaded + preloaded.size] = preloaded
+        rows[..., self.first_preloaded : self.first_preloaded + preloaded.size] = preloaded
         return rows
 
 
-def wave_templates(kernel: KernelInfo, target: Target, block: Dimensions, cluster: Dimensions) -> WaveTemplates:
-    descriptor, wave_size = kernel.descriptor, kernel.descriptor.wave_size
-    waves = -(-prod(block) // wave_size)
-    rows = np.zeros((waves, SCALAR_REGISTERS + wave_size), np.uint32)
+def partial_block(shape: Shape) -> Dimensions:
+    """The size along each axis of the last workgroup."""
+    if shape.items is None:
+        return shape.block
+    x, y, z = ((items - 1) % size + 1 for items, size in zip(shape.items, shape.block, strict=True))
+    return x, y, z
+
+
+def wave_templates(kernel: KernelInfo, target: Target, shape: Shape) -> WaveTemplates:
+    descriptor, cluster, partial = kernel.descriptor, shape.cluster, partial_block(shape)
+    id_rows = 1 if target.has(Feature.PACKED_WORKITEM_IDS) else descriptor.workitem_id_dims
+    edges, waves = 1 if partial == shape.block else 8, -(-prod(shape.block) // descriptor.wave_size)
+    rows = np.zeros((edges, prod(cluster), waves, TEMPLATE_IDS + id_rows * descriptor.wave_size), np.uint32)
     numbers = np.arange(waves, dtype=np.uint32)
 
     user = [dword for name in descriptor.user_sgprs for dword in _user_sgprs(name, kernel)]
-    rows[:, : len(user)] = user
+    rows[..., : len(user)] = user
     system = iter(range(descriptor.user_sgpr_count, SCALAR_REGISTERS))
     nowhere = SCALAR_REGISTERS
     id_registers: tuple[int, ...]
     if target.has(Feature.ARCHITECTED_GROUP_IDS):
         id_registers = (isa.TTMP + 9, nowhere, nowhere, isa.TTMP + 7)
-        rows[:, isa.TTMP + 8] = 1 << 30 | numbers << 25
+        rows[..., isa.TTMP + 8] = 1 << 30 | numbers << 25
     else:
         id_registers = (*(next(system) if wanted else nowhere for wanted in descriptor.workgroup_id), nowhere)
+    for edge, member in np.ndindex(edges, prod(cluster)):
+        within = place_in_cluster(member, cluster)
+        is_cut = (edge >> axis & 1 and within[axis] == cluster[axis] - 1 for axis in range(3))
+        block = [(partial if cut else shape.block)[axis] for axis, cut in enumerate(is_cut)]
+        _fill_work_items(rows[edge, member], descriptor, target, block)
+        if target.has(Feature.CLUSTERS):
+            nibbles = (*within, *(size - 1 for size in cluster), prod(cluster) - 1)
+            rows[edge, member, :, isa.TTMP + 6] = sum(nibble << 4 * index for index, nibble in enumerate(nibbles))
     if descriptor.workgroup_info:
-        rows[:, next(system)] = (numbers == 0).astype(np.uint32) << 31 | numbers << 20 | waves
+        rows[..., next(system)] = (numbers == 0).astype(np.uint32) << 31 | numbers << 20 | rows[..., SCALAR_REGISTERS]
+    return WaveTemplates(rows.reshape(edges, -1, rows.shape[-1]), id_registers, len(user))
 
-    items = np.arange(waves * wave_size).reshape(waves, wave_size)
+
+def _fill_work_items(rows: np.ndarray[Any, Any], descriptor: Descriptor, target: Target, block: Sequence[int]) -> None:
+    """Give one workgroup's templates their count of waves, EXEC and work-item ids."""
+    wave_size = descriptor.wave_size
+    items = np.arange(len(rows) * wave_size).reshape(-1, wave_size)
     present = items < prod(block)
-    masks = np.packbits(present, axis=1, bitorder="little").view(np.uint32)
-    rows[:, isa.EXEC : isa.EXEC + wave_size // 32] = masks
-    coordinates = (items % block[0], items // block[0] % block[1], items // (block[0] * block[1]))
-    packed = sum(each << 10 * axis for axis, each in enumerate(coordinates[: descriptor.workitem_id_dims]))
-    rows[:, SCALAR_REGISTERS:] = packed * present
-    members = np.tile(rows, (prod(cluster), 1, 1))
-    if target.has(Feature.CLUSTERS):
-        for number, member in enumerate(members):
-            nibbles = (*place_in_cluster(number, cluster), *(size - 1 for size in cluster), prod(cluster) - 1)
-            member[:, isa.TTMP + 6] = sum(nibble << 4 * place for place, nibble in enumerate(nibbles))
-    return WaveTemplates(members.reshape(-1, rows.shape[1]), id_registers, len(user))
+    rows[:, SCALAR_REGISTERS] = -(-prod(block) // wave_size)
+    rows[:, isa.EXEC : isa.EXEC + wave_size // 32] = np.packbits(present, axis=1, bitorder="little").view(np.uint32)
+    ids = [items % block[0], items // block[0] % block[1], items // (block[0] * block[1])][
+        : descriptor.workitem_id_dims
+    ]
+    if target.has(Feature.PACKED_WORKITEM_IDS):
+        ids = [np.sum([each << 10 * axis for axis, each in enumerate(ids)], axis=0)]
+    rows[:, TEMPLATE_IDS:] = np.hstack([each * present for each in ids])
 
 
 def unwritten_scalars(descriptor: Descriptor, target: Target) -> np.ndarray[Any, np.dtype[np.bool_]]:

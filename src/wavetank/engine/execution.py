@@ -3,7 +3,7 @@
 import ctypes
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 
@@ -14,8 +14,7 @@ from wavetank.binary import KernelInfo
 from wavetank.engine import abi, faults
 from wavetank.engine.hostcall import DeviceHeap, offer_hostcalls
 from wavetank.engine.lowering.mma.reuse_plan import STORE_BYTES
-from wavetank.engine.memory.address_space import Memory
-from wavetank.engine.memory.host_arrays import Buffer
+from wavetank.engine.memory.address_space import AddressSpace
 from wavetank.engine.scheduler import SLICE, SchedulerBuilder, scheduler
 from wavetank.engine.state import (
     Status,
@@ -48,7 +47,6 @@ class Options:
     count_classes: bool = False
     device_heap: DeviceHeap | None = None
     all_resident: bool = False  # a cooperative launch: any workgroup may wait for all the others
-    freed: Iterable[Buffer] = ()  # buffers that are gone, for naming a stray access
     gate: AbstractContextManager[object] = _ALWAYS_OPEN  # native code runs inside it, so it can hold a launch up
 
 
@@ -67,7 +65,7 @@ class Dispatch:
         kernel: KernelInfo,
         shape: abi.Shape,
         arguments: bytearray,
-        buffers: Sequence[Buffer] | Memory,
+        memory: AddressSpace,
         options: Options,
     ) -> None:
         descriptor, target = kernel.descriptor, image.code_object.target
@@ -94,8 +92,8 @@ class Dispatch:
         self._templates = templates.with_arguments(descriptor, arguments)
         launch.templates = self._templates.ctypes.data
         own += [self._hostcalls.buffer] if self._hostcalls else []
-        self._memory = Memory(own, buffers) if isinstance(buffers, Memory) else Memory([*buffers, *own])
-        launch.regions = ctypes.addressof(self._memory.buckets)
+        self._memory = AddressSpace(own, memory)
+        launch.regions = self._memory.link()
         self._workers: list[Worker] = []
         self._helpers: list[threading.Thread] = []
         self._failure: BaseException | None = None
@@ -193,7 +191,7 @@ class Dispatch:
             raise self._fault(status, wave)
 
     def _fault(self, status: int, wave: WaveState) -> Error:
-        error = faults.explain(status, wave, self._launch, self._program, self._memory.buffers, self._options.freed)
+        error = faults.explain(status, wave, self._launch, self._program, self._memory)
         if self._hostcalls and self._hostcalls.last_complaint and status == Status.STOPPED:
             return type(error)(f"{self._hostcalls.last_complaint}\n{error}")
         return error

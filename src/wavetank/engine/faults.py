@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from wavetank.engine.abi import place_in_cluster
 from wavetank.engine.lowering.memory.accesses import NO_LANE
+from wavetank.engine.memory.address_space import AddressSpace
 from wavetank.engine.memory.host_arrays import Buffer
 from wavetank.engine.state import AccessFault, Barrier, Block, Group, Launch, Status, WaveState, Worker
 from wavetank.engine.translator import Program
@@ -48,9 +49,7 @@ def next_instruction(wave: WaveState, program: Program) -> str:
     return program.describe(Block.from_address(wave.block).address - program.base)
 
 
-def explain(
-    status: int, wave: WaveState, launch: Launch, program: Program, buffers: Sequence[Buffer], freed: Iterable[Buffer]
-) -> Error:
+def explain(status: int, wave: WaveState, launch: Launch, program: Program, memory: AddressSpace) -> Error:
     if status == Status.DEADLOCK:
         return _deadlock(wave, launch, program)
     place = f"{whereabouts(wave)}" + (
@@ -58,7 +57,7 @@ def explain(
     )
     where = f"\n  {program.describe(wave.instruction)}\n  in {place}"
     if status == Status.BAD_ACCESS:
-        return KernelFault(_bad_access(wave, buffers, freed) + where)
+        return KernelFault(_bad_access(wave, memory) + where)
     if wave.reason == Stop.TENSOR_DESCRIPTOR:
         return KernelFault(f"malformed tensor descriptor: {_TENSOR_FAULTS[TensorFault(wave.size)]}{where}")
     if wave.reason == Stop.BUFFER_FORMAT:
@@ -84,7 +83,7 @@ def _deadlock(any_wave: WaveState, launch: Launch, program: Program) -> Deadlock
     return deadlock
 
 
-def _bad_access(wave: WaveState, buffers: Sequence[Buffer], freed: Iterable[Buffer]) -> str:
+def _bad_access(wave: WaveState, memory: AddressSpace) -> str:
     address, size = wave.address, wave.size
     if wave.reason == AccessFault.NO_LDS:
         return "the kernel uses LDS, but the launch has none; give the dynamic bytes as lds="
@@ -94,7 +93,7 @@ def _bad_access(wave: WaveState, buffers: Sequence[Buffer], freed: Iterable[Buff
         )
     if wave.reason == AccessFault.MISALIGNED:
         return f"an atomic on {size} bytes at {address:#x} is not aligned to its size"
-    return stray_access(address, size, buffers, freed, writing=wave.reason != AccessFault.READ)
+    return stray_access(address, size, memory.buffers, memory.freed.values(), writing=wave.reason != AccessFault.READ)
 
 
 def access_in_words(size: int, *, writing: bool) -> str:

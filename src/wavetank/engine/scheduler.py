@@ -8,6 +8,7 @@ import ctypes
 from collections.abc import Callable
 from functools import cache
 
+from wavetank.engine.abi import TEMPLATE_IDS
 from wavetank.engine.lowering.barriers import Barriers
 from wavetank.engine.lowering.forms import register_offset
 from wavetank.engine.lowering.tracer import float_control
@@ -30,7 +31,7 @@ from wavetank.jit.builder import Function
 from wavetank.jit.linker import Routine
 from wavetank.jit.request_cache import routine_address
 from wavetank.jit.structs import View
-from wavetank.semantics.values import I32, U32, U64, select
+from wavetank.semantics.values import I32, U32, U64
 
 # Instructions between two looks at what a thread is doing. Each look is also a sample for finding hot blocks.
 SLICE = 4096
@@ -114,7 +115,7 @@ class SchedulerBuilder:
             wave.group, wave.worker, wave.turn = group, self.worker.at, number.to(U32)
             wave.grid_goal = 0
             wave.number = (number - member * launch.waves_per_workgroup).to(U32)
-            wave.waves, wave.set_aside = launch.waves_per_workgroup.to(U32), 0
+            wave.set_aside = 0
             wave.in_cluster, wave.workgroup_in_cluster = (launch.workgroups > 1).to(U32), member.to(U32)
             wave.barriers, wave.named_barriers = self._barriers(group, member), launch.named_barriers.to(U32)
             wave.regions, wave.blocks, wave.image = launch.regions, launch.blocks, launch.image
@@ -128,28 +129,32 @@ class SchedulerBuilder:
         row = index // launch.grid_x
         layer = row // launch.grid_y
         x, y, z = (index - row * launch.grid_x).to(U32), (row - layer * launch.grid_y).to(U32), layer.to(U32)
-        x, y, z = (each + code.load(U32, launch.origin + 4 * axis) for axis, each in enumerate((x, y, z)))
+        edge = sum(
+            (at.to(U64) == code.load(U64, launch.edge + 8 * axis)).to(U64) << axis for axis, at in enumerate((x, y, z))
+        )
         group.x, group.y, group.z = x, y, z
         group.patience, group.turn, group.idle_turns = _PATIENCE, 0, 0
         self._reset_barrier(group.barrier, launch.workgroups)
         with code.repeat(launch.workgroups) as member, code.repeat(launch.named_barriers + 2) as number:
             address = self._barriers(group.at, member) + number * ctypes.sizeof(Barrier)
-            self._reset_barrier(address, select(number == 0, launch.waves_per_workgroup, 0))
+            self._reset_barrier(address, U64(0))
         # Clearing makes a kernel that reads what it never wrote give the same answer on every run.
         self._clear(group.at + launch.lds_offset, launch.lds_size * launch.workgroups)
-        scalar_bytes, row_bytes = 4 * SCALAR_REGISTERS, 4 * self.wave_size
         with code.repeat(launch.waves) as number:
             wave = self._wave(group.at, number)
-            template = launch.templates + number * (scalar_bytes + row_bytes)
+            template = launch.templates + (number + launch.waves * edge) * (launch.id_bytes + 4 * TEMPLATE_IDS)
             vectors = wave.at + register_offset(File.VECTOR, 0, self.wave_size)
             code.store(wave.scalars, code.load(U32, template, SCALAR_REGISTERS))
-            code.store(vectors, code.load(U32, template + scalar_bytes, self.wave_size))
-            self._clear(vectors + row_bytes, launch.register_bytes - row_bytes)
+            with code.repeat(launch.id_bytes, 4 * self.wave_size) as at:
+                code.store(vectors + at, code.load(U32, template + 4 * TEMPLATE_IDS + at, self.wave_size))
+            self._clear(vectors + launch.id_bytes, launch.register_bytes - launch.id_bytes)
             self._clear(wave.at + register_offset(File.ACCUMULATOR, 0, self.wave_size), launch.accumulator_bytes)
             for place, value in enumerate((x, y, z, z << 16 | y)):
                 code.store(wave.at + code.load(U64, launch.id_places + 8 * place), value)
             wave.block = launch.entry
-            wave.scc = wave.ended = wave.waiting_at = wave.joined = wave.signalled = wave.polls = 0
+            wave.waves = View(code, Barrier, wave.barriers).members = code.load(U32, template + 4 * SCALAR_REGISTERS)
+            wave.ended = (wave.number >= wave.waves).to(U32)
+            wave.scc = wave.waiting_at = wave.joined = wave.signalled = wave.polls = 0
             code.store(wave.barriers_seen, U64(0))
 
     def _clear(self, start: U64, size: U64) -> None:

@@ -181,7 +181,7 @@ class Launch(Structure):
         ("claim", c_uint64),  # how many Groups a thread takes at once
         ("grid_x", c_uint64),
         ("grid_y", c_uint64),
-        ("origin", c_uint32 * 4),  # the first Group's x, y and z
+        ("edge", c_uint64 * 3),  # the x, y and z at which clusters are cut short; past the grid if none is
         ("cluster", c_uint64 * 3),
         ("workgroups", c_uint64),  # in a Group
         ("waves_per_workgroup", c_uint64),
@@ -195,7 +195,8 @@ class Launch(Structure):
         ("scratch_size", c_uint64),  # per lane
         ("register_bytes", c_uint64),  # per wave, of the vector registers that the kernel declares
         ("accumulator_bytes", c_uint64),
-        ("templates", c_uint64),  # per wave: its scalar registers, then its row of work-item ids
+        ("templates", c_uint64),  # the rows of abi.WaveTemplates
+        ("id_bytes", c_uint64),  # of the rows of work-item ids in each
         ("id_places", c_uint64 * 4),  # where in a WaveState to put the workgroup's x, y, z, and z << 16 | y
         ("entry", c_uint64),
         ("regions", c_uint64),

@@ -83,9 +83,9 @@ class Image:
         return self._programs.get(key) or self._programs.setdefault(key, kind(self, variant))
 
     def wave_templates(self, kernel: KernelInfo, shape: abi.Shape) -> abi.WaveTemplates:
-        key = kernel.name, shape.block, shape.cluster
+        key = kernel.name, shape.block, abi.partial_block(shape), shape.cluster
         if key not in self._templates:
-            self._templates[key] = abi.wave_templates(kernel, self.code_object.target, shape.block, shape.cluster)
+            self._templates[key] = abi.wave_templates(kernel, self.code_object.target, shape)
         return self._templates[key]
 
     def _segment_buffer(self, start: int, size: int, writable: bool) -> Buffer:

@@ -25,7 +25,7 @@ class Room(NamedTuple):
 def laid_out(kernel: KernelInfo, target: Target, shape: abi.Shape, templates: abi.WaveTemplates, planes: int) -> Launch:
     """A launch with its sizes and offsets, and no addresses yet. Each place is there `planes` times over."""
     descriptor = kernel.descriptor
-    waves, row = len(templates.rows), 4 * descriptor.wave_size
+    waves, row = templates.rows.shape[1], 4 * descriptor.wave_size
     wave_stride = register_offset(File.VECTOR, SPARE_ROWS, descriptor.wave_size) + REGISTER_BYTES
     lds_size = -(-(descriptor.lds_size + shape.dynamic_lds) // target.lds_granule) * target.lds_granule
     lds_offset = WAVES_OFFSET + waves * wave_stride
@@ -33,11 +33,12 @@ def laid_out(kernel: KernelInfo, target: Target, shape: abi.Shape, templates: ab
     vectors = min(descriptor.accum_offset or descriptor.vgprs, target.vgprs_per_wave)
     workgroups = prod(shape.cluster)
     place_size = lds_offset + workgroups * lds_size + waves * scratch_size * descriptor.wave_size
+    sizes = zip(shape.grid, shape.cluster, abi.partial_block(shape), shape.block, strict=True)
     return Launch(
         groups=prod(shape.grid) // workgroups,
         grid_x=shape.grid[0] // shape.cluster[0],
         grid_y=shape.grid[1] // shape.cluster[1],
-        origin=shape.origin,
+        edge=tuple(grid // cluster - (partial < block) for grid, cluster, partial, block in sizes),
         cluster=shape.cluster,
         workgroups=workgroups,
         waves_per_workgroup=waves // workgroups,
@@ -51,6 +52,7 @@ def laid_out(kernel: KernelInfo, target: Target, shape: abi.Shape, templates: ab
         scratch_size=scratch_size,
         register_bytes=vectors * row,
         accumulator_bytes=min(max(descriptor.vgprs - vectors, 0), 256) * row,
+        id_bytes=4 * (templates.rows.shape[2] - abi.TEMPLATE_IDS),
         id_places=tuple(4 * register for register in templates.id_registers),
     )
 

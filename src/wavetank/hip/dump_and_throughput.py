@@ -5,10 +5,11 @@ import os
 from collections.abc import Sequence
 from itertools import count
 
+from wavetank.engine.memory.address_space import AddressSpace
+from wavetank.engine.memory.allocation import Allocation
 from wavetank.errors import InputError
 from wavetank.hip.settings import Settings
 from wavetank.isa.properties import ExecutionUnit
-from wavetank.runtime.device import Allocation, DeviceMemory
 from wavetank.runtime.dispatching import KernelCall, Result
 from wavetank.support.ulimits import explained
 
@@ -27,7 +28,7 @@ class Recorder:
         self._settings, self._process = settings, process
         self._dispatches, self._candidates = count(1), count(1)
 
-    def before(self, call: KernelCall, memory: DeviceMemory, registered: Sequence[Allocation]) -> None:
+    def before(self, call: KernelCall, memory: AddressSpace, registered: Sequence[Allocation]) -> None:
         """Saving first means that a kernel which faults or hangs can be replayed too."""
         choice = self._settings.dump
         if (

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavetank.runtime.device import Bytes
+from wavetank.engine.memory.allocation import Bytes
 
 _MAP_FIXED = 0x10
 _mmap = ctypes.CDLL(None, use_errno=True).mmap

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from wavetank.engine.memory.allocation import Bytes
 from wavetank.hip.entry_point import Copy, Extent
 from wavetank.hip.graphs import NodeType, Work
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.hip.streams import Stream
-from wavetank.runtime.device import Bytes
 
 _LARGEST_SPAN = 1 << 47
 

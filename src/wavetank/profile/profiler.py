@@ -80,30 +80,16 @@ def needed_groups(groups: int, resident: int) -> int:
 
 
 class Profiler:
-    """A grid that is not a multiple of its block comes in several parts, each with a `begin`."""
-
     _tables: Tables
 
     def __init__(self, machine: Machine, limits: Limits, groups: int | None = None) -> None:
         """`groups` is for a launch that stands for that many workgroups, whatever its own grid."""
-        self.machine, self._limits, self._groups, self._has_begun = machine, limits, groups, False
+        self.machine, self._limits, self._groups = machine, limits, groups
         self.has_ended = False
 
     def begin(self, launch: ObservedLaunch) -> None:
-        if not self._has_begun:
-            self._start(launch)
-        self._has_begun, self.has_ended = True, False
-        slots = launch.resident_groups * launch.waves_per_group
-        self.recorder["waves_per_workgroup"] = launch.waves_per_workgroup
-        waves, barriers = grown(self._tables.waves, slots), lazy_zeros(slots * format.BARRIERS, trace_recorder.BARRIER)
-        self._tables = self._tables._replace(waves=waves, barriers=barriers.reshape(slots, -1))
-
-    def _start(self, launch: ObservedLaunch) -> None:
         self.launch, shape, target, limits = launch, launch.shape, launch.code_object.target, self._limits
-        self.block = shape.full_block or shape.block
-        self.grid = (
-            tuple(-(-a // b) for a, b in zip(shape.items, self.block, strict=True)) if shape.items else shape.grid
-        )
+        self.block, self.grid = shape.block, shape.grid
         self.groups = self._groups or prod(self.grid)
         self.resources = resources_of(launch.kernel, target, prod(self.block), shape.dynamic_lds)
         self.resident = max(self.resources.workgroups_per_unit, 1) * self.machine.units
@@ -128,6 +114,7 @@ class Profiler:
         self.recorder = recorder[0]
         for name, value in {
             "wave_size": launch.wave_size,
+            "waves_per_workgroup": launch.waves_per_workgroup,
             "scratch_size": launch.scratch_size,
             "l1_line": self.machine.l1_line,
             "resident_groups": self.resident,
@@ -139,12 +126,13 @@ class Profiler:
             "next_address": first_address,
         }.items():
             recorder[name] = value
+        slots = launch.resident_groups * launch.waves_per_group
         self._tables = Tables(
             recorder,
             self._sites.table,
             counts=np.zeros(0, coalescer.COUNTS),
-            waves=np.zeros(0, trace_recorder.WAVE),
-            barriers=np.zeros((0, format.BARRIERS), trace_recorder.BARRIER),
+            waves=lazy_zeros(slots, trace_recorder.WAVE),
+            barriers=lazy_zeros(slots * format.BARRIERS, trace_recorder.BARRIER).reshape(slots, -1),
             phases=lds_banks.phase_table(target, launch.wave_size),
             bank_rows=np.zeros((lds_banks.MOST_BANKS, 2 * 64 + 1), np.int64),
             patterns=np.zeros(0, lds_banks.PATTERN),

@@ -1,17 +1,14 @@
 """Run a kernel whose arguments are packed: plainly, or with whatever is to observe it."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import product
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from wavetank.binary import KernelInfo
 from wavetank.checks.findings import FindingLog
 from wavetank.engine.abi import Shape
-from wavetank.engine.execution import Dispatch, Options, Outcome
-from wavetank.engine.memory.address_space import Memory
-from wavetank.engine.memory.host_arrays import Buffer
+from wavetank.engine.execution import Dispatch, Options
+from wavetank.engine.memory.address_space import AddressSpace
 from wavetank.engine.translator import Image
 from wavetank.isa.properties import ExecutionUnit
 from wavetank.profile.report import Profile
@@ -42,7 +39,7 @@ def launch_options(threads: int | None, max_instructions: int | None, *, exact_n
 
 def run_call(
     call: KernelCall,
-    buffers: Sequence[Buffer] | Memory,
+    memory: AddressSpace,
     options: Options,
     log: FindingLog | None,
     profile: object,
@@ -54,40 +51,12 @@ def run_call(
         from wavetank.profile.profiler import Profiling
 
         profiling = Profiling(call.image.code_object, call.kernel, call.shape, profile)
-    run = _run_plainly
+    launch = call.image, call.kernel, call.shape, bytearray(call.arguments), memory, options
     if log or plugins or profiling:
         from wavetank.runtime.observing import run_observed
 
-        run = partial(run_observed, log=log, plugins=plugins, profiling=profiling)
-    outcomes = [
-        run(call.image, call.kernel, shape, bytearray(call.arguments), buffers, options) for shape in _parts(call.shape)
-    ]
-    by_unit = {unit: sum(outcome.by_unit[unit] for outcome in outcomes) for unit in outcomes[0].by_unit}
+        outcome = run_observed(*launch, log=log, plugins=plugins, profiling=profiling)
+    else:
+        outcome = Dispatch(*launch).run()
     made = profiling.finish() if profiling else None
-    return Result(sum(outcome.instructions for outcome in outcomes), time.perf_counter() - started, by_unit, made)
-
-
-def _run_plainly(
-    image: Image,
-    kernel: KernelInfo,
-    shape: Shape,
-    arguments: bytearray,
-    buffers: Sequence[Buffer] | Memory,
-    options: Options,
-) -> Outcome:
-    return Dispatch(image, kernel, shape, arguments, buffers, options).run()
-
-
-def _parts(shape: Shape) -> Iterator[Shape]:
-    """The full workgroups, and then those that each edge and corner of the grid cuts short."""
-    if shape.items is None:
-        yield shape
-        return
-    axes = [
-        [(0, items // size, size), (items // size, 1, items % size)]
-        for items, size in zip(shape.items, shape.block, strict=True)
-    ]
-    for choice in product(*axes):
-        origin, grid, block = zip(*choice, strict=True)
-        if all(grid) and all(block):
-            yield replace(shape, origin=origin, grid=grid, block=block, full_block=shape.block)
+    return Result(outcome.instructions, time.perf_counter() - started, outcome.by_unit, made)

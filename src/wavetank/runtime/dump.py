@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from wavetank.binary import find_code_objects
+from wavetank.engine.memory.address_space import AddressSpace
+from wavetank.engine.memory.allocation import PAGE, Allocation, Bytes, whole_pages
 from wavetank.engine.translator import Image
 from wavetank.errors import InputError, UnsupportedError
-from wavetank.runtime.device import PAGE, Allocation, Bytes, DeviceMemory, whole_pages
 from wavetank.runtime.dispatching import KernelCall
 from wavetank.runtime.grid import launch_shape
 from wavetank.runtime.options import whole_number
@@ -31,7 +32,7 @@ _SCAN_BYTES = 16 << 20
 @dataclass(frozen=True)
 class Replay:
     call: KernelCall
-    memory: DeviceMemory
+    memory: AddressSpace
     files: dict[str, Allocation]
 
 
@@ -106,7 +107,7 @@ def load_dump(folder: Path) -> Replay:
 
 def _replay(folder: Path, manifest: dict[str, Any]) -> Replay:
     files = {_file_name(n): _allocation(folder / _file_name(n), each) for n, each in enumerate(manifest["buffers"])}
-    memory, following = DeviceMemory(), 1 << 64
+    memory, following = AddressSpace(), 1 << 64
     for allocation in sorted(files.values(), key=lambda each: -each.address):
         if allocation.address + allocation.size > following:
             raise InputError(f"two buffers overlap at {following:#x}")

@@ -8,6 +8,7 @@ from wavetank.checks.findings import FindingLog
 from wavetank.engine.abi import initial_mode
 from wavetank.engine.lowering.handlers import handlers_for
 from wavetank.engine.lowering.tracer import Setting
+from wavetank.engine.memory.address_space import AddressSpace
 from wavetank.engine.translator import Image
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.isa import Encoding, Instruction
@@ -47,9 +48,8 @@ def launch(
     options = launch_options(threads, max_instructions, exact_numerics=_wants_exact(numerics, target))
     if not isinstance(plugins, list | tuple) or not all(isinstance(each, Plugin) for each in plugins):
         raise InputError("plugins must be a list or tuple of instances of wavetank.Plugin")
-    return run_call(
-        KernelCall(image, kernel, shape, bytes(packed.data)), packed.buffers, options, log, profile, plugins
-    )
+    call = KernelCall(image, kernel, shape, bytes(packed.data))
+    return run_call(call, AddressSpace(packed.buffers), options, log, profile, plugins)
 
 
 def _wants_exact(numerics: object, target: Target) -> bool:

@@ -10,8 +10,7 @@ from wavetank.engine.abi import Shape
 from wavetank.engine.events.format import Observer
 from wavetank.engine.execution import Options, Outcome
 from wavetank.engine.faults import Deadlock
-from wavetank.engine.memory.address_space import Memory
-from wavetank.engine.memory.host_arrays import Buffer
+from wavetank.engine.memory.address_space import AddressSpace
 from wavetank.engine.observed.dispatch import Observation, ObservedDispatch
 from wavetank.engine.translator import Image
 from wavetank.errors import KernelFault, UnsupportedError
@@ -27,7 +26,7 @@ def run_observed(
     kernel: KernelInfo,
     shape: Shape,
     arguments: bytearray,
-    buffers: Sequence[Buffer] | Memory,
+    memory: AddressSpace,
     options: Options,
     *,
     log: FindingLog | None,
@@ -41,15 +40,15 @@ def run_observed(
     selection = profiling.selection if profiling else None
     if log is None:
         observation = Observation(observers, selection=selection)
-        return ObservedDispatch(image, kernel, shape, arguments, buffers, options, observation).run()
+        return ObservedDispatch(image, kernel, shape, arguments, memory, options, observation).run()
 
     from wavetank.checks.dynamic.checker import Checker, Runaway
 
-    checker, deadlock, has_run_away = Checker(log.kinds, options.freed), None, False
+    checker, deadlock, has_run_away = Checker(log.kinds, memory.freed.values()), None, False
     # Bytes that a scalar load takes from outside its buffer are followed as undefined ones.
     tracks_definedness = bool(log.kinds & {"uninitialized", "out-of-bounds"})
     observation = Observation([*observers, checker], "out-of-bounds" in log.kinds, tracks_definedness, selection)
-    dispatch = ObservedDispatch(image, kernel, shape, arguments, buffers, options, observation)
+    dispatch = ObservedDispatch(image, kernel, shape, arguments, memory, options, observation)
     try:
         outcome = dispatch.run()
     except Runaway:

@@ -54,6 +54,8 @@ class Event(Record):
     # Of BARRIER_SIGNAL, BARRIER_WAIT and WAVE_END.
     phase: Annotated[U32, Overlay("size")]
     barrier: Annotated[I32, Overlay("stride")]
+    # Of WORKGROUP_START: fewer than usual where the edge of the grid cuts it short.
+    waves: Annotated[U32, Overlay("size")]
     # Of UNDEFINED_USE.
     origin: Annotated[I64, Overlay("address")]
     use: Annotated[U32, Overlay("size")]  # a Use

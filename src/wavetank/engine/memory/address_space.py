@@ -1,8 +1,9 @@
-"""The table through which native code finds a launch's buffers."""
+"""What a kernel can reach, and the hash table of regions through which native code finds it."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from wavetank.engine.memory.allocation import Allocation, Bytes
 from wavetank.engine.memory.host_arrays import Buffer
 from wavetank.engine.state import REGION_BUCKETS, Region, region_bucket
 
@@ -10,62 +11,66 @@ _MASK = (1 << 64) - 1
 _Buckets = ctypes.c_uint64 * REGION_BUCKETS
 
 
-class Memory:
-    """Buffers, added to those of `base` if there is one. A base can be built once and serve many launches."""
+class AddressSpace:
+    """Fixed buffers, which may overlap, and allocations, which may not, and which come and go even while kernels run.
 
-    def __init__(self, buffers: Sequence[Buffer], base: "Memory | None" = None) -> None:
-        self.buckets: ctypes.Array[ctypes.c_uint64] = _Buckets.from_buffer_copy(base.buckets) if base else _Buckets()
-        self._buffers, self._base = buffers, base
-        self._regions: list[Region] = []
-        # A search takes the first region that holds the address, so the writable ones go in last, at the front.
-        readable = merged_ranges(buffers)
-        writable = merged_ranges([buffer for buffer in buffers if buffer.writable])
-        for start, end, to_host in sorted(set(readable) - set(writable)):
-            self._add(start, end, start, to_host)
-        for start, end, to_host in writable:
-            self._add(start, end, end, to_host)
-
-    @property
-    def buffers(self) -> list[Buffer]:
-        return [*(self._base.buffers if self._base else ()), *self._buffers]
-
-    def _add(self, start: int, end: int, writable_end: int, to_host: int) -> None:
-        for upper_dword in range(start >> 32, (end - 1 >> 32) + 1):
-            bucket = region_bucket(upper_dword)
-            self._regions.append(Region(start, end, writable_end, to_host & _MASK, self.buckets[bucket]))
-            self.buckets[bucket] = ctypes.addressof(self._regions[-1])
-
-
-class ChangingMemory(Memory):
-    """Writable buffers that come and go one at a time, even while kernels run. They must not overlap.
-
-    A kernel may be walking a chain, so a region is never unlinked. It is emptied, and waits for its address to return.
+    With a `base`, the buffers are added to the base's, and its allocations are shared at no cost for each.
     """
 
-    def __init__(self) -> None:
-        super().__init__(())
-        self._present: dict[int, Buffer] = {}
-        self._by_place: dict[tuple[int, int], Region] = {}
+    def __init__(self, buffers: Iterable[Buffer] = (), base: "AddressSpace | None" = None) -> None:
+        self._fixed: list[Buffer] = [*(base._fixed if base else ()), *buffers]
+        self.live: dict[int, Allocation] = base.live if base else {}
+        self.freed: dict[int, Buffer] = base.freed if base else {}  # until their addresses are used again
+        self.shadows: dict[int, Bytes] = base.shadows if base else {}  # an allocation's bits that were never written
+        self._buckets: ctypes.Array[ctypes.c_uint64] = base._buckets if base else _Buckets()  # of the allocations
+        self._regions: dict[tuple[int, int], Region] = base._regions if base else {}
+        self._linked: list[object] = []
 
     @property
     def buffers(self) -> list[Buffer]:
-        return list(self._present.values())
+        return [*(each.buffer for each in list(self.live.values())), *self._fixed]
 
-    def add(self, buffer: Buffer) -> None:
-        self._present[buffer.start] = buffer
-        self._set_end(buffer, buffer.end)
+    def add(self, allocation: Allocation) -> None:
+        self.live[allocation.address] = allocation
+        self.freed.pop(allocation.address, None)
+        self._set_end(allocation.buffer, allocation.buffer.end)
 
-    def remove(self, buffer: Buffer) -> None:
-        del self._present[buffer.start]
-        self._set_end(buffer, buffer.start)
+    def remove(self, allocation: Allocation) -> None:
+        """Empty its regions. A kernel may be walking their chain, so they stay in it until the address returns."""
+        self.freed[allocation.address] = self.live.pop(allocation.address).exact_buffer()
+        self._set_end(allocation.buffer, allocation.address)
+        self.shadows.pop(allocation.address, None)
+
+    def exact(self) -> "AddressSpace":
+        """A snapshot for a checked launch, in which each allocation has its shadow and ends at its last byte."""
+        allocated = [each.exact_buffer(self.shadows.get(each.address)) for each in list(self.live.values())]
+        snapshot = AddressSpace([*allocated, *self._fixed])
+        snapshot.freed = self.freed
+        return snapshot
+
+    def link(self) -> int:
+        """The host address of a region table for native code, which lasts as long as this object."""
+        buckets = _Buckets.from_buffer_copy(self._buckets)
+        readable = merged_ranges(self._fixed)
+        writable = merged_ranges([buffer for buffer in self._fixed if buffer.writable])
+        # A search takes the first region that holds the address, so the writable ones go in last, at the front.
+        for ranges in (sorted(set(readable) - set(writable)), writable):
+            for start, end, to_host in ranges:
+                for upper_dword in range(start >> 32, (end - 1 >> 32) + 1):
+                    bucket = region_bucket(upper_dword)
+                    region = Region(start, end, end if ranges is writable else start, to_host & _MASK, buckets[bucket])
+                    buckets[bucket] = ctypes.addressof(region)
+                    self._linked.append(region)
+        self._linked.append(buckets)
+        return ctypes.addressof(buckets)
 
     def _set_end(self, buffer: Buffer, end: int) -> None:
         for upper_dword in range(buffer.start >> 32, (buffer.end - 1 >> 32) + 1):
-            region = self._by_place.get((buffer.start, upper_dword))
+            region = self._regions.get((buffer.start, upper_dword))
             if region is None:
                 bucket = region_bucket(upper_dword)
-                region = self._by_place[buffer.start, upper_dword] = Region(buffer.start, chain=self.buckets[bucket])
-                self.buckets[bucket] = ctypes.addressof(region)
+                region = self._regions[buffer.start, upper_dword] = Region(buffer.start, chain=self._buckets[bucket])
+                self._buckets[bucket] = ctypes.addressof(region)
             region.to_host, region.writable_end, region.end = buffer.to_host & _MASK, end, end
 
 

@@ -13,7 +13,7 @@ from wavetank.engine import abi
 from wavetank.engine.events.format import ObservedLaunch, Observer
 from wavetank.engine.events.queue import Batches
 from wavetank.engine.execution import Dispatch, Options, Outcome
-from wavetank.engine.memory.address_space import Memory, merged_ranges
+from wavetank.engine.memory.address_space import AddressSpace, merged_ranges
 from wavetank.engine.memory.host_arrays import LAUNCH_DATA, Buffer
 from wavetank.engine.observed.program import ObservedProgram
 from wavetank.engine.observed.scheduler import ObservedSchedulerBuilder
@@ -49,7 +49,7 @@ class ObservedDispatch(Dispatch):
         kernel: KernelInfo,
         shape: abi.Shape,
         arguments: bytearray,
-        buffers: Sequence[Buffer] | Memory,
+        memory: AddressSpace,
         options: Options,
         observation: Observation,
     ) -> None:
@@ -57,7 +57,7 @@ class ObservedDispatch(Dispatch):
             raise InputError(f"a launch with checks or plugins may have {_MOST_WORKGROUPS:,} workgroups at most")
         self._observation = observation
         self._planes = 3 if observation.tracks_definedness else 1
-        super().__init__(image, kernel, shape, arguments, buffers, replace(options, threads=1))
+        super().__init__(image, kernel, shape, arguments, memory, replace(options, threads=1))
         launch, program, everything = self._launch, self._program, self._memory.buffers
         assert isinstance(program, ObservedProgram)
 
@@ -67,13 +67,13 @@ class ObservedDispatch(Dispatch):
         launch.log, launch.tolerant = ctypes.addressof(self._batches.log), observation.tolerant
         launch.lds_asked = kernel.descriptor.lds_size + shape.dynamic_lds
         if observation.tracks_definedness:
-            self._shadow_memory, self._no_memory = Memory(_shadow_buffers(everything)), Memory([])
+            self._shadow_memory, self._no_memory = AddressSpace(_shadow_buffers(everything)), AddressSpace()
             unwritten = abi.unwritten_scalars(kernel.descriptor, image.code_object.target)
             self._scalar_shadows = unwritten * np.uint32(0xFFFFFFFF)
             launch.plane, launch.scalar_shadows = launch.group_stride // self._planes, self._scalar_shadows.ctypes.data
-            launch.shadow_regions = ctypes.addressof(self._shadow_memory.buckets)
+            launch.shadow_regions = self._shadow_memory.link()
             launch.global_shadows = any(each.to_shadow is not None for each in everything)
-            launch.no_regions = ctypes.addressof(self._no_memory.buckets)
+            launch.no_regions = self._no_memory.link()
         self._observed = ObservedLaunch(
             image.code_object,
             kernel,

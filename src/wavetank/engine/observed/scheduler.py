@@ -44,9 +44,10 @@ class ObservedSchedulerBuilder(SchedulerBuilder):
             z = group.z.to(U64) * depth + layer
             wave.workgroup, wave.site = (x + launch.grid_x * width * (y + launch.grid_y * height * z)).to(U32), 0
             with code.when(wave.number == 0):
-                append(code, wave, EventKind.WORKGROUP_START)
+                append(code, wave, EventKind.WORKGROUP_START, waves=wave.waves)
             lanes = code.load(UNSIGNED[self.wave_size], wave.scalars + 4 * EXEC)
-            append(code, wave, EventKind.WAVE_START, lanes=lanes.to(U64))
+            with code.when(wave.ended == 0):
+                append(code, wave, EventKind.WAVE_START, lanes=lanes.to(U64))
             with code.when(launch.plane != 0):
                 self._forget_registers(wave)
         with code.when(launch.plane != 0):
@@ -64,7 +65,7 @@ class ObservedSchedulerBuilder(SchedulerBuilder):
         self._forget(vectors, launch.register_bytes)
         self._forget(wave.at + register_offset(File.ACCUMULATOR, 0, self.wave_size), launch.accumulator_bytes)
         code.copy(wave.scalars + launch.plane, launch.scalar_shadows, U64(4 * SCALAR_REGISTERS))
-        code.clear(vectors + launch.plane, U64(4 * self.wave_size))  # the work-item ids
+        code.clear(vectors + launch.plane, launch.id_bytes)  # the work-item ids
 
     def _retire(self, group: View) -> None:
         with self.code.repeat(self.launch.waves, self.launch.waves_per_workgroup) as number:

@@ -150,9 +150,9 @@ def _on_barrier(recorder: Record, event: Record, tables: Tables) -> None:
 
 
 @inline_jit
-def _start_workgroup(recorder: Record, first_slot: int, tables: Tables) -> None:
+def _start_workgroup(recorder: Record, first_slot: int, waves: int, tables: Tables) -> None:
     """The workgroups that the model cannot do without share out the room. Others are traced while there is plenty."""
-    group, waves = recorder.groups, recorder.waves_per_workgroup
+    group = recorder.groups
     recorder.groups += 1
     recorder.waves += waves
     if recorder.is_tracing:
@@ -193,7 +193,7 @@ def record(events: Array, addresses: Array, tables: Tables, touches: Touches) ->
             if event.stride != CLUSTER_BARRIER:
                 _on_barrier(recorder, event, tables)
         elif event.kind == EventKind.WORKGROUP_START.value:
-            _start_workgroup(recorder, event.slot, tables)
+            _start_workgroup(recorder, event.slot, signed(event.waves), tables)
             continue
         # A batch never ends in the middle of an instruction.
         is_last = number + 1 == len(events) or not 0 < events[number + 1].kind <= EventKind.ATOMIC.value
