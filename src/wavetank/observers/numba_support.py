@@ -11,6 +11,7 @@ import numba
 import numpy as np
 from numba.core import caching, compiler, serialize
 from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from wavetank.support import disk_cache
@@ -21,6 +22,13 @@ AnyArray = TypeVar("AnyArray", bound=Sized)
 Record = Any
 Array = Any
 
+
+def _population(_typing: Any, value: Any) -> Any:
+    return value(value), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+bit_count = cast(Callable[[int], int], cast(Any, intrinsic)(_population))
+signed = cast(Callable[[int], int], np.int64)
 lowest_bit = cast(Callable[[int], int], trailing_zeros)
 unsigned = cast(Callable[[int], int], np.uint64)  # as an index, it spares the test for a negative one
 _compile = partial(cast(Any, numba.njit), _nrt=False, error_model="numpy")
@@ -33,6 +41,12 @@ def inline_jit(function: Function) -> Function:
 def noinline_jit(function: Function) -> Function:
     """For a hot loop, which is quicker with the host's registers to itself."""
     return cast(Function, _compile(function, no_cpython_wrapper=True, no_cfunc_wrapper=True))
+
+
+@inline_jit
+def low_bits(count: int) -> int:
+    """A mask of the lowest `count` bits, with the count held to between 0 and 64."""
+    return -1 if count >= 64 else (1 << max(count, 0)) - 1
 
 
 class _Cache(caching.NullCache):

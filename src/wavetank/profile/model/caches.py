@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavetank.observers.numba_support import Array, Record, inline_jit, lowest_bit
-from wavetank.profile.model.bits import low_bits, signed
-from wavetank.profile.model.searches import WIDTH, least, matches, prefetch
+from wavetank.observers.numba_support import Array, Record, inline_jit, low_bits, lowest_bit, signed
+from wavetank.observers.simd import SHORT_RUN, least, matches, prefetch
 from wavetank.profile.model.stall_reasons import Level
 from wavetank.profile.trace.format import BLOCK, HALF
 
@@ -56,7 +55,7 @@ class Caches(NamedTuple):
 
 @inline_jit
 def _find(array: Array, first: int, ways: int, value: int) -> int:
-    for way in range(0, ways, WIDTH):
+    for way in range(0, ways, SHORT_RUN):
         found = matches(array, first + way, value) & low_bits(ways - way)
         if found:
             return first + way + lowest_bit(found)
@@ -84,7 +83,7 @@ def _look_up(caches: Caches, level: Record, cache: int, line: int, is_streaming:
             ages[place] = level.clock + _KEPT
         return place, True
     oldest = 2 * _KEPT
-    for way in range(0, ways, WIDTH):
+    for way in range(0, ways, SHORT_RUN):
         oldest = min(oldest, least(ages, first + way, ways - way))
     place = _find(ages, first, ways, oldest)
     tags[place], ages[place] = line + 1, level.clock + (0 if is_streaming else _KEPT)

@@ -8,10 +8,10 @@ import numpy as np
 from wavetank.asm.waitcnt.counters import queues
 from wavetank.errors import InputError
 from wavetank.observers.numba_support import Array
+from wavetank.observers.simd import SHORT_RUN
 from wavetank.profile.model import caches, state, wave_scheduler
 from wavetank.profile.model.caches import Caches
 from wavetank.profile.model.ready_queue import empty_heaps
-from wavetank.profile.model.searches import WIDTH
 from wavetank.profile.model.sites import Sites
 from wavetank.profile.model.stall_reasons import Level, Port
 from wavetank.profile.model.state import Replay
@@ -84,7 +84,9 @@ def _caches(machine: Machine, blocks: int) -> Caches:
         used_ways = min(most_ways, held)
         levels[number] = count, held // used_ways, used_ways, lines, ports, latency, 1 / rate, 0, 0, 0, 0, 0
         lines, ports = lines + count * held, ports + count
-    per_line = (_aligned_zeros(lines + WIDTH, np.dtype(kind)) for kind in (np.int32, np.int32, np.float64, np.bool_))
+    per_line = (
+        _aligned_zeros(lines + SHORT_RUN, np.dtype(kind)) for kind in (np.int32, np.int32, np.float64, np.bool_)
+    )
     return Caches(levels, np.zeros(ports, caches.PORT), *per_line, lazy_zeros(blocks, caches.HISTORY))  # type: ignore[call-arg]
 
 

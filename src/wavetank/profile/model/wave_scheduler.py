@@ -5,10 +5,10 @@ for an epoch at a time.
 """
 
 from wavetank.observers.numba_support import Array, Record, cached_jit, inline_jit, noinline_jit
+from wavetank.observers.simd import prefetch
 from wavetank.profile.model.caches import Caches
 from wavetank.profile.model.memory_pipeline import occupy, through_caches, through_lds
 from wavetank.profile.model.ready_queue import NEVER, WAVE_BITS, pop, push
-from wavetank.profile.model.searches import prefetch
 from wavetank.profile.model.sites import Path
 from wavetank.profile.model.stall_reasons import Cause, Port
 from wavetank.profile.model.state import IN_FLIGHT, Replay

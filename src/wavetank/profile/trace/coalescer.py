@@ -5,8 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from wavetank.engine.events.format import SCATTERED
-from wavetank.observers.numba_support import Array, Record, inline_jit, lowest_bit, noinline_jit
-from wavetank.profile.model.bits import bit_count, low_bits, signed
+from wavetank.observers.numba_support import (
+    Array,
+    Record,
+    bit_count,
+    inline_jit,
+    low_bits,
+    lowest_bit,
+    noinline_jit,
+    signed,
+)
 from wavetank.profile.trace import format
 from wavetank.profile.trace.format import BLOCK, BLOCK_SHIFT, HALF, MOST_BLOCKS
 

@@ -5,8 +5,7 @@ from functools import cache
 import numpy as np
 
 from wavetank.engine.events.format import SCATTERED
-from wavetank.observers.numba_support import Array, Record, inline_jit, lowest_bit, noinline_jit
-from wavetank.profile.model.bits import low_bits, signed
+from wavetank.observers.numba_support import Array, Record, inline_jit, low_bits, lowest_bit, noinline_jit, signed
 from wavetank.profile.trace.coalescer import lane_address
 from wavetank.target import Target
 from wavetank.target.lds_phases import lds_phases

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wavetank.engine.events.format import EventKind
-from wavetank.observers.numba_support import Array, Record, cached_jit, inline_jit
-from wavetank.profile.model.bits import bit_count, signed
+from wavetank.observers.numba_support import Array, Record, bit_count, cached_jit, inline_jit, signed
 from wavetank.profile.model.sites import Path
 from wavetank.profile.trace import coalescer, format, lds_banks
 from wavetank.profile.trace.coalescer import MOST_TOUCHED, Touches
