@@ -6,7 +6,8 @@ from api.building import assembled
 
 from benchmarks.accuracy import micro, packed
 from tests.profile.building import ONE_UNIT, copied, profiled, words
-from wavetank.profile.profiler import Limits, Settings
+from wavetank.profile.observer import Limits
+from wavetank.profile.profiler import Settings
 
 
 def cycles_each(text, target, waves=1, **directives):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wavetank.profile.model.setup import Simulation
-from wavetank.profile.profiler import Profiler
+from wavetank.profile.observer import TraceObserver
 from wavetank.target.timing_parameters import Machine
 
 
@@ -16,19 +16,19 @@ class Scaling:
     notes: tuple[str, ...]
 
 
-def scaling(profiler: Profiler, simulation: Simulation) -> Scaling:
+def scaling(observer: TraceObserver, simulation: Simulation) -> Scaling:
     """Each resident set that was left out takes as long as one that was replayed, in proportion to its instructions."""
-    groups, resident, notes = simulation.replay.groups, profiler.resident, []
+    groups, resident, notes = simulation.replay.groups, observer.resident, []
     traced, sampled = max(int(groups["traced"].sum()), 1), int(groups["instructions"].sum())
-    executed, others_run = int(profiler.counts["hits"].sum()), int(profiler.recorder["groups"]) - len(groups)
-    cycles, left_out = simulation.cycles, profiler.groups - len(groups)
+    executed, others_run = int(observer.counts["hits"].sum()), int(observer.recorder["groups"]) - len(groups)
+    cycles, left_out = simulation.cycles, observer.groups - len(groups)
     weight = (executed - sampled) / others_run / (sampled / len(groups)) if others_run else 1.0
     if left_out:
         cycles += left_out * weight * _cycles_per_set(simulation, resident) / resident
         # A short sample's stores may all fit in L2, but those of the whole launch must reach DRAM.
         cycles = max(cycles, float(simulation.caches.ports["busy"][-1]) * (1 + weight * left_out / len(groups)))
         notes.append(
-            f"The timing model replayed {len(groups):,} of {profiler.groups:,} workgroups: whole resident sets of "
+            f"The timing model replayed {len(groups):,} of {observer.groups:,} workgroups: whole resident sets of "
             f"{resident:,}, and the last round. Modelled figures are scaled up for the other {left_out:,}."
         )
     if traced < sampled:

@@ -9,7 +9,7 @@ from wavetank.profile.extrapolation import scaling
 from wavetank.profile.figures.exact import counted, exact_figures
 from wavetank.profile.figures.modelled import modelled_figures, row_costs
 from wavetank.profile.model.setup import simulate
-from wavetank.profile.profiler import Profiler
+from wavetank.profile.observer import TraceObserver
 from wavetank.profile.report import Profile
 from wavetank.profile.rocprof_counters import UNIT_NAMES
 from wavetank.profile.schema import FORMAT, CodeSummary, Row
@@ -18,14 +18,14 @@ from wavetank.target.timing_parameters import Machine
 from wavetank.target.timing_values import has_published_times, machine_for
 
 
-def build_profile(profiler: Profiler, code: CodeSummary | None, asked_for: Machine) -> Profile:
-    """`asked_for` is the whole GPU, of which the profiler may have modelled one die.
+def build_profile(observer: TraceObserver, code: CodeSummary | None, asked_for: Machine) -> Profile:
+    """`asked_for` is the whole GPU, of which the observer may have modelled one die.
 
     With no `code`, only the time is wanted, and nothing is said of single instructions.
     """
-    launch, target = profiler.launch, profiler.launch.code_object.target
-    simulation, rows = simulate(profiler.workload(), target, profiler.machine), counted(profiler) if code else []
-    scale, defaults = scaling(profiler, simulation), vars(machine_for(target))
+    launch, target = observer.launch, observer.launch.code_object.target
+    simulation, rows = simulate(observer.workload(), target, observer.machine), counted(observer) if code else []
+    scale, defaults = scaling(observer, simulation), vars(machine_for(target))
     overridden = tuple(name for name, value in vars(asked_for).items() if value != defaults[name])
     instructions = tuple(
         Row(
@@ -44,27 +44,27 @@ def build_profile(profiler: Profiler, code: CodeSummary | None, asked_for: Machi
         launch.kernel.name,
         target.name,
         target.product.name,
-        (profiler.groups, 1, 1) if profiler.machine.dies != asked_for.dies else profiler.grid,
-        profiler.block,
-        exact_figures(profiler, rows, code or summarise((), target, launch.wave_size)),
-        modelled_figures(profiler, simulation, rows, scale),
+        (observer.groups, 1, 1) if observer.machine.dies != asked_for.dies else observer.grid,
+        observer.block,
+        exact_figures(observer, rows, code or summarise((), target, launch.wave_size)),
+        modelled_figures(observer, simulation, rows, scale),
         instructions,
-        (*_notes(profiler, target, asked_for, overridden), *scale.notes),
+        (*_notes(observer, target, asked_for, overridden), *scale.notes),
     )
     diagnoses = diagnose(profile) if code else ()
     return replace(profile, modelled=replace(profile.modelled, diagnoses=diagnoses, overridden=overridden))
 
 
-def _notes(profiler: Profiler, target: Target, asked_for: Machine, overridden: tuple[str, ...]) -> Iterator[str]:
+def _notes(observer: TraceObserver, target: Target, asked_for: Machine, overridden: tuple[str, ...]) -> Iterator[str]:
     if target.name != target.product.target:
         yield f"{target.name} is modelled with the parameters of {target.product.name} ({target.product.target})."
     if not has_published_times(target):
         yield f"The model has been compared with no hardware measurement of {target.name}."
     if overridden:
         yield f"These parameters are overridden: {', '.join(overridden)}."
-    if profiler.machine.dies != asked_for.dies:
+    if observer.machine.dies != asked_for.dies:
         yield f"This is one die of {asked_for.dies}, with its share of the grid, the outer caches and DRAM."
-    if (ran := int(profiler.recorder["groups"])) < profiler.groups:
-        yield f"Only {ran:,} of {profiler.groups:,} workgroups ran, and the exact figures are theirs alone."
-    if profiler.launch.waves_per_group > profiler.launch.waves_per_workgroup:
+    if (ran := int(observer.recorder["groups"])) < observer.groups:
+        yield f"Only {ran:,} of {observer.groups:,} workgroups ran, and the exact figures are theirs alone."
+    if observer.launch.waves_per_group > observer.launch.waves_per_workgroup:
         yield "A cluster's barrier and multicast loads are not modelled."

@@ -8,7 +8,7 @@ import numpy as np
 from wavetank.engine.events.format import ObservedLaunch
 from wavetank.isa import Instruction, format_instruction
 from wavetank.isa.properties import ExecutionUnit
-from wavetank.profile.profiler import Profiler
+from wavetank.profile.observer import TraceObserver
 from wavetank.profile.rocprof_counters import ALWAYS_REPORTED, UNIT_NAMES, VECTOR_UNITS, Kind, kind_of
 from wavetank.profile.schema import CodeSummary, Counts, Exact
 from wavetank.profile.trace.coalescer import COUNT_NAMES
@@ -39,8 +39,8 @@ class Counted:
         )
 
 
-def counted(profiler: Profiler) -> list[Counted]:
-    launch, table = profiler.launch, profiler.counts
+def counted(observer: TraceObserver) -> list[Counted]:
+    launch, table = observer.launch, observer.counts
     by_address: dict[int, Counted] = {}
     for site in np.flatnonzero(table["hits"]).tolist():
         instruction = launch.sites[site]
@@ -66,8 +66,8 @@ def _described(launch: ObservedLaunch, site: int) -> tuple[Kind, str, str | None
     return known[site]
 
 
-def exact_figures(profiler: Profiler, rows: list[Counted], code: CodeSummary) -> Exact:
-    counters = Counter({"SQ_WAVES": int(profiler.recorder["waves"]), **dict.fromkeys(ALWAYS_REPORTED, 0)})
+def exact_figures(observer: TraceObserver, rows: list[Counted], code: CodeSummary) -> Exact:
+    counters = Counter({"SQ_WAVES": int(observer.recorder["waves"]), **dict.fromkeys(ALWAYS_REPORTED, 0)})
     mix: Counter[ExecutionUnit] = Counter()
     operations: Counter[str] = Counter()
     by_source: Counter[str] = Counter()
@@ -100,13 +100,13 @@ def exact_figures(profiler: Profiler, rows: list[Counted], code: CodeSummary) ->
         counters=dict(counters),
         mix={UNIT_NAMES[unit]: hits for unit, hits in sorted(mix.items())},
         operations=dict(operations),
-        active_lanes=lanes / max(counters["SQ_INSTS_VALU"] * profiler.launch.wave_size, 1),
+        active_lanes=lanes / max(counters["SQ_INSTS_VALU"] * observer.launch.wave_size, 1),
         load_lines=in_memory("lines", "load"),
         store_lines=in_memory("lines", "store", "atomic"),
-        line_bytes=profiler.machine.l1_line,
+        line_bytes=observer.machine.l1_line,
         footprint_bytes=sum(row.counts["new_bytes"] for row in rows),
         store_widths=dict(sorted(store_widths.items())),
         source_lines=dict(by_source),
-        resources=profiler.resources,
+        resources=observer.resources,
         code=code,
     )

@@ -19,7 +19,7 @@ from wavetank.profile.model.stall_reasons import (
     Port,
     bandwidth_name,
 )
-from wavetank.profile.profiler import Profiler
+from wavetank.profile.observer import TraceObserver
 from wavetank.profile.schema import Costs, Lifetime, Modelled, Span, Timeline, Traffic, Usage
 
 MOST_LIFETIMES = 4096
@@ -51,12 +51,14 @@ def row_costs(simulation: Simulation, rows: list[Counted], scale: float) -> list
     return costs
 
 
-def modelled_figures(profiler: Profiler, simulation: Simulation, rows: list[Counted], scaling: Scaling) -> Modelled:
-    machine, replay, scale = profiler.machine, simulation.replay, scaling.counts
+def modelled_figures(
+    observer: TraceObserver, simulation: Simulation, rows: list[Counted], scaling: Scaling
+) -> Modelled:
+    machine, replay, scale = observer.machine, simulation.replay, scaling.counts
     by_cause = replay.stalls["by_cause"].sum(0).tolist()
-    hertz, usage, lives = machine.clock_mhz * 1e6, _usage(profiler, simulation), replay.lifetimes
+    hertz, usage, lives = machine.clock_mhz * 1e6, _usage(observer, simulation), replay.lifetimes
     lived = lives["end"] - lives["start"]
-    empty = 1 - int(lived.sum()) / (profiler.resident * max(int(lives["end"].max()), 1))
+    empty = 1 - int(lived.sum()) / (observer.resident * max(int(lives["end"].max()), 1))
     levels, fabric = simulation.caches.levels, Level.INFINITY if machine.infinity_kib else Level.DRAM
     counters = {
         "GRBM_GUI_ACTIVE": scaling.cycles,
@@ -73,12 +75,12 @@ def modelled_figures(profiler: Profiler, simulation: Simulation, rows: list[Coun
         wave_cycles=round(scale * int(lived @ replay.groups["waves"])),
         stalls={name: round(scale * cycles) for name, cycles in zip(CAUSE_NAMES, by_cause, strict=True) if cycles},
         usage=usage,
-        traffic=_traffic(profiler, simulation, scale),
+        traffic=_traffic(observer, simulation, scale),
         counters={name: round(value) for name, value in counters.items()},
-        peak_operations=_peaks(profiler, simulation, rows),
-        resident_workgroups=profiler.resident,
+        peak_operations=_peaks(observer, simulation, rows),
+        resident_workgroups=observer.resident,
         sampled_workgroups=len(lives),
-        unfilled=max(empty, 0) * len(lives) / profiler.groups,
+        unfilled=max(empty, 0) * len(lives) / observer.groups,
         diagnoses=(),
         timeline=_timeline(simulation) if rows else Timeline((), 0, (), 0),
         parameters=dict(vars(machine)),
@@ -86,8 +88,8 @@ def modelled_figures(profiler: Profiler, simulation: Simulation, rows: list[Coun
     )
 
 
-def _usage(profiler: Profiler, simulation: Simulation) -> dict[str, Usage]:
-    machine, simds = profiler.machine, profiler.launch.code_object.target.simds_per_unit
+def _usage(observer: TraceObserver, simulation: Simulation) -> dict[str, Usage]:
+    machine, simds = observer.machine, observer.launch.code_object.target.simds_per_unit
     counts = {
         Port.LDS_BANKS: machine.lds_ports,
         Port.PIPE: machine.pipes,
@@ -115,8 +117,8 @@ def _bottleneck(usage: Mapping[str, Usage], by_cause: list[int]) -> str:
     return name if cycles else "instruction issue"
 
 
-def _traffic(profiler: Profiler, simulation: Simulation, scale: float) -> tuple[Traffic, ...]:
-    machine = profiler.machine
+def _traffic(observer: TraceObserver, simulation: Simulation, scale: float) -> tuple[Traffic, ...]:
+    machine = observer.machine
     sizes = (machine.scalar_kib, machine.l1_kib, machine.mid_kib, machine.l2_kib, machine.infinity_kib, 0)
 
     def of(level: Array, name: str, kib: int) -> Traffic:
@@ -131,8 +133,8 @@ def _traffic(profiler: Profiler, simulation: Simulation, scale: float) -> tuple[
     )
 
 
-def _peaks(profiler: Profiler, simulation: Simulation, rows: list[Counted]) -> dict[str, float]:
-    machine, launch, peaks = profiler.machine, profiler.launch, dict[str, float]()
+def _peaks(observer: TraceObserver, simulation: Simulation, rows: list[Counted]) -> dict[str, float]:
+    machine, launch, peaks = observer.machine, observer.launch, dict[str, float]()
     simd_cycles = machine.clock_mhz * 1e6 * machine.units * launch.code_object.target.simds_per_unit
     for row in rows:
         if row.operations:

@@ -84,9 +84,7 @@ def _caches(machine: Machine, blocks: int) -> Caches:
         used_ways = min(most_ways, held)
         levels[number] = count, held // used_ways, used_ways, lines, ports, latency, 1 / rate, 0, 0, 0, 0, 0
         lines, ports = lines + count * held, ports + count
-    per_line = (
-        _aligned_zeros(lines + SHORT_RUN, np.dtype(kind)) for kind in (np.int32, np.int32, np.float64, np.bool_)
-    )
+    per_line = (_aligned_zeros(lines + SHORT_RUN, np.dtype(it)) for it in (np.int32, np.int32, np.float64, np.bool_))
     return Caches(levels, np.zeros(ports, caches.PORT), *per_line, lazy_zeros(blocks, caches.HISTORY))  # type: ignore[call-arg]
 
 
