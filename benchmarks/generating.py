@@ -13,9 +13,8 @@ from wavetank.codegen.conv.problem import DIRECTIONS, TENSORS
 from wavetank.codegen.gemm.problem import Operands
 from wavetank.codegen.trials import try_out
 from wavetank.profile.profiler import Settings
-from wavetank.runtime.device import dispatch
-from wavetank.runtime.dispatching import launch_options
 from wavetank.runtime.dump import load_dump
+from wavetank.runtime.options import LaunchOptions
 from wavetank.target import MAIN_TARGETS
 
 SIZE = 4096
@@ -78,7 +77,7 @@ def against_hipblaslt(targets: tuple[str, ...] = ("gfx90a", "gfx1100", "gfx1201"
             with tempfile.TemporaryDirectory() as folder:
                 emulate(target, "hipblaslt-bench", *flags, options=["--dump", folder, "--dump-kernel", "Cijk"])
                 dump = load_dump(Path(folder))
-            theirs = dispatch(dump.call, dump.memory, launch_options(1, None), profile=SAMPLED).profile.seconds
+            theirs = dump.device.launch(dump.call, LaunchOptions(threads=1, profile=SAMPLED)).profile.seconds
             problem = wt.Gemm(m=SIZE, n=SIZE, k=SIZE, a_order=a_order, b_order="column", out_order="column")
             ours = modelled(problem, target)
             print(

@@ -6,7 +6,6 @@ import time
 from benchmarks.timing import TARGETS, verdict
 from tools.corpus import corpus_library
 from tools.static_study import sample
-from wavetank.api.kernel import origin
 from wavetank.checks.static.run import check_kernel, static_log
 
 _LEAST_RATE = 20_000
@@ -19,7 +18,7 @@ def rate() -> None:
         kernels, log = sample(str(corpus_library()), target, _KERNELS), static_log(True, None, None)
         gc.freeze()  # as the command does
         started = time.process_time()
-        instructions = sum(check_kernel(*origin(kernel), log) for kernel in kernels)
+        instructions = sum(check_kernel(kernel._loaded.code, kernel._loaded.info, log) for kernel in kernels)
         speed = instructions / (time.process_time() - started)
         gc.unfreeze()
         if log.findings():

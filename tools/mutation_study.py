@@ -19,7 +19,6 @@ import numpy as np
 import wavetank as wt
 from tools import wait_mutants
 from tools.wait_mutants import FOUND, FOUND_IF_STRICT, UNEXPLAINED
-from wavetank.api.kernel import origin
 from wavetank.asm.cfg.from_binary import kernel_graph
 from wavetank.asm.waitcnt.pending import InFlight, Step, steps_of
 from wavetank.isa import Instruction, format_instruction
@@ -117,7 +116,7 @@ class Trace(wt.Plugin):
 
 
 def _is_found_by_a_launch(subject: Subject, kernel: wt.Kernel, victim: Instruction) -> bool:
-    code, info = origin(kernel)
+    code, info = kernel._loaded.code, kernel._loaded.info
     at = subject.code.index(bytes(code.read(info.entry, info.code_size))) + victim.address - info.entry
     mutant = subject.code[:at] + _NOP * (len(victim.code) // 4) + subject.code[at + len(victim.code) :]
     try:
@@ -138,7 +137,7 @@ def _exposed_spaces(trace: Trace, kernel: wt.Kernel, steps: dict[int, Step], vic
     """Where an access that the mutant leaves in flight at a barrier meets another wave's."""
     spaces: set[str] = set()
     for (workgroup, wave), path in trace.paths.items():
-        kept, mutated, phase = InFlight(origin(kernel)[0].target), InFlight(origin(kernel)[0].target), 0
+        kept, mutated, phase = InFlight(kernel._loaded.code.target), InFlight(kernel._loaded.code.target), 0
         for step in (steps[address] for address in path):
             if step.instruction.mnemonic in ("s_barrier", "s_barrier_signal"):
                 # A flat access is in two queues: the first follows it to global memory, and the last to LDS.
@@ -159,7 +158,7 @@ def _exposed_spaces(trace: Trace, kernel: wt.Kernel, steps: dict[int, Step], vic
 
 def _ever_waits(trace: Trace, kernel: wt.Kernel, steps: dict[int, Step], victim: Instruction) -> bool:
     for path in trace.paths.values():
-        flight = InFlight(origin(kernel)[0].target)
+        flight = InFlight(kernel._loaded.code.target)
         for address in path:
             before = flight.copy()
             flight.execute(steps[address], remember=True)
@@ -173,7 +172,7 @@ def study(subject: Subject) -> Iterator[tuple[str, Instruction, str]]:
     findings = subject.launch(kernel, check=True, plugins=[trace]).findings
     if findings or kernel.check():
         raise SystemExit(f"{subject.name} has findings as it is:\n{findings or kernel.check()}")
-    graph = kernel_graph(*origin(kernel))
+    graph = kernel_graph(kernel._loaded.code, kernel._loaded.info)
     steps = {step.instruction.address: step for block in steps_of(graph).values() for step in block}
     for block, position, verdict in wait_mutants.mutants(graph, len(steps), random.Random(0)):
         victim = block.instructions[position]
@@ -188,7 +187,7 @@ def study(subject: Subject) -> Iterator[tuple[str, Instruction, str]]:
             yield "waits", victim, "nothing that it waits for is in flight on any path that the launch takes"
         else:
             spaces = _exposed_spaces(trace, kernel, steps, victim)
-            if "lds" in spaces or (spaces and origin(kernel)[1].descriptor.wgp_mode):
+            if "lds" in spaces or (spaces and kernel._loaded.info.descriptor.wgp_mode):
                 verdict = UNEXPLAINED
             yield "waits", victim, verdict if verdict == UNEXPLAINED else f"{verdict}; no other wave depends on that"
     for step in steps.values():
@@ -210,8 +209,8 @@ def main() -> None:
             for family, victim, verdict in study(subject):
                 verdicts[family][verdict] += 1
                 if verdict == UNEXPLAINED:
-                    code, info = origin(wt.load(subject.code)[subject.symbol])
-                    text = format_instruction(victim, code.target, info.descriptor.wave_size)
+                    loaded = wt.load(subject.code)[subject.symbol]._loaded
+                    text = format_instruction(victim, loaded.code.target, loaded.info.descriptor.wave_size)
                     print(f"unexplained: {target} {subject.name} {victim.address:#x}  {text}", flush=True)
     for family, counts in verdicts.items():
         found = counts[FOUND] + counts[FOUND_AT_RUN_TIME] + counts[FOUND_IF_STRICT]

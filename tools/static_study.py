@@ -14,7 +14,6 @@ from collections import Counter
 import wavetank as wt
 from tools.corpus import corpus_library
 from tools.wait_mutants import UNEXPLAINED, is_nop, mutants
-from wavetank.api.kernel import origin
 from wavetank.asm.cfg.from_binary import kernel_graph
 from wavetank.checks.static.run import check_kernel, static_log
 from wavetank.isa import format_instruction
@@ -27,7 +26,9 @@ _MUTANTS_EACH = 10
 
 def sample(library: str, target: str, count: int, largest: int = 1 << 32) -> list[wt.Kernel]:
     kernels = [
-        each for each in wt.load(library, target).kernels.values() if _SMALLEST <= origin(each)[1].code_size <= largest
+        each
+        for each in wt.load(library, target).kernels.values()
+        if _SMALLEST <= each._loaded.info.code_size <= largest
     ]
     return random.Random(0).sample(kernels, min(count, len(kernels)))
 
@@ -35,7 +36,7 @@ def sample(library: str, target: str, count: int, largest: int = 1 << 32) -> lis
 def alarms(kernels: list[wt.Kernel]) -> bool:
     log = static_log(True, None, None)
     started = time.process_time()
-    instructions = sum(check_kernel(*origin(kernel), log) for kernel in kernels)
+    instructions = sum(check_kernel(kernel._loaded.code, kernel._loaded.info, log) for kernel in kernels)
     rate, findings = instructions / (time.process_time() - started), log.findings()
     print(f"{len(kernels):,} kernels, {instructions:,} instructions at {rate:,.0f} a second, {findings.summary()}")
     alike: dict[str, list] = {}
@@ -50,7 +51,7 @@ def mutation_study(kernels: list[wt.Kernel], most_each: int) -> bool:
     verdicts: dict[str, Counter[str]] = {"waits": Counter(), "nops": Counter()}
     chance = random.Random(0)
     for kernel in kernels:
-        graph = kernel_graph(*origin(kernel))
+        graph = kernel_graph(kernel._loaded.code, kernel._loaded.info)
         for block, position, verdict in mutants(graph, most_each, chance):
             verdicts["nops" if is_nop(block.instructions[position]) else "waits"][verdict] += 1
             if verdict == UNEXPLAINED:

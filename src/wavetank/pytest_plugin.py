@@ -11,8 +11,8 @@ from typing import Any
 import pytest
 
 from wavetank import InputError, Run
-from wavetank.api.kernel import launch_log
-from wavetank.runtime.supervision import CHECK_OPTIONS, Charge, Supervisor, current_supervisor, supervised_by
+from wavetank.runtime.options import DEFAULT_OPTIONS
+from wavetank.runtime.pytest_reports import CHECK_OPTIONS, Charge, Supervisor, current_supervisor, supervised_by
 from wavetank.target import MAIN_TARGETS, target_named
 
 _DEFAULT_TARGET = "gfx942"
@@ -78,8 +78,8 @@ def _wavetank_emulation(request: pytest.FixtureRequest) -> Iterator[tuple[str, l
     for marker in request.node.iter_markers("wavetank"):
         if marker.args and target not in _target_names(marker.args):
             pytest.skip(f"only for {', '.join(marker.args)}")
-        if "check" in marker.kwargs:
-            launch_log(marker.kwargs["check"], marker.kwargs.get("suppressions"))  # refuses a bad choice
+        if "check" in marker.kwargs:  # refuse a bad choice
+            DEFAULT_OPTIONS.updated(check=marker.kwargs["check"], suppressions=marker.kwargs.get("suppressions"))
     options = {name: value for name, value in _marked_options(request.node).items() if name not in CHECK_OPTIONS}
     with _supervising(request.config, request.node), _emulating(target, options) as runs:
         yield target, runs

@@ -8,7 +8,6 @@ import pytest
 from api.building import from_text, output_of, python
 
 import wavetank as wt
-from wavetank.api.kernel import origin
 from wavetank.target import MAIN_TARGETS
 
 SOURCE = """extern "C" __global__ void k(const int *in, const int *picks, int *out, int *total) {
@@ -115,4 +114,4 @@ def test_every_segment_of_the_code_object_is_among_the_buffers():
     module, recorder = from_text("k.hip", "__global__ void k() {}"), Recorder()
     module["k"].launch(grid=1, block=1, plugins=[recorder])
     listed = [name for name in recorder.dispatch.buffers if name.startswith("the code object's")]
-    assert len(listed) == len(origin(module["k"])[0].segments) > 2
+    assert len(listed) == len(module["k"]._loaded.code.segments) > 2

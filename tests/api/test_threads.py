@@ -9,7 +9,6 @@ import pytest
 from api.building import HERE, assembled, from_file, output_of, python, zeros
 
 import wavetank as wt
-from wavetank.api.kernel import origin
 
 # A scheduler that starves a workgroup then fails its test, and does not hang it.
 LIMIT = {"max_instructions": 2_000_000_000}
@@ -128,7 +127,7 @@ def test_python_threads_check_and_profile_a_kernel_from_its_first_launch():
         return x.tolist(), run.findings, run.profile
 
     expected = scrambled(start, 20).tolist(), [], observed(from_file("threads.hip"), False)[2]
-    module, interval = wt.load(origin(from_file("threads.hip")["scramble"])[0].data), sys.getswitchinterval()
+    module, interval = wt.load(from_file("threads.hip")["scramble"]._loaded.code.data), sys.getswitchinterval()
     sys.setswitchinterval(1e-5)
     try:
         with ThreadPoolExecutor(6) as pool:

@@ -4,7 +4,6 @@ import tempfile
 from pathlib import Path
 
 import wavetank as wt
-from wavetank.api.kernel import origin
 from wavetank.isa import decode_all
 from wavetank.target import Feature, target_named
 
@@ -57,7 +56,7 @@ def kernels(bodies, target, wave_size=None, **settings):
 
 
 def decoded(kernel):
-    code, info = origin(kernel)
+    code, info = kernel._loaded.code, kernel._loaded.info
     return list(decode_all(code.read(info.entry, info.code_size), info.entry, code.target, info.descriptor.wave_size))
 
 

@@ -10,7 +10,6 @@ import pytest
 
 import wavetank as wt
 from tools.wait_mutants import FOUND, FOUND_IF_STRICT, UNEXPLAINED, mutants
-from wavetank.api.kernel import origin
 from wavetank.asm.cfg.from_binary import kernel_graph
 from wavetank.target import MAIN_TARGETS
 
@@ -47,7 +46,9 @@ def test_clean_until_a_wait_or_nop_goes(compiled, target):
     verdicts, chance = Counter(), random.Random(0)
     for kernel in compiled(target):
         assert kernel.check() == []
-        for block, position, verdict in mutants(kernel_graph(*origin(kernel)), MUTANTS_EACH, chance):
+        for block, position, verdict in mutants(
+            kernel_graph(kernel._loaded.code, kernel._loaded.info), MUTANTS_EACH, chance
+        ):
             assert verdict != UNEXPLAINED, f"{block.instructions[position].address:#x} in\n{kernel.disassemble()}"
             verdicts[verdict] += 1
     print(verdicts)
@@ -58,7 +59,9 @@ def test_clean_until_a_wait_or_nop_goes(compiled, target):
 def test_matrix_padding_is_exactly_what_llvm_leaves(target):
     verdicts = Counter()
     for kernel in wt.compile(ROOT / SOURCES[0], target).kernels.values():
-        for block, position, verdict in mutants(kernel_graph(*origin(kernel)), 1000, random.Random(0)):
+        for block, position, verdict in mutants(
+            kernel_graph(kernel._loaded.code, kernel._loaded.info), 1000, random.Random(0)
+        ):
             is_entry_sequence = any("prefetch" in each.mnemonic for each in block.instructions[position + 1 :][:1])
             if block.instructions[position].mnemonic.endswith("_nop") and not is_entry_sequence:
                 verdicts[verdict] += 1

@@ -40,9 +40,9 @@ _SOURCE = "--target --flags --compiler --json"
 _GENERATOR = "--target --param --perf_config --table --emit --no-run --threads --check --profile --model --save-profile"
 COMMANDS = {
     "run": f"{_SOURCE} --grid --block --lds --output -o --order --threads --max-instructions --check --checks "
-    "--suppressions --profile --model --save-profile --artifacts --baseline --fail-on",
+    "--suppressions --profile --model --save-profile --artifacts --baseline --fail-on --numerics",
     "exec": "--target --flags --threads --max-instructions --check --checks --suppressions --profile --model "
-    "--artifacts --throughput --dump --dump-kernel --dump-dispatch --json",
+    "--artifacts --throughput --dump --dump-kernel --dump-dispatch --json --numerics",
     "info": f"{_SOURCE} --block --lds",
     "disasm": _SOURCE,
     "check": f"{_SOURCE} --checks --suppressions --strict --limit --jobs --scheduler",
@@ -50,8 +50,8 @@ COMMANDS = {
     "model": "--target --json",
     "opt": "--target --arch --pass --output -o --waves --NumWaves --wave-size --allow-unknown --emit --print-after "
     "--list-passes --verify --grid --block --lds --max-instructions --json",
-    "gemm": f"{_GENERATOR} --json",
-    "conv": f"{_GENERATOR} --json",
+    "gemm": f"{_GENERATOR} --json --numerics",
+    "conv": f"{_GENERATOR} --json --numerics",
     "tune": "--target --output -o --keep --dry-run --jobs --scheduler --json",
 }
 

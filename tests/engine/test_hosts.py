@@ -49,7 +49,6 @@ def test_code_builds_for_a_host_that_cannot_be_run_here(cpu, machine):
     code = f"""
 import wavetank as wt
 from engine import tour
-from wavetank.api.kernel import origin
 from wavetank.asm.disassembly import reachable_functions
 from wavetank.jit import host, linker
 from wavetank.jit.host import Host
@@ -68,7 +67,8 @@ built = {{}}
 host._chosen_host = lambda: {cpu!r}
 linker.Routine.address = property(compile_only)
 for name in ("gemm", "copy"):
-    code, kernel = origin(wt.compile(tour.SPEED_KERNELS, "gfx942")[name])
+    loaded = wt.compile(tour.SPEED_KERNELS, "gfx942")[name]._loaded
+    code, kernel = loaded.code, loaded.info
     for instruction in reachable_functions(code, kernel)[0].instructions:
         handlers_for(Setting(code.target, 64, Mode(0x3F0))).single(instruction)
 scheduler(SchedulerBuilder, 64)

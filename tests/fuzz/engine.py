@@ -15,7 +15,6 @@ from fuzz.instructions import any_instruction
 from isa.samples import CONFIGURATIONS
 
 import wavetank as wt
-from wavetank.api.kernel import origin
 from wavetank.isa import format_instruction
 from wavetank.target import Feature
 
@@ -37,9 +36,8 @@ def template(target, wave_size):
     settings = {"next_free_vgpr": VECTORS, "wavefront_size32": int(wave_size == 32)}
     if target.has(Feature.ACCUMULATORS):
         settings = {"next_free_vgpr": 2 * VECTORS, "accum_offset": VECTORS}
-    return origin(
-        assembled("\n".join(lines), target.name, next_free_sgpr=SCALARS, private_segment_fixed_size=64, **settings)
-    )
+    kernel = assembled("\n".join(lines), target.name, next_free_sgpr=SCALARS, private_segment_fixed_size=64, **settings)
+    return kernel._loaded.code, kernel._loaded.info
 
 
 def register_values(chance, memory, lanes, count):

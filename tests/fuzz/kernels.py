@@ -7,7 +7,6 @@ from api.building import assembled
 from fuzz.guards import guarded
 
 import wavetank as wt
-from wavetank.api.kernel import origin
 from wavetank.profile.code_summary import resources_of
 from wavetank.runtime.signature import explicit_arguments
 
@@ -20,7 +19,7 @@ def compile_observers():
 
 
 def inspect(kernel):
-    code, details = origin(kernel)
+    code, details = kernel._loaded.code, kernel._loaded.info
     assert kernel.disassemble() and kernel.unsupported is not None
     resources_of(details, code.target, details.max_workgroup_size, 0)
     with suppress(wt.Error):
@@ -28,7 +27,7 @@ def inspect(kernel):
 
 
 def launch(chance, kernel):
-    details = origin(kernel)[1]
+    details = kernel._loaded.info
     options = {"grid": details.cluster_dims or chance.choice([1, 3, (2, 2, 2)]), "lds": chance.choice([0, 4096])}
     options["block"] = details.required_workgroup_size or chance.choice([1, 64, (5, 4, 3), details.max_workgroup_size])
     with ExitStack() as stack:

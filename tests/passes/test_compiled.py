@@ -10,7 +10,6 @@ from asm.building import assemble
 from passes.compiled import Sample, clang_assembly, clang_sample, compare_waits, rebuilt, triton_sample
 
 import wavetank as wt
-from wavetank.api.kernel import origin
 from wavetank.api.optimize import Job
 from wavetank.target import MAIN_TARGETS
 
@@ -57,7 +56,7 @@ def load_runs(assembly):
 
 
 def vgprs(assembly, target, name):
-    info = origin(assemble(assembly, target)[name])[1]
+    info = assemble(assembly, target)[name]._loaded.info
     assert info.vgpr_count <= info.descriptor.vgprs
     return info.vgpr_count
 

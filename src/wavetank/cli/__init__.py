@@ -1,4 +1,8 @@
-"""The `wavetank` command. Commands import NumPy, the engine and rich only once they need them."""
+"""The `wavetank` command. Commands import NumPy, the engine and rich only once they need them.
+
+Each command has a file of its name, with helpers beside it (`replay`, `arrays`, `npy` and `kernel_arguments` serve
+`run`). They share `options`, `launch_flags`, `profile_options` and `workers` for their flags, and `output` to print.
+"""
 
 import os
 import signal

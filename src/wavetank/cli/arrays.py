@@ -80,11 +80,9 @@ class Arrays:
                         raise InputError("cannot be written: it is read-only, or its folder is missing or read-only")
                     array.seen.flags.writeable = False
 
-    def notes_on(self, fault: str) -> list[str]:
-        locked = [str(array.paths[0]) for array in self._arrays.values() if not array.seen.flags.writeable]
-        if locked and "read-only" in fault:
-            return [f"  {', '.join(locked)} cannot be written back; -o DIR puts results elsewhere"]
-        return []
+    def read_only_notes(self) -> list[str]:
+        locked = ", ".join(str(array.paths[0]) for array in self._arrays.values() if not array.seen.flags.writeable)
+        return [f"  {locked} cannot be written back; -o DIR puts results elsewhere"] if locked else []
 
     def results(self) -> dict[Path, Npy]:
         results: dict[Path, Npy] = {}

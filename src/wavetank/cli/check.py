@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from wavetank.api.kernel import origin
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.checks.findings import FindingLog
 from wavetank.cli import options, workers
@@ -25,7 +24,7 @@ def check(
         list[str] | None,
         typer.Option("--checks", metavar="KINDS", help="Any of missing-wait, hazard and descriptor; all by default."),
     ] = None,
-    suppressions: options.Suppressions = None,
+    suppressions: Annotated[str | None, typer.Option(metavar="FILE", help="Rules for findings to leave out.")] = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Add the hazards that only LLVM guards against, and those of XNACK replay.")
     ] = False,
@@ -52,7 +51,7 @@ def check(
         kernels, named = [], target
         if not is_text or may_have_kernels(path, words):
             module = options.open_module(file, target, flags, compiler)
-            kernels, target = [origin(each) for each in options.chosen_kernels(module, kernel)], module.target
+            kernels, target = [(each.code, each.info) for each in options.chosen_kernels(module, kernel)], module.target
         if kernels:
             instructions = _check_kernels(kernels, log, jobs, scheduler, strict=strict, target=named)
             if not instructions:

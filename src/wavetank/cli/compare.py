@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from wavetank.api.kernel import origin
-from wavetank.api.module import listed
 from wavetank.binary import plain_name
 from wavetank.cli import options, profile_options
 from wavetank.cli.output import columns, reporting_errors, show, show_json
 from wavetank.errors import InputError
+from wavetank.runtime.module import listed
 from wavetank.support import file_kinds
 from wavetank.support.byte_range import errors_about, open_range
 from wavetank.support.files import write_file
@@ -152,11 +151,10 @@ def _side(
         return side
     source = ([flags] if flags else None, compiler) if options.is_source(file) else (None, None)
     module = options.open_module(file, target, *source)
-    if name is None and len(module.kernels) != 1:
-        raise InputError(
-            f"{file} has {len(module.kernels)} kernels; choose one with --kernel: {listed(list(module.kernels))}"
-        )
-    code, kernel = origin(module[name or next(iter(module.kernels))])
+    if name is None and len(module) != 1:
+        raise InputError(f"{file} has {len(module)} kernels; choose one with --kernel: {listed(list(module))}")
+    found = module.find(name or next(iter(module)))
+    code, kernel = found.code, found.info
     resources = resources_of(kernel, code.target, prod(kernel.required_workgroup_size or (kernel.max_workgroup_size,)))
     if folder:
         write_artifacts(folder, code, kernel, resources, profile_options.compiler_stages(file, target, *source), None)

@@ -1,10 +1,9 @@
 """wavetank disasm"""
 
-from wavetank.api import Kernel
-from wavetank.api.kernel import origin
-from wavetank.asm.disassembly import Line, listing
+from wavetank.asm.disassembly import Line, listing, listing_text
 from wavetank.cli import options
 from wavetank.cli.output import progress, reporting_errors, show, show_json
+from wavetank.runtime.module import LoadedKernel
 
 
 def disasm(
@@ -26,13 +25,13 @@ def disasm(
             return
         show(f"// {module.target}")
         for each in kernels:
-            show("\n" + each.disassemble().rstrip())
+            show("\n" + listing_text(each.code, each.info).rstrip())
 
 
-def _kernel_document(kernel: Kernel) -> dict[str, object]:
+def _kernel_document(kernel: LoadedKernel) -> dict[str, object]:
     functions = [
         {"name": name, "instructions": [_line_document(line) for line in lines]}
-        for name, lines in listing(*origin(kernel))
+        for name, lines in listing(kernel.code, kernel.info)
     ]
     return {"name": kernel.name, "functions": functions}
 

@@ -7,20 +7,18 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wavetank.api.kernel import launch_log
-from wavetank.checks.suppressions import Suppressions
 from wavetank.cli import options, profile_options
+from wavetank.cli.launch_flags import launch_flags
 from wavetank.cli.output import FAULT, progress, reporting_errors, show_json
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.runtime.exec_reports import FOLDER_VARIABLE, Mailbox, complain
-from wavetank.runtime.options import instruction_limit, thread_count
+from wavetank.runtime.options import LaunchOptions
 from wavetank.support.file_kinds import THROUGHPUT
 from wavetank.support.files import open_output
 from wavetank.support.ulimits import explained, limits_behind
@@ -33,15 +31,13 @@ _STANDARD_ERROR = 2
 _PROGRAM_HELP = "The program and its arguments. In place of a program, HIP sources, which are built first."
 
 
+@launch_flags()
 def execute(
     command: Annotated[list[str], typer.Argument(metavar="-- PROGRAM ARG", help=_PROGRAM_HELP)],
     target: options.Gpu,
-    threads: options.Threads = None,
-    max_instructions: options.MaxInstructions = None,
     flags: options.Flags = None,
-    check: options.Check = False,
-    checks: options.Checks = None,
-    suppressions: options.Suppressions = None,
+    *,
+    launch: LaunchOptions,
     profile: profile_options.Profiled = False,
     parameters: profile_options.Parameters = None,
     artifacts: profile_options.Artifacts = None,
@@ -67,46 +63,24 @@ def execute(
         from wavetank.hip.supervisor import die_of, run_program
 
         gpu = target_named(target)
+        launch.require_support(gpu)
         choice = _dump_choice(dump, dump_kernel, dump_dispatch)
         folder = os.path.abspath(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
-        if suppressions is not None and (checks or check):  # each launch reads them, which a pipe allows only once
-            copy = Path(folder, "suppressions.txt")
-            copy.write_text(Suppressions(suppressions).text, "utf-8")
-            suppressions = str(copy)
-        new_log = partial(launch_log, checks or check, suppressions)
-        new_log()  # so that bad choices are refused before the program starts
-        thread_count(threads)
-        instruction_limit(max_instructions)
-        profiled = profile_options.Request(profile, parameters, artifacts=artifacts).prepare()
+        launch = launch.updated(profile=profile_options.Request(profile, parameters, artifacts=artifacts).prepare())
         profiles = os.path.abspath(artifacts) if artifacts else None
         lines = stack.enter_context(open_output(throughput, THROUGHPUT, command)).fileno() if throughput else None
         mailbox = Mailbox(folder, takes_profiles=as_json)
-        settings = Settings(
-            gpu,
-            mailbox,
-            threads,
-            max_instructions,
-            lines,
-            choice,
-            new_log=new_log,
-            profile=profiled,
-            artifacts=profiles,
-        )
-        launch = {
-            "threads": threads,
-            "max_instructions": max_instructions,
-            "check": checks or check,
-            "suppressions": suppressions,
-            "profile": profiled,
-        }
+        settings = Settings(gpu, mailbox, launch, lines, choice, profiles)
         command = _built(command, gpu.name, flags, stack)
-        for_triton = _triton_variables(target=gpu.name, options=launch, mailbox=mailbox, artifacts=profiles)
+        for_triton = _triton_variables(
+            target=gpu.name, options_json=launch.to_json(Path(folder)), mailbox=mailbox, artifacts=profiles
+        )
         environment = os.environ | for_triton | {FOLDER_VARIABLE: mailbox.folder}
         output = _STANDARD_ERROR if sys.__stderr__ else subprocess.DEVNULL
         status = run_program(command, environment, settings, output if as_json else None)
         if settings.lost_throughput:  # so an earlier record stays
             raise InputError(f"{throughput} was not written, since some of its lines were lost")
-        report = _report(settings, is_checked=bool(checks or check), as_json=as_json)
+        report = _report(settings, as_json=as_json)
         has_failed = bool(status or settings.failed or report["findings"] or report["errors"])
         stack.close()
         if choice and not choice.saved and not has_failed:
@@ -134,12 +108,12 @@ def _naming_limits() -> Iterator[None]:
         raise InputError(f"cannot run the program: {explained(error)}") from None
 
 
-def _report(settings: "Settings", *, is_checked: bool, as_json: bool) -> dict[str, object]:
+def _report(settings: "Settings", *, as_json: bool) -> dict[str, object]:
     """What the program's processes have posted. Under --check, whatever escaped the checks is an error too."""
     mailbox = settings.mailbox
     findings, errors = mailbox.read("findings"), mailbox.read("errors")
     report: dict[str, object] = {"findings": findings, "errors": errors, "profiles": mailbox.read("profiles")}
-    if not is_checked:
+    if not settings.options.check:
         return report
     checked = mailbox.total("checked")
     gaps = [

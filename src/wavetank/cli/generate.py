@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from wavetank.cli import options, profile_options
+from wavetank.cli.launch_flags import launch_flags
 from wavetank.cli.output import FAULT, complain, progress, reporting_errors, show, show_json
 from wavetank.codegen import Conv, generate
 from wavetank.errors import InputError
+from wavetank.runtime.options import LaunchOptions
 from wavetank.support import file_kinds
 from wavetank.support.files import Output, about, write_files
 
@@ -32,6 +34,7 @@ A rocmlir-gen line works too."""
 
 
 def _command(operation: str, description: str) -> Callable[..., None]:
+    @launch_flags("threads", "numerics", "check")
     def command(
         words: Annotated[list[str] | None, typer.Argument(metavar="FLAG...", help="A pasted command line.")] = None,
         target: Annotated[str | None, typer.Option("--target", metavar="GFX", help="The GPU to generate for.")] = None,
@@ -48,8 +51,8 @@ def _command(operation: str, description: str) -> Callable[..., None]:
             Path | None, typer.Option(metavar="DIR", help="Write the assembly, the code object, and how to launch it.")
         ] = None,
         no_run: Annotated[bool, typer.Option("--no-run", help="Only generate the kernel, as for --emit.")] = False,
-        threads: Annotated[int | None, typer.Option(metavar="N", help="Host threads; all cores by default.")] = None,
-        check: options.Check = False,
+        *,
+        launch: LaunchOptions,
         profile: profile_options.Profiled = False,
         parameters: profile_options.Parameters = None,
         save_profile: profile_options.SaveProfile = None,
@@ -63,7 +66,7 @@ def _command(operation: str, description: str) -> Callable[..., None]:
                 raise InputError("--no-run leaves nothing to verify or to profile")
             if save_profile and len(requests) > 1:
                 raise InputError("--save-profile takes one direction; choose it with -F 1, 2 or 4")
-            job = _Job(given, table, emit, not no_run, threads, check, profiled, save_profile or [])
+            job = _Job(given, table, emit, not no_run, launch.updated(profile=profiled), save_profile or [])
             reports = [job.do(each) for each in requests]
             if as_json:
                 documents = [each.document for each in reports]
@@ -111,9 +114,7 @@ class _Job:
     table: Path | None
     emit: Path | None
     runs: bool
-    threads: int | None
-    check: bool
-    profile: Any
+    launch: LaunchOptions
     save_profile: list[Path]
 
     def do(self, request: "Request") -> _Report:
@@ -129,11 +130,11 @@ class _Job:
             trial = self._try_out(kernel, request) if self.runs else None
         if trial:
             _add_results(report, request, trial)
-        if self.check:
+        if self.launch.check:
             findings = merged([kernel.check(), *([trial.run.findings] if trial else [])])
             report.add(findings.as_json(), str(findings))
             report.findings = findings.total
-        if trial and trial.run.profile and self.profile:
+        if trial and trial.run.profile and self.launch.profile:
             for path in self.save_profile:
                 trial.run.profile.save(path)
             report.add(profile_options.profile_json(trial.run.profile, []), f"\n{trial.run.profile}")
@@ -145,13 +146,12 @@ class _Job:
         from wavetank.profile.profiler import Settings
 
         trial, verify = None, request.verify is not False
-        if verify or self.check or self.profile:
-            chosen = {"threads": self.threads, "check": self.check, "profile": self.profile}
-            trial = try_out(kernel, request.operands, verify=verify, **chosen)
+        if verify or self.launch.check or self.launch.profile:
+            trial = try_out(kernel, request.operands, verify=verify, **self.launch.keywords())
             if trial.run.profile:
                 return trial
         zeros = replace(request.operands, initialization="zero")
-        sample = try_out(kernel, zeros, verify=False, threads=self.threads, profile=Settings(sample=True))
+        sample = try_out(kernel, zeros, verify=False, threads=self.launch.threads, profile=Settings(sample=True))
         return trial._replace(run=replace(trial.run, profile=sample.run.profile)) if trial else sample
 
 

@@ -5,13 +5,12 @@ from typing import Annotated, Any
 
 import typer
 
-from wavetank.api import Kernel
-from wavetank.api.kernel import origin, parameters_of
 from wavetank.binary import list_targets, plain_name
 from wavetank.cli import options
 from wavetank.cli.output import columns, progress, reporting_errors, show, show_json
 from wavetank.errors import InputError
 from wavetank.profile.code_summary import resources_of
+from wavetank.runtime.module import LoadedKernel
 from wavetank.runtime.signature import Parameter
 from wavetank.target import TARGETS
 
@@ -44,19 +43,18 @@ def info(
                 return
         module = options.open_module(file, target, flags, compiler)
         kernels = options.chosen_kernels(module, kernel)
-        code_bytes = sum(origin(each)[1].code_size for each in kernels)
+        code_bytes = sum(each.info.code_size for each in kernels)
         decode = kernel is not None or code_bytes <= _MOST_BYTES_DECODED
         in_full = decode and len(kernels) <= _MOST_KERNELS_IN_FULL
         with progress("reading"):
             documents = [_describe(each, items, lds, decode=decode) for each in kernels]
             if as_json or in_full:
                 for each, document in zip(kernels, documents, strict=True):
-                    parameters = parameters_of(each)
-                    document["arguments"] = parameters and [_argument(parameter) for parameter in parameters]
+                    document["arguments"] = each.parameters and list(map(_argument, each.parameters))
         if as_json:
             show_json({"target": module.target, "kernels": documents})
         else:
-            heading = f"{module.target}: {len(kernels):,} kernel{'s' * (len(kernels) != 1)}"
+            heading = f"{module.target}: {len(kernels):,} kernel{'' if len(kernels) == 1 else 's'}"
             lines = [line for each in documents for line in _details(each)] if in_full else _summary(documents, decode)
             show("\n".join([heading, *lines]))
 
@@ -69,8 +67,8 @@ def _show_targets(targets: list[str], as_json: bool) -> None:
         show("\n".join([f"There is code for {len(targets)} targets; choose one with --target.", *rows]))
 
 
-def _describe(kernel: Kernel, items: int | None, dynamic_lds: int, *, decode: bool) -> Document:
-    code, details = origin(kernel)
+def _describe(kernel: LoadedKernel, items: int | None, dynamic_lds: int, *, decode: bool) -> Document:
+    code, details = kernel.code, kernel.info
     descriptor, target = details.descriptor, code.target
     if items is not None and not 1 <= items <= details.max_workgroup_size:
         raise InputError(f"--block has {items:,} work-items; {kernel.name} allows 1 to {details.max_workgroup_size:,}")
@@ -124,6 +122,7 @@ def _details(kernel: Document) -> list[str]:
     limiters = f"; limited by {' and '.join(resident['limited_by'])}" if resident["limited_by"] else ""
     arguments = columns([_argument_row(*each) for each in enumerate(kernel["arguments"] or (), 1)])
     first, *others = arguments or ["unknown: there is no metadata" if kernel["arguments"] is None else "none"]
+    stack = ", and a stack" if kernel["dynamic_stack"] else ""
     rows = [
         ("arguments", first),
         *(("", other) for other in others),
@@ -132,7 +131,7 @@ def _details(kernel: Document) -> list[str]:
         ("registers", f"{kernel['vgprs']} VGPRs{accumulators}, {kernel['sgprs'] or 'unknown'} SGPRs"),
         ("spills", f"{kernel['vgpr_spills']} VGPRs, {kernel['sgpr_spills']} SGPRs"),
         ("LDS", f"{kernel['lds_bytes']:,} static bytes"),
-        ("scratch", f"{kernel['scratch_bytes']:,} bytes a work-item" + ", and a stack" * kernel["dynamic_stack"]),
+        ("scratch", f"{kernel['scratch_bytes']:,} bytes a work-item" + stack),
         (
             "occupancy",
             f"{resident['waves_per_simd']} of {resident['max_waves_per_simd']} waves a SIMD, "

@@ -2,15 +2,15 @@
 
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from wavetank.api import Kernel, Module
-from wavetank.api.module import listed
 from wavetank.cli.arrays import Arrays
 from wavetank.cli.options import dimensions
 from wavetank.errors import InputError
+from wavetank.runtime.module import listed
 
 _INTEGER = re.compile(r"[-+]?(0x[0-9a-f]{1,64}|[0-9]{1,64})", re.IGNORECASE)
 _FLOAT = re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|nan)", re.IGNORECASE)
@@ -24,16 +24,16 @@ def is_number(word: str) -> bool:
     return bool(_INTEGER.fullmatch(word) or _FLOAT.fullmatch(word))
 
 
-def named_kernel(module: Module, words: list[str]) -> Kernel:
-    """The one that the first word names, which is then taken off the list; or else the only one."""
+def kernel_name(symbols: Iterable[str], words: list[str]) -> str:
+    """The first word if it is a name, which is then taken off the list; or else the only symbol."""
     if words and not (is_number(words[0]) or words[0] == "null" or re.search(r"\.np|/|^\w+:(?!:)", words[0].lower())):
-        return module[words.pop(0)]
-    names = list(module.kernels)
+        return words.pop(0)
+    names = list(symbols)
     if not names:
         raise InputError("the file has no kernels")
     if len(names) > 1:
         raise InputError(f"there are several kernels, so name one after the file: {listed(names)}")
-    return module[names[0]]
+    return names[0]
 
 
 def parse_value(word: str, arrays: Arrays) -> object:

@@ -9,8 +9,10 @@ import typer
 from typer.core import TyperCommand
 
 from wavetank.cli import options
+from wavetank.cli.launch_flags import launch_flags
 from wavetank.cli.output import columns, complain, progress, reporting_errors, show, show_bytes, show_json
 from wavetank.errors import InputError, KernelFault
+from wavetank.runtime.options import LaunchOptions
 from wavetank.support import file_kinds
 from wavetank.support.files import check_output, write_file
 
@@ -37,6 +39,7 @@ class OptCommand(TyperCommand):
         return super().parse_args(ctx, words)
 
 
+@launch_flags("max_instructions")
 def opt(
     file: Annotated[str | None, typer.Argument(metavar="FILE", help="Assembly or .stir; - for standard input.")] = None,
     words: Annotated[list[str] | None, typer.Argument(metavar="[KERNEL] ARG", help=_WORDS_HELP)] = None,
@@ -65,10 +68,11 @@ def opt(
     grid: options.Grid = None,
     block: options.Block = None,
     lds: options.DynamicLds = 0,
-    max_instructions: options.MaxInstructions = None,
+    *,
+    launch: LaunchOptions,
     as_json: options.Json = False,
 ) -> None:
-    """Rewrite assembly: place its waits and nops, and schedule it.
+    """Rewrite assembly: insert its waits and nops, and schedule it.
 
     -O0 adds what is missing, -O1 strips it first, and -O2 runs the whole pipeline. The options of a launch are for
     --verify.
@@ -86,7 +90,7 @@ def opt(
                 raise InputError(f"there is no option {word} (see --help)")
         if file is None or target is None:
             raise InputError("name a file and a GPU, as in: wavetank opt kernel.s --target gfx942 -O2")
-        if not verify and (words or grid or block or lds or max_instructions is not None):
+        if not verify and (words or grid or block or lds or launch.keywords()):
             raise InputError(f"{words[0] if words else 'an option of a launch'} is only for --verify (see --help)")
         if verify and (grid is None or block is None):
             raise InputError("--verify launches the kernel, so give --grid and --block")
@@ -109,7 +113,7 @@ def opt(
         if verify and grid and block:
             sizes = {"grid": options.dimensions("--grid", grid), "block": options.dimensions("--block", block)}
             with progress("verifying"):
-                _verify(job, original, words, lds=lds, max_instructions=max_instructions, **sizes)
+                _verify(job, original, words, lds=lds, **sizes, **launch.keywords())
         data = text.encode(errors="surrogateescape")
         if output is not None and str(output) != "-":
             write_file(output, file_kinds.ASSEMBLY, data)
@@ -129,10 +133,11 @@ def opt(
 def _verify(job: "Job", original: str, words: list[str], **launch: Any) -> None:
     from wavetank.api.equivalence import assembled, verify
     from wavetank.cli.arrays import Arrays
-    from wavetank.cli.kernel_arguments import named_kernel, parse_value
+    from wavetank.cli.kernel_arguments import kernel_name, parse_value
 
     setting = job.program.setting
-    before = named_kernel(assembled(original, setting, setting.name), words)
+    module = assembled(original, setting, setting.name)
+    before = module[kernel_name(module, words)]
     arrays = Arrays(None, "stored")
     arguments = [parse_value(word, arrays) for word in words]
     try:

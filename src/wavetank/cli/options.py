@@ -8,10 +8,9 @@ from typing import Annotated
 
 import typer
 
-from wavetank import api
-from wavetank.checks.kinds import DYNAMIC_KINDS
 from wavetank.cli.output import progress
 from wavetank.errors import InputError
+from wavetank.runtime.module import LoadedKernel, LoadedModule, compile_module, load_module
 from wavetank.toolchain.compiler import SOURCE_SUFFIXES
 
 File = Annotated[
@@ -35,18 +34,6 @@ Compiler = Annotated[
 DynamicLds = Annotated[int, typer.Option("--lds", metavar="BYTES", min=0, help="Dynamic LDS for each workgroup.")]
 Grid = Annotated[str | None, typer.Option("--grid", metavar="X[,Y[,Z]]", help="The number of workgroups.")]
 Block = Annotated[str | None, typer.Option("--block", metavar="X[,Y[,Z]]", help="The work-items in each workgroup.")]
-Threads = Annotated[int | None, typer.Option("--threads", metavar="N", help="Host threads; all cores by default.")]
-MaxInstructions = Annotated[
-    int | None, typer.Option("--max-instructions", metavar="N", help="Fault after N wave instructions in a launch.")
-]
-Check = Annotated[bool, typer.Option("--check", help="Look for faults that hardware would hide.")]
-Checks = Annotated[
-    list[str] | None,
-    typer.Option("--checks", metavar="KINDS", help=f"Like --check, but only some of {', '.join(DYNAMIC_KINDS)}."),
-]
-Suppressions = Annotated[
-    str | None, typer.Option("--suppressions", metavar="FILE", help="Rules for findings to leave out.")
-]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
@@ -54,16 +41,16 @@ def is_source(file: str) -> bool:
     return Path(file).suffix.lower() in SOURCE_SUFFIXES
 
 
-def open_module(file: str, target: str | None, flags: list[str] | None, compiler: str | None) -> api.Module:
+def open_module(file: str, target: str | None, flags: list[str] | None, compiler: str | None) -> LoadedModule:
     if not is_source(file):
         if flags or compiler:
             raise InputError(f"--flags and --compiler are for source files, and {file} is not named as one")
         with progress("loading"):
-            return api.load(file, target)
+            return load_module(file, target)
     if target is None:
         raise InputError(f"{file} is a source file, so name the GPU to compile it for, as in --target gfx942")
     with progress("compiling"):
-        return api.compile(file, target, flag_words(flags), compiler)
+        return compile_module(file, target, flag_words(flags), compiler)
 
 
 def flag_words(flags: list[str] | None) -> list[str]:
@@ -73,12 +60,12 @@ def flag_words(flags: list[str] | None) -> list[str]:
         raise InputError(f"cannot split --flags into words: {error}") from None
 
 
-def chosen_kernels(module: api.Module, name: str | None) -> list[api.Kernel]:
+def chosen_kernels(module: LoadedModule, name: str | None) -> list[LoadedKernel]:
     # A library unpacks into millions of objects and no garbage, and searching them for it takes seconds.
     gc.disable()
     try:
         with progress("loading"):
-            return list(module.kernels.values()) if name is None else [module[name]]
+            return list(module.values()) if name is None else [module.find(name)]
     finally:
         gc.freeze()
         gc.enable()

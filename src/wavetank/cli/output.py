@@ -61,7 +61,8 @@ def complain(message: str) -> None:
 def report(error: Error, *, as_json: bool) -> None:
     complain(str(error))
     if as_json:
-        show_json({"error": type(error).__name__, "message": str(error)})
+        public = next(kind for kind in type(error).__mro__ if Error in (kind, *kind.__bases__))
+        show_json({"error": public.__name__, "message": str(error)})
 
 
 def columns(rows: Sequence[Sequence[object]]) -> list[str]:

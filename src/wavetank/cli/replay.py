@@ -3,31 +3,21 @@
 from hashlib import sha256
 from pathlib import Path
 
-from wavetank.api import Run
-from wavetank.checks.findings import FindingLog, Findings
 from wavetank.cli import profile_options
 from wavetank.cli.launch_report import report_launch
 from wavetank.cli.output import progress
 from wavetank.cli.verdict import FAULTED, has_faulted
 from wavetank.errors import InputError
-from wavetank.runtime.device import dispatch
-from wavetank.runtime.dispatching import launch_options
 from wavetank.runtime.dump import load_dump
+from wavetank.runtime.options import LaunchOptions
 from wavetank.support import file_kinds
 from wavetank.support.files import Output, about, write_files
 
 
 def replay(
-    folder: Path,
-    output: Path | None,
-    threads: int | None,
-    max_instructions: int | None,
-    log: FindingLog | None,
-    request: profile_options.Request,
-    as_json: bool,
+    folder: Path, output: Path | None, launch: LaunchOptions, request: profile_options.Request, as_json: bool
 ) -> None:
     """The dump is left as it is, so that it can be replayed again."""
-    options = launch_options(threads, max_instructions)
     if output and (output / "dispatch.json").exists():
         raise InputError(f"--output must not be a dump's own folder, as {output} is")
     with progress("running"):
@@ -36,9 +26,8 @@ def replay(
         profiled = request.prepare(profile_options.Launch(code, kernel, shape.grid, shape.block))
         contents = {name: each.pages[: each.size].data for name, each in dump.files.items()}
         before = {name: sha256(data).digest() for name, data in contents.items()}
-        result = dispatch(dump.call, dump.memory, options, log=log, profile=profiled)
+        run = dump.device.launch(dump.call, launch.updated(profile=profiled))
         changed = [name for name, data in contents.items() if sha256(data).digest() != before[name]]
-    run = Run(result.instructions, result.seconds, log.findings() if log else Findings(), result.profile)
     withheld = FAULTED if has_faulted(run.findings) else None
     output = None if withheld else output
     # What an earlier run left in the folder must not pass for this run's result.
@@ -49,4 +38,4 @@ def replay(
         write_files(Output(path, file_kinds.BUFFER, contents[name]) for path, name in kept.items())
     worse = request.deliver(run, code, kernel, {})
     files = {"changed": changed, "written": list(map(str, kept))}
-    report_launch(code, kernel, run, files, worse, checked=log is not None, as_json=as_json, withheld=withheld)
+    report_launch(code, kernel, run, files, worse, checked=bool(launch.check), as_json=as_json, withheld=withheld)

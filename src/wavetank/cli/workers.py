@@ -23,7 +23,7 @@ Scheduler = Annotated[
 
 
 def chosen_workers(jobs: int | None, scheduler: str | None) -> "Workers":
-    from wavetank.runtime.options import thread_count
+    from wavetank.runtime.options import host_cores
     from wavetank.support.pools import cluster, processes
 
     if jobs and scheduler is not None:
@@ -31,7 +31,7 @@ def chosen_workers(jobs: int | None, scheduler: str | None) -> "Workers":
 
     @contextmanager
     def workers() -> Iterator["Pool"]:
-        count = jobs or thread_count(None)
+        count = jobs or host_cores()
         with _surviving_broken_pipes(), processes(count) if scheduler is None else cluster(scheduler) as pool:
             if not pool.width():
                 complain(f"waiting for workers to join {scheduler}")

@@ -1,18 +1,16 @@
 """A generated kernel, which knows its own grid and workspace."""
 
 import json
-import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from hashlib import sha256
-from inspect import signature
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from wavetank import api
+from wavetank.api.kernel import KernelBase
 from wavetank.checks.findings import Findings
 from wavetank.codegen.conv.problem import Conv
 from wavetank.codegen.emit.kernel_file import Frame
@@ -21,6 +19,8 @@ from wavetank.codegen.launch_arguments import bind, bind_conv
 from wavetank.codegen.solution.resolve import Plan
 from wavetank.codegen.tensors import SIZES
 from wavetank.errors import InputError
+from wavetank.runtime.module import LoadedKernel, load_module
+from wavetank.runtime.options import DEFAULT_OPTIONS, OPTIONS
 from wavetank.target.occupancy import occupancy
 from wavetank.target.timing_values import machine_for
 from wavetank.toolchain.compiler import compile_source
@@ -28,16 +28,6 @@ from wavetank.toolchain.tools import work_directory
 
 _LONGEST_STEM = 240  # file systems allow 255 bytes
 _MOST_THREADS = (1 << 32) - 1  # in a grid
-_OPTIONS = signature(api.Kernel.launch).parameters.keys() - {"self", "arguments", "grid", "block", "cluster"}
-
-
-@dataclass(frozen=True)
-class _Runs(api.Run):
-    each: tuple[api.Run, ...] = ()
-
-    @property
-    def dispatches(self) -> list[api.Run]:
-        return list(self.each)
 
 
 def merged(lists: list[Findings]) -> Findings:
@@ -56,7 +46,7 @@ def _total_of(runs: list[api.Run]) -> api.Run:
     findings = merged([each.findings for each in runs])
     profiles = [each.profile for each in runs if each.profile]
     instructions, seconds = sum(each.instructions for each in runs), sum(each.seconds for each in runs)
-    return _Runs(instructions, seconds, findings, total(profiles) if profiles else None, tuple(runs))
+    return api.Run(instructions, seconds, findings, total(profiles) if profiles else None, tuple(runs))
 
 
 class _Dispatches(NamedTuple):
@@ -64,7 +54,7 @@ class _Dispatches(NamedTuple):
     workspace_bytes: int
 
 
-class GeneratedKernel:
+class GeneratedKernel(KernelBase):
     launch: Callable[..., api.Run]
 
     def __init__(self, problem: Gemm | Conv, plan: Plan, frame: Frame, assembly: str) -> None:
@@ -83,20 +73,22 @@ class GeneratedKernel:
             return compile_source(directory / "kernel.s", self.target)
 
     @cached_property
-    def _kernel(self) -> api.Kernel:
-        return api.load(self.code_object)[self.name]
+    def _loaded(self) -> LoadedKernel:
+        return load_module(self.code_object, None)[self.name]
 
-    def _launch(self, values: dict[str, Any], options: Mapping[str, Any]) -> api.Run:
-        if unknown := sorted(options.keys() - _OPTIONS):
+    def _launch(self, values: dict[str, Any], keywords: dict[str, Any]) -> api.Run:
+        extras = {name: keywords.pop(name) for name in ("lds", "buffers") if name in keywords}
+        if unknown := sorted(keywords.keys() - OPTIONS):
             raise InputError(f"a generated kernel's launch has no option {unknown[0]}; it knows its own grid")
-        # The first dispatch would use up an iterator, and leave the second with no checks or plugins.
-        options = {name: list(each) if isinstance(each, Iterator) else each for name, each in options.items()}
+        options = DEFAULT_OPTIONS.updated(**keywords)
         dispatches = self._dispatches(**{name: values.get(name, self._sizes[name]) for name in SIZES})
         values["workspace"] = np.empty(dispatches.workspace_bytes, np.uint8)
         runs = []
         for own in dispatches.arguments:
             arguments = [(values | own)[name] for name in self._frame.arguments.by_name]
-            runs.append(self._kernel.launch(*arguments, grid=own["workgroups"], block=self._plan.threads, **options))
+            runs.append(
+                self._loaded.launch(arguments, options, grid=own["workgroups"], block=self._plan.threads, **extras)
+            )
         return _total_of(runs)
 
     def _dispatches(self, m: int, n: int, k: int, batches: int) -> _Dispatches:
@@ -143,22 +135,6 @@ class GeneratedKernel:
             "dispatches": dispatches.arguments,
             "workspace_bytes": dispatches.workspace_bytes,
         }
-
-    def check(
-        self,
-        checks: bool | str | Iterable[str] = True,
-        *,
-        suppressions: str | os.PathLike[str] | None = None,
-        strict: bool = False,
-    ) -> Findings:
-        return self._kernel.check(checks, suppressions=suppressions, strict=strict)
-
-    def disassemble(self) -> str:
-        return self._kernel.disassemble()
-
-    @property
-    def unsupported(self) -> list[str]:
-        return self._kernel.unsupported
 
     def __repr__(self) -> str:
         return f"<wavetank kernel {self.name}>"

@@ -23,7 +23,7 @@ from wavetank.engine.state import (
 )
 from wavetank.engine.translator import Image, Program, Variant
 from wavetank.engine.workgroup_layout import laid_out, room_for
-from wavetank.errors import Error, KernelFault
+from wavetank.errors import AssertionFault, Error, KernelFault
 from wavetank.isa.properties import ExecutionUnit
 from wavetank.support.sparse_array import lazy_zeros
 
@@ -192,8 +192,14 @@ class Dispatch:
 
     def _fault(self, status: int, wave: WaveState) -> Error:
         error = faults.explain(status, wave, self._launch, self._program, self._memory)
-        if self._hostcalls and self._hostcalls.last_complaint and status == Status.STOPPED:
-            return type(error)(f"{self._hostcalls.last_complaint}\n{error}")
+        if (
+            self._hostcalls
+            and self._hostcalls.last_complaint
+            and status == Status.STOPPED
+            and isinstance(error, KernelFault)
+        ):
+            error = AssertionFault(f"{self._hostcalls.last_complaint}\n{error}")
+            error.assertion = f"{self._hostcalls.last_complaint}\n"
         return error
 
     def _limit_message(self, worker: Worker, status: int) -> str:

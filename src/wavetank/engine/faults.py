@@ -9,9 +9,10 @@ from wavetank.engine.memory.address_space import AddressSpace
 from wavetank.engine.memory.host_arrays import Buffer
 from wavetank.engine.state import AccessFault, Barrier, Block, Group, Launch, Status, WaveState, Worker
 from wavetank.engine.translator import Program
-from wavetank.errors import Error, KernelFault, UnsupportedError
+from wavetank.errors import Error, KernelFault, OutOfBoundsFault, ReadOnlyFault, UnsupportedError
 from wavetank.semantics.wave import Stop, TensorFault
 
+_Diagnosis = tuple[type[KernelFault], str]
 _NULL_PAGE = 1 << 32
 _TENSOR_FAULTS = {
     TensorFault.TYPE: "type (group 0, bits 127:126) must be 2",
@@ -57,7 +58,8 @@ def explain(status: int, wave: WaveState, launch: Launch, program: Program, memo
     )
     where = f"\n  {program.describe(wave.instruction)}\n  in {place}"
     if status == Status.BAD_ACCESS:
-        return KernelFault(_bad_access(wave, memory) + where)
+        kind, message = _bad_access(wave, memory)
+        return kind(message + where)
     if wave.reason == Stop.TENSOR_DESCRIPTOR:
         return KernelFault(f"malformed tensor descriptor: {_TENSOR_FAULTS[TensorFault(wave.size)]}{where}")
     if wave.reason == Stop.BUFFER_FORMAT:
@@ -83,16 +85,15 @@ def _deadlock(any_wave: WaveState, launch: Launch, program: Program) -> Deadlock
     return deadlock
 
 
-def _bad_access(wave: WaveState, memory: AddressSpace) -> str:
+def _bad_access(wave: WaveState, memory: AddressSpace) -> _Diagnosis:
     address, size = wave.address, wave.size
     if wave.reason == AccessFault.NO_LDS:
-        return "the kernel uses LDS, but the launch has none; give the dynamic bytes as lds="
+        return KernelFault, "the kernel uses LDS, but the launch has none; give the dynamic bytes as lds="
     if wave.reason == AccessFault.PRIVATE:
-        return (
-            f"an access of {size} bytes at private offset {address} is outside the {wave.scratch_size} bytes of scratch"
-        )
+        access = f"an access of {size} bytes at private offset {address}"
+        return KernelFault, f"{access} is outside the {wave.scratch_size} bytes of scratch"
     if wave.reason == AccessFault.MISALIGNED:
-        return f"an atomic on {size} bytes at {address:#x} is not aligned to its size"
+        return KernelFault, f"an atomic on {size} bytes at {address:#x} is not aligned to its size"
     return stray_access(address, size, memory.buffers, memory.freed.values(), writing=wave.reason != AccessFault.READ)
 
 
@@ -105,19 +106,23 @@ def freed_buffer_at(address: int, freed: Iterable[Buffer]) -> Buffer | None:
     return next((each for each in list(freed) if each.start <= address < each.end), None)
 
 
-def stray_access(address: int, size: int, buffers: Sequence[Buffer], freed: Iterable[Buffer], *, writing: bool) -> str:
+def stray_access(
+    address: int, size: int, buffers: Sequence[Buffer], freed: Iterable[Buffer], *, writing: bool
+) -> _Diagnosis:
     access = f"{access_in_words(size, writing=writing)} at {address:#x}"
     if gone := freed_buffer_at(address, freed):
-        return f"{access} is in {gone.name}, which has been freed"
+        return KernelFault, f"{access} is in {gone.name}, which has been freed"
     nearest = min(buffers, key=lambda buffer: max(buffer.start - address, address + size - buffer.end))
     described = f"{nearest.name} ({nearest.end - nearest.start:,} bytes at {nearest.start:#x})"
     if nearest.start <= address and address + size <= nearest.end:
-        return f"{access} is in {described}, which is read-only"
+        return ReadOnlyFault, f"{access} is in {described}, which is read-only"
     if address < _NULL_PAGE:
-        return f"{access} goes through a null pointer; the nearest buffer is {described}"
+        return KernelFault, f"{access} goes through a null pointer; the nearest buffer is {described}"
     if address < nearest.start:
-        return f"{access} is out of bounds: it starts {_bytes(nearest.start - address)} before {described}"
-    return f"{access} is out of bounds: it ends {_bytes(address + size - nearest.end)} past the end of {described}"
+        distance = f"it starts {_bytes(nearest.start - address)} before"
+    else:
+        distance = f"it ends {_bytes(address + size - nearest.end)} past the end of"
+    return OutOfBoundsFault, f"{access} is out of bounds: {distance} {described}"
 
 
 def _bytes(count: int) -> str:

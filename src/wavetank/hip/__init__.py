@@ -1,1 +1,5 @@
-"""Runs unmodified HIP programs: a shim libamdhip64 in the program forwards each call to a runtime here."""
+"""Runs unmodified HIP programs. `supervisor` starts the program with the `shim` library preloaded, which forwards each
+call by the `protocol` to a `session`. That decodes it (`entry_point`) for a function in `entries`, which acts on the
+process's `runtime`: its `handles`, its own memory (`client_process`, `host_register`) and its list of devices. A
+`device` has a `heap`, `streams` and `modules`. `transfers`, `kernel_launch` and `graphs` make the work that streams do.
+"""

@@ -9,9 +9,9 @@ from typing import Any, BinaryIO, cast
 
 import numpy as np
 
-from wavetank.engine.memory.allocation import Bytes
 from wavetank.hip.protocol import LONGEST_TEXT, REPLY, Action
 from wavetank.hip.status import HipError, Status, require
+from wavetank.runtime.memory import Bytes
 from wavetank.support import limits
 from wavetank.support.byte_range import ByteRange
 

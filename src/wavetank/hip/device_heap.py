@@ -3,8 +3,8 @@
 import threading
 from bisect import insort
 
-from wavetank.engine.memory.allocation import PAGE
 from wavetank.hip.heap import Block, Heap, Kind
+from wavetank.runtime.memory import PAGE
 
 _STATE_BYTES = 128 * 1024
 _SLAB = 2 << 20  # the device library finds a small object's slab by rounding its address down to this

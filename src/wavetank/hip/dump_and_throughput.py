@@ -5,12 +5,12 @@ import os
 from collections.abc import Sequence
 from itertools import count
 
-from wavetank.engine.memory.address_space import AddressSpace
-from wavetank.engine.memory.allocation import Allocation
 from wavetank.errors import InputError
 from wavetank.hip.settings import Settings
 from wavetank.isa.properties import ExecutionUnit
-from wavetank.runtime.dispatching import KernelCall, Result
+from wavetank.runtime.launch import KernelCall
+from wavetank.runtime.memory import AddressSpace, Allocation
+from wavetank.runtime.run import Run
 from wavetank.support.ulimits import explained
 
 _CLASSES = {
@@ -42,8 +42,8 @@ class Recorder:
             choice.saved.set()
             save_dump(choice.folder, call, [*memory.live.values(), *registered])
 
-    def after(self, call: KernelCall, result: Result) -> None:
-        if self._settings.throughput is None:
+    def after(self, call: KernelCall, run: Run) -> None:
+        if self._settings.throughput is None or call.unit_counts is None:
             return
         line = {
             "format": 1,
@@ -53,9 +53,9 @@ class Recorder:
             "kernel": call.kernel.name,
             "grid": call.shape.grid,
             "block": call.shape.block,
-            "seconds": result.seconds,
-            "instructions": result.instructions,
-            "classes": {name: sum(result.by_unit[unit] for unit in units) for name, units in _CLASSES.items()},
+            "seconds": run.seconds,
+            "instructions": run.instructions,
+            "classes": {name: sum(call.unit_counts[unit] for unit in units) for name, units in _CLASSES.items()},
         }
         text = f"{json.dumps(line)}\n".encode()
         try:

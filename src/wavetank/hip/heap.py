@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 
-from wavetank.engine.memory.address_space import AddressSpace
-from wavetank.engine.memory.allocation import PAGE, Allocation, Bytes, whole_pages
 from wavetank.hip.protocol import DEVICE_SPAN
 from wavetank.hip.status import HipError, Status
+from wavetank.runtime.device import Device
+from wavetank.runtime.memory import PAGE, Allocation, Bytes, whole_pages
 from wavetank.support.ulimits import limits_behind
 
 _MIB, _GIB = 1 << 20, 1 << 30
@@ -61,9 +61,9 @@ def _spare_addresses() -> int:
 
 
 class Heap:
-    def __init__(self, descriptor: int, base: int, *, is_checked: bool = False) -> None:
+    def __init__(self, device: Device, descriptor: int, base: int, *, is_checked: bool = False) -> None:
         """`base` is where the program has mapped the file."""
-        self.memory, self._is_checked = AddressSpace(), is_checked
+        self.device, self.memory, self._is_checked = device, device.memory, is_checked
         self._span = min(os.fstat(descriptor).st_size, _spare_addresses() // 2) & -_MIB
         physical = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
         self.total = min(physical, self._span // 2)  # the rest is for gaps, and for rounding slots up

@@ -10,12 +10,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from wavetank.engine.memory.allocation import Allocation, whole_pages
 from wavetank.hip.client_process import ProgramMemory, Service
 from wavetank.hip.mappings import Extent, FileId, Mapping, file_id, mappings, open_shared_file, view_of
 from wavetank.hip.protocol import Action
 from wavetank.hip.status import HipError, Status, require
 from wavetank.hip.thread_pause import Gate, paused
+from wavetank.runtime.memory import Allocation, whole_pages
 from wavetank.support.ulimits import explained
 
 _MAPPED = 2  # hipHostRegisterMapped

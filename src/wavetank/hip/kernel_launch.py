@@ -8,7 +8,6 @@ from math import prod
 
 from wavetank.binary import KernelInfo, plain_name
 from wavetank.binary.metadata import MAX_WORKGROUP_SIZE
-from wavetank.engine.abi import Dimensions, Shape
 from wavetank.errors import InputError
 from wavetank.hip.client_process import ProgramMemory
 from wavetank.hip.graphs import NodeType, Work
@@ -16,8 +15,8 @@ from wavetank.hip.modules import Function
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.profile.code_summary import resources_of
-from wavetank.runtime.dispatching import KernelCall
-from wavetank.runtime.grid import launch_shape
+from wavetank.runtime.grid import Dimensions, Shape, launch_shape
+from wavetank.runtime.launch import KernelCall
 from wavetank.support import limits
 from wavetank.target import Target
 
@@ -38,7 +37,7 @@ def kernel_work(
     items: Dimensions | None = None,
 ) -> Work:
     """`pointers` and `extra` are HIP's two ways to give arguments. `items` cuts the last workgroups short."""
-    kernel, target = function.kernel, runtime.target
+    kernel, target = function.kernel, runtime.device.target
     try:
         shape = _shape(function, target, grid, block, lds)
         if items is not None:
@@ -53,9 +52,9 @@ def kernel_work(
         error.subject += f" and {lds:,} bytes of dynamic LDS" if lds else ""
         raise
     if function.heap_argument:
-        struct.pack_into("<Q", arguments, function.heap_argument.offset, runtime.device_heap.state())
-    call = KernelCall(function.module.image, kernel, shape, bytes(arguments), is_cooperative)
-    return Work(NodeType.KERNEL, partial(runtime.run_kernel, call), may_block=True)
+        struct.pack_into("<Q", arguments, function.heap_argument.offset, runtime.device.device_heap.state())
+    call = KernelCall(function.module.image, kernel, shape, bytes(arguments), is_cooperative=is_cooperative)
+    return Work(NodeType.KERNEL, partial(runtime.device.run_kernel, call), may_block=True)
 
 
 @lru_cache(maxsize=256)

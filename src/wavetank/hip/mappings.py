@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavetank.engine.memory.allocation import Bytes
+from wavetank.runtime.memory import Bytes
 
 _MAP_FIXED = 0x10
 _mmap = ctypes.CDLL(None, use_errno=True).mmap

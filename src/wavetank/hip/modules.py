@@ -8,26 +8,26 @@ import numpy as np
 from wavetank.binary import Argument, CodeObject, KernelInfo
 from wavetank.binary.loader import code_at, exported_names
 from wavetank.binary.symbols import DESCRIPTOR_SUFFIX
-from wavetank.engine.translator import Image
 from wavetank.errors import Error
 from wavetank.hip.client_process import ProgramMemory
 from wavetank.hip.handles import Handle
 from wavetank.hip.heap import Block, Heap, Kind
 from wavetank.hip.protocol import MOST_REGISTRATIONS
 from wavetank.hip.status import HipError, Status, require
+from wavetank.runtime.device import Image
 from wavetank.runtime.signature import explicit_arguments
 from wavetank.support.byte_range import ByteRange
-from wavetank.target import Target
 
 _REGISTRATION = np.dtype([("host", "u8"), ("binary", "u8"), ("name", "u8")])
 
 
 class Module(Handle):
-    def __init__(self, source: ByteRange, target: Target, heap: Heap, managed: dict[str, int] | None = None) -> None:
+    def __init__(self, source: ByteRange, heap: Heap, managed: dict[str, int] | None = None) -> None:
         """`managed` gives the addresses of its managed variables, which its code finds in pointers of those names."""
         self._heap, self._managed = heap, managed or {}
         self._block: Block | None = None
         self.functions: dict[str, Function] = {}
+        target = heap.device.target
         try:
             code = code_at(source, target.name)
             if code is None:
@@ -47,7 +47,7 @@ class Module(Handle):
     def image(self) -> Image:
         self._block = self._heap.allocate(self.code_object.image_size, Kind.DEVICE, internal_name="a code object")
         try:
-            image = Image(self.code_object, self._block.buffer)
+            image = self._heap.device.load(self.code_object, self._block)
         except Error as error:
             self.unload()
             raise HipError(Status.InvalidImage, f"cannot load a module: {error}") from None
@@ -70,6 +70,7 @@ class Module(Handle):
 
     def unload(self) -> None:
         if self._block:
+            self._heap.device.unload(self.code_object)
             self._heap.free(self._block)
 
 
@@ -90,8 +91,8 @@ class Function(Handle):
 class FatBinaries:
     """The code that is linked into the program. The program names its kernels and variables by host addresses."""
 
-    def __init__(self, memory: ProgramMemory, registry: int, target: Target, heap: Heap) -> None:
-        self._memory, self._registry, self._target, self._heap = memory, registry, target, heap
+    def __init__(self, memory: ProgramMemory, registry: int, heap: Heap) -> None:
+        self._memory, self._registry, self._heap = memory, registry, heap
         self._table = np.empty(0, _REGISTRATION)
         self._modules: dict[int, Module] = {}
         self._functions: dict[int, Function] = {}
@@ -143,5 +144,5 @@ class FatBinaries:
         _, binary, name = found[0].item()
         if binary not in self._modules:
             managed = {name: block.address for name, block in self._managed.get(binary, {}).items()}
-            self._modules[binary] = Module(self._memory.region(binary), self._target, self._heap, managed)
+            self._modules[binary] = Module(self._memory.region(binary), self._heap, managed)
         return self._modules[binary], self._memory.text(name)

@@ -51,31 +51,31 @@ def _serve_thread(runtime: Runtime, channel: socket.socket) -> None:
         while request := channel.recv(LONGEST_REQUEST):
             with runtime.lock:
                 # A launch must not report its own fault, as it never could on hardware.
-                sticky = runtime.sticky_error
+                sticky = runtime.device.sticky_error
                 entry = entries[int.from_bytes(request[:8], sys.byteorder)]
                 try:
                     answer = _answer(runtime, entry, request)
                 except HipError as error:
                     answer = error.status
                     runtime.explain(entry.name, error, is_launch=entry.is_launch)
-                if answer == runtime.sticky_error or not runtime.sticky_error:
-                    sticky = runtime.sticky_error
+                if answer == runtime.device.sticky_error or not runtime.device.sticky_error:
+                    sticky = runtime.device.sticky_error
             if isinstance(answer, Copy):
                 channel.send(REPLY.pack(Action.COPY, *answer, 0))
             else:
                 channel.send(REPLY.pack(Action.RETURN, answer or Status.Success, sticky, 0, 0))
     if runtime.thread.stream:
         with runtime.lock:
-            runtime.streams.close(runtime.thread.stream)
+            runtime.device.streams.close(runtime.thread.stream)
 
 
 def _answer(runtime: Runtime, entry: Entry, request: bytes) -> Answer:
-    if runtime.sticky_error and entry.name not in ALWAYS_ANSWERED:
-        return runtime.sticky_error
+    if runtime.device.sticky_error and entry.name not in ALWAYS_ANSWERED:
+        return runtime.device.sticky_error
     values = entry.decode(runtime, request)
     if entry.waits:
-        runtime.wait(runtime.streams.pending(values["stream"]))
+        runtime.device.wait(runtime.device.streams.pending(values["stream"]))
     answer = entry.handler(runtime, **values)
     if entry.waits:
-        runtime.wait([(values["stream"], values["stream"].issued)])
+        runtime.device.wait([(values["stream"], values["stream"].issued)])
     return answer

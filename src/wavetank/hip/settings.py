@@ -2,14 +2,13 @@
 
 import mmap
 import traceback
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wavetank.checks.findings import FindingLog
 from wavetank.errors import InputError
 from wavetank.runtime.exec_reports import Mailbox, complain
+from wavetank.runtime.options import LaunchOptions
 from wavetank.support.ulimits import explained, limits_behind
 from wavetank.target import Target
 
@@ -39,12 +38,9 @@ class DumpChoice:
 class Settings:
     target: Target
     mailbox: Mailbox
-    threads: int | None = None
-    max_instructions: int | None = None
+    options: LaunchOptions
     throughput: int | None = None  # a descriptor to append lines to
     dump: DumpChoice | None = None
-    new_log: Callable[[], FindingLog | None] = lambda: None  # for a dispatch's findings, if it is to be checked
-    profile: object = False  # as for Kernel.launch
     artifacts: str | None = None  # a folder for profiles
     failed: Flag = field(default_factory=Flag)  # set even if the disk has no room for the report
     lost_throughput: Flag = field(default_factory=Flag)

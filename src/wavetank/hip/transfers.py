@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.engine.memory.allocation import Bytes
 from wavetank.hip.entry_point import Copy, Extent
 from wavetank.hip.graphs import NodeType, Work
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.hip.streams import Stream
+from wavetank.runtime.memory import Bytes
 
 _LARGEST_SPAN = 1 << 47
 
@@ -37,9 +37,9 @@ def copy_on(runtime: Runtime, stream: Stream, to: Box, source: Box, extent: Exte
     """As in HIP, a copy to or from pageable memory is over when the call returns."""
     work = copy_work(runtime, to, source, extent)
     if stream.capture or not all(extent) or not (_is_pageable(runtime, to) or _is_pageable(runtime, source)):
-        runtime.streams.submit(stream, work)
+        runtime.device.streams.submit(stream, work)
         return None
-    runtime.wait(runtime.streams.pending(stream))
+    runtime.device.wait(runtime.device.streams.pending(stream))
     if to.is_dense(extent) and source.is_dense(extent):
         _note_written(runtime, to, extent, source)
         return Copy(to.address, source.address, to.span(extent))
@@ -82,8 +82,8 @@ def fill_work(runtime: Runtime, to: Box, extent: Extent, value: int, size: int) 
 
 def _note_written(runtime: Runtime, to: Box, extent: Extent, source: Box | None = None) -> None:
     """A copy of what was never written is no better than the original."""
-    if (shadow := runtime.heap.shadow(to.address)) is not None:
-        original = runtime.heap.shadow(source.address) if source else None
+    if (shadow := runtime.device.heap.shadow(to.address)) is not None:
+        original = runtime.device.heap.shadow(source.address) if source else None
         to.rows(shadow, extent)[...] = source.rows(original, extent) if source and original is not None else 0
 
 
@@ -93,20 +93,20 @@ def _work(runtime: Runtime, kind: NodeType, job: Callable[[], None]) -> Work:
             with runtime.registered.gate:
                 job()
         except HipError:
-            runtime.fail(Status.IllegalAddress, "a queued copy or fill reaches host memory that has been freed")
+            runtime.device.fail(Status.IllegalAddress, "a queued copy or fill reaches host memory that has been freed")
 
     return Work(kind, run)
 
 
 def _is_pageable(runtime: Runtime, box: Box) -> bool:
-    return not (runtime.heap.block_at(box.address) or runtime.registered.range_at(box.address))
+    return not (runtime.device.heap.block_at(box.address) or runtime.registered.range_at(box.address))
 
 
 def _view(runtime: Runtime, box: Box, extent: Extent) -> Bytes | None:
     """None for the program's own memory, of which both ends must exist."""
     span = box.span(extent)
     require(span < _LARGEST_SPAN)
-    view = runtime.heap.view(box.address, span)
+    view = runtime.device.heap.view(box.address, span)
     if view is None:
         require(runtime.program.peek(box.address, 1) and runtime.program.peek(box.address + span - 1, 1))
     return view

@@ -1,45 +1,127 @@
-"""Launches on memory that stays on the device from one launch to the next, as a HIP program's does."""
+"""The device, whose `launch` every front end calls."""
 
-import struct
-from collections.abc import Sequence
-from dataclasses import replace
-from math import prod
+import threading
+import time
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from wavetank.checks.findings import FindingLog
-from wavetank.engine.execution import Options
+from wavetank.binary import CodeObject
+from wavetank.checks.findings import FindingLog, Findings
+from wavetank.engine.execution import Dispatch, Options
+from wavetank.engine.faults import Deadlock
+from wavetank.engine.hostcall import DeviceHeap
 from wavetank.engine.memory.address_space import AddressSpace
 from wavetank.engine.memory.allocation import Allocation
-from wavetank.engine.memory.host_arrays import Buffer, buffer_of
-from wavetank.runtime.dispatching import KernelCall, Result, run_call
+from wavetank.engine.translator import Image
+from wavetank.errors import KernelFault, OutOfBoundsFault, UnsupportedError
+from wavetank.runtime.launch import KernelCall
+from wavetank.runtime.options import LaunchOptions, host_cores
+from wavetank.runtime.run import Run
+from wavetank.target import Target
 
-# What the device library's grid barrier reads: there is one grid, of so many work-items and workgroups.
-_GRID_SYNC = struct.Struct("<8xIIQQ8xI4x")
+if TYPE_CHECKING:
+    from wavetank.checks.dynamic.checker import Checker
+    from wavetank.engine.events.format import Observer
 
-
-def dispatch(
-    call: KernelCall,
-    memory: AddressSpace,
-    options: Options,
-    registered: Sequence[Allocation] = (),
-    log: FindingLog | None = None,
-    profile: object = False,
-) -> Result:
-    """`registered` is host memory that the launch can reach too. With a `log`, the launch is checked."""
-    extras = [each.exact_buffer() if log else each.buffer for each in registered]
-    options = replace(options, all_resident=call.is_cooperative)
-    if call.is_cooperative:
-        call, barrier = _with_grid_sync(call)
-        extras.append(barrier)
-    return run_call(call, AddressSpace(extras, memory.exact() if log else memory), options, log, profile)
+__all__ = ["Device", "Image"]
 
 
-def _with_grid_sync(call: KernelCall) -> tuple[KernelCall, Buffer]:
-    groups, items = prod(call.shape.grid), prod(call.shape.block)
-    state = np.frombuffer(bytearray(_GRID_SYNC.pack(0, 1, 0, groups * items, groups)), np.uint8)
-    buffer, arguments = buffer_of(state, "the grid's barrier"), bytearray(call.arguments)
-    for argument in call.kernel.arguments or ():
-        if argument.kind == "hidden_multigrid_sync_arg" and argument.size == 8:
-            struct.pack_into("<Q", arguments, argument.offset, buffer.address)
-    return replace(call, arguments=bytes(arguments)), buffer
+class Device:
+    """A target, an address space, and the images loaded into it. Several threads may launch at once."""
+
+    def __init__(self, target: Target) -> None:
+        self.target, self.memory = target, AddressSpace()
+        self.device_heap: DeviceHeap | None = None  # serves malloc in kernels
+        self._images: dict[CodeObject, Image] = {}
+        self._lock = threading.Lock()
+
+    def load(self, code: CodeObject, allocation: Allocation | None = None) -> Image:
+        """The code object's one image. The first call puts it in `allocation`, or else in memory of its own."""
+        with self._lock:
+            if code not in self._images:
+                self._images[code] = Image(code, allocation.buffer if allocation else None)
+            return self._images[code]
+
+    def unload(self, code: CodeObject) -> None:
+        self._images.pop(code, None)
+
+    def launch(self, call: KernelCall, options: LaunchOptions) -> Run:
+        started, code = time.perf_counter(), call.image.code_object
+        options.require_support(code.target)
+        call = call.with_grid_sync() if call.is_cooperative else call
+        memory = AddressSpace(call.buffers, self.memory.exact() if options.check else self.memory)
+        settings = Options(
+            1 if options.plugins else options.threads or host_cores(),  # plugins are called on the caller's thread
+            options.max_instructions,
+            exact_numerics=options.numerics == "exact",
+            count_classes=call.unit_counts is not None,
+            device_heap=self.device_heap,
+            all_resident=call.is_cooperative,
+            gate=call.gate,
+        )
+        observers: list[Observer] = []
+        profiling, checker = None, None
+        # Each observer is imported only if it is wanted: the profiler and the checker need Numba.
+        if options.plugins:
+            from wavetank.runtime.plugin_adapter import PluginHost
+
+            observers.append(PluginHost(options.plugins))
+        if options.profile:
+            from wavetank.profile.profiler import Profiling
+
+            profiling = Profiling(code, call.kernel, call.shape, options.profile)
+            observers.append(profiling.observer)
+        if options.check:
+            from wavetank.checks.dynamic.checker import Checker
+
+            log = FindingLog(options.check, options.suppressions)
+            checker = Checker(log.kinds, memory.freed.values())
+            observers.append(checker)
+        launch = call.image, call.kernel, call.shape, bytearray(call.arguments), memory, settings
+        if observers:
+            from wavetank.engine.observed.dispatch import Observation, ObservedDispatch
+
+            # Bytes that a scalar load takes from outside its buffer are followed as undefined ones.
+            tracks_definedness = bool(options.check & {"uninitialized", "out-of-bounds"})
+            selection = profiling.selection if profiling else None
+            observation = Observation(observers, "out-of-bounds" in options.check, tracks_definedness, selection)
+            execution: Dispatch = ObservedDispatch(*launch, observation)
+        else:
+            execution = Dispatch(*launch)
+        if checker:
+            findings = _run_checked(execution, checker, log, call.kernel.name)
+        else:
+            execution.run()
+            findings = Findings()
+        outcome = execution.outcome()
+        if call.unit_counts is not None:
+            call.unit_counts.update(outcome.by_unit)
+        profile = profiling.finish() if profiling else None
+        return Run(outcome.instructions, time.perf_counter() - started, findings, profile)
+
+
+def _run_checked(execution: Dispatch, checker: "Checker", log: FindingLog, kernel: str) -> Findings:
+    """A deadlock or a runaway ends the launch with a finding. Other faults are raised, with the findings so far."""
+    from wavetank.checks.dynamic.checker import Runaway
+
+    deadlock, has_run_away = None, False
+    try:
+        execution.run()
+    except Runaway:
+        has_run_away = True
+    except (KernelFault, UnsupportedError) as error:
+        if not (isinstance(error, Deadlock) and "barrier" in log.kinds):
+            for finding in checker.findings():
+                log.add(finding)
+            if earlier := log.findings():
+                error.args = (f"{error}\n\nBefore that, the checks found:\n\n{earlier}",)
+            raise
+        deadlock = error.with_traceback(None)  # which would keep this frame alive
+    for finding in checker.findings(deadlock):
+        log.add(finding)
+    findings = log.findings()
+    # No suppression makes an unfinished launch pass.
+    if deadlock and "barrier" not in findings.totals:
+        raise KernelFault(str(deadlock))
+    if has_run_away and "out-of-bounds" not in findings.totals:
+        raise OutOfBoundsFault(f"{kernel} was stopped: a wave keeps making accesses that are out of bounds")
+    return findings

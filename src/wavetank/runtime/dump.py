@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from wavetank.binary import find_code_objects
-from wavetank.engine.memory.address_space import AddressSpace
 from wavetank.engine.memory.allocation import PAGE, Allocation, Bytes, whole_pages
-from wavetank.engine.translator import Image
 from wavetank.errors import InputError, UnsupportedError
-from wavetank.runtime.dispatching import KernelCall
+from wavetank.runtime.device import Device
 from wavetank.runtime.grid import launch_shape
+from wavetank.runtime.launch import KernelCall
 from wavetank.runtime.options import whole_number
 from wavetank.support import file_kinds
 from wavetank.support.byte_range import errors_about, open_range
@@ -30,9 +29,9 @@ _SCAN_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
-class Replay:
+class Dump:
     call: KernelCall
-    memory: AddressSpace
+    device: Device
     files: dict[str, Allocation]
 
 
@@ -86,7 +85,7 @@ def _words(data: Bytes) -> Iterator[np.ndarray[Any, np.dtype[np.uint64]]]:
         yield np.ndarray((piece.size // 4 - 1,), np.uint64, piece, 0, (4,))
 
 
-def load_dump(folder: Path) -> Replay:
+def load_dump(folder: Path) -> Dump:
     with errors_about(str(folder / _MANIFEST)):
         with open_range(folder / _MANIFEST, _LARGEST_MANIFEST) as region:
             text = region.read(0, region.size, "the manifest")
@@ -98,29 +97,29 @@ def load_dump(folder: Path) -> Replay:
         if version != VERSION:
             raise UnsupportedError(f"the dump's format is version {version!r}; only version {VERSION} can be read")
         try:
-            return _replay(folder, manifest)
+            return _restored(folder, manifest)
         except KeyError as error:
             raise InputError(f"{error} is missing") from None
         except (ValueError, TypeError) as error:
             raise InputError(f"damaged: {error}") from None
 
 
-def _replay(folder: Path, manifest: dict[str, Any]) -> Replay:
+def _restored(folder: Path, manifest: dict[str, Any]) -> Dump:
     files = {_file_name(n): _allocation(folder / _file_name(n), each) for n, each in enumerate(manifest["buffers"])}
-    memory, following = AddressSpace(), 1 << 64
+    code = find_code_objects(folder / _CODE, manifest["target"])[0]
+    device, following = Device(code.target), 1 << 64
     for allocation in sorted(files.values(), key=lambda each: -each.address):
         if allocation.address + allocation.size > following:
             raise InputError(f"two buffers overlap at {following:#x}")
         # Ranges of registered host memory can share a page.
-        memory.add(replace(allocation, pages=allocation.pages[: following - allocation.address]))
+        device.memory.add(replace(allocation, pages=allocation.pages[: following - allocation.address]))
         following = allocation.address
 
-    code = find_code_objects(folder / _CODE, manifest["target"])[0]
     own, kernel = files[_file_name(0)], code.kernels[manifest["kernel"]]
     if own.size != code.image_size:
         raise InputError(f"{_file_name(0)} is not the image of {_CODE}")
     saved = own.pages.copy()
-    image = Image(code, own.buffer)
+    image = device.load(code, own)
     for segment in code.segments:
         if not segment.executable:  # the host can write to constants too
             image.memory[segment.address :][: segment.size] = saved[segment.address :][: segment.size]
@@ -134,7 +133,9 @@ def _replay(folder: Path, manifest: dict[str, Any]) -> Replay:
     arguments = bytes.fromhex(manifest["arguments"])
     if len(arguments) < kernel.kernarg_size:
         raise InputError(f"there are {len(arguments)} bytes of arguments; the kernel takes {kernel.kernarg_size}")
-    return Replay(KernelCall(image, kernel, shape, arguments, manifest["cooperative"] is True), memory, files)
+    return Dump(
+        KernelCall(image, kernel, shape, arguments, is_cooperative=manifest["cooperative"] is True), device, files
+    )
 
 
 def _allocation(path: Path, description: dict[str, Any]) -> Allocation:

@@ -2,20 +2,29 @@
 
 import json
 import os
+import re
 import sys
 import threading
 import time
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from wavetank.binary import CodeObject, KernelInfo, plain_name
+from wavetank.checks.findings import Finding, identity
 from wavetank.errors import InputError
 from wavetank.support.ulimits import explained
+
+if TYPE_CHECKING:
+    from wavetank.profile.report import Profile
 
 Topic = Literal["findings", "errors", "profiles"]
 Tally = Literal["queued", "checked"]  # launches, under --check
 # A process that gets no device may have no Python. It leaves an empty file, PID.no-device, in the folder named here.
 FOLDER_VARIABLE, NO_DEVICE = "WAVETANK_MAILBOX", "no-device"
+_LONGEST_NAME = 80
 
 
 class Mailbox(NamedTuple):
@@ -56,3 +65,52 @@ def complain(message: str) -> None:
     if sys.__stderr__:
         with suppress(OSError, ValueError):
             os.write(sys.__stderr__.fileno(), f"wavetank: {visible}\n".encode())
+
+
+class ExecReporter:
+    """A program may launch one kernel thousands of times, so a finding, or a size's profile, is reported only once."""
+
+    def __init__(self, mailbox: Mailbox, artifacts: str | None) -> None:
+        self._mailbox, self._artifacts, self._seen = mailbox, artifacts, set[Hashable]()
+
+    def findings(self, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            if self._is_new(identity(finding)):
+                complain(f"in {plain_name(finding.kernel)}: {finding}")
+                self._mailbox.post("findings", finding.as_json())
+
+    def profile(
+        self, profile: "Profile", code: CodeObject, kernel: KernelInfo, stages: Callable[[], Mapping[str, bytes]] = dict
+    ) -> None:
+        if not self._is_new((code, kernel.name, profile.grid, profile.block)):
+            return
+        from wavetank.profile.views.files import as_json
+        from wavetank.runtime.artifacts import write_artifacts
+
+        text = str(profile)
+        if self._artifacts is not None:
+            name = re.sub(r"[^\w-]", "_", plain_name(kernel.name), flags=re.ASCII)[:_LONGEST_NAME]
+            folder = _new_folder(Path(self._artifacts), name)
+            write_artifacts(folder, code, kernel, profile.exact.resources, stages(), profile)
+            text += f"\nwrote {folder}"
+        complain(text)
+        if self._mailbox.takes_profiles:
+            self._mailbox.post("profiles", as_json(profile))
+
+    def _is_new(self, subject: Hashable) -> bool:
+        is_new = subject not in self._seen
+        self._seen.add(subject)
+        return is_new
+
+
+def _new_folder(parent: Path, name: str) -> Path:
+    """Several processes may be taking names at once."""
+    for number in count(1):
+        try:
+            os.mkdir(parent / f"{name}-{number}")
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise InputError(f"cannot write to {parent}: {error.strerror}") from None
+        break
+    return parent / f"{name}-{number}"

@@ -11,6 +11,8 @@ from wavetank.errors import InputError
 from wavetank.runtime.options import whole_number
 from wavetank.target import Feature, Target
 
+__all__ = ["Dimensions", "Shape", "launch_shape"]
+
 _MOST_ITEMS = (1 << 32) - 1  # along one axis
 _MOST_GROUPS = 1 << 62
 _MOST_PACKED_GROUPS = 1 << 16

@@ -20,7 +20,7 @@ def extra_buffers(arrays: Iterable[object]) -> list[Buffer]:
 
 
 def array_buffer(array: object, name: str) -> Buffer:
-    if isinstance(array, Buffer):  # from a front end that has named or placed it already
+    if isinstance(array, Buffer):  # from a front end that has named or mapped it already
         return array
     if not is_array(array):
         raise InputError(f"{name} must be a NumPy array or a CPU tensor, not {type(array).__name__}")
@@ -53,7 +53,7 @@ def pack_arguments(
             )
     if len(values) != len(parameters):
         kinds = ", ".join(map(in_words, parameters)) or "none"
-        count = f"{len(parameters)} argument{'s' * (len(parameters) != 1)}"
+        count = f"{len(parameters)} argument{'' if len(parameters) == 1 else 's'}"
         raise InputError(f"{kernel.name} takes {count} ({kinds}), but got {len(values)}")
     size = max([kernel.kernarg_size, *(each.argument.offset + each.argument.size for each in parameters)])
     packed = Packed(bytearray(size), buffers, dynamic_lds)

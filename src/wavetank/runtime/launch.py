@@ -1,63 +1,79 @@
-"""The parts of the interface that need the engine. It is slow to import, so this module is imported on first use."""
+"""A kernel's call, and whether the engine can run its code."""
 
+import struct
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from math import prod
+
+import numpy as np
 
 from wavetank.asm.disassembly import PADDING, reachable_functions
 from wavetank.binary import CodeObject, KernelInfo
-from wavetank.checks.findings import FindingLog
-from wavetank.engine.abi import initial_mode
+from wavetank.engine.abi import Shape, initial_mode
 from wavetank.engine.lowering.handlers import handlers_for
 from wavetank.engine.lowering.tracer import Setting
-from wavetank.engine.memory.address_space import AddressSpace
+from wavetank.engine.memory.host_arrays import Buffer, buffer_of
 from wavetank.engine.translator import Image
-from wavetank.errors import InputError, UnsupportedError
+from wavetank.errors import InputError
 from wavetank.isa import Encoding, Instruction
-from wavetank.runtime.dispatching import KernelCall, Result, launch_options, run_call
+from wavetank.isa.properties import ExecutionUnit
 from wavetank.runtime.grid import launch_shape
 from wavetank.runtime.kernargs import extra_buffers, pack_arguments
 from wavetank.runtime.options import whole_number
-from wavetank.runtime.plugins import Plugin
 from wavetank.runtime.signature import Parameter
 from wavetank.semantics.mode import Mode
-from wavetank.target import Feature, Target
+
+# What the device library's grid barrier reads: there is one grid, of so many work-items and workgroups.
+_GRID_SYNC = struct.Struct("<8xIIQQ8xI4x")
+_ALWAYS_OPEN = nullcontext()
 
 
-def launch(
+@dataclass(frozen=True, slots=True)
+class KernelCall:
+    """What to run: a kernel, its grid, and its packed arguments."""
+
+    image: Image
+    kernel: KernelInfo
+    shape: Shape
+    arguments: bytes
+    buffers: Sequence[Buffer] = ()  # host memory that it can reach, besides the device's own
+    is_cooperative: bool = False
+    gate: AbstractContextManager[object] = _ALWAYS_OPEN  # native code runs inside it, so it can hold the launch up
+    unit_counts: dict[ExecutionUnit, int] | None = (
+        None  # if given, it gets the instructions that each execution unit ran
+    )
+
+    def with_grid_sync(self) -> "KernelCall":
+        """The call, with the state that the device library's grid barrier needs."""
+        groups, items = prod(self.shape.grid), prod(self.shape.block)
+        state = np.frombuffer(bytearray(_GRID_SYNC.pack(0, 1, 0, groups * items, groups)), np.uint8)
+        buffer, arguments = buffer_of(state, "the grid's barrier"), bytearray(self.arguments)
+        for argument in self.kernel.arguments or ():
+            if argument.kind == "hidden_multigrid_sync_arg" and argument.size == 8:
+                struct.pack_into("<Q", arguments, argument.offset, buffer.address)
+        return replace(self, arguments=bytes(arguments), buffers=[*self.buffers, buffer])
+
+
+def python_call(
     image: Image,
     kernel: KernelInfo,
     parameters: Sequence[Parameter] | None,
-    arguments: Sequence[object],
+    values: Sequence[object],
     *,
     grid: object,
     block: object,
-    cluster: object,
-    lds: int,
-    threads: int | None,
-    max_instructions: int | None,
-    numerics: str,
-    log: FindingLog | None,
-    profile: object,
-    plugins: object,
-    buffers: Iterable[object],
-) -> Result:
+    cluster: object = None,
+    lds: object = 0,
+    buffers: Iterable[object] = (),
+) -> KernelCall:
+    """A call from Python's values, which are as for `Kernel.launch`."""
     target = image.code_object.target
     if not kernel.code_size:
         raise InputError(f"{kernel.name} has no code for {target.name}")
-    packed = pack_arguments(kernel, parameters, arguments, extra_buffers(buffers), whole_number("lds", lds, 0, 1 << 31))
+    packed = pack_arguments(kernel, parameters, values, extra_buffers(buffers), whole_number("lds", lds, 0, 1 << 31))
     shape = launch_shape(kernel, target, grid, block, cluster, packed.dynamic_lds)
-    options = launch_options(threads, max_instructions, exact_numerics=_wants_exact(numerics, target))
-    if not isinstance(plugins, list | tuple) or not all(isinstance(each, Plugin) for each in plugins):
-        raise InputError("plugins must be a list or tuple of instances of wavetank.Plugin")
-    call = KernelCall(image, kernel, shape, bytes(packed.data))
-    return run_call(call, AddressSpace(packed.buffers), options, log, profile, plugins)
-
-
-def _wants_exact(numerics: object, target: Target) -> bool:
-    if numerics not in ("fast", "exact"):
-        raise InputError(f'numerics must be "fast" or "exact", not {numerics!r}')
-    if numerics == "exact" and not target.has(Feature.PUBLISHED_NUMERICS):
-        raise UnsupportedError(f'numerics="exact" is not available on {target.name}: no model of it has been published')
-    return numerics == "exact"
+    return KernelCall(image, kernel, shape, bytes(packed.data), packed.buffers)
 
 
 def unsupported(code: CodeObject, kernel: KernelInfo) -> list[str]:

@@ -1,9 +1,21 @@
-"""Check the whole numbers that a caller gives. It needs no engine, so a command can do so before it starts work."""
+"""The options of a launch. They need no engine, so a command can refuse bad ones before it starts work."""
 
+import json
 import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from wavetank.errors import InputError
+from wavetank.checks.kinds import DYNAMIC_KINDS, chosen_kinds
+from wavetank.checks.suppressions import Suppressions
+from wavetank.errors import InputError, UnsupportedError
+from wavetank.runtime.plugins import Plugin
+from wavetank.target import Feature, Target
+
+if TYPE_CHECKING:
+    from wavetank.profile.profiler import Settings
 
 _MOST_THREADS = 1024
 
@@ -21,11 +33,114 @@ def whole_number(name: str, value: object, lowest: int, highest: int) -> int:
     return int(value)
 
 
-def thread_count(threads: int | None) -> int:
-    if threads is not None:
-        return whole_number("threads", threads, 1, _MOST_THREADS)
+def host_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def instruction_limit(max_instructions: int | None) -> int | None:
-    return None if max_instructions is None else whole_number("max_instructions", max_instructions, 0, 1 << 63)
+def _threads(value: object) -> int:
+    return whole_number("threads", value, 1, _MOST_THREADS)
+
+
+def _max_instructions(value: object) -> int:
+    return whole_number("max_instructions", value, 0, 1 << 63)
+
+
+def _numerics(value: object) -> object:
+    if value not in ("fast", "exact"):
+        raise InputError(f'numerics must be "fast" or "exact", not {value!r}')
+    return value
+
+
+def _check(value: Any) -> frozenset[str]:
+    return chosen_kinds(value, DYNAMIC_KINDS)
+
+
+def _suppressions(value: Any) -> Suppressions:
+    return value if isinstance(value, Suppressions) else Suppressions(value)
+
+
+def _profile(value: object) -> object:
+    """The profiler is slow to import, and `wavetank exec` must leave that to the processes that it forks."""
+    if value is None or isinstance(value, bool):
+        return bool(value)
+    from wavetank.profile.overrides import checked, read_overrides
+
+    if isinstance(value, Mapping | str | os.PathLike):
+        return (checked(value) if isinstance(value, Mapping) else read_overrides(value)) or True
+    from wavetank.profile.profiler import settings_for
+
+    return settings_for(value)
+
+
+def _plugins(value: object) -> object:
+    if not isinstance(value, list | tuple) or not all(isinstance(each, Plugin) for each in value):
+        raise InputError("plugins must be a list or tuple of instances of wavetank.Plugin")
+    return value
+
+
+class Flag(NamedTuple):
+    """An option as the commands offer it, under its own name with dashes."""
+
+    type: object
+    metavar: str
+    help: str
+
+
+def _option(default: object, validate: Callable[[Any], object], flag: Flag | None = None) -> Any:
+    return field(default=default, metadata={"validate": validate, "flag": flag})
+
+
+@dataclass(frozen=True)
+class LaunchOptions:
+    """How to run a kernel. The fields have `Kernel.launch`'s names, and `updated` takes a caller's values."""
+
+    threads: int | None = _option(None, _threads, Flag(int, "N", "Host threads; all cores by default."))
+    max_instructions: int | None = _option(
+        None, _max_instructions, Flag(int, "N", "Fault after N wave instructions in a launch.")
+    )
+    numerics: str = _option(
+        "fast", _numerics, Flag(str, "fast|exact", "With exact, matrix and dot instructions round as hardware does.")
+    )
+    check: frozenset[str] = _option(frozenset(), _check)  # the kinds of finding to look for
+    suppressions: Suppressions | None = _option(  # noqa: RUF009
+        None, _suppressions, Flag(str, "FILE", "Rules for findings to leave out.")
+    )
+    profile: "bool | Mapping[str, float] | Settings" = _option(False, _profile)  # noqa: RUF009
+    plugins: Sequence[Plugin] = _option((), _plugins)
+
+    def __post_init__(self) -> None:
+        if self.suppressions and not self.check:
+            raise InputError("suppressions apply only to a checked launch; add --check, or in Python check=True")
+
+    def updated(self, **keywords: Any) -> "LaunchOptions":
+        """A copy with these values, each validated."""
+        for name, value in keywords.items():
+            if value is not OPTIONS[name].default:
+                keywords[name] = OPTIONS[name].metadata["validate"](value)
+        return replace(self, **keywords)
+
+    def keywords(self) -> dict[str, Any]:
+        """The options that differ from their defaults, as `updated` and `Kernel.launch` take them."""
+        return {name: value for name, value in vars(self).items() if value != OPTIONS[name].default}
+
+    def require_support(self, target: Target) -> None:
+        if self.numerics == "exact" and not target.has(Feature.PUBLISHED_NUMERICS):
+            raise UnsupportedError(
+                f'numerics="exact" is not available on {target.name}: no model of it has been published'
+            )
+
+    def to_json(self, folder: Path) -> str:
+        """For another process. Suppressions are copied to the folder, since they may have come from a pipe."""
+        keywords = self.keywords()
+        if self.suppressions:
+            (folder / "suppressions.txt").write_text(self.suppressions.text, "utf-8")
+            keywords["suppressions"] = str(folder / "suppressions.txt")
+        return json.dumps(keywords, default=sorted)
+
+    @staticmethod
+    def from_json(text: str) -> "LaunchOptions":
+        return DEFAULT_OPTIONS.updated(**json.loads(text))
+
+
+OPTIONS = {each.name: each for each in fields(LaunchOptions)}
+DEFAULT_OPTIONS = LaunchOptions()

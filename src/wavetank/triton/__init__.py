@@ -1,4 +1,9 @@
-"""Run Triton and Gluon kernels, unmodified, on an emulated GPU."""
+"""Run Triton and Gluon kernels, unmodified, on an emulated GPU.
+
+`emulation` (for a block) and `whole_program` (under `wavetank exec`) install a `driver` and its `device`. For each
+launch, `launcher` flattens the `arguments` and `descriptors`, and gathers the `memory` that they reach. `tensors` wraps
+NumPy arrays; `torch_cuda` and `torch_tensors` make torch's CPU tensors pass for a GPU's.
+"""
 
 try:
     import triton  # noqa: F401

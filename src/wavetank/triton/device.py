@@ -17,7 +17,7 @@ def device_number(target: Target) -> int:
 
 def _is_profiled() -> bool:
     emulation = current_emulation()
-    return emulation is not None and emulation.is_profiled
+    return bool(emulation and emulation.options.profile)
 
 
 def device_properties(target: Target) -> dict[str, object]:
@@ -41,7 +41,7 @@ class Event:
 
     def record(self, stream: object = None) -> None:
         emulation = current_emulation()
-        self._seconds = emulation.modelled_seconds if emulation and emulation.is_profiled else time.perf_counter()
+        self._seconds = emulation.modelled_seconds if emulation and emulation.options.profile else time.perf_counter()
 
     def wait(self, stream: object = None) -> None:
         pass

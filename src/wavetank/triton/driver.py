@@ -8,8 +8,7 @@ from triton.backends.amd.driver import ty_to_cpp
 from triton.backends.compiler import GPUTarget
 from triton.backends.driver import DriverBase
 
-from wavetank.api import Kernel, Module
-from wavetank.binary import find_code_objects
+from wavetank.runtime.module import LoadedKernel, LoadedModule, load_module
 from wavetank.triton import device
 from wavetank.triton.launcher import Emulation, Launcher
 
@@ -58,7 +57,7 @@ class Driver(DriverBase):  # type: ignore[misc]
         instructions, seconds = emulation.instructions, emulation.modelled_seconds
         call()
         cost = (emulation.instructions - instructions) * _MILLISECONDS_PER_INSTRUCTION
-        if emulation.is_profiled:
+        if emulation.options.profile:
             cost = 1e3 * (emulation.modelled_seconds - seconds)
         return cost if quantiles is None else [cost] * len(quantiles)
 
@@ -81,8 +80,10 @@ class _Utilities:
     def get_device_properties(self, number: object = None) -> dict[str, object]:
         return device.device_properties(self._target)
 
-    def load_binary(self, name: str, code: bytes, lds: int, number: int) -> tuple[Module, Kernel, int, int, int]:
+    def load_binary(
+        self, name: str, code: bytes, lds: int, number: int
+    ) -> tuple[LoadedModule, LoadedKernel, int, int, int]:
         """The module, the kernel, its registers, its dwords of scratch, and the largest workgroup that it allows."""
-        code_objects = find_code_objects(code, None)
-        module, info = Module(code_objects), code_objects[0].kernels[name]
+        module = load_module(code, None)
+        info = module[name].info
         return module, module[name], info.vgpr_count, info.descriptor.scratch_size // 4, info.max_workgroup_size

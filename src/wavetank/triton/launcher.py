@@ -12,16 +12,18 @@ from triton.runtime import _allocation
 from triton.runtime.cache import get_cache_manager
 from triton.runtime.driver import driver as drivers
 
-from wavetank.api import Kernel, Run
-from wavetank.errors import Error, InputError, KernelFault
-from wavetank.runtime.supervision import current_supervisor
+from wavetank.errors import Error, InputError, OutOfBoundsFault
+from wavetank.runtime.module import LoadedKernel
+from wavetank.runtime.options import LaunchOptions
+from wavetank.runtime.pytest_reports import current_supervisor
+from wavetank.runtime.run import Run
 from wavetank.target import Target
 from wavetank.triton.arguments import Flattener
 from wavetank.triton.memory import LaunchMemory
 
 Hook = Callable[[object], None] | None
 Stages = Callable[[], Mapping[str, bytes]]  # the compiler's intermediate files, by name
-Report = Callable[[Run, Kernel, Stages], None]  # is told of each launch
+Report = Callable[[Run, LoadedKernel, Stages], None]  # is told of each launch
 
 _LONGEST_FILE_NAME = 150  # as Triton cuts it
 _STAGES = {"kernel.ttir": "ttir", "kernel.ttgir": "ttgir", "kernel.ll": "llir", "kernel.s": "amdgcn"}
@@ -36,16 +38,13 @@ class Emulation:
     """The settings and results of one `emulate` block. Compiled kernels outlive it, so each launch looks it up."""
 
     target: Target
-    options: Mapping[str, Any]
+    options: LaunchOptions
+    checks: Mapping[str, Any]  # those of CHECK_OPTIONS that were given, which a test runner's defaults leave alone
     buffers: Iterable[object]
     report: Report
-    report_failure: Callable[[Kernel, Error], None] = lambda *_: None
+    report_failure: Callable[[LoadedKernel, Error], None] = lambda *_: None
     instructions: int = 0
     modelled_seconds: float = 0.0
-
-    @property
-    def is_profiled(self) -> bool:
-        return self.options.get("profile") not in (False, None)
 
 
 def current_emulation() -> Emulation | None:
@@ -65,7 +64,7 @@ class Launcher:
         grid_y: int,
         grid_z: int,
         stream: int,
-        kernel: Kernel,
+        kernel: LoadedKernel,
         packed_metadata: object,
         launch_metadata: object,
         enter_hook: Hook,
@@ -100,7 +99,12 @@ class Launcher:
         return Path(path).read_bytes() if path else None
 
     def _launch(
-        self, emulation: Emulation, kernel: Kernel, grid: tuple[int, ...], stream: int, arguments: Iterable[object]
+        self,
+        emulation: Emulation,
+        kernel: LoadedKernel,
+        grid: tuple[int, ...],
+        stream: int,
+        arguments: Iterable[object],
     ) -> Run:
         metadata = self._metadata
         memory = LaunchMemory(emulation.buffers, makes_pointers=self._makes_pointers)
@@ -113,18 +117,18 @@ class Launcher:
         values.append(memory.pointer(self._profile_scratch(programs, stream), "the kernel's profile scratch"))
         launch = partial(
             kernel.launch,
-            *values,
+            values,
             grid=(grid[0] * metadata.num_ctas, *grid[1:]),
             block=metadata.num_warps * metadata.warp_size,
             cluster=metadata.num_ctas,  # its code objects are of version 5, which does not record that
             lds=metadata.shared,
             buffers=memory.buffers(),
         )
-        supervisor = current_supervisor()
+        supervisor, options = current_supervisor(), emulation.options
         try:
-            return supervisor.launch(launch, emulation.options) if supervisor else launch(**emulation.options)
-        except KernelFault as fault:
-            if self._makes_pointers and "out of bounds" in str(fault):
+            return supervisor.launch(launch, options, emulation.checks) if supervisor else launch(options)
+        except OutOfBoundsFault as fault:
+            if self._makes_pointers:
                 fault.add_note(_HOW_TO_REACH_TENSORS)
             raise
 

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from triton.runtime.jit import TensorWrapper
 
-from wavetank.engine.memory.host_arrays import Buffer, buffer_of, is_array
 from wavetank.errors import InputError
+from wavetank.runtime.memory import Buffer, buffer_of, is_array
 from wavetank.triton.tensors import Array, Tensor, wrapped_arrays
 
 _PROMISED_ALIGNMENT = 16  # what Triton tells its compiler, going by the host address

@@ -1,44 +1,40 @@
 """Emulation that lasts as long as the program, under `wavetank exec`. With no list of runs, it prints what it finds."""
 
 import ctypes
-from collections.abc import Mapping
-from typing import Any
 
 from triton.runtime.driver import driver as drivers
 
-from wavetank.api import Kernel, Run
-from wavetank.api.kernel import origin
 from wavetank.errors import Error
-from wavetank.runtime.exec_reports import Mailbox, complain
-from wavetank.runtime.reporting import Reporter
+from wavetank.runtime.exec_reports import ExecReporter, Mailbox, complain
+from wavetank.runtime.module import LoadedKernel
+from wavetank.runtime.options import LaunchOptions
+from wavetank.runtime.run import Run
 from wavetank.target import target_named
 from wavetank.triton.emulation import new_driver
 from wavetank.triton.launcher import Stages
 
 
-def emulate_from_now_on(
-    target: str, options: Mapping[str, Any], mailbox: tuple[str, bool], artifacts: str | None
-) -> None:
-    box, failures = Mailbox(*mailbox), set()
-    reporter = Reporter(box, artifacts, complain)
+def emulate_from_now_on(target: str, options_json: str, mailbox: tuple[str, bool], artifacts: str | None) -> None:
+    options, box, failures = LaunchOptions.from_json(options_json), Mailbox(*mailbox), set()
+    reporter = ExecReporter(box, artifacts)
 
-    def report_failure(kernel: Kernel, error: Error) -> None:
+    def report_failure(kernel: LoadedKernel, error: Error) -> None:
         """The script gets the exception, but may catch it, or be a child whose status is ignored."""
         if (message := f"{kernel.name}: {error}") not in failures:
             failures.add(message)
             box.post("errors", message)
             complain(message)
 
-    def report(run: Run, kernel: Kernel, stages: Stages) -> None:
-        if options["check"] and run.instructions:  # an empty grid is no launch
+    def report(run: Run, kernel: LoadedKernel, stages: Stages) -> None:
+        if options.check and run.instructions:  # an empty grid is no launch
             box.add_to("queued")
             box.add_to("checked")
         reporter.findings(run.findings)
         if run.profile:
-            reporter.profile(run.profile, *origin(kernel), stages)
+            reporter.profile(run.profile, kernel.code, kernel.info, stages)
 
-    driver = new_driver(target, options, report)
-    if options["check"]:
+    driver = new_driver(target, {"check": False} | options.keywords(), report)
+    if options.check:
         driver.emulation.report_failure = report_failure
     drivers._default = driver  # the program may reset Triton to its default driver
     drivers.reset_active()

@@ -15,11 +15,11 @@ _numbers = count(1)
 
 @entry("hipStreamBeginCapture")
 def begin(runtime: Runtime, stream: Stream, mode: Int) -> None:
-    require(stream is not runtime.streams.null, Status.StreamCaptureUnsupported)
+    require(stream is not runtime.device.streams.null, Status.StreamCaptureUnsupported)
     require(0 <= mode < len(CaptureMode))
     require(stream.capture is None, Status.IllegalState)
     stream.capture = Capture(stream, mode, next(_numbers), frontiers={stream: []})
-    runtime.streams.captures.append(stream.capture)
+    runtime.device.streams.captures.append(stream.capture)
 
 
 @entry("hipStreamEndCapture")
@@ -32,7 +32,7 @@ def end(runtime: Runtime, stream: Stream, out: Word) -> None:
     is_allowed = capture.mode == CaptureMode.RELAXED or capture.thread == threading.get_ident()
     require(is_allowed, Status.StreamCaptureWrongThread)
     joined = set(capture.frontiers[stream])
-    runtime.streams.end_capture(capture)
+    runtime.device.streams.end_capture(capture)
     require(capture.is_valid, Status.StreamCaptureInvalidated)
     followed: set[Node] = {earlier for earlier, _ in capture.graph.edges()}
     require(set(capture.graph.nodes) - followed <= joined, Status.StreamCaptureUnjoined)

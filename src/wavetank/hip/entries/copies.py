@@ -53,7 +53,7 @@ def copy_from_symbol(
 
 
 def _within_symbol(runtime: Runtime, symbol: int, offset: int, size: int) -> int:
-    address, capacity = runtime.binaries.variable(symbol)
+    address, capacity = runtime.device.binaries.variable(symbol)
     require(offset + size <= capacity)
     return address + offset
 
@@ -128,7 +128,7 @@ def _box(memory: Pitched, corner: Sequence[int], extent: Extent) -> Box:
 @with_async("hipMemsetD16", size=2)
 @with_async("hipMemsetD32", size=4)
 def fill(runtime: Runtime, to: Word, value: UInt, count: Word, stream: Stream, size: Int) -> None:
-    runtime.streams.submit(stream, fill_work(runtime, Box(to), Extent(count * size), value, size))
+    runtime.device.streams.submit(stream, fill_work(runtime, Box(to), Extent(count * size), value, size))
 
 
 @with_async("hipMemset2D", "hipMemsetD2D8", size=1)
@@ -138,9 +138,9 @@ def fill_rows(
     runtime: Runtime, to: Word, pitch: Word, value: UInt, width: Word, height: Word, stream: Stream, size: Int
 ) -> None:
     require(width * size <= pitch or height <= 1)
-    runtime.streams.submit(stream, fill_work(runtime, Box(to, pitch), Extent(width * size, height), value, size))
+    runtime.device.streams.submit(stream, fill_work(runtime, Box(to, pitch), Extent(width * size, height), value, size))
 
 
 @with_async("hipMemset3D")
 def fill_box(runtime: Runtime, to: Pitched, value: UInt, extent: Extent, stream: Stream) -> None:
-    runtime.streams.submit(stream, fill_work(runtime, _box(to, (0, 0, 0), extent), extent, value, 1))
+    runtime.device.streams.submit(stream, fill_work(runtime, _box(to, (0, 0, 0), extent), extent, value, 1))

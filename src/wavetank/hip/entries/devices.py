@@ -1,6 +1,5 @@
-"""The one device, and its context."""
+"""Devices, and their contexts."""
 
-from wavetank.engine.abi import DYNAMIC_STACK
 from wavetank.hip import properties
 from wavetank.hip.entry_point import Int, UInt, Word, entry
 from wavetank.hip.handles import Handles
@@ -8,6 +7,7 @@ from wavetank.hip.modules import Module
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.hip.streams import Stream
+from wavetank.runtime.memory import DYNAMIC_STACK
 
 _VERSIONS = {6: 60443484, 7: 70100000}
 _BUS_ID = "0000:00:00.0"
@@ -18,7 +18,7 @@ _STACK_SIZE, _PRINTF_BUFFER, _HEAP_SIZE = range(3)
 
 @entry("hipSetDevice", "hipDevicePrimaryCtxRelease")
 def check_device(runtime: Runtime, device: Int) -> None:
-    require(device == 0, Status.InvalidDevice)
+    require(0 <= device < len(runtime.devices), Status.InvalidDevice)
 
 
 @entry("hipInit")
@@ -33,7 +33,7 @@ def get_version(runtime: Runtime, out: Word) -> None:
 
 @entry("hipGetDeviceCount")
 def count_devices(runtime: Runtime, out: Word) -> None:
-    runtime.program.put(out, "i", 1)
+    runtime.program.put(out, "i", len(runtime.devices))
 
 
 @entry("hipDeviceGet")
@@ -47,18 +47,18 @@ def get_device(runtime: Runtime, out: Word, device: Int) -> None:
 @entry("hipGetDeviceProperties", "hipGetDevicePropertiesR0000", revision=1)
 def get_properties(runtime: Runtime, out: Word, device: Int, revision: Int) -> None:
     check_device(runtime, device)
-    runtime.program.write(out, properties.packed(runtime.properties, revision))
+    runtime.program.write(out, properties.packed(runtime.device.properties, revision))
 
 
 @entry("hipDeviceGetAttribute")
 def get_attribute(runtime: Runtime, out: Word, attribute: Int, device: Int) -> None:
     check_device(runtime, device)
-    runtime.program.put(out, "i", properties.attribute(runtime.properties, attribute))
+    runtime.program.put(out, "i", properties.attribute(runtime.device.properties, attribute))
 
 
 @entry("hipDeviceGetName")
 def get_name(runtime: Runtime, out: Word, capacity: Int, device: Int) -> None:
-    _put_text(runtime, out, capacity, device, runtime.properties["name"])
+    _put_text(runtime, out, capacity, device, runtime.device.properties["name"])
 
 
 @entry("hipDeviceGetPCIBusId")
@@ -82,20 +82,20 @@ def find_by_bus_id(runtime: Runtime, out: Word, text: Word) -> None:
 @entry("hipDeviceGetUuid")
 def get_uuid(runtime: Runtime, out: Word, device: Int) -> None:
     check_device(runtime, device)
-    runtime.program.put(out, "16s", runtime.properties["uuid"])
+    runtime.program.put(out, "16s", runtime.device.properties["uuid"])
 
 
 @entry("hipDeviceComputeCapability")
 def get_capability(runtime: Runtime, major: Word, minor: Word, device: Int) -> None:
     check_device(runtime, device)
-    runtime.program.put(major, "i", runtime.properties["major"])
-    runtime.program.put(minor, "i", runtime.properties["minor"])
+    runtime.program.put(major, "i", runtime.device.properties["major"])
+    runtime.program.put(minor, "i", runtime.device.properties["minor"])
 
 
 @entry("hipDeviceTotalMem")
 def get_total_memory(runtime: Runtime, out: Word, device: Int) -> None:
     check_device(runtime, device)
-    runtime.program.put(out, "Q", runtime.heap.total)
+    runtime.program.put(out, "Q", runtime.device.heap.total)
 
 
 @entry("hipDeviceCanAccessPeer")
@@ -114,7 +114,7 @@ def get_limit(runtime: Runtime, out: Word, limit: Int) -> None:
     limits = {
         _STACK_SIZE: DYNAMIC_STACK,
         _PRINTF_BUFFER: runtime.preferences.get("printf", 1 << 20),
-        _HEAP_SIZE: runtime.device_heap.limit,
+        _HEAP_SIZE: runtime.device.device_heap.limit,
     }
     require(limit in limits, Status.UnsupportedLimit)
     runtime.program.put(out, "Q", limits[limit])
@@ -129,8 +129,12 @@ def set_limit(runtime: Runtime, limit: Int, value: Word) -> None:
         runtime.preferences["printf"] = value  # text is printed at once, so no buffer can fill
     else:
         require(limit == _HEAP_SIZE, Status.UnsupportedLimit)
-        require(value <= runtime.device_heap.limit if runtime.device_heap.is_started else value < runtime.heap.total)
-        runtime.device_heap.limit = value
+        require(
+            value <= runtime.device.device_heap.limit
+            if runtime.device.device_heap.is_started
+            else value < runtime.device.heap.total
+        )
+        runtime.device.device_heap.limit = value
 
 
 @entry("hipSetDeviceFlags", which=_FLAGS, highest=0x1F)
@@ -155,19 +159,20 @@ def synchronize(runtime: Runtime) -> None:
 
 @entry("hipDeviceReset")
 def reset(runtime: Runtime) -> None:
-    runtime.streams.wait(runtime.streams.everything())
+    device = runtime.device
+    device.streams.wait(device.streams.everything())
     for stream in runtime.handles.all_of(Stream):
-        runtime.streams.close(stream)
+        device.streams.close(stream)
     for module in runtime.handles.all_of(Module):
         module.unload()
-    for block in runtime.heap.blocks():
+    for block in device.heap.blocks():
         if not block.is_internal:
-            runtime.heap.free(block)
-    runtime.binaries.reset()
-    runtime.device_heap.reset()
+            device.heap.free(block)
+    device.binaries.reset()
+    device.device_heap.reset()
     runtime.registered.clear()
     runtime.preferences.clear()
-    runtime.handles, runtime.sticky_error = Handles(), Status.Success
+    runtime.handles, device.sticky_error = Handles(), Status.Success
 
 
 @entry("hipCtxCreate")

@@ -37,7 +37,7 @@ def _sequence(runtime: Runtime, steps: Iterable[Work]) -> Work:
 
     def expand(stream: Stream) -> None:
         for step in steps:
-            runtime.streams.submit(stream, step)
+            runtime.device.streams.submit(stream, step)
 
     return Expansion(NodeType.GRAPH, expand=expand)
 
@@ -68,7 +68,7 @@ def clone(runtime: Runtime, out: Word, graph: Graph) -> None:
 
 @entry("hipGraphDestroy")
 def destroy(runtime: Runtime, graph: Graph) -> None:
-    require(all(capture.graph is not graph for capture in runtime.streams.captures), Status.IllegalState)
+    require(all(capture.graph is not graph for capture in runtime.device.streams.captures), Status.IllegalState)
     runtime.handles.remove(graph, *graph.nodes)
     graph.nodes.clear()
 
@@ -211,7 +211,7 @@ def upload(runtime: Runtime, executable: Executable, stream: Stream) -> None:
 @entry("hipGraphLaunch")
 def launch(runtime: Runtime, executable: Executable, stream: Stream) -> None:
     steps = [work for node, work in executable.steps.items() if node not in executable.disabled]
-    runtime.streams.submit(stream, _sequence(runtime, steps))
+    runtime.device.streams.submit(stream, _sequence(runtime, steps))
 
 
 @entry("hipGraphExecDestroy")

@@ -1,6 +1,5 @@
 """The ways to launch a kernel."""
 
-from wavetank.engine.abi import Dimensions
 from wavetank.hip.entries.modules import any_function
 from wavetank.hip.entry_point import Dim3, Int, UInt, Word, entry
 from wavetank.hip.graphs import Work
@@ -9,6 +8,7 @@ from wavetank.hip.modules import Function
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.hip.streams import Event, Stream
+from wavetank.runtime.grid import Dimensions
 
 _MANGLED = "_Z24hip{}ModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_"
 _ATTRIBUTE_SIZE, _COOPERATIVE = 72, 2
@@ -30,7 +30,7 @@ def launch(
     stop: Event | None,
     is_cooperative: Int,
 ) -> None:
-    function = runtime.binaries.function(symbol)
+    function = runtime.device.binaries.function(symbol)
     work = kernel_work(runtime, function, grid, block, lds, pointers, is_cooperative=bool(is_cooperative))
     _submit_between(runtime, stream, work, start, stop)
 
@@ -54,7 +54,7 @@ def launch_function(
 ) -> None:
     grid, block = (grid_x, grid_y, grid_z), (block_x, block_y, block_z)
     work = kernel_work(runtime, function, grid, block, lds, pointers, extra, is_cooperative=bool(is_cooperative))
-    runtime.streams.submit(stream, work)
+    runtime.device.streams.submit(stream, work)
 
 
 @entry("hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel", _MANGLED.format("Ext") + "j", _MANGLED.format("Hcc"))
@@ -94,12 +94,12 @@ def launch_configured(runtime: Runtime, configuration: Word, function: Word, poi
     grid, block, is_cooperative = (x, y, z), (block_x, block_y, block_z), bool(attributes.get(_COOPERATIVE))
     found = any_function(runtime, function)
     work = kernel_work(runtime, found, grid, block, lds, pointers, extra, is_cooperative=is_cooperative)
-    runtime.streams.submit(runtime.find(Stream, stream), work)
+    runtime.device.streams.submit(runtime.find(Stream, stream), work)
 
 
 def _submit_between(runtime: Runtime, stream: Stream, work: Work, start: Event | None, stop: Event | None) -> None:
     if start:
-        runtime.streams.record(start, stream)
-    runtime.streams.submit(stream, work)
+        runtime.device.streams.record(start, stream)
+    runtime.device.streams.submit(stream, work)
     if stop:
-        runtime.streams.record(stop, stream)
+        runtime.device.streams.record(stop, stream)

@@ -44,7 +44,7 @@ def _allocate(runtime: Runtime, out: int, size: int, kind: Kind, flags: int = 0)
     runtime.program.put(out, "Q", 0)
     if not size:
         return None
-    block = runtime.heap.allocate(size, kind, flags)
+    block = runtime.device.heap.allocate(size, kind, flags)
     runtime.program.put(out, "Q", block.address)
     return block
 
@@ -70,12 +70,12 @@ def _pitch(width: int) -> int:
 def free(runtime: Runtime, address: Word) -> None:
     if address:
         runtime.synchronize()
-        runtime.heap.free(_freeable(runtime, address))
+        runtime.device.heap.free(_freeable(runtime, address))
 
 
 def _freeable(runtime: Runtime, address: int) -> Block:
-    block = runtime.heap.block_at(address)
-    if block is None or block.address != address or block.is_internal or block in runtime.heap.doomed:
+    block = runtime.device.heap.block_at(address)
+    if block is None or block.address != address or block.is_internal or block in runtime.device.heap.doomed:
         raise HipError(Status.InvalidValue)
     return block
 
@@ -86,7 +86,7 @@ def allocate_on_stream(runtime: Runtime, out: Word, size: Word, pool: Word, stre
     _check_pool(runtime, pool)
     block = _allocate(runtime, out, size, Kind.DEVICE)
     if stream.capture:
-        runtime.streams.submit(stream, Work(NodeType.ALLOCATE, keeps=block))
+        runtime.device.streams.submit(stream, Work(NodeType.ALLOCATE, keeps=block))
 
 
 @entry("hipFreeAsync")
@@ -97,18 +97,18 @@ def free_on_stream(runtime: Runtime, address: Word, stream: Stream) -> None:
 
     def release() -> None:
         with runtime.lock:
-            runtime.heap.free(block)
+            runtime.device.heap.free(block)
 
     if stream.capture:
         # Every launch of the graph uses the same memory, so it stays until the last copy of the graph goes.
         require(any(node.work.keeps is block for node in stream.capture.graph.nodes))
         lease = _Lease()
-        weakref.finalize(lease, runtime.heap.abandoned.append, block)
-        runtime.streams.submit(stream, Work(NodeType.FREE, keeps=lease))
-        runtime.heap.doomed.add(block)
+        weakref.finalize(lease, runtime.device.heap.abandoned.append, block)
+        runtime.device.streams.submit(stream, Work(NodeType.FREE, keeps=lease))
+        runtime.device.heap.doomed.add(block)
     else:
-        runtime.heap.doomed.add(block)
-        runtime.streams.submit(stream, Work(NodeType.FREE, release))
+        runtime.device.heap.doomed.add(block)
+        runtime.device.streams.submit(stream, Work(NodeType.FREE, release))
 
 
 @entry("hipDeviceGetDefaultMemPool", "hipDeviceGetMemPool")
@@ -151,29 +151,29 @@ def access_pool_attribute(runtime: Runtime, pool: Word, attribute: Int, value: W
 
 @entry("hipMemGetInfo")
 def get_usage(runtime: Runtime, free_out: Word, total_out: Word) -> None:
-    runtime.heap.collect()
-    runtime.program.put_if_wanted(free_out, "Q", runtime.heap.total - runtime.heap.used)
-    runtime.program.put_if_wanted(total_out, "Q", runtime.heap.total)
+    runtime.device.heap.collect()
+    runtime.program.put_if_wanted(free_out, "Q", runtime.device.heap.total - runtime.device.heap.used)
+    runtime.program.put_if_wanted(total_out, "Q", runtime.device.heap.total)
 
 
 @entry("hipMemAdvise")
 @entry("hipMemPrefetchAsync", advice=1)
 def advise(runtime: Runtime, address: Word, size: Word, advice: Int, device: Int) -> None:
     """All memory is equally near, so there is nothing to move."""
-    require(size and runtime.heap.view(address, size) is not None)
+    require(size and runtime.device.heap.view(address, size) is not None)
     require(advice in (*range(1, 7), 100, 101))
     require(device in (0, _CPU) or advice in (2, 4), Status.InvalidDevice)
 
 
 @entry("hipStreamAttachMemAsync")
 def attach(runtime: Runtime, stream: Stream, address: Word, size: Word) -> None:
-    require(runtime.heap.view(address, size) is not None)
+    require(runtime.device.heap.view(address, size) is not None)
 
 
 @entry("hipHostRegister")
 def register(runtime: Runtime, address: Word, size: Word, flags: UInt) -> None:
     runtime.refuse_during_capture()
-    require(runtime.heap.view(address, size) is None, Status.HostMemoryAlreadyRegistered)
+    require(runtime.device.heap.view(address, size) is None, Status.HostMemoryAlreadyRegistered)
     runtime.registered.add(Range(address, size, flags))
 
 
@@ -190,7 +190,9 @@ def before_fork(runtime: Runtime) -> None:
     try:
         runtime.forking.enter_context(runtime.registered.private_for_fork())
     except OSError as error:
-        runtime.fail(Status.NotSupported, f"a forked child cannot be given registered memory: {explained(error)}")
+        runtime.device.fail(
+            Status.NotSupported, f"a forked child cannot be given registered memory: {explained(error)}"
+        )
 
 
 @entry("after_fork")
@@ -198,11 +200,11 @@ def after_fork(runtime: Runtime) -> None:
     try:
         runtime.forking.close()
     except OSError as error:
-        runtime.fail(Status.NotSupported, f"kernels have lost registered memory in a fork: {explained(error)}")
+        runtime.device.fail(Status.NotSupported, f"kernels have lost registered memory in a fork: {explained(error)}")
 
 
 def _holder(runtime: Runtime, address: int) -> Block | Range:
-    holder = runtime.heap.block_at(address) or runtime.registered.range_at(address)
+    holder = runtime.device.heap.block_at(address) or runtime.registered.range_at(address)
     if holder is None:
         raise HipError(Status.InvalidValue)
     return holder
@@ -230,7 +232,7 @@ def get_host_flags(runtime: Runtime, out: Word, address: Word) -> None:
 
 @entry("hipMemGetAddressRange")
 def get_range(runtime: Runtime, start_out: Word, size_out: Word, address: Word) -> None:
-    require(runtime.heap.block_at(address), Status.NotFound)
+    require(runtime.device.heap.block_at(address), Status.NotFound)
     holder = _holder(runtime, address)
     runtime.program.put_if_wanted(start_out, "Q", holder.address)
     runtime.program.put_if_wanted(size_out, "Q", holder.size)
@@ -243,7 +245,7 @@ def get_size(runtime: Runtime, address: Word, out: Word) -> None:
 
 @entry("hipPointerGetAttributes")
 def get_attributes(runtime: Runtime, out: Word, address: Word) -> None:
-    if holder := runtime.heap.block_at(address) or runtime.registered.range_at(address):
+    if holder := runtime.device.heap.block_at(address) or runtime.registered.range_at(address):
         kind = _kind(holder)
         fields = (kind, 0, address, 0 if kind is Kind.DEVICE else address, kind is Kind.MANAGED, holder.flags)
         runtime.program.put(out, "iiQQiI", *fields)

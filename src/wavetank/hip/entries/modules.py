@@ -18,15 +18,15 @@ _MOST_DYNAMIC_LDS, _CARVEOUT = 8, 9
 
 @entry("register_managed")
 def register_managed(runtime: Runtime, binary: Word, pointer: Word, initial: Word, name: Word, size: Word) -> None:
-    block = runtime.binaries.add_managed(binary, runtime.program.text(name), size)
+    block = runtime.device.binaries.add_managed(binary, runtime.program.text(name), size)
     block.pages[:size] = runtime.program.read_array(initial, size)
     runtime.program.put(pointer, "Q", block.address)
 
 
 @entry("unregister_binary")
 def unregister_binary(runtime: Runtime, binary: Word) -> None:
-    runtime.streams.wait(runtime.streams.everything())
-    runtime.binaries.forget(binary)
+    runtime.device.streams.wait(runtime.device.streams.everything())
+    runtime.device.binaries.forget(binary)
 
 
 @entry("hipModuleLoad")
@@ -34,7 +34,7 @@ def load_file(runtime: Runtime, out: Word, path: Word) -> None:
     name = Path(f"/proc/{runtime.process}/cwd", runtime.program.text(path))  # the program may have changed its folder
     try:
         with open_range(name, limits.FILE_BYTES) as region:
-            module = Module(region, runtime.target, runtime.heap)
+            module = Module(region, runtime.device.heap)
     except InputError:
         raise HipError(Status.FileNotFound) from None
     runtime.program.put(out, "Q", runtime.handles.add(module))
@@ -44,14 +44,14 @@ def load_file(runtime: Runtime, out: Word, path: Word) -> None:
 def load_data(runtime: Runtime, out: Word, address: Word) -> None:
     if runtime.program.peek(address, 4) == _WRAPPER_MAGIC:
         address = runtime.program.words(address, 2)[1]
-    module = Module(runtime.program.region(address), runtime.target, runtime.heap)
+    module = Module(runtime.program.region(address), runtime.device.heap)
     runtime.program.put(out, "Q", runtime.handles.add(module))
 
 
 @entry("hipModuleUnload")
 def unload(runtime: Runtime, module: Module) -> None:
     runtime.handles.remove(module, *module.functions.values())
-    runtime.streams.wait(runtime.streams.everything())
+    runtime.device.streams.wait(runtime.device.streams.everything())
     module.unload()
 
 
@@ -67,7 +67,7 @@ def count_functions(runtime: Runtime, out: Word, module: Module) -> None:
 
 @entry("hipGetFuncBySymbol")
 def get_linked_function(runtime: Runtime, out: Word, symbol: Word) -> None:
-    runtime.program.put(out, "Q", runtime.handles.add(runtime.binaries.function(symbol)))
+    runtime.program.put(out, "Q", runtime.handles.add(runtime.device.binaries.function(symbol)))
 
 
 @entry("hipModuleGetGlobal")
@@ -80,7 +80,7 @@ def get_global(runtime: Runtime, address_out: Word, size_out: Word, module: Modu
 @entry("hipGetSymbolAddress", part=0)
 @entry("hipGetSymbolSize", part=1)
 def get_symbol(runtime: Runtime, out: Word, symbol: Word, part: Int) -> None:
-    runtime.program.put(out, "Q", runtime.binaries.variable(symbol)[part])
+    runtime.program.put(out, "Q", runtime.device.binaries.variable(symbol)[part])
 
 
 def any_function(runtime: Runtime, pointer: int) -> Function:
@@ -88,15 +88,15 @@ def any_function(runtime: Runtime, pointer: int) -> Function:
     try:
         return runtime.handles.find(Function, pointer)
     except HipError:
-        return runtime.binaries.function(pointer)
+        return runtime.device.binaries.function(pointer)
 
 
 def _attributes(runtime: Runtime, function: Function) -> list[int]:
     """In the order of hipFunction_attribute."""
-    kernel, (major, minor) = function.kernel, runtime.target.version
+    kernel, (major, minor) = function.kernel, runtime.device.target.version
     version = 10 * major + minor
     lds, scratch = kernel.descriptor.lds_size, kernel.descriptor.scratch_size
-    spare_lds = runtime.target.lds_per_workgroup - lds
+    spare_lds = runtime.device.target.lds_per_workgroup - lds
     return [kernel.max_workgroup_size, lds, 0, scratch, kernel.vgpr_count, version, version, 0, spare_lds, 0]
 
 
@@ -126,7 +126,9 @@ def set_attribute(runtime: Runtime, function: Word, attribute: Int, value: Int) 
 @entry("hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags")
 def count_resident(runtime: Runtime, out: Word, function: Word, block: Int, lds: Word) -> None:
     require(block > 0)
-    runtime.program.put(out, "i", resident_groups(runtime.target, any_function(runtime, function).kernel, block, lds))
+    runtime.program.put(
+        out, "i", resident_groups(runtime.device.target, any_function(runtime, function).kernel, block, lds)
+    )
 
 
 @entry("hipOccupancyMaxPotentialBlockSize")
@@ -135,7 +137,7 @@ def suggest_block(runtime: Runtime, grid_out: Word, block_out: Word, function: W
     kernel = any_function(runtime, function).kernel
     largest = min(limit, kernel.max_workgroup_size) if limit > 0 else kernel.max_workgroup_size
     sizes = [*range(kernel.descriptor.wave_size, largest, kernel.descriptor.wave_size), largest]
-    groups = {size: resident_groups(runtime.target, kernel, size, lds) for size in sizes}
+    groups = {size: resident_groups(runtime.device.target, kernel, size, lds) for size in sizes}
     best = max(sizes, key=lambda size: (size * groups[size], size))
-    runtime.program.put(grid_out, "i", groups[best] * runtime.target.product.units)
+    runtime.program.put(grid_out, "i", groups[best] * runtime.device.target.product.units)
     runtime.program.put(block_out, "i", best)

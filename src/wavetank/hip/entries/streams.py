@@ -35,7 +35,7 @@ def create_stream(runtime: Runtime, out: Word, flags: UInt, priority: Int) -> No
 @entry("hipStreamDestroy")
 def destroy_stream(runtime: Runtime, stream: Stream) -> None:
     require(stream.handle, Status.InvalidHandle)
-    runtime.streams.close(stream)
+    runtime.device.streams.close(stream)
     runtime.handles.remove(stream)
 
 
@@ -72,21 +72,21 @@ def device_number(runtime: Runtime) -> None:
 
 @entry("hipStreamSynchronize")
 def synchronize_stream(runtime: Runtime, stream: Stream) -> None:
-    runtime.wait(runtime.streams.pending(stream))
+    runtime.device.wait(runtime.device.streams.pending(stream))
 
 
 @entry("hipStreamQuery")
 def query_stream(runtime: Runtime, stream: Stream) -> Status:
-    return _readiness(runtime, runtime.streams.pending(stream))
+    return _readiness(runtime, runtime.device.streams.pending(stream))
 
 
 def _readiness(runtime: Runtime, marks: list[Mark]) -> Status:
-    return runtime.sticky_error if are_reached(marks) else Status.NotReady
+    return runtime.device.sticky_error if are_reached(marks) else Status.NotReady
 
 
 @entry("hipLaunchHostFunc")
 def launch_host_function(runtime: Runtime, stream: Stream, function: Word, data: Word) -> None:
-    runtime.streams.submit(stream, host_work(runtime, function, data))
+    runtime.device.streams.submit(stream, host_work(runtime, function, data))
 
 
 def host_work(runtime: Runtime, function: int, data: int) -> Work:
@@ -99,15 +99,17 @@ def host_work(runtime: Runtime, function: int, data: int) -> Work:
 def add_callback(runtime: Runtime, handle: Word, function: Word, data: Word, flags: UInt, per_thread: Int) -> None:
     """The function is given the handle as the program wrote it."""
     require(function and flags == 0)
-    work = Work(NodeType.HOST, lambda: runtime.callbacks.call(function, handle, runtime.sticky_error, data), True)
-    runtime.streams.submit(runtime.find(Stream, handle, bool(per_thread)), work)
+    work = Work(
+        NodeType.HOST, lambda: runtime.callbacks.call(function, handle, runtime.device.sticky_error, data), True
+    )
+    runtime.device.streams.submit(runtime.find(Stream, handle, bool(per_thread)), work)
 
 
 @entry("hipStreamWriteValue32", size=4)
 @entry("hipStreamWriteValue64", size=8)
 def write_value(runtime: Runtime, stream: Stream, address: Word, value: Word, size: Int) -> None:
     work = fill_work(runtime, Box(address), Extent(size), value, size)
-    runtime.streams.submit(stream, replace(work, type=NodeType.MEMORY_OPERATION))
+    runtime.device.streams.submit(stream, replace(work, type=NodeType.MEMORY_OPERATION))
 
 
 @entry("hipStreamWaitValue32", size=4)
@@ -115,7 +117,7 @@ def write_value(runtime: Runtime, stream: Stream, address: Word, value: Word, si
 def wait_for_value(
     runtime: Runtime, stream: Stream, address: Word, value: Word, test: UInt, mask: Word, size: Int
 ) -> None:
-    require(runtime.heap.view(address, size) is not None or runtime.registered.range_at(address))
+    require(runtime.device.heap.view(address, size) is not None or runtime.registered.range_at(address))
     require(test < len(_WAIT_TESTS))
     value, mask = (each % (1 << 8 * size) for each in (value, mask))
 
@@ -127,7 +129,7 @@ def wait_for_value(
         while not _WAIT_TESTS[test](read(), value, mask):
             time.sleep(_POLL_SECONDS)
 
-    runtime.streams.submit(stream, Work(NodeType.MEMORY_OPERATION, poll, may_block=True))
+    runtime.device.streams.submit(stream, Work(NodeType.MEMORY_OPERATION, poll, may_block=True))
 
 
 @entry("hipEventCreateWithFlags")
@@ -147,31 +149,31 @@ def destroy_event(runtime: Runtime, event: Event) -> None:
 def record(runtime: Runtime, event: Event, stream: Stream, is_external: UInt) -> None:
     require(is_external <= 1)
     if is_external:
-        runtime.streams.submit(stream, record_work(runtime, event))
+        runtime.device.streams.submit(stream, record_work(runtime, event))
     else:
-        runtime.streams.record(event, stream)
+        runtime.device.streams.record(event, stream)
 
 
 @entry("hipStreamWaitEvent")
 def await_event(runtime: Runtime, stream: Stream, event: Event, is_external: UInt) -> None:
     require(is_external <= 1)
     if is_external:
-        runtime.streams.submit(stream, await_work(runtime, event))
+        runtime.device.streams.submit(stream, await_work(runtime, event))
     else:
-        runtime.streams.await_event(event, stream)
+        runtime.device.streams.await_event(event, stream)
 
 
 def record_work(runtime: Runtime, event: Event) -> Work:
-    return Expansion(NodeType.RECORD_EVENT, expand=lambda stream: runtime.streams.record(event, stream))
+    return Expansion(NodeType.RECORD_EVENT, expand=lambda stream: runtime.device.streams.record(event, stream))
 
 
 def await_work(runtime: Runtime, event: Event) -> Work:
-    return Expansion(NodeType.WAIT_EVENT, expand=lambda stream: runtime.streams.await_event(event, stream))
+    return Expansion(NodeType.WAIT_EVENT, expand=lambda stream: runtime.device.streams.await_event(event, stream))
 
 
 @entry("hipEventSynchronize")
 def synchronize_event(runtime: Runtime, event: Event) -> None:
-    runtime.wait(_marks(runtime, event))
+    runtime.device.wait(_marks(runtime, event))
 
 
 @entry("hipEventQuery")
@@ -190,6 +192,6 @@ def elapsed_time(runtime: Runtime, out: Word, start: Event, stop: Event) -> None
 
 
 def _marks(runtime: Runtime, event: Event) -> list[Mark]:
-    if event.captured and event.captured[0] in runtime.streams.captures:
+    if event.captured and event.captured[0] in runtime.device.streams.captures:
         raise event.captured[0].spoil(Status.CapturedEvent)
     return [event.moment.mark] if event.moment else []

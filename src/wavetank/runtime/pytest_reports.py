@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from wavetank.api.kernel import Run
 from wavetank.checks.findings import Findings
+from wavetank.runtime.options import LaunchOptions
+from wavetank.runtime.run import Run
 
 CHECK_OPTIONS = ("check", "suppressions")
 
@@ -28,12 +29,13 @@ class Supervisor:
     checks_by_default: bool
     is_shared: bool
 
-    def launch(self, launch: Callable[..., Run], options: Mapping[str, Any]) -> Run:
-        chosen = {**self.options, **options}
+    def launch(self, launch: Callable[[LaunchOptions], Run], options: LaunchOptions, checks: Mapping[str, Any]) -> Run:
+        """`checks` has those of CHECK_OPTIONS that the block has set."""
+        chosen = {**self.options, **checks}
         was_asked_for = "check" in chosen
         if not chosen.setdefault("check", self.checks_by_default):
             chosen["suppressions"] = None  # they were written for the checks that are now off
-        run = launch(**chosen)
+        run = launch(options.updated(**chosen))
         if not run.findings:
             return run
         charge = Charge(run.findings, self.is_shared)

@@ -1,0 +1,47 @@
+"""The flags of a launch, declared once for every command. Those for profiles are in `profile_options`."""
+
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, signature
+from typing import Annotated, Any
+
+import typer
+
+from wavetank.checks.kinds import DYNAMIC_KINDS
+from wavetank.cli.output import reporting_errors
+from wavetank.runtime.options import DEFAULT_OPTIONS, OPTIONS
+
+Command = Callable[..., None]
+
+
+def _flag(name: str, kind: Any, metavar: str | None, text: str, default: object = None) -> Parameter:
+    option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option])
+
+
+_FLAGS = [
+    _flag("check", bool, None, "Look for faults that hardware would hide.", False),
+    _flag("checks", list[str], "KINDS", f"Like --check, but only some of {', '.join(DYNAMIC_KINDS)}."),
+    *(_flag(name, *each.metadata["flag"], each.default) for name, each in OPTIONS.items() if each.metadata["flag"]),
+]
+
+
+def launch_flags(*only: str) -> Callable[[Command], Command]:
+    """Give a command the flags, or `only` some, in place of its parameter `launch`, which gets their LaunchOptions."""
+    flags = [each for each in _FLAGS if not only or each.name in only]
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_flags(**values: Any) -> None:
+            given = {each.name: values.pop(each.name) for each in flags}
+            given["check"] = given.pop("checks", None) or given.get("check", False)
+            with reporting_errors(values["as_json"]):
+                launch = DEFAULT_OPTIONS.updated(**given)
+            command(launch=launch, **values)
+
+        own = signature(command)
+        parameters = [new for old in own.parameters.values() for new in (flags if old.name == "launch" else [old])]
+        vars(with_flags)["__signature__"] = own.replace(parameters=parameters)
+        return with_flags
+
+    return decorate

@@ -1,0 +1,90 @@
+"""One GPU of a HIP program: its memory, streams and code, and the kernels that run on it."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from wavetank.binary import plain_name
+from wavetank.errors import AssertionFault, Error, KernelFault
+from wavetank.hip.device_heap import DeviceHeap
+from wavetank.hip.dump_and_throughput import Recorder
+from wavetank.hip.heap import Heap
+from wavetank.hip.host_register import RegisteredMemory
+from wavetank.hip.modules import FatBinaries
+from wavetank.hip.properties import device_properties
+from wavetank.hip.settings import Settings
+from wavetank.hip.status import HipError, Status
+from wavetank.hip.streams import Mark, Streams
+from wavetank.runtime.exec_reports import ExecReporter
+from wavetank.runtime.launch import KernelCall
+from wavetank.support.ulimits import explained
+
+
+class HipDevice:
+    def __init__(
+        self,
+        heap: Heap,
+        binaries: FatBinaries,
+        registered: RegisteredMemory,
+        recorder: Recorder,
+        settings: Settings,
+        lock: threading.Condition,
+    ) -> None:
+        self._settings, self._lock, self._registered, self._recorder = settings, lock, registered, recorder
+        self.heap, self.binaries, self.target = heap, binaries, settings.target
+        self.device_heap = DeviceHeap(heap)
+        heap.device.device_heap = self.device_heap.serve
+        self.streams = Streams(lock)
+        self.properties = device_properties(self.target, heap.total)
+        self.sticky_error = Status.Success
+        self._reporter, self._modelled_seconds = ExecReporter(settings.mailbox, settings.artifacts), 0.0
+        if settings.options.profile:
+            self.streams.clock = lambda: self._modelled_seconds
+        if settings.options.check:
+            self.streams.on_launch = partial(settings.mailbox.add_to, "queued")
+
+    def wait(self, marks: Sequence[Mark]) -> None:
+        self.streams.wait(marks)
+        if self.sticky_error:
+            raise HipError(self.sticky_error)
+
+    def run_kernel(self, call: KernelCall) -> None:
+        """On a stream's thread, without the lock."""
+        if self.sticky_error:
+            return
+        options = self._settings.options
+        try:
+            with self._lock:
+                registered = self._registered.allocations()
+                self._recorder.before(call, self.heap.memory, registered)
+            if registered:
+                buffers = [each.exact_buffer() if options.check else each.buffer for each in registered]
+                call = replace(call, buffers=buffers, gate=self._registered.gate)
+            if self._settings.throughput is not None:
+                call = replace(call, unit_counts={})
+            run = self.heap.device.launch(call, options)
+            if run.profile:
+                with self._lock:
+                    self._modelled_seconds += run.profile.seconds
+                    self._reporter.profile(run.profile, call.image.code_object, call.kernel)
+            if options.check:
+                with self._lock:
+                    self._reporter.findings(run.findings)
+                self._settings.mailbox.add_to("checked")
+            self._recorder.after(call, run)
+        except (MemoryError, OSError) as error:
+            if isinstance(error, ConnectionError):
+                raise
+            self.fail(Status.OutOfMemory, f"{plain_name(call.kernel.name)}: {explained(error)}")
+        except AssertionFault as error:
+            # The assertion itself has been printed already.
+            self.fail(Status.Assert, f"{plain_name(call.kernel.name)}: {str(error).removeprefix(error.assertion)}")
+        except Error as error:
+            status = Status.IllegalAddress if isinstance(error, KernelFault) else Status.NotSupported
+            self.fail(status, f"{plain_name(call.kernel.name)}: {error}")
+
+    def fail(self, status: Status, report: str) -> None:
+        """From now on, most calls return this status."""
+        self._settings.report_error(report)
+        self.sticky_error = self.sticky_error or status

@@ -1,0 +1,137 @@
+"""The kernels of a file, as front ends see them. The engine is imported only once one of them needs it."""
+
+import os
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from wavetank.binary import CodeObject, KernelInfo, find_code_objects, plain_name
+from wavetank.binary.dwarf_types import DwarfTypes
+from wavetank.errors import InputError
+from wavetank.runtime.options import LaunchOptions
+from wavetank.runtime.run import Run
+from wavetank.runtime.signature import DeclaredTypes, Parameter, lacks_types, typed_parameters
+from wavetank.toolchain.compiler import compile_source
+from wavetank.toolchain.source_types import source_types
+from wavetank.toolchain.tools import link_object
+
+if TYPE_CHECKING:
+    from wavetank.runtime.device import Device
+
+_MOST_NAMES_LISTED = 12
+
+
+def load_module(source: str | os.PathLike[str] | bytes, target: str | None) -> "LoadedModule":
+    return LoadedModule(find_code_objects(source, target, link_object))
+
+
+def compile_module(
+    source: str | os.PathLike[str], target: str, flags: Sequence[str], compiler: str | None
+) -> "LoadedModule":
+    with source_types(source, target, flags, compiler) as read_types:
+        code_objects = find_code_objects(compile_source(source, target, flags, compiler), None)
+        kernels = [kernel for code in code_objects for kernel in code.kernels.values()]
+        is_needed = any(lacks_types(typed_parameters(kernel) or ()) for kernel in kernels)
+        types = read_types() if is_needed else {}
+    return LoadedModule(code_objects, types.get if types else None)
+
+
+class LoadedKernel:
+    def __init__(self, module: "LoadedModule", code: CodeObject, info: KernelInfo) -> None:
+        self._module, self.code, self.info, self.name = module, code, info, info.name
+
+    @cached_property
+    def parameters(self) -> list[Parameter] | None:
+        """None if the kernel has no metadata."""
+        return typed_parameters(self.info, self._module.declared_types(self.code))
+
+    @cached_property
+    def unsupported(self) -> list[str]:
+        from wavetank.runtime.launch import unsupported
+
+        return unsupported(self.code, self.info)
+
+    def launch(self, values: Sequence[object], options: LaunchOptions, **geometry: Any) -> Run:
+        """Run on host arrays, in place. The keywords are those of `python_call`."""
+        from wavetank.runtime.launch import python_call
+
+        device = self._module.device
+        call = python_call(device.load(self.code), self.info, self.parameters, values, **geometry)
+        return device.launch(call, options)
+
+
+class LoadedModule(Mapping[str, LoadedKernel]):
+    """Kernels by their symbols. Looking up one unpacks a library only as far as that kernel."""
+
+    def __init__(self, code_objects: Sequence[CodeObject], source_types: DeclaredTypes | None = None) -> None:
+        self._code_objects, self._source_types = code_objects, source_types
+        self._unpacked: dict[int, CodeObject] = {}
+        self._dwarf_types: dict[CodeObject, DeclaredTypes] = {}
+        self._found: dict[str, LoadedKernel] = {}
+        self._device: Device | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def target(self) -> str:
+        return self._code_objects[0].target.name
+
+    @property
+    def device(self) -> "Device":
+        if self._device is None:
+            from wavetank.runtime.device import Device
+
+            with self._lock:
+                self._device = self._device or Device(next(self.code_objects()).target)
+        return self._device
+
+    def code_objects(self) -> Iterator[CodeObject]:
+        for number in range(len(self._code_objects)):
+            yield self._unpacked.get(number) or self._unpacked.setdefault(number, self._code_objects[number])
+
+    def declared_types(self, code: CodeObject) -> DeclaredTypes:
+        return self._source_types or self._dwarf_types.setdefault(code, DwarfTypes(code.data).parameters)
+
+    def find(self, name: str) -> LoadedKernel:
+        """A kernel by its symbol or, if only one has it, by its name in the C++ source."""
+        if name in self:
+            return self[name]
+        matches = [symbol for symbol in self if is_called(symbol, name)]
+        if len(matches) == 1:
+            return self[matches[0]]
+        if matches:
+            raise InputError(f"several kernels are called {name}; use one of these symbols: {listed(matches)}")
+        raise InputError(f"there is no kernel called {name!r}; there is {listed(list(self)) or 'none at all'}")
+
+    def __getitem__(self, name: str) -> LoadedKernel:
+        if name not in self._found:
+            holders = (code for code in self.code_objects() if name in code.kernels)
+            code = self._holders.get(name) if "_holders" in vars(self) else next(holders, None)
+            if code is None:
+                raise KeyError(name)
+            self._found[name] = LoadedKernel(self, code, code.kernels[name])
+        return self._found[name]
+
+    @cached_property
+    def _holders(self) -> dict[str, CodeObject]:
+        holders: dict[str, CodeObject] = {}
+        for code in self.code_objects():
+            for name in code.kernels:
+                holders.setdefault(name, code)
+        return holders
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._holders)
+
+    def __len__(self) -> int:
+        return len(self._holders)
+
+
+def is_called(symbol: str, name: str) -> bool:
+    """The first test spares demangling a library's thousands of symbols."""
+    return isinstance(name, str) and name in symbol and plain_name(symbol) == name
+
+
+def listed(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMES_LISTED
+    return ", ".join(names[:_MOST_NAMES_LISTED]) + (f" and {more:,} more" if more > 0 else "")
