@@ -14,15 +14,15 @@ from wavetank.runtime.options import DEFAULT_OPTIONS, OPTIONS
 Command = Callable[..., None]
 
 
-def _flag(name: str, kind: Any, metavar: str | None, text: str, default: object = None) -> Parameter:
+def _flag(name: str, default: object, kind: Any, metavar: str | None, text: str) -> Parameter:
     option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
     return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option])
 
 
 _FLAGS = [
-    _flag("check", bool, None, "Look for faults that hardware would hide.", False),
-    _flag("checks", list[str], "KINDS", f"Like --check, but only some of {', '.join(DYNAMIC_KINDS)}."),
-    *(_flag(name, *each.metadata["flag"], each.default) for name, each in OPTIONS.items() if each.metadata["flag"]),
+    _flag("check", False, bool, None, "Look for faults that hardware would hide."),
+    _flag("checks", None, list[str], "KINDS", f"Like --check, but only some of {', '.join(DYNAMIC_KINDS)}."),
+    *(_flag(name, each.default, *each.metadata["flag"]) for name, each in OPTIONS.items() if each.metadata["flag"]),
 ]
 
 

@@ -73,7 +73,7 @@ class GeneratedKernel(KernelBase):
             return compile_source(directory / "kernel.s", self.target)
 
     @cached_property
-    def _loaded(self) -> LoadedKernel:
+    def _loaded(self) -> LoadedKernel:  # type: ignore[override]
         return load_module(self.code_object, None)[self.name]
 
     def _launch(self, values: dict[str, Any], keywords: dict[str, Any]) -> api.Run:

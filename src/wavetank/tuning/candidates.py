@@ -7,8 +7,6 @@ import zlib
 from dataclasses import dataclass, replace
 from math import prod
 
-from wavetank import api
-from wavetank.api.kernel import origin
 from wavetank.codegen import Conv, Gemm, generate
 from wavetank.codegen.gemm.problem import Operands
 from wavetank.codegen.kernel import GeneratedKernel, files_of, merged
@@ -17,6 +15,7 @@ from wavetank.codegen.solution.selection_table import described
 from wavetank.codegen.trials import layouts_of, try_out
 from wavetank.errors import InputError
 from wavetank.profile.profiler import Settings
+from wavetank.runtime.module import load_module
 
 
 @dataclass(frozen=True)
@@ -106,6 +105,6 @@ def verified(case: Case, params: Values, code: str) -> Verified:
 def _digest(kernel: GeneratedKernel) -> str:
     launch = {name: value for name, value in kernel.description().items() if name not in ("name", "params")}
     digest = hashlib.sha256(json.dumps(launch).encode())
-    for code, info in map(origin, api.load(kernel.code_object).kernels.values()):
-        digest.update(code.read(info.entry, info.code_size) + repr(info.descriptor).encode())
+    for each in load_module(kernel.code_object, None).values():
+        digest.update(each.code.read(each.info.entry, each.info.code_size) + repr(each.info.descriptor).encode())
     return digest.hexdigest()[:32]
