@@ -8,9 +8,8 @@ from pathlib import Path
 from tools.llvm_disassembler import Disassembler
 from tools.opcode_probe import OpcodeProbe
 from tools.symbol_probe import probe_symbols
-from wavetank.isa.encodings import Layout
-from wavetank.isa.table import target_layouts
-from wavetank.target import MAIN_TARGETS, TARGETS, Feature, Target
+from wavetank.isa.encodings import DIALECTS, Layout, layouts
+from wavetank.target import MAIN_TARGETS, TARGETS, Target
 
 TABLES = Path(__file__).parents[1] / "src/wavetank/isa/tables"
 PROBED_TARGETS = [TARGETS[name] for name in MAIN_TARGETS]
@@ -31,7 +30,7 @@ def _is_shadowed(layout: Layout, opcode: int, earlier: list[Layout]) -> bool:
 def _probes(target: Target) -> Iterator[tuple[OpcodeProbe, list[Layout]]]:
     """Each opcode that LLVM decodes, with the variants that its format has."""
     disassemblers = [Disassembler(target, wave_size) for wave_size in target.wave_sizes]
-    every_layout = target_layouts(target)
+    every_layout = layouts(target.encodings)
     known: set[tuple[str, int]] = set()
     for position, layout in enumerate(every_layout):
         if layout.variant:
@@ -53,7 +52,7 @@ def _probes(target: Target) -> Iterator[tuple[OpcodeProbe, list[Layout]]]:
 def probe_opcodes(target: Target) -> Iterator[tuple[str, Line]]:
     for probe, variants in _probes(target):
         row = probe.row(variants)
-        if not (target.has(Feature.EXTENDED_ENCODINGS) and NOT_IN_CDNA5.match(row[0])):
+        if not (DIALECTS[target.encodings].extended and NOT_IN_CDNA5.match(row[0])):
             yield probe.layout.table, (probe.opcode, *row)
 
 

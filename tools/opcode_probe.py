@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from tools.llvm_disassembler import Disassembler
-from wavetank.isa.encodings import FIRST_VGPR_CODE, LITERAL_CODE, Layout
+from wavetank.isa.encodings import DIALECTS, FIRST_VGPR_CODE, LITERAL_CODE, Layout
 from wavetank.isa.instruction import EXEC, NULL, Encoding
-from wavetank.target import Feature, Target
+from wavetank.target import Target
 
 MARK = 32  # a register number that is aligned for every width and that no other field holds
 MARKED_REGISTER = re.compile(rf"\b([vsa])(?:{MARK}\b|\[{MARK}:(\d+)\])(\.l)?")
@@ -127,7 +127,7 @@ class OpcodeProbe:
         """Formats overlap, so a word that was built for one may decode as another."""
         if self.layout.encoding is Encoding.TENSOR:
             return text.startswith("tensor_")
-        if self.layout.encoding is Encoding.VOP3P and self.target.has(Feature.EXTENDED_ENCODINGS):
+        if self.layout.encoding is Encoding.VOP3P and DIALECTS[self.target.encodings].extended:
             return self.layout.table.startswith("wmma") == bool(re.match(r"v_s?wmma", text))
         if self.layout.encoding is Encoding.VOP3P:
             return self.layout.table.startswith("mfma") == bool(re.match(r"v_s?mfma(?!_ld)", text))

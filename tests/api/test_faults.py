@@ -9,7 +9,7 @@ import pytest
 from api.building import assembled, from_file, from_text, zeros
 
 import wavetank as wt
-from wavetank.checks.static.run import collector_paused
+from wavetank.support.collector import collector_paused
 
 ONE = {"grid": 1, "block": 1}
 WAVE_SIZES = {"gfx942": 64, "gfx1201": 32}

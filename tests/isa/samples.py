@@ -3,8 +3,8 @@
 import random
 
 from wavetank.isa import EXEC, NULL, Encoding
-from wavetank.isa.encodings import FIRST_VGPR_CODE, LITERAL64_CODE, LITERAL_CODE
-from wavetank.isa.table import operand_spec, rows, target_layouts
+from wavetank.isa.encodings import DIALECTS, FIRST_VGPR_CODE, LITERAL64_CODE, LITERAL_CODE, layouts
+from wavetank.isa.table import operand_spec, rows
 from wavetank.target import TARGETS, Feature
 
 ISAS = [target for target in TARGETS.values() if target.isa == target.name]
@@ -35,7 +35,7 @@ class Sampler:
 
     def forms(self):
         """Every row, once in each layout that it comes in."""
-        for layout in target_layouts(self.target):
+        for layout in layouts(self.target.encodings):
             if layout.second is None or self.wave_size == 32:
                 for row in rows(layout.table, self.target):
                     if self._comes_in(layout, row):
@@ -47,7 +47,7 @@ class Sampler:
         return not layout.variant or layout.variant in row.options
 
     def encode(self, layout, row):
-        self.wide_literals = self.target.has(Feature.EXTENDED_ENCODINGS) and self.random.random() < 0.5
+        self.wide_literals = DIALECTS[self.target.encodings].extended and self.random.random() < 0.5
         if layout.second:
             other = self.random.choice(self.first_halves[layout.table])
             first, second = (row, other) if row.mnemonic.endswith("f64") else (other, row)
@@ -99,7 +99,7 @@ class Sampler:
             return self.random.choice([code for code in CONSTANT_CODES if code < 209 or 240 <= code < 249])
         if field.bias or is_accumulator or is_scale or "vector" in spec.traits or (may_be_vector and chance() < 0.6):
             register = self.random.randrange(256 - spec.dwords)  # with room for a second address or a status dword
-            wants_even = self.target.generation == 9 or self.target.has(Feature.EXTENDED_ENCODINGS)
+            wants_even = self.target.has(Feature.ALIGNED_VGPRS)
             return FIRST_VGPR_CODE + (register & ~1 if wants_even and chance() < 0.8 else register)
         if field.width >= 8 and spec.role not in ("dst", "sdst") and chance() < 0.5:
             # LLVM's disassembler crashes on a literal where only an inline constant may go.

@@ -9,7 +9,8 @@ from isa.samples import CONFIGURATIONS, Sampler
 from tools.generate_tables import probe_opcodes
 from tools.llvm_disassembler import Disassembler, library_name
 from wavetank.isa import decode, format_instruction
-from wavetank.isa.table import read_table, target_layouts
+from wavetank.isa.encodings import layouts
+from wavetank.isa.table import read_table
 from wavetank.target import target_named
 
 pytestmark = pytest.mark.skipif(library_name() is None, reason="needs LLVM 22's shared library")
@@ -92,5 +93,5 @@ def test_64_bit_literals_print_as_llvm_does():
 def test_tables_are_what_the_generator_finds(name):
     target = target_named(name)
     probed = {(table, "\t".join(map(str, line)).rstrip()) for table, line in probe_opcodes(target)}
-    tables = {layout.table for layout in target_layouts(target)}
+    tables = {layout.table for layout in layouts(target.encodings)}
     assert probed == {(table, line) for table in tables for line in read_table(table, target)}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from llvm.mir import Function, Llvm, functions_of
 
-from wavetank.api.optimize import Job
+from wavetank.asm.optimizer import Job
 
 PASSES = ("si-insert-waitcnts", "post-RA-hazard-rec", "amdgpu-wait-sgpr-hazards")
 _INSTRUCTION = re.compile(r"\s*(\S.* = )?[A-Z][A-Z0-9]*_")
@@ -48,7 +48,7 @@ def _gaps(mir):
 
 
 def additions(assembly, target, wave_size=None):
-    program = Job(assembly, target, [], None, wave_size, False, None).program
+    program = Job(assembly, target, [], wave_size=wave_size).program
     llvm = Llvm(program.target.name, program.wave_size)
     for function in functions_of(program):
         mir = llvm.mir(function)

@@ -14,7 +14,7 @@ from asm.building import assemble
 from programs.generator import GROUP_SIZE, GROUPS, ITEMS, generate
 
 import wavetank as wt
-from wavetank.api.optimize import Job
+from wavetank.asm.optimizer import Job
 from wavetank.asm.waitcnt.counters import waits_of
 from wavetank.checks.kinds import NOT_ANALYSED
 from wavetank.isa.properties import properties_of
@@ -67,7 +67,7 @@ def rebuilt(sample):
 
 def compare_waits(sample):
     """Our waits against the compiler's, for each counter before each instruction of the same code."""
-    job = Job(sample.assembly, sample.target, ["strip-waits=all", "insert-waits"], None, None, False, None)
+    job = Job(sample.assembly, sample.target, ["strip-waits=all", "insert-waits"])
 
     def waits():
         found, held = {}, {}

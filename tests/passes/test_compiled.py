@@ -10,7 +10,7 @@ from asm.building import assemble
 from passes.compiled import Sample, clang_assembly, clang_sample, compare_waits, rebuilt, triton_sample
 
 import wavetank as wt
-from wavetank.api.optimize import Job
+from wavetank.asm.optimizer import Job
 from wavetank.target import MAIN_TARGETS
 
 PACKED_DOT = Path(__file__).parents[3] / "shared/kernels/packed_dot.c"
@@ -41,7 +41,7 @@ def test_triton(name, target):
 @pytest.mark.parametrize("target", ["gfx942", "gfx1100", "gfx1250"])
 def test_through_stir_and_back(target):
     def encodings(text):
-        return [each.instruction.code for each in Job(text, target, [], None, None, False, None).program.instructions()]
+        return [each.instruction.code for each in Job(text, target, []).program.instructions()]
 
     assembly = clang_assembly("tests/isa/variety.c", target)
     stir = wt.optimize(assembly, target, [], emit="stir")

@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wavetank.api.optimize import Job
+from wavetank.asm.optimizer import Job
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 from wavetank.checks.findings import Finding, FindingLog, Site
 from wavetank.checks.kinds import NOT_ANALYSED
 from wavetank.checks.static.hazards import hazard_faults
 from wavetank.checks.static.registry import Fault
-from wavetank.checks.static.run import collector_paused
 from wavetank.checks.static.waits import missing_waits
 from wavetank.errors import InputError
 from wavetank.isa import Instruction
+from wavetank.support.collector import collector_paused
 from wavetank.toolchain.includes import BEFORE_DIRECTIVE, included_texts, read_include
 
 _DESCRIPTOR = re.compile(BEFORE_DIRECTIVE + rb"\.amdhsa_kernel\b|\.kd\"?[ \t]*:", re.IGNORECASE)
@@ -31,7 +31,7 @@ def may_have_kernels(path: Path, flags: Sequence[str]) -> bool:
 def check_fragment(path: Path, target: str, flags: Sequence[str], log: FindingLog, *, strict: bool = False) -> int:
     """Add the findings to the log, each with its line and its offset in the code. Returns how many instructions."""
     wave_size = 64 if "-mwavefrontsize64" in flags else None
-    program = Job(path, target, [], None, wave_size, False, None, flags=flags).program
+    program = Job(path, target, [], wave_size=wave_size, flags=flags).program
     statements = _with_addresses(program)
     if not statements:
         raise InputError(f"{path} has no kernel and no instructions, so there is nothing to check")

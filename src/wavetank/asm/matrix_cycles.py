@@ -1,6 +1,6 @@
 """How long a matrix instruction holds its unit, as modelled."""
 
-from wavetank.asm.hazards.mfma import mfma_passes
+from wavetank.asm.hazards.mfma import pipe_of
 from wavetank.isa import Instruction
 from wavetank.isa.matrix import MatrixShape, matrix_shape, type_width
 from wavetank.target import Target
@@ -12,7 +12,7 @@ _CYCLES_PER_PASS = 4
 def matrix_cycles(instruction: Instruction, target: Target, wave_size: int, machine: Machine) -> int:
     shape = matrix_shape(instruction, target, wave_size)
     if shape.is_mfma:
-        return _CYCLES_PER_PASS * mfma_passes(instruction, target)
+        return _CYCLES_PER_PASS * pipe_of(shape).passes
     tiles = shape.rows * shape.columns * (shape.depth >> shape.sparse) / 16**3
     return max(round(tiles * _wmma_cycles(shape, machine)), machine.wmma_least_cycles)
 

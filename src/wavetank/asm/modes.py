@@ -1,24 +1,22 @@
 """CDNA's GPR indexing and VSKIP: which instructions set them, and the paths that skipping makes."""
 
 from wavetank.asm.cfg.graph import Block, Graph
-from wavetank.isa import INLINE_CONSTANTS, File, Instruction, Operand
-from wavetank.isa.hardware_registers import INDEXING, MODE, VECTOR_SKIP, hardware_field
+from wavetank.isa import INLINE_CONSTANTS, File, Instruction, Operand, families
+from wavetank.isa.hardware_registers import INDEXING, MODE, VECTOR_SKIP, setreg_write
 from wavetank.target import Feature
 
 
 def modes_after(instruction: Instruction, modes: int) -> int:
     """Those of INDEXING and VECTOR_SKIP that may be on."""
     mnemonic = instruction.mnemonic
-    if mnemonic.startswith("s_set_gpr_idx"):
+    if mnemonic in families.GPR_INDEXING:
         return modes & ~INDEXING if mnemonic == "s_set_gpr_idx_off" else modes | INDEXING
     if mnemonic == "s_setvskip":
         bits, position = map(_possible_bits, instruction.sources)
         is_set = bits if position == -1 else bits >> (position & 31) & 1
         return modes | VECTOR_SKIP if is_set else modes & ~VECTOR_SKIP
-    if mnemonic.startswith("s_setreg") and (field := hardware_field(instruction)).register == MODE:
-        written = field.bits & (INDEXING | VECTOR_SKIP)
-        return modes & ~written | _possible_bits(instruction.sources[-1]) << field.offset & written
-    return modes
+    written, ones = setreg_write(instruction, MODE)
+    return modes & ~written | ones & (INDEXING | VECTOR_SKIP)
 
 
 def _possible_bits(operand: Operand) -> int:
@@ -38,7 +36,7 @@ def with_skipped_paths(graph: Graph) -> Graph:
         blocks += [running, skipping]
         for instruction in block.instructions:
             running.instructions.append(instruction)
-            if instruction.mnemonic.startswith("s_"):
+            if instruction.mnemonic in families.SCALAR:
                 skipping.instructions.append(instruction)
             if _may_skip(instruction) or not modes_after(instruction, VECTOR_SKIP) & VECTOR_SKIP:
                 following = Block([]), Block([])

@@ -82,7 +82,7 @@ def _descriptor(
 ) -> Descriptor:
     """A library's thousands of kernels have far fewer distinct settings."""
     wave_size = 32 if _flag(properties, 10) else 64
-    has_accumulators = target.has(Feature.ACCUMULATORS)
+    has_accumulators = target.has(Feature.UNIFIED_VGPR_FILE)
     has_mode_bits = target.has(Feature.IEEE_MODE_BIT)
     has_banks = target.has(Feature.VGPR_BANKS)
     vgpr_unit = 16 if has_banks else 8 if has_accumulators or wave_size == 32 else 4

@@ -17,7 +17,7 @@ from wavetank.support import file_kinds
 from wavetank.support.files import check_output, write_file
 
 if TYPE_CHECKING:
-    from wavetank.api.optimize import Job
+    from wavetank.asm.optimizer import Job
 
 _PASS_HELP = "A pass, or several with spaces between; they run in order. Options follow a name, as in strip-waits=all."
 _WORDS_HELP = "With --verify: the kernel's name, if there are several, and its arguments as for wavetank run."
@@ -77,7 +77,7 @@ def opt(
     -O0 adds what is missing, -O1 strips it first, and -O2 runs the whole pipeline. The options of a launch are for
     --verify.
     """
-    from wavetank.api.optimize import MOST_BYTES, Job, decoded
+    from wavetank.asm.optimizer import MOST_BYTES, Job, decoded
     from wavetank.asm.passes import find_pass
     from wavetank.cli.kernel_arguments import is_number
 

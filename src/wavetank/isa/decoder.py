@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from functools import cache
 
-from wavetank.isa.encodings import LITERAL64_CODE, Layout, unknown_size
+from wavetank.isa.encodings import LITERAL64_CODE, Layout, layouts, unknown_size
 from wavetank.isa.instruction import Encoding, File, Instruction, Operand
 from wavetank.isa.operands import InvalidOperandError, OperandReader
 from wavetank.isa.properties import Flow, properties_of
-from wavetank.isa.table import Row, find_row, operand_spec, target_layouts
+from wavetank.isa.table import Row, find_row, operand_spec
 from wavetank.target import Target
 
 _LONGEST = 16  # bytes
@@ -94,7 +94,7 @@ class _Decoder:
     def __init__(self, target: Target, wave_size: int) -> None:
         self._all = [
             (layout.mask, layout.match, _Forms(layout, target, wave_size))
-            for layout in target_layouts(target)
+            for layout in layouts(target.encodings)
             if layout.second is None or wave_size == 32  # dual issue exists only in wave32
         ]
         self._by_prefix: dict[int, list[tuple[int, int, _Forms]]] = {}
@@ -137,7 +137,7 @@ def decode(code: bytes | memoryview, offset: int, address: int, target: Target, 
             return form.build(word, window, address)
     except InvalidOperandError:
         pass
-    return Instruction(address, window[: unknown_size(target.generation, word)], ".long", Encoding.UNKNOWN)
+    return Instruction(address, window[: unknown_size(target.encodings, word)], ".long", Encoding.UNKNOWN)
 
 
 def _build_pair(first: Form, second: Form, word: int, window: bytes, address: int) -> Instruction:

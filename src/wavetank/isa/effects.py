@@ -1,11 +1,11 @@
-"""The registers that an instruction reads and writes, implicit ones included, as the masks of `masks.py`."""
+"""The registers that an instruction reads and writes, implicit ones included, as the masks of `register_sets.py`."""
 
 import re
 from collections.abc import Mapping
-from enum import IntEnum, auto
 from functools import cache
 from typing import NamedTuple
 
+from wavetank.isa.families import Family
 from wavetank.isa.instruction import EXEC, EXECZ, FLAT_SCRATCH, SCC, VCC, VCCZ, File, Instruction, Operand
 from wavetank.isa.memo import by_encoding
 from wavetank.isa.properties import ExecutionUnit, properties_of
@@ -26,53 +26,36 @@ class Effects(NamedTuple):
     indexed: bool  # M0 or a stack's depth picks registers, so others may be the ones involved
 
 
-class _Implicit(IntEnum):
-    READS_SCC = auto()
-    WRITES_SCC = auto()
-    READS_VCC = auto()
-    READS_EXEC = auto()
-    WRITES_EXEC = auto()
-    READS_M0 = auto()
-    WRITES_M0 = auto()
-    READS_MODE = auto()
-    WRITES_MODE = auto()
-    ACCUMULATES = auto()  # the destination is a source too
-    SWAPS = auto()  # and the source is a destination
-    KEEPS = auto()
-    INDEXED = auto()
-
-
-_PATTERNS = {
-    _Implicit.READS_SCC: r"s_(addc|subb|(add|sub)_co_ci|cselect|cmovk?|cbranch_scc\d)(_.*)?",
-    _Implicit.WRITES_SCC: (
-        r"s_(add[ck]?|subb?|min|max|abs|absdiff|lshl\d_add|ashr|bfe|bcnt\d)_(co_)?(ci_)?([iu]32|i64|i32_b\d+)|s_bfe_u64"
-        r"|s_(n?and|n?or|xn?or|andn\d|orn\d|not|lshl|lshr|wqm|quadmask)_(\w+_)?b(32|64)"
-        r"|s_(cmpk?|bitcmp\d)_.*|s_barrier_(signal_isfirst|leave)|s_alloc_vgpr"
-    ),
-    _Implicit.READS_VCC: r"s_cbranch_vcc.*|v_div_fmas_.*",
-    _Implicit.READS_EXEC: (
-        r"s_cbranch_(exec.*|._fork|join)|s_.*exec_b\d+|s_subvector_loop.*"
-        r"|(?!v_(read|write)lane|v_nop|v_s_|s_|tensor_|\.long).*"
-    ),
-    _Implicit.WRITES_EXEC: r"s_.*exec_b\d+|s_subvector_loop.*|v_cmpx_.*|s_cbranch_(._fork|join)",
-    _Implicit.READS_M0: (
-        r"[sv]_(movrel|swaprel).*|s_(sendmsg(halt)?|ttracedata|barrier_init|set_gpr_idx_(on|idx|mode))"
-        r"|ds_(\w+_addtid_b32|append|consume|gws_.*|ordered_count)|\w+_(load|store)_(lds_.*|block)|cluster_load.*"
-    ),
-    _Implicit.WRITES_M0: r"s_set_gpr_idx_(on|idx|mode)",
-    _Implicit.READS_MODE: r"v_(?!nop).*|s_(getreg|setreg).*|s_\w+_f(16|32)(_.*)?",
-    _Implicit.WRITES_MODE: r"s_(setreg.*|round_mode|denorm_mode|set_vgpr_msb|set_gpr_idx_(on|off)|setvskip)",
-    _Implicit.ACCUMULATES: (
-        r"v_(dual_|pk_)?(f?mac|dot\dc|dot2acc)_.*|v_(smfmac|swmmac|cvt_pkaccum)_.*"
-        r"|s_(addk|mulk|fmac|subvector_loop)_.*"
-    ),
-    _Implicit.SWAPS: r"v_(swap|swaprel|permlane\d+_swap)_b\d+",
-    _Implicit.KEEPS: (
-        r"s_(cmovk?|bitset\d)_.*|v_(writelane|permlanex?16(_var)?|permlane64)_b32|\w+_load_block"
-        r"|v_cvt_(scalef32_)?(sr_)?(pk_)?(fp8|bf8|fp4)_.*|\w+_load_d16_format_xyz"
-    ),
-    _Implicit.INDEXED: r"[sv]_(movrel|swaprel).*|s_cbranch_([gi]_fork|join)",
-}
+_READS_SCC = Family(r"s_(addc|subb|(add|sub)_co_ci|cselect|cmovk?|cbranch_scc\d)(_.*)?")
+_WRITES_SCC = Family(
+    r"s_(add[ck]?|subb?|min|max|abs|absdiff|lshl\d_add|ashr|bfe|bcnt\d)_(co_)?(ci_)?([iu]32|i64|i32_b\d+)|s_bfe_u64"
+    r"|s_(n?and|n?or|xn?or|andn\d|orn\d|not|lshl|lshr|wqm|quadmask)_(\w+_)?b(32|64)"
+    r"|s_(cmpk?|bitcmp\d)_.*|s_barrier_(signal_isfirst|leave)|s_alloc_vgpr"
+)
+_READS_VCC = Family(r"s_cbranch_vcc.*|v_div_fmas_.*")
+_READS_EXEC = Family(
+    r"s_cbranch_(exec.*|._fork|join)|s_.*exec_b\d+|s_subvector_loop.*"
+    r"|(?!v_(read|write)lane|v_nop|v_s_|s_|tensor_|\.long).*"
+)
+_WRITES_EXEC = Family(r"s_.*exec_b\d+|s_subvector_loop.*|v_cmpx_.*|s_cbranch_(._fork|join)")
+_READS_M0 = Family(
+    r"[sv]_(movrel|swaprel).*|s_(sendmsg(halt)?|ttracedata|barrier_init|set_gpr_idx_(on|idx|mode))"
+    r"|ds_(\w+_addtid_b32|append|consume|gws_.*|ordered_count)|\w+_(load|store)_(lds_.*|block)|cluster_load.*"
+)
+_WRITES_M0 = Family(r"s_set_gpr_idx_(on|idx|mode)")
+_READS_MODE = Family(r"v_(?!nop).*|s_(getreg|setreg).*|s_\w+_f(16|32)(_.*)?")
+_WRITES_MODE = Family(r"s_(setreg.*|round_mode|denorm_mode|set_vgpr_msb|set_gpr_idx_(on|off)|setvskip)")
+# The destination is a source too.
+_ACCUMULATES = Family(
+    r"v_(dual_|pk_)?(f?mac|dot\dc|dot2acc)_.*|v_(smfmac|swmmac|cvt_pkaccum)_.*"
+    r"|s_(addk|mulk|fmac|subvector_loop)_.*"
+)
+_SWAPS = Family(r"v_(swap|swaprel|permlane\d+_swap)_b\d+")  # and the source is a destination
+_KEEPS = Family(
+    r"s_(cmovk?|bitset\d)_.*|v_(writelane|permlanex?16(_var)?|permlane64)_b32|\w+_load_block"
+    r"|v_cvt_(scalef32_)?(sr_)?(pk_)?(fp8|bf8|fp4)_.*|\w+_load_d16_format_xyz"
+)
+_INDEXED = Family(r"[sv]_(movrel|swaprel).*|s_cbranch_([gi]_fork|join)")
 # Without true 16-bit registers, only these spare the other half of their destination. Older ones zero it.
 SPARES_A_HALF = re.compile(
     r"v_(mad|min3|max3|med3|fma|fma_mixlo|fma_mixhi|div_fixup|bitop3)_[fiub]16|v_(add|sub)_i16"
@@ -85,7 +68,6 @@ _NARROW_ACCESS = re.compile(r"\w+_(d16(_hi)?(_[biu]\d+|_format_x|_x)?|store_b(8|
 class _Habits(NamedTuple):
     """What the mnemonic alone decides."""
 
-    implicit: frozenset[_Implicit]
     reads: int
     writes: int
     half_roles: Mapping[str, bool | None]  # whether each is the upper half; None where the operand says
@@ -115,27 +97,26 @@ def _halves_by_role(mnemonic: str, target: Target) -> Mapping[str, bool | None]:
 
 @cache
 def _habits(mnemonic: str, target: Target, wave_size: int) -> _Habits:
-    implicit = frozenset(trait for trait, pattern in _PATTERNS.items() if re.fullmatch(pattern, mnemonic))
     lanes = int(mnemonic[-2:]) if "exec_b" in mnemonic else wave_size
     reads = writes = 0
     for reading, writing, mask in (
-        (_Implicit.READS_SCC, _Implicit.WRITES_SCC, SCC_MASK),
-        (_Implicit.READS_VCC, None, span(VCC, lanes // 32)),
-        (_Implicit.READS_EXEC, _Implicit.WRITES_EXEC, span(EXEC, lanes // 32)),
-        (_Implicit.READS_M0, _Implicit.WRITES_M0, M0_MASK),
-        (_Implicit.READS_MODE, _Implicit.WRITES_MODE, MODE_MASK),
+        (_READS_SCC, _WRITES_SCC, SCC_MASK),
+        (_READS_VCC, (), span(VCC, lanes // 32)),
+        (_READS_EXEC, _WRITES_EXEC, span(EXEC, lanes // 32)),
+        (_READS_M0, _WRITES_M0, M0_MASK),
+        (_READS_MODE, _WRITES_MODE, MODE_MASK),
     ):
-        reads |= mask if reading in implicit else 0
-        writes |= mask if writing in implicit else 0
+        reads |= mask if mnemonic in reading else 0
+        writes |= mask if mnemonic in writing else 0
     if mnemonic.startswith(("flat_", "scratch_")) and not target.has(Feature.ARCHITECTED_SCRATCH):
         reads |= span(FLAT_SCRATCH, 2)
     keeps = (
-        _Implicit.KEEPS in implicit
+        mnemonic in _KEEPS
         or (target.has(Feature.D16_LOADS_ZERO) and "_d16" in mnemonic)  # where register ECC is off
         or (target.has(Feature.REPLICATED_WMMA) and mnemonic.startswith(("v_wmma_f16", "v_wmma_bf16")))
         or (not target.has(Feature.TRUE16) and bool(SPARES_A_HALF.fullmatch(mnemonic)))
     )
-    return _Habits(implicit, reads, writes, _halves_by_role(mnemonic, target), keeps)
+    return _Habits(reads, writes, _halves_by_role(mnemonic, target), keeps)
 
 
 def _used(operand: Operand, habits: _Habits) -> int:
@@ -166,9 +147,9 @@ def _own_effects(instruction: Instruction, target: Target, wave_size: int) -> Ef
     for operand in instruction.destinations:
         writes |= (mask := _used(operand, habits))
         result = mask if operand.role == "dst" else result
-    if _Implicit.SWAPS in habits.implicit:
+    if instruction.mnemonic in _SWAPS:
         reads = writes = reads | writes
-    if _Implicit.ACCUMULATES in habits.implicit:
+    if instruction.mnemonic in _ACCUMULATES:
         reads |= result
 
     keeps = habits.keeps
@@ -177,7 +158,7 @@ def _own_effects(instruction: Instruction, target: Target, wave_size: int) -> Ef
         preserves = modifiers.get("dst_unused") == _SDWA_PRESERVE and modifiers.get("dst_sel") != _SDWA_WHOLE
         keeps = keeps or preserves or "dpp" in modifiers or "dpp8" in modifiers
     kept = (result if keeps else 0) | habits.writes & MODE_MASK
-    indexed = _Implicit.INDEXED in habits.implicit
+    indexed = instruction.mnemonic in _INDEXED
     return Effects(reads | habits.reads, writes | habits.writes, kept, properties_of(instruction).unit, indexed)
 
 

@@ -9,6 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 from wavetank.isa.instruction import VCC, Encoding
+from wavetank.target import Encodings
 
 LITERAL64_CODE = 254
 LITERAL_CODE = 255
@@ -360,9 +361,27 @@ def _tensor_memory() -> Layout:
     return _layout(Encoding.TENSOR, 12, "110100", groups, ignored, _CACHE_POLICY, op=_bits(14, 8))
 
 
+class Dialect(NamedTuple):
+    """All that the layouts and the assembly syntax of a target's encodings depend on."""
+
+    generation: int
+    architected_scratch: bool
+    extended: bool  # 64-bit literals, VOPD3, scaled WMMA, tensor transfers, scale_offset and nv
+
+
+DIALECTS = {
+    Encodings.GFX90A: Dialect(9, False, False),
+    Encodings.GFX942: Dialect(9, True, False),
+    Encodings.GFX11: Dialect(11, True, False),
+    Encodings.GFX12: Dialect(12, True, False),
+    Encodings.GFX1250: Dialect(12, True, True),
+}
+
+
 @cache
-def layouts(generation: int, architected_scratch: bool, extended: bool) -> tuple[Layout, ...]:
-    """A generation's compute formats, with special cases ahead of the general ones that they overlap."""
+def layouts(encodings: Encodings) -> tuple[Layout, ...]:
+    """The compute formats, with special cases ahead of the general ones that they overlap."""
+    generation, architected_scratch, extended = DIALECTS[encodings]
     return (
         *_scalar_alu(),
         *_short_vector_alu(generation),
@@ -384,9 +403,9 @@ _GRAPHICS_SIZES = {
 }
 
 
-def unknown_size(generation: int, word: int) -> int:
+def unknown_size(encodings: Encodings, word: int) -> int:
     """How many bytes to step over at a word that is not a compute instruction."""
-    digits = f"{word & 0xFFFFFFFF:032b}"
+    generation, digits = DIALECTS[encodings].generation, f"{word & 0xFFFFFFFF:032b}"
     if generation == 11 and digits.startswith("111100") and word & 1:
         return 12  # an image instruction with a dword of scattered address registers
     return next((size for prefix, size in _GRAPHICS_SIZES[generation].items() if digits.startswith(prefix)), 4)

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from wavetank.isa.instruction import Instruction
+from wavetank.isa.families import SETREG
+from wavetank.isa.instruction import File, Instruction
 from wavetank.target import Feature, Target
 
 MODE, STATUS, STATE_PRIV, SCHED_MODE = 1, 2, 4, 26
@@ -20,6 +21,14 @@ def hardware_field(instruction: Instruction) -> HardwareField:
     value = instruction.sources[0].index
     offset, width = value >> 6 & 31, (value >> 11) + 1
     return HardwareField(value & 63, offset, (1 << width) - 1 << offset)
+
+
+def setreg_write(instruction: Instruction, register: int) -> tuple[int, int]:
+    """The bits of a hardware register that an instruction writes with s_setreg, and those of them that it may set."""
+    if instruction.mnemonic not in SETREG or (field := hardware_field(instruction)).register != register:
+        return 0, 0
+    value = instruction.sources[1]
+    return field.bits, field.bits & (value.index << field.offset if value.file is File.LITERAL else -1)
 
 
 def banks_in_mode(mode: int) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import cache
 
-from wavetank.isa.encodings import Field
+from wavetank.isa.encodings import DIALECTS, Field
 from wavetank.isa.instruction import NULL, Instruction
 from wavetank.isa.table import read_table
 from wavetank.target import Target, WaitCounters
@@ -84,7 +84,7 @@ def _hardware_register(value: int, target: Target) -> str:
 
 
 def _message(value: int, target: Target) -> str:
-    has_operation = target.generation == 9
+    has_operation = DIALECTS[target.encodings].generation == 9
     used = value & (0x37F if has_operation else 0xFF)
     name = symbol("sendmsg", used, target)
     if not name.isdigit():

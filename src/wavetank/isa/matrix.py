@@ -37,10 +37,11 @@ class MatrixShape:
     wave_size: int
     addend_type: str
     scale_block: int  # how many values of k share a scale, if there are scales
+    is_mixed: bool  # modifiers name the types of A and B
 
     @property
     def is_mfma(self) -> bool:
-        return self.target.has(Feature.ACCUMULATORS)
+        return self.target.has(Feature.MFMA)
 
     @property
     def result_slot_width(self) -> int:
@@ -114,4 +115,4 @@ def matrix_shape(instruction: Instruction, target: Target, wave_size: int) -> Ma
     sparse = name["family"] in ("smfmac", "swmmac")
     sizes, types = (rows, columns, depth, blocks), (a_type, b_type, name["result"])
     addend_type, scale_block = name["addend"] or name["result"], int(name["scale_block"] or 32)
-    return MatrixShape(*sizes, *types, sparse, target, wave_size, addend_type, scale_block)
+    return MatrixShape(*sizes, *types, sparse, target, wave_size, addend_type, scale_block, name["a"] == "f8f6f4")

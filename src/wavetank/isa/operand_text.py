@@ -104,7 +104,7 @@ def _range(prefix: str, first: int, dwords: int) -> str:
 def _scalar(index: int, dwords: int, target: Target) -> str:
     if index in (NULL, M0):
         return "null" if index == NULL else "m0"
-    pair = (_GENERATION_9_PAIRS if target.generation == 9 else _PAIRS).get(index & ~1)
+    pair = (_GENERATION_9_PAIRS if target.has(Feature.FLAT_SCRATCH_SGPRS) else _PAIRS).get(index & ~1)
     if pair and dwords <= 2:
         return pair if dwords == 2 else pair + ("_hi" if index & 1 else "_lo")
     return _range("ttmp", index - TTMP, dwords) if index >= TTMP else _range("s", index, dwords)

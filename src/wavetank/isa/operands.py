@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from wavetank.isa.encodings import FIRST_VGPR_CODE, LITERAL64_CODE, LITERAL_CODE, Layout
+from wavetank.isa.encodings import DIALECTS, FIRST_VGPR_CODE, LITERAL64_CODE, LITERAL_CODE, Layout
 from wavetank.isa.instruction import (
     EXEC,
     FLAT_SCRATCH_BASE,
@@ -65,7 +65,7 @@ def _constant_files(layout: Layout, target: Target) -> dict[int, File]:
         files |= dict.fromkeys((FLAT_SCRATCH_BASE, FLAT_SCRATCH_BASE_HIGH), File.SPECIAL)
     if layout.takes_literal:
         files[LITERAL_CODE] = File.LITERAL
-        if layout.size == 4 and target.has(Feature.EXTENDED_ENCODINGS):
+        if layout.size == 4 and DIALECTS[target.encodings].extended:
             files[LITERAL64_CODE] = File.LITERAL
     return files
 
@@ -141,7 +141,7 @@ class OperandReader:
         return file, code
 
     def _scalar_register(self, code: int, dwords: int) -> int:
-        if self._target.generation == 9 and code in (NULL, M0):
+        if code in (NULL, M0) and not self._target.has(Feature.NULL_REGISTER):
             # Generation 9 has no null register, and keeps M0 where the later ones keep that.
             if code == M0:
                 raise InvalidOperandError
@@ -180,7 +180,7 @@ class OperandReader:
 
     def _has_scalar_address(self, word: int) -> bool:
         code = self._field("saddr", word)
-        return code != EXEC + 1 and (code != NULL or self._target.generation == 9)
+        return code != EXEC + 1 and (code != NULL or not self._target.has(Feature.NULL_REGISTER))
 
     def _address_dwords(self, word: int) -> int:
         match self._layout.encoding:
@@ -188,7 +188,7 @@ class OperandReader:
                 return self._field("offen", word) + self._field("idxen", word)
             case Encoding.GLOBAL:
                 return 1 if self._has_scalar_address(word) else 2
-            case Encoding.FLAT if self._target.has(Feature.EXTENDED_ENCODINGS):
+            case Encoding.FLAT if DIALECTS[self._target.encodings].extended:
                 return 1 if self._has_scalar_address(word) else 2
             case Encoding.SCRATCH if "sve" in self._layout.fields:
                 return self._field("sve", word)

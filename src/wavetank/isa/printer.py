@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from wavetank.isa.decoder import Form, find_forms
+from wavetank.isa.encodings import DIALECTS
 from wavetank.isa.immediate_text import IMMEDIATE_TEXT
 from wavetank.isa.instruction import NULL, Encoding, File, Instruction
 from wavetank.isa.modifier_text import modifier_texts
@@ -37,7 +38,7 @@ def _mnemonic(form: Form, target: Target) -> str:
     mnemonic, variant, encoding = form.row.mnemonic, form.layout.variant, form.layout.encoding
     if not variant:
         return mnemonic + next((f"_{suffix}" for suffix in ("e32", "e64") if suffix in form.row.options), "")
-    if not form.row.operands or (encoding is Encoding.VOPC and target.generation >= 11):
+    if not form.row.operands or (encoding is Encoding.VOPC and DIALECTS[target.encodings].generation >= 11):
         return mnemonic
     if variant == "sdwa":
         return mnemonic + "_sdwa"
@@ -72,6 +73,6 @@ def _scalar_offset(instruction: Instruction, form: Form, target: Target) -> str:
     name = operand_text(register, frozenset(), target)
     if "prefetch" in instruction.mnemonic:
         return f"{offset:#x}, {name}"
-    if "offset" not in form.modifiers or (offset == 0 and target.generation == 11):
+    if "offset" not in form.modifiers or (offset == 0 and DIALECTS[target.encodings].generation == 11):
         return name
     return hex(offset) if register.index == NULL else f"{name} offset:{offset:#x}"

@@ -32,9 +32,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from wavetank.isa.encodings import Layout, layouts
+from wavetank.isa.encodings import layouts
 from wavetank.isa.instruction import Encoding
-from wavetank.target import Feature, Target
+from wavetank.target import Target
 
 _TABLES = Path(__file__).with_name("tables")
 
@@ -89,10 +89,6 @@ def find_row(table: str, opcode: int, target: Target) -> Row | None:
     return Row(opcode, mnemonic, tuple(operands.split()), tuple(options.split()))
 
 
-def target_layouts(target: Target) -> tuple[Layout, ...]:
-    return layouts(target.generation, target.has(Feature.ARCHITECTED_SCRATCH), target.has(Feature.EXTENDED_ENCODINGS))
-
-
 def rows(table: str, target: Target) -> Iterator[Row]:
     return filter(None, (find_row(table, opcode, target) for opcode in _lines_by_opcode(table, target)))
 
@@ -100,7 +96,7 @@ def rows(table: str, target: Target) -> Iterator[Row]:
 def mnemonics(target: Target) -> Mapping[str, tuple[Encoding, ...]]:
     """Every mnemonic that a target has, with the encodings that it comes in."""
     found: dict[str, tuple[Encoding, ...]] = {}
-    for table, encoding in {layout.table: layout.encoding for layout in target_layouts(target)}.items():
+    for table, encoding in {layout.table: layout.encoding for layout in layouts(target.encodings)}.items():
         for row in rows(table, target):
             found[row.mnemonic] = (*found.get(row.mnemonic, ()), encoding)
     return found

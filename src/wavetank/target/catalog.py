@@ -31,6 +31,7 @@ _CDNA_FEATURES = frozenset(
     | {Feature.INDEXING_AND_SKIPPING, Feature.WAVE_WIDE_DPP, Feature.PLAIN_DOTS, Feature.PRELOAD_PROLOGUE}
     | {Feature.BUFFER_LOADS_TO_LDS, Feature.PACKED_WORKITEM_IDS}
     | {Feature.UNIFIED_VGPR_FILE, Feature.MFMA, Feature.ALIGNED_VGPRS, Feature.FLAT_SCRATCH_SGPRS}
+    | {Feature.SHIFT_COUNT_BUG}
 )
 _GFX90A = Target(
     name="gfx90a",
@@ -146,7 +147,7 @@ _GFX1250 = Target(
     | {Feature.ARCHITECTED_GROUP_IDS, Feature.CLUSTERS, Feature.NAMED_BARRIERS, Feature.REGISTER_SOFFSET}
     | {Feature.SIGNED_LANE_OFFSETS, Feature.LARGE_BUFFERS, Feature.DEEP_WMMA, Feature.D16_LOADS_ZERO}
     | {Feature.F32_CONSTANTS_FOR_BF16, Feature.E5M3_SCALES, Feature.COEXECUTION, Feature.ALIGNED_VGPRS}
-    | {Feature.VGPR_BANKS, Feature.GLOBAL_SCRATCH, Feature.EXTENDED_ENCODINGS, Feature.WIDE_LDS_BASE}
+    | {Feature.VGPR_BANKS, Feature.GLOBAL_SCRATCH, Feature.WIDE_LDS_BASE}
     | {Feature.EXPERT_SCHEDULING, Feature.ASYNC_COPIES, Feature.TRANSLATION_COUNTER, Feature.SETREG_SETS_BANKS}
     | {Feature.FIRST_STEPPING, Feature.ENTRY_SEQUENCE, Feature.EXCLUSIVE_SCALED_RESULTS},
     vgprs_per_wave=1024,

@@ -67,7 +67,7 @@ class Feature(Enum):
     WIDE_LDS_BASE = auto()  # an LDS instruction that has no address register takes 20 bits of M0, and not 16
     PRELOAD_PROLOGUE = auto()  # a kernel that preloads arguments starts with code for firmware that cannot
     SHARED_DUAL_SOURCES = auto()  # both halves of a dual instruction may read one VGPR, which LLVM 22 refuses
-    EXTENDED_ENCODINGS = auto()  # 64-bit literals, VOPD3, scaled WMMA, tensor transfers, scale_offset and nv
+    SHIFT_COUNT_BUG = auto()  # a 64-bit shift may mishandle a count that is in certain VGPRs
 
 
 # A target names one member of each of these. Code looks the member up in a table, so one that it lacks is an error.

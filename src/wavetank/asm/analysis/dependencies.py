@@ -15,7 +15,6 @@ from wavetank.isa.register_sets import FIRST_VECTOR_ID, VECTORS, runs, whole
 
 _DEBUG_LABEL = re.compile(r"\.Ltmp\d+")
 _LOCATION = re.compile(r"\s*\.loc\s")
-_FENCES = memory_order.BARRIER | memory_order.CACHE | memory_order.ATOMIC | memory_order.COHERENT
 
 Places = Sequence[int]  # whatever holds values: registers, or the names that stand in for them
 
@@ -87,7 +86,7 @@ def add_memory_dependencies(
             continue
         use = Use(conduct(statement.instruction, program.target, program.wave_size), statement.tokens)
         predecessors[position].update(() if fence is None else (fence,))
-        if is_fence or use.does & _FENCES:
+        if is_fence or use.does & memory_order.SYNCHRONISES:
             predecessors[position].update(earlier for each in since.values() for earlier in each)
             since, fence = {}, position
             continue

@@ -9,7 +9,7 @@ from wavetank.asm.cfg.graph import Block
 from wavetank.asm.dataflow import solve
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
-from wavetank.isa import TTMP
+from wavetank.isa import TTMP, families
 from wavetank.isa.hardware_registers import hardware_field
 from wavetank.isa.immediate_text import symbol
 from wavetank.isa.properties import Flow
@@ -58,14 +58,12 @@ def _after(program: Program, statement: Statement, touch: Touch, varying: int, i
         return varying
     instruction, mnemonic = statement.instruction, statement.mnemonic
     reads, writes = touch.reads, touch.writes
-    if mnemonic.startswith("s_or_b") and writes & reads & EXEC_MASK:
+    if mnemonic in ("s_or_b32", "s_or_b64") and writes & reads & EXEC_MASK:
         return varying & ~EXEC_MASK | writes & ~EXEC_MASK  # the end of an `if`, where the lanes come together again
-    if "saveexec" in mnemonic and not (is_controlled or varying & EXEC_MASK):
+    if mnemonic in families.SAVEEXEC and not (is_controlled or varying & EXEC_MASK):
         saved = operand_mask(instruction.destinations[0])
         return (varying | writes if reads & varying else varying & ~writes) & ~saved
-    reads_id = mnemonic.startswith("s_getreg") and "HW_ID" in symbol(
-        "hwreg", hardware_field(instruction)[0], program.target
-    )
+    reads_id = mnemonic == "s_getreg_b32" and "HW_ID" in symbol("hwreg", hardware_field(instruction)[0], program.target)
     if is_controlled or reads_id or reads & varying:
         return varying | writes
     return varying & ~writes
@@ -78,10 +76,12 @@ def _postdominators(code: Code) -> dict[Block, int]:
     return solve(code.graph, ends, lambda block, below: below | bits[block], and_, backward=True)
 
 
-def _mark(branch: Block, meeting: int, bits: dict[Block, int], code: Code, controlled: dict[Block, Statement]) -> None:
+def _mark(
+    branch: Block, postdominators: int, bits: dict[Block, int], code: Code, controlled: dict[Block, Statement]
+) -> None:
     stack = list(branch.successors)
     while stack:
         block = stack.pop()
-        if block not in controlled and not meeting & bits[block]:
+        if block not in controlled and not postdominators & bits[block]:
             controlled[block] = code.statements[branch][-1]
             stack += block.successors

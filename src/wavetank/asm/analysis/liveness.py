@@ -1,10 +1,8 @@
 """What each statement does to registers, erring on the side of more, and which registers are live."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from enum import Enum, auto
-from functools import cache
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -14,7 +12,7 @@ from wavetank.asm.dataflow import solve
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 from wavetank.asm.waitcnt.counters import operation
-from wavetank.isa import Encoding, Instruction
+from wavetank.isa import Encoding, Instruction, families
 from wavetank.isa.effects import crosses_lanes, effects
 from wavetank.isa.memo import by_encoding
 from wavetank.isa.properties import ExecutionUnit
@@ -22,12 +20,6 @@ from wavetank.isa.register_sets import EXEC_MASK, MODE_MASK, REGISTER_IDS, VECTO
 from wavetank.target import Target
 
 EVERY_REGISTER = span(0, REGISTER_IDS)
-
-# These have effects, or results, that their operands do not show.
-_SPECIAL = re.compile(
-    r"s_(get_?pc|[gs]etreg|sendmsg|get_|rfe|alloc|sleep|wakeup|memtime|memrealtime|version|set_gpr|setvskip|cbranch"
-    r"|subvector|atc_probe|monitor).*|v_(nop|pipeflush|clrexcp|illegal|wmma_ld_scale.*|mfma_ld_scale.*)|.*prefetch.*"
-)
 
 
 class Role(Enum):
@@ -49,28 +41,20 @@ _ANYTHING = Touch(EVERY_REGISTER, EVERY_REGISTER, ExecutionUnit.CONTROL, Role.CO
 _KNOWN: WeakKeyDictionary[Program, dict[Statement, Touch]] = WeakKeyDictionary()  # most passes ask
 
 
-@cache
-def _is_special(mnemonic: str) -> bool:
-    return bool(_SPECIAL.fullmatch(mnemonic))
-
-
 @by_encoding
 def _touch(instruction: Instruction, target: Target, wave_size: int) -> Touch:
     reads, writes, keeps, unit, indexed = effects(instruction, target, wave_size)
     if indexed or instruction.encoding is Encoding.UNKNOWN:
         return _ANYTHING
-    if unit is ExecutionUnit.CONTROL or writes & MODE_MASK or _is_special(instruction.mnemonic):
+    if unit is ExecutionUnit.CONTROL or writes & MODE_MASK or instruction.mnemonic in families.HIDDEN_EFFECTS:
         role = Role.CONTROLS
     elif unit in (ExecutionUnit.GLOBAL, ExecutionUnit.LDS, ExecutionUnit.SCALAR_MEMORY):
         role = Role.ACCESSES if operation(instruction, target, wave_size) else Role.CONTROLS
     else:
         role = Role.COMPUTES
-    crosses = crosses_lanes(instruction) or "readfirstlane" in instruction.mnemonic
-    accumulates = (
-        effects(replace(instruction, sources=()), target, wave_size).reads & writes & VECTORS
-        if reads & writes & VECTORS
-        else 0
-    )
+    crosses = crosses_lanes(instruction) or instruction.mnemonic == "v_readfirstlane_b32"
+    both = reads & writes & VECTORS
+    accumulates = both and both & effects(replace(instruction, sources=()), target, wave_size).reads
     return Touch(reads | keeps, writes, unit, role, crosses, bool(keeps or accumulates))
 
 

@@ -1,7 +1,6 @@
 """Which memory operations must be complete before another starts, although no register links them."""
 
 import re
-from enum import IntFlag, auto
 from functools import cache
 from operator import or_
 from typing import NamedTuple
@@ -13,67 +12,44 @@ from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import NO_TOKENS, Kind, Statement, Tokens, overlap
 from wavetank.asm.waitcnt.counters import Access, operation
 from wavetank.isa import Encoding, Instruction
+from wavetank.isa.cache_policy import cache_policy
 from wavetank.isa.hardware_registers import VECTOR_SKIP
 from wavetank.isa.memo import by_encoding
-from wavetank.isa.properties import Flow
+from wavetank.isa.properties import ExecutionUnit, Flow, properties_of
 from wavetank.target import Feature, Target
 
 ISSUE_ONLY = "TDM wave sync"  # the comment on a barrier that keeps waves in step and orders no memory
 
-
-class Does(IntFlag):
-    READ_LDS = Access.READS_LDS.value
-    WRITE_LDS = Access.WRITES_LDS.value
-    READ_GLOBAL = Access.READS_GLOBAL.value
-    WRITE_GLOBAL = Access.WRITES_GLOBAL.value
-    COPY = auto()  # between LDS and global memory
-    DETACHED = auto()  # on a counter of its own, and in no order with the wave's other accesses
-    SCALAR = auto()
-    ATOMIC = auto()
-    COHERENT = auto()  # its cache bits make it visible beyond the CU, as those of a flag or a volatile access do
-    WRITE_BACK = auto()
-    INVALIDATE = auto()
-    ARRIVE = auto()  # at a barrier
-    DEPART = auto()
-    UNKNOWN = auto()
-
-
-# Plain integers, because arithmetic on flags is slow.
-READ_LDS, WRITE_LDS, READ_GLOBAL, WRITE_GLOBAL, COPY, DETACHED, SCALAR, ATOMIC, COHERENT = map(int, list(Does)[:9])
-WRITE_BACK, INVALIDATE, ARRIVE, DEPART, UNKNOWN = map(int, list(Does)[9:])
+# What an instruction does to memory. The flags are plain integers, because arithmetic on an IntFlag is slow.
+READ_LDS, WRITE_LDS, READ_GLOBAL, WRITE_GLOBAL = map(int, Access)
+COPY = 1 << 4  # between LDS and global memory
+DETACHED = 1 << 5  # on a counter of its own, and in no order with the wave's other accesses
+COHERENT = 1 << 6  # its cache bits make it visible beyond the CU, as those of a flag or a volatile access do
+ARRIVE, DEPART = 1 << 7, 1 << 8  # at a barrier
+SCALAR, ATOMIC, WRITE_BACK, INVALIDATE, UNKNOWN = (1 << bit for bit in range(9, 14))
 LDS, GLOBAL = READ_LDS | WRITE_LDS, READ_GLOBAL | WRITE_GLOBAL
 BARRIER, CACHE = ARRIVE | DEPART, WRITE_BACK | INVALIDATE
-
-_BY_MNEMONIC = {
-    ARRIVE: r"s_barrier(_signal.*)?|ds_gws_.*",
-    DEPART: r"s_barrier(_wait)?",
-    WRITE_BACK: r"(buffer|global)_wb(l2|inv|invl1.*)?|s_dcache_wb.*",
-    INVALIDATE: r"(buffer|global|s)_\w*inv.*",
-    ATOMIC: r"\w+_atomic_.*",
-    DETACHED: r"tensor_.*|\w+_async_(to|from)_.*",
-    UNKNOWN: r"\.long",
-}
-
-
-@cache
-def _by_mnemonic(mnemonic: str) -> int:
-    return sum(trait for trait, pattern in _BY_MNEMONIC.items() if re.fullmatch(pattern, mnemonic))
+SYNCHRONISES = BARRIER | CACHE | ATOMIC | COHERENT
 
 
 @by_encoding
 def conduct(instruction: Instruction, target: Target, wave_size: int) -> int:
-    """What an instruction does to memory, as a sum of `Does`."""
-    traits, started = _by_mnemonic(instruction.mnemonic), operation(instruction, target, wave_size)
-    if started is None or not started.access:
-        return traits
-    traits |= int(started.access) & (LDS | GLOBAL)
-    if traits & LDS and traits & GLOBAL and instruction.encoding is not Encoding.FLAT:
-        traits |= COPY
-    if instruction.encoding is Encoding.DS and traits & LDS == LDS:
-        traits |= ATOMIC
-    if any(name in instruction.modifiers for name in ("glc", "dlc", "sc0", "sc1", "scc", "scope")):
-        traits |= COHERENT
-    return traits | (SCALAR if instruction.encoding is Encoding.SMEM else 0)
+    """What an instruction does to memory, as a sum of the flags above."""
+    found, started = properties_of(instruction), operation(instruction, target, wave_size)
+    memory, access = found.memory, int(started.access) & (LDS | GLOBAL) if started else 0
+    conditions = {
+        ARRIVE: found.signals_barrier,
+        DEPART: found.awaits_barrier,
+        WRITE_BACK: found.writes_back,
+        INVALIDATE: found.invalidates,
+        UNKNOWN: instruction.encoding is Encoding.UNKNOWN,
+        ATOMIC: memory and memory.is_atomic,
+        COPY: memory and memory.is_copy,
+        DETACHED: memory and memory.is_copy and memory.is_async,
+        COHERENT: access and cache_policy(instruction, target).may_be_volatile,
+        SCALAR: access and found.unit is ExecutionUnit.SCALAR_MEMORY,
+    }
+    return access | sum(flag for flag, holds in conditions.items() if holds)
 
 
 class Use(NamedTuple):

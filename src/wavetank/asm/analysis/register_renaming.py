@@ -10,6 +10,8 @@ from wavetank.asm.analysis.liveness import Role, Touch
 from wavetank.asm.hazards.overlaps import is_early_clobber
 from wavetank.asm.text.high_vgprs import vgpr_operands
 from wavetank.asm.text.statement import Statement
+from wavetank.isa import families
+from wavetank.isa.properties import ExecutionUnit
 from wavetank.isa.register_sets import FIRST_VECTOR_ID, REGISTER_IDS, VGPRS, whole
 from wavetank.isa.vgpr_msb import BANK_SIZE
 from wavetank.target import Feature, Target
@@ -71,29 +73,24 @@ class Renaming:
     def _constrain(self, statement: Statement, reads: dict[int, _Web], writes: dict[int, _Web], target: Target) -> None:
         instruction, touch = statement.instruction, self._touched[statement]
         webs = (*reads.values(), *writes.values())
-        needs_alignment = target.has(Feature.ACCUMULATORS) or target.has(Feature.VGPR_BANKS)
         named_reads = set()
         for operand in vgpr_operands(instruction):
-            held, numbers = (
-                writes if operand.role == "dst" else reads,
-                range(operand.index, operand.index + operand.dwords),
-            )
+            held = writes if operand.role == "dst" else reads
+            numbers = range(operand.index, operand.index + operand.dwords)
             named_reads |= set() if operand.role == "dst" else set(numbers)
             for number in numbers[1:]:
                 held[operand.index].unite(held[number])
-                held[operand.index].root().step = 2 if needs_alignment else 1
+                held[operand.index].root().step = 2 if target.has(Feature.ALIGNED_VGPRS) else 1
         for number in reads.keys() & writes.keys():
             if not self._may_overlap(statement) or number not in named_reads or _reads_result(statement, touch):
                 reads[number].unite(writes[number])
         # Dual issue restricts banks, and gfx90a mishandles a 64-bit shift count in certain registers.
-        is_fixed = (
-            instruction.dual or touch.crosses_lanes or "swap" in statement.mnemonic or "_block" in statement.mnemonic
-        )
-        counts = instruction.sources[:1] if statement.mnemonic.endswith(("rev_b64", "rev_i64")) else ()
+        is_fixed = instruction.dual or touch.crosses_lanes or statement.mnemonic in families.TIED_REGISTERS
+        counts = instruction.sources[:1] if statement.mnemonic in families.SHIFT_64 else ()
         for number, web in (*reads.items(), *writes.items()):
-            is_count = target.generation == 9 and any(count.index == number for count in counts)
+            is_count = target.has(Feature.SHIFT_COUNT_BUG) and any(count.index == number for count in counts)
             web.root().is_pinned |= bool(is_fixed or is_count or number >= BANK_SIZE)
-        if target.has(Feature.TRUE16) and touch.role is Role.COMPUTES and "16" in statement.mnemonic:
+        if target.has(Feature.TRUE16) and touch.role is Role.COMPUTES and statement.mnemonic in families.NAMES_16_BITS:
             for web in webs:
                 web.root().limit = _HALVES_REACH
 
@@ -185,4 +182,6 @@ def _shifts(
 
 def _reads_result(statement: Statement, touch: Touch) -> bool:
     """Whether the old value of its destination may count, even if a source names the same register."""
-    return touch.merges or whole(touch.writes) != touch.writes or "atomic" in statement.mnemonic
+    memory = statement.properties.memory
+    is_atomic = bool(memory and memory.is_atomic) and touch.unit is not ExecutionUnit.LDS
+    return touch.merges or whole(touch.writes) != touch.writes or is_atomic

@@ -7,7 +7,7 @@ from wavetank.asm.cfg.graph import Block
 from wavetank.asm.hazards import Basis, Hazard, find_hazards
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
-from wavetank.isa import Instruction
+from wavetank.isa import Instruction, families
 from wavetank.isa.immediate_text import DEPENDENCY_COUNTERS
 
 NOPS = ("s_nop", "v_nop", "s_wait_alu", "s_waitcnt_depctr")
@@ -29,7 +29,7 @@ def _gives(statement: Statement) -> Counter[str]:
     """So many wait states or vector slots, or one for each counter that it waits on."""
     if statement.mnemonic == "s_nop":
         return Counter(s_nop=statement.instruction.sources[0].index + 1)
-    if statement.mnemonic in ("s_wait_alu", "s_waitcnt_depctr"):
+    if statement.mnemonic in families.ALU_WAIT:
         return Counter(_counts(statement).keys())
     return Counter([statement.mnemonic])
 

@@ -6,12 +6,9 @@ from wavetank.asm.cfg.graph import Block
 from wavetank.asm.dataflow import solve
 from wavetank.asm.modes import modes_after
 from wavetank.asm.text.program import Program
-from wavetank.asm.text.raw_words import DATA
 from wavetank.asm.text.statement import Statement
-from wavetank.isa import decode_all
+from wavetank.isa import decode_all, families
 from wavetank.target import Feature
-
-_SETTERS = ("s_set_gpr_idx", "s_setvskip", "s_setreg", DATA)
 
 
 def vector_modes(program: Program) -> dict[Statement, int]:
@@ -22,7 +19,7 @@ def vector_modes(program: Program) -> dict[Statement, int]:
     setters = {
         each: list(decode_all(each.instruction.code, 0, target, wave_size)) if each.is_opaque else [each.instruction]
         for each in program.instructions()
-        if each.mnemonic.startswith(_SETTERS)
+        if each.mnemonic in families.SETS_VECTOR_MODES
     }
     if not any(modes_after(instruction, 0) for instructions in setters.values() for instruction in instructions):
         return {}
@@ -30,7 +27,7 @@ def vector_modes(program: Program) -> dict[Statement, int]:
 
     def transfer(block: Block, modes: int) -> int:
         for statement in code.statements[block]:
-            if modes and not statement.mnemonic.startswith("s_"):
+            if modes and statement.mnemonic not in families.SCALAR:
                 found[statement] = modes
             for instruction in setters.get(statement, ()):
                 modes = modes_after(instruction, modes)

@@ -12,11 +12,12 @@ from wavetank.asm.cfg.vgpr_msb import resolve_banks
 from wavetank.asm.waitcnt.counters import waits_of
 from wavetank.asm.waitcnt.pending import call_waits
 from wavetank.binary import CodeObject, KernelInfo, Symbol
-from wavetank.isa import Instruction, branch_target, decode
+from wavetank.isa import Instruction, branch_target, decode, families
+from wavetank.isa.entry_sequence import OPENING_ACCESSES
 from wavetank.isa.properties import Flow, properties_of
 from wavetank.isa.register_sets import SCC_ID
 
-_PROLOGUE = ("s_setreg", "v_nop", "global_prefetch", "global_wb")  # what compilers begin every kernel with
+_PROLOGUE = ("s_setreg_imm32_b32", "v_nop", *OPENING_ACCESSES)  # what compilers begin every kernel with
 _DEEPEST_COPY = 4
 _MOST_COPIES = 20_000
 
@@ -79,7 +80,7 @@ class _Tracer:
             for successor in run.successors:
                 run.block.connect(successor.block)
         gaps = [gap for run in runs for gap in run.gaps]
-        if all(instruction.mnemonic.startswith(_PROLOGUE) for instruction in self._decoded.values()):
+        if all(instruction.mnemonic in _PROLOGUE for instruction in self._decoded.values()):
             gaps = []  # a kernel that was compiled to nothing
         return Graph([run.block for run in runs], [run.block for run in entries], self._target, self._wave_size, gaps)
 
@@ -163,7 +164,7 @@ class _Tracer:
             for destination in destinations:
                 self._call(run, instruction, destination, held)
             return
-        if not destinations and mnemonic.startswith("s_set") and instruction.sources[0].index == frame.link:
+        if not destinations and mnemonic in families.SET_PC and instruction.sources[0].index == frame.link:
             frame.returns[run] = None
             for (caller, address), caller_held in frame.callers.items():
                 self._go(run, caller, address, caller_held)
@@ -172,8 +173,8 @@ class _Tracer:
             run.gaps.append(Gap(instruction, "where this goes is known only when the kernel runs"))
             run.block.calls_out = flow is Flow.CALL
         taken = {True, False}
-        if mnemonic.startswith("s_cbranch_scc") and SCC_ID in held:
-            taken = {scc == int(mnemonic[-1]) for _, scc in held[SCC_ID]}
+        if mnemonic in families.SCC_BRANCHES and SCC_ID in held:
+            taken = {scc == families.SCC_BRANCHES[mnemonic] for _, scc in held[SCC_ID]}
         if flow is not Flow.JUMP and False in taken:
             self._go(run, frame, instruction.end, held)
         for destination in destinations if True in taken else ():

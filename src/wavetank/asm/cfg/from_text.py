@@ -11,8 +11,6 @@ from wavetank.asm.text.statement import Kind, Statement
 from wavetank.isa.properties import Flow, properties_of
 from wavetank.target import Target
 
-GET_PC = ("s_getpc_b64", "s_get_pc_i64")
-
 
 @dataclass
 class Links:

@@ -5,7 +5,7 @@ from enum import IntEnum
 from itertools import product
 from operator import eq, ge, gt, le, lt, ne
 
-from wavetank.isa import INLINE_CONSTANTS, NULL, File, Instruction, Operand
+from wavetank.isa import INLINE_CONSTANTS, NULL, File, Instruction, Operand, families
 from wavetank.isa.effects import effects
 from wavetank.isa.register_sets import FIRST_VECTOR_ID, REGISTER_IDS, SCC_ID, operand_mask, runs
 from wavetank.target import Target
@@ -59,8 +59,10 @@ def join(one: Held, other: Held) -> Held:
 
 
 def after(instruction: Instruction, held: Held, target: Target, wave_size: int) -> Held:
-    if instruction.mnemonic in ("s_getpc_b64", "s_get_pc_i64"):
-        return holding_pc(instruction, held)
+    if instruction.mnemonic in families.GET_PC:
+        first = instruction.destinations[0].index
+        kept = {place: values for place, values in held.items() if place != first + 1}
+        return kept | {first: frozenset({(Kind.ADDRESS, instruction.end)})}
     if not held:
         return held
     writes = effects(instruction, target, wave_size).writes
@@ -77,13 +79,6 @@ def after(instruction: Instruction, held: Held, target: Target, wave_size: int) 
         kept[place] = values
     # Numbers matter only as offsets from an address.
     return kept if any(kind for known in kept.values() for kind, _ in known) else {}
-
-
-def holding_pc(instruction: Instruction, held: Held) -> Held:
-    """Once its destination has the next instruction's address."""
-    first = instruction.destinations[0].index
-    kept = {place: values for place, values in held.items() if place != first + 1}
-    return kept | {first: frozenset({(Kind.ADDRESS, instruction.end)})}
 
 
 def _lane_place(register: Operand, lane: Operand) -> int:
@@ -118,7 +113,7 @@ def _result(instruction: Instruction, held: Held) -> tuple[int, Values]:
         return _lane_place(instruction.destinations[0], sources[1]), values_of(sources[0], held)
     if mnemonic == "v_readlane_b32":
         return place, held.get(_lane_place(*sources), _NONE)
-    if not mnemonic.startswith("s_") or not sources:
+    if mnemonic not in families.SCALAR or not sources:
         return -1, _NONE
     left, right = values_of(sources[0], held), values_of(sources[-1], held)
     if mnemonic in ("s_mov_b32", "s_mov_b64"):

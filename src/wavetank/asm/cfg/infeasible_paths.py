@@ -1,18 +1,23 @@
 """Leaving out the paths on which two branches would disagree about one comparison of unchanged scalar registers."""
 
-import re
 from collections import Counter, deque
+from itertools import product
 from operator import or_
 from typing import NamedTuple
 
 from wavetank.asm.cfg.graph import Block, Graph
 from wavetank.asm.dataflow import solve
-from wavetank.isa import File, Instruction, Operand
+from wavetank.isa import File, Instruction, Operand, families
 from wavetank.isa.effects import effects
 from wavetank.isa.register_sets import SCALARS, SCC_MASK
 
-_COMPARISON = re.compile(r"s_cmpk?_(eq|lg|lt|ge|gt|le)_([iu](32|64))")
-_OPPOSITES = {"lg": "eq", "ge": "lt", "le": "gt"}
+_OPPOSITES = {"eq": "lg", "lt": "ge", "gt": "le"}
+# Each comparison as a relation, and the outcome of that which sets SCC.
+_COMPARISONS = {
+    f"{stem}_{name}_{kind}": (f"{relation}_{kind}", name == relation)
+    for stem, kind, (relation, opposite) in product(("s_cmp", "s_cmpk"), ("i32", "u32", "u64"), _OPPOSITES.items())
+    for name in (relation, opposite)
+}
 _MOST_COPIES = 16  # of one block; further paths to it share a copy that knows nothing
 
 
@@ -75,15 +80,14 @@ def _summary(block: Block, graph: Graph) -> _Summary:
         if last and last[0].registers & written:
             last = None
         writes |= written
-    if last and len(block.successors) == 2 and (branch := block.instructions[-1].mnemonic).startswith("s_cbranch_scc"):
-        return _Summary(writes, last[0], last[1] == branch.endswith("1"))
+    if last and len(block.successors) == 2 and (branch := block.instructions[-1].mnemonic) in families.SCC_BRANCHES:
+        return _Summary(writes, last[0], last[1] == families.SCC_BRANCHES[branch])
     return _Summary(writes)
 
 
 def _comparison(instruction: Instruction, reads: int) -> tuple[_Test, bool] | None:
     """A test, and the outcome of it that sets SCC."""
-    match = _COMPARISON.fullmatch(instruction.mnemonic)
-    if not match or any(operand.file is File.SPECIAL for operand in instruction.sources):
+    known = _COMPARISONS.get(instruction.mnemonic)
+    if not known or any(operand.file is File.SPECIAL for operand in instruction.sources):
         return None
-    relation = _OPPOSITES.get(match[1], match[1])
-    return _Test(f"{relation}_{match[2]}", instruction.sources, reads), relation == match[1]
+    return _Test(known[0], instruction.sources, reads), known[1]

@@ -5,7 +5,7 @@ from operator import or_
 from wavetank.asm.cfg.graph import Block, Gap, Graph
 from wavetank.asm.dataflow import solve
 from wavetank.isa import File, Instruction, with_vgpr_banks
-from wavetank.isa.hardware_registers import MODE, banks_in_mode, banks_set_by, hardware_field
+from wavetank.isa.hardware_registers import MODE, banks_in_mode, banks_set_by, setreg_write
 from wavetank.target import Feature, Target
 
 Settings = frozenset[int]  # the operands of s_set_vgpr_msb that may be in force
@@ -14,11 +14,10 @@ Settings = frozenset[int]  # the operands of s_set_vgpr_msb that may be in force
 def _after(instruction: Instruction, settings: Settings, target: Target) -> Settings:
     if (banks := banks_set_by(instruction, target)) is not None:
         return frozenset({banks})
-    if not instruction.mnemonic.startswith("s_setreg"):
+    changed, ones = map(banks_in_mode, setreg_write(instruction, MODE))
+    if not changed:
         return settings
-    register, offset, bits = hardware_field(instruction)
-    source, changed = instruction.sources[1], banks_in_mode(bits) if register == MODE else 0
-    values = [banks_in_mode(source.index << offset)] if source.file is File.LITERAL else range(256)
+    values = [ones] if instruction.sources[1].file is File.LITERAL else range(256)
     return frozenset(old & ~changed | new for new in {value & changed for value in values} for old in settings)
 
 

@@ -8,16 +8,16 @@ from wavetank.asm.hazards.rule import Basis, Clock, Rule
 from wavetank.asm.hazards.trackers import Report, Step, Tracker
 from wavetank.asm.hazards.views import View
 from wavetank.isa.register_sets import register_names
-from wavetank.target import Target
+from wavetank.target import HazardSet, Target
 
 # The instructions that may still matter, at each distance that they may be at. One stands for all that are alike.
 Recent = Mapping[tuple[View, int], Step]
+_RULES = {HazardSet.CDNA: (cdna.rules, mfma.rules), HazardSet.GFX11: (rdna.rules,), HazardSet.GFX12: (rdna.rules,)}
 
 
 @cache
 def distance_trackers(target: Target, bases: frozenset[Basis]) -> list["Distances"]:
-    rules = [*cdna.rules(target), *mfma.rules(target)] if target.generation == 9 else list(rdna.rules(target))
-    chosen = [rule for rule in rules if rule.basis in bases]
+    chosen = [rule for rules in _RULES[target.hazards] for rule in rules(target) if rule.basis in bases]
     clocks = dict.fromkeys(rule.clock for rule in chosen)
     return [Distances([rule for rule in chosen if rule.clock is clock], clock) for clock in clocks]
 
@@ -69,7 +69,7 @@ class Distances(Tracker[Recent]):
         )
         message = rule.message.format(register_names(registers))
         if unit := self._clock.unit:
-            present = needed - shortfall
-            message += f": it needs {needed} {unit}{'s' * (needed > 1)} between them and has {present or 'none'}"
+            present, units = needed - shortfall, f"{unit}s" if needed > 1 else unit
+            message += f": it needs {needed} {units} between them and has {present or 'none'}"
         report(step, first, message, self._clock.remedy(shortfall, second), rule.basis)
         return shortfall

@@ -12,8 +12,8 @@ from wavetank.asm.hazards.rule import Basis, alu_wait
 from wavetank.asm.hazards.trackers import Report, Step, Tracker
 from wavetank.asm.hazards.views import Is, View
 from wavetank.asm.waitcnt.counters import waits_of
-from wavetank.isa import Encoding, File, Instruction
-from wavetank.isa.hardware_registers import SCHED_MODE, hardware_field
+from wavetank.isa import Encoding, Instruction, families
+from wavetank.isa.hardware_registers import SCHED_MODE, setreg_write
 from wavetank.isa.immediate_text import DEPENDENCY_COUNTERS
 from wavetank.isa.register_sets import VECTORS, register_names
 
@@ -35,13 +35,8 @@ class _State(NamedTuple):
 
 def sets_expert_mode(instruction: Instruction) -> bool | None:
     """None if it leaves the mode alone. A value from a register may turn it on."""
-    if not instruction.mnemonic.startswith("s_setreg"):
-        return None
-    register, offset, bits = hardware_field(instruction)
-    if register != SCHED_MODE or not bits & _MODE_BITS:
-        return None
-    value = instruction.sources[1]
-    return value.file is not File.LITERAL or bool(value.index << offset & bits & _MODE_BITS)
+    written, ones = setreg_write(instruction, SCHED_MODE)
+    return bool(ones & _MODE_BITS) if written & _MODE_BITS else None
 
 
 def _conflict(counter: str, earlier: View, later: View) -> str | None:
@@ -50,22 +45,19 @@ def _conflict(counter: str, earlier: View, later: View) -> str | None:
     elif registers := earlier.writes & (later.reads | later.writes) & VECTORS:
         message = "a memory instruction uses {} before a vector instruction has written it"
     else:
-        registers, message = (
-            earlier.reads & later.writes,
-            "a load overwrites {} before a vector instruction has read it",
-        )
+        registers = earlier.reads & later.writes
+        message = "a load overwrites {} before a vector instruction has read it"
     return message.format(register_names(registers & VECTORS)) if registers & VECTORS else None
 
 
 def _pipe(view: View) -> str:
     """Only instructions of one pipe are known to finish in order."""
-    mnemonic = view.instruction.mnemonic
     if view.kinds & _MEMORY:
         is_flat = view.instruction.encoding in (Encoding.FLAT, Encoding.GLOBAL, Encoding.SCRATCH)
         return "lds" if view.kinds & Is.LDS else "flat" if is_flat else "buffer"
     if view.kinds & Is.MATRIX:
         return "matrix"
-    return "transcendental" if view.kinds & Is.TRANS else "double" if "f64" in mnemonic else "ordinary"
+    return "transcendental" if view.kinds & Is.TRANS else "double" if view.kinds & Is.F64 else "ordinary"
 
 
 class _Counter:
@@ -77,7 +69,7 @@ class _Counter:
         self._times, self._pipes = {step: -age for step, age in queue.ages.items()}, queue.pipes
 
     def issue(self, step: Step) -> None:
-        self._now += 2 if step.instruction.mnemonic.startswith("v_wmma_scale") else 1  # it is two instructions
+        self._now += 2 if step.instruction.mnemonic in families.SCALED_WMMA else 1  # it is two instructions
         self._times[step], self._pipes = self._now, self._pipes | {_pipe(step.view)}
         if not self._is_cautious:
             self.wait(self._oldest + 1)

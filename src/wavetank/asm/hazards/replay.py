@@ -6,19 +6,14 @@ from wavetank.asm.hazards.rule import Basis
 from wavetank.asm.hazards.trackers import Report, Step, Tracker
 from wavetank.asm.hazards.views import Is
 from wavetank.asm.waitcnt.counters import Counter, Traffic, counters, operation, queue_for, wait_text, waits_of
-from wavetank.isa import Encoding
+from wavetank.isa import Encoding, families
 from wavetank.isa.properties import Flow, properties_of
 from wavetank.isa.register_sets import register_names
 from wavetank.target import Target
 
-_SMEM, _MEMORY = int(Is.SMEM), int(Is.SMEM | Is.VMEM)
-_FINISH_TRANSLATIONS = ("s_trap", "s_getreg", "s_setreg", "s_sendmsg", "s_barrier_signal", "s_barrier_wait")
+_SMEM, _ATOMIC, _MEMORY = int(Is.SMEM), int(Is.ATOMIC), int(Is.SMEM | Is.VMEM)
 
 Accesses = frozenset[tuple[Step, int]]  # each with the number of later ones
-
-
-def _is_atomic(step: Step) -> bool:
-    return "_atomic_" in step.instruction.mnemonic
 
 
 class _Replay(Tracker[Accesses]):
@@ -65,10 +60,8 @@ class Translations(_Replay):
         for step in steps:
             instruction, kind = step.instruction, step.view.kinds & _MEMORY
             if instruction.encoding is Encoding.TENSOR:
-                continue  # the data mover replays it from its own copy of the descriptor
-            if properties_of(instruction).flow is not Flow.NEXT or instruction.mnemonic.startswith(
-                _FINISH_TRANSLATIONS
-            ):
+                continue  # the TDM replays it from its own copy of the descriptor
+            if properties_of(instruction).flow is not Flow.NEXT or instruction.mnemonic in families.ENDS_TRANSLATIONS:
                 pending = []
             elif kind & _SMEM and any(earlier.view.reads & step.view.writes for earlier, _ in pending):
                 pass  # LLVM does not rely on what follows for the load's own result
@@ -78,7 +71,8 @@ class Translations(_Replay):
                 samples = {earlier.view.kinds & _SMEM: earlier for earlier, _ in pending}
                 limits = {kind: self._limit(sample, dict(waits), pending) for kind, sample in samples.items()}
                 pending = [(earlier, age) for earlier, age in pending if age < limits[earlier.view.kinds & _SMEM]]
-            if kind and _is_atomic(step) and (plain := [each for each, _ in pending if not _is_atomic(each)]):
+            is_atomic = kind and step.view.kinds & _ATOMIC
+            if is_atomic and (plain := [each for each, _ in pending if not each.view.kinds & _ATOMIC]):
                 first = max(plain, key=lambda each: each.instruction.address)
                 message = "an atomic would run again if an earlier access were replayed"
                 report(step, first, message, wait_text({self._counter: 0}, self._target), Basis.REPLAY)

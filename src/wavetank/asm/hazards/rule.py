@@ -10,12 +10,13 @@ from wavetank.asm.hazards.views import Is, View
 from wavetank.isa import Instruction
 from wavetank.isa.hardware_registers import hardware_field
 from wavetank.isa.register_sets import VECTORS, register_names
-from wavetank.target import Target
+from wavetank.target import HazardSet, Target
 
 _LONGEST_NOP = 8  # wait states; every generation has room for this many in one s_nop
 _VECTOR_ALU = int(Is.VALU | Is.MATRIX)
 _VECTOR_MEMORY = int(Is.VMEM | Is.LDS)
-_TRANS, _DOUBLE_MFMA = int(Is.TRANS), int(Is.DOUBLE_MFMA)
+_LDS_COPY, _TRANS, _DOUBLE_MFMA = int(Is.LDS_COPY), int(Is.TRANS), int(Is.DOUBLE_MFMA)
+_ALU_WAITS = {HazardSet.GFX11: "s_waitcnt_depctr", HazardSet.GFX12: "s_wait_alu"}
 TRANS_SHADOW = 6  # vector instructions
 _ONE_TRANS = 8  # added to the count of vector instructions once one of them is transcendental
 
@@ -65,8 +66,7 @@ class Rule:
 
 
 def alu_wait(counters: Sequence[str], target: Target) -> str:
-    mnemonic = "s_wait_alu" if target.generation >= 12 else "s_waitcnt_depctr"
-    return " ".join([mnemonic, *(f"depctr_{name}(0)" for name in counters)])
+    return " ".join([_ALU_WAITS[target.hazards], *(f"depctr_{name}(0)" for name in counters)])
 
 
 def _nops(states: int, _: View) -> list[str]:
@@ -75,7 +75,7 @@ def _nops(states: int, _: View) -> list[str]:
 
 def _count_vector(distance: int, view: View) -> int:
     """LLVM counts copies to and from LDS as vector instructions too."""
-    return distance + bool(view.kinds & _VECTOR_ALU or "_lds" in view.instruction.mnemonic)
+    return distance + bool(view.kinds & (_VECTOR_ALU | _LDS_COPY))
 
 
 def _count_working(distance: int, view: View) -> int:

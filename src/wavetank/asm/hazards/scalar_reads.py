@@ -14,7 +14,7 @@ from wavetank.isa.register_sets import VCC_MASK, register_names, span
 
 _AFFECTED = span(0, NULL)  # neither M0 nor EXEC
 _EVEN = _AFFECTED // 3
-_CALLS_AND_RETURNS = ("s_swappc", "s_setpc")
+_CALLS_AND_RETURNS = ("s_swappc_b64", "s_setpc_b64")
 _NOPS_TO_FORGET = 4  # ds_nop in a row, for each 32 lanes
 _VECTOR, _SALU, _SMEM, _DIV_FMAS = int(Is.VALU | Is.MATRIX), int(Is.SALU), int(Is.SMEM), int(Is.DIV_FMAS)
 
@@ -89,7 +89,7 @@ class ScalarReads(_StaleScalars):
                 writes = _without(writes, _awaited_by_scalar_unit(view, watched if self._is_cautious else _AFFECTED))
             if writes and reads:
                 writes = self._check(writes, step, report)
-            if writes and self._is_cautious and view.instruction.mnemonic.startswith(_CALLS_AND_RETURNS):
+            if writes and self._is_cautious and view.instruction.mnemonic in _CALLS_AND_RETURNS:
                 last = max(writes, key=lambda write: write.step.instruction.address)
                 message = f"{register_names(last.registers)} may not have its new value when another function reads it"
                 remedy = alu_wait(sorted({write.counter for write in writes}), view.target)
@@ -124,7 +124,7 @@ class MaskReads(_StaleScalars):
                     watched = _mask_read(view)
                     continue
             # LLVM takes a call or a return to be distance enough.
-            watched &= 0 if view.instruction.mnemonic.startswith(_CALLS_AND_RETURNS) else ~view.writes
+            watched &= 0 if view.instruction.mnemonic in _CALLS_AND_RETURNS else ~view.writes
         return _State(watched, writes)
 
 

@@ -1,16 +1,17 @@
 """Instructions as the hazard rules see them."""
 
-import re
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, field
 from enum import IntFlag, auto
 from functools import cache
 
 from wavetank.asm.waitcnt.counters import waits_until_idle
-from wavetank.isa import Encoding, Instruction
+from wavetank.isa import Encoding, Instruction, families
 from wavetank.isa.effects import effects
 from wavetank.isa.immediate_text import DEPENDENCY_COUNTERS
+from wavetank.isa.matrix import MatrixShape, matrix_shape
 from wavetank.isa.memo import by_encoding
-from wavetank.isa.properties import ExecutionUnit
+from wavetank.isa.properties import ExecutionUnit, Properties, properties_of
 from wavetank.isa.register_sets import SCALARS, VECTORS, operand_mask, whole
 from wavetank.target import Feature, Target
 
@@ -44,6 +45,9 @@ class Is(IntFlag):
     SETS_BANKS = auto()
     NEEDS_M0_EARLY = auto()
     MIXES_HALVES = auto()
+    F64 = auto()  # other than an MFMA
+    ATOMIC = auto()
+    LDS_COPY = auto()
 
 
 _BY_UNIT = {
@@ -56,20 +60,19 @@ _BY_UNIT = {
     ExecutionUnit.GLOBAL: Is.VMEM,
     ExecutionUnit.CONTROL: Is.SALU,
 }
-_BY_MNEMONIC = {
-    Is.DOT: r"v_dot.*",
-    Is.SHIFTS_RESULT: r"v_cvt_scalef32_(sr_)?pk_fp4_.*",
-    Is.LANE_ACCESS: r"v_(read|readfirst|write)lane_b32",
-    Is.PERMLANE: r"v_permlane.*",
-    Is.DIV_FMAS: r"v_div_fmas.*",
-    Is.FMA_F64: r"v_fmac?_f64",
-    Is.DOUBLE_MFMA: r"v_mfma_f64.*",
-    Is.GETREG: r"s_getreg.*",
-    Is.SETREG: r"s_setreg.*",
-    Is.SETS_STATE: r"s_(setvskip|sethalt|setprio)",
-    Is.SETS_BANKS: r"s_set_vgpr_msb",
-    Is.NEEDS_M0_EARLY: r"s_(sendmsg(halt)?|ttracedata|movrel.*)|ds_(\w+_addtid|gws)_.*|\w+_(load|store)_lds_.*",
-    Is.MIXES_HALVES: r"v_fma_mix(lo|hi)_.*",
+_BY_MNEMONIC: dict[Is, Container[str]] = {
+    Is.DOT: families.DOT,
+    Is.SHIFTS_RESULT: families.PACKS_FP4,
+    Is.LANE_ACCESS: ("v_readlane_b32", "v_readfirstlane_b32", "v_writelane_b32"),
+    Is.PERMLANE: families.PERMLANE,
+    Is.DIV_FMAS: ("v_div_fmas_f32", "v_div_fmas_f64"),
+    Is.FMA_F64: ("v_fma_f64", "v_fmac_f64"),
+    Is.GETREG: ("s_getreg_b32",),
+    Is.SETREG: families.SETREG,
+    Is.SETS_STATE: ("s_setvskip", "s_sethalt", "s_setprio"),
+    Is.SETS_BANKS: ("s_set_vgpr_msb",),
+    Is.NEEDS_M0_EARLY: families.NEEDS_M0_EARLY,
+    Is.MIXES_HALVES: families.MIXES_HALVES,
 }
 
 
@@ -86,6 +89,7 @@ class View:
     named: int  # the registers that it reads as operands, an accumulating destination included
     states: int  # the wait states that it counts for
     settles: frozenset[str]  # the ALU dependency counters that it waits to reach zero
+    shape: MatrixShape = field(init=False, repr=False)  # only a matrix instruction has one
 
     def operand(self, role: str) -> int:
         return operand_mask(self.instruction.operand(role))
@@ -94,20 +98,19 @@ class View:
         """The scalar registers that it reads a bit of for each lane: a carry, or a choice between two sources."""
         mask = 0
         for half in filter(None, (self.instruction, self.instruction.dual)):
-            if _takes_lane_mask(half.mnemonic):
+            if half.mnemonic in families.TAKES_LANE_MASK:
                 mask |= operand_mask(half.operand("src2"))
         return mask & SCALARS
 
 
 @cache
-def _takes_lane_mask(mnemonic: str) -> bool:
-    return bool(re.match(r"v_(dual_)?(cndmask|addc|subb|\w+_co_ci)", mnemonic))
-
-
-@cache
-def _kinds(mnemonic: str, unit: ExecutionUnit) -> int:
-    named = (kind for kind, pattern in _BY_MNEMONIC.items() if re.fullmatch(pattern, mnemonic))
-    return int(_BY_UNIT[unit]) | sum(named)
+def _kinds(mnemonic: str, found: Properties) -> int:
+    kinds = _BY_UNIT[found.unit] | sum(kind for kind, names in _BY_MNEMONIC.items() if mnemonic in names)
+    if found.is_f64:
+        kinds |= Is.DOUBLE_MFMA if found.unit is ExecutionUnit.MATRIX else Is.F64
+    if found.memory:
+        kinds |= (Is.ATOMIC if found.memory.is_atomic else 0) | (Is.LDS_COPY if found.memory.is_copy else 0)
+    return int(kinds)
 
 
 def _shifts_result(instruction: Instruction) -> bool:
@@ -118,13 +121,13 @@ def _shifts_result(instruction: Instruction) -> bool:
         return False
     if "op_sel" not in modifiers:
         return any(operand.high for operand in instruction.destinations)
-    picks_byte = re.match(r"v_cvt_(scalef32_)?sr_(fp|bf)8", instruction.mnemonic)
+    picks_byte = instruction.mnemonic in families.PICKS_RESULT_BYTE
     return bool(modifiers["op_sel"] & (_DESTINATION_SELECT | (_BYTE_SELECT if picks_byte else 0)))
 
 
 def _settled(instruction: Instruction, target: Target) -> frozenset[str]:
     is_idle = waits_until_idle(instruction, target)
-    if not is_idle and instruction.mnemonic not in ("s_waitcnt_depctr", "s_wait_alu"):
+    if not is_idle and instruction.mnemonic not in families.ALU_WAIT:
         return frozenset()
     value = 0 if is_idle else instruction.sources[0].index
     return frozenset(name.removeprefix("depctr_") for name, bits in DEPENDENCY_COUNTERS.items() if not bits.read(value))
@@ -134,7 +137,7 @@ def _settled(instruction: Instruction, target: Target) -> frozenset[str]:
 def view_of(instruction: Instruction, target: Target, wave_size: int) -> View:
     reads, writes, keeps, unit, _ = effects(instruction, target, wave_size)
     mnemonic, modifiers = instruction.mnemonic, instruction.modifiers
-    kinds = _kinds(mnemonic, unit)
+    kinds = _kinds(mnemonic, properties_of(instruction))
     if writes & SCALARS and unit in (ExecutionUnit.VECTOR, ExecutionUnit.TRANSCENDENTAL):
         kinds |= Is.VALU_TO_SCALAR.value
     if modifiers:
@@ -149,4 +152,7 @@ def view_of(instruction: Instruction, target: Target, wave_size: int) -> View:
     for operand in instruction.sources + (instruction.dual.sources if instruction.dual else ()):
         named |= operand_mask(operand)
     states = 1 + (instruction.sources[0].index & 15 if mnemonic == "s_nop" else 0)
-    return View(instruction, target, kinds, reads, writes, keeps, named, states, _settled(instruction, target))
+    view = View(instruction, target, kinds, reads, writes, keeps, named, states, _settled(instruction, target))
+    if unit is ExecutionUnit.MATRIX:
+        view.shape = matrix_shape(instruction, target, wave_size)
+    return view

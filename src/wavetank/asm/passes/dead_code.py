@@ -8,6 +8,7 @@ from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import FLAT_SCRATCH
 from wavetank.isa.register_sets import SCC_MASK, SGPRS, VCC_MASK, VECTORS, span
+from wavetank.target import Feature
 
 
 @register_pass("dead-code", "DeadCodeEliminationPass", disturbs=True)
@@ -19,7 +20,8 @@ def dead_code(program: Program) -> None:
 def remove_unused(program: Program, is_candidate: Callable[[Statement], bool]) -> None:
     touched = touches(program)
     # Hardware reads the other registers without naming them.
-    ordinary = (span(0, FLAT_SCRATCH) if program.target.generation == 9 else SGPRS) | VCC_MASK | SCC_MASK | VECTORS
+    sgprs = span(0, FLAT_SCRATCH) if program.target.has(Feature.FLAT_SCRATCH_SGPRS) else SGPRS
+    ordinary = sgprs | VCC_MASK | SCC_MASK | VECTORS
 
     def is_plain(touch: Touch) -> bool:
         return touch.role is Role.COMPUTES and not touch.writes & ~ordinary

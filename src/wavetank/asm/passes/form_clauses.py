@@ -11,7 +11,7 @@ from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.text import high_vgprs
 from wavetank.asm.text.program import Program, clause_members
 from wavetank.asm.text.statement import Statement
-from wavetank.isa import File
+from wavetank.isa import File, families
 from wavetank.isa.properties import ExecutionUnit
 from wavetank.isa.register_sets import EXEC_MASK, operand_mask
 from wavetank.target import Feature
@@ -22,7 +22,7 @@ _LOADS = (
     memory_order.READ_GLOBAL | memory_order.SCALAR,
     memory_order.READ_GLOBAL | memory_order.READ_LDS,
 )
-_ADDITIONS = ("v_add_co_u32", "v_add_nc_u64", "v_lshl_add_u64", "v_mad_u64", "v_mad_i64", "v_mad_co_", "v_mad_nc_")
+_ADDITIONS = ("v_add_co_u32", "v_add_nc_u64")
 _LONGEST_REGION = 1024  # instructions; renaming takes more than linear time
 
 Bases = dict[Statement, Hashable]
@@ -96,8 +96,8 @@ def _bases(program: Program, touched: Mapping[Statement, Touch]) -> Bases:
                 first = next((ids[0] for each in named if (ids := dependencies.register_ids(operand_mask(each)))), -1)
                 bases[statement] = instruction.encoding, origins.get(first, (first, -1))
             written = {number: (number, position) for number in dependencies.register_ids(touch.writes)}
-            if statement.mnemonic.startswith(_ADDITIONS):
-                is_sum = statement.mnemonic.startswith("v_add") or ", 0, " in statement.spelling  # or shifts by 0
+            if statement.mnemonic in _ADDITIONS or statement.mnemonic in families.SCALED_ADDITIONS_64:
+                is_sum = statement.mnemonic in _ADDITIONS or ", 0, " in statement.spelling  # or shifts by 0
                 terms = instruction.sources if is_sum else instruction.sources[2:]
                 ids_by_kind = [
                     (each.file is not File.SCALAR, dependencies.register_ids(operand_mask(each))) for each in terms

@@ -5,6 +5,7 @@ from wavetank.asm.passes.insert_vgpr_msb import insert_vgpr_msb
 from wavetank.asm.passes.raise_vgpr_msb import is_bank_setting
 from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.text.program import Program
+from wavetank.asm.text.splitter import first_word
 from wavetank.asm.text.statement import Statement
 
 
@@ -17,5 +18,5 @@ def insert_hazard_nops(program: Program, *, required_only: bool = False) -> None
         remedies.setdefault(code.statements[hazard.block][hazard.position], []).extend(hazard.remedy)
     program.insert(remedies)
     has_banks_set = any(is_bank_setting(statement, program.target) for statement in program.instructions())
-    if has_banks_set and any(text.startswith("v_mov") for texts in remedies.values() for text in texts):
+    if has_banks_set and any(first_word(text) == "v_mov_b32" for texts in remedies.values() for text in texts):
         insert_vgpr_msb(program)

@@ -6,7 +6,7 @@ from wavetank.asm.passes.raise_vgpr_msb import raise_vgpr_msb
 from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
-from wavetank.isa import File
+from wavetank.isa import File, families
 from wavetank.isa.hardware_registers import MODE, banks_in_mode, hardware_field
 from wavetank.isa.properties import Flow, properties_of
 from wavetank.isa.vgpr_msb import banks_needed
@@ -56,12 +56,9 @@ def _text(value: int, previous: int) -> str:
 
 def _needed(program: Program, statement: Statement) -> tuple[int, int]:
     instruction = statement.instruction
-    touches_mode = statement.mnemonic.startswith(("s_setreg", "s_getreg")) and hardware_field(instruction)[0] == MODE
-    if (
-        touches_mode
-        and instruction.sources[-1].file is File.LITERAL
-        and banks_in_mode(instruction.sources[-1].index << hardware_field(instruction).offset)
-    ):
+    touches_mode = statement.mnemonic in families.HARDWARE_REGISTER and hardware_field(instruction).register == MODE
+    is_literal = touches_mode and instruction.sources[-1].file is File.LITERAL
+    if is_literal and banks_in_mode(instruction.sources[-1].index << hardware_field(instruction).offset):
         raise program.error(statement, "the VGPR banks cannot be placed afresh while this value for MODE has some set")
     if touches_mode or statement.is_opaque or properties_of(instruction).flow not in (Flow.NEXT, Flow.END):
         return 0, _EVERY_SLOT

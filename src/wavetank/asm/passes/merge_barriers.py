@@ -51,7 +51,7 @@ def _waves_may_be_staggered(program: Program) -> bool:
     """If some waves pass an extra barrier, each later one pairs different places in the code, and none can go."""
     for block in divergent_blocks(program):
         for statement in program.code.statements[block]:
-            if statement.mnemonic.startswith("s_barrier"):
+            if statement.properties.is_barrier:
                 program.remark(statement, "no barriers were merged, because only some waves may come to this one")
                 return True
     return False

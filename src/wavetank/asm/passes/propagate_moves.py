@@ -9,14 +9,13 @@ from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.text import high_vgprs
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
-from wavetank.isa import FLAT_SCRATCH, Encoding, File, Operand
+from wavetank.isa import FLAT_SCRATCH, Encoding, File, Operand, families
 from wavetank.isa.register_sets import EXEC_MASK, VECTORS, operand_mask, register_names
 from wavetank.isa.vgpr_msb import BANK_SIZE
 
 _MOVES = ("v_mov_b32", "s_mov_b32", "s_mov_b64")
 _MOST_REMEMBERED = 64
-# Some encodings reach only part of a register file, and some operands are results too.
-_RESTRICTED = re.compile(r".*(16|swap|fp8|bf8|buffer_atomic|_block).*")
+_RESTRICTED = (families.NAMES_16_BITS, families.NAMES_8_BIT_FLOATS, families.TIED_REGISTERS, families.BUFFER_ATOMIC)
 
 Value = tuple[File, int, int]  # a register range or a constant: its file, index and dwords
 
@@ -80,7 +79,7 @@ def _swaps(statement: Statement, touch: Touch, copies: dict[Value, tuple[Value, 
     instruction = statement.instruction
     if touch.role is Role.CONTROLS or touch.crosses_lanes or instruction.dual or statement.symbol:
         return {}
-    if instruction.encoding is Encoding.SOPK or _RESTRICTED.fullmatch(statement.mnemonic):
+    if instruction.encoding is Encoding.SOPK or any(statement.mnemonic in family for family in _RESTRICTED):
         return {}
     # A wide result may be written before the last source is read.
     overlaps = sum(operand_mask(each) for each in instruction.destinations if each.dwords > 1 or each.role != "dst")

@@ -6,6 +6,7 @@ from wavetank.asm.analysis.unexplained_nops import NOPS, surroundings, unexplain
 from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import Statement
+from wavetank.isa.entry_sequence import OPENING_ACCESSES
 
 
 @register_pass("strip-nops", "StinkyRemoveNopPass", "RemoveWaitAluPass")
@@ -18,9 +19,9 @@ def strip_nops(program: Program, *, all: bool = False, explained: bool = False) 
     kept: set[Statement] = set()
     for one, other in () if all else pairwise(code):
         # The nop before VGPRs are released, and that of an entry sequence.
-        if other.mnemonic == "s_sendmsg" or (one.mnemonic == "v_nop" and "global_prefetch" in other.mnemonic):
+        if other.mnemonic == "s_sendmsg" or (one.mnemonic == "v_nop" and other.mnemonic == "global_prefetch_b8"):
             kept.add(one)
-        if one.mnemonic.startswith(("global_wb", "global_prefetch")) and other.mnemonic == "v_nop":
+        if one.mnemonic in OPENING_ACCESSES and other.mnemonic == "v_nop":
             kept.add(other)
     opaque = next((each for each in code if each.is_opaque), None)
     if opaque and not all:

@@ -11,13 +11,11 @@ from wavetank.asm.text.program import Program
 from wavetank.asm.text.statement import NO_TOKENS, Statement
 from wavetank.asm.waitcnt.completed_by import drained_by_waits
 from wavetank.asm.waitcnt.counters import Counter, wait_text, waits_of, waits_until_idle
+from wavetank.isa import families
 
-_SYNCHRONISES = (
-    memory_order.BARRIER | memory_order.CACHE | memory_order.ATOMIC | memory_order.COHERENT | memory_order.UNKNOWN
-)
+_SYNCHRONISES = memory_order.SYNCHRONISES | memory_order.UNKNOWN
 _WRITES = memory_order.WRITE_GLOBAL | memory_order.WRITE_LDS
 _ELSEWHERE = Use(memory_order.UNKNOWN, NO_TOKENS)
-_TIMED = ("s_sendmsg", "s_memtime", "s_memrealtime", "s_getreg", "s_setreg", "s_trap", "s_sethalt", "s_alloc_vgpr")
 
 _Ahead = frozenset[Use]
 
@@ -41,7 +39,7 @@ def _ordering_counters(program: Program) -> dict[Statement, set[Counter]]:
     """For each wait, the counters on which it may keep two accesses in order in a way that nothing else shows."""
     code, uses = program.code, uses_of(program)
     uses |= {
-        each: Use(memory_order.ATOMIC, NO_TOKENS) for each in program.instructions() if each.mnemonic.startswith(_TIMED)
+        each: Use(memory_order.ATOMIC, NO_TOKENS) for each in program.instructions() if each.mnemonic in families.TIMED
     }
     drained = drained_by_waits(code, uses)
     kept: dict[Statement, set[Counter]] = {}

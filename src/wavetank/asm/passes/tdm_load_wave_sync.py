@@ -1,6 +1,6 @@
 """tdm-load-wave-sync
 
-Waves share a tensor data mover, so one wave's prefetch can queue ahead of another's load that is needed sooner. Each
+Waves share a TDM, so one wave's prefetch can queue ahead of another's load that is needed sooner. Each
 tagged tensor wait is followed backward to the last load that it needs, the urgent one, and a barrier goes before the
 first load after that which can be deferred.
 """
@@ -73,7 +73,7 @@ def tdm_load_wave_sync(program: Program) -> None:
 
 def _find_splits(code: Code) -> list[_Splits]:
     relevant = {
-        block: [each for each in reversed(statements) if each.mnemonic.startswith((_WAIT, _LOAD, "s_barrier"))]
+        block: [each for each in reversed(statements) if each.mnemonic in (_WAIT, _LOAD) or each.properties.is_barrier]
         for block, statements in code
     }
     found: dict[Block, _Splits] = {}
@@ -137,8 +137,9 @@ def _drop_unsafe(program: Program, requests: dict[Statement, Tokens]) -> None:
 
     def transfer(block: Block, has_signalled: bool) -> bool:
         for statement in code.statements[block]:
-            if statement.mnemonic.startswith((_SIGNAL, _BARRIER_WAIT)) and statement.spelling.endswith(" -1"):
-                has_signalled = statement.mnemonic != _BARRIER_WAIT
+            found = statement.properties
+            if (found.signals_barrier or found.awaits_barrier) and statement.spelling.endswith(" -1"):
+                has_signalled = found.signals_barrier
             elif has_signalled:
                 inside.add(statement)
         return has_signalled

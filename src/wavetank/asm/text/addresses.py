@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from wavetank.asm.cfg.from_text import GET_PC, Code, Links, code_of
+from wavetank.asm.cfg.from_text import Code, Links, code_of
 from wavetank.asm.text import offsets
-from wavetank.asm.text.origins import COPIES, IN_TABLE, MIXES, SUMS, UNKNOWN, Origins, low_dword
+from wavetank.asm.text.origins import ARITHMETIC, IN_TABLE, UNKNOWN, Origins, low_dword
 from wavetank.asm.text.raw_words import ALIGNMENT, SECTION
 from wavetank.asm.text.sections import loaded
 from wavetank.asm.text.statement import Kind, Statement
 from wavetank.asm.text.terms import Sum, parsed
-from wavetank.isa import File, branch_target
+from wavetank.isa import File, branch_target, families
 from wavetank.isa.effects import effects
 from wavetank.isa.properties import ExecutionUnit, Flow, properties_of
 from wavetank.isa.register_sets import operand_mask
@@ -65,7 +65,7 @@ class Addresses:
         self._read_operands()
         self._read_padding()
         code = [each for each in statements if each.kind is Kind.INSTRUCTION]
-        if any(each.mnemonic in GET_PC or _is_indirect(each) for each in code):
+        if any(each.mnemonic in families.GET_PC or _is_indirect(each) for each in code):
             self._follow(code_of(statements, self.links, target, wave_size))
 
     def _places_of_code(self) -> Iterator[int]:
@@ -124,7 +124,7 @@ class Addresses:
 
     def _value_in(self, statement: Statement) -> Sum:
         start = self._starts[statement]
-        if statement.mnemonic in GET_PC:
+        if statement.mnemonic in families.GET_PC:
             return Sum.of(start + offsets.size_of(statement))
         value = parsed(statement.symbol, self._symbol)
         if not (offsets.is_relative(statement.symbol) and len(value.terms) == 1):
@@ -139,7 +139,7 @@ class Addresses:
         self._follow_program_counter(code, origins)
         for statement in (listed[-1] for _, listed in code if listed and _is_indirect(listed[-1])):
             values = origins.operand(statement, statement.instruction.sources[0])
-            if statement.mnemonic.startswith("s_add_pc"):
+            if statement.mnemonic == "s_add_pc_i64":
                 end = Sum.of(self._starts[statement] + offsets.size_of(statement))
                 values = frozenset(value.plus(end) for value in values)
             self._arrive(statement, values)
@@ -151,19 +151,19 @@ class Addresses:
             addresses = 0
             for statement in statements:
                 instruction, mnemonic = statement.instruction, statement.mnemonic
-                if not (counters or addresses or mnemonic in GET_PC):
+                if not (counters or addresses or mnemonic in families.GET_PC):
                     continue
                 reads, writes, *_ = effects(instruction, self._target, self._wave_size)
                 reads_counter, reads_address = reads & counters, reads & addresses
                 counters, addresses = counters & ~writes, addresses & ~writes
                 result = low_dword(instruction.destinations[0]) if instruction.destinations else 0
-                if mnemonic in GET_PC:
+                if mnemonic in families.GET_PC:
                     counters |= result
                 elif not (reads_counter or reads_address):
                     continue
-                elif COPIES.fullmatch(mnemonic):
-                    counters, addresses = counters | result * bool(reads_counter), addresses | result
-                elif SUMS.fullmatch(mnemonic) or MIXES.fullmatch(mnemonic):
+                elif mnemonic in families.COPIES:
+                    counters, addresses = counters | (result if reads_counter else 0), addresses | result
+                elif any(mnemonic in family for family in ARITHMETIC):
                     addresses |= result
                     if not all(self._is_stable(each) for each in origins.result(statement) if self._in_code(each)):
                         self.fragilities.append(Fragility(statement, _COUNTED if reads_counter else _COMPUTED))
@@ -239,7 +239,4 @@ def _is_indirect(statement: Statement) -> bool:
 
 
 def _reads_memory(statement: Statement) -> bool:
-    return (
-        statement.properties.unit in (ExecutionUnit.GLOBAL, ExecutionUnit.SCALAR_MEMORY)
-        and "prefetch" not in statement.mnemonic
-    )
+    return statement.properties.memory is not None and statement.properties.unit is not ExecutionUnit.LDS

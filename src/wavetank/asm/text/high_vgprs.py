@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from wavetank.asm.text.splitter import is_number
-from wavetank.isa import File, Instruction, Operand
+from wavetank.isa import File, Instruction, Operand, families
 from wavetank.isa.vgpr_msb import BANK_SIZE
 
 PROBE = ".Lwavetank.vgpr"  # a symbol that is set to each VGPR's number in turn, so that the listing shows them
@@ -51,8 +51,7 @@ def lowered(text: str, code: str, numbers: Sequence[int]) -> str:
 def vgpr_operands(instruction: Instruction) -> Iterator[Operand]:
     """In the order of the text."""
     for half in filter(None, (instruction, instruction.dual)):
-        # A buffer atomic's result has no place of its own in the text.
-        shown = () if half.mnemonic.startswith("buffer_atomic") else half.destinations
+        shown = () if half.mnemonic in families.BUFFER_ATOMIC else half.destinations
         yield from (operand for operand in shown + half.sources if operand.file is File.VECTOR)
 
 
@@ -69,7 +68,7 @@ def widened(instruction: Instruction, numbers: Sequence[int]) -> Instruction:
         return tuple(_at(each, next(remaining)) if each.file is File.VECTOR else each for each in operands)
 
     def half(old: Instruction) -> Instruction:
-        if old.mnemonic.startswith("buffer_atomic"):
+        if old.mnemonic in families.BUFFER_ATOMIC:
             sources = renumbered(old.sources)
             results = tuple(replace(each, index=sources[0].index) for each in old.destinations)
             return replace(old, destinations=results, sources=sources)

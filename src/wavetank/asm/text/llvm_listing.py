@@ -10,6 +10,7 @@ from wavetank.asm.text import conditionals, high_vgprs
 from wavetank.asm.text.splitter import LABELS, Piece, first_word, without_comments
 from wavetank.asm.text.statement import TOKENS_COMMENT
 from wavetank.errors import InputError
+from wavetank.isa import families
 from wavetank.target import Feature, Target, target_named
 from wavetank.toolchain.assembler import assemble
 from wavetank.toolchain.tools import bundled_tool, work_directory
@@ -44,9 +45,9 @@ class Setting:
 
     @property
     def flags(self) -> list[str]:
-        is_default = self.wave_size == self.target.wave_sizes[0]
-        own = [f"-I{self.folder}"] * bool(self.folder) + [f"-mwavefrontsize{self.wave_size}"] * (not is_default)
-        return [*own, *self.options]
+        includes = [f"-I{self.folder}"] if self.folder else []
+        size = [] if self.wave_size == self.target.wave_sizes[0] else [f"-mwavefrontsize{self.wave_size}"]
+        return [*includes, *size, *self.options]
 
 
 def error_at(name: str, line: int, column: int, message: str, text: str) -> InputError:
@@ -96,7 +97,7 @@ def _marked(pieces: Sequence[Piece], unknown: set[str], setting: Setting) -> tup
         lines.append(f"{_MARKER}{position}:")
         origins.append(piece.line)
         for number, code in _block_lines(piece) if "\n" in piece.code else ((piece.line, piece.code),):
-            made = _stand_ins(code, unknown, has_banks) if has_banks or unknown else [code]
+            made = _substitutes(code, unknown, has_banks) if has_banks or unknown else [code]
             if "\n" in piece.code and number > piece.line and _DEFINING.match(code.lstrip()):
                 made = [DEFINES, *made]
             if (".if" in code or ".else" in code) and first_word(piece.code) != ".amdgpu_metadata":
@@ -114,12 +115,12 @@ def _block_lines(piece: Piece) -> Iterator[tuple[int, str]]:
         yield number, code + (tokens[0] if tokens else "")
 
 
-def _stand_ins(code: str, unknown: set[str], has_banks: bool) -> list[str]:
+def _substitutes(code: str, unknown: set[str], has_banks: bool) -> list[str]:
     word = first_word(code)
     if word in unknown:
         labels = LABELS.match(code)
         return [(labels[0] if labels else "") + UNKNOWN]
-    is_vector = has_banks and word.startswith(("v_", "ds_", "global_", "buffer_", "flat_", "scratch_", "cluster_"))
+    is_vector = has_banks and word in families.MAY_NAME_VGPRS
     return high_vgprs.probed(code) if is_vector else [code]
 
 
@@ -138,7 +139,7 @@ def _located(
             name, line, column, message, text = match[1], int(match[2]), int(match[3]), match[5], match[6]
             if message.startswith(_NOT_KNOWN):
                 _, _, guess = message.partition(", ")
-                message = f"{setting.target.name} has no instruction {first_word(text)}" + f"; {guess}" * bool(guess)
+                message = f"{setting.target.name} has no instruction {first_word(text)}" + (guess and f"; {guess}")
             if name == _COPY:
                 place = min(line, len(origins)) - 1
                 name, line = setting.name, origins[place]
@@ -149,7 +150,7 @@ def _located(
             yield str(error_at(name, line, column, message, text))
 
     found = list(reports())
-    more = ["... and more"] * (len(found) > _MOST_ERRORS)
+    more = ["... and more"] if len(found) > _MOST_ERRORS else []
     return InputError("\n".join(found[:_MOST_ERRORS] + more) or f"{setting.name}: {error}")
 
 

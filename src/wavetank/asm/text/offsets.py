@@ -6,12 +6,11 @@ from dataclasses import replace
 from itertools import accumulate, takewhile
 from typing import NamedTuple
 
-from wavetank.asm.cfg.from_text import GET_PC
 from wavetank.asm.text.raw_words import ALIGNMENT, BEYOND_BRANCHES, DATA, SECTION
 from wavetank.asm.text.statement import Kind, Statement
 from wavetank.asm.text.terms import NAME, SPECIFIER
 from wavetank.binary.code_object import PRELOAD_PROLOGUE
-from wavetank.isa import branch_target
+from wavetank.isa import branch_target, families
 from wavetank.isa.properties import Flow, properties_of
 
 _ADDEND = re.compile(r"(.*?)([+-]\d+)?")
@@ -66,7 +65,7 @@ def distances_from_pc(statements: Sequence[Statement]) -> Iterator[tuple[Stateme
     for statement in statements:
         if statement.kind is not Kind.INSTRUCTION:
             continue
-        if statement.mnemonic in GET_PC:
+        if statement.mnemonic in families.GET_PC:
             distance = 0
         elif distance is not None and statement.properties.flow is not Flow.NEXT:
             distance = None

@@ -1,16 +1,15 @@
 """What a register may hold, found by going back to the instructions that set it."""
 
-import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import product
 from typing import NamedTuple
 
-from wavetank.asm.cfg.from_text import GET_PC, Code
+from wavetank.asm.cfg.from_text import Code
 from wavetank.asm.cfg.graph import Block
 from wavetank.asm.text.statement import Statement
 from wavetank.asm.text.terms import Sum, blurred
-from wavetank.isa import INLINE_CONSTANTS, File, Operand
+from wavetank.isa import INLINE_CONSTANTS, File, Operand, families
 from wavetank.isa.effects import effects
 from wavetank.isa.properties import Flow, properties_of
 from wavetank.isa.register_sets import VECTORS, operand_mask
@@ -20,9 +19,7 @@ IN_TABLE = "the global offset table's entry"  # with the symbol's value, the ter
 _MOST_VALUES = 16
 _DEEPEST = 64
 
-COPIES = re.compile(r"[sv]_mov_b\d+|s_cselect_b\d+|v_(readfirstlane|readlane|writelane|cndmask)_b32|v_accvgpr_\w+")
-SUMS = re.compile(r"[sv]_(add|sub)k?(_co|_nc)?_[iu](32|64)")
-MIXES = re.compile(r"[sv]_(x?or|and|lshl\d?_add|lshl_or|add_lshl|add3|subrev|mad|bitset[01]|bfi)(_\w+)?_[biu]\d\d")
+ARITHMETIC = (families.ADDITIONS, families.SUBTRACTIONS, families.FUSED_ADDITIONS, families.MIXES)
 
 Values = frozenset[Sum]
 
@@ -82,22 +79,22 @@ class Origins:
         def each_source(operands: tuple[Operand, ...]) -> list[Values]:
             return [self.operand(statement, operand) for operand in operands]
 
-        if mnemonic in GET_PC:
+        if mnemonic in families.GET_PC:
             yield self._value_of(statement)
         elif mnemonic == "v_readlane_b32":
             yield from self.operand(statement, *sources)
-        elif COPIES.fullmatch(mnemonic):
-            yield from frozenset().union(*each_source(sources[: 1 if "writelane" in mnemonic else 2]))
+        elif mnemonic in families.COPIES:
+            yield from frozenset().union(*each_source(sources[: 1 if mnemonic == "v_writelane_b32" else 2]))
         elif mnemonic == "s_abs_i32":  # of the offset of a branch that goes backward
             yield from (Sum().plus(each, -1) for each in self.operand(statement, sources[0]))
-        elif SUMS.fullmatch(mnemonic):
+        elif mnemonic in families.ADDITIONS or mnemonic in families.SUBTRACTIONS:
             pairs = product(*each_source((instruction.destinations[0], *sources)[-2:]))
-            yield from (left.plus(right, -1 if "sub" in mnemonic else 1) for left, right in pairs)
-        elif MIXES.fullmatch(mnemonic):
-            operands = sources + instruction.destinations * ("bitset" in mnemonic)
+            yield from (left.plus(right, -1 if mnemonic in families.SUBTRACTIONS else 1) for left, right in pairs)
+        elif mnemonic in families.MIXES or mnemonic in families.FUSED_ADDITIONS:
+            operands = sources + instruction.destinations if mnemonic in families.BITSET else sources
             value = blurred(statement, frozenset().union(*each_source(operands)))
-            yield value.plus(UNKNOWN) if "add" in mnemonic else value
-        elif mnemonic.startswith("s_load"):
+            yield value.plus(UNKNOWN) if mnemonic in families.FUSED_ADDITIONS else value
+        elif mnemonic in families.SCALAR_LOAD:
             terms = (base.only_term for base in self.operand(statement, sources[0]))
             yield from (term[1] if isinstance(term, tuple) else Sum.of(statement) for term in terms)
         else:

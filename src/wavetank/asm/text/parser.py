@@ -10,7 +10,7 @@ from wavetank.asm.text.llvm_listing import UNKNOWN, Setting, error_at, listings
 from wavetank.asm.text.raw_words import SECTION, directive
 from wavetank.asm.text.splitter import LABELS, Piece, first_word
 from wavetank.asm.text.statement import NO_TOKENS, TOKENS_COMMENT, Group, Kind, Statement, Tokens, tokens_comment
-from wavetank.isa import Encoding, Instruction, decode
+from wavetank.isa import Encoding, Instruction, decode, families
 from wavetank.isa.vgpr_msb import BANK_SIZE
 from wavetank.target import Target
 
@@ -46,7 +46,7 @@ class _Reader:
 
     def read(self, piece: Piece, listing: Sequence[str]) -> list[Statement]:
         word = first_word(piece.code)
-        if word.startswith("v_dual_") and "::" in piece.code and listing and listing[0].startswith("\t.long"):
+        if word in families.DUAL and "::" in piece.code and listing and listing[0].startswith("\t.long"):
             listing = [_as_instruction(piece.code, listing)]
         found = list(self._listed(piece, listing)) if listing and word != ".amdgpu_metadata" else []
         layout = {statement.spelling for statement, _ in found} - {""}

@@ -38,7 +38,7 @@ def _data(name: str, rest: str) -> bytes:
         word = _word(third, _number(second)) if name == ".fill" else _word(second, 1)
         return word * min(_number(first, BEYOND_BRANCHES), BEYOND_BRANCHES)
     if name in (".ascii", ".asciz") and (string := _STRING.match(rest)):
-        return string[1].encode().decode("unicode_escape").encode("latin-1") + b"\0" * (name == ".asciz")
+        return string[1].encode().decode("unicode_escape").encode("latin-1") + (b"\0" if name == ".asciz" else b"")
     return b""
 
 

@@ -10,10 +10,10 @@ from wavetank.asm.text.parser import read_statements
 from wavetank.asm.text.program import Program
 from wavetank.asm.text.raw_words import DATA
 from wavetank.asm.text.sections import as_written
-from wavetank.asm.text.splitter import pieces
+from wavetank.asm.text.splitter import first_word, pieces
 from wavetank.asm.text.statement import Kind, Statement
 from wavetank.asm.text.stir_instructions import StirSyntaxError, to_assembly, to_stir
-from wavetank.isa import Encoding, Instruction
+from wavetank.isa import Encoding, Instruction, families
 from wavetank.isa.properties import Flow, properties_of
 
 _IS_STIR = re.compile(r'^[ \t]*+(st\.func\b|[^#;/"\n]*"st\.\w+"[ \t]*\()', re.MULTILINE | re.IGNORECASE)
@@ -105,10 +105,10 @@ def _assembly(number: int, line: str, code: str, names: dict[str, str], setting:
         text = to_assembly(code, setting.target)
     except StirSyntaxError as error:
         raise error_at(setting.name, number + 1, error.column, error.message, line) from None
-    if text.startswith(("\ts_branch", "\ts_cbranch")):
+    if first_word(text) in families.DIRECT_BRANCH:
         mnemonic, _, label = text.partition(" ")
         text = f"{mnemonic} {names.get(label, label)}"
-    return text + f" ;{comment}" * bool(comment)
+    return f"{text} ;{comment}" if comment else text
 
 
 def _edges(
@@ -160,9 +160,9 @@ def _converted(program: Program) -> Iterator[str]:
     for statement in program.printed():
         is_function = statement.kind is Kind.LABEL and statement.spelling in program.functions
         if is_function or (not is_open and statement.kind in (Kind.LABEL, Kind.INSTRUCTION)):
-            yield from ["}"] * is_open
+            yield from ["}"] if is_open else []
             yield f"st.func @{statement.spelling if is_function else 'main'}() {{"
-            yield from ["^entry:"] * (is_function or statement.kind is Kind.INSTRUCTION)
+            yield from ["^entry:"] if is_function or statement.kind is Kind.INSTRUCTION else []
             is_open = True
         if statement.kind is Kind.INSTRUCTION:
             yield f"  {_instruction(program, statement)}"
@@ -170,4 +170,4 @@ def _converted(program: Program) -> Iterator[str]:
             yield from (f"# {line.strip().lstrip(';/ ')}" for line in statement.text.split("\n") if line.strip())
         elif not is_function:
             yield f"^{statement.spelling}:"
-    yield from ["}"] * is_open
+    yield from ["}"] if is_open else []

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from wavetank.asm.text import high_vgprs
 from wavetank.asm.text.splitter import is_number, trailing_comment, without_comments
 from wavetank.asm.text.statement import TOKENS_COMMENT, Statement, token_list
-from wavetank.isa import Encoding
+from wavetank.isa import Encoding, families
 from wavetank.isa.effects import effects
 from wavetank.isa.modifier_text import OUTPUT_SCALES, dpp_control_text
 from wavetank.isa.register_sets import SCC_MASK
-from wavetank.target import Target
+from wavetank.target import Feature, Target
 
 _INSTRUCTION = re.compile(r'\s*+(?:([^="]+)=\s*)?"st\.([\w.]+)"\s*\(([^{}]*)\)\s*+(?:\{(.*)\})?\s*', re.IGNORECASE)
 _VALUE = r'"[^"]*"|\[[^\]]*\]|[^\s,{}]+'
@@ -24,6 +24,7 @@ _NUMBERED = re.compile(r"(vcc|exec|vcc_lo|vcc_hi|exec_lo|exec_hi)0", re.IGNORECA
 _DEFAULTS = ("0", "false", '""', "[]")
 _IGNORED = ("mod.ckpt", "mod.label", "mod.exec", "mod.vcc")
 _WAITS = ("mod.swaitcnt", "mod.swaittensorcnt", "mod.swaitstorecnt")
+_PAIRED_WAITS = {"s_wait_loadcnt_dscnt": "vlcnt", "s_wait_storecnt_dscnt": "vscnt"}  # the field of the upper byte
 _FLAGS = {name: name for name in ("offen", "idxen", "gds", "lds", "glc", "slc", "nt", "nv", "clamp")}
 _FLAGS |= {"reuseA": "matrix_a_reuse", "reuseB": "matrix_b_reuse"}
 _SETTINGS = {name: name for name in ("offset", "offset0", "offset1", "scope", "th", "op_sel", "op_sel_hi", "fi")}
@@ -98,10 +99,10 @@ def to_assembly(line: str, target: Target) -> str:
 def _wait_count(mnemonic: str, fields: dict[str, str]) -> list[str]:
     """A count of -1 is not waited for."""
     counts = {name: int(value) for name, value in fields.items() if is_number(value)}
-    if not mnemonic.endswith("cnt_dscnt"):
+    if mnemonic not in _PAIRED_WAITS:
         return [str(min(counts.values()))] if counts else []
     lds = min(counts.get(name, 63) for name in ("dlcnt", "dscnt"))
-    return [str(counts.get("vlcnt" if "load" in mnemonic else "vscnt", 63) << 8 | lds)]
+    return [str(counts.get(_PAIRED_WAITS[mnemonic], 63) << 8 | lds)]
 
 
 def _delay(fields: dict[str, str]) -> str:
@@ -139,11 +140,11 @@ def _modifier(field: re.Match[str], sources: list[str], target: Target) -> str:
 
 def _completed(mnemonic: str, results: list[str], sources: list[str], target: Target) -> list[str]:
     """With the operands that .stir leaves out or writes in its own way."""
-    if mnemonic.startswith("buffer_atomic"):
+    if mnemonic in families.BUFFER_ATOMIC:
         results = []
-    if mnemonic.startswith("buffer_") and sources[-1:] == ["0"] and target.generation >= 12:
+    if mnemonic in families.BUFFER and sources[-1:] == ["0"] and target.has(Feature.REGISTER_SOFFSET):
         sources = [*sources[:-1], "null"]
-    if mnemonic.startswith("global_") and sources and sources[-1].startswith("v"):
+    if mnemonic in families.GLOBAL and sources and sources[-1].startswith("v"):
         sources = [*sources, "off"]
     return results + sources
 
@@ -157,22 +158,20 @@ def to_stir(statement: Statement, is_wide: bool, target: Target, wave_size: int)
     operands, others = _split(rest, has_operands=has_operands)
     if mnemonic in ("s_waitcnt", "s_wait_alu", "s_waitcnt_depctr", "s_delay_alu"):
         operands, others = [rest], []
-    is_hidden = mnemonic.startswith("buffer_atomic") or (mnemonic.startswith("v_cmpx") and target.generation >= 11)
-    count = 0 if is_hidden else len(instruction.destinations)
-    results, sources = (
-        operands[:count],
-        [f'"{each}"' if each == statement.symbol else each for each in operands[count:]],
-    )
+    only_exec = mnemonic in families.CMPX and target.has(Feature.CMPX_WRITES_ONLY_EXEC)
+    count = 0 if only_exec or mnemonic in families.BUFFER_ATOMIC else len(instruction.destinations)
+    results = operands[:count]
+    sources = [f'"{each}"' if each == statement.symbol else each for each in operands[count:]]
     found = effects(instruction, target, wave_size)
-    results += ["SCC0"] * bool(found.writes & SCC_MASK)
-    sources += ["SCC0"] * bool(found.reads & SCC_MASK)
+    results += ["SCC0"] if found.writes & SCC_MASK else []
+    sources += ["SCC0"] if found.reads & SCC_MASK else []
 
-    attributes = _attributes(instruction.encoding, others + [f":: {second}"] * bool(pair))
+    attributes = _attributes(instruction.encoding, [*others, f":: {second}"] if pair else others)
     if instruction.mnemonic == "s_wait_tensorcnt":
         sources, attributes = [], [f"mod.swaittensorcnt = {{ tlcnt = {instruction.sources[0].index} }}"]
-    elif instruction.mnemonic.startswith("s_wait_") and mnemonic.endswith("cnt"):
+    elif mnemonic in families.SPLIT_WAIT:
         sources = [str(instruction.sources[0].index)]
-    attributes += [f"mod.memtoken = {{ tokens = [{token_list(statement.tokens)}] }}"] * bool(statement.tokens)
+    attributes += [f"mod.memtoken = {{ tokens = [{token_list(statement.tokens)}] }}"] if statement.tokens else []
     comment = trailing_comment(TOKENS_COMMENT.sub("", statement.text)).lstrip(" ;/")
     parts = (
         f"{', '.join(results)} =" if results else "",
@@ -193,10 +192,10 @@ def _attributes(encoding: Encoding, modifiers: list[str]) -> list[str]:
     """What .stir has no field for is kept as assembly, in mod.asm."""
     attributes, values = [], dict(each.partition(":")[::2] for each in modifiers)
     for kind, names in _ATTRIBUTES.get(encoding, {}).items():
-        fields = ["na = 2"] * ("offset0" in values or "offset1" in values)
+        fields = ["na = 2"] if "offset0" in values or "offset1" in values else []
         for name in names:
             if (value := values.pop(_FLAGS.get(name) or _SETTINGS[name], None)) is not None:
                 fields.append(f"{name} = " + (f'"{value}"' if value[:1].isalpha() else value or "true"))
-        attributes += [f"{kind} = {{ {', '.join(fields)} }}"] * bool(fields)
+        attributes += [f"{kind} = {{ {', '.join(fields)} }}"] if fields else []
     rest = " ".join(each for each in modifiers if each.partition(":")[0] in values)
-    return attributes + [f'mod.asm = {{ text = "{rest}" }}'] * bool(rest)
+    return [*attributes, f'mod.asm = {{ text = "{rest}" }}'] if rest else attributes

@@ -9,6 +9,7 @@ from wavetank.binary import KernelInfo
 from wavetank.checks.static.registry import Fault, Subject, register_check
 from wavetank.isa import FLAT_SCRATCH, Encoding, File, Instruction, decode
 from wavetank.isa.effects import effects
+from wavetank.isa.properties import properties_of
 from wavetank.isa.register_sets import (
     AGPRS,
     FIRST_ACCUMULATOR_ID,
@@ -105,13 +106,10 @@ def _missing_resources(graph: Graph, kernel: KernelInfo) -> Iterator[Fault]:
 
     if target.has(Feature.NAMED_BARRIERS):
         for instruction in graph.instructions():
-            barrier = instruction.operand("src0") if instruction.mnemonic.startswith("s_barrier") else None
-            if (
-                barrier
-                and barrier.file is File.INLINE
-                and barrier.index in _NAMED_BARRIER_CODES[descriptor.named_barriers :]
-            ):
-                number = _NAMED_BARRIER_CODES.index(barrier.index) + 1
+            barrier = instruction.operand("src0") if properties_of(instruction).is_barrier else None
+            code = barrier.index if barrier and barrier.file is File.INLINE else -1
+            if code in _NAMED_BARRIER_CODES[descriptor.named_barriers :]:
+                number = _NAMED_BARRIER_CODES.index(code) + 1
                 message = (
                     f"the descriptor declares {descriptor.named_barriers} named barriers and the code uses {number}"
                 )

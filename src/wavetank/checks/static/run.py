@@ -1,9 +1,7 @@
 """The static checks of a kernel."""
 
-import gc
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 from wavetank.asm.cfg.from_binary import kernel_graph
 from wavetank.binary import CodeObject, KernelInfo
@@ -13,6 +11,7 @@ from wavetank.checks.static.registry import CHECKS, Subject
 from wavetank.checks.suppressions import Suppressions
 from wavetank.errors import InputError
 from wavetank.isa import Instruction, format_instruction
+from wavetank.support.collector import collector_paused
 from wavetank.target import target_named
 
 
@@ -22,18 +21,6 @@ def static_log(
     if not (kinds := chosen_kinds(checks, STATIC_KINDS)):
         raise InputError(f"no check is chosen; pass True, or choose from {', '.join(STATIC_KINDS)}")
     return FindingLog(kinds, None if suppressions is None else Suppressions(suppressions), limit)
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A graph is many objects and no garbage until the end, and searching it as it grows takes a third of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @collector_paused()
