@@ -20,7 +20,7 @@ import wavetank as wt
 from tools import wait_mutants
 from tools.wait_mutants import FOUND, FOUND_IF_STRICT, UNEXPLAINED
 from wavetank.asm.cfg.from_binary import kernel_graph
-from wavetank.asm.waitcnt.pending import InFlight, Step, steps_of
+from wavetank.asm.waitcnt.pending import InFlight, WaitStep, steps_of
 from wavetank.isa import Instruction, format_instruction
 from wavetank.target import MAIN_TARGETS
 from wavetank.toolchain.compiler import compile_source
@@ -133,7 +133,7 @@ def _why_barrier_survives(trace: Trace, victim: Instruction) -> str:
     return "no wave needs what another does on the other side of it"
 
 
-def _exposed_spaces(trace: Trace, kernel: wt.Kernel, steps: dict[int, Step], victim: Instruction) -> set[str]:
+def _exposed_spaces(trace: Trace, kernel: wt.Kernel, steps: dict[int, WaitStep], victim: Instruction) -> set[str]:
     """Where an access that the mutant leaves in flight at a barrier meets another wave's."""
     spaces: set[str] = set()
     for (workgroup, wave), path in trace.paths.items():
@@ -156,7 +156,7 @@ def _exposed_spaces(trace: Trace, kernel: wt.Kernel, steps: dict[int, Step], vic
     return spaces
 
 
-def _ever_waits(trace: Trace, kernel: wt.Kernel, steps: dict[int, Step], victim: Instruction) -> bool:
+def _ever_waits(trace: Trace, kernel: wt.Kernel, steps: dict[int, WaitStep], victim: Instruction) -> bool:
     for path in trace.paths.values():
         flight = InFlight(kernel._loaded.code.target)
         for address in path:

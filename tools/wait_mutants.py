@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from wavetank.asm.cfg.graph import Block, Graph
+from wavetank.asm.cfg.graph import BasicBlock, Graph
 from wavetank.asm.dataflow import solve
 from wavetank.asm.hazards import Basis, find_hazards
 from wavetank.asm.waitcnt.counters import Access
-from wavetank.asm.waitcnt.pending import InFlight, Step, steps_of
+from wavetank.asm.waitcnt.pending import InFlight, WaitStep, steps_of
 from wavetank.checks.static.waits import missing_waits
 from wavetank.isa import Instruction
 from wavetank.isa.properties import Flow, properties_of
@@ -25,7 +25,7 @@ _COHERENT = ("glc", "sc0", "sc1", "dlc", "scope")
 
 
 class Mutant(NamedTuple):
-    block: Block
+    block: BasicBlock
     position: int
     verdict: str
 
@@ -64,12 +64,12 @@ def _weakened(instruction: Instruction) -> list[Instruction]:
     return [replace(instruction, sources=(replace(instruction.sources[0], index=instruction.sources[0].index - 1),))]
 
 
-def _following(block: Block, position: int) -> Instruction | None:
+def _following(block: BasicBlock, position: int) -> Instruction | None:
     rest = block.instructions[position + 1 :]
     return next((each for each in rest if not properties_of(each).is_wait and each.mnemonic not in _HINTS), None)
 
 
-def _preceding(block: Block, position: int) -> list[Instruction]:
+def _preceding(block: BasicBlock, position: int) -> list[Instruction]:
     return [
         each
         for each in block.instructions[:position]
@@ -77,7 +77,7 @@ def _preceding(block: Block, position: int) -> list[Instruction]:
     ][-1:]
 
 
-def _why_nop_survives(graph: Graph, block: Block, position: int) -> str:
+def _why_nop_survives(graph: Graph, block: BasicBlock, position: int) -> str:
     victim, following = block.instructions[position], _following(block, position)
     before = _preceding(block, position)
     if victim.mnemonic == "s_wait_xcnt":
@@ -101,10 +101,10 @@ def _why_nop_survives(graph: Graph, block: Block, position: int) -> str:
     return UNEXPLAINED
 
 
-def _why_wait_survives(graph: Graph, block: Block, position: int) -> str:
+def _why_wait_survives(graph: Graph, block: BasicBlock, position: int) -> str:
     steps = steps_of(graph)
 
-    def through(flight: InFlight, some: list[Step]) -> InFlight:
+    def through(flight: InFlight, some: list[WaitStep]) -> InFlight:
         flight = flight.copy()
         for step in some:
             flight.execute(step, remember=True)

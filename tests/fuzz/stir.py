@@ -9,7 +9,7 @@ from fuzz.instructions import valid_instruction
 from fuzz.mutating import mutated_text
 
 import wavetank as wt
-from wavetank.asm.text.statement import Kind, Statement
+from wavetank.asm.text.statement import LineKind, Statement
 from wavetank.asm.text.stir_instructions import to_stir
 from wavetank.isa import format_instruction
 from wavetank.target import target_named
@@ -32,7 +32,7 @@ def _converted(name, text):
 def _random_line(chance, target, wave_size):
     instruction = valid_instruction(chance, target, wave_size)
     spelling = format_instruction(instruction, target, wave_size)
-    return to_stir(Statement(Kind.INSTRUCTION, spelling, 1, instruction, spelling), False, target, wave_size)
+    return to_stir(Statement(LineKind.INSTRUCTION, spelling, 1, instruction, spelling), False, target, wave_size)
 
 
 def case(chance):

@@ -15,7 +15,7 @@ from passes.compiled import CLANG_SOURCES, clang_assembly, random_sample, stripp
 from triton_programs.cases import CASES
 
 import wavetank as wt
-from wavetank.asm.text.statement import Kind
+from wavetank.asm.text.statement import LineKind
 from wavetank.target import MAIN_TARGETS, TARGETS
 
 SEEDS = range(*map(int, os.environ.get("WAVETANK_SEEDS", "42").split(":")))
@@ -24,7 +24,7 @@ WAVES = [(name, size) for name in (*MAIN_TARGETS, "gfx1251") for size in TARGETS
 
 
 def earlier(addition):
-    return [each for each in addition.function.statements[: addition.before] if each.kind is Kind.INSTRUCTION]
+    return [each for each in addition.function.statements[: addition.before] if each.kind is LineKind.INSTRUCTION]
 
 
 def is_at_start(addition):

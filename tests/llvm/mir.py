@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from tools.rocm_packages import FOLDER, LIBRARIES, llvm_tool
 from wavetank.asm.text import high_vgprs
-from wavetank.asm.text.statement import Kind
+from wavetank.asm.text.statement import LineKind
 from wavetank.isa.properties import Flow, properties_of
 from wavetank.target import Feature, target_named
 
@@ -61,13 +61,15 @@ class _Signature(NamedTuple):
 def functions_of(program):
     found = []
     for statement in program.statements:
-        if statement.kind is Kind.LABEL and statement.spelling in program.functions:
+        if statement.kind is LineKind.LABEL and statement.spelling in program.functions:
             found.append(Function(statement.spelling, statement.spelling in program.kernels, []))
         elif statement.spelling.startswith("global_prefetch_b8 v0, s[64:65]"):
             continue  # LLVM adds its own entry sequence, where its other rules do not see it
-        elif found and statement.kind in (Kind.LABEL, Kind.INSTRUCTION) and not statement.is_opaque:
+        elif found and statement.kind in (LineKind.LABEL, LineKind.INSTRUCTION) and not statement.is_opaque:
             found[-1].statements.append(statement)
-    return found or [Function("fragment", False, [each for each in program.statements if each.kind is not Kind.NOTE])]
+    return found or [
+        Function("fragment", False, [each for each in program.statements if each.kind is not LineKind.NOTE])
+    ]
 
 
 class Llvm:
@@ -92,13 +94,13 @@ class Llvm:
     def mir(self, function):
         """Each instruction carries its line of `function.statements` as a debug-instr-number, counting from 1."""
         statements = function.statements
-        lines = iter(self._instructions([each for each in statements if each.kind is Kind.INSTRUCTION]))
+        lines = iter(self._instructions([each for each in statements if each.kind is LineKind.INSTRUCTION]))
         blocks, labels, destinations = [[]], {}, {each.symbol for each in statements}
         for number, statement in enumerate(statements, 1):
-            if statement.kind is Kind.LABEL and statement.spelling in destinations:
+            if statement.kind is LineKind.LABEL and statement.spelling in destinations:
                 labels[statement.spelling] = len(blocks)
                 blocks.append([])
-            elif statement.kind is Kind.INSTRUCTION:
+            elif statement.kind is LineKind.INSTRUCTION:
                 blocks[-1].append((number, statement, next(lines)))
                 if properties_of(statement.instruction).flow not in (Flow.NEXT, Flow.CALL):
                     blocks.append([])

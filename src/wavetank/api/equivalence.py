@@ -7,13 +7,13 @@ import numpy as np
 
 from wavetank.api.kernel import Kernel
 from wavetank.api.module import Module, compile
-from wavetank.asm.text.llvm_listing import Setting
+from wavetank.asm.text.llvm_listing import AsmSetting
 from wavetank.checks.kinds import NOT_ANALYSED
 from wavetank.errors import InputError, KernelFault
 from wavetank.toolchain.tools import work_directory
 
 
-def assembled(text: str, setting: Setting, what: str) -> Module:
+def assembled(text: str, setting: AsmSetting, what: str) -> Module:
     with work_directory() as directory:
         path = directory / "kernel.s"
         path.write_text(text, "utf-8", "surrogateescape")

@@ -6,12 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from wavetank.asm.optimizer import Job
-from wavetank.asm.text.program import Program
+from wavetank.asm.text.program import AsmProgram
 from wavetank.asm.text.statement import Statement
-from wavetank.checks.findings import Finding, FindingLog, Site
+from wavetank.checks.findings import FindingLog, Site
 from wavetank.checks.kinds import NOT_ANALYSED
 from wavetank.checks.static.hazards import hazard_faults
 from wavetank.checks.static.registry import Fault
+from wavetank.checks.static.run import log_faults
 from wavetank.checks.static.waits import missing_waits
 from wavetank.errors import InputError
 from wavetank.isa import Instruction
@@ -43,14 +44,11 @@ def check_fragment(path: Path, target: str, flags: Sequence[str], log: FindingLo
         text = program.text_of(statement).strip() if statement.wide_text else statement.spelling
         return Site(instruction.address, text, f"{path.name}:{statement.line}")
 
-    for kind, fault in sorted(_faults(program, strict), key=lambda each: (each[1].instruction.address, each[0])):
-        at, other = site(fault.instruction), site(fault.other) if fault.other else None
-        finding = Finding(kind, fault.message, at.address, at.instruction, at.source, path.name, other, fault.fix)
-        log.add(finding, detail=(fault.message, fault.fix))
+    log_faults(_faults(program, strict), site, path.name, log)
     return len(statements)
 
 
-def _with_addresses(program: Program) -> dict[int, Statement]:
+def _with_addresses(program: AsmProgram) -> dict[int, Statement]:
     """Checks tell instructions apart by their addresses, which a text does not give. Padding is not counted."""
     address, found = 0, {}
     for statement in program.instructions():
@@ -62,7 +60,7 @@ def _with_addresses(program: Program) -> dict[int, Statement]:
     return found
 
 
-def _faults(program: Program, strict: bool) -> Iterator[tuple[str, Fault]]:
+def _faults(program: AsmProgram, strict: bool) -> Iterator[tuple[str, Fault]]:
     graph = program.code.graph
     yield from (("missing-wait", fault) for fault in missing_waits(graph))
     replays = ":xnack+" in program.setting.target_id + program.directives

@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping
 from heapq import heapify, heappop, heappush
 from typing import TypeVar
 
-from wavetank.asm.cfg.graph import Block, Graph
+from wavetank.asm.cfg.graph import BasicBlock, Graph
 
 State = TypeVar("State")
 
 
-def reverse_postorder(graph: Graph) -> list[Block]:
+def reverse_postorder(graph: Graph) -> list[BasicBlock]:
     """Every block, each before its successors unless a loop leads back. Unreachable ones come first."""
-    finished: list[Block] = []
-    seen: set[Block] = set()
+    finished: list[BasicBlock] = []
+    seen: set[BasicBlock] = set()
     for root in (*graph.entries, *graph.blocks):
         stack = [] if root in seen else [(root, iter(root.successors))]
         seen.add(root)
@@ -28,12 +28,12 @@ def reverse_postorder(graph: Graph) -> list[Block]:
 
 def solve(
     graph: Graph,
-    seeds: Mapping[Block, State],
-    transfer: Callable[[Block, State], State | None],
+    seeds: Mapping[BasicBlock, State],
+    transfer: Callable[[BasicBlock, State], State | None],
     join: Callable[[State, State], State],
     *,
     backward: bool = False,
-) -> dict[Block, State]:
+) -> dict[BasicBlock, State]:
     """The state at the top of each block that the seeds reach, or at its bottom when going backward.
 
     `transfer` carries a state through a block without changing its argument, and gives None to end the path there.
@@ -62,8 +62,8 @@ def solve(
                     states[neighbour] = merged
                 else:
                     continue
-                if (place := ranks[neighbour]) not in waiting:
-                    waiting.add(place)
-                    if place > rank:
-                        heappush(sweep, place)
+                if (next_rank := ranks[neighbour]) not in waiting:
+                    waiting.add(next_rank)
+                    if next_rank > rank:
+                        heappush(sweep, next_rank)
     return states

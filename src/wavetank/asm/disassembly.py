@@ -11,7 +11,7 @@ PADDING = ("s_code_end", "v_illegal")
 
 
 @dataclass(frozen=True)
-class Function:
+class DecodedFunction:
     symbol: Symbol
     instructions: Sequence[Instruction]
 
@@ -24,7 +24,7 @@ class Line:
     source: SourceLine | None
 
 
-def reachable_functions(code: CodeObject, kernel: KernelInfo) -> list[Function]:
+def reachable_functions(code: CodeObject, kernel: KernelInfo) -> list[DecodedFunction]:
     """The kernel comes first. A call through a pointer that cannot be followed may reach any device function."""
     entries = {each.entry for each in code.kernels.values()}
     others = {symbol.address: symbol for symbol in code.functions if symbol.address not in entries}
@@ -39,12 +39,12 @@ def reachable_functions(code: CodeObject, kernel: KernelInfo) -> list[Function]:
     return [_decoded(code, kernel, symbol) for symbol in symbols]
 
 
-def _decoded(code: CodeObject, kernel: KernelInfo, symbol: Symbol) -> Function:
+def _decoded(code: CodeObject, kernel: KernelInfo, symbol: Symbol) -> DecodedFunction:
     content = code.read(symbol.address, symbol.size)
     instructions = list(decode_all(content, symbol.address, code.target, kernel.descriptor.wave_size))
     while instructions and instructions[-1].mnemonic in PADDING:
         instructions.pop()
-    return Function(symbol, instructions)
+    return DecodedFunction(symbol, instructions)
 
 
 def listing(code: CodeObject, kernel: KernelInfo) -> Iterator[tuple[str, list[Line]]]:

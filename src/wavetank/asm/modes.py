@@ -1,6 +1,6 @@
 """CDNA's GPR indexing and VSKIP: which instructions set them, and the paths that skipping makes."""
 
-from wavetank.asm.cfg.graph import Block, Graph
+from wavetank.asm.cfg.graph import BasicBlock, Graph
 from wavetank.isa import INLINE_CONSTANTS, File, Instruction, Operand, families
 from wavetank.isa.hardware_registers import INDEXING, MODE, VECTOR_SKIP, setreg_write
 from wavetank.target import Feature
@@ -30,7 +30,7 @@ def with_skipped_paths(graph: Graph) -> Graph:
     """Wherever VSKIP may be set, a further path has only the scalar instructions, until it is next written."""
     if not graph.target.has(Feature.INDEXING_AND_SKIPPING) or not any(map(_may_skip, graph.instructions())):
         return graph
-    starts = {block: (Block([]), Block([])) for block in graph.blocks}
+    starts = {block: (BasicBlock([]), BasicBlock([])) for block in graph.blocks}
     blocks = []
     for block, (running, skipping) in starts.items():
         blocks += [running, skipping]
@@ -39,7 +39,7 @@ def with_skipped_paths(graph: Graph) -> Graph:
             if instruction.mnemonic in families.SCALAR:
                 skipping.instructions.append(instruction)
             if _may_skip(instruction) or not modes_after(instruction, VECTOR_SKIP) & VECTOR_SKIP:
-                following = Block([]), Block([])
+                following = BasicBlock([]), BasicBlock([])
                 for later in following[: 1 + _may_skip(instruction)]:
                     running.connect(later)
                     skipping.connect(later)

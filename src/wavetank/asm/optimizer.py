@@ -4,13 +4,12 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import replace
 from pathlib import Path
 
 from wavetank.asm.passes import LEVELS, PASSES, find_pass, run_passes
 from wavetank.asm.text import stir
 from wavetank.asm.text.conditionals import outside_switch
-from wavetank.asm.text.llvm_listing import Setting
+from wavetank.asm.text.llvm_listing import AsmSetting
 from wavetank.asm.text.program import read_program
 from wavetank.asm.text.round_trip import confirm_meaning
 from wavetank.errors import InputError
@@ -63,8 +62,9 @@ class Job:
 
         path = Path(assembly) if isinstance(assembly, os.PathLike) else None
         text = _clean(read_text(path) if path else assembly, str(path or name))
-        setting = Setting(target, _wave_size(text, target, wave_size), name, None, allow_unknown, options=tuple(flags))
-        setting = replace(setting, name=str(path), folder=path.absolute().parent) if path else setting
+        name, folder = (str(path), path.absolute().parent) if path else (name, None)
+        wave_size = _wave_size(text, target, wave_size)
+        setting = AsmSetting(target, wave_size, name, folder, allow_unknown, options=tuple(flags))
         sizes = [int(size) for size in _WORKGROUP_SIZE.findall(text)]
         waves = waves or (-(-max(sizes) // setting.wave_size) if sizes else None)
         self._source = text

@@ -1,4 +1,9 @@
-"""Instruction encodings: the one `Instruction` type, and its decoder and printer."""
+"""Instructions: the one `Instruction` type, and all that can be known of one without running it.
+
+`decoder` and `printer` work from the opcode tables (`table`) and the bit layouts (`encodings`). `properties` says what
+kind of instruction one is, `cache_policy` what its cache bits mean, `effects` which registers it uses, `matrix` its
+shape, and `families` names narrower sets of mnemonics. No other package but `semantics` tests a part of a mnemonic.
+"""
 
 from wavetank.isa.decoder import branch_target, decode, decode_all
 from wavetank.isa.instruction import (

@@ -10,7 +10,7 @@ class Family:
     def __init__(self, pattern: str) -> None:
         self._matches = cache(lambda mnemonic: bool(re.fullmatch(pattern, mnemonic)))
 
-    def __contains__(self, mnemonic: str) -> bool:
+    def __contains__(self, mnemonic: object) -> bool:
         return self._matches(mnemonic)
 
 

@@ -37,7 +37,7 @@ class MatrixShape:
     wave_size: int
     addend_type: str
     scale_block: int  # how many values of k share a scale, if there are scales
-    is_mixed: bool  # modifiers name the types of A and B
+    is_mixed: bool = False  # modifiers name the types of A and B
 
     @property
     def is_mfma(self) -> bool:

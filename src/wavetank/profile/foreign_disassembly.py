@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from wavetank.asm.text.llvm_listing import Setting
+from wavetank.asm.text.llvm_listing import AsmSetting
 from wavetank.asm.text.parser import read_statements
 from wavetank.asm.text.splitter import pieces
-from wavetank.asm.text.statement import Kind
+from wavetank.asm.text.statement import LineKind
 from wavetank.errors import InputError
 from wavetank.isa import VCC, Encoding, File, Instruction, decode
 from wavetank.profile.code_summary import summarise
@@ -64,8 +64,8 @@ def _instructions(
     encodings = [(number, _WORDS.match(line[2])) for number, line in enumerate(lines, 1) if line]
     if not all(words for _, words in encodings):
         text = "\n".join(_BRANCH.sub(r"\1 0", line[1]) if line else "" for line in lines)
-        statements = read_statements(list(pieces(text)), Setting(target.name, wave_size, name))
-        return [each.instruction for each in statements if each.kind is Kind.INSTRUCTION]
+        statements = read_statements(list(pieces(text)), AsmSetting(target.name, wave_size, name))
+        return [each.instruction for each in statements if each.kind is LineKind.INSTRUCTION]
     instructions = []
     for number, words in encodings:
         code = b"".join(int(word, 16).to_bytes(4, "little") for word in (words[1] if words else "").split())

@@ -1,4 +1,7 @@
-"""Facts about each GPU. Other layers ask for a feature, never for a target's name."""
+"""Facts about each GPU. Other layers ask for a feature or a named variant, never for a target's name or generation.
+
+`target` has the types, and `catalog` the values. `occupancy`, `lds_phases` and the `timing` files serve the models.
+"""
 
 from wavetank.target.catalog import MAIN_TARGETS, TARGETS, target_for_machine, target_named, without_stepping
 from wavetank.target.target import BufferDescriptor, CacheBits, Encodings, Feature, HazardSet, Target, WaitCounters

@@ -37,7 +37,7 @@ class Feature(Enum):
     PUBLISHED_NUMERICS = auto()  # how matrix and dot instructions round has been published
     SIGNED_LANE_OFFSETS = auto()  # a vector offset from a scalar base address is signed
     LARGE_BUFFERS = auto()  # a buffer descriptor has a 57-bit base, a 45-bit size in bytes, and no format
-    DEEP_WMMA = auto()  # a WMMA's lanes hold runs of 128 bits or more of k, and its factors cannot be negated
+    DEEP_WMMA = auto()  # a WMMA's lanes hold runs of 128 bits or more of k, and its A and B operands cannot be negated
     F32_CONSTANTS_FOR_BF16 = auto()  # a BF16 operand sees an inline constant as an F32, and must pick its upper half
     E5M3_SCALES = auto()  # clamp on a conversion between F32 and fp8 makes the format E5M3
     FORWARDING_HAZARDS = auto()  # vector results reach lane, scalar and transcendental paths late; f32 MFMA is apart

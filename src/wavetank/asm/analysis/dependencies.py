@@ -9,30 +9,31 @@ from itertools import pairwise
 from wavetank.asm.analysis import memory_order
 from wavetank.asm.analysis.liveness import Role, Touch
 from wavetank.asm.analysis.memory_order import Use, conduct
-from wavetank.asm.text.program import Program, clause_members
-from wavetank.asm.text.statement import Kind, Statement, overlap
+from wavetank.asm.text.program import AsmProgram, clause_members
+from wavetank.asm.text.statement import LineKind, Statement, overlap
 from wavetank.isa.register_sets import FIRST_VECTOR_ID, VECTORS, runs, whole
 
 _DEBUG_LABEL = re.compile(r"\.Ltmp\d+")
 _LOCATION = re.compile(r"\s*\.loc\s")
 
-Places = Sequence[int]  # whatever holds values: registers, or the names that stand in for them
+Holders = Sequence[int]  # whatever holds values: registers, or the names that stand in for them
 
 
 def is_memory_fence(statement: Statement) -> bool:
     return statement.properties.is_wait or statement.mnemonic in ("s_barrier", "s_barrier_signal", "s_barrier_wait")
 
 
-def regions(program: Program, can_move: Callable[[Statement], bool]) -> Iterator[list[Statement]]:
+def regions(program: AsmProgram, can_move: Callable[[Statement], bool]) -> Iterator[list[Statement]]:
     """Runs of movable instructions with no label, directive or other instruction among them. s_clause is left out."""
     starts = {statements[0] for _, statements in program.code if statements}
     region: list[Statement] = []
     for statement in program.statements:
-        if statement.kind is Kind.NOTE or (statement.kind is Kind.LABEL and _DEBUG_LABEL.fullmatch(statement.spelling)):
+        kind = statement.kind
+        if kind is LineKind.NOTE or (kind is LineKind.LABEL and _DEBUG_LABEL.fullmatch(statement.spelling)):
             continue
         is_marker = statement.mnemonic == "s_clause"
         # An operand that counts from the program counter stays by the s_getpc that it belongs to.
-        is_movable = statement.kind is Kind.INSTRUCTION and not statement.symbol and (is_marker or can_move(statement))
+        is_movable = kind is LineKind.INSTRUCTION and not statement.symbol and (is_marker or can_move(statement))
         is_movable = is_movable and statement not in program.pinned
         if region and (statement in starts or not is_movable):
             yield region
@@ -53,29 +54,29 @@ def register_ids(mask: int) -> tuple[int, ...]:
     return (*scalars, *(number for each in vectors for number in each))
 
 
-def value_dependencies(accesses: Iterable[tuple[Places, Places]]) -> tuple[list[set[int]], list[set[int]]]:
+def value_dependencies(accesses: Iterable[tuple[Holders, Holders]]) -> tuple[list[set[int]], list[set[int]]]:
     """From each instruction's reads and writes: the earlier ones whose results it uses, and all that it must follow."""
     writers: dict[int, int] = {}
     readers: dict[int, list[int]] = {}
     producers, predecessors = [], []
     for position, (reads, writes) in enumerate(accesses):
-        used = {writers[place] for place in reads if place in writers}
+        used = {writers[holder] for holder in reads if holder in writers}
         earlier = set(used)
-        for place in writes:
-            earlier.update(readers.pop(place, ()))
-            if place in writers:
-                earlier.add(writers[place])
-            writers[place] = position
-        for place in reads:
-            if writers.get(place) != position:
-                readers.setdefault(place, []).append(position)
+        for holder in writes:
+            earlier.update(readers.pop(holder, ()))
+            if holder in writers:
+                earlier.add(writers[holder])
+            writers[holder] = position
+        for holder in reads:
+            if writers.get(holder) != position:
+                readers.setdefault(holder, []).append(position)
         producers.append(used)
         predecessors.append(earlier)
     return producers, predecessors
 
 
 def add_memory_dependencies(
-    program: Program, region: Sequence[Statement], touched: Mapping[Statement, Touch], predecessors: list[set[int]]
+    program: AsmProgram, region: Sequence[Statement], touched: Mapping[Statement, Touch], predecessors: list[set[int]]
 ) -> None:
     """Any two accesses to one kind of memory stay in order if either writes, unless their tokens differ."""
     since: dict[Use, list[int]] = {}  # those of each kind that nothing of the same kind yet stands in for
@@ -115,7 +116,7 @@ def _conflict(one: Use, other: Use) -> bool:
 
 
 def reorder(
-    program: Program, orders: Sequence[tuple[Sequence[Statement], Sequence[tuple[Statement, Statement]]]]
+    program: AsmProgram, orders: Sequence[tuple[Sequence[Statement], Sequence[tuple[Statement, Statement]]]]
 ) -> None:
     """Each order is a region, and then its instructions in their new order, each with what takes its place.
 
@@ -137,11 +138,11 @@ def reorder(
     held: list[Statement] = []
     location = None
     for statement in program.statements:
-        if statement.kind is Kind.NOTE:
+        if statement.kind is LineKind.NOTE:
             held.append(statement)
             location = statement if _LOCATION.match(statement.text) else location
         elif statement not in markers:
-            if statement.kind is Kind.INSTRUCTION:
+            if statement.kind is LineKind.INSTRUCTION:
                 locations[statement] = location
             notes[statement], held = held, []
             skeleton.append(statement)

@@ -5,9 +5,9 @@ from operator import and_, or_
 
 from wavetank.asm.analysis.liveness import EVERY_REGISTER, Touch, touches
 from wavetank.asm.cfg.from_text import Code
-from wavetank.asm.cfg.graph import Block
+from wavetank.asm.cfg.graph import BasicBlock
 from wavetank.asm.dataflow import solve
-from wavetank.asm.text.program import Program
+from wavetank.asm.text.program import AsmProgram
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import TTMP, families
 from wavetank.isa.hardware_registers import hardware_field
@@ -18,7 +18,7 @@ from wavetank.isa.register_sets import EXEC_MASK, FIRST_VECTOR_ID, SGPRS, operan
 _IDS = span(FIRST_VECTOR_ID, 2) | span(TTMP + 8, 1)  # the work-item's in v0, and the wave's
 
 
-def divergent_blocks(program: Program) -> dict[Block, Statement]:
+def divergent_blocks(program: AsmProgram) -> dict[BasicBlock, Statement]:
     """The blocks under a branch that derives from the wave's or the work-item's id, each with one such branch.
 
     Values whose origin the text does not show count as the same in every wave.
@@ -27,11 +27,11 @@ def divergent_blocks(program: Program) -> dict[Block, Statement]:
     has_wave_sgpr = re.search(r"\.amdhsa_system_sgpr_workgroup_info\s+1", program.directives)
     starts = [code.graph.blocks[0], *(code.labels[name] for name in program.functions if name in code.labels)]
     seeds = dict.fromkeys(code.graph.entries, 0) | dict.fromkeys(starts, _IDS | (SGPRS if has_wave_sgpr else 0))
-    controlled: dict[Block, Statement] = {}
-    branches: dict[Block, None] = {}
-    postdominators: dict[Block, int] = {}
+    controlled: dict[BasicBlock, Statement] = {}
+    branches: dict[BasicBlock, None] = {}
+    postdominators: dict[BasicBlock, int] = {}
 
-    def transfer(block: Block, varying: int) -> int:
+    def transfer(block: BasicBlock, varying: int) -> int:
         for statement in code.statements[block]:
             touch = touched[statement]
             if touch.reads & varying and statement.properties.flow is Flow.BRANCH:
@@ -53,7 +53,7 @@ def divergent_blocks(program: Program) -> dict[Block, Statement]:
         done = len(branches)
 
 
-def _after(program: Program, statement: Statement, touch: Touch, varying: int, is_controlled: bool) -> int:
+def _after(program: AsmProgram, statement: Statement, touch: Touch, varying: int, is_controlled: bool) -> int:
     if touch.writes == EVERY_REGISTER or not touch.writes:
         return varying
     instruction, mnemonic = statement.instruction, statement.mnemonic
@@ -69,7 +69,7 @@ def _after(program: Program, statement: Statement, touch: Touch, varying: int, i
     return varying & ~writes
 
 
-def _postdominators(code: Code) -> dict[Block, int]:
+def _postdominators(code: Code) -> dict[BasicBlock, int]:
     """The blocks that lie on every path from each block's end to an exit, as bits by position."""
     bits = {block: 1 << number for number, block in enumerate(code.graph.blocks)}
     ends = {block: 0 for block in code.graph.blocks if not block.successors}
@@ -77,7 +77,11 @@ def _postdominators(code: Code) -> dict[Block, int]:
 
 
 def _mark(
-    branch: Block, postdominators: int, bits: dict[Block, int], code: Code, controlled: dict[Block, Statement]
+    branch: BasicBlock,
+    postdominators: int,
+    bits: dict[BasicBlock, int],
+    code: Code,
+    controlled: dict[BasicBlock, Statement],
 ) -> None:
     stack = list(branch.successors)
     while stack:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from wavetank.asm.analysis.vector_modes import vector_modes
-from wavetank.asm.cfg.graph import Block
+from wavetank.asm.cfg.graph import BasicBlock
 from wavetank.asm.dataflow import solve
-from wavetank.asm.text.program import Program
+from wavetank.asm.text.program import AsmProgram
 from wavetank.asm.text.statement import Statement
 from wavetank.asm.waitcnt.counters import operation
 from wavetank.isa import Encoding, Instruction, families
@@ -38,7 +38,7 @@ class Touch(NamedTuple):
 
 
 _ANYTHING = Touch(EVERY_REGISTER, EVERY_REGISTER, ExecutionUnit.CONTROL, Role.CONTROLS, True, True)
-_KNOWN: WeakKeyDictionary[Program, dict[Statement, Touch]] = WeakKeyDictionary()  # most passes ask
+_KNOWN: WeakKeyDictionary[AsmProgram, dict[Statement, Touch]] = WeakKeyDictionary()  # most passes ask
 
 
 @by_encoding
@@ -58,7 +58,7 @@ def _touch(instruction: Instruction, target: Target, wave_size: int) -> Touch:
     return Touch(reads | keeps, writes, unit, role, crosses, bool(keeps or accumulates))
 
 
-def touches(program: Program) -> dict[Statement, Touch]:
+def touches(program: AsmProgram) -> dict[Statement, Touch]:
     known, target, wave_size = _KNOWN.setdefault(program, {}), program.target, program.wave_size
     found = {
         each: known.get(each) or known.setdefault(each, _touch(each.instruction, target, wave_size))
@@ -87,12 +87,12 @@ class Live(NamedTuple):
 
 
 def liveness(
-    program: Program, touched: dict[Statement, Touch], is_removable: Callable[[Statement], bool] = lambda _: False
+    program: AsmProgram, touched: dict[Statement, Touch], is_removable: Callable[[Statement], bool] = lambda _: False
 ) -> dict[Statement, Live]:
     """What is live after each instruction. A removable one that nothing needs keeps nothing else alive."""
     code, after = program.code, {}
 
-    def transfer(block: Block, live: Live) -> Live:
+    def transfer(block: BasicBlock, live: Live) -> Live:
         statements = code.statements[block]
         live = Live(EVERY_REGISTER, VECTORS) if block in code.exits else live
         for statement in reversed(statements):

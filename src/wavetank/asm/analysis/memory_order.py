@@ -6,10 +6,10 @@ from operator import or_
 from typing import NamedTuple
 
 from wavetank.asm.analysis.vector_modes import vector_modes
-from wavetank.asm.cfg.graph import Block
+from wavetank.asm.cfg.graph import BasicBlock
 from wavetank.asm.dataflow import solve
-from wavetank.asm.text.program import Program
-from wavetank.asm.text.statement import NO_TOKENS, Kind, Statement, Tokens, overlap
+from wavetank.asm.text.program import AsmProgram
+from wavetank.asm.text.statement import NO_TOKENS, LineKind, Statement, Tokens, overlap
 from wavetank.asm.waitcnt.counters import Access, operation
 from wavetank.isa import Encoding, Instruction
 from wavetank.isa.cache_policy import cache_policy
@@ -45,7 +45,7 @@ def conduct(instruction: Instruction, target: Target, wave_size: int) -> int:
         UNKNOWN: instruction.encoding is Encoding.UNKNOWN,
         ATOMIC: memory and memory.is_atomic,
         COPY: memory and memory.is_copy,
-        DETACHED: memory and memory.is_copy and memory.is_async,
+        DETACHED: instruction.encoding is Encoding.TENSOR or (memory and memory.is_copy and memory.is_async),
         COHERENT: access and cache_policy(instruction, target).may_be_volatile,
         SCALAR: access and found.unit is ExecutionUnit.SCALAR_MEMORY,
     }
@@ -85,7 +85,7 @@ def must_finish(earlier: Use, later: Use) -> bool:
     return False
 
 
-def uses_of(program: Program) -> dict[Statement, Use]:
+def uses_of(program: AsmProgram) -> dict[Statement, Use]:
     """For every instruction that has to do with memory."""
     target, wave_size = program.target, program.wave_size
     uses = {
@@ -102,7 +102,7 @@ def uses_of(program: Program) -> dict[Statement, Use]:
     return uses
 
 
-def _pair_barriers(program: Program, uses: dict[Statement, Use]) -> None:
+def _pair_barriers(program: AsmProgram, uses: dict[Statement, Use]) -> None:
     """The two halves of a barrier share their tokens."""
     signal = None
     for statement in program.statements:
@@ -114,17 +114,17 @@ def _pair_barriers(program: Program, uses: dict[Statement, Use]) -> None:
         elif does & DEPART and signal:
             tokens = signal.tokens | statement.tokens
             uses[signal], uses[statement], signal = Use(ARRIVE, tokens), Use(does, tokens), None
-        elif statement.kind is Kind.INSTRUCTION and statement.properties.flow is not Flow.NEXT:
+        elif statement.kind is LineKind.INSTRUCTION and statement.properties.flow is not Flow.NEXT:
             signal = None
 
 
-def _find_published(program: Program, uses: dict[Statement, Use]) -> None:
+def _find_published(program: AsmProgram, uses: dict[Statement, Use]) -> None:
     """A barrier without tokens orders global memory too, against whatever may come before the next such barrier."""
     code = program.code
     is_split = re.search(r"\.amdhsa_tg_split\s+1", program.directives)
     in_order = program.target.has(Feature.ONE_CACHE_PER_GROUP) and not is_split
 
-    def transfer(block: Block, ahead: int) -> int:
+    def transfer(block: BasicBlock, ahead: int) -> int:
         ahead |= GLOBAL if block in code.exits else 0
         for statement in reversed(code.statements[block]):
             use = uses.get(statement)

@@ -106,13 +106,13 @@ class Renaming:
             yield self._fixed if root.is_pinned else root, number
 
     def accesses(self) -> Iterator[tuple[list[int], list[int]]]:
-        """What each instruction reads and writes, with a place of its own for each value that can be renamed."""
-        places: defaultdict[_Value, int] = defaultdict(lambda: REGISTER_IDS + len(places))
+        """What each instruction reads and writes, with an id of its own for each value that can be renamed."""
+        ids: defaultdict[_Value, int] = defaultdict(lambda: REGISTER_IDS + len(ids))
         for statement, reads, writes in zip(self._region, self._reads, self._writes, strict=True):
             touch = self._touched[statement]
             yield (
-                [*register_ids(touch.reads & ~VGPRS), *(places[value] for value in self._values(reads))],
-                [*register_ids(touch.writes & ~VGPRS), *(places[value] for value in self._values(writes))],
+                [*register_ids(touch.reads & ~VGPRS), *(ids[value] for value in self._values(reads))],
+                [*register_ids(touch.writes & ~VGPRS), *(ids[value] for value in self._values(writes))],
             )
 
     def allocate(self, order: Sequence[int], held_until: Mapping[int, int], budget: int) -> dict[int, list[int]] | None:
@@ -164,7 +164,7 @@ def _shifts(
     """How far each web moves. With `stay_first`, all those that can stay where they are do."""
     busy, shifts = defaultdict(int, fixed), {}
 
-    def place(web: _Web, choices: Iterable[int]) -> bool:
+    def assign(web: _Web, choices: Iterable[int]) -> bool:
         spans = lives[web].items()
         shift = next((each for each in choices if not any(busy[number + each] & time for number, time in spans)), None)
         if shift is not None:
@@ -173,9 +173,9 @@ def _shifts(
                 busy[number + shift] |= time
         return shift is not None
 
-    for web in [web for web in webs if not (stay_first and place(web, (0,)))]:
+    for web in [web for web in webs if not (stay_first and assign(web, (0,)))]:
         low, high = min(lives[web]), max(lives[web])
-        if not place(web, (0, *range(-low + low % web.step, min(budget, web.limit) - high, web.step))):
+        if not assign(web, (0, *range(-low + low % web.step, min(budget, web.limit) - high, web.step))):
             return None
     return shifts
 

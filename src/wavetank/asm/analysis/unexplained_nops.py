@@ -3,9 +3,9 @@
 from collections import Counter, deque
 from collections.abc import Iterator
 
-from wavetank.asm.cfg.graph import Block
+from wavetank.asm.cfg.graph import BasicBlock
 from wavetank.asm.hazards import Basis, Hazard, find_hazards
-from wavetank.asm.text.program import Program
+from wavetank.asm.text.program import AsmProgram
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import Instruction, families
 from wavetank.isa.immediate_text import DEPENDENCY_COUNTERS
@@ -15,10 +15,10 @@ _PADDING = (*NOPS, "s_wait_xcnt")
 _LONGEST_HAZARD = 20  # instructions; no published distance is longer, and no ALU counter counts further back
 _LONGEST_SEARCH = 512  # instructions back from a hazard's second to its first
 
-Place = tuple[Block, int]
+Point = tuple[BasicBlock, int]
 
 
-def hazards_of(program: Program, *, required_only: bool = False) -> list[Hazard]:
+def hazards_of(program: AsmProgram, *, required_only: bool = False) -> list[Hazard]:
     bases = {Basis.REQUIRED} if required_only else set(Basis) - (set() if program.may_replay else {Basis.REPLAY})
     code = program.code
     called = [code.labels[name] for name in program.functions if name in code.labels and name not in program.kernels]
@@ -39,19 +39,19 @@ def _counts(wait: Statement) -> dict[str, int]:
     return {name: bits.read(value) for name, bits in DEPENDENCY_COUNTERS.items() if bits.read(value) != bits.read(-1)}
 
 
-def unexplained_padding(program: Program) -> dict[Statement, Place]:
+def unexplained_padding(program: AsmProgram) -> dict[Statement, Point]:
     """Those that give more than the rules would ask for if all of them were gone."""
     code = program.code
-    places = {
+    points = {
         each: (block, position)
         for block, statements in code
         for position, each in enumerate(statements)
         if each.mnemonic in _PADDING
     }
-    if not places:
+    if not points:
         return {}
-    spare = {each: _gives(each) for each in places}
-    positions = {block: [at for at, each in enumerate(statements) if each not in places] for block, statements in code}
+    spare = {each: _gives(each) for each in points}
+    positions = {block: [at for at, each in enumerate(statements) if each not in points] for block, statements in code}
     whole = {block: block.instructions for block in positions}
     for block, kept in positions.items():
         block.instructions = [block.instructions[at] for at in kept]
@@ -65,25 +65,25 @@ def unexplained_padding(program: Program) -> dict[Statement, Place]:
         for statement in _between(program, (hazard.block, positions[hazard.block][hazard.position]), hazard.first):
             if statement in spare:
                 spare[statement], needed = spare[statement] - needed, needed - spare[statement]
-    return {each: place for each, place in places.items() if spare[each] and each not in program.filler}
+    return {each: point for each, point in points.items() if spare[each] and each not in program.filler}
 
 
-def _between(program: Program, second: Place, first: Instruction) -> list[Statement]:
+def _between(program: AsmProgram, second: Point, first: Instruction) -> list[Statement]:
     """Going back along the shortest path."""
-    later: dict[Place, Place] = {}
-    for place, origin in _nearest(second, _LONGEST_SEARCH, backward=True):
-        later[place] = origin
-        if place[0].instructions[place[1]] is first:
+    later: dict[Point, Point] = {}
+    for point, origin in _nearest(second, _LONGEST_SEARCH, backward=True):
+        later[point] = origin
+        if point[0].instructions[point[1]] is first:
             path = []
-            while (place := later[place]) != second:
-                path.append(program.code.statements[place[0]][place[1]])
+            while (point := later[point]) != second:
+                path.append(program.code.statements[point[0]][point[1]])
             return path[::-1]
     return []
 
 
-def _nearest(start: Place, reach: int, *, backward: bool) -> Iterator[tuple[Place, Place]]:
+def _nearest(start: Point, reach: int, *, backward: bool) -> Iterator[tuple[Point, Point]]:
     """The instructions within reach on any path, nearest first, each with its neighbour on the way from `start`."""
-    step, seen = -1 if backward else 1, set[Block]()
+    step, seen = -1 if backward else 1, set[BasicBlock]()
     queue = deque([(start[0], start[1] + step, 1, start)])
     while queue:
         block, position, distance, origin = queue.popleft()
@@ -98,7 +98,7 @@ def _nearest(start: Place, reach: int, *, backward: bool) -> Iterator[tuple[Plac
                 queue.appendleft((other, len(other.instructions) - 1 if backward else 0, distance, origin))
 
 
-def surroundings(program: Program, padding: Statement, place: Place) -> Iterator[Statement]:
+def surroundings(program: AsmProgram, padding: Statement, point: Point) -> Iterator[Statement]:
     """The instructions that may count towards the distance which it completes. A wait for zero counts on none."""
     if padding.mnemonic in ("s_nop", "v_nop"):
         directions: tuple[bool, ...] = (True, False)
@@ -107,5 +107,5 @@ def surroundings(program: Program, padding: Statement, place: Place) -> Iterator
     else:
         directions = (True,) if any(_counts(padding).values()) else ()
     for backward in directions:
-        for (block, position), _ in _nearest(place, _LONGEST_HAZARD, backward=backward):
+        for (block, position), _ in _nearest(point, _LONGEST_HAZARD, backward=backward):
             yield program.code.statements[block][position]

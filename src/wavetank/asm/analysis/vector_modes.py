@@ -2,16 +2,16 @@
 
 from operator import or_
 
-from wavetank.asm.cfg.graph import Block
+from wavetank.asm.cfg.graph import BasicBlock
 from wavetank.asm.dataflow import solve
 from wavetank.asm.modes import modes_after
-from wavetank.asm.text.program import Program
+from wavetank.asm.text.program import AsmProgram
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import decode_all, families
 from wavetank.target import Feature
 
 
-def vector_modes(program: Program) -> dict[Statement, int]:
+def vector_modes(program: AsmProgram) -> dict[Statement, int]:
     """For each vector instruction, memory ones included, those of INDEXING and VECTOR_SKIP that some path has on."""
     target, wave_size = program.target, program.wave_size
     if not target.has(Feature.INDEXING_AND_SKIPPING):
@@ -25,7 +25,7 @@ def vector_modes(program: Program) -> dict[Statement, int]:
         return {}
     code, found = program.code, {}
 
-    def transfer(block: Block, modes: int) -> int:
+    def transfer(block: BasicBlock, modes: int) -> int:
         for statement in code.statements[block]:
             if modes and statement.mnemonic not in families.SCALAR:
                 found[statement] = modes

@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import cached_property
 
 from wavetank.asm.analysis.liveness import EVERY_REGISTER, Touch
-from wavetank.asm.text.program import Program
+from wavetank.asm.text.program import AsmProgram
 from wavetank.asm.text.sections import as_written
-from wavetank.asm.text.statement import Kind, Statement
+from wavetank.asm.text.statement import LineKind, Statement
 from wavetank.binary import KernelInfo, find_code_objects
 from wavetank.errors import Error
 from wavetank.isa.register_sets import AGPRS, FIRST_ACCUMULATOR_ID, FIRST_VECTOR_ID, VGPRS
@@ -22,7 +22,7 @@ _ACCUMULATOR_ALIGNMENT = 4
 class Allocations:
     """The VGPRs of each function. Code outside any function counts as one with no name."""
 
-    def __init__(self, program: Program, touched: dict[Statement, Touch]) -> None:
+    def __init__(self, program: AsmProgram, touched: dict[Statement, Touch]) -> None:
         self._program = program
         self.owners: dict[Statement, str] = {}
         self._used: dict[str, int] = {}
@@ -30,9 +30,9 @@ class Allocations:
         self._budgets: dict[tuple[str, bool], int] = {}
         name, functions = "", set(program.functions)
         for statement in program.statements:
-            if statement.kind is Kind.LABEL and statement.spelling in functions:
+            if statement.kind is LineKind.LABEL and statement.spelling in functions:
                 name = statement.spelling
-            elif statement.kind is Kind.INSTRUCTION:
+            elif statement.kind is LineKind.INSTRUCTION:
                 touch, self.owners[statement] = touched[statement], name
                 used = touch.reads | touch.writes
                 self._used[name] = self._used.get(name, 0) | (0 if used == EVERY_REGISTER else used)
@@ -119,7 +119,7 @@ class Allocations:
         changes = {}
         for statement in self._program.statements if self._grown else ():
             text = statement.text
-            for name, count in self._grown.items() if statement.kind is Kind.DIRECTIVE else ():
+            for name, count in self._grown.items() if statement.kind is LineKind.DIRECTIVE else ():
                 text = self._declared(text, name, count) if name in text else text
             if text != statement.text:
                 changes[statement] = [replace(statement, text=text, group=None)]

@@ -6,8 +6,8 @@ from heapq import heappop, heappush
 from itertools import count
 
 from wavetank.asm.cfg import indirect_branches
-from wavetank.asm.cfg.graph import Block, Gap, Graph
-from wavetank.asm.cfg.indirect_branches import Held, Kind, signed, values_of
+from wavetank.asm.cfg.graph import BasicBlock, Gap, Graph
+from wavetank.asm.cfg.indirect_branches import Held, ValueKind, signed, values_of
 from wavetank.asm.cfg.vgpr_msb import resolve_banks
 from wavetank.asm.waitcnt.counters import waits_of
 from wavetank.asm.waitcnt.pending import call_waits
@@ -42,7 +42,7 @@ class _Run:
     frame: _Frame
     start: int
     held: Held
-    block: Block = field(default_factory=lambda: Block([]))
+    block: BasicBlock = field(default_factory=lambda: BasicBlock([]))
     successors: list["_Run"] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
 
@@ -121,7 +121,7 @@ class _Tracer:
 
     def _walk(self, run: _Run) -> None:
         frame, address, held = run.frame, run.start, run.held
-        run.block, run.successors, run.gaps = Block([]), [], []
+        run.block, run.successors, run.gaps = BasicBlock([]), [], []
         frame.returns.pop(run, None)
         function = self._function_at(address)
         assert function
@@ -185,10 +185,10 @@ class _Tracer:
             return [direct]
         values = sorted(values_of(instruction.sources[0], held))
         if instruction.mnemonic == "s_add_pc_i64":
-            found = [instruction.end + signed(value) for kind, value in values if kind is Kind.NUMBER]
+            found = [instruction.end + signed(value) for kind, value in values if kind is ValueKind.NUMBER]
         else:
-            found = [value for kind, value in values if kind is Kind.ADDRESS]
-            linked = (self._code.linked_address(value) for kind, value in values if kind is Kind.LOADED)
+            found = [value for kind, value in values if kind is ValueKind.ADDRESS]
+            linked = (self._code.linked_address(value) for kind, value in values if kind is ValueKind.LOADED)
             found += [address for address in linked if address is not None]
         return found if len(found) == len(values) else []
 
@@ -197,7 +197,7 @@ class _Tracer:
         is_shared = run.frame.depth >= _DEEPEST_COPY or len(self._frames) > _MOST_COPIES or self._drains(destination)
         callee = self._frames.setdefault((destination, link, is_shared or site), _Frame(link, run.frame.depth + 1))
         # Callers do not go on to use the registers that a call destroys, so what they held can be taken to survive.
-        held = {place: values for place, values in held.items() if place not in (link, SCC_ID)}
+        held = {slot: values for slot, values in held.items() if slot not in (link, SCC_ID)}
         if callee.callers.get(site) != held:
             callee.callers[site] = held
             for returning in callee.returns:

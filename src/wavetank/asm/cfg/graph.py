@@ -11,22 +11,22 @@ from wavetank.target import Target
 
 
 @dataclass(eq=False)
-class Block:
+class BasicBlock:
     """Only the last instruction can pass control elsewhere. Passes may edit the list in place."""
 
     instructions: list[Instruction]
-    successors: list["Block"] = field(default_factory=list, repr=False)  # a branch's destination comes second
-    predecessors: list["Block"] = field(default_factory=list, repr=False)
+    successors: list["BasicBlock"] = field(default_factory=list, repr=False)  # a branch's destination comes second
+    predecessors: list["BasicBlock"] = field(default_factory=list, repr=False)
     calls_out: bool = False  # it ends by calling code outside the graph, which follows the calling convention
 
-    def connect(self, successor: "Block") -> None:
+    def connect(self, successor: "BasicBlock") -> None:
         if successor not in self.successors:
             self.successors.append(successor)
             successor.predecessors.append(self)
 
 
 class Gap(NamedTuple):
-    """A place where the graph does not show all that can happen."""
+    """A point where the graph does not show all that can happen."""
 
     instruction: Instruction
     reason: str
@@ -34,8 +34,8 @@ class Gap(NamedTuple):
 
 @dataclass
 class Graph:
-    blocks: list[Block]
-    entries: list[Block]
+    blocks: list[BasicBlock]
+    entries: list[BasicBlock]
     target: Target
     wave_size: int
     gaps: list[Gap] = field(default_factory=list)
@@ -58,16 +58,16 @@ def build_graph(
     jump that is not there leaves the graph, and a call that is not there comes back. `labels` start blocks too.
     """
     flows = [properties_of(instruction).flow for instruction in instructions]
-    starts = {0, len(instructions), *entries, *labels, *(place for places in destinations.values() for place in places)}
+    starts = {0, len(instructions), *entries, *labels, *(to for listed in destinations.values() for to in listed)}
     starts.update(position + 1 for position, flow in enumerate(flows) if flow is not Flow.NEXT)
     bounds = list(pairwise(sorted(starts)))
-    blocks = {start: Block(list(instructions[start:end])) for start, end in bounds}
-    blocks[len(instructions)] = Block([])
+    blocks = {start: BasicBlock(list(instructions[start:end])) for start, end in bounds}
+    blocks[len(instructions)] = BasicBlock([])
     for start, end in bounds:
         block, flow = blocks[start], flows[end - 1]
         block.calls_out = flow is Flow.CALL and end - 1 not in destinations
         if flow in (Flow.NEXT, Flow.BRANCH) or block.calls_out:
             block.connect(blocks[end])
-        for place in destinations.get(end - 1, ()):
-            block.connect(blocks[place])
+        for to in destinations.get(end - 1, ()):
+            block.connect(blocks[to])
     return Graph(list(blocks.values()), [blocks[entry] for entry in entries], target, wave_size)

@@ -11,13 +11,13 @@ from wavetank.isa.register_sets import FIRST_VECTOR_ID, REGISTER_IDS, SCC_ID, op
 from wavetank.target import Target
 
 
-class Kind(IntEnum):
+class ValueKind(IntEnum):
     NUMBER = 0
     ADDRESS = 1
     LOADED = 2  # whatever is stored at the address
 
 
-Values = frozenset[tuple[Kind, int]]  # only low dwords: an image is far smaller than 4 GiB
+Values = frozenset[tuple[ValueKind, int]]  # only low dwords: an image is far smaller than 4 GiB
 Held = Mapping[int, Values]  # by register id, plus a multiple of REGISTER_IDS for a VGPR's lane; the rest are unknown
 
 _MOST_VALUES = 32
@@ -45,43 +45,43 @@ def values_of(operand: Operand, held: Held) -> Values:
     if operand.file is File.SCALAR:
         return held.get(operand.index, _NONE)
     if operand.file is File.LITERAL:
-        return frozenset({(Kind.NUMBER, operand.index & _DWORD)})
+        return frozenset({(ValueKind.NUMBER, operand.index & _DWORD)})
     if operand.file is File.INLINE and isinstance(number := INLINE_CONSTANTS[operand.index], int):
-        return frozenset({(Kind.NUMBER, number & _DWORD)})
+        return frozenset({(ValueKind.NUMBER, number & _DWORD)})
     return _NONE
 
 
 def join(one: Held, other: Held) -> Held:
     if one is other:
         return one
-    merged = ((place, values | other[place]) for place, values in one.items() if place in other)
-    return {place: values for place, values in merged if len(values) <= _MOST_VALUES}
+    merged = ((slot, values | other[slot]) for slot, values in one.items() if slot in other)
+    return {slot: values for slot, values in merged if len(values) <= _MOST_VALUES}
 
 
 def after(instruction: Instruction, held: Held, target: Target, wave_size: int) -> Held:
     if instruction.mnemonic in families.GET_PC:
         first = instruction.destinations[0].index
-        kept = {place: values for place, values in held.items() if place != first + 1}
-        return kept | {first: frozenset({(Kind.ADDRESS, instruction.end)})}
+        kept = {slot: values for slot, values in held.items() if slot != first + 1}
+        return kept | {first: frozenset({(ValueKind.ADDRESS, instruction.end)})}
     if not held:
         return held
     writes = effects(instruction, target, wave_size).writes
     if instruction.mnemonic in _SPILLS and (moved := _spilled(instruction, held)) is not None:
         return moved
-    place, values = _result(instruction, held)
-    if instruction.mnemonic == "v_writelane_b32" and place >= 0:
-        kept = {other: known for other, known in held.items() if other != place}
+    slot, values = _result(instruction, held)
+    if instruction.mnemonic == "v_writelane_b32" and slot >= 0:
+        kept = {other: known for other, known in held.items() if other != slot}
     elif values or any(writes >> other % REGISTER_IDS & 1 for other in held):
         kept = {other: known for other, known in held.items() if not writes >> other % REGISTER_IDS & 1}
     else:
         return held
-    if 0 < len(values) <= _MOST_VALUES and place >= 0:
-        kept[place] = values
+    if 0 < len(values) <= _MOST_VALUES and slot >= 0:
+        kept[slot] = values
     # Numbers matter only as offsets from an address.
     return kept if any(kind for known in kept.values() for kind, _ in known) else {}
 
 
-def _lane_place(register: Operand, lane: Operand) -> int:
+def _lane_slot(register: Operand, lane: Operand) -> int:
     if lane.file is not File.INLINE:
         return -1
     return FIRST_VECTOR_ID + 2 * register.index + REGISTER_IDS * (lane.index - min(INLINE_CONSTANTS))
@@ -99,39 +99,39 @@ def _spilled(instruction: Instruction, held: Held) -> Held | None:
     ):
         return None
     register = next(runs(operand_mask(operand)))[0]
-    slot = NULL + REGISTER_IDS * _LANES * instruction.modifier("offset")  # nothing writes the null register
-    source, destination = (register, slot) if data else (slot, register)
+    stack_slot = NULL + REGISTER_IDS * _LANES * instruction.modifier("offset")  # nothing writes the null register
+    source, destination = (register, stack_slot) if data else (stack_slot, register)
     lanes = range(0, REGISTER_IDS * _LANES, REGISTER_IDS)
-    kept = {place: values for place, values in held.items() if place - destination not in lanes}
+    kept = {slot: values for slot, values in held.items() if slot - destination not in lanes}
     return kept | {destination + lane: held[source + lane] for lane in lanes if source + lane in held}
 
 
 def _result(instruction: Instruction, held: Held) -> tuple[int, Values]:
     mnemonic, sources = instruction.mnemonic, instruction.sources
-    place = instruction.destinations[0].index if instruction.destinations else -1
+    slot = instruction.destinations[0].index if instruction.destinations else -1
     if mnemonic == "v_writelane_b32":  # a spill
-        return _lane_place(instruction.destinations[0], sources[1]), values_of(sources[0], held)
+        return _lane_slot(instruction.destinations[0], sources[1]), values_of(sources[0], held)
     if mnemonic == "v_readlane_b32":
-        return place, held.get(_lane_place(*sources), _NONE)
+        return slot, held.get(_lane_slot(*sources), _NONE)
     if mnemonic not in families.SCALAR or not sources:
         return -1, _NONE
     left, right = values_of(sources[0], held), values_of(sources[-1], held)
     if mnemonic in ("s_mov_b32", "s_mov_b64"):
-        return place, left
+        return slot, left
     if mnemonic in ("s_cselect_b32", "s_cselect_b64") and left and right:
-        return place, left | right
+        return slot, left | right
     kinds = {(one[0], other[0]) for one, other in product(left, right)}
-    if mnemonic in _SIGNS and len(kinds) == 1 and (total := sum(kinds.pop())) <= Kind.ADDRESS:
+    if mnemonic in _SIGNS and len(kinds) == 1 and (total := sum(kinds.pop())) <= ValueKind.ADDRESS:
         sums = (one[1] + _SIGNS[mnemonic] * other[1] & _DWORD for one, other in product(left, right))
-        return place, frozenset((Kind(total), number) for number in sums)
-    if kinds == {(Kind.NUMBER, Kind.NUMBER)}:
+        return slot, frozenset((ValueKind(total), number) for number in sums)
+    if kinds == {(ValueKind.NUMBER, ValueKind.NUMBER)}:
         # Generated assembly picks between a forward and a backward long branch as it runs.
         if mnemonic == "s_abs_i32":
-            return place, frozenset((Kind.NUMBER, abs(signed(number))) for _, number in left)
+            return slot, frozenset((ValueKind.NUMBER, abs(signed(number))) for _, number in left)
         if test := _COMPARISONS.get(mnemonic):
             outcomes = (test(signed(one[1]), signed(other[1])) for one, other in product(left, right))
-            return SCC_ID, frozenset((Kind.NUMBER, outcome) for outcome in outcomes)
+            return SCC_ID, frozenset((ValueKind.NUMBER, outcome) for outcome in outcomes)
     is_load = mnemonic in ("s_load_dwordx2", "s_load_b64") and not operand_mask(instruction.operand("soffset"))
-    if is_load and {kind for kind, _ in left} == {Kind.ADDRESS}:
-        return place, frozenset((Kind.LOADED, address + instruction.modifier("offset")) for _, address in left)
+    if is_load and {kind for kind, _ in left} == {ValueKind.ADDRESS}:
+        return slot, frozenset((ValueKind.LOADED, address + instruction.modifier("offset")) for _, address in left)
     return -1, _NONE

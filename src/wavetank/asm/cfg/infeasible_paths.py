@@ -5,7 +5,7 @@ from itertools import product
 from operator import or_
 from typing import NamedTuple
 
-from wavetank.asm.cfg.graph import Block, Graph
+from wavetank.asm.cfg.graph import BasicBlock, Graph
 from wavetank.asm.dataflow import solve
 from wavetank.isa import File, Instruction, Operand, families
 from wavetank.isa.effects import effects
@@ -40,21 +40,21 @@ def without_contradictions(graph: Graph) -> Graph:
     """A graph with a copy of each block for each set of outcomes that a later branch may test again."""
     summaries = {block: _summary(block, graph) for block in graph.blocks}
 
-    def still_asked(block: Block, later: frozenset[_Test]) -> frozenset[_Test]:
+    def still_asked(block: BasicBlock, later: frozenset[_Test]) -> frozenset[_Test]:
         writes, test, _ = summaries[block]
         return frozenset(each for each in (*later, test) if each and not each.registers & writes)
 
     after = solve(graph, dict.fromkeys(graph.blocks, frozenset[_Test]()), still_asked, or_, backward=True)
     asked = {block: still_asked(block, later) for block, later in after.items()}
-    copies: dict[tuple[Block, _Known], Block] = {}
-    counts, waiting = Counter[Block](), deque[tuple[Block, _Known]]()
+    copies: dict[tuple[BasicBlock, _Known], BasicBlock] = {}
+    counts, waiting = Counter[BasicBlock](), deque[tuple[BasicBlock, _Known]]()
 
-    def copy_of(block: Block, known: _Known) -> Block:
+    def copy_of(block: BasicBlock, known: _Known) -> BasicBlock:
         key = block, frozenset(fact for fact in known if fact[0] in asked[block])
         if key not in copies and counts[block] >= _MOST_COPIES:
             key = block, frozenset()
         if key not in copies:
-            copies[key] = Block(block.instructions, calls_out=block.calls_out)
+            copies[key] = BasicBlock(block.instructions, calls_out=block.calls_out)
             counts[block] += 1
             waiting.append(key)
         return copies[key]
@@ -70,7 +70,7 @@ def without_contradictions(graph: Graph) -> Graph:
     return Graph(list(copies.values()), entries, graph.target, graph.wave_size, graph.gaps)
 
 
-def _summary(block: Block, graph: Graph) -> _Summary:
+def _summary(block: BasicBlock, graph: Graph) -> _Summary:
     writes, last = SCALARS if block.calls_out else 0, None
     for instruction in block.instructions:
         found = effects(instruction, graph.target, graph.wave_size)

@@ -2,7 +2,7 @@
 
 from operator import or_
 
-from wavetank.asm.cfg.graph import Block, Gap, Graph
+from wavetank.asm.cfg.graph import BasicBlock, Gap, Graph
 from wavetank.asm.dataflow import solve
 from wavetank.isa import File, Instruction, with_vgpr_banks
 from wavetank.isa.hardware_registers import MODE, banks_in_mode, banks_set_by, setreg_write
@@ -26,7 +26,7 @@ def resolve_banks(graph: Graph) -> None:
     if not graph.target.has(Feature.VGPR_BANKS):
         return
 
-    def transfer(block: Block, settings: Settings) -> Settings:
+    def transfer(block: BasicBlock, settings: Settings) -> Settings:
         for instruction in block.instructions:
             settings = _after(instruction, settings, graph.target)
         return settings

@@ -1,9 +1,13 @@
-"""Hazards: dependencies that hardware does not check, and that nops or ALU waits must cover."""
+"""Hazards: dependencies that hardware does not check, and that nops or ALU waits must cover.
+
+Most are a `rule` in `cdna`, `mfma` or `rdna`, which `distances` applies to `views` of instructions. The rest have
+`trackers` of their own, a file each. `entry` and `overlaps` hold what no nop cures.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from wavetank.asm.cfg.graph import Block, Graph
+from wavetank.asm.cfg.graph import BasicBlock, Graph
 from wavetank.asm.dataflow import solve
 from wavetank.asm.hazards.distances import distance_trackers
 from wavetank.asm.hazards.expert_mode import ExpertMode, sets_expert_mode
@@ -11,7 +15,7 @@ from wavetank.asm.hazards.partial_forwarding import PartialForwarding
 from wavetank.asm.hazards.replay import Clauses, Translations
 from wavetank.asm.hazards.rule import Basis, Hazard
 from wavetank.asm.hazards.scalar_reads import MaskReads, MaskWrites, ScalarReads
-from wavetank.asm.hazards.trackers import State, Step, Tracker
+from wavetank.asm.hazards.trackers import HazardStep, State, Tracker
 from wavetank.asm.hazards.views import Is, view_of
 from wavetank.target import Feature
 
@@ -19,7 +23,7 @@ __all__ = ["Basis", "Hazard", "find_hazards"]
 
 
 def find_hazards(
-    graph: Graph, bases: Collection[Basis] = (Basis.REQUIRED,), called: Collection[Block] = ()
+    graph: Graph, bases: Collection[Basis] = (Basis.REQUIRED,), called: Collection[BasicBlock] = ()
 ) -> list[Hazard]:
     """The hazards on any path. With all their remedies in place, there are none.
 
@@ -27,7 +31,7 @@ def find_hazards(
     """
     target, wave_size = graph.target, graph.wave_size
     steps = {
-        block: [Step(each, view_of(each, target, wave_size), place) for place, each in enumerate(block.instructions)]
+        block: [HazardStep(each, view_of(each, target, wave_size), at) for at, each in enumerate(block.instructions)]
         for block in graph.blocks
     }
     trackers = _trackers(graph, frozenset(bases))
@@ -52,14 +56,14 @@ def _trackers(graph: Graph, bases: frozenset[Basis]) -> Iterator[Tracker[Any]]:
 
 
 def _follow(
-    tracker: Tracker[State], graph: Graph, steps: dict[Block, list[Step]], called: Collection[Block]
+    tracker: Tracker[State], graph: Graph, steps: dict[BasicBlock, list[HazardStep]], called: Collection[BasicBlock]
 ) -> Iterator[Hazard]:
-    found: dict[Block, list[Hazard]] = {}
+    found: dict[BasicBlock, list[Hazard]] = {}
 
-    def transfer(block: Block, state: State) -> State:
+    def transfer(block: BasicBlock, state: State) -> State:
         hazards = found[block] = []
 
-        def report(second: Step, first: Step, message: str, remedy: Sequence[str], basis: Basis) -> None:
+        def report(second: HazardStep, first: HazardStep, message: str, remedy: Sequence[str], basis: Basis) -> None:
             hazards.append(Hazard(block, second.position, first.instruction, message, remedy, basis))
 
         state = tracker.run(state, steps[block], report)

@@ -14,7 +14,7 @@ from wavetank.asm.hazards.rule import (
     vector_writes,
     writes,
 )
-from wavetank.asm.hazards.views import Is, View
+from wavetank.asm.hazards.views import HazardView, Is
 from wavetank.isa import EXECZ, VCCZ, File
 from wavetank.isa.hardware_registers import MODE, VECTOR_SKIP, hardware_field
 from wavetank.isa.register_sets import EXEC_MASK, M0_MASK, SCALARS, VCC_MASK, VECTORS
@@ -26,45 +26,45 @@ _rule = partial(Rule, clock=WAIT_STATES)
 _precaution = partial(_rule, basis=Basis.PRECAUTION)
 
 
-def _sets_vskip(view: View) -> int:
+def _sets_vskip(view: HazardView) -> int:
     if view.kinds & Is.SETREG:
         register, _, bits = hardware_field(view.instruction)
         return register == MODE and bits == VECTOR_SKIP
     return (view.instruction.mnemonic == "s_setvskip") << MODE
 
 
-def _scalar_writes(view: View) -> int:
+def _scalar_writes(view: HazardView) -> int:
     return view.writes & SCALARS
 
 
-def _exec(_: View) -> int:
+def _exec(_: HazardView) -> int:
     return EXEC_MASK
 
 
-def _zero_flags(view: View) -> int:
+def _zero_flags(view: HazardView) -> int:
     flags = [operand.index for operand in view.instruction.sources if operand.file is File.SPECIAL]
     return (VCC_MASK if VCCZ in flags else 0) | (EXEC_MASK if EXECZ in flags else 0)
 
 
-def _lane_select(view: View) -> int:
+def _lane_select(view: HazardView) -> int:
     return view.operand("src1")
 
 
-def _wide_data(view: View) -> int:
+def _wide_data(view: HazardView) -> int:
     data = view.instruction.operand("data")
     return view.operand("data") if data and data.dwords > 2 else 0
 
 
-def _late_data(view: View) -> int:
+def _late_data(view: HazardView) -> int:
     return 0 if view.operand("soffset") else _wide_data(view)
 
 
-def _constants(view: View) -> int:
+def _constants(view: HazardView) -> int:
     return view.named & ~view.lane_mask()
 
 
-def _dot_distance(first: View, second: View) -> int:
-    """Only the same opcode can take the result at once, and only as the sum that it adds to."""
+def _dot_distance(first: HazardView, second: HazardView) -> int:
+    """Only the same opcode can take the result at once, and only as its accumulator."""
     is_same = first.instruction.mnemonic == second.instruction.mnemonic
     return 0 if is_same and not first.writes & (second.operand("src0") | second.operand("src1")) else 3
 
@@ -106,7 +106,7 @@ def rules(target: Target) -> Iterator[Rule]:
 
     yield _rule("{} is overwritten before a wide store has read it", Is.VMEM, _wide_data, _VECTOR, writes, 1)
     yield _rule(f"{{}} is read {late}", to_scalar, _scalar_writes, _VECTOR, _constants, 2)
-    yield _precaution(f"{{}} is a lane mask {late}", to_scalar, _scalar_writes, Is.VALU, View.lane_mask, 2)
+    yield _precaution(f"{{}} is a lane mask {late}", to_scalar, _scalar_writes, Is.VALU, HazardView.lane_mask, 2)
     yield _rule(f"a lane is reached under {{}} {late}", to_scalar, writes, Is.LANE_ACCESS | Is.PERMLANE, _exec, 4)
     yield _rule(f"a lane of {{}} is read {late}", Is.VALU, vector_writes, Is.LANE_ACCESS, named, 1)
     yield _rule(f"the lanes of {{}} are permuted {late}", Is.VALU, vector_writes, Is.PERMLANE, named, 2)

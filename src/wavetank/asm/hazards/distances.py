@@ -5,13 +5,13 @@ from functools import cache
 
 from wavetank.asm.hazards import cdna, mfma, rdna
 from wavetank.asm.hazards.rule import Basis, Clock, Rule
-from wavetank.asm.hazards.trackers import Report, Step, Tracker
-from wavetank.asm.hazards.views import View
+from wavetank.asm.hazards.trackers import HazardStep, Report, Tracker
+from wavetank.asm.hazards.views import HazardView
 from wavetank.isa.register_sets import register_names
 from wavetank.target import HazardSet, Target
 
 # The instructions that may still matter, at each distance that they may be at. One stands for all that are alike.
-Recent = Mapping[tuple[View, int], Step]
+Recent = Mapping[tuple[HazardView, int], HazardStep]
 _RULES = {HazardSet.CDNA: (cdna.rules, mfma.rules), HazardSet.GFX11: (rdna.rules,), HazardSet.GFX12: (rdna.rules,)}
 
 
@@ -33,7 +33,7 @@ class Distances(Tracker[Recent]):
     def join(self, one: Recent, other: Recent) -> Recent:
         return {**other, **one}
 
-    def run(self, state: Recent, steps: Sequence[Step], report: Report) -> Recent:
+    def run(self, state: Recent, steps: Sequence[HazardStep], report: Report) -> Recent:
         advance, reach_of = self._clock.advance, self._reach
         recent = [(first, distance, reach_of(first.view.kinds)) for (_, distance), first in state.items()]
         for step in steps:
@@ -51,7 +51,7 @@ class Distances(Tracker[Recent]):
                 recent.append((step, 0, reach))
         return {(first.view, distance): first for first, distance, _ in recent}
 
-    def _check(self, recent: list[tuple[Step, int, int]], step: Step, report: Report) -> int:
+    def _check(self, recent: list[tuple[HazardStep, int, int]], step: HazardStep, report: Report) -> int:
         """Report the worst shortfall before an instruction, and return it."""
         second, between = step.view, self._between
         broken = []

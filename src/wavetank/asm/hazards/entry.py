@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from wavetank.asm.cfg.graph import Block
+from wavetank.asm.cfg.graph import BasicBlock
 from wavetank.isa import Instruction
 from wavetank.isa.entry_sequence import OPENING_ACCESSES, REPLAY_MODE
 from wavetank.isa.hardware_registers import MODE, setreg_write
@@ -20,7 +20,7 @@ def has_entry_sequence(start: Sequence[Instruction]) -> bool:
     return any(names == [access, "v_nop"] for access in OPENING_ACCESSES)
 
 
-def claused_first_accesses(entry: Block) -> Iterator[Instruction]:
+def claused_first_accesses(entry: BasicBlock) -> Iterator[Instruction]:
     """The vector memory instructions that are the first of a wave, and follow s_clause or come before another."""
     seen, stack = {entry}, [entry]
     while stack:

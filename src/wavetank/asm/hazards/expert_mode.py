@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from wavetank.asm.hazards.rule import Basis, alu_wait
-from wavetank.asm.hazards.trackers import Report, Step, Tracker
-from wavetank.asm.hazards.views import Is, View
+from wavetank.asm.hazards.trackers import HazardStep, Report, Tracker
+from wavetank.asm.hazards.views import HazardView, Is
 from wavetank.asm.waitcnt.counters import waits_of
 from wavetank.isa import Encoding, Instruction, families
 from wavetank.isa.hardware_registers import SCHED_MODE, setreg_write
@@ -24,7 +24,7 @@ _FIELDS = {name: DEPENDENCY_COUNTERS[f"depctr_{name}"] for name in (_RESULTS, _S
 
 
 class _Queue(NamedTuple):
-    ages: Mapping[Step, int]  # what a counter follows, each with the number of later ones
+    ages: Mapping[HazardStep, int]  # what a counter follows, each with the number of later ones
     pipes: frozenset[str]  # those that it has followed since it was last zero
 
 
@@ -39,7 +39,7 @@ def sets_expert_mode(instruction: Instruction) -> bool | None:
     return bool(ones & _MODE_BITS) if written & _MODE_BITS else None
 
 
-def _conflict(counter: str, earlier: View, later: View) -> str | None:
+def _conflict(counter: str, earlier: HazardView, later: HazardView) -> str | None:
     if counter == _SOURCES:
         registers, message = earlier.reads & later.writes, "{} is overwritten before a memory instruction has read it"
     elif registers := earlier.writes & (later.reads | later.writes) & VECTORS:
@@ -50,7 +50,7 @@ def _conflict(counter: str, earlier: View, later: View) -> str | None:
     return message.format(register_names(registers & VECTORS)) if registers & VECTORS else None
 
 
-def _pipe(view: View) -> str:
+def _pipe(view: HazardView) -> str:
     """Only instructions of one pipe are known to finish in order."""
     if view.kinds & _MEMORY:
         is_flat = view.instruction.encoding in (Encoding.FLAT, Encoding.GLOBAL, Encoding.SCRATCH)
@@ -68,7 +68,7 @@ class _Counter:
         self._oldest = (1 << _FIELDS[name].width) - 2
         self._times, self._pipes = {step: -age for step, age in queue.ages.items()}, queue.pipes
 
-    def issue(self, step: Step) -> None:
+    def issue(self, step: HazardStep) -> None:
         self._now += 2 if step.instruction.mnemonic in families.SCALED_WMMA else 1  # it is two instructions
         self._times[step], self._pipes = self._now, self._pipes | {_pipe(step.view)}
         if not self._is_cautious:
@@ -80,7 +80,7 @@ class _Counter:
         self._times = {step: time for step, time in self._times.items() if self._now - time < value}
         self._pipes = self._pipes if value else frozenset()
 
-    def conflicts(self, later: View) -> Iterator[tuple[int, Step, str]]:
+    def conflicts(self, later: HazardView) -> Iterator[tuple[int, HazardStep, str]]:
         used = (later.writes | later.reads if self.name == _RESULTS else later.writes) & VECTORS
         for step, time in self._times.items():
             if (step.view.reads | step.view.writes) & used and (message := _conflict(self.name, step.view, later)):
@@ -105,7 +105,7 @@ class ExpertMode(Tracker[_State]):
             one.is_on or other.is_on, {name: merged(one.queues[name], other.queues[name]) for name in _FIELDS}
         )
 
-    def run(self, state: _State, steps: Sequence[Step], report: Report) -> _State:
+    def run(self, state: _State, steps: Sequence[HazardStep], report: Report) -> _State:
         is_on = state.is_on
         results, sources = counters = [_Counter(name, state.queues[name], self._is_cautious) for name in _FIELDS]
         for step in steps:
@@ -126,7 +126,7 @@ class ExpertMode(Tracker[_State]):
                     counter.wait(0)
         return _State(is_on, {counter.name: counter.frozen() for counter in counters})
 
-    def _check(self, counters: list[_Counter], step: Step, report: Report) -> None:
+    def _check(self, counters: list[_Counter], step: HazardStep, report: Report) -> None:
         found = {counter: conflicts for counter in counters if (conflicts := list(counter.conflicts(step.view)))}
         if found:
             conflicts = [each for some in found.values() for each in some]

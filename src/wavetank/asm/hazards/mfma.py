@@ -5,7 +5,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from wavetank.asm.hazards.rule import ACROSS_DOUBLE_MFMA, WAIT_STATES, Basis, Rule, always, named, vector_writes, writes
-from wavetank.asm.hazards.views import Is, View
+from wavetank.asm.hazards.views import HazardView, Is
 from wavetank.isa.matrix import MatrixShape, type_width
 from wavetank.isa.register_sets import EXEC_MASK
 from wavetank.target import Feature, Target
@@ -33,16 +33,16 @@ def pipe_of(shape: MatrixShape) -> Pipe:
     return Pipe(passes if is_slow else passes // 2, False, not is_single)
 
 
-def _accumulator(view: View) -> int:
+def _accumulator(view: HazardView) -> int:
     return view.operand("dst" if view.shape.sparse else "src2")
 
 
-def _a_and_b(view: View) -> int:
+def _a_and_b(view: HazardView) -> int:
     """With a sparse MFMA's index, and any scales."""
     return view.named & ~_accumulator(view) | view.operand("src0") | view.operand("src1")
 
 
-def _until_written(first: View, _: View) -> int:
+def _until_written(first: HazardView, _: HazardView) -> int:
     pipe = pipe_of(first.shape)
     if pipe.is_double:
         return 6 if pipe.passes == 4 else pipe.passes + 3
@@ -51,17 +51,17 @@ def _until_written(first: View, _: View) -> int:
     return pipe.passes + 3 + (pipe.passes > 2 and first.target.has(Feature.SLOW_MFMA_RESULTS))
 
 
-def _until_storable(first: View, second: View) -> int:
+def _until_storable(first: HazardView, second: HazardView) -> int:
     pipe = pipe_of(first.shape)
     return (9 if pipe.passes == 4 else 18) if pipe.is_double else _until_written(first, second)
 
 
-def _until_overwritable(first: View, second: View) -> int:
+def _until_overwritable(first: HazardView, second: HazardView) -> int:
     """The manual for 16-pass f64 MFMAs asks for 19, where LLVM leaves 11."""
     return min(11, _until_written(first, second)) if pipe_of(first.shape).is_double else _until_written(first, second)
 
 
-def _until_accumulated(first: View, second: View) -> int:
+def _until_accumulated(first: HazardView, second: HazardView) -> int:
     writer, reader = pipe_of(first.shape), pipe_of(second.shape)
     has_three_pipes = first.target.has(Feature.FORWARDING_HAZARDS)
     if first.writes == _accumulator(second) and (writer.passes == reader.passes or not has_three_pipes):
@@ -73,15 +73,15 @@ def _until_accumulated(first: View, second: View) -> int:
     return _until_partly_accumulated(first, second)
 
 
-def _differ(first: View, second: View) -> bool:
+def _differ(first: HazardView, second: HazardView) -> bool:
     return first.instruction.mnemonic != second.instruction.mnemonic
 
 
-def _until_accumulated_by_another(first: View, second: View) -> int:
+def _until_accumulated_by_another(first: HazardView, second: HazardView) -> int:
     return _until_partly_accumulated(first, second) if _differ(first, second) else 0
 
 
-def _until_partly_accumulated(first: View, second: View) -> int:
+def _until_partly_accumulated(first: HazardView, second: HazardView) -> int:
     writer, reader = pipe_of(first.shape), pipe_of(second.shape)
     has_three_pipes = first.target.has(Feature.FORWARDING_HAZARDS)
     if reader.is_xdl and not writer.is_xdl:
@@ -95,7 +95,7 @@ def _until_partly_accumulated(first: View, second: View) -> int:
     return writer.passes + 1 + (first.target.has(Feature.SLOW_MFMA_RESULTS) and (reader.is_xdl or writer.passes > 2))
 
 
-def _until_read(first: View, _: View) -> int:
+def _until_read(first: HazardView, _: HazardView) -> int:
     pipe = pipe_of(first.shape)
     return pipe.passes - 1 if pipe.is_xdl else 0
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from wavetank.asm.hazards.rule import Basis, alu_wait
-from wavetank.asm.hazards.trackers import Report, Step, Tracker
+from wavetank.asm.hazards.trackers import HazardStep, Report, Tracker
 from wavetank.asm.hazards.views import Is
 from wavetank.isa.register_sets import EXEC_MASK, VECTORS, register_names
 
@@ -15,14 +15,14 @@ _VECTOR, _MEMORY = int(Is.VALU | Is.MATRIX), int(Is.VMEM | Is.LDS)
 class _Progress(NamedTuple):
     """How much of the pattern has been seen."""
 
-    first: Step
+    first: HazardStep
     older: int  # the registers written before the change
     has_changed: bool = False
     newer: int = 0
     distance: int = 0  # since the latest of those writes
 
 
-def _advanced(progress: _Progress, step: Step) -> Iterator[_Progress]:
+def _advanced(progress: _Progress, step: HazardStep) -> Iterator[_Progress]:
     view = step.view
     if not view.kinds & _VECTOR:
         yield progress._replace(has_changed=True) if view.writes & EXEC_MASK else progress
@@ -40,7 +40,7 @@ class PartialForwarding(Tracker[frozenset[_Progress]]):
     def join(self, one: frozenset[_Progress], other: frozenset[_Progress]) -> frozenset[_Progress]:
         return one | other
 
-    def run(self, state: frozenset[_Progress], steps: Sequence[Step], report: Report) -> frozenset[_Progress]:
+    def run(self, state: frozenset[_Progress], steps: Sequence[HazardStep], report: Report) -> frozenset[_Progress]:
         seen = list(state)
         for step in steps:
             view = step.view

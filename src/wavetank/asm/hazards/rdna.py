@@ -18,7 +18,7 @@ from wavetank.asm.hazards.rule import (
     vector_writes,
     writes,
 )
-from wavetank.asm.hazards.views import Is, View
+from wavetank.asm.hazards.views import HazardView, Is
 from wavetank.isa.hardware_registers import MODE, STATE_PRIV, STATUS
 from wavetank.isa.matrix import type_width
 from wavetank.isa.register_sets import EXEC_MASK, VECTORS
@@ -30,17 +30,17 @@ _WMMA_OPERAND = "{} is the A or B operand too soon after a WMMA writes it"
 _rule = partial(Rule, clock=VECTOR_SLOTS)
 
 
-def _a_and_b(view: View) -> int:
+def _a_and_b(view: HazardView) -> int:
     """With a sparse WMMA's index."""
     index = view.operand("src2") if view.shape.sparse else 0
     return view.operand("src0") | view.operand("src1") | index
 
 
-def _matrix_sources(view: View) -> int:
+def _matrix_sources(view: HazardView) -> int:
     return _a_and_b(view) | view.operand("src2") & VECTORS
 
 
-def _overlap_slots(wmma: View, *, on_first_stepping: bool) -> int:
+def _overlap_slots(wmma: HazardView, *, on_first_stepping: bool) -> int:
     """How many vector instructions can issue while a WMMA is still at work. It follows LLVM's latencies."""
     shape = wmma.shape
     if shape.a_type == "f32":
@@ -56,7 +56,7 @@ def _overlap_slots(wmma: View, *, on_first_stepping: bool) -> int:
     return 1 if (shape.depth == 64 or widest == 4) and not on_first_stepping else 4
 
 
-def _state_changed(view: View) -> int:
+def _state_changed(view: HazardView) -> int:
     return _STATE_CHANGED[view.instruction.mnemonic]
 
 
@@ -87,13 +87,13 @@ def rules(target: Target) -> Iterator[Rule]:
 
 
 def _coexecution_rules(target: Target, *, on_first_stepping: bool) -> Iterator[Rule]:
-    def slots(first: View, _: View) -> int:
+    def slots(first: HazardView, _: HazardView) -> int:
         return _overlap_slots(first, on_first_stepping=on_first_stepping)
 
-    def until_operand(first: View, second: View) -> int:
+    def until_operand(first: HazardView, second: HazardView) -> int:
         return 1 if second.shape.a_type == "f32" else 1 + slots(first, second)
 
-    def ordinary(registers: int, view: View) -> int:
+    def ordinary(registers: int, view: HazardView) -> int:
         return 0 if view.kinds & Is.TRANS else registers
 
     most = 16 if target.has(Feature.HALF_RATE_WMMA) else 8

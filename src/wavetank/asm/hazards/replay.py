@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from wavetank.asm.hazards.rule import Basis
-from wavetank.asm.hazards.trackers import Report, Step, Tracker
+from wavetank.asm.hazards.trackers import HazardStep, Report, Tracker
 from wavetank.asm.hazards.views import Is
 from wavetank.asm.waitcnt.counters import Counter, Traffic, counters, operation, queue_for, wait_text, waits_of
 from wavetank.isa import Encoding, families
@@ -13,23 +13,23 @@ from wavetank.target import Target
 
 _SMEM, _ATOMIC, _MEMORY = int(Is.SMEM), int(Is.ATOMIC), int(Is.SMEM | Is.VMEM)
 
-Accesses = frozenset[tuple[Step, int]]  # each with the number of later ones
+Accesses = frozenset[tuple[HazardStep, int]]  # each with the number of later ones
 
 
-class _Replay(Tracker[Accesses]):
+class _ReplayTracker(Tracker[Accesses]):
     start: Accesses = frozenset()
 
     def join(self, one: Accesses, other: Accesses) -> Accesses:
         return one | other
 
 
-class Clauses(_Replay):
+class Clauses(_ReplayTracker):
     """A run of memory instructions of one of these kinds is replayed as a whole."""
 
     def __init__(self, kinds: Is) -> None:
         self._kinds = int(kinds)
 
-    def run(self, state: Accesses, steps: Sequence[Step], report: Report) -> Accesses:
+    def run(self, state: Accesses, steps: Sequence[HazardStep], report: Report) -> Accesses:
         clause = [step for step, _ in sorted(state, key=lambda access: access[0].instruction.address)]
         for step in steps:
             kind = step.view.kinds & self._kinds
@@ -47,7 +47,7 @@ class Clauses(_Replay):
         return frozenset((step, 0) for step in clause)
 
 
-class Translations(_Replay):
+class Translations(_ReplayTracker):
     """Where a counter follows translations. The manual does not say what else ends them, so this follows LLVM."""
 
     def __init__(self, target: Target, wave_size: int) -> None:
@@ -55,7 +55,7 @@ class Translations(_Replay):
         self._counter = counters(target)["xcnt"]
         self._loads, self._scalars = (queue_for(traffic, target) for traffic in (Traffic.LOAD, Traffic.SCALAR))
 
-    def run(self, state: Accesses, steps: Sequence[Step], report: Report) -> Accesses:
+    def run(self, state: Accesses, steps: Sequence[HazardStep], report: Report) -> Accesses:
         pending = list(state)
         for step in steps:
             instruction, kind = step.instruction, step.view.kinds & _MEMORY
@@ -91,7 +91,7 @@ class Translations(_Replay):
                 pending = [*((earlier, age) for earlier, age in aged if age < self._counter.largest), (step, 0)]
         return frozenset(pending)
 
-    def _limit(self, access: Step, waits: dict[Counter, int], pending: list[tuple[Step, int]]) -> int:
+    def _limit(self, access: HazardStep, waits: dict[Counter, int], pending: list[tuple[HazardStep, int]]) -> int:
         """The age from which a wait ends translations. An access that has finished has been translated too."""
         limit = waits.get(self._counter, self._counter.largest)
         if access.view.kinds & _SMEM:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from wavetank.asm.cfg.graph import Block
-from wavetank.asm.hazards.views import Is, View
+from wavetank.asm.cfg.graph import BasicBlock
+from wavetank.asm.hazards.views import HazardView, Is
 from wavetank.isa import Instruction
 from wavetank.isa.hardware_registers import hardware_field
 from wavetank.isa.register_sets import VECTORS, register_names
@@ -30,7 +30,7 @@ class Basis(Enum):
 class Hazard(NamedTuple):
     """Putting `remedy` just before `block.instructions[position]` removes it."""
 
-    block: Block
+    block: BasicBlock
     position: int
     first: Instruction
     message: str
@@ -42,11 +42,11 @@ class Clock(NamedTuple):
     """What counts as distance between the two instructions of a rule."""
 
     unit: str
-    advance: Callable[[int, View], int | None]  # the distance once an instruction has passed, or None for safe
-    remedy: Callable[[int, View], list[str]]  # for a shortfall before an instruction
+    advance: Callable[[int, HazardView], int | None]  # the distance once an instruction has passed, or None for safe
+    remedy: Callable[[int, HazardView], list[str]]  # for a shortfall before an instruction
 
 
-Registers = Callable[[View], int]
+Registers = Callable[[HazardView], int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ class Rule:
     uses: Registers
     distance: int  # the largest, if `exactly` is given
     clock: Clock
-    exactly: Callable[[View, View], int] | None = None
+    exactly: Callable[[HazardView, HazardView], int] | None = None
     basis: Basis = Basis.REQUIRED
     earliest: int = 0  # below this distance there is no hazard yet
 
@@ -69,26 +69,26 @@ def alu_wait(counters: Sequence[str], target: Target) -> str:
     return " ".join([_ALU_WAITS[target.hazards], *(f"depctr_{name}(0)" for name in counters)])
 
 
-def _nops(states: int, _: View) -> list[str]:
+def _nops(states: int, _: HazardView) -> list[str]:
     return [f"s_nop {min(states - done, _LONGEST_NOP) - 1}" for done in range(0, states, _LONGEST_NOP)]
 
 
-def _count_vector(distance: int, view: View) -> int:
+def _count_vector(distance: int, view: HazardView) -> int:
     """LLVM counts copies to and from LDS as vector instructions too."""
     return distance + bool(view.kinds & (_VECTOR_ALU | _LDS_COPY))
 
 
-def _count_working(distance: int, view: View) -> int:
+def _count_working(distance: int, view: HazardView) -> int:
     return distance + bool(view.kinds & _VECTOR_ALU and view.instruction.mnemonic != "v_nop")
 
 
-def _harmless_move(_: int, view: View) -> list[str]:
+def _harmless_move(_: int, view: HazardView) -> list[str]:
     source = view.operand("src0") & VECTORS
     name = register_names(3 * (source & -source))
     return [f"v_mov_b32 {name}, {name}"]
 
 
-def _count_after_trans(distance: int, view: View) -> int | None:
+def _count_after_trans(distance: int, view: HazardView) -> int | None:
     """A second transcendental instruction ends the danger, as does anything that waits for all results."""
     if view.kinds & _VECTOR_MEMORY or "va_vdst" in view.settles:
         return None
@@ -104,25 +104,25 @@ UNTIL_TRANS_LANDS = Clock("", _count_after_trans, lambda _, view: [alu_wait(["va
 TRANS_DISTANCE = 2 * _ONE_TRANS
 
 
-def writes(view: View) -> int:
+def writes(view: HazardView) -> int:
     return view.writes
 
 
-def vector_writes(view: View) -> int:
+def vector_writes(view: HazardView) -> int:
     return view.writes & VECTORS
 
 
-def named(view: View) -> int:
+def named(view: HazardView) -> int:
     return view.named
 
 
-def used(view: View) -> int:
+def used(view: HazardView) -> int:
     return view.named | view.writes
 
 
-def hardware_register(view: View) -> int:
+def hardware_register(view: HazardView) -> int:
     return 1 << hardware_field(view.instruction).register
 
 
-def always(_: View) -> int:
+def always(_: HazardView) -> int:
     return 1

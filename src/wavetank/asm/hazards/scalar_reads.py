@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from wavetank.asm.hazards.rule import Basis, alu_wait
-from wavetank.asm.hazards.trackers import Report, Step, Tracker
-from wavetank.asm.hazards.views import Is, View
+from wavetank.asm.hazards.trackers import HazardStep, Report, Tracker
+from wavetank.asm.hazards.views import HazardView, Is
 from wavetank.isa import NULL, Encoding, File
 from wavetank.isa.register_sets import VCC_MASK, register_names, span
 
@@ -20,7 +20,7 @@ _VECTOR, _SALU, _SMEM, _DIV_FMAS = int(Is.VALU | Is.MATRIX), int(Is.SALU), int(I
 
 
 class _Write(NamedTuple):
-    step: Step
+    step: HazardStep
     registers: int
     counter: str  # the one to wait for
 
@@ -37,7 +37,7 @@ class _StaleScalars(Tracker[_State]):
         return _State(one.watched | other.watched, one.writes | other.writes)
 
     @staticmethod
-    def _check(writes: frozenset[_Write], step: Step, report: Report) -> frozenset[_Write]:
+    def _check(writes: frozenset[_Write], step: HazardStep, report: Report) -> frozenset[_Write]:
         stale = [write for write in writes if write.registers & step.view.reads]
         if not stale:
             return writes
@@ -53,13 +53,13 @@ def _without(writes: frozenset[_Write], counters: Sequence[str] | frozenset[str]
     return frozenset(write for write in writes if write.counter not in counters)
 
 
-def _awaited_by_scalar_unit(view: View, among: int) -> frozenset[str]:
+def _awaited_by_scalar_unit(view: HazardView, among: int) -> frozenset[str]:
     """Before it reads an SGPR, it waits for all that vector instructions are writing."""
     reads = view.reads & among
     return view.settles.union(name for name, mask in (("va_vcc", VCC_MASK), ("va_sdst", ~VCC_MASK)) if reads & mask)
 
 
-def _counter_for(view: View, written: int) -> str:
+def _counter_for(view: HazardView, written: int) -> str:
     return "sa_sdst" if view.kinds & _SALU else "va_vcc" if written & VCC_MASK else "va_sdst"
 
 
@@ -72,7 +72,7 @@ class ScalarReads(_StaleScalars):
     def after_outside_code(self) -> _State:
         return _State(_AFFECTED, frozenset())
 
-    def run(self, state: _State, steps: Sequence[Step], report: Report) -> _State:
+    def run(self, state: _State, steps: Sequence[HazardStep], report: Report) -> _State:
         watched, writes = state
         nops = 0
         for step in steps:
@@ -102,13 +102,13 @@ class ScalarReads(_StaleScalars):
         return _State(watched, writes)
 
 
-def _replaced(writes: frozenset[_Write], step: Step, written: int) -> frozenset[_Write]:
+def _replaced(writes: frozenset[_Write], step: HazardStep, written: int) -> frozenset[_Write]:
     kept = (write for write in writes if not (write.registers & VCC_MASK and written & VCC_MASK))
     return frozenset({*kept, _Write(step, written, _counter_for(step.view, written))})
 
 
 class MaskReads(_StaleScalars):
-    def run(self, state: _State, steps: Sequence[Step], report: Report) -> _State:
+    def run(self, state: _State, steps: Sequence[HazardStep], report: Report) -> _State:
         watched, writes = state
         for step in steps:
             view = step.view
@@ -131,7 +131,7 @@ class MaskReads(_StaleScalars):
 class MaskWrites(_StaleScalars):
     """LLVM's rule, which asks for the wait straight after the write, however long ago the mask was read."""
 
-    def run(self, state: _State, steps: Sequence[Step], report: Report) -> _State:
+    def run(self, state: _State, steps: Sequence[HazardStep], report: Report) -> _State:
         watched, writes = state
         for step in steps:
             view = step.view
@@ -149,10 +149,10 @@ class MaskWrites(_StaleScalars):
         return _State(watched, writes)
 
 
-def _mask_read(view: View) -> int:
+def _mask_read(view: HazardView) -> int:
     return (VCC_MASK if view.kinds & _DIV_FMAS else view.lane_mask()) & _AFFECTED
 
 
-def _reads_scalars(view: View) -> bool:
+def _reads_scalars(view: HazardView) -> bool:
     """Any such vector instruction displaces the mask that the last one left behind."""
     return bool(view.reads & _AFFECTED) or any(operand.file is File.LITERAL for operand in view.instruction.sources)

@@ -6,23 +6,23 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from wavetank.asm.hazards.rule import Basis
-from wavetank.asm.hazards.views import View
+from wavetank.asm.hazards.views import HazardView
 from wavetank.isa import Instruction
 
 State = TypeVar("State")
 
 
 @dataclass(eq=False, slots=True)
-class Step:
-    """An instruction at its place in the graph."""
+class HazardStep:
+    """An instruction at its position in the graph."""
 
     instruction: Instruction
-    view: View
+    view: HazardView
     position: int  # in its block
 
 
 # Takes the second instruction, the first, a message, the remedy and the basis.
-Report = Callable[[Step, Step, str, Sequence[str], Basis], None]
+Report = Callable[[HazardStep, HazardStep, str, Sequence[str], Basis], None]
 
 
 class Tracker(ABC, Generic[State]):
@@ -31,7 +31,7 @@ class Tracker(ABC, Generic[State]):
     start: State
 
     @abstractmethod
-    def run(self, state: State, steps: Sequence[Step], report: Report) -> State: ...
+    def run(self, state: State, steps: Sequence[HazardStep], report: Report) -> State: ...
 
     @abstractmethod
     def join(self, one: State, other: State) -> State: ...

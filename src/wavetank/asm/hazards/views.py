@@ -77,7 +77,7 @@ _BY_MNEMONIC: dict[Is, Container[str]] = {
 
 
 @dataclass(eq=False, slots=True)
-class View:
+class HazardView:
     """Masks are of whole registers. `instruction` has the right operands, but perhaps another's address."""
 
     instruction: Instruction
@@ -134,7 +134,7 @@ def _settled(instruction: Instruction, target: Target) -> frozenset[str]:
 
 
 @by_encoding
-def view_of(instruction: Instruction, target: Target, wave_size: int) -> View:
+def view_of(instruction: Instruction, target: Target, wave_size: int) -> HazardView:
     reads, writes, keeps, unit, _ = effects(instruction, target, wave_size)
     mnemonic, modifiers = instruction.mnemonic, instruction.modifiers
     kinds = _kinds(mnemonic, properties_of(instruction))
@@ -152,7 +152,7 @@ def view_of(instruction: Instruction, target: Target, wave_size: int) -> View:
     for operand in instruction.sources + (instruction.dual.sources if instruction.dual else ()):
         named |= operand_mask(operand)
     states = 1 + (instruction.sources[0].index & 15 if mnemonic == "s_nop" else 0)
-    view = View(instruction, target, kinds, reads, writes, keeps, named, states, _settled(instruction, target))
+    view = HazardView(instruction, target, kinds, reads, writes, keeps, named, states, _settled(instruction, target))
     if unit is ExecutionUnit.MATRIX:
         view.shape = matrix_shape(instruction, target, wave_size)
     return view

@@ -1,4 +1,6 @@
-"""The passes over assembly text, one in each file. Importing a file registers its pass."""
+"""The passes over assembly text, one in each file. Importing a file enters its pass in the `registry`, and `pipeline`
+runs them.
+"""
 
 from importlib import import_module
 from pkgutil import iter_modules

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from wavetank.asm.analysis.liveness import Role, Touch, liveness, touches
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.text.program import Program
+from wavetank.asm.text.program import AsmProgram
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import FLAT_SCRATCH
 from wavetank.isa.register_sets import SCC_MASK, SGPRS, VCC_MASK, VECTORS, span
@@ -12,12 +12,12 @@ from wavetank.target import Feature
 
 
 @register_pass("dead-code", "DeadCodeEliminationPass", disturbs=True)
-def dead_code(program: Program) -> None:
+def dead_code(program: AsmProgram) -> None:
     """Remove arithmetic whose results no path uses. Loads stay, since one may be there to warm a cache."""
     remove_unused(program, lambda _: True)
 
 
-def remove_unused(program: Program, is_candidate: Callable[[Statement], bool]) -> None:
+def remove_unused(program: AsmProgram, is_candidate: Callable[[Statement], bool]) -> None:
     touched = touches(program)
     # Hardware reads the other registers without naming them.
     sgprs = span(0, FLAT_SCRATCH) if program.target.has(Feature.FLAT_SCRATCH_SGPRS) else SGPRS

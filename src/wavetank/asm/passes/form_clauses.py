@@ -9,7 +9,7 @@ from wavetank.asm.analysis.register_renaming import Renaming
 from wavetank.asm.analysis.vgpr_budget import Allocations
 from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.text import high_vgprs
-from wavetank.asm.text.program import Program, clause_members
+from wavetank.asm.text.program import AsmProgram, clause_members
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import File, families
 from wavetank.isa.properties import ExecutionUnit
@@ -29,7 +29,7 @@ Bases = dict[Statement, Hashable]
 
 
 @register_pass("form-clauses", disturbs=True)
-def form_clauses(program: Program, *, lower_occupancy: bool = False) -> None:
+def form_clauses(program: AsmProgram, *, lower_occupancy: bool = False) -> None:
     """Bring together the loads that share a base, renaming VGPRs where that needs it, and mark them as clauses."""
     touched = touches(program)
     bases = _bases(program, touched)
@@ -78,12 +78,12 @@ def form_clauses(program: Program, *, lower_occupancy: bool = False) -> None:
         _mark(program, bases)
 
 
-def _replays_clauses(program: Program) -> bool:
+def _replays_clauses(program: AsmProgram) -> bool:
     """If so, no load in a clause may overwrite the address of another."""
     return program.target.has(Feature.IMPLICIT_CLAUSES) and program.may_replay
 
 
-def _bases(program: Program, touched: Mapping[Statement, Touch]) -> Bases:
+def _bases(program: AsmProgram, touched: Mapping[Statement, Touch]) -> Bases:
     """What each plain load's address is an offset from: its scalar base, or the one that was added in."""
     bases: Bases = {}
     for _, statements in program.code:
@@ -168,7 +168,7 @@ def _ancestors(position: int, predecessors: list[set[int]], known: set[int]) -> 
     return found
 
 
-def _mark(program: Program, bases: Bases) -> None:
+def _mark(program: AsmProgram, bases: Bases) -> None:
     markers = {member: marker for marker, members in clause_members(program).items() for member in members}
     changes: dict[Statement, list[Statement | str]] = {}
     for region in dependencies.regions(program, lambda statement: statement in bases):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from wavetank.asm.analysis.liveness import Role, Touch, touches
 from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.passes.strip_delay_alu import strip_delay_alu
-from wavetank.asm.text.program import Program, clause_members
+from wavetank.asm.text.program import AsmProgram, clause_members
 from wavetank.asm.text.statement import Statement
 from wavetank.isa.properties import ExecutionUnit
 from wavetank.isa.register_sets import EXEC_MASK
@@ -26,7 +26,7 @@ class _Result(NamedTuple):
 
 
 @register_pass("insert-delay-alu", "InsertDelayAluPass")
-def insert_delay_alu(program: Program) -> None:
+def insert_delay_alu(program: AsmProgram) -> None:
     """Place s_delay_alu afresh, so that other waves can issue while an ALU result is on its way. Not on CDNA."""
     if not program.target.has(Feature.ISSUE_HINTS):
         return
@@ -43,7 +43,7 @@ def insert_delay_alu(program: Program) -> None:
                 delays[statements[spare]][0] += f" | instskip({_SKIPS[position - spare]}) | instid1({needs[0]})"
                 spare = None
             else:
-                parts = (f"instid{place}({need})" for place, need in enumerate(needs[:2]))
+                parts = (f"instid{slot}({need})" for slot, need in enumerate(needs[:2]))
                 delays[statements[position]] = [f"s_delay_alu {' | '.join(parts)}"]
                 spare = position if len(needs) == 1 else None
     program.insert(delays)

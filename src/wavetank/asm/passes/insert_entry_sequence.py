@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from wavetank.asm.hazards.entry import has_entry_sequence, missing_user_sgprs, sets_replay_mode
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.text.program import Program
-from wavetank.asm.text.statement import Kind, Statement
+from wavetank.asm.text.program import AsmProgram
+from wavetank.asm.text.statement import LineKind, Statement
 from wavetank.isa.entry_sequence import ENTRY_SEQUENCE, SET_REPLAY_MODE
 from wavetank.target import Feature
 
@@ -16,9 +16,9 @@ _SYSTEM_SGPR = re.compile(r"(?m)\.amdhsa_system_sgpr_workgroup_\w+ (?!0$)(.+)")
 
 
 @register_pass("insert-entry-sequence")
-def insert_entry_sequence(program: Program) -> None:
+def insert_entry_sequence(program: AsmProgram) -> None:
     """Start each kernel as its target needs: gfx1250's first access and replay mode, and gfx1100's 16 enabled SGPRs."""
-    labels = {each.spelling: each for each in program.statements if each.kind is Kind.LABEL}
+    labels = {each.spelling: each for each in program.statements if each.kind is LineKind.LABEL}
     changes: dict[Statement, list[Statement | str]] = {}
     for descriptor in program.statements:
         label = labels.get(found[1]) if (found := _DESCRIPTOR.match(descriptor.listed)) else None
@@ -37,7 +37,7 @@ def insert_entry_sequence(program: Program) -> None:
     program.edit(changes)
 
 
-def _first_access(program: Program, label: Statement) -> list[str]:
+def _first_access(program: AsmProgram, label: Statement) -> list[str]:
     block = program.code.labels.get(label.spelling)
     start = block.instructions if block else []
     mode = [] if any(map(sets_replay_mode, start)) else [SET_REPLAY_MODE]
@@ -50,7 +50,7 @@ def _system_sgprs(descriptor: Statement) -> range | None:
     return count and range(int(count[1]), int(count[1]) + _SYSTEM_SGPR.findall(descriptor.listed).count("1"))
 
 
-def _with_user_sgprs(program: Program, descriptor: Statement, count: int) -> Statement:
+def _with_user_sgprs(program: AsmProgram, descriptor: Statement, count: int) -> Statement:
     if set(_SYSTEM_SGPR.findall(descriptor.listed)) - {"1"}:
         problem = f"wave32 on {program.target.name} needs 16 enabled SGPRs, and these cannot be counted yet"
         raise program.error(descriptor, f"{problem}; set the symbols that enable workgroup ids before this descriptor")

@@ -4,13 +4,13 @@ from wavetank.asm.analysis.unexplained_nops import hazards_of
 from wavetank.asm.passes.insert_vgpr_msb import insert_vgpr_msb
 from wavetank.asm.passes.raise_vgpr_msb import is_bank_setting
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.text.program import Program
+from wavetank.asm.text.program import AsmProgram
 from wavetank.asm.text.splitter import first_word
 from wavetank.asm.text.statement import Statement
 
 
 @register_pass("insert-hazard-nops", "InsertWaitAluPass", "InsertCoexecHazardPass", "Gfx1250HazardPass")
-def insert_hazard_nops(program: Program, *, required_only: bool = False) -> None:
+def insert_hazard_nops(program: AsmProgram, *, required_only: bool = False) -> None:
     """Add the nops and ALU waits that the target's hazards need. Run it after the passes that move or remove code."""
     code = program.code
     remedies: dict[Statement, list[str]] = {}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from wavetank.asm.passes.raise_vgpr_msb import raise_vgpr_msb
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.text.program import Program
+from wavetank.asm.text.program import AsmProgram
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import File, families
 from wavetank.isa.hardware_registers import MODE, banks_in_mode, hardware_field
@@ -15,14 +15,14 @@ _EVERY_SLOT = 0xFF
 
 
 @dataclass
-class _Setting:
+class _BankSetting:
     before: Statement | None  # None for the one in force when a block starts
     value: int
     fixed: int  # the bits that some instruction depends on
 
 
 @register_pass("insert-vgpr-msb", "InsertVgprMsbPass")
-def insert_vgpr_msb(program: Program) -> None:
+def insert_vgpr_msb(program: AsmProgram) -> None:
     """Set the VGPR banks for instructions that name v256 to v1023, and write those with the numbers' low bytes."""
     raise_vgpr_msb(program)
     if not program.is_wide:
@@ -30,12 +30,12 @@ def insert_vgpr_msb(program: Program) -> None:
     changes: dict[Statement, list[Statement | str]] = {}
     for _, statements in program.code:
         # Every block starts and ends in the first banks, as LLVM's do, so the setting never depends on the path.
-        settings = [_Setting(None, 0, _EVERY_SLOT)]
+        settings = [_BankSetting(None, 0, _EVERY_SLOT)]
         for statement in statements:
             value, fixed = _needed(program, statement)
             last = settings[-1]
             if (last.value ^ value) & last.fixed & fixed:
-                settings.append(_Setting(statement, value, fixed))
+                settings.append(_BankSetting(statement, value, fixed))
             else:
                 last.value, last.fixed = last.value | value, last.fixed | fixed
         previous = 0
@@ -54,7 +54,7 @@ def _text(value: int, previous: int) -> str:
     return f"s_set_vgpr_msb {previous << 8 | value:#x}"
 
 
-def _needed(program: Program, statement: Statement) -> tuple[int, int]:
+def _needed(program: AsmProgram, statement: Statement) -> tuple[int, int]:
     instruction = statement.instruction
     touches_mode = statement.mnemonic in families.HARDWARE_REGISTER and hardware_field(instruction).register == MODE
     is_literal = touches_mode and instruction.sources[-1].file is File.LITERAL

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 from wavetank.asm.analysis.liveness import EVERY_REGISTER, touches
 from wavetank.asm.analysis.memory_order import ARRIVE, ATOMIC, CACHE, COPY, UNKNOWN, Use, must_finish, uses_of
-from wavetank.asm.cfg.graph import Block
+from wavetank.asm.cfg.graph import BasicBlock
 from wavetank.asm.dataflow import solve
 from wavetank.asm.hazards import Basis, find_hazards
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.text.program import Changes, Program
+from wavetank.asm.text.program import AsmProgram, Changes
 from wavetank.asm.text.statement import NO_TOKENS, Statement
 from wavetank.asm.waitcnt.completed_by import drained_by_waits
 from wavetank.asm.waitcnt.counters import Access, Counter, Operation, Waits, queues, wait_text
-from wavetank.asm.waitcnt.pending import InFlight, Pending, Step, call_waits, steps_of, weakest_waits
+from wavetank.asm.waitcnt.pending import InFlight, Pending, WaitStep, call_waits, steps_of, weakest_waits
 from wavetank.isa import Encoding
 from wavetank.isa.properties import Flow, properties_of
 from wavetank.target import Feature
@@ -29,13 +29,13 @@ _Needs = dict[Statement, _Need]
 
 
 @register_pass("insert-waits", "StinkyWaitCntInsertionPass")
-def insert_waits(program: Program) -> None:
+def insert_waits(program: AsmProgram) -> None:
     """Add the weakest waits that make every path correct. Those already there stay."""
-    placer = _Placer(program)
-    if early := placer.waits_on_edges():
+    inserter = _WaitInserter(program)
+    if early := inserter.waits_on_edges():
         program.edit(early)
-        placer = _Placer(program)
-    program.insert({statement: wait_text(waits, program.target) for statement, waits in placer.needed().items()})
+        inserter = _WaitInserter(program)
+    program.insert({statement: wait_text(waits, program.target) for statement, waits in inserter.needed().items()})
     if program.target.has(Feature.TRANSLATION_COUNTER):
         code = program.code
         replays = find_hazards(code.graph, [Basis.REPLAY])
@@ -43,12 +43,12 @@ def insert_waits(program: Program) -> None:
     _tag_tensor_waits(program)
 
 
-class _Placer:
-    def __init__(self, program: Program) -> None:
+class _WaitInserter:
+    def __init__(self, program: AsmProgram) -> None:
         self._program, self._code, self._target = program, program.code, program.target
         self._steps = steps_of(self._code.graph)
-        self._uses: dict[Step, Use] = {}
-        self._found: dict[Block, _Needs] = {}
+        self._uses: dict[WaitStep, Use] = {}
+        self._found: dict[BasicBlock, _Needs] = {}
         uses, touched = uses_of(program), touches(program)
         for block, statements in self._code:
             for statement, step in zip(statements, self._steps[block], strict=True):
@@ -70,7 +70,7 @@ class _Placer:
         is_whole = bool(program.kernels)  # otherwise nothing tells a kernel from a function
         called = (name for name in program.functions if is_whole and name not in program.kernels)
         self._callees = {labels[name] for name in called if name in labels}
-        self._leaving: dict[Block, InFlight] = {}
+        self._leaving: dict[BasicBlock, InFlight] = {}
         graph = self._code.graph
         solve(graph, dict.fromkeys(graph.entries, InFlight(self._target)), self._transfer, InFlight.join)
 
@@ -100,15 +100,15 @@ class _Placer:
                     changes[last] = [last, *texts]
         return changes
 
-    def _can_split(self, block: Block) -> bool:
+    def _can_split(self, block: BasicBlock) -> bool:
         """Whether code just after its branch runs only if that is not taken. A .stir block must end at its branch."""
         return len(block.successors) == 2 and not self._program.lists_successors
 
-    def _transfer(self, block: Block, state: InFlight) -> InFlight:
+    def _transfer(self, block: BasicBlock, state: InFlight) -> InFlight:
         self._leaving[block], self._found[block] = self._walk(block, state)
         return self._leaving[block]
 
-    def _walk(self, block: Block, state: InFlight) -> tuple[InFlight, _Needs]:
+    def _walk(self, block: BasicBlock, state: InFlight) -> tuple[InFlight, _Needs]:
         flight, steps, uses = state.copy(), self._steps[block], self._uses
         found: _Needs = {}
         owed: dict[Counter, int] = dict(call_waits(self._target)) if block in self._callees else {}
@@ -144,7 +144,7 @@ def _own_waits(own: _Needs, others: list[_Needs], arriving: InFlight, is_loop: b
     return weakest_waits([each for each in arriving if (each.step, each.queue) in burdens])
 
 
-def _tag_tensor_waits(program: Program) -> None:
+def _tag_tensor_waits(program: AsmProgram) -> None:
     transfers = {each: each.tokens for each in program.instructions() if each.instruction.encoding is Encoding.TENSOR}
     if not any(transfers.values()):
         return

@@ -5,7 +5,7 @@ from wavetank.asm.analysis.liveness import Role, touches
 from wavetank.asm.analysis.memory_order import ISSUE_ONLY
 from wavetank.asm.analysis.unexplained_nops import NOPS
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.text.program import Program
+from wavetank.asm.text.program import AsmProgram
 from wavetank.asm.text.statement import NO_TOKENS, Statement
 
 _ARRIVALS, _DEPARTURES = ("s_barrier", "s_barrier_signal -1"), ("s_barrier", "s_barrier_wait -1")
@@ -13,7 +13,7 @@ _HINTS = (*NOPS, "s_delay_alu", "s_set_vgpr_msb")
 
 
 @register_pass("merge-barriers", "StinkyMergeBarrierPass", disturbs=True)
-def merge_barriers(program: Program) -> None:
+def merge_barriers(program: AsmProgram) -> None:
     """Of two workgroup barriers with no memory access between them, keep the second, with the tokens of both."""
     touched = touches(program)
     changes: dict[Statement, list[Statement]] = {}
@@ -47,8 +47,8 @@ def _merge(earlier: list[Statement], later: list[Statement], changes: dict[State
     changes |= {half: [half if half.tokens == tokens else half.tagged(tokens)] for half in later}
 
 
-def _waves_may_be_staggered(program: Program) -> bool:
-    """If some waves pass an extra barrier, each later one pairs different places in the code, and none can go."""
+def _waves_may_be_staggered(program: AsmProgram) -> bool:
+    """If some waves pass an extra barrier, each later one pairs different points in the code, and none can go."""
     for block in divergent_blocks(program):
         for statement in program.code.statements[block]:
             if statement.properties.is_barrier:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from wavetank.asm.passes.raise_vgpr_msb import is_bank_setting
 from wavetank.asm.passes.registry import PASSES, Pass
-from wavetank.asm.text.program import Program
+from wavetank.asm.text.program import AsmProgram
 from wavetank.asm.text.statement import Statement
 from wavetank.target import Target
 
@@ -16,7 +16,7 @@ _FINISH = (*_COMPLETE[:2], "tdm-load-wave-sync", *_COMPLETE[2:], "insert-delay-a
 LEVELS = {0: _COMPLETE, 1: _STRIP + _FINISH, 2: _STRIP + _IMPROVE + _FINISH}
 
 # What depends on the order of the instructions: the pass that removes it, the one that places it, and how it is known.
-_PLACED: tuple[tuple[str, str, Callable[[Statement, Target], bool]], ...] = (
+_DEPENDENT: tuple[tuple[str, str, Callable[[Statement, Target], bool]], ...] = (
     ("strip-waits", "insert-waits", lambda each, _: each.properties.is_wait),
     ("raise-vgpr-msb", "insert-vgpr-msb", is_bank_setting),
     ("strip-nops", "insert-hazard-nops", lambda *_: True),  # code that needed none may come to need some
@@ -26,7 +26,7 @@ _PLACED: tuple[tuple[str, str, Callable[[Statement, Target], bool]], ...] = (
 Request = tuple[Pass, dict[str, bool]]
 
 
-def run_passes(program: Program, requests: Sequence[Request], after_each: Callable[[str], None]) -> None:
+def run_passes(program: AsmProgram, requests: Sequence[Request], after_each: Callable[[str], None]) -> None:
     """A pass that disturbs the code leaves it correct: what it would spoil is taken out first and placed again after.
 
     That is left to the caller where the caller has already asked for it to be stripped.
@@ -37,15 +37,15 @@ def run_passes(program: Program, requests: Sequence[Request], after_each: Callab
             _run_disturbing(program, chosen, options, stripped)
         else:
             chosen.run(program, **options)
-        stripped = (stripped | {chosen.name}) - {strip for strip, place, _ in _PLACED if place == chosen.name}
+        stripped = (stripped | {chosen.name}) - {strip for strip, insert, _ in _DEPENDENT if insert == chosen.name}
         after_each(chosen.name)
 
 
-def _run_disturbing(program: Program, chosen: Pass, options: dict[str, bool], stripped: set[str]) -> None:
+def _run_disturbing(program: AsmProgram, chosen: Pass, options: dict[str, bool], stripped: set[str]) -> None:
     steps = [
-        (strip, place)
-        for strip, place, is_placed in _PLACED
-        if strip not in stripped and any(is_placed(each, program.target) for each in program.instructions())
+        (strip, insert)
+        for strip, insert, is_present in _DEPENDENT
+        if strip not in stripped and any(is_present(each, program.target) for each in program.instructions())
     ]
     original, was_wide = program.statements, program.is_wide
     if "strip-nops" not in stripped:
@@ -55,8 +55,8 @@ def _run_disturbing(program: Program, chosen: Pass, options: dict[str, bool], st
     bare = program.statements
     chosen.run(program, **options)
     if program.statements is not bare:
-        for _, place in steps:
-            PASSES[place].run(program)
+        for _, insert in steps:
+            PASSES[insert].run(program)
     elif original is not bare:  # it found nothing to do
         program.rearrange(original)
         program.is_wide = was_wide

@@ -7,7 +7,7 @@ from wavetank.asm.analysis.liveness import Role, Touch, touches
 from wavetank.asm.passes.dead_code import remove_unused
 from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.text import high_vgprs
-from wavetank.asm.text.program import Program
+from wavetank.asm.text.program import AsmProgram
 from wavetank.asm.text.statement import Statement
 from wavetank.isa import FLAT_SCRATCH, Encoding, File, Operand, families
 from wavetank.isa.register_sets import EXEC_MASK, VECTORS, operand_mask, register_names
@@ -29,7 +29,7 @@ def _mask(value: Value) -> int:
 
 
 @register_pass("propagate-moves", "AsmMovePropagationPass", "RedundantMovEliminationPass", disturbs=True)
-def propagate_moves(program: Program) -> None:
+def propagate_moves(program: AsmProgram) -> None:
     """Within a block, read a copy's source in its place. Remove the moves that change nothing or are then unused."""
     touched = touches(program)
     dropped: list[Statement] = []

@@ -1,7 +1,7 @@
 """raise-vgpr-msb"""
 
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.text.program import Program
+from wavetank.asm.text.program import AsmProgram
 from wavetank.asm.text.statement import Statement
 from wavetank.isa.hardware_registers import banks_set_by, mode_for_banks
 from wavetank.target import Target
@@ -12,7 +12,7 @@ def is_bank_setting(statement: Statement, target: Target) -> bool:
 
 
 @register_pass("raise-vgpr-msb", "RaiseVgprMsbPass")
-def raise_vgpr_msb(program: Program) -> None:
+def raise_vgpr_msb(program: AsmProgram) -> None:
     """Remove every s_set_vgpr_msb, and name VGPRs by their full numbers."""
     settings = [statement for statement in program.instructions() if is_bank_setting(statement, program.target)]
     opaque = next((statement for statement in program.instructions() if statement.is_opaque), None)

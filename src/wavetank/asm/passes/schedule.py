@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from wavetank.asm.analysis import dependencies
 from wavetank.asm.analysis.liveness import Role, Touch, touches
-from wavetank.asm.cfg.graph import Block
+from wavetank.asm.cfg.graph import BasicBlock
 from wavetank.asm.dataflow import solve
 from wavetank.asm.matrix_cycles import matrix_cycles
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.text.program import Program
+from wavetank.asm.text.program import AsmProgram
 from wavetank.asm.text.statement import Statement
 from wavetank.asm.waitcnt.counters import Queue, operation
 from wavetank.isa import Instruction
@@ -42,7 +42,7 @@ class _Problem(NamedTuple):
 
 
 @register_pass("schedule", "StinkyDAGSchedulerPass", disturbs=True)
-def schedule(program: Program) -> None:
+def schedule(program: AsmProgram) -> None:
     """Reorder each block to hide latency, and spread its memory operations between its matrix instructions."""
     touched = touches(program)
     arrivals = _first_uses_of_loads(program, touched)
@@ -76,10 +76,10 @@ def _is_fed(problem: _Problem, position: int) -> bool:
     return any(problem.costs[producer].kind == _MEMORY for producer in problem.producers[position])
 
 
-def _first_uses_of_loads(program: Program, touched: Mapping[Statement, Touch]) -> set[Statement]:
+def _first_uses_of_loads(program: AsmProgram, touched: Mapping[Statement, Touch]) -> set[Statement]:
     code, found = program.code, set()
 
-    def transfer(block: Block, loading: int) -> int:
+    def transfer(block: BasicBlock, loading: int) -> int:
         for statement in code.statements[block]:
             touch = touched[statement]
             if used := loading & (touch.reads | touch.writes):
@@ -110,7 +110,7 @@ def _cost(instruction: Instruction, target: Target, wave_size: int) -> _Cost:
     return _Cost(_OTHER, machine.issue_cycles, latencies.get(unit, machine.issue_cycles))
 
 
-def _problem(program: Program, region: Sequence[Statement], touched: Mapping[Statement, Touch]) -> _Problem:
+def _problem(program: AsmProgram, region: Sequence[Statement], touched: Mapping[Statement, Touch]) -> _Problem:
     target, wave_size, ids = program.target, program.wave_size, dependencies.register_ids
     producers, predecessors = dependencies.value_dependencies(
         (ids(touched[each].reads), ids(touched[each].writes)) for each in region

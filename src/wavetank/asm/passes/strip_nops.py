@@ -4,13 +4,13 @@ from itertools import pairwise
 
 from wavetank.asm.analysis.unexplained_nops import NOPS, surroundings, unexplained_padding
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.text.program import Program
+from wavetank.asm.text.program import AsmProgram
 from wavetank.asm.text.statement import Statement
 from wavetank.isa.entry_sequence import OPENING_ACCESSES
 
 
 @register_pass("strip-nops", "StinkyRemoveNopPass", "RemoveWaitAluPass")
-def strip_nops(program: Program, *, all: bool = False, explained: bool = False) -> None:
+def strip_nops(program: AsmProgram, *, all: bool = False, explained: bool = False) -> None:
     """Remove nops and ALU waits, so that insert-hazard-nops can place them afresh.
 
     With `explained`, one that gives more than the rules ask for stays, and later passes leave the code around it alone.
@@ -28,9 +28,9 @@ def strip_nops(program: Program, *, all: bool = False, explained: bool = False) 
         program.remark(opaque, "nops were kept, because the hazards of this instruction are not known")
         kept.update(code)
     if explained:
-        for padding, place in unexplained_padding(program).items():
+        for padding, point in unexplained_padding(program).items():
             if opaque or padding not in kept:
-                around = surroundings(program, padding, place)
+                around = surroundings(program, padding, point)
                 program.pinned.update([padding], (each for each in around if each.mnemonic != "s_delay_alu"))
     else:
         program.pinned.clear()

@@ -4,10 +4,10 @@ from operator import or_
 
 from wavetank.asm.analysis import memory_order
 from wavetank.asm.analysis.memory_order import Use, must_finish, uses_of
-from wavetank.asm.cfg.graph import Block
+from wavetank.asm.cfg.graph import BasicBlock
 from wavetank.asm.dataflow import solve
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.text.program import Program
+from wavetank.asm.text.program import AsmProgram
 from wavetank.asm.text.statement import NO_TOKENS, Statement
 from wavetank.asm.waitcnt.completed_by import drained_by_waits
 from wavetank.asm.waitcnt.counters import Counter, wait_text, waits_of, waits_until_idle
@@ -21,7 +21,7 @@ _Ahead = frozenset[Use]
 
 
 @register_pass("strip-waits", "StinkyRemoveWaitCntPass")
-def strip_waits(program: Program, *, all: bool = False) -> None:
+def strip_waits(program: AsmProgram, *, all: bool = False) -> None:
     """Remove counter waits, so that insert-waits can place them afresh. Those that may order memory stay."""
     waits = [each for each in program.instructions() if each.properties.is_wait]
     kept = {} if all or not waits else _ordering_counters(program)
@@ -35,7 +35,7 @@ def strip_waits(program: Program, *, all: bool = False) -> None:
     program.edit(changes)
 
 
-def _ordering_counters(program: Program) -> dict[Statement, set[Counter]]:
+def _ordering_counters(program: AsmProgram) -> dict[Statement, set[Counter]]:
     """For each wait, the counters on which it may keep two accesses in order in a way that nothing else shows."""
     code, uses = program.code, uses_of(program)
     uses |= {
@@ -44,7 +44,7 @@ def _ordering_counters(program: Program) -> dict[Statement, set[Counter]]:
     drained = drained_by_waits(code, uses)
     kept: dict[Statement, set[Counter]] = {}
 
-    def transfer(block: Block, ahead: _Ahead) -> _Ahead:
+    def transfer(block: BasicBlock, ahead: _Ahead) -> _Ahead:
         ahead |= {_ELSEWHERE} if block in code.exits and program.kernels == [] else set()
         for statement in reversed(code.statements[block]):
             if statement in uses:

@@ -12,10 +12,10 @@ from typing import NamedTuple
 from wavetank.asm.analysis.divergence import divergent_blocks
 from wavetank.asm.analysis.memory_order import ISSUE_ONLY
 from wavetank.asm.cfg.from_text import Code
-from wavetank.asm.cfg.graph import Block
+from wavetank.asm.cfg.graph import BasicBlock
 from wavetank.asm.dataflow import solve
 from wavetank.asm.passes.registry import register_pass
-from wavetank.asm.text.program import Program
+from wavetank.asm.text.program import AsmProgram
 from wavetank.asm.text.statement import NO_TOKENS, Statement, Tokens, token_list, tokens_comment
 
 _WAIT, _LOAD, _SIGNAL, _BARRIER_WAIT = "s_wait_tensorcnt", "tensor_load_to_lds", "s_barrier_signal", "s_barrier_wait"
@@ -46,7 +46,7 @@ class _Splits:
 
 
 @register_pass("tdm-load-wave-sync", "TDMLoadWaveSyncPass")
-def tdm_load_wave_sync(program: Program) -> None:
+def tdm_load_wave_sync(program: AsmProgram) -> None:
     """Put a barrier between the tensor loads that a wait needs and the later ones that it does not."""
     if program.waves == 1 or not any(each.mnemonic == _WAIT and each.tokens for each in program.instructions()):
         return
@@ -76,9 +76,9 @@ def _find_splits(code: Code) -> list[_Splits]:
         block: [each for each in reversed(statements) if each.mnemonic in (_WAIT, _LOAD) or each.properties.is_barrier]
         for block, statements in code
     }
-    found: dict[Block, _Splits] = {}
+    found: dict[BasicBlock, _Splits] = {}
 
-    def transfer(block: Block, scans: _Scans) -> _Scans:
+    def transfer(block: BasicBlock, scans: _Scans) -> _Scans:
         splits = found[block] = _Splits()
         for statement in relevant[block]:
             stepped = {tokens: _step(statement, tokens, scan.paths, splits) for tokens, scan in scans.items()}
@@ -128,14 +128,14 @@ def _merged(one: _Scan, other: _Scan) -> _Scan:
     return _Scan(paths, is_united)
 
 
-def _drop_unsafe(program: Program, requests: dict[Statement, Tokens]) -> None:
+def _drop_unsafe(program: AsmProgram, requests: dict[Statement, Tokens]) -> None:
     """A barrier hangs unless every wave comes to it equally often, and a wave cannot be at one barrier twice."""
     if not requests:
         return
     code, divergent = program.code, divergent_blocks(program)
     inside: set[Statement] = set()
 
-    def transfer(block: Block, has_signalled: bool) -> bool:
+    def transfer(block: BasicBlock, has_signalled: bool) -> bool:
         for statement in code.statements[block]:
             found = statement.properties
             if (found.signals_barrier or found.awaits_barrier) and statement.spelling.endswith(" -1"):

@@ -10,7 +10,7 @@ from wavetank.asm.text import offsets
 from wavetank.asm.text.origins import ARITHMETIC, IN_TABLE, UNKNOWN, Origins, low_dword
 from wavetank.asm.text.raw_words import ALIGNMENT, SECTION
 from wavetank.asm.text.sections import loaded
-from wavetank.asm.text.statement import Kind, Statement
+from wavetank.asm.text.statement import LineKind, Statement
 from wavetank.asm.text.terms import Sum, parsed
 from wavetank.isa import File, branch_target, families
 from wavetank.isa.effects import effects
@@ -26,7 +26,7 @@ _DEEPEST_ALIAS = 16
 
 _COUNTED = "this offset from the program counter would not stay true; write it with a label"
 _COMPUTED = (
-    "this computes a place in the code, and passes change the sizes of instructions; "
+    "this computes an address in the code, and passes change the sizes of instructions; "
     "go to labels, through a table of their addresses or of s_branch instructions"
 )
 _TO_DATA = "this jumps to instructions that are given as data; write them as instructions"
@@ -48,15 +48,15 @@ class Addresses:
         self.spans: list[offsets.Span] = []
         self._statements, self._target, self._wave_size = statements, target, wave_size
         self._starts = offsets.starts_of(statements)
-        self._labels = {each.spelling: each for each in statements if each.kind is Kind.LABEL}
+        self._labels = {each.spelling: each for each in statements if each.kind is LineKind.LABEL}
         self._label_at = {self._starts[each]: each for each in self._labels.values()}
-        self._code_places = set(self._places_of_code())
+        self._code_offsets = set(self._offsets_of_code())
         self._distances = dict(offsets.distances_from_pc(statements))
         self._table_bases: set[int] = set()  # what the entries of tables of offsets count from
         self._aliases: dict[str, set[str]] = {}
         self._values: dict[str, Sum] = {}
 
-        directives = [each for each in statements if each.kind is Kind.DIRECTIVE and each.listed]
+        directives = [each for each in statements if each.kind is LineKind.DIRECTIVE and each.listed]
         for each in directives:
             for name, expression in _ALIAS.findall(each.listed):
                 self._aliases.setdefault(name, set()).add(expression)
@@ -64,18 +64,18 @@ class Addresses:
         self._read_data()
         self._read_operands()
         self._read_padding()
-        code = [each for each in statements if each.kind is Kind.INSTRUCTION]
+        code = [each for each in statements if each.kind is LineKind.INSTRUCTION]
         if any(each.mnemonic in families.GET_PC or _is_indirect(each) for each in code):
             self._follow(code_of(statements, self.links, target, wave_size))
 
-    def _places_of_code(self) -> Iterator[int]:
+    def _offsets_of_code(self) -> Iterator[int]:
         is_code = False
         for statement in reversed(self._statements):
-            if statement.kind is Kind.INSTRUCTION:
+            if statement.kind is LineKind.INSTRUCTION:
                 is_code = True
             elif statement.spelling != ALIGNMENT and offsets.size_of(statement):
                 is_code = False
-            if is_code and (statement.kind is Kind.LABEL or offsets.size_of(statement)):
+            if is_code and (statement.kind is LineKind.LABEL or offsets.size_of(statement)):
                 yield self._starts[statement]
 
     def _symbol(self, name: str, depth: int = 0) -> Sum:
@@ -88,20 +88,20 @@ class Addresses:
             if len(values) == 1:
                 self._values[name] = values[0]
             elif values:  # it is set more than once
-                self._values[name] = Sum.of(name, *(place for value in values for place in value.places))
+                self._values[name] = Sum.of(name, *(at for value in values for at in value.offsets))
         return self._values[name]
 
     def _take(self, value: Sum) -> None:
-        places = (place for place, factor in value.places.items() if factor > 0 and place in self._code_places)
-        self.links.taken.update(self._label_at[place] for place in places)
+        taken = (at for at, factor in value.offsets.items() if factor > 0 and at in self._code_offsets)
+        self.links.taken.update(self._label_at[at] for at in taken)
 
     def _read_data(self) -> None:
         for statement in loaded(self._statements):
             for expression in _WORD.findall(statement.listed) if statement.listed else ():
                 value = parsed(expression, self._symbol)
                 self._take(value)
-                self._table_bases.update(place for place, factor in value.places.items() if factor < 0)
-                if value.number and sum(value.places.get(place, 0) for place in self._in_code(value)) == 1:
+                self._table_bases.update(at for at, factor in value.offsets.items() if factor < 0)
+                if value.number and sum(value.offsets.get(at, 0) for at in self._in_code(value)) == 1:
                     self.fragilities.append(Fragility(statement, _COMPUTED))
 
     def _read_operands(self) -> None:
@@ -115,7 +115,7 @@ class Addresses:
     def _read_padding(self) -> None:
         is_running = False
         for statement in self._statements:
-            if statement.kind is Kind.INSTRUCTION:
+            if statement.kind is LineKind.INSTRUCTION:
                 is_running = statement.properties.flow not in (Flow.JUMP, Flow.END)
             elif statement.spelling == SECTION:
                 is_running = False
@@ -135,7 +135,7 @@ class Addresses:
         return value.plus(Sum.of(start - distance)._replace(number=distance + _LITERAL_START), -1)
 
     def _follow(self, code: Code) -> None:
-        origins = Origins(code, self._code_places, self._value_in)
+        origins = Origins(code, self._code_offsets, self._value_in)
         self._follow_program_counter(code, origins)
         for statement in (listed[-1] for _, listed in code if listed and _is_indirect(listed[-1])):
             values = origins.operand(statement, statement.instruction.sources[0])
@@ -145,7 +145,7 @@ class Addresses:
             self._arrive(statement, values)
 
     def _follow_program_counter(self, code: Code, origins: Origins) -> None:
-        """It must be used to make a label's address, and a place in the code must not be moved from its label."""
+        """Note each use of it that does not make a label's address, and each address that is moved off its label."""
         counters = addresses = 0  # the registers that hold the low dword of each
         for _, statements in code:
             addresses = 0
@@ -175,54 +175,54 @@ class Addresses:
 
     def _arrive(self, jump: Statement, values: Collection[Sum]) -> None:
         for value in values:
-            place = value.only_term
+            at = value.only_term
             if not value.terms:
                 continue  # such as a null pointer
             if not self._is_stable(value):
                 self.computed_jumps.append(jump)
-                is_counted = len(value.terms) == 1 and value.places and not value.places.keys() & self._label_at.keys()
+                is_counted = len(value.terms) == 1 and value.offsets and self._label_at.keys().isdisjoint(value.offsets)
                 self.fragilities.append(Fragility(jump, _COUNTED if is_counted else _COMPUTED))
-            elif isinstance(place, int) and self._is_data(self._label_at[place]):
+            elif isinstance(at, int) and self._is_data(self._label_at[at]):
                 self.fragilities.append(Fragility(jump, _TO_DATA))
-            elif isinstance(place, int):
-                label = self._label_at[place]
+            elif isinstance(at, int):
+                label = self._label_at[at]
                 if len(values) == 1 and jump.properties.flow is not Flow.CALL:
                     self.links.destinations[jump] = label.spelling
                 if _is_indirect(jump):
                     self.links.taken.add(label)
 
     def _is_data(self, label: Statement) -> bool:
-        if self._starts[label] in self._code_places:
+        if self._starts[label] in self._code_offsets:
             return False
         sized = next(filter(offsets.size_of, self._after(label)), None)
         return sized is not None and sized.spelling not in (SECTION, ALIGNMENT)
 
     def _in_code(self, value: Sum) -> set[int]:
-        return value.places.keys() & self._code_places
+        return value.offsets.keys() & self._code_offsets
 
     def _is_stable(self, value: Sum) -> bool:
-        """Whether it would mean the same place if instructions came and went."""
+        """Whether it would mean the same instruction if instructions came and went."""
         if (term := value.only_term) is not None:
             return not isinstance(term, int) or term in self._label_at
-        if len(value.places) != 1 or value.number < 0 or any(factor < 0 for _, factor in value.terms):
+        if len(value.offsets) != 1 or value.number < 0 or any(factor < 0 for _, factor in value.terms):
             return False
-        (base,) = value.places
+        (base,) = value.offsets
         offset = value.plus(Sum.of(base), -1).only_term
         is_loaded = offset == UNKNOWN.only_term or (isinstance(offset, Statement) and _reads_memory(offset))
         return (is_loaded and base in self._table_bases) or self._holds_branch_table(base)
 
-    def _holds_branch_table(self, place: int) -> bool:
+    def _holds_branch_table(self, at: int) -> bool:
         """Such a table is kept as it is. It must end where code starts that is reached by name."""
-        label = self._label_at.get(place)
+        label = self._label_at.get(at)
         if label is None or any(span.first is label for span in self.spans):
             return label is not None
-        shown = (each for each in self._after(label) if each.kind is Kind.LABEL or offsets.size_of(each))
-        table = list(takewhile(lambda each: each.kind is Kind.LABEL or each.mnemonic == "s_branch", shown))
-        entries = [each for each in table if each.kind is Kind.INSTRUCTION]
+        shown = (each for each in self._after(label) if each.kind is LineKind.LABEL or offsets.size_of(each))
+        table = list(takewhile(lambda each: each.kind is LineKind.LABEL or each.mnemonic == "s_branch", shown))
+        entries = [each for each in table if each.kind is LineKind.INSTRUCTION]
         named = {each.symbol for each in self._statements if each.symbol and branch_target(each.instruction)}
         if len(entries) < 2 or not any(each.spelling in named for each in table[table.index(entries[-1]) + 1 :]):
             return False
-        size = self._starts[entries[-1]] - place
+        size = self._starts[entries[-1]] - at
         self.spans.append(offsets.Span(label, entries[-1], range(size, size + 1), "the entries of this table"))
         self.links.taken.update(entries)
         return True

@@ -28,7 +28,7 @@ _MOST_ERRORS = 10
 
 
 @dataclass(frozen=True)
-class Setting:
+class AsmSetting:
     """All that the meaning of a text depends on."""
 
     target_id: str  # perhaps with settings, as in gfx90a:xnack-
@@ -57,7 +57,7 @@ def error_at(name: str, line: int, column: int, message: str, text: str) -> Inpu
     return InputError(f"{name}:{line}:{column}: {message}\n{text}\n{caret}")
 
 
-def listings(pieces: Sequence[Piece], setting: Setting, probes: Counter[str]) -> dict[int, list[str]]:
+def listings(pieces: Sequence[Piece], setting: AsmSetting, probes: Counter[str]) -> dict[int, list[str]]:
     """The lines that each piece gives, by its position. Those that a condition leaves out have no entry.
 
     `probes` gains those of `conditionals` that the assembler passed.
@@ -78,7 +78,7 @@ def listings(pieces: Sequence[Piece], setting: Setting, probes: Counter[str]) ->
             return {int(position): body.split("\n")[1:] for position, _, body in parts}
 
 
-def _run(text: str, setting: Setting) -> str:
+def _run(text: str, setting: AsmSetting) -> str:
     flags = [*_LISTING_FLAGS, *setting.flags]
     with work_directory() as directory:
         source = text.encode(errors="replace")
@@ -86,7 +86,7 @@ def _run(text: str, setting: Setting) -> str:
     return "\n" + output.decode(errors="replace")
 
 
-def _marked(pieces: Sequence[Piece], unknown: set[str], setting: Setting) -> tuple[list[str], list[int]]:
+def _marked(pieces: Sequence[Piece], unknown: set[str], setting: AsmSetting) -> tuple[list[str], list[int]]:
     """The text to assemble, and the source line that each of its lines comes from."""
     has_banks = setting.target.has(Feature.VGPR_BANKS)
     lines: list[str] = []
@@ -129,9 +129,9 @@ def _unknown_mnemonics(report: str) -> set[str]:
 
 
 def _located(
-    error: InputError, lines: list[str], origins: list[int], pieces: Sequence[Piece], setting: Setting
+    error: InputError, lines: list[str], origins: list[int], pieces: Sequence[Piece], setting: AsmSetting
 ) -> InputError:
-    """The assembler's errors, at their places in the user's file."""
+    """The assembler's errors, at their lines in the user's file."""
     source = setting.shown or "\n".join(piece.text for piece in pieces).split("\n")
 
     def reports() -> Iterator[str]:
@@ -141,9 +141,9 @@ def _located(
                 _, _, guess = message.partition(", ")
                 message = f"{setting.target.name} has no instruction {first_word(text)}" + (guess and f"; {guess}")
             if name == _COPY:
-                place = min(line, len(origins)) - 1
-                name, line = setting.name, origins[place]
-                text, column = source[line - 1], _true_column(lines[place], column, source[line - 1])
+                index = min(line, len(origins)) - 1
+                name, line = setting.name, origins[index]
+                text, column = source[line - 1], _true_column(lines[index], column, source[line - 1])
             elif name == "<instantiation>":
                 yield f"in a macro: {message}\n{text}"
                 continue
@@ -155,7 +155,7 @@ def _located(
 
 
 def _true_column(assembled: str, column: int, text: str) -> int:
-    """Where the assembler saw a rewritten line, the place in the user's of the word or the operand that is at fault."""
+    """Where the assembler saw a rewritten line, the column in the user's of the word or operand at fault."""
     if len(text) == len(assembled) and text[column - 1 : column + 2] == assembled[column - 1 : column + 2]:
         return min(column, len(text) + 1)
     word = re.match(r"[\w.]+(\[[\w:]*\])?", assembled[column - 1 :])

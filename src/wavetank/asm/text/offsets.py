@@ -7,14 +7,14 @@ from itertools import accumulate, takewhile
 from typing import NamedTuple
 
 from wavetank.asm.text.raw_words import ALIGNMENT, BEYOND_BRANCHES, DATA, SECTION
-from wavetank.asm.text.statement import Kind, Statement
+from wavetank.asm.text.statement import LineKind, Statement
 from wavetank.asm.text.terms import NAME, SPECIFIER
 from wavetank.binary.code_object import PRELOAD_PROLOGUE
 from wavetank.isa import branch_target, families
 from wavetank.isa.properties import Flow, properties_of
 
 _ADDEND = re.compile(r"(.*?)([+-]\d+)?")
-PLACE = ".Lwavetank.place"
+HIDDEN_LABEL = ".Lwavetank.place"
 _PROLOGUE_ALIGNMENT = re.compile(r"\.p2align[lw]?\s+8\b")
 
 
@@ -29,10 +29,10 @@ class Span(NamedTuple):
 
 def size_of(statement: Statement) -> int:
     """Padding depends on all that comes before it, so it is given a size that no branch can count across."""
-    if statement.kind is Kind.DIRECTIVE and statement.spelling in (ALIGNMENT, SECTION):
+    if statement.kind is LineKind.DIRECTIVE and statement.spelling in (ALIGNMENT, SECTION):
         return BEYOND_BRANCHES
-    has_bytes = statement.kind is Kind.INSTRUCTION or (statement.kind is Kind.DIRECTIVE and statement.spelling == DATA)
-    return len(statement.instruction.code) if has_bytes else 0
+    is_data = statement.kind is LineKind.DIRECTIVE and statement.spelling == DATA
+    return len(statement.instruction.code) if is_data or statement.kind is LineKind.INSTRUCTION else 0
 
 
 def starts_of(statements: Sequence[Statement]) -> dict[Statement, int]:
@@ -41,7 +41,7 @@ def starts_of(statements: Sequence[Statement]) -> dict[Statement, int]:
 
 def label_branches(statements: list[Statement]) -> list[Statement]:
     """Give a label to each branch that counts words. It is printed only if the count stops being true."""
-    code = {position: each for position, each in enumerate(statements) if each.kind is Kind.INSTRUCTION}
+    code = {position: each for position, each in enumerate(statements) if each.kind is LineKind.INSTRUCTION}
     distances = {
         position: distance
         for position, statement in code.items()
@@ -50,20 +50,20 @@ def label_branches(statements: list[Statement]) -> list[Statement]:
     if not distances:
         return statements
     starts = list(accumulate(map(size_of, statements), initial=0))
-    places = {starts[position]: position for position in (*code, max(code) + 1)}
+    located = {starts[position]: position for position in (*code, max(code) + 1)}
     marks: dict[int, Statement] = {}
     for position, distance in distances.items():
-        if (place := places.get(starts[position] + distance)) is not None:
-            mark = marks.setdefault(place, Statement(Kind.LABEL, "", spelling=f"{PLACE}{place}"))
+        if (at := located.get(starts[position] + distance)) is not None:
+            mark = marks.setdefault(at, Statement(LineKind.LABEL, "", spelling=f"{HIDDEN_LABEL}{at}"))
             statements[position].symbol = mark.spelling
-    return [each for place, old in enumerate((*statements, None)) for each in (marks.get(place), old) if each]
+    return [each for at, old in enumerate((*statements, None)) for each in (marks.get(at), old) if each]
 
 
 def distances_from_pc(statements: Sequence[Statement]) -> Iterator[tuple[Statement, int]]:
     """Each instruction whose operand is relative to itself but meant for an s_getpc, with the bytes between them."""
     distance = None
     for statement in statements:
-        if statement.kind is not Kind.INSTRUCTION:
+        if statement.kind is not LineKind.INSTRUCTION:
             continue
         if statement.mnemonic in families.GET_PC:
             distance = 0
@@ -76,14 +76,14 @@ def distances_from_pc(statements: Sequence[Statement]) -> Iterator[tuple[Stateme
 
 
 def is_relative(symbol: str) -> bool:
-    """Whether the assembler counts such an operand from its own place."""
+    """Whether the assembler counts such an operand from its own address."""
     return "@abs" not in symbol and len(NAME.findall(SPECIFIER.sub("", symbol))) == 1
 
 
 def preload_prologue(statements: list[Statement], kernel: str) -> Span | None:
     """The code that hardware skips when it preloads arguments. Where that ends gains a label, which is not printed."""
     start = next(
-        (at for at, each in enumerate(statements) if each.kind is Kind.LABEL and each.spelling == kernel), None
+        (at for at, each in enumerate(statements) if each.kind is LineKind.LABEL and each.spelling == kernel), None
     )
     if start is None:
         return None
@@ -92,7 +92,7 @@ def preload_prologue(statements: list[Statement], kernel: str) -> Span | None:
         statement = statements[position]
         is_padded = size and statement.spelling == ALIGNMENT and _PROLOGUE_ALIGNMENT.match(statement.listed)
         if size == PRELOAD_PROLOGUE or is_padded:
-            statements.insert(position, Statement(Kind.LABEL, "", spelling=f"{PLACE}.{kernel}"))
+            statements.insert(position, Statement(LineKind.LABEL, "", spelling=f"{HIDDEN_LABEL}.{kernel}"))
             least = 1 if is_padded else PRELOAD_PROLOGUE
             return Span(statements[start], statements[position], range(least, PRELOAD_PROLOGUE + 1), what)
         if statement.spelling == SECTION:
@@ -108,7 +108,9 @@ def without_spare_nops(statements: list[Statement], spans: Sequence[Span]) -> li
     starts, spare = starts_of(statements), set()
     for first, last, sizes, _ in (span for span in spans if span.first in starts and span.last in starts):
         code = [
-            each for each in statements[statements.index(first) : statements.index(last)] if each.kind is not Kind.NOTE
+            each
+            for each in statements[statements.index(first) : statements.index(last)]
+            if each.kind is not LineKind.NOTE
         ]
         nops = list(takewhile(lambda each: each.mnemonic == "s_nop", reversed(code)))
         excess = starts[last] - starts[first] - (sizes.stop - 1)
@@ -127,18 +129,18 @@ def corrected(statements: list[Statement], first_distances: dict[Statement, int]
             symbol = f"{match[1]}{int(match[2] or 0) + growth:+}"
             changed[statement] = _respelled(statement, statement.spelling.replace(statement.symbol, symbol))
 
-    address, places, branches = 0, {}, []
+    address, located, branches = 0, {}, []
     for statement in statements:
         address += size_of(statement)
-        if statement.symbol.startswith(PLACE):
+        if statement.symbol.startswith(HIDDEN_LABEL):
             branches.append((statement, address))
-        elif statement.kind is Kind.LABEL:
-            places[statement.spelling] = address
+        elif statement.kind is LineKind.LABEL:
+            located[statement.spelling] = address
     for statement, end in branches:
-        words = (places[statement.symbol] - end) // 4
+        words = (located[statement.symbol] - end) // 4
         if words & 0xFFFF != statement.instruction.sources[-1].index:
             changed[statement] = _respelled(statement, f"{statement.spelling.rpartition(' ')[0]} {words}")
-    return [changed.get(each, each) for each in statements if each.text or each.kind is not Kind.LABEL]
+    return [changed.get(each, each) for each in statements if each.text or each.kind is not LineKind.LABEL]
 
 
 def _respelled(statement: Statement, spelling: str) -> Statement:

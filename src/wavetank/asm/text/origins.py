@@ -6,7 +6,7 @@ from itertools import product
 from typing import NamedTuple
 
 from wavetank.asm.cfg.from_text import Code
-from wavetank.asm.cfg.graph import Block
+from wavetank.asm.cfg.graph import BasicBlock
 from wavetank.asm.text.statement import Statement
 from wavetank.asm.text.terms import Sum, blurred
 from wavetank.isa import INLINE_CONSTANTS, File, Operand, families
@@ -36,11 +36,11 @@ def low_dword(operand: Operand) -> int:
 class Origins:
     """Only the low dwords of addresses are followed."""
 
-    def __init__(self, code: Code, code_places: set[int], value_of: Callable[[Statement], Sum]) -> None:
+    def __init__(self, code: Code, code_offsets: set[int], value_of: Callable[[Statement], Sum]) -> None:
         """`value_of` gives a symbolic operand, or the program counter that an instruction reads."""
-        self._code, self._code_places, self._value_of = code, code_places, value_of
+        self._code, self._code_offsets, self._value_of = code, code_offsets, value_of
         self._entered = {*code.graph.entries, *code.taken}
-        self._places = {each: (block, place) for block, listed in code for place, each in enumerate(listed)}
+        self._positions = {each: (block, at) for block, listed in code for at, each in enumerate(listed)}
         self._results: dict[Statement, Values] = {}
         self._depth = 0
         self._last_in = cache(lambda block, register: self._last(block, len(code.statements[block]), register))
@@ -59,7 +59,7 @@ class Origins:
             is_result = writer and first and low_dword(first[0]) == register.mask
             found |= self.result(writer) if writer and is_result else {UNKNOWN}
         if register.mask & VECTORS:  # lanes and structured branches make paths that never run, with any sum on them
-            found = {UNKNOWN if self._code_places.isdisjoint(each.places) else each for each in found}
+            found = {UNKNOWN if self._code_offsets.isdisjoint(each.offsets) else each for each in found}
         return _few(found)
 
     def result(self, statement: Statement) -> Values:
@@ -102,8 +102,8 @@ class Origins:
 
     def _writers(self, statement: Statement, register: _Register) -> set[Statement | None]:
         """None stands for code that is not shown."""
-        start, place = self._places[statement]
-        if writer := self._last(start, place, register):
+        start, at = self._positions[statement]
+        if writer := self._last(start, at, register):
             return {writer}
         found: set[Statement | None] = set()
         stack, seen = [start], set()
@@ -119,22 +119,22 @@ class Origins:
                         stack.append(earlier)
         return found or {None}
 
-    def _last(self, block: Block, end: int, register: _Register) -> Statement | None:
+    def _last(self, block: BasicBlock, end: int, register: _Register) -> Statement | None:
         graph, statements = self._code.graph, self._code.statements[block]
-        for place in reversed(range(end)):
-            instruction = statements[place].instruction
+        for at in reversed(range(end)):
+            instruction = statements[at].instruction
             if register.mask & VECTORS and not register.lane and properties_of(instruction).flow is Flow.CALL:
-                return statements[place]  # which may return a value in it
+                return statements[at]  # which may return a value in it
             if effects(instruction, graph.target, graph.wave_size).writes & register.mask:
                 lane = instruction.sources[1] if instruction.mnemonic == "v_writelane_b32" else None
                 if not (lane and register.lane) or lane.index == register.lane.index:
-                    return statements[place]
+                    return statements[at]
         return None
 
 
 def _few(values: set[Sum]) -> Values:
     """Sums are kept before plain addresses, since they are what may not survive an edit."""
     if len(values) > _MOST_VALUES:
-        ranked = sorted(values, key=lambda each: (each.only_term is not None, sorted(each.places), each.number))
+        ranked = sorted(values, key=lambda each: (each.only_term is not None, sorted(each.offsets), each.number))
         values = {UNKNOWN, *ranked[:_MOST_VALUES]}
     return frozenset(values)

@@ -6,10 +6,18 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from wavetank.asm.text import high_vgprs
-from wavetank.asm.text.llvm_listing import UNKNOWN, Setting, error_at, listings
+from wavetank.asm.text.llvm_listing import UNKNOWN, AsmSetting, error_at, listings
 from wavetank.asm.text.raw_words import SECTION, directive
 from wavetank.asm.text.splitter import LABELS, Piece, first_word
-from wavetank.asm.text.statement import NO_TOKENS, TOKENS_COMMENT, Group, Kind, Statement, Tokens, tokens_comment
+from wavetank.asm.text.statement import (
+    NO_TOKENS,
+    TOKENS_COMMENT,
+    Expansion,
+    LineKind,
+    Statement,
+    Tokens,
+    tokens_comment,
+)
 from wavetank.isa import Encoding, Instruction, decode, families
 from wavetank.isa.vgpr_msb import BANK_SIZE
 from wavetank.target import Target
@@ -34,13 +42,15 @@ def _as_instruction(code: str, words: Sequence[str]) -> str:
     return f"\t{code.strip()} {_ENCODING}{','.join(map(hex, directive(code, 0, words).instruction.code))}]"
 
 
-def read_statements(pieces: Sequence[Piece], setting: Setting, probes: Counter[str] | None = None) -> list[Statement]:
+def read_statements(
+    pieces: Sequence[Piece], setting: AsmSetting, probes: Counter[str] | None = None
+) -> list[Statement]:
     listed, reader = listings(pieces, setting, Counter() if probes is None else probes), _Reader(setting)
     return [each for position, piece in enumerate(pieces) for each in reader.read(piece, listed.get(position, ()))]
 
 
 class _Reader:
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: AsmSetting) -> None:
         self._name, self._target, self._wave_size = setting.name, setting.target, setting.wave_size
         self._widened: dict[tuple[object, ...], tuple[Instruction, str]] = {}
 
@@ -50,22 +60,22 @@ class _Reader:
             listing = [_as_instruction(piece.code, listing)]
         found = list(self._listed(piece, listing)) if listing and word != ".amdgpu_metadata" else []
         layout = {statement.spelling for statement, _ in found} - {""}
-        fills_sections = SECTION in layout and len(layout) > 1  # each part then has a place of its own
-        if all(statement.kind is Kind.DIRECTIVE for statement, _ in found) and not fills_sections:
+        fills_sections = SECTION in layout and len(layout) > 1  # each part then has an address of its own
+        if all(statement.kind is LineKind.DIRECTIVE for statement, _ in found) and not fills_sections:
             if word in _NOTES and not LABELS.match(piece.code):
-                return [Statement(Kind.NOTE, piece.text, piece.line)]
+                return [Statement(LineKind.NOTE, piece.text, piece.line)]
             return [directive(piece.text, piece.line, (statement.text for statement, _ in found))]
         last, numbers = found[-1]
-        is_plain = last.kind is Kind.INSTRUCTION and (last.is_opaque or last.spelling.startswith(word[:2]))
+        is_plain = last.kind is LineKind.INSTRUCTION and (last.is_opaque or last.spelling.startswith(word[:2]))
         if len(found) == 1 and (is_plain or not word):
             self._respell(last, piece.text, piece.code, numbers)
             return [last]
         labels = LABELS.match(piece.code)
-        if labels and is_plain and sum(statement.kind is not Kind.LABEL for statement, _ in found) == 1:
+        if labels and is_plain and sum(statement.kind is not LineKind.LABEL for statement, _ in found) == 1:
             self._respell(last, "\t" + piece.text[labels.end() :], "\t" + piece.code[labels.end() :], numbers)
             for (label, _), name in zip(found[:-1], labels[0].split(":"), strict=False):
                 label.text = f"{name.strip()}:"
-        group = Group(piece.text, [statement for statement, _ in found])
+        group = Expansion(piece.text, [statement for statement, _ in found])
         for statement in group.members:
             statement.group = group
         return group.members
@@ -99,9 +109,9 @@ class _Reader:
             elif line == UNKNOWN:
                 if "\n" not in piece.code:
                     line = piece.text
-                yield Statement(Kind.INSTRUCTION, f"\t{line}", piece.line), []
+                yield Statement(LineKind.INSTRUCTION, f"\t{line}", piece.line), []
             elif LABELS.fullmatch(label := line.partition(";")[0].rstrip()):
-                yield Statement(Kind.LABEL, label, piece.line, spelling=label[:-1]), []
+                yield Statement(LineKind.LABEL, label, piece.line, spelling=label[:-1]), []
             else:
                 yield directive(f"\t{line}", piece.line, [line]), []
 
@@ -112,7 +122,7 @@ class _Reader:
         spelling = listed.partition(";")[0].strip()
         tokens = self._tokens(listed, piece) or (NO_TOKENS if "\n" in piece.code else self._tokens(piece.text, piece))
         comment = tokens_comment(tokens)
-        statement = Statement(Kind.INSTRUCTION, f"\t{spelling}{comment}", piece.line, instruction, spelling)
+        statement = Statement(LineKind.INSTRUCTION, f"\t{spelling}{comment}", piece.line, instruction, spelling)
         statement.symbol, statement.tokens = fixup[1] if fixup else "", tokens
         if numbers and not 0 <= min(numbers) <= max(numbers) < self._target.vgprs_per_wave:
             message = f"a wave has {self._target.vgprs_per_wave:,} VGPRs"

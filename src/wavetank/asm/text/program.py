@@ -11,11 +11,11 @@ from wavetank.asm.cfg.from_text import Code, code_of
 from wavetank.asm.cfg.vgpr_msb import resolve_banks
 from wavetank.asm.text import conditionals, high_vgprs, offsets, sections
 from wavetank.asm.text.addresses import Addresses
-from wavetank.asm.text.llvm_listing import DEFINES, UNKNOWN, Setting, error_at
+from wavetank.asm.text.llvm_listing import DEFINES, UNKNOWN, AsmSetting, error_at
 from wavetank.asm.text.parser import read_statements
 from wavetank.asm.text.raw_words import DATA, hides_a_branch, with_raw_instructions
 from wavetank.asm.text.splitter import first_word, pieces, trailing_comment
-from wavetank.asm.text.statement import Group, Kind, Statement, tokens_comment
+from wavetank.asm.text.statement import Expansion, LineKind, Statement, tokens_comment
 from wavetank.errors import InputError
 from wavetank.isa import branch_target
 from wavetank.isa.hardware_registers import banks_set_by
@@ -32,12 +32,12 @@ _PRELOADING = re.compile(
 _CLAUSE_UNITS = (ExecutionUnit.GLOBAL, ExecutionUnit.SCALAR_MEMORY, ExecutionUnit.LDS)
 
 
-class Program:
-    def __init__(self, statements: list[Statement], setting: Setting, waves: int | None) -> None:
+class AsmProgram:
+    def __init__(self, statements: list[Statement], setting: AsmSetting, waves: int | None) -> None:
         self.setting, self.target, self.wave_size = setting, setting.target, setting.wave_size
         self.waves = waves  # in a workgroup; None if there may be any number
         self.remarks: list[str] = []
-        self.directives = "\n".join(each.text for each in statements if each.kind is Kind.DIRECTIVE)
+        self.directives = "\n".join(each.text for each in statements if each.kind is LineKind.DIRECTIVE)
         listed = "\n".join(each.listed for each in statements if each.listed)
         self.kernels: list[str] = _KERNEL.findall(listed)
         self.functions: list[str] = list(dict.fromkeys(self.kernels + _FUNCTION.findall(listed)))
@@ -78,7 +78,7 @@ class Program:
 
     @cached_property
     def _instructions(self) -> list[Statement]:
-        instruction = Kind.INSTRUCTION  # looking a member up is slow
+        instruction = LineKind.INSTRUCTION  # looking a member up is slow
         return [statement for statement in self.statements if statement.kind is instruction]
 
     @cached_property
@@ -180,7 +180,7 @@ class Program:
         return bool(high_vgprs.raised(statement.spelling, statement.instruction))
 
     def text_of(self, statement: Statement) -> str:
-        if not self.is_wide or statement.kind is not Kind.INSTRUCTION:
+        if not self.is_wide or statement.kind is not LineKind.INSTRUCTION:
             return statement.text
         raised = "" if statement.wide_text else high_vgprs.raised(statement.spelling, statement.instruction)
         return (
@@ -195,7 +195,7 @@ class Program:
         opened = {group for group, run in runs if group and (run != group.members or self._changes_spelling(run))}
         if opened and "\\@" in self.directives:
             # Macros number their labels by counting calls, and there are now fewer.
-            opened |= {group for group, run in runs if group and any(each.kind is Kind.LABEL for each in run)}
+            opened |= {group for group, run in runs if group and any(each.kind is LineKind.LABEL for each in run)}
         lines: list[str] = []
         for group, run in runs:
             if group and group not in opened:
@@ -205,7 +205,7 @@ class Program:
                 lines += map(self.text_of, run)
             else:
                 for each in run:
-                    is_source = each.kind in (Kind.NOTE, Kind.DIRECTIVE)
+                    is_source = each.kind in (LineKind.NOTE, LineKind.DIRECTIVE)
                     lines += self._specialised(each.text, each.line) if is_source else [self.text_of(each)]
         return "".join(f"{line}\n" for line in lines)
 
@@ -215,7 +215,7 @@ class Program:
     def _changes_spelling(self, run: list[Statement]) -> bool:
         return any(bool(each.wide_text) != (self.is_wide and self.text_of(each) != each.text) for each in run)
 
-    def _check_can_open(self, group: Group | None, run: list[Statement]) -> None:
+    def _check_can_open(self, group: Expansion | None, run: list[Statement]) -> None:
         if group and (first_word(group.text) == ".include" or any(UNKNOWN in each.text for each in run)):
             message = "a pass must edit the code that this stands for; write that code out in its place"
             raise error_at(self.setting.name, run[0].line, 1, message, group.text.partition("\n")[0])
@@ -224,7 +224,7 @@ class Program:
             raise error_at(self.setting.name, run[0].line, 1, message, group.text.partition("\n")[0])
 
 
-def clause_members(program: Program) -> dict[Statement, list[Statement]]:
+def clause_members(program: AsmProgram) -> dict[Statement, list[Statement]]:
     code = list(program.instructions())
     return {
         marker: code[position + 1 : position + 2 + (marker.instruction.sources[0].index & 63)]
@@ -237,8 +237,8 @@ def _can_be_in_clause(new: Statement | str) -> bool:
     return isinstance(new, Statement) and new.properties.unit in _CLAUSE_UNITS
 
 
-def read_program(text: str, setting: Setting, waves: int | None) -> Program:
+def read_program(text: str, setting: AsmSetting, waves: int | None) -> AsmProgram:
     cut, probes = list(pieces(text)), Counter[str]()
-    program = Program(read_statements(cut, setting, probes), setting, waves)
+    program = AsmProgram(read_statements(cut, setting, probes), setting, waves)
     program.conditionals = conditionals.resolved(cut, probes)
     return program

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
-from wavetank.asm.text.statement import OPAQUE, Kind, Statement
+from wavetank.asm.text.statement import OPAQUE, LineKind, Statement
 from wavetank.isa import decode_all
 from wavetank.isa.properties import Flow, properties_of
 from wavetank.target import Target
@@ -55,7 +55,7 @@ def directive(text: str, line: int, listed: Iterable[str]) -> Statement:
         elif name.startswith(_ALIGNMENTS):
             spelling = spelling or ALIGNMENT
     instruction = replace(OPAQUE, code=bytes(data)) if data else OPAQUE
-    return Statement(Kind.DIRECTIVE, text, line, instruction, spelling, listed="\n".join(lines))
+    return Statement(LineKind.DIRECTIVE, text, line, instruction, spelling, listed="\n".join(lines))
 
 
 def with_raw_instructions(statements: list[Statement], functions: Collection[str]) -> list[Statement]:
@@ -66,7 +66,7 @@ def with_raw_instructions(statements: list[Statement], functions: Collection[str
     for first, *rest in _runs(statements, functions):
         result.append(first)
         if rest:
-            words = (each.instruction.code for each in (first, *rest) if each.kind is Kind.INSTRUCTION)
+            words = (each.instruction.code for each in (first, *rest) if each.kind is LineKind.INSTRUCTION)
             first.instruction = replace(OPAQUE, code=b"".join(words))
             first.text = "\n".join(each.text for each in (first, *rest))
             first.listed = "\n".join(each.listed for each in (first, *rest))
@@ -86,11 +86,11 @@ def _runs(statements: list[Statement], functions: Collection[str]) -> Iterator[l
     notes: list[Statement] = []
     is_running, leading = False, set(_leading_words(statements))
     for statement in statements:
-        if statement.kind is Kind.NOTE:
+        if statement.kind is LineKind.NOTE:
             notes.append(statement)
             continue
         is_running |= statement in leading
-        is_word = statement.kind is Kind.DIRECTIVE and statement.spelling == DATA and is_running
+        is_word = statement.kind is LineKind.DIRECTIVE and statement.spelling == DATA and is_running
         if is_word and run and run[0].is_opaque and run[0].spelling == DATA and run[0].group is statement.group:
             run += [*notes, statement]
         else:
@@ -98,10 +98,10 @@ def _runs(statements: list[Statement], functions: Collection[str]) -> Iterator[l
             run = [statement]
         notes = []
         if is_word:
-            statement.kind = Kind.INSTRUCTION
-        elif statement.kind is Kind.INSTRUCTION:
+            statement.kind = LineKind.INSTRUCTION
+        elif statement.kind is LineKind.INSTRUCTION:
             is_running = statement.properties.flow not in (Flow.JUMP, Flow.END)
-        elif statement.kind is Kind.LABEL:
+        elif statement.kind is LineKind.LABEL:
             is_running |= statement.spelling in entries
         elif statement.spelling == SECTION:
             is_running = False
@@ -112,10 +112,10 @@ def _leading_words(statements: list[Statement]) -> Iterator[Statement]:
     """Data that starts the text or follows a label, and runs straight into an instruction, is the way in to that."""
     first, is_entry = None, True
     for statement in statements:
-        if statement.kind is Kind.INSTRUCTION:
+        if statement.kind is LineKind.INSTRUCTION:
             yield from [first] if first else ()
             first, is_entry = None, False
-        elif statement.kind is Kind.LABEL:
+        elif statement.kind is LineKind.LABEL:
             first, is_entry = None, True
         elif statement.spelling == DATA:
             first, is_entry = statement if is_entry else first, False

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from wavetank.asm.text.offsets import PLACE
+from wavetank.asm.text.offsets import HIDDEN_LABEL
 from wavetank.asm.text.parser import read_statements
-from wavetank.asm.text.program import Program
+from wavetank.asm.text.program import AsmProgram
 from wavetank.asm.text.raw_words import DATA
 from wavetank.asm.text.sections import laid_out
 from wavetank.asm.text.splitter import pieces
-from wavetank.asm.text.statement import Kind, Statement
+from wavetank.asm.text.statement import LineKind, Statement
 from wavetank.asm.text.terms import NAME
 from wavetank.errors import InputError
 from wavetank.isa import branch_target
@@ -20,7 +20,7 @@ _CAUSES = (
 )
 
 
-def confirm_meaning(program: Program, text: str) -> None:
+def confirm_meaning(program: AsmProgram, text: str) -> None:
     """Raise InputError unless the text assembles to the program's instructions."""
     try:
         again = _code(laid_out(read_statements(list(pieces(text)), program.setting)))
@@ -38,14 +38,16 @@ def confirm_meaning(program: Program, text: str) -> None:
 def _code(statements: Sequence[Statement]) -> list[tuple[Statement, list[int | None]]]:
     """Each instruction, with the positions of the labels that it names."""
     code: list[Statement] = []
-    places: dict[str, int] = {}
+    positions: dict[str, int] = {}
     for statement in statements:
-        if statement.kind is Kind.LABEL:
-            places[statement.spelling] = len(code)
-        elif statement.kind is Kind.INSTRUCTION and statement.spelling != DATA:
+        if statement.kind is LineKind.LABEL:
+            positions[statement.spelling] = len(code)
+        elif statement.kind is LineKind.INSTRUCTION and statement.spelling != DATA:
             code.append(statement)
-    names = (NAME.findall(each.symbol) if each.symbol and not each.symbol.startswith(PLACE) else () for each in code)
-    return [(each, list(map(places.get, named))) for each, named in zip(code, names, strict=True)]
+    names = (
+        NAME.findall(each.symbol) if each.symbol and not each.symbol.startswith(HIDDEN_LABEL) else () for each in code
+    )
+    return [(each, list(map(positions.get, named))) for each, named in zip(code, names, strict=True)]
 
 
 def _is_same(meant: Statement, found: Statement) -> bool:

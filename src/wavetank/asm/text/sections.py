@@ -5,23 +5,23 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from wavetank.asm.text.raw_words import SECTION, SECTION_DIRECTIVES
-from wavetank.asm.text.statement import Kind, Statement
+from wavetank.asm.text.statement import LineKind, Statement
 
 _TEXT = ".text"
 _NAMED = re.compile(r'\.section\s+("[^"]*"|[^\s,]+)(?:,"(\w*)")?')
 
 
-def _switched(place: tuple[str, int], listed: str) -> tuple[str, int]:
+def _switched(location: tuple[str, int], listed: str) -> tuple[str, int]:
     """A section is known by the line that LLVM lists for it, which is always spelled the same."""
     for line in listed.split("\n"):
         word, number, *_ = *line.split(), "", ""
         if word == ".subsection":
-            place = place[0], int(number)
+            location = location[0], int(number)
         elif word == ".section":
-            place = line, 0
+            location = line, 0
         elif word in SECTION_DIRECTIVES:
-            place = word, int(number or 0)
-    return place
+            location = word, int(number or 0)
+    return location
 
 
 def _name(section: str) -> str:
@@ -33,12 +33,12 @@ def laid_out(statements: list[Statement]) -> list[Statement]:
 
     Sections come as the linker joins them: in the order that they are first named, with those of `.text` together.
     """
-    place = _TEXT, 0
-    parts: list[tuple[tuple[str, int], list[Statement]]] = [(place, [])]
+    location = _TEXT, 0
+    parts: list[tuple[tuple[str, int], list[Statement]]] = [(location, [])]
     for statement in statements:
-        if statement.spelling == SECTION and statement.kind is Kind.DIRECTIVE:
-            place, statement.part = _switched(place, statement.listed), len(parts)
-            parts.append((place, []))
+        if statement.spelling == SECTION and statement.kind is LineKind.DIRECTIVE:
+            location, statement.part = _switched(location, statement.listed), len(parts)
+            parts.append((location, []))
         parts[-1][1].append(statement)
     sections = dict.fromkeys(section for (section, _), _ in parts)
     ranks = {each: (not f"{_name(each)}.".startswith(f"{_TEXT}."), rank) for rank, each in enumerate(sections)}

@@ -14,7 +14,7 @@ OPAQUE = Instruction(0, b"\xff\xff\xff\xff", ".long", Encoding.UNKNOWN)
 TOKENS_COMMENT = re.compile(r"(?<![ \t])[ \t]*(?:;|//)[ \t]*tokens[ \t]*:([^;/\n]*)", re.IGNORECASE)
 
 
-class Kind(Enum):
+class LineKind(Enum):
     NOTE = auto()  # a comment, a blank line or a source location: it belongs with the next instruction
     LABEL = auto()
     DIRECTIVE = auto()  # it may change what later lines mean, so nothing moves across it
@@ -22,7 +22,7 @@ class Kind(Enum):
 
 
 @dataclass(eq=False)
-class Group:
+class Expansion:
     """Source text that stands for several statements, such as a macro call. It is printed while they are intact."""
 
     text: str
@@ -33,7 +33,7 @@ class Group:
 class Statement:
     """Never changed once it is in a program: an edit puts another in its place."""
 
-    kind: Kind
+    kind: LineKind
     text: str
     line: int = 0  # in the source; 0 if a pass made it
     instruction: Instruction = OPAQUE  # with VGPRs numbered up to 1023, and no address
@@ -42,7 +42,7 @@ class Statement:
     tokens: Tokens = NO_TOKENS
     wide_text: str = ""  # the source, if it names VGPRs above 255, which `text` cannot
     successors: tuple[str, ...] | None = None  # where a .stir block says that it goes
-    group: Group | None = None
+    group: Expansion | None = None
     listed: str = ""  # a directive as LLVM prints it, with macros and symbols resolved
     part: int = 0  # for a switch of section: its number among those of the text, from 1
 
@@ -56,7 +56,7 @@ class Statement:
 
     @property
     def is_opaque(self) -> bool:
-        return self.kind is Kind.INSTRUCTION and self.instruction.encoding is Encoding.UNKNOWN
+        return self.kind is LineKind.INSTRUCTION and self.instruction.encoding is Encoding.UNKNOWN
 
     def copy(self) -> "Statement":
         """Of a new instruction, which is at no line."""

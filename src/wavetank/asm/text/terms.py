@@ -15,7 +15,7 @@ _LONGEST = 200  # characters that are worth parsing
 
 
 class Sum(NamedTuple):
-    """A term that is an int is a place in the text, in bytes. Any other stands for a value that is not known."""
+    """A term that is an int is an offset in the code, in bytes. Any other stands for a value that is not known."""
 
     terms: frozenset[tuple[Hashable, int]] = frozenset()  # each with its factor
     number: int = 0
@@ -30,7 +30,7 @@ class Sum(NamedTuple):
         return Sum(frozenset(each for each in factors.items() if each[1]), signed(self.number + factor * other.number))
 
     @property
-    def places(self) -> dict[int, int]:
+    def offsets(self) -> dict[int, int]:
         return {term: factor for term, factor in self.terms if isinstance(term, int)}
 
     @property
@@ -42,7 +42,7 @@ class Sum(NamedTuple):
 
 def blurred(unknown: Hashable, values: Iterable[Sum]) -> Sum:
     """For a value that depends on these in a way that no sum shows."""
-    return Sum.of(unknown, *(place for value in values for place in value.places))
+    return Sum.of(unknown, *(offset for value in values for offset in value.offsets))
 
 
 def parsed(expression: str, value_of: Callable[[str], Sum]) -> Sum:

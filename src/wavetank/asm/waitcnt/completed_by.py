@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from typing import TypeVar
 
 from wavetank.asm.cfg.from_text import Code
-from wavetank.asm.cfg.graph import Block
+from wavetank.asm.cfg.graph import BasicBlock
 from wavetank.asm.dataflow import solve
 from wavetank.asm.text.statement import Statement
 from wavetank.asm.waitcnt.counters import Counter, Queue
@@ -19,7 +19,7 @@ def drained_by_waits(code: Code, marks: Mapping[Statement, Mark]) -> dict[Statem
     steps = steps_of(code.graph)
     found: dict[Statement, set[tuple[Counter, Mark]]] = {}
 
-    def transfer(block: Block, state: _Ages[Mark]) -> _Ages[Mark]:
+    def transfer(block: BasicBlock, state: _Ages[Mark]) -> _Ages[Mark]:
         ages = dict(state)
         for statement, step in zip(code.statements[block], steps[block], strict=True):
             for queue in step.operation.queues if step.operation else ():

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from wavetank.asm.cfg.graph import Block, Graph
+from wavetank.asm.cfg.graph import BasicBlock, Graph
 from wavetank.asm.waitcnt.counters import (
     Counter,
     Operation,
@@ -23,8 +23,8 @@ from wavetank.target import Target
 
 
 @dataclass(eq=False, slots=True)
-class Step:
-    """An instruction at one place in the code. States tell operations apart by these, so make them once."""
+class WaitStep:
+    """An instruction at one point in the code. States tell operations apart by these, so make them once."""
 
     instruction: Instruction
     reads: int
@@ -39,15 +39,16 @@ def _facts(instruction: Instruction, target: Target, wave_size: int) -> tuple[in
     return reads, writes, operation(instruction, target, wave_size), waits_of(instruction, target)
 
 
-def steps_of(graph: Graph) -> dict[Block, list[Step]]:
+def steps_of(graph: Graph) -> dict[BasicBlock, list[WaitStep]]:
     target, wave_size = graph.target, graph.wave_size
     return {
-        block: [Step(each, *_facts(each, target, wave_size)) for each in block.instructions] for block in graph.blocks
+        block: [WaitStep(each, *_facts(each, target, wave_size)) for each in block.instructions]
+        for block in graph.blocks
     }
 
 
 class Pending(NamedTuple):
-    step: Step
+    step: WaitStep
     queue: Queue
     age: int  # on the path where it is youngest, and so also the weakest wait that covers it
 
@@ -71,7 +72,7 @@ class InFlight:
 
     def __init__(self, target: Target) -> None:
         self._queues = queues(target)
-        self._ages: list[dict[Step, int]] = [{} for _ in self._queues]  # replaced and never changed, so shareable
+        self._ages: list[dict[WaitStep, int]] = [{} for _ in self._queues]  # replaced and never changed, so shareable
         self._registers = 0  # at least those that are yet to be written
 
     def __eq__(self, other: object) -> bool:
@@ -96,7 +97,7 @@ class InFlight:
             for step, age in ages.items():
                 yield Pending(step, queue, age)
 
-    def register_conflicts(self, step: Step) -> list[Pending]:
+    def register_conflicts(self, step: WaitStep) -> list[Pending]:
         """The operations that have yet to write a register that the step reads or writes."""
         if not (step.reads & self._registers or step.writes & self._registers):
             return []
@@ -115,7 +116,7 @@ class InFlight:
             if ages and (value := waits.get(queue.counter)) is not None:
                 self._ages[queue.number] = {step: age for step, age in ages.items() if age < value}
 
-    def execute(self, step: Step, *, remember: bool) -> None:
+    def execute(self, step: WaitStep, *, remember: bool) -> None:
         """An operation always ages the others. One that writes no register is kept only if `remember` asks."""
         if step.operation:
             for queue in step.operation.queues:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from operator import or_
 
-from wavetank.asm.cfg.graph import Block, Graph
+from wavetank.asm.cfg.graph import BasicBlock, Graph
 from wavetank.asm.dataflow import solve
 from wavetank.binary import KernelInfo
 from wavetank.checks.static.registry import Fault, Subject, register_check
@@ -70,7 +70,7 @@ def _uses(instruction: Instruction, graph: Graph) -> int:
     return found.reads | found.writes
 
 
-def _unset_addresses(graph: Graph, kernel: KernelInfo, written: dict[Block, int]) -> Iterator[Fault]:
+def _unset_addresses(graph: Graph, kernel: KernelInfo, written: dict[BasicBlock, int]) -> Iterator[Fault]:
     """Compilers do copy registers that were never written, so only addresses count."""
     descriptor = kernel.descriptor
     system = sum(descriptor.workgroup_id) + descriptor.workgroup_info + descriptor.private_segment
@@ -80,7 +80,7 @@ def _unset_addresses(graph: Graph, kernel: KernelInfo, written: dict[Block, int]
     reported = 0
     for block in graph.blocks:
         known = starts.get(block, SGPRS)
-        loads = [place for place, each in enumerate(block.instructions) if each.encoding is Encoding.SMEM]
+        loads = [at for at, each in enumerate(block.instructions) if each.encoding is Encoding.SMEM]
         for instruction in block.instructions[: loads[-1] + 1] if loads else ():
             if instruction.encoding is Encoding.SMEM and instruction.destinations:
                 base = operand_mask(instruction.operand("sbase")) & SGPRS

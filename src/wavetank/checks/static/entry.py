@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from operator import or_
 
-from wavetank.asm.cfg.graph import Block, Graph
+from wavetank.asm.cfg.graph import BasicBlock, Graph
 from wavetank.asm.dataflow import solve
 from wavetank.asm.hazards.entry import (
     claused_first_accesses,
@@ -60,7 +60,7 @@ def _first_reader(graph: Graph, registers: int) -> Instruction | None:
     """Of the values that these registers have when a wave starts."""
     readers = []
 
-    def transfer(block: Block, initial: int) -> int | None:
+    def transfer(block: BasicBlock, initial: int) -> int | None:
         for instruction in block.instructions:
             found = effects(instruction, graph.target, graph.wave_size)
             if found.reads & initial and instruction.encoding is not Encoding.SMEM:  # an id is no address

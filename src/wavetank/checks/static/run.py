@@ -1,13 +1,13 @@
 """The static checks of a kernel."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from wavetank.asm.cfg.from_binary import kernel_graph
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.checks.findings import Finding, FindingLog, Site
 from wavetank.checks.kinds import STATIC_KINDS, chosen_kinds
-from wavetank.checks.static.registry import CHECKS, Subject
+from wavetank.checks.static.registry import CHECKS, Fault, Subject
 from wavetank.checks.suppressions import Suppressions
 from wavetank.errors import InputError
 from wavetank.isa import Instruction, format_instruction
@@ -42,8 +42,14 @@ def check_kernel(
         text = format_instruction(instruction, code.target, graph.wave_size)
         return Site(instruction.address, text, str(source) if source else None)
 
+    log_faults(faults, site, kernel.name, log)
+    return len({instruction.address for instruction in graph.instructions()})
+
+
+def log_faults(
+    faults: Iterable[tuple[str, Fault]], site: Callable[[Instruction], Site], name: str, log: FindingLog
+) -> None:
     for kind, fault in sorted(faults, key=lambda each: (each[1].instruction.address, each[0])):
         at, other = site(fault.instruction), site(fault.other) if fault.other else None
-        finding = Finding(kind, fault.message, at.address, at.instruction, at.source, kernel.name, other, fault.fix)
+        finding = Finding(kind, fault.message, at.address, at.instruction, at.source, name, other, fault.fix)
         log.add(finding, detail=(fault.message, fault.fix))
-    return len({instruction.address for instruction in graph.instructions()})

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wavetank.asm.cfg.graph import Block, Graph
+from wavetank.asm.cfg.graph import BasicBlock, Graph
 from wavetank.asm.cfg.infeasible_paths import without_contradictions
 from wavetank.asm.dataflow import solve
 from wavetank.asm.modes import with_skipped_paths
 from wavetank.asm.waitcnt.counters import Access, wait_text
-from wavetank.asm.waitcnt.pending import InFlight, Pending, Step, call_waits, steps_of, weakest_waits
+from wavetank.asm.waitcnt.pending import InFlight, Pending, WaitStep, call_waits, steps_of, weakest_waits
 from wavetank.checks.static.registry import Fault, insertion, register_check
 from wavetank.isa import Encoding
 from wavetank.isa.register_sets import register_names
@@ -24,7 +24,7 @@ class _State(NamedTuple):
     lds_is_blank: bool
 
 
-_Conflict = tuple[Step, list[Pending]]
+_Conflict = tuple[WaitStep, list[Pending]]
 
 
 def missing_waits(graph: Graph) -> Iterator[Fault]:
@@ -45,9 +45,9 @@ def _conflicts(graph: Graph) -> list[_Conflict]:
     graph = with_skipped_paths(graph)  # a skipped access is not counted
     steps = steps_of(graph)
     copies = {step for each in steps.values() for step in each if _access(step) == _COPY_TO_LDS}
-    found: dict[Block, list[_Conflict]] = {}
+    found: dict[BasicBlock, list[_Conflict]] = {}
 
-    def transfer(block: Block, state: _State) -> _State:
+    def transfer(block: BasicBlock, state: _State) -> _State:
         flight, lds_is_blank = state.flight.copy(), state.lds_is_blank
         faults = found[block] = []
         for step in steps[block]:
@@ -71,7 +71,7 @@ def _conflicts(graph: Graph) -> list[_Conflict]:
     return [each for block in graph.blocks for each in found.get(block, ())]
 
 
-def _access(step: Step) -> Access:
+def _access(step: WaitStep) -> Access:
     return step.operation.access if step.operation else Access.NONE
 
 
@@ -79,7 +79,7 @@ def _join(one: _State, other: _State) -> _State:
     return _State(one.flight.join(other.flight), one.lds_is_blank and other.lds_is_blank)
 
 
-def _fault(step: Step, conflicts: list[Pending], target: Target) -> Fault:
+def _fault(step: WaitStep, conflicts: list[Pending], target: Target) -> Fault:
     youngest = min(conflicts, key=lambda each: (each.age, -each.step.instruction.address)).step
     if not youngest.writes:
         message = "LDS is read while a copy into it may be in flight, and nothing else has written it"
