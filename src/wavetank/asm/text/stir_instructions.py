@@ -169,7 +169,7 @@ def to_stir(statement: Statement, is_wide: bool, target: Target, wave_size: int)
     attributes = _attributes(instruction.encoding, [*others, f":: {second}"] if pair else others)
     if instruction.mnemonic == "s_wait_tensorcnt":
         sources, attributes = [], [f"mod.swaittensorcnt = {{ tlcnt = {instruction.sources[0].index} }}"]
-    elif mnemonic in families.SPLIT_WAIT:
+    elif instruction.mnemonic in families.SPLIT_WAIT:
         sources = [str(instruction.sources[0].index)]
     attributes += [f"mod.memtoken = {{ tokens = [{token_list(statement.tokens)}] }}"] if statement.tokens else []
     comment = trailing_comment(TOKENS_COMMENT.sub("", statement.text)).lstrip(" ;/")
