@@ -17,7 +17,7 @@ from wavetank.asm.disassembly import PADDING
 from wavetank.binary import find_code_objects
 from wavetank.engine.abi import initial_mode
 from wavetank.engine.lowering.handlers import handlers_for
-from wavetank.engine.lowering.tracer import Setting
+from wavetank.engine.lowering.tracer import HandlerSetting
 from wavetank.isa import Encoding, decode, format_instruction
 from wavetank.semantics.mode import Mode
 
@@ -79,7 +79,7 @@ def test_library(target, tmp_path):
         sizes = defaultdict(set)
         for kernel in code.kernels.values():
             size, mode = kernel.descriptor.wave_size, Mode(initial_mode(kernel.descriptor, ecc_off=code.ecc_off))
-            by_wave_size[size].handlers.add(handlers_for(Setting(target, size, mode)))
+            by_wave_size[size].handlers.add(handlers_for(HandlerSetting(target, size, mode)))
             sizes[kernel.entry].add(size)
         of_callers = set().union(*sizes.values()) or target.wave_sizes[:1]
         for function in code.functions:

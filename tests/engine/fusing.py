@@ -2,17 +2,17 @@
 
 import pytest
 
-from wavetank.engine.translator import Program
+from wavetank.engine.image import CodeCache
 
 
 def fuse_everything(monkeypatch):
-    translate = Program.translate
+    translate = CodeCache.translate
 
-    def translate_and_fuse(program, block):
-        translate(program, block)
-        program.fuse(block)
+    def translate_and_fuse(code, block):
+        translate(code, block)
+        code.fuse(block)
 
-    monkeypatch.setattr(Program, "translate", translate_and_fuse)
+    monkeypatch.setattr(CodeCache, "translate", translate_and_fuse)
 
 
 @pytest.fixture(autouse=True)

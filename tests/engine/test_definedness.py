@@ -10,13 +10,13 @@ import llvmlite.binding as llvm
 import pytest
 from isa.samples import ISAS, Sampler
 
-from wavetank.engine.events.probes import Reporter
+from wavetank.engine.events.probes import EventProbe
 from wavetank.engine.lowering.handlers import generalised, handlers_for
-from wavetank.engine.lowering.tracer import Setting
+from wavetank.engine.lowering.tracer import HandlerSetting
 from wavetank.engine.shadow.propagation import Shadows
-from wavetank.engine.shadow.registers import Tracker
+from wavetank.engine.shadow.registers import ShadowTracker
 from wavetank.isa import decode
-from wavetank.jit.builder import Function
+from wavetank.jit.builder import FunctionBuilder
 from wavetank.jit.linker import Routine
 from wavetank.semantics import SEMANTICS
 from wavetank.semantics.mode import Mode
@@ -44,7 +44,7 @@ def values_of(value, undefined):
 
 @pytest.mark.parametrize("name", EXACT | CAUTIOUS)
 def test_a_bit_that_can_change_is_undefined(name):
-    code, shadows = Function(4, for_python=True), Shadows()
+    code, shadows = FunctionBuilder(4, for_python=True), Shadows()
     a, a_shadow, b, b_shadow = (each.to(U8) for each in code.parameters)
     shadows.declare(a, a_shadow)
     shadows.declare(b, b_shadow)
@@ -69,7 +69,7 @@ def test_every_instruction_can_be_observed(target, monkeypatch):
     """Each is taken on the first target that has it. Checking the code is much quicker than compiling it."""
     monkeypatch.setattr(Routine, "address", property(lambda self: llvm.parse_assembly(self.source).verify()))
     earlier = {row.mnemonic for each in ISAS[: ISAS.index(target)] for _, row in Sampler(each, 32).forms()}
-    setting = Setting(target, target.wave_sizes[0], Mode(0))
+    setting = HandlerSetting(target, target.wave_sizes[0], Mode(0))
     sampler, observed = Sampler(target, setting.wave_size), set()
     for layout, row in sampler.forms():
         semantics = SEMANTICS.get(row.mnemonic)
@@ -79,7 +79,7 @@ def test_every_instruction_can_be_observed(target, monkeypatch):
             continue
         samples = (decode(sampler.encode(layout, row), 0, 0, target, setting.wave_size) for _ in range(8))
         if instruction := next(filter(handlers_for(setting).can_run, samples), None):
-            for kind in (Reporter, Tracker):
+            for kind in (EventProbe, ShadowTracker):
                 rehearsal = kind(setting)
                 rehearsal.trace(generalised(instruction))
                 rehearsal.handler()

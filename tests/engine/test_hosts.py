@@ -52,8 +52,8 @@ from engine import tour
 from wavetank.asm.disassembly import reachable_functions
 from wavetank.jit import host, linker
 from wavetank.jit.host import Host
-from wavetank.engine.lowering.handlers import handlers_for, Setting
-from wavetank.engine.scheduler import SchedulerBuilder, scheduler
+from wavetank.engine.lowering.handlers import handlers_for, HandlerSetting
+from wavetank.engine.scheduler import scheduler
 from wavetank.semantics.mode import Mode
 
 def compile_only(routine):
@@ -61,17 +61,17 @@ def compile_only(routine):
         compile_only(callee)
     if routine.name not in built:
         built[routine.name] = linker.compile_object(routine.source, {cpu!r})
-    return 1
+    return linker._loaded.setdefault(routine.name, 1)
 
 built = {{}}
 host._chosen_host = lambda: {cpu!r}
-linker.Routine.address = property(compile_only)
+linker.Routine._load = compile_only
 for name in ("gemm", "copy"):
     loaded = wt.compile(tour.SPEED_KERNELS, "gfx942")[name]._loaded
     code, kernel = loaded.code, loaded.info
     for instruction in reachable_functions(code, kernel)[0].instructions:
-        handlers_for(Setting(code.target, 64, Mode(0x3F0))).single(instruction)
-scheduler(SchedulerBuilder, 64)
+        handlers_for(HandlerSetting(code.target, 64, Mode(0x3F0))).single(instruction)
+scheduler(64)
 print(len(built), {{int.from_bytes(each[18:20], "little") for each in built.values()}})
 """
     done = python(code, "native")

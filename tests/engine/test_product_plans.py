@@ -59,14 +59,14 @@ def test_random_blocks_of_products(target, monkeypatch):
     bits = np.random.default_rng(1).integers(0, 2**32, (1, lanes, _REGISTERS), np.uint32) & 0xB7B7B7B7 | 0x30303030
     separate = run(target, blocks, {registers: bits, "m0": 1}, [registers])
 
-    flags, product_plans = set(), translator.product_plans
+    flags, mma_plans = set(), translator.mma_plans
 
     def note_flags(block):
-        plans = product_plans(block)
+        plans = mma_plans(block)
         flags.update(plan[0] & 0xFF for plan in plans.values())
         return plans
 
-    monkeypatch.setattr(translator, "product_plans", note_flags)
+    monkeypatch.setattr(translator, "mma_plans", note_flags)
     fuse_everything(monkeypatch)
     planned = run(target, blocks, {registers: bits, "m0": 1}, [registers])
     assert {0, *IS_CONVERTED, IS_PUT_OFF, IS_PUT_OFF + sum(IS_CONVERTED)} <= flags

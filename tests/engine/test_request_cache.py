@@ -5,7 +5,7 @@ import time
 import pytest
 
 from wavetank.jit import request_cache
-from wavetank.jit.builder import Function
+from wavetank.jit.builder import FunctionBuilder
 from wavetank.support import source_digest
 
 
@@ -21,23 +21,23 @@ def generator(tmp_path, monkeypatch):
     return tmp_path / "engine" / "rule.py"
 
 
-def address_of(request, result):
+def name_of(request, result):
     def build():
-        code = Function(1, for_python=True)
+        code = FunctionBuilder(1, for_python=True)
         code.leave(result)
         return code.finish()
 
-    return request_cache.routine_address(request, build)
+    return request_cache.routine_name(request, build)
 
 
 def test_a_request_leads_to_the_same_code_until_the_source_changes(generator):
-    first = address_of("a", 1)
-    assert address_of("a", 2) == first != address_of("b", 2)
+    first = name_of("a", 1)
+    assert name_of("a", 2) == first != name_of("b", 2)
     generator.write_text("2")
-    assert address_of("a", 2) == address_of("b", 2) != first
+    assert name_of("a", 2) == name_of("b", 2) != first
 
 
 def test_nothing_is_remembered_if_the_source_is_newer_than_the_process(generator, monkeypatch):
     monkeypatch.setattr(source_digest, "_STARTED", 0)
-    assert address_of("a", 1) != address_of("a", 2)
+    assert name_of("a", 1) != name_of("a", 2)
     assert [request_cache.remembered_number("n", lambda n=n: n) for n in (3, 4)] == [3, 4]

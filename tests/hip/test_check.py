@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from cli.commands import refusal
-from hip.building import PRINTED, TARGETS, command_for, finish, play, program
+from hip.building import EXEC, PRINTED, TARGETS, command_for, finish, play, program
 
 
 def test_faults_that_hardware_hides_are_reported_once_each():
@@ -75,3 +75,32 @@ def test_an_access_may_span_registered_neighbours():
 def test_a_bad_choice_is_refused_before_the_program_starts(options, cause, tmp_path):
     assert cause in refusal(f"exec --target gfx90a {options} -- touch {tmp_path}/started")
     assert not (tmp_path / "started").exists()
+
+
+RAGGED_GRID = """
+#include <hip/hip_runtime.h>
+
+extern "C" hipError_t hipGetFuncBySymbol(hipFunction_t *, const void *);
+extern "C" hipError_t hipExtModuleLaunchKernel(hipFunction_t, unsigned, unsigned, unsigned, unsigned, unsigned,
+                                               unsigned, size_t, hipStream_t, void **, void **, hipEvent_t,
+                                               hipEvent_t, unsigned);
+
+__global__ void clash(int *word) {
+  if (threadIdx.x == 0) *word = blockIdx.x + 1;
+}
+
+int main() {
+  int *word;
+  hipFunction_t function;
+  void *arguments[] = {&word};
+  return hipMalloc(&word, 4) || hipGetFuncBySymbol(&function, (const void *)clash) ||
+         hipExtModuleLaunchKernel(function, 100, 1, 1, 64, 1, 1, 0, 0, arguments, 0, 0, 0, 0) || hipDeviceSynchronize();
+}
+"""
+
+
+def test_a_race_between_a_whole_workgroup_and_a_partial_one_is_found(tmp_path):
+    (tmp_path / "k.hip").write_text(RAGGED_GRID)
+    options = ["--target", "gfx942", "--check", "--flags", "-fno-offload-uniform-block"]
+    done = finish([*EXEC, *options, "--", "k.hip"], cwd=tmp_path)
+    assert done.returncode == 1 and "global-race" in done.stderr and "1 finding, 0 errors" in done.stderr

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from wavetank.engine.translator import Program
+from wavetank.engine.translator import Translator
 from wavetank.isa import mnemonics
 from wavetank.semantics import SEMANTICS
 from wavetank.target import MAIN_TARGETS, target_named
@@ -22,15 +22,15 @@ def _note_executions(request):
     if request.path.parent != FOLDER:
         yield
         return
-    seen, instruction_at = set(), Program.instruction_at
+    seen, instruction_at = set(), Translator.instruction_at
 
-    def noting(program, offset):
-        if instruction := instruction_at(program, offset):
+    def noting(translator, offset):
+        if instruction := instruction_at(translator, offset):
             seen.update(part.mnemonic for part in (instruction, instruction.dual) if part)
         return instruction
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Program, "instruction_at", noting)
+        patch.setattr(Translator, "instruction_at", noting)
         yield
     request.node.user_properties.append(("executed", sorted(seen)))
 

@@ -8,7 +8,7 @@ from isa.samples import Sampler
 
 from tools.instruction_page import PAGE, page
 from wavetank.engine.lowering.handlers import handlers_for
-from wavetank.engine.lowering.tracer import Setting
+from wavetank.engine.lowering.tracer import HandlerSetting
 from wavetank.isa import Encoding, decode
 from wavetank.semantics.mode import Mode
 from wavetank.target import MAIN_TARGETS, target_named
@@ -30,7 +30,7 @@ def test_what_libraries_use_can_run(name):
     assert wanted
     target = target_named(name)
     size = target.wave_sizes[0]
-    sampler, handlers = Sampler(target, size), handlers_for(Setting(target, size, KEEPING_DENORMALS))
+    sampler, handlers = Sampler(target, size), handlers_for(HandlerSetting(target, size, KEEPING_DENORMALS))
     for layout, row in sampler.forms():
         if row.mnemonic in wanted and not layout.variant:
             samples = (decode(sampler.encode(layout, row), 0, 0, target, size) for _ in range(TRIES_PER_FORM))

@@ -40,7 +40,7 @@ class Shape:
     items: Dimensions | None = None  # in the whole grid, if that cuts the last workgroup along some axis short
 
 
-def place_in_cluster(number: int, cluster: Sequence[int]) -> Dimensions:
+def position_in_cluster(number: int, cluster: Sequence[int]) -> Dimensions:
     return number % cluster[0], number // cluster[0] % cluster[1], number // (cluster[0] * cluster[1])
 
 
@@ -136,7 +136,7 @@ def wave_templates(kernel: KernelInfo, target: Target, shape: Shape) -> WaveTemp
     else:
         id_registers = (*(next(system) if wanted else nowhere for wanted in descriptor.workgroup_id), nowhere)
     for edge, member in np.ndindex(edges, prod(cluster)):
-        within = place_in_cluster(member, cluster)
+        within = position_in_cluster(member, cluster)
         is_cut = (edge >> axis & 1 and within[axis] == cluster[axis] - 1 for axis in range(3))
         block = [(partial if cut else shape.block)[axis] for axis, cut in enumerate(is_cut)]
         _fill_work_items(rows[edge, member], descriptor, target, block)

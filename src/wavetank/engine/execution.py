@@ -3,9 +3,10 @@
 import ctypes
 import threading
 import time
-from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
+from enum import Enum
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,26 +14,26 @@ from numpy.typing import NDArray
 from wavetank.binary import KernelInfo
 from wavetank.engine import abi, faults
 from wavetank.engine.hostcall import DeviceHeap, offer_hostcalls
+from wavetank.engine.image import Image
 from wavetank.engine.lowering.mma.reuse_plan import STORE_BYTES
 from wavetank.engine.memory.address_space import AddressSpace
-from wavetank.engine.scheduler import SLICE, SchedulerBuilder, scheduler
-from wavetank.engine.state import (
-    Status,
-    WaveState,
-    Worker,
-)
-from wavetank.engine.translator import Image, Program, Variant
-from wavetank.engine.workgroup_layout import laid_out, room_for
-from wavetank.errors import AssertionFault, Error, KernelFault
+from wavetank.engine.scheduler import SAMPLE_INTERVAL, scheduler
+from wavetank.engine.state import Status, WaveState, Worker
+from wavetank.engine.translator import Variant
+from wavetank.engine.wave_view import WaveView, live_waves, program_counter
+from wavetank.engine.workgroup_layout import laid_out, residency
+from wavetank.errors import AssertionFault, Error, KernelFault, UnsupportedError
 from wavetank.isa.properties import ExecutionUnit
 from wavetank.support.sparse_array import lazy_zeros
 
+if TYPE_CHECKING:
+    from wavetank.engine.events.queue import EventQueue
+    from wavetank.engine.instrumentation import Instrumentation
+
 # Returns to Python are when Ctrl-C and other threads' faults are noticed. Some instructions take a thousand times as
-# long as others, so the number between two returns follows the clock.
+# long as others, so the number between two returns follows the clock. They leave the schedule as it is.
 _HEARTBEAT_SECONDS = 0.02
-_LONGEST_HEARTBEAT = 64 * SLICE
-# A full GPU holds more workgroups than there is room for. The room is doubled only if none has ended for this long.
-_STUCK_SECONDS = 1.0
+_LONGEST_HEARTBEAT = 64 * SAMPLE_INTERVAL
 _REUSABLE_BYTES = 16 << 20
 _ALWAYS_OPEN = nullcontext()
 
@@ -50,14 +51,19 @@ class Options:
     gate: AbstractContextManager[object] = _ALWAYS_OPEN  # native code runs inside it, so it can hold a launch up
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    instructions: int
-    by_unit: Mapping[ExecutionUnit, int]  # empty unless classes were counted
+class StopReason(Enum):
+    DONE = 0
+    INSTRUCTION_COUNT = 1
 
 
-class Dispatch:
-    _planes = 1  # copies of each group's place
+class _Worker(Worker):
+    storage: NDArray[np.uint8]
+    events: "EventQueue | None" = None
+    is_done = False
+
+
+class Execution:
+    """A launch that can stop and go on. On one thread, the order of its waves depends on the launch alone."""
 
     def __init__(
         self,
@@ -67,121 +73,196 @@ class Dispatch:
         arguments: bytearray,
         memory: AddressSpace,
         options: Options,
+        instrumentation: "Instrumentation | None" = None,
     ) -> None:
         descriptor, target = kernel.descriptor, image.code_object.target
-        self._options = options
-        variant = Variant(descriptor.wave_size, options.exact_numerics, options.count_classes)
-        self._program, self._schedule = self._engine_for(image, variant)
+        self._options, self._observers = options, instrumentation.observers if instrumentation else ()
+        for_code = instrumentation.for_code() if instrumentation else None
+        self._code = image.code(Variant(descriptor.wave_size, options.exact_numerics, options.count_classes, for_code))
+        self._schedule = scheduler(descriptor.wave_size, for_code)
         templates = image.wave_templates(kernel, shape)
-        self._launch = launch = laid_out(kernel, target, shape, templates, self._planes)
+        has_shadows = bool(instrumentation and instrumentation.tracks_definedness)
+        self._launch = launch = laid_out(kernel, target, shape, templates, has_shadows=has_shadows)
         mode = abi.initial_mode(descriptor, ecc_off=image.code_object.ecc_off)
-        launch.entry = self._program.block(image.address + kernel.preloaded_entry, mode)
-        launch.blocks, launch.image = ctypes.addressof(self._program.buckets), image.address
+        launch.entry = self._code.block(image.address + kernel.preloaded_entry, mode)
+        launch.blocks, launch.image = ctypes.addressof(self._code.buckets), image.address
 
-        room, self._touched_per_group = room_for(launch, self._planes)
-        self._threads = max(min(options.threads, launch.groups, room), 1)
-        self._first_capacity = max(min(-(-room // self._threads), launch.groups), 1)
-        self._capacity = min(2 * self._first_capacity, launch.groups)
-        launch.claim = max(min(launch.groups // (self._threads * 256), 64), 1)
+        resident, self._touched_per_cluster = residency(launch)
+        threads = options.threads if all(each.is_thread_safe for each in self._observers) else 1
+        self._threads = max(min(threads, launch.clusters, resident), 1)
+        self._first_capacity = max(min(-(-resident // self._threads), launch.clusters), 1)
+        launch.capacity = min(2 * self._first_capacity, launch.clusters)
+        launch.claim = max(min(launch.clusters // (self._threads * 256), 64), 1)
         if options.all_resident:
-            self._first_capacity = self._capacity = launch.groups
+            self._first_capacity = launch.capacity = launch.clusters
 
-        self._hostcalls = offer_hostcalls(kernel, arguments, self._threads * self._capacity * launch.waves)
+        self._hostcalls = offer_hostcalls(kernel, arguments, self._threads * launch.capacity * launch.waves)
         own = [*image.buffers, abi.launch_data(kernel, image.address, shape, arguments)]
         # Hidden arguments can be preloaded too, so this follows whatever fills them in.
         self._templates = templates.with_arguments(descriptor, arguments)
         launch.templates = self._templates.ctypes.data
-        own += [self._hostcalls.buffer] if self._hostcalls else []
-        self._memory = AddressSpace(own, memory)
+        self._memory = AddressSpace([*own, self._hostcalls.buffer] if self._hostcalls else own, memory)
         launch.regions = self._memory.link()
-        self._workers: list[Worker] = []
-        self._helpers: list[threading.Thread] = []
+        self._instrumentation = instrumentation
+        if instrumentation:
+            self._begin_observing(instrumentation, kernel, shape)
+        self._workers: list[_Worker] = []
         self._failure: BaseException | None = None
+        self._is_over = False
+        self._add_worker()
 
-    def _engine_for(self, image: Image, variant: Variant) -> tuple[Program, Callable[[int, int], int]]:
-        return image.program(variant, Program), scheduler(SchedulerBuilder, variant.wave_size)
+    def _begin_observing(self, instrumentation: "Instrumentation", kernel: KernelInfo, shape: abi.Shape) -> None:
+        from wavetank.engine.events.format import ObservedLaunch
 
-    def run(self) -> Outcome:
+        launch, translator = self._launch, self._code.translator
+        observed = ObservedLaunch(
+            translator.code_object,
+            kernel,
+            shape,
+            self._memory.buffers,
+            translator.sites,
+            translator.site_tables,
+            translator.instruction_at,
+            lds_size=kernel.descriptor.lds_size + shape.dynamic_lds,
+            scratch_size=launch.scratch_size,
+            waves_per_workgroup=launch.waves_per_workgroup,
+            waves_per_group=launch.waves,
+            resident_groups=self._threads * launch.capacity,
+        )
+        self._shadow_storage = instrumentation.begin(launch, observed)
+
+    def _add_worker(self) -> None:
+        """Its arena holds the converted MMA operands, then the list of its slots, and then the slots."""
+        launch = self._launch
+        list_size = -(-8 * launch.capacity // 64) * 64
+        storage = _take_arena(STORE_BYTES + list_size + launch.capacity * launch.slot_stride)
+        slots = ctypes.addressof(ctypes.c_char.from_buffer(storage.data)) + STORE_BYTES
+        worker = _Worker(ctypes.addressof(launch), slots + list_size, slots, self._first_capacity)
+        worker.storage, worker.mma_operands, worker.budget = storage, slots - STORE_BYTES, SAMPLE_INTERVAL
+        if self._instrumentation:
+            from wavetank.engine.events.queue import EventQueue
+
+            worker.events = EventQueue(self._observers, read_behind=self._threads == 1 < self._options.threads)
+            worker.log = ctypes.addressof(worker.events.log)
+            worker.first_slot = len(self._workers) * launch.capacity * launch.waves
+        self._workers.append(worker)
+
+    @property
+    def instructions(self) -> int:
+        """How many have been executed so far."""
+        return sum(int(worker.executed) for worker in self._workers)
+
+    @property
+    def by_unit(self) -> dict[ExecutionUnit, int]:
+        """Empty unless classes are counted."""
+        units = ExecutionUnit if self._options.count_classes else ()
+        return {unit: sum(worker.executed_by_unit[unit] for worker in self._workers) for unit in units}
+
+    def waves(self) -> list[WaveView]:
+        """The resident waves that have not ended."""
+        return [
+            WaveView(wave, self._launch, worker.storage, self._code.translator.wave_size)
+            for worker in self._workers
+            for cluster in (ctypes.c_uint64 * worker.resident).from_address(worker.slots)
+            for wave in live_waves(cluster, self._launch)
+        ]
+
+    def finish(self) -> None:
+        """Run to the end, on all threads. A launch that ends within one sample interval is not worth starting them."""
+        until = 1 if self._threads > 1 else None
+        while self.run(until) is not StopReason.DONE:
+            until = None
+            while len(self._workers) < self._threads:
+                self._add_worker()
+
+    def run(self, until: int | None = None) -> StopReason:
+        """Run to the end, or to the first end of a sample interval by which `until` instructions have been executed.
+
+        Only `finish` adds threads. Observers may lag behind a launch that has stopped. One that failed runs no more.
+        """
+        if self._is_over:
+            return StopReason.DONE
         try:
-            self._work(is_caller=True)
-            for helper in self._helpers:
+            self._run_workers(until)
+        except BaseException as error:
+            self._close(flush=isinstance(error, KernelFault | UnsupportedError))  # what led up to it may explain it
+            raise
+        if not all(worker.is_done for worker in self._workers):
+            return StopReason.INSTRUCTION_COUNT
+        self._close(flush=True)
+        for observer in self._observers:
+            observer.end()
+        return StopReason.DONE
+
+    def _close(self, *, flush: bool) -> None:
+        self._is_over = True
+        queues = [worker.events for worker in self._workers if worker.events]
+        try:
+            for queue in queues if flush else ():
+                queue.flush()
+        finally:
+            for queue in queues:
+                queue.close()
+
+    def _run_workers(self, until: int | None) -> None:
+        helpers = []
+        try:
+            for worker in self._workers[1:]:
+                helper = threading.Thread(target=self._help, args=(worker, until), name="wavetank", daemon=True)
+                helper.start()
+                helpers.append(helper)
+            self._work(self._workers[0], until)
+            for helper in helpers:
                 helper.join()
             if self._failure:
                 raise self._failure
         except BaseException as error:
             self._failure = error
-            for helper in self._helpers:
+            for helper in helpers:
                 helper.join()
             self._failure = None  # its traceback leads here, and the cycle would keep the launch's memory
             raise
-        return self.outcome()
 
-    def outcome(self) -> Outcome:
-        """So far."""
-        units = ExecutionUnit if self._options.count_classes else ()
-        by_unit = {unit: sum(worker.executed_by_unit[unit] for worker in self._workers) for unit in units}
-        return Outcome(self._executed(), by_unit)
-
-    def _executed(self) -> int:
-        return sum(int(worker.executed) for worker in self._workers)
-
-    def _help(self) -> None:
+    def _help(self, worker: _Worker, until: int | None) -> None:
         try:
-            self._work(is_caller=False)
+            self._work(worker, until)
         except BaseException as error:
             self._failure = self._failure or error
 
-    def _start_helpers(self) -> None:
-        for _ in range(self._threads - 1):
-            helper = threading.Thread(target=self._help, name="wavetank", daemon=True)
-            helper.start()
-            self._helpers.append(helper)
-
-    def _work(self, *, is_caller: bool) -> None:
-        launch, capacity, limit = self._launch, self._capacity, self._options.max_instructions
-        list_size = -(-8 * capacity // 64) * 64
-        arena = _take_arena(STORE_BYTES + list_size + capacity * launch.group_stride)
-        factors = ctypes.addressof(ctypes.c_char.from_buffer(arena.data))
-        places = factors + STORE_BYTES
-        worker = Worker(
-            ctypes.addressof(launch), places + list_size, places, self._first_capacity, slice=SLICE, factors=factors
-        )
-        self._workers.append(worker)
-        # A launch that ends within its first slice is not worth starting threads for.
-        alone = is_caller and self._threads > 1
-        heartbeat, last_claimed, claimed_at = SLICE, 0, 0.0
-        while self._failure is None:
-            allowance, started = 0 if alone else heartbeat if limit is None else min(heartbeat, limit), time.monotonic()
+    def _work(self, worker: _Worker, until: int | None) -> None:
+        heartbeat, limit = SAMPLE_INTERVAL, self._options.max_instructions
+        while self._failure is None and not worker.is_done:
+            allowance, started = heartbeat if limit is None else min(heartbeat, limit), time.monotonic()
+            if until is not None:
+                allowance = min(allowance, max(until - self.instructions, 0))
             with self._options.gate:
                 status = self._schedule(ctypes.addressof(worker), worker.executed + allowance)
-            if limit is not None and self._executed() > limit:
+            if limit is not None and self.instructions > limit:
                 raise KernelFault(self._limit_message(worker, status))
-            if status == Status.DONE:
-                break
-            if status != Status.HEARTBEAT:
-                self._answer(status, WaveState.from_address(worker.wave))
-            elif alone:
-                alone = False
-                self._start_helpers()
-            else:
+            if status == Status.HEARTBEAT:
                 is_quick = time.monotonic() - started < _HEARTBEAT_SECONDS
                 heartbeat = min(2 * heartbeat, _LONGEST_HEARTBEAT) if is_quick else heartbeat // 2 + 1
-                if worker.claimed != last_claimed or worker.resident < worker.capacity:
-                    last_claimed, claimed_at = worker.claimed, started
-                elif started - claimed_at > _STUCK_SECONDS:
-                    worker.capacity = capacity
-        if worker.prepared * self._touched_per_group <= _REUSABLE_BYTES:
-            _spare_arenas.append(arena)
+            else:
+                self._answer(status, worker)
+            if until is not None and status in (Status.HEARTBEAT, Status.HOT) and self.instructions >= until:
+                return
 
-    def _answer(self, status: int, wave: WaveState) -> None:
-        program = self._program
-        if status == Status.UNKNOWN_BLOCK:
-            wave.block = program.block(wave.address, wave.mode)
+    def _answer(self, status: int, worker: _Worker) -> None:
+        if status == Status.DONE:
+            worker.is_done = True
+            if worker.prepared * self._touched_per_cluster <= _REUSABLE_BYTES:
+                _spare_arenas.append(worker.storage)
+            return
+        code, wave = self._code, WaveState.from_address(worker.wave)
+        if status == Status.BATCH_DUE and worker.events:
+            worker.events.hand_over()
+        elif status == Status.UNKNOWN_BLOCK:
+            wave.block = code.block(wave.address, wave.mode)
         elif status == Status.HOT:
-            program.fuse(wave.block)
+            code.fuse(wave.block)
         elif status == Status.UNTRANSLATED:
             try:
-                program.translate(wave.block)
+                code.translate(wave.block)
             except KernelFault as fault:
                 raise KernelFault(f"{fault}\n  in {faults.whereabouts(wave)}") from None
         elif status == Status.INTERRUPT:
@@ -191,15 +272,11 @@ class Dispatch:
             raise self._fault(status, wave)
 
     def _fault(self, status: int, wave: WaveState) -> Error:
-        error = faults.explain(status, wave, self._launch, self._program, self._memory)
-        if (
-            self._hostcalls
-            and self._hostcalls.last_complaint
-            and status == Status.STOPPED
-            and isinstance(error, KernelFault)
-        ):
-            error = AssertionFault(f"{self._hostcalls.last_complaint}\n{error}")
-            error.assertion = f"{self._hostcalls.last_complaint}\n"
+        error = faults.explain(status, wave, self._launch, self._code.translator, self._memory)
+        complaint = self._hostcalls and self._hostcalls.last_complaint
+        if complaint and status == Status.STOPPED and isinstance(error, KernelFault):
+            error = AssertionFault(f"{complaint}\n{error}")
+            error.assertion = f"{complaint}\n"
         return error
 
     def _limit_message(self, worker: Worker, status: int) -> str:
@@ -207,7 +284,7 @@ class Dispatch:
         if status != Status.HEARTBEAT:
             return message
         wave = WaveState.from_address(worker.wave)
-        return f"{message}\n  {faults.next_instruction(wave, self._program)}\n  in {faults.whereabouts(wave)}"
+        return f"{message}\n  {self._code.translator.describe(program_counter(wave))}\n  in {faults.whereabouts(wave)}"
 
 
 def _take_arena(size: int) -> NDArray[np.uint8]:

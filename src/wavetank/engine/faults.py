@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from wavetank.engine.abi import place_in_cluster
 from wavetank.engine.lowering.memory.accesses import NO_LANE
 from wavetank.engine.memory.address_space import AddressSpace
 from wavetank.engine.memory.host_arrays import Buffer
-from wavetank.engine.state import AccessFault, Barrier, Block, Group, Launch, Status, WaveState, Worker
-from wavetank.engine.translator import Program
+from wavetank.engine.state import AccessFault, Barrier, Cluster, Launch, Status, WaveState
+from wavetank.engine.translator import Translator
+from wavetank.engine.wave_view import live_waves, program_counter, workgroup_of
 from wavetank.errors import Error, KernelFault, OutOfBoundsFault, ReadOnlyFault, UnsupportedError
 from wavetank.semantics.wave import Stop, TensorFault
 
@@ -37,26 +37,14 @@ class Deadlock(KernelFault):
 
 
 def whereabouts(wave: WaveState) -> str:
-    group = Group.from_address(wave.group)
-    cluster = Launch.from_address(Worker.from_address(wave.worker).launch).cluster
-    within = place_in_cluster(wave.workgroup_in_cluster, cluster)
-    place = tuple(
-        at * size + extra for at, size, extra in zip((group.x, group.y, group.z), cluster, within, strict=True)
-    )
-    return f"workgroup {place}, wave {wave.number}"
+    return f"workgroup {workgroup_of(wave)}, wave {wave.number}"
 
 
-def next_instruction(wave: WaveState, program: Program) -> str:
-    return program.describe(Block.from_address(wave.block).address - program.base)
-
-
-def explain(status: int, wave: WaveState, launch: Launch, program: Program, memory: AddressSpace) -> Error:
+def explain(status: int, wave: WaveState, launch: Launch, translator: Translator, memory: AddressSpace) -> Error:
     if status == Status.DEADLOCK:
-        return _deadlock(wave, launch, program)
-    place = f"{whereabouts(wave)}" + (
-        f", lane {wave.lane}" if status == Status.BAD_ACCESS and wave.lane != NO_LANE else ""
-    )
-    where = f"\n  {program.describe(wave.instruction)}\n  in {place}"
+        return _deadlock(wave, launch, translator)
+    lane = f", lane {wave.lane}" if status == Status.BAD_ACCESS and wave.lane != NO_LANE else ""
+    where = f"\n  {translator.describe(wave.instruction)}\n  in {whereabouts(wave)}{lane}"
     if status == Status.BAD_ACCESS:
         kind, message = _bad_access(wave, memory)
         return kind(message + where)
@@ -69,17 +57,15 @@ def explain(status: int, wave: WaveState, launch: Launch, program: Program, memo
     )
 
 
-def _deadlock(any_wave: WaveState, launch: Launch, program: Program) -> Deadlock:
-    start = any_wave.group + launch.lds_offset - launch.waves * launch.wave_stride
-    waves = [WaveState.from_address(start + number * launch.wave_stride) for number in range(launch.waves)]
+def _deadlock(any_wave: WaveState, launch: Launch, translator: Translator) -> Deadlock:
     waiting, lines = [], ["deadlock: every wave waits at a barrier that not all have signalled"]
-    for wave in (each for each in waves if not each.ended):
+    for wave in live_waves(any_wave.cluster, launch):
         barrier = Barrier.from_address(wave.waiting_at)
         name = "the workgroup's barrier" if wave.waiting_at == wave.barriers else f"named barrier {wave.joined}"
-        name = "the cluster's barrier" if wave.waiting_at == wave.group + Group.barrier.offset else name
+        name = "the cluster's barrier" if wave.waiting_at == wave.cluster + Cluster.barrier.offset else name
         awaited = f"{name}, which {barrier.arrived} of {barrier.members} have signalled"
         waiting.append(Waiting(whereabouts(wave), wave.site, awaited))
-        lines.append(f"  {whereabouts(wave)} waits before {next_instruction(wave, program)}, for {awaited}")
+        lines.append(f"  {whereabouts(wave)} waits before {translator.describe(program_counter(wave))}, for {awaited}")
     deadlock = Deadlock("\n".join(lines))
     deadlock.waiting = waiting
     return deadlock
@@ -126,4 +112,4 @@ def stray_access(
 
 
 def _bytes(count: int) -> str:
-    return f"{count:,} byte{'s' * (count != 1)}"
+    return f"{count:,} byte{'' if count == 1 else 's'}"

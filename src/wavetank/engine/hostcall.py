@@ -17,7 +17,7 @@ from wavetank.binary import KernelInfo
 from wavetank.engine.memory.host_arrays import buffer_of
 from wavetank.engine.printf import format_message
 from wavetank.errors import KernelFault, UnsupportedError
-from wavetank.jit.builder import Function
+from wavetank.jit.builder import FunctionBuilder
 from wavetank.semantics.values import U64
 from wavetank.support.sparse_array import lazy_zeros
 
@@ -112,7 +112,7 @@ def offer_hostcalls(kernel: KernelInfo, arguments: bytearray, waves: int) -> Hos
 @cache
 def _take_stack() -> Callable[[int], int]:
     """(place) -> what it held. It is left zero, atomically, since waves on other threads go on pushing."""
-    code = Function(1, for_python=True)
+    code = FunctionBuilder(1, for_python=True)
     with code.forever():
         top = code.load(U64, code.parameters[0])
         with code.when(code.compare_exchange(code.parameters[0], top, U64(0)) == top):

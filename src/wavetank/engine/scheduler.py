@@ -1,4 +1,4 @@
-"""The native loop that one host thread runs: start workgroups, and give their waves turns.
+"""The native loop that one host thread runs: start workgroups, and run their waves round robin.
 
 A thread normally has one resident workgroup and runs it to the end. A workgroup that polls, or runs for very long,
 may be waiting for another; then the thread admits more of them, up to its capacity, and goes round them all.
@@ -7,6 +7,7 @@ may be waiting for another; then the thread admits more of them, up to its capac
 import ctypes
 from collections.abc import Callable
 from functools import cache
+from typing import TYPE_CHECKING
 
 from wavetank.engine.abi import TEMPLATE_IDS
 from wavetank.engine.lowering.barriers import Barriers
@@ -18,41 +19,47 @@ from wavetank.engine.state import (
     TILE_ROWS_PER_HEARTBEAT,
     WAVES_OFFSET,
     Barrier,
-    Block,
-    Group,
+    Cluster,
+    HandlerRecord,
     Launch,
-    Record,
+    LinkedBlock,
     Status,
     WaveState,
     Worker,
 )
 from wavetank.isa import File
-from wavetank.jit.builder import Function
-from wavetank.jit.linker import Routine
-from wavetank.jit.request_cache import routine_address
-from wavetank.jit.structs import View
-from wavetank.semantics.values import I32, U32, U64
+from wavetank.jit.builder import FunctionBuilder
+from wavetank.jit.linker import Routine, load_cached
+from wavetank.jit.request_cache import routine_name
+from wavetank.jit.structs import StructView
+from wavetank.semantics.values import I32, U32, U64, select
+
+if TYPE_CHECKING:
+    from wavetank.engine.instrumentation import Instrumentation
 
 # Instructions between two looks at what a thread is doing. Each look is also a sample for finding hot blocks.
-SLICE = 4096
+SAMPLE_INTERVAL = 4096
 UNTRANSLATED_COST = 1 << 30
-_PATIENCE = 4_000_000
+_TIME_SLICE = 4_000_000
 _POLLS_IN_A_SPIN = 32
+# A full GPU holds more workgroups than a thread's first capacity. That grows only if none has started for this long.
+_STUCK_INSTRUCTIONS = 1 << 25
 
 
 @cache
-def scheduler(builder: "type[SchedulerBuilder]", wave_size: int) -> Callable[[int, int], int]:
+def scheduler(wave_size: int, instrumentation: "Instrumentation | None" = None) -> Callable[[int, int], int]:
     """(worker, instruction count at which to return) -> a Status. It may be called again to carry on."""
-    address = routine_address(f"{builder.__name__} {wave_size}", lambda: builder(wave_size).build())
-    return ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_uint64, ctypes.c_uint64)(address)
+    request = f"scheduler {wave_size} {instrumentation}"
+    name = routine_name(request, lambda: _SchedulerBuilder(wave_size, instrumentation).build())
+    return ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_uint64, ctypes.c_uint64)(load_cached(name))
 
 
-class SchedulerBuilder:
-    def __init__(self, wave_size: int) -> None:
-        self.wave_size = wave_size
-        self.code = code = Function(2, for_python=True)
-        self.worker = View(code, Worker, code.parameters[0])
-        self.launch = View(code, Launch, self.worker.launch)
+class _SchedulerBuilder:
+    def __init__(self, wave_size: int, instrumentation: "Instrumentation | None") -> None:
+        self.wave_size, self.instrumentation = wave_size, instrumentation
+        self.code = code = FunctionBuilder(2, for_python=True)
+        self.worker = StructView(code, Worker, code.parameters[0])
+        self.launch = StructView(code, Launch, self.worker.launch)
         self.callers_float_control = code.float_control()
 
     def build(self) -> Routine:
@@ -61,11 +68,8 @@ class SchedulerBuilder:
         with code.forever():
             with code.when(worker.cursor >= worker.resident):
                 self._admit_or_go_round()
-            self._run_group(View(code, Group, code.load(U64, worker.places + worker.cursor * 8)))
+            self._run_cluster(StructView(code, Cluster, code.load(U64, worker.slots + worker.cursor * 8)))
         return code.finish()
-
-    def _before_turn(self) -> None:
-        """Where a return to Python disturbs nothing."""
 
     def _return(self, status: Status | U64) -> None:
         self.code.set_float_control(self.callers_float_control)
@@ -75,56 +79,58 @@ class SchedulerBuilder:
         code, worker, launch = self.code, self.worker, self.launch
         has_room = worker.resident < worker.capacity
         with code.when(has_room & (worker.claimed == worker.claimed_end)):
-            first = code.fetch_and_add(launch.address_of("next_group"), launch.claim).min(launch.groups)
-            worker.claimed, worker.claimed_end = first, (first + launch.claim).min(launch.groups)
+            first = code.fetch_and_add(launch.address_of("next_cluster"), launch.claim).min(launch.clusters)
+            worker.claimed, worker.claimed_end = first, (first + launch.claim).min(launch.clusters)
         with code.block() as done:
             with code.when(has_room & (worker.claimed < worker.claimed_end)):
-                place = worker.places + worker.resident * 8
+                slot = worker.slots + worker.resident * 8
                 with code.when(worker.resident == worker.prepared, likely=False):
-                    code.store(place, worker.arena + worker.prepared * launch.group_stride)
+                    code.store(slot, worker.arena + worker.prepared * launch.slot_stride)
                     worker.prepared = worker.prepared + 1
-                    self._prepare_place(code.load(U64, place))
-                self._start_group(View(code, Group, code.load(U64, place)), worker.claimed)
-                worker.claimed, worker.cursor, worker.resident = (
-                    worker.claimed + 1,
-                    worker.resident,
-                    worker.resident + 1,
+                    self._prepare_slot(code.load(U64, slot))
+                self._start_cluster(
+                    StructView(code, Cluster, code.load(U64, slot)), worker.claimed * launch.cluster_step
                 )
+                worker.cursor, worker.admitted_at = worker.resident, worker.executed
+                worker.claimed, worker.resident = worker.claimed + 1, worker.resident + 1
                 code.go_to(done)
             with code.when(worker.resident == 0):
                 self._return(Status.DONE)
+            with code.when(worker.executed - worker.admitted_at > _STUCK_INSTRUCTIONS, likely=False):
+                worker.capacity = launch.capacity
             worker.cursor = 0
 
-    def _wave(self, group: U64, number: U64) -> View:
-        return View(self.code, WaveState, group + WAVES_OFFSET + number * self.launch.wave_stride)
+    def _wave(self, cluster: U64, number: U64) -> StructView:
+        return StructView(self.code, WaveState, cluster + WAVES_OFFSET + number * self.launch.wave_stride)
 
-    def _barriers(self, group: U64, member: U64) -> U64:
-        first: U64 = View(self.code, Group, group).workgroup_barriers
+    def _barriers(self, cluster: U64, member: U64) -> U64:
+        first: U64 = StructView(self.code, Cluster, cluster).workgroup_barriers
         return first + member * (BARRIERS_PER_WORKGROUP * ctypes.sizeof(Barrier))
 
     def _reset_barrier(self, address: U64, members: U64) -> None:
-        barrier = View(self.code, Barrier, address)
+        barrier = StructView(self.code, Barrier, address)
         barrier.members, barrier.arrived, barrier.passed = members.to(U32), 0, 0
 
-    def _prepare_place(self, group: U64) -> None:
+    def _prepare_slot(self, cluster: U64) -> None:
         """Fill in what stays the same from one workgroup to the next."""
         launch = self.launch
         with self.code.repeat(launch.waves) as number:
-            wave = self._wave(group, number)
+            wave = self._wave(cluster, number)
             member = number // launch.waves_per_workgroup
-            wave.group, wave.worker, wave.turn = group, self.worker.at, number.to(U32)
-            wave.grid_goal = 0
+            wave.cluster, wave.worker, wave.index_in_cluster = cluster, self.worker.at, number.to(U32)
+            wave.grid_goal = wave.set_aside = 0
             wave.number = (number - member * launch.waves_per_workgroup).to(U32)
-            wave.set_aside = 0
             wave.in_cluster, wave.workgroup_in_cluster = (launch.workgroups > 1).to(U32), member.to(U32)
-            wave.barriers, wave.named_barriers = self._barriers(group, member), launch.named_barriers.to(U32)
+            wave.barriers, wave.named_barriers = self._barriers(cluster, member), launch.named_barriers.to(U32)
             wave.regions, wave.blocks, wave.image = launch.regions, launch.blocks, launch.image
-            wave.lds, wave.lds_size = group + launch.lds_offset + member * launch.lds_size, launch.lds_size.to(U32)
-            wave.scratch = group + launch.scratch_offset + number * launch.scratch_size * self.wave_size
-            wave.scratch_size, wave.tolerant = launch.scratch_size.to(U32), launch.tolerant
-            wave.lds_asked = launch.lds_asked
+            wave.lds, wave.lds_size = cluster + launch.lds_offset + member * launch.lds_size, launch.lds_size.to(U32)
+            wave.scratch = cluster + launch.scratch_offset + number * launch.scratch_size * self.wave_size
+            wave.scratch_size = launch.scratch_size.to(U32)
+            wave.tolerant, wave.lds_asked = launch.tolerant, launch.lds_asked
+            if self.instrumentation:
+                self.instrumentation.prepare_wave(self.code, launch, self.worker, wave)
 
-    def _start_group(self, group: View, index: U64) -> None:
+    def _start_cluster(self, cluster: StructView, index: U64) -> None:
         code, launch = self.code, self.launch
         row = index // launch.grid_x
         layer = row // launch.grid_y
@@ -132,16 +138,16 @@ class SchedulerBuilder:
         edge = sum(
             (at.to(U64) == code.load(U64, launch.edge + 8 * axis)).to(U64) << axis for axis, at in enumerate((x, y, z))
         )
-        group.x, group.y, group.z = x, y, z
-        group.patience, group.turn, group.idle_turns = _PATIENCE, 0, 0
-        self._reset_barrier(group.barrier, launch.workgroups)
+        cluster.x, cluster.y, cluster.z = x, y, z
+        cluster.time_slice, cluster.next_wave, cluster.skipped_waves = _TIME_SLICE, 0, 0
+        self._reset_barrier(cluster.barrier, launch.workgroups)
         with code.repeat(launch.workgroups) as member, code.repeat(launch.named_barriers + 2) as number:
-            address = self._barriers(group.at, member) + number * ctypes.sizeof(Barrier)
+            address = self._barriers(cluster.at, member) + number * ctypes.sizeof(Barrier)
             self._reset_barrier(address, U64(0))
         # Clearing makes a kernel that reads what it never wrote give the same answer on every run.
-        self._clear(group.at + launch.lds_offset, launch.lds_size * launch.workgroups)
+        self._clear(cluster.at + launch.lds_offset, launch.lds_size * launch.workgroups)
         with code.repeat(launch.waves) as number:
-            wave = self._wave(group.at, number)
+            wave = self._wave(cluster.at, number)
             template = launch.templates + (number + launch.waves * edge) * (launch.id_bytes + 4 * TEMPLATE_IDS)
             vectors = wave.at + register_offset(File.VECTOR, 0, self.wave_size)
             code.store(wave.scalars, code.load(U32, template, SCALAR_REGISTERS))
@@ -149,57 +155,70 @@ class SchedulerBuilder:
                 code.store(vectors + at, code.load(U32, template + 4 * TEMPLATE_IDS + at, self.wave_size))
             self._clear(vectors + launch.id_bytes, launch.register_bytes - launch.id_bytes)
             self._clear(wave.at + register_offset(File.ACCUMULATOR, 0, self.wave_size), launch.accumulator_bytes)
-            for place, value in enumerate((x, y, z, z << 16 | y)):
-                code.store(wave.at + code.load(U64, launch.id_places + 8 * place), value)
+            for axis, value in enumerate((x, y, z, z << 16 | y)):
+                code.store(wave.at + code.load(U64, launch.id_offsets + 8 * axis), value)
             wave.block = launch.entry
-            wave.waves = View(code, Barrier, wave.barriers).members = code.load(U32, template + 4 * SCALAR_REGISTERS)
+            wave.waves = StructView(code, Barrier, wave.barriers).members = code.load(
+                U32, template + 4 * SCALAR_REGISTERS
+            )
             wave.ended = (wave.number >= wave.waves).to(U32)
             wave.scc = wave.waiting_at = wave.joined = wave.signalled = wave.polls = 0
             code.store(wave.barriers_seen, U64(0))
+            if self.instrumentation:
+                self.instrumentation.start_wave(code, launch, cluster, wave, self.wave_size)
 
     def _clear(self, start: U64, size: U64) -> None:
         with self.code.when(size != 0), self.code.repeat(size, 128) as at:
             self.code.store(start + at, U32.node("broadcast", U32(0), lanes=32))
 
-    def _run_group(self, group: View) -> None:
-        """A turn passes before it is played, so that a return to Python in the middle of one starves no wave."""
+    def _run_cluster(self, cluster: StructView) -> None:
+        """The round-robin index moves on before a wave runs, so that a return to Python starves no other wave."""
         code, worker = self.code, self.worker
-        with code.forever() as other_group:
-            self._before_turn()
+        with code.forever() as other_cluster:
+            if self.instrumentation:
+                with code.when(self.instrumentation.is_batch_due(code, worker), likely=False):
+                    self._return(Status.BATCH_DUE)
             waves = self.launch.waves.to(U32)
-            with code.when(group.turn == waves):
-                group.turn = 0
-                with code.when(group.patience <= 0, likely=False):
-                    group.patience, worker.cursor = _PATIENCE, worker.cursor + 1
-                    code.go_to(other_group)
-            with code.when(group.idle_turns > waves, likely=False):
+            with code.when(cluster.next_wave == waves):
+                cluster.next_wave = 0
+                with code.when(cluster.time_slice <= 0, likely=False):
+                    cluster.time_slice, worker.cursor = _TIME_SLICE, worker.cursor + 1
+                    code.go_to(other_cluster)
+            with code.when(cluster.skipped_waves > waves, likely=False):
                 self._return(Status.DEADLOCK)
-            wave = self._wave(group.at, group.turn.to(U64))
-            worker.wave, group.turn, group.idle_turns = wave.at, group.turn + 1, group.idle_turns + 1
+            wave = self._wave(cluster.at, cluster.next_wave.to(U64))
+            worker.wave, cluster.next_wave, cluster.skipped_waves = (
+                wave.at,
+                cluster.next_wave + 1,
+                cluster.skipped_waves + 1,
+            )
             with code.block() as cannot_run:
                 code.go_if(wave.ended != 0, cannot_run)
-                awaited = View(code, Barrier, wave.waiting_at)
+                awaited = StructView(code, Barrier, wave.waiting_at)
                 with code.when(awaited.at != 0):
                     code.go_if(awaited.passed == wave.waiting_since, cannot_run)
                     wave.waiting_at = 0
-                group.idle_turns = 0
-                self._run_wave(group, wave)
-                with code.when(View(code, Barrier, group.barrier).members == 0):
-                    self._retire(group)
-                    code.go_to(other_group)
+                cluster.skipped_waves = 0
+                self._run_wave(cluster, wave)
+                with code.when(StructView(code, Barrier, cluster.barrier).members == 0):
+                    self._retire(cluster)
+                    code.go_to(other_cluster)
 
-    def _retire(self, group: View) -> None:
+    def _retire(self, cluster: StructView) -> None:
         code, worker = self.code, self.worker
+        if self.instrumentation:
+            with code.repeat(self.launch.waves, self.launch.waves_per_workgroup) as number:
+                self.instrumentation.end_workgroup(code, self._wave(cluster.at, number))
         worker.resident = worker.resident - 1
-        last = worker.places + worker.resident * 8
-        code.store(worker.places + worker.cursor * 8, code.load(U64, last))
-        code.store(last, group.at)
+        last = worker.slots + worker.resident * 8
+        code.store(worker.slots + worker.cursor * 8, code.load(U64, last))
+        code.store(last, cluster.at)
 
-    def _run_wave(self, group: View, wave: View) -> None:
+    def _run_wave(self, cluster: StructView, wave: StructView) -> None:
         code, worker = self.code, self.worker
-        before = wave.budget = worker.slice
+        before = wave.budget = worker.budget
         status = code.variable(U64(Status.OUT_OF_BUDGET))
-        record = View(code, Record, View(code, Block, wave.block).first)
+        record = StructView(code, HandlerRecord, StructView(code, LinkedBlock, wave.block).first)
         with code.when(record.count <= before, likely=True):
             wave.budget = before - record.count
             status.set(code.call(record.handler, wave.at, record.at))
@@ -207,31 +226,38 @@ class SchedulerBuilder:
         set_aside = wave.set_aside
         left = wave.budget + set_aside
         spent = before - left
-        wave.set_aside, worker.slice, worker.executed = 0, left, worker.executed + spent.to(U64)
-        group.patience = group.patience - spent
+        wave.set_aside, worker.budget, worker.executed = 0, left, worker.executed + spent.to(U64)
+        cluster.time_slice = cluster.time_slice - spent
         with code.block() as done:
             with code.when(outcome == Status.ENDED, likely=True):
                 wave.ended = 1
                 Barriers(code, wave).stop_expecting_wave()
                 code.go_to(done)
-            with code.when(outcome > Status.PAUSED, likely=False):
-                self._return(outcome)
+            is_spent = (outcome == Status.OUT_OF_BUDGET) & (set_aside == 0)
+            is_unknown = (outcome == Status.UNKNOWN_BLOCK) & (set_aside == 0)
+            is_untranslated = (
+                StructView(code, HandlerRecord, StructView(code, LinkedBlock, wave.block).first).count
+                == UNTRANSLATED_COST
+            )
+            with code.when(is_unknown | is_spent & is_untranslated, likely=False):
+                # The wave goes on next, so that the schedule does not depend on what was translated before.
+                cluster.next_wave = wave.index_in_cluster
+                self._return(select(is_unknown, outcome, Status.UNTRANSLATED))
+            with code.when(wave.polls >= _POLLS_IN_A_SPIN):
+                wave.polls, cluster.time_slice = 0, 0
             with code.when(worker.tile_rows > TILE_ROWS_PER_HEARTBEAT, likely=False):
                 worker.tile_rows = 0
-                self._return(Status.HEARTBEAT)
-            with code.when(wave.polls >= _POLLS_IN_A_SPIN):
-                wave.polls, group.patience = 0, 0
-            with code.when((outcome == Status.OUT_OF_BUDGET) & (set_aside == 0)):
-                self._new_slice(group, wave)
+                self._return(select(outcome > Status.PAUSED, outcome, Status.HEARTBEAT))
+            with code.when(outcome > Status.PAUSED, likely=False):
+                self._return(outcome)
+            with code.when(is_spent):
+                self._take_sample(wave)
 
-    def _new_slice(self, group: View, wave: View) -> None:
+    def _take_sample(self, wave: StructView) -> None:
         code, worker = self.code, self.worker
-        block = View(code, Block, wave.block)
-        with code.when(View(code, Record, block.first).count == UNTRANSLATED_COST):
-            group.turn = wave.turn  # so that the order of waves does not depend on what was translated before
-            self._return(Status.UNTRANSLATED)
+        block = StructView(code, LinkedBlock, wave.block)
         # Varying the length keeps the samples from falling in step with a loop.
-        worker.slice = ((worker.executed.to(U32) * 0x9E3779B1 >> 24) + (SLICE - 128)).view(I32)
+        worker.budget = ((worker.executed.to(U32) * 0x9E3779B1 >> 24) + (SAMPLE_INTERVAL - 128)).view(I32)
         block.samples_until_hot = block.samples_until_hot - 1
         with code.when(block.samples_until_hot == 0):
             self._return(Status.HOT)

@@ -52,7 +52,7 @@ class AccessFault(IntEnum):
     NO_LDS = 5
 
 
-class Record(Structure):
+class HandlerRecord(Structure):
     """One step of translated code. A block's records are consecutive, and each handler calls the next one's."""
 
     _fields_ = (
@@ -63,19 +63,19 @@ class Record(Structure):
     )
 
 
-# A block's last record has few operands, so its fields also hold the addresses of the Blocks that may follow.
-TAKEN_OFFSET = sizeof(Record) - 16
-FOLLOWING_OFFSET = sizeof(Record) - 8
+# A block's last record has few operands, so its fields also hold the addresses of the LinkedBlocks that may follow.
+TAKEN_OFFSET = sizeof(HandlerRecord) - 16
+FOLLOWING_OFFSET = sizeof(HandlerRecord) - 8
 
 
-class Block(Structure):
+class LinkedBlock(Structure):
     """Straight-line code from one address, for one mode."""
 
     _fields_ = (
-        ("first", c_uint64),  # a Record
+        ("first", c_uint64),  # a HandlerRecord
         ("address", c_uint64),
         ("mode", c_uint64),
-        ("chain", c_uint64),  # the next Block in its bucket
+        ("chain", c_uint64),  # the next LinkedBlock in its bucket
         ("padding", c_uint64 * 4),  # keeps the counter off the line that every thread reads
         ("samples_until_hot", c_int32),
     )
@@ -107,13 +107,13 @@ class WaveState(Structure):
         ("lds", c_uint64),
         ("lds_size", c_uint32),
         ("polls", c_uint32),
-        ("group", c_uint64),
+        ("cluster", c_uint64),
         ("worker", c_uint64),
         ("number", c_uint32),
         ("ended", c_uint32),
         ("in_cluster", c_uint32),
         ("workgroup_in_cluster", c_uint32),
-        ("turn", c_uint32),  # its number among all the waves of its Group
+        ("index_in_cluster", c_uint32),  # among all its waves
         ("barriers", c_uint64),  # its workgroup's
         ("named_barriers", c_uint32),
         ("joined", c_uint32),
@@ -127,7 +127,7 @@ class WaveState(Structure):
         ("blocks", c_uint64),
         ("image", c_uint64),  # the device address of the code object
         ("last_addresses", c_uint32 * ACCESS_HISTORY),  # by instruction, for prefetching
-        ("tolerant", c_uint32),  # stray accesses are dropped
+        ("tolerant", c_uint32),  # out-of-bounds accesses are dropped
         # Only in an observed launch.
         ("lds_asked", c_uint32),  # the size before rounding
         ("site", c_uint32),
@@ -135,7 +135,7 @@ class WaveState(Structure):
         ("slot", c_uint32),
         ("global_shadows", c_uint32),  # whether any global memory may be undefined
         ("log", c_uint64),
-        ("plane", c_uint64),  # from anything in its Group's place to its shadow, and from there to its origin
+        ("to_shadow", c_uint64),  # from anything in its Cluster's slot to its shadow, and from there to its origin
         # What Python needs to know about a return.
         ("instruction", c_uint32),
         ("reason", c_uint32),
@@ -154,41 +154,43 @@ class Barrier(Structure):
     _fields_ = (("members", c_uint32), ("arrived", c_uint32), ("passed", c_uint32), ("padding", c_uint32))
 
 
-class Group(Structure):
-    """What is scheduled as one: a workgroup, or a cluster of them. Its waves, LDS and scratch follow."""
+class Cluster(Structure):
+    """What is scheduled as one: a cluster, which is mostly of one workgroup. Its waves, LDS and scratch follow."""
 
     _fields_ = (
         ("x", c_uint32),
         ("y", c_uint32),
         ("z", c_uint32),
-        ("turn", c_uint32),
-        ("idle_turns", c_uint32),
-        ("patience", c_int32),  # instructions left before other groups get a go
+        ("next_wave", c_uint32),  # the round-robin index
+        ("skipped_waves", c_uint32),  # since one could run
+        ("time_slice", c_int32),  # instructions left before it yields to other clusters
         ("barrier", Barrier),  # its members are the workgroups that have not ended
         ("workgroup_barriers", Barrier * (BARRIERS_PER_WORKGROUP * LARGEST_CLUSTER)),
     )
 
 
-WAVES_OFFSET = -(-sizeof(Group) // 64) * 64
+WAVES_OFFSET = -(-sizeof(Cluster) // 64) * 64
 
 
 class Launch(Structure):
     _fields_ = (
-        ("next_group", c_uint64),
+        ("next_cluster", c_uint64),
         ("grid_arrivals", c_uint64),
         ("padding", c_uint64 * 14),  # threads fight over the line above
-        ("groups", c_uint64),
-        ("claim", c_uint64),  # how many Groups a thread takes at once
+        ("clusters", c_uint64),
+        ("cluster_step", c_uint64),  # above 1 where only a selection of the grid runs
+        ("capacity", c_uint64),  # the most that a Worker's can grow to
+        ("claim", c_uint64),  # how many Clusters a thread takes at once
         ("grid_x", c_uint64),
         ("grid_y", c_uint64),
         ("edge", c_uint64 * 3),  # the x, y and z at which clusters are cut short; past the grid if none is
-        ("cluster", c_uint64 * 3),
-        ("workgroups", c_uint64),  # in a Group
+        ("cluster_shape", c_uint64 * 3),
+        ("workgroups", c_uint64),  # in a Cluster
         ("waves_per_workgroup", c_uint64),
-        ("waves", c_uint64),  # in a Group
+        ("waves", c_uint64),  # in a Cluster
         ("named_barriers", c_uint64),
         ("wave_stride", c_uint64),
-        ("group_stride", c_uint64),
+        ("slot_stride", c_uint64),
         ("lds_offset", c_uint64),
         ("lds_size", c_uint64),
         ("scratch_offset", c_uint64),
@@ -197,20 +199,19 @@ class Launch(Structure):
         ("accumulator_bytes", c_uint64),
         ("templates", c_uint64),  # the rows of abi.WaveTemplates
         ("id_bytes", c_uint64),  # of the rows of work-item ids in each
-        ("id_places", c_uint64 * 4),  # where in a WaveState to put the workgroup's x, y, z, and z << 16 | y
+        ("id_offsets", c_uint64 * 4),  # where in a WaveState to put the workgroup's x, y, z, and z << 16 | y
         ("entry", c_uint64),
         ("regions", c_uint64),
         ("blocks", c_uint64),
         ("image", c_uint64),
-        ("tolerant", c_uint32),
         # Only in an observed launch.
-        ("log", c_uint64),
-        ("plane", c_uint64),  # 0 unless definedness is tracked
+        ("tolerant", c_uint32),
+        ("to_shadow", c_uint64),  # 0 unless definedness is tracked
         ("scalar_shadows", c_uint64),  # as a wave starts
         ("global_shadows", c_uint32),
         ("lds_asked", c_uint32),
         ("shadow_regions", c_uint64),
-        ("no_regions", c_uint64),
+        ("origin_regions", c_uint64),  # empty: global memory keeps no origins
     )
 
 
@@ -220,23 +221,23 @@ class Worker(Structure):
     _fields_ = (
         ("launch", c_uint64),
         ("arena", c_uint64),
-        ("places", c_uint64),  # the addresses of its Groups, resident ones first
+        ("slots", c_uint64),  # the addresses of its Clusters, resident ones first
         ("capacity", c_uint64),
-        ("prepared", c_uint64),  # how many places have been used so far
+        ("prepared", c_uint64),  # how many slots have been used so far
         ("resident", c_uint64),
         ("cursor", c_uint64),
         ("claimed", c_uint64),
         ("claimed_end", c_uint64),
         ("executed", c_uint64),
+        ("admitted_at", c_uint64),  # `executed` when it last started a Cluster
+        ("log", c_uint64),
+        ("first_slot", c_uint64),  # for events: the number of its first wave
         ("wave", c_uint64),  # the one that a return is about
-        ("slice", c_int32),
+        ("budget", c_int32),  # instructions left in this sample interval
         ("tile_rows", c_uint64),  # moved since its last heartbeat
-        ("factors", c_uint64),  # the store of converted matrix factors
+        ("mma_operands", c_uint64),  # the store of converted A and B operands
         ("backlog", c_uint64),
-        (
-            "wanted_lines",
-            c_uint64 * WANTED_LINES,
-        ),  # the first `backlog` are yet to be prefetched
+        ("wanted_lines", c_uint64 * WANTED_LINES),  # the first `backlog` are yet to be prefetched
         ("executed_by_unit", c_uint64 * len(ExecutionUnit)),  # only when asked for
         ("padding", c_uint64 * 8),
     )

@@ -27,15 +27,17 @@ _SLOTS = 4096
 class SwapLoops:
     def __init__(self, instruction_at: Callable[[int], Instruction | None], target: Target, wave_size: int) -> None:
         self._instruction_at, self._target, self._wave_size = instruction_at, target, wave_size
-        self._followers = cache(self._find_followers)
+        self._followers, self._feeds_swap = cache(self._find_followers), cache(self._find_if_feeds_swap)
 
     def marked(self, instruction: Instruction) -> Instruction:
         """With STARTS_SWAP_LOOP, if it loads what a compare-and-swap then expects."""
-        if not (_DWORD_LOAD.fullmatch(instruction.mnemonic) and self._feeds_swap(instruction)):
+        if not (_DWORD_LOAD.fullmatch(instruction.mnemonic) and self._feeds_swap(instruction.address)):
             return instruction
         return replace(instruction, modifiers={**instruction.modifiers, STARTS_SWAP_LOOP: 1})
 
-    def _feeds_swap(self, load: Instruction) -> bool:
+    def _find_if_feeds_swap(self, address: int) -> bool:
+        load = self._instruction_at(address)
+        assert load
         nearby = self._code_after(load)
         if not any(_is_swap(each.mnemonic) for each in nearby.values()):
             return False

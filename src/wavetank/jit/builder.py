@@ -18,7 +18,7 @@ _CONVENTION = "preserve_nonecc"
 
 
 class Variable(Generic[V]):
-    def __init__(self, function: Function, initial: V) -> None:
+    def __init__(self, function: FunctionBuilder, initial: V) -> None:
         self._function, self._kind, self._lanes = function, type(initial), initial.lanes
         self._type = function.type_of(initial)
         self._slot = function.allocate(self._type, 64)
@@ -31,7 +31,7 @@ class Variable(Generic[V]):
         self._function.lines.append(f"store {self._function.typed(self._kind.of(value))}, ptr {self._slot}")
 
 
-class Function(Expressions):
+class FunctionBuilder(Expressions):
     """Every function takes U64s and returns a U64. Addresses are plain U64s too."""
 
     def __init__(self, parameters: int, lanes: int = UNIFORM, *, for_python: bool = False) -> None:

@@ -49,20 +49,25 @@ class Routine:
             _link(self.name, code)
         return _loaded[self.name]
 
-    def load_order(self) -> list[str]:
-        """The names of the routines that it needs, and last its own."""
-        return [*dict.fromkeys(name for callee in self.callees for name in callee.load_order()), self.name]
+    def load(self) -> str:
+        """Compile and load it. The result lists the routines that it needs, and last itself, for `load_cached`."""
+        with _lock:
+            self._load()
+        return " ".join(self._load_order())
+
+    def _load_order(self) -> list[str]:
+        return [*dict.fromkeys(name for callee in self.callees for name in callee._load_order()), self.name]
 
 
-def load_cached(names: Sequence[str]) -> int | None:
-    """The address of the last of a load order, if the cache has them all."""
+def load_cached(load_order: str) -> int:
+    """The address of the last of some routines, or zero unless each is loaded or in the cache."""
     with _lock:
-        for name in names:
+        for name in load_order.split():
             if name not in _loaded:
                 if (code := disk.read(name)) is None:
-                    return None
+                    return 0
                 _link(name, code)
-        return _loaded[names[-1]]
+        return _loaded[name]
 
 
 def _link(name: str, code: bytes) -> None:

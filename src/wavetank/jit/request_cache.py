@@ -12,17 +12,19 @@ from wavetank.support import disk_cache as disk
 from wavetank.support.source_digest import source_digest
 
 
-def routine_address(request: str, build: Callable[[], Routine]) -> int:
-    """`request` must spell out all that `build` depends on, besides wavetank's source and the host."""
+def routine_name(request: str, build: Callable[[], Routine]) -> str:
+    """Load a routine, and name it for `load_cached`.
+
+    `request` must spell out all that `build` depends on, besides wavetank's source and the host.
+    """
     key = _key(request)
     known = disk.read(key) if key else None
-    if known and (address := load_cached(known.decode().split())):
-        return address
-    routine = build()
-    address = routine.address
+    if known and load_cached(known.decode()):
+        return known.decode()
+    name = build().load()
     if key and not known:
-        disk.write(key, " ".join(routine.load_order()).encode())
-    return address
+        disk.write(key, name.encode())
+    return name
 
 
 def remembered_number(request: str, work_out: Callable[[], int]) -> int:

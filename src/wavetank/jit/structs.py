@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from wavetank.jit.builder import Function
+from wavetank.jit.builder import FunctionBuilder
 from wavetank.semantics.values import I32, U8, U16, U32, U64, Int
 from wavetank.support.records import Record
 
@@ -29,17 +29,17 @@ def _fields(layout: Any) -> dict[str, tuple[int, type[Int] | None]]:
     return {name: (getattr(layout, name).offset, _KINDS.get(kind)) for name, kind in layout._fields_}
 
 
-class View:
+class StructView:
     """A ctypes structure or Record as native code sees it: reading a field emits a load, and assigning a store.
 
     A field that is an array or a structure reads as its address.
     """
 
-    _function: Function
+    _function: FunctionBuilder
     _layout: Any
     at: U64
 
-    def __init__(self, function: Function, layout: type[ctypes.Structure | Record], at: U64) -> None:
+    def __init__(self, function: FunctionBuilder, layout: type[ctypes.Structure | Record], at: U64) -> None:
         self.__dict__.update(_function=function, _layout=layout, at=at)
 
     def address_of(self, field: str) -> U64:

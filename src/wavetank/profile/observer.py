@@ -40,6 +40,7 @@ def needed_groups(groups: int, resident: int) -> int:
 
 
 class TraceObserver:
+    is_thread_safe = False
     _tables: Tables
 
     def __init__(self, machine: Machine, limits: Limits, groups: int | None = None) -> None:

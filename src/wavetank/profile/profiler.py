@@ -9,7 +9,7 @@ from math import prod
 from wavetank.asm.disassembly import reachable_functions
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.engine.abi import Shape
-from wavetank.engine.observed.dispatch import Selection
+from wavetank.engine.instrumentation import Selection
 from wavetank.errors import InputError
 from wavetank.profile.code_summary import resources_of, summarise
 from wavetank.profile.extrapolation import one_die

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 from wavetank.binary import CodeObject
 from wavetank.checks.findings import FindingLog, Findings
-from wavetank.engine.execution import Dispatch, Options
+from wavetank.engine.execution import Execution, Options
 from wavetank.engine.faults import Deadlock
 from wavetank.engine.hostcall import DeviceHeap
+from wavetank.engine.image import Image
 from wavetank.engine.memory.address_space import AddressSpace
 from wavetank.engine.memory.allocation import Allocation
-from wavetank.engine.translator import Image
 from wavetank.errors import KernelFault, OutOfBoundsFault, UnsupportedError
 from wavetank.runtime.launch import KernelCall
 from wavetank.runtime.options import LaunchOptions, host_cores
@@ -76,36 +76,35 @@ class Device:
             log = FindingLog(options.check, options.suppressions)
             checker = Checker(log.kinds, memory.freed.values())
             observers.append(checker)
-        launch = call.image, call.kernel, call.shape, bytearray(call.arguments), memory, settings
+        instrumentation = None
         if observers:
-            from wavetank.engine.observed.dispatch import Observation, ObservedDispatch
+            from wavetank.engine.instrumentation import Instrumentation
 
             # Bytes that a scalar load takes from outside its buffer are followed as undefined ones.
             tracks_definedness = bool(options.check & {"uninitialized", "out-of-bounds"})
             selection = profiling.selection if profiling else None
-            observation = Observation(observers, "out-of-bounds" in options.check, tracks_definedness, selection)
-            execution: Dispatch = ObservedDispatch(*launch, observation)
-        else:
-            execution = Dispatch(*launch)
+            tolerant = "out-of-bounds" in options.check
+            instrumentation = Instrumentation(observers, tolerant, tracks_definedness, selection)
+        arguments = bytearray(call.arguments)
+        execution = Execution(call.image, call.kernel, call.shape, arguments, memory, settings, instrumentation)
         if checker:
             findings = _run_checked(execution, checker, log, call.kernel.name)
         else:
-            execution.run()
+            execution.finish()
             findings = Findings()
-        outcome = execution.outcome()
         if call.unit_counts is not None:
-            call.unit_counts.update(outcome.by_unit)
+            call.unit_counts.update(execution.by_unit)
         profile = profiling.finish() if profiling else None
-        return Run(outcome.instructions, time.perf_counter() - started, findings, profile)
+        return Run(execution.instructions, time.perf_counter() - started, findings, profile)
 
 
-def _run_checked(execution: Dispatch, checker: "Checker", log: FindingLog, kernel: str) -> Findings:
+def _run_checked(execution: Execution, checker: "Checker", log: FindingLog, kernel: str) -> Findings:
     """A deadlock or a runaway ends the launch with a finding. Other faults are raised, with the findings so far."""
     from wavetank.checks.dynamic.checker import Runaway
 
     deadlock, has_run_away = None, False
     try:
-        execution.run()
+        execution.finish()
     except Runaway:
         has_run_away = True
     except (KernelFault, UnsupportedError) as error:

@@ -11,10 +11,10 @@ import numpy as np
 from wavetank.asm.disassembly import PADDING, reachable_functions
 from wavetank.binary import CodeObject, KernelInfo
 from wavetank.engine.abi import Shape, initial_mode
+from wavetank.engine.image import Image
 from wavetank.engine.lowering.handlers import handlers_for
-from wavetank.engine.lowering.tracer import Setting
+from wavetank.engine.lowering.tracer import HandlerSetting
 from wavetank.engine.memory.host_arrays import Buffer, buffer_of
-from wavetank.engine.translator import Image
 from wavetank.errors import InputError
 from wavetank.isa import Encoding, Instruction
 from wavetank.isa.properties import ExecutionUnit
@@ -78,7 +78,7 @@ def python_call(
 
 def unsupported(code: CodeObject, kernel: KernelInfo) -> list[str]:
     mode = Mode(initial_mode(kernel.descriptor, ecc_off=code.ecc_off))
-    handlers = handlers_for(Setting(code.target, kernel.descriptor.wave_size, mode))
+    handlers = handlers_for(HandlerSetting(code.target, kernel.descriptor.wave_size, mode))
     distinct = {each.code: each for function in reachable_functions(code, kernel) for each in function.instructions}
     return sorted(
         {_name(each) for each in distinct.values() if not (each.mnemonic in PADDING or handlers.can_run(each))}

@@ -34,6 +34,8 @@ _RANGE = np.dtype([("kind", "U5"), ("file", "U3"), ("first", np.int32), ("count"
 
 
 class PluginHost:
+    is_thread_safe = False
+
     def __init__(self, plugins: Sequence[Plugin]) -> None:
         self._plugins, self._time = plugins, 0
         self._sites: list[Site] = []

@@ -35,6 +35,8 @@ class Runaway(Exception):
 
 
 class Checker:
+    is_thread_safe = False
+
     def __init__(self, kinds: frozenset[str], freed: Iterable[Buffer]) -> None:
         self._kinds, self._freed, self._known_sites = kinds, freed, 0
 

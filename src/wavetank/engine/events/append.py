@@ -4,11 +4,11 @@ from functools import cache
 
 from wavetank.engine.events.format import SCATTERED, Event, EventKind, Log
 from wavetank.engine.lowering.control import run_next_record
-from wavetank.engine.state import Record, WaveState
+from wavetank.engine.state import HandlerRecord, WaveState
 from wavetank.isa import EXEC
-from wavetank.jit.builder import Function, fetch
+from wavetank.jit.builder import FunctionBuilder, fetch
 from wavetank.jit.linker import Routine
-from wavetank.jit.structs import View
+from wavetank.jit.structs import StructView
 from wavetank.jit.vectors import any_lane
 from wavetank.semantics.lanes import ballot, lane_index, lanes_of
 from wavetank.semantics.values import EACH_LANE, I32, U8, U16, U32, U64, UNSIGNED, Int, join, select, split
@@ -17,10 +17,10 @@ from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Space
 _LONGEST_STRIDE = 1 << 24  # so that a wave's addresses cannot wrap at 32 bits and come back
 
 
-def append(code: Function, wave: View, kind: EventKind | U8, **fields: Int | int) -> View:
+def append(code: FunctionBuilder, wave: StructView, kind: EventKind | U8, **fields: Int | int) -> StructView:
     """An event of the wave's current instruction."""
-    log = View(code, Log, wave.log)
-    event = View(code, Event, log.event)
+    log = StructView(code, Log, wave.log)
+    event = StructView(code, Event, log.event)
     with code.when(event.at >= log.events_end, likely=False):
         log.overflowed = 1
     log.event = (event.at + Event.DTYPE.itemsize).min(log.events_end)
@@ -31,9 +31,9 @@ def append(code: Function, wave: View, kind: EventKind | U8, **fields: Int | int
     return event
 
 
-def reserve_addresses(code: Function, wave: View, count: int) -> tuple[U64, U64]:
-    """Room in the list of addresses: its index, and where it is."""
-    log = View(code, Log, wave.log)
+def reserve_addresses(code: FunctionBuilder, wave: StructView, count: int) -> tuple[U64, U64]:
+    """Space in the list of addresses: its index, and where it is."""
+    log = StructView(code, Log, wave.log)
     index: U64 = log.listed
     with code.when(index >= log.listed_end, likely=False):
         log.overflowed = 1
@@ -44,7 +44,7 @@ def reserve_addresses(code: Function, wave: View, count: int) -> tuple[U64, U64]
 @cache
 def record_access(space: Space, wave_size: int) -> Routine:
     """(wave, base, offsets, highs or 0, mask, changed, kind, size)"""
-    code = Function(8, wave_size)
+    code = FunctionBuilder(8, wave_size)
     state, base, offsets, highs, mask, changed, kind, size = code.parameters
     with code.when(mask == 0):
         code.leave()
@@ -67,7 +67,7 @@ def record_access(space: Space, wave_size: int) -> Routine:
         lower = code.load(U32, offsets + lane * 4) + split(base)[0]
         return join(lower, code.load(U32, upper + lane * 4) if space is Space.GLOBAL else U32(0))
 
-    wave = View(code, WaveState, state)
+    wave = StructView(code, WaveState, state)
     event = append(code, wave, kind.to(U8), space=space.value, lanes=mask, changed=changed & mask, size=size.to(U32))
     first, last = mask.trailing_zeros(), 63 - mask.leading_zeros()
     start = address(first)
@@ -86,11 +86,11 @@ def record_access(space: Space, wave_size: int) -> Routine:
 
 
 @cache
-def record_instruction(wave_size: int) -> int:
+def record_instruction(wave_size: int) -> str:
     """The handler that announces the site in its record's first field."""
-    code = Function(2)
-    wave, record = View(code, WaveState, code.parameters[0]), View(code, Record, code.parameters[1])
+    code = FunctionBuilder(2)
+    wave, record = StructView(code, WaveState, code.parameters[0]), StructView(code, HandlerRecord, code.parameters[1])
     wave.site = code.load(U32, record.fields)
     append(code, wave, EventKind.INSTRUCTION, lanes=code.load(UNSIGNED[wave_size], wave.scalars + 4 * EXEC).to(U64))
     run_next_record(code, wave, record)
-    return code.finish().address
+    return code.finish().load()

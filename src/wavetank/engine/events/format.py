@@ -78,7 +78,6 @@ class Log(Structure):
         ("listed_due", c_uint64),
         ("listed_end", c_uint64),
         ("overflowed", c_uint64),
-        ("group_step", c_uint64),  # above 1 where only a selection of the grid runs
     )
 
 
@@ -110,6 +109,10 @@ class ObservedLaunch:
 
 
 class Observer(Protocol):
+    # Whether several threads may call `observe` at once, each with its own workgroups' events. If any observer is
+    # not, one thread runs the launch.
+    is_thread_safe: bool
+
     def begin(self, launch: ObservedLaunch) -> None: ...
 
     def observe(self, events: Events, addresses: Addresses) -> None:

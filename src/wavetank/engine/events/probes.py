@@ -6,13 +6,13 @@ from functools import reduce
 from wavetank.engine.events.append import append, record_access
 from wavetank.engine.events.format import Event, EventKind, Log
 from wavetank.engine.lowering.barriers import Barriers
-from wavetank.engine.lowering.control import give_way
+from wavetank.engine.lowering.control import yield_wave
+from wavetank.engine.lowering.instrumentation_tracer import InstrumentationTracer
 from wavetank.engine.lowering.memory.accesses import Accesses, Ready
 from wavetank.engine.lowering.memory.tensor_dma import each_piece, each_row
-from wavetank.engine.observed.rehearsal import Rehearsal
 from wavetank.isa import Operand
 from wavetank.jit.builder import fetch
-from wavetank.jit.structs import View
+from wavetank.jit.structs import StructView
 from wavetank.semantics.lanes import ballot
 from wavetank.semantics.values import EACH_LANE, I32, U8, U32, U64, UNSIGNED, Bool, Int, select, split
 from wavetank.semantics.wave import SHARED_APERTURE, WORKGROUP_BARRIER, Access, MatrixProduct, Space, Tile
@@ -43,7 +43,7 @@ class _Accesses(Accesses):
                 size = held.count_ones() >> 3
                 last_event.set(append(code, self.wave, kind, space=real_space, address=place, size=size).at)
                 last_address.set(start)
-            event = View(code, Event, last_event.get())
+            event = StructView(code, Event, last_event.get())
             event.lanes |= U64(1) << lane
             event.changed = event.lanes & changed
         return lanes.get()
@@ -67,7 +67,7 @@ class _Accesses(Accesses):
         self._record(ready, EventKind.WRITE, ballot(changed, self.size))
 
 
-class Reporter(Rehearsal):
+class EventProbe(InstrumentationTracer):
     def _accesses(self) -> _Accesses:
         self.is_needed = True
         return _Accesses(self)
@@ -104,9 +104,9 @@ class Reporter(Rehearsal):
                 with code.when(touched != 0):
                     self._one_range(in_lds, Space.LDS, place, touched)
         # A tile can fill the log in one instruction, so the wave may have to give way early.
-        log = View(code, Log, wave.log)
+        log = StructView(code, Log, wave.log)
         with code.when(log.event > log.events_due):
-            give_way(wave)
+            yield_wave(wave)
 
     def multiply(self, product: MatrixProduct) -> None:
         pass

@@ -10,7 +10,7 @@ from wavetank.engine.events.format import Addresses, Event, Events, Log, Observe
 from wavetank.errors import UnsupportedError
 from wavetank.support.sparse_array import lazy_zeros
 
-# A batch that fits the host's caches is quickest to read. The room beyond it is seldom touched.
+# A batch that fits the host's caches is quickest to read. The capacity beyond it is seldom touched.
 _BATCH_EVENTS, _MOST_EVENTS = 1 << 14, 1 << 20
 _BATCH_ADDRESSES, _MOST_ADDRESSES = 1 << 17, 1 << 23
 _MOST_UNREAD = 3
@@ -18,8 +18,8 @@ _MOST_UNREAD = 3
 _Buffers = tuple[Events, Addresses]
 
 
-class Batches:
-    """With `read_behind`, observers run on a second thread while the launch goes on."""
+class EventQueue:
+    """One worker's events. With `read_behind`, observers run on a second thread while the launch goes on."""
 
     def __init__(self, observers: Sequence[Observer], *, read_behind: bool) -> None:
         self.log = Log(listed_due=_BATCH_ADDRESSES, listed_end=_MOST_ADDRESSES)

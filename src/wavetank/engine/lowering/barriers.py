@@ -2,9 +2,9 @@
 
 from ctypes import sizeof
 
-from wavetank.engine.state import Barrier, Group
-from wavetank.jit.builder import Function
-from wavetank.jit.structs import View
+from wavetank.engine.state import Barrier, Cluster
+from wavetank.jit.builder import FunctionBuilder
+from wavetank.jit.structs import StructView
 from wavetank.semantics.values import I32, U32, U64, Bool, select
 from wavetank.semantics.wave import CLUSTER_BARRIER, WORKGROUP_BARRIER
 
@@ -12,20 +12,20 @@ from wavetank.semantics.wave import CLUSTER_BARRIER, WORKGROUP_BARRIER
 class Barriers:
     """A workgroup's are in a row: its own, a null one that takes what is to be ignored, and the named ones."""
 
-    def __init__(self, code: Function, wave: View) -> None:
+    def __init__(self, code: FunctionBuilder, wave: StructView) -> None:
         self.code, self.wave = code, wave
 
-    def _numbered(self, number: I32) -> View:
+    def _numbered(self, number: I32) -> StructView:
         if number.known == I32(CLUSTER_BARRIER).known:
-            return View(self.code, Barrier, View(self.code, Group, self.wave.group).barrier)
+            return StructView(self.code, Barrier, StructView(self.code, Cluster, self.wave.cluster).barrier)
         if number.known == I32(WORKGROUP_BARRIER).known:
-            return View(self.code, Barrier, self.wave.barriers)
-        return View(self.code, Barrier, self.wave.barriers + (self._named(number).to(U64) + 1) * sizeof(Barrier))
+            return StructView(self.code, Barrier, self.wave.barriers)
+        return StructView(self.code, Barrier, self.wave.barriers + (self._named(number).to(U64) + 1) * sizeof(Barrier))
 
     def _named(self, number: I32) -> U32:
         return select(number.view(U32) <= self.wave.named_barriers, number.view(U32), 0)
 
-    def _open_if_complete(self, barrier: View) -> None:
+    def _open_if_complete(self, barrier: StructView) -> None:
         arrived, members = barrier.arrived, barrier.members
         with self.code.when((members != 0) & (arrived >= members)):
             barrier.arrived, barrier.passed = 0, barrier.passed + 1

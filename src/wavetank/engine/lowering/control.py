@@ -2,25 +2,25 @@
 
 from ctypes import sizeof
 
-from wavetank.engine.state import Block, Record, Status, native_block_bucket
-from wavetank.jit.builder import Function
-from wavetank.jit.structs import View
+from wavetank.engine.state import HandlerRecord, LinkedBlock, Status, native_block_bucket
+from wavetank.jit.builder import FunctionBuilder
+from wavetank.jit.structs import StructView
 from wavetank.semantics.values import U64
 
 
-def run_next_record(code: Function, wave: View, record: View) -> None:
-    following = View(code, Record, record.at + sizeof(Record))
+def run_next_record(code: FunctionBuilder, wave: StructView, record: StructView) -> None:
+    following = StructView(code, HandlerRecord, record.at + sizeof(HandlerRecord))
     code.tail_call(following.handler, wave.at, following.at)
 
 
-def give_way(wave: View) -> None:
+def yield_wave(wave: StructView) -> None:
     """Return to the scheduler at the end of the block."""
     wave.set_aside, wave.budget = wave.set_aside + wave.budget, 0
 
 
-def enter_block(code: Function, wave: View, block: U64) -> None:
+def enter_block(code: FunctionBuilder, wave: StructView, block: U64) -> None:
     """Run a block if the wave's budget covers it. An untranslated block costs more than any budget."""
-    record = View(code, Record, View(code, Block, block).first)
+    record = StructView(code, HandlerRecord, StructView(code, LinkedBlock, block).first)
     left = wave.budget - record.count
     with code.when(left < 0, likely=False):
         wave.block = block
@@ -29,10 +29,10 @@ def enter_block(code: Function, wave: View, block: U64) -> None:
     code.tail_call(record.handler, wave.at, record.at)
 
 
-def find_and_enter_block(code: Function, wave: View, address: U64, mode: U64) -> None:
+def find_and_enter_block(code: FunctionBuilder, wave: StructView, address: U64, mode: U64) -> None:
     candidate = code.variable(code.load(U64, wave.blocks + native_block_bucket(address) * 8))
     with code.forever():
-        block = View(code, Block, candidate.get())
+        block = StructView(code, LinkedBlock, candidate.get())
         with code.when(block.at == 0, likely=False):
             wave.address, wave.mode = address, mode
             code.leave(Status.UNKNOWN_BLOCK)

@@ -5,16 +5,16 @@ from functools import cache
 
 from wavetank.engine.lowering import control
 from wavetank.engine.lowering.forms import split_form, with_holes
-from wavetank.engine.lowering.tracer import NotFusable, Setting, Tracer
-from wavetank.engine.state import FOLLOWING_OFFSET, Record, WaveState, Worker
+from wavetank.engine.lowering.tracer import HandlerSetting, NotFusable, Tracer
+from wavetank.engine.state import FOLLOWING_OFFSET, HandlerRecord, WaveState, Worker
 from wavetank.errors import UnsupportedError
 from wavetank.isa import Instruction
 from wavetank.isa.properties import ExecutionUnit
-from wavetank.jit.builder import Function
+from wavetank.jit.builder import FunctionBuilder
 from wavetank.jit.host import host
 from wavetank.jit.linker import Routine
-from wavetank.jit.request_cache import remembered_number, routine_address
-from wavetank.jit.structs import View
+from wavetank.jit.request_cache import remembered_number, routine_name
+from wavetank.jit.structs import StructView
 from wavetank.semantics import SEMANTICS
 from wavetank.semantics.values import U32, U64
 from wavetank.target import Feature
@@ -27,19 +27,19 @@ _LONGEST_RUN = 200
 class Handlers:
     """The handlers for one setting."""
 
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: HandlerSetting) -> None:
         self.setting = setting
-        self._by_form: dict[Hashable, int] = {}
-        self._by_run: dict[Hashable, int] = {}
+        self._by_form: dict[Hashable, str] = {}
+        self._by_run: dict[Hashable, str] = {}
         self._runnable: dict[Hashable, bool] = {}
         self._fused_chunk = 2 * host().lanes
         self.name = f"{setting} {sorted(feature.name for feature in setting.target.features)}"
 
-    def single(self, instruction: Instruction) -> tuple[int, list[int]]:
-        """The address of an instruction's handler, and the fields of its record."""
+    def single(self, instruction: Instruction) -> tuple[str, list[int]]:
+        """The name of an instruction's handler, and the fields of its record."""
         key, fields = self.form(instruction)
         if key not in self._by_form:
-            self._by_form[key] = routine_address(
+            self._by_form[key] = routine_name(
                 f"single {self.name} {key}", lambda: self._build([generalised(instruction)], fused=False)
             )
         return self._by_form[key], fields
@@ -72,10 +72,10 @@ class Handlers:
                 return length
         return min(len(instructions), _LONGEST_RUN)
 
-    def fused(self, run: Sequence[Instruction]) -> int:
+    def fused(self, run: Sequence[Instruction]) -> str:
         key = self._run_key(run)
         if key not in self._by_run:
-            self._by_run[key] = routine_address(f"fused {self.name} {key}", lambda: self._build(run, fused=True))
+            self._by_run[key] = routine_name(f"fused {self.name} {key}", lambda: self._build(run, fused=True))
         return self._by_run[key]
 
     def _run_key(self, run: Sequence[Instruction]) -> Hashable:
@@ -89,7 +89,7 @@ class Handlers:
         return (instruction.code if semantics and semantics.exact else key), fields
 
     def _new_tracer(self, *, fused: bool) -> Tracer:
-        code = Function(2, self.setting.wave_size)
+        code = FunctionBuilder(2, self.setting.wave_size)
         return Tracer(code, self.setting, all_active=False, fused=fused)
 
     def _build(self, run: Sequence[Instruction], *, fused: bool) -> Routine:
@@ -124,27 +124,27 @@ def generalised(instruction: Instruction) -> Instruction:
 
 
 @cache
-def handlers_for(setting: Setting) -> Handlers:
+def handlers_for(setting: HandlerSetting) -> Handlers:
     return Handlers(setting)
 
 
 @cache
-def count_units() -> int:
+def count_units() -> str:
     """The handler that adds its record's fields to the thread's counts of instructions by unit."""
-    code = Function(2)
-    wave, record = View(code, WaveState, code.parameters[0]), View(code, Record, code.parameters[1])
-    counts = View(code, Worker, wave.worker).executed_by_unit
+    code = FunctionBuilder(2)
+    wave, record = StructView(code, WaveState, code.parameters[0]), StructView(code, HandlerRecord, code.parameters[1])
+    counts = StructView(code, Worker, wave.worker).executed_by_unit
     code.store(
         counts, code.load(U64, counts, len(ExecutionUnit)) + code.load(U32, record.fields, len(ExecutionUnit)).to(U64)
     )
     control.run_next_record(code, wave, record)
-    return code.finish().address
+    return code.finish().load()
 
 
 @cache
-def fall_through() -> int:
+def fall_through() -> str:
     """The handler that ends a block which has no branch of its own."""
-    code = Function(2)
+    code = FunctionBuilder(2)
     wave, record = code.parameters
-    control.enter_block(code, View(code, WaveState, wave), code.load(U64, record + FOLLOWING_OFFSET))
-    return code.finish().address
+    control.enter_block(code, StructView(code, WaveState, wave), code.load(U64, record + FOLLOWING_OFFSET))
+    return code.finish().load()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wavetank.jit.builder import Function
+from wavetank.jit.builder import FunctionBuilder
 from wavetank.jit.expressions import reachable
 from wavetank.semantics.values import U64, UNIFORM, Int, Value
 
@@ -15,7 +15,9 @@ class RowWrite:
     after: Sequence[Value] = ()  # values that read the row, and so must be evaluated first if they are needed
 
 
-def evaluate_lanes(code: Function, chunk: int, writes: Sequence[RowWrite], uniforms: Sequence[Value] = ()) -> None:
+def evaluate_lanes(
+    code: FunctionBuilder, chunk: int, writes: Sequence[RowWrite], uniforms: Sequence[Value] = ()
+) -> None:
     """Store the rows and evaluate the uniform values."""
     roots = [*(each for write in writes for each in (write.row, write.value)), *uniforms]
     nodes = list(reachable(roots))

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from wavetank import isa
 from wavetank.engine.lowering.forms import hole_of, register_offset
 from wavetank.engine.lowering.lanewise import RowWrite, evaluate_lanes
-from wavetank.engine.state import REGISTER_BYTES, SCALAR_REGISTERS, Record, WaveState
+from wavetank.engine.state import REGISTER_BYTES, SCALAR_REGISTERS, HandlerRecord, WaveState
 from wavetank.isa import File, Operand
-from wavetank.jit.builder import Function, fetch
-from wavetank.jit.structs import View
+from wavetank.jit.builder import FunctionBuilder, fetch
+from wavetank.jit.structs import StructView
 from wavetank.semantics.lanes import lanes_of
 from wavetank.semantics.values import EACH_LANE, U32, U64, UNIFORM, Bool, Int, Value, join, select
 
@@ -16,10 +16,10 @@ _Key = tuple[File, int]
 
 
 class Registers:
-    def __init__(self, code: Function, wave_size: int, vector_registers: int, *, all_active: bool) -> None:
+    def __init__(self, code: FunctionBuilder, wave_size: int, vector_registers: int, *, all_active: bool) -> None:
         self.code, self.size, self._vector_registers = code, wave_size, vector_registers
-        self.state = View(code, WaveState, code.parameters[0])
-        self.record = View(code, Record, code.parameters[1])
+        self.state = StructView(code, WaveState, code.parameters[0])
+        self.record = StructView(code, HandlerRecord, code.parameters[1])
         self._stored: dict[_Key, U32] = {}  # what memory holds
         self._written: dict[_Key, U32] = {}  # in the order of their last writes
         self._indexed: list[tuple[File, U64, U32]] = []

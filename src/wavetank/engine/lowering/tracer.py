@@ -11,11 +11,19 @@ from wavetank.engine.lowering.memory.tensor_dma import copy_tile
 from wavetank.engine.lowering.mma.exact import multiply_in_steps
 from wavetank.engine.lowering.mma.fast import multiply
 from wavetank.engine.lowering.registers import Registers
-from wavetank.engine.state import FOLLOWING_OFFSET, TAKEN_OFFSET, TILE_ROWS_PER_HEARTBEAT, Group, Launch, Status, Worker
+from wavetank.engine.state import (
+    FOLLOWING_OFFSET,
+    TAKEN_OFFSET,
+    TILE_ROWS_PER_HEARTBEAT,
+    Cluster,
+    Launch,
+    Status,
+    Worker,
+)
 from wavetank.isa import Instruction, Operand
-from wavetank.jit.builder import Function, fetch
+from wavetank.jit.builder import FunctionBuilder, fetch
 from wavetank.jit.host import host
-from wavetank.jit.structs import View
+from wavetank.jit.structs import StructView
 from wavetank.semantics import SEMANTICS
 from wavetank.semantics.mode import Mode, Rounding
 from wavetank.semantics.values import I32, U32, U64, Bool, Int, Value
@@ -31,7 +39,7 @@ def float_control(rounding: Rounding = Rounding.NEAREST_EVEN) -> U64:
 
 
 @dataclass(frozen=True)
-class Setting:
+class HandlerSetting:
     """What the meaning of code depends on, besides its bytes."""
 
     target: Target
@@ -47,7 +55,7 @@ class NotFusable(Exception):
 class Tracer(Registers):
     """Implements semantics.wave.Wave."""
 
-    def __init__(self, code: Function, setting: Setting, *, all_active: bool, fused: bool) -> None:
+    def __init__(self, code: FunctionBuilder, setting: HandlerSetting, *, all_active: bool, fused: bool) -> None:
         super().__init__(code, setting.wave_size, setting.target.vgprs_per_wave, all_active=all_active)
         self.target, self.mode, self.exact_numerics = setting.target, setting.mode, setting.exact_numerics
         self._fused = fused
@@ -116,8 +124,8 @@ class Tracer(Registers):
 
     def clock(self) -> U64:
         self._impure()
-        worker = View(self.code, Worker, self.state.worker)
-        ticks: U64 = worker.executed + (worker.slice - self.state.budget - self.state.set_aside).to(U64)
+        worker = StructView(self.code, Worker, self.state.worker)
+        ticks: U64 = worker.executed + (worker.budget - self.state.budget - self.state.set_aside).to(U64)
         return ticks
 
     # Control
@@ -160,7 +168,7 @@ class Tracer(Registers):
 
     def sleep(self) -> None:
         self._impure()
-        View(self.code, Group, self.state.group).patience = 0
+        StructView(self.code, Cluster, self.state.cluster).time_slice = 0
         self._exit = self._pause
 
     def wait_for_grid(self, members: U64, own_address: U64) -> None:
@@ -169,7 +177,9 @@ class Tracer(Registers):
         code, state = self.code, self.state
 
         def leave() -> None:
-            arrivals = View(code, Launch, View(code, Worker, state.worker).launch).address_of("grid_arrivals")
+            arrivals = StructView(code, Launch, StructView(code, Worker, state.worker).launch).address_of(
+                "grid_arrivals"
+            )
             count = members.max(1)
             code.fence("seq_cst")
             with code.when(state.grid_goal == 0):
@@ -178,8 +188,8 @@ class Tracer(Registers):
                 code.fence("seq_cst")
                 state.grid_goal = 0
                 control.enter_block(code, state, self._successor(FOLLOWING_OFFSET))
-            View(code, Group, state.group).patience = 0
-            control.give_way(state)
+            StructView(code, Cluster, state.cluster).time_slice = 0
+            control.yield_wave(state)
             control.find_and_enter_block(code, state, own_address, U64(self.mode.bits))
 
         self._exit_values, self._exit = [members, own_address], leave
@@ -248,10 +258,10 @@ class Tracer(Registers):
         self._impure()
         self.state.instruction = self.record.address
         copy_tile(self.code, self.state, self.size, tile, to_lds=to_lds)
-        worker = View(self.code, Worker, self.state.worker)
+        worker = StructView(self.code, Worker, self.state.worker)
         worker.tile_rows = worker.tile_rows + tile.rows.to(U64)
         with self.code.when(worker.tile_rows > TILE_ROWS_PER_HEARTBEAT, likely=False):
-            control.give_way(self.state)
+            control.yield_wave(self.state)
 
     def multiply(self, product: MatrixProduct) -> None:
         self._impure()

@@ -13,21 +13,21 @@ from wavetank.engine.lowering.memory.accesses import Accesses, Ready
 from wavetank.engine.lowering.memory.per_lane import DROPPED, lane_address, locate
 from wavetank.engine.lowering.registers import Registers
 from wavetank.engine.state import WaveState
-from wavetank.jit.builder import Function, fetch
+from wavetank.jit.builder import FunctionBuilder, fetch
 from wavetank.jit.linker import Routine
-from wavetank.jit.structs import View
+from wavetank.jit.structs import StructView
 from wavetank.semantics.lanes import ballot
 from wavetank.semantics.values import EACH_LANE, U32, U64, Bool, select, split
 from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Space
 
 
-def read_here(wave: View, source: U32 | int) -> U32:
+def read_here(wave: StructView, source: U32 | int) -> U32:
     """The origin of something that the current instruction is the first to read."""
     origin: U32 = (wave.site + 1) << ORIGIN_SHIFT | source
     return origin
 
 
-def report_use(code: Function, wave: View, use: Use, origin: U32, lanes: U64) -> None:
+def report_use(code: FunctionBuilder, wave: StructView, use: Use, origin: U32, lanes: U64) -> None:
     append(code, wave, EventKind.UNDEFINED_USE, use=use, origin=origin.to(U64), lanes=lanes)
 
 
@@ -36,7 +36,7 @@ class ShadowAccesses(Accesses):
 
     def __init__(self, registers: Registers, origin_of_stored: Callable[[], U32] = lambda: U32(0)) -> None:
         self._real = registers.state
-        super().__init__(registers, View(registers.code, WaveState, self._real.at + self._real.plane))
+        super().__init__(registers, StructView(registers.code, WaveState, self._real.at + self._real.to_shadow))
         self._origin_of_stored = origin_of_stored
         self.loaded_origin = self.code.variable(U32(0))  # stays zero if all that was loaded is defined
         self.sticks_out = self.code.variable(Bool(False))  # whether a scalar load did
@@ -81,16 +81,16 @@ def _real_space(space: U64, address: U64) -> U64:
     return select(space == Space.FLAT.value, resolved, space)
 
 
-def _origin_cell(code: Function, wave: View, wave_size: int, space: U64, address: U64, lane: U64) -> U64:
-    return code.call(locate(wave_size), wave.at + 2 * wave.plane, space, address & ~3, U64(4), lane, U64(False))
+def _origin_cell(code: FunctionBuilder, wave: StructView, wave_size: int, space: U64, address: U64, lane: U64) -> U64:
+    return code.call(locate(wave_size), wave.at + 2 * wave.to_shadow, space, address & ~3, U64(4), lane, U64(False))
 
 
 @cache
 def _load_origin(wave_size: int) -> Routine:
     """(wave, base, offsets, highs, undefined lanes, rows, space, size) -> the origin of the first undefined dword."""
-    code = Function(8)
+    code = FunctionBuilder(8)
     state, base, offsets, highs, lanes, rows, space, size = code.parameters
-    wave, lane = View(code, WaveState, state), lanes.trailing_zeros()
+    wave, lane = StructView(code, WaveState, state), lanes.trailing_zeros()
     address = lane_address(code, base, offsets, highs, lane)
     with code.repeat((size + 3) & ~3, 4) as at, code.when(code.load(U32, rows + at * wave_size + lane * 4) != 0):
         cell = _origin_cell(code, wave, wave_size, space, address + at, lane)
@@ -106,9 +106,9 @@ def _store_origins(wave_size: int) -> Routine:
 
     What goes to global memory is reported, and counts as defined from then on: one fault makes one finding.
     """
-    code = Function(9)
+    code = FunctionBuilder(9)
     state, base, offsets, highs, lanes, rows, space, size, origin = code.parameters
-    wave, escaping = View(code, WaveState, state), code.variable(U64(0))
+    wave, escaping = StructView(code, WaveState, state), code.variable(U64(0))
     with code.each_set_bit(lanes) as lane, code.repeat((size + 3) & ~3, 4) as at:
         address, shadow = lane_address(code, base, offsets, highs, lane), rows + at * wave_size + lane * 4
         with code.when(_real_space(space, address) == Space.GLOBAL.value):

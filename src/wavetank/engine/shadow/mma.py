@@ -5,12 +5,12 @@ from itertools import product as cartesian
 from wavetank.engine.lowering.registers import Registers
 from wavetank.engine.shadow.propagation import Shadows, any_bit
 from wavetank.isa import Operand
-from wavetank.jit.builder import Function
+from wavetank.jit.builder import FunctionBuilder
 from wavetank.semantics.values import U8, U32, U64, UNSIGNED, Bool, lookup, select
 from wavetank.semantics.wave import Factor, MatrixProduct, Places
 
 
-def shade_elements(registers: Registers, shadows: Shadows, product: MatrixProduct, plane: U64) -> None:
+def shade_elements(registers: Registers, shadows: Shadows, product: MatrixProduct, to_shadow: U64) -> None:
     """Write the shadow of each element of the result."""
     code, size = registers.code, registers.size
     rows = _undefined_lines(code, shadows, product, product.a, product.rows)
@@ -29,7 +29,7 @@ def shade_elements(registers: Registers, shadows: Shadows, product: MatrixProduc
         if isinstance(product.addend, Operand):
             steps = product.steps
             places, width = (steps.addend_places, steps.addend_width) if steps else (product.places, product.width)
-            place = registers.address(product.addend.file, product.addend.index) + plane
+            place = registers.address(product.addend.file, product.addend.index) + to_shadow
             place += lookup(U32, offsets(places, width), number.to(U32)).to(U64)
             for at in range((width + 31) // 32):
                 flag |= code.load(UNSIGNED[min(width, 32)], place + 4 * size * at) != 0
@@ -38,14 +38,16 @@ def shade_elements(registers: Registers, shadows: Shadows, product: MatrixProduc
         code.store(flags + number, flag.to(U8))
     # A second pass, since the result may overlap the addend.
     with code.repeat(len(elements)) as number:
-        place = registers.address(product.result.file, product.result.index) + plane
+        place = registers.address(product.result.file, product.result.index) + to_shadow
         place += lookup(U32, offsets(product.places, product.width), number.to(U32)).to(U64)
         shadow = select(code.load(U8, flags + number) != 0, UNSIGNED[min(product.width, 32)](-1), 0)
         for at in range((product.width + 31) // 32):
             code.store(place + 4 * size * at, shadow)
 
 
-def _undefined_lines(code: Function, shadows: Shadows, product: MatrixProduct, factor: Factor, extent: int) -> U64:
+def _undefined_lines(
+    code: FunctionBuilder, shadows: Shadows, product: MatrixProduct, factor: Factor, extent: int
+) -> U64:
     """A byte for each row of A or column of B."""
     size = code.lanes
     slots, lines = code.scratch(len(factor.slots) * size), code.scratch(product.blocks * extent)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from wavetank import isa
 from wavetank.engine.events.format import FIRST_ROW_SOURCE, MEMORY_SOURCE, PAST_THE_END_SOURCE, Use
+from wavetank.engine.lowering.instrumentation_tracer import InstrumentationTracer
 from wavetank.engine.lowering.memory.tensor_dma import copy_tile, each_piece, each_row
-from wavetank.engine.lowering.tracer import Setting
-from wavetank.engine.observed.rehearsal import Rehearsal
+from wavetank.engine.lowering.tracer import HandlerSetting
 from wavetank.engine.shadow.memory import ShadowAccesses, read_here, report_use
 from wavetank.engine.shadow.mma import shade_elements
 from wavetank.engine.shadow.propagation import Shadows, any_bit, is_defined
@@ -17,7 +17,7 @@ from wavetank.isa import File, Operand
 from wavetank.jit.builder import fetch
 from wavetank.jit.expressions import reachable
 from wavetank.jit.linker import Routine
-from wavetank.jit.structs import View
+from wavetank.jit.structs import StructView
 from wavetank.jit.vectors import any_lane
 from wavetank.semantics.lanes import ballot, lanes_of
 from wavetank.semantics.values import EACH_LANE, U8, U32, U64, UNSIGNED, Bool, Int, Value, join, select, split
@@ -31,8 +31,8 @@ class _Source(NamedTuple):
     origin: Callable[[], U32]
 
 
-class Tracker(Rehearsal):
-    def __init__(self, setting: Setting) -> None:
+class ShadowTracker(InstrumentationTracer):
+    def __init__(self, setting: HandlerSetting) -> None:
         self._shadows = Shadows()
         self._sources: list[_Source] = []
         self._changes: list[tuple[U64, U32, Bool]] = []  # a register, what is put in it, and in which lanes
@@ -43,7 +43,7 @@ class Tracker(Rehearsal):
     # Registers
 
     def _shadow_address(self, address: U64, planes: int = 1) -> U64:
-        return address + fetch(U64, self.state.address_of("plane")) * planes
+        return address + fetch(U64, self.state.address_of("to_shadow")) * planes
 
     def _fetch(self, address: U64, lanes: int) -> U32:
         value, shadow = fetch(U32, address, lanes), fetch(U32, self._shadow_address(address), lanes)
@@ -202,7 +202,7 @@ class Tracker(Rehearsal):
 
     def copy_tile(self, tile: Tile, *, to_lds: bool) -> None:
         self.is_needed = True
-        code, shadow = self.code, View(self.code, WaveState, self._shadow_address(self.state.at))
+        code, shadow = self.code, StructView(self.code, WaveState, self._shadow_address(self.state.at))
         description = self._shadows.undefined(tile.lds, tile.row_size, *tile.row(U32(0))) & (tile.rows != 0)
         self._report_if(description | self._shadows.undefined(tile.rows), Use.ADDRESS)
         copy_tile(code, shadow, self.size, tile, to_lds=to_lds)
@@ -240,4 +240,4 @@ class Tracker(Rehearsal):
                         code.store_row(self._shadow_address(rows) + 4 * self.size * dword, U32(0))
                     code.go_to(done)
             self._set_origins(rows, result.dwords, self._origin(Bool(True), *sources))
-            shade_elements(self, self._shadows, product, self.state.plane)
+            shade_elements(self, self._shadows, product, self.state.to_shadow)

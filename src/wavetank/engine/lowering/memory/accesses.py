@@ -21,7 +21,7 @@ from wavetank.engine.lowering.registers import Registers
 from wavetank.engine.state import AccessFault, Status
 from wavetank.jit.builder import Variable, fetch
 from wavetank.jit.host import host
-from wavetank.jit.structs import View
+from wavetank.jit.structs import StructView
 from wavetank.semantics.lanes import ballot, lanes_of
 from wavetank.semantics.values import EACH_LANE, U32, U64, UNSIGNED, Bool, Int, join, select, split
 from wavetank.semantics.wave import Access, Space
@@ -51,7 +51,7 @@ class Ragged(NamedTuple):
 
 
 class Accesses:
-    def __init__(self, registers: Registers, wave: View | None = None) -> None:
+    def __init__(self, registers: Registers, wave: StructView | None = None) -> None:
         self.registers, self.code, self.wave = registers, registers.code, wave or registers.state
         self.size, self.row = registers.size, 4 * registers.size
         self.chunk = 2 * host().lanes

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from functools import cache
 
-from wavetank.engine.lowering.control import give_way
+from wavetank.engine.lowering.control import yield_wave
 from wavetank.engine.lowering.memory.per_lane import find_region, lane_by_lane
 from wavetank.engine.lowering.memory.prefetch import LINE, note_stride, prefetch_run, want_tile
 from wavetank.engine.lowering.memory.transposes import gather, load_adjacent, scatter, store_adjacent
 from wavetank.engine.state import WaveState
-from wavetank.jit.builder import Function, fetch
+from wavetank.jit.builder import FunctionBuilder, fetch
 from wavetank.jit.host import host
 from wavetank.jit.linker import Routine
-from wavetank.jit.structs import View
+from wavetank.jit.structs import StructView
 from wavetank.jit.vectors import any_lane, concatenate
 from wavetank.semantics.lanes import lane_index, lanes_of
 from wavetank.semantics.values import EACH_LANE, I32, I64, U32, U64, UNSIGNED, select
@@ -38,9 +38,9 @@ class _Builder:
     def __init__(self, transfer: Transfer) -> None:
         self.transfer = transfer
         self.size, self.dwords, self.row = transfer.size, (transfer.size + 3) // 4, 4 * transfer.wave_size
-        self.code = code = Function(6, transfer.wave_size)
+        self.code = code = FunctionBuilder(6, transfer.wave_size)
         state, self.base, self.offsets, self.highs, self.mask, self.rows = code.parameters
-        self.wave = View(code, WaveState, state)
+        self.wave = StructView(code, WaveState, state)
         self.is_full = self.mask == (1 << transfer.wave_size) - 1
         self.first_lane = self.mask.trailing_zeros()
         self.lanes = lanes_of(self.mask.to(UNSIGNED[transfer.wave_size]))
@@ -198,7 +198,7 @@ class _Builder:
         prefetch_run(code, address, span, stride)
         # If the other waves fill the gaps that this one leaves, letting them keep step walks memory in order.
         with code.when((stride > span) & (stride.view(U32) == wave.waves * span)):
-            give_way(wave)
+            yield_wave(wave)
 
     def _move_adjacent(self, start: U64) -> None:
         code, lanes = self.code, host().lanes

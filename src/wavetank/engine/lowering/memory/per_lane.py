@@ -3,9 +3,9 @@
 from functools import cache
 
 from wavetank.engine.state import AccessFault, Region, WaveState, native_region_bucket
-from wavetank.jit.builder import Function
+from wavetank.jit.builder import FunctionBuilder
 from wavetank.jit.linker import Routine
-from wavetank.jit.structs import View
+from wavetank.jit.structs import StructView
 from wavetank.semantics.values import U8, U32, U64, Bool, select, split
 from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Space
 
@@ -15,34 +15,34 @@ FAULT = 1
 WHOLE_DWORD = 0xFFFFFFFF
 
 
-def find_region(code: Function, wave: View, address: U64, missing: str) -> View:
+def find_region(code: FunctionBuilder, wave: StructView, address: U64, missing: str) -> StructView:
     """The region that holds an address; without one, control goes to `missing`."""
     candidate = code.variable(code.load(U64, wave.regions + native_region_bucket(split(address)[1]) * 8))
     with code.forever() as found:
-        region = View(code, Region, candidate.get())
+        region = StructView(code, Region, candidate.get())
         code.go_if(region.at == 0, missing, likely=False)
         code.go_if((address >= region.start) & (address < region.end), found, likely=True)
         candidate.set(region.chain)
-    return View(code, Region, candidate.get())
+    return StructView(code, Region, candidate.get())
 
 
-def lane_address(code: Function, base: U64, offsets: U64, highs: U64, lane: U64) -> U64:
+def lane_address(code: FunctionBuilder, base: U64, offsets: U64, highs: U64, lane: U64) -> U64:
     high = code.variable(U32(0))
     with code.when(highs != 0):
         high.set(code.load(U32, highs + lane * 4))
     return base + code.load(U32, offsets + lane * 4).to(U64) + (high.get().to(U64) << 32)
 
 
-def report(wave: View, fault: AccessFault | U32, address: U64, size: U64, lane: U64) -> None:
+def report(wave: StructView, fault: AccessFault | U32, address: U64, size: U64, lane: U64) -> None:
     wave.reason, wave.address, wave.size, wave.lane = fault, address, size.to(U32), lane.to(U32)
 
 
 @cache
 def locate(wave_size: int) -> Routine:
     """(wave, space, address, size, lane, writing) -> a host address, DROPPED or FAULT."""
-    code = Function(6)
+    code = FunctionBuilder(6)
     state, space, address, size, lane, writing = code.parameters
-    wave = View(code, WaveState, state)
+    wave = StructView(code, WaveState, state)
     low, high = split(address)
     offset = low.to(U64)
 
@@ -75,9 +75,9 @@ def locate_ragged(space: Space) -> Routine:
 
     It gives 0 unless the dword is ragged: partly in writable memory, with all of its essential bits there.
     """
-    code = Function(4)
+    code = FunctionBuilder(4)
     state, address, essential, found = code.parameters
-    wave = View(code, WaveState, state)
+    wave = StructView(code, WaveState, state)
     low, high = split(address)
 
     def consider(at: U64, start: U64, end: U64, memory: U64) -> None:
@@ -103,7 +103,7 @@ def locate_ragged(space: Space) -> Routine:
 @cache
 def lane_by_lane(wave_size: int) -> Routine:
     """(wave, base, offsets, highs, mask, rows, space, size, writing) -> whether it faulted."""
-    code = Function(9)
+    code = FunctionBuilder(9)
     state, base, offsets, highs, mask, rows, space, size, writing = code.parameters
     with code.each_set_bit(mask) as lane:
         address = lane_address(code, base, offsets, highs, lane)
@@ -115,7 +115,7 @@ def lane_by_lane(wave_size: int) -> Routine:
                 register = rows + (byte & ~3) * wave_size + lane * 4 + (byte & 3)
                 memory = code.call(locate(wave_size), state, space, address + byte, U64(step), lane, writing)
                 with code.when(memory == FAULT, likely=False):
-                    wave = View(code, WaveState, state)
+                    wave = StructView(code, WaveState, state)
                     wave.address, wave.size = wave.address - byte, size.to(U32)
                     code.leave(True)
                 with code.when(writing != 0):
@@ -135,9 +135,9 @@ def load_ragged() -> Routine:
 
     Compilers widen scalar loads, so one may stick out of its buffer. It faults only if it misses altogether.
     """
-    code = Function(4)
+    code = FunctionBuilder(4)
     state, address, size, copy = code.parameters
-    wave = View(code, WaveState, state)
+    wave = StructView(code, WaveState, state)
     touched = code.variable(Bool(False))
     with code.when(size != 0), code.repeat(size) as byte, code.block() as outside:
         region = find_region(code, wave, address + byte, outside)

@@ -1,8 +1,8 @@
 """Waves take turns on one host thread, which hides their strides from the host's own prefetcher."""
 
 from wavetank.engine.state import ACCESS_HISTORY, WANTED_LINES, Worker
-from wavetank.jit.builder import Function
-from wavetank.jit.structs import View
+from wavetank.jit.builder import FunctionBuilder
+from wavetank.jit.structs import StructView
 from wavetank.jit.vectors import shuffle
 from wavetank.semantics.values import I32, U32, U64
 
@@ -10,7 +10,7 @@ LINE = 64
 _STRIDES_AHEAD = 2
 
 
-def note_stride(code: Function, wave: View, address: U64) -> I32:
+def note_stride(code: FunctionBuilder, wave: StructView, address: U64) -> I32:
     """How far the current instruction's address has moved since the wave last ran it."""
     place = wave.last_addresses + ((wave.instruction >> 3) & (ACCESS_HISTORY - 1)).to(U64) * 4
     stride = address.to(U32) - code.load(U32, place)
@@ -18,19 +18,19 @@ def note_stride(code: Function, wave: View, address: U64) -> I32:
     return stride.view(I32)
 
 
-def prefetch_run(code: Function, start: U64, span: int, stride: I32) -> None:
+def prefetch_run(code: FunctionBuilder, start: U64, span: int, stride: I32) -> None:
     ahead = start + stride.to(U64) * _STRIDES_AHEAD
     for line in range(0, span, LINE):
         code.prefetch(ahead + line)
 
 
-def want_tile(code: Function, wave: View, origin: U64, offsets: U64) -> None:
+def want_tile(code: FunctionBuilder, wave: StructView, origin: U64, offsets: U64) -> None:
     """Ask for what lanes of 16 bytes will load from origin + offsets.
 
     A burst of prefetches stalls the host as the loads would, so they are left for matrix products to spread among
     their FMAs. They are made at once only if there is a backlog.
     """
-    worker = View(code, Worker, wave.worker)
+    worker = StructView(code, Worker, wave.worker)
     backlog, row = worker.backlog, code.load(U32, offsets, code.lanes)
     # A tile's rows are usually at least a line long, so the ends of each four lanes reach them all.
     ends = [first + lane for first in range(0, code.lanes, 4) for lane in (0, 3)]
@@ -45,9 +45,9 @@ def want_tile(code: Function, wave: View, origin: U64, offsets: U64) -> None:
                 code.prefetch(code.load(U64, top + at + each))
 
 
-def take_wanted(code: Function, wave: View, count: int) -> list[U64]:
+def take_wanted(code: FunctionBuilder, wave: StructView, count: int) -> list[U64]:
     """Places that hold addresses to prefetch. With no backlog they are stale, which does no harm."""
-    worker = View(code, Worker, wave.worker)
+    worker = StructView(code, Worker, wave.worker)
     left = worker.backlog = worker.backlog.saturating_sub(count)
     first = worker.wanted_lines + left * 8
     return [first + 8 * number for number in range(count)]

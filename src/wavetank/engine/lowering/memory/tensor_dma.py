@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from wavetank.engine.lowering.memory.accesses import NO_LANE
 from wavetank.engine.lowering.memory.per_lane import DROPPED, FAULT, locate, report
 from wavetank.engine.state import AccessFault, Status
-from wavetank.jit.builder import Function
-from wavetank.jit.structs import View
+from wavetank.jit.builder import FunctionBuilder
+from wavetank.jit.structs import StructView
 from wavetank.semantics.values import U32, U64, select
 from wavetank.semantics.wave import Space, Tile
 
 
-def each_row(code: Function, tile: Tile) -> Iterator[tuple[U64, U64, U64]]:
+def each_row(code: FunctionBuilder, tile: Tile) -> Iterator[tuple[U64, U64, U64]]:
     """Yields from within the loop: a row's offset before padding, its global address, and the bytes that exist."""
     with code.when((tile.rows != 0) & (tile.row_size != 0)):
         for value in (tile.lds, tile.padding, tile.interval_log2):
@@ -21,7 +21,7 @@ def each_row(code: Function, tile: Tile) -> Iterator[tuple[U64, U64, U64]]:
             yield start, address, existing.to(U64)
 
 
-def each_piece(code: Function, tile: Tile, start: U64) -> Iterator[tuple[U64, U64, U64]]:
+def each_piece(code: FunctionBuilder, tile: Tile, start: U64) -> Iterator[tuple[U64, U64, U64]]:
     """Yields from within the loop over a row's runs between gaps: the LDS address, the offset in the row, the size."""
     row_size, interval = tile.row_size.to(U64), U64(1) << tile.interval_log2
     progress = code.variable(U64(0))
@@ -35,7 +35,7 @@ def each_piece(code: Function, tile: Tile, start: U64) -> Iterator[tuple[U64, U6
         code.go_if(done + length == row_size, row_done, likely=True)
 
 
-def copy_tile(code: Function, wave: View, wave_size: int, tile: Tile, *, to_lds: bool) -> None:
+def copy_tile(code: FunctionBuilder, wave: StructView, wave_size: int, tile: Tile, *, to_lds: bool) -> None:
     lds_size = wave.lds_size.to(U64)
     if not to_lds:
         code.fence("release")

@@ -5,7 +5,7 @@ Shuffles stay within 128 bits, where they are cheap on every host, unless the ho
 
 from collections.abc import Sequence
 
-from wavetank.jit.builder import Function
+from wavetank.jit.builder import FunctionBuilder
 from wavetank.jit.host import host
 from wavetank.jit.vectors import concatenate, portion, regroup, shuffle
 from wavetank.semantics.values import U32, U64, UNSIGNED
@@ -34,7 +34,7 @@ def _zip(first: U32, second: U32) -> list[U32]:
     return [shuffle(first, second, picks[:lanes]), shuffle(first, second, picks[lanes:])]
 
 
-def gather(code: Function, addresses: Sequence[U64], size: int) -> list[U32]:
+def gather(code: FunctionBuilder, addresses: Sequence[U64], size: int) -> list[U32]:
     """One vector for each dword of the `size` bytes at each address."""
     if size == 12:
         return gather(code, addresses, 8) + gather(code, [address + 8 for address in addresses], 4)
@@ -49,7 +49,7 @@ def gather(code: Function, addresses: Sequence[U64], size: int) -> list[U32]:
     return _transpose(*(concatenate(quads[first::4]) for first in range(4)))
 
 
-def scatter(code: Function, addresses: Sequence[U64], size: int, dwords: Sequence[U32]) -> None:
+def scatter(code: FunctionBuilder, addresses: Sequence[U64], size: int, dwords: Sequence[U32]) -> None:
     """Store `size` bytes a lane, lowest lane first."""
     if size <= 4:
         for lane, address in enumerate(addresses):
@@ -67,7 +67,7 @@ def scatter(code: Function, addresses: Sequence[U64], size: int, dwords: Sequenc
             code.store(address + 8, portion(dwords[2], lane, 1))
 
 
-def load_adjacent(code: Function, address: U64, size: int, lanes: int) -> list[U32]:
+def load_adjacent(code: FunctionBuilder, address: U64, size: int, lanes: int) -> list[U32]:
     if size <= 4:
         return [code.load(UNSIGNED[8 * size], address, lanes).to(U32)]
     if size == 12 or (size == 16 and not host().permutes_freely):
@@ -80,7 +80,7 @@ def load_adjacent(code: Function, address: U64, size: int, lanes: int) -> list[U
     return [x, y, z, w]
 
 
-def store_adjacent(code: Function, address: U64, size: int, dwords: Sequence[U32]) -> None:
+def store_adjacent(code: FunctionBuilder, address: U64, size: int, dwords: Sequence[U32]) -> None:
     lanes = dwords[0].lanes
     if size <= 4:
         code.store(address, dwords[0].to(UNSIGNED[8 * size]))

@@ -10,9 +10,9 @@ from wavetank.engine.lowering.mma.reuse_plan import IS_CONVERTED, IS_PUT_OFF, PL
 from wavetank.engine.lowering.registers import Registers
 from wavetank.engine.state import Worker
 from wavetank.isa import Operand
-from wavetank.jit.builder import Function
+from wavetank.jit.builder import FunctionBuilder
 from wavetank.jit.host import host
-from wavetank.jit.structs import View
+from wavetank.jit.structs import StructView
 from wavetank.jit.vectors import broadcast, portion, regroup, shuffle
 from wavetank.semantics.values import EACH_LANE, F16, U8, U16, U32, U64, UNSIGNED, Float, Int, join, lookup, split
 from wavetank.semantics.wave import Factor, MatrixProduct
@@ -36,7 +36,7 @@ def multiply(registers: Registers, product: MatrixProduct) -> None:
 class _Multiplier:
     def __init__(self, registers: Registers, product: MatrixProduct) -> None:
         self.registers, self.product = registers, product
-        self.code: Function = registers.code
+        self.code: FunctionBuilder = registers.code
         self.kind = type(product.start(UNSIGNED[product.width](0)))
         self.bytes = self.kind.width // 8
         self.row = 4 * registers.size
@@ -45,7 +45,7 @@ class _Multiplier:
         self.vectors = min(product.columns // self.lanes, 2)
         self.rows = min(product.rows, host().fmas_in_flight // self.vectors)
         self.plan = registers.record.fields + 4 * PLAN_FIELD
-        self.store = View(self.code, Worker, registers.state.worker).factors
+        self.store = StructView(self.code, Worker, registers.state.worker).mma_operands
 
     def emit(self) -> None:
         code, product = self.code, self.product

@@ -44,7 +44,7 @@ class _Product:
     earlier: list["_Product"] = field(default_factory=list)
 
 
-def product_plans(block: _Block) -> dict[int, tuple[int, ...]]:
+def mma_plans(block: _Block) -> dict[int, tuple[int, ...]]:
     """The plans of the matrix instructions, by their places in the block."""
     if all(properties_of(instruction).unit is not ExecutionUnit.MATRIX for instruction, _ in block):
         return {}

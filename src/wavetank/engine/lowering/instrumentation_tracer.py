@@ -1,19 +1,19 @@
 """Run an instruction's semantics just before it really runs, and change nothing that the kernel can see."""
 
 from wavetank.engine.lowering import control
-from wavetank.engine.lowering.tracer import Setting, Tracer
-from wavetank.jit.builder import Function
+from wavetank.engine.lowering.tracer import HandlerSetting, Tracer
+from wavetank.jit.builder import FunctionBuilder
 from wavetank.jit.linker import Routine
 from wavetank.semantics.mode import Rounding
 from wavetank.semantics.values import I32, U32, Bool
 from wavetank.semantics.wave import Stop
 
 
-class Rehearsal(Tracer):
+class InstrumentationTracer(Tracer):
     """Subclasses say what becomes of memory accesses, matrix products and written registers."""
 
-    def __init__(self, setting: Setting) -> None:
-        super().__init__(Function(2, setting.wave_size), setting, all_active=False, fused=False)
+    def __init__(self, setting: HandlerSetting) -> None:
+        super().__init__(FunctionBuilder(2, setting.wave_size), setting, all_active=False, fused=False)
         self.exact_numerics = False
         self.is_needed = False
 

@@ -1,0 +1,166 @@
+"""What an observed launch adds to the translator, the scheduler and the execution. A plain launch has none of it."""
+
+from collections.abc import Callable, Hashable, Sequence
+from ctypes import sizeof
+from dataclasses import dataclass, replace
+from functools import cache
+from math import prod
+from typing import cast
+
+import numpy as np
+
+from wavetank.engine import abi
+from wavetank.engine.events.append import append, record_instruction
+from wavetank.engine.events.format import EventKind, Log, ObservedLaunch, Observer
+from wavetank.engine.events.probes import EventProbe
+from wavetank.engine.lowering.forms import register_offset
+from wavetank.engine.lowering.handlers import Handlers, generalised
+from wavetank.engine.lowering.instrumentation_tracer import InstrumentationTracer
+from wavetank.engine.memory.address_space import AddressSpace, merged_ranges
+from wavetank.engine.memory.host_arrays import LAUNCH_DATA, Buffer
+from wavetank.engine.shadow.registers import ShadowTracker
+from wavetank.engine.state import SCALAR_REGISTERS, Launch, WaveState
+from wavetank.errors import InputError
+from wavetank.isa import EXEC, File, Instruction
+from wavetank.jit.builder import FunctionBuilder
+from wavetank.jit.linker import Routine
+from wavetank.jit.request_cache import remembered_number, routine_name
+from wavetank.jit.structs import StructView
+from wavetank.semantics.values import U32, U64, UNSIGNED, Bool
+from wavetank.support.sparse_array import lazy_zeros
+
+_MOST_WORKGROUPS = 1 << 32
+
+_handlers: dict[tuple[type[InstrumentationTracer], Handlers, Hashable], str] = {}
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The clusters 0, step, 2 * step and so on: `count` of them."""
+
+    count: int
+    step: int
+
+
+@dataclass(frozen=True)
+class Instrumentation:
+    observers: Sequence[Observer] = ()
+    tolerant: bool = False  # an out-of-bounds load gives zero and such a store is dropped, instead of a fault
+    tracks_definedness: bool = False
+    selection: Selection | None = None  # instead of the whole grid
+
+    def for_code(self) -> "Instrumentation":
+        """The part that native code depends on. Launches for which it is equal share their translation."""
+        return Instrumentation(tracks_definedness=self.tracks_definedness)
+
+    # For the execution
+
+    def begin(self, launch: Launch, observed: ObservedLaunch) -> object:
+        """Fill in the launch, and tell the observers. The result owns memory that the launch points to."""
+        if prod(observed.shape.grid) > _MOST_WORKGROUPS:
+            raise InputError(f"a launch with checks or plugins may have {_MOST_WORKGROUPS:,} workgroups at most")
+        launch.tolerant, launch.lds_asked = self.tolerant, observed.lds_size
+        if self.selection:
+            launch.clusters, launch.cluster_step = self.selection.count, self.selection.step
+        for observer in self.observers:
+            observer.begin(observed)
+        if not self.tracks_definedness:
+            return None
+        shadows, origins = AddressSpace(_shadow_buffers(observed.buffers)), AddressSpace()
+        scalars = abi.unwritten_scalars(observed.kernel.descriptor, observed.code_object.target) * np.uint32(0xFFFFFFFF)
+        launch.shadow_regions, launch.origin_regions = shadows.link(), origins.link()
+        launch.scalar_shadows = scalars.ctypes.data
+        launch.global_shadows = any(each.to_shadow is not None for each in observed.buffers)
+        return shadows, origins, scalars
+
+    # For the translator
+
+    def handlers_before(
+        self, instruction: Instruction, site: int, handlers: Handlers, *, has_effect: bool
+    ) -> list[tuple[str, Sequence[int]]]:
+        """The instrumentation handlers that run before an instruction's own, each with its record's fields."""
+        form, fields = handlers.form(instruction)
+        tracers = (EventProbe, ShadowTracker) if self.tracks_definedness else (EventProbe,)
+        names = [_handler(tracer, handlers, form, instruction) for tracer in tracers if has_effect]
+        return [(record_instruction(handlers.setting.wave_size), [site]), *((name, fields) for name in names if name)]
+
+    # For the scheduler, which emits these into its native loop
+
+    def is_batch_due(self, code: FunctionBuilder, worker: StructView) -> Bool:
+        log = StructView(code, Log, worker.log)
+        is_due: Bool = (log.event > log.events_due) | (log.listed > log.listed_due)
+        return is_due
+
+    def prepare_wave(self, code: FunctionBuilder, launch: StructView, worker: StructView, wave: StructView) -> None:
+        slot = worker.first_slot + (worker.prepared - 1) * launch.waves
+        wave.log, wave.to_shadow, wave.slot = worker.log, launch.to_shadow, slot.to(U32) + wave.index_in_cluster
+        if not self.tracks_definedness:
+            return
+        for offset, regions in (launch.to_shadow, launch.shadow_regions), (launch.to_shadow * 2, launch.origin_regions):
+            copy = StructView(code, WaveState, wave.at + offset)
+            code.copy(copy.at, wave.at, U64(sizeof(WaveState)))
+            copy.lds, copy.scratch = wave.lds + offset, wave.scratch + offset
+            copy.regions, copy.tolerant, copy.global_shadows = regions, 1, launch.global_shadows
+
+    def start_wave(
+        self, code: FunctionBuilder, launch: StructView, cluster: StructView, wave: StructView, wave_size: int
+    ) -> None:
+        width, height, depth = (code.load(U64, launch.cluster_shape + 8 * axis) for axis in range(3))
+        member = wave.workgroup_in_cluster.to(U64)
+        row, layer = member // width, member // (width * height)
+        x, y = cluster.x.to(U64) * width + member - row * width, cluster.y.to(U64) * height + row - layer * height
+        z = cluster.z.to(U64) * depth + layer
+        wave.workgroup, wave.site = (x + launch.grid_x * width * (y + launch.grid_y * height * z)).to(U32), 0
+        with code.when(wave.number == 0):
+            append(code, wave, EventKind.WORKGROUP_START, waves=wave.waves)
+        with code.when(wave.ended == 0):
+            lanes = code.load(UNSIGNED[wave_size], wave.scalars + 4 * EXEC)
+            append(code, wave, EventKind.WAVE_START, lanes=lanes.to(U64))
+        if not self.tracks_definedness:
+            return
+        vectors = wave.at + register_offset(File.VECTOR, 0, wave_size)
+        _undefine(code, launch, wave.scalars, U64(4 * SCALAR_REGISTERS))
+        _undefine(code, launch, wave.address_of("scc"), U64(4))
+        _undefine(code, launch, vectors, launch.register_bytes)
+        _undefine(code, launch, wave.at + register_offset(File.ACCUMULATOR, 0, wave_size), launch.accumulator_bytes)
+        code.copy(wave.scalars + launch.to_shadow, launch.scalar_shadows, U64(4 * SCALAR_REGISTERS))
+        code.clear(vectors + launch.to_shadow, launch.id_bytes)
+        with code.when(wave.index_in_cluster == 0):  # all the cluster's LDS and scratch
+            _undefine(code, launch, cluster.at + launch.lds_offset, launch.to_shadow - launch.lds_offset)
+
+    def end_workgroup(self, code: FunctionBuilder, first_wave: StructView) -> None:
+        append(code, first_wave, EventKind.WORKGROUP_END)
+
+
+def _undefine(code: FunctionBuilder, launch: StructView, start: U64, size: U64) -> None:
+    code.fill(start + launch.to_shadow, size, 0xFF)
+    code.clear(start + launch.to_shadow * 2, size)
+
+
+def _handler(kind: type[InstrumentationTracer], handlers: Handlers, form: Hashable, instruction: Instruction) -> str:
+    """The name of an instrumentation handler, which is empty if there is nothing for one to do."""
+    if (kind, handlers, form) not in _handlers:
+
+        @cache
+        def build() -> Routine | None:
+            tracer = kind(handlers.setting)
+            tracer.trace(generalised(instruction))
+            return tracer.handler()
+
+        request = f"{kind.__name__} {handlers.name} {form}"
+        is_needed = remembered_number(f"needs {request}", lambda: build() is not None)
+        _handlers[kind, handlers, form] = routine_name(request, cast(Callable[[], Routine], build)) if is_needed else ""
+    return _handlers[kind, handlers, form]
+
+
+def _shadow_buffers(buffers: Sequence[Buffer]) -> list[Buffer]:
+    """Memory with no shadow of its own is defined and stays so, so all of it can share one run of zeros."""
+    shadows = [replace(each, to_host=each.to_shadow) for each in buffers if each.to_shadow is not None]
+    exact = [
+        replace(each, end=each.end - abi.KERNARG_SLACK) if each.start == LAUNCH_DATA else each
+        for each in buffers
+        if each.to_shadow is None
+    ]
+    ranges = merged_ranges(exact)
+    zeros = lazy_zeros(max(end - start for start, end, _ in ranges), np.dtype(np.uint8))
+    return shadows + [Buffer("", start, start, end, zeros.ctypes.data - start, True, zeros) for start, end, _ in ranges]

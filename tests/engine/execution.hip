@@ -1,0 +1,24 @@
+#define KERNEL extern "C" __global__ void
+
+KERNEL mix(unsigned *out, int rounds) {
+  __shared__ unsigned marks[128];
+  unsigned value = blockIdx.x * 128 + threadIdx.x;
+  marks[threadIdx.x] = 1000 + value;
+  __syncthreads();
+  for (int round = 0; round < rounds; ++round) value = value * 3 + marks[(threadIdx.x + round) % 128];
+  out[blockIdx.x * 128 + threadIdx.x] = value;
+}
+
+__device__ __attribute__((noinline)) int ticket(int *counter) { return atomicAdd(counter, 1); }
+
+// The counter, and then the tickets that each wave draws.
+KERNEL queue_up(int *out, int rounds) {
+  if (threadIdx.x % 64 == 0)
+    for (int round = 0; round < rounds; ++round) out[1 + threadIdx.x / 64 * rounds + round] = ticket(out);
+}
+
+// Each work-item counts its visit, at a pitch of `width`, after a barrier that only those present can reach.
+KERNEL visit(int *out, int width) {
+  __syncthreads();
+  atomicAdd(&out[(blockIdx.y * 8 + threadIdx.y) * width + blockIdx.x * 16 + threadIdx.x], 1);
+}
