@@ -7,7 +7,7 @@ import pytest
 from codegen.cases import BF16, GUARD, INSTRUCTIONS, SWEPT, Setting, random_params
 
 import wavetank as wt
-from wavetank.codegen.conv.implicit_gemm import lowered
+from wavetank.codegen.conv.implicit_gemm import implicit_gemm_of
 
 DIRECTIONS = {"forward": "out", "backward-data": "x", "backward-weight": "w"}
 NCHW, NHWC = (0, 1, 2, 3), (0, 2, 3, 1)
@@ -95,9 +95,9 @@ def random_arrays(rng, shapes, dtype, written):
 
 def _can_take(problem, setting):
     """Some settings need a layout that allows wide loads or stores."""
-    windows = lowered(problem)
-    widths = {f"GlobalReadVectorWidth{letter}": windows.load_width(side) for side, letter in enumerate("AB")}
-    widths |= dict.fromkeys(("StoreVectorWidth", "StoreMFast"), max(map(windows.result.run, (0, 1))))
+    implicit = implicit_gemm_of(problem)
+    widths = {f"GlobalReadVectorWidth{letter}": implicit.load_width(operand) for operand, letter in enumerate("AB")}
+    widths |= dict.fromkeys(("StoreVectorWidth", "StoreMFast"), max(map(implicit.result.run, (0, 1))))
     return widths.get(setting.name, 2) > 1
 
 

@@ -40,9 +40,9 @@ VALUES = {
 
 def written(problem, target, params):
     """Its name, and all that decides its code and its launch: the text, the passes and the split."""
-    plan, frame = first_that_fits(problem, target_named(target), validated(params)[0])
-    passes = plan.values["ScheduleIterAlg"] == 4, plan.values["TDMLoadWaveSync"]
-    return frame.name, (frame.text([]).replace(frame.name, ""), passes, plan.split)
+    solution, file = first_that_fits(problem, target_named(target), validated(params)[0])
+    passes = solution.params["ScheduleIterAlg"] == 4, solution.params["TDMLoadWaveSync"]
+    return file.name, (file.text([]).replace(file.name, ""), passes, solution.split)
 
 
 @pytest.mark.parametrize("name", [name for name, each in PARAMETERS.items() if each.is_list or len(each.allowed) > 1])
@@ -112,7 +112,7 @@ def test_a_parameter_without_effect_is_noted():
         ("gfx942", BASE | {"StoreVectorWidth": 16}, "StoreVectorWidth is 16"),
         ("gfx942", {"MatrixInstruction": [16, 16, 16, 1, 1, 1, 1, 8, 4]}, "2048 threads"),
         ("gfx942", {"MatrixInstruction": [16, 16, 16, 1, 1, 9, 8, 1, 1]}, "288 AGPRs, and gfx942 has 256"),
-        ("gfx942", {"MatrixInstruction": [16, 16, 16, 1, 1, 999, 999, 1, 1]}, "3,992,004 sums"),
+        ("gfx942", {"MatrixInstruction": [16, 16, 16, 1, 1, 999, 999, 1, 1]}, "3,992,004 accumulators"),
         ("gfx1201", {"MatrixInstruction": [16, 16, 16, 1, 1, 8, 4, 2, 2]}, r"VGPRs \(256 accumulators"),
         ("gfx942", {"WavefrontSize": 32}, "no WavefrontSize 32"),
         ("gfx942", {"WorkGroup": [16, 8, 2]}, "LocalSplitU, is not implemented"),

@@ -11,6 +11,7 @@ import pytest
 from cli.commands import wavetank
 
 import wavetank as wt
+from wavetank.codegen.contraction import contraction_of
 from wavetank.codegen.gemm.problem import Operands
 from wavetank.codegen.kernel import GemmKernel
 from wavetank.codegen.reference import verdict_on
@@ -40,7 +41,7 @@ def lost_term(kernel, arrays, options):
 def wrong_tile(kernel, arrays, options):
     """A corner of the result gets its neighbour's values."""
     kernel.launch(**arrays, **options)
-    result = arrays[kernel.problem._result]
+    result = arrays[contraction_of(kernel.problem).result.name]
     result[..., -2:, -1] = result[..., -2:, -2]
 
 

@@ -15,7 +15,7 @@ F32 = {"a_type": "f32", "b_type": "f32", "out_type": "f32"}
 GENERAL = "v3:128,128,64,8,4,2,1,1,0"
 
 
-def planned(target, config, **problem):
+def resolved(target, config, **problem):
     return first_that_fits(wt.Gemm(m=256, n=256, k=256, **problem), target_named(target), {"PerfConfig": config})[0]
 
 
@@ -34,8 +34,8 @@ def store_sizes(run):
 @pytest.mark.parametrize(("threads", "cm", "cn"), [(64, 2, 2), (128, 4, 2), (256, 4, 4)])
 @pytest.mark.parametrize("order", ["row", "column"])
 def test_the_thread_mapping_is_rocmlirs(threads, cm, cn, order):
-    plan = planned("gfx942", f"v3:{threads},128,64,4,4,2,1,1,0", **F32, out_order=order)
-    (rows, columns), offsets = plan.tiling.results
+    solution = resolved("gfx942", f"v3:{threads},128,64,4,4,2,1,1,0", **F32, out_order=order)
+    (rows, columns), offsets = solution.tiling.results
     owned = [
         [(row + down, column + across) for down, across in offsets]
         for row, column in zip(rows.values(threads), columns.values(threads), strict=True)
@@ -57,9 +57,9 @@ def test_the_thread_mapping_is_rocmlirs(threads, cm, cn, order):
     ],
 )
 def test_accelerated_configs(target, config, instruction, depth, others):
-    assert (others | {"MatrixInstruction": instruction, "DepthU": depth}).items() <= planned(
+    assert (others | {"MatrixInstruction": instruction, "DepthU": depth}).items() <= resolved(
         target, config
-    ).values.items()
+    ).params.items()
 
 
 @pytest.mark.parametrize("target", cases.TARGETS)

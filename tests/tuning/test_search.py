@@ -189,7 +189,7 @@ def test_a_folder_whose_journal_has_no_records_keeps_its_problems(done, missing)
 
 
 def test_a_candidate_that_fails_is_recorded_and_the_search_goes_on(done, monkeypatch):
-    generate, try_out = candidates.generate, candidates.try_out
+    generate, try_out = candidates.generate_kernel, candidates.try_out
 
     def spoilt(problem, target, params):
         if params.get("DepthU") == 48:
@@ -208,7 +208,7 @@ def test_a_candidate_that_fails_is_recorded_and_the_search_goes_on(done, monkeyp
 
     forks = ONE_WAVE, "DepthU: [16, 32, 48, 64, 128]"
     with monkeypatch.context() as patch:
-        patch.setattr(candidates, "generate", spoilt)
+        patch.setattr(candidates, "generate_kernel", spoilt)
         patch.setattr(candidates, "try_out", faulting)
         assert "4 candidates failed" in tune(*forks, status=1).errors
     found = {row["DepthU"]: (row["status"], row["reason"]) for row in rows()}

@@ -18,7 +18,7 @@ from wavetank.support import file_kinds
 from wavetank.support.files import Output, about, write_files
 
 if TYPE_CHECKING:
-    from wavetank.codegen.bench_flags import Request
+    from wavetank.codegen.bench_flags import BenchRequest
     from wavetank.codegen.kernel import GeneratedKernel
     from wavetank.codegen.trials import Trial
 
@@ -60,7 +60,7 @@ def _command(operation: str, description: str) -> Callable[..., None]:
     ) -> None:
         with reporting_errors(as_json):
             requests = _requests(operation, words or [], target)
-            given = [*(param or ()), *[f"PerfConfig={perf_config}"] * bool(perf_config)]
+            given = [*(param or ()), *([f"PerfConfig={perf_config}"] if perf_config else [])]
             profiled = profile_options.Request(profile, parameters, save_profile, None, None, None).prepare()
             if no_run and (requests[0].verify or profiled):
                 raise InputError("--no-run leaves nothing to verify or to profile")
@@ -85,7 +85,7 @@ def _command(operation: str, description: str) -> Callable[..., None]:
 gemm, conv = _command("gemm", _GEMM_HELP), _command("conv", _CONV_HELP)
 
 
-def _requests(operation: str, words: list[str], target: str | None) -> list["Request"]:
+def _requests(operation: str, words: list[str], target: str | None) -> list["BenchRequest"]:
     from wavetank.codegen.bench_flags import read_command_line
 
     requests = read_command_line(" ".join(words), target, operation)
@@ -117,7 +117,7 @@ class _Job:
     launch: LaunchOptions
     save_profile: list[Path]
 
-    def do(self, request: "Request") -> _Report:
+    def do(self, request: "BenchRequest") -> _Report:
         from wavetank.codegen.kernel import merged
 
         with progress("generating"):
@@ -140,7 +140,7 @@ class _Job:
             report.add(profile_options.profile_json(trial.run.profile, []), f"\n{trial.run.profile}")
         return report
 
-    def _try_out(self, kernel: "GeneratedKernel", request: "Request") -> "Trial":
+    def _try_out(self, kernel: "GeneratedKernel", request: "BenchRequest") -> "Trial":
         """Unless a whole profile is wanted, the time comes from a sample of the workgroups, in a launch of its own."""
         from wavetank.codegen.trials import try_out
         from wavetank.profile.profiler import Settings
@@ -155,7 +155,7 @@ class _Job:
         return trial._replace(run=replace(trial.run, profile=sample.run.profile)) if trial else sample
 
 
-def _params(request: "Request", texts: list[str]) -> dict[str, object]:
+def _params(request: "BenchRequest", texts: list[str]) -> dict[str, object]:
     params = dict(request.params)
     for text in texts:
         name, is_pair, value = (each.strip("\ufeff\r\n\t ") for each in text.partition("="))
@@ -166,7 +166,7 @@ def _params(request: "Request", texts: list[str]) -> dict[str, object]:
     return params
 
 
-def _add_results(report: _Report, request: "Request", trial: "Trial") -> None:
+def _add_results(report: _Report, request: "BenchRequest", trial: "Trial") -> None:
     profile, verdict, is_conv = trial.run.profile, trial.verdict, isinstance(request.problem, Conv)
     assert profile
     row = request.columns(profile.seconds)

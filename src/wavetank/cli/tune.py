@@ -77,8 +77,9 @@ def _list_problems(config: "Config", document: dict[str, Any], as_json: bool) ->
         show_json(document | {"problems": problems, "candidates": config.size})
         return
     for number, each in enumerate(config.searches, 1):
-        show(f"problem {number}: {each.case.title}: {'up to ' * each.explores}{each.size:,} candidates")
-    show(f"{config.target}: {'up to ' * any(each.explores for each in config.searches)}{config.size:,} candidates")
+        show(f"problem {number}: {each.case.title}: {'up to ' if each.explores else ''}{each.size:,} candidates")
+    bound = "up to " if any(each.explores for each in config.searches) else ""
+    show(f"{config.target}: {bound}{config.size:,} candidates")
 
 
 def _search(config: "Config", folder: Path, keep: int, chosen: "Workers", document: dict[str, Any] | None) -> int:
@@ -87,12 +88,12 @@ def _search(config: "Config", folder: Path, keep: int, chosen: "Workers", docume
     from wavetank.support.jobs import run
     from wavetank.tuning.reports import PAGE, SHEET, TABLE
     from wavetank.tuning.reports.outcomes import Outcome
-    from wavetank.tuning.search import Searching
+    from wavetank.tuning.search import SearchRun
 
-    steps = sum(Searching.steps(each, keep) for each in config.searches)
+    steps = sum(SearchRun.steps(each, keep) for each in config.searches)
     with claimed(folder) as journal:
         with progress_bar("tuning", steps) as advance:
-            searches = [Searching(each, n, journal, keep, advance) for n, each in enumerate(config.searches, 1)]
+            searches = [SearchRun(each, n, journal, keep, advance) for n, each in enumerate(config.searches, 1)]
             run((each.rounds() for each in searches), chosen)
         with progress("writing"):
             outcomes = list(map(Outcome.of, searches))
@@ -108,26 +109,24 @@ def _search(config: "Config", folder: Path, keep: int, chosen: "Workers", docume
     if unsolved:
         complain(f"{unsolved:,} of {len(searches):,} problems {'has' if unsolved == 1 else 'have'} no winner")
     if failed := sum(each.counts["failed"] for each in outcomes):
-        complain(f"{failed:,} candidate{'s' * (failed > 1)} failed; {folder / SHEET} has the reasons")
+        complain(f"{failed:,} candidate{'s' if failed > 1 else ''} failed; {folder / SHEET} has the reasons")
     return BAD_INPUT if unsolved == len(searches) and not failed else FAULT if failed or unsolved else 0
 
 
 def _summary(outcome: "Outcome", folder: Path) -> Iterator[str]:
     from wavetank.profile.quantities import duration
 
-    searching, untuned = outcome.searching, outcome.searching.untuned
-    yield f"problem {outcome.number}: {searching.search.case.title}"
-    yield f"  {outcome.tally}" + f"; {searching.reused:,} from an earlier run" * bool(searching.reused)
+    run, untuned = outcome.run, outcome.run.untuned
+    yield f"problem {outcome.number}: {run.search.case.title}"
+    yield f"  {outcome.tally}" + (f"; {run.reused:,} from an earlier run" if run.reused else "")
     for count, status, reason in outcome.reasons:
-        if status == "failed" or not searching.kept:
+        if status == "failed" or not run.kept:
             yield f"  {count:,} {status}, such as: {reason}"
-    for winner in searching.kept[:1]:
+    for winner in run.kept[:1]:
         assert winner.timing
         seconds = winner.timing.seconds
-        beside = (
-            f", {untuned.seconds / seconds:.2f}x the speed of untuned ({duration(untuned.seconds)})" if untuned else ""
-        )
-        yield f"  winner: {duration(seconds)}{beside}"
+        beside = untuned and f", {untuned.seconds / seconds:.2f}x the speed of untuned ({duration(untuned.seconds)})"
+        yield f"  winner: {duration(seconds)}{beside or ''}"
         yield f"    {outcome.label(winner)}"
         yield f"    verified, with no findings: {folder / outcome.stem(0)}.hsaco"
     if (earlier := outcome.beaten_by) and earlier.seconds:

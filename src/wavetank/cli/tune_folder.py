@@ -51,10 +51,10 @@ def publish(folder: Path, journal: Journal, config: Config, outcomes: Sequence[O
     records = Records(journal.database)
     replaced = _number(outcomes, list(records))
     files: dict[str, Content] = {
-        f"{outcome.stem(place)}.{suffix}": partial(_write_kernel, outcome, place, suffix)
+        f"{outcome.stem(rank)}.{suffix}": partial(_write_kernel, outcome, rank, suffix)
         for outcome in outcomes
-        for place, kept in enumerate(outcome.searching.kept)
-        for suffix in outcome.searching.files(kept)
+        for rank, kept in enumerate(outcome.run.kept)
+        for suffix in outcome.run.files(kept)
     }
     _require_own(folder, journal, list(files))
     journal.files |= {*files, *_KINDS}  # first, so that a search which is killed while it writes can carry on
@@ -65,9 +65,9 @@ def publish(folder: Path, journal: Journal, config: Config, outcomes: Sequence[O
         for each in replaced:
             records.remove(each.number)
         parameters = sorted({name for each in outcomes for name in each.varied})
-        for place, outcome in enumerate(outcomes):
+        for index, outcome in enumerate(outcomes):
             record = outcome.record()
-            record.parameters, record.section = parameters, section_of(outcome) if place < MOST_CHARTS else ""
+            record.parameters, record.section = parameters, section_of(outcome) if index < MOST_CHARTS else ""
             records.put(record)
             records.add_rows(record.number, rows_of(outcome, parameters))
         held = list(records)
@@ -82,7 +82,7 @@ def publish(folder: Path, journal: Journal, config: Config, outcomes: Sequence[O
 
 
 def _number(outcomes: Sequence[Outcome], earlier: list[Record]) -> list[Record]:
-    """A problem that is searched again keeps its number, unless it did better before. Returns those that give way."""
+    """A problem that is searched again keeps its number, unless it did better before. Returns the old records."""
     fresh, replaced = count(max((each.number for each in earlier), default=0) + 1), []
     by_title = defaultdict(list)
     for each in earlier:
@@ -119,5 +119,5 @@ def _kind(name: str) -> file_kinds.FileKind:
     return _KINDS.get(name) or file_kinds.KERNEL_FILES[Path(name).suffix]
 
 
-def _write_kernel(outcome: Outcome, place: int, suffix: str, file: BinaryIO) -> None:
-    file.write(outcome.searching.files(outcome.searching.kept[place])[suffix])
+def _write_kernel(outcome: Outcome, rank: int, suffix: str, file: BinaryIO) -> None:
+    file.write(outcome.run.files(outcome.run.kept[rank])[suffix])

@@ -1,4 +1,9 @@
-"""Kernel generators. They need NumPy and the passes, so those are imported on first use."""
+"""The generator of GEMMs and convolutions. All but the problems is imported on first use, since it needs NumPy.
+
+`generator` takes a public problem (`gemm`, `conv`), whose tensors `contraction` describes. It has `solution` resolve
+the parameters, `kernel_body` emit the `parts` through `emit`, and the passes finish the text. `kernel` launches the
+result, `trials` and `reference` verify it, and `bench_flags` reads problems from other tools' command lines.
+"""
 
 import os
 from collections.abc import Mapping
@@ -25,12 +30,16 @@ def generate(
 
     `table` is a selection table from `wavetank tune`. They then come from its nearest problem, if one is near.
     """
+    from wavetank.codegen.does_not_fit import DoesNotFit
     from wavetank.codegen.generator import generate_kernel
 
     if not isinstance(problem, Gemm | Conv):
         raise InputError(f"the problem must be a wavetank.Gemm or a wavetank.Conv, not {type(problem).__name__}")
-    if table is not None:
+    try:
+        if table is None:
+            return generate_kernel(problem, target, params)
         from wavetank.codegen.solution.selection_table import selected
 
         return selected(problem, target, params, table)
-    return generate_kernel(problem, target, params)
+    except DoesNotFit as error:
+        raise InputError(str(error)) from None

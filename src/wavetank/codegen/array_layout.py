@@ -12,7 +12,7 @@ _LARGEST_STRIDE = (1 << 32) - 1
 
 
 @dataclass(frozen=True)
-class View:
+class ArrayLayout:
     """Strides count elements."""
 
     name: str
@@ -21,17 +21,17 @@ class View:
     strides: tuple[int, ...]
 
     @staticmethod
-    def of(array: Any, name: str) -> "View":
+    def of(array: Any, name: str) -> "ArrayLayout":
         import numpy as np
 
         if hasattr(array, "untyped_storage"):
-            return View(name, str(array.dtype).removeprefix("torch."), tuple(array.shape), tuple(array.stride()))
+            return ArrayLayout(name, str(array.dtype).removeprefix("torch."), tuple(array.shape), tuple(array.stride()))
         if not isinstance(array, np.ndarray):
             raise InputError(f"{name} must be a NumPy array or a CPU tensor, not {type(array).__name__}")
         size = max(array.itemsize, 1)
         if any(stride % size for stride in array.strides):
             raise InputError(f"{name} has the strides {array.strides}, which are not whole elements of {size} bytes")
-        return View(name, array.dtype.name, array.shape, tuple(stride // size for stride in array.strides))
+        return ArrayLayout(name, array.dtype.name, array.shape, tuple(stride // size for stride in array.strides))
 
     def element(self, bytes_are: Element | None = None) -> Element:
         """`bytes_are` is what plain bytes stand for here."""
@@ -71,15 +71,15 @@ class View:
 
     def leading(self, contiguous: int) -> int | None:
         """The leading dimension, if the matrix is contiguous along that axis."""
-        length, lines = self.matrix[contiguous], self.matrix[1 - contiguous]
+        length, count = self.matrix[contiguous], self.matrix[1 - contiguous]
         step, stride = self.strides[contiguous - 2], self.strides[-1 - contiguous]
         if 0 in self.shape:
             return max(length, 1)
-        if (length > 1 and step != 1) or (lines > 1 and stride < length):
+        if (length > 1 and step != 1) or (count > 1 and stride < length):
             return None
-        if lines > 1 and stride > _LARGEST_STRIDE:
+        if count > 1 and stride > _LARGEST_STRIDE:
             raise InputError(f"{self.name} has a leading dimension of {stride:,}; the limit is {_LARGEST_STRIDE:,}")
-        return stride if lines > 1 else length
+        return stride if count > 1 else length
 
     def contiguous_axis(self) -> int:
         """0 for column-major and 1 for row-major. Where both fit, as for one row, the strides still say which."""

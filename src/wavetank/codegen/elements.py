@@ -20,6 +20,11 @@ class Element:
     def is_fnuz(self) -> bool:
         return self.dtype.endswith("fnuz")
 
+    @property
+    def accumulator(self) -> "Element":
+        """The type in which products of this one are accumulated."""
+        return {F64: F64, I8: I32}.get(self, F32)
+
     def __str__(self) -> str:
         return self.name
 
@@ -39,7 +44,3 @@ EIGHT_BIT_FLOATS = (
     Element("bf8_fnuz", "float8_e5m2fnuz", "B8N", "bf8", 1, largest=57344),
 )
 ELEMENTS = {each.name: each for each in (F64, F32, F16, BF16, I32, I8, *EIGHT_BIT_FLOATS, FP4)}
-
-
-def summed_in(element: Element) -> Element:
-    return {F64: F64, I8: I32}.get(element, F32)

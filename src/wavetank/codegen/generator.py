@@ -6,15 +6,16 @@ from itertools import islice
 from textwrap import wrap
 
 from wavetank.api.optimize import optimize
+from wavetank.binary.code_object import CodeObject
 from wavetank.codegen.conv.problem import Conv
-from wavetank.codegen.emit.kernel_file import Frame
-from wavetank.codegen.gemm.kernel_body import build
+from wavetank.codegen.does_not_fit import DoesNotFit
+from wavetank.codegen.emit.kernel_file import KernelFile
 from wavetank.codegen.gemm.problem import Gemm
-from wavetank.codegen.kernel import ConvKernel, GemmKernel, GeneratedKernel
+from wavetank.codegen.kernel import ConvKernel, GemmKernel, GeneratedKernel, assembled
+from wavetank.codegen.kernel_body import emit
 from wavetank.codegen.solution.parameters import Values, validated
-from wavetank.codegen.solution.resolve import Plan
+from wavetank.codegen.solution.resolve import Solution, resolve
 from wavetank.codegen.solution.tile_heuristic import candidates
-from wavetank.errors import InputError
 from wavetank.target import Feature, Target, target_named
 
 _MOST_ATTEMPTS = 24
@@ -23,65 +24,67 @@ _BRANCH_REACH = 128 << 10  # bytes
 
 def generate_kernel(problem: Gemm | Conv, target: str, params: Mapping[str, object] | None) -> GeneratedKernel:
     given, notes = validated(params)
-    plan, frame = first_that_fits(problem, target_named(target), given)
-    plan.notes[:0] = notes
-    return _kernel(problem, plan, frame)
+    kernel = finished(*first_that_fits(problem, target_named(target), given))
+    kernel.notes[:0] = notes
+    return kernel
 
 
-def first_that_fits(problem: Gemm | Conv, target: Target, given: Values) -> tuple[Plan, Frame]:
-    """If none does, the reason is the first of the kind that stopped the most."""
-    reasons: list[InputError] = []
+def first_that_fits(problem: Gemm | Conv, target: Target, given: Values) -> tuple[Solution, KernelFile]:
+    """Try the candidate tiles in order. If none fits, raise the first error with the commonest reason."""
+    errors: dict[str, list[DoesNotFit]] = {}
     for values in islice(candidates(problem, target, given), _MOST_ATTEMPTS):
         try:
-            plan = Plan(problem, target, values)
-            frame = build(plan)
-            frame.require_fit()
-            _require_reach(problem, plan, frame)
-        except InputError as reason:
-            reasons.append(reason)
-        else:
-            return plan, frame
-    kinds = [re.sub(r"[0-9,]+", "", str(reason)) for reason in reasons]
-    raise reasons[kinds.index(max(kinds, key=kinds.count))]
+            solution = resolve(problem, target, values)
+            file = emit(solution)
+            _require_reach(solution, file)
+            return solution, file
+        except DoesNotFit as error:
+            errors.setdefault(error.reason, []).append(error)
+    raise max(errors.values(), key=len)[0]
 
 
-def _require_reach(problem: Gemm | Conv, plan: Plan, frame: Frame) -> None:
-    """An instruction takes about 8 bytes, with its waits, and under 16. Between those, the assembler is asked."""
-    count = sum(not line.startswith("    ;") for line in frame.code.lines if line.startswith(" "))
-    too_long = InputError(f"the kernel would have {count:,} instructions, and a branch reaches only 128 KiB")
-    if count * 8 > _BRANCH_REACH:
-        raise too_long
-    if count * 16 > _BRANCH_REACH:
-        try:
-            _ = _kernel(problem, plan, frame).code_object
-        except InputError as error:
-            raise too_long if "branch size" in str(error) else error from None
+def _require_reach(solution: Solution, file: KernelFile) -> None:
+    """An instruction takes about 8 bytes, with its waits, and under 16. Between those, the code is measured."""
+    count = sum(not line.startswith("    ;") for line in file.code.lines if line.startswith(" "))
+    if count * 8 > _BRANCH_REACH or (count * 16 > _BRANCH_REACH and _code_size(solution, file) > _BRANCH_REACH):
+        message = f"the kernel would have {count:,} instructions, and a branch reaches only 128 KiB"
+        raise DoesNotFit("code size", message)
 
 
-def _kernel(problem: Gemm | Conv, plan: Plan, frame: Frame) -> GeneratedKernel:
-    kind = ConvKernel if plan.lowered else GemmKernel
-    return kind(problem, plan, frame, _finished(frame.text(_heading(plan)), plan))
+def _code_size(solution: Solution, file: KernelFile) -> int:
+    """In bytes. Nops stand for the branches, so that code of any length assembles."""
+    text = re.sub(r"(?m)^\s+s_c?branch.*", "s_nop 0", finished(solution, file).assembly)
+    return CodeObject(assembled(text, solution.target.name)).kernels[file.name].code_size
 
 
-def _finished(text: str, plan: Plan) -> str:
-    """With its entry sequence, waits, nops and register banks."""
-    passes = ["schedule"] * (plan.values["ScheduleIterAlg"] == 4)
-    passes += ["insert-entry-sequence", "insert-waits", *["tdm-load-wave-sync"] * plan.values["TDMLoadWaveSync"]]
-    passes += [*["insert-vgpr-msb"] * plan.target.has(Feature.VGPR_BANKS), "insert-hazard-nops"]
-    return optimize(text, plan.target.id, passes, plan.threads // plan.wave_size, wave_size=plan.wave_size)
+def finished(solution: Solution, file: KernelFile) -> GeneratedKernel:
+    """Add the entry sequence, waits, nops and register banks."""
+    wanted = {
+        "schedule": solution.params["ScheduleIterAlg"] == 4,
+        "insert-entry-sequence": True,
+        "insert-waits": True,
+        "tdm-load-wave-sync": solution.params["TDMLoadWaveSync"],
+        "insert-vgpr-msb": solution.target.has(Feature.VGPR_BANKS),
+        "insert-hazard-nops": True,
+    }
+    text, passes = file.text(_heading(solution)), [name for name in wanted if wanted[name]]
+    text = optimize(
+        text, solution.target.id, passes, solution.threads // solution.wave_size, wave_size=solution.wave_size
+    )
+    return (ConvKernel if isinstance(solution.problem, Conv) else GemmKernel)(solution, file, text)
 
 
-def _heading(plan: Plan) -> list[str]:
-    problem, (rows, columns) = plan.problem, plan.tiling.size
-    formula = "alpha * a @ b + beta * c" + " + bias" * bool(problem.bias_type)
-    formula = f"out = {problem.activation}({formula})" if problem.activation else f"out = {formula}"
-    if plan.lowered:
-        sizes = f"{problem.batches} x {problem.m} x {problem.n} x {problem.k}"
-        formula = f"A {plan.lowered.conv.direction} convolution, as a GEMM whose batches, M, N and K are {sizes}."
-    values = ", ".join(f"{name}={value}".replace(" ", "") for name, value in sorted(plan.values.items()))
+def _heading(solution: Solution) -> list[str]:
+    gemm, (rows, columns) = solution.gemm, solution.tiling.size
+    formula = "alpha * a @ b + beta * c" + (" + bias" if "bias" in gemm.tensors else "")
+    formula = f"out = {gemm.activation}({formula})" if gemm.activation else f"out = {formula}"
+    if isinstance(solution.problem, Conv):
+        sizes = f"{gemm.batches} x {gemm.m} x {gemm.n} x {gemm.k}"
+        formula = f"A {solution.problem.direction} convolution, as a GEMM whose batches, M, N and K are {sizes}."
+    values = ", ".join(f"{name}={value}".replace(" ", "") for name, value in solution.values)
     return [
         formula,
-        f"A workgroup of {plan.threads} threads computes {rows} x {columns} results, {plan.tiling.depth} "
+        f"A workgroup of {solution.threads} threads computes {rows} x {columns} results, {solution.tiling.depth_u} "
         "values of k at a time.",
         "",
         *wrap(values.replace("(", "[").replace(")", "]"), 116),

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from hashlib import sha256
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +14,11 @@ from wavetank import api
 from wavetank.api.kernel import KernelBase
 from wavetank.checks.findings import Findings
 from wavetank.codegen.conv.problem import Conv
-from wavetank.codegen.emit.kernel_file import Frame
+from wavetank.codegen.emit.kernel_file import KernelFile
+from wavetank.codegen.gemm.operands import SIZES
 from wavetank.codegen.gemm.problem import Gemm
 from wavetank.codegen.launch_arguments import bind, bind_conv
-from wavetank.codegen.solution.resolve import Plan
-from wavetank.codegen.tensors import SIZES
+from wavetank.codegen.solution.resolve import Solution
 from wavetank.errors import InputError
 from wavetank.runtime.module import LoadedKernel, load_module
 from wavetank.runtime.options import DEFAULT_OPTIONS, OPTIONS
@@ -32,9 +33,7 @@ _MOST_THREADS = (1 << 32) - 1  # in a grid
 
 def merged(lists: list[Findings]) -> Findings:
     totals = sum((Counter(each.totals) for each in lists), Counter[str]())
-    return Findings(
-        (finding for each in lists for finding in each), dict(totals), sum(each.suppressed for each in lists)
-    )
+    return Findings(chain.from_iterable(lists), dict(totals), sum(each.suppressed for each in lists))
 
 
 def _total_of(runs: list[api.Run]) -> api.Run:
@@ -49,6 +48,12 @@ def _total_of(runs: list[api.Run]) -> api.Run:
     return api.Run(instructions, seconds, findings, total(profiles) if profiles else None, tuple(runs))
 
 
+def assembled(assembly: str, target: str) -> bytes:
+    with work_directory() as directory:
+        (directory / "kernel.s").write_text(assembly, encoding="ascii")
+        return compile_source(directory / "kernel.s", target)
+
+
 class _Dispatches(NamedTuple):
     arguments: list[dict[str, int]]  # for each, those that say how its work is shared; "workgroups" is its grid
     workspace_bytes: int
@@ -57,20 +62,18 @@ class _Dispatches(NamedTuple):
 class GeneratedKernel(KernelBase):
     launch: Callable[..., api.Run]
 
-    def __init__(self, problem: Gemm | Conv, plan: Plan, frame: Frame, assembly: str) -> None:
-        self._plan, self._frame = plan, frame
-        self.name, self.assembly = frame.name, assembly
-        self.problem = problem
-        self._sizes: dict[str, int] = {name: getattr(plan.problem, name) for name in SIZES}
-        self.target: str = plan.target.name
-        self.params: Mapping[str, Any] = dict(sorted(plan.values.items()))  # all of them, as given or chosen
-        self.notes: list[str] = plan.notes  # on parameters that were turned off, or that do nothing for this problem
+    def __init__(self, solution: Solution, file: KernelFile, assembly: str) -> None:
+        self._solution, self._file = solution, file
+        self.name, self.assembly = file.name, assembly
+        self.problem = solution.problem
+        self._sizes: dict[str, int] = {name: getattr(solution.gemm, name) for name in SIZES}
+        self.target: str = solution.target.name
+        self.params: Mapping[str, Any] = solution.params  # all of them, as given or chosen
+        self.notes = list(solution.notes)  # on parameters that were turned off, or that do nothing for this problem
 
     @cached_property
     def code_object(self) -> bytes:
-        with work_directory() as directory:
-            (directory / "kernel.s").write_text(self.assembly, encoding="ascii")
-            return compile_source(directory / "kernel.s", self.target)
+        return assembled(self.assembly, self.target)
 
     @cached_property
     def _loaded(self) -> LoadedKernel:  # type: ignore[override]
@@ -85,38 +88,36 @@ class GeneratedKernel(KernelBase):
         values["workspace"] = np.empty(dispatches.workspace_bytes, np.uint8)
         runs = []
         for own in dispatches.arguments:
-            arguments = [(values | own)[name] for name in self._frame.arguments.by_name]
-            runs.append(
-                self._loaded.launch(arguments, options, grid=own["workgroups"], block=self._plan.threads, **extras)
-            )
+            arguments, block = [(values | own)[name] for name in self._file.arguments.by_name], self._solution.threads
+            runs.append(self._loaded.launch(arguments, options, grid=own["workgroups"], block=block, **extras))
         return _total_of(runs)
 
     def _dispatches(self, m: int, n: int, k: int, batches: int) -> _Dispatches:
-        plan, (rows, columns) = self._plan, self._plan.tiling.size
+        solution, (rows, columns) = self._solution, self._solution.tiling.size
         tiles = -(-m // rows) * -(-n // columns) * batches
         found = _Dispatches([{"workgroups": max(tiles, 1)}], 0)
-        if plan.split:
-            shares = plan.split.shares(tiles, -(-k // plan.tiling.depth), self._resident_workgroups)
+        if solution.split:
+            shares = solution.split.shares(tiles, -(-k // solution.tiling.depth_u), self._resident_workgroups)
             first = shares._asdict() | {"is_reduction": 0}
-            second = first | {"is_reduction": 1, "workgroups": shares.split_tiles * plan.split.reducers}
-            size = shares.slots * 4 * plan.sums.count * plan.threads
+            second = first | {"is_reduction": 1, "workgroups": shares.split_tiles * solution.split.reducers}
+            size = shares.slots * 4 * solution.pipeline.accumulators.count * solution.threads
             found = _Dispatches([first, second], size) if size and second["workgroups"] else _Dispatches([first], 0)
-        if (most := max(each["workgroups"] for each in found.arguments)) * plan.threads > _MOST_THREADS:
+        if (most := max(each["workgroups"] for each in found.arguments)) * solution.threads > _MOST_THREADS:
             raise InputError(
-                f"the grid would have {most:,} workgroups of {plan.threads} threads, and holds under 2**32 threads"
+                f"the grid would have {most:,} workgroups of {solution.threads} threads, and holds under 2**32 threads"
             )
         return found
 
     @property
     def _resident_workgroups(self) -> int:
-        plan, frame = self._plan, self._frame
-        used = {"vgprs": frame.vgprs, "sgprs": frame.sgprs, "lds": frame.lds_size, "workgroup_size": plan.threads}
-        found = occupancy(plan.target, wave_size=plan.wave_size, wgp_mode=True, **used)
-        return max(found.workgroups_per_unit, 1) * machine_for(plan.target).units
+        solution, file = self._solution, self._file
+        used = {"vgprs": file.vgprs, "sgprs": file.sgprs, "lds": file.lds_size, "workgroup_size": solution.threads}
+        found = occupancy(solution.target, wave_size=solution.wave_size, wgp_mode=True, **used)
+        return max(found.workgroups_per_unit, 1) * machine_for(solution.target).units
 
     def description(self) -> dict[str, Any]:
         """How to launch the code object, with the dispatches for the problem's own sizes."""
-        plan, arguments, dispatches = self._plan, self._frame.arguments, self._dispatches(**self._sizes)
+        solution, arguments, dispatches = self._solution, self._file.arguments, self._dispatches(**self._sizes)
         grid = "tiles = ceil(m / tile[0]) * ceil(n / tile[1]) * batches workgroups, along x"
         return {
             "format": 1,
@@ -128,9 +129,9 @@ class GeneratedKernel(KernelBase):
                 for name, each in arguments.by_name.items()
             ],
             "arguments_size": arguments.size,
-            "tile": [*plan.tiling.size, plan.tiling.depth],
-            "block": [plan.threads, 1, 1],
-            "grid": plan.split.explanation() if plan.split else grid,
+            "tile": [*solution.tiling.size, solution.tiling.depth_u],
+            "block": [solution.threads, 1, 1],
+            "grid": solution.split.explanation() if solution.split else grid,
             "sizes": dict(self._sizes),
             "dispatches": dispatches.arguments,
             "workspace_bytes": dispatches.workspace_bytes,
@@ -141,6 +142,8 @@ class GeneratedKernel(KernelBase):
 
 
 class GemmKernel(GeneratedKernel):
+    problem: Gemm
+
     def launch(
         self,
         a: Any,
@@ -161,7 +164,7 @@ class GemmKernel(GeneratedKernel):
         """
         beta = int(c is not None) if beta is None else beta
         arrays = {"a": a, "b": b, "out": out, "c": c, "bias": bias, "scale_a": scale_a, "scale_b": scale_b}
-        return self._launch(bind(self._plan.problem, arrays, alpha, beta), options)
+        return self._launch(bind(self.problem, arrays, alpha, beta), options)
 
 
 class ConvKernel(GeneratedKernel):

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from wavetank.codegen.array_layout import View
+from wavetank.codegen.array_layout import ArrayLayout
+from wavetank.codegen.contraction import contraction_of
 from wavetank.codegen.conv.problem import Conv
 from wavetank.codegen.elements import FP4, I32, LARGEST_SIZE, Element
-from wavetank.codegen.gemm.problem import Gemm, sizes_of
+from wavetank.codegen.gemm.problem import ORDERS, Gemm, sizes_of
 from wavetank.errors import InputError
 
 _MOST_OVERLAP_WORK = 10_000
@@ -19,39 +20,38 @@ _MOST_OVERLAP_WORK = 10_000
 
 def bind(problem: Gemm, arrays: Mapping[str, Any], alpha: object, beta: object) -> dict[str, Any]:
     """By the arguments' names. `arrays` has None for one that was not given."""
-    values: dict[str, Any] = {
-        "alpha": _scalar("alpha", alpha, problem._sums),
-        "beta": _scalar("beta", beta, problem._sums),
-    }
+    gemm = contraction_of(problem)
+    values: dict[str, Any] = {"alpha": _scalar("alpha", alpha, gemm.accumulator)}
+    values["beta"] = _scalar("beta", beta, gemm.accumulator)
     for name, array in arrays.items():
-        if array is not None and name not in problem._tensors:
+        if array is not None and name not in gemm.tensors:
             raise InputError(f"the kernel was generated without {name}; give it to Gemm.like too")
-        if array is None and name in problem._tensors and (name != "c" or values["beta"]):
-            raise InputError(
-                f"beta is {beta}, so give c, which may be out itself" if name == "c" else f"the kernel needs {name}"
-            )
-    views = {name: View.of(array, name) for name, array in arrays.items() if array is not None}
+        if array is None and name in gemm.tensors and (name != "c" or values["beta"]):
+            advice = f"beta is {beta}, so give c, which may be out itself"
+            raise InputError(advice if name == "c" else f"the kernel needs {name}")
+    views = {name: ArrayLayout.of(array, name) for name, array in arrays.items() if array is not None}
     for name, view in views.items():
-        wanted = problem._element(name)
+        wanted = gemm.tensors[name].element
         if (found := view.element(wanted if wanted is FP4 or name.startswith("scale") else None)) is not wanted:
             raise InputError(f"{name} is {found}, and the kernel was generated for {wanted}")
-    m, n, k, batches = sizes = sizes_of(views["a"], views["b"], views["out"], [problem._element(each) for each in "ab"])
+    is_fp4 = gemm.a.element is FP4, gemm.b.element is FP4
+    m, n, k, batches = sizes = sizes_of(views["a"], views["b"], views["out"], is_fp4)
     if max(sizes) > LARGEST_SIZE:
         raise InputError(f"a size of {max(sizes):,} is above the limit of {LARGEST_SIZE:,}")
     values |= {"m": m, "n": n, "k": k, "batches": batches, "c": None, "ld_c": 0, "stride_c": 0}
     sized = replace(problem, m=m, n=n, k=k)
     shapes = {name: sized.shape(name) for name in views.keys() - {"a", "b", "out"}}
     for name, view in views.items():
-        array, axis = arrays[name], problem._contiguous_axis(name)
+        array, axis = arrays[name], gemm.tensors[name].contiguous_axis
         if view.is_unpacked:
             array = _packed(array, axis)
-            view = View.of(array, name)
+            view = ArrayLayout.of(array, name)
         if name == "bias" and len(view.shape) == 1:
-            view = View(name, view.dtype, (1, *view.shape) if axis else (*view.shape, 1), view.strides * 2)
+            view = ArrayLayout(name, view.dtype, (1, *view.shape) if axis else (*view.shape, 1), view.strides * 2)
         if name in shapes and (view.matrix != shapes[name] or view.batches not in (1, batches)):
             raise InputError(f"{name} has the shape {views[name].shape}; for these matrices it must be {shapes[name]}")
         if (leading := view.leading(axis)) is None:
-            order = "contiguous" if name == "bias" else f"{('column', 'row')[axis]}-major"
+            order = "contiguous" if name == "bias" else f"{ORDERS[axis]}-major"
             raise InputError(
                 f"{name} has the strides {views[name].strides}, in elements, and the kernel needs it to be {order}"
             )
@@ -61,17 +61,16 @@ def bind(problem: Gemm, arrays: Mapping[str, Any], alpha: object, beta: object) 
 
 
 def bind_conv(problem: Conv, arrays: dict[str, Any]) -> dict[str, Any]:
-    views = {name: View.of(array, name) for name, array in arrays.items()}
+    views = {name: ArrayLayout.of(array, name) for name, array in arrays.items()}
+    conv = contraction_of(problem)
     for name, view in views.items():
-        for what, found, wanted in (
-            ("type", view.element(), problem._element(name)),
-            ("shape", view.shape, problem.shape(name)),
-        ):
+        tensor = conv.tensors[name]
+        for what, found, wanted in (("type", view.element(), tensor.element), ("shape", view.shape, tensor.shape)):
             if found != wanted:
                 raise InputError(f"{name} has the {what} {found}, and the kernel was generated for {wanted}")
-        if not view.has_strides(strides := problem._strides(name)):
+        if not view.has_strides(strides := tensor.strides):
             raise InputError(f"{name} has the strides {view.strides}, and the kernel was generated for {strides}")
-    _check_result(problem._result, arrays, views)
+    _check_result(conv.result.name, arrays, views)
     return arrays
 
 
@@ -94,7 +93,7 @@ def _packed(array: Any, axis: int) -> Any:
     return np.swapaxes(np.ascontiguousarray(codes[..., ::2] & 15 | codes[..., 1::2] << 4), -1, axis - 2)
 
 
-def _check_result(result: str, arrays: Mapping[str, Any], views: Mapping[str, View]) -> None:
+def _check_result(result: str, arrays: Mapping[str, Any], views: Mapping[str, ArrayLayout]) -> None:
     out, view = arrays[result], views[result]
     if 0 in view.shape:
         return
@@ -110,10 +109,7 @@ def _check_result(result: str, arrays: Mapping[str, Any], views: Mapping[str, Vi
     target = _bytes_of(out)
     for name in views.keys() - {result}:
         source = _bytes_of(arrays[name])
-        is_same = source.ctypes.data == target.ctypes.data and (source.shape, source.strides) == (
-            target.shape,
-            target.strides,
-        )
+        is_same = len({(each.ctypes.data, each.shape, each.strides) for each in (source, target)}) == 1
         with suppress(np.exceptions.TooHardError):
             if not (name == "c" and is_same) and np.shares_memory(source, target, max_work=_MOST_OVERLAP_WORK):  # type: ignore[arg-type]
                 raise InputError(f"{result} shares memory with {name}, which would be overwritten while it is read")

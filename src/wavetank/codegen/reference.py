@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import ml_dtypes
 import numpy as np
 
-from wavetank.codegen.conv.problem import Conv
+from wavetank.codegen.contraction import contraction_of
+from wavetank.codegen.conv.problem import DIRECTIONS, Conv
 from wavetank.codegen.elements import I32, SCALE_BLOCK, Element
 from wavetank.codegen.gemm.problem import Gemm
 
@@ -43,12 +44,13 @@ def verdict_on(problem: Gemm | Conv, arrays: Mapping[str, Any], alpha: float = 1
     Then an element must equal the rounded truth, unless the epilogue itself has to round.
     """
     wide = {name: array.astype(np.float64) for name, array in arrays.items()}
+    contraction = contraction_of(problem)
+    a, b, out = (wide[each.name] for each in (contraction.a, contraction.b, contraction.result))
     multiply: Callable[[Any, Any], Any] = np.matmul
     if isinstance(problem, Conv):
-        (a, b), multiply, activation = (wide[name] for name in problem._inputs), partial(_convolved, problem), None
-        terms = _terms(problem)
+        multiply, terms, activation = partial(_convolved, problem), _terms(problem), None
     else:
-        a, b, terms, activation = wide["a"], wide["b"], wide["a"].shape[-1], problem.activation
+        terms, activation = a.shape[-1], problem.activation
         if problem.scale_orders:
             a = a * np.repeat(wide["scale_a"], SCALE_BLOCK, -1)[..., :terms]
             b = b * np.repeat(wide["scale_b"], SCALE_BLOCK, -2)[..., :terms, :]
@@ -56,18 +58,18 @@ def verdict_on(problem: Gemm | Conv, arrays: Mapping[str, Any], alpha: float = 1
     product = multiply(a, b)
     seconds = time.perf_counter() - started
     added = [beta * wide["c"] if beta else 0.0, wide.get("bias", 0.0)]
-    wanted, element, out = alpha * product + sum(added), problem._element(problem._result), wide[problem._result]
+    wanted, element = alpha * product + sum(added), contraction.result.element
     if element is I32:
         wanted = int(alpha) * product.astype(np.int64) + np.asarray(sum(added)).astype(np.int64)
         wanted, bound, rtol, tiny = wanted.astype(np.int32).astype(np.float64), np.zeros(()), 0.0, 0.0
     else:
-        sums, is_exact = limits_of(problem._sums), _are_integers(a, b)
+        limits, is_exact = limits_of(contraction.accumulator), _are_integers(a, b)
         magnitude = abs(alpha) * (np.abs(product) if is_exact else multiply(np.abs(a), np.abs(b)))
         magnitude += sum(map(np.abs, added))
-        bound = ((0 if is_exact else terms) + _EPILOGUE_ROUNDINGS) * float(sums.eps) * _GELU_SLOPE * magnitude
+        bound = ((0 if is_exact else terms) + _EPILOGUE_ROUNDINGS) * float(limits.eps) * _GELU_SLOPE * magnitude
         if is_exact and activation != "gelu" and _are_integers(*(wide.get(name, 0) for name in ("c", "bias"))):
             grain = max(float(each).as_integer_ratio()[1] for each in (alpha, beta))
-            bound[magnitude <= (2 << sums.nmant) / grain] = 0
+            bound[magnitude <= (2 << limits.nmant) / grain] = 0
         rtol, tiny = float(limits_of(element).eps) / 2, float(limits_of(element).smallest_subnormal)
     if activation == "relu":
         wanted = np.maximum(wanted, 0)
@@ -80,10 +82,8 @@ def verdict_on(problem: Gemm | Conv, arrays: Mapping[str, Any], alpha: float = 1
         is_near = np.abs(out - wanted) <= bound + rtol * (np.abs(wanted) + bound) + tiny
         is_right = (out == rounded) | (is_near & (bound > 0))
         axes = None if isinstance(problem, Conv) else (-2, -1)
-        errors, norms = (
-            np.linalg.norm(each, axis=axes) for each in (np.where(out == rounded, 0, out - rounded), rounded)
-        )
-        norm_error = float(np.where(errors == 0, 0, errors / norms).sum())
+        errors = np.linalg.norm(np.where(out == rounded, 0, out - rounded), axis=axes)
+        norm_error = float(np.where(errors == 0, 0, errors / np.linalg.norm(rounded, axis=axes)).sum())
     wrong = int(is_right.size - is_right.sum())
     return Verdict(not wrong, norm_error, float(bound.max(initial=0)), rtol, wrong, seconds)
 
@@ -95,21 +95,24 @@ def _are_integers(*arrays: Any) -> bool:
 def _terms(problem: Conv) -> int:
     """The most that one element sums."""
     (n, k, *pixels), (_, c, *taps) = problem.out_shape, problem.w_shape
-    return prod({"out": (c, *taps), "x": (k // problem.groups, *taps), "w": (n, *pixels)}[problem._result])
+    return prod(
+        {"out": (c, *taps), "x": (k // problem.groups, *taps), "w": (n, *pixels)}[DIRECTIONS[problem.direction]]
+    )
 
 
 def _convolved(problem: Conv, first: Any, second: Any) -> Any:
     """A product for each tap of the filter, over the pixels for which that tap is inside the image."""
-    result, groups = np.zeros(problem.shape(problem._result)), problem.groups
-    tensors = dict(zip(problem._inputs, (first, second), strict=True)) | {problem._result: result}
+    conv, groups = contraction_of(problem), problem.groups
+    a, b, written, result = conv.a.name, conv.b.name, conv.result.name, np.zeros(conv.result.shape)
+    tensors = {a: first, b: second, written: result}
     x, out = (each.reshape(len(each), groups, -1, *each.shape[2:]) for each in (tensors["x"], tensors["out"]))
     w = tensors["w"].reshape(groups, -1, *problem.w_shape[1:])
     indices = {"x": "ngchw", "w": "gkc", "out": "ngkhw"}
-    formula = ",".join(indices[name] for name in problem._inputs) + "->" + indices[problem._result]
+    formula = f"{indices[a]},{indices[b]}->{indices[written]}"
     for tap in np.ndindex(*problem.w_shape[2:]):
         in_x, in_out = zip(*(_reached(problem, axis, tap[axis]) for axis in (0, 1)), strict=True)
         parts = {"x": x[..., *in_x], "w": w[..., *tap], "out": out[..., *in_out]}
-        parts[problem._result] += np.einsum(formula, *(parts[name] for name in problem._inputs), optimize=True)
+        parts[written] += np.einsum(formula, parts[a], parts[b], optimize=True)
     return result
 
 

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wavetank import api
-from wavetank.codegen.conv.problem import TENSORS, Conv
+from wavetank.codegen.contraction import contraction_of
+from wavetank.codegen.conv.problem import DIRECTIONS, Conv, span_of
 from wavetank.codegen.elements import E8M0, FP4, I32, Element
 from wavetank.codegen.gemm.problem import Gemm, Operands
 from wavetank.codegen.kernel import GeneratedKernel
@@ -60,7 +61,7 @@ def _exact_cases(problem: Gemm | Conv, given: Operands) -> Iterator[tuple[dict[s
     """
     operands = replace(given, initialization="rand_int", alpha=1, beta=int(bool(given.beta)))
     scaled = operands
-    if isinstance(problem, Gemm) and problem._element("out").largest:  # or most results would saturate
+    if isinstance(problem, Gemm) and contraction_of(problem).result.element.largest:  # or most results would saturate
         scaled = replace(operands, alpha=2.0 ** -(problem.k.bit_length() // 2))
     yield make_arrays(problem, scaled), scaled
     random, sums = np.random.default_rng(1), 0
@@ -86,11 +87,11 @@ def _cancel_gemm(problem: Gemm, arrays: dict[str, Any], random: np.random.Genera
 
 
 def _cancel_conv(problem: Conv, arrays: dict[str, Any], random: np.random.Generator) -> int:
-    """The same. The operand that the window slides over is all ones, since its elements meet many of the other's."""
-    name, other = {"out": ("w", "x"), "x": ("w", "out"), "w": ("out", "x")}[problem._result]
+    """The same. The operand that the filter slides over is all ones, since its elements meet many of the other's."""
+    name, other = {"out": ("w", "x"), "x": ("w", "out"), "w": ("out", "x")}[DIRECTIONS[problem.direction]]
     arrays[other][...] = 1
     first, second, *image = problem.shape(name)
-    if problem._result == "out":
+    if problem.direction == "forward":
         arrays[name][...] = _cancelling(first, second * prod(image), random).reshape(first, second, *image)
         return first
     groups = problem.groups if name == "w" else 1
@@ -99,20 +100,23 @@ def _cancel_conv(problem: Conv, arrays: dict[str, Any], random: np.random.Genera
     return len(values)
 
 
-def _cancelling(lines: int, terms: int, random: np.random.Generator) -> Any:
-    """Each line has no zero, and adds up to between 1 and 4."""
-    pairs = random.integers(1, 5, (lines, (terms - 1) // 2), np.int8)
-    rest = random.integers(1, 3, (lines, 2 - terms % 2), np.int8)
+def _cancelling(rows: int, terms: int, random: np.random.Generator) -> Any:
+    """Each row has no zero, and adds up to between 1 and 4."""
+    pairs = random.integers(1, 5, (rows, (terms - 1) // 2), np.int8)
+    rest = random.integers(1, 3, (rows, 2 - terms % 2), np.int8)
     return random.permuted(np.hstack([pairs, -pairs, rest]), axis=1)
 
 
 def layouts_of(problem: Gemm | Conv, operands: Operands) -> dict[str, tuple[tuple[int, ...], tuple[int, ...]]]:
     """Each tensor's shape and strides, unless there are too many elements."""
-    layouts: dict[str, tuple[tuple[int, ...], tuple[int, ...]]]
-    if isinstance(problem, Conv):
-        layouts = {name: (problem.shape(name), problem._strides(name)) for name in TENSORS}
-    else:
-        layouts = {name: _matrices(problem, name, operands) for name in problem._tensors}
+    layouts = {}
+    for name, tensor in contraction_of(problem).tensors.items():
+        shape, strides = tensor.shape, tensor.strides
+        if isinstance(problem, Gemm):
+            leading, stride = operands.strides.get(name, (shape[tensor.contiguous_axis], prod(shape)))
+            shape = (1 if name == "bias" else problem.batches, *shape)
+            strides = (stride, leading, 1) if tensor.contiguous_axis else (stride, 1, leading)
+        layouts[name] = shape, strides
     if (total := sum(prod(shape) for shape, _ in layouts.values())) > MOST_ELEMENTS:
         raise InputError(f"the tensors have {total:,} elements, and at most {MOST_ELEMENTS:,} can be made up and run")
     return layouts
@@ -120,27 +124,21 @@ def layouts_of(problem: Gemm | Conv, operands: Operands) -> dict[str, tuple[tupl
 
 def make_arrays(problem: Gemm | Conv, operands: Operands = _USUAL) -> dict[str, Any]:
     """By the names that a launch takes. There is a c only if there is a beta."""
-    arrays, random = {}, np.random.default_rng(0)
+    arrays, random, contraction = {}, np.random.default_rng(0), contraction_of(problem)
     for name, (shape, strides) in layouts_of(problem, operands).items():
         if name == "c" and not operands.beta:
             continue
-        element = problem._element(name)
-        count = 1 + sum((size - 1) * step for size, step in zip(shape, strides, strict=True)) if prod(shape) else 0
+        element = contraction.tensors[name].element
+        count = span_of(shape, strides) if prod(shape) else 0
         if count * element.size >> 39:
             raise InputError(f"{name} would span {count * element.size:,} bytes; the limit is 512 GiB")
         memory, steps = np.zeros(count * element.size, np.uint8), [each * element.size for each in strides]
         arrays[name] = array = np.ndarray(shape, dtype_of(element), memory, 0, steps)
-        if element is E8M0 or (operands.initialization != "zero" and name != problem._result):
+        if element is E8M0 or (operands.initialization != "zero" and name != contraction.result.name):
             array[...] = _values(element, shape, operands.initialization, random).astype(array.dtype)
         elif operands.initialization != "zero":
             array[...] = np.iinfo(np.int32).min if element is I32 else np.nan  # so that a missing store is noticed
     return arrays
-
-
-def _matrices(problem: Gemm, name: str, operands: Operands) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    axis, shape = problem._contiguous_axis(name), problem.shape(name)
-    leading, stride = operands.strides.get(name, (shape[axis], prod(shape)))
-    return (1 if name == "bias" else problem.batches, *shape), (stride, leading, 1) if axis else (stride, 1, leading)
 
 
 def _values(element: Element, shape: tuple[int, ...], initialization: str, random: np.random.Generator) -> Any:

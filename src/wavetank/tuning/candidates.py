@@ -5,17 +5,19 @@ import json
 import pickle
 import zlib
 from dataclasses import dataclass, replace
-from math import prod
+from typing import NamedTuple
 
-from wavetank.codegen import Conv, Gemm, generate
+from wavetank.binary.code_object import CodeObject
+from wavetank.codegen import Conv, Gemm
+from wavetank.codegen.does_not_fit import DoesNotFit
 from wavetank.codegen.gemm.problem import Operands
+from wavetank.codegen.generator import generate_kernel
 from wavetank.codegen.kernel import GeneratedKernel, files_of, merged
-from wavetank.codegen.solution.parameters import Values
+from wavetank.codegen.solution.parameters import NOT_IMPLEMENTED, Values
 from wavetank.codegen.solution.selection_table import described
 from wavetank.codegen.trials import layouts_of, try_out
 from wavetank.errors import InputError
 from wavetank.profile.profiler import Settings
-from wavetank.runtime.module import load_module
 
 
 @dataclass(frozen=True)
@@ -27,28 +29,28 @@ class Case:
     @property
     def title(self) -> str:
         leading = [f"ld_{name} {each[0]}" for name, each in self.operands.strides.items()]
-        return ", ".join(
-            [described(self.problem), *leading, *[f"beta {self.operands.beta:g}"] * bool(self.operands.beta)]
-        )
+        beta = [f"beta {self.operands.beta:g}"] if self.operands.beta else []
+        return ", ".join([described(self.problem), *leading, *beta])
 
     def checked(self) -> "Case":
         """In a form that is equal for equal work. The inputs are random, and alpha is never 0, which skips the sum."""
         problem, operands = self.problem, self.operands
         if not problem.operations:
             raise InputError("a size is 0, so there is nothing to time")
-        layouts_of(problem, operands)
-        strides = {}
-        if isinstance(problem, Gemm):
-            for name, given in sorted(operands.strides.items()):
-                if given != (problem.shape(name)[problem._contiguous_axis(name)], prod(problem.shape(name))):
-                    strides[name] = given
+        given, packed = layouts_of(problem, operands), layouts_of(problem, Operands())
+        strides = {name: each for name, each in sorted(operands.strides.items()) if given[name] != packed[name]}
         scalars = float(operands.alpha or 1), float(operands.beta)
         return replace(self, operands=Operands("hpl", *scalars, strides, operands.c_is_out))
 
 
+class Failure(NamedTuple):
+    kind: str  # reports count the failures of each kind, and show the message of the first
+    message: str
+
+
 @dataclass(frozen=True)
 class Generated:
-    rejection: str | None = None
+    rejection: Failure | None = None
     code: str | None = None  # a digest of its machine code and its dispatches
     name: str | None = None
     params: Values | None = None
@@ -66,16 +68,17 @@ class Timing:
 
 @dataclass(frozen=True)
 class Verified:
-    failure: str | None
+    failure: Failure | None
     files: dict[str, bytes]  # by suffix, compressed
 
 
 def generated(case: Case, params: Values) -> tuple[Generated, bytes]:
     """With the kernel itself, for `timed`."""
     try:
-        kernel = generate(case.problem, case.target, params)
+        kernel = generate_kernel(case.problem, case.target, params)
     except InputError as error:
-        return Generated(rejection=str(error)), b""
+        kind = error.reason if isinstance(error, DoesNotFit) else str(sorted(params.keys() & NOT_IMPLEMENTED))
+        return Generated(Failure(kind, str(error))), b""
     found = Generated(None, _digest(kernel), kernel.name, dict(kernel.params))
     return found, zlib.compress(pickle.dumps(kernel), 1)
 
@@ -90,21 +93,22 @@ def timed(case: Case, packed: bytes) -> Timing:
 
 def verified(case: Case, params: Values, code: str) -> Verified:
     """At full size and with every check, from the parameters that the selection table will have."""
-    kernel = generate(case.problem, case.target, params)
+    kernel = generate_kernel(case.problem, case.target, params)
     if _digest(kernel) != code:
-        return Verified("its parameters do not give the code that was timed", {})
+        return Verified(Failure("code", "its parameters do not give the code that was timed"), {})
     run, verdict = try_out(kernel, case.operands, threads=1, check=True)
     assert verdict
     if findings := merged([kernel.check(), run.findings]):
-        return Verified(f"{findings.summary()}; {findings[0].message}", {})
+        return Verified(Failure(findings[0].kind, f"{findings.summary()}; {findings[0].message}"), {})
     if not verdict.passed:
-        return Verified(f"wrong result: {verdict.wrong:,} elements are outside their bounds, or inexact", {})
+        message = f"wrong result: {verdict.wrong:,} elements are outside their bounds, or inexact"
+        return Verified(Failure("result", message), {})
     return Verified(None, {name.rpartition(".")[2]: zlib.compress(data) for name, data in files_of(kernel).items()})
 
 
 def _digest(kernel: GeneratedKernel) -> str:
     launch = {name: value for name, value in kernel.description().items() if name not in ("name", "params")}
     digest = hashlib.sha256(json.dumps(launch).encode())
-    for each in load_module(kernel.code_object, None).values():
-        digest.update(each.code.read(each.info.entry, each.info.code_size) + repr(each.info.descriptor).encode())
+    info = (code := CodeObject(kernel.code_object)).kernels[kernel.name]
+    digest.update(code.read(info.entry, info.code_size) + repr(info.descriptor).encode())
     return digest.hexdigest()[:32]

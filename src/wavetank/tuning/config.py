@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wavetank.codegen.bench_flags import read_command_line
+from wavetank.codegen.contraction import contraction_of
 from wavetank.codegen.gemm.problem import Gemm, Operands
 from wavetank.codegen.solution.parameters import Values, validated
 from wavetank.errors import Error, InputError, UnsupportedError
@@ -48,7 +49,7 @@ class Search:
     @property
     def size(self) -> int:
         """At most."""
-        return sum(each.size for each in self.spaces) + (len(self.starts) - 1 + MOST_EXPLORED) * self.explores
+        return sum(each.size for each in self.spaces) + (len(self.starts) - 1 + MOST_EXPLORED if self.explores else 0)
 
 
 @dataclass
@@ -109,8 +110,8 @@ class _Reader:
             largest = max(config.searches, key=lambda each: each.size)
             raise InputError(
                 f"there are {config.size:,} candidates, and the limit is {MOST_CANDIDATES:,}; of "
-                f"{len(config.searches):,} problem{'s' * (len(config.searches) > 1)}, the one on line {largest.line} "
-                f"has {largest.size:,}"
+                f"{len(config.searches):,} problem{'s' if len(config.searches) > 1 else ''}, the one on line "
+                f"{largest.line} has {largest.size:,}"
             )
         return config
 
@@ -194,7 +195,8 @@ class _Reader:
             self._skipped.append(source.about(str(error)))
             return
         search = self._searches.setdefault(repr(case), Search(case, source.line))
-        search.starts += [start] * (start not in search.starts)
+        if start not in search.starts:
+            search.starts.append(start)
         if space is None:
             search.explores = True
         elif space not in search.spaces:
@@ -209,8 +211,8 @@ def _scalar(node: Node | None) -> int:
 
 
 def _strides(problem: Gemm, size: Size) -> dict[str, tuple[int, int]]:
-    found = {}
+    found, tensors = {}, contraction_of(problem).tensors
     for tensor, given in {"a": size.lda, "b": size.ldb, "c": size.ldc, "out": size.ldd}.items():
-        shape, axis = problem.shape(tensor), problem._contiguous_axis(tensor)
+        shape, axis = tensors[tensor].shape, tensors[tensor].contiguous_axis
         found[tensor] = (leading := max(given, shape[axis])), leading * shape[1 - axis]
     return found

@@ -42,9 +42,6 @@ class Journal:
         row = self.database.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
         return row[0] if row else None
 
-    def set_fact(self, name: str, value: str) -> None:
-        self.database.execute("REPLACE INTO facts VALUES (?, ?)", (name, value))
-
     @property
     def files(self) -> set[str]:
         """Those that were written beside the journal."""
@@ -52,7 +49,7 @@ class Journal:
 
     @files.setter
     def files(self, names: set[str]) -> None:
-        self.set_fact("files", "\n".join(sorted(names)))
+        self.database.execute("REPLACE INTO facts VALUES (?, ?)", ("files", "\n".join(sorted(names))))
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -67,7 +64,7 @@ def _digest(key: object) -> bytes:
 
 @contextmanager
 def open_journal(path: Path) -> Iterator[Journal]:
-    """It stays locked until it is closed."""
+    """Open a journal, and keep it locked until it is closed."""
     try:
         with closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as database:
             database.execute("PRAGMA locking_mode = EXCLUSIVE")
@@ -81,7 +78,7 @@ def open_journal(path: Path) -> Iterator[Journal]:
         if error.sqlite_errorname == "SQLITE_BUSY":
             raise InputError(f"another search is using {path.parent}") from None
         is_damaged = error.sqlite_errorname in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
-        raise InputError(f"{path}: {error}" + "; use another folder to start afresh" * is_damaged) from None
+        raise InputError(f"{path}: {error}{'; use another folder to start afresh' if is_damaged else ''}") from None
 
 
 def _check_format(database: sqlite3.Connection, path: Path) -> None:

@@ -15,23 +15,23 @@ from wavetank.codegen.solution.parameters import Values
 from wavetank.errors import Error
 from wavetank.support.jobs import Job, Round
 from wavetank.support.source_digest import source_digest
-from wavetank.tuning.candidates import Generated, Timing, Verified, generated, timed, verified
+from wavetank.tuning.candidates import Failure, Generated, Timing, Verified, generated, timed, verified
 from wavetank.tuning.config import Search
 from wavetank.tuning.journal import Journal
 from wavetank.tuning.local_search import Timed, explore
-from wavetank.tuning.ranking import UNTUNED, Candidate, Standings
+from wavetank.tuning.ranking import UNTUNED, Candidate, Ranking
 
 _MOST_WRONG = 10  # before a problem is given up
 Result = TypeVar("Result", Generated, Timing, Verified)
 
 
-class Searching:
+class SearchRun:
     """A rejection or a verdict goes in the journal. An error may be the machine's, so the next run tries again."""
 
     def __init__(
         self, search: Search, number: int, journal: Journal, keep: int, advance: Callable[[int], None]
     ) -> None:
-        self.search, self.standings = search, Standings(journal.database, number)
+        self.search, self.ranking = search, Ranking(journal.database, number)
         self.kept: list[Candidate] = []  # verified, and the best first
         self.reused = 0  # candidates that an earlier run had finished
         self._journal, self._keep, self._advance = journal, keep, advance
@@ -45,17 +45,17 @@ class Searching:
 
     def rounds(self) -> Iterator[Round]:
         if self.search.explores:
-            yield from self._exploring()
+            yield from self._explore()
         else:
             yield self._jobs([(UNTUNED, self.search.starts[0])])
         yield self._jobs(map(self._numbered, chain.from_iterable(self.search.spaces)))
         self._advance(self.search.size - self._count)
-        yield from self._verifying()
+        yield from self._verify()
         self._advance(self._keep)
 
     @property
     def untuned(self) -> Timing | None:
-        found = self.standings.candidate(self._untuned)
+        found = self.ranking.candidate(self._untuned)
         return found and found.timing
 
     def files(self, kept: Candidate) -> dict[str, bytes]:
@@ -64,11 +64,11 @@ class Searching:
         assert found
         return {suffix: zlib.decompress(data) for suffix, data in found.files.items()}
 
-    def _exploring(self) -> Iterator[Round]:
+    def _explore(self) -> Iterator[Round]:
         numbers: dict[str, int] = {}
 
         def outcome(given: Values) -> Timed | None:
-            found = self.standings.candidate(numbers.get(json.dumps(given, sort_keys=True), -1))
+            found = self.ranking.candidate(numbers.get(json.dumps(given, sort_keys=True), -1))
             params = found and found.generated.params
             return Timed(found.timing.seconds, given, params) if found and found.timing and params else None
 
@@ -93,7 +93,7 @@ class Searching:
 
     def _when_generated(self, number: int, given: Values, future: Future[tuple[Generated, bytes]]) -> Job | None:
         if failure := _failure(future):
-            self.standings.add(number, given, Generated(), failure)
+            self.ranking.add(number, given, Generated(), failure)
             self._advance(1)
             return None
         self._remember(future.result()[0], given)
@@ -101,27 +101,27 @@ class Searching:
 
     def _enter(self, number: int, given: Values, made: Generated, kernel: bytes) -> Job | None:
         """Gives the job that times it, unless its code has had one."""
-        self.standings.add(number, given, made)
-        if made.code and self.standings.is_new(made.code):
+        self.ranking.add(number, given, made)
+        if made.code and self.ranking.is_new(made.code):
             if not (timing := self._recall(Timing, made.code)):
                 return Job(timed, (self.search.case, kernel), partial(self._when_timed, made.code))
-            self.standings.set_timing(made.code, timing)
+            self.ranking.set_timing(made.code, timing)
         self._advance(1)
         return None
 
     def _when_timed(self, code: str, future: Future[Timing]) -> None:
         if failure := _failure(future):
-            self.standings.fail(code, failure)
+            self.ranking.fail(code, failure)
         else:
             self._remember(future.result(), code)
-            self.standings.set_timing(code, future.result())
+            self.ranking.set_timing(code, future.result())
         self._advance(1)
 
-    def _verifying(self) -> Iterator[Round]:
-        """One that fails drops out of the standings, and the next takes its place."""
+    def _verify(self) -> Iterator[Round]:
+        """Verify the leaders. One that fails drops out of the ranking, and the next moves up."""
         wrong = 0
         while wrong < _MOST_WRONG:
-            leaders = list(islice((each for each in self.standings if each.is_ranked), self._keep))
+            leaders = list(islice((each for each in self.ranking if each.is_ranked), self._keep))
             unknown = [each.generated for each in leaders if not self._recall(Verified, each.generated.params)]
             yield [
                 Job(verified, (self.search.case, each.params, each.code), partial(self._when_verified, each))
@@ -130,18 +130,18 @@ class Searching:
             self.kept = []
             for each in leaders:
                 if (found := self._recall(Verified, each.generated.params)) and found.failure:
-                    self.standings.fail(str(each.generated.code), found.failure)
+                    self.ranking.fail(str(each.generated.code), found.failure)
                 elif found:
                     self.kept.append(each)
             if len(self.kept) == len(leaders):
                 break
             wrong += len(leaders) - len(self.kept)
-        for place, each in enumerate(self.kept):
-            self.standings.keep(str(each.generated.code), place)
+        for rank, each in enumerate(self.kept):
+            self.ranking.keep(str(each.generated.code), rank)
 
     def _when_verified(self, made: Generated, future: Future[Verified]) -> None:
         if failure := _failure(future):
-            self.standings.fail(str(made.code), failure)
+            self.ranking.fail(str(made.code), failure)
         else:
             self._remember(future.result(), made.params)
 
@@ -158,9 +158,10 @@ def _release() -> tuple[str, str | None]:
     return version("wavetank"), source_digest("")
 
 
-def _failure(future: Future[Any]) -> str | None:
+def _failure(future: Future[Any]) -> Failure | None:
     if (error := future.exception()) is None:
         return None
     if isinstance(error, BrokenExecutor):
-        return "its worker died, perhaps for want of memory"
-    return str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
+        return Failure("worker", "its worker died, perhaps for want of memory")
+    kind = type(error).__name__
+    return Failure(kind, str(error) if isinstance(error, Error) else f"{kind}: {error}")

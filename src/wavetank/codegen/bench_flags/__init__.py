@@ -1,15 +1,18 @@
-"""Command lines of hipblaslt-bench, rocmlir-gen and MIOpenDriver, as users paste them."""
+"""Command lines of hipblaslt-bench, rocmlir-gen and MIOpenDriver, as users paste them.
+
+`shell` splits a line, and the program's own file reads the words, with the parser in `flags`, into `requests`.
+"""
 
 import re
 from itertools import pairwise
 
 from wavetank.codegen.bench_flags import hipblaslt, miopen, rocmlir
-from wavetank.codegen.bench_flags.requests import Request
+from wavetank.codegen.bench_flags.requests import BenchRequest
 from wavetank.codegen.bench_flags.shell import split_command
 from wavetank.errors import InputError
 from wavetank.target import Target, target_named
 
-__all__ = ["Request", "read_command_line"]
+__all__ = ["BenchRequest", "read_command_line"]
 
 _PROGRAMS = {"hipblaslt-bench": hipblaslt.read, "rocmlir-gen": rocmlir.read, "MIOpenDriver": miopen.read}
 _PROGRAM = re.compile(rf"""({"|".join(_PROGRAMS)})(?:\.exe)?['"\\]*(?![^\s|&;<>])""")
@@ -17,7 +20,7 @@ _NO_PREFIX = re.compile(r"\s*(--?[A-Za-z]|conv(b?fp16|int8)?(\s+-|$))")
 _LONGEST_LINE = 10_000
 
 
-def read_command_line(line: str, target: Target | str | None, usual: str = "gemm") -> list[Request]:
+def read_command_line(line: str, target: Target | str | None, usual: str = "gemm") -> list[BenchRequest]:
     """One request, or one for each direction that a MIOpenDriver line asks for.
 
     A prefix before the program's name is dropped, as are redirections, comments and the rest of a pipeline. Without a
@@ -33,9 +36,9 @@ def read_command_line(line: str, target: Target | str | None, usual: str = "gemm
     if any(_PROGRAM.search(word) and _NO_PREFIX.match(following) for word, following in pairwise(later)):
         raise InputError("the line has more than one command; give each a line of its own")
     chosen = target_named(target) if isinstance(target, str) else target
-    for place, word in enumerate(words):
+    for index, word in enumerate(words):
         if program := _PROGRAM.search(word):
-            return _PROGRAMS[program[1]]([*words[place + 1 :], *words[:place]], chosen)
+            return _PROGRAMS[program[1]]([*words[index + 1 :], *words[:index]], chosen)
     if words and words[0].startswith("conv"):
         return miopen.read(words, chosen)
     if rocmlir.recognises(words, usual):

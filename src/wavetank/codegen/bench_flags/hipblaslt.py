@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from wavetank.codegen.bench_flags.flags import Parser, require_fixed, size
-from wavetank.codegen.bench_flags.requests import Request, name_of
-from wavetank.codegen.elements import ELEMENTS, I32, summed_in
+from wavetank.codegen.bench_flags.requests import BenchRequest, name_of
+from wavetank.codegen.contraction import contraction_of
+from wavetank.codegen.elements import ELEMENTS, I32
 from wavetank.codegen.gemm.problem import ACTIVATIONS, Gemm, Operands
 from wavetank.errors import InputError
 from wavetank.target import Target
@@ -42,14 +43,14 @@ _FIXED = {
 }
 
 
-def read(words: Sequence[str], target: Target | None) -> list[Request]:
+def read(words: Sequence[str], target: Target | None) -> list[BenchRequest]:
     flags = _parse(list(words))
     problem = _problem(flags)
     strides = _strides(flags, problem)
     params = {name: value for name, value in (("GlobalSplitU", flags.splitk), ("WorkGroupMapping", flags.wgm)) if value}
     operands = Operands(flags.initialization, flags.alpha, flags.beta, strides, flags.c_equal_d)
     echo = _echo(flags, problem, strides)
-    return [Request(problem, name_of(target), params, operands, flags.verify, echo, "hipblaslt-")]
+    return [BenchRequest(problem, name_of(target), params, operands, flags.verify, echo, "hipblaslt-")]
 
 
 def _parser() -> Parser:
@@ -81,14 +82,14 @@ def _parser() -> Parser:
     for flag in _IGNORED_VALUES.split():
         add(flag)
     for flag, value in _FIXED.items():
-        add(flag, *["-f"] * (flag == "--function"), nargs="?", const="1", default=value)
+        add(flag, *(["-f"] if flag == "--function" else []), nargs="?", const="1", default=value)
     return parser
 
 
 def _parse(words: list[str]) -> Namespace:
-    for place in range(len(words) - 2, -1, -1):
-        if words[place] in ("--alpha", "--beta"):  # or -1e-3 would look like a flag
-            words[place : place + 2] = ["=".join(words[place : place + 2])]
+    for index in range(len(words) - 2, -1, -1):
+        if words[index] in ("--alpha", "--beta"):  # or -1e-3 would look like a flag
+            words[index : index + 2] = ["=".join(words[index : index + 2])]
     flags = _parser().read(words)
     require_fixed(flags, _FIXED)
     refused = [flag for flag in _REFUSED_SWITCHES.split() if getattr(flags, flag[2:])]
@@ -111,15 +112,13 @@ def _type(flags: Namespace, name: str) -> str:
 def _problem(flags: Namespace) -> Gemm:
     """A bias has a value for each row."""
     a, b = _type(flags, "a_type"), _type(flags, "b_type")
-    sums = summed_in(ELEMENTS[a])
+    accumulator = ELEMENTS[a].accumulator
     # Where --precision cannot be a result's type, the result has that of the sums.
-    own = sums.name if sums is I32 or _type(flags, "precision") == "fp4" else None
+    own = accumulator.name if accumulator is I32 or _type(flags, "precision") == "fp4" else None
     out = _type(flags, "d_type") if flags.d_type or not own else own
-    for name, only in (("compute_type", sums.name), ("compute_input_typeA", a), ("compute_input_typeB", b)):
-        if getattr(flags, name) and _TYPES[getattr(flags, name)] != only:
-            raise InputError(
-                f"--{name} {getattr(flags, name)} is not implemented; for these inputs it is {_spelled(only)}"
-            )
+    for name, only in (("compute_type", accumulator.name), ("compute_input_typeA", a), ("compute_input_typeB", b)):
+        if (given := getattr(flags, name)) and _TYPES[given] != only:
+            raise InputError(f"--{name} {given} is not implemented; for these inputs it is {_spelled(only)}")
     orders = ["column" if each == "N" else "row" for each in (flags.transA, flags.transB)]
     problem = Gemm(
         m=flags.m,
@@ -145,9 +144,9 @@ def _problem(flags: Namespace) -> Gemm:
 
 def _strides(flags: Namespace, problem: Gemm) -> dict[str, tuple[int, int]]:
     """Leading dimensions and batch strides. A short stride is raised, unless --any_stride is on."""
-    found = {}
+    found, tensors = {}, contraction_of(problem).tensors
     for letter, name in _TENSORS.items():
-        shape, axis = problem.shape(name), problem._contiguous_axis(name)
+        shape, axis = tensors[name].shape, tensors[name].contiguous_axis
         leading, stride = getattr(flags, f"ld{letter}") or shape[axis], getattr(flags, f"stride_{letter}")
         if leading < shape[axis]:
             raise InputError(f"--ld{letter} is {leading}, and must be at least {shape[axis]}")
@@ -176,8 +175,8 @@ def _echo(flags: Namespace, problem: Gemm, strides: dict[str, tuple[int, int]]) 
         **layout("a"),
         "beta": flags.beta,
         **(layout("b") | layout("c") | layout("d")),
-        **{f"{letter}_type": _spelled(problem._element(name).name) for letter, name in _TENSORS.items()},
-        "compute_type": _spelled(problem._sums.name),
+        **{f"{letter}_type": _spelled(getattr(problem, f"{name}_type")) for letter, name in _TENSORS.items()},
+        "compute_type": _spelled(contraction_of(problem).accumulator.name),
         "scaleA": flags.scaleA,
         "scaleB": flags.scaleB,
         "scaleC": 0,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from wavetank.codegen.bench_flags.flags import Parser, channels_in_group, layout, require_fixed, size
-from wavetank.codegen.bench_flags.requests import Request, name_of
+from wavetank.codegen.bench_flags.requests import BenchRequest, name_of
 from wavetank.codegen.conv.problem import DIRECTIONS, Conv
 from wavetank.errors import InputError
 from wavetank.target import Target
@@ -25,7 +25,7 @@ _FIXED = {"--spatial_dim": "2", "--bias": "0", "--pad_val": "0", "--tensor_vect"
 _SHORT = {"--bias": ["-b"], "--pad_val": ["-r"], "--tensor_vect": ["-Z"], "--vector_length": ["-L"]}
 
 
-def read(words: Sequence[str], target: Target | None) -> list[Request]:
+def read(words: Sequence[str], target: Target | None) -> list[BenchRequest]:
     if not words or words[0] not in _TYPES:
         found = f", not {words[0]}" if words else ""
         raise InputError(f"a MIOpenDriver line must start with one of {', '.join(_TYPES)}{found}")
@@ -37,7 +37,7 @@ def read(words: Sequence[str], target: Target | None) -> list[Request]:
     bits = (2, 1, 4) if flags.mode == "trans" else (1, 2, 4)
     fields = {"x_type": kind, "w_type": kind, "out_type": "i32" if kind == "i8" else kind, **_geometry(flags)}
     return [
-        Request(Conv(**fields, direction=direction), name_of(target), verify=verify)
+        BenchRequest(Conv(**fields, direction=direction), name_of(target), verify=verify)
         for bit, direction in sorted(zip(bits, DIRECTIONS, strict=True))
         if wanted & bit
     ]

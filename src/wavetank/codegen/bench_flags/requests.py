@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
+from wavetank.codegen.contraction import contraction_of
 from wavetank.codegen.conv.problem import Conv
 from wavetank.codegen.gemm.problem import Gemm, Operands
 from wavetank.target import Target
@@ -13,7 +14,7 @@ _IN_STATS = {"forward": "fwd", "backward-data": "bwdd", "backward-weight": "bwdw
 
 
 @dataclass(frozen=True)
-class Request:
+class BenchRequest:
     problem: Gemm | Conv
     target: str | None
     params: Mapping[str, object] = field(default_factory=dict)
@@ -27,10 +28,8 @@ class Request:
         problem = self.problem
         if isinstance(problem, Conv):
             return _stats(problem, seconds)
-        moved = (each for each in problem._tensors if each != "c" or self.operands.beta)
-        size = sum(
-            prod(problem.shape(each)) * problem._element(each).size / problem._element(each).packed for each in moved
-        )
+        moved = (each for each in contraction_of(problem).tensors.values() if each.name != "c" or self.operands.beta)
+        size = sum(prod(each.shape) * each.element.size / each.element.packed for each in moved)
         return {
             **self.echo,
             f"{self.rate_prefix}Gflops": problem.operations / seconds / 1e9,
@@ -46,9 +45,8 @@ def name_of(target: Target | None) -> str | None:
 def _stats(problem: Conv, seconds: float) -> dict[str, Any]:
     """MIOpenDriver's."""
     (n, k, ho, wo), (y, x) = problem.out_shape, problem.w_shape[2:]
-    *read, written = (
-        prod(problem.shape(each)) * problem._element(each).size for each in (*problem._inputs, problem._result)
-    )
+    conv = contraction_of(problem)
+    *read, written = (prod(each.shape) * each.element.size for each in (conv.a, conv.b, conv.result))
     return {
         "name": f"{_IN_STATS[problem.direction]}-conv{y}x{x}u{problem.stride[0]}",
         "n": n,

@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from wavetank.codegen.bench_flags.flags import Parser, channels_in_group, layout, require_fixed, size
-from wavetank.codegen.bench_flags.requests import Request, name_of
+from wavetank.codegen.bench_flags.requests import BenchRequest, name_of
 from wavetank.codegen.conv.problem import DIRECTIONS, TENSORS, Conv
 from wavetank.codegen.gemm.problem import Gemm, Operands
 from wavetank.errors import InputError
@@ -26,6 +26,7 @@ _IGNORED_VALUES = (
     "print-verify-results out_h out_w"
 )
 _IGNORED_SWITCHES = "ph pr pi pvr host-harness print-results print-inputs apply-bufferization-pipeline"
+_ALIASES = {"groupsize": ["--g"], "pv": ["--verify", "--v"]}
 _FIXED = {"--store-method": "set"}
 _OWN_FLAGS = {"operation", "arch", "p", "pv", "ph", "mfma", "wmma", "transC", "groupsize", "t", "g", *_PADDINGS}
 _ALSO_IN_MIOPEN = {"p", "t", "g"}
@@ -37,7 +38,7 @@ def recognises(words: Sequence[str], usual: str) -> bool:
     return bool(names & (_OWN_FLAGS - _ALSO_IN_MIOPEN if usual == "conv" else _OWN_FLAGS))
 
 
-def read(words: Sequence[str], target: Target | None) -> list[Request]:
+def read(words: Sequence[str], target: Target | None) -> list[BenchRequest]:
     flags = _parser().read([re.sub("^-(?=[A-Za-z])", "--", word) for word in words])
     require_fixed(flags, _FIXED)
     if not target and flags.arch:
@@ -48,15 +49,17 @@ def read(words: Sequence[str], target: Target | None) -> list[Request]:
     if missing := [name for name in needed if getattr(flags, name) is None]:
         raise InputError(f"--operation {flags.operation} needs --{missing[0]}, or -p for built-in sizes")
     params: dict[str, object] = {"PerfConfig": flags.perf_config} if flags.perf_config else {}
-    if target and (flags.mfma if target.has(Feature.ACCUMULATORS) else flags.wmma) == "off":
+    if target and (flags.mfma if target.has(Feature.MFMA) else flags.wmma) == "off":
         params["MatrixInstruction"] = ()
     result = flags.out_datatype or ("i32" if flags.t == "i8" else flags.t)
     verify = flags.verifier != "none" or any(getattr(flags, each) for each in _VERIFIERS)
     operands = Operands("rand_int" if flags.rand_type == "int" else "hpl")
     if flags.operation != "gemm":
-        return [Request(_conv(flags, result), name_of(target), params, operands, verify)]
+        return [BenchRequest(_conv(flags, result), name_of(target), params, operands, verify)]
     echo = {name: getattr(flags, name) for name in ("transA", "transB", "transC", "groupsize", *_GEMM_SIZES, "t")}
-    return [Request(_gemm(flags, result), name_of(target), params, operands, verify, echo | {"out_datatype": result})]
+    return [
+        BenchRequest(_gemm(flags, result), name_of(target), params, operands, verify, echo | {"out_datatype": result})
+    ]
 
 
 def switch(text: str) -> bool:
@@ -70,13 +73,13 @@ def _parser() -> Parser:
     add("--t", "--dtype", choices=_TYPES, default="f32")
     add("--out_datatype", "--out_dtype", "--c_dtype", choices=_TYPES)
     for name, default in (dict.fromkeys(_GEMM_SIZES | _CONV_SIZES) | _STEPS | _PADDINGS).items():
-        add(f"--{name}", *["--g"] * (name == "groupsize"), type=size, default=default)
+        add(f"--{name}", *_ALIASES.get(name, ()), type=size, default=default)
     for name, default in (("fil_layout", "gkcyx"), ("in_layout", "ngchw"), ("out_layout", "ngkhw")):
         add(f"--{name}", default=default)
     for name in ("mfma", "wmma"):
         add(f"--{name}", choices=("infer", "on", "off"))
     for name in ("transA", "transB", "transC", "p", *_VERIFIERS, *_IGNORED_SWITCHES.split()):
-        add(f"--{name}", *["--verify", "--v"] * (name == "pv"), type=switch, nargs="?", const=True, default=False)
+        add(f"--{name}", *_ALIASES.get(name, ()), type=switch, nargs="?", const=True, default=False)
     for name in ("arch", "perf_config", *_IGNORED_VALUES.split()):
         add(f"--{name}")
     add("--verifier", default="none")

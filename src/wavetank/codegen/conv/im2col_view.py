@@ -1,4 +1,4 @@
-"""A convolution's tensor seen as a matrix, with no copy: each index stands for a place along several dimensions."""
+"""A convolution's tensor seen as a matrix, with no copy: each index is a position along several dimensions."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -27,8 +27,8 @@ class Axis(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Window:
-    """An input's sides are its lines and then K. The result's are M and then N. Dimensions come fastest first."""
+class Im2colView:
+    """A's modes are M and K, B's are N and K, and the result's are M and N. Each lists dimensions, fastest first."""
 
     name: str
     size: int  # of an element, in bytes
@@ -41,42 +41,43 @@ class Window:
         """The axes along which it reaches outside the image."""
         found = []
         for number, axis in enumerate(self.axes):
-            moves = [(each.size - 1) * each.step for side in self.given for each in side if each.axis == number]
+            moves = [(each.size - 1) * each.step for mode in self.given for each in mode if each.axis == number]
             least = min(axis.starts.values()) + sum(each for each in moves if each < 0)
             most = max(axis.starts.values()) + sum(each for each in moves if each > 0)
-            found += [number] * (least < 0 or most >= axis.size)
+            if least < 0 or most >= axis.size:
+                found.append(number)
         return found
 
     @cached_property
-    def sides(self) -> list[list[Dimension]]:
+    def modes(self) -> list[list[Dimension]]:
         """As few dimensions as will do. Only those along a guarded axis still name it."""
         return [
-            _merged(each if each.axis in self.guarded else Dimension(each.size, each.stride) for each in side)
-            for side in self.given
+            _merged(each if each.axis in self.guarded else Dimension(each.size, each.stride) for each in mode)
+            for mode in self.given
         ]
 
-    def count(self, side: int) -> int:
-        return prod(each.size for each in self.given[side])
+    def count(self, mode: int) -> int:
+        return prod(each.size for each in self.given[mode])
 
-    def run(self, side: int) -> int:
-        """The most elements that one access can cover along a side, wherever a multiple of that many starts."""
-        first = next(iter(self.sides[side]), None)
+    def run(self, mode: int) -> int:
+        """The most elements that one access can cover along a mode, wherever a multiple of that many starts."""
+        first = next(iter(self.modes[mode]), None)
         return lowest_bit(first.size | WIDEST // self.size) if first and first[1:3] == (1, None) else 1
 
-    def nearness(self, side: int) -> tuple[int, ...]:
-        """Its run, and the negative of its stride. It is greater for the side along which lanes should lie."""
-        first = next(iter(self.sides[side]), None)
-        return (self.run(side), -abs(first.stride), first.size) if first else (1, -LARGEST_SIZE)
+    def nearness(self, mode: int) -> tuple[int, ...]:
+        """A mode's run, and the negative of its stride. This is greater for the mode along which lanes should lie."""
+        first = next(iter(self.modes[mode]), None)
+        return (self.run(mode), -abs(first.stride), first.size) if first else (1, -LARGEST_SIZE)
 
     @property
     def lowest(self) -> int:
         """How far dimensions with negative strides go back, in elements. Only K has any."""
-        return sum(min((each.size - 1) * each.stride, 0) for each in self.sides[1])
+        return sum(min((each.size - 1) * each.stride, 0) for each in self.modes[1])
 
     @property
     def reach(self) -> int:
         """A bound, in bytes, on any offset that is worked out for it."""
-        moves = sum((each.size - 1) * abs(each.stride) for side in self.sides for each in side)
+        moves = sum((each.size - 1) * abs(each.stride) for mode in self.modes for each in mode)
         starts = sum(max(map(abs, axis.starts.values())) * axis.stride for axis in self.axes)
         return max(moves + 1, starts - self.lowest) * self.size
 

@@ -1,16 +1,16 @@
-"""From a window's indices to offsets in its tensor. These divide, by constants, so they stay out of the main loop."""
+"""From an im2col view's indices to offsets. These divide, by constants, so they stay out of the main loop."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from wavetank.codegen.conv.im2col_view import Dimension, Window
+from wavetank.codegen.conv.im2col_view import Dimension, Im2colView
 from wavetank.codegen.emit.arithmetic import add_multiple, advance, divide_by, operate
 from wavetank.codegen.emit.builder import Code, Registers
 from wavetank.codegen.emit.kernel_file import Arguments
 from wavetank.codegen.parts.buffers import OUT_OF_RANGE, Buffer
 
 
-class Batch(NamedTuple):
+class ConvBatch(NamedTuple):
     """Scalars."""
 
     group: Registers
@@ -18,7 +18,7 @@ class Batch(NamedTuple):
 
 
 def digits(code: Code, index: Registers, dimensions: Sequence[Dimension]) -> Iterator[tuple[Dimension, Registers]]:
-    """Each dimension's place, which the caller may overwrite. So is the index. The last place is not reduced."""
+    """Each dimension's index, which the caller may overwrite. `index` is overwritten. The last one is not reduced."""
     with code.scope():
         rest = code.registers(index.file, "Rest")
         for number, dimension in enumerate(dimensions, 1):
@@ -40,21 +40,21 @@ def look_up(code: Code, name: str, table: Mapping[int, int], key: Registers) -> 
     return result
 
 
-class Tensor:
-    """A window in one batch. Offsets count bytes from its `origin`, which padding can put before the tensor."""
+class Im2colTensor:
+    """An im2col view in one batch. Offsets count bytes from its `origin`, which padding can put before the tensor."""
 
-    def __init__(self, code: Code, arguments: Arguments, window: Window, batch: Batch) -> None:
-        code.comment(f"{window.name}: where this batch's window starts")
-        self._code, self.window = code, window
-        self.origin, self.buffer = arguments.load(code, window.name), Buffer(code, window.name.title())
-        self._starts = {axis: code.scalars(f"Start{window.name.title()}{axis}") for axis in window.guarded}
-        advance(code, self.origin, self.origin, batch.group, window.group_stride * window.size & 0xFFFFFFFF)
+    def __init__(self, code: Code, arguments: Arguments, view: Im2colView, batch: ConvBatch) -> None:
+        code.comment(f"{view.name}: where this batch's window starts")
+        self._code, self.view = code, view
+        self.origin, self.buffer = arguments.load(code, view.name), Buffer(code, view.name.title())
+        self._starts = {axis: code.scalars(f"Start{view.name.title()}{axis}") for axis in view.guarded}
+        advance(code, self.origin, self.origin, batch.group, view.group_stride * view.size & 0xFFFFFFFF)
         with code.scope():
             shift = code.scalars("Shift", 2)
-            code.op("s_mov_b32", shift[0], window.lowest * window.size)
-            for number, axis in enumerate(window.axes):
+            code.op("s_mov_b32", shift[0], view.lowest * view.size)
+            for number, axis in enumerate(view.axes):
                 start = look_up(code, "Start", axis.starts, batch.phases[number])
-                add_multiple(code, shift[0], start, axis.stride * window.size)
+                add_multiple(code, shift[0], start, axis.stride * view.size)
                 if number in self._starts:
                     code.op("s_mov_b32", self._starts[number], start)
             code.op("s_ashr_i32", shift[1], shift[0], 31)
@@ -62,29 +62,29 @@ class Tensor:
             code.op("s_addc_u32", self.origin[1], self.origin[1], shift[1])
 
     def locate(
-        self, side: int, index: Registers, offset: Registers, pixels: Mapping[int, Registers], tested: Sequence[int]
+        self, mode: int, index: Registers, offset: Registers, pixels: Mapping[int, Registers], tested: Sequence[int]
     ) -> None:
         """Vectors. `offset` must hold what is to be added, and is out of range for an index that does not exist.
 
-        It is so too for one outside the image along the `tested` axes. Along others, `pixels` have its place added.
+        It is so too for one outside the image along the `tested` axes. Along others, `pixels` have its position added.
         """
-        code, window = self._code, self.window
+        code, view = self._code, self.view
         with code.scope():
             exists = code.vectors("Exists")
-            code.op("v_cmp_gt_u32", code.vcc, window.count(side), index)
+            code.op("v_cmp_gt_u32", code.vcc, view.count(mode), index)
             code.op("v_cndmask_b32", exists, -1, 0, code.vcc)
-            places = dict(pixels)
+            positions = dict(pixels)
             for axis in tested:
-                places[axis] = code.vectors("Pixel")
-                code.op("v_mov_b32", places[axis], 0)
-            for dimension, digit in digits(code, index, window.sides[side]):
-                add_multiple(code, offset, digit, dimension.stride * window.size)
+                positions[axis] = code.vectors("Pixel")
+                code.op("v_mov_b32", positions[axis], 0)
+            for dimension, digit in digits(code, index, view.modes[mode]):
+                add_multiple(code, offset, digit, dimension.stride * view.size)
                 if dimension.axis is not None:
-                    add_multiple(code, places[dimension.axis], digit, dimension.step)
-            for axis, place in places.items():
-                operate(code, "add", place, place, self._starts[axis])
+                    add_multiple(code, positions[dimension.axis], digit, dimension.step)
+            for axis, position in positions.items():
+                operate(code, "add", position, position, self._starts[axis])
                 if axis in tested:
-                    code.op("v_cmp_gt_u32", code.vcc, window.axes[axis].size, place)
+                    code.op("v_cmp_gt_u32", code.vcc, view.axes[axis].size, position)
                     code.op("v_cndmask_b32", exists, -1, exists, code.vcc)
             code.op("v_mov_b32", index, OUT_OF_RANGE)
             code.op("v_bfi_b32", offset, exists, index, offset)

@@ -5,8 +5,8 @@ from itertools import permutations
 from math import prod
 from typing import Any
 
-from wavetank.codegen.array_layout import View
-from wavetank.codegen.elements import BF16, ELEMENTS, F16, F32, I8, I32, Element, summed_in
+from wavetank.codegen.array_layout import ArrayLayout
+from wavetank.codegen.elements import BF16, ELEMENTS, F16, F32, I8, I32
 from wavetank.errors import InputError
 
 Shape = tuple[int, int, int, int]
@@ -23,7 +23,7 @@ _LAYOUTS = list(dict.fromkeys([_AXES, "NHWC", *map("".join, permutations(_AXES))
 class Conv:
     """out = conv2d(x, w), or a gradient of that. Shapes are (N, C, H, W) and (K, C / groups, Y, X), as in PyTorch.
 
-    The tensors keep their places in every direction: "backward-data" reads w and out and writes x, and
+    The tensors keep their names in every direction: "backward-data" reads w and out and writes x, and
     "backward-weight" reads x and out and writes w. A layout is an order of the letters NCHW, slowest first, which
     stand for any tensor's four axes; or it is their strides, in elements. A kernel takes only these shapes and layouts.
     """
@@ -56,7 +56,7 @@ class Conv:
         direction: str = "forward",
     ) -> "Conv":
         """Shapes, types and layouts from arrays."""
-        views = [View.of(array, name) for array, name in zip((x, w, out), TENSORS, strict=True)]
+        views = [ArrayLayout.of(array, name) for array, name in zip((x, w, out), TENSORS, strict=True)]
         fields: dict[str, Any] = {"x_shape": views[0].shape, "w_shape": views[1].shape}
         for view in views:
             fields |= {f"{view.name}_type": view.element().name, f"{view.name}_layout": _layout_of(view)}
@@ -93,24 +93,27 @@ class Conv:
             return tuple(_numbers("padding", _pair(each), 2, 0, LARGEST_SPAN) for each in axes)
         if self.padding not in ("same", "valid"):
             raise InputError(f"padding is {self.padding!r}; the words for it are 'same' and 'valid'")
-        axes = zip(self.x_shape[2:], self.stride, self._window, strict=True)
-        totals = [max(window - 1 - (size - 1) % step, 0) * (self.padding == "same") for size, step, window in axes]
+        axes = zip(self.x_shape[2:], self.stride, self._footprint, strict=True)
+        totals = [
+            max(footprint - 1 - (size - 1) % step, 0) * (self.padding == "same") for size, step, footprint in axes
+        ]
         return tuple((total // 2, total - total // 2) for total in totals)
 
     def _check_types(self) -> None:
+        types = {}
         for tensor in TENSORS:
             if not isinstance(name := getattr(self, f"{tensor}_type"), str) or name not in ELEMENTS:
                 raise InputError(f"{tensor}_type is {name!r}; a convolution takes f32, f16, bf16, or i8 into i32")
-        (first, second), result = map(self._element, self._inputs), self._element(self._result)
+            types[tensor] = ELEMENTS[name]
+        result = types.pop(written := DIRECTIONS[self.direction])
+        first, second = types.values()
         if I8 in (first, second) and self.direction != "forward":
             raise InputError(f"i8 is for forward convolutions, and this is {self.direction}")
         if first is not second or first not in (F32, F16, BF16, I8):
-            names = f"{self._inputs[0]} is {first} and {self._inputs[1]} is {second}"
+            names = " and ".join(f"{tensor} is {element}" for tensor, element in types.items())
             raise InputError(f"{names}; both must be f32, f16, bf16 or i8")
         if result not in (results := (I32,) if first is I8 else (F32, F16, BF16)):
-            raise InputError(
-                f"{self._result} is {result}; with {first} inputs it can be {', '.join(map(str, results))}"
-            )
+            raise InputError(f"{written} is {result}; with {first} inputs it can be {', '.join(map(str, results))}")
 
     def _check_shapes(self) -> None:
         if self.x_shape[1] != self.w_shape[1] * self.groups or self.w_shape[0] % self.groups:
@@ -119,53 +122,40 @@ class Conv:
                 "(N, C, H, W) and (K, C / groups, Y, X), where groups divides K"
             )
         if min(self.out_shape) < 1:
-            raise InputError(f"the filter covers {self._window} pixels, which is more than the padded image has")
+            raise InputError(f"the filter covers {self._footprint} pixels, which is more than the padded image has")
         for tensor in TENSORS:
-            size = max(self._span(tensor), prod(self.shape(tensor))) * self._element(tensor).size
-            if size > LARGEST_SPAN:
+            shape, element = self.shape(tensor), ELEMENTS[getattr(self, f"{tensor}_type")]
+            if (size := max(span_of(shape, strides_of(self, tensor)), prod(shape)) * element.size) > LARGEST_SPAN:
                 raise InputError(f"{tensor} spans {size:,} bytes, and a convolution's tensors must be under 2 GiB")
 
     @property
-    def _window(self) -> tuple[int, ...]:
+    def _footprint(self) -> tuple[int, ...]:
+        """The pixels that the dilated filter covers."""
         return tuple((taps - 1) * step + 1 for taps, step in zip(self.w_shape[2:], self.dilation, strict=True))
 
     @property
     def out_shape(self) -> Shape:
-        axes = zip(self.x_shape[2:], self.padding, self._window, self.stride, strict=True)
-        height, width = ((size + sum(padding) - window) // step + 1 for size, padding, window, step in axes)
+        axes = zip(self.x_shape[2:], self.padding, self._footprint, self.stride, strict=True)
+        height, width = ((size + sum(padding) - footprint) // step + 1 for size, padding, footprint, step in axes)
         return self.x_shape[0], self.w_shape[0], height, width
-
-    @property
-    def _result(self) -> str:
-        """The tensor that is written."""
-        return DIRECTIONS[self.direction]
-
-    @property
-    def _inputs(self) -> list[str]:
-        return [each for each in TENSORS if each != self._result]
-
-    @property
-    def _sums(self) -> Element:
-        return summed_in(self._element(self._inputs[0]))
 
     @property
     def operations(self) -> int:
         return 2 * prod(self.out_shape) * prod(self.w_shape[1:])
 
-    def _element(self, tensor: str) -> Element:
-        return ELEMENTS[getattr(self, f"{tensor}_type")]
-
     def shape(self, tensor: str) -> Shape:
         return {"x": self.x_shape, "w": self.w_shape, "out": self.out_shape}[tensor]
 
-    def _strides(self, tensor: str) -> tuple[int, ...]:
-        """In elements."""
-        layout = getattr(self, f"{tensor}_layout")
-        return _packed(self.shape(tensor), layout) if isinstance(layout, str) else layout
 
-    def _span(self, tensor: str) -> int:
-        """Elements from its first to its last."""
-        return 1 + sum((size - 1) * step for size, step in zip(self.shape(tensor), self._strides(tensor), strict=True))
+def strides_of(conv: Conv, tensor: str) -> tuple[int, ...]:
+    """In elements."""
+    layout = getattr(conv, f"{tensor}_layout")
+    return _packed(conv.shape(tensor), layout) if isinstance(layout, str) else layout
+
+
+def span_of(shape: tuple[int, ...], strides: tuple[int, ...]) -> int:
+    """Elements from a tensor's first to its last."""
+    return 1 + sum((size - 1) * step for size, step in zip(shape, strides, strict=True))
 
 
 def _pair(value: Any) -> Any:
@@ -189,7 +179,7 @@ def _packed(shape: tuple[int, ...], layout: str) -> tuple[int, ...]:
     return tuple(prod(sizes[faster] for faster in layout.partition(axis)[2]) for axis in _AXES)
 
 
-def _layout_of(view: View) -> str | tuple[int, ...]:
+def _layout_of(view: ArrayLayout) -> str | tuple[int, ...]:
     if len(view.shape) != 4 or 0 in view.shape:
         raise InputError(f"{view.name} has the shape {view.shape}; it must have four axes, and none may be empty")
     strides = tuple(stride * (size > 1) for size, stride in zip(view.shape, view.strides, strict=True))

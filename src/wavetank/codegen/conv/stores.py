@@ -1,26 +1,26 @@
-"""Storing results through a window."""
+"""Stores of results through an im2col view."""
 
 from collections.abc import Sequence
 
-from wavetank.codegen.conv.index_to_offset import Tensor
+from wavetank.codegen.conv.index_to_offset import Im2colTensor
 from wavetank.codegen.emit.builder import Code, Registers
 from wavetank.codegen.emit.packing import Held, gathered
 from wavetank.codegen.parts.writeback import Cells
 
 
-class WindowStore:
+class Im2colStore:
     """An offset is the sum of a row's part and a column's. Either is out of range if it does not exist."""
 
-    def __init__(self, code: Code, tensor: Tensor) -> None:
+    def __init__(self, code: Code, tensor: Im2colTensor) -> None:
         self._code, self._tensor = code, tensor
         code.op("s_mov_b64", tensor.buffer.base, tensor.origin)
         tensor.buffer.open()
 
     def finish(self, values: Sequence[Registers], cells: Cells) -> None:
-        """A convolution's sums are its results."""
+        """Do nothing: a convolution's accumulators are its results."""
 
     def store(self, results: Sequence[Held], cells: Cells) -> None:
-        code, size, width = self._code, self._tensor.window.size, cells.width
+        code, size, width = self._code, self._tensor.view.size, cells.width
         code.comment("Store")
         with code.scope():
             parts: dict[tuple[int, int], Registers] = {}
@@ -29,22 +29,19 @@ class WindowStore:
                     if key not in parts:
                         parts[key] = self._part(cells.position, *key)
                 with code.scope():
-                    offset, (row, column) = (
-                        code.vectors("Offset"),
-                        map(parts.__getitem__, enumerate(cells.offsets[first])),
-                    )
+                    offset = code.vectors("Offset")
+                    row, column = (parts[key] for key in enumerate(cells.offsets[first]))
                     code.op("v_add_u32", offset, row, column)
                     code.op("v_max3_u32", offset, offset, row, column, note="two that are out of range would wrap")
-                    self._tensor.buffer.store(
-                        gathered(code, results[first : first + width], size), offset, width * size
-                    )
+                    data = gathered(code, results[first : first + width], size)
+                    self._tensor.buffer.store(data, offset, width * size)
 
-    def _part(self, position: Registers, side: int, distance: int) -> Registers:
+    def _part(self, position: Registers, mode: int, distance: int) -> Registers:
         code = self._code
-        result = code.vectors(("RowPart", "ColumnPart")[side])
+        result = code.vectors(("RowPart", "ColumnPart")[mode])
         with code.scope():
             index = code.vectors("Index")
-            code.op("v_add_u32", index, distance, position[side])
+            code.op("v_add_u32", index, distance, position[mode])
             code.op("v_mov_b32", result, 0)
-            self._tensor.locate(side, index, result, {}, self._tensor.window.guarded if side else ())
+            self._tensor.locate(mode, index, result, {}, self._tensor.view.guarded if mode else ())
         return result

@@ -1,1 +1,3 @@
-"""Writing assembly text: registers, arithmetic and the kernel's frame. Nothing here knows about GEMMs."""
+"""Assembly text, with no knowledge of GEMMs. `builder` collects instructions and allocates registers; `arithmetic`,
+`packing` and `thread_index` write short sequences with it; and `kernel_file` adds the descriptor and the metadata.
+"""

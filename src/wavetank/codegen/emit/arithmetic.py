@@ -13,22 +13,14 @@ def lowest_bit(number: int) -> int:
     return number & -number
 
 
-def _reciprocal(divisor: int) -> tuple[int, int]:
-    """A multiplier, and a shift of the product's upper half, that divide any number below 2**31."""
-    shift = log2(divisor)
-    return -(-(1 << 32 + shift) // divisor), shift
-
-
 def divide_by(code: Code, result: Registers, number: Registers, divisor: int, *, upward: bool = False) -> None:
     """In scalar or in vector registers."""
     if upward and divisor > 1:
         code.op("s_add_u32", result, number, divisor - 1)
         number = result
     if divisor != lowest_bit(divisor):
-        multiplier = _reciprocal(divisor)[0]
-        code.op(
-            f"{result.file}_mul_hi_u32", result, number, multiplier if result.file == "s" else code.constant(multiplier)
-        )
+        magic = -(-(1 << 32 + log2(divisor)) // divisor)  # exact for any number below 2**31
+        code.op(f"{result.file}_mul_hi_u32", result, number, magic if result.file == "s" else code.constant(magic))
         number = result
     if result.file == "s":
         code.op("s_lshr_b32", result, number, log2(divisor))

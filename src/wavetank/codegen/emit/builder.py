@@ -8,7 +8,7 @@ from functools import cache
 from itertools import count
 
 from wavetank.isa import mnemonics
-from wavetank.target import Target
+from wavetank.target import Feature, Target
 
 _SUFFIXES = {"dword": "b32", "dwordx2": "b64", "dwordx4": "b128", "ubyte": "u8", "ushort": "u16"}
 _SUFFIXES |= {"byte": "b8", "short": "b16"}
@@ -16,13 +16,14 @@ _SINCE_11 = {
     **{f"v_{name}_u32": f"v_{name}_nc_u32" for name in ("add", "sub", "subrev")},
     "v_addc_co_u32": "v_add_co_ci_u32",
 }
-_SINCE_12 = {
+_SINCE_12 = _SINCE_11 | {
     **{f"s_{name}": f"s_{name[:3]}_co_{name[4:]}" for name in ("add_u32", "sub_u32", "add_i32", "sub_i32")},
     **{f"v_{name}": f"v_{name[:3]}_num_{name[4:]}" for name in ("max_f32", "max_f64", "min_f64")},
     "s_addc_u32": "s_add_co_ci_u32",
     "v_mad_u64_u32": "v_mad_co_u64_u32",
     "v_med3_f32": "v_med3_num_f32",
 }
+_RENAMED = {9: None, 11: _SINCE_11, 12: _SINCE_12}  # by generation
 _COMMENT_COLUMN = 72
 
 
@@ -67,10 +68,9 @@ def instruction_names(target: Target) -> frozenset[str]:
 
 @cache
 def _spelled(mnemonic: str, generation: int) -> str:
-    if generation == 9:
+    if (newer := _RENAMED[generation]) is None:
         return mnemonic
     stem, _, suffix = mnemonic.replace("ds_read", "ds_load").replace("ds_write", "ds_store").rpartition("_")
-    newer = _SINCE_11 | (_SINCE_12 if generation >= 12 else {})
     return newer.get(mnemonic, f"{stem}_{_SUFFIXES.get(suffix, suffix)}")
 
 
@@ -128,8 +128,8 @@ class Code:
         self.lines.append(f".set {registers.symbol}, UNDEF")
 
     def constant(self, value: int) -> Source:
-        """For an instruction with three sources, which on generation 9 has no room for a literal."""
-        if self.target.generation > 9 or 0 <= value <= 64:
+        """For an instruction with three sources, which on some targets cannot take a literal."""
+        if self.target.has(Feature.VOP3_LITERALS) or 0 <= value <= 64:
             return value
         return self.constants.setdefault(value, Registers("s", "sgprConstants", 0, len(self.constants)))
 
@@ -152,23 +152,20 @@ class Code:
         by_files = {("a",): "v_accvgpr_write_b32", ("v", "a"): "v_accvgpr_read_b32"}
         mnemonic = by_files.get(tuple(each.file for each in spans), f"v_mov_b{32 * step}")
         for first in range(0, result.count, step):
-            self.op(
-                mnemonic,
-                result.part(first, step),
-                source.part(first, step) if isinstance(source, Registers) else source,
-            )
+            part = source.part(first, step) if isinstance(source, Registers) else source
+            self.op(mnemonic, result.part(first, step), part)
 
     def comment(self, text: str) -> None:
         self.lines += ["", f"    ; {text}"]
 
     def label(self, name: str) -> str:
-        """A new label, to be `place`d."""
+        """A new label, to be `define`d."""
         stem = ".L" + re.sub(r"\W", "_", name)
         label = next(each for n in count(1) if (each := stem + (f"_{n}" if n > 1 else "")) not in self._labels)
         self._labels.add(label)
         return label
 
-    def place(self, label: str) -> str:
+    def define(self, label: str) -> str:
         self.lines.append(f"{label}:")
         return label
 
@@ -182,7 +179,7 @@ class Code:
         after = self.label(name)
         self.branch_if(left, relation, right, after)
         yield
-        self.place(after)
+        self.define(after)
 
     def barrier(self, tokens: str) -> None:
         if self.has("s_barrier_signal"):
@@ -193,7 +190,8 @@ class Code:
 
     def keep_lanes(self, relation: str, left: Source, right: Registers) -> None:
         """Turn off the lanes where a comparison, such as lt_i32, fails."""
-        self.op(f"v_cmpx_{relation}", *([self.vcc] if self.target.generation == 9 else []), left, right)
+        result = [] if self.target.has(Feature.CMPX_WRITES_ONLY_EXEC) else [self.vcc]
+        self.op(f"v_cmpx_{relation}", *result, left, right)
 
     def all_lanes(self) -> None:
         self.op(f"s_mov_b{self.wave_size}", self.exec, -1)

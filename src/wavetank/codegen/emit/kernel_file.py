@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from wavetank.codegen.does_not_fit import DoesNotFit
 from wavetank.codegen.emit.builder import Code, Registers, memory_suffix, round_up
-from wavetank.errors import InputError
 from wavetank.target import Feature
 
 _SGPRS, _AGPRS = 102, 256
 _RESERVED_SGPRS = 6  # VCC and its neighbours, which metadata counts
-_PADDING = (".fill 272, 4, 0xbf800000", ".fill 128, 4, 0xbf9f0000")  # s_nop, or s_code_end where there is one
+_NOPS, _CODE_END = ".fill 272, 4, 0xbf800000", ".fill 128, 4, 0xbf9f0000"
 _SIZES = {"pointer": 8, "u64": 8, "f64": 8, "u32": 4, "i32": 4, "f32": 4}
 
 
@@ -44,12 +44,12 @@ class Arguments:
 
 
 def accumulator_registers(count: int, *, apart: bool) -> Registers:
-    """They are placed after every other VGPR, or `apart` in the AGPRs."""
+    """Accumulators come after every other VGPR, or `apart` in the AGPRs."""
     return Registers("a", "agprSums", 0, 0, count) if apart else Registers("v", "vgprSums", 0, 0, count)
 
 
 @dataclass(frozen=True)
-class Frame:
+class KernelFile:
     name: str
     code: Code
     arguments: Arguments
@@ -70,25 +70,20 @@ class Frame:
         return self.code.peak["s"] + len(self.code.constants)
 
     def require_fit(self) -> None:
-        code, target, sums = self.code, self.code.target, self.accumulators.count
+        code, target, count = self.code, self.code.target, self.accumulators.count
         others, is_apart = self._first_accumulator, self.accumulators.file == "a"
         waves = -(-code.threads // code.wave_size // target.simds_per_unit)
         share = target.vgprs_per_simd * target.wave_sizes[0] // code.wave_size // waves
-        parts = f" ({sums} accumulators and {others} others)"
-        for needed, available, what in (
-            (sums * is_apart, _AGPRS, "AGPRs"),
-            (others, target.vgprs_per_wave, "VGPRs besides its accumulators")
-            if is_apart
-            else (self.vgprs, target.vgprs_per_wave, f"VGPRs{parts}"),
-            (
-                self.vgprs,
-                share // target.vgpr_granule * target.vgpr_granule,
-                f"VGPRs{parts} with {waves} waves on a SIMD",
-            ),
-            (self.sgprs, _SGPRS, "SGPRs"),
-        ):
+        parts = f" ({count} accumulators and {others} others)"
+        share -= share % target.vgpr_granule
+        limits = [("VGPRs", self.vgprs, target.vgprs_per_wave, f"VGPRs{parts}")]
+        if is_apart:
+            limits = [("AGPRs", count, _AGPRS, "AGPRs")]
+            limits.append(("VGPRs", others, target.vgprs_per_wave, "VGPRs besides its accumulators"))
+        limits.append(("occupancy", self.vgprs, share, f"VGPRs{parts} with {waves} waves on a SIMD"))
+        for reason, needed, available, what in (*limits, ("SGPRs", self.sgprs, _SGPRS, "SGPRs")):
             if needed > available:
-                raise InputError(f"a wave would need {needed} {what}, and {target.name} has {available}")
+                raise DoesNotFit(reason, f"a wave would need {needed} {what}, and {target.name} has {available}")
 
     def text(self, heading: Sequence[str]) -> str:
         code, name = self.code, self.name
@@ -108,7 +103,7 @@ class Frame:
             *start,
             *code.lines,
             *(".Lkernel_end:", f".size {name}, .Lkernel_end-{name}"),
-            _PADDING[code.target.generation > 9] + " ; for instruction prefetch, which reads past the end",
+            (_CODE_END if code.has("s_code_end") else _NOPS) + " ; for instruction prefetch, which reads past the end",
             *("", ".rodata", ".p2align 6", f".amdhsa_kernel {name}"),
             *(f"    .amdhsa_{key} {value}" for key, value in self._descriptor().items()),
             *(".end_amdhsa_kernel", "", ".amdgpu_metadata", "---", *self._metadata(), "...", ".end_amdgpu_metadata"),
@@ -127,7 +122,7 @@ class Frame:
             "float_denorm_mode_32": 3,
             "float_denorm_mode_16_64": 3,
         }
-        if target.has(Feature.ACCUMULATORS):
+        if target.has(Feature.UNIFIED_VGPR_FILE):
             is_apart = self.accumulators.file == "a"
             settings["accum_offset"] = self._first_accumulator if is_apart else round_up(self.vgprs, 4)
         if len(target.wave_sizes) > 1:
@@ -154,8 +149,8 @@ class Frame:
         lines += [*(f"    .{key}: {value}" for key, value in fields.items()), "    .args:"]
         for name, each in self.arguments.by_name.items():
             kind = "global_buffer, .address_space: global" if each.type == "pointer" else "by_value"
-            place = f".offset: {self.arguments.offsets[name]}, .size: {each.size}"
-            lines.append(f"      - {{.name: {name}, {place}, .value_kind: {kind}}}")
+            position = f".offset: {self.arguments.offsets[name]}, .size: {each.size}"
+            lines.append(f"      - {{.name: {name}, {position}, .value_kind: {kind}}}")
         return lines
 
 

@@ -42,9 +42,9 @@ def gathered(code: Code, elements: Sequence[Held], size: int) -> Registers:
 
 
 def pack(code: Code, result: Registers, elements: Sequence[Held], size: int) -> None:
-    places = [Held(each.part((byte + n) // 4, 1), (byte + n) % 4) for each, byte in elements for n in range(size)]
+    sources = [Held(each.part((byte + n) // 4, 1), (byte + n) % 4) for each, byte in elements for n in range(size)]
     for number, dword in enumerate(result):
-        wanted = places[4 * number : 4 * number + 4]
+        wanted = sources[4 * number : 4 * number + 4]
         if source := together(wanted, 1):
             code.op("v_mov_b32", dword, source)
         elif len({each.register for each in wanted}) <= 2:

@@ -22,17 +22,17 @@ class Digit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Index:
+class ThreadIndex:
     """A sum of digits of the thread's number."""
 
     digits: tuple[Digit, ...] = ()
 
     @staticmethod
-    def digit(divisor: int, modulus: int) -> "Index":
-        return Index((Digit(divisor, modulus, 1),) if modulus > 1 else ())
+    def digit(divisor: int, modulus: int) -> "ThreadIndex":
+        return ThreadIndex((Digit(divisor, modulus, 1),) if modulus > 1 else ())
 
     @staticmethod
-    def fitted(by_lane: Mapping[int, int], wave_size: int) -> "Index":
+    def fitted(by_lane: Mapping[int, int], wave_size: int) -> "ThreadIndex":
         """From a table in which each bit of the lane adds a fixed amount. Lanes that it leaves out are copies."""
         digits: list[Digit] = []
         for bit in (1 << n for n in range(log2(wave_size))):
@@ -41,13 +41,13 @@ class Index:
                 digits[-1] = last._replace(modulus=2 * last.modulus)
             elif weight:
                 digits.append(Digit(bit, 2, weight))
-        return Index(tuple(digits))
+        return ThreadIndex(tuple(digits))
 
-    def __add__(self, other: "Index") -> "Index":
-        return Index(self.digits + other.digits)
+    def __add__(self, other: "ThreadIndex") -> "ThreadIndex":
+        return ThreadIndex(self.digits + other.digits)
 
-    def __mul__(self, factor: int) -> "Index":
-        return Index(tuple(each._replace(weight=each.weight * factor) for each in self.digits))
+    def __mul__(self, factor: int) -> "ThreadIndex":
+        return ThreadIndex(tuple(each._replace(weight=each.weight * factor) for each in self.digits))
 
     def values(self, threads: int) -> Numbers:
         thread = np.arange(threads, dtype=np.int64)

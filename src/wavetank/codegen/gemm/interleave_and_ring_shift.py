@@ -6,10 +6,10 @@ from functools import partial
 
 from wavetank.codegen.emit.arithmetic import divide_by, log2, lowest_bit
 from wavetank.codegen.emit.builder import Code, Registers
-from wavetank.codegen.gemm.strided_matrix import Place
+from wavetank.codegen.gemm.strided_matrix import TileCoords
 from wavetank.codegen.parts.buffers import OUT_OF_RANGE
 from wavetank.codegen.parts.global_reads import BufferLoader
-from wavetank.codegen.parts.macro_tile import Operand
+from wavetank.codegen.parts.macro_tile import OperandTile
 from wavetank.target.timing_values import machine_for
 
 _MACRO = "KRING_TAIL_OFFSET"
@@ -20,47 +20,49 @@ def interleave_of(columns: int, tile: int, most: int) -> int:
     return 1 if columns % tile or not columns else min(lowest_bit(columns // tile), most)
 
 
-def why_unshifted(columns: int, depth: int, b: Operand, step: int, width: int, line: int) -> str | None:
+def largest_interleave(b: OperandTile, width: int) -> int:
+    """LVCB: the lanes that lie along K in a load of `width` elements of B."""
+    return lowest_bit(b.k_size // width)
+
+
+def why_unshifted(columns: int, k: int, b: OperandTile, step: int, width: int, line: int) -> str | None:
     """Why KRingShift will not align every workgroup, if B is packed and starts on a line. `step` is G."""
-    tail, per_line = depth % b.depth, line // b.size
-    if depth % width:
-        return f"K is {depth}, which is not a multiple of the {width} elements in a load, so every shift is 0"
-    if depth % per_line == 0:
-        return (
-            f"with a leading dimension of {depth}, B's columns start on {line}-byte lines already, so every shift is 0"
-        )
-    if step * depth % per_line:
-        return (
-            f"G is {step}, and columns {step} x {depth} elements apart do not share their place in a {line}-byte line"
-        )
+    tail, per_line = k % b.k_size, line // b.size
+    if k % width:
+        return f"K is {k}, which is not a multiple of the {width} elements in a load, so every shift is 0"
+    if k % per_line == 0:
+        return f"with a leading dimension of {k}, B's columns start on {line}-byte lines already, so every shift is 0"
+    if step * k % per_line:
+        return f"G is {step}, and columns {step} x {k} elements apart do not share their offset in a {line}-byte line"
     shifts = [
-        -(tile // step * step * b.lines + tile % step) * depth % per_line
-        for tile in range(min(columns // b.lines, per_line))
+        -(tile // step * step * b.mn_size + tile % step) * k % per_line
+        for tile in range(min(columns // b.mn_size, per_line))
     ]
     if max(shifts) > tail:
         return f"shifts of up to {max(shifts)} are needed, and those above K mod DepthU, which is {tail}, become 0"
     return None
 
 
-def interleaved(code: Code, place: Place, tile: int, most: int) -> Place:
-    """G workgroups share a band of columns, and each takes every G-th. `most` is a power of two."""
+def interleaved(code: Code, coords: TileCoords, b: OperandTile, width: int) -> TileCoords:
+    """G workgroups share a band of columns, and each takes every G-th."""
+    tile, most = b.mn_size, largest_interleave(b, width)
     code.comment("BAddrInterleave: G = min(lowest set bit of the tiles along N, LVCB), or 1 if N is not whole tiles")
     step = code.scalars("BInterleaveG")
     with code.scope():
         tiles, spare = code.scalars("TilesAlongN"), code.scalars("Spare")
-        divide_by(code, tiles, place.sizes[1], tile)
+        divide_by(code, tiles, coords.sizes[1], tile)
         code.op("s_sub_u32", step, 0, tiles)
         code.op("s_and_b32", step, step, tiles)
         code.op("s_min_u32", step, step, most)
         code.op("s_mul_i32", spare, tiles, tile)
-        code.op("s_cmp_eq_u32", spare, place.sizes[1])
+        code.op("s_cmp_eq_u32", spare, coords.sizes[1])
         code.op("s_cselect_b32", step, step, 1)
         code.op("s_sub_u32", spare, step, 1)
-        code.op("s_and_b32", spare, spare, place.tile[1], note="the tile's place in its band")
-        code.op("s_sub_u32", tiles, place.tile[1], spare)
+        code.op("s_and_b32", spare, spare, coords.tile[1], note="the tile's place in its band")
+        code.op("s_sub_u32", tiles, coords.tile[1], spare)
         code.op("s_mul_i32", tiles, tiles, tile)
-        code.op("s_add_u32", place.first[1], tiles, spare)
-    return replace(place, steps=(None, step), largest_step=most)
+        code.op("s_add_u32", coords.first[1], tiles, spare)
+    return replace(coords, steps=(None, step), largest_step=most)
 
 
 def shift_ring(code: Code, loaders: Sequence[BufferLoader]) -> Registers:
@@ -71,22 +73,22 @@ def shift_ring(code: Code, loaders: Sequence[BufferLoader]) -> Registers:
     unshifted, done = code.label("no_ring_shift"), code.label("ring_shift_known")
     with code.scope():
         spare = code.scalars("Spare")
-        divide_by(code, main, b.matrix.depth, b.operand.depth)
-        code.op("s_mul_i32", main, main, b.operand.depth)
+        divide_by(code, main, b.matrix.k_size, b.operand.k_size)
+        code.op("s_mul_i32", main, main, b.operand.k_size)
         code.op("s_sub_u32", shift, 0, b.matrix.origin[0])
         code.op("s_and_b32", shift, shift, line - 1)
         code.op("s_lshr_b32", shift, shift, log2(b.operand.size))
-        code.op("s_or_b32", spare, shift, b.matrix.depth)
+        code.op("s_or_b32", spare, shift, b.matrix.k_size)
         code.op("s_and_b32", spare, spare, max(each.width for each in loaders) - 1, note="only whole loads may move")
         code.op("s_cbranch_scc1", unshifted)
         for loader in loaders:
             loader.branch_if_far(unshifted)
             loader.shift, loader.shifted_tail = shift, partial(_shifted_tail, loader, shift, main)
-        code.op("s_sub_u32", spare, b.matrix.depth, main, note="the main loop must stay within K")
+        code.op("s_sub_u32", spare, b.matrix.k_size, main, note="the main loop must stay within K")
         code.branch_if(shift, "le", spare, done)
-    code.place(unshifted)
+    code.define(unshifted)
     code.op("s_mov_b32", shift, 0)
-    code.place(done)
+    code.define(done)
     # The sum saturates, so an offset that is out of range stays so.
     code.macros[f"{_MACRO} result, offset, patch"] = [
         code.text("v_add_u32", r"v[\result]", r"v[\offset]", r"v[\patch]", flags="clamp")
@@ -101,12 +103,12 @@ def _shifted_tail(loader: BufferLoader, shift: Registers, main: Registers) -> No
     code.op("s_mov_b64", loader.buffer.base, loader.matrix.origin, note="back to k = 0")
     with code.scope():
         tail, patch = code.scalars("TailK"), code.vectors("TailPatch")
-        code.op("s_sub_u32", tail, loader.matrix.depth, main)
+        code.op("s_sub_u32", tail, loader.matrix.k_size, main)
 
         def patched(number: int, offset: Registers) -> None:
             if not number or loader.k_class(number) != loader.k_class(number - 1):
                 with code.scope():
-                    k, nowhere = loader.place(number)[1], code.vectors("OutOfRange")
+                    k, nowhere = loader.coordinates(number)[1], code.vectors("OutOfRange")
                     code.op("v_lshlrev_b32", patch, log2(operand.size), main)
                     code.op("v_cmp_le_u32", code.vcc, shift, k)
                     code.op("v_cndmask_b32", patch, 0, patch, code.vcc, note="the head that the main loop skipped")

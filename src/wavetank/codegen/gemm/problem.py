@@ -1,28 +1,16 @@
 """A GEMM that is to be computed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from wavetank.codegen.array_layout import View
-from wavetank.codegen.elements import (
-    BF16,
-    E8M0,
-    EIGHT_BIT_FLOATS,
-    ELEMENTS,
-    F16,
-    F32,
-    FP4,
-    LARGEST_SIZE,
-    SCALE_BLOCK,
-    Element,
-    summed_in,
-)
+from wavetank.codegen.array_layout import ArrayLayout
+from wavetank.codegen.elements import BF16, EIGHT_BIT_FLOATS, ELEMENTS, F16, F32, FP4, I32, LARGEST_SIZE, SCALE_BLOCK
 from wavetank.errors import InputError
 
 ACTIVATIONS = ("relu", "gelu")
 INITIALIZATIONS = ("hpl", "rand_int", "trig_float", "norm_dist", "zero")
-_ORDERS = ("column", "row")  # by the axis that is contiguous
+ORDERS = ("column", "row")  # by the axis that is contiguous
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,14 +54,14 @@ class Gemm:
         """Types, orders and sizes from arrays. A bias broadcasts as in NumPy, or may have one value for each row."""
         if (scale_a is None) != (scale_b is None):
             raise InputError("scale_a and scale_b go together: give both or neither")
-        left, right, result = View.of(a, "a"), View.of(b, "b"), View.of(out, "out")
+        left, right, result = ArrayLayout.of(a, "a"), ArrayLayout.of(b, "b"), ArrayLayout.of(out, "out")
         types = [each.element(FP4 if scale_a is not None else None) for each in (left, right)]
-        m, n, k, batches = sizes_of(left, right, result, types)
-        addend = result if c is None else View.of(c, "c")
-        vector = None if bias is None else View.of(bias, "bias")
+        m, n, k, batches = sizes_of(left, right, result, [each is FP4 for each in types])
+        addend = result if c is None else ArrayLayout.of(c, "c")
+        vector = None if bias is None else ArrayLayout.of(bias, "bias")
         scales = None
         if scale_a is not None:
-            scales = _order(View.of(scale_a, "scale_a")), _order(View.of(scale_b, "scale_b"))
+            scales = _order(ArrayLayout.of(scale_a, "scale_a")), _order(ArrayLayout.of(scale_b, "scale_b"))
         return cls(
             m=m,
             n=n,
@@ -88,7 +76,7 @@ class Gemm:
             c_type=addend.element().name,
             c_order=_order(addend),
             bias_type=vector.element().name if vector else None,
-            bias_along="mn"[_bias_side(vector, m, n)] if vector else "n",
+            bias_along="mn"[_bias_axis(vector, m, n)] if vector else "n",
             activation=activation,
             scale_orders=scales,
         )
@@ -102,18 +90,18 @@ class Gemm:
                 raise InputError(f"{name} must be a whole number from 0 to {LARGEST_SIZE:,}, not {size!r}")
             object.__setattr__(self, name, int(size))
         choices: dict[str, tuple[object, ...]] = {f"{name}_type": tuple(ELEMENTS) for name in ("a", "b", "out", "c")}
-        choices |= {f"{name}_order": _ORDERS for name in ("a", "b", "out", "c")}
+        choices |= {f"{name}_order": ORDERS for name in ("a", "b", "out", "c")}
         choices |= {"bias_type": (None, *ELEMENTS), "bias_along": ("m", "n"), "activation": (None, *ACTIVATIONS)}
-        choices["scale_orders"] = (None, *((one, other) for one in _ORDERS for other in _ORDERS))
+        choices["scale_orders"] = (None, *((one, other) for one in ORDERS for other in ORDERS))
         for name, allowed in choices.items():
             if not isinstance(value := getattr(self, name), str | tuple | None) or value not in allowed:
                 raise InputError(f"{name} is {value!r}; choose from {', '.join(map(repr, allowed))}")
         self._check_types()
 
     def _check_types(self) -> None:
-        a, b = self._element("a"), self._element("b")
+        a, b = ELEMENTS[self.a_type], ELEMENTS[self.b_type]
         small = {*EIGHT_BIT_FLOATS, FP4}
-        if a.name == "i32" or not (a is b or {a, b} <= small):
+        if a is I32 or not (a is b or {a, b} <= small):
             raise InputError(f"a is {a} and b is {b}; both must be f64, f32, f16, bf16 or i8, or floats of 8 or 4 bits")
         if self.scale_orders and a not in small:
             raise InputError(f"block scales are for fp8, bf8 and fp4, and a is {a}")
@@ -121,34 +109,13 @@ class Gemm:
             raise InputError("fp4 needs block scales: give scale_a and scale_b")
         if (a is FP4 and self.a_order != "row") or (b is FP4 and self.b_order != "column"):
             raise InputError("fp4 is packed in pairs along K, so it must be contiguous that way, as in TN")
-        results = [F32, F16, BF16, *{a, b}.intersection(EIGHT_BIT_FLOATS)] if self._sums is F32 else [self._sums]
+        results = [F32, F16, BF16, *{a, b}.intersection(EIGHT_BIT_FLOATS)] if a.accumulator is F32 else [a.accumulator]
         for name in ("out", "c", "bias"):
-            if getattr(self, f"{name}_type") and self._element(name) not in results:
+            if (given := getattr(self, f"{name}_type")) and ELEMENTS[given] not in results:
                 listed = ", ".join(sorted(map(str, results)))
-                raise InputError(f"{name} is {self._element(name)}; with {a} inputs it can be {listed}")
-        if self.activation == "gelu" and self._sums.name == "i32":
+                raise InputError(f"{name} is {given}; with {a} inputs it can be {listed}")
+        if self.activation == "gelu" and a.accumulator is I32:
             raise InputError("GELU needs float inputs, and these are i8")
-
-    @property
-    def _sums(self) -> Element:
-        """The type of the accumulators, of alpha and of beta."""
-        return summed_in(self._element("a"))
-
-    @property
-    def _tensors(self) -> list[str]:
-        return [
-            "a",
-            "b",
-            "c",
-            "out",
-            *["scale_a", "scale_b"] * bool(self.scale_orders),
-            *["bias"] * bool(self.bias_type),
-        ]
-
-    @property
-    def _result(self) -> str:
-        """The tensor that is written."""
-        return "out"
 
     @property
     def operations(self) -> int:
@@ -159,23 +126,6 @@ class Gemm:
         m, n, k, blocks = self.m, self.n, self.k, -(-self.k // SCALE_BLOCK)
         shapes = {"a": (m, k), "b": (k, n), "scale_a": (m, blocks), "scale_b": (blocks, n)}
         return (shapes | {"bias": (1, n) if self.bias_along == "n" else (m, 1)}).get(tensor, (m, n))
-
-    def _element(self, tensor: str) -> Element:
-        return E8M0 if tensor.startswith("scale") else ELEMENTS[getattr(self, f"{tensor}_type")]
-
-    def _contiguous_axis(self, tensor: str) -> int:
-        if tensor == "bias":
-            return "mn".index(self.bias_along)
-        if tensor.startswith("scale") and self.scale_orders:
-            return _ORDERS.index(self.scale_orders[tensor == "scale_b"])
-        return _ORDERS.index(getattr(self, f"{tensor}_order"))
-
-    def _k_contiguous(self, tensor: str) -> bool:
-        return self._contiguous_axis(tensor) == tensor.endswith("a")
-
-    def _ratio(self, tensor: str) -> int:
-        """Values of k for each element in memory."""
-        return SCALE_BLOCK if tensor.startswith("scale") else self._element(tensor).packed
 
 
 @dataclass(frozen=True)
@@ -194,26 +144,24 @@ class Operands:
             raise InputError(f"the initialization {self.initialization} is not implemented; choose from {listed}")
 
 
-def _order(view: View) -> str:
-    return _ORDERS[view.contiguous_axis()]
+def _order(view: ArrayLayout) -> str:
+    return ORDERS[view.contiguous_axis()]
 
 
-def sizes_of(a: View, b: View, out: View, types: list[Element]) -> tuple[int, int, int, int]:
+def sizes_of(a: ArrayLayout, b: ArrayLayout, out: ArrayLayout, is_fp4: Sequence[bool]) -> tuple[int, int, int, int]:
     """M, N, K and the batches."""
-    (m, k), (depth, n) = a.matrix, b.matrix
-    k, depth = (
-        size * (1 if view.is_unpacked else each.packed)
-        for size, view, each in zip((k, depth), (a, b), types, strict=True)
-    )
-    if k != depth or out.matrix != (m, n) or {a.batches, b.batches} - {1, out.batches}:
+    (m, k), (k_of_b, n) = a.matrix, b.matrix
+    k *= FP4.packed if is_fp4[0] and not a.is_unpacked else 1
+    k_of_b *= FP4.packed if is_fp4[1] and not b.is_unpacked else 1
+    if k != k_of_b or out.matrix != (m, n) or {a.batches, b.batches} - {1, out.batches}:
         raise InputError(f"the shapes do not agree: a is {a.shape}, b is {b.shape} and out is {out.shape}")
-    if FP4 in types and k % 2:
+    if any(is_fp4) and k % 2:
         raise InputError(f"fp4 is packed in pairs, so K must be even, and it is {k}")
     return m, n, k, out.batches
 
 
-def _bias_side(bias: View, m: int, n: int) -> int:
-    for side, shapes in ((1, [(n,), (1, n)]), (0, [(m,), (m, 1)])):
+def _bias_axis(bias: ArrayLayout, m: int, n: int) -> int:
+    for axis, shapes in ((1, [(n,), (1, n)]), (0, [(m,), (m, 1)])):
         if bias.shape[-2:] in shapes:
-            return side
+            return axis
     raise InputError(f"bias has the shape {bias.shape}; it must be ({n},) for the columns or ({m}, 1) for the rows")

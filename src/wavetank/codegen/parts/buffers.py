@@ -2,12 +2,13 @@
 
 from wavetank.codegen.emit.builder import Code, Registers, Source, memory_suffix
 from wavetank.codegen.parts.lds import FILLED
+from wavetank.target import BufferDescriptor as Format
 from wavetank.target import Feature
 
 # Every descriptor is this long, so a lane with this offset loads zeros. Bounds come from the offsets alone.
 OUT_OF_RANGE = 1 << 31
 NOWHERE = "-2.0"  # an inline constant whose bits are out of range too
-_RAW_DWORDS = {9: 0x00020000, 11: 0x31004000, 12: 0x31004000}  # a descriptor's last word, by generation
+_LAST_WORD = {Format.GFX9: 0x00020000, Format.GFX11: 0x31004000, Format.GFX12: 0x31004000, Format.GFX1250: 0}
 
 
 class Buffer:
@@ -17,7 +18,7 @@ class Buffer:
         self._code, self.registers = code, code.scalars(f"Buffer{name}", 4)
         self.base, is_large = self.registers.part(0, 2), code.target.has(Feature.LARGE_BUFFERS)
         self._length = OUT_OF_RANGE >> 7 if is_large else OUT_OF_RANGE
-        code.op("s_mov_b32", self.registers[3], 0 if is_large else _RAW_DWORDS[code.target.generation])
+        code.op("s_mov_b32", self.registers[3], _LAST_WORD[code.target.buffer_descriptor])
 
     def open(self, left: Registers | None = None) -> None:
         """With `left`, only if that is above zero."""
@@ -30,14 +31,14 @@ class Buffer:
     def load(self, result: Registers | None, offset: Registers, size: int) -> None:
         """With no result, to LDS."""
         code, mnemonic = self._code, f"buffer_load_{memory_suffix(size, loading=True)}"
-        source = self._place(offset)
+        source = self._address(offset)
         if result:
             code.op(mnemonic, result, *source, flags="offen")
         else:
             code.op(mnemonic, *source, flags="offen lds", note=FILLED)
 
     def store(self, data: Registers, offset: Registers, size: int) -> None:
-        self._code.op(f"buffer_store_{memory_suffix(size, loading=False)}", data, *self._place(offset), flags="offen")
+        self._code.op(f"buffer_store_{memory_suffix(size, loading=False)}", data, *self._address(offset), flags="offen")
 
-    def _place(self, offset: Registers) -> tuple[Source, ...]:
-        return offset, self.registers, "null" if self._code.target.generation >= 12 else 0
+    def _address(self, offset: Registers) -> tuple[Source, ...]:
+        return offset, self.registers, "null" if self._code.target.has(Feature.REGISTER_SOFFSET) else 0

@@ -1,4 +1,4 @@
-"""Arithmetic on finished sums: scaling, adding other types to them, activations, and rounding to the output type."""
+"""Arithmetic on finished accumulators: scaling, adding other types, activations, and rounding to the output type."""
 
 import math
 import struct
@@ -20,21 +20,21 @@ def _bits(number: float) -> int:
     return int.from_bytes(struct.pack("<f", number), "little")
 
 
-def scale(code: Code, kind: Element, value: Registers, factor: Registers) -> None:
-    code.op("v_mul_lo_u32" if kind is I32 else f"v_mul_{kind}", value, factor, value)
+def scale(code: Code, acc_type: Element, value: Registers, factor: Registers) -> None:
+    code.op("v_mul_lo_u32" if acc_type is I32 else f"v_mul_{acc_type}", value, factor, value)
 
 
-def magnitude_bits(code: Code, kind: Element, scalar: Registers, name: str) -> Registers:
+def magnitude_bits(code: Code, acc_type: Element, scalar: Registers, name: str) -> Registers:
     """A new scalar that is 0 only if this one is 0 or -0."""
     bits = code.scalars(name)
-    code.op("s_lshl_b32", bits, scalar[scalar.count - 1], int(kind is not I32), note="less its sign")
+    code.op("s_lshl_b32", bits, scalar[scalar.count - 1], int(acc_type is not I32), note="less its sign")
     if scalar.count > 1:
         code.op("s_or_b32", bits, bits, scalar[0])
     return bits
 
 
 def widen(code: Code, result: Registers, narrow: Held, element: Element) -> None:
-    """To the type of its sums."""
+    """Convert an element to the type of its accumulators."""
     register, byte = narrow
     if element is I8:
         code.op("v_bfe_i32", result, register, 8 * byte, 8)
@@ -46,37 +46,39 @@ def widen(code: Code, result: Registers, narrow: Held, element: Element) -> None
         code.op(f"v_cvt_f32_{element.in_mnemonics}", result, gathered(code, [narrow], 1))
 
 
-def add(code: Code, kind: Element, value: Registers, term: Held, element: Element, factor: Registers | None) -> None:
+def add(
+    code: Code, acc_type: Element, value: Registers, term: Held, element: Element, factor: Registers | None
+) -> None:
     """value += factor * term"""
     register, byte = term
     times: Source = factor or "1.0"
     with code.scope():
         spare = code.vectors("Term")
-        if kind is I32:
+        if acc_type is I32:
             if factor:
                 code.op("v_mul_lo_u32", spare, factor, register)
             code.op("v_add_u32", value, spare if factor else register, value)
         elif element is F16:
             code.op("v_fma_mix_f32", value, register, times, value, flags=f"op_sel:[{byte // 2},0,0] op_sel_hi:[1,0,0]")
-        elif element is kind:
-            code.op(f"v_fma_{kind}", value, register.part(0, value.count), times, value)
+        elif element is acc_type:
+            code.op(f"v_fma_{acc_type}", value, register.part(0, value.count), times, value)
         else:
             widen(code, spare, term, element)
             code.op("v_fma_f32", value, spare, times, value)
 
 
-def activate(code: Code, kind: Element, values: Sequence[Registers], activation: str) -> None:
+def activate(code: Code, acc_type: Element, values: Sequence[Registers], activation: str) -> None:
     code.comment(activation.upper())
     if activation == "relu":
         for value in values:
-            if kind is I32:
+            if acc_type is I32:
                 code.op("v_max_i32", value, 0, value)
             else:
-                code.op(f"v_cmp_nge_{kind}", code.vcc, 0, value, note="v_max would turn a NaN into 0")
+                code.op(f"v_cmp_nge_{acc_type}", code.vcc, 0, value, note="v_max would turn a NaN into 0")
                 _zero_unless_vcc(code, value)
         return
     with code.scope():
-        if kind is F64:
+        if acc_type is F64:
             for value in values:
                 _gelu_f64(code, value)
             return

@@ -5,15 +5,15 @@ from math import gcd
 from wavetank.codegen.emit.arithmetic import lane_pointer, multiply_add_wide
 from wavetank.codegen.emit.builder import Code, Registers, memory_suffix
 from wavetank.codegen.emit.packing import dwords
-from wavetank.codegen.emit.thread_index import Index
-from wavetank.codegen.gemm.strided_matrix import Matrix
-from wavetank.codegen.parts.lds import Layout, access
+from wavetank.codegen.emit.thread_index import ThreadIndex
+from wavetank.codegen.gemm.strided_matrix import StridedMatrix
+from wavetank.codegen.parts.lds import LdsLayout, access
 from wavetank.codegen.parts.macro_tile import oriented
 
 _MOST_IN_FLIGHT = 8  # registers
 
 
-def fill_by_element(code: Code, matrix: Matrix, layout: Layout, iteration: Registers) -> None:
+def fill_by_element(code: Code, matrix: StridedMatrix, layout: LdsLayout, iteration: Registers) -> None:
     operand = layout.operand
     length, rows = operand.extents(operand.k_contiguous)
     along = gcd(length, code.threads)
@@ -23,11 +23,14 @@ def fill_by_element(code: Code, matrix: Matrix, layout: Layout, iteration: Regis
     with code.scope():
         start, done = code.scalars("TileStart", 2), code.scalars("Done", 2)
         matrix.tile_start(code, start, iteration)
-        limits = oriented(matrix.lines, matrix.depth_left(code, iteration), operand.k_contiguous)
+        limits = oriented(matrix.mn_left, matrix.k_left(code, iteration), operand.k_contiguous)
         values = code.vectors("Elements", count * each)
         code.op("s_mov_b64", done, 0)
-        again = code.place(code.label(f"next_elements_{operand.name}"))
-        column, row = Index.digit(1, along).compute(code, "Along"), Index.digit(along, across).compute(code, "Across")
+        again = code.define(code.label(f"next_elements_{operand.name}"))
+        column, row = (
+            ThreadIndex.digit(1, along).compute(code, "Along"),
+            ThreadIndex.digit(along, across).compute(code, "Across"),
+        )
         code.op("v_add_u32", column, done[0], column)
         code.op("v_add_u32", row, done[1], row)
         for value in values:

@@ -7,11 +7,11 @@ from functools import partial
 from wavetank.codegen.emit.arithmetic import advance, divide_by, log2
 from wavetank.codegen.emit.builder import Code, Registers
 from wavetank.codegen.emit.thread_index import split
-from wavetank.codegen.gemm.strided_matrix import Matrix
+from wavetank.codegen.gemm.strided_matrix import StridedMatrix
 from wavetank.codegen.parts.buffers import OUT_OF_RANGE, Buffer
 from wavetank.codegen.parts.element_reads import fill_by_element
-from wavetank.codegen.parts.lds import Layout
-from wavetank.codegen.parts.load_distribution import Sharing
+from wavetank.codegen.parts.lds import LdsLayout
+from wavetank.codegen.parts.load_distribution import LoadDistribution
 from wavetank.codegen.parts.loaders import Transfer
 from wavetank.codegen.parts.local_writes import Staging
 from wavetank.codegen.parts.macro_tile import oriented
@@ -25,7 +25,7 @@ class BufferLoader(ABC):
     pointers: Sequence[Registers]
     transfers: Sequence[Transfer]
 
-    def __init__(self, code: Code, matrix: Matrix, layout: Layout, width: int, count: int) -> None:
+    def __init__(self, code: Code, matrix: StridedMatrix, layout: LdsLayout, width: int, count: int) -> None:
         self.code, self.matrix, self.layout, self.width = code, matrix, layout, width
         self.operand = operand = layout.operand
         self.shift: Registers | None = None  # elements that are added to k in the main loop
@@ -34,8 +34,8 @@ class BufferLoader(ABC):
         self.offsets = code.vectors(f"Offsets{operand.name}", count, alignment=1)
 
     @abstractmethod
-    def place(self, number: int) -> tuple[Registers, Registers]:
-        """The line and k of a load, in new registers."""
+    def coordinates(self, number: int) -> tuple[Registers, Registers]:
+        """The row or column, and the k, of a load, in new registers."""
 
     @abstractmethod
     def k_class(self, number: int) -> Hashable:
@@ -52,11 +52,11 @@ class BufferLoader(ABC):
             code.op("v_mov_b32", nowhere, OUT_OF_RANGE)
             for number, offset in enumerate(self.offsets):
                 with code.scope():
-                    line, k = self.place(number)
-                    code.op("v_cmp_gt_u32", code.vcc, matrix.lines, line)
+                    mn, k = self.coordinates(number)
+                    code.op("v_cmp_gt_u32", code.vcc, matrix.mn_left, mn)
                     if matrix.step:
-                        code.op("v_mul_u32_u24", line, matrix.step, line)
-                    contiguous, strided = oriented(line, k, operand.k_contiguous)
+                        code.op("v_mul_u32_u24", mn, matrix.step, mn)
+                    contiguous, strided = oriented(mn, k, operand.k_contiguous)
                     code.op("v_mul_lo_u32", offset, strided, matrix.leading)
                     code.op("v_add_lshl_u32", offset, offset, contiguous, log2(operand.size))
                     code.op("v_cndmask_b32", offset, nowhere, offset, code.vcc)
@@ -74,8 +74,8 @@ class BufferLoader(ABC):
             with code.scope():
                 spare = code.scalars("Spare")
                 if not self.operand.k_contiguous:
-                    code.op("s_min_u32", spare, matrix.lines, self.operand.lines)
-                code.op("s_and_b32", spare, matrix.depth if self.operand.k_contiguous else spare, self.width - 1)
+                    code.op("s_min_u32", spare, matrix.mn_left, self.operand.mn_size)
+                code.op("s_and_b32", spare, matrix.k_size if self.operand.k_contiguous else spare, self.width - 1)
                 code.op("s_cbranch_scc1", label)
 
     def limit(self, iterations: Registers) -> None:
@@ -86,17 +86,17 @@ class BufferLoader(ABC):
             ragged = code.label(f"ragged_{operand.name}")
             self.branch_if_ragged(ragged)
             code.op("s_branch", done)
-            code.place(ragged)
+            code.define(ragged)
             with code.scope():
                 safe = code.scalars("Safe")
-                code.op("s_sub_i32", safe, self.matrix.depth, self.width - 1, note="a load may spill into later rows")
+                code.op("s_sub_i32", safe, self.matrix.k_size, self.width - 1, note="a load may spill into later rows")
                 code.op("s_max_i32", safe, safe, 0)
-                divide_by(code, safe, safe, operand.depth)
+                divide_by(code, safe, safe, operand.k_size)
                 code.op("s_min_u32", iterations, iterations, safe)
         code.op("s_branch", done)
-        code.place(far)
+        code.define(far)
         code.op("s_mov_b32", iterations, 0)
-        code.place(done)
+        code.define(done)
 
     def seek(self, iteration: Registers, left: Registers) -> None:
         self.matrix.tile_start(self.code, self.buffer.base, iteration)
@@ -116,20 +116,20 @@ class BufferLoader(ABC):
         self.branch_if_ragged(by_element)
         self.matrix.tile_start(code, self.buffer.base, iteration)
         with code.scope():
-            left, nowhere = self.matrix.depth_left(code, iteration), code.vectors("OutOfRange")
+            left, nowhere = self.matrix.k_left(code, iteration), code.vectors("OutOfRange")
             code.op("v_mov_b32", nowhere, OUT_OF_RANGE)
 
             def masked(number: int, offset: Registers) -> None:
                 if not number or self.k_class(number) != self.k_class(number - 1):
                     with code.scope():
-                        code.op("v_cmp_gt_u32", code.vcc, left, self.place(number)[1])
+                        code.op("v_cmp_gt_u32", code.vcc, left, self.coordinates(number)[1])
                 code.op("v_cndmask_b32", offset, nowhere, self.offsets[number], code.vcc)
 
             self.fill(masked)
         code.op("s_branch", done)
-        code.place(by_element)
+        code.define(by_element)
         fill_by_element(code, self.matrix, self.layout, iteration)
-        code.place(done)
+        code.define(done)
 
     def fill(self, patch: Patch) -> None:
         """Move one tile from the buffer's base, changing each offset just before its load."""
@@ -145,28 +145,31 @@ class BufferLoader(ABC):
 
 
 class StagedLoader(BufferLoader):
-    def __init__(self, code: Code, matrix: Matrix, layout: Layout, width: int) -> None:
-        self._sharing = Sharing(layout, code.threads, width)
-        self._staging = staging = Staging(code, self._sharing)
+    def __init__(self, code: Code, matrix: StridedMatrix, layout: LdsLayout, width: int) -> None:
+        self._distribution = LoadDistribution(layout, code.threads, width)
+        self._staging = staging = Staging(code, self._distribution)
         super().__init__(code, matrix, layout, width, len(staging.loads))
         self.pointers = staging.pointers
         self.transfers = staging.transfers(lambda number: self.load(number, self.offsets[number]))
         self._first: Sequence[Registers] = ()
         with code.scope():
-            self._first = self._first_place()
+            self._first = self._first_coordinates()
             self._set_offsets()
         self._first = ()
 
-    def _first_place(self) -> list[Registers]:
-        return [index.compute(self.code, name) for index, name in zip(self._sharing.place, ("Line", "K"), strict=True)]
+    def _first_coordinates(self) -> list[Registers]:
+        return [
+            index.compute(self.code, name)
+            for index, name in zip(self._distribution.first_load, ("Line", "K"), strict=True)
+        ]
 
-    def place(self, number: int) -> tuple[Registers, Registers]:
-        first = self._first or self._first_place()
-        line, k = (self.code.vectors("LoadLine"), self.code.vectors("LoadK")) if self._first else first
-        for result, start, distance in zip((line, k), first, self._staging.loads[number][0], strict=True):
+    def coordinates(self, number: int) -> tuple[Registers, Registers]:
+        first = self._first or self._first_coordinates()
+        mn, k = (self.code.vectors("LoadLine"), self.code.vectors("LoadK")) if self._first else first
+        for result, start, distance in zip((mn, k), first, self._staging.loads[number][0], strict=True):
             if distance or result != start:
                 self.code.op("v_add_u32", result, distance, start)
-        return line, k
+        return mn, k
 
     def k_class(self, number: int) -> Hashable:
         return self._staging.loads[number][0][1]
@@ -176,12 +179,12 @@ class StagedLoader(BufferLoader):
 
 
 class DirectLoader(BufferLoader):
-    """A wave's lanes fill consecutive bytes of LDS, so a swizzle moves the places that they load from."""
+    """A wave's lanes fill consecutive bytes of LDS, so a swizzle moves the addresses that they load from."""
 
-    def __init__(self, code: Code, matrix: Matrix, layout: Layout, width: int) -> None:
+    def __init__(self, code: Code, matrix: StridedMatrix, layout: LdsLayout, width: int) -> None:
         operand = layout.operand
         self._size = width * operand.size
-        super().__init__(code, matrix, layout, width, operand.lines * operand.depth // (width * code.threads))
+        super().__init__(code, matrix, layout, width, operand.mn_size * operand.k_size // (width * code.threads))
         self._wave_start = code.scalars(f"Write{operand.name}")
         code.op("v_readfirstlane_b32", self._wave_start, code.thread)
         code.op("s_mul_i32", self._wave_start, self._wave_start, self._size)
@@ -195,7 +198,7 @@ class DirectLoader(BufferLoader):
         self.transfers = [Transfer([partial(self.load, number, offset)]) for number, offset in enumerate(self.offsets)]
         self._set_offsets()
 
-    def place(self, number: int) -> tuple[Registers, Registers]:
+    def coordinates(self, number: int) -> tuple[Registers, Registers]:
         code = self.code
         contiguous, strided = code.vectors("Along"), code.vectors("Across")
         code.op("v_add_u32", contiguous, number * code.threads, code.thread)

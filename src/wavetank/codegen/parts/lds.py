@@ -8,8 +8,8 @@ import numpy as np
 
 from wavetank.codegen.emit.arithmetic import divide_by, log2, lowest_bit
 from wavetank.codegen.emit.builder import Code, Registers, round_up
-from wavetank.codegen.emit.thread_index import Index, Numbers
-from wavetank.codegen.parts.macro_tile import Operand, oriented
+from wavetank.codegen.emit.thread_index import Numbers, ThreadIndex
+from wavetank.codegen.parts.macro_tile import OperandTile, oriented
 from wavetank.codegen.parts.mma import Pair
 
 WIDEST = 16  # bytes in one access; swizzling keeps that many together
@@ -20,21 +20,21 @@ READ, FILLED, FILLED_LATER = "tokens: 0", "tokens: 1", "tokens: 2"
 BEFORE_FIRST_HALF, EVERYTHING = "tokens: 0,1", "tokens: 0,1,2"
 
 
-class Pattern(NamedTuple):
-    """A workgroup's accesses: each thread makes one of `size` bytes at each (line, k) offset from its own place."""
+class LdsPattern(NamedTuple):
+    """A workgroup's accesses: each thread makes one of `size` bytes at each (mn, k) offset from its own first."""
 
-    line: Index
-    k: Index
+    mn: ThreadIndex
+    k: ThreadIndex
     offsets: Sequence[Pair]
     size: int
     reading: bool
 
 
 @dataclass(frozen=True)
-class Layout:
+class LdsLayout:
     """Either `pad` bytes follow every `block`, or the address has each (shift, mask) of itself XORed in."""
 
-    operand: Operand
+    operand: OperandTile
     k_contiguous: bool
     start: int = 0
     pad: int = 0
@@ -47,7 +47,7 @@ class Layout:
 
     @property
     def size(self) -> int:
-        plain = self.operand.lines * self.operand.depth * self.operand.size
+        plain = self.operand.mn_size * self.operand.k_size * self.operand.size
         return round_up(plain + (plain - 1) // self.block * self.pad, BANK_ROW)
 
     @property
@@ -58,17 +58,17 @@ class Layout:
     def padded(self, plain: int) -> int:
         return plain + plain // self.block * self.pad
 
-    def addresses(self, line: Numbers, k: Numbers) -> Numbers:
-        contiguous, strided = oriented(line, k, self.k_contiguous)
+    def addresses(self, mn: Numbers, k: Numbers) -> Numbers:
+        contiguous, strided = oriented(mn, k, self.k_contiguous)
         plain = strided * self.pitch + contiguous * self.operand.size
         moved: Numbers = plain + plain // self.block * self.pad
         for shift, mask in self.swizzle:
             moved = moved ^ plain >> shift & mask
         return moved + self.start
 
-    def compute(self, code: Code, result: Registers, line: Registers, k: Registers) -> None:
+    def compute(self, code: Code, result: Registers, mn: Registers, k: Registers) -> None:
         """As `addresses`. The result may replace either coordinate."""
-        contiguous, strided = oriented(line, k, self.k_contiguous)
+        contiguous, strided = oriented(mn, k, self.k_contiguous)
         code.op("v_mad_u32_u24", result, strided, code.constant(self.pitch // self.operand.size), contiguous)
         if self.operand.size > 1:
             code.op("v_lshlrev_b32", result, log2(self.operand.size), result)
@@ -91,19 +91,19 @@ class Layout:
                 code.op("v_xor_b32", address, bits, address)
 
 
-class Addresses:
+class LdsAddresses:
     """The registers for a pattern's addresses. Accesses share one wherever they differ by a constant."""
 
-    def __init__(self, code: Code, layout: Layout, pattern: Pattern, name: str) -> None:
+    def __init__(self, code: Code, layout: LdsLayout, pattern: LdsPattern, name: str) -> None:
         self._code, self._pattern = code, pattern
-        self._places: dict[Pair, tuple[Registers, int]] = {}
+        self._bases: dict[Pair, tuple[Registers, int]] = {}
         self._held: dict[Registers, Numbers] = {}
-        line, k = pattern.line.values(code.threads), pattern.k.values(code.threads)
-        wanted = {offset: layout.addresses(line + offset[0], k + offset[1]) for offset in pattern.offsets}
+        mn, k = pattern.mn.values(code.threads), pattern.k.values(code.threads)
+        wanted = {offset: layout.addresses(mn + offset[0], k + offset[1]) for offset in pattern.offsets}
         for offset in sorted(wanted, key=lambda each: int(wanted[each][0])):
-            if not (place := self._reach(wanted[offset], self._held.items())):
-                place = self._add(layout, offset, wanted[offset], code.vectors(f"{name}{len(self._held)}"))
-            self._places[offset] = place
+            if not (base := self._reach(wanted[offset], self._held.items())):
+                base = self._add(layout, offset, wanted[offset], code.vectors(f"{name}{len(self._held)}"))
+            self._bases[offset] = base
 
     @property
     def registers(self) -> list[Registers]:
@@ -117,25 +117,25 @@ class Addresses:
                 return register, distance
         return None
 
-    def _add(self, layout: Layout, offset: Pair, wanted: Numbers, result: Registers) -> tuple[Registers, int]:
+    def _add(self, layout: LdsLayout, offset: Pair, wanted: Numbers, result: Registers) -> tuple[Registers, int]:
         code = self._code
         for register, values in self._held.items():
             flipped = int(wanted[0] ^ values[0]) % BANK_ROW
-            if place := self._reach(wanted, [(result, values ^ flipped)]):
+            if base := self._reach(wanted, [(result, values ^ flipped)]):
                 code.op("v_xor_b32", result, flipped, register)
                 self._held[result] = values ^ flipped
-                return place
+                return base
         with code.scope():
-            line, k = self._pattern.line.compute(code, "Line"), self._pattern.k.compute(code, "K")
-            for register, distance in zip((line, k), offset, strict=True):
+            mn, k = self._pattern.mn.compute(code, "Line"), self._pattern.k.compute(code, "K")
+            for register, distance in zip((mn, k), offset, strict=True):
                 if distance:
                     code.op("v_add_u32", register, distance, register)
-            layout.compute(code, result, line, k)
+            layout.compute(code, result, mn, k)
         self._held[result] = wanted
         return result, 0
 
     def access(self, offset: Pair, data: Registers) -> None:
-        register, distance = self._places[offset]
+        register, distance = self._bases[offset]
         access(self._code, register, data, self._pattern.size, reading=self._pattern.reading, offset=distance)
 
 

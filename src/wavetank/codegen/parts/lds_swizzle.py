@@ -8,7 +8,7 @@ import numpy as np
 from wavetank.codegen.emit.arithmetic import log2
 from wavetank.codegen.emit.packing import dwords
 from wavetank.codegen.emit.thread_index import Numbers
-from wavetank.codegen.parts.lds import WIDEST, Layout, Pattern
+from wavetank.codegen.parts.lds import WIDEST, LdsLayout, LdsPattern
 from wavetank.target import Target
 from wavetank.target.lds_phases import lds_phases
 
@@ -16,26 +16,28 @@ _MOST_ATTEMPTS = 2000
 
 
 def _clashes(
-    layout: Layout, patterns: Sequence[Pattern], target: Target, wave_size: int
+    layout: LdsLayout, patterns: Sequence[LdsPattern], target: Target, wave_size: int
 ) -> Iterator[tuple[int, Numbers]]:
     """For each pattern, the bytes in its banks, and the XOR of every two addresses that are served together."""
     for pattern in patterns:
         banks, lanes = lds_phases(target, wave_size, dwords(pattern.size), reading=pattern.reading)
-        line, k = pattern.line.values(wave_size), pattern.k.values(wave_size)
+        mn, k = pattern.mn.values(wave_size), pattern.k.values(wave_size)
         offsets = np.array(pattern.offsets)[:: max(len(pattern.offsets) // 3, 1), :, None]
-        phases = layout.addresses(line + offsets[:, 0], k + offsets[:, 1])[:, np.array(lanes)] // 4 * 4
+        phases = layout.addresses(mn + offsets[:, 0], k + offsets[:, 1])[:, np.array(lanes)] // 4 * 4
         differences = phases[..., None] ^ phases[..., None, :]
         yield 4 * banks, differences[differences != 0]
 
 
-def least_conflicting(layouts: Sequence[Layout], patterns: Sequence[Pattern], target: Target, wave_size: int) -> Layout:
-    def conflicts(layout: Layout) -> int:
+def least_conflicting(
+    layouts: Sequence[LdsLayout], patterns: Sequence[LdsPattern], target: Target, wave_size: int
+) -> LdsLayout:
+    def conflicts(layout: LdsLayout) -> int:
         return sum(int((found % row == 0).sum()) for row, found in _clashes(layout, patterns, target, wave_size))
 
     return min(layouts, key=conflicts)
 
 
-def swizzled(layout: Layout, patterns: Sequence[Pattern], target: Target, wave_size: int) -> Layout:
+def swizzled(layout: LdsLayout, patterns: Sequence[LdsPattern], target: Target, wave_size: int) -> LdsLayout:
     """If no swizzle suits every pattern, the last ones go without."""
     while patterns:
         clashes = list(_clashes(layout, patterns, target, wave_size))

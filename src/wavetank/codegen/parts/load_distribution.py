@@ -4,23 +4,23 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import gcd
 
-from wavetank.codegen.emit.thread_index import Index
-from wavetank.codegen.parts.lds import Layout, Pattern
+from wavetank.codegen.emit.thread_index import ThreadIndex
+from wavetank.codegen.parts.lds import LdsLayout, LdsPattern
 from wavetank.codegen.parts.macro_tile import oriented
 from wavetank.codegen.parts.mma import Pair
 
-_LINE = 128  # bytes that neighbouring lanes load together, before a transposing load moves on to other rows
+_CACHE_LINE = 128  # bytes that neighbouring lanes load together, before a transposing load moves on to other rows
 
 
 @dataclass(frozen=True)
-class Sharing:
+class LoadDistribution:
     """Each load is `width` elements along global memory's contiguous dimension.
 
     If LDS runs the other way, a thread loads a `stack` of adjacent rows, and transposes them in its registers.
     If there are more threads than the tile can use, the rest repeat the work of the first.
     """
 
-    layout: Layout
+    layout: LdsLayout
     threads: int
     width: int
 
@@ -33,7 +33,7 @@ class Sharing:
         operand = self.layout.operand
         length, rows = operand.extents(operand.k_contiguous)
         chunks = length // self.width
-        along = gcd(chunks, self.threads, _LINE // (self.width * operand.size) if self.transposes else 0)
+        along = gcd(chunks, self.threads, _CACHE_LINE // (self.width * operand.size) if self.transposes else 0)
         across = gcd(rows // stack, self.threads // along)
         return along, across, gcd(chunks // along, self.threads // (along * across))
 
@@ -51,15 +51,15 @@ class Sharing:
         return self._used(self.stack)
 
     @property
-    def place(self) -> tuple[Index, Index]:
-        """The (line, k) of a thread's first load."""
+    def first_load(self) -> tuple[ThreadIndex, ThreadIndex]:
+        """The (mn, k) of a thread's first load."""
         along, across, again = self._grid(self.stack)
-        contiguous = (Index.digit(1, along) + Index.digit(along * across, again) * along) * self.width
-        return oriented(contiguous, Index.digit(along, across) * self.stack, self.layout.operand.k_contiguous)
+        contiguous = (ThreadIndex.digit(1, along) + ThreadIndex.digit(along * across, again) * along) * self.width
+        return oriented(contiguous, ThreadIndex.digit(along, across) * self.stack, self.layout.operand.k_contiguous)
 
     @cached_property
     def stacks(self) -> list[list[list[Pair]]]:
-        """For each stack, each load's elements, as (line, k) from the thread's place."""
+        """For each stack, each load's elements, as (mn, k) from the thread's first load."""
         operand = self.layout.operand
         (along, across, again), (length, rows) = self._grid(self.stack), operand.extents(operand.k_contiguous)
         return [
@@ -79,6 +79,8 @@ class Sharing:
         return [stack[0][first : first + count] for first in range(0, self.width, count)]
 
     @property
-    def pattern(self) -> Pattern:
+    def pattern(self) -> LdsPattern:
         writes = [write for stack in self.stacks for write in self.writes(stack)]
-        return Pattern(*self.place, [each[0] for each in writes], len(writes[0]) * self.layout.operand.size, False)
+        return LdsPattern(
+            *self.first_load, [each[0] for each in writes], len(writes[0]) * self.layout.operand.size, False
+        )

@@ -16,7 +16,7 @@ class Transfer(NamedTuple):
 
 
 class Loader(Protocol):
-    """It is made once for each macro tile, with its registers in the scope of the whole sum."""
+    """A loader is made once for each macro tile, and keeps its registers through the main loop and the tail."""
 
     @property
     def pointers(self) -> Sequence[Registers]:

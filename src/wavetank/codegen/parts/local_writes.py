@@ -5,21 +5,21 @@ from functools import partial
 
 from wavetank.codegen.emit.builder import Code
 from wavetank.codegen.emit.packing import Held, dwords, gathered, held_in
-from wavetank.codegen.parts.lds import Addresses
-from wavetank.codegen.parts.load_distribution import Sharing
+from wavetank.codegen.parts.lds import LdsAddresses
+from wavetank.codegen.parts.load_distribution import LoadDistribution
 from wavetank.codegen.parts.loaders import Transfer
 from wavetank.codegen.parts.mma import Pair
 
 
 class Staging:
-    def __init__(self, code: Code, sharing: Sharing) -> None:
-        operand = sharing.layout.operand
+    def __init__(self, code: Code, distribution: LoadDistribution) -> None:
+        operand = distribution.layout.operand
         code.comment(f"{operand.name}: LDS addresses that the tile is written to")
-        self._code, self._sharing, self._size = code, sharing, operand.size
-        self._addresses = Addresses(code, sharing.layout, sharing.pattern, f"Write{operand.name}")
+        self._code, self._distribution, self._size = code, distribution, operand.size
+        self._addresses = LdsAddresses(code, distribution.layout, distribution.pattern, f"Write{operand.name}")
         self.pointers = self._addresses.registers
-        self.loads = [load for stack in sharing.stacks for load in stack]
-        count = dwords(sharing.width * operand.size)
+        self.loads = [load for stack in distribution.stacks for load in stack]
+        count = dwords(distribution.width * operand.size)
         registers = code.vectors(f"Staged{operand.name}", count * len(self.loads), alignment=min(count, 4))
         self.results = [registers.part(number * count, count) for number in range(len(self.loads))]
         self._held: dict[Pair, Held] = {}
@@ -27,13 +27,13 @@ class Staging:
             self._held.update(zip(cells, held_in(result, operand.size, len(cells)), strict=True))
 
     def transfers(self, load: Callable[[int], None]) -> list[Transfer]:
-        height = self._sharing.stack
+        height = self._distribution.stack
         return [
             Transfer(
                 [partial(load, number * height + row) for row in range(height)],
-                [partial(self._write, cells) for cells in self._sharing.writes(stack)],
+                [partial(self._write, cells) for cells in self._distribution.writes(stack)],
             )
-            for number, stack in enumerate(self._sharing.stacks)
+            for number, stack in enumerate(self._distribution.stacks)
         ]
 
     def _write(self, cells: Sequence[Pair]) -> None:

@@ -1,60 +1,63 @@
-"""The macro tile: which rows and columns each thread multiplies, and what is staged for them."""
+"""The macro tile: which rows and columns each thread multiplies, and what is staged for them.
+
+An axis is 0 for M and 1 for N, and `mn` is an index along either: a row of A, or a column of B.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from typing import TypeVar
 
-from wavetank.codegen.emit.thread_index import Index
-from wavetank.codegen.parts.mma import Multiplier, Pair
+from wavetank.codegen.emit.thread_index import ThreadIndex
+from wavetank.codegen.parts.mma import Mma, Pair
 
 Coordinate = TypeVar("Coordinate")
 
 
 @dataclass(frozen=True)
-class Operand:
-    """One iteration's tile of A, of B, or of their scales: `lines` rows or columns, `depth` elements deep."""
+class OperandTile:
+    """One iteration's tile of A, of B, or of their scales: `mn_size` rows or columns, by `k_size` elements."""
 
     name: str
-    side: int  # 0 if its lines lie along M, and 1 along N
-    lines: int
-    depth: int
+    axis: int  # 0 for A's M, and 1 for B's N
+    mn_size: int
+    k_size: int
     size: int  # of an element, in bytes
     k_contiguous: bool  # in global memory
     ratio: int = 1  # values of k that one element stands for
     is_scale: bool = False
-    load_width: int | None = None  # the most elements that a load can be proved to cover, for a window
+    load_width: int | None = None  # the most elements that a load can be proved to cover, in an im2col view
 
     def extents(self, k_contiguous: bool) -> Pair:
         """The contiguous one first."""
-        return oriented(self.lines, self.depth, k_contiguous)
+        return oriented(self.mn_size, self.k_size, k_contiguous)
 
 
-def oriented(line: Coordinate, k: Coordinate, k_contiguous: bool) -> tuple[Coordinate, Coordinate]:
-    """From (line, k) to (contiguous, strided), or back."""
-    return (k, line) if k_contiguous else (line, k)
+def oriented(mn: Coordinate, k: Coordinate, k_contiguous: bool) -> tuple[Coordinate, Coordinate]:
+    """From (mn, k) to (contiguous, strided), or back."""
+    return (k, mn) if k_contiguous else (mn, k)
 
 
 @dataclass(frozen=True)
 class Tiling:
-    """The multiplier is repeated over the tile. Each `vector_widths` repeats take turns at adjacent lines."""
+    """The MMA is repeated over the tile. Each `vector_widths` repeats interleave their rows or columns."""
 
-    multiplier: Multiplier
+    mma: Mma
     repeats: Pair
     vector_widths: Pair
-    depth: int
+    depth_u: int
     is_m_major: bool = False  # the order of the repeats' registers
 
     @property
     def size(self) -> Pair:
-        return self.multiplier.span[0] * self.repeats[0], self.multiplier.span[1] * self.repeats[1]
+        return self.mma.span[0] * self.repeats[0], self.mma.span[1] * self.repeats[1]
 
-    def line(self, side: int) -> Index:
-        return self.multiplier.line(side) * self.vector_widths[side]
+    def mn_index(self, axis: int) -> ThreadIndex:
+        return self.mma.mn_index(axis) * self.vector_widths[axis]
 
-    def line_offset(self, side: int, repeat: int) -> int:
-        width = self.vector_widths[side]
-        return repeat // width * width * self.multiplier.span[side] + repeat % width
+    def mn_offset(self, axis: int, repeat: int) -> int:
+        width = self.vector_widths[axis]
+        return repeat // width * width * self.mma.span[axis] + repeat % width
 
     @cached_property
     def blocks(self) -> list[Pair]:
@@ -65,12 +68,12 @@ class Tiling:
         )
 
     @cached_property
-    def results(self) -> tuple[tuple[Index, Index], list[Pair]]:
-        """As `Multiplier.results`, for all of a thread's sums in the order of their registers."""
-        (row, column), offsets = self.multiplier.results()
+    def results(self) -> tuple[tuple[ThreadIndex, ThreadIndex], list[Pair]]:
+        """As `Mma.results`, for all of a thread's accumulators in the order of their registers."""
+        (row, column), offsets = self.mma.results()
         down, across = self.vector_widths
         return (row * down, column * across), [
-            (self.line_offset(0, i) + rows * down, self.line_offset(1, j) + columns * across)
+            (self.mn_offset(0, i) + rows * down, self.mn_offset(1, j) + columns * across)
             for i, j in self.blocks
             for rows, columns in offsets
         ]

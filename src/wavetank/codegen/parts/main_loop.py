@@ -1,6 +1,6 @@
 """The sum over K: a pipelined main loop, and a tail for the tiles that it cannot load."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,19 +8,28 @@ from wavetank.codegen.emit.arithmetic import divide_by
 from wavetank.codegen.emit.builder import Code, Registers
 from wavetank.codegen.parts.lds import BEFORE_FIRST_HALF, EVERYTHING
 from wavetank.codegen.parts.loaders import Loader
-from wavetank.codegen.parts.local_reads import Action, Fragments, LocalReads, Reading
+from wavetank.codegen.parts.local_reads import Action, Fragments, LdsReadPlan, LocalReads
+
+# Writes code that runs after each iteration's MMAs, and before the next one's. It is given the accumulators, and a
+# scalar, which it must keep, that says which tile of K was just added. It may overwrite SCC and VCC.
+LoopStep = Callable[[Code, Registers, Registers], None]
 
 
 @dataclass(frozen=True)
 class Pipeline:
+    readings: Sequence[LdsReadPlan]  # of each operand
+    accumulators: Registers
     global_prefetch: int  # tiles that loads run ahead
     local_prefetch: int  # steps that LDS reads run ahead
     buffers: int
-    buffer_size: int
-    interleaves: bool  # memory instructions are spread between the multiplications
-    raises_priority: bool = False  # while a wave multiplies
-    stagger: int = 0  # different starting tiles
-    stagger_stride: int = 1  # tiles between them
+    interleaves: bool  # memory instructions are spread between the MMAs
+    raises_priority: bool  # while a wave multiplies
+    stagger: int  # different starting tiles
+    stagger_stride: int  # tiles between them
+
+    @property
+    def lds_size(self) -> int:
+        return self.buffers * sum(each.layout.size for each in self.readings)
 
 
 class _Timeline:
@@ -35,7 +44,9 @@ class _Timeline:
 
     def spread(self, start: float, end: float, actions: Sequence[Action], *, always: bool = False) -> None:
         gap = (end - start) / max(len(actions), 1) if always or self._interleaves else 0
-        self._actions += [(start + gap * (number + 0.5 * always), action) for number, action in enumerate(actions)]
+        self._actions += [
+            (start + gap * (number + (0.5 if always else 0)), action) for number, action in enumerate(actions)
+        ]
 
     def write(self) -> None:
         _run(action for _, action in sorted(self._actions, key=lambda each: each[0]))
@@ -46,13 +57,11 @@ def _run(actions: Iterable[Action]) -> None:
         action()
 
 
-class Sum:
-    """Adds up the products of the iterations from `span[0]` to `span[1]`, as far as K goes."""
+class MainLoop:
+    """Accumulates the iterations from `span[0]` to `span[1]`, as far as K goes."""
 
-    def __init__(
-        self, code: Code, pipeline: Pipeline, loaders: Sequence[Loader], readings: Sequence[Reading], sums: Registers
-    ) -> None:
-        self._code, self._pipeline, self._loaders, self._readings, self._sums = code, pipeline, loaders, readings, sums
+    def __init__(self, code: Code, pipeline: Pipeline, loaders: Sequence[Loader], between: LoopStep | None) -> None:
+        self._code, self._pipeline, self._loaders, self._between = code, pipeline, loaders, between
         transfers = sorted((each for loader in loaders for each in loader.transfers), key=lambda each: each.is_late)
         self._staged = [each for each in transfers if each.writes]
         self._direct = [load for each in transfers if not each.writes for load in each.loads]
@@ -61,16 +70,16 @@ class Sum:
         self._is_split = transfers[-1].is_late
         self._write_pointers = [pointer for loader in loaders for pointer in loader.pointers]
 
-    def write(self, depth: Registers, span: Registers, stagger_by: Registers, *, has_tail: bool = True) -> None:
-        code, pipeline, tile_depth = self._code, self._pipeline, self._readings[0].tiling.depth
+    def write(self, k_size: Registers, span: Registers, stagger_by: Registers, *, has_tail: bool = True) -> None:
+        code, pipeline, depth_u = self._code, self._pipeline, self._pipeline.readings[0].tiling.depth_u
         self._begin, end = span
         self._main_end, self._next = code.scalars("MainLoopEnd"), code.scalars("NextLoad")
         self._loads_left, left = code.scalars("LoadsLeft"), code.scalars("IterationsLeft")
         self._other = code.scalars("ToOtherBuffer")
         code.comment("The main loop takes the whole tiles that every operand can load unguarded")
-        divide_by(code, self._main_end, depth, tile_depth, upward=True)
+        divide_by(code, self._main_end, k_size, depth_u, upward=True)
         code.op("s_min_u32", end, end, self._main_end)
-        divide_by(code, self._main_end, depth, tile_depth)
+        divide_by(code, self._main_end, k_size, depth_u)
         for loader in self._loaders:
             loader.limit(self._main_end)
         code.op("s_min_u32", self._main_end, self._main_end, end)
@@ -78,16 +87,19 @@ class Sum:
         code.op("s_sub_u32", left, self._main_end, self._begin)
         code.op("s_mov_b32", self._loads_left, left)
         self._stagger(stagger_by, left)
+        if self._between:
+            self._current = code.scalars("CurrentIteration")
+            code.op("s_mov_b32", self._current, self._next)
         if pipeline.global_prefetch:
             code.comment("Load the first tile")
             _run([self._seek, *self._loads, *self._direct])
-        self._reads = LocalReads(code, self._readings, self._sums)
+        self._reads = LocalReads(code, pipeline.readings, pipeline.accumulators)
         code.comment("Clear the sums")
-        code.copy(self._sums, 0)
+        code.copy(pipeline.accumulators, 0)
         with code.scope():
             self._main_loop(left)
         if has_tail:
-            self._tail(depth, end)
+            self._tail(k_size, end)
 
     def _stagger(self, number: Registers, count: Registers) -> None:
         code, pipeline = self._code, self._pipeline
@@ -99,7 +111,7 @@ class Sum:
             mask, limit = code.scalars("StaggerMask"), code.scalars("Limit")
             code.op("s_max_u32", limit, count, 1)
             code.op("s_mov_b32", mask, pipeline.stagger - 1)
-            again = code.place(code.label("stagger"))
+            again = code.define(code.label("stagger"))
             code.op("s_and_b32", self._next, number, mask)
             code.op("s_mul_i32", self._next, self._next, pipeline.stagger_stride)
             code.op("s_lshr_b32", mask, mask, 1)
@@ -113,21 +125,24 @@ class Sum:
         _run(self._seeking())
 
     def _count_load(self) -> None:
+        self._code.op("s_sub_i32", self._loads_left, self._loads_left, 1)
+        self._advance(self._next)
+
+    def _advance(self, iteration: Registers) -> None:
         code = self._code
-        code.op("s_sub_i32", self._loads_left, self._loads_left, 1)
-        code.op("s_add_u32", self._next, self._next, 1)
+        code.op("s_add_u32", iteration, iteration, 1)
         if self._pipeline.stagger:
-            code.op("s_cmp_eq_u32", self._next, self._main_end)
-            code.op("s_cselect_b32", self._next, self._begin, self._next)
+            code.op("s_cmp_eq_u32", iteration, self._main_end)
+            code.op("s_cselect_b32", iteration, self._begin, iteration)
 
     def _moves(self, pointers: Sequence[Registers], direction: str, distance: Registers) -> list[Action]:
-        names = {"s": f"s_{direction}_u32", "v": "v_add_u32" if direction == "add" else "v_subrev_u32"}
-        return [
-            partial(
-                self._code.op, names[each.file], each, *((each, distance) if each.file == "s" else (distance, each))
-            )
-            for each in (pointers if self._pipeline.buffers > 1 else ())
-        ]
+        def move(pointer: Registers) -> None:
+            if pointer.file == "s":
+                self._code.op(f"s_{direction}_u32", pointer, pointer, distance)
+            else:
+                self._code.op("v_add_u32" if direction == "add" else "v_subrev_u32", pointer, distance, pointer)
+
+        return [partial(move, each) for each in pointers] if self._pipeline.buffers > 1 else []
 
     def _main_loop(self, left: Registers) -> None:
         code, pipeline, steps = self._code, self._pipeline, self._reads.steps
@@ -137,7 +152,7 @@ class Sum:
             code.comment("Put the first tile in LDS")
             _run(self._writes)
             if pipeline.buffers > 1:
-                code.op("s_mov_b32", self._other, pipeline.buffer_size)
+                code.op("s_mov_b32", self._other, pipeline.lds_size // 2)
             _run(self._moves(self._write_pointers, "add", self._other))
             if pipeline.global_prefetch > 1:
                 _run([self._seek, *self._loads])
@@ -147,9 +162,12 @@ class Sum:
             if ahead:
                 _run(read.issue for read in fragments.reads(0))
         with code.unless(left, "eq", 0, "main_loop_end"):
-            code.comment(f"The main loop: {steps} step{'s' * (steps > 1)} of k")
-            again = code.place(code.label("main_loop"))
+            code.comment(f"The main loop: {steps} step{'s' if steps > 1 else ''} of k")
+            again = code.define(code.label("main_loop"))
             self._iteration(fragments, ahead).write()
+            if self._between:
+                self._between(code, pipeline.accumulators, self._current)
+                self._advance(self._current)
             if pipeline.buffers > 1:
                 code.op("s_sub_i32", self._other, 0, self._other)
             code.op("s_sub_u32", left, left, 1)
@@ -179,12 +197,12 @@ class Sum:
             all_read = steps - 1 - ahead + (0.75 if ahead else 0.25)
             self._refill(timeline, fragments if wraps else None, all_read)
         for step in range(steps):
-            packing, products = fragments.products(step)
+            packing, mmas = fragments.mmas(step)
             timeline.at(step, *packing)
             if pipeline.raises_priority:
                 timeline.at(step, partial(code.op, "s_setprio", 3))
                 timeline.at(step + 0.9999, partial(code.op, "s_setprio", 0))
-            timeline.spread(step, step + 1, products, always=True)
+            timeline.spread(step, step + 1, mmas, always=True)
         return timeline
 
     def _refill(self, timeline: _Timeline, fragments: Fragments | None, all_read: float) -> None:
@@ -203,11 +221,8 @@ class Sum:
         refills = [action for each in self._staged for action in (*each.writes, *(each.loads if is_deep else ()))]
         timeline.spread(first_write, last_write, refills)
         timeline.spread(last_write, swap, self._moves(self._write_pointers, "sub", self._other))
-        timeline.spread(
-            max(all_read, last_write) if all_read < swap else swap,
-            swap,
-            self._moves(self._reads.pointers, "add", self._other),
-        )
+        first_move = max(all_read, last_write) if all_read < swap else swap
+        timeline.spread(first_move, swap, self._moves(self._reads.pointers, "add", self._other))
         reads = fragments.reads(0) if fragments else []
         actions: list[Action] = [partial(code.barrier, EVERYTHING), *(read.issue for read in reads)]
         if self._is_split:
@@ -217,25 +232,27 @@ class Sum:
         timeline.spread(swap, middle, actions)
         timeline.spread(middle, steps, self._direct if is_deep else [])
 
-    def _tail(self, depth: Registers, end: Registers) -> None:
-        code, steps, tile_depth = self._code, self._reads.steps, self._readings[0].tiling.depth
+    def _tail(self, k_size: Registers, end: Registers) -> None:
+        code, steps, depth_u = self._code, self._reads.steps, self._pipeline.readings[0].tiling.depth_u
         iteration = self._main_end
         with code.unless(iteration, "ge", end, "tail_end"):
             code.comment("The tail: guarded loads, and only the steps that K reaches")
-            again, multiplied = code.place(code.label("tail")), code.label("tail_multiplied")
+            again, multiplied = code.define(code.label("tail")), code.label("tail_multiplied")
             for loader in self._loaders:
                 loader.fill_tail(iteration)
             code.barrier(EVERYTHING)
-            code.op("s_mul_i32", self._next, iteration, tile_depth)
-            code.op("s_sub_u32", self._next, depth, self._next)
+            code.op("s_mul_i32", self._next, iteration, depth_u)
+            code.op("s_sub_u32", self._next, k_size, self._next)
             for step in range(steps):
                 if step:
-                    code.branch_if(self._next, "le", step * tile_depth // steps, multiplied)
+                    code.branch_if(self._next, "le", step * depth_u // steps, multiplied)
                 with code.scope():
                     fragments = Fragments(self._reads, 1)
                     _run(read.issue for read in fragments.reads(step))
-                    _run(action for actions in fragments.products(step) for action in actions)
-            code.place(multiplied)
+                    _run(action for actions in fragments.mmas(step) for action in actions)
+            code.define(multiplied)
+            if self._between:
+                self._between(code, self._pipeline.accumulators, iteration)
             code.barrier(EVERYTHING)
             code.op("s_add_u32", iteration, iteration, 1)
             code.branch_if(iteration, "lt", end, again)

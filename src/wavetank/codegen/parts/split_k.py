@@ -1,8 +1,8 @@
 """GlobalSplitU and StreamK: workgroups that share the iterations of a tile.
 
 The iterations of the first `split_tiles` tiles are laid end to end, and each workgroup takes an equal run of them. One
-that has only a part of a tile leaves its sums in the workspace. A second dispatch of the same kernel adds those up, in
-a fixed order, and runs the epilogue. So results repeat exactly, and no workgroup waits for another.
+that has only a part of a tile leaves its accumulators in the workspace. A second dispatch of the same kernel adds
+those up, in a fixed order, and runs the epilogue. So results repeat exactly, and no workgroup waits for another.
 """
 
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from wavetank.codegen.elements import I32, LARGEST_SIZE, Element
 from wavetank.codegen.emit.arithmetic import advance, divide, divide_by, lowest_bit
 from wavetank.codegen.emit.builder import Code, Registers, memory_suffix
 from wavetank.codegen.emit.kernel_file import Argument, Arguments
-from wavetank.codegen.parts.accumulator_loop import Batches
+from wavetank.codegen.parts.accumulator_loop import AccumulatorBatches
 from wavetank.errors import InputError
 
 ARGUMENTS = (
@@ -39,10 +39,10 @@ class Shares(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Split:
-    reducers: int  # workgroups of the second dispatch for each tile, which share its batches of sums
-    ways: int = 1  # GlobalSplitU
-    stream: int = 0  # StreamK
+class SplitK:
+    reducers: int  # workgroups of the second dispatch for each tile, which share its batches of accumulators
+    ways: int  # GlobalSplitU
+    stream: int  # StreamK
 
     def shares(self, tiles: int, iterations: int, resident: int) -> Shares:
         """`resident` workgroups fill the GPU."""
@@ -81,9 +81,17 @@ class Split:
         )
 
 
-class Splitting:
-    def __init__(self, code: Code, arguments: Arguments, split: Split, batches: Batches, kind: Element) -> None:
-        self._code, self._arguments, self._split, self._batches, self._kind = code, arguments, split, batches, kind
+class SplitKLoop:
+    def __init__(
+        self, code: Code, arguments: Arguments, split: SplitK, batches: AccumulatorBatches, acc_type: Element
+    ) -> None:
+        self._code, self._arguments, self._split, self._batches, self._acc_type = (
+            code,
+            arguments,
+            split,
+            batches,
+            acc_type,
+        )
         self.is_reduction = arguments.load(code, "is_reduction")
         self._slot, self._slots = code.scalars("Slot"), code.scalars("Slots")  # none for a whole tile
 
@@ -91,7 +99,7 @@ class Splitting:
     def each_piece(
         self, workgroups: Registers, tiles: Registers, end: str
     ) -> Iterator[tuple[Registers, Registers, Registers]]:
-        """A loop over the workgroup's work: a tile, a span of its iterations, and a span of its batches of sums."""
+        """Loop over the workgroup's work: a tile, a span of its iterations, and a span of its accumulator batches."""
         code, stream = self._code, self._split.stream
         tile, span, batches = code.scalars("TileNumber"), code.scalars("Iterations", 2), code.scalars("Batches", 2)
         position, stop, whole = code.scalars("Position"), code.scalars("Stop"), code.scalars("NextWholeTile")
@@ -108,7 +116,7 @@ class Splitting:
             code.op("s_add_u32", whole, split, code.workgroup)
             code.op("s_mul_i32", split, split, length)
             code.op("s_min_u32", stop, stop, split)
-        code.place(again)
+        code.define(again)
         code.op("s_mov_b32", batches[0], 0)
         code.op("s_mov_b32", batches[1], self._batches.count)
         for is_whole in {0: (False,), 1: (False,), 2: (False, True), 3: (True, False)}[stream]:
@@ -122,7 +130,7 @@ class Splitting:
                     self._choose_piece(tile, span, length, position, stop)
                 code.op("s_branch", chosen)
         code.op("s_branch", end)
-        code.place(chosen)
+        code.define(chosen)
         yield tile, span, batches
         if stream:
             code.branch_if(self.is_reduction, "eq", 0, again)
@@ -146,7 +154,7 @@ class Splitting:
         self, tile: Registers, batches: Registers, length: Registers, each: Registers, end: str
     ) -> None:
         code, reducers = self._code, self._split.reducers
-        code.comment(f"The second dispatch has {reducers} workgroup{'s' * (reducers > 1)} for each shared tile")
+        code.comment(f"The second dispatch has {reducers} workgroup{'s' if reducers > 1 else ''} for each shared tile")
         with code.scope():
             iteration, spare = code.scalars("Iteration"), code.scalars("Spare")
             divide_by(code, tile, code.workgroup, reducers)
@@ -166,7 +174,7 @@ class Splitting:
     @contextmanager
     def unless_partial(self, values: Registers, batch: Registers) -> Iterator[None]:
         """Partial sums go to the workspace instead. In the second dispatch, their total replaces `values`."""
-        code, kind = self._code, self._kind
+        code, acc_type = self._code, self._acc_type
         saved, width = code.label("batch_done"), min(lowest_bit(values.count), 4)
         with code.unless(self._slots, "eq", 0, "sums_complete"), code.scope():
             code.comment("Partial sums lie in the workspace by slot, batch, register and thread")
@@ -181,31 +189,27 @@ class Splitting:
                     if first:
                         code.op("v_add_u32", offset, 4 * width * code.threads, offset)
                     data, suffix = registers.part(first, width), memory_suffix(4 * width, loading=loading)
-                    code.op(
-                        *(
-                            (f"global_load_{suffix}", data, offset)
-                            if loading
-                            else (f"global_store_{suffix}", offset, data)
-                        ),
-                        pointer,
-                    )
+                    if loading:
+                        code.op(f"global_load_{suffix}", data, offset, pointer)
+                    else:
+                        code.op(f"global_store_{suffix}", offset, data, pointer)
 
             with code.unless(self.is_reduction, "lg", 0, "reduce"):
                 move(values, loading=False)
                 code.op("s_branch", saved)
             move(values, loading=True)
             code.op("s_mov_b32", left := code.scalars("SlotsLeft"), self._slots)
-            terms, again = code.vectors("Partial", values.count), code.place(code.label("next_slot"))
+            terms, again = code.vectors("Partial", values.count), code.define(code.label("next_slot"))
             advance(code, pointer, pointer, 1, batch_bytes * self._batches.count)
             move(terms, loading=True)
-            for first in range(0, values.count, kind.size // 4):
-                value, term = (each.part(first, kind.size // 4) for each in (values, terms))
-                code.op("v_add_u32" if kind is I32 else f"v_add_{kind}", value, value, term)
+            for first in range(0, values.count, acc_type.size // 4):
+                value, term = (each.part(first, acc_type.size // 4) for each in (values, terms))
+                code.op("v_add_u32" if acc_type is I32 else f"v_add_{acc_type}", value, value, term)
             code.op("s_sub_u32", left, left, 1)
             code.branch_if(left, "gt", 1, again)
         yield
-        code.place(saved)
+        code.define(saved)
 
     def if_complete(self) -> AbstractContextManager[None]:
-        """Skips what it holds if this piece's sums went to the workspace. The first dispatch then has one slot."""
+        """Skip the body if this piece's accumulators went to the workspace. The first dispatch then has one slot."""
         return self._code.unless(self._slots, "eq", 1, "left_partial")

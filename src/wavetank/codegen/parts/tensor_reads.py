@@ -1,12 +1,12 @@
-"""Loading a strided matrix with the tensor data mover, which does its own bounds checks."""
+"""Loading a strided matrix with the TDM (tensor data mover), which does its own bounds checks."""
 
 from functools import partial
 from math import gcd
 
 from wavetank.codegen.emit.arithmetic import advance, log2
 from wavetank.codegen.emit.builder import Code, Registers, Source
-from wavetank.codegen.gemm.strided_matrix import Matrix
-from wavetank.codegen.parts.lds import FILLED, FILLED_LATER, Layout
+from wavetank.codegen.gemm.strided_matrix import StridedMatrix
+from wavetank.codegen.parts.lds import FILLED, FILLED_LATER, LdsLayout
 from wavetank.codegen.parts.loaders import Transfer
 from wavetank.codegen.parts.macro_tile import oriented
 
@@ -15,16 +15,16 @@ LARGEST_PAD = 512
 _IMAGE_TYPE = 2 << 30
 
 
-def rows_per_load(layout: Layout, waves: int, parts: int) -> int:
+def rows_per_load(layout: LdsLayout, waves: int, parts: int) -> int:
     """Each wave moves an equal share of the rows of each part, or as many waves as can."""
     rows = layout.operand.extents(layout.k_contiguous)[1] // parts
     return rows // gcd(rows, waves)
 
 
-class TensorLoader:
+class TdmLoader:
     """A descriptor takes twelve SGPRs, so each is put together just before its load."""
 
-    def __init__(self, code: Code, matrix: Matrix, layout: Layout, parts: int) -> None:
+    def __init__(self, code: Code, matrix: StridedMatrix, layout: LdsLayout, parts: int) -> None:
         self._code, self._matrix, self._layout = code, matrix, layout
         operand, waves = layout.operand, code.threads // code.wave_size
         self._rows = rows_per_load(layout, waves, parts)
@@ -41,7 +41,7 @@ class TensorLoader:
         self.transfers = [Transfer([partial(self._load, part)], is_late=part > 0) for part in range(parts)]
 
     def limit(self, iterations: Registers) -> None:
-        """It can move any tile."""
+        """Leave the count, since any tile can be moved."""
 
     def seek(self, iteration: Registers, left: Registers | None) -> None:
         code = self._code
@@ -58,16 +58,16 @@ class TensorLoader:
         code, matrix, layout, skipped = self._code, self._matrix, self._layout, part * self._part_rows
         operand, length = layout.operand, layout.pitch // layout.operand.size
         with code.scope():
-            place, shape = code.scalars("TensorPlace", 4), code.scalars("TensorShape", 8)
-            address, row = place.part(2, 2), shape[2]
+            addresses, shape = code.scalars("TensorPlace", 4), code.scalars("TensorShape", 8)
+            address, row = addresses.part(2, 2), shape[2]
             code.op("s_cmp_ge_i32", self._iteration, 0)
-            code.op("s_cselect_b32", place[0], 1, 0)
-            code.op("s_add_u32", place[1], self._in_lds, layout.start + layout.padded(skipped * layout.pitch))
+            code.op("s_cselect_b32", addresses[0], 1, 0)
+            code.op("s_add_u32", addresses[1], self._in_lds, layout.start + layout.padded(skipped * layout.pitch))
             code.op("s_add_u32", row, self._first_row, skipped)
             matrix.tile_start(code, address, self._iteration)
             advance(code, address, address, row, matrix.leading, operand.size)
             code.op("s_or_b32", address[1], address[1], _IMAGE_TYPE)
-            along, across = oriented(matrix.lines, matrix.depth_left(code, self._iteration), operand.k_contiguous)
+            along, across = oriented(matrix.mn_left, matrix.k_left(code, self._iteration), operand.k_contiguous)
             code.op("s_min_u32", shape[1], along, length, note="what exists of the tile; the rest becomes zeros")
             code.op("s_sub_i32", shape[2], across, row)
             code.op("s_max_i32", shape[2], shape[2], 0)
@@ -79,7 +79,7 @@ class TensorLoader:
             fixed |= {5: matrix.leading, 6: 0, 7: 0}
             for word, value in fixed.items():
                 code.op("s_mov_b32", shape[word], value)
-            code.op("tensor_load_to_lds", place, shape, note=FILLED_LATER if part else FILLED)
+            code.op("tensor_load_to_lds", addresses, shape, note=FILLED_LATER if part else FILLED)
 
     def fill_tail(self, iteration: Registers) -> None:
         self.seek(iteration, None)

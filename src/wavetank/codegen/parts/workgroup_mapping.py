@@ -2,7 +2,7 @@
 
 from wavetank.codegen.emit.arithmetic import divide, divide_by, log2
 from wavetank.codegen.emit.builder import Code, Registers
-from wavetank.codegen.gemm.strided_matrix import Place
+from wavetank.codegen.gemm.strided_matrix import TileCoords
 from wavetank.codegen.parts.mma import Pair
 
 
@@ -29,12 +29,12 @@ class Tiles:
     ) -> None:
         self._code, self._sizes, self._tile, self._mapping = code, sizes, tile, mapping
         self._counts, self.total = code.scalars("TileCounts", 2), code.scalars("Tiles")
-        for side in (0, 1):
-            divide_by(code, self._counts[side], sizes[side], tile[side], upward=True)
+        for axis in (0, 1):
+            divide_by(code, self._counts[axis], sizes[axis], tile[axis], upward=True)
         code.op("s_mul_i32", self.total, *self._counts)
         code.op("s_mul_i32", self.total, self.total, batches)
 
-    def locate(self, number: Registers, depth: Registers) -> Place:
+    def locate(self, number: Registers, k_size: Registers) -> TileCoords:
         code, banded, width = self._code, int(self._mapping > 0), abs(self._mapping)
         code.comment(f"The tile's batch, row and column, with WorkGroupMapping {self._mapping}")
         batch, tile, first = code.scalars("Batch"), code.scalars("Tile", 2), code.scalars("First", 2)
@@ -53,6 +53,6 @@ class Tiles:
                 code.op("s_add_u32", tile[banded], tile[banded], rest)
             else:
                 code.op("s_mov_b32", tile[1 - banded], within)
-        for side in (0, 1):
-            code.op("s_mul_i32", first[side], tile[side], self._tile[side])
-        return Place(self._sizes, depth, batch, tile, first)
+        for axis in (0, 1):
+            code.op("s_mul_i32", first[axis], tile[axis], self._tile[axis])
+        return TileCoords(self._sizes, k_size, batch, tile, first)

@@ -1,1 +1,6 @@
-"""TODO"""
+"""From parameters to a frozen `Solution`.
+
+`parameters` validates them, `perf_configs` expands rocMLIR's strings, and `tile_heuristic` ranks the macro tiles to
+try. `resolve` chooses the rest for one tile, with `load_paths` for each operand, and `kernel_name` names the result.
+`selection_table` stores tuned parameters, and finds those nearest to a problem.
+"""

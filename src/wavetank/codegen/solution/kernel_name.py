@@ -1,49 +1,52 @@
 """A kernel's name, in TensileLite's style. Whatever changes the code changes it."""
 
+from dataclasses import replace
+
+from wavetank.codegen.contraction import GemmContraction
 from wavetank.codegen.conv.problem import TENSORS, Conv
-from wavetank.codegen.gemm.problem import Gemm
 from wavetank.codegen.solution.parameters import in_name
-from wavetank.codegen.solution.resolve import Plan
+from wavetank.codegen.solution.resolve import Solution
 
 
-def name_of(plan: Plan) -> str:
-    values, tile = dict(plan.values), plan.tiling.size
+def name_of(solution: Solution) -> str:
+    values, tile = solution.params, solution.tiling.size
     instruction = values.pop("MatrixInstruction")
-    words = _conv_words(plan.lowered.conv, plan.problem) if plan.lowered else _gemm_words(plan.problem)
+    conv = solution.problem if isinstance(solution.problem, Conv) else None
+    words = _conv_words(conv, solution.gemm) if conv else _gemm_words(solution.gemm)
     words.append(f"MT{tile[0]}x{tile[1]}x{values.pop('DepthU')}")
     if instruction:
         values = {name: value for name, value in values.items() if name not in ("WorkGroup", "ThreadTile")}
-        rows, columns, depth, *_, down, across, _, _ = instruction
-        words += [f"MI{rows}x{columns}x1", "SN", f"MIK{depth}", f"MIWT{down}_{across}"]
+        rows, columns, k, *_, down, across, _, _ = instruction
+        words += [f"MI{rows}x{columns}x1", "SN", f"MIK{k}", f"MIWT{down}_{across}"]
     else:
         words.append("SN")
-    return "_".join([*words, f"ISA{plan.target.name[3:].replace('-', '_')}", *in_name(values)])
+    return "_".join([*words, f"ISA{solution.target.name[3:].replace('-', '_')}", *in_name(values)])
 
 
-def _types(problem: Gemm) -> str:
-    a, b, out = (problem._element(name).letters for name in ("a", "b", "out"))
+def _types(gemm: GemmContraction) -> str:
+    a, b, out = (each.element.letters for each in (gemm.a, gemm.b, gemm.result))
     inputs = a if a == b else a + b
-    return inputs if inputs == out == problem._sums.letters else inputs + out + problem._sums.letters
+    return inputs if inputs == out == gemm.accumulator.letters else inputs + out + gemm.accumulator.letters
 
 
-def _gemm_words(problem: Gemm) -> list[str]:
+def _gemm_words(gemm: GemmContraction) -> list[str]:
     """Each tensor's indices come fastest first: i is M, j is N, l is K, and k is the batch."""
 
     def indices(tensor: str, row: str, column: str) -> str:
-        return (column + row if problem._contiguous_axis(tensor) else row + column) + "k"
+        return (column + row if gemm.tensors[tensor].contiguous_axis else row + column) + "k"
 
     words = ["C" + indices("out", "i", "j"), "A" + indices("a", "i", "l"), "B" + indices("b", "l", "j")]
-    words += [_types(problem), "B" + "H" * (problem._element("a").size < 4)]
-    if (problem.c_type, problem.c_order) != (problem.out_type, problem.out_order):
-        words.append(f"In{problem._element('c').letters}{indices('c', 'i', 'j')}")
-    if problem.scale_orders:
+    words += [_types(gemm), "BH" if gemm.a.element.size < 4 else "B"]
+    if replace(gemm.tensors["c"], name="out") != gemm.result:
+        words.append(f"In{gemm.tensors['c'].element.letters}{indices('c', 'i', 'j')}")
+    if gemm.is_scaled:
         words.append(f"MXA{indices('scale_a', 'i', 'l')}_MXB{indices('scale_b', 'l', 'j')}")
-    if problem.bias_type:
-        words.append(f"Bias{problem._element('bias').letters}{'ij'[problem._contiguous_axis('bias')]}")
-    return [*words, problem.activation.title()] if problem.activation else words
+    if "bias" in gemm.tensors:
+        words.append(f"Bias{gemm.tensors['bias'].element.letters}{'ij'[gemm.tensors['bias'].contiguous_axis]}")
+    return [*words, gemm.activation.title()] if gemm.activation else words
 
 
-def _conv_words(conv: Conv, gemm: Gemm) -> list[str]:
+def _conv_words(conv: Conv, gemm: GemmContraction) -> list[str]:
     def joined(numbers: tuple[int, ...]) -> str:
         return "x".join(map(str, numbers))
 

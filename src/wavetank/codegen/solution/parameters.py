@@ -33,13 +33,9 @@ class Parameter:
         if isinstance(self.allowed, range):
             return f"{self.allowed[0]} to {self.allowed[-1]}"
         listed = ", ".join(map(str, self.allowed))
-        return (
-            f"a list of {' or '.join(listed.rsplit(', ', 1))} integers"
-            if self.is_list
-            else "False, True"
-            if self.is_switch
-            else listed
-        )
+        if self.is_list:
+            return f"a list of {' or '.join(listed.rsplit(', ', 1))} integers"
+        return "False, True" if self.is_switch else listed
 
     def checked(self, given: object) -> Any:
         """None asks for a choice, as -1 does where it has no other meaning."""
@@ -57,7 +53,8 @@ class Parameter:
         elif isinstance(value, int | str) and value in self.allowed:
             return value if isinstance(value, str) else int(value)
         shown = hex(given)[:20] if isinstance(given, int) and abs(given) >> 64 else repr(given)[:_LONGEST_TEXT]
-        raise InputError(f"{self.name} cannot be {shown}; it takes {self.choices}" + " from 1 to 1024" * self.is_list)
+        choices = f"{self.choices} from 1 to 1024" if self.is_list else self.choices
+        raise InputError(f"{self.name} cannot be {shown}; it takes {choices}")
 
     @property
     def capitals(self) -> str:
@@ -80,8 +77,8 @@ def _powers(most: int, least: int = 1) -> tuple[int, ...]:
 
 def _both(name: str, allowed: Sequence[int], meaning: str, **options: Any) -> list[Parameter]:
     return [
-        Parameter(name + side, allowed, meaning.format(side, lines), **options)
-        for side, lines in (("A", "rows"), ("B", "columns"))
+        Parameter(name + letter, allowed, meaning.format(letter, along), **options)
+        for letter, along in (("A", "rows"), ("B", "columns"))
     ]
 
 
@@ -102,11 +99,11 @@ _TABLE = [
         is_list=True,
     ),
     Parameter("WorkGroup", (3,), "`[w0, w1, 1]`: with FMAs, the grid of threads.", is_list=True),
-    Parameter("ThreadTile", (2,), "`[t0, t1]`: with FMAs, the sums that each thread holds.", is_list=True),
+    Parameter("ThreadTile", (2,), "`[t0, t1]`: with FMAs, the accumulators that each thread holds.", is_list=True),
     Parameter(
         "ThreadClusters",
         _SWITCH,
-        "With FMAs, threads form 4 x 4 clusters, as in rocMLIR. Otherwise they run along the result's contiguous side.",
+        "With FMAs, threads form 4 x 4 clusters, as in rocMLIR. Otherwise they run along the contiguous axis of D.",
         0,
         is_rare=True,
     ),
@@ -124,8 +121,8 @@ _TABLE = [
     Parameter(
         "ScheduleIterAlg",
         range(5),
-        "0 and 1: memory instructions stay in groups, between runs of multiplications. 2: the same, with one LDS "
-        "buffer and a raised priority while multiplying. 3: they are spread between the multiplications. "
+        "0 and 1: memory instructions stay in groups, between runs of MMAs. 2: the same, with one LDS "
+        "buffer and a raised priority while multiplying. 3: they are spread between the MMAs. "
         "4: as 3, and then the `schedule` pass reorders the code.",
         3,
     ),
@@ -135,13 +132,13 @@ _TABLE = [
         _powers(32),
         "Elements in one LDS read along K: at most 16 bytes, or all that a lane gives one instruction.",
     ),
-    *_both("VectorWidth", _powers(8), "Adjacent {1} that a lane's repeats take turns at, which widens its stores."),
+    *_both("VectorWidth", _powers(8), "Adjacent {1} that a lane's repeats interleave, which widens its stores."),
     Parameter("StoreVectorWidth", _powers(16), "Elements in one store: at most 16 bytes."),
     Parameter(
         "StoreMFast",
         _SWITCH,
-        "Order a thread's sums and stores along M, not N. It is chosen if that allows wider stores, and is turned off "
-        "if neither side allows any.",
+        "Order a thread's accumulators and stores along M, not N. It is chosen if that allows wider stores, and is "
+        "turned off if neither M nor N allows any.",
     ),
     Parameter(
         "OutputSwizzle",
@@ -154,7 +151,7 @@ _TABLE = [
     Parameter(
         "SourceSwap", _SWITCH, "Give the matrix instruction B first, so that neighbouring lanes hold neighbouring rows."
     ),
-    Parameter("MIArchVgpr", _SWITCH, "Keep sums in VGPRs where there are AGPRs.", 0, is_rare=True),
+    Parameter("MIArchVgpr", _SWITCH, "Keep accumulators in VGPRs where there are AGPRs.", 0, is_rare=True),
     Parameter(
         "TransposeLDS",
         (0, 1, 2),
@@ -181,24 +178,26 @@ _TABLE = [
         "The dies among which workgroups are renumbered, so that neighbouring tiles share an L2.",
     ),
     Parameter(
-        "StaggerU", (0, *_powers(64, 2)), "Workgroups start at up to this many different places in K, and wrap.", 0
+        "StaggerU", (0, *_powers(64, 2)), "Workgroups start at up to this many different offsets in K, and wrap.", 0
     ),
     Parameter(
         "StaggerUStride",
         (0, *_powers(2048, 16)),
-        "Bytes between those places, rounded up to whole iterations.",
+        "Bytes between those offsets, rounded up to whole iterations.",
         256,
         is_rare=True,
     ),
     Parameter(
         "StaggerUMapping",
         range(4),
-        "What picks the place. 0: the tile's row. 1: its column. 2: its batch. 3: its number.",
+        "What picks the offset. 0: the tile's row. 1: its column. 2: its batch. 3: its number.",
         0,
         is_rare=True,
     ),
     Parameter(
-        "GlobalSplitU", range(1025), "Workgroups that share each tile's K. A second dispatch adds up their sums."
+        "GlobalSplitU",
+        range(1025),
+        "Workgroups that share each tile's K. A second dispatch adds up their partial sums.",
     ),
     Parameter(
         "GlobalSplitUAlgorithm", ("MultipleBuffer",), "Partial sums go to a workspace.", "MultipleBuffer", is_rare=True
@@ -222,7 +221,7 @@ _TABLE = [
     Parameter(
         "KRingShift", _SWITCH, "Rotate the sum over K, so that the main loop's loads of B start on cache lines.", 0
     ),
-    Parameter("TDMInst", range(4), "Load with the tensor data mover. 1: A. 2: B. 3: both.", 0, is_rare=True),
+    Parameter("TDMInst", range(4), "Load with the TDM (tensor data mover). 1: A. 2: B. 3: both.", 0, is_rare=True),
     Parameter(
         "TDMSplit", _SWITCH, "Load each tile of A and B in two halves, which are waited for apart.", 0, is_rare=True
     ),
@@ -241,14 +240,9 @@ PARAMETERS = {each.name: each for each in _TABLE}
 WITHOUT_EFFECT = (
     *("KernelLanguage", "ClusterLocalRead", "GlobalReadPerMfma", "LocalWritePerMfma", "LDSTrInst", "UseSgprForGRO"),
     *("BufferLoad", "BufferStore", "StoreRemapVectorWidth", "ExpandPointerSwap", "ScheduleGlobalRead"),
-    *(
-        "ScheduleLocalWrite",
-        "StorePriorityOpt",
-        "NumElementsPerBatchStore",
-        "PreloadKernArgs",
-        "WorkGroupMappingXCCGroup",
-    ),
-    *(name + side for name in ("NumLoadsCoalesced", "DirectToVgpr", "WaveSeparateGlobalRead") for side in "AB"),
+    *("ScheduleLocalWrite", "StorePriorityOpt", "NumElementsPerBatchStore", "PreloadKernArgs"),
+    "WorkGroupMappingXCCGroup",
+    *(name + letter for name in ("NumLoadsCoalesced", "DirectToVgpr", "WaveSeparateGlobalRead") for letter in "AB"),
     *(f"NonTemporal{tensor}" for tensor in "ABCD"),
     *(f"Assert{size}ElementMultiple" for size in ("Summation", "Free0", "Free1")),
     *("StreamKXCCMapping", "UseInstOffsetForGRO", "StoreSyncOpt", "GroupLoadStore", "OptNoLoadLoop"),

@@ -9,9 +9,11 @@ from typing import Any, Literal
 
 import msgspec
 
-from wavetank.codegen import generate
-from wavetank.codegen.conv.problem import TENSORS, Conv
+from wavetank.codegen.array_layout import ArrayLayout
+from wavetank.codegen.contraction import contraction_of
+from wavetank.codegen.conv.problem import TENSORS, Conv, strides_of
 from wavetank.codegen.gemm.problem import Gemm
+from wavetank.codegen.generator import generate_kernel
 from wavetank.codegen.kernel import GeneratedKernel
 from wavetank.codegen.solution.parameters import validated
 from wavetank.errors import InputError
@@ -115,13 +117,13 @@ def selected(
     reason = f"has no size within a factor of {_FARTHEST}" if alike else "has no problem with these types and layouts"
     for entry, choice in [(each, kept) for each in near for kept in each.kernels][:_MOST_ATTEMPTS]:
         try:
-            kernel = generate(problem, target, choice.params | dict(params or {}))
+            kernel = generate_kernel(problem, target, choice.params | dict(params or {}))
         except InputError as error:
             reason = f"has parameters that do not suit this problem ({error})"
         else:
             kernel.notes.insert(0, f"the parameters are the table's for {described(entry.problem)}")
             return kernel
-    kernel = generate(problem, target, params)
+    kernel = generate_kernel(problem, target, params)
     kernel.notes.insert(0, f"the kernel is not tuned, since the table {reason}")
     return kernel
 
@@ -138,7 +140,7 @@ def _differs_only_in_size(tuned: Gemm | Conv, problem: Gemm | Conv) -> bool:
         return all(getattr(tuned, name) == getattr(problem, name) for name in compared)
 
     if isinstance(tuned, Gemm) and isinstance(problem, Gemm):
-        return agree_but_for("m", "n", "k", "batches", *["bias_along"] * (not problem.bias_type))
+        return agree_but_for("m", "n", "k", "batches", *([] if problem.bias_type else ["bias_along"]))
     if not (isinstance(tuned, Conv) and isinstance(problem, Conv)):
         return False
     if tuned.w_shape[2:] != problem.w_shape[2:]:
@@ -147,26 +149,24 @@ def _differs_only_in_size(tuned: Gemm | Conv, problem: Gemm | Conv) -> bool:
         return False
     # Layouts that differ only along axes of one element are the same.
     resized = replace(tuned, x_shape=problem.x_shape, w_shape=problem.w_shape)
-    axes = (zip(problem.shape(each), problem._strides(each), resized._strides(each), strict=True) for each in TENSORS)
-    return all(size == 1 or own == other for each in axes for size, own, other in each)
+    layouts = (ArrayLayout(each, "", problem.shape(each), strides_of(problem, each)) for each in TENSORS)
+    return all(each.has_strides(strides_of(resized, each.name)) for each in layouts)
 
 
 def described(problem: Gemm | Conv) -> str:
     """In a line. A GEMM's N and T are as BLAS has them, and a convolution's shapes as PyTorch does."""
-    inputs = ("a", "b") if isinstance(problem, Gemm) else problem._inputs
-    given, result = (
-        dict.fromkeys(problem._element(each).name for each in inputs),
-        problem._element(problem._result).name,
-    )
-    types = " and ".join(given) + (f" to {result}" if list(given) != [result] else "")
+    tensors = contraction_of(problem)
+    given, result = list(dict.fromkeys([tensors.a.element.name, tensors.b.element.name])), tensors.result.element.name
+    types = " and ".join(given) + (f" to {result}" if given != [result] else "")
     if isinstance(problem, Conv):
-        x, w = ("x".join(map(str, each)) for each in (problem.x_shape, problem.w_shape))
-        details = [f"stride {problem.stride[0]}x{problem.stride[1]}"] * (problem.stride != (1, 1))
-        details += [f"{problem.groups} groups"] * (problem.groups > 1)
+        x, w, stride = ("x".join(map(str, each)) for each in (problem.x_shape, problem.w_shape, problem.stride))
         layout = problem.x_layout if isinstance(problem.x_layout, str) else "strided"
-        return ", ".join([f"{problem.direction} {types} {layout} {x} by {w}", *details])
-    transposes = "".join("NT"[each != problem.out_order] for each in (problem.a_order, problem.b_order))
-    details = [f"{problem.batches} batches"] * (problem.batches != 1) + ["row-major"] * (problem.out_order == "row")
-    details += ["block scales"] * bool(problem.scale_orders) + [f"{problem.bias_type} bias"] * bool(problem.bias_type)
-    details += filter(None, [problem.activation])
-    return ", ".join([f"{types} {transposes} {problem.m}x{problem.n}x{problem.k}", *details])
+        title = f"{problem.direction} {types} {layout} {x} by {w}"
+        details = {f"stride {stride}": problem.stride != (1, 1), f"{problem.groups} groups": problem.groups > 1}
+    else:
+        transposes = "".join("NT"[each != problem.out_order] for each in (problem.a_order, problem.b_order))
+        title = f"{types} {transposes} {problem.m}x{problem.n}x{problem.k}"
+        details = {f"{problem.batches} batches": problem.batches != 1, "row-major": problem.out_order == "row"}
+        details |= {"block scales": tensors.is_scaled, f"{problem.bias_type} bias": bool(problem.bias_type)}
+        details[str(problem.activation)] = bool(problem.activation)
+    return ", ".join([title, *(text for text, applies in details.items() if applies)])

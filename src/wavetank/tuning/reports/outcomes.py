@@ -1,6 +1,5 @@
 """A problem's search, summed up in a few lines' worth of memory."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,14 +7,14 @@ from typing import Any
 from wavetank.codegen.solution.selection_table import Choice, Entry
 from wavetank.tuning.ranking import Candidate
 from wavetank.tuning.records import Record, digest
-from wavetank.tuning.search import Searching
+from wavetank.tuning.search import SearchRun
 
 _MOST_REASONS = 5
 
 
 @dataclass
 class Outcome:
-    searching: Searching
+    run: SearchRun
     number: int = 0  # in its folder
     beaten_by: Record | None = None  # an earlier search of this problem there
     counts: Counter[str] = field(default_factory=Counter)  # by status
@@ -23,15 +22,15 @@ class Outcome:
     varied: list[str] = field(default_factory=list)  # the parameters in which the candidates differ
 
     @staticmethod
-    def of(searching: Searching) -> "Outcome":
-        outcome, kinds, first = Outcome(searching), Counter[tuple[str, str]](), dict[tuple[str, str], str]()
+    def of(run: SearchRun) -> "Outcome":
+        outcome, kinds, first = Outcome(run), Counter[tuple[str, str]](), dict[tuple[str, str], str]()
         values: dict[str, Counter[str]] = {}
-        for each in searching.standings:
+        for each in run.ranking:
             outcome.counts[each.status] += 1
             for name, value in each.given.items():
                 values.setdefault(name, Counter())[spelled(value)] += 1
-            if each.status in ("failed", "rejected"):
-                kinds[kind := (each.status, re.sub("[0-9][0-9a-fx,]*", "", each.reason))] += 1
+            if cause := each.failure or each.generated.rejection:
+                kinds[kind := (each.status, cause.kind)] += 1
                 first.setdefault(kind, each.reason)
         commonest = sorted(kinds.most_common(), key=lambda each: each[0][0] != "failed")[:_MOST_REASONS]
         outcome.reasons = [(count, kind[0], first[kind]) for kind, count in commonest]
@@ -45,49 +44,49 @@ class Outcome:
         parts |= {"with the same code as another": counts["duplicate"]}
         parts |= {name: counts[name] for name in ("rejected", "failed")}
         listed = ", ".join(f"{count:,} {name}" for name, count in parts.items() if count)
-        return f"{total:,} candidate{'s' * (total != 1)}: {listed}"
+        return f"{total:,} candidate{'' if total == 1 else 's'}: {listed}"
 
     def label(self, candidate: Candidate) -> str:
         shown = {name: value for name, value in candidate.given.items() if name in self.varied} or candidate.given
         return " ".join(f"{name}={spelled(value)}" for name, value in shown.items()) or "the generator's own choice"
 
-    def stem(self, place: int) -> str:
+    def stem(self, rank: int) -> str:
         """Of a kept kernel's files, within the output folder."""
-        return f"problem-{self.number}/{f'runner-up-{place}' if place else 'winner'}"
+        return f"problem-{self.number}/{f'runner-up-{rank}' if rank else 'winner'}"
 
     @property
     def entry(self) -> Entry:
         kernels = [
             Choice(str(each.generated.name), each.generated.params or {}, each.timing.seconds)
-            for each in self.searching.kept
+            for each in self.run.kept
             if each.timing
         ]
-        return Entry(self.searching.search.case.problem, kernels)
+        return Entry(self.run.search.case.problem, kernels)
 
     def record(self) -> Record:
-        searching, case, untuned = self.searching, self.searching.search.case, self.searching.untuned
+        run, case, untuned = self.run, self.run.search.case, self.run.untuned
         files = {
-            f"{self.stem(place)}.{suffix}": digest(data)
-            for place, kept in enumerate(searching.kept)
-            for suffix, data in searching.files(kept).items()
+            f"{self.stem(rank)}.{suffix}": digest(data)
+            for rank, kept in enumerate(run.kept)
+            for suffix, data in run.files(kept).items()
         }
         record = Record(self.number, case.target, case.title, self.entry.stored(), case.operands, files=files)
-        record.untuned_seconds, record.release = untuned.seconds if untuned else None, repr(searching.release)
+        record.untuned_seconds, record.release = untuned.seconds if untuned else None, repr(run.release)
         return record
 
     def as_json(self) -> dict[str, Any]:
-        searching, untuned = self.searching, self.searching.untuned
+        run, untuned = self.run, self.run.untuned
         return {
             "number": self.number,
-            "line": searching.search.line,
-            "problem": searching.search.case.title,
+            "line": run.search.line,
+            "problem": run.search.case.title,
             "candidates": self.counts.total(),
             "statuses": dict(self.counts),
-            "reused": searching.reused,
+            "reused": run.reused,
             "reasons": [{"count": count, "status": status, "reason": text} for count, status, text in self.reasons],
             "untuned_modelled_seconds": untuned and untuned.seconds,
             "kernels": [
-                {**vars(each), "file": f"{self.stem(place)}.hsaco"} for place, each in enumerate(self.entry.kernels)
+                {**vars(each), "file": f"{self.stem(rank)}.hsaco"} for rank, each in enumerate(self.entry.kernels)
             ],
         }
 

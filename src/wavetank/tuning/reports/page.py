@@ -28,7 +28,7 @@ def _chart(outcome: Outcome) -> Chart:
     chart = Chart(best_with={name: {} for name in outcome.varied})
     count = sum(outcome.counts[each] for each in ("winner", "runner-up", "timed"))
     rank, step = 0, -(-count // _MOST_POINTS)
-    for each in outcome.searching.standings:
+    for each in outcome.run.ranking:
         if not each.timing or each.failure:
             continue
         values = each.given | (each.generated.params or {})
@@ -36,8 +36,10 @@ def _chart(outcome: Outcome) -> Chart:
             if name in values and len(times) < _MOST_VALUES:
                 times.setdefault(spelled(values[name]), each.timing.seconds)
         if each.is_ranked:
-            chart.leaders += [each] * (rank < _MOST_BARS)
-            chart.curve += [(rank + 1, each.timing.seconds)] * (rank % step == 0 or rank == count - 1)
+            if rank < _MOST_BARS:
+                chart.leaders.append(each)
+            if rank % step == 0 or rank == count - 1:
+                chart.curve.append((rank + 1, each.timing.seconds))
             rank += 1
     return chart
 

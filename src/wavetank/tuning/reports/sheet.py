@@ -33,10 +33,10 @@ def inert(cell: object) -> object:
 
 
 def rows_of(outcome: Outcome, parameters: list[str]) -> Iterator[Row]:
-    searching, rank = outcome.searching, 0
-    shared = {"problem": outcome.number, "description": searching.search.case.title, "format": FORMAT}
-    operations, untuned = searching.search.case.problem.operations, searching.untuned
-    for each in searching.standings:
+    run, rank = outcome.run, 0
+    shared = {"problem": outcome.number, "description": run.search.case.title, "format": FORMAT}
+    operations, untuned = run.search.case.problem.operations, run.untuned
+    for each in run.ranking:
         values = each.given | (each.generated.params or {})
         row = shared | {"candidate": each.number, "status": each.status, "reason": each.reason}
         row |= {name: v if isinstance(v := values[name], int) else spelled(v) for name in parameters if name in values}
@@ -48,5 +48,5 @@ def rows_of(outcome: Outcome, parameters: list[str]) -> Iterator[Row]:
             row["modelled_speedup"] = untuned and round(untuned.seconds / seconds, 3)
         if each.is_ranked:
             row["rank"] = (rank := rank + 1)
-            row["file"] = None if each.place is None else f"{outcome.stem(each.place)}.hsaco"
+            row["file"] = None if each.kept_rank is None else f"{outcome.stem(each.kept_rank)}.hsaco"
         yield {name: inert(cell) for name, cell in row.items()}

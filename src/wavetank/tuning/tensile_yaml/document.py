@@ -85,7 +85,7 @@ def parse(text: str, notes: list[str]) -> Node:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         start = f" ({error.context} on line {error.context_mark.line + 1})" if error.context_mark else ""
-        advice = "; indent with spaces" * (r"'\t'" in str(error.problem))
+        advice = "; indent with spaces" if error.problem_mark and text[error.problem_mark.index :][:1] == "\t" else ""
         raise InputError(f"line {line}: not valid YAML: {error.problem}{start}{advice}") from None
     except RecursionError:
         raise InputError(f"lists and maps are nested more than {_DEEPEST} deep") from None
@@ -99,25 +99,25 @@ class _Reader:
         self._notes, self._count = notes, 0
 
     def read(self, node: yaml.Node, key: str, line: int, depth: int) -> Node:
-        place, self._count = Node(None, key, line), self._count + 1
+        here, self._count = Node(None, key, line), self._count + 1
         if self._count > _MOST_VALUES:
-            raise place.error(f"the file has more than {_MOST_VALUES:,} values, once its aliases are expanded")
+            raise here.error(f"the file has more than {_MOST_VALUES:,} values, once its aliases are expanded")
         if depth > _DEEPEST:
-            raise place.error(f"lists and maps are nested more than {_DEEPEST} deep")
+            raise here.error(f"lists and maps are nested more than {_DEEPEST} deep")
         if node.tag not in _PLAIN_TAGS:
-            raise place.error(f"the tag {node.tag.replace(_TAG, '!!')[:_LONGEST_SHOWN]} is not allowed")
+            raise here.error(f"the tag {node.tag.replace(_TAG, '!!')[:_LONGEST_SHOWN]} is not allowed")
         if isinstance(node, yaml.SequenceNode):
             return Node([self.read(each, key, each.start_mark.line + 1, depth + 1) for each in node.value], key, line)
         if isinstance(node, yaml.MappingNode):
-            return Node(self._members(node, place, depth + 1), key, line)
-        return place if node.tag == _TAG + "null" else Node(_scalar(node.value.strip(), place), key, line)
+            return Node(self._members(node, here, depth + 1), key, line)
+        return here if node.tag == _TAG + "null" else Node(_scalar(node.value.strip(), here), key, line)
 
-    def _members(self, node: yaml.MappingNode, place: Node, depth: int) -> dict[str, Node]:
+    def _members(self, node: yaml.MappingNode, here: Node, depth: int) -> dict[str, Node]:
         merged: dict[str, Node] = {}
         own: dict[str, Node] = {}
         for name, value in node.value:
             if not isinstance(name, yaml.ScalarNode):
-                raise place.error("a key must be a name")
+                raise here.error("a key must be a name")
             member = self.read(value, name.value, name.start_mark.line + 1, depth)
             if name.tag == _TAG + "merge":
                 merged = {each.key: each for each in reversed(member.pairs())} | merged
@@ -134,9 +134,9 @@ def put(members: dict[str, Node], member: Node, notes: list[str]) -> None:
     members[member.key] = member
 
 
-def _scalar(text: str, place: Node) -> int | str:
+def _scalar(text: str, here: Node) -> int | str:
     if re.fullmatch("0[0-9]+", text):
-        raise place.error(f"{text[:20]} starts with 0; commas part numbers, not thousands")
+        raise here.error(f"{text[:20]} starts with 0; commas part numbers, not thousands")
     if re.fullmatch("[-+]?[0-9]{1,18}", text):
         return int(text)
     truth = yaml.constructor.SafeConstructor.bool_values.get(text.lower())

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from itertools import product
 
-from wavetank.codegen.elements import ELEMENTS, SCALE_BLOCK, summed_in
+from wavetank.codegen.elements import ELEMENTS, SCALE_BLOCK
 from wavetank.codegen.gemm.problem import ACTIVATIONS, Gemm
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.target import Feature, Target
@@ -59,7 +59,7 @@ class ProblemType:
 
     def _plain(self) -> Gemm:
         members = self._members
-        orders = [("column", "row")[self._switch(f"Transpose{side}", default=side == "B")] for side in "AB"]
+        orders = [("column", "row")[self._switch(f"Transpose{operand}", default=operand == "B")] for operand in "AB"]
         for name, member in members.items():
             if _is_unsupported(member):
                 raise _unsupported(member)
@@ -67,14 +67,14 @@ class ProblemType:
                 self._notes.append(member.about("left out: the kernels take no such factors"))
         shared = members.get("DataType") or members["DataTypeA"]
         a, b = self._types(shared)
-        for side, name in enumerate(("DataTypeA", "DataTypeB")):
-            if name in members and "DataType" in members and self._types(members[name])[side] != (a, b)[side]:
+        for operand, name in enumerate(("DataTypeA", "DataTypeB")):
+            if name in members and "DataType" in members and self._types(members[name])[operand] != (a, b)[operand]:
                 raise _unsupported(members[name], f", beside DataType {shared.value}")
         b = self._types(members["DataTypeB"])[1] if "DataTypeB" in members else b
-        out, sums = self._types(members.get("DestDataType", shared))[0], summed_in(ELEMENTS[a]).name
+        out, accumulator = self._types(members.get("DestDataType", shared))[0], ELEMENTS[a].accumulator.name
         compute = members.get("ComputeDataType")
-        if compute and self._types(compute)[0] != sums and not self._switch("HighPrecisionAccumulate"):
-            raise _unsupported(compute, f"; {a} is summed in {sums}")
+        if compute and self._types(compute)[0] != accumulator and not self._switch("HighPrecisionAccumulate"):
+            raise _unsupported(compute, f"; {a} is accumulated in {accumulator}")
         blocks = [members[name] for name in ("MXBlockA", "MXBlockB") if name in members and members[name].value]
         if len(blocks) == 1:
             raise _unsupported(blocks[0], " for one input alone")
@@ -118,8 +118,8 @@ class ProblemType:
             return [(None, plain.bias_along)]
         listed = final.get("BiasTypeArgs") or self._members.get("BiasDataTypeList")
         types = [self._types(each)[0] for each in listed.one_or_more()] if listed else []
-        sides = [each.whole(0, 1) for each in final["FactorDimArgs"].one_or_more()] if "FactorDimArgs" in final else []
-        return list(product(types or [plain.out_type], ["mn"[each] for each in (ways == 3 and sides) or [ways == 2]]))
+        axes = [each.whole(0, 1) for each in final["FactorDimArgs"].one_or_more()] if "FactorDimArgs" in final else []
+        return list(product(types or [plain.out_type], ["mn"[each] for each in (ways == 3 and axes) or [ways == 2]]))
 
     def _activations(self, final: dict[str, Node]) -> list[str | None]:
         if not self._switch("Activation") or "ActivationArgs" not in final:
@@ -144,9 +144,8 @@ def _is_unsupported(node: Node) -> bool:
         "StridedBatched": (1,),
         "F32XdlMathOp": (0, "S"),
     }
-    return (
-        node.key in only and (node.value.upper() if isinstance(node.value, str) else node.value) not in only[node.key]
-    )
+    value = node.value.upper() if isinstance(node.value, str) else node.value
+    return node.key in only and value not in only[node.key]
 
 
 def _unsupported(node: Node, detail: str = "") -> UnsupportedError:

@@ -29,7 +29,7 @@ def read_sizes(node: Node, *, is_batched: bool) -> Iterator[tuple[Node, Size]]:
     for entry in entries:
         if entry.key not in ("Exact", "Range"):
             raise entry.unknown("kind of size", ("Exact", "Range"))
-        wanted = f"[M, N, {'batches, ' * is_batched}K], and perhaps then ldd, ldc, lda and ldb"
+        wanted = f"[M, N, {'batches, ' if is_batched else ''}K], and perhaps then ldd, ldc, lda and ldb"
         parts = entry.entries(wanted)
         if len(parts) not in (4, 8, *(() if is_batched else (3, 7))):
             raise entry.unwanted(wanted)
@@ -43,15 +43,17 @@ def read_sizes(node: Node, *, is_batched: bool) -> Iterator[tuple[Node, Size]]:
 
 def _range(entry: Node, parts: list[Node]) -> Iterator[list[int]]:
     """A bare number copies that dimension. The first dimension varies fastest."""
-    steps = {place: _steps(each) for place, each in enumerate(parts) if isinstance(each.value, list)}
-    sources = [place if place in steps else each.whole(0, LARGEST_SIZE) for place, each in enumerate(parts)]
-    if stray := [each for each in sources if each not in steps]:
-        raise entry.error(f"a bare number copies that dimension, which must be a list; for a size, write [{stray[0]}]")
+    steps = {index: _steps(each) for index, each in enumerate(parts) if isinstance(each.value, list)}
+    sources = [index if index in steps else each.whole(0, LARGEST_SIZE) for index, each in enumerate(parts)]
+    if unknown := [each for each in sources if each not in steps]:
+        raise entry.error(
+            f"a bare number copies that dimension, which must be a list; for a size, write [{unknown[0]}]"
+        )
     if (count := prod(map(len, steps.values()))) > MOST_PROBLEMS:
         raise entry.error(f"it has {count:,} sizes, and the limit is {MOST_PROBLEMS:,}")
     for values in product(*reversed(steps.values())):
-        by_place = dict(zip(reversed(steps), values, strict=True))
-        yield [by_place[each] for each in sources]
+        by_index = dict(zip(reversed(steps), values, strict=True))
+        yield [by_index[each] for each in sources]
 
 
 def _steps(node: Node) -> Sequence[int]:

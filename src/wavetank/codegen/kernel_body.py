@@ -1,0 +1,77 @@
+"""A kernel, put together from the parts."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+from wavetank.codegen.conv.operands import ConvOperands
+from wavetank.codegen.conv.problem import Conv
+from wavetank.codegen.emit.builder import Code, Registers
+from wavetank.codegen.emit.kernel_file import Argument, Arguments, KernelFile
+from wavetank.codegen.gemm.interleave_and_ring_shift import interleaved
+from wavetank.codegen.gemm.operands import GemmOperands
+from wavetank.codegen.parts import split_k
+from wavetank.codegen.parts.lds import EVERYTHING
+from wavetank.codegen.parts.main_loop import LoopStep
+from wavetank.codegen.parts.workgroup_mapping import Tiles, group_by_die
+from wavetank.codegen.parts.writeback import Writeback
+from wavetank.codegen.solution.kernel_name import name_of
+from wavetank.codegen.solution.resolve import Solution
+
+_PACKED_THREAD_BITS = 0x3FF  # the first VGPR also holds y and z
+_GRID = Argument("workgroups", "u32", "the size of this dispatch's grid")
+
+
+def emit(solution: Solution, between: LoopStep | None = None) -> KernelFile:
+    """Write a solution's kernel, with no waits or nops yet. Raises `DoesNotFit` if it needs too many registers."""
+    code, params, batches = (
+        Code(solution.target, solution.wave_size, solution.threads),
+        solution.params,
+        solution.writeback.batches,
+    )
+    conv = solution.problem if isinstance(solution.problem, Conv) else None
+    operands = ConvOperands(code, solution, conv, between) if conv else GemmOperands(code, solution, between)
+    arguments = Arguments([*operands.arguments(), _GRID, *(split_k.ARGUMENTS if solution.split else ())])
+    code.op("v_and_b32", code.thread, _PACKED_THREAD_BITS, code.thread)
+    (m, n, k, count), workgroups = operands.sizes(arguments), arguments.load(code, "workgroups")
+    tiles, end = Tiles(code, (m, n), count, solution.tiling.size, params["WorkGroupMapping"]), code.label("end")
+    code.branch_if(tiles.total, "eq", 0, end)
+    if params["WorkGroupMappingXCC"] > 1:
+        group_by_die(code, workgroups, params["WorkGroupMappingXCC"])
+    split = solution.split and split_k.SplitKLoop(code, arguments, solution.split, batches, solution.gemm.accumulator)
+    pieces = (
+        split.each_piece(workgroups, tiles.total, end) if split else _whole_tile(code, batches.count, tiles.total, end)
+    )
+    with pieces as (tile, iterations, batch_span):
+        coords = tiles.locate(tile, k)
+        if params["BAddrInterleave"]:
+            coords = interleaved(code, coords, solution.paths[1].reading.layout.operand, solution.paths[1].width)
+        with code.unless(split.is_reduction, "lg", 0, "summed") if split else nullcontext(), code.scope():
+            operands.accumulate(arguments, coords, tile, iterations)
+        writer = Writeback(code, solution.writeback, operands.destination(arguments, coords), coords)
+        with (
+            code.scope(),
+            batches.loop(code, batch_span) as (values, corner),
+            split.unless_partial(values, batch_span[0]) if split else nullcontext(),
+        ):
+            writer.write(values, corner)
+        if solution.writeback.through_lds:
+            with split.if_complete() if split else nullcontext():
+                writer.drain()
+                if params["StreamK"]:
+                    code.barrier(EVERYTHING)  # before the next tile fills LDS
+        if step := coords.steps[1]:
+            code.release(step)
+    code.define(end)
+    code.op("s_endpgm")
+    file = KernelFile(name_of(solution), code, arguments, solution.pipeline.accumulators, solution.lds_size)
+    file.require_fit()
+    return file
+
+
+@contextmanager
+def _whole_tile(code: Code, count: int, tiles: Registers, end: str) -> Iterator[tuple[Registers, Registers, Registers]]:
+    code.branch_if(code.workgroup, "ge", tiles, end)
+    iterations, batches = code.scalars("Iterations", 2), code.scalars("Batches", 2)
+    for register, value in zip((*iterations, *batches), (0, -1, 0, count), strict=True):
+        code.op("s_mov_b32", register, value)
+    yield code.workgroup, iterations, batches

@@ -1,0 +1,82 @@
+"""Resolving a solution, emitting it, and a step between the main loop's iterations."""
+
+from dataclasses import FrozenInstanceError
+
+import numpy as np
+import pytest
+
+import wavetank as wt
+from wavetank.codegen import generator
+from wavetank.codegen.does_not_fit import DoesNotFit
+from wavetank.codegen.generator import finished, first_that_fits
+from wavetank.codegen.kernel_body import emit
+from wavetank.codegen.solution.resolve import resolve
+from wavetank.target import target_named
+
+GFX942 = target_named("gfx942")
+PROBLEM = wt.Gemm(m=64, n=64, k=64)
+TILE = {"WavefrontSize": 64, "MatrixInstruction": (16, 16, 16, 1, 1, 2, 2, 1, 1), "DepthU": 32, "MIArchVgpr": 1}
+
+
+def test_resolving_changes_nothing_and_its_solution_cannot_be_changed():
+    given = TILE | {"TDMSplit": 1}
+    solution = resolve(PROBLEM, GFX942, given)
+    assert given == TILE | {"TDMSplit": 1}
+    with pytest.raises(FrozenInstanceError):
+        solution.split = None
+    solution.params["TDMSplit"] = 1
+    assert solution.params["TDMSplit"] == 0
+    assert emit(solution).text([]) == emit(solution).text([])
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"DepthU": 24}, "DepthU"),
+        ({"DepthU": 1024}, "LDS"),
+        ({"MatrixInstruction": (16, 16, 16, 1, 1, 9, 8, 1, 1), "MIArchVgpr": 0}, "AGPRs"),
+    ],
+)
+def test_a_rejection_has_a_reason(changes, reason):
+    with pytest.raises(DoesNotFit) as caught:
+        emit(resolve(PROBLEM, GFX942, TILE | changes))
+    assert caught.value.reason == reason
+    with pytest.raises(wt.InputError) as public:
+        wt.generate(PROBLEM, "gfx942", TILE | changes)
+    assert type(public.value) is wt.InputError
+
+
+def test_the_first_error_with_the_commonest_reason_is_raised(monkeypatch):
+    monkeypatch.setattr(generator, "candidates", lambda *_: (TILE | {"DepthU": each} for each in (1024, 24, 40)))
+    with pytest.raises(DoesNotFit, match="DepthU is 24"):
+        first_that_fits(PROBLEM, GFX942, {})
+
+
+def double_and_add_the_index(code, accumulators, iteration):
+    with code.scope():
+        index = code.vectors("Index")
+        code.op("v_cvt_f32_u32", index, iteration)
+        for each in accumulators:
+            code.op("v_fma_f32", each, each, "2.0", index)
+
+
+@pytest.mark.parametrize(
+    ("target", "changes", "order"),
+    [
+        ("gfx942", {}, (0, 1, 2, 3, 4)),
+        ("gfx1201", {"WavefrontSize": 32, "PrefetchGlobalRead": 0}, (0, 1, 2, 3, 4)),
+        ("gfx942", {"StaggerU": 2, "StaggerUStride": 0}, (1, 2, 3, 0, 4)),
+    ],
+)
+def test_a_step_runs_after_each_iteration_and_knows_which(target, changes, order):
+    """Four whole iterations and a tail. `order` is that of the second row of tiles, which StaggerU rotates."""
+    a, b = (np.random.default_rng(0).integers(-3, 4, shape).astype(np.float16) for shape in ((64, 140), (140, 32)))
+    out, wanted = np.zeros((64, 32), np.float32), np.zeros((64, 32))
+    solution = resolve(wt.Gemm.like(a, b, out), target_named(target), TILE | changes)
+    kernel = finished(solution, emit(solution, between=double_and_add_the_index))
+    assert not kernel.launch(a, b, out, check=True).findings and not kernel.check()
+    for rows, iterations in ((slice(32), range(5)), (slice(32, 64), order)):
+        for each in iterations:
+            k = slice(32 * each, 32 * each + 32)
+            wanted[rows] = 2 * (wanted[rows] + a[rows, k].astype(np.float64) @ b[k]) + each
+    np.testing.assert_array_equal(out, wanted)
