@@ -153,7 +153,8 @@ def to_stir(statement: Statement, is_wide: bool, target: Target, wave_size: int)
     instruction = statement.instruction
     spelling = (is_wide and high_vgprs.raised(statement.spelling, instruction)) or statement.spelling
     first, pair, second = (spelling or " ".join(without_comments(statement.text).split())).partition(" :: ")
-    mnemonic, _, rest = first.partition(" ")
+    word, _, rest = first.partition(" ")
+    mnemonic = word.removesuffix("_e32")
     has_operands = statement.is_opaque or bool(instruction.sources or instruction.destinations)
     operands, others = _split(rest, has_operands=has_operands)
     if mnemonic in ("s_waitcnt", "s_wait_alu", "s_waitcnt_depctr", "s_delay_alu"):
@@ -175,7 +176,7 @@ def to_stir(statement: Statement, is_wide: bool, target: Target, wave_size: int)
     comment = trailing_comment(TOKENS_COMMENT.sub("", statement.text)).lstrip(" ;/")
     parts = (
         f"{', '.join(results)} =" if results else "",
-        f'"st.{mnemonic.removesuffix("_e32")}"({", ".join(sources)})',
+        f'"st.{mnemonic}"({", ".join(sources)})',
         f"{{ {', '.join(attributes)} }}" if attributes else "",
         f"# {comment}" if comment else "",
     )
