@@ -171,7 +171,7 @@ def unwritten_scalars(descriptor: Descriptor, target: Target) -> np.ndarray[Any,
     offset = descriptor.private_segment and not target.has(Feature.ARCHITECTED_SCRATCH)
     unwritten[: descriptor.user_sgpr_count + ids + descriptor.workgroup_info + offset] = False
     unwritten[isa.TTMP : isa.M0] = unwritten[isa.EXEC :] = False
-    if target.generation == 9:
+    if target.has(Feature.FLAT_SCRATCH_SGPRS):
         unwritten[isa.FLAT_SCRATCH : isa.VCC] = False
     return unwritten
 

@@ -80,7 +80,8 @@ def _bad_access(wave: WaveState, memory: AddressSpace) -> _Diagnosis:
         return KernelFault, f"{access} is outside the {wave.scratch_size} bytes of scratch"
     if wave.reason == AccessFault.MISALIGNED:
         return KernelFault, f"an atomic on {size} bytes at {address:#x} is not aligned to its size"
-    return stray_access(address, size, memory.buffers, memory.freed.values(), writing=wave.reason != AccessFault.READ)
+    writing = wave.reason != AccessFault.READ
+    return out_of_bounds_access(address, size, memory.buffers, memory.freed.values(), writing=writing)
 
 
 def access_in_words(size: int, *, writing: bool) -> str:
@@ -92,7 +93,7 @@ def freed_buffer_at(address: int, freed: Iterable[Buffer]) -> Buffer | None:
     return next((each for each in list(freed) if each.start <= address < each.end), None)
 
 
-def stray_access(
+def out_of_bounds_access(
     address: int, size: int, buffers: Sequence[Buffer], freed: Iterable[Buffer], *, writing: bool
 ) -> _Diagnosis:
     access = f"{access_in_words(size, writing=writing)} at {address:#x}"

@@ -111,7 +111,7 @@ def offer_hostcalls(kernel: KernelInfo, arguments: bytearray, waves: int) -> Hos
 
 @cache
 def _take_stack() -> Callable[[int], int]:
-    """(place) -> what it held. It is left zero, atomically, since waves on other threads go on pushing."""
+    """(address) -> what it held. It is left zero, atomically, since waves on other threads go on pushing."""
     code = FunctionBuilder(1, for_python=True)
     with code.forever():
         top = code.load(U64, code.parameters[0])

@@ -77,12 +77,12 @@ class _SchedulerBuilder:
 
     def _admit_or_go_round(self) -> None:
         code, worker, launch = self.code, self.worker, self.launch
-        has_room = worker.resident < worker.capacity
-        with code.when(has_room & (worker.claimed == worker.claimed_end)):
+        has_capacity = worker.resident < worker.capacity
+        with code.when(has_capacity & (worker.claimed == worker.claimed_end)):
             first = code.fetch_and_add(launch.address_of("next_cluster"), launch.claim).min(launch.clusters)
             worker.claimed, worker.claimed_end = first, (first + launch.claim).min(launch.clusters)
         with code.block() as done:
-            with code.when(has_room & (worker.claimed < worker.claimed_end)):
+            with code.when(has_capacity & (worker.claimed < worker.claimed_end)):
                 slot = worker.slots + worker.resident * 8
                 with code.when(worker.resident == worker.prepared, likely=False):
                     code.store(slot, worker.arena + worker.prepared * launch.slot_stride)

@@ -4,19 +4,22 @@ There are no atomics on 8 or 16 bits, so such a loop works on the dword round it
 out of the array. Any other load that does so is out of bounds.
 """
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
 from wavetank.isa import Encoding, Instruction, branch_target
 from wavetank.isa.effects import effects
+from wavetank.isa.properties import Direction, Flow, properties_of
 from wavetank.isa.register_sets import EXEC_MASK, REGISTER_IDS, operand_mask, span
 from wavetank.semantics.memory.addressing import STARTS_SWAP_LOOP
 from wavetank.target import Target
 
-_DWORD_LOAD = re.compile(r"(s|global|flat|buffer|ds)_(load|read)_(dword|b32)")
-_DWORD_SWAP = re.compile(r"(global|flat|buffer)_atomic_cmpswap(_b32)?|ds_cmpst(ore)?_rtn_b32")
+_SPACES = ("global", "flat", "buffer")
+_DWORD_LOADS = {f"{space}_load_{size}" for space in ("s", *_SPACES) for size in ("dword", "b32")}
+_DWORD_LOADS |= {"ds_read_b32", "ds_load_b32"}
+_DWORD_SWAPS = {f"{space}_atomic_cmpswap{size}" for space in _SPACES for size in ("", "_b32")}
+_DWORD_SWAPS |= {"ds_cmpst_rtn_b32", "ds_cmpstore_rtn_b32"}
 _FARTHEST = 512  # instructions from the load
 # Unoptimised code passes every value through the stack. Masks of registers get a bit for all that is reached through
 # pointers, and above it one for each slot that is named by its offset.
@@ -31,7 +34,7 @@ class SwapLoops:
 
     def marked(self, instruction: Instruction) -> Instruction:
         """With STARTS_SWAP_LOOP, if it loads what a compare-and-swap then expects."""
-        if not (_DWORD_LOAD.fullmatch(instruction.mnemonic) and self._feeds_swap(instruction.address)):
+        if not (instruction.mnemonic in _DWORD_LOADS and self._feeds_swap(instruction.address)):
             return instruction
         return replace(instruction, modifiers={**instruction.modifiers, STARTS_SWAP_LOOP: 1})
 
@@ -39,7 +42,7 @@ class SwapLoops:
         load = self._instruction_at(address)
         assert load
         nearby = self._code_after(load)
-        if not any(_is_swap(each.mnemonic) for each in nearby.values()):
+        if not any(each.mnemonic in _DWORD_SWAPS for each in nearby.values()):
             return False
         if self._swaps_fed_by(load, nearby, through_pointers=False):
             return True
@@ -55,7 +58,7 @@ class SwapLoops:
             if instruction.address not in nearby or not derived & ~seen[instruction.address]:
                 continue
             derived = seen[instruction.address] = seen[instruction.address] | derived
-            if _is_swap(instruction.mnemonic) and derived & _expected_register(instruction):
+            if instruction.mnemonic in _DWORD_SWAPS and derived & _expected_register(instruction):
                 swaps.add(instruction.address)
             derived = self._derived_after(instruction, derived) & (-1 if through_pointers else ~_POINTED_AT)
             pending += [(each, derived) for each in self._followers(instruction.address)]
@@ -65,14 +68,11 @@ class SwapLoops:
         """The registers and stack slots whose values come from those in `derived`."""
         found, data = effects(instruction, self._target, self._wave_size), instruction.operand("data")
         kept = derived & ~(found.writes & ~found.keeps)
-        if "_store_" in instruction.mnemonic:
+        memory = properties_of(instruction).memory
+        if memory and memory.direction is Direction.STORE:
             return kept | _stack_slots(instruction) if derived & operand_mask(data) else kept
-        is_load = data or "_load" in instruction.mnemonic or instruction.encoding is Encoding.DS
-        return (
-            kept | found.writes & ~EXEC_MASK
-            if derived & (_stack_slots(instruction) if is_load else found.reads)
-            else kept
-        )
+        sources = _stack_slots(instruction) if memory or instruction.encoding is Encoding.DS else found.reads
+        return kept | found.writes & ~EXEC_MASK if derived & sources else kept
 
     def _code_after(self, load: Instruction) -> dict[int, Instruction]:
         nearby, queue = {}, [load]
@@ -88,19 +88,15 @@ class SwapLoops:
     def _find_followers(self, address: int) -> list[Instruction]:
         instruction = self._instruction_at(address)
         assert instruction
-        goes_on = not instruction.mnemonic.startswith(("s_branch", "s_endpgm", "s_setpc", "s_set_pc", "s_code_end"))
-        places = (instruction.end if goes_on else None, branch_target(instruction))
-        return [each for place in places if place is not None and (each := self._instruction_at(place))]
-
-
-@cache
-def _is_swap(mnemonic: str) -> bool:
-    return bool(_DWORD_SWAP.fullmatch(mnemonic))
+        stops = properties_of(instruction).flow in (Flow.JUMP, Flow.END) or instruction.mnemonic == "s_code_end"
+        offsets = (None if stops else instruction.end, branch_target(instruction))
+        return [each for offset in offsets if offset is not None and (each := self._instruction_at(offset))]
 
 
 def _stack_slots(access: Instruction) -> int:
     moved = access.operand("dst") or access.operand("data")
-    if access.encoding not in (Encoding.SCRATCH, Encoding.FLAT, Encoding.MUBUF) or "atomic" in access.mnemonic:
+    memory = properties_of(access).memory
+    if access.encoding not in (Encoding.SCRATCH, Encoding.FLAT, Encoding.MUBUF) or not memory or memory.is_atomic:
         return 0
     if access.operand("vaddr") or not moved:
         return _POINTED_AT
@@ -109,7 +105,7 @@ def _stack_slots(access: Instruction) -> int:
 
 def _expected_register(swap: Instruction) -> int:
     if swap.encoding is Encoding.DS:
-        return operand_mask(swap.operand("data" if swap.mnemonic.startswith("ds_cmpst_") else "data1"))
+        return operand_mask(swap.operand("data" if swap.mnemonic == "ds_cmpst_rtn_b32" else "data1"))
     data = swap.operand("data")
     assert data
     return operand_mask(replace(data, index=data.index + 1, dwords=1))

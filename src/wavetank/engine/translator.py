@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wavetank.binary import CodeObject
 from wavetank.engine.lowering.handlers import Handlers, count_units, fall_through, handlers_for
-from wavetank.engine.lowering.mma.reuse_plan import PLAN_FIELD, mma_plans
+from wavetank.engine.lowering.mma.fast import PLAN_FIELD
+from wavetank.engine.lowering.mma.reuse_plan import mma_plans
 from wavetank.engine.lowering.tracer import HandlerSetting
 from wavetank.engine.swap_loops import SwapLoops
 from wavetank.errors import UnsupportedError

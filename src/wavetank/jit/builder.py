@@ -61,10 +61,10 @@ class FunctionBuilder(Expressions):
 
     def store_row(self, row: U64, value: Value) -> None:
         """Store the lanes in hand, given the address of lane 0."""
-        place = self.emit(f"getelementptr {element_type(type(value))}, ptr {self.pointer(row)}, i64 {self.first_lane}")
+        first = self.emit(f"getelementptr {element_type(type(value))}, ptr {self.pointer(row)}, i64 {self.first_lane}")
         # Left alone, LLVM turns a blend and a store into AVX2's masked store, which is many times slower.
         volatile = "volatile " if value.op == "select" and host().lanes < 16 else ""
-        self.lines.append(f"store {volatile}{self.typed(value, self.lanes)}, ptr {place}, align 1")
+        self.lines.append(f"store {volatile}{self.typed(value, self.lanes)}, ptr {first}, align 1")
 
     def prefetch(self, address: U64) -> None:
         """Into the second level of cache. Prefetching into the first, or for writing, halves the speed of a copy."""
@@ -81,12 +81,12 @@ class FunctionBuilder(Expressions):
         self.fill(address, size, 0)
 
     def fill(self, address: U64, size: U64, byte: int) -> None:
-        place = self.pointer(address)
-        self.lines.append(f"call void @llvm.memset(ptr {place}, i8 {byte}, {self.typed(size)}, i1 false)")
+        pointer = self.pointer(address)
+        self.lines.append(f"call void @llvm.memset(ptr {pointer}, i8 {byte}, {self.typed(size)}, i1 false)")
 
     def copy(self, target: U64, source: U64, size: U64) -> None:
-        places = f"ptr {self.pointer(target)}, ptr {self.pointer(source)}"
-        self.lines.append(f"call void @llvm.memcpy({places}, {self.typed(size)}, i1 false)")
+        pointers = f"ptr {self.pointer(target)}, ptr {self.pointer(source)}"
+        self.lines.append(f"call void @llvm.memcpy({pointers}, {self.typed(size)}, i1 false)")
 
     def fence(self, ordering: str) -> None:
         self.lines.append(f"fence {ordering}")
@@ -145,7 +145,7 @@ class FunctionBuilder(Expressions):
     def go_to(self, label: str) -> None:
         self.lines += [f"br label %{label}", self.fresh("dead") + ":"]
 
-    def place(self, label: str) -> None:
+    def put_label(self, label: str) -> None:
         self.lines += [f"br label %{label}", f"{label}:"]
 
     @contextmanager
@@ -165,7 +165,7 @@ class FunctionBuilder(Expressions):
         self.lines += [f"br {self.typed(condition)}, label %{inside}, label %{after}{weights}", f"{inside}:"]
         with self.scope():
             yield
-        self.place(after)
+        self.put_label(after)
 
     @contextmanager
     def block(self) -> Iterator[str]:
@@ -173,14 +173,14 @@ class FunctionBuilder(Expressions):
         end = self.label()
         with self.scope():
             yield end
-        self.place(end)
+        self.put_label(end)
 
     @contextmanager
     def forever(self) -> Iterator[str]:
         """Yields the label that breaks out."""
         with self.block() as end:
             top = self.label()
-            self.place(top)
+            self.put_label(top)
             yield end
             self.go_to(top)
 

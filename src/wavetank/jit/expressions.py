@@ -199,11 +199,11 @@ class Expressions:
 
     def _gather(self, node: Value, table: str, index: str) -> str:
         lanes, element = self.length(node), element_type(type(node))
-        places = self.emit(f"getelementptr {element}, ptr {table}, {_vector('i32', lanes)} {index}")
+        ptrs = self.emit(f"getelementptr {element}, ptr {table}, {_vector('i32', lanes)} {index}")
         if lanes == UNIFORM:
-            return self.emit(f"load {element}, ptr {places}")
+            return self.emit(f"load {element}, ptr {ptrs}")
         vector = self.type_of(node)
-        arguments = f"<{lanes} x ptr> align {node.width // 8} {places}, <{lanes} x i1> splat (i1 true), {vector} poison"
+        arguments = f"<{lanes} x ptr> align {node.width // 8} {ptrs}, <{lanes} x i1> splat (i1 true), {vector} poison"
         return self.emit(f"call {vector} @llvm.masked.gather({arguments})")
 
     def _lower_lane_index(self, node: Value) -> str:
@@ -223,7 +223,7 @@ class Expressions:
         return self.emit(f"icmp eq {own_bits}, {self.emit(f'and {own_bits}, {spread}')}")
 
     def _lower_ballot(self, node: Value, condition: Value) -> str:
-        """The bits of the lanes in hand, in their places."""
+        """The bits of the lanes in hand, at their positions."""
         bits = self.emit(f"bitcast {self.typed(condition, self.lanes)} to i{self.lanes}")
         if self.lanes == node.width:
             return bits
@@ -254,12 +254,12 @@ class Expressions:
 
     def _lower_push(self, node: Value, source: Value, target_lane: Value, sending: Value) -> str:
         lanes, vector = self.lanes, self.type_of(node)
-        table = self.allocate(f"[{lanes + 1} x i32]", 64)  # the spare place takes what is not sent
+        table = self.allocate(f"[{lanes + 1} x i32]", 64)  # the spare entry takes what is not sent
         self.lines.append(f"store {vector} zeroinitializer, ptr {table}, align 64")
         wanted = self._lane_number(target_lane, lanes)
         index = self.emit(f"select {self.typed(sending, lanes)}, {vector} {wanted}, {vector} splat (i32 {lanes})")
-        places = self.emit(f"getelementptr i32, ptr {table}, {vector} {index}")
-        arguments = f"{self.typed(source, lanes)}, <{lanes} x ptr> align 4 {places}, <{lanes} x i1> splat (i1 true)"
+        ptrs = self.emit(f"getelementptr i32, ptr {table}, {vector} {index}")
+        arguments = f"{self.typed(source, lanes)}, <{lanes} x ptr> align 4 {ptrs}, <{lanes} x i1> splat (i1 true)"
         self.lines.append(f"call void @llvm.masked.scatter({arguments})")
         return self.emit(f"load {vector}, ptr {table}, align 64")
 

@@ -13,7 +13,7 @@ from wavetank.support import disk_cache as disk
 OWN_NAME = "@OWN_NAME"
 # Part of every cache key, with the source and the CPU. Change it when compile_object changes.
 _RECIPE = f"2 {llvm.llvm_version_info}"
-# The loader aborts on a call of memcpy or the like through a PLT, because it sets aside no room for that one's slot.
+# The loader aborts on a call of memcpy or the like through a PLT, because it sets aside no space for that one's slot.
 _MODULE_FLAGS = '\n!llvm.module.flags = !{!0}\n!0 = !{i32 7, !"RtLibUseGOT", i32 1}\n'
 
 _lock = threading.Lock()

@@ -173,7 +173,7 @@ def exchange_wave_halves(wave: Wave, instruction: Instruction) -> None:
 
 @procedure("v_permlane{16,32}_swap_b32")
 def swap_rows(wave: Wave, instruction: Instruction) -> None:
-    """In each pair of rows, the destination's second row changes places with the source's first."""
+    """In each pair of rows, the destination's second row is swapped with the source's first."""
     _refuse_extras(wave, instruction)
     row_size = 16 if "lane16" in instruction.mnemonic else 32
     source, destination = instruction.sources[0], instruction.destinations[0]

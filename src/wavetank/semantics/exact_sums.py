@@ -51,7 +51,7 @@ def _is_finite(value: F64) -> Bool:
     return abs(value) < float("inf")
 
 
-class Step:
+class DotStep:
     """Adds a few products to a sum. The factors and the sum come as F32, whatever types their names give."""
 
     def __init__(self, target: Target, names: Sequence[str], result: type[Float] = F32, *, saturates: bool = False):

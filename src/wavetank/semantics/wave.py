@@ -53,7 +53,7 @@ class Access:
     high: U32 | None = None
     # Rarer cases. The first whose condition holds in any lane takes over; its accesses share out the dwords in order.
     unless: Sequence[tuple[Bool, Sequence["Access"]]] = ()
-    # For a dword that stands in for a narrower element: the bits that must be in bounds. It may stick out of its
+    # For a dword that holds a narrower element: the bits that must be in bounds. It may stick out of its
     # array by the others, which read as zero and are never written.
     essential: U32 | None = None
 
@@ -92,45 +92,45 @@ class TensorFault(IntEnum):
     TILE_SIZE = auto()
 
 
-# From (block, row or column, k) for a factor, or (block, row, column) for a result, to (lane, slot).
-Places = Callable[[int, int, int], tuple[int, int]]
+# From (block, row or column, k) for A or B, or (block, row, column) for a result, to (lane, slot).
+Layout = Callable[[int, int, int], tuple[int, int]]
 
 
 @dataclass(frozen=True)
-class Factor:
-    """One side of a matrix product: the numbers that each lane holds, and where each element is among them."""
+class MmaOperand:
+    """The A or B operand of an MMA: the numbers that each lane holds, and where each element is among them."""
 
     slots: Sequence[Float]
-    places: Places
+    layout: Layout
 
 
 @dataclass(frozen=True)
-class Steps:
-    """A slower way to sum, for an addend whose width is its own or for rounding other than that of a chain of FMAs."""
+class MmaSteps:
+    """A slower way to accumulate, for an addend of its own width, or for rounding unlike a chain of FMAs'."""
 
-    depths: Sequence[Sequence[int]]  # the values of k that each step takes
-    add: Callable[[Sequence[F32], Sequence[F32], Float], Float]  # from their factors and the sum so far to the next
+    k_groups: Sequence[Sequence[int]]  # the values of k that each step takes
+    add: Callable[[Sequence[F32], Sequence[F32], Float], Float]  # from their A, B and the accumulator to its next value
     addend_width: int
-    addend_places: Places
+    addend_layout: Layout
 
 
 @dataclass(frozen=True)
-class MatrixProduct:
-    """Each result is finish(start(c) + the sum of a * b over k, c), where c is the bits of the addend's element."""
+class Mma:
+    """A matrix multiply-add. Each result is finish(start(c) + the sum of a * b over k, c), for the addend's bits c."""
 
     blocks: int
     rows: int
     columns: int
-    depth: int
-    a: Factor
-    b: Factor
+    k: int
+    a: MmaOperand
+    b: MmaOperand
     addend: Operand | Int  # registers laid out like the result, or the bits of every element
     result: Operand
     width: int  # bits in a slot of the result
-    places: Places
-    start: Callable[[Int], Float]  # gives F32 or F64, in which the products are summed
+    layout: Layout
+    start: Callable[[Int], Float]  # gives F32 or F64, the accumulator's type
     finish: Callable[[Float, Int], Int]
-    steps: Steps | None = None
+    steps: MmaSteps | None = None
 
 
 class Wave(Protocol):
@@ -260,6 +260,6 @@ class Wave(Protocol):
         """
 
     def copy_tile(self, tile: Tile, *, to_lds: bool) -> None:
-        """Bytes that do not exist read as zero and are not written, on either side."""
+        """Bytes that do not exist read as zero and are not written, on either which."""
 
-    def multiply(self, product: MatrixProduct) -> None: ...
+    def multiply(self, mma: Mma) -> None: ...

@@ -32,7 +32,7 @@ def _stray_access(wording: Wording, site: int, fault: Record) -> Words:
         message = f"{access} at offset {offset:,} is outside the {limit:,} bytes of {SPACES[Space(fault['space'])]}"
         fix = "give the dynamic bytes as lds=" if is_lds and not wording.launch.lds_size else fix
     else:
-        _, message = faults.stray_access(address, size, wording.launch.buffers, wording.freed, writing=writing)
+        _, message = faults.out_of_bounds_access(address, size, wording.launch.buffers, wording.freed, writing=writing)
         if faults.freed_buffer_at(address, wording.freed):
             fix = "free it only after the kernel has finished with it"
     if fault["count"] > MOST_STRAYS:

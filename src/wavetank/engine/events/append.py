@@ -78,9 +78,9 @@ def record_access(space: Space, wave_size: int) -> Routine:
     with code.when(may_be_even), code.when(~any_lane(differs & lanes_of(mask.to(UNSIGNED[wave_size])))):
         event.address, event.stride = origin, stride.to(I32)
         code.leave()
-    event.address, place = reserve_addresses(code, wave, wave_size)
+    event.address, listed = reserve_addresses(code, wave, wave_size)
     event.stride = SCATTERED
-    code.store_row(place, join(low, high))
+    code.store_row(listed, join(low, high))
     code.leave()
     return code.finish()
 

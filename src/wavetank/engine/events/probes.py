@@ -1,4 +1,4 @@
-"""The rehearsal that puts an instruction's memory accesses and barriers in the event stream."""
+"""The instrumentation handler that puts an instruction's memory accesses and barriers in the event stream."""
 
 from collections.abc import Callable, Sequence
 from functools import reduce
@@ -15,7 +15,7 @@ from wavetank.jit.builder import fetch
 from wavetank.jit.structs import StructView
 from wavetank.semantics.lanes import ballot
 from wavetank.semantics.values import EACH_LANE, I32, U8, U32, U64, UNSIGNED, Bool, Int, select, split
-from wavetank.semantics.wave import SHARED_APERTURE, WORKGROUP_BARRIER, Access, MatrixProduct, Space, Tile
+from wavetank.semantics.wave import SHARED_APERTURE, WORKGROUP_BARRIER, Access, Mma, Space, Tile
 
 
 class _Accesses(Accesses):
@@ -38,10 +38,10 @@ class _Accesses(Accesses):
             start = address + (held.trailing_zeros() >> 3).to(U64)
             with code.when(start != last_address.get()):
                 is_lds = split(start)[1] == SHARED_APERTURE if space is Space.FLAT else Bool(space is Space.LDS)
-                place = select(is_lds, split(start)[0].to(U64), start)
+                first = select(is_lds, split(start)[0].to(U64), start)
                 real_space = select(is_lds, U8(Space.LDS.value), Space.GLOBAL.value)
                 size = held.count_ones() >> 3
-                last_event.set(append(code, self.wave, kind, space=real_space, address=place, size=size).at)
+                last_event.set(append(code, self.wave, kind, space=real_space, address=first, size=size).at)
                 last_address.set(start)
             event = StructView(code, Event, last_event.get())
             event.lanes |= U64(1) << lane
@@ -61,8 +61,8 @@ class _Accesses(Accesses):
             return
         size, old = ready.access.size, self.code.scratch(ready.access.dwords * self.row)
         self._peek(ready, old)
-        places = range(0, ready.access.dwords * self.row, self.row)
-        differences = (fetch(U32, rows + at, EACH_LANE) ^ fetch(U32, old + at, EACH_LANE) for at in places)
+        offsets = range(0, ready.access.dwords * self.row, self.row)
+        differences = (fetch(U32, rows + at, EACH_LANE) ^ fetch(U32, old + at, EACH_LANE) for at in offsets)
         changed = reduce(U32.__or__, differences) & ((1 << 8 * min(size, 4)) - 1) != 0
         self._record(ready, EventKind.WRITE, ballot(changed, self.size))
 
@@ -99,16 +99,16 @@ class EventProbe(InstrumentationTracer):
         for start, address, size in each_row(code, tile):
             with code.when(size != 0):
                 self._one_range(in_memory, Space.GLOBAL, address, size)
-            for place, done, length in each_piece(code, tile, start):
+            for offset, done, length in each_piece(code, tile, start):
                 touched = length if to_lds else size.saturating_sub(done).min(length)
                 with code.when(touched != 0):
-                    self._one_range(in_lds, Space.LDS, place, touched)
-        # A tile can fill the log in one instruction, so the wave may have to give way early.
+                    self._one_range(in_lds, Space.LDS, offset, touched)
+        # A tile can fill the log in one instruction, so the wave may have to yield early.
         log = StructView(code, Log, wave.log)
         with code.when(log.event > log.events_due):
             yield_wave(wave)
 
-    def multiply(self, product: MatrixProduct) -> None:
+    def multiply(self, mma: Mma) -> None:
         pass
 
     def signal_barrier(self, number: I32, members: U32 | None = None) -> Bool:

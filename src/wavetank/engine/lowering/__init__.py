@@ -1,1 +1,4 @@
-"""From the semantics of instructions to native handlers."""
+"""From semantics to native handlers. `handlers` builds one for each of the `forms` of an instruction, or for a fused
+run, by running the semantics against a `tracer`. That holds writes in `registers` until `lanewise` stores them, and
+leaves the rest to `control`, `barriers`, `memory` and `mma`. An `instrumentation_tracer` only watches.
+"""

@@ -98,14 +98,14 @@ class Handlers:
         code = general.code
         start, any_lanes = code.label(), code.label()
         code.go_to(start)
-        code.place(any_lanes)
+        code.put_label(any_lanes)
         first_exec, uses_exec = general.exec, False
         with code.scope():
             for instruction in run:
                 general.trace(instruction)
                 uses_exec |= general.used_active
             general.finish(chunk)
-        code.place(start)
+        code.put_label(start)
         if uses_exec and general.is_pure and (fused or len(code.lines) < _LONGEST_WORTH_COPYING):
             with code.when(first_exec == -1, likely=True):
                 special = Tracer(code, self.setting, all_active=True, fused=fused)

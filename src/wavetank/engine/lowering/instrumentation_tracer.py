@@ -1,4 +1,4 @@
-"""Run an instruction's semantics just before it really runs, and change nothing that the kernel can see."""
+"""Instrumentation handlers run an instruction's semantics just before it does, and change nothing that it can see."""
 
 from wavetank.engine.lowering import control
 from wavetank.engine.lowering.tracer import HandlerSetting, Tracer
@@ -10,7 +10,7 @@ from wavetank.semantics.wave import Stop
 
 
 class InstrumentationTracer(Tracer):
-    """Subclasses say what becomes of memory accesses, matrix products and written registers."""
+    """Subclasses say what becomes of memory accesses, MMAs and written registers."""
 
     def __init__(self, setting: HandlerSetting) -> None:
         super().__init__(FunctionBuilder(2, setting.wave_size), setting, all_active=False, fused=False)

@@ -27,7 +27,7 @@ from wavetank.jit.structs import StructView
 from wavetank.semantics import SEMANTICS
 from wavetank.semantics.mode import Mode, Rounding
 from wavetank.semantics.values import I32, U32, U64, Bool, Int, Value
-from wavetank.semantics.wave import Access, MatrixProduct, Stop, Tile
+from wavetank.semantics.wave import Access, Mma, Stop, Tile
 from wavetank.target import Target
 
 _X86_ROUNDING = {Rounding.NEAREST_EVEN: 0, Rounding.DOWN: 1, Rounding.UP: 2, Rounding.TOWARD_ZERO: 3}
@@ -263,9 +263,9 @@ class Tracer(Registers):
         with self.code.when(worker.tile_rows > TILE_ROWS_PER_HEARTBEAT, likely=False):
             control.yield_wave(self.state)
 
-    def multiply(self, product: MatrixProduct) -> None:
+    def multiply(self, mma: Mma) -> None:
         self._impure()
-        if product.steps:
-            multiply_in_steps(self, product, product.steps)
+        if mma.steps:
+            multiply_in_steps(self, mma, mma.steps)
         else:
-            multiply(self, product)
+            multiply(self, mma)

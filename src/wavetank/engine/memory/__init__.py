@@ -1,1 +1,3 @@
-"""TODO"""
+"""Device memory. `host_arrays` gives a user's array a device address, as a `Buffer`; an `allocation` is memory that
+outlives a launch; and `address_space` holds both, and links them into the table that native code searches.
+"""

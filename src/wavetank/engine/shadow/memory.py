@@ -1,7 +1,7 @@
 """Move the shadows of data through memory, and the origins of undefined values with them.
 
-A group's place has two more planes, laid out like itself. The first holds shadows. The second holds an origin for each
-register and for each dword of LDS and scratch, which counts only while the shadow is not zero.
+A cluster's slot is followed by shadow storage and origin storage, each laid out like itself. There is an origin for
+each register and for each dword of LDS and scratch, which counts only while the shadow is not zero.
 """
 
 from collections.abc import Callable

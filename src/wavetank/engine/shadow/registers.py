@@ -1,4 +1,4 @@
-"""The rehearsal that follows undefined values: a second lowering of the same semantics."""
+"""The instrumentation handler that follows undefined values: a second lowering of the same semantics."""
 
 from collections.abc import Callable, Sequence
 from functools import reduce
@@ -21,7 +21,7 @@ from wavetank.jit.structs import StructView
 from wavetank.jit.vectors import any_lane
 from wavetank.semantics.lanes import ballot, lanes_of
 from wavetank.semantics.values import EACH_LANE, U8, U32, U64, UNSIGNED, Bool, Int, Value, join, select, split
-from wavetank.semantics.wave import Access, MatrixProduct, Space, Tile
+from wavetank.semantics.wave import Access, Mma, Space, Tile
 
 
 class _Source(NamedTuple):
@@ -42,8 +42,11 @@ class ShadowTracker(InstrumentationTracer):
 
     # Registers
 
-    def _shadow_address(self, address: U64, planes: int = 1) -> U64:
-        return address + fetch(U64, self.state.address_of("to_shadow")) * planes
+    def _shadow_address(self, address: U64) -> U64:
+        return address + fetch(U64, self.state.address_of("to_shadow"))
+
+    def _origin_address(self, address: U64) -> U64:
+        return address + fetch(U64, self.state.address_of("to_shadow")) * 2
 
     def _fetch(self, address: U64, lanes: int) -> U32:
         value, shadow = fetch(U32, address, lanes), fetch(U32, self._shadow_address(address), lanes)
@@ -55,7 +58,7 @@ class ShadowTracker(InstrumentationTracer):
         offset = (address - self.state.at).to(U32)
         row = (offset - VECTOR_OFFSET) // (4 * self.size)
         source = select(offset < VECTOR_OFFSET, offset >> 2, row + FIRST_ROW_SOURCE)
-        earlier = self.code.load(U32, self._shadow_address(address, 2))
+        earlier = self.code.load(U32, self._origin_address(address))
         return select(earlier != 0, earlier, read_here(self.state, source))
 
     def _origin(self, lanes: Bool, *shadows: Value) -> U32:
@@ -106,22 +109,22 @@ class ShadowTracker(InstrumentationTracer):
             code.evaluate(origin)
             for (address, _, _), lanes in zip(self._changes, undefined, strict=True):
                 with code.when(any_lane(lanes)):
-                    code.store(self._shadow_address(address, 2), origin)
+                    code.store(self._origin_address(address), origin)
         for file, address, shadow in shadows:
             (code.store if file is File.SCALAR else code.store_row)(address, shadow)
         if rows := [address for file, address, _ in writes if file is not File.SCALAR]:
             with code.when(unsure != 0, likely=False):
                 for row in rows:
-                    place = self._shadow_address(row)
-                    code.store_row(place, select(lanes_of(unsure), U32(-1), fetch(U32, place, EACH_LANE)))
-                    code.store(self._shadow_address(row, 2), self._exec_origin())
+                    shadows_at = self._shadow_address(row)
+                    code.store_row(shadows_at, select(lanes_of(unsure), U32(-1), fetch(U32, shadows_at, EACH_LANE)))
+                    code.store(self._origin_address(row), self._exec_origin())
         return super().handler()
 
     def _exec_shadow(self) -> U64:
         return self._shadow_address(self.address(File.SCALAR, isa.EXEC))
 
     def _exec_origin(self) -> U32:
-        origins = self._shadow_address(self.address(File.SCALAR, isa.EXEC), 2)
+        origins = self._origin_address(self.address(File.SCALAR, isa.EXEC))
         is_low = self.code.load(U32, self._exec_shadow()) != 0
         return self.code.load(U32, origins + select(is_low, U64(0), 4))
 
@@ -173,7 +176,7 @@ class ShadowTracker(InstrumentationTracer):
 
     def _set_origins(self, rows: U64, count: int, origin: U32) -> None:
         with self.code.when(origin != 0, likely=False), self.code.repeat(count) as row:
-            self.code.store(self._shadow_address(rows, 2) + row * (4 * self.size), origin)
+            self.code.store(self._origin_address(rows) + row * (4 * self.size), origin)
 
     def store(self, access: Access, dwords: Sequence[U32]) -> None:
         shadows = [self._shadows.of(dword) for dword in dwords]
@@ -210,34 +213,34 @@ class ShadowTracker(InstrumentationTracer):
             return
         with code.block() as reported:
             for start, _, size in each_row(code, tile):
-                for place, done, length in each_piece(code, tile, start):
-                    stored = size.saturating_sub(done).min(length).min(shadow.lds_size.to(U64).saturating_sub(place))
+                for offset, done, length in each_piece(code, tile, start):
+                    stored = size.saturating_sub(done).min(length).min(shadow.lds_size.to(U64).saturating_sub(offset))
                     with code.when(stored != 0), code.repeat(stored) as at:
-                        is_undefined = code.load(U8, shadow.lds + place + at) != 0
+                        is_undefined = code.load(U8, shadow.lds + offset + at) != 0
                         with code.when(is_undefined, likely=False):
-                            earlier = code.load(U32, self._shadow_address(self.state.lds, 2) + ((place + at) & ~3))
+                            earlier = code.load(U32, self._origin_address(self.state.lds) + ((offset + at) & ~3))
                             here = read_here(self.state, MEMORY_SOURCE + Space.LDS.value)
                             report_use(code, self.state, Use.STORE, select(earlier != 0, earlier, here), U64(1))
                             code.go_to(reported)
 
-    def multiply(self, product: MatrixProduct) -> None:
+    def multiply(self, mma: Mma) -> None:
         self.is_needed = True
-        code, result = self.code, product.result
-        inputs: list[Value] = [*product.a.slots, *product.b.slots]
-        if isinstance(product.addend, Operand):
-            inputs += [self.register(product.addend, n, inactive_too=True) for n in range(product.addend.dwords)]
+        code, result = self.code, mma.result
+        inputs: list[Value] = [*mma.a.slots, *mma.b.slots]
+        if isinstance(mma.addend, Operand):
+            inputs += [self.register(mma.addend, n, inactive_too=True) for n in range(mma.addend.dwords)]
         else:
-            inputs.append(product.addend)
+            inputs.append(mma.addend)
         involved = {id(node) for node in reachable(map(self._shadows.of, inputs))}
         sources = [each.shadow for each in self._sources if id(each.shadow) in involved]
         rows = self.address(result.file, result.index)
         with code.block() as done:
-            if product.blocks * product.rows * product.columns * product.width == 32 * self.size * result.dwords:
+            if mma.blocks * mma.rows * mma.columns * mma.width == 32 * self.size * result.dwords:
                 with code.when(~any_lane(any_bit(reduce(U32.__or__, sources))), likely=True):
-                    if isinstance(product.addend, Operand) and product.addend.dwords == result.dwords:
-                        code.go_if(rows == self.address(product.addend.file, product.addend.index), done, likely=True)
+                    if isinstance(mma.addend, Operand) and mma.addend.dwords == result.dwords:
+                        code.go_if(rows == self.address(mma.addend.file, mma.addend.index), done, likely=True)
                     for dword in range(result.dwords):
                         code.store_row(self._shadow_address(rows) + 4 * self.size * dword, U32(0))
                     code.go_to(done)
             self._set_origins(rows, result.dwords, self._origin(Bool(True), *sources))
-            shade_elements(self, self._shadows, product, self.state.to_shadow)
+            shade_elements(self, self._shadows, mma, self.state.to_shadow)

@@ -7,15 +7,15 @@ from functools import partial
 from wavetank.errors import UnsupportedError
 from wavetank.isa import Instruction
 from wavetank.isa.matrix import MatrixShape
-from wavetank.semantics.matrix.factors import every_lane, flush_halves, numbers, spread_out
-from wavetank.semantics.matrix.product import FP8_PAIRS, Summing, multiply, shape_of
+from wavetank.semantics.matrix.accumulation import FP8_PAIRS, Accumulation, multiply, shape_of
+from wavetank.semantics.matrix.operands import every_lane, flush_halves, numbers, spread_out
 from wavetank.semantics.matrix.scales import scaled_for_mfma
 from wavetank.semantics.registry import procedure
 from wavetank.semantics.values import F32, Float
-from wavetank.semantics.wave import Factor, Places, Wave
+from wavetank.semantics.wave import Layout, MmaOperand, Wave
 from wavetank.target import Feature
 
-# By blgp, the lane that stands in for each of B's lanes.
+# By blgp, the lane that is read for each of B's lanes.
 _B_LANES: tuple[Callable[[int], int], ...] = (
     lambda lane: lane,
     lambda lane: lane % 32,
@@ -25,8 +25,8 @@ _B_LANES: tuple[Callable[[int], int], ...] = (
 )
 
 
-def _factor_numbers(wave: Wave, instruction: Instruction, shape: MatrixShape) -> tuple[list[Float], list[Float]]:
-    def side(number: int, name: str) -> list[Float]:
+def _operand_numbers(wave: Wave, instruction: Instruction, shape: MatrixShape) -> tuple[list[Float], list[Float]]:
+    def operand(number: int, name: str) -> list[Float]:
         dwords = every_lane(wave, instruction.sources[number])
         if name in ("f16", "bf16") and wave.target.has(Feature.MFMA_FLUSHES_HALVES):
             dwords = [flush_halves(dword, name) for dword in dwords]
@@ -34,23 +34,23 @@ def _factor_numbers(wave: Wave, instruction: Instruction, shape: MatrixShape) ->
         flushes = name == "f32" and not wave.mode.keeps_input_denormals(F32)
         return [slot.flushed() for slot in slots] if flushes else slots
 
-    return side(0, shape.a_type), side(1, shape.b_type)
+    return operand(0, shape.a_type), operand(1, shape.b_type)
 
 
-def _summing(wave: Wave, shape: MatrixShape) -> Summing:
+def _accumulation(wave: Wave, shape: MatrixShape) -> Accumulation:
     if wave.target.has(Feature.MFMA_FLUSHES_HALVES) and shape.result_type == "f32":
         if shape.a_type != "f32":
-            return Summing(lambda addend: addend.flushed() + 0.0, flushes=True)  # a zero addend loses its sign
-        summing = Summing(flushes=not wave.mode.keeps_output_denormals(F32))
-        return summing if wave.mode.keeps_input_denormals(F32) else replace(summing, adjust=Float.flushed)
+            return Accumulation(lambda addend: addend.flushed() + 0.0, flushes=True)  # a zero addend loses its sign
+        accumulation = Accumulation(flushes=not wave.mode.keeps_output_denormals(F32))
+        return accumulation if wave.mode.keeps_input_denormals(F32) else replace(accumulation, adjust=Float.flushed)
     saturates = wave.target.has(Feature.MFMA_SATURATES) and wave.mode.fp16_overflow
-    # Only wide sums tell an overflow from an infinite input. The narrower formats cannot overflow.
-    return Summing(saturates=saturates, wide=saturates and shape.a_type in ("f32", "xf32", "bf16"))
+    # Only wide accumulators tell an overflow from an infinite input. The narrower formats cannot overflow.
+    return Accumulation(saturates=saturates, wide=saturates and shape.a_type in ("f32", "xf32", "bf16"))
 
 
-def _moved(places: Places, move: Callable[[int], int]) -> Places:
-    def moved(block: int, line: int, k: int) -> tuple[int, int]:
-        lane, slot = places(block, line, k)
+def _moved(layout: Layout, move: Callable[[int], int]) -> Layout:
+    def moved(block: int, index: int, k: int) -> tuple[int, int]:
+        lane, slot = layout(block, index, k)
         return move(lane), slot
 
     return moved
@@ -73,10 +73,10 @@ def dense(wave: Wave, instruction: Instruction) -> None:
     group, shared = 1 << instruction.modifier("cbsz"), instruction.modifier("abid")
     if group > shape.blocks or shared >= group:
         raise UnsupportedError(f"cbsz and abid name a block that {instruction.mnemonic} does not have")
-    a_slots, b_slots = _factor_numbers(wave, instruction, shape)
-    a = Factor(a_slots, lambda block, row, k: shape.a_place(block // group * group + shared, row, k))
-    b = Factor(b_slots, _moved(shape.b_place, _B_LANES[instruction.modifier("blgp")]))
-    multiply(wave, instruction, shape, a, b, _summing(wave, shape))
+    a_slots, b_slots = _operand_numbers(wave, instruction, shape)
+    a = MmaOperand(a_slots, lambda block, row, k: shape.a_place(block // group * group + shared, row, k))
+    b = MmaOperand(b_slots, _moved(shape.b_place, _B_LANES[instruction.modifier("blgp")]))
+    multiply(wave, instruction, shape, a, b, _accumulation(wave, shape))
 
 
 @procedure("v_mfma_f64_{16x16x4f64,4x4x4f64,16x16x4_f64,4x4x4_4b_f64}")
@@ -85,10 +85,10 @@ def double_precision(wave: Wave, instruction: Instruction) -> None:
     shape, negate = shape_of(wave, instruction), instruction.modifier("blgp")
     if negate and not wave.target.has(Feature.MFMA_NEGATES_F64):
         raise UnsupportedError(f"{instruction.mnemonic} takes no blgp")
-    (left,), (right,) = _factor_numbers(wave, instruction, shape)
-    a = Factor([-left if negate & 1 else left], shape.a_place)
-    b = Factor([-right if negate & 2 else right], shape.b_place)
-    multiply(wave, instruction, shape, a, b, Summing(adjust=Float.__neg__) if negate & 4 else Summing())
+    (left,), (right,) = _operand_numbers(wave, instruction, shape)
+    a = MmaOperand([-left if negate & 1 else left], shape.a_place)
+    b = MmaOperand([-right if negate & 2 else right], shape.b_place)
+    multiply(wave, instruction, shape, a, b, Accumulation(adjust=Float.__neg__) if negate & 4 else Accumulation())
 
 
 @procedure(
@@ -98,25 +98,25 @@ def double_precision(wave: Wave, instruction: Instruction) -> None:
 )
 def sparse(wave: Wave, instruction: Instruction) -> None:
     shape = shape_of(wave, instruction)
-    kept, b_slots = _factor_numbers(wave, instruction, shape)
+    kept, b_slots = _operand_numbers(wave, instruction, shape)
     positions = every_lane(wave, instruction.sources[2])
     choice = 0 if instruction.modifier("cbsz") & 3 else instruction.modifier("abid")
-    a = Factor(spread_out(kept, positions, choice), shape.expanded_a_place)
-    multiply(wave, instruction, shape, a, Factor(b_slots, shape.b_place), _summing(wave, shape))
+    a = MmaOperand(spread_out(kept, positions, choice), shape.expanded_a_place)
+    multiply(wave, instruction, shape, a, MmaOperand(b_slots, shape.b_place), _accumulation(wave, shape))
 
 
 @procedure("v_mfma_f32_{16x16x128,32x32x64}_f8f6f4")
 def mixed_formats(wave: Wave, instruction: Instruction) -> None:
     shape = shape_of(wave, instruction)
-    a_slots, b_slots = _factor_numbers(wave, instruction, shape)
-    a, b = Factor(a_slots, shape.a_place), Factor(b_slots, shape.b_place)
-    multiply(wave, instruction, shape, a, b, _summing(wave, shape))
+    a_slots, b_slots = _operand_numbers(wave, instruction, shape)
+    a, b = MmaOperand(a_slots, shape.a_place), MmaOperand(b_slots, shape.b_place)
+    multiply(wave, instruction, shape, a, b, _accumulation(wave, shape))
 
 
 @procedure("v_mfma_scale_f32_{16x16x128,32x32x64}_f8f6f4")
 def scaled(wave: Wave, instruction: Instruction) -> None:
     shape = shape_of(wave, instruction)
-    a_slots, b_slots = _factor_numbers(wave, instruction, shape)
-    a = scaled_for_mfma(wave, instruction, shape, 0, Factor(a_slots, shape.a_place))
-    b = scaled_for_mfma(wave, instruction, shape, 1, Factor(b_slots, shape.b_place))
-    multiply(wave, instruction, shape, a, b, replace(_summing(wave, shape), wide=True))
+    a_slots, b_slots = _operand_numbers(wave, instruction, shape)
+    a = scaled_for_mfma(wave, instruction, shape, 0, MmaOperand(a_slots, shape.a_place))
+    b = scaled_for_mfma(wave, instruction, shape, 1, MmaOperand(b_slots, shape.b_place))
+    multiply(wave, instruction, shape, a, b, replace(_accumulation(wave, shape), wide=True))

@@ -1,13 +1,13 @@
-"""Which values of k a matrix instruction adds at once, and by what rule, where the fast way of summing will not do."""
+"""Which values of k a matrix instruction adds at once, and by what rule, where the fast way will not do."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 
 from wavetank.errors import UnsupportedError
 from wavetank.isa.matrix import MatrixShape, type_width
-from wavetank.semantics.exact_sums import Step, add_as_tree
+from wavetank.semantics.exact_sums import DotStep, add_as_tree
 from wavetank.semantics.values import F32, Float
-from wavetank.semantics.wave import Steps
+from wavetank.semantics.wave import MmaSteps
 from wavetank.target import Feature
 
 _Rule = Callable[[Sequence[F32], Sequence[F32], Float], Float]
@@ -20,18 +20,18 @@ def _fused(left: Sequence[F32], right: Sequence[F32], total: Float, *, flushes: 
     return total
 
 
-def _steps(shape: MatrixShape, size: int, rule: _Rule) -> Steps:
+def _steps(shape: MatrixShape, size: int, rule: _Rule) -> MmaSteps:
     groups = [range(shape.depth)[first : first + size] for first in range(0, shape.depth, size)]
-    return Steps(groups, rule, type_width(shape.addend_type), shape.result_place)
+    return MmaSteps(groups, rule, type_width(shape.addend_type), shape.result_place)
 
 
-def fused_steps(shape: MatrixShape, *, flushes: bool = False) -> Steps:
+def fused_steps(shape: MatrixShape, *, flushes: bool = False) -> MmaSteps:
     return _steps(shape, 4, partial(_fused, flushes=flushes))
 
 
 def exact_steps(
     mnemonic: str, shape: MatrixShape, result: type[Float] | None, *, saturates: bool, flushes: bool
-) -> Steps | None:
+) -> MmaSteps | None:
     """None if the fast way gives the hardware's result too."""
     if saturates and shape.result_type != "f16":
         raise UnsupportedError(f'numerics="exact" has no published model of how {mnemonic} saturates')
@@ -44,5 +44,5 @@ def exact_steps(
     target, width = shape.target, type_width(shape.a_type)
     if target.has(Feature.MFMA_FLUSHES_HALVES):
         return _steps(shape, 2 if mnemonic.endswith("bf16") else 4, add_as_tree)
-    step = Step(target, (shape.a_type, shape.b_type), result, saturates=saturates)
+    step = DotStep(target, (shape.a_type, shape.b_type), result, saturates=saturates)
     return _steps(shape, {9: 128, 11: 32, 12: 64}[target.generation] // width, step)

@@ -6,12 +6,12 @@ from wavetank.errors import UnsupportedError
 from wavetank.isa import Instruction
 from wavetank.isa.matrix import MatrixShape, type_width
 from wavetank.semantics.lanes import lane_index, rearrange
-from wavetank.semantics.matrix.factors import every_lane, numbers, spread_out
-from wavetank.semantics.matrix.product import FP8_PAIRS, Summing, multiply, shape_of
+from wavetank.semantics.matrix.accumulation import FP8_PAIRS, Accumulation, multiply, shape_of
+from wavetank.semantics.matrix.operands import every_lane, numbers, spread_out
 from wavetank.semantics.matrix.scales import scaled_for_wmma
 from wavetank.semantics.registry import procedure
 from wavetank.semantics.values import U32, Float, select
-from wavetank.semantics.wave import Factor, Wave
+from wavetank.semantics.wave import MmaOperand, Wave
 from wavetank.target import Feature
 
 _FACTOR_BITS, _ADDEND_BIT = 0b011, 0b100
@@ -37,7 +37,7 @@ def _refuse_meaningless(instruction: Instruction, shape: MatrixShape) -> None:
             raise UnsupportedError(f"{instruction.mnemonic} with that {name} is not supported")
 
 
-def _summing(wave: Wave, instruction: Instruction, shape: MatrixShape) -> Summing:
+def _accumulation(wave: Wave, instruction: Instruction, shape: MatrixShape) -> Accumulation:
     def adjust(addend: Float) -> Float:
         if shape.a_type in ("fp8", "bf8") and not wave.target.has(Feature.DEEP_WMMA):
             return addend  # gfx1201 was measured to ignore its modifiers
@@ -47,24 +47,24 @@ def _summing(wave: Wave, instruction: Instruction, shape: MatrixShape) -> Summin
     limited = ("f16", "bf16", "i32") if wave.target.has(Feature.DEEP_WMMA) else ("f16",)
     saturates = bool(instruction.modifier("clamp")) or (shape.result_type in limited and wave.mode.fp16_overflow)
     upper_halves = not shape.sparse and bool(instruction.modifier("op_sel"))
-    return Summing(
+    return Accumulation(
         adjust, wide=saturates and shape.result_type == "bf16", saturates=saturates, upper_halves=upper_halves
     )
 
 
-def _factor_numbers(wave: Wave, instruction: Instruction, side: int, name: str) -> list[Float]:
+def _operand_numbers(wave: Wave, instruction: Instruction, which: int, name: str) -> list[Float]:
     """For integers, neg_lo says that they are signed. For halves, neg_lo and neg_hi negate every second one."""
-    low, high = (instruction.modifier(modifier) >> side & 1 for modifier in ("neg_lo", "neg_hi"))
-    dwords = every_lane(wave, instruction.sources[side])
+    low, high = (instruction.modifier(modifier) >> which & 1 for modifier in ("neg_lo", "neg_hi"))
+    dwords = every_lane(wave, instruction.sources[which])
     if name in _HALF_TYPES:
         dwords = [dword ^ (low << 15 | high << 31) for dword in dwords]
     return numbers(wave, dwords, name, signed=bool(low))
 
 
-def _dense_factors(wave: Wave, instruction: Instruction, shape: MatrixShape) -> tuple[Factor, Factor]:
+def _dense_operands(wave: Wave, instruction: Instruction, shape: MatrixShape) -> tuple[MmaOperand, MmaOperand]:
     _refuse_meaningless(instruction, shape)
-    a = Factor(_factor_numbers(wave, instruction, 0, shape.a_type), shape.a_place)
-    return a, Factor(_factor_numbers(wave, instruction, 1, shape.b_type), shape.b_place)
+    a = MmaOperand(_operand_numbers(wave, instruction, 0, shape.a_type), shape.a_place)
+    return a, MmaOperand(_operand_numbers(wave, instruction, 1, shape.b_type), shape.b_place)
 
 
 @procedure(
@@ -78,15 +78,17 @@ def _dense_factors(wave: Wave, instruction: Instruction, shape: MatrixShape) -> 
 )
 def dense(wave: Wave, instruction: Instruction) -> None:
     shape = shape_of(wave, instruction)
-    multiply(wave, instruction, shape, *_dense_factors(wave, instruction, shape), _summing(wave, instruction, shape))
+    multiply(
+        wave, instruction, shape, *_dense_operands(wave, instruction, shape), _accumulation(wave, instruction, shape)
+    )
 
 
 @procedure("v_wmma_scale{,16}_f32_{16x16x128_f8f6f4,32x16x128_f4}")
 def scaled(wave: Wave, instruction: Instruction) -> None:
     shape = shape_of(wave, instruction)
-    factors = enumerate(_dense_factors(wave, instruction, shape))
-    a, b = (scaled_for_wmma(wave, instruction, shape, side, factor) for side, factor in factors)
-    multiply(wave, instruction, shape, a, b, replace(_summing(wave, instruction, shape), wide=True))
+    matrices = enumerate(_dense_operands(wave, instruction, shape))
+    a, b = (scaled_for_wmma(wave, instruction, shape, which, matrix) for which, matrix in matrices)
+    multiply(wave, instruction, shape, a, b, replace(_accumulation(wave, instruction, shape), wide=True))
 
 
 def _positions(wave: Wave, instruction: Instruction) -> list[U32]:
@@ -111,8 +113,8 @@ def _positions(wave: Wave, instruction: Instruction) -> list[U32]:
 )
 def sparse(wave: Wave, instruction: Instruction) -> None:
     shape = shape_of(wave, instruction)
-    kept, b = _dense_factors(wave, instruction, shape)
-    a = Factor(
+    kept, b = _dense_operands(wave, instruction, shape)
+    a = MmaOperand(
         spread_out(kept.slots, _positions(wave, instruction), instruction.modifier("op_sel")), shape.expanded_a_place
     )
-    multiply(wave, instruction, shape, a, b, _summing(wave, instruction, shape))
+    multiply(wave, instruction, shape, a, b, _accumulation(wave, instruction, shape))

@@ -2,6 +2,7 @@
 
 from wavetank.errors import UnsupportedError
 from wavetank.isa import NULL, Encoding, Instruction, Operand
+from wavetank.isa.cache_policy import Scope, cache_policy
 from wavetank.semantics.lanes import lane_index
 from wavetank.semantics.memory.buffers import buffer_access
 from wavetank.semantics.memory.large_buffers import large_buffer_access
@@ -84,5 +85,5 @@ def paired_accesses(wave: Wave, instruction: Instruction, size: int) -> list[Acc
 
 def note_if_coherent(wave: Wave, instruction: Instruction) -> None:
     """A load that bypasses caches is how a kernel waits for a flag."""
-    if any(map(instruction.modifier, COHERENCE_BITS)):
+    if cache_policy(instruction, wave.target).scope is not Scope.CU:
         wave.note_polling()

@@ -1,15 +1,30 @@
 """Buffer descriptors: their addressing and their range checks."""
 
+from typing import NamedTuple
+
 from wavetank.isa import Encoding, Instruction, Operand
 from wavetank.semantics.lanes import lane_index
 from wavetank.semantics.operands import read
 from wavetank.semantics.values import U32, U64, Bool, join, select, split
 from wavetank.semantics.wave import SCRATCH_WINDOW, Access, Space, Wave
-from wavetank.target import Feature
+from wavetank.target import BufferDescriptor, Feature
 
 # How RDNA descriptors ask to be range-checked.
 _CHECK_INDEX_AND_OFFSET, _CHECK_INDEX, _CHECK_NOT_EMPTY, _CHECK_RAW = range(4)
 _STRIDE_SCALES_LOG2 = 0x5320  # four bits for each value of the field
+
+
+class _Layout(NamedTuple):
+    is_unified: bool  # one field gives the format, and others the swizzle's element and the kind of range check
+    scales_stride: bool
+    swizzles_scalar_offset: bool
+
+
+_LAYOUTS = {
+    BufferDescriptor.GFX9: _Layout(False, False, False),
+    BufferDescriptor.GFX11: _Layout(True, False, False),
+    BufferDescriptor.GFX12: _Layout(True, True, True),
+}
 
 
 def scaled_stride(stride: U32, code: U32) -> U32:
@@ -21,19 +36,19 @@ class Descriptor:
 
     def __init__(self, wave: Wave, operand: Operand) -> None:
         low, high, self.records, self.flags = (wave.register(operand, dword) for dword in range(4))
-        generation = wave.target.generation
+        self.layout = _LAYOUTS[wave.target.buffer_descriptor]
         self.base = join(low, high & 0xFFFF)
         self.stride = self.unscaled_stride = high.field(16, 14)
         self.adds_lane = self.flags.bit(23)
         self.index_stride_log2 = self.flags.field(21, 2) + 3
         self.check = self.flags.field(28, 2)
-        if generation == 9:
+        if not self.layout.is_unified:
             self.swizzled, self.element_log2 = high.bit(31), U32(2)
             self.data_format = self.flags.field(15, 4)
         else:
             self.swizzled, self.element_log2 = high >> 30 != 0, select(high >> 30 == 3, U32(4), 2)
             self.data_format = self.flags.field(12, 6)
-        if generation >= 12:
+        if self.layout.scales_stride:
             self.stride = scaled_stride(self.stride, self.flags.field(18, 2))
 
 
@@ -47,7 +62,7 @@ class BufferOperands:
     def __init__(self, wave: Wave, instruction: Instruction, *, formatted: bool = False) -> None:
         resource, vaddr, soffset = (instruction.operand(role) for role in ("resource", "vaddr", "soffset"))
         assert resource
-        self.wave, self.generation = wave, wave.target.generation
+        self.wave = wave
         self.buffer = buffer = Descriptor(wave, resource)
         self.indexed = bool(instruction.modifier("idxen"))
         self.scalar_offset = read(wave, soffset, U32) if soffset else U32(0)
@@ -58,7 +73,7 @@ class BufferOperands:
         if vaddr and self.indexed:
             self.index += wave.register(vaddr)
         self.stride = buffer.stride
-        if self.generation == 9 and not formatted:
+        if not (buffer.layout.is_unified or formatted):
             self.stride |= select(buffer.adds_lane, buffer.data_format << 14, 0)
         # A descriptor with no format stands for no buffer at all.
         self.bound = (
@@ -71,7 +86,7 @@ class BufferOperands:
         """For the active lanes, whether `size` bytes from `start` bytes past the lane's offset are in the buffer."""
         buffer, offset = self.buffer, self.offset.saturating_add(start)
         raw, by_index = _fits(offset, size, self.raw_limit), self.index < buffer.records
-        if self.generation == 9:
+        if not buffer.layout.is_unified:
             inside = buffer.adds_lane | (select(self.stride != 0, by_index, raw) if self.indexed else raw)
         else:
             structured = by_index & _fits(offset, size, self.stride)
@@ -84,7 +99,7 @@ class BufferOperands:
     def access(self, start: U32 | int, size: int, lanes: Bool) -> Access:
         """`size` bytes from `start` bytes past each lane's offset, for any kind of descriptor."""
         buffer, offset, scalar_offset = self.buffer, self.offset + start, self.scalar_offset
-        if self.generation >= 12:  # the scalar offset is swizzled too
+        if buffer.layout.swizzles_scalar_offset:
             offset += select(buffer.swizzled, scalar_offset, 0)
             scalar_offset = select(buffer.swizzled, U32(0), scalar_offset)
         base = buffer.base + scalar_offset.to(U64)
@@ -113,7 +128,7 @@ def buffer_access(wave: Wave, instruction: Instruction, size: int, *, divisible:
     # Nearly always the buffer is plain bytes, and each lane is wholly inside it or wholly outside.
     inside = _fits(offset, U32(size), limit)
     unusual = buffer.swizzled | buffer.adds_lane | (buffer.data_format == 0) | Bool(operands.indexed)
-    if operands.generation > 9:
+    if buffer.layout.is_unified:
         unusual |= buffer.check != _CHECK_RAW
     if piece < size:
         unusual |= ~inside & _fits(offset, U32(piece), limit) & wave.active

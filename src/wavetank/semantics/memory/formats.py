@@ -55,7 +55,7 @@ class _Element:
         if instruction.modifier("lds"):
             raise UnsupportedError(f"{instruction.mnemonic} into LDS is not supported")
         self.operands = BufferOperands(wave, instruction, formatted=True)
-        buffer, older = self.operands.buffer, wave.target.generation == 9
+        buffer, older = self.operands.buffer, not self.operands.buffer.layout.is_unified
         if instruction.encoding is Encoding.MTBUF:
             self.code = U32(instruction.modifier("format"))
             self.selects = [U32(_SELECT_FIRST_CHANNEL + channel) for channel in range(4)]

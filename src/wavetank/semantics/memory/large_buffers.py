@@ -41,8 +41,8 @@ def large_buffer_access(wave: Wave, instruction: Instruction, size: int, *, divi
         return Access(Space.GLOBAL, piece, lanes, buffer.base, *split(position))
 
     def fits_plainly(count: int) -> Bool:
-        room = buffer.records.saturating_sub(shared_offset)
-        return (room >= count) & (lane_offset <= (room - count).min(0xFFFFFFFF).to(U32))
+        remaining = buffer.records.saturating_sub(shared_offset)
+        return (remaining >= count) & (lane_offset <= (remaining - count).min(0xFFFFFFFF).to(U32))
 
     # Nearly always the buffer is plain bytes, and each lane is wholly inside it or wholly outside.
     inside = fits_plainly(size)

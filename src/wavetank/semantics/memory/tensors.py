@@ -1,4 +1,4 @@
-"""The tensor data mover: whole tiles between global memory and LDS, as a descriptor in SGPRs lays them out."""
+"""The tensor data mover (TDM): whole tiles between global memory and LDS, as a descriptor in SGPRs lays them out."""
 
 from collections.abc import Sequence
 

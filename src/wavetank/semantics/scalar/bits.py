@@ -27,10 +27,10 @@ def shift_right(value: IntT, count: U32) -> IntT:
 
 
 @scalar("s_bfe_{i,u}{32,64}", scc_if_nonzero=True)
-def extract_field(value: IntT, place: U32) -> IntT:
-    count = place.field(16, 7)
+def extract_field(value: IntT, position: U32) -> IntT:
+    count = position.field(16, 7)
     excess = value.width - count.min(value.width)
-    return select(count != 0, value >> place << excess >> excess, 0)
+    return select(count != 0, value >> position << excess >> excess, 0)
 
 
 @procedure("s_bfm_b{32,64}")

@@ -6,6 +6,7 @@ from wavetank.semantics.registry import no_effect, procedure
 from wavetank.semantics.values import I16, I64, U32, U64, UNSIGNED, Bool, select
 from wavetank.semantics.wave import Stop, Wave
 
+_TRAP_ID_BITS = {9: 8, 11: 8, 12: 4}  # by generation
 _DEBUG_TRAP = 3  # the runtime's handler returns from it when no debugger is attached
 _DEPTH_START, _DEPTHS = 29, 8  # of the stack of forks, in MODE
 
@@ -123,7 +124,7 @@ def sleep(wave: Wave, instruction: Instruction) -> None:
 
 @procedure("s_trap")
 def trap(wave: Wave, instruction: Instruction) -> None:
-    number = wave.field(instruction.sources[0]).field(0, 4 if wave.target.generation >= 12 else 8)
+    number = wave.field(instruction.sources[0]).field(0, _TRAP_ID_BITS[wave.target.generation])
     wave.stop_if(number != _DEBUG_TRAP, Stop.TRAP, number)
 
 

@@ -1,4 +1,4 @@
-"""Scalar floats. Each means what its vector twin means, so the twin is run on the scalar operands."""
+"""Scalar floats. Each means what its vector counterpart means, so the counterpart is run on the scalar operands."""
 
 from dataclasses import replace
 
@@ -16,7 +16,7 @@ def _run_as(mnemonic: str, wave: Wave, instruction: Instruction) -> None:
     behaviour(wave, replace(instruction, mnemonic=mnemonic))
 
 
-def _twin(instruction: Instruction) -> str:
+def _counterpart(instruction: Instruction) -> str:
     return "v_" + instruction.mnemonic.partition("s_")[2]
 
 
@@ -28,7 +28,7 @@ def _twin(instruction: Instruction) -> str:
     "v_s_{exp,log,rcp,rsq,sqrt}_f{16,32}",
 )
 def calculate(wave: Wave, instruction: Instruction) -> None:
-    _run_as(_twin(instruction), wave, instruction)
+    _run_as(_counterpart(instruction), wave, instruction)
 
 
 @procedure("s_cvt_hi_f32_f16")
@@ -42,5 +42,5 @@ def compare(wave: Wave, instruction: Instruction) -> None:
     inputs = [read(wave, source, kind) for source in instruction.sources]
     if not wave.mode.keeps_input_denormals(kind):
         inputs = [each.flushed() for each in inputs]
-    relation, _ = DEFINITIONS[_twin(instruction)]
+    relation, _ = DEFINITIONS[_counterpart(instruction)]
     wave.set_scc(relation(*inputs))

@@ -24,6 +24,7 @@ from wavetank.target import Feature, Target
 
 _CLUSTER_STATUS = 28
 _MODE_BITS = {9: 0xFFFFFFFF, 11: 0xFFFFFFFF, 12: 0x098000FF}  # by generation
+_CAN_FREE_VGPRS = {9: False, 11: True, 12: True}
 _INDEXED_OPERANDS = 12  # where M0 holds the four enables
 
 _INTERRUPT, _FREE_VGPRS = 1, 3
@@ -36,13 +37,13 @@ def _zero(wave: Wave) -> U32:
     return U32(0)
 
 
-def _place_on_cdna(wave: Wave) -> U32:
-    """A slot and a SIMD, as if the workgroup were alone on the first unit and its waves dealt round the SIMDs."""
+def _hardware_id_on_cdna(wave: Wave) -> U32:
+    """A slot and a SIMD, as if the workgroup were alone on the first CU and its waves dealt round the SIMDs."""
     number = wave.number_in_group
     return (number >> 2) | ((number & 3) << 4)
 
 
-def _place_on_rdna(wave: Wave) -> U32:
+def _hardware_id_on_rdna(wave: Wave) -> U32:
     number = wave.number_in_group
     return (number >> 2) | ((number & 3) << 8)
 
@@ -51,15 +52,15 @@ def _mode_bits(wave: Wave) -> int:
     return _MODE_BITS[wave.target.generation] | (VGPR_BANK_BITS if wave.target.has(Feature.VGPR_BANKS) else 0)
 
 
-def _place_in_cluster(wave: Wave) -> U32:
+def _position_in_cluster(wave: Wave) -> U32:
     return wave.in_cluster.to(U32) << 6 | wave.workgroup_in_cluster << 21
 
 
 _EVERYWHERE: dict[int, Reader] = {MODE: lambda wave: U32(wave.mode.bits & _mode_bits(wave))}
 _MEMORY_BASES: dict[int, Reader] = {15: lambda wave: U32(SHARED_APERTURE & ~0xFFFF | PRIVATE_APERTURE >> 16)}
-_ON_RDNA: dict[int, Reader] = {23: _place_on_rdna, 24: _zero}  # 24 is the queue and the address space
+_ON_RDNA: dict[int, Reader] = {23: _hardware_id_on_rdna, 24: _zero}  # 24 is the queue and the address space
 _READERS: dict[int, dict[int, Reader]] = {
-    9: _EVERYWHERE | _MEMORY_BASES | {4: _place_on_cdna, 20: _zero},  # 20 is the die
+    9: _EVERYWHERE | _MEMORY_BASES | {4: _hardware_id_on_cdna, 20: _zero},  # 20 is the die
     11: _EVERYWHERE | _MEMORY_BASES | _ON_RDNA | {29: lambda wave: split(wave.clock())[0].field(0, 20)},
     12: _EVERYWHERE | _ON_RDNA | {29: lambda wave: split(wave.clock())[0], 30: lambda wave: split(wave.clock())[1]},
 }
@@ -70,7 +71,7 @@ def get_register(wave: Wave, instruction: Instruction) -> None:
     field = hardware_field(instruction)
     reader = _READERS[wave.target.generation].get(field.register)
     if field.register == _CLUSTER_STATUS and wave.target.has(Feature.CLUSTERS):
-        reader = _place_in_cluster
+        reader = _position_in_cluster
     if reader is None:
         raise UnsupportedError(f"hardware register {field.register} cannot be read")
     write(wave, instruction.destinations[0], (reader(wave) & field.bits) >> field.offset)
@@ -173,7 +174,7 @@ def send_message(wave: Wave, instruction: Instruction) -> None:
     message = instruction.sources[0].index & 0xFF
     if message == _INTERRUPT:
         wave.interrupt()
-    elif message != _FREE_VGPRS or wave.target.generation == 9:
+    elif message != _FREE_VGPRS or not _CAN_FREE_VGPRS[wave.target.generation]:
         raise UnsupportedError(f"message {message} has no meaning in a compute kernel")
 
 

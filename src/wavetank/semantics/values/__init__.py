@@ -2,7 +2,8 @@
 
 A value is a node of an expression graph: operators build nodes, and the engine lowers them. It is either uniform (one
 for the wave) or has one element per lane; mixing the two broadcasts. Python numbers take the other operand's type.
-Every operation is defined for every input, since inactive lanes are computed too.
+Every operation is defined for every input, since inactive lanes are computed too. `nodes` has the graph, and
+`integers` and `floats` the types.
 """
 
 from wavetank.semantics.values.floats import BF16, F16, F32, F64, Float, FloatT, Half
@@ -20,9 +21,10 @@ from wavetank.semantics.values.integers import (
     Int,
     IntT,
     join,
+    lookup,
     split,
 )
-from wavetank.semantics.values.nodes import EACH_LANE, UNIFORM, Bool, Number, NumberT, V, Value, lookup, select
+from wavetank.semantics.values.nodes import EACH_LANE, UNIFORM, Bool, Number, NumberT, V, Value, select
 
 __all__ = [
     "BF16",

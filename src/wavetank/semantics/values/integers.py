@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import ClassVar, Self, TypeVar
 
-from wavetank.semantics.values.nodes import UNIFORM, Bool, Number, NumberT, Value, select
+from wavetank.semantics.values.nodes import UNIFORM, Bool, Number, NumberT, V, Value, select
 
 IntT = TypeVar("IntT", bound="Int")
 
@@ -165,6 +166,13 @@ class I64(Int):
 
 UNSIGNED: dict[int, type[Int]] = {8: U8, 16: U16, 32: U32, 64: U64}
 SIGNED: dict[int, type[Int]] = {8: I8, 16: I16, 32: I32, 64: I64}
+
+
+def lookup(kind: type[V], table: Sequence[int], index: U32) -> V:
+    """An entry of a table of bit patterns. An index past the end gives the last entry."""
+    if index.known is not None:
+        return kind.from_bits(table[min(index.known, len(table) - 1)])
+    return kind.node("lookup", index.min(len(table) - 1), detail=tuple(table))
 
 
 def join(low: U32, high: U32) -> U64:

@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
-
-if TYPE_CHECKING:
-    from wavetank.semantics.values.integers import U32, Int, IntT
+from typing import Any, ClassVar, Self, TypeVar
 
 UNIFORM = 1
 EACH_LANE = 0  # as many elements as the lowering works on at once
@@ -27,7 +23,7 @@ class Value:
     lanes: int
     span: int  # how many neighbouring lanes must be computed together
     stage: int  # how many times all lanes must have been visited before this is known
-    halves: tuple[U32, U32] | None
+    halves: tuple[Any, Any] | None  # the U32s of a 64-bit value, once it has been split
 
     def __init__(self, number: float) -> None:
         self.op, self.args, self.detail = "constant", (), self._encode(number)
@@ -103,8 +99,8 @@ class Bool(Value):
     def __invert__(self) -> Bool:
         return self ^ Bool(True) if self.known is None else Bool(not self.known)
 
-    def to(self, kind: type[IntT]) -> IntT:
-        """One or zero."""
+    def to(self, kind: type[NumberT]) -> NumberT:
+        """One or zero, of an integer type."""
         return kind.node("zext", self) if self.known is None else kind(self.known)
 
 
@@ -113,13 +109,6 @@ def select(condition: Bool, if_true: V, if_false: V | float) -> V:
     if condition.known is not None:
         return if_true if condition.known else other
     return type(if_true).node("select", condition, if_true, other)
-
-
-def lookup(kind: type[V], table: Sequence[int], index: U32) -> V:
-    """An entry of a table of bit patterns. An index past the end gives the last entry."""
-    if index.known is not None:
-        return kind.from_bits(table[min(index.known, len(table) - 1)])
-    return kind.node("lookup", index.min(len(table) - 1), detail=tuple(table))
 
 
 class Number(Value):
@@ -134,7 +123,7 @@ class Number(Value):
         raise NotImplementedError
 
     @classmethod
-    def _from_int(cls, value: Int) -> Self:
+    def _from_int(cls, value: Any) -> Self:
         raise NotImplementedError
 
     def __add__(self, other: Self | float) -> Self:

@@ -1,4 +1,6 @@
-"""Vector ALU instructions. Importing a family's module enters it in the table."""
+"""Vector ALU instructions. `frame` turns a typed function into one: `sources` and `dpp` read its operands, `results`
+writes them back, and `site` accounts for each modifier. `parts` and `float_rules` are shared; the rest are families.
+"""
 
 from wavetank.semantics.vector import (
     arithmetic,

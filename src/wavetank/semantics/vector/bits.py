@@ -165,12 +165,12 @@ def permute_bytes(high: U32, low: U32, selectors: U32) -> U32:
     result = ones = U32(0)
     # The selectors are nearly always uniform, so as much as possible is worked out from them alone.
     for position, selector in enumerate(fields(selectors, 8)):
-        place = U32(0xFF << 8 * position)
+        byte_mask = U32(0xFF << 8 * position)
         byte = select(selector < 8, selector, 2 * selector - 15)
         at_top = select(byte < 4, low, high) << (~byte << 3)
         moved = at_top.view(I32) >> select(selector < 8, U32(24 - 8 * position), 31)
-        result |= moved.view(U32) & select(selector < 12, place, 0)
-        ones |= select(selector > 12, place, 0)
+        result |= moved.view(U32) & select(selector < 12, byte_mask, 0)
+        ones |= select(selector > 12, byte_mask, 0)
     return result | ones
 
 

@@ -21,7 +21,7 @@ _LAST_CERTAIN_SELECTOR = 8  # for eight bits; AMD's manual and its compilers dif
 
 
 def _chosen_scale(scales: U32, selector: int, small: Minifloat) -> U32:
-    """A scale in the place of an F32's exponent. The selector's lowest bit picks the row that holds the scales."""
+    """A scale where an F32 has its exponent. The selector's lowest bit picks the row that holds the scales."""
     if small.width == 8 and selector > _LAST_CERTAIN_SELECTOR:
         raise UnsupportedError(f"scale_sel:{selector} is not supported on 8-bit floats")
     first, second = (

@@ -17,7 +17,7 @@ def _step(value: Float) -> float:
     return 2.0 ** (2 * value.width)
 
 
-def _lowest_place(value: Float) -> int:
+def _lowest_exponent(value: Float) -> int:
     return 1 - value.bias() - value.fraction_bits
 
 
@@ -57,7 +57,7 @@ def multiply_add_and_unscale(left: FloatT, right: FloatT, quotient: FloatT, scal
     if mode.rounding(type(total)) is not Rounding.NEAREST_EVEN:
         return total * factor
     # Rounding twice goes wrong only if the first result lies halfway between two denormals. Its error then decides.
-    half_spacing = step * 2.0 ** _lowest_place(total) / 2
+    half_spacing = step * 2.0 ** _lowest_exponent(total) / 2
     halfway = (factor < 1.0) & (abs(total - total * factor * step) == half_spacing)
     error = left.fma(right, quotient - total)
     return select(halfway & ~error.is_zero(), total + total.of(half_spacing).copysign(error), total) * factor
@@ -83,5 +83,5 @@ def _within_range(quotient: Float, denominator: Float, numerator: Float, negativ
     outward = {Rounding.UP: ~negative, Rounding.DOWN: negative}.get(rounding, Bool(False))
     underflow = select(outward, kind.from_bits(1), 0.0)
     overflow = select(outward | Bool(rounding is Rounding.NEAREST_EVEN), kind(_INFINITY), largest_finite(kind))
-    vanishes = exponent_field(numerator) - exponent_field(denominator) < _lowest_place(quotient) - 1
+    vanishes = exponent_field(numerator) - exponent_field(denominator) < _lowest_exponent(quotient) - 1
     return select(vanishes, underflow, select(abs(quotient) < _INFINITY, abs(quotient), overflow))

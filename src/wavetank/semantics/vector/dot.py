@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from wavetank.errors import UnsupportedError
-from wavetank.semantics.exact_sums import Step
+from wavetank.semantics.exact_sums import DotStep
 from wavetank.semantics.minifloats import formats_named
 from wavetank.semantics.mode import Mode
 from wavetank.semantics.values import BF16, F32, I32, I64, U32, Float, FloatT, Int, IntT
@@ -25,7 +25,7 @@ def _exact_sum(left: Sequence[Float], right: Sequence[Float], addend: FloatT, mn
     if target.has(Feature.PLAIN_DOTS):
         raise UnsupportedError(f'numerics="exact" has no published model of {mnemonic}')
     words = mnemonic.split("_")
-    step = Step(target, words[-2:] if mnemonic.endswith("8") else words[-1:] * 2, type(addend))
+    step = DotStep(target, words[-2:] if mnemonic.endswith("8") else words[-1:] * 2, type(addend))
     return step([each.to(F32) for each in left], [each.to(F32) for each in right], addend).to(type(addend))
 
 
@@ -111,8 +111,8 @@ def _small_integers(dword: U32, mnemonic: str, signed: int) -> list[I32]:
 
 @instruction("v_dot4_{i32_i8,u32_u8}", "v_dot8_{i32_i4,u32_u4}")
 def small_dot(left: U32, right: U32, addend: U32, *, to: type[Int], mnemonic: str, clamp: int) -> Int:
-    factors = [_small_integers(each, mnemonic, to.signed) for each in (left, right)]
-    return _integer_dot(factors[0], factors[1], addend.view(to), clamp)
+    operands = [_small_integers(each, mnemonic, to.signed) for each in (left, right)]
+    return _integer_dot(operands[0], operands[1], addend.view(to), clamp)
 
 
 @instruction("v_dot4c_i32_i8", "v_dot8c_i32_i4")
@@ -122,6 +122,6 @@ def small_dot_accumulate(left: U32, right: U32, *, old: U32, mnemonic: str, clam
 
 @instruction("v_dot4_i32_iu8", "v_dot8_i32_iu4")
 def mixed_sign_dot(left: U32, right: U32, addend: I32, *, mnemonic: str, neg_lo: int, clamp: int) -> Int:
-    """Here neg_lo says which factors are signed."""
-    factors = _small_integers(left, mnemonic, neg_lo & 1), _small_integers(right, mnemonic, neg_lo & 2)
-    return _integer_dot(*factors, addend, clamp)
+    """Here neg_lo says which operands are signed."""
+    operands = _small_integers(left, mnemonic, neg_lo & 1), _small_integers(right, mnemonic, neg_lo & 2)
+    return _integer_dot(*operands, addend, clamp)

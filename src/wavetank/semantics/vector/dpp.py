@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from wavetank.semantics.lanes import lanes_of, rearrange
 from wavetank.semantics.values import U32, UNSIGNED, Bool, select
-from wavetank.semantics.vector.site import Site
+from wavetank.semantics.vector.site import VectorSite
 from wavetank.target import Feature
 
 _ROW = 16
@@ -41,7 +41,7 @@ class Exchange(NamedTuple):
         return select(self.nonzero, rearrange(dword, self.pattern), 0)
 
 
-def exchange_of(site: Site) -> Exchange | None:
+def exchange_of(site: VectorSite) -> Exchange | None:
     if site.modifier("dpp8"):
         selects = site.modifier("lane_selects")
         return _exchange(site, [selects >> 3 * lane & 7 for lane in range(8)], Bool(True), zero_fill=True)
@@ -52,7 +52,7 @@ def exchange_of(site: Site) -> Exchange | None:
     return _exchange(site, _group_sources(site), _where(site, unmasked), zero_fill=bool(site.modifier("bound_ctrl")))
 
 
-def _group_sources(site: Site) -> list[int]:
+def _group_sources(site: VectorSite) -> list[int]:
     """The lane that each lane of a group reads. Every group of the wave does the same."""
     control = site.modifier("dpp_ctrl")
     if control < 0x100:
@@ -66,7 +66,7 @@ def _group_sources(site: Site) -> list[int]:
     raise site.unsupported(f"dpp_ctrl {control:#x}")
 
 
-def _exchange(site: Site, sources: list[int], unmasked: Bool, *, zero_fill: bool) -> Exchange:
+def _exchange(site: VectorSite, sources: list[int], unmasked: Bool, *, zero_fill: bool) -> Exchange:
     inside = [0 <= source < len(sources) for source in sources]
     pattern = _shortest([source if inside[lane] else lane for lane, source in enumerate(sources)])
     valid = _where(site, inside * (site.wave.size // len(sources)))
@@ -86,5 +86,5 @@ def _shortest(pattern: list[int]) -> list[int]:
     return pattern
 
 
-def _where(site: Site, flags: Iterable[int]) -> Bool:
+def _where(site: VectorSite, flags: Iterable[int]) -> Bool:
     return lanes_of(UNSIGNED[site.wave.size](sum(flag << lane for lane, flag in enumerate(flags))))

@@ -8,7 +8,7 @@ from wavetank.semantics.vector.float_rules import exponent_field, infinity_bits,
 from wavetank.semantics.vector.frame import instruction
 
 _PRECISION = F64.fraction_bits + 1
-_LOWEST_PLACE = 1 - F64.bias() - F64.fraction_bits
+_LOWEST_EXPONENT = 1 - F64.bias() - F64.fraction_bits
 _TWO_OVER_PI_BITS = 1201
 _UNREDUCED_EXPONENT = 1077  # a biased exponent up to this needs 2/pi from its first bit
 _HUGE_EXPONENT = 1968  # from here up, the result is scaled to keep it normal
@@ -79,7 +79,7 @@ def _two_over_pi_words() -> list[int]:
 
 @instruction("v_trig_preop_f64")
 def two_over_pi_segment(value: F64, segment: U32) -> F64:
-    """53 bits of 2/pi in their place, counted from the first bit that matters to the sine of `value`."""
+    """53 bits of 2/pi at their true scale, counted from the first bit that matters to the sine of `value`."""
     exponent = exponent_field(value)
     skipped = (segment & 31).view(I32) * _PRECISION + (exponent - _UNREDUCED_EXPONENT).max(0)
     start = skipped.view(U32) + 31  # so that the shift below is never by a whole dword
@@ -87,6 +87,6 @@ def two_over_pi_segment(value: F64, segment: U32) -> F64:
     high, low = (align_bits(words[step], words[step + 1], ~start.to(U16)) for step in range(2))
     digits = join(low, high) >> (64 - _PRECISION)
 
-    place = select(exponent >= _HUGE_EXPONENT, I32(_HUGE_SCALE), 0) - _PRECISION - skipped
-    lost = (_LOWEST_PLACE - place).max(0).min(_PRECISION)  # a denormal result is cut, not rounded
-    return scale_double((digits >> lost << lost).to(F64), place)
+    scale = select(exponent >= _HUGE_EXPONENT, I32(_HUGE_SCALE), 0) - _PRECISION - skipped
+    lost = (_LOWEST_EXPONENT - scale).max(0).min(_PRECISION)  # a denormal result is cut, not rounded
+    return scale_double((digits >> lost << lost).to(F64), scale)

@@ -27,7 +27,7 @@ from wavetank.semantics.registry import Semantics, define, expand
 from wavetank.semantics.values import BF16, F16, F32, F64, I32, SIGNED, U32, UNSIGNED, Bool, Value
 from wavetank.semantics.vector.dpp import exchange_of
 from wavetank.semantics.vector.results import finished, packed, placed
-from wavetank.semantics.vector.site import DESTINATION_SLOT, Site, Traits
+from wavetank.semantics.vector.site import DESTINATION_SLOT, Traits, VectorSite
 from wavetank.semantics.vector.sources import Source
 from wavetank.semantics.wave import Wave
 
@@ -93,7 +93,7 @@ def _execute(wave: Wave, instruction: Instruction) -> None:
 
 def _evaluate(wave: Wave, instruction: Instruction) -> list[_Write]:
     signature = _signature(instruction.mnemonic)
-    site = Site(wave, instruction, DEFINITIONS[instruction.mnemonic][1], claimed=signature.keywords)
+    site = VectorSite(wave, instruction, DEFINITIONS[instruction.mnemonic][1], claimed=signature.keywords)
     exchange = exchange_of(site)
     sources = [Source(site, each, slot, None if slot else exchange) for slot, each in enumerate(instruction.sources)]
     if site.traits.reads_vcc:
@@ -130,7 +130,7 @@ def _signature(mnemonic: str) -> _Signature:
     return _Signature(inputs, keywords, named_types)
 
 
-def _call(site: Site, signature: _Signature, inputs: Sequence[object]) -> Any:
+def _call(site: VectorSite, signature: _Signature, inputs: Sequence[object]) -> Any:
     wave, instruction = site.wave, site.instruction
     known = {"mode": wave.mode, "target": wave.target, "mnemonic": instruction.mnemonic, "old": inputs[-1]}
     known["exact"] = wave.exact_numerics
@@ -148,7 +148,7 @@ def _call(site: Site, signature: _Signature, inputs: Sequence[object]) -> Any:
     return finished(site, result, inputs)
 
 
-def _writes(site: Site, result: Any, enabled: Bool) -> list[_Write]:
+def _writes(site: VectorSite, result: Any, enabled: Bool) -> list[_Write]:
     wave, destinations = site.wave, site.instruction.destinations
     lanes = wave.active & enabled
     if isinstance(result, Bool):

@@ -18,7 +18,7 @@ def _distance(values: U32, references: U32, width: int, *, masked: bool = False)
 
 @instruction("v_sad_u{8,16,32}", "v_msad_u8")
 def add_distance(values: U32, references: U32, addend: U32, *, to: type[Int], mnemonic: str, clamp: int) -> U32:
-    """The masked form skips the places where the reference is zero."""
+    """The masked form skips the bytes where the reference is zero."""
     return add(_distance(values, references, to.width, masked="msad" in mnemonic), addend, clamp=clamp)
 
 

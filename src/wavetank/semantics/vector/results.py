@@ -1,4 +1,4 @@
-"""Finishing a vector instruction's result: rounding, output modifiers, denormals, and its place in the register."""
+"""Finishing a vector instruction's result: rounding, output modifiers, denormals, and its position in the register."""
 
 from collections.abc import Sequence
 
@@ -8,14 +8,14 @@ from wavetank.semantics.mode import Rounding
 from wavetank.semantics.values import U32, UNSIGNED, Float, FloatT, Half, Value, select, split
 from wavetank.semantics.vector.float_rules import clamp_to_unit, limit_overflow, smallest_normal
 from wavetank.semantics.vector.parts import SDWA_PARTS, as_dword, extended, pack_fields, part, replace_part
-from wavetank.semantics.vector.site import DESTINATION_SLOT, Denormals, Site
+from wavetank.semantics.vector.site import DESTINATION_SLOT, Denormals, VectorSite
 from wavetank.target import Feature
 
 _OMOD_FACTORS = {1: 2.0, 2: 4.0, 3: 0.5}
 _PAD, _SIGN_EXTEND, _PRESERVE = range(3)
 
 
-def finished(site: Site, result: Value, inputs: Sequence[object]) -> Value:
+def finished(site: VectorSite, result: Value, inputs: Sequence[object]) -> Value:
     """Apply what the mode and the modifiers do to a float. Other results pass through."""
     if not isinstance(result, Float):
         return result
@@ -29,13 +29,13 @@ def finished(site: Site, result: Value, inputs: Sequence[object]) -> Value:
     return clamp_to_unit(result, wave.mode, wave.target) if site.modifier("clamp") else result
 
 
-def _flushes(site: Site, kind: type[Float]) -> bool:
+def _flushes(site: VectorSite, kind: type[Float]) -> bool:
     if site.traits.denormals in (Denormals.BY_MODE, Denormals.RESULTS_BY_MODE):
         return not site.wave.mode.keeps_output_denormals(kind)
     return site.traits.denormals is Denormals.FLUSHED
 
 
-def _scaled(site: Site, result: FloatT) -> FloatT:
+def _scaled(site: VectorSite, result: FloatT) -> FloatT:
     omod, mode, kind = site.modifier("omod"), site.wave.mode, type(result)
     if not omod:
         return result
@@ -51,7 +51,7 @@ def packed(elements: Sequence[Value]) -> list[U32]:
     return pack_fields([as_dword(each) for each in elements], elements[0].width)
 
 
-def placed(site: Site, operand: Operand, result: Value) -> list[U32]:
+def placed(site: VectorSite, operand: Operand, result: Value) -> list[U32]:
     """The new contents of the destination's registers."""
     if site.modifier("sdwa") and "dst_sel" not in site.traits.ignores:
         return [_placed_by_sdwa(site, operand, as_dword(result))]
@@ -67,7 +67,7 @@ def placed(site: Site, operand: Operand, result: Value) -> list[U32]:
     return [replace_part(_old(site, operand), start, result)]
 
 
-def _placed_by_sdwa(site: Site, operand: Operand, result: U32) -> U32:
+def _placed_by_sdwa(site: VectorSite, operand: Operand, result: U32) -> U32:
     selector, unused = site.modifier("dst_sel"), site.modifier("dst_unused")
     if selector not in SDWA_PARTS or unused not in (_PAD, _SIGN_EXTEND, _PRESERVE):
         raise site.unsupported(f"dst_sel {selector} and dst_unused {unused}")
@@ -77,5 +77,5 @@ def _placed_by_sdwa(site: Site, operand: Operand, result: U32) -> U32:
     return extended(result, 0, width, signed=unused == _SIGN_EXTEND) << start
 
 
-def _old(site: Site, operand: Operand) -> U32:
+def _old(site: VectorSite, operand: Operand) -> U32:
     return site.wave.register(operand, index=site.index(operand, DESTINATION_SLOT))

@@ -40,7 +40,7 @@ class Traits(NamedTuple):
     ignores: tuple[str, ...] = ()  # modifiers that the manuals say have no effect on it
 
 
-class Site:
+class VectorSite:
     def __init__(self, wave: Wave, instruction: Instruction, traits: Traits, claimed: Collection[str]) -> None:
         self.wave = wave
         self.instruction = instruction

@@ -5,16 +5,20 @@ from wavetank.semantics.operands import read, read_mask
 from wavetank.semantics.values import BF16, F32, U32, UNSIGNED, Bool, Float, Half, V, Value, join, select
 from wavetank.semantics.vector.dpp import Exchange
 from wavetank.semantics.vector.parts import SDWA_PARTS, as_dword, extended, part
-from wavetank.semantics.vector.site import DESTINATION_SLOT, Denormals, Site
+from wavetank.semantics.vector.site import DESTINATION_SLOT, Denormals, VectorSite
 from wavetank.target import Feature
 
+# By generation.
+_REPEATS_HALVES = {9: False, 11: True, 12: True}
+_REPEATS_SCALARS = {9: False, 11: False, 12: True}
+_BYTE_SELECT_BITS = {9: (0, 1), 11: (0, 1), 12: (1, 0)}  # those of op_sel that give a byte's number, low bit first
 _REGISTERS = (File.SCALAR, File.VECTOR, File.ACCUMULATOR)
 
 
 class Source:
     """One operand. The old contents of the destination count as a source, in the destination's slot."""
 
-    def __init__(self, site: Site, operand: Operand, slot: int, exchange: Exchange | None = None) -> None:
+    def __init__(self, site: VectorSite, operand: Operand, slot: int, exchange: Exchange | None = None) -> None:
         self._site = site
         self._operand = operand
         self._slot = slot
@@ -87,11 +91,11 @@ class Source:
     def _repeats_constant(self, kind: type[Value]) -> bool:
         """Whether both halves of a pair get an inline constant, as they do on RDNA where op_sel cannot arrange it."""
         lacks_op_sel = kind is BF16 or self._site.instruction.encoding is not Encoding.VOP3P
-        return issubclass(kind, Half) and lacks_op_sel and self._site.wave.target.generation >= 11
+        return issubclass(kind, Half) and lacks_op_sel and _REPEATS_HALVES[self._site.wave.target.generation]
 
     def _repeats_scalar(self) -> bool:
         """Whether a pair of F32 comes from one scalar register, as it does from generation 12 on."""
-        return self._site.instruction.encoding is Encoding.VOP3P and self._site.wave.target.generation >= 12
+        return self._site.instruction.encoding is Encoding.VOP3P and _REPEATS_SCALARS[self._site.wave.target.generation]
 
     def _selected(self, kind: type[V]) -> V:
         site, operand = self._site, self._operand
@@ -107,7 +111,7 @@ class Source:
                 return read(site.wave, operand, kind)
             return join(self._dword(kind), self._dword(kind, 1)).view(kind)
         if kind.width == 8:
-            low, high = (1, 0) if site.wave.target.generation >= 12 else (0, 1)
+            low, high = _BYTE_SELECT_BITS[site.wave.target.generation]
             return self._element(kind, site.op_sel(low) + 2 * site.op_sel(high))
         if kind.width == 16 and self._slot == DESTINATION_SLOT:
             site.op_sel(2)  # assemblers copy the destination's bit to the third source, which it stands for

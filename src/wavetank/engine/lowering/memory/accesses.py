@@ -66,14 +66,14 @@ class Accesses:
         """The `changing` lanes get what they load, or zero if an access leaves them out."""
         code = self.code
         for ready in self._each_case(accesses):
-            place = rows + ready.first_dword * self.row
-            self._transfer(ready, place, writing=False)
+            target = rows + ready.first_dword * self.row
+            self._transfer(ready, target, writing=False)
             if ready.access.lanes is not changing:
                 # The variable hides how the mask was made: its lanes must not be worked out again from an address
                 # register, which the load may have overwritten.
                 left_out = code.variable(ballot(changing, self.size) & ~ready.mask).get()
                 with code.when(left_out != 0, likely=False):
-                    self._clear_lanes(place, ready.access.dwords, left_out)
+                    self._clear_lanes(target, ready.access.dwords, left_out)
 
     def _clear_lanes(self, rows: U64, count: int, mask: Int) -> None:
         with self.code.in_chunks(self.chunk):
@@ -130,8 +130,8 @@ class Accesses:
                 report(self.wave, AccessFault.READ, address, U64(size), U64(NO_LANE))
                 self.code.leave(Status.BAD_ACCESS)
             source.set(copy)
-        place = source.get()
-        loaded = [code.load(UNSIGNED[8 * min(size, 4)], place + at).to(U32) for at in range(0, size, 4)]
+        memory = source.get()
+        loaded = [code.load(UNSIGNED[8 * min(size, 4)], memory + at).to(U32) for at in range(0, size, 4)]
         code.fence("acquire")
         return loaded
 
@@ -196,17 +196,17 @@ class Accesses:
 
     def _prepare(self, accesses: Sequence[Access], also: Sequence[Bool] = ()) -> list[Ready]:
         writes: list[RowWrite] = []
-        placed: dict[int, U64] = {}
+        row_by_value: dict[int, U64] = {}
 
         def row_of(value: U32) -> U64:
-            if id(value) not in placed:
+            if id(value) not in row_by_value:
                 # With several accesses, the first may overwrite the register that holds the others' addresses.
                 row = self.registers.rows_holding([value]) if len(accesses) == 1 else None
                 if row is None:
                     row = self.code.scratch(self.row)
                     writes.append(RowWrite(row, value))
-                placed[id(value)] = row
-            return placed[id(value)]
+                row_by_value[id(value)] = row
+            return row_by_value[id(value)]
 
         prepared, first_dword = [], 0
         for access in accesses:

@@ -57,7 +57,7 @@ class _Builder:
             {Space.GLOBAL: self._global, Space.FLAT: self._flat, Space.LDS: self._lds, Space.PRIVATE: self._private}[
                 transfer.space
             ]()
-        code.place(self.slow)
+        code.put_label(self.slow)
         if transfer.writing and transfer.space is Space.LDS:
             # Triton masks a store by aiming it outside LDS, often in every lane.
             last = fetch(U32, self.offsets, EACH_LANE) + self.base.to(U32) + (self.size - 1)
@@ -220,6 +220,6 @@ class _Builder:
     def _read_rows(self, at: U64) -> list[U32]:
         return [self.code.load(U32, self.rows + at + dword * self.row, host().lanes) for dword in range(self.dwords)]
 
-    def _write_rows(self, place: U64, dwords: list[U32]) -> None:
+    def _write_rows(self, address: U64, dwords: list[U32]) -> None:
         for number, dword in enumerate(dwords):
-            self.code.store(place + number * self.row, dword)
+            self.code.store(address + number * self.row, dword)

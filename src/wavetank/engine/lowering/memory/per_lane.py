@@ -9,7 +9,7 @@ from wavetank.jit.structs import StructView
 from wavetank.semantics.values import U8, U32, U64, Bool, select, split
 from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Space
 
-# What locate() gives in place of a host address.
+# What locate() gives instead of a host address.
 DROPPED = 0
 FAULT = 1
 WHOLE_DWORD = 0xFFFFFFFF
@@ -61,9 +61,9 @@ def locate(wave_size: int) -> Routine:
         with code.when((offset + size > wave.scratch_size.to(U64)) | ((offset & 3) + size > 4)):
             fail(AccessFault.PRIVATE, offset)
         code.leave(wave.scratch + (offset & ~3) * wave_size + lane * 4 + (offset & 3))
-    with code.block() as stray:
-        region = find_region(code, wave, address, stray)
-        code.go_if(address + size > select(writing != 0, region.writable_end, region.end), stray)
+    with code.block() as out_of_bounds:
+        region = find_region(code, wave, address, out_of_bounds)
+        code.go_if(address + size > select(writing != 0, region.writable_end, region.end), out_of_bounds)
         code.leave(address + region.to_host)
     fail(select(writing != 0, U32(AccessFault.WRITE), AccessFault.READ), address)
     return code.finish()

@@ -1,4 +1,4 @@
-"""Waves take turns on one host thread, which hides their strides from the host's own prefetcher."""
+"""Waves alternate on one host thread, which hides their strides from the host's own prefetcher."""
 
 from wavetank.engine.state import ACCESS_HISTORY, WANTED_LINES, Worker
 from wavetank.jit.builder import FunctionBuilder
@@ -12,9 +12,9 @@ _STRIDES_AHEAD = 2
 
 def note_stride(code: FunctionBuilder, wave: StructView, address: U64) -> I32:
     """How far the current instruction's address has moved since the wave last ran it."""
-    place = wave.last_addresses + ((wave.instruction >> 3) & (ACCESS_HISTORY - 1)).to(U64) * 4
-    stride = address.to(U32) - code.load(U32, place)
-    code.store(place, address.to(U32))
+    history = wave.last_addresses + ((wave.instruction >> 3) & (ACCESS_HISTORY - 1)).to(U64) * 4
+    stride = address.to(U32) - code.load(U32, history)
+    code.store(history, address.to(U32))
     return stride.view(I32)
 
 
@@ -27,7 +27,7 @@ def prefetch_run(code: FunctionBuilder, start: U64, span: int, stride: I32) -> N
 def want_tile(code: FunctionBuilder, wave: StructView, origin: U64, offsets: U64) -> None:
     """Ask for what lanes of 16 bytes will load from origin + offsets.
 
-    A burst of prefetches stalls the host as the loads would, so they are left for matrix products to spread among
+    A burst of prefetches stalls the host as the loads would, so they are left for MMAs to spread among
     their FMAs. They are made at once only if there is a backlog.
     """
     worker = StructView(code, Worker, wave.worker)

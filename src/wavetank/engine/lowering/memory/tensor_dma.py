@@ -1,4 +1,4 @@
-"""Copy a tile between global memory and LDS, a row at a time."""
+"""The tensor data mover (TDM): copy a tile between global memory and LDS, a row at a time."""
 
 from collections.abc import Iterator
 
@@ -50,14 +50,14 @@ def copy_tile(code: FunctionBuilder, wave: StructView, wave_size: int, tile: Til
             with code.when(memory.get() == FAULT, likely=False):
                 code.leave(Status.BAD_ACCESS)
         size = select(memory.get() == DROPPED, U64(0), existing)
-        for place, done, length in each_piece(code, tile, start):
-            in_lds, in_memory = lds_size.saturating_sub(place).min(length), size.saturating_sub(done).min(length)
+        for offset, done, length in each_piece(code, tile, start):
+            in_lds, in_memory = lds_size.saturating_sub(offset).min(length), size.saturating_sub(done).min(length)
             both = in_lds.min(in_memory)
-            sides = [(wave.lds + place, in_lds), (memory.get() + done, in_memory)]
-            (target, room), (source, _) = sides if to_lds else reversed(sides)
+            ends = [(wave.lds + offset, in_lds), (memory.get() + done, in_memory)]
+            (target, capacity), (source, _) = ends if to_lds else reversed(ends)
             with code.when(both != 0, likely=True):
                 code.copy(target, source, both)
-            with code.when(room != both, likely=False):
-                code.clear(target + both, room - both)
+            with code.when(capacity != both, likely=False):
+                code.clear(target + both, capacity - both)
     if to_lds:
         code.fence("acquire")

@@ -1,1 +1,3 @@
-"""TODO"""
+"""MFMA and WMMA. `fast` accumulates with the host's FMAs, sharing work across a hot block as `reuse_plan` says; `exact`
+accumulates in the steps that the semantics give.
+"""

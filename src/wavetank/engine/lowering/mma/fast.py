@@ -1,4 +1,4 @@
-"""Matrix products: convert each factor once, then multiply in tiles that stay in host registers."""
+"""MMAs: convert each of A and B once, then multiply in tiles that stay in host registers."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -6,19 +6,25 @@ from itertools import product as cartesian
 from typing import NamedTuple
 
 from wavetank.engine.lowering.memory.prefetch import take_wanted
-from wavetank.engine.lowering.mma.reuse_plan import IS_CONVERTED, IS_PUT_OFF, PLAN_FIELD, SLOT_BYTES
 from wavetank.engine.lowering.registers import Registers
-from wavetank.engine.state import Worker
+from wavetank.engine.state import RECORD_FIELDS, Worker
 from wavetank.isa import Operand
 from wavetank.jit.builder import FunctionBuilder
 from wavetank.jit.host import host
 from wavetank.jit.structs import StructView
 from wavetank.jit.vectors import broadcast, portion, regroup, shuffle
 from wavetank.semantics.values import EACH_LANE, F16, U8, U16, U32, U64, UNSIGNED, Float, Int, join, lookup, split
-from wavetank.semantics.wave import Factor, MatrixProduct
+from wavetank.semantics.wave import Mma, MmaOperand
+
+SLOT_BYTES = 33 * 1024  # not a power of two, so that slots fall in different sets of the host's cache
+# A plan is the last 16 bytes of a record: flags, the number of earlier links, and then the slots of A and B for the
+# instruction itself and for each earlier link, latest first. With zeros there, an instruction stands alone.
+PLAN_FIELD = RECORD_FIELDS - 4
+IS_CONVERTED = (1, 2)  # for A, and for B
+IS_PUT_OFF = 4
 
 _FMAS_PER_PREFETCH = 32
-_Index = Callable[[int, int], int]  # from (lane, slot) to a place among converted numbers
+_Index = Callable[[int, int], int]  # from (lane, slot) to an index among converted numbers
 
 
 class _Tile(NamedTuple):
@@ -29,49 +35,49 @@ class _Tile(NamedTuple):
     results: tuple[tuple[int, int], ...]  # for each row and vector: the dword, and the bit within it
 
 
-def multiply(registers: Registers, product: MatrixProduct) -> None:
-    _Multiplier(registers, product).emit()
+def multiply(registers: Registers, mma: Mma) -> None:
+    _MmaEmitter(registers, mma).emit()
 
 
-class _Multiplier:
-    def __init__(self, registers: Registers, product: MatrixProduct) -> None:
-        self.registers, self.product = registers, product
+class _MmaEmitter:
+    def __init__(self, registers: Registers, mma: Mma) -> None:
+        self.registers, self.mma = registers, mma
         self.code: FunctionBuilder = registers.code
-        self.kind = type(product.start(UNSIGNED[product.width](0)))
+        self.kind = type(mma.start(UNSIGNED[mma.width](0)))
         self.bytes = self.kind.width // 8
         self.row = 4 * registers.size
-        # A factor's lanes are in column order for at least 16 lanes at a time.
-        self.lanes = min(host().lanes * 4 // self.bytes, product.columns, 16)
-        self.vectors = min(product.columns // self.lanes, 2)
-        self.rows = min(product.rows, host().fmas_in_flight // self.vectors)
+        # An operand's lanes are in column order for at least 16 lanes at a time.
+        self.lanes = min(host().lanes * 4 // self.bytes, mma.columns, 16)
+        self.vectors = min(mma.columns // self.lanes, 2)
+        self.rows = min(mma.rows, host().fmas_in_flight // self.vectors)
         self.plan = registers.record.fields + 4 * PLAN_FIELD
         self.store = StructView(self.code, Worker, registers.state.worker).mma_operands
 
     def emit(self) -> None:
-        code, product = self.code, self.product
+        code, mma = self.code, self.mma
         flags = code.load(U8, self.plan)
         with code.when(flags & IS_CONVERTED[0] == 0):
-            a_index = self._convert(product.a, product.rows, self._slot(U64(0), 0), in_lane_order=False)
+            a_index = self._convert(mma.a, mma.rows, self._slot(U64(0), 0), in_lane_order=False)
         with code.when(flags & IS_CONVERTED[1] == 0):
-            b_index = self._convert(product.b, product.columns, self._slot(U64(0), 1), in_lane_order=True)
+            b_index = self._convert(mma.b, mma.columns, self._slot(U64(0), 1), in_lane_order=True)
         with code.when(flags & IS_PUT_OFF == 0):
-            result = self.registers.address(product.result.file, product.result.index)
-            addend = self._addend_rows(product.addend, result) if isinstance(product.addend, Operand) else None
+            result = self.registers.address(mma.result.file, mma.result.index)
+            addend = self._addend_rows(mma.addend, result) if isinstance(mma.addend, Operand) else None
             for tile, origins in self._tiles(a_index, b_index).items():
                 with code.repeat(len(origins)) as number:
                     a_at, b_at, at = (lookup(U64, column, number.to(U32)) for column in zip(*origins, strict=True))
                     self._multiply_tile(tile, a_at, b_at, None if addend is None else addend + at, result + at)
 
-    def _slot(self, links_back: U64, side: int) -> U64:
-        number = self.code.load(U8, self.plan + 2 + links_back * 2 + side).to(U64)
-        slot: U64 = self.store + (2 * number + side) * SLOT_BYTES
+    def _slot(self, links_back: U64, which: int) -> U64:
+        number = self.code.load(U8, self.plan + 2 + links_back * 2 + which).to(U64)
+        slot: U64 = self.store + (2 * number + which) * SLOT_BYTES
         return slot
 
-    def _convert(self, factor: Factor, extent: int, numbers: U64, *, in_lane_order: bool) -> _Index:
-        code, slots = self.code, factor.slots
-        elements = cartesian(range(self.product.blocks), (extent - 1,), range(self.product.depth))
+    def _convert(self, matrix: MmaOperand, extent: int, numbers: U64, *, in_lane_order: bool) -> _Index:
+        code, slots = self.code, matrix.slots
+        elements = cartesian(range(self.mma.blocks), (extent - 1,), range(self.mma.k))
         chunk = max(host().lanes, *(slot.span for slot in slots))
-        used = max(factor.places(*element)[0] for element in elements) + 1
+        used = max(matrix.layout(*element)[0] for element in elements) + 1
         wave_size = code.lanes
         lanes = wave_size if chunk > host().lanes else min(-(-used // 16) * 16, wave_size)
         assert len(slots) * lanes * self.bytes <= SLOT_BYTES
@@ -85,8 +91,8 @@ class _Multiplier:
                 if in_lane_order:
                     halves = shuffle(halves, halves, [*range(0, 2 * count, 2), *range(1, 2 * count, 2)])
                     for half in (0, 1):
-                        place = numbers + (first + (2 * number + half) * lanes) * self.bytes
-                        code.store(place, portion(halves, half * count, count).to(self.kind))
+                        address = numbers + (first + (2 * number + half) * lanes) * self.bytes
+                        code.store(address, portion(halves, half * count, count).to(self.kind))
                 else:
                     code.store(numbers + (first + number * lanes) * (2 * self.bytes), halves.to(self.kind))
             for number, slot in enumerate(() if packed else slots):
@@ -110,21 +116,19 @@ class _Multiplier:
         return chosen.get()
 
     def _tiles(self, a_index: _Index, b_index: _Index) -> dict[_Tile, list[tuple[int, int, int]]]:
-        product = self.product
+        mma = self.mma
         tiles = defaultdict(list)
         corners = cartesian(
-            range(product.blocks),
-            range(0, product.columns, self.lanes * self.vectors),
-            range(0, product.rows, self.rows),
+            range(mma.blocks),
+            range(0, mma.columns, self.lanes * self.vectors),
+            range(0, mma.rows, self.rows),
         )
         for block, left, top in corners:
             rows, columns = range(top, top + self.rows), range(left, left + self.lanes * self.vectors, self.lanes)
-            a = [[a_index(*product.a.places(block, i, k)) * self.bytes for i in rows] for k in range(product.depth)]
-            b = [[b_index(*product.b.places(block, j, k)) * self.bytes for j in columns] for k in range(product.depth)]
-            places = [product.places(block, i, j) for i in rows for j in columns]
-            results = [
-                (slot * product.width // 32 * self.row + 4 * lane, slot * product.width % 32) for lane, slot in places
-            ]
+            a = [[a_index(*mma.a.layout(block, i, k)) * self.bytes for i in rows] for k in range(mma.k)]
+            b = [[b_index(*mma.b.layout(block, j, k)) * self.bytes for j in columns] for k in range(mma.k)]
+            homes = [mma.layout(block, i, j) for i in rows for j in columns]
+            results = [(slot * mma.width // 32 * self.row + 4 * lane, slot * mma.width % 32) for lane, slot in homes]
             origins = a[0][0], b[0][0], results[0][0]
             relative = tuple((at - origins[2], bit) for at, bit in results)
             tiles[_Tile(_less(a, origins[0]), _less(b, origins[1]), relative)].append(origins)
@@ -137,43 +141,43 @@ class _Multiplier:
         with code.repeat(earlier_links + 1) as link:
             a, b = self._slot(earlier_links - link, 0) + a_at, self._slot(earlier_links - link, 1) + b_at
             addends = [total.get() for total in totals]
-            sums = self._add_products(tile, a, b, [self.product.start(each) for each in addends])
-            for total, new, old in zip(totals, sums, addends, strict=True):
-                total.set(self.product.finish(new, old))
+            accumulators = self._add_products(tile, a, b, [self.mma.start(each) for each in addends])
+            for total, new, old in zip(totals, accumulators, addends, strict=True):
+                total.set(self.mma.finish(new, old))
         for (at, bit), total in zip(tile.results, totals, strict=True):
             self._store(result + at, bit, total.get())
 
-    def _add_products(self, tile: _Tile, a: U64, b: U64, sums: list[Float]) -> list[Float]:
-        code, depth = self.code, self.product.depth
-        wanted = take_wanted(code, self.registers.state, min(len(sums) * depth // _FMAS_PER_PREFETCH, 64))
+    def _add_products(self, tile: _Tile, a: U64, b: U64, accumulators: list[Float]) -> list[Float]:
+        code, k_size = self.code, self.mma.k
+        wanted = take_wanted(code, self.registers.state, min(len(accumulators) * k_size // _FMAS_PER_PREFETCH, 64))
         for k, (a_offsets, b_offsets) in enumerate(zip(tile.a, tile.b, strict=True)):
-            for place in wanted[k * len(wanted) // depth : (k + 1) * len(wanted) // depth]:
-                code.prefetch(code.load(U64, place))
+            for address in wanted[k * len(wanted) // k_size : (k + 1) * len(wanted) // k_size]:
+                code.prefetch(code.load(U64, address))
             right = [code.load(self.kind, b + at, self.lanes) for at in b_offsets]
             for row, at in enumerate(a_offsets):
                 left = code.load(self.kind, a + at)
                 for number, vector in enumerate(right, row * self.vectors):
-                    sums[number] = vector.fma(left, sums[number])
-                    code.evaluate(sums[number])
-        return sums
+                    accumulators[number] = vector.fma(left, accumulators[number])
+                    code.evaluate(accumulators[number])
+        return accumulators
 
     def _addend(self, rows: U64 | None, at: int, bit: int) -> Int:
         if rows is None:
-            assert isinstance(self.product.addend, Int)
-            return broadcast(self.product.addend, self.lanes)
+            assert isinstance(self.mma.addend, Int)
+            return broadcast(self.mma.addend, self.lanes)
         dword = self.code.load(U32, rows + at, self.lanes)
-        if self.product.width == 64:
+        if self.mma.width == 64:
             return join(dword, self.code.load(U32, rows + at + self.row, self.lanes))
-        return (dword >> bit).to(UNSIGNED[self.product.width])
+        return (dword >> bit).to(UNSIGNED[self.mma.width])
 
-    def _store(self, place: U64, bit: int, bits: Int) -> None:
+    def _store(self, address: U64, bit: int, bits: Int) -> None:
         code = self.code
         if bits.width == 16:
-            kept = code.load(U32, place, self.lanes) & (0xFFFF0000 >> bit)
-            code.store(place, kept | (bits.to(U32) << bit))
+            kept = code.load(U32, address, self.lanes) & (0xFFFF0000 >> bit)
+            code.store(address, kept | (bits.to(U32) << bit))
             return
         for number, dword in enumerate(split(bits) if bits.width == 64 else [bits]):
-            code.store(place + number * self.row, dword)
+            code.store(address + number * self.row, dword)
 
 
 def _less(offsets: list[list[int]], origin: int) -> tuple[tuple[int, ...], ...]:

@@ -1,25 +1,25 @@
-"""What happens to the sums: the addend that they start from, and how they become results."""
+"""An MMA's accumulators: the addend that they start from, and how they become results."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from wavetank.isa import Instruction
 from wavetank.isa.matrix import MatrixShape, matrix_shape
-from wavetank.semantics.matrix.factors import in_vector_registers
+from wavetank.semantics.matrix.operands import in_vector_registers
 from wavetank.semantics.matrix.steps import exact_steps, fused_steps
 from wavetank.semantics.operands import read
 from wavetank.semantics.values import BF16, F16, F32, F64, I32, U32, Float, Int
 from wavetank.semantics.vector.float_rules import limit_overflow
-from wavetank.semantics.wave import Factor, MatrixProduct, Wave
+from wavetank.semantics.wave import Mma, MmaOperand, Wave
 
 FP8_PAIRS = "{fp8,bf8}_{fp8,bf8}"
 _FLOATS: dict[str, type[Float]] = {"f16": F16, "bf16": BF16, "f32": F32, "f64": F64}
 
 
 @dataclass(frozen=True)
-class Summing:
+class Accumulation:
     adjust: Callable[[Float], Float] = lambda addend: addend  # the addend's modifiers
-    wide: bool = False  # sum in F64, because the products may be beyond F32's range
+    wide: bool = False  # accumulate in F64, because the products may be beyond F32's range
     saturates: bool = False
     flushes: bool = False
     upper_halves: bool = False  # where a 16-bit result has a register to itself
@@ -29,32 +29,36 @@ def shape_of(wave: Wave, instruction: Instruction) -> MatrixShape:
     return matrix_shape(instruction, wave.target, wave.size)
 
 
-def multiply(wave: Wave, instruction: Instruction, shape: MatrixShape, a: Factor, b: Factor, summing: Summing) -> None:
+def multiply(
+    wave: Wave, instruction: Instruction, shape: MatrixShape, a: MmaOperand, b: MmaOperand, accumulation: Accumulation
+) -> None:
     kind, addend_kind = _FLOATS.get(shape.result_type), _FLOATS.get(shape.addend_type)
     width = kind.width if kind else 32
 
-    def places(block: int, row: int, column: int) -> tuple[int, int]:
+    def layout(block: int, row: int, column: int) -> tuple[int, int]:
         lane, slot = shape.result_place(block, row, column)
-        return lane, slot * (shape.result_slot_width // width) + summing.upper_halves
+        return lane, slot * (shape.result_slot_width // width) + accumulation.upper_halves
 
     def start(bits: Int) -> Float:
         if addend_kind is None:
             return F32(0.0)
-        return summing.adjust(bits.view(addend_kind)).to(F64 if kind is F64 or summing.wide else F32)
+        return accumulation.adjust(bits.view(addend_kind)).to(F64 if kind is F64 or accumulation.wide else F32)
 
     def finish(total: Float, bits: Int) -> Int:
         if kind is None:
             exact, addend = I32.node("fptosi", total), bits.view(I32)
-            return (addend.saturating_add(exact) if summing.saturates else addend + exact).view(U32)
-        result = limit_overflow(total.to(kind), [total]) if summing.saturates else total.to(kind)
-        return (result.flushed() if summing.flushes else result).bits
+            return (addend.saturating_add(exact) if accumulation.saturates else addend + exact).view(U32)
+        result = limit_overflow(total.to(kind), [total]) if accumulation.saturates else total.to(kind)
+        return (result.flushed() if accumulation.flushes else result).bits
 
     result = instruction.destinations[0]
     source = result if shape.sparse else instruction.sources[2]
     addend = source if in_vector_registers(source) else read(wave, source, addend_kind or F32).bits
     steps = None if addend_kind is kind else fused_steps(shape)
     if wave.exact_numerics:
-        steps = exact_steps(instruction.mnemonic, shape, kind, saturates=summing.saturates, flushes=summing.flushes)
-        steps = steps and replace(steps, addend_places=places)
+        steps = exact_steps(
+            instruction.mnemonic, shape, kind, saturates=accumulation.saturates, flushes=accumulation.flushes
+        )
+        steps = steps and replace(steps, addend_layout=layout)
     sizes = (shape.blocks, shape.rows, shape.columns, shape.depth)
-    wave.multiply(MatrixProduct(*sizes, a, b, addend, result, width, places, start, finish, steps))
+    wave.multiply(Mma(*sizes, a, b, addend, result, width, layout, start, finish, steps))

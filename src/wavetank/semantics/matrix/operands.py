@@ -57,6 +57,6 @@ def spread_out(kept: Sequence[Float], positions: Sequence[U32], choice: int) -> 
     for pair in range(0, len(kept), 2):
         first, second = kept[pair].to(F32), kept[pair + 1].to(F32)
         dword, bit = divmod(first_bit + 2 * pair, 32)
-        first_place, second_place = (positions[dword].field(start, 2) for start in (bit, bit + 2))
-        slots += [select(first_place == place, first, select(second_place == place, second, 0.0)) for place in range(4)]
+        first_index, second_index = (positions[dword].field(start, 2) for start in (bit, bit + 2))
+        slots += [select(first_index == at, first, select(second_index == at, second, 0.0)) for at in range(4)]
     return slots
