@@ -37,14 +37,14 @@ def test_layouts_match_the_calculator(target, wave_size):
         a, b, d = (tables["layouts"][facts[f"wave{wave_size}"][name]] for name in "ABD")
         result = Operand("dst", File.VECTOR, 0, (max(d["bit"]) + d["bits"] + 31) // 32)
         shape = matrix_shape(Instruction(0, b"", mnemonic, Encoding.VOP3P, (result,)), target_named(target), wave_size)
-        assert [shape.blocks, shape.rows, shape.columns, shape.depth] == [facts[n] for n in ("blocks", "m", "n", "k")]
+        assert [shape.blocks, shape.rows, shape.columns, shape.k] == [facts[n] for n in ("blocks", "m", "n", "k")]
 
         model = Operation(target, wave_size, mnemonic)
         assert list(model.copies) == a["copies"] == b["copies"]
         for published, place, width, modelled in (
-            (_published(a), shape.a_place, a["bits"], model.factor_layout(0)),
-            (_published(b, transposed=True), shape.b_place, b["bits"], model.factor_layout(1)),
-            (_published(d), shape.result_place, shape.result_slot_width, model.result_layout()),
+            (_published(a), shape.a_location, a["bits"], model.factor_layout(0)),
+            (_published(b, transposed=True), shape.b_location, b["bits"], model.factor_layout(1)),
+            (_published(d), shape.result_location, shape.result_slot_width, model.result_layout()),
         ):
             np.testing.assert_array_equal(_tabulate(place, published.shape[1:], width), published, err_msg=mnemonic)
             np.testing.assert_array_equal(modelled, published, err_msg=mnemonic)

@@ -13,7 +13,7 @@ def matrix_cycles(instruction: Instruction, target: Target, wave_size: int, mach
     shape = matrix_shape(instruction, target, wave_size)
     if shape.is_mfma:
         return _CYCLES_PER_PASS * pipe_of(shape).passes
-    tiles = shape.rows * shape.columns * (shape.depth >> shape.sparse) / 16**3
+    tiles = shape.rows * shape.columns * (shape.k >> shape.sparse) / 16**3
     return max(round(tiles * _wmma_cycles(shape, machine)), machine.wmma_least_cycles)
 
 

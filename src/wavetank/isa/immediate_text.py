@@ -10,6 +10,7 @@ from wavetank.target import Target, WaitCounters
 
 _WAIT_COUNTERS_9 = {"vmcnt": Field((0, 4), (14, 2)), "expcnt": Field((4, 3)), "lgkmcnt": Field((8, 4))}
 _WAIT_COUNTERS_11 = {"vmcnt": Field((10, 6)), "expcnt": Field((0, 3)), "lgkmcnt": Field((4, 6))}
+# Where s_waitcnt keeps each counter.
 _WAITCNT_FIELDS = {
     WaitCounters.GFX9: _WAIT_COUNTERS_9,
     WaitCounters.GFX11: _WAIT_COUNTERS_11,
@@ -50,11 +51,6 @@ def _counters(value: int, counters: Mapping[str, Field]) -> str:
     return " ".join(f"{name}({counters[name].read(value)})" for name in waited or counters)
 
 
-def waitcnt_fields(target: Target) -> Mapping[str, Field]:
-    """Where s_waitcnt keeps each counter."""
-    return _WAITCNT_FIELDS[target.wait_counters]
-
-
 def wait_values(wait: Instruction, target: Target) -> dict[str, int]:
     """The value that a wait gives each counter, by name. There are none if a register is added to the count."""
     *registers, value = (operand.index for operand in wait.sources)
@@ -62,11 +58,11 @@ def wait_values(wait: Instruction, target: Target) -> dict[str, int]:
         return {}
     if names := wait.mnemonic.split("_")[2:]:
         return {name: value >> 8 * byte for byte, name in enumerate(reversed(names))}
-    return {name: field.read(value) for name, field in waitcnt_fields(target).items()}
+    return {name: field.read(value) for name, field in _WAITCNT_FIELDS[target.wait_counters].items()}
 
 
 def _wait_counts(value: int, target: Target) -> str:
-    return _counters(value, waitcnt_fields(target))
+    return _counters(value, _WAITCNT_FIELDS[target.wait_counters])
 
 
 def _dependency_counts(value: int, _: Target) -> str:

@@ -11,7 +11,7 @@ from wavetank.target import Feature, Target
 
 _NAME = re.compile(
     r"v_(?P<family>mfma|smfmac|wmma|swmmac)(_scale(?P<scale_block>16)?)?"
-    r"_(?P<result>[a-z]+\d+)(?P<addend>f32)?_(?P<sizes>\d+x\d+x\d+)_?(\d+b_)?"
+    r"_(?P<result>[a-z]+\d+)(?P<accumulator>f32)?_(?P<sizes>\d+x\d+x\d+)_?(\d+b_)?"
     r"(?P<a>f8f6f4|[a-z]+\d+)(_(?P<b>[a-z]+8))?(_1k)?"
 )
 MIXED_FORMATS = ("fp8", "bf8", "fp6", "bf6", "fp4")
@@ -23,11 +23,11 @@ def type_width(name: str) -> int:
 
 @dataclass(frozen=True)
 class MatrixShape:
-    """`blocks` separate products of a rows x depth matrix and a depth x columns one."""
+    """`blocks` separate products of A, which is rows x k, and B, which is k x columns."""
 
     rows: int
     columns: int
-    depth: int
+    k: int
     blocks: int
     a_type: str
     b_type: str
@@ -35,7 +35,7 @@ class MatrixShape:
     sparse: bool  # A's registers hold two of every four elements
     target: Target
     wave_size: int
-    addend_type: str
+    accumulator_type: str
     scale_block: int  # how many values of k share a scale, if there are scales
     is_mixed: bool = False  # modifiers name the types of A and B
 
@@ -48,43 +48,43 @@ class MatrixShape:
         """Where WMMA inputs are replicated, a 16-bit result still has a register to itself."""
         return 32 if self.target.has(Feature.REPLICATED_WMMA) else type_width(self.result_type)
 
-    def a_place(self, block: int, row: int, k: int) -> tuple[int, int]:
+    def a_location(self, block: int, row: int, k: int) -> tuple[int, int]:
         """Of A[row][k]. If A is sparse, k counts only the elements that are kept."""
-        return self._factor_place(type_width(self.a_type), self.depth >> self.sparse, block, row, k)
+        return self._operand_location(type_width(self.a_type), self.k >> self.sparse, block, row, k)
 
-    def expanded_a_place(self, block: int, row: int, k: int) -> tuple[int, int]:
+    def expanded_a_location(self, block: int, row: int, k: int) -> tuple[int, int]:
         """Of a sparse A[row][k], once each lane has spread every two of its slots over four."""
-        lane, slot = self.a_place(block, row, k // 4 * 2)
+        lane, slot = self.a_location(block, row, k // 4 * 2)
         return lane, 2 * slot + k % 4
 
-    def b_place(self, block: int, column: int, k: int) -> tuple[int, int]:
+    def b_location(self, block: int, column: int, k: int) -> tuple[int, int]:
         """Of B[k][column]."""
-        return self._factor_place(type_width(self.b_type), self.depth, block, column, k)
+        return self._operand_location(type_width(self.b_type), self.k, block, column, k)
 
-    def _factor_place(self, width: int, depth: int, block: int, line: int, k: int) -> tuple[int, int]:
-        """Groups of lanes take turns to hold a run of k. With replication, this gives the first copy."""
+    def _operand_location(self, width: int, extent: int, block: int, mn: int, k: int) -> tuple[int, int]:
+        """`mn` is A's row or B's column. Groups of lanes take turns to hold a run of k; a replica is not given."""
         if self.target.has(Feature.REPLICATED_WMMA):
-            return line, k
+            return mn, k
         if self.target.has(Feature.DEEP_WMMA):
-            # The B of a sparse product has the runs of the expanded A. For 8 bits the manual says otherwise, but
+            # The B of a sparse instruction has the runs of the expanded A. For 8 bits the manual says otherwise, but
             # AMD's library kernels, which were run on the hardware, need this.
-            run = min(depth // 2, 32 if width < 8 else 128 // width) << (self.sparse and depth == self.depth)
-            return line % 16 + 16 * (k // run % 2), line // 16 * depth // 2 + k // (2 * run) * run + k % run
-        lines = self.rows * self.blocks
-        groups = self.wave_size // lines
+            run = min(extent // 2, 32 if width < 8 else 128 // width) << (self.sparse and extent == self.k)
+            return mn % 16 + 16 * (k // run % 2), mn // 16 * extent // 2 + k // (2 * run) * run + k % run
+        lanes = self.rows * self.blocks
+        groups = self.wave_size // lanes
         if self.is_mfma:
-            run = depth // groups if width < 8 else min(depth // groups, 128 // width)
+            run = extent // groups if width < 8 else min(extent // groups, 128 // width)
         else:
-            groups = min(groups, depth * width // 32)  # every lane that is used holds at least a dword
-            longest_bits = 128 if self.sparse and depth == self.depth else 64
-            run = min(depth // groups, longest_bits // width)
+            groups = min(groups, extent * width // 32)  # every lane that is used holds at least a dword
+            longest_bits = 128 if self.sparse and extent == self.k else 64
+            run = min(extent // groups, longest_bits // width)
         group = k // run % groups
         if not self.is_mfma and groups == 4 and width < 16:
             # The upper half of what a wave32 lane would hold goes to the lane 32 above it.
             group = group // 2 + group % 2 * 2
-        return line + self.rows * block + lines * group, k // (run * groups) * run + k % run
+        return mn + self.rows * block + lanes * group, k // (run * groups) * run + k % run
 
-    def result_place(self, block: int, row: int, column: int) -> tuple[int, int]:
+    def result_location(self, block: int, row: int, column: int) -> tuple[int, int]:
         """Of C[row][column] or D[row][column]."""
         groups = self.wave_size // self.columns
         if self.target.has(Feature.REPLICATED_WMMA):
@@ -102,7 +102,7 @@ class MatrixShape:
 def matrix_shape(instruction: Instruction, target: Target, wave_size: int) -> MatrixShape:
     name = _NAME.fullmatch(instruction.mnemonic)
     assert name, f"{instruction.mnemonic} is not a matrix instruction"
-    rows, columns, depth = map(int, name["sizes"].split("x"))
+    rows, columns, k = map(int, name["sizes"].split("x"))
     a_type, b_type = name["a"], name["b"] or name["a"]
     if a_type == "f8f6f4":
         fields = ("cbsz", "blgp") if name["family"] == "mfma" else ("matrix_a_fmt", "matrix_b_fmt")
@@ -113,6 +113,6 @@ def matrix_shape(instruction: Instruction, target: Target, wave_size: int) -> Ma
     elements = instruction.destinations[0].dwords * wave_size * 32 // max(type_width(name["result"]), 32)
     blocks = max(elements // (rows * columns), 1)
     sparse = name["family"] in ("smfmac", "swmmac")
-    sizes, types = (rows, columns, depth, blocks), (a_type, b_type, name["result"])
-    addend_type, scale_block = name["addend"] or name["result"], int(name["scale_block"] or 32)
-    return MatrixShape(*sizes, *types, sparse, target, wave_size, addend_type, scale_block, name["a"] == "f8f6f4")
+    sizes, types = (rows, columns, k, blocks), (a_type, b_type, name["result"])
+    accumulator_type, scale_block = name["accumulator"] or name["result"], int(name["scale_block"] or 32)
+    return MatrixShape(*sizes, *types, sparse, target, wave_size, accumulator_type, scale_block, name["a"] == "f8f6f4")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from wavetank.isa.encodings import DIALECTS, FIRST_VGPR_CODE, LITERAL64_CODE, LITERAL_CODE, Layout
+from wavetank.isa.immediate_text import IMMEDIATE_TEXT
 from wavetank.isa.instruction import (
     EXEC,
     FLAT_SCRATCH_BASE,
@@ -22,21 +23,6 @@ from wavetank.isa.instruction import (
 from wavetank.isa.table import OperandSpec
 from wavetank.target import Feature, Target
 
-NUMBER_SYNTAXES = frozenset(
-    {
-        "hex",
-        "imm",
-        "optional",
-        "branch",
-        "hwreg",
-        "sendmsg",
-        "waitcnt",
-        "depctr",
-        "delay",
-        "gpr_idx",
-        "version",
-    }
-)
 _SCALAR_REGISTERS = 128
 _VECTOR_REGISTERS = 256
 _UPPER_HALF = 128  # added to a VGPR's number, in the formats that have no op_sel
@@ -96,7 +82,7 @@ class OperandReader:
         """The operand, or None where it is absent. A literal's value is left for the caller to fill in."""
         spec = self.spec
         code = self._field(spec.field, word)
-        if not spec.field.endswith("literal") and spec.traits & NUMBER_SYNTAXES:
+        if not spec.field.endswith("literal") and not spec.traits.isdisjoint(IMMEDIATE_TEXT):
             return Operand(spec.role, File.IMMEDIATE, code)
         dwords = self._dwords(word)
         if dwords == 0:

@@ -52,7 +52,7 @@ def kind_of(instruction: Instruction, target: Target, wave_size: int) -> Kind:
         widest = max(shape.a_type, shape.b_type, key=type_width)
         name, operations = (
             _MATRIX_TYPES.get(widest, widest),
-            2 * shape.rows * shape.columns * shape.depth * shape.blocks,
+            2 * shape.rows * shape.columns * shape.k * shape.blocks,
         )
         counters = dict.fromkeys([*names, "SQ_INSTS_MFMA", f"SQ_INSTS_VALU_MFMA_{name.upper()}"], 1)
         counters[f"SQ_INSTS_VALU_MFMA_MOPS_{name.upper()}"] = operations // _OPERATIONS_PER_MOP

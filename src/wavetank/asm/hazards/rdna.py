@@ -48,12 +48,12 @@ def _overlap_slots(wmma: HazardView, *, on_first_stepping: bool) -> int:
     widest = max(type_width(shape.a_type), type_width(shape.b_type)) if shape.is_mixed else None
     is_integer = shape.a_type == "iu8"
     if wmma.target.has(Feature.HALF_RATE_WMMA):
-        return 16 if is_integer or (shape.depth == 128 and not shape.sparse and widest != 4) else 8
+        return 16 if is_integer or (shape.k == 128 and not shape.sparse and widest != 4) else 8
     if shape.sparse:
         return 4 if is_integer else 2
     if is_integer or (on_first_stepping and widest == 8):
         return 8
-    return 1 if (shape.depth == 64 or widest == 4) and not on_first_stepping else 4
+    return 1 if (shape.k == 64 or widest == 4) and not on_first_stepping else 4
 
 
 def _state_changed(view: HazardView) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from operator import attrgetter
 from typing import NamedTuple
 
 from wavetank.asm.cfg.graph import BasicBlock
@@ -104,16 +105,12 @@ UNTIL_TRANS_LANDS = Clock("", _count_after_trans, lambda _, view: [alu_wait(["va
 TRANS_DISTANCE = 2 * _ONE_TRANS
 
 
-def writes(view: HazardView) -> int:
-    return view.writes
+writes: Registers = attrgetter("writes")
+named: Registers = attrgetter("named")
 
 
 def vector_writes(view: HazardView) -> int:
     return view.writes & VECTORS
-
-
-def named(view: HazardView) -> int:
-    return view.named
 
 
 def used(view: HazardView) -> int:

@@ -60,7 +60,7 @@ class MatrixInstruction(NamedTuple):
 
     @property
     def sizes(self) -> tuple[int, int, int]:
-        return self.shape.rows, self.shape.columns, self.shape.depth
+        return self.shape.rows, self.shape.columns, self.shape.k
 
 
 @cache
@@ -99,7 +99,7 @@ class MatrixMma:
 
     @property
     def k_size(self) -> int:
-        return self.instruction.shape.depth
+        return self.instruction.shape.k
 
     @property
     def span(self) -> Pair:
@@ -115,27 +115,27 @@ class MatrixMma:
 
     def mn_index(self, axis: int) -> ThreadIndex:
         shape = self.instruction.shape
-        by_lane = {shape.a_place(0, mn, 0)[0]: mn for mn in range(shape.rows)}
+        by_lane = {shape.a_location(0, mn, 0)[0]: mn for mn in range(shape.rows)}
         return ThreadIndex.fitted(by_lane, shape.wave_size) + self._wave_start(axis)
 
     def feed(self, axis: int, *, scales: bool) -> Feed:
         shape = self.instruction.shape
         if scales:
-            blocks = shape.depth // SCALE_BLOCK
+            blocks = shape.k // SCALE_BLOCK
             return (
                 Feed(ThreadIndex.digit(shape.rows, blocks), blocks, 1)
                 if shape.is_mfma
                 else Feed(ThreadIndex(), 1, blocks)
             )
-        lanes = [(shape.b_place if axis else shape.a_place)(0, 0, k)[0] for k in range(shape.depth)]
+        lanes = [(shape.b_location if axis else shape.a_location)(0, 0, k)[0] for k in range(shape.k)]
         groups = {lane: number for number, lane in enumerate(dict.fromkeys(lanes))}
-        run = next((k for k, lane in enumerate(lanes) if lane), shape.depth)
+        run = next((k for k, lane in enumerate(lanes) if lane), shape.k)
         return Feed(ThreadIndex.fitted(groups, shape.wave_size), len(groups), run)
 
     def results(self) -> tuple[tuple[ThreadIndex, ThreadIndex], list[Pair]]:
         shape = self.instruction.shape
         cells = [(row, column) for row in range(shape.rows) for column in range(shape.columns)]
-        owners = {shape.result_place(0, *cell): (cell[::-1] if self.swapped else cell) for cell in cells}
+        owners = {shape.result_location(0, *cell): (cell[::-1] if self.swapped else cell) for cell in cells}
         first, second = (
             ThreadIndex.fitted({lane: owners[lane, 0][axis] for lane in range(shape.wave_size)}, shape.wave_size)
             + self._wave_start(axis)

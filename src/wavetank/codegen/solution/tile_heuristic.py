@@ -120,7 +120,7 @@ def _tiles(gemm: GemmContraction, target: Target, given: Values) -> list[_Tile]:
         message = f"MatrixInstruction starts with {list(asked[:5])}; for {kind} on {target.name} there is {listed}"
         raise DoesNotFit("MatrixInstruction", message)
     depth_u = given.get("DepthU", 0)
-    fitting = [each for each in known if (each.sizes == asked[:3] if asked else depth_u % each.shape.depth == 0)]
+    fitting = [each for each in known if (each.sizes == asked[:3] if asked else depth_u % each.shape.k == 0)]
     instruction = (fitting or known)[0]
     if asked and len(asked) == 9:
         return [_matrix_tile(instruction, asked[5:7], asked[7:])]

@@ -32,11 +32,11 @@ def shape_of(wave: Wave, instruction: Instruction) -> MatrixShape:
 def multiply(
     wave: Wave, instruction: Instruction, shape: MatrixShape, a: MmaOperand, b: MmaOperand, accumulation: Accumulation
 ) -> None:
-    kind, addend_kind = _FLOATS.get(shape.result_type), _FLOATS.get(shape.addend_type)
+    kind, addend_kind = _FLOATS.get(shape.result_type), _FLOATS.get(shape.accumulator_type)
     width = kind.width if kind else 32
 
     def layout(block: int, row: int, column: int) -> tuple[int, int]:
-        lane, slot = shape.result_place(block, row, column)
+        lane, slot = shape.result_location(block, row, column)
         return lane, slot * (shape.result_slot_width // width) + accumulation.upper_halves
 
     def start(bits: Int) -> Float:
@@ -60,5 +60,5 @@ def multiply(
             instruction.mnemonic, shape, kind, saturates=accumulation.saturates, flushes=accumulation.flushes
         )
         steps = steps and replace(steps, addend_layout=layout)
-    sizes = (shape.blocks, shape.rows, shape.columns, shape.depth)
+    sizes = (shape.blocks, shape.rows, shape.columns, shape.k)
     wave.multiply(Mma(*sizes, a, b, addend, result, width, layout, start, finish, steps))

@@ -74,8 +74,8 @@ def dense(wave: Wave, instruction: Instruction) -> None:
     if group > shape.blocks or shared >= group:
         raise UnsupportedError(f"cbsz and abid name a block that {instruction.mnemonic} does not have")
     a_slots, b_slots = _operand_numbers(wave, instruction, shape)
-    a = MmaOperand(a_slots, lambda block, row, k: shape.a_place(block // group * group + shared, row, k))
-    b = MmaOperand(b_slots, _moved(shape.b_place, _B_LANES[instruction.modifier("blgp")]))
+    a = MmaOperand(a_slots, lambda block, row, k: shape.a_location(block // group * group + shared, row, k))
+    b = MmaOperand(b_slots, _moved(shape.b_location, _B_LANES[instruction.modifier("blgp")]))
     multiply(wave, instruction, shape, a, b, _accumulation(wave, shape))
 
 
@@ -86,8 +86,8 @@ def double_precision(wave: Wave, instruction: Instruction) -> None:
     if negate and not wave.target.has(Feature.MFMA_NEGATES_F64):
         raise UnsupportedError(f"{instruction.mnemonic} takes no blgp")
     (left,), (right,) = _operand_numbers(wave, instruction, shape)
-    a = MmaOperand([-left if negate & 1 else left], shape.a_place)
-    b = MmaOperand([-right if negate & 2 else right], shape.b_place)
+    a = MmaOperand([-left if negate & 1 else left], shape.a_location)
+    b = MmaOperand([-right if negate & 2 else right], shape.b_location)
     multiply(wave, instruction, shape, a, b, Accumulation(adjust=Float.__neg__) if negate & 4 else Accumulation())
 
 
@@ -101,15 +101,15 @@ def sparse(wave: Wave, instruction: Instruction) -> None:
     kept, b_slots = _operand_numbers(wave, instruction, shape)
     positions = every_lane(wave, instruction.sources[2])
     choice = 0 if instruction.modifier("cbsz") & 3 else instruction.modifier("abid")
-    a = MmaOperand(spread_out(kept, positions, choice), shape.expanded_a_place)
-    multiply(wave, instruction, shape, a, MmaOperand(b_slots, shape.b_place), _accumulation(wave, shape))
+    a = MmaOperand(spread_out(kept, positions, choice), shape.expanded_a_location)
+    multiply(wave, instruction, shape, a, MmaOperand(b_slots, shape.b_location), _accumulation(wave, shape))
 
 
 @procedure("v_mfma_f32_{16x16x128,32x32x64}_f8f6f4")
 def mixed_formats(wave: Wave, instruction: Instruction) -> None:
     shape = shape_of(wave, instruction)
     a_slots, b_slots = _operand_numbers(wave, instruction, shape)
-    a, b = MmaOperand(a_slots, shape.a_place), MmaOperand(b_slots, shape.b_place)
+    a, b = MmaOperand(a_slots, shape.a_location), MmaOperand(b_slots, shape.b_location)
     multiply(wave, instruction, shape, a, b, _accumulation(wave, shape))
 
 
@@ -117,6 +117,6 @@ def mixed_formats(wave: Wave, instruction: Instruction) -> None:
 def scaled(wave: Wave, instruction: Instruction) -> None:
     shape = shape_of(wave, instruction)
     a_slots, b_slots = _operand_numbers(wave, instruction, shape)
-    a = scaled_for_mfma(wave, instruction, shape, 0, MmaOperand(a_slots, shape.a_place))
-    b = scaled_for_mfma(wave, instruction, shape, 1, MmaOperand(b_slots, shape.b_place))
+    a = scaled_for_mfma(wave, instruction, shape, 0, MmaOperand(a_slots, shape.a_location))
+    b = scaled_for_mfma(wave, instruction, shape, 1, MmaOperand(b_slots, shape.b_location))
     multiply(wave, instruction, shape, a, b, replace(_accumulation(wave, shape), wide=True))

@@ -35,9 +35,7 @@ def _times(matrix: MmaOperand, scales: Sequence[F64]) -> MmaOperand:
 def _blocks(matrix: MmaOperand, shape: MatrixShape, extent: int) -> list[tuple[tuple[int, int], ...]]:
     """For each slot and lane, the row or column and the block of k."""
     found = {
-        matrix.layout(0, index, k): (index, k // shape.scale_block)
-        for index in range(extent)
-        for k in range(shape.depth)
+        matrix.layout(0, index, k): (index, k // shape.scale_block) for index in range(extent) for k in range(shape.k)
     }
     return [tuple(found[lane, slot] for lane in range(shape.wave_size)) for slot in range(len(matrix.slots))]
 

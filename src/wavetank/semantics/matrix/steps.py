@@ -21,8 +21,8 @@ def _fused(left: Sequence[F32], right: Sequence[F32], total: Float, *, flushes: 
 
 
 def _steps(shape: MatrixShape, size: int, rule: _Rule) -> MmaSteps:
-    groups = [range(shape.depth)[first : first + size] for first in range(0, shape.depth, size)]
-    return MmaSteps(groups, rule, type_width(shape.addend_type), shape.result_place)
+    groups = [range(shape.k)[first : first + size] for first in range(0, shape.k, size)]
+    return MmaSteps(groups, rule, type_width(shape.accumulator_type), shape.result_location)
 
 
 def fused_steps(shape: MatrixShape, *, flushes: bool = False) -> MmaSteps:

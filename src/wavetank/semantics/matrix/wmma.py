@@ -63,8 +63,8 @@ def _operand_numbers(wave: Wave, instruction: Instruction, which: int, name: str
 
 def _dense_operands(wave: Wave, instruction: Instruction, shape: MatrixShape) -> tuple[MmaOperand, MmaOperand]:
     _refuse_meaningless(instruction, shape)
-    a = MmaOperand(_operand_numbers(wave, instruction, 0, shape.a_type), shape.a_place)
-    return a, MmaOperand(_operand_numbers(wave, instruction, 1, shape.b_type), shape.b_place)
+    a = MmaOperand(_operand_numbers(wave, instruction, 0, shape.a_type), shape.a_location)
+    return a, MmaOperand(_operand_numbers(wave, instruction, 1, shape.b_type), shape.b_location)
 
 
 @procedure(
@@ -115,6 +115,6 @@ def sparse(wave: Wave, instruction: Instruction) -> None:
     shape = shape_of(wave, instruction)
     kept, b = _dense_operands(wave, instruction, shape)
     a = MmaOperand(
-        spread_out(kept.slots, _positions(wave, instruction), instruction.modifier("op_sel")), shape.expanded_a_place
+        spread_out(kept.slots, _positions(wave, instruction), instruction.modifier("op_sel")), shape.expanded_a_location
     )
     multiply(wave, instruction, shape, a, b, _accumulation(wave, instruction, shape))
