@@ -13,8 +13,9 @@ from wavetank.isa import Encoding, decode
 from wavetank.isa.properties import ExecutionUnit
 from wavetank.profile.comparison import Side, explanations, figures
 from wavetank.profile.loader import load
-from wavetank.profile.model.sites import Path, Sites
-from wavetank.profile.rocprof_counters import kind_of
+from wavetank.profile.model.sites import TimedSites
+from wavetank.profile.rocprof_counters import counted_as
+from wavetank.profile.trace.format import Datapath
 from wavetank.profile.views import files
 from wavetank.target.timing_values import machine_for
 
@@ -26,12 +27,12 @@ def test_every_opcode_has_a_cost_and_a_kind(target):
     forms = {row.mnemonic: (layout, row) for layout, row in sampler.forms()}
     decoded = (decode(sampler.encode(*form), 0, 0, target, wave_size) for form in forms.values())
     instructions = [each for each in decoded if each.encoding is not Encoding.UNKNOWN]
-    sites = Sites(target, wave_size, machine_for(target))
+    sites = TimedSites(target, wave_size, machine_for(target))
     sites.catch_up(instructions)
     assert len(instructions) > 0.8 * len(forms)
     for instruction, site in zip(instructions, sites.table, strict=False):
-        kind = kind_of(instruction, target, wave_size)
-        assert site["path"] != Path.ALU or 1 <= site["busy"] <= site["latency"] <= 128, instruction.mnemonic
+        kind = counted_as(instruction, target, wave_size)
+        assert site.path != Datapath.ALU or 1 <= site.busy <= site.latency <= 128, instruction.mnemonic
         assert kind.unit is not ExecutionUnit.MATRIX or kind.operations >= 512
 
 

@@ -5,7 +5,7 @@ import pickle
 import sys
 from collections.abc import Callable, Sized
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, SupportsIndex, TypeVar, cast
 
 import numba
 import numpy as np
@@ -28,7 +28,7 @@ def _population(_typing: Any, value: Any) -> Any:
 
 
 bit_count = cast(Callable[[int], int], cast(Any, intrinsic)(_population))
-signed = cast(Callable[[int], int], np.int64)
+signed = cast(Callable[[SupportsIndex], int], np.int64)
 lowest_bit = cast(Callable[[int], int], trailing_zeros)
 unsigned = cast(Callable[[int], int], np.uint64)  # as an index, it spares the test for a negative one
 _compile = partial(cast(Any, numba.njit), _nrt=False, error_model="numpy")

@@ -1,19 +1,17 @@
 """What can be said of a kernel with no launch: its resources, and the shape of its code."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import compress, groupby
 
 from wavetank.binary import KernelInfo
 from wavetank.isa import File, Instruction
 from wavetank.isa.properties import ExecutionUnit, properties_of
-from wavetank.profile.rocprof_counters import UNIT_NAMES, kind_of
+from wavetank.profile.rocprof_counters import UNIT_NAMES, counted_as
 from wavetank.profile.schema import CodeSummary, Resources
 from wavetank.target import Target
 from wavetank.target.occupancy import occupancy
 
-_NARROW = re.compile(r"_(?:(?P<byte>[us]byte|[ui]8)|[us]?short|[uib]16)(?:_|$)")
 _Origin = frozenset[tuple[int, int]]  # scalar register ranges
 
 
@@ -47,15 +45,15 @@ def resources_of(kernel: KernelInfo, target: Target, workgroup_size: int, dynami
 
 
 def summarise(instructions: Sequence[Instruction], target: Target, wave_size: int) -> CodeSummary:
-    kinds = [kind_of(each, target, wave_size) for each in instructions]
+    kinds = [counted_as(each, target, wave_size) for each in instructions]
     is_load = [kind.unit is ExecutionUnit.GLOBAL and kind.direction == "load" for kind in kinds]
     clauses = [
         (each.sources[0].index & 63) + 1
         for each, leads in zip(instructions, is_load[1:], strict=False)
         if each.mnemonic == "s_clause" and leads
     ]
-    loads = [each for each, wanted in zip(instructions, is_load, strict=True) if wanted]
-    widths = Counter(_width(each) for each in loads if each.destinations)
+    loads = (properties_of(each).memory for each in compress(instructions, is_load) if each.destinations)
+    widths = Counter(each.lane_bytes for each in loads if each)
     return CodeSummary(
         instructions=len(instructions),
         mix=dict(Counter(UNIT_NAMES[unit] for unit in sorted(kind.unit for kind in kinds))),
@@ -66,22 +64,14 @@ def summarise(instructions: Sequence[Instruction], target: Target, wave_size: in
     )
 
 
-def _width(load: Instruction) -> int:
-    """Bytes a lane."""
-    narrow = _NARROW.search(load.mnemonic)
-    return (1 if narrow["byte"] else 2) if narrow else 4 * load.destinations[0].dwords
-
-
 def _bases(instructions: Sequence[Instruction], is_load: Sequence[bool]) -> list[_Origin]:
     """For each load: its scalar base, or else the scalars that last went into its address."""
     origins: dict[int, _Origin] = {}
     bases = []
     for instruction, wanted in zip(instructions, is_load, strict=True):
         if wanted:
-            base, address = (
-                instruction.operand("saddr") or instruction.operand("resource"),
-                instruction.operand("vaddr"),
-            )
+            base = instruction.operand("saddr") or instruction.operand("resource")
+            address = instruction.operand("vaddr")
             from_vectors = origins.get(address.index, frozenset()) if address else frozenset()
             bases.append(frozenset({(base.index, base.dwords)}) if base else from_vectors)
         for half in filter(None, (instruction, instruction.dual)):

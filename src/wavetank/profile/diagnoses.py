@@ -7,15 +7,7 @@ below the resource that would be the busiest once they were cured.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import ceil, prod
 
-from wavetank.profile.model.stall_reasons import (
-    CAUSE_NAMES,
-    LEVEL_NAMES,
-    PORT_NAMES,
-    Cause,
-    Level,
-    Port,
-    bandwidth_name,
-)
+from wavetank.profile.model.stall_reasons import Cause, Level, Port
 from wavetank.profile.quantities import size
 from wavetank.profile.schema import Diagnosis, ProfileData, Row
 from wavetank.profile.trace.format import BLOCK
@@ -24,7 +16,7 @@ _WORTH_SAYING = 0.04  # of the time
 _WIDEST = 16
 _NEAR, _SOON = 6, 32  # instructions
 _MEMORY_WAITS = (Cause.LOAD, Cause.STORE, Cause.LDS, Cause.SCALAR_LOAD, Cause.TRANSFER, Cause.DEPENDENCY, Cause.BARRIER)
-_VMEM = PORT_NAMES[Port.PIPE]
+_VMEM = Port.VMEM.label
 
 Blame = Sequence[tuple[Row, float]]  # wave cycles
 
@@ -53,7 +45,7 @@ def _if_costly(profile: ProfileData, diagnosis: Diagnosis) -> Iterator[Diagnosis
 
 def _fewer_bytes(profile: ProfileData, saved: Mapping[Level, float]) -> dict[str, float]:
     moved = {each.level: each.bytes_read + each.bytes_written for each in profile.modelled.traffic}
-    return {bandwidth_name(level): count / max(moved.get(LEVEL_NAMES[level], 0), 1) for level, count in saved.items()}
+    return {level.bandwidth: count / max(moved.get(level.label, 0), 1) for level, count in saved.items()}
 
 
 def _all_lines(profile: ProfileData) -> int:
@@ -158,7 +150,7 @@ def _bank_conflicts(profile: ProfileData) -> Iterator[Diagnosis]:
         )
         advice = "Pad each row, or swizzle columns by the row, so that lanes served together use different banks."
         blame = [(row, (row.modelled.caused + row.exact.lds_cycles) * _conflict_share(row)) for row in rows]
-        yield _diagnosis(profile, "bank-conflicts", blame, {PORT_NAMES[Port.LDS_BANKS]: share}, message, advice)
+        yield _diagnosis(profile, "bank-conflicts", blame, {Port.LDS_BANKS.label: share}, message, advice)
 
 
 def _early_waits(profile: ProfileData) -> Iterator[Diagnosis]:
@@ -169,9 +161,7 @@ def _early_waits(profile: ProfileData) -> Iterator[Diagnosis]:
         if recent and recent[0].direction == "load" and recent[0].unit != "scalar memory":
             later = (each.direction == "load" and each.unit == recent[0].unit for each in rows[number : number + _SOON])
             if row.exact.hits > profile.counters["SQ_WAVES"] or any(later):
-                stalled = sum(
-                    row.modelled.stalls.get(CAUSE_NAMES[cause], 0) for cause in (Cause.LOAD, Cause.LDS, Cause.TRANSFER)
-                )
+                stalled = _stalled(row, (Cause.LOAD, Cause.LDS, Cause.TRANSFER))
                 blame.append((row, stalled * (1 - _conflict_share(recent[0]))))
     message = "Waves wait for a load almost as soon as they have issued it, so its whole latency is exposed."
     advice = (
@@ -184,7 +174,7 @@ def _spills(profile: ProfileData) -> Iterator[Diagnosis]:
     if rows := [row for row in profile.instructions if row.exact.scratch_lines]:
         lines, resources = sum(row.exact.scratch_lines for row in rows), profile.exact.resources
         share = lines / _all_lines(profile)
-        relief = {_VMEM: share, **{bandwidth_name(level): share for level in Level}}
+        relief = {_VMEM: share, **{level.bandwidth: share for level in Level}}
         spilled = (
             f"{resources.vgpr_spills} VGPRs are spilled" if resources.vgpr_spills else "Private data is kept in scratch"
         )
@@ -195,11 +185,8 @@ def _spills(profile: ProfileData) -> Iterator[Diagnosis]:
         yield _diagnosis(profile, "spills", [(row, row.modelled.caused) for row in rows], relief, message, advice)
 
 
-def _stalls(profile: ProfileData, causes: Sequence[Cause]) -> Blame:
-    pairs = (
-        (row, sum(row.modelled.stalls.get(CAUSE_NAMES[cause], 0) for cause in causes)) for row in profile.instructions
-    )
-    return [(row, cycles) for row, cycles in pairs if cycles]
+def _stalled(row: Row, causes: Sequence[Cause]) -> int:
+    return sum(row.modelled.stalls.get(cause.label, 0) for cause in causes)
 
 
 def _low_occupancy(profile: ProfileData) -> Iterator[Diagnosis]:
@@ -216,7 +203,7 @@ def _low_occupancy(profile: ProfileData) -> Iterator[Diagnosis]:
         )
         advice = f"Use less than {resources.vgprs} VGPRs" if "VGPRs" in limiters else "Use smaller workgroups"
         advice = f"Use less than {size(resources.lds_bytes)} of LDS" if "LDS" in limiters else advice
-        blame = [(row, cycles / 2) for row, cycles in _stalls(profile, _MEMORY_WAITS)]
+        blame = [(row, cycles / 2) for row in profile.instructions if (cycles := _stalled(row, _MEMORY_WAITS))]
         advice += ", or keep more loads in flight in each wave."
         yield from _if_costly(profile, _diagnosis(profile, "low-occupancy", blame, {}, message, advice))
 

@@ -6,6 +6,9 @@ import numpy as np
 
 from wavetank.profile.model.setup import Simulation
 from wavetank.profile.observer import TraceObserver
+from wavetank.support.records import (
+    as_numpy,
+)
 from wavetank.target.timing_parameters import Machine
 
 
@@ -17,16 +20,16 @@ class Scaling:
 
 
 def scaling(observer: TraceObserver, simulation: Simulation) -> Scaling:
-    """Each resident set that was left out takes as long as one that was replayed, in proportion to its instructions."""
-    groups, resident, notes = simulation.replay.groups, observer.resident, []
+    """Scales up for each resident set that was left out, by one that was replayed and their instructions' ratio."""
+    groups, resident, notes = as_numpy(simulation.replay.groups), observer.resident, []
     traced, sampled = max(int(groups["traced"].sum()), 1), int(groups["instructions"].sum())
-    executed, others_run = int(observer.counts["hits"].sum()), int(observer.recorder["groups"]) - len(groups)
+    executed, others_run = int(observer.counts["hits"].sum()), observer.recorder.groups - len(groups)
     cycles, left_out = simulation.cycles, observer.groups - len(groups)
     weight = (executed - sampled) / others_run / (sampled / len(groups)) if others_run else 1.0
     if left_out:
         cycles += left_out * weight * _cycles_per_set(simulation, resident) / resident
         # A short sample's stores may all fit in L2, but those of the whole launch must reach DRAM.
-        cycles = max(cycles, float(simulation.caches.ports["busy"][-1]) * (1 + weight * left_out / len(groups)))
+        cycles = max(cycles, simulation.caches.ports[-1].busy * (1 + weight * left_out / len(groups)))
         notes.append(
             f"The timing model replayed {len(groups):,} of {observer.groups:,} workgroups: whole resident sets of "
             f"{resident:,}, and the last round. Modelled figures are scaled up for the other {left_out:,}."
@@ -42,14 +45,14 @@ def scaling(observer: TraceObserver, simulation: Simulation) -> Scaling:
 
 def _cycles_per_set(simulation: Simulation, resident: int) -> float:
     """The first set starts on an idle GPU with empty caches, so it counts only if there is no other."""
-    ends = np.sort(simulation.replay.lifetimes["end"])
+    ends = np.sort(as_numpy(simulation.replay.lifetimes)["end"])
     sets = len(ends) // resident
     first, last = int(ends[resident - 1]), int(ends[sets * resident - 1])
     return (last - first) / (sets - 1) if sets > 1 else first
 
 
 def one_die(machine: Machine) -> Machine:
-    """With its share of everything that the dies share."""
+    """One die, with its share of everything that the dies share."""
     dies, l2_caches = machine.dies, max(machine.l2_caches // machine.dies, 1)
     l2_share = machine.l2_caches / dies / l2_caches
     return replace(

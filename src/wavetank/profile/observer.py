@@ -2,20 +2,25 @@
 
 from dataclasses import dataclass
 from math import prod
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wavetank.engine.events.format import Addresses, Events, ObservedLaunch
 from wavetank.engine.memory.address_space import merged_ranges
 from wavetank.observers.numba_support import grown
 from wavetank.profile.code_summary import resources_of
 from wavetank.profile.model.setup import Workload
-from wavetank.profile.model.sites import Sites
+from wavetank.profile.model.sites import TimedSites
 from wavetank.profile.trace import coalescer, format, lds_banks
-from wavetank.profile.trace import recorder as trace_recorder
-from wavetank.profile.trace.coalescer import Touches
+from wavetank.profile.trace.coalescer import SiteCounts, Touches
 from wavetank.profile.trace.format import BLOCK
-from wavetank.profile.trace.recorder import Tables
+from wavetank.profile.trace.recorder import RecordedBarrier, RecordedWave, RecorderTables, record
+from wavetank.support.records import (
+    as_numpy,
+    zeros,
+)
 from wavetank.support.sparse_array import lazy_zeros
 from wavetank.target.timing_parameters import Machine
 
@@ -27,7 +32,7 @@ _MANY_SETS = 6
 
 @dataclass(frozen=True)
 class Limits:
-    """On a trace, in the work of replaying it. At most it takes three bytes for each."""
+    """On a trace, in the work of replaying it. A trace takes at most three bytes for each."""
 
     most_work: int = 1 << 27
     enough_work: int = 1 << 25  # beyond the workgroups that the model cannot do without
@@ -41,7 +46,7 @@ def needed_groups(groups: int, resident: int) -> int:
 
 class TraceObserver:
     is_thread_safe = False
-    _tables: Tables
+    _tables: RecorderTables
 
     def __init__(self, machine: Machine, limits: Limits, groups: int | None = None) -> None:
         """`groups` is for a launch that stands for that many workgroups, whatever its own grid."""
@@ -54,76 +59,67 @@ class TraceObserver:
         self.groups = self._groups or prod(self.grid)
         self.resources = resources_of(launch.kernel, target, prod(self.block), shape.dynamic_lds)
         self.resident = max(self.resources.workgroups_per_unit, 1) * self.machine.units
-        sites = Sites(target, launch.wave_size, self.machine)
-        self._sites: Sites = launch.site_tables.setdefault((Sites, self.machine), sites)
+        sites = TimedSites(target, launch.wave_size, self.machine)
+        self._sites: TimedSites = launch.site_tables.setdefault((TimedSites, self.machine), sites)
 
         ranges = merged_ranges(launch.buffers)
-        buffers = np.zeros(len(ranges), coalescer.BUFFER)
+        buffers = np.zeros(len(ranges), coalescer.TracedBuffer.DTYPE)
         for number, (start, end, to_host) in enumerate(ranges):
             # Where a buffer lies in the host's memory differs from one run to the next.
             buffers[number] = start, end, start % (BLOCK if to_host else _HOST_ALIGNMENT), 0
         waves = min(self.resident, self.groups) * -(-prod(self.block) // launch.wave_size)
-        first_address = BLOCK + -(-waves * launch.scratch_size * launch.wave_size // BLOCK) * BLOCK
+        first_address = coalescer.SCRATCH_ADDRESS + -(-waves * launch.scratch_size * launch.wave_size // BLOCK) * BLOCK
         size = first_address + sum(end - start + 3 * BLOCK for start, end, _ in ranges)
         self._touches = Touches(
-            np.zeros(coalescer.MOST_TOUCHED, coalescer.TOUCHED),
-            np.zeros(coalescer.BUCKETS, np.int64),
+            zeros(coalescer.Coalescer, 1),
+            zeros(coalescer.TouchedBlock, coalescer.MOST_TOUCHED),
+            zeros(int, coalescer.BUCKETS),
             buffers,
             lazy_zeros(min(size // BLOCK + 1, format.MOST_BLOCKS), np.dtype(np.uint32)),
         )
-        recorder = np.zeros(1, format.RECORDER)
-        self.recorder = recorder[0]
-        for name, value in {
-            "wave_size": launch.wave_size,
-            "waves_per_workgroup": launch.waves_per_workgroup,
-            "scratch_size": launch.scratch_size,
-            "l1_line": self.machine.l1_line,
-            "resident_groups": self.resident,
-            "needed_groups": needed_groups(self.groups, self.resident),
-            "most_work": limits.most_work,
-            "enough_work": limits.enough_work,
-            "stamp": 1,
-            "scratch_address": BLOCK,
-            "next_address": first_address,
-        }.items():
-            recorder[name] = value
+        self._touches.coalescer[0].stamp, self._touches.coalescer[0].next_address = 1, first_address
+        recorder = self.recorder = (recorders := zeros(format.Recorder, 1))[0]
+        recorder.wave_size, recorder.waves_per_workgroup = launch.wave_size, launch.waves_per_workgroup
+        recorder.scratch_size, recorder.l1_line = launch.scratch_size, self.machine.l1_line
+        recorder.resident_groups, recorder.needed_groups = self.resident, needed_groups(self.groups, self.resident)
+        recorder.most_work, recorder.enough_work = limits.most_work, limits.enough_work
         slots = launch.resident_groups * launch.waves_per_group
-        self._tables = Tables(
-            recorder,
-            self._sites.table,
-            counts=np.zeros(0, coalescer.COUNTS),
-            waves=lazy_zeros(slots, trace_recorder.WAVE),
-            barriers=lazy_zeros(slots * format.BARRIERS, trace_recorder.BARRIER).reshape(slots, -1),
+        self._tables = RecorderTables(
+            recorders,
+            paths=as_numpy(self._sites.table)["path"],
+            counts=zeros(SiteCounts, 0),
+            waves=lazy_zeros(slots, RecordedWave.DTYPE),
+            barriers=lazy_zeros(slots * format.BARRIERS, RecordedBarrier.DTYPE).reshape(slots, -1),
             phases=lds_banks.phase_table(target, launch.wave_size),
-            bank_rows=np.zeros((lds_banks.MOST_BANKS, 2 * 64 + 1), np.int64),
-            patterns=np.zeros(0, lds_banks.PATTERN),
-            steps=lazy_zeros(limits.most_work // format.STEP_WORK + _SPARE_STEPS, format.STEP),
-            groups=lazy_zeros(min(self.groups, _MOST_TRACED_WAVES), format.TRACED_GROUP),
+            bank_rows=zeros(int, lds_banks.MOST_BANKS, 2 * 64 + 1),
+            patterns=zeros(lds_banks.AccessPattern, 0),
+            steps=lazy_zeros(limits.most_work // format.STEP_WORK + _SPARE_STEPS, format.TraceStep.DTYPE),
+            groups=lazy_zeros(min(self.groups, _MOST_TRACED_WAVES), format.TracedGroup.DTYPE),
             first_steps=lazy_zeros(_MOST_TRACED_WAVES, np.dtype(np.int32)),
         )
         self._known_sites = 0
 
     def observe(self, events: Events, addresses: Addresses) -> None:
         if self._known_sites < len(self.launch.sites):
-            self._known_sites = len(self.launch.sites)
+            known = self._known_sites = len(self.launch.sites)
             self._sites.catch_up(self.launch.sites)
-            counts, patterns = (grown(each, self._known_sites) for each in (self._tables.counts, self._tables.patterns))
-            self._tables = self._tables._replace(sites=self._sites.table, counts=counts, patterns=patterns)
-        trace_recorder.record(events, addresses, self._tables, self._touches)
+            counts, patterns = grown(self._tables.counts, known), grown(self._tables.patterns, known)
+            paths = as_numpy(self._sites.table)["path"]
+            self._tables = self._tables._replace(paths=paths, counts=counts, patterns=patterns)
+        record(events, addresses, self._tables, self._touches)
 
     def end(self) -> None:
         self.has_ended = True
 
     @property
-    def counts(self) -> Events:
-        """By site."""
-        counts: Events = self._tables.counts[: self._known_sites]
-        return counts
+    def counts(self) -> NDArray[Any]:
+        """The SiteCounts of each site."""
+        return as_numpy(self._tables.counts)[: self._known_sites]
 
     def workload(self) -> Workload:
         """Whole resident sets from the start of the grid, and then as many workgroups as the last round has."""
         tables, target = self._tables, self.launch.code_object.target
-        groups, needed = tables.groups[: self.recorder["traced_groups"]], int(self.recorder["needed_groups"])
+        groups, needed = as_numpy(tables.groups)[: self.recorder.traced_groups], self.recorder.needed_groups
         cut = np.flatnonzero(groups["traced"][needed:] < groups["instructions"][needed:])
         further = int(cut[0]) if cut.size else max(len(groups) - needed, 0)
         parts = 1 if self.launch.kernel.descriptor.wgp_mode else target.cus_per_unit
@@ -132,7 +128,7 @@ class TraceObserver:
             tables.steps,
             groups[: needed + further // self.resident * self.resident],
             tables.first_steps,
-            blocks=min(int(self.recorder["next_address"]) // BLOCK + 1, len(self._touches.footprint)),
-            groups_per_unit=self.resident // self.machine.units,
+            blocks=min(self._touches.coalescer[0].next_address // BLOCK + 1, len(self._touches.footprint)),
+            groups_per_cu=self.resident // self.machine.units,
             simds_per_group=target.simds_per_unit // parts,
         )

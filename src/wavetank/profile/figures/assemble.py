@@ -6,20 +6,19 @@ from dataclasses import replace
 from wavetank.profile.code_summary import summarise
 from wavetank.profile.diagnoses import diagnose
 from wavetank.profile.extrapolation import scaling
-from wavetank.profile.figures.exact import counted, exact_figures
+from wavetank.profile.figures.exact import Counted, counted, exact_figures
 from wavetank.profile.figures.modelled import modelled_figures, row_costs
 from wavetank.profile.model.setup import simulate
 from wavetank.profile.observer import TraceObserver
 from wavetank.profile.report import Profile
-from wavetank.profile.rocprof_counters import UNIT_NAMES
-from wavetank.profile.schema import FORMAT, CodeSummary, Row
+from wavetank.profile.schema import FORMAT, CodeSummary
 from wavetank.target import Target
 from wavetank.target.timing_parameters import Machine
 from wavetank.target.timing_values import has_published_times, machine_for
 
 
 def build_profile(observer: TraceObserver, code: CodeSummary | None, asked_for: Machine) -> Profile:
-    """`asked_for` is the whole GPU, of which the observer may have modelled one die.
+    """Replays the trace and gathers the figures. `asked_for` is the whole GPU, of which one die may be modelled.
 
     With no `code`, only the time is wanted, and nothing is said of single instructions.
     """
@@ -27,18 +26,7 @@ def build_profile(observer: TraceObserver, code: CodeSummary | None, asked_for: 
     simulation, rows = simulate(observer.workload(), target, observer.machine), counted(observer) if code else []
     scale, defaults = scaling(observer, simulation), vars(machine_for(target))
     overridden = tuple(name for name, value in vars(asked_for).items() if value != defaults[name])
-    instructions = tuple(
-        Row(
-            row.instruction.address,
-            row.text,
-            row.source,
-            UNIT_NAMES[row.kind.unit],
-            row.kind.direction,
-            row.exact(),
-            costs,
-        )
-        for row, costs in zip(rows, row_costs(simulation, rows, scale.counts), strict=True)
-    )
+    costs = row_costs(simulation, rows, scale.counts)
     profile = Profile(
         FORMAT,
         launch.kernel.name,
@@ -48,7 +36,7 @@ def build_profile(observer: TraceObserver, code: CodeSummary | None, asked_for: 
         observer.block,
         exact_figures(observer, rows, code or summarise((), target, launch.wave_size)),
         modelled_figures(observer, simulation, rows, scale),
-        instructions,
+        tuple(map(Counted.row, rows, costs)),
         (*_notes(observer, target, asked_for, overridden), *scale.notes),
     )
     diagnoses = diagnose(profile) if code else ()
@@ -64,7 +52,7 @@ def _notes(observer: TraceObserver, target: Target, asked_for: Machine, overridd
         yield f"These parameters are overridden: {', '.join(overridden)}."
     if observer.machine.dies != asked_for.dies:
         yield f"This is one die of {asked_for.dies}, with its share of the grid, the outer caches and DRAM."
-    if (ran := int(observer.recorder["groups"])) < observer.groups:
+    if (ran := observer.recorder.groups) < observer.groups:
         yield f"Only {ran:,} of {observer.groups:,} workgroups ran, and the exact figures are theirs alone."
     if observer.launch.waves_per_group > observer.launch.waves_per_workgroup:
         yield "A cluster's barrier and multicast loads are not modelled."

@@ -9,17 +9,16 @@ from wavetank.engine.events.format import ObservedLaunch
 from wavetank.isa import Instruction, format_instruction
 from wavetank.isa.properties import ExecutionUnit
 from wavetank.profile.observer import TraceObserver
-from wavetank.profile.rocprof_counters import ALWAYS_REPORTED, UNIT_NAMES, VECTOR_UNITS, Kind, kind_of
-from wavetank.profile.schema import CodeSummary, Counts, Exact
-from wavetank.profile.trace.coalescer import COUNT_NAMES
+from wavetank.profile.rocprof_counters import ALWAYS_REPORTED, UNIT_NAMES, VECTOR_UNITS, CountedAs, counted_as
+from wavetank.profile.schema import CodeSummary, Costs, Counts, Exact, Row
 
 
 @dataclass(frozen=True)
 class Counted:
-    """One address that ran. It can be several sites, where a register is chosen by an index or a bank."""
+    """One address that ran, which is several sites, where a register is chosen by an index or a bank."""
 
     instruction: Instruction
-    kind: Kind
+    kind: CountedAs
     text: str
     source: str | None
     sites: list[int]
@@ -29,37 +28,39 @@ class Counted:
     def operations(self) -> int:
         return self.kind.operations * self.counts["hits" if self.kind.unit is ExecutionUnit.MATRIX else "lanes"]
 
-    def exact(self) -> Counts:
-        counts, is_vector = self.counts, self.kind.unit is ExecutionUnit.GLOBAL
-        return Counts(
-            counts["hits"],
-            *(counts["lanes"], counts["accesses"], counts["width"]),
+    def row(self, costs: Costs) -> Row:
+        counts, kind, is_vector = self.counts, self.kind, self.kind.unit is ExecutionUnit.GLOBAL
+        exact = Counts(
+            *(counts["hits"], counts["lanes"], counts["accesses"], counts["width"]),
             *(counts["lines"] * is_vector, counts["bytes_used"] * is_vector, counts["scratch_lines"]),
             *(counts["new_blocks"], counts["new_bytes"], counts["lds_cycles"], counts["lds_conflicts"]),
+        )
+        return Row(
+            self.instruction.address, self.text, self.source, UNIT_NAMES[kind.unit], kind.direction, exact, costs
         )
 
 
 def counted(observer: TraceObserver) -> list[Counted]:
-    launch, table = observer.launch, observer.counts
+    launch, table, names = observer.launch, observer.counts, observer.counts.dtype.names or ()
     by_address: dict[int, Counted] = {}
     for site in np.flatnonzero(table["hits"]).tolist():
         instruction = launch.sites[site]
         if instruction.address not in by_address:
             by_address[instruction.address] = Counted(instruction, *_described(launch, site), [], Counter())
-        each, counts = by_address[instruction.address], dict(zip(COUNT_NAMES, table[site].item(), strict=True))
+        each, counts = by_address[instruction.address], dict(zip(names, table[site].item(), strict=True))
         each.sites.append(site)
         each.counts.update(counts)
         each.counts["width"] = counts["width"]
     return [by_address[address] for address in sorted(by_address)]
 
 
-def _described(launch: ObservedLaunch, site: int) -> tuple[Kind, str, str | None]:
-    known: dict[int, tuple[Kind, str, str | None]] = launch.site_tables.setdefault(Counted, {})
+def _described(launch: ObservedLaunch, site: int) -> tuple[CountedAs, str, str | None]:
+    known: dict[int, tuple[CountedAs, str, str | None]] = launch.site_tables.setdefault(Counted, {})
     if site not in known:
         instruction, code = launch.sites[site], launch.code_object
         source, setting = code.source_line(instruction.address), (code.target, launch.wave_size)
         known[site] = (
-            kind_of(instruction, *setting),
+            counted_as(instruction, *setting),
             format_instruction(instruction, *setting),
             str(source) if source else None,
         )
@@ -67,7 +68,7 @@ def _described(launch: ObservedLaunch, site: int) -> tuple[Kind, str, str | None
 
 
 def exact_figures(observer: TraceObserver, rows: list[Counted], code: CodeSummary) -> Exact:
-    counters = Counter({"SQ_WAVES": int(observer.recorder["waves"]), **dict.fromkeys(ALWAYS_REPORTED, 0)})
+    counters = Counter({"SQ_WAVES": observer.recorder.waves, **dict.fromkeys(ALWAYS_REPORTED, 0)})
     mix: Counter[ExecutionUnit] = Counter()
     operations: Counter[str] = Counter()
     by_source: Counter[str] = Counter()

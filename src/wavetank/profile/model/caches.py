@@ -5,56 +5,74 @@ L2 writes back; stores pass through all the others. A port's work is queued from
 so that a request which is held up elsewhere leaves no false gap in it.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from wavetank.observers.numba_support import Array, Record, inline_jit, low_bits, lowest_bit, signed
+from wavetank.observers.numba_support import inline_jit, low_bits, lowest_bit, signed
 from wavetank.observers.simd import SHORT_RUN, least, matches, prefetch
+from wavetank.profile.model.sites import TimedSite
 from wavetank.profile.model.stall_reasons import Level
 from wavetank.profile.trace.format import BLOCK, HALF
+from wavetank.support.records import (
+    I64,
+    U16,
+    Array,
+    Record,
+)
 
 SCALAR, L1, MID, L2, INFINITY, DRAM = map(int, Level)
 _RUN_BITS = 6  # so many consecutive lines go to consecutive sets
 _SETS_AHEAD = 2
 _KEPT = 1 << 30  # puts an ordinary line after every streaming one, in the order of eviction
 
-LEVEL = np.dtype(
-    [
-        ("caches", "<i8"),  # 0 if the level is absent
-        ("sets", "<i8"),
-        ("ways", "<i8"),
-        ("first_line", "<i8"),
-        ("first_port", "<i8"),
-        ("latency", "<f8"),
-        ("cycles_per_byte", "<f8"),
-        ("bytes_read", "<i8"),  # through its port
-        ("bytes_written", "<i8"),
-        ("hits", "<i8"),
-        ("misses", "<i8"),
-        ("clock", "<i8"),  # for the ages of lines
-    ]
-)
-PORT = np.dtype([("free", "<f8"), ("busy", "<f8")])
-# What an instruction's accesses cost, in bytes. A refetch brings a line back to a cache that has held it before.
-TRAFFIC = np.dtype(
-    [("served", "<i8", len(Level)), ("l1_refetched", "<i8"), ("l2_refetched", "<i8"), ("dram_refetched", "<i8")]
-)
-HISTORY = np.dtype([("l1", "<u2", 2), ("l2s", "<u2")])  # the last L1 to fetch each half, from 1; a bit for each L2
+
+class CacheLevel(Record):
+    caches: I64  # 0 if the level is absent
+    sets: I64  # in each
+    ways: I64
+    first_line: I64  # in the hierarchy's tables
+    first_port: I64
+    latency: float
+    cycles_per_byte: float
+    bytes_read: I64  # through its ports
+    bytes_written: I64
+    hits: I64
+    misses: I64
+    clock: I64  # for the ages of lines
 
 
-class Caches(NamedTuple):
-    levels: Array
-    ports: Array
-    tags: Array  # [line]: its number, from 1
-    ages: Array  # when it was last used
-    arrivals: Array  # when its data comes
-    dirty: Array
-    history: Array  # [block]
+class PortState(Record):
+    free: float  # when it has done all that is queued
+    busy: float  # cycles in all
+
+
+class SiteTraffic(Record):
+    """What an instruction's accesses cost, in bytes. A refetch brings a line back to a cache that has held it."""
+
+    served: Annotated[Array[I64], len(Level)]
+    l1_refetched: I64
+    l2_refetched: I64
+    dram_refetched: I64
+
+
+class BlockHistory(Record):
+    l1: Annotated[Array[U16], 2]  # the last L1 to fetch each half, from 1
+    l2s: U16  # a bit for each L2 that has fetched it
+
+
+class Hierarchy(NamedTuple):
+    levels: Array[CacheLevel]
+    ports: Array[PortState]  # one for each cache
+    tags: Array[int]  # [entry]: the number of its line, from 1
+    ages: Array[int]  # when it was last used
+    arrivals: Array[float]  # when its data comes
+    dirty: Array[bool]
+    history: Array[BlockHistory]
 
 
 @inline_jit
-def _find(array: Array, first: int, ways: int, value: int) -> int:
+def _find(array: Array[int], first: int, ways: int, value: int) -> int:
     for way in range(0, ways, SHORT_RUN):
         found = matches(array, first + way, value) & low_bits(ways - way)
         if found:
@@ -63,8 +81,8 @@ def _find(array: Array, first: int, ways: int, value: int) -> int:
 
 
 @inline_jit
-def _look_up(caches: Caches, level: Record, cache: int, line: int, is_streaming: bool) -> tuple[int, bool]:
-    """Returns the line's place, and whether it was there. If not, the place's old line is gone."""
+def _look_up(caches: Hierarchy, level: CacheLevel, cache: int, line: int, is_streaming: bool) -> tuple[int, bool]:
+    """Returns the line's entry, and whether it was there. If not, the entry's old line is gone."""
     tags, ages, ways = caches.tags, caches.ages, level.ways
     chosen_set = (((line >> _RUN_BITS) * 0x9E3779B1 & 0xFFFFFFFF) * level.sets >> 32) + (line & (1 << _RUN_BITS) - 1)
     if chosen_set >= level.sets:
@@ -77,30 +95,29 @@ def _look_up(caches: Caches, level: Record, cache: int, line: int, is_streaming:
     prefetch(ages, ahead)
     prefetch(caches.arrivals, ahead)
     prefetch(caches.arrivals, ahead + ways // 2)
-    place = _find(tags, first, ways, line + 1)
-    if place >= 0:
+    entry = _find(tags, first, ways, line + 1)
+    if entry >= 0:
         if not is_streaming:
-            ages[place] = level.clock + _KEPT
-        return place, True
+            ages[entry] = level.clock + _KEPT
+        return entry, True
     oldest = 2 * _KEPT
     for way in range(0, ways, SHORT_RUN):
         oldest = min(oldest, least(ages, first + way, ways - way))
-    place = _find(ages, first, ways, oldest)
-    tags[place], ages[place] = line + 1, level.clock + (0 if is_streaming else _KEPT)
-    return place, False
+    entry = _find(ages, first, ways, oldest)
+    tags[entry], ages[entry] = line + 1, level.clock + (0 if is_streaming else _KEPT)
+    return entry, False
 
 
 @inline_jit
-def _use_port(caches: Caches, level: Record, cache: int, size: int, epoch: float) -> float:
+def _use_port(caches: Hierarchy, level: CacheLevel, cache: int, size: int, epoch: float) -> float:
     port, cycles = caches.ports[level.first_port + cache], size * level.cycles_per_byte
     port.free = max(port.free, epoch) + cycles
     port.busy += cycles
-    free: float = port.free
-    return free
+    return port.free
 
 
 @inline_jit
-def _write_out(caches: Caches, size: int, epoch: float) -> float:
+def _write_out(caches: Hierarchy, size: int, epoch: float) -> float:
     """From L2 to DRAM."""
     done = 0.0
     for number in range(INFINITY, DRAM + 1):
@@ -113,10 +130,10 @@ def _write_out(caches: Caches, size: int, epoch: float) -> float:
 
 @inline_jit
 def read(
-    caches: Caches,
-    route: Array,
-    site: Record,
-    traffic: Record,
+    caches: Hierarchy,
+    route: Array[int],
+    site: TimedSite,
+    traffic: SiteTraffic,
     block: int,
     half: int,
     size: int,
@@ -124,34 +141,34 @@ def read(
     epoch: float,
     first_level: int,
 ) -> float:
-    """When `size` bytes of a block arrive. `route` says which cache of each level the unit uses."""
+    """When `size` bytes of a block arrive. `route` says which cache of each level the CU uses."""
     queued, missed_l1, missed_l2 = now, False, False
-    filled, count = route[DRAM + 1 :], 0
+    filled = DRAM + 1  # past the levels, `route` lists the entries that this read will fill
     for number in range(first_level, DRAM + 1):
         level, cache = caches.levels[number], route[number]
         if level.caches == 0 or (number == L1 and first_level == SCALAR):
             continue
-        is_hit, place = number == DRAM, -1
+        is_hit, entry = number == DRAM, -1
         if not is_hit and not site.bypasses >> number & 1:
             line = 2 * block + half if number <= L1 and size == HALF else block
-            place, is_hit = _look_up(caches, level, cache, line, site.streams >> number & 1 != 0)
+            entry, is_hit = _look_up(caches, level, cache, line, site.streams >> number & 1 != 0)
         # The first caches' ports are the ones that fill them.
         if number > L1 or (number == L1 and not is_hit):
             level.bytes_read += size
             queued = max(queued, _use_port(caches, level, cache, size, epoch))
         if is_hit:
             level.hits += 1
-            done = max(queued + level.latency, caches.arrivals[place] if place >= 0 else 0.0)
-            for earlier in range(count):
-                caches.arrivals[filled[earlier]] = done
+            done = max(queued + level.latency, caches.arrivals[entry] if entry >= 0 else 0.0)
+            for earlier in range(DRAM + 1, filled):
+                caches.arrivals[route[earlier]] = done
             traffic.served[number] += size
             traffic.dram_refetched += size * (missed_l2 and number == DRAM)
             traffic.l1_refetched += size * missed_l1 if number <= L2 else 0
-            return float(done)
-        if place < 0:
+            return done
+        if entry < 0:
             continue
         level.misses += 1
-        filled[count], count = place, count + 1
+        route[filled], filled = entry, filled + 1
         history = caches.history[block]
         if number == L1:
             missed_l1, history.l1[half] = history.l1[half] == cache + 1, cache + 1
@@ -160,16 +177,23 @@ def read(
             missed_l2, size = history.l2s >> cache & 1 != 0, BLOCK
             history.l2s |= 1 << cache
             traffic.l2_refetched += size * missed_l2
-            if caches.dirty[place]:
-                queued, caches.dirty[place] = max(queued, _write_out(caches, BLOCK, epoch)), False
+            if caches.dirty[entry]:
+                queued, caches.dirty[entry] = max(queued, _write_out(caches, BLOCK, epoch)), False
     return now
 
 
 @inline_jit
 def write(
-    caches: Caches, route: Array, site: Record, block: int, halves: int, is_whole: bool, now: float, epoch: float
+    caches: Hierarchy,
+    route: Array[int],
+    site: TimedSite,
+    block: int,
+    halves: int,
+    is_whole: bool,
+    now: float,
+    epoch: float,
 ) -> tuple[float, int, bool]:
-    """Returns when L2 has taken it, the line's place there or -1, and whether L2 lacked the line."""
+    """Returns when L2 has taken it, the line's entry there or -1, and whether L2 lacked the line."""
     size, queued, l2 = halves * HALF, now, caches.levels[L2]
     for number in range(L1, L2 + 1):
         level = caches.levels[number]
@@ -179,15 +203,15 @@ def write(
     if site.bypasses >> L2 & 1:
         beyond = caches.levels[INFINITY if caches.levels[INFINITY].caches else DRAM]
         return max(queued, _write_out(caches, size, epoch)) + beyond.latency, -1, False
-    place, is_hit = _look_up(caches, l2, route[L2], block, site.streams >> L2 & 1 != 0)
+    entry, is_hit = _look_up(caches, l2, route[L2], block, site.streams >> L2 & 1 != 0)
     if is_hit:
         l2.hits += 1
     else:
         l2.misses += 1
-        caches.arrivals[place] = queued
-        if caches.dirty[place]:
+        caches.arrivals[entry] = queued
+        if caches.dirty[entry]:
             queued = max(queued, _write_out(caches, BLOCK, epoch))
         if caches.levels[INFINITY].caches and is_whole:
             _look_up(caches, caches.levels[INFINITY], 0, block, site.streams >> INFINITY & 1 != 0)
-    caches.dirty[place] = True
-    return queued + l2.latency, place, not is_hit
+    caches.dirty[entry] = True
+    return queued + l2.latency, entry, not is_hit

@@ -2,12 +2,9 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from wavetank.engine.events.format import SCATTERED
+from wavetank.engine.events.format import SCATTERED, Event
+from wavetank.observers.accesses import lane_address
 from wavetank.observers.numba_support import (
-    Array,
-    Record,
     bit_count,
     inline_jit,
     low_bits,
@@ -16,66 +13,100 @@ from wavetank.observers.numba_support import (
     signed,
 )
 from wavetank.profile.trace import format
-from wavetank.profile.trace.format import BLOCK, BLOCK_SHIFT, HALF, MOST_BLOCKS
+from wavetank.profile.trace.format import BLOCK, BLOCK_SHIFT, HALF, MOST_BLOCKS, Recorder, TraceStep
+from wavetank.support.records import (
+    I64,
+    Array,
+    Record,
+)
 
 MOST_TOUCHED = 512
 BUCKETS = 4 * MOST_TOUCHED
+SCRATCH_ADDRESS = BLOCK  # in the trace's space, where it comes before the buffers
 _LANES_PER_LOOKUP = 4
 
-TOUCHED = np.dtype([("block", "<i8"), ("lower", "<i8"), ("upper", "<i8")])  # a bit for each byte
-BUFFER = np.dtype([("start", "<i8"), ("end", "<i8"), ("offset", "<i8"), ("address", "<i8")])  # address 0: not yet used
-COUNT_NAMES = (
-    *("hits", "lanes", "accesses", "access_lanes", "lookups", "lines", "bytes_used", "scratch_lines"),
-    *("write_requests", "new_blocks", "new_bytes", "width", "lds_cycles", "lds_conflicts"),
-)
-COUNTS = np.dtype([(name, "<i8") for name in COUNT_NAMES])
+
+class Coalescer(Record):
+    blocks: I64  # that the current instruction has touched
+    stamp: I64  # a number for that instruction; buckets with an older one are empty
+    flags: I64  # WRITES and ATOMIC
+    lane_bytes: I64  # summed over its lanes
+    is_scratch: bool
+    start: I64  # of the last buffer used
+    end: I64
+    shift: I64  # from that buffer's addresses to the trace's
+    next_address: I64  # in the trace's space, for a buffer that is yet to be used
+
+
+class TouchedBlock(Record):
+    block: I64
+    lower: I64  # a bit for each byte of that half
+    upper: I64
+
+
+class TracedBuffer(Record):
+    start: I64
+    end: I64
+    offset: I64  # of its start within a block
+    address: I64  # in the trace's space; 0 until it is used
+
+
+class SiteCounts(Record):
+    hits: I64
+    lanes: I64  # active
+    accesses: I64  # to vector memory, with a lane active
+    access_lanes: I64
+    lookups: I64  # in L1
+    lines: I64  # of L1, in global memory
+    bytes_used: I64
+    scratch_lines: I64
+    write_requests: I64  # to L2, of half a block each
+    new_blocks: I64  # that no earlier instruction had touched
+    new_bytes: I64
+    width: I64  # bytes a lane
+    lds_cycles: I64
+    lds_conflicts: I64
 
 
 class Touches(NamedTuple):
-    touched: Array
-    buckets: Array  # an instruction's stamp, and a place in `touched`
-    buffers: Array  # sorted
-    footprint: Array  # [block]: a bit for each dword that the launch has used
-
-
-@inline_jit
-def lane_address(event: Record, addresses: Array, lane: int) -> int:
-    address: int = addresses[event.address + lane] if event.stride == SCATTERED else event.address + lane * event.stride
-    return address
+    coalescer: Array[Coalescer]  # one record
+    touched: Array[TouchedBlock]
+    buckets: Array[int]  # a hash table of blocks: an instruction's stamp, and an index in `touched`
+    buffers: Array[TracedBuffer]  # sorted
+    footprint: Array[int]  # [block]: a bit for each dword that the launch has used
 
 
 @noinline_jit
-def _find_buffer(recorder: Record, buffers: Array, address: int) -> None:
+def _find_buffer(state: Coalescer, buffers: Array[TracedBuffer], address: int) -> None:
     low, high = 0, len(buffers)
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (middle, high) if buffers[middle].start <= address else (low, middle)
     buffer = buffers[low]
-    if not buffer.start <= address < buffer.end:  # a stray access, which a check has let pass
-        recorder.start, recorder.end, recorder.shift = address, address + 1, address % BLOCK - address
+    if not buffer.start <= address < buffer.end:  # an out-of-bounds access, which a check has let pass
+        state.start, state.end, state.shift = address, address + 1, address % BLOCK - address
         return
     if buffer.address == 0:
-        buffer.address = recorder.next_address + buffer.offset
-        recorder.next_address += (buffer.end - buffer.start + 3 * BLOCK) & -BLOCK
-    recorder.start, recorder.end, recorder.shift = buffer.start, buffer.end, buffer.address - buffer.start
+        buffer.address = state.next_address + buffer.offset
+        state.next_address += (buffer.end - buffer.start + 3 * BLOCK) & -BLOCK
+    state.start, state.end, state.shift = buffer.start, buffer.end, buffer.address - buffer.start
 
 
 @inline_jit
-def relative(recorder: Record, buffers: Array, address: int) -> int:
-    if not recorder.start <= address < recorder.end:
-        _find_buffer(recorder, buffers, address)
-    shifted: int = address + recorder.shift
-    return shifted
+def relative(state: Coalescer, buffers: Array[TracedBuffer], address: int) -> int:
+    if not state.start <= address < state.end:
+        _find_buffer(state, buffers, address)
+    return address + state.shift
 
 
 @inline_jit
-def _place_of(touched: Array, buckets: Array, stamp: int, blocks: int, block: int) -> int:
-    """A block that is new to the instruction gets the place `blocks`."""
+def _index_of(touched: Array[TouchedBlock], buckets: Array[int], stamp: int, blocks: int, block: int) -> int:
+    """The block's index in `touched`. One that is new to the instruction gets the index `blocks`."""
     bucket, base = (block * 0x9E3779B1 >> 20) & BUCKETS - 1, stamp * MOST_TOUCHED
     while buckets[bucket] >= base:
-        place: int = buckets[bucket] - base & MOST_TOUCHED - 1
-        if touched[place].block == block:
-            return place
+        index = buckets[bucket] - base & MOST_TOUCHED - 1
+        if touched[index].block == block:
+            return index
         bucket = bucket + 1 & BUCKETS - 1
     buckets[bucket], fresh = base + blocks, touched[blocks]
     fresh.block, fresh.lower, fresh.upper = block, 0, 0
@@ -83,74 +114,74 @@ def _place_of(touched: Array, buckets: Array, stamp: int, blocks: int, block: in
 
 
 @inline_jit
-def add_range(recorder: Record, touched: Array, buckets: Array, address: int, size: int) -> None:
-    """The caller leaves room for it."""
+def add_range(state: Coalescer, touched: Array[TouchedBlock], buckets: Array[int], address: int, size: int) -> None:
+    """Marks bytes as touched. The caller sees that `touched` has the capacity."""
     end = address + size
     while address < end:
         first = address & BLOCK - 1
         last = min(first + end - address, BLOCK)
-        place = _place_of(touched, buckets, recorder.stamp, recorder.blocks, address >> BLOCK_SHIFT)
-        recorder.blocks = max(recorder.blocks, place + 1)
-        touched[place].lower |= low_bits(last) & ~low_bits(first)
-        touched[place].upper |= low_bits(last - HALF) & ~low_bits(first - HALF)
+        index = _index_of(touched, buckets, state.stamp, state.blocks, address >> BLOCK_SHIFT)
+        state.blocks = max(state.blocks, index + 1)
+        touched[index].lower |= low_bits(last) & ~low_bits(first)
+        touched[index].upper |= low_bits(last - HALF) & ~low_bits(first - HALF)
         address += last - first
 
 
 @noinline_jit
-def add_lanes(recorder: Record, event: Record, addresses: Array, touches: Touches) -> int:
+def add_lanes(event: Event, addresses: Array[int], touches: Touches, l1_line: int) -> int:
     """Returns the lookups in the first cache: one for each line that each four lanes need."""
-    touched, buckets, buffers = touches.touched, touches.buckets, touches.buffers
-    lanes, size, line_shift = event.lanes, signed(event.size), lowest_bit(recorder.l1_line)
+    state, touched, buckets, buffers = touches.coalescer[0], touches.touched, touches.buckets, touches.buffers
+    lanes, size, line_shift = event.lanes, signed(event.size), lowest_bit(l1_line)
     first, count = lowest_bit(lanes), bit_count(lanes)
     if event.stride == size and lanes == low_bits(count) << first:
-        start = relative(recorder, buffers, event.address + first * size)
-        add_range(recorder, touched, buckets, start, count * size)
+        start = relative(state, buffers, event.address + first * size)
+        add_range(state, touched, buckets, start, count * size)
         lookups = 0
         for lane in range(first & -_LANES_PER_LOOKUP, first + count, _LANES_PER_LOOKUP):
             low, high = max(lane - first, 0) * size, min(lane + _LANES_PER_LOOKUP - first, count) * size
             lookups += (start + high - 1 >> line_shift) - (start + low >> line_shift) + 1
         return lookups
     lookups, last_line, last_quad = 0, -1, -1
-    # The recorder's fields are kept in the host's registers for the lanes that lie in one half of a block.
-    stamp, blocks, start, end, shift = recorder.stamp, recorder.blocks, recorder.start, recorder.end, recorder.shift
+    # The coalescer's fields are kept in the host's registers for the lanes that lie in one half of a block.
+    stamp, blocks, start, end, shift = state.stamp, state.blocks, state.start, state.end, state.shift
     is_listed, origin, stride, bytes_of_a_lane = event.stride == SCATTERED, event.address, event.stride, low_bits(size)
     while lanes:
         lane = lowest_bit(lanes) & 63
         lanes &= lanes - 1
         address = addresses[origin + lane] if is_listed else origin + lane * stride
         if not start <= address < end:
-            _find_buffer(recorder, buffers, address)
-            start, end, shift = recorder.start, recorder.end, recorder.shift
+            _find_buffer(state, buffers, address)
+            start, end, shift = state.start, state.end, state.shift
         address += shift
         if (address & HALF - 1) + size <= HALF:
-            place = _place_of(touched, buckets, stamp, blocks, address >> BLOCK_SHIFT) & MOST_TOUCHED - 1
+            index = _index_of(touched, buckets, stamp, blocks, address >> BLOCK_SHIFT) & MOST_TOUCHED - 1
             used, in_upper = bytes_of_a_lane << (address & HALF - 1), -(address >> BLOCK_SHIFT - 1 & 1)
-            touched[place].lower |= used & ~in_upper
-            touched[place].upper |= used & in_upper
-            blocks = max(blocks, place + 1)
+            touched[index].lower |= used & ~in_upper
+            touched[index].upper |= used & in_upper
+            blocks = max(blocks, index + 1)
         else:
-            recorder.blocks = blocks
-            add_range(recorder, touched, buckets, address, size)
-            blocks = recorder.blocks
+            state.blocks = blocks
+            add_range(state, touched, buckets, address, size)
+            blocks = state.blocks
         line, end_line, quad = address >> line_shift, address + size - 1 >> line_shift, lane // _LANES_PER_LOOKUP
         lookups += end_line - line + (line != last_line or quad != last_quad)
         last_line, last_quad = end_line, quad
-    recorder.blocks = blocks
+    state.blocks = blocks
     return lookups
 
 
 @noinline_jit
-def add_scratch(recorder: Record, event: Record, addresses: Array, touches: Touches, wave: int) -> None:
+def add_scratch(recorder: Recorder, event: Event, addresses: Array[int], touches: Touches, wave: int) -> None:
     """A wave's scratch has a row of lanes for each dword."""
-    lanes, row = event.lanes, 4 * recorder.wave_size
-    base = recorder.scratch_address + wave * recorder.scratch_size * recorder.wave_size
+    state, lanes, row = touches.coalescer[0], event.lanes, 4 * recorder.wave_size
+    base = SCRATCH_ADDRESS + wave * recorder.scratch_size * recorder.wave_size
     while lanes:
         lane = lowest_bit(lanes)
         lanes &= lanes - 1
         offset = lane_address(event, addresses, lane) & 0xFFFFFFFF
         for at in range(offset, min(offset + event.size, recorder.scratch_size), 4):
             address = base + (at >> 2) * row + 4 * lane + (at & 3)
-            add_range(recorder, touches.touched, touches.buckets, address, min(signed(event.size), 4))
+            add_range(state, touches.touched, touches.buckets, address, min(signed(event.size), 4))
 
 
 @inline_jit
@@ -163,56 +194,48 @@ def _dword_bits(bytes_used: int) -> int:
 
 
 @noinline_jit
-def flush(recorder: Record, counts: Record, touches: Touches, steps: Array) -> None:
-    """Count what the instruction has touched, and put it in the trace."""
-    touched, footprint = touches.touched, touches.footprint
+def flush(recorder: Recorder, counts: SiteCounts, touches: Touches, steps: Array[TraceStep]) -> None:
+    """Counts what the instruction has touched, and puts it in the trace."""
+    state, touched, footprint = touches.coalescer[0], touches.touched, touches.footprint
     used = halves = 0
-    for place in range(recorder.blocks):
-        each = touched[place]
-        used += bit_count(each.lower) + bit_count(each.upper)
-    repeats = -(-recorder.lane_bytes // used)
-    for place in range(recorder.blocks):
-        each = touched[place]
+    for index in range(state.blocks):
+        used += bit_count(touched[index].lower) + bit_count(touched[index].upper)
+    updates = -(-state.lane_bytes // used)
+    for index in range(state.blocks):
+        each = touched[index]
         block, is_whole = min(each.block & MOST_BLOCKS - 1, len(footprint) - 1), each.lower & each.upper == -1
-        flags = (
-            recorder.flags
-            | format.LOWER * (each.lower != 0)
-            | format.UPPER * (each.upper != 0)
-            | format.WHOLE * is_whole
-        )
-        halves += signed(each.lower != 0) + signed(each.upper != 0)
+        in_lower, in_upper = signed(each.lower != 0), signed(each.upper != 0)
+        flags = state.flags | format.LOWER * in_lower | format.UPPER * in_upper | format.WHOLE * is_whole
+        halves += in_lower + in_upper
         before, dwords = signed(footprint[block]), _dword_bits(each.lower) | _dword_bits(each.upper) << 16
         if dwords & ~before:
             footprint[block] = before | dwords
             counts.new_blocks += before == 0
             counts.new_bytes += 4 * bit_count(dwords & ~before)
         if recorder.is_tracing and recorder.work < recorder.most_work:
-            _append_block(recorder, steps, block, flags, repeats)
-    lines = halves if recorder.l1_line == HALF else recorder.blocks
-    if recorder.is_scratch:
+            _append_block(recorder, steps, block, flags, updates)
+    lines = halves if recorder.l1_line == HALF else state.blocks
+    if state.is_scratch:
         counts.scratch_lines += lines
     else:
         counts.lines += lines
         counts.bytes_used += used
-    if recorder.flags:
+    if state.flags:
         counts.write_requests += halves
-    recorder.blocks = recorder.lane_bytes = 0
-    recorder.stamp += 1
+    state.blocks = state.lane_bytes = 0
+    state.stamp += 1
 
 
 @inline_jit
-def _append_block(recorder: Record, steps: Array, block: int, flags: int, repeats: int) -> None:
+def _append_block(recorder: Recorder, steps: Array[TraceStep], block: int, flags: int, updates: int) -> None:
     last = steps[recorder.steps - 1]
     recorder.work += 1
-    if (
-        last.kind == format.BLOCKS
-        and last.flags == flags
-        and last.count < format.LONGEST_RUN
-        and not flags & format.ATOMIC
-    ):
+    is_alike = last.kind == format.BLOCKS and last.flags == flags and not flags & format.ATOMIC
+    if is_alike and last.count < format.LONGEST_RUN:
         if last.count == 1:
-            last.extra = block - last.value
-        if block == last.value + signed(last.count) * last.extra:
+            last.stride = block - last.block
+        if block == last.block + signed(last.count) * last.stride:
             last.count += 1
             return
-    format.append(recorder, steps, format.BLOCKS, flags, block, repeats)
+    step = format.append(recorder, steps, format.BLOCKS)
+    step.flags, step.block, step.updates = flags, block, updates

@@ -1,56 +1,87 @@
 """The compact record of what each wave did, which the recorder writes and the timing model replays.
 
-A wave's steps are consecutive until another wave takes a turn; then a JUMP leads on, or an END closes it.
+A wave's steps are consecutive until another wave runs; then a JUMP leads on, or an END closes it.
 Addresses are counted in blocks, in a space of the launch's own where buffers lie in the order of their first use.
 """
 
-import numpy as np
+from enum import IntEnum
+from typing import Annotated
 
-from wavetank.observers.numba_support import Array, Record, inline_jit
+from wavetank.observers.numba_support import inline_jit
+from wavetank.support.records import I32, I64, U8, U16, Array, Overlay, Record
 
 BLOCK_SHIFT = 7
 BLOCK = 1 << BLOCK_SHIFT
 HALF = BLOCK // 2
 MOST_BLOCKS = 1 << 29  # addresses wrap beyond these 64 GiB
+LONGEST_RUN = 0xFFFF
+BARRIERS = 18  # the workgroup's, the null one, and the named ones
+STEP_WORK = 4  # a trace's size is the work of replaying it: 1 for an instruction or a block, and this for a step
 
 # The kinds of step. Those after RUN belong to the last instruction of the run before them.
-END = 0
-JUMP = 1  # to the step `value`
-RUN = 2  # `count` sites from `value` on; the last takes `extra` cycles in LDS
-BLOCKS = 3  # `count` of them, `extra` apart, from `value` on; for an atomic, one, which is updated `extra` times
-SIGNAL = 4  # the barrier `value`
-WAIT = 5  # until the barrier `value` has had `extra` signals
-
+END, JUMP, RUN, BLOCKS, SIGNAL, WAIT = range(6)
 # The flags of BLOCKS.
 LOWER, UPPER, WHOLE, WRITES, ATOMIC = 1, 2, 4, 8, 16
 
-STEP = np.dtype([("kind", "u1"), ("flags", "u1"), ("count", "<u2"), ("value", "<i4"), ("extra", "<i4")])
-LONGEST_RUN = 0xFFFF
-BARRIERS = 18  # the workgroup's, the null one, and the named ones
 
-# A trace's size is counted in the work of replaying it: an instruction or a block is 1, and a step is this.
-STEP_WORK = 4
+class Datapath(IntEnum):
+    """Where an instruction goes once it issues."""
 
-TRACED_GROUP = np.dtype([("first_wave", "<i8"), ("waves", "<i8"), ("instructions", "<i8"), ("traced", "<i8")])
+    NONE = 0
+    ALU = 1
+    LDS = 2
+    SMEM = 3
+    VMEM = 4
+    TDM = 5
 
-RECORDER = np.dtype(
-    [
-        (name, "<i8")
-        for name in (
-            *("wave_size", "waves_per_workgroup", "scratch_size", "l1_line", "resident_groups"),
-            *("needed_groups", "most_work", "enough_work"),  # the limits
-            *("work", "steps", "groups", "traced_groups", "traced_waves", "waves"),  # so far
-            *("slot", "site", "run", "is_tracing"),  # the current instruction; `run` is its step, or -1
-            *("blocks", "stamp", "flags", "lane_bytes", "is_scratch"),  # what it has touched
-            *("start", "end", "shift", "next_address", "scratch_address"),  # the last buffer used, and the layout
-        )
-    ]
-)
+
+class TraceStep(Record):
+    kind: U8
+    flags: U8
+    count: U16  # of sites in a RUN, or of BLOCKS
+    site: I32  # RUN: the first of consecutive ones
+    lds_cycles: I32  # RUN: those of its last site
+    block: Annotated[I32, Overlay("site")]  # BLOCKS: the first
+    stride: Annotated[I32, Overlay("lds_cycles")]  # BLOCKS: from one to the next
+    updates: Annotated[I32, Overlay("lds_cycles")]  # BLOCKS of an atomic, which has one: how often it is updated
+    destination: Annotated[I32, Overlay("site")]  # JUMP: the wave's next step
+    barrier: Annotated[I32, Overlay("site")]  # SIGNAL and WAIT
+    signals: Annotated[I32, Overlay("lds_cycles")]  # WAIT: until the barrier has had this many
+
+
+class TracedGroup(Record):
+    first_wave: I64  # among the traced waves
+    waves: I64
+    instructions: I64  # that its waves ran
+    traced: I64  # those of them that the trace holds
+
+
+class Recorder(Record):
+    wave_size: I64
+    waves_per_workgroup: I64
+    scratch_size: I64  # per lane
+    l1_line: I64
+    resident_groups: I64  # on the modelled GPU
+    needed_groups: I64  # those that the model cannot do without
+    most_work: I64
+    enough_work: I64  # beyond it, only needed workgroups are traced
+    work: I64  # this and the next five are totals so far
+    steps: I64
+    groups: I64
+    waves: I64
+    traced_groups: I64
+    traced_waves: I64
+    slot: I64  # of the current instruction's wave
+    site: I64
+    run: I64  # the current instruction's step, or -1
+    is_tracing: bool
 
 
 @inline_jit
-def append(recorder: Record, steps: Array, kind: int, flags: int, value: int, extra: int) -> None:
+def append(recorder: Recorder, steps: Array[TraceStep], kind: int) -> TraceStep:
+    """Adds a step, for the caller to fill in. Its other fields are zero."""
     step = steps[recorder.steps]
-    step.kind, step.flags, step.count, step.value, step.extra = kind, flags, 1, value, extra
+    step.kind, step.count = kind, 1
     recorder.steps += 1
     recorder.work += STEP_WORK
+    return step

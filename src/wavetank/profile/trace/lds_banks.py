@@ -1,28 +1,48 @@
 """The cycles that an access spends in the banks of LDS."""
 
 from functools import cache
+from typing import Annotated
 
 import numpy as np
 
-from wavetank.engine.events.format import SCATTERED
-from wavetank.observers.numba_support import Array, Record, inline_jit, low_bits, lowest_bit, noinline_jit, signed
-from wavetank.profile.trace.coalescer import lane_address
+from wavetank.engine.events.format import SCATTERED, Event
+from wavetank.observers.accesses import lane_address
+from wavetank.observers.numba_support import inline_jit, low_bits, lowest_bit, noinline_jit, signed, unsigned
+from wavetank.support.records import (
+    I64,
+    U8,
+    Array,
+    Array2,
+    Record,
+)
 from wavetank.target import Target
 from wavetank.target.lds_phases import lds_phases
 
 WIDEST = 4  # dwords
 MOST_BANKS = 64
-PHASES = np.dtype([("banks", "<i8"), ("lanes_per_phase", "<i8"), ("order", "u1", 64)])
-# An instruction's last access. Moving one by whole dwords does not change its cycles, and loops seldom do more.
-PATTERN = np.dtype(
-    [*((name, "<i8") for name in ("lanes", "size", "kind", "cycles", "conflicts")), ("offsets", "<i8", 64)]
-)
+
+
+class BankPhases(Record):
+    banks: I64
+    lanes_per_phase: I64  # that are served together, and so can conflict
+    order: Annotated[Array[U8], 64]  # the lanes, phase by phase
+
+
+class AccessPattern(Record):
+    """An instruction's last access. Moving one by whole dwords does not change its cycles, and loops seldom do more."""
+
+    lanes: I64
+    size: I64
+    kind: I64
+    cycles: I64
+    conflicts: I64
+    offsets: Annotated[Array[I64], 64]  # of each lane, from the first active one's dword
 
 
 @cache
-def phase_table(target: Target, wave_size: int) -> Array:
+def phase_table(target: Target, wave_size: int) -> Array2[BankPhases]:
     """[whether it reads, dwords - 1]"""
-    table = np.zeros((2, WIDEST), PHASES)
+    table = np.zeros((2, WIDEST), BankPhases.DTYPE)
     for reading, dwords in np.ndindex(table.shape):
         banks, phases = lds_phases(target, wave_size, dwords + 1, reading=bool(reading))
         table[reading, dwords] = banks, len(phases[0]), np.resize(phases, 64)
@@ -30,31 +50,30 @@ def phase_table(target: Target, wave_size: int) -> Array:
 
 
 @noinline_jit
-def repeats(pattern: Record, event: Record, addresses: Array, wave_size: int) -> bool:
-    """Whether the access has the pattern already. It has afterwards."""
+def repeats(pattern: AccessPattern, event: Event, addresses: Array[int], wave_size: int) -> bool:
+    """Whether the access has the pattern already. Either way, it becomes the pattern."""
     differs = pattern.lanes ^ event.lanes | pattern.size ^ signed(event.size) | pattern.kind ^ signed(event.kind)
     pattern.lanes, pattern.size, pattern.kind = event.lanes, event.size, event.kind
     base, offsets = lane_address(event, addresses, lowest_bit(event.lanes) & 63) & -4, pattern.offsets
     is_listed, origin, stride = event.stride == SCATTERED, event.address, event.stride
-    listed = addresses[origin * is_listed :]
     for lane in range(wave_size):
-        offset = (listed[lane] if is_listed else origin + lane * stride) - base
+        offset = (addresses[unsigned(origin + lane)] if is_listed else origin + lane * stride) - base
         differs |= offsets[lane] ^ offset
         offsets[lane] = offset
-    return bool(differs == 0)
+    return differs == 0
 
 
 @noinline_jit
 def bank_cycles(
-    event: Record, addresses: Array, phases: Record, wave_size: int, is_atomic: bool, rows: Array
+    event: Event, addresses: Array[int], phases: BankPhases, wave_size: int, is_atomic: bool, rows: Array2[int]
 ) -> tuple[int, int]:
-    """Returns all its cycles, and those that conflicts add. `rows` is room to work in."""
+    """Returns all its cycles, and those that conflicts add. `rows` is working storage."""
     size, banks = signed(event.size), phases.banks
     cycles = conflicts = 0
     for first in range(0, wave_size, phases.lanes_per_phase):
         taken = clashes = 0
-        for place in range(first, first + phases.lanes_per_phase):
-            lane = signed(phases.order[place])
+        for position in range(first, first + phases.lanes_per_phase):
+            lane = signed(phases.order[position])
             if event.lanes >> lane & 1:
                 address = lane_address(event, addresses, lane)
                 bank, span = address >> 2 & banks - 1, low_bits((address & 3) + size + 3 >> 2)
@@ -68,13 +87,15 @@ def bank_cycles(
 
 
 @inline_jit
-def _deepest_bank(event: Record, addresses: Array, phases: Record, first: int, is_atomic: bool, rows: Array) -> int:
+def _deepest_bank(
+    event: Event, addresses: Array[int], phases: BankPhases, first: int, is_atomic: bool, rows: Array2[int]
+) -> int:
     """Lanes that want the same dword share a cycle, unless they update it."""
     deepest = 1
     for bank in range(phases.banks):
         rows[bank, 0] = 0
-    for place in range(first, first + phases.lanes_per_phase):
-        lane = signed(phases.order[place])
+    for position in range(first, first + phases.lanes_per_phase):
+        lane = signed(phases.order[position])
         if event.lanes >> lane & 1:
             address = lane_address(event, addresses, lane)
             for dword in range(address >> 2, address + event.size + 3 >> 2):

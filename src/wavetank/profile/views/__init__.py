@@ -1,1 +1,1 @@
-"""Profiles as text, pages and files."""
+"""Profiles as text (`summary`), a page (`page`, with its `charts`) and a timeline (`perfetto`); `files` saves them."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil, floor, log10
 
-from wavetank.profile.model.stall_reasons import LEVEL_NAMES, PORT_NAMES, Level, Port
+from wavetank.profile.model.stall_reasons import Level, Port
 from wavetank.profile.quantities import rate
 from wavetank.profile.schema import ProfileData, Span
 
@@ -39,11 +39,13 @@ def roofline(profile: ProfileData) -> Roofline | None:
     """Of the arithmetic that would take longest at its peak; failing that, of all work on vector lanes."""
     modelled, seconds = profile.modelled, max(profile.seconds, 1e-12)
     kinds = [(kind, count, modelled.peak_operations.get(kind, 0)) for kind, count in profile.exact.operations.items()]
-    if not kinds and (usage := modelled.usage.get(PORT_NAMES[Port.VECTOR])) and usage.mean > 0:
+    if not kinds and (usage := modelled.usage.get(Port.VECTOR.label)) and usage.mean > 0:
         lanes = profile.counters.get("SQ_INSTS_VALU", 0) * profile.exact.resources.wave_size
         kinds = [("vector lane", lanes, lanes / seconds / usage.mean)]
     kinds = [each for each in kinds if min(each[1:]) > 0]
-    outer = [each for each in modelled.traffic if each.level in LEVEL_NAMES[Level.L2 :]]
+    outer = [
+        each for each in modelled.traffic if each.level in (Level.L2.label, Level.INFINITY.label, Level.DRAM.label)
+    ]
     levels = [each for each in outer if min(each.bytes_read + each.bytes_written, each.bytes_per_second) > 0]
     if not kinds or not levels:
         return None

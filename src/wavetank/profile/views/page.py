@@ -5,7 +5,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from wavetank.profile import quantities
-from wavetank.profile.model.stall_reasons import CAUSE_NAMES
+from wavetank.profile.model.stall_reasons import Cause
 from wavetank.profile.schema import ProfileData
 from wavetank.profile.views import charts, summary
 from wavetank.profile.views.perfetto import dropped_text
@@ -19,7 +19,7 @@ def _template() -> Template:
     )
     environment.filters |= {name: getattr(quantities, name) for name in ("duration", "size", "rate")}
     environment.filters |= {"number": "{:,}".format, "share": "{:.0%}".format, "hex": hex}
-    environment.filters["cause_number"] = lambda name: CAUSE_NAMES.index(name) if name in CAUSE_NAMES else 0
+    environment.filters["cause_number"] = lambda name: next((cause.value for cause in Cause if cause.label == name), 0)
     environment.globals |= {"charts": charts, "summary": summary}
     return environment.get_template("page.html.jinja")
 
