@@ -34,6 +34,7 @@ def test_every_opcode_has_a_cost_and_a_kind(target):
         kind = counted_as(instruction, target, wave_size)
         assert site.path != Datapath.ALU or 1 <= site.busy <= site.latency <= 128, instruction.mnemonic
         assert kind.unit is not ExecutionUnit.MATRIX or kind.operations >= 512
+        assert not kind.direction or site.path not in (Datapath.NONE, Datapath.ALU), instruction.mnemonic
 
 
 def _entries(document):

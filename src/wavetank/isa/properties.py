@@ -138,7 +138,7 @@ def _properties(mnemonic: str, encoding: Encoding, has_lds_bit: bool, is_fatal: 
     unit = _unit(mnemonic, encoding)
     flow = next((flow for flow, prefixes in _FLOWS.items() if mnemonic.startswith(prefixes)), Flow.NEXT)
     traits = {name: bool(re.fullmatch(pattern, mnemonic)) for name, pattern in _PATTERNS.items()}
-    memory = _memory(mnemonic, encoding, has_lds_bit)
+    memory = None if unit is ExecutionUnit.VECTOR else _memory(mnemonic, encoding, has_lds_bit)  # not v_accvgpr_read
     return Properties(unit, Flow.END if is_fatal else flow, memory, _arithmetic(mnemonic, unit), **traits)
 
 

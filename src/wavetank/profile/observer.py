@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from wavetank.engine.events.format import Addresses, Events, ObservedLaunch
 from wavetank.engine.memory.address_space import merged_ranges
+from wavetank.engine.state import BARRIERS_PER_WORKGROUP
 from wavetank.observers.numba_support import grown
 from wavetank.profile.code_summary import resources_of
 from wavetank.profile.model.setup import Workload
@@ -89,7 +90,7 @@ class TraceObserver:
             paths=as_numpy(self._sites.table)["path"],
             counts=zeros(SiteCounts, 0),
             waves=lazy_zeros(slots, RecordedWave.DTYPE),
-            barriers=lazy_zeros(slots * format.BARRIERS, RecordedBarrier.DTYPE).reshape(slots, -1),
+            barriers=lazy_zeros(slots * BARRIERS_PER_WORKGROUP, RecordedBarrier.DTYPE).reshape(slots, -1),
             phases=lds_banks.phase_table(target, launch.wave_size),
             bank_rows=zeros(int, lds_banks.MOST_BANKS, 2 * 64 + 1),
             patterns=zeros(lds_banks.AccessPattern, 0),

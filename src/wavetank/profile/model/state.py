@@ -5,11 +5,12 @@ Times are in cycles. Here and in the files that use these records, a CU stands f
 
 from typing import Annotated, NamedTuple
 
+from wavetank.engine.state import BARRIERS_PER_WORKGROUP
 from wavetank.observers.site_table import MOST_QUEUES
 from wavetank.profile.model.caches import PortState, SiteTraffic
 from wavetank.profile.model.sites import TimedSite
 from wavetank.profile.model.stall_reasons import Cause
-from wavetank.profile.trace.format import BARRIERS, TracedGroup, TraceStep
+from wavetank.profile.trace.format import TracedGroup, TraceStep
 from wavetank.support.records import I64, Array, Array2, Array3, Array4, Record
 
 
@@ -57,8 +58,8 @@ class ResidentWave(Record):
 class GroupSlot(Record):
     live: I64  # waves that have not ended
     blocked: I64  # those that wait at a barrier
-    signals: Annotated[Array[I64], BARRIERS]
-    last: Annotated[Array[I64], BARRIERS]  # the time of the latest signal
+    signals: Annotated[Array[I64], BARRIERS_PER_WORKGROUP]
+    last: Annotated[Array[I64], BARRIERS_PER_WORKGROUP]  # the time of the latest signal
 
 
 class Pipeline(Record):

@@ -51,7 +51,7 @@ def _start_group(replay: ReplayState, cu: int, slot: int, now: int) -> None:
         return
     die.next_group += model.dies
     home.live, home.blocked = replay.groups[group].waves, 0
-    for barrier in range(format.BARRIERS):
+    for barrier in range(len(home.signals)):
         home.signals[barrier] = home.last[barrier] = 0
     life, loads = replay.lifetimes[group], replay.loads[cu]
     life.cu, life.start = cu, int(max(die.free, now))

@@ -15,7 +15,6 @@ BLOCK = 1 << BLOCK_SHIFT
 HALF = BLOCK // 2
 MOST_BLOCKS = 1 << 29  # addresses wrap beyond these 64 GiB
 LONGEST_RUN = 0xFFFF
-BARRIERS = 18  # the workgroup's, the null one, and the named ones
 STEP_WORK = 4  # a trace's size is the work of replaying it: 1 for an instruction or a block, and this for a step
 
 # The kinds of step. Those after RUN belong to the last instruction of the run before them.

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from wavetank.engine.events.format import Event, EventKind
+from wavetank.engine.state import BARRIERS_PER_WORKGROUP
 from wavetank.observers.accesses import LDS, PRIVATE, READ, UPDATE
 from wavetank.observers.numba_support import bit_count, cached_jit, inline_jit, signed
 from wavetank.profile.trace import coalescer, format, lds_banks
@@ -150,7 +151,7 @@ def _on_memory(
 
 @inline_jit
 def _on_barrier(recorder: Recorder, event: Event, tables: RecorderTables) -> None:
-    number = 0 if event.barrier == WORKGROUP_BARRIER else min(event.barrier + 1, format.BARRIERS - 1)
+    number = 0 if event.barrier == WORKGROUP_BARRIER else min(event.barrier + 1, BARRIERS_PER_WORKGROUP - 1)
     if event.kind == EventKind.BARRIER_SIGNAL.value:
         barrier = tables.barriers[event.slot - event.wave, number]
         if barrier.phase != event.phase:
@@ -184,7 +185,7 @@ def _start_workgroup(recorder: Recorder, first_slot: int, waves: int, tables: Re
             tables.first_steps[recorder.traced_waves] = recorder.steps
             recorder.traced_waves += 1
             format.append(recorder, tables.steps, format.END)
-    for number in range(format.BARRIERS):
+    for number in range(BARRIERS_PER_WORKGROUP):
         barrier = tables.barriers[first_slot, number]
         barrier.phase = barrier.signals = barrier.earlier_signals = 0
 
