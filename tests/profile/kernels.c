@@ -13,7 +13,7 @@ typedef unsigned u128 __attribute__((ext_vector_type(4)));
 
 static LOCAL __attribute__((loader_uninitialized, aligned(16))) char shared[16384];
 
-// Each lane with an offset that is not negative accesses that place.
+// Each lane with an offset that is not negative accesses that offset.
 #define GATHER(type)                                                                                                   \
   KERNEL gather_##type(GLOBAL char *data, GLOBAL int *offsets, GLOBAL type *out) {                                     \
     if (offsets[ITEM] >= 0) out[ITEM] = *(GLOBAL type *)(data + offsets[ITEM]);                                        \

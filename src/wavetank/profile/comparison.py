@@ -15,6 +15,7 @@ from wavetank.profile.schema import CodeSummary, Resources
 _NOTABLE = 0.03  # of the longer time
 _TIME_TOLERANCE = 5.0  # per cent
 _LONGEST_LIST = 6
+_SPILL_LABELS = {"vgpr_spills": "spilled VGPRs", "sgpr_spills": "spilled SGPRs", "scratch_bytes": "scratch bytes"}
 
 
 @dataclass(frozen=True)
@@ -193,11 +194,7 @@ def parse_limits(words: Sequence[str]) -> dict[str, float]:
 
 def regressions(before: Side, after: Side, limits: Mapping[str, float]) -> list[str]:
     old, new, found = before.resources, after.resources, []
-    for name, label in (
-        ("vgpr_spills", "spilled VGPRs"),
-        ("sgpr_spills", "spilled SGPRs"),
-        ("scratch_bytes", "scratch bytes"),
-    ):
+    for name, label in _SPILL_LABELS.items():
         if "spills" in limits and getattr(new, name) > getattr(old, name):
             found.append(f"spills: {label} rose from {getattr(old, name):,} to {getattr(new, name):,}")
     if "occupancy" in limits and new.waves_per_simd * new.wave_size < old.waves_per_simd * old.wave_size:

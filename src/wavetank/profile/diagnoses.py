@@ -13,6 +13,7 @@ from wavetank.profile.schema import Diagnosis, ProfileData, Row
 from wavetank.profile.trace.format import BLOCK
 
 _WORTH_SAYING = 0.04  # of the time
+_ALWAYS_SAID = ("bank-conflicts", "spills")
 _WIDEST = 16
 _NEAR, _SOON = 6, 32  # instructions
 _MEMORY_WAITS = (Cause.LOAD, Cause.STORE, Cause.LDS, Cause.SCALAR_LOAD, Cause.TRANSFER, Cause.DEPENDENCY, Cause.BARRIER)
@@ -22,8 +23,9 @@ Blame = Sequence[tuple[Row, float]]  # wave cycles
 
 
 def diagnose(profile: ProfileData) -> tuple[Diagnosis, ...]:
-    found = [diagnosis for rule in _RULES for diagnosis in rule(profile)]
-    return tuple(sorted(found, key=lambda each: -each.seconds))
+    found = (diagnosis for rule in _RULES for diagnosis in rule(profile))
+    kept = (each for each in found if each.kind in _ALWAYS_SAID or each.seconds >= _WORTH_SAYING * profile.seconds)
+    return tuple(sorted(kept, key=lambda each: -each.seconds))
 
 
 def _diagnosis(
@@ -38,14 +40,13 @@ def _diagnosis(
     return Diagnosis(kind, profile.seconds * min(1 - after, max(lost, before - after)), message, advice, addresses)
 
 
-def _if_costly(profile: ProfileData, diagnosis: Diagnosis) -> Iterator[Diagnosis]:
-    if diagnosis.seconds >= _WORTH_SAYING * profile.seconds:
-        yield diagnosis
-
-
 def _fewer_bytes(profile: ProfileData, saved: Mapping[Level, float]) -> dict[str, float]:
     moved = {each.level: each.bytes_read + each.bytes_written for each in profile.modelled.traffic}
     return {level.bandwidth: count / max(moved.get(level.label, 0), 1) for level, count in saved.items()}
+
+
+def _accesses(profile: ProfileData) -> list[Row]:
+    return [row for row in profile.instructions if row.exact.lines]
 
 
 def _all_lines(profile: ProfileData) -> int:
@@ -53,14 +54,10 @@ def _all_lines(profile: ProfileData) -> int:
 
 
 def _cache_refetches(profile: ProfileData) -> Iterator[Diagnosis]:
-    rows = [
-        row
-        for row in profile.instructions
-        if row.exact.lines and (row.modelled.l1_refetched or row.modelled.l2_refetched)
-    ]
-    near, far = sum(row.modelled.l1_refetched for row in rows), sum(row.modelled.l2_refetched for row in rows)
+    rows = [row for row in _accesses(profile) if row.modelled.l1_refetched or row.modelled.l2_refetched]
     if not rows:
         return
+    near, far = sum(row.modelled.l1_refetched for row in rows), sum(row.modelled.l2_refetched for row in rows)
     saved = dict.fromkeys((Level.L1, Level.MID, Level.L2), near)
     saved |= {Level.INFINITY: far, Level.DRAM: sum(row.modelled.dram_refetched for row in rows)}
     traffic = {each.level: each for each in profile.modelled.traffic}
@@ -88,7 +85,7 @@ def _cache_refetches(profile: ProfileData) -> Iterator[Diagnosis]:
             "Reuse data sooner: take larger tiles, keep them in LDS, or order workgroups so that neighbours share data."
         )
     relief = _fewer_bytes(profile, saved)
-    yield from _if_costly(profile, _diagnosis(profile, "cache-refetching", blame, relief, message, advice))
+    yield _diagnosis(profile, "cache-refetching", blame, relief, message, advice)
 
 
 def _fewest_lines(row: Row, line: int) -> int:
@@ -110,20 +107,15 @@ def _uncoalesced(profile: ProfileData) -> Iterator[Diagnosis]:
     message = (
         f"These accesses touch {lines / accesses:.3g} lines each, where {fewest / accesses:.3g} would hold their bytes."
     )
-    message += (
-        f" {size(unused)} of what they fetch is never used." if unused > profile.exact.footprint_bytes / 8 else ""
-    )
+    if unused > profile.exact.footprint_bytes / 8:
+        message += f" {size(unused)} of what they fetch is never used."
     advice = f"Give neighbouring lanes neighbouring addresses, start rows on {line}-byte boundaries, or go through LDS."
-    yield from _if_costly(profile, _diagnosis(profile, "uncoalesced", blame, relief, message, advice))
+    yield _diagnosis(profile, "uncoalesced", blame, relief, message, advice)
 
 
 def _narrow(profile: ProfileData) -> Iterator[Diagnosis]:
     """A dword is narrow only where a wave takes several, which could be one access."""
-    rows = [
-        row
-        for row in profile.instructions
-        if row.exact.lines and row.direction != "atomic" and 0 < row.exact.width <= 4
-    ]
+    rows = [row for row in _accesses(profile) if row.direction != "atomic" and 0 < row.exact.width <= 4]
     waves = profile.counters["SQ_WAVES"]
     rows = rows if sum(row.exact.accesses for row in rows) > 4 * waves else [row for row in rows if row.exact.width < 4]
     if not rows:
@@ -134,7 +126,7 @@ def _narrow(profile: ProfileData) -> Iterator[Diagnosis]:
     widths = " or ".join(map(str, sorted({row.exact.width for row in rows})))
     message = f"These accesses move {widths} bytes a lane, where one instruction can move {_WIDEST}."
     advice = "Let each lane take consecutive elements as a vector, and let the compiler see that they are consecutive."
-    yield from _if_costly(profile, _diagnosis(profile, "narrow-accesses", blame, relief, message, advice))
+    yield _diagnosis(profile, "narrow-accesses", blame, relief, message, advice)
 
 
 def _conflict_share(row: Row) -> float:
@@ -167,7 +159,7 @@ def _early_waits(profile: ProfileData) -> Iterator[Diagnosis]:
     advice = (
         "Issue the next loads before this wait, unless they depend on it: unroll the loop, or fetch an iteration ahead."
     )
-    yield from _if_costly(profile, _diagnosis(profile, "early-waits", blame, {}, message, advice))
+    yield _diagnosis(profile, "early-waits", blame, {}, message, advice)
 
 
 def _spills(profile: ProfileData) -> Iterator[Diagnosis]:
@@ -192,10 +184,8 @@ def _stalled(row: Row, causes: Sequence[Cause]) -> int:
 def _low_occupancy(profile: ProfileData) -> Iterator[Diagnosis]:
     """Twice the waves would hide about half the waiting."""
     resources = profile.exact.resources
-    if (
-        2 * resources.waves_per_simd <= resources.max_waves_per_simd
-        and prod(profile.grid) > profile.modelled.resident_workgroups
-    ):
+    is_low = 2 * resources.waves_per_simd <= resources.max_waves_per_simd
+    if is_low and prod(profile.grid) > profile.modelled.resident_workgroups:
         limiters = " and ".join(resources.limited_by)
         message = (
             f"A SIMD holds only {resources.waves_per_simd} of {resources.max_waves_per_simd} waves, limited by "
@@ -205,7 +195,7 @@ def _low_occupancy(profile: ProfileData) -> Iterator[Diagnosis]:
         advice = f"Use less than {size(resources.lds_bytes)} of LDS" if "LDS" in limiters else advice
         blame = [(row, cycles / 2) for row in profile.instructions if (cycles := _stalled(row, _MEMORY_WAITS))]
         advice += ", or keep more loads in flight in each wave."
-        yield from _if_costly(profile, _diagnosis(profile, "low-occupancy", blame, {}, message, advice))
+        yield _diagnosis(profile, "low-occupancy", blame, {}, message, advice)
 
 
 def _last_round(profile: ProfileData) -> Iterator[Diagnosis]:
@@ -218,8 +208,7 @@ def _last_round(profile: ProfileData) -> Iterator[Diagnosis]:
     which = f"The last of {rounds + 1} rounds of workgroups" if rounds else "The grid"
     message = f"{which} fills only {last:,} of the GPU's {resident:,} places for workgroups."
     advice = f"Divide the work into more and smaller workgroups, or into a multiple of {resident:,}."
-    diagnosis = Diagnosis("last-round" if rounds else "small-grid", share * profile.seconds, message, advice, ())
-    yield from _if_costly(profile, diagnosis)
+    yield Diagnosis("last-round" if rounds else "small-grid", share * profile.seconds, message, advice, ())
 
 
 _RULES: tuple[Callable[[ProfileData], Iterator[Diagnosis]], ...] = (

@@ -6,9 +6,7 @@ import numpy as np
 
 from wavetank.profile.model.setup import Simulation
 from wavetank.profile.observer import TraceObserver
-from wavetank.support.records import (
-    as_numpy,
-)
+from wavetank.support.records import as_numpy
 from wavetank.target.timing_parameters import Machine
 
 

@@ -18,10 +18,7 @@ from wavetank.profile.trace import coalescer, format, lds_banks
 from wavetank.profile.trace.coalescer import SiteCounts, Touches
 from wavetank.profile.trace.format import BLOCK
 from wavetank.profile.trace.recorder import RecordedBarrier, RecordedWave, RecorderTables, record
-from wavetank.support.records import (
-    as_numpy,
-    zeros,
-)
+from wavetank.support.records import as_numpy, zeros
 from wavetank.support.sparse_array import lazy_zeros
 from wavetank.target.timing_parameters import Machine
 
@@ -56,9 +53,8 @@ class TraceObserver:
 
     def begin(self, launch: ObservedLaunch) -> None:
         self.launch, shape, target, limits = launch, launch.shape, launch.code_object.target, self._limits
-        self.block, self.grid = shape.block, shape.grid
-        self.groups = self._groups or prod(self.grid)
-        self.resources = resources_of(launch.kernel, target, prod(self.block), shape.dynamic_lds)
+        self.groups = self._groups or prod(shape.grid)
+        self.resources = resources_of(launch.kernel, target, prod(shape.block), shape.dynamic_lds)
         self.resident = max(self.resources.workgroups_per_unit, 1) * self.machine.units
         sites = TimedSites(target, launch.wave_size, self.machine)
         self._sites: TimedSites = launch.site_tables.setdefault((TimedSites, self.machine), sites)
@@ -68,7 +64,7 @@ class TraceObserver:
         for number, (start, end, to_host) in enumerate(ranges):
             # Where a buffer lies in the host's memory differs from one run to the next.
             buffers[number] = start, end, start % (BLOCK if to_host else _HOST_ALIGNMENT), 0
-        waves = min(self.resident, self.groups) * -(-prod(self.block) // launch.wave_size)
+        waves = min(self.resident, self.groups) * -(-prod(shape.block) // launch.wave_size)
         first_address = coalescer.SCRATCH_ADDRESS + -(-waves * launch.scratch_size * launch.wave_size // BLOCK) * BLOCK
         size = first_address + sum(end - start + 3 * BLOCK for start, end, _ in ranges)
         self._touches = Touches(
@@ -79,6 +75,7 @@ class TraceObserver:
             lazy_zeros(min(size // BLOCK + 1, format.MOST_BLOCKS), np.dtype(np.uint32)),
         )
         self._touches.coalescer[0].stamp, self._touches.coalescer[0].next_address = 1, first_address
+
         recorder = self.recorder = (recorders := zeros(format.Recorder, 1))[0]
         recorder.wave_size, recorder.waves_per_workgroup = launch.wave_size, launch.waves_per_workgroup
         recorder.scratch_size, recorder.l1_line = launch.scratch_size, self.machine.l1_line

@@ -58,11 +58,8 @@ def checked(values: Mapping[str, object]) -> Overrides:
             hint = f"did you mean {close[0]}?" if close else "wavetank model lists them"
             raise InputError(f"there is no parameter {name!r}; {hint}")
         kind, (least, most) = _FIELDS[name].type, _FIELDS[name].metadata["range"]
-        if (
-            not isinstance(value, int | float)
-            or isinstance(value, bool) != (kind is bool)
-            or not least <= value <= most
-        ):
+        confuses_bool = isinstance(value, bool) != (kind is bool)
+        if not isinstance(value, int | float) or confuses_bool or not least <= value <= most:
             wanted = "true or false" if kind is bool else f"a number from {least:,} to {most:,}"
             raise InputError(f"{name} is {value!r}; it must be {wanted}")
         if kind is int and value != int(value):

@@ -1,4 +1,4 @@
-"""What `profile=` asks for, and one launch's way from that to its profile."""
+"""What `profile=` asks for, and the object that a launch holds to get it."""
 
 import os
 from collections.abc import Mapping
@@ -61,10 +61,8 @@ class Profiling:
         if settings.sample and prod(shape.cluster) == 1 and shape.items is None:
             resources = resources_of(kernel, code.target, prod(shape.block), shape.dynamic_lds)
             step, machine = machine.dies, one_die(machine)
-            groups = -(-prod(shape.grid) // step)
-            self.selection = Selection(
-                needed_groups(groups, max(resources.workgroups_per_unit, 1) * machine.units), step
-            )
+            groups, resident = -(-prod(shape.grid) // step), max(resources.workgroups_per_unit, 1) * machine.units
+            self.selection = Selection(needed_groups(groups, resident), step)
         self.observer = TraceObserver(machine, settings.limits, groups)
 
     def finish(self) -> Profile | None:

@@ -58,12 +58,8 @@ def _described(launch: ObservedLaunch, site: int) -> tuple[CountedAs, str, str |
     known: dict[int, tuple[CountedAs, str, str | None]] = launch.site_tables.setdefault(Counted, {})
     if site not in known:
         instruction, code = launch.sites[site], launch.code_object
-        source, setting = code.source_line(instruction.address), (code.target, launch.wave_size)
-        known[site] = (
-            counted_as(instruction, *setting),
-            format_instruction(instruction, *setting),
-            str(source) if source else None,
-        )
+        source, setting = code.source_line(instruction.address), (instruction, code.target, launch.wave_size)
+        known[site] = counted_as(*setting), format_instruction(*setting), str(source) if source else None
     return known[site]
 
 

@@ -12,9 +12,7 @@ from wavetank.profile.model.setup import Simulation
 from wavetank.profile.model.stall_reasons import Cause, Level, Port
 from wavetank.profile.observer import TraceObserver
 from wavetank.profile.schema import Costs, Lifetime, Modelled, Span, Timeline, Traffic, Usage
-from wavetank.support.records import (
-    as_numpy,
-)
+from wavetank.support.records import as_numpy
 from wavetank.target.timing_parameters import Machine
 
 MOST_LIFETIMES = 4096

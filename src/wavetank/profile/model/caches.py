@@ -14,12 +14,7 @@ from wavetank.observers.simd import SHORT_RUN, least, matches, prefetch
 from wavetank.profile.model.sites import TimedSite
 from wavetank.profile.model.stall_reasons import Level
 from wavetank.profile.trace.format import BLOCK, HALF
-from wavetank.support.records import (
-    I64,
-    U16,
-    Array,
-    Record,
-)
+from wavetank.support.records import I64, U16, Array, Record
 
 SCALAR, L1, MID, L2, INFINITY, DRAM = map(int, Level)
 _RUN_BITS = 6  # so many consecutive lines go to consecutive sets

@@ -10,8 +10,6 @@ from wavetank.profile.trace import format
 from wavetank.profile.trace.format import BLOCK, HALF, Datapath, TraceStep
 from wavetank.support.records import Array, Array2
 
-_BANKS, _BUS = int(Port.LDS_BANKS), int(Port.LDS_BUS)
-
 
 @inline_jit
 def occupy(port: PortState, now: float, cycles: float) -> float:
@@ -26,7 +24,8 @@ def occupy(port: PortState, now: float, cycles: float) -> float:
 def through_lds(
     model: Model, ports: Array2[PortState], simd: int, now: float, bank_cycles: int, bus_cycles: int
 ) -> float:
-    banks, bus = ports[_BANKS, simd * model.lds_ports // model.simds], ports[_BUS, simd // 2]
+    banks = ports[Port.LDS_BANKS.value, simd * model.lds_ports // model.simds]
+    bus = ports[Port.LDS_BUS.value, simd // 2]
     occupy(banks, now, bank_cycles)
     occupy(bus, now, bus_cycles)
     return max(banks.free, bus.free) + model.lds_latency - 1

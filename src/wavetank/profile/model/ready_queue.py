@@ -3,10 +3,7 @@
 import numpy as np
 
 from wavetank.observers.numba_support import inline_jit
-from wavetank.support.records import (
-    Array,
-    Array2,
-)
+from wavetank.support.records import Array, Array2
 
 WAVE_BITS = 8
 NEVER = 1 << 40

@@ -17,11 +17,7 @@ from wavetank.profile.model.sites import TimedSites
 from wavetank.profile.model.stall_reasons import Level, Port
 from wavetank.profile.model.state import ReplayState
 from wavetank.profile.trace.format import BLOCK, HALF, TracedGroup, TraceStep
-from wavetank.support.records import (
-    Array,
-    as_numpy,
-    zeros,
-)
+from wavetank.support.records import Array, as_numpy, zeros
 from wavetank.support.sparse_array import lazy_zeros
 from wavetank.target import Target
 from wavetank.target.timing_parameters import Machine

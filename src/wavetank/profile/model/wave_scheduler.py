@@ -20,7 +20,6 @@ SITE_BITS = 24  # an operation in flight is its completion time, above its site
 _SHORTEST_SPAN = 8
 _STEPS_AHEAD = 6
 _RING_MASK = IN_FLIGHT_RING - 1
-_VECTOR = int(Port.VECTOR)
 
 
 @noinline_jit
@@ -182,7 +181,7 @@ def _run_wave(replay: ReplayState, caches: Hierarchy, cu: int, number: int, hori
         if site.path == Datapath.ALU.value:
             ports = replay.ports[cu]
             if site.also_vector:
-                occupy(ports[_VECTOR, wave.simd], wave.time, site.also_vector)
+                occupy(ports[Port.VECTOR.value, wave.simd], wave.time, site.also_vector)
             start = occupy(ports[site.port, wave.simd], wave.time, site.busy)
             _stall(replay, cu, number, index, site.port, int(start))
             for offset in range(site.first_write, site.registers_end):

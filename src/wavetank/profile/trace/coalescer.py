@@ -4,21 +4,10 @@ from typing import NamedTuple
 
 from wavetank.engine.events.format import SCATTERED, Event
 from wavetank.observers.accesses import lane_address
-from wavetank.observers.numba_support import (
-    bit_count,
-    inline_jit,
-    low_bits,
-    lowest_bit,
-    noinline_jit,
-    signed,
-)
+from wavetank.observers.numba_support import bit_count, inline_jit, low_bits, lowest_bit, noinline_jit, signed
 from wavetank.profile.trace import format
 from wavetank.profile.trace.format import BLOCK, BLOCK_SHIFT, HALF, MOST_BLOCKS, Recorder, TraceStep
-from wavetank.support.records import (
-    I64,
-    Array,
-    Record,
-)
+from wavetank.support.records import I64, Array, Record
 
 MOST_TOUCHED = 512
 BUCKETS = 4 * MOST_TOUCHED

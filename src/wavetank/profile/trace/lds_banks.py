@@ -8,13 +8,7 @@ import numpy as np
 from wavetank.engine.events.format import SCATTERED, Event
 from wavetank.observers.accesses import lane_address
 from wavetank.observers.numba_support import inline_jit, low_bits, lowest_bit, noinline_jit, signed, unsigned
-from wavetank.support.records import (
-    I64,
-    U8,
-    Array,
-    Array2,
-    Record,
-)
+from wavetank.support.records import I64, U8, Array, Array2, Record
 from wavetank.target import Target
 from wavetank.target.lds_phases import lds_phases
 

@@ -10,12 +10,7 @@ from wavetank.profile.trace import coalescer, format, lds_banks
 from wavetank.profile.trace.coalescer import MOST_TOUCHED, SiteCounts, Touches
 from wavetank.profile.trace.format import Datapath, Recorder, TracedGroup, TraceStep
 from wavetank.semantics.wave import CLUSTER_BARRIER, WORKGROUP_BARRIER
-from wavetank.support.records import (
-    I64,
-    Array,
-    Array2,
-    Record,
-)
+from wavetank.support.records import I64, Array, Array2, Record
 
 _BLOCKS_PER_EVENT = 4 * 64  # at most
 _PIECE = 64 * format.BLOCK

@@ -90,14 +90,8 @@ def wave_chart(profile: ProfileData) -> WaveChart | None:
     cycles = max(spans[-1].start if is_cut else max(span.start + span.cycles for span in spans), 1)
     waves = sorted({(span.simd, span.wave) for span in spans})
     rows, scale = {wave: row for row, wave in enumerate(waves)}, TIMELINE_WIDTH / cycles
-    bars = [
-        (
-            rows[span.simd, span.wave],
-            round(span.start * scale, 2),
-            round(min(span.cycles, cycles - span.start) * scale, 2),
-            span,
-        )
-        for span in spans
-        if span.start < cycles
-    ]
+    bars = []
+    for span in spans:
+        if (shown := min(span.cycles, cycles - span.start)) > 0:
+            bars.append((rows[span.simd, span.wave], round(span.start * scale, 2), round(shown * scale, 2), span))
     return WaveChart(cycles, waves, bars, is_cut)

@@ -8,7 +8,7 @@ from wavetank.profile.views.summary import located, title
 
 _WAVES = 1  # a process; each CU or WGP has one after it
 
-Event = dict[str, object]
+TraceEvent = dict[str, object]
 
 
 def trace_events(profile: ProfileData) -> dict[str, object]:
@@ -20,10 +20,8 @@ def trace_events(profile: ProfileData) -> dict[str, object]:
         "notes": " ".join(profile.notes),
     }
     events = [_name(_WAVES, None, "modelled stalls of unit 0")]
-    rows, microseconds = (
-        {row.address: row for row in profile.instructions},
-        1e6 * profile.seconds / max(profile.modelled.cycles, 1),
-    )
+    rows = {row.address: row for row in profile.instructions}
+    microseconds = 1e6 * profile.seconds / max(profile.modelled.cycles, 1)
     events += [_name(_WAVES, wave, f"wave {wave}") for wave in sorted({span.wave for span in timeline.spans})]
     for span in timeline.spans:
         details = {
@@ -31,13 +29,9 @@ def trace_events(profile: ProfileData) -> dict[str, object]:
             "workgroup": span.workgroup,
             "SIMD": span.simd,
         }
-        events.append(
-            _slice(_WAVES, span.wave, span.cause, span.start * microseconds, span.cycles * microseconds)
-            | {"args": details}
-        )
-    events += [
-        _name(_WAVES + 1 + unit, None, f"unit {unit}") for unit in sorted({each.unit for each in timeline.workgroups})
-    ]
+        start, length = span.start * microseconds, span.cycles * microseconds
+        events.append(_slice(_WAVES, span.wave, span.cause, start, length) | {"args": details})
+    events += [_name(_WAVES + 1 + cu, None, f"unit {cu}") for cu in sorted({each.unit for each in timeline.workgroups})]
     for track, life in _on_tracks(timeline.workgroups):
         start, length = life.start * microseconds, (life.end - life.start) * microseconds
         events.append(_slice(_WAVES + 1 + life.unit, track, f"workgroup {life.workgroup}", start, length))
@@ -71,12 +65,12 @@ def _thread(process: int, track: int) -> int:
     return process * 1000 + track
 
 
-def _name(process: int, track: int | None, name: str) -> Event:
-    event: Event = {"ph": "M", "pid": process, "name": "process_name", "args": {"name": name}}
+def _name(process: int, track: int | None, name: str) -> TraceEvent:
+    event: TraceEvent = {"ph": "M", "pid": process, "name": "process_name", "args": {"name": name}}
     return event if track is None else event | {"tid": _thread(process, track), "name": "thread_name"}
 
 
-def _slice(process: int, track: int, name: str, start: float, length: float) -> Event:
+def _slice(process: int, track: int, name: str, start: float, length: float) -> TraceEvent:
     """Perfetto counts whole nanoseconds, and rounding the ends keeps neighbours from overlapping."""
     first, last = round(start, 3), round(start + length, 3)
     return {

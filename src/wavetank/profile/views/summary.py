@@ -1,6 +1,7 @@
 """A profile as text, for a terminal."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from heapq import nlargest
 from math import prod
 from textwrap import fill
 
@@ -15,24 +16,15 @@ Facts = list[tuple[str, str]]
 
 
 def summary(profile: ProfileData) -> str:
-    lines = [
-        title(profile),
-        "",
-        "Exact",
-        *_aligned(exact_facts(profile)),
-        "",
-        "Modelled",
-        *_aligned(modelled_facts(profile)),
-    ]
+    lines = [title(profile), "", "Exact", *_aligned(exact_facts(profile))]
+    lines += ["", "Modelled", *_aligned(modelled_facts(profile))]
     if profile.diagnoses:
         lines += ["", "Diagnoses, by the modelled time at stake"]
     for number, diagnosis in enumerate(profile.diagnoses[:_MOST_DIAGNOSES], 1):
         lines += _diagnosis(profile, number, diagnosis)
-    if stalled := sorted(
-        (row for row in profile.instructions if row.modelled.stalls), key=lambda row: -stall_cycles(row)
-    ):
+    if stalled := [row for row in profile.instructions if row.modelled.stalls]:
         lines += ["", "Most modelled stalls"]
-    for row in stalled[:_MOST_ROWS]:
+    for row in nlargest(_MOST_ROWS, stalled, key=stall_cycles):
         share, stalls = stall_cycles(row) / max(profile.modelled.wave_cycles, 1), row.modelled.stalls
         lines.append(f"  {share:>4.0%}  {located(row)}  ({max(stalls, key=stalls.__getitem__)})")
     if profile.notes:
@@ -81,11 +73,9 @@ def exact_facts(profile: ProfileData) -> Facts:
     if cycles := counters.get("SQ_LDS_IDX_ACTIVE"):
         conflicts = counters.get("SQ_LDS_BANK_CONFLICT", 0)
         facts.append(("LDS", f"{size(resources.lds_bytes)}; bank conflicts take {conflicts:,} of {cycles:,} cycles"))
-    spills = (
-        f"{resources.vgpr_spills} and {resources.sgpr_spills} spilled"
-        if resources.vgpr_spills or resources.sgpr_spills
-        else "no spills"
-    )
+    spills = f"{resources.vgpr_spills} and {resources.sgpr_spills} spilled"
+    if not (resources.vgpr_spills or resources.sgpr_spills):
+        spills = "no spills"
     return [
         *facts,
         ("registers", f"{resources.vgprs} VGPRs, {resources.sgprs} SGPRs, {spills}"),
