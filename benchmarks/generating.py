@@ -12,13 +12,13 @@ from tools.rocm_packages import HIPBLASLT, ONE_CALL, emulate, fetch
 from wavetank.codegen.conv.problem import DIRECTIONS, TENSORS
 from wavetank.codegen.gemm.problem import Operands
 from wavetank.codegen.trials import try_out
-from wavetank.profile.profiler import Settings
+from wavetank.profile.profiler import ProfileSettings
 from wavetank.runtime.dump import load_dump
 from wavetank.runtime.options import LaunchOptions
 from wavetank.target import MAIN_TARGETS
 
 SIZE = 4096
-SAMPLED = Settings(sample=True)
+SAMPLED = ProfileSettings(sample=True)
 # Tile, warps and stages.
 TRITON_SWEEP = (((128, 128, 32), 4, 2), ((128, 128, 64), 4, 2), ((256, 128, 32), 8, 2), ((256, 256, 64), 8, 2))
 # TensileLite's own test of the two address modes, less StreamK, so that all of a tile's iterations are in one loop.

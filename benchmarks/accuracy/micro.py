@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import wavetank as wt
-from wavetank.profile.profiler import Settings
+from wavetank.profile.profiler import ProfileSettings
 from wavetank.target import target_named
 
 _ARRAYS_MOVED = {"read": 1, "write": 1, "triad": 3}
@@ -70,7 +70,7 @@ def _groups(target: str) -> int:
 def _per_step(target: str, name: str, arguments: tuple[Any, ...], steps: int, sample: bool) -> tuple[float, int]:
     """The seconds that each further step takes on a full GPU, and the work-items that take it."""
     groups = _groups(target)
-    launch, settings = kernels(target)[name].launch, Settings(sample=sample)
+    launch, settings = kernels(target)[name].launch, ProfileSettings(sample=sample)
     before, after = (launch(*arguments, each, grid=groups, block=256, profile=settings) for each in (steps, 2 * steps))
     return (after.profile.seconds - before.profile.seconds) / steps, 256 * groups
 

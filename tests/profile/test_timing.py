@@ -6,8 +6,8 @@ from api.building import assembled
 
 from benchmarks.accuracy import micro, packed
 from tests.profile.building import ONE_UNIT, copied, profiled, words
-from wavetank.profile.observer import Limits
-from wavetank.profile.profiler import Settings
+from wavetank.profile.observer import TraceLimits
+from wavetank.profile.profiler import ProfileSettings
 
 
 def cycles_each(text, target, waves=1, **directives):
@@ -124,7 +124,7 @@ def worked(profile, groups=203):
 
 
 def test_a_large_grid_is_sampled_by_whole_resident_sets():
-    whole, sampled = worked(ONE_UNIT), worked(Settings(ONE_UNIT, limits=Limits(enough_work=30_000)))
+    whole, sampled = worked(ONE_UNIT), worked(ProfileSettings(ONE_UNIT, limits=TraceLimits(enough_work=30_000)))
     assert whole.modelled.sampled_workgroups == 203 and "replayed" not in str(whole)
     assert sampled.modelled.sampled_workgroups in (19, 27) and "of 203 workgroups" in str(sampled)
     assert sampled.exact == whole.exact
@@ -132,9 +132,10 @@ def test_a_large_grid_is_sampled_by_whole_resident_sets():
 
 
 def test_a_full_trace_says_what_it_dropped():
-    limits = Limits(most_work=6000)
+    limits = TraceLimits(most_work=6000)
     whole, cut = (
-        profiled("relay", words(2048), 2000, 2000, 1, grid=8, profile=each) for each in (True, Settings(limits=limits))
+        profiled("relay", words(2048), 2000, 2000, 1, grid=8, profile=each)
+        for each in (True, ProfileSettings(limits=limits))
     )
     assert any("dropped the later" in note for note in cut.notes)
     assert cut.exact == whole.exact and cut.seconds > whole.seconds / 4
@@ -142,13 +143,13 @@ def test_a_full_trace_says_what_it_dropped():
 
 def test_a_sample_of_one_die_stands_for_the_whole_launch():
     machine, out = {"units": 16}, words(256 * 1024)
-    sampled = profiled("work", out, 64, grid=1024, profile=Settings(machine, sample=True))
+    sampled = profiled("work", out, 64, grid=1024, profile=ProfileSettings(machine, sample=True))
     assert np.flatnonzero(out.reshape(1024, 256).any(1)).tolist() == list(range(0, 256, 8))
     assert sampled.seconds == pytest.approx(worked(machine, 1024).seconds, rel=0.15)
     assert "Only 32 of 128 workgroups ran" in str(sampled)
 
 
 def test_the_time_alone_is_that_of_a_whole_profile():
-    whole, brief = (copied(40, profile=Settings(sample=True, time_only=flag)) for flag in (False, True))
+    whole, brief = (copied(40, profile=ProfileSettings(sample=True, time_only=flag)) for flag in (False, True))
     assert (brief.seconds, brief.bottleneck) == (whole.seconds, whole.bottleneck)
     assert brief.exact.resources == whole.exact.resources and whole.instructions and not brief.instructions

@@ -12,7 +12,7 @@ from wavetank.runtime.plugins import Plugin
 from wavetank.runtime.run import Run
 
 if TYPE_CHECKING:
-    from wavetank.profile.profiler import Settings
+    from wavetank.profile.profiler import ProfileSettings
 
 
 class KernelBase:
@@ -68,7 +68,7 @@ class Kernel(KernelBase):
         numerics: str = "fast",
         check: bool | str | Iterable[str] = False,
         suppressions: str | os.PathLike[str] | None = None,
-        profile: "bool | str | os.PathLike[str] | Mapping[str, float] | Settings" = False,
+        profile: "bool | str | os.PathLike[str] | Mapping[str, float] | ProfileSettings" = False,
         plugins: Sequence[Plugin] = (),
         buffers: Iterable[object] = (),
     ) -> Run:

@@ -143,7 +143,7 @@ class _Job:
     def _try_out(self, kernel: "GeneratedKernel", request: "BenchRequest") -> "Trial":
         """Unless a whole profile is wanted, the time comes from a sample of the workgroups, in a launch of its own."""
         from wavetank.codegen.trials import try_out
-        from wavetank.profile.profiler import Settings
+        from wavetank.profile.profiler import ProfileSettings
 
         trial, verify = None, request.verify is not False
         if verify or self.launch.check or self.launch.profile:
@@ -151,7 +151,7 @@ class _Job:
             if trial.run.profile:
                 return trial
         zeros = replace(request.operands, initialization="zero")
-        sample = try_out(kernel, zeros, verify=False, threads=self.launch.threads, profile=Settings(sample=True))
+        sample = try_out(kernel, zeros, verify=False, threads=self.launch.threads, profile=ProfileSettings(sample=True))
         return trial._replace(run=replace(trial.run, profile=sample.run.profile)) if trial else sample
 
 

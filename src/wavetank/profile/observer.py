@@ -29,7 +29,7 @@ _MANY_SETS = 6
 
 
 @dataclass(frozen=True)
-class Limits:
+class TraceLimits:
     """On a trace, in the work of replaying it. A trace takes at most three bytes for each."""
 
     most_work: int = 1 << 27
@@ -46,7 +46,7 @@ class TraceObserver:
     is_thread_safe = False
     _tables: RecorderTables
 
-    def __init__(self, machine: Machine, limits: Limits, groups: int | None = None) -> None:
+    def __init__(self, machine: Machine, limits: TraceLimits, groups: int | None = None) -> None:
         """`groups` is for a launch that stands for that many workgroups, whatever its own grid."""
         self.machine, self._limits, self._groups = machine, limits, groups
         self.has_ended = False

@@ -14,7 +14,7 @@ from wavetank.errors import InputError
 from wavetank.profile.code_summary import resources_of, summarise
 from wavetank.profile.extrapolation import one_die
 from wavetank.profile.figures.assemble import build_profile
-from wavetank.profile.observer import Limits, TraceObserver, needed_groups
+from wavetank.profile.observer import TraceLimits, TraceObserver, needed_groups
 from wavetank.profile.overrides import Overrides, checked, overridden, read_overrides
 from wavetank.profile.report import Profile
 from wavetank.profile.schema import CodeSummary
@@ -22,7 +22,7 @@ from wavetank.target.timing_values import machine_for
 
 
 @dataclass(frozen=True)
-class Settings:
+class ProfileSettings:
     """For wavetank's own front ends, as the value of `profile=`.
 
     With `sample`, only the workgroups that the timing model needs are run: a resident set or two and the last round,
@@ -33,20 +33,20 @@ class Settings:
 
     overrides: Overrides = field(default_factory=dict)
     sample: bool = False
-    limits: Limits = field(default_factory=Limits)
+    limits: TraceLimits = field(default_factory=TraceLimits)
     time_only: bool = False
 
 
-def settings_for(profile: object) -> Settings:
-    if isinstance(profile, Settings):
+def settings_for(profile: object) -> ProfileSettings:
+    if isinstance(profile, ProfileSettings):
         return profile
     if isinstance(profile, Mapping):
-        return Settings(checked(profile))
+        return ProfileSettings(checked(profile))
     if isinstance(profile, str | os.PathLike):
-        return Settings(read_overrides(profile))
+        return ProfileSettings(read_overrides(profile))
     if profile is not True:
         raise InputError(f"profile must be True, False, a parameter file or a dict of parameters, not {profile!r}")
-    return Settings()
+    return ProfileSettings()
 
 
 class Profiling:

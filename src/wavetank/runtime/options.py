@@ -15,7 +15,7 @@ from wavetank.runtime.plugins import Plugin
 from wavetank.target import Feature, Target
 
 if TYPE_CHECKING:
-    from wavetank.profile.profiler import Settings
+    from wavetank.profile.profiler import ProfileSettings
 
 _MOST_THREADS = 1024
 
@@ -105,7 +105,7 @@ class LaunchOptions:
     suppressions: Suppressions | None = _option(  # noqa: RUF009
         None, _suppressions, Flag(str, "FILE", "Rules for findings to leave out.")
     )
-    profile: "bool | Mapping[str, float] | Settings" = _option(False, _profile)  # noqa: RUF009
+    profile: "bool | Mapping[str, float] | ProfileSettings" = _option(False, _profile)  # noqa: RUF009
     plugins: Sequence[Plugin] = _option((), _plugins)
 
     def __post_init__(self) -> None:

@@ -17,7 +17,7 @@ from wavetank.codegen.solution.parameters import NOT_IMPLEMENTED, Values
 from wavetank.codegen.solution.selection_table import described
 from wavetank.codegen.trials import layouts_of, try_out
 from wavetank.errors import InputError
-from wavetank.profile.profiler import Settings
+from wavetank.profile.profiler import ProfileSettings
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def generated(case: Case, params: Values) -> tuple[Generated, bytes]:
 
 def timed(case: Case, packed: bytes) -> Timing:
     kernel, zeros = pickle.loads(zlib.decompress(packed)), replace(case.operands, initialization="zero")
-    run = try_out(kernel, zeros, verify=False, threads=1, profile=Settings(sample=True, time_only=True)).run
+    run = try_out(kernel, zeros, verify=False, threads=1, profile=ProfileSettings(sample=True, time_only=True)).run
     assert run.profile
     used, count = run.profile.exact.resources, len(run.dispatches)
     return Timing(run.profile.seconds, run.profile.bottleneck, used.vgprs, used.lds_bytes, used.waves_per_simd, count)
