@@ -249,12 +249,13 @@ def test_ctrl_c_has_status_130_and_changes_nothing():
     before = files()
     # The signal comes from within, once the launch has begun.
     code = """
-import os, signal, threading, wavetank as wt, wavetank.cli
-launch = wt.Kernel.launch
+import os, signal, threading, wavetank.cli
+from wavetank.runtime.device import Device
+launch = Device.launch
 def launch_and_interrupt(*arguments, **options):
     threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
     return launch(*arguments, **options)
-wt.Kernel.launch = launch_and_interrupt
+Device.launch = launch_and_interrupt
 wavetank.cli.main()"""
     words = ["run", "faults.co", "endless", "flag.npy=i32:1", "--grid", "8", "--block", "64", "--threads", "2"]
     done = subprocess.run([COMMAND[0], "-c", code, *words], capture_output=True, text=True, timeout=120)

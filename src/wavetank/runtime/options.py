@@ -108,12 +108,10 @@ class LaunchOptions:
     profile: "bool | Mapping[str, float] | ProfileSettings" = _option(False, _profile)  # noqa: RUF009
     plugins: Sequence[Plugin] = _option((), _plugins)
 
-    def __post_init__(self) -> None:
-        if self.suppressions and not self.check:
-            raise InputError("suppressions apply only to a checked launch; add --check, or in Python check=True")
-
     def updated(self, **keywords: Any) -> "LaunchOptions":
         """A copy with these values, each validated."""
+        if keywords.get("suppressions", self.suppressions) is not None and not keywords.get("check", self.check):
+            raise InputError("suppressions apply only to a checked launch; add --check, or in Python check=True")
         for name, value in keywords.items():
             if value is not OPTIONS[name].default:
                 keywords[name] = OPTIONS[name].metadata["validate"](value)

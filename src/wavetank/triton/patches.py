@@ -7,7 +7,7 @@ from triton.compiler.compiler import CompiledKernel
 from triton.runtime.autotuner import Autotuner
 from triton.runtime.driver import driver as drivers
 
-from wavetank.api import Module
+from wavetank.runtime.module import LoadedModule
 from wavetank.triton.launcher import current_emulation
 
 
@@ -22,7 +22,7 @@ def _unload_only_real_modules() -> None:
     unload = CompiledKernel.__del__
 
     def unload_if_real(kernel: Any) -> None:
-        if not isinstance(getattr(kernel, "module", None), Module):
+        if not isinstance(getattr(kernel, "module", None), LoadedModule):
             unload(kernel)
 
     CompiledKernel.__del__ = unload_if_real
