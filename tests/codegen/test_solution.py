@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import wavetank as wt
+from wavetank.binary.code_object import CodeObject
 from wavetank.codegen import generator
 from wavetank.codegen.does_not_fit import DoesNotFit
 from wavetank.codegen.generator import finished, first_that_fits
@@ -50,6 +51,13 @@ def test_the_first_error_with_the_commonest_reason_is_raised(monkeypatch):
     monkeypatch.setattr(generator, "candidates", lambda *_: (TILE | {"DepthU": each} for each in (1024, 24, 40)))
     with pytest.raises(DoesNotFit, match="DepthU is 24"):
         first_that_fits(PROBLEM, GFX942, {})
+
+
+def test_code_is_measured_to_the_byte_without_its_branches():
+    kernel = wt.generate(PROBLEM, "gfx942", TILE)
+    size = CodeObject(kernel.code_object).kernels[kernel.name].code_size
+    file = emit(solution := resolve(PROBLEM, GFX942, TILE | {"GlobalSplitU": 1}))
+    assert generator._code_size(solution, file) == size
 
 
 def double_and_add_the_index(code, accumulators, iteration):

@@ -14,7 +14,7 @@ CONV = wt.Conv(x_shape=(2, 16, 4, 4), w_shape=(16, 16, 1, 1), x_layout="NHWC", w
 
 def entry(problem, *each_params):
     one_wave = {"MatrixInstruction": [16, 16, 16, 1, 1, 1, 1, 1, 1], "DepthU": 16}
-    return Entry(problem, [Choice("", one_wave | each, 1e-6) for each in each_params])
+    return Entry.of(problem, [Choice("", one_wave | each, 1e-6) for each in each_params])
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def table(tmp_path):
         entry(replace(GEMM, m=160), {"WorkGroupMapping": 4}),
         entry(CONV, {"WorkGroupMapping": 5}),
     ]
-    (tmp_path / "table.json").write_bytes(table_text("gfx942", entries))
+    (tmp_path / "table.json").write_bytes(table_text({"gfx942": entries}))
     return tmp_path / "table.json"
 
 

@@ -120,8 +120,9 @@ class _Job:
     def do(self, request: "BenchRequest") -> _Report:
         from wavetank.codegen.kernel import merged
 
+        assert request.target
         with progress("generating"):
-            kernel = generate(request.problem, str(request.target), _params(request, self.params), table=self.table)
+            kernel = generate(request.problem, request.target.name, _params(request, self.params), table=self.table)
         report, written = _Report(), _write(kernel, self.emit) if self.emit else []
         report.add({"kernel": kernel.name, "target": kernel.target, "params": kernel.params}, f"kernel: {kernel.name}")
         report.add({"notes": kernel.notes}, *(f"note: {each}" for each in kernel.notes))

@@ -72,7 +72,8 @@ def publish(folder: Path, journal: Journal, config: Config, outcomes: Sequence[O
             records.add_rows(record.number, rows_of(outcome, parameters))
         held = list(records)
         files |= {TABLE: _table(held), SHEET: partial(write_sheet, records), PAGE: partial(write_page, config, held)}
-        write_files(Output(folder / name, _kind(name), content) for name, content in files.items())
+        kinds = {name: _KINDS.get(name) or file_kinds.KERNEL_FILES[Path(name).suffix] for name in files}
+        write_files(Output(folder / name, kinds[name], content) for name, content in files.items())
     stale = {name: written for each in replaced for name, written in each.files.items() if name not in files}
     with about(folder):
         for name, written in stale.items():
@@ -111,12 +112,8 @@ def _table(records: list[Record]) -> bytes:
     entries: dict[str, list[Entry]] = {each.target: [] for each in records}
     for each in records:
         if each.entry and each.entry.kernels:
-            entries[each.target].append(each.entry.loaded())
-    return table_text(records[0].target, entries.pop(records[0].target), entries)
-
-
-def _kind(name: str) -> file_kinds.FileKind:
-    return _KINDS.get(name) or file_kinds.KERNEL_FILES[Path(name).suffix]
+            entries[each.target].append(each.entry)
+    return table_text(entries)
 
 
 def _write_kernel(outcome: Outcome, rank: int, suffix: str, file: BinaryIO) -> None:

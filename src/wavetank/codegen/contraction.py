@@ -19,6 +19,11 @@ class TensorSpec:
     contiguous_axis: int
     k_contiguous: bool = False  # for a GEMM's A and B and their scales
 
+    def padded(self, leading: int) -> tuple[int, int]:
+        """A matrix's leading dimension, raised to the least that it can be, and the batch stride that follows."""
+        leading = max(leading, self.shape[self.contiguous_axis])
+        return leading, leading * self.shape[1 - self.contiguous_axis]
+
 
 @dataclass(frozen=True)
 class Contraction:
@@ -34,10 +39,6 @@ class Contraction:
         """The type of the accumulators, and of alpha and beta."""
         return self.a.element.accumulator
 
-    @property
-    def is_scaled(self) -> bool:
-        return "scale_a" in self.tensors
-
 
 @dataclass(frozen=True)
 class GemmContraction(Contraction):
@@ -46,6 +47,7 @@ class GemmContraction(Contraction):
     k: int
     batches: int
     activation: str | None
+    is_scaled: bool
 
 
 def contraction_of(problem: Gemm | Conv) -> Contraction:
@@ -70,5 +72,5 @@ def gemm_contraction(gemm: Gemm) -> GemmContraction:
         element, shape = E8M0 if name.startswith("scale") else ELEMENTS[getattr(gemm, f"{name}_type")], gemm.shape(name)
         strides = (shape[1], 1) if axis else (1, shape[0])
         tensors[name] = TensorSpec(name, element, shape, strides, axis, axis == k_axes.get(name))
-    a, b, out = tensors["a"], tensors["b"], tensors["out"]
-    return GemmContraction(tensors, a, b, out, gemm.m, gemm.n, gemm.k, gemm.batches, gemm.activation)
+    roles, sizes = (tensors["a"], tensors["b"], tensors["out"]), (gemm.m, gemm.n, gemm.k, gemm.batches)
+    return GemmContraction(tensors, *roles, *sizes, gemm.activation, bool(gemm.scale_orders))

@@ -17,10 +17,6 @@ class Element:
     largest: float | None = None  # if results saturate there
 
     @property
-    def is_fnuz(self) -> bool:
-        return self.dtype.endswith("fnuz")
-
-    @property
     def accumulator(self) -> "Element":
         """The type in which products of this one are accumulated."""
         return {F64: F64, I8: I32}.get(self, F32)

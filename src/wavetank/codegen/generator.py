@@ -68,9 +68,8 @@ def finished(solution: Solution, file: KernelFile) -> GeneratedKernel:
         "insert-hazard-nops": True,
     }
     text, passes = file.text(_heading(solution)), [name for name in wanted if wanted[name]]
-    text = optimize(
-        text, solution.target.id, passes, solution.threads // solution.wave_size, wave_size=solution.wave_size
-    )
+    waves = solution.threads // solution.wave_size
+    text = optimize(text, solution.target.id, passes, waves, wave_size=solution.wave_size)
     return (ConvKernel if isinstance(solution.problem, Conv) else GemmKernel)(solution, file, text)
 
 

@@ -23,11 +23,8 @@ _GRID = Argument("workgroups", "u32", "the size of this dispatch's grid")
 
 def emit(solution: Solution, between: LoopStep | None = None) -> KernelFile:
     """Write a solution's kernel, with no waits or nops yet. Raises `DoesNotFit` if it needs too many registers."""
-    code, params, batches = (
-        Code(solution.target, solution.wave_size, solution.threads),
-        solution.params,
-        solution.writeback.batches,
-    )
+    code = Code(solution.target, solution.wave_size, solution.threads)
+    params, batches = solution.params, solution.writeback.batches
     conv = solution.problem if isinstance(solution.problem, Conv) else None
     operands = ConvOperands(code, solution, conv, between) if conv else GemmOperands(code, solution, between)
     arguments = Arguments([*operands.arguments(), _GRID, *(split_k.ARGUMENTS if solution.split else ())])
@@ -38,9 +35,8 @@ def emit(solution: Solution, between: LoopStep | None = None) -> KernelFile:
     if params["WorkGroupMappingXCC"] > 1:
         group_by_die(code, workgroups, params["WorkGroupMappingXCC"])
     split = solution.split and split_k.SplitKLoop(code, arguments, solution.split, batches, solution.gemm.accumulator)
-    pieces = (
-        split.each_piece(workgroups, tiles.total, end) if split else _whole_tile(code, batches.count, tiles.total, end)
-    )
+    total = tiles.total
+    pieces = split.each_piece(workgroups, total, end) if split else _whole_tile(code, batches.count, total, end)
     with pieces as (tile, iterations, batch_span):
         coords = tiles.locate(tile, k)
         if params["BAddrInterleave"]:

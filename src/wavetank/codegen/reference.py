@@ -95,9 +95,8 @@ def _are_integers(*arrays: Any) -> bool:
 def _terms(problem: Conv) -> int:
     """The most that one element sums."""
     (n, k, *pixels), (_, c, *taps) = problem.out_shape, problem.w_shape
-    return prod(
-        {"out": (c, *taps), "x": (k // problem.groups, *taps), "w": (n, *pixels)}[DIRECTIONS[problem.direction]]
-    )
+    terms = {"out": (c, *taps), "x": (k // problem.groups, *taps), "w": (n, *pixels)}
+    return prod(terms[DIRECTIONS[problem.direction]])
 
 
 def _convolved(problem: Conv, first: Any, second: Any) -> Any:

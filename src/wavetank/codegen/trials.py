@@ -113,7 +113,7 @@ def layouts_of(problem: Gemm | Conv, operands: Operands) -> dict[str, tuple[tupl
     for name, tensor in contraction_of(problem).tensors.items():
         shape, strides = tensor.shape, tensor.strides
         if isinstance(problem, Gemm):
-            leading, stride = operands.strides.get(name, (shape[tensor.contiguous_axis], prod(shape)))
+            leading, stride = operands.strides.get(name, tensor.padded(0))
             shape = (1 if name == "bias" else problem.batches, *shape)
             strides = (stride, leading, 1) if tensor.contiguous_axis else (stride, 1, leading)
         layouts[name] = shape, strides

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wavetank.codegen.bench_flags import read_command_line
 from wavetank.codegen.contraction import contraction_of
-from wavetank.codegen.gemm.problem import Gemm, Operands
+from wavetank.codegen.gemm.problem import Operands
 from wavetank.codegen.solution.parameters import Values, validated
 from wavetank.errors import Error, InputError, UnsupportedError
 from wavetank.support.byte_range import errors_about, open_range
@@ -17,7 +17,7 @@ from wavetank.tuning.candidates import Case
 from wavetank.tuning.local_search import MOST_EXPLORED
 from wavetank.tuning.tensile_yaml.document import Node, parse
 from wavetank.tuning.tensile_yaml.problem_types import ProblemType
-from wavetank.tuning.tensile_yaml.sizes import MOST_PROBLEMS, Size, read_sizes
+from wavetank.tuning.tensile_yaml.sizes import MOST_PROBLEMS, read_sizes
 from wavetank.tuning.tensile_yaml.spaces import Space, read_space
 
 MOST_CANDIDATES = 1_000_000  # over all problems
@@ -142,9 +142,9 @@ class _Reader:
             with errors_about(f"line {line.line}"):
                 requests = read_command_line(text, self._target if self._is_target_given else None)
                 own = validated(requests[0].params)[0]
-            if not (target := requests[0].target):
+            if not requests[0].target:
                 raise line.error("name the GPU to tune for, as in --target gfx942")
-            if self._target not in (None, target):
+            if self._target not in (None, target := requests[0].target.name):
                 raise line.error(f"it is for {target}, and an earlier line is for {self._target}; give --target")
             self._target = target
             for each in requests:
@@ -166,9 +166,12 @@ class _Reader:
                 self._skipped.append(str(error))
                 continue
             for entry, size in sizes:
+                given = {"a": size.lda, "b": size.ldb, "c": size.ldc, "out": size.ldd}
                 for gemm in gemms:
                     problem = replace(gemm, m=size.m, n=size.n, k=size.k, batches=size.batches)
-                    operands = Operands(alpha=alpha, beta=beta * kind.uses_beta, strides=_strides(problem, size))
+                    tensors = contraction_of(problem).tensors
+                    strides = {name: tensors[name].padded(leading) for name, leading in given.items()}
+                    operands = Operands(alpha=alpha, beta=beta if kind.uses_beta else 0, strides=strides)
                     self._add(Case(problem, self._target, operands), entry, space, {})
 
     def _read_group(self, group: Node) -> tuple[Space | None, dict[str, Node]]:
@@ -208,11 +211,3 @@ class _Reader:
 def _scalar(node: Node | None) -> int:
     """0, 1 and 2 stand for themselves, and the rest for random values or the like."""
     return node.value if node and node.value in (0, 1) and isinstance(node.value, int) else _USUAL_SCALAR
-
-
-def _strides(problem: Gemm, size: Size) -> dict[str, tuple[int, int]]:
-    found, tensors = {}, contraction_of(problem).tensors
-    for tensor, given in {"a": size.lda, "b": size.ldb, "c": size.ldc, "out": size.ldd}.items():
-        shape, axis = tensors[tensor].shape, tensors[tensor].contiguous_axis
-        found[tensor] = (leading := max(given, shape[axis])), leading * shape[1 - axis]
-    return found

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from wavetank.codegen.gemm.problem import Operands
-from wavetank.codegen.solution.selection_table import StoredEntry
+from wavetank.codegen.solution.selection_table import Entry
 
 Row = Mapping[str, object]  # of the sheet, by column
 
@@ -21,7 +21,7 @@ class Record:
     number: int
     target: str
     title: str
-    entry: StoredEntry | None = None  # without kernels, if there is no winner
+    entry: Entry | None = None  # without kernels, if there is no winner
     operands: Operands | None = None
     untuned_seconds: float | None = None
     parameters: list[str] = field(default_factory=list)  # its columns in the sheet
@@ -39,7 +39,7 @@ class Record:
         if not self.entry:
             return not self.files
         assert later.entry
-        return self.entry.loaded().problem == later.entry.loaded().problem
+        return self.entry.loaded() == later.entry.loaded()
 
     def beats(self, later: "Record") -> bool:
         if self.seconds is None or later.seconds is None:

@@ -10,8 +10,10 @@ from wavetank.errors import InputError
 
 
 class Parser(ArgumentParser):
-    def __init__(self) -> None:
+    def __init__(self, fixed: Mapping[str, str]) -> None:
+        """`fixed` has the one value that is implemented, for each of some flags."""
         super().__init__(add_help=False, allow_abbrev=False)
+        self._fixed = fixed
 
     def error(self, message: str) -> NoReturn:
         raise InputError(message.removeprefix("argument "))
@@ -25,6 +27,9 @@ class Parser(ArgumentParser):
             guess = get_close_matches(unknown[0].partition("=")[0], known, n=1)
             advice = f"; did you mean {guess[0]}?" if guess else " (see --help)"
             raise InputError(f"there is no option {unknown[0]}{advice}")
+        for flag, only in self._fixed.items():
+            if re.sub(r"\.0*$", "", value := getattr(flags, flag[2:].replace("-", "_"))) != only:
+                raise InputError(f"{flag} {value} is not implemented")
         return flags
 
 
@@ -32,13 +37,6 @@ def size(text: str) -> int:
     if not re.fullmatch("[0-9]{1,18}", text):
         raise ValueError(text)
     return int(text)
-
-
-def require_fixed(flags: Namespace, fixed: Mapping[str, str]) -> None:
-    """`fixed` has the one value that is implemented, for each of some flags."""
-    for flag, only in fixed.items():
-        if re.sub(r"\.0*$", "", value := getattr(flags, flag[2:].replace("-", "_"))) != only:
-            raise InputError(f"{flag} {value} is not implemented")
 
 
 def layout(flag: str, text: str, groups: int) -> str:

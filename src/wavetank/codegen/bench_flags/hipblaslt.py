@@ -5,8 +5,8 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
 
-from wavetank.codegen.bench_flags.flags import Parser, require_fixed, size
-from wavetank.codegen.bench_flags.requests import BenchRequest, name_of
+from wavetank.codegen.bench_flags.flags import Parser, size
+from wavetank.codegen.bench_flags.requests import BenchRequest
 from wavetank.codegen.contraction import contraction_of
 from wavetank.codegen.elements import ELEMENTS, I32
 from wavetank.codegen.gemm.problem import ACTIVATIONS, Gemm, Operands
@@ -50,11 +50,11 @@ def read(words: Sequence[str], target: Target | None) -> list[BenchRequest]:
     params = {name: value for name, value in (("GlobalSplitU", flags.splitk), ("WorkGroupMapping", flags.wgm)) if value}
     operands = Operands(flags.initialization, flags.alpha, flags.beta, strides, flags.c_equal_d)
     echo = _echo(flags, problem, strides)
-    return [BenchRequest(problem, name_of(target), params, operands, flags.verify, echo, "hipblaslt-")]
+    return [BenchRequest(problem, target, params, operands, flags.verify, echo, "hipblaslt-")]
 
 
 def _parser() -> Parser:
-    parser = Parser()
+    parser = Parser(_FIXED)
     add = parser.add_argument
     for letter in "mnk":
         add(f"-{letter}", f"--size{letter}", dest=letter, type=size, default=128)
@@ -91,7 +91,6 @@ def _parse(words: list[str]) -> Namespace:
         if words[index] in ("--alpha", "--beta"):  # or -1e-3 would look like a flag
             words[index : index + 2] = ["=".join(words[index : index + 2])]
     flags = _parser().read(words)
-    require_fixed(flags, _FIXED)
     refused = [flag for flag in _REFUSED_SWITCHES.split() if getattr(flags, flag[2:])]
     if (flags.scaleA, flags.scaleB) not in ((0, 0), (_BLOCK_SCALES, _BLOCK_SCALES)):
         refused.append(f"--scaleA {flags.scaleA} with --scaleB {flags.scaleB} (both must be 0, or 3 for block scales)")
@@ -146,11 +145,10 @@ def _strides(flags: Namespace, problem: Gemm) -> dict[str, tuple[int, int]]:
     """Leading dimensions and batch strides. A short stride is raised, unless --any_stride is on."""
     found, tensors = {}, contraction_of(problem).tensors
     for letter, name in _TENSORS.items():
-        shape, axis = tensors[name].shape, tensors[name].contiguous_axis
-        leading, stride = getattr(flags, f"ld{letter}") or shape[axis], getattr(flags, f"stride_{letter}")
-        if leading < shape[axis]:
-            raise InputError(f"--ld{letter} is {leading}, and must be at least {shape[axis]}")
-        packed = leading * shape[1 - axis]
+        given, stride = getattr(flags, f"ld{letter}"), getattr(flags, f"stride_{letter}")
+        leading, packed = tensors[name].padded(given)
+        if 0 < given < leading:
+            raise InputError(f"--ld{letter} is {given}, and must be at least {leading}")
         found[name] = leading, packed if stride is None else stride if flags.any_stride else max(stride, packed)
     return found | {"c": found["out"]} if flags.c_equal_d else found
 
@@ -168,9 +166,7 @@ def _echo(flags: Namespace, problem: Gemm, strides: dict[str, tuple[int, int]]) 
         "transB": flags.transB,
         "grouped_gemm": 0,
         "batch_count": problem.batches,
-        "m": problem.m,
-        "n": problem.n,
-        "k": problem.k,
+        **{size: getattr(problem, size) for size in "mnk"},
         "alpha": flags.alpha,
         **layout("a"),
         "beta": flags.beta,
@@ -179,9 +175,7 @@ def _echo(flags: Namespace, problem: Gemm, strides: dict[str, tuple[int, int]]) 
         "compute_type": _spelled(contraction_of(problem).accumulator.name),
         "scaleA": flags.scaleA,
         "scaleB": flags.scaleB,
-        "scaleC": 0,
-        "scaleD": 0,
-        "amaxD": 0,
+        **dict.fromkeys(("scaleC", "scaleD", "amaxD"), 0),
         "activation_type": flags.activation_type,
         "bias_vector": int(flags.bias_vector),
         "bias_type": _spelled(problem.bias_type or problem.out_type),

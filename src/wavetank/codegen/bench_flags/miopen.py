@@ -4,8 +4,8 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
 
-from wavetank.codegen.bench_flags.flags import Parser, channels_in_group, layout, require_fixed, size
-from wavetank.codegen.bench_flags.requests import BenchRequest, name_of
+from wavetank.codegen.bench_flags.flags import Parser, channels_in_group, layout, size
+from wavetank.codegen.bench_flags.requests import BenchRequest
 from wavetank.codegen.conv.problem import DIRECTIONS, Conv
 from wavetank.errors import InputError
 from wavetank.target import Target
@@ -30,21 +30,20 @@ def read(words: Sequence[str], target: Target | None) -> list[BenchRequest]:
         found = f", not {words[0]}" if words else ""
         raise InputError(f"a MIOpenDriver line must start with one of {', '.join(_TYPES)}{found}")
     flags, kind = _parser().read(words[1:]), _TYPES[words[0]]
-    require_fixed(flags, _FIXED)
     verify = None if flags.verify is None else bool(flags.verify)
     wanted = flags.forw or (1 if kind == "i8" else 7)
     # A transposed convolution is the data gradient of a plain one, and the other way about.
     bits = (2, 1, 4) if flags.mode == "trans" else (1, 2, 4)
     fields = {"x_type": kind, "w_type": kind, "out_type": "i32" if kind == "i8" else kind, **_geometry(flags)}
     return [
-        BenchRequest(Conv(**fields, direction=direction), name_of(target), verify=verify)
+        BenchRequest(Conv(**fields, direction=direction), target, verify=verify)
         for bit, direction in sorted(zip(bits, DIRECTIONS, strict=True))
         if wanted & bit
     ]
 
 
 def _parser() -> Parser:
-    parser = Parser()
+    parser = Parser(_FIXED)
     add = parser.add_argument
     for names, default in _SIZES.items():
         add(*names.split(), type=size, default=default)

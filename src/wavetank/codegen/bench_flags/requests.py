@@ -16,7 +16,7 @@ _IN_STATS = {"forward": "fwd", "backward-data": "bwdd", "backward-weight": "bwdw
 @dataclass(frozen=True)
 class BenchRequest:
     problem: Gemm | Conv
-    target: str | None
+    target: Target | None
     params: Mapping[str, object] = field(default_factory=dict)
     operands: Operands = field(default_factory=Operands)
     verify: bool | None = False  # None if the line does not say, and its program verifies unless told not to
@@ -36,10 +36,6 @@ class BenchRequest:
             f"{self.rate_prefix}GB/s": size * problem.batches / seconds / 1e9,
             "us": seconds * 1e6,
         }
-
-
-def name_of(target: Target | None) -> str | None:
-    return target.name if target else None
 
 
 def _stats(problem: Conv, seconds: float) -> dict[str, Any]:

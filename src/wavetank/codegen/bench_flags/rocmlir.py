@@ -4,8 +4,8 @@ import re
 from argparse import Namespace
 from collections.abc import Sequence
 
-from wavetank.codegen.bench_flags.flags import Parser, channels_in_group, layout, require_fixed, size
-from wavetank.codegen.bench_flags.requests import BenchRequest, name_of
+from wavetank.codegen.bench_flags.flags import Parser, channels_in_group, layout, size
+from wavetank.codegen.bench_flags.requests import BenchRequest
 from wavetank.codegen.conv.problem import DIRECTIONS, TENSORS, Conv
 from wavetank.codegen.gemm.problem import Gemm, Operands
 from wavetank.errors import InputError
@@ -40,7 +40,6 @@ def recognises(words: Sequence[str], usual: str) -> bool:
 
 def read(words: Sequence[str], target: Target | None) -> list[BenchRequest]:
     flags = _parser().read([re.sub("^-(?=[A-Za-z])", "--", word) for word in words])
-    require_fixed(flags, _FIXED)
     if not target and flags.arch:
         target = target_named(next((each for each in flags.arch.split(":") if each.startswith("gfx")), flags.arch))
     needed = _GEMM_SIZES if flags.operation == "gemm" else _CONV_SIZES
@@ -55,11 +54,9 @@ def read(words: Sequence[str], target: Target | None) -> list[BenchRequest]:
     verify = flags.verifier != "none" or any(getattr(flags, each) for each in _VERIFIERS)
     operands = Operands("rand_int" if flags.rand_type == "int" else "hpl")
     if flags.operation != "gemm":
-        return [BenchRequest(_conv(flags, result), name_of(target), params, operands, verify)]
+        return [BenchRequest(_conv(flags, result), target, params, operands, verify)]
     echo = {name: getattr(flags, name) for name in ("transA", "transB", "transC", "groupsize", *_GEMM_SIZES, "t")}
-    return [
-        BenchRequest(_gemm(flags, result), name_of(target), params, operands, verify, echo | {"out_datatype": result})
-    ]
+    return [BenchRequest(_gemm(flags, result), target, params, operands, verify, echo | {"out_datatype": result})]
 
 
 def switch(text: str) -> bool:
@@ -67,7 +64,7 @@ def switch(text: str) -> bool:
 
 
 def _parser() -> Parser:
-    parser = Parser()
+    parser = Parser(_FIXED)
     add = parser.add_argument
     add("--operation", type=lambda text: text.replace("conv2d", "conv"), choices=("gemm", *_OPERATIONS), default="conv")
     add("--t", "--dtype", choices=_TYPES, default="f32")

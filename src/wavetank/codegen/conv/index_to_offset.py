@@ -1,20 +1,12 @@
 """From an im2col view's indices to offsets. These divide, by constants, so they stay out of the main loop."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from wavetank.codegen.conv.im2col_view import Dimension, Im2colView
 from wavetank.codegen.emit.arithmetic import add_multiple, advance, divide_by, operate
 from wavetank.codegen.emit.builder import Code, Registers
 from wavetank.codegen.emit.kernel_file import Arguments
 from wavetank.codegen.parts.buffers import OUT_OF_RANGE, Buffer
-
-
-class ConvBatch(NamedTuple):
-    """Scalars."""
-
-    group: Registers
-    phases: Sequence[Registers]  # along each axis
 
 
 def digits(code: Code, index: Registers, dimensions: Sequence[Dimension]) -> Iterator[tuple[Dimension, Registers]]:
@@ -43,17 +35,18 @@ def look_up(code: Code, name: str, table: Mapping[int, int], key: Registers) -> 
 class Im2colTensor:
     """An im2col view in one batch. Offsets count bytes from its `origin`, which padding can put before the tensor."""
 
-    def __init__(self, code: Code, arguments: Arguments, view: Im2colView, batch: ConvBatch) -> None:
+    def __init__(self, code: Code, arguments: Arguments, view: Im2colView, batch: Sequence[Registers]) -> None:
+        """`batch` is three scalars: the phase along each axis of the image, and the group."""
         code.comment(f"{view.name}: where this batch's window starts")
         self._code, self.view = code, view
         self.origin, self.buffer = arguments.load(code, view.name), Buffer(code, view.name.title())
         self._starts = {axis: code.scalars(f"Start{view.name.title()}{axis}") for axis in view.guarded}
-        advance(code, self.origin, self.origin, batch.group, view.group_stride * view.size & 0xFFFFFFFF)
+        advance(code, self.origin, self.origin, batch[2], view.group_stride * view.size & 0xFFFFFFFF)
         with code.scope():
             shift = code.scalars("Shift", 2)
             code.op("s_mov_b32", shift[0], view.lowest * view.size)
             for number, axis in enumerate(view.axes):
-                start = look_up(code, "Start", axis.starts, batch.phases[number])
+                start = look_up(code, "Start", axis.starts, batch[number])
                 add_multiple(code, shift[0], start, axis.stride * view.size)
                 if number in self._starts:
                     code.op("s_mov_b32", self._starts[number], start)

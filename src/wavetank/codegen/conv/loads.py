@@ -9,6 +9,7 @@ from wavetank.codegen.emit.builder import Code, Registers
 from wavetank.codegen.parts.buffers import NOWHERE
 from wavetank.codegen.parts.lds import LdsLayout
 from wavetank.codegen.parts.load_distribution import LoadDistribution
+from wavetank.codegen.parts.loaders import Loader
 from wavetank.codegen.parts.local_writes import Staging
 
 
@@ -17,7 +18,7 @@ class _MnOffset(NamedTuple):
     pixels: dict[int, Registers]  # for each axis that K moves along, where it is once that counter reaches zero
 
 
-class Im2colLoader:
+class Im2colLoader(Loader):
     """Tiles must be taken in order from `first_tile`. An offset is a fixed part for M or N, plus k's part.
 
     One iterator visits each load's k in turn. It is scalar if a wave's lanes share their k, or if a tile never spans
@@ -38,10 +39,8 @@ class Im2colLoader:
         self._staging = Staging(code, distribution)
         self.pointers, self.transfers = self._staging.pointers, self._staging.transfers(self._load)
         self._loads = [cells[0] for cells in self._staging.loads]
-        dimensions, by_wave = (
-            tensor.view.modes[1],
-            distribution.first_load[1].values(code.threads).reshape(-1, code.wave_size),
-        )
+        dimensions = tensor.view.modes[1]
+        by_wave = distribution.first_load[1].values(code.threads).reshape(-1, code.wave_size)
         self._in_one_run = not dimensions or (
             dimensions[0].stride >= 0 and (len(dimensions) == 1 or dimensions[0].size % self._operand.k_size == 0)
         )
@@ -61,9 +60,8 @@ class Im2colLoader:
 
     def _mn_offset(self, distance: int, first: Registers) -> _MnOffset:
         code, view, name = self._code, self._tensor.view, self._operand.name
-        found = _MnOffset(
-            code.vectors(f"Line{name}"), {axis: code.vectors(f"Pixel{name}") for axis in self._iterator.axes}
-        )
+        offset = code.vectors(f"Line{name}")
+        found = _MnOffset(offset, {axis: code.vectors(f"Pixel{name}") for axis in self._iterator.axes})
         code.op("v_mov_b32", found.offset, 0)
         for axis, (dimension, _) in self._iterator.axes.items():
             code.op("v_mov_b32", found.pixels[axis], (dimension.size - 1) * dimension.step)
@@ -94,9 +92,6 @@ class Im2colLoader:
                 else:
                     k = own
             self._iterator.start(k)
-
-    def limit(self, iterations: Registers) -> None:
-        """Leave the count, since any whole tile can be moved."""
 
     def seek(self, iteration: Registers, left: Registers) -> None:
         self._tensor.buffer.open(left)
@@ -148,6 +143,4 @@ class Im2colLoader:
             for number in range(len(self._loads)):
                 self._load(number)
             self._k_left = None
-        for transfer in self.transfers:
-            for write in transfer.writes:
-                write()
+        self.write_staged()

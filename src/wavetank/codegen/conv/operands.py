@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from wavetank.codegen.contraction import contraction_of
 from wavetank.codegen.conv.im2col_view import Dimension
 from wavetank.codegen.conv.implicit_gemm import implicit_gemm_of
-from wavetank.codegen.conv.index_to_offset import ConvBatch, Im2colTensor, digits, look_up
+from wavetank.codegen.conv.index_to_offset import Im2colTensor, digits, look_up
 from wavetank.codegen.conv.loads import Im2colLoader
 from wavetank.codegen.conv.problem import Conv
 from wavetank.codegen.conv.stores import Im2colStore
@@ -37,7 +37,7 @@ class ConvOperands:
             self._code.op("s_mov_b32", register, getattr(self._solution.gemm, name))
         return found
 
-    def _batch(self, coords: TileCoords) -> ConvBatch:
+    def _batch(self, coords: TileCoords) -> list[Registers]:
         code = self._code
         across, down, group = found = [code.scalars(name) for name in ("PhaseAcross", "PhaseDown", "Group")]
         counts = [*map(len, self._implicit.taps[::-1]), self._implicit.conv.groups]
@@ -46,12 +46,12 @@ class ConvOperands:
             indices = digits(code, number, [Dimension(count, 0) for count in counts])
             for register, (_, digit) in zip(found, indices, strict=True):
                 code.op("s_mov_b32", register, digit)
-        return ConvBatch(group, (down, across))
+        return [down, across, group]
 
     def accumulate(self, arguments: Arguments, coords: TileCoords, tile: Registers, iterations: Registers) -> None:
         """Phases with different numbers of taps have a loop each."""
         code, implicit, batch = self._code, self._implicit, self._batch(coords)
-        counts = [look_up(code, "Taps", dict(enumerate(implicit.taps[axis])), batch.phases[axis]) for axis in (0, 1)]
+        counts = [look_up(code, "Taps", dict(enumerate(implicit.taps[axis])), batch[axis]) for axis in (0, 1)]
         if not all(map(all, implicit.taps)):
             code.comment("No tap reaches some phases")
             code.copy(self._solution.pipeline.accumulators, 0)

@@ -94,10 +94,8 @@ class Conv:
         if self.padding not in ("same", "valid"):
             raise InputError(f"padding is {self.padding!r}; the words for it are 'same' and 'valid'")
         axes = zip(self.x_shape[2:], self.stride, self._footprint, strict=True)
-        totals = [
-            max(footprint - 1 - (size - 1) % step, 0) * (self.padding == "same") for size, step, footprint in axes
-        ]
-        return tuple((total // 2, total - total // 2) for total in totals)
+        totals = [max(footprint - 1 - (size - 1) % step, 0) for size, step, footprint in axes]
+        return tuple((total // 2, total - total // 2) if self.padding == "same" else (0, 0) for total in totals)
 
     def _check_types(self) -> None:
         types = {}

@@ -100,16 +100,12 @@ class Code:
         self.thread = self.vectors("Thread")
 
     def scalars(self, name: str, count: int = 1) -> Registers:
-        return self._take("s", name, count, min(count & -count, 4))
+        return self.registers("s", name, count, min(count & -count, 4))
 
     def vectors(self, name: str, count: int = 1, alignment: int = 2) -> Registers:
-        return self._take("v", name, count, alignment if count > 1 else 1)
+        return self.registers("v", name, count, alignment if count > 1 else 1)
 
-    def registers(self, file: str, name: str) -> Registers:
-        """One scalar or one vector."""
-        return self._take(file, name, 1, 1)
-
-    def _take(self, file: str, name: str, length: int, alignment: int) -> Registers:
+    def registers(self, file: str, name: str, length: int = 1, alignment: int = 1) -> Registers:
         base = round_up(self._top[file], alignment)
         self._top[file] = base + length
         self.peak[file] = max(self.peak[file], base + length)

@@ -43,17 +43,12 @@ class Arguments:
         return result
 
 
-def accumulator_registers(count: int, *, apart: bool) -> Registers:
-    """Accumulators come after every other VGPR, or `apart` in the AGPRs."""
-    return Registers("a", "agprSums", 0, 0, count) if apart else Registers("v", "vgprSums", 0, 0, count)
-
-
 @dataclass(frozen=True)
 class KernelFile:
     name: str
     code: Code
     arguments: Arguments
-    accumulators: Registers
+    accumulators: Registers  # after every other VGPR, or apart in the AGPRs
     lds_size: int
 
     @property
@@ -92,12 +87,13 @@ class KernelFile:
         start = [code.text("s_mov_b32", register, value) for value, register in code.constants.items()]
         if code.target.has(Feature.ARCHITECTED_GROUP_IDS):
             start.append(code.text("s_mov_b32", code.workgroup, "ttmp9"))
+        symbols = sorted((code.symbols | late).items(), key=lambda each: (each[0][0], each[1]))  # by file and number
         lines = [
             *(f"; {line}".rstrip() for line in heading),
             "",
             f'.amdgcn_target "amdgcn-amd-amdhsa--{code.target.name}"',
             "",
-            *(f".set {symbol}, {value}" for symbol, value in sorted((code.symbols | late).items(), key=_by_register)),
+            *(f".set {symbol}, {value}" for symbol, value in symbols),
             *(line for head, body in code.macros.items() for line in ("", f".macro {head}", *body, ".endm")),
             *("", ".text", f".globl {name}", ".p2align 8", f".type {name},@function", f"{name}:"),
             *start,
@@ -152,7 +148,3 @@ class KernelFile:
             position = f".offset: {self.arguments.offsets[name]}, .size: {each.size}"
             lines.append(f"      - {{.name: {name}, {position}, .value_kind: {kind}}}")
         return lines
-
-
-def _by_register(symbol: tuple[str, int]) -> tuple[str, int]:
-    return symbol[0][0], symbol[1]

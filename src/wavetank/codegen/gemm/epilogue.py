@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 from wavetank.codegen.contraction import GemmContraction, TensorSpec
+from wavetank.codegen.elements import I32
 from wavetank.codegen.emit.arithmetic import lane_pointer, multiply_add_wide
 from wavetank.codegen.emit.builder import Code, Registers, memory_suffix
 from wavetank.codegen.emit.kernel_file import Arguments
@@ -33,7 +34,7 @@ class Epilogue:
     def finish(self, values: Sequence[Registers], cells: Cells) -> None:
         code, gemm, acc_type = self._code, self._gemm, self._gemm.accumulator
         for value in values:
-            conversions.scale(code, acc_type, value, self._alpha)
+            code.op("v_mul_lo_u32" if acc_type is I32 else f"v_mul_{acc_type}", value, self._alpha, value)
         with code.scope():
             bits = conversions.magnitude_bits(code, acc_type, self._beta, "BetaBits")
             with code.unless(bits, "eq", 0, "c_added"):

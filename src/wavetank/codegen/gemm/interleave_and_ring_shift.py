@@ -20,13 +20,9 @@ def interleave_of(columns: int, tile: int, most: int) -> int:
     return 1 if columns % tile or not columns else min(lowest_bit(columns // tile), most)
 
 
-def largest_interleave(b: OperandTile, width: int) -> int:
-    """LVCB: the lanes that lie along K in a load of `width` elements of B."""
-    return lowest_bit(b.k_size // width)
-
-
-def why_unshifted(columns: int, k: int, b: OperandTile, step: int, width: int, line: int) -> str | None:
-    """Why KRingShift will not align every workgroup, if B is packed and starts on a line. `step` is G."""
+def why_unshifted(columns: int, k: int, b: OperandTile, widths: Sequence[int], line: int) -> str | None:
+    """Why KRingShift will not align every workgroup, if B is packed and starts on a line. `widths` are of the loads."""
+    step, width = interleave_of(columns, b.mn_size, lowest_bit(b.k_size // widths[1])), max(widths)
     tail, per_line = k % b.k_size, line // b.size
     if k % width:
         return f"K is {k}, which is not a multiple of the {width} elements in a load, so every shift is 0"
@@ -45,7 +41,7 @@ def why_unshifted(columns: int, k: int, b: OperandTile, step: int, width: int, l
 
 def interleaved(code: Code, coords: TileCoords, b: OperandTile, width: int) -> TileCoords:
     """G workgroups share a band of columns, and each takes every G-th."""
-    tile, most = b.mn_size, largest_interleave(b, width)
+    tile, most = b.mn_size, lowest_bit(b.k_size // width)  # LVCB: the lanes that lie along K in a load of B
     code.comment("BAddrInterleave: G = min(lowest set bit of the tiles along N, LVCB), or 1 if N is not whole tiles")
     step = code.scalars("BInterleaveG")
     with code.scope():

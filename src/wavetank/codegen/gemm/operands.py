@@ -32,10 +32,8 @@ class GemmOperands:
             strides.append(Argument(f"stride_{name}", "u64", f"{unit} from one batch to the next"))
             if name != "bias":
                 leading.append(Argument(f"ld_{name}", "u32", f"the leading dimension, in {unit}"))
-        sizes, scalar = (
-            [Argument(name, "u32", each) for name, each in SIZES.items()],
-            self._solution.gemm.accumulator.name,
-        )
+        sizes = [Argument(name, "u32", meaning) for name, meaning in SIZES.items()]
+        scalar = self._solution.gemm.accumulator.name
         alpha = Argument("alpha", scalar, "the factor of a @ b, which are not read if it is 0")
         return [*sizes, *pointers, *strides, *leading, alpha, Argument("beta", scalar, "the factor of c")]
 

@@ -52,16 +52,14 @@ class Gemm:
         scale_b: Any = None,
     ) -> "Gemm":
         """Types, orders and sizes from arrays. A bias broadcasts as in NumPy, or may have one value for each row."""
-        if (scale_a is None) != (scale_b is None):
+        if (is_scaled := scale_a is not None) != (scale_b is not None):
             raise InputError("scale_a and scale_b go together: give both or neither")
         left, right, result = ArrayLayout.of(a, "a"), ArrayLayout.of(b, "b"), ArrayLayout.of(out, "out")
-        types = [each.element(FP4 if scale_a is not None else None) for each in (left, right)]
+        types = [each.element(FP4 if is_scaled else None) for each in (left, right)]
         m, n, k, batches = sizes_of(left, right, result, [each is FP4 for each in types])
         addend = result if c is None else ArrayLayout.of(c, "c")
         vector = None if bias is None else ArrayLayout.of(bias, "bias")
-        scales = None
-        if scale_a is not None:
-            scales = _order(ArrayLayout.of(scale_a, "scale_a")), _order(ArrayLayout.of(scale_b, "scale_b"))
+        scales = [_order(ArrayLayout.of(*each)) for each in ((scale_a, "scale_a"), (scale_b, "scale_b")) if is_scaled]
         return cls(
             m=m,
             n=n,
@@ -78,7 +76,7 @@ class Gemm:
             bias_type=vector.element().name if vector else None,
             bias_along="mn"[_bias_axis(vector, m, n)] if vector else "n",
             activation=activation,
-            scale_orders=scales,
+            scale_orders=(scales[0], scales[1]) if scales else None,
         )
 
     def __post_init__(self) -> None:

@@ -43,22 +43,15 @@ class AccumulatorBatches:
     def offsets(self) -> Sequence[Pair]:
         return _relative(self._members[0])
 
-    @property
-    def registers(self) -> int:
-        """In one batch."""
-        return self.accumulators.count // self.count
-
     def run(self, size: int) -> int:
         """The most adjacent results, of `size` bytes each, that every one of a thread's accesses can cover."""
         fast, width, offsets = self.fast, WIDEST // size, self.offsets
         lanes = self.tiling.results[0][fast].values(self.tiling.mma.threads)
 
         def are_runs() -> bool:
-            starts = (offsets[number - number % width] for number in range(len(offsets)))
-            pairs = enumerate(zip(offsets, starts, strict=True))
-            return all(
-                own[fast] == start[fast] + n % width and own[1 - fast] == start[1 - fast] for n, (own, start) in pairs
-            )
+            step = (0, 1) if fast else (1, 0)
+            run = tuple((step[0] * n, step[1] * n) for n in range(width))
+            return all(_relative(offsets[first : first + width]) == run for first in range(0, len(offsets), width))
 
         while len(offsets) % width or (lanes % width).any() or not are_runs():
             width //= 2
@@ -68,7 +61,8 @@ class AccumulatorBatches:
     def loop(self, code: Code, span: Registers) -> Iterator[tuple[Registers, Registers]]:
         """Over the batches from `span[0]`, which counts, to `span[1]`. It gives each one's values and corner."""
         code.comment(f"Copy out the sums, {len(self.offsets)} at a time")
-        values, corner = code.vectors("Values", self.registers, alignment=4), code.scalars("Corner", 2)
+        values = code.vectors("Values", self.accumulators.count // self.count, alignment=4)
+        corner = code.scalars("Corner", 2)
         again, copied = code.define(code.label("next_batch")), code.label("batch_copied")
         labels = [code.label(f"batch_{number}") for number in range(self.count)]
         for number in range(1, self.count):

@@ -16,8 +16,8 @@ class Buffer:
 
     def __init__(self, code: Code, name: str) -> None:
         self._code, self.registers = code, code.scalars(f"Buffer{name}", 4)
-        self.base, is_large = self.registers.part(0, 2), code.target.has(Feature.LARGE_BUFFERS)
-        self._length = OUT_OF_RANGE >> 7 if is_large else OUT_OF_RANGE
+        self.base = self.registers.part(0, 2)
+        self._length = OUT_OF_RANGE >> 7 if code.target.has(Feature.LARGE_BUFFERS) else OUT_OF_RANGE
         code.op("s_mov_b32", self.registers[3], _LAST_WORD[code.target.buffer_descriptor])
 
     def open(self, left: Registers | None = None) -> None:

@@ -20,10 +20,6 @@ def _bits(number: float) -> int:
     return int.from_bytes(struct.pack("<f", number), "little")
 
 
-def scale(code: Code, acc_type: Element, value: Registers, factor: Registers) -> None:
-    code.op("v_mul_lo_u32" if acc_type is I32 else f"v_mul_{acc_type}", value, factor, value)
-
-
 def magnitude_bits(code: Code, acc_type: Element, scalar: Registers, name: str) -> Registers:
     """A new scalar that is 0 only if this one is 0 or -0."""
     bits = code.scalars(name)
@@ -156,15 +152,11 @@ def rounded(code: Code, values: Sequence[Registers], element: Element) -> list[H
                 code.op("v_fma_mixlo_f16", result, low, "1.0", "neg(0)")
                 code.op("v_fma_mixhi_f16", result, high, "1.0", "neg(0)")
             else:
+                # Round into each upper half. Arithmetic has made any NaN quiet, so cutting it short leaves a NaN.
                 for value, bits in zip((low, high), spare, strict=True):
-                    _round_to_upper_half(code, bits, value)
+                    code.op("v_bfe_u32", bits, value, 16, 1)
+                    code.op("v_add3_u32", bits, bits, value, code.constant(0x7FFF))
+                    code.op("v_cmp_u_f32", code.vcc, value, value)
+                    code.op("v_cndmask_b32", bits, bits, value, code.vcc)
                 code.op("v_perm_b32", result, spare[1], spare[0], code.constant(_UPPER_HALVES))
     return [each for pair in pairs for each in held_in(pair, element.size, 2)][: len(values)]
-
-
-def _round_to_upper_half(code: Code, result: Registers, value: Registers) -> None:
-    """Arithmetic has made any NaN quiet, so cutting it short leaves a NaN."""
-    code.op("v_bfe_u32", result, value, 16, 1)
-    code.op("v_add3_u32", result, result, value, code.constant(0x7FFF))
-    code.op("v_cmp_u_f32", code.vcc, value, value)
-    code.op("v_cndmask_b32", result, result, value, code.vcc)

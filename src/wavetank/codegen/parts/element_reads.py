@@ -27,10 +27,8 @@ def fill_by_element(code: Code, matrix: StridedMatrix, layout: LdsLayout, iterat
         values = code.vectors("Elements", count * each)
         code.op("s_mov_b64", done, 0)
         again = code.define(code.label(f"next_elements_{operand.name}"))
-        column, row = (
-            ThreadIndex.digit(1, along).compute(code, "Along"),
-            ThreadIndex.digit(along, across).compute(code, "Across"),
-        )
+        column = ThreadIndex.digit(1, along).compute(code, "Along")
+        row = ThreadIndex.digit(along, across).compute(code, "Across")
         code.op("v_add_u32", column, done[0], column)
         code.op("v_add_u32", row, done[1], row)
         for value in values:

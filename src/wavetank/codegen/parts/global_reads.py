@@ -1,6 +1,6 @@
 """Loading a strided matrix with buffer instructions, through registers or straight into LDS."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
@@ -12,18 +12,15 @@ from wavetank.codegen.parts.buffers import OUT_OF_RANGE, Buffer
 from wavetank.codegen.parts.element_reads import fill_by_element
 from wavetank.codegen.parts.lds import LdsLayout
 from wavetank.codegen.parts.load_distribution import LoadDistribution
-from wavetank.codegen.parts.loaders import Transfer
+from wavetank.codegen.parts.loaders import Loader, Transfer
 from wavetank.codegen.parts.local_writes import Staging
 from wavetank.codegen.parts.macro_tile import oriented
 
 Patch = Callable[[int, Registers], None]  # given a load's number, works out the offset that it is to use
 
 
-class BufferLoader(ABC):
+class BufferLoader(Loader):
     """Loads of `width` elements are whole or absent. Tiles where that will not do are left to `fill_by_element`."""
-
-    pointers: Sequence[Registers]
-    transfers: Sequence[Transfer]
 
     def __init__(self, code: Code, matrix: StridedMatrix, layout: LdsLayout, width: int, count: int) -> None:
         self.code, self.matrix, self.layout, self.width = code, matrix, layout, width
@@ -139,9 +136,7 @@ class BufferLoader(ABC):
             for number in range(self.offsets.count):
                 patch(number, offsets[number % 2])
                 self.load(number, offsets[number % 2])
-        for transfer in self.transfers:
-            for write in transfer.writes:
-                write()
+        self.write_staged()
 
 
 class StagedLoader(BufferLoader):
@@ -158,10 +153,8 @@ class StagedLoader(BufferLoader):
         self._first = ()
 
     def _first_coordinates(self) -> list[Registers]:
-        return [
-            index.compute(self.code, name)
-            for index, name in zip(self._distribution.first_load, ("Line", "K"), strict=True)
-        ]
+        mn, k = self._distribution.first_load
+        return [mn.compute(self.code, "Line"), k.compute(self.code, "K")]
 
     def coordinates(self, number: int) -> tuple[Registers, Registers]:
         first = self._first or self._first_coordinates()

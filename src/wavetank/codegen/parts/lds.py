@@ -104,10 +104,7 @@ class LdsAddresses:
             if not (base := self._reach(wanted[offset], self._held.items())):
                 base = self._add(layout, offset, wanted[offset], code.vectors(f"{name}{len(self._held)}"))
             self._bases[offset] = base
-
-    @property
-    def registers(self) -> list[Registers]:
-        return list(self._held)
+        self.registers = list(self._held)
 
     @staticmethod
     def _reach(wanted: Numbers, held: Iterable[tuple[Registers, Numbers]]) -> tuple[Registers, int] | None:

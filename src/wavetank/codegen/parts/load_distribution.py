@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import gcd
+from math import gcd, prod
 
 from wavetank.codegen.emit.thread_index import ThreadIndex
 from wavetank.codegen.parts.lds import LdsLayout, LdsPattern
@@ -37,18 +37,14 @@ class LoadDistribution:
         across = gcd(rows // stack, self.threads // along)
         return along, across, gcd(chunks // along, self.threads // (along * across))
 
-    def _used(self, stack: int) -> int:
-        along, across, again = self._grid(stack)
-        return along * across * again
-
     @cached_property
     def stack(self) -> int:
         most = self.layout.widest if self.transposes else 1
-        return max((1 << n for n in range(most.bit_length())), key=lambda stack: (self._used(stack), stack))
+        return max((1 << n for n in range(most.bit_length())), key=lambda stack: (prod(self._grid(stack)), stack))
 
     @property
     def threads_used(self) -> int:
-        return self._used(self.stack)
+        return prod(self._grid(self.stack))
 
     @property
     def first_load(self) -> tuple[ThreadIndex, ThreadIndex]:
@@ -81,6 +77,5 @@ class LoadDistribution:
     @property
     def pattern(self) -> LdsPattern:
         writes = [write for stack in self.stacks for write in self.writes(stack)]
-        return LdsPattern(
-            *self.first_load, [each[0] for each in writes], len(writes[0]) * self.layout.operand.size, False
-        )
+        size = len(writes[0]) * self.layout.operand.size
+        return LdsPattern(*self.first_load, [each[0] for each in writes], size, reading=False)

@@ -70,14 +70,16 @@ class LdsReadPlan:
         return [cells[first : first + count] for first in range(0, len(cells), count)]
 
     @property
+    def read_size(self) -> int:
+        return len(self.reads[0]) * self.layout.operand.size
+
+    @property
     def pattern(self) -> LdsPattern:
         operand = self.layout.operand
         starts = range(0, operand.k_size, self.step_k)
         offsets = [(read[0][0], start + read[0][1]) for start in starts for read in self.reads]
-        k = self._feed.group * self._feed.run
-        return LdsPattern(
-            self.tiling.mn_index(operand.axis), k, offsets, len(self.reads[0]) * operand.size, reading=True
-        )
+        mn, k = self.tiling.mn_index(operand.axis), self._feed.group * self._feed.run
+        return LdsPattern(mn, k, offsets, self.read_size, reading=True)
 
 
 class Read(NamedTuple):
@@ -95,10 +97,7 @@ class LocalReads:
             LdsAddresses(code, each.layout, each.pattern, f"Read{each.layout.operand.name}") for each in readings
         ]
         self.steps = readings[0].layout.operand.k_size // readings[0].step_k
-
-    @property
-    def pointers(self) -> list[Registers]:
-        return [register for each in self.addresses for register in each.registers]
+        self.pointers = [register for each in self.addresses for register in each.registers]
 
 
 class Fragments:
@@ -112,7 +111,7 @@ class Fragments:
         self._packed: dict[str, Registers] = {}
         for reading in order:
             operand = reading.layout.operand
-            name, count = operand.name, len(reading.reads) * _read_dwords(reading)
+            name, count = operand.name, len(reading.reads) * dwords(reading.read_size)
             length = dwords(reading.slots * operand.size)
             alignment = max(length, 4) if self._code.target.has(Feature.VGPR_BANKS) else 2
             self._raw[name] = [self._code.vectors(f"{name}{n}", count, alignment) for n in range(sets)]
@@ -124,7 +123,7 @@ class Fragments:
                 self._packed[name] = self._code.vectors(f"Packed{name}", len(operands) // sets * length, alignment)
 
     def _destination(self, reading: LdsReadPlan, step: int, number: int) -> Registers:
-        count = _read_dwords(reading)
+        count = dwords(reading.read_size)
         return self._raw[reading.layout.operand.name][step % self._sets].part(number * count, count)
 
     def _operands(self, reading: LdsReadPlan, step: int) -> list[list[Held]]:
@@ -181,7 +180,3 @@ class Fragments:
             for i in range(down)
         ]
         return packing, [partial(code.lines.append, text) for text in tiling.mma.instructions(code, mmas)]
-
-
-def _read_dwords(reading: LdsReadPlan) -> int:
-    return dwords(len(reading.reads[0]) * reading.layout.operand.size)

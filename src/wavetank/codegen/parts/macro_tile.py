@@ -5,7 +5,6 @@ An axis is 0 for M and 1 for N, and `mn` is an index along either: a row of A, o
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 from typing import TypeVar
 
 from wavetank.codegen.emit.thread_index import ThreadIndex
@@ -62,10 +61,8 @@ class Tiling:
     @cached_property
     def blocks(self) -> list[Pair]:
         """The repeats, in the order of their registers."""
-        return sorted(
-            product(range(self.repeats[0]), range(self.repeats[1])),
-            key=lambda each: each if self.is_m_major else each[::-1],
-        )
+        down, across = map(range, self.repeats)
+        return [(i, j) for i in down for j in across] if self.is_m_major else [(i, j) for j in across for i in down]
 
     @cached_property
     def results(self) -> tuple[tuple[ThreadIndex, ThreadIndex], list[Pair]]:

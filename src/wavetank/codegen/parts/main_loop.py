@@ -44,9 +44,8 @@ class _Timeline:
 
     def spread(self, start: float, end: float, actions: Sequence[Action], *, always: bool = False) -> None:
         gap = (end - start) / max(len(actions), 1) if always or self._interleaves else 0
-        self._actions += [
-            (start + gap * (number + (0.5 if always else 0)), action) for number, action in enumerate(actions)
-        ]
+        lag = 0.5 if always else 0
+        self._actions += [(start + gap * (number + lag), action) for number, action in enumerate(actions)]
 
     def write(self) -> None:
         _run(action for _, action in sorted(self._actions, key=lambda each: each[0]))
@@ -92,7 +91,7 @@ class MainLoop:
             code.op("s_mov_b32", self._current, self._next)
         if pipeline.global_prefetch:
             code.comment("Load the first tile")
-            _run([self._seek, *self._loads, *self._direct])
+            _run([*self._seeks(), *self._loads, *self._direct])
         self._reads = LocalReads(code, pipeline.readings, pipeline.accumulators)
         code.comment("Clear the sums")
         code.copy(pipeline.accumulators, 0)
@@ -118,11 +117,8 @@ class MainLoop:
             code.branch_if(self._next, "ge", limit, again)
             code.op("s_add_u32", self._next, self._next, self._begin)
 
-    def _seeking(self) -> list[Action]:
+    def _seeks(self) -> list[Action]:
         return [*(partial(loader.seek, self._next, self._loads_left) for loader in self._loaders), self._count_load]
-
-    def _seek(self) -> None:
-        _run(self._seeking())
 
     def _count_load(self) -> None:
         self._code.op("s_sub_i32", self._loads_left, self._loads_left, 1)
@@ -155,7 +151,7 @@ class MainLoop:
                 code.op("s_mov_b32", self._other, pipeline.lds_size // 2)
             _run(self._moves(self._write_pointers, "add", self._other))
             if pipeline.global_prefetch > 1:
-                _run([self._seek, *self._loads])
+                _run([*self._seeks(), *self._loads])
             code.barrier(EVERYTHING)
             if pipeline.global_prefetch > 1:
                 _run(self._direct)
@@ -184,7 +180,7 @@ class MainLoop:
         code, pipeline, steps = self._code, self._pipeline, self._reads.steps
         timeline, barrier = _Timeline(pipeline.interleaves), partial(code.barrier, EVERYTHING)
         if not pipeline.global_prefetch:
-            timeline.at(0, self._seek, *self._loads, barrier, *self._direct, *self._writes, barrier)
+            timeline.at(0, *self._seeks(), *self._loads, barrier, *self._direct, *self._writes, barrier)
         wraps = bool(ahead and pipeline.global_prefetch)  # the next tile's first step is read during this one's last
         for step in range(wraps, steps):
             reads = [read.issue for read in fragments.reads(step)]
@@ -213,9 +209,9 @@ class MainLoop:
         first_write = swap * (0.15 if is_deep else 0.7) if is_double else all_read
         last_write = first_write + (swap - first_write) * 0.8
         if is_deep:
-            timeline.spread(0, first_write, self._seeking())
+            timeline.spread(0, first_write, self._seeks())
         else:
-            timeline.spread(0, first_write / 3, [*self._seeking(), *self._direct, *self._loads])
+            timeline.spread(0, first_write / 3, [*self._seeks(), *self._direct, *self._loads])
         if not is_double:
             timeline.at(all_read, partial(code.barrier, EVERYTHING))
         refills = [action for each in self._staged for action in (*each.writes, *(each.loads if is_deep else ()))]

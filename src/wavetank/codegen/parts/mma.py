@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from wavetank.codegen.elements import I8, SCALE_BLOCK, Element
 from wavetank.codegen.emit.builder import Code, Registers
@@ -29,29 +29,6 @@ class Feed(NamedTuple):
 class MmaOperands(NamedTuple):
     acc: Registers
     operands: Sequence[Registers]  # A, B, and then their scales
-
-
-class Mma(Protocol):
-    """One MMA by all of a workgroup's threads, which covers `span` rows and columns and `k_size` values of k."""
-
-    @property
-    def k_size(self) -> int: ...
-    @property
-    def span(self) -> Pair: ...
-    @property
-    def threads(self) -> int: ...
-    @property
-    def widened(self) -> Element | None:
-        """The inputs' type, if each must first be converted to that of the accumulators."""
-
-    def mn_index(self, axis: int) -> ThreadIndex:
-        """The row of A, or column of B, that a thread supplies."""
-
-    def feed(self, axis: int, *, scales: bool) -> Feed: ...
-    def results(self) -> tuple[tuple[ThreadIndex, ThreadIndex], list[Pair]]:
-        """The row and column of a thread's first accumulator, and how far each of the others is from that."""
-
-    def instructions(self, code: Code, mmas: Sequence[MmaOperands]) -> list[str]: ...
 
 
 class MatrixInstruction(NamedTuple):
@@ -79,12 +56,10 @@ def matrix_instructions(
         if target.has(Feature.FIRST_STEPPING) and _NOT_ON_FIRST_STEPPING.search(row.mnemonic):
             continue
         if name := pattern.fullmatch(row.mnemonic):
-            size, k_size = int(name[1][:2]), int(name[2])
+            size, k = int(name[1][:2]), int(name[2])
             if operand_spec(row.operands[0], wave_size).dwords * wave_size * 4 == size * size * a.accumulator.size:
-                shape = MatrixShape(
-                    size, size, k_size, 1, *names, result, False, target, wave_size, result, SCALE_BLOCK
-                )
-                found[size, -k_size] = MatrixInstruction(row.mnemonic, shape)
+                shape = MatrixShape(size, size, k, 1, *names, result, False, target, wave_size, result, SCALE_BLOCK)
+                found[size, -k] = MatrixInstruction(row.mnemonic, shape)
     return tuple(found[key] for key in sorted(found))
 
 
@@ -114,25 +89,24 @@ class MatrixMma:
         return ThreadIndex.digit(shape.wave_size * (self.waves[0] if axis else 1), self.waves[axis]) * shape.rows
 
     def mn_index(self, axis: int) -> ThreadIndex:
+        """The row of A, or column of B, that a thread supplies."""
         shape = self.instruction.shape
         by_lane = {shape.a_location(0, mn, 0)[0]: mn for mn in range(shape.rows)}
         return ThreadIndex.fitted(by_lane, shape.wave_size) + self._wave_start(axis)
 
     def feed(self, axis: int, *, scales: bool) -> Feed:
-        shape = self.instruction.shape
+        shape, blocks = self.instruction.shape, self.k_size // SCALE_BLOCK
+        if scales and shape.is_mfma:
+            return Feed(ThreadIndex.digit(shape.rows, blocks), blocks, 1)
         if scales:
-            blocks = shape.k // SCALE_BLOCK
-            return (
-                Feed(ThreadIndex.digit(shape.rows, blocks), blocks, 1)
-                if shape.is_mfma
-                else Feed(ThreadIndex(), 1, blocks)
-            )
+            return Feed(ThreadIndex(), 1, blocks)
         lanes = [(shape.b_location if axis else shape.a_location)(0, 0, k)[0] for k in range(shape.k)]
         groups = {lane: number for number, lane in enumerate(dict.fromkeys(lanes))}
         run = next((k for k, lane in enumerate(lanes) if lane), shape.k)
         return Feed(ThreadIndex.fitted(groups, shape.wave_size), len(groups), run)
 
     def results(self) -> tuple[tuple[ThreadIndex, ThreadIndex], list[Pair]]:
+        """The row and column of a thread's first accumulator, and how far each of the others is from that."""
         shape = self.instruction.shape
         cells = [(row, column) for row in range(shape.rows) for column in range(shape.columns)]
         owners = {shape.result_location(0, *cell): (cell[::-1] if self.swapped else cell) for cell in cells}
@@ -184,6 +158,7 @@ class FmaMma:
 
     @property
     def widened(self) -> Element | None:
+        """The inputs' type, if each must first be converted to that of the accumulators."""
         return self.element if self.element.size < 4 else None
 
     @property
@@ -217,6 +192,10 @@ class FmaMma:
             else:
                 lines.append(code.text("v_fmac_f32", one.acc, *one.operands))
         return lines
+
+
+# One MMA by all of a workgroup's threads covers `span` rows and columns, and `k_size` values of k.
+Mma = MatrixMma | FmaMma
 
 
 def _can_issue_together(one: MmaOperands, other: MmaOperands) -> bool:

@@ -85,13 +85,8 @@ class SplitKLoop:
     def __init__(
         self, code: Code, arguments: Arguments, split: SplitK, batches: AccumulatorBatches, acc_type: Element
     ) -> None:
-        self._code, self._arguments, self._split, self._batches, self._acc_type = (
-            code,
-            arguments,
-            split,
-            batches,
-            acc_type,
-        )
+        self._code, self._arguments, self._split = code, arguments, split
+        self._batches, self._acc_type = batches, acc_type
         self.is_reduction = arguments.load(code, "is_reduction")
         self._slot, self._slots = code.scalars("Slot"), code.scalars("Slots")  # none for a whole tile
 

@@ -7,7 +7,7 @@ from wavetank.codegen.emit.arithmetic import advance, log2
 from wavetank.codegen.emit.builder import Code, Registers, Source
 from wavetank.codegen.gemm.strided_matrix import StridedMatrix
 from wavetank.codegen.parts.lds import FILLED, FILLED_LATER, LdsLayout
-from wavetank.codegen.parts.loaders import Transfer
+from wavetank.codegen.parts.loaders import Loader, Transfer
 from wavetank.codegen.parts.macro_tile import oriented
 
 PAD_INTERVALS = tuple(8 << n for n in range(8))  # bytes
@@ -21,7 +21,7 @@ def rows_per_load(layout: LdsLayout, waves: int, parts: int) -> int:
     return rows // gcd(rows, waves)
 
 
-class TdmLoader:
+class TdmLoader(Loader):
     """A descriptor takes twelve SGPRs, so each is put together just before its load."""
 
     def __init__(self, code: Code, matrix: StridedMatrix, layout: LdsLayout, parts: int) -> None:
@@ -39,9 +39,6 @@ class TdmLoader:
         code.op("s_mul_i32", self._first_row, self._first_row, self._rows)
         self.pointers = [self._in_lds]
         self.transfers = [Transfer([partial(self._load, part)], is_late=part > 0) for part in range(parts)]
-
-    def limit(self, iterations: Registers) -> None:
-        """Leave the count, since any tile can be moved."""
 
     def seek(self, iteration: Registers, left: Registers | None) -> None:
         code = self._code

@@ -1,8 +1,7 @@
 """An operand's path from global memory to the MMA: how it is loaded, laid out in LDS, and read."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 from wavetank.codegen.does_not_fit import DoesNotFit
 from wavetank.codegen.emit.builder import instruction_names
@@ -27,13 +26,8 @@ class LoadPath:
     values: Values  # the parameters of its operand, as given or chosen
 
 
-def load_path(target: Target, tiling: Tiling, operand: OperandTile, given: Mapping[str, Any], start: int) -> LoadPath:
-    """`start` is the address of the operand's tile in the first LDS buffer."""
-    return _PathFinder(target, tiling, operand, given).find(start)
-
-
-class _PathFinder:
-    def __init__(self, target: Target, tiling: Tiling, operand: OperandTile, values: Mapping[str, Any]) -> None:
+class PathFinder:
+    def __init__(self, target: Target, tiling: Tiling, operand: OperandTile, values: Values) -> None:
         self._target, self._tiling, self._operand, self._values = target, tiling, operand, values
         self._own = {} if operand.is_scale else values  # scales have no parameters
         self._packed = 1 if operand.is_scale else operand.ratio
@@ -46,6 +40,7 @@ class _PathFinder:
         self._parts = 2 if self._method == "tdm" and values["TDMSplit"] and not operand.is_scale else 1
 
     def find(self, start: int) -> LoadPath:
+        """`start` is the address of the operand's tile in the first LDS buffer."""
         operand, values, name = self._operand, self._values, self._operand.name
         along_k = (False, operand.k_contiguous, True)[1 if operand.is_scale else values["TransposeLDS"]]
         if self._method != "staged" and along_k != operand.k_contiguous:
@@ -81,9 +76,8 @@ class _PathFinder:
         return least_conflicting(possible, self._patterns(possible[0]), self._target, self._wave_size)
 
     def _patterns(self, layout: LdsLayout) -> list[LdsPattern]:
-        writes = (
-            [LoadDistribution(layout, self._threads, self._width(layout)).pattern] if self._method == "staged" else []
-        )
+        widths = [self._width(layout)] if self._method == "staged" else []  # only staged tiles are written to LDS
+        writes = [LoadDistribution(layout, self._threads, width).pattern for width in widths]
         return [self._reading(layout).pattern, *writes]
 
     def _elements(self, name: str) -> int:
@@ -97,8 +91,7 @@ class _PathFinder:
         operand = self._operand
         if operand.is_scale:
             return LdsReadPlan(self._tiling, layout, 1)
-        width = self._values["LocalReadVectorWidth"]
-        mma = self._tiling.mma
+        width, mma = self._values["LocalReadVectorWidth"], self._tiling.mma
         # The width may count fp4's elements beside these, or all that a lane gives one instruction.
         is_beside_fp4 = operand.size == 1 and mma.k_size >= 64
         is_whole_input = width == mma.k_size // mma.feed(0, scales=False).groups

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -82,6 +83,7 @@ def _both(name: str, allowed: Sequence[int], meaning: str, **options: Any) -> li
     ]
 
 
+_rare = partial(Parameter, default=0, is_rare=True)
 _SWITCH = (0, 1)
 _TEXT = ()
 _TABLE = [
@@ -100,12 +102,10 @@ _TABLE = [
     ),
     Parameter("WorkGroup", (3,), "`[w0, w1, 1]`: with FMAs, the grid of threads.", is_list=True),
     Parameter("ThreadTile", (2,), "`[t0, t1]`: with FMAs, the accumulators that each thread holds.", is_list=True),
-    Parameter(
+    _rare(
         "ThreadClusters",
         _SWITCH,
         "With FMAs, threads form 4 x 4 clusters, as in rocMLIR. Otherwise they run along the contiguous axis of D.",
-        0,
-        is_rare=True,
     ),
     Parameter("WavefrontSize", (32, 64), "Lanes in a wave."),
     Parameter("DepthU", range(1, 1025), "Values of k in one iteration of the main loop."),
@@ -140,18 +140,16 @@ _TABLE = [
         "Order a thread's accumulators and stores along M, not N. It is chosen if that allows wider stores, and is "
         "turned off if neither M nor N allows any.",
     ),
-    Parameter(
+    _rare(
         "OutputSwizzle",
         range(3),
         "Results pass through LDS, so that adjacent lanes store adjacent addresses. 0: never. 1: if their tile fits in "
         "a workgroup's LDS. 2: if it fits in the LDS that the kernel has anyway.",
-        0,
-        is_rare=True,
     ),
     Parameter(
         "SourceSwap", _SWITCH, "Give the matrix instruction B first, so that neighbouring lanes hold neighbouring rows."
     ),
-    Parameter("MIArchVgpr", _SWITCH, "Keep accumulators in VGPRs where there are AGPRs.", 0, is_rare=True),
+    _rare("MIArchVgpr", _SWITCH, "Keep accumulators in VGPRs where there are AGPRs."),
     Parameter(
         "TransposeLDS",
         (0, 1, 2),
@@ -164,9 +162,7 @@ _TABLE = [
         "Elements of padding in LDS for {}. -1 uses a swizzle that avoids bank conflicts, and no padding.",
     ),
     *_both("LdsBlockSizePerPad", (0, *_powers(2048, 16)), "Bytes between {}'s paddings. 0 pads each row of the tile."),
-    Parameter(
-        "DirectToLds", range(4), "Loads write LDS, with no registers between. 1: A and B. 2: A. 3: B.", 0, is_rare=True
-    ),
+    _rare("DirectToLds", range(4), "Loads write LDS, with no registers between. 1: A and B. 2: A. 3: B."),
     Parameter(
         "WorkGroupMapping",
         range(-1024, 1025),
@@ -180,28 +176,23 @@ _TABLE = [
     Parameter(
         "StaggerU", (0, *_powers(64, 2)), "Workgroups start at up to this many different offsets in K, and wrap.", 0
     ),
-    Parameter(
+    _rare(
         "StaggerUStride",
         (0, *_powers(2048, 16)),
         "Bytes between those offsets, rounded up to whole iterations.",
-        256,
-        is_rare=True,
+        default=256,
     ),
-    Parameter(
+    _rare(
         "StaggerUMapping",
         range(4),
         "What picks the offset. 0: the tile's row. 1: its column. 2: its batch. 3: its number.",
-        0,
-        is_rare=True,
     ),
     Parameter(
         "GlobalSplitU",
         range(1025),
         "Workgroups that share each tile's K. A second dispatch adds up their partial sums.",
     ),
-    Parameter(
-        "GlobalSplitUAlgorithm", ("MultipleBuffer",), "Partial sums go to a workspace.", "MultipleBuffer", is_rare=True
-    ),
+    _rare("GlobalSplitUAlgorithm", ("MultipleBuffer",), "Partial sums go to a workspace.", default="MultipleBuffer"),
     Parameter(
         "StreamK",
         range(4),
@@ -209,9 +200,7 @@ _TABLE = [
         "one to two rounds of tiles, before the whole tiles. 3: the same, after them.",
         0,
     ),
-    Parameter(
-        "StreamKAtomic", (0,), "Partial sums go to a workspace, and a second dispatch adds them up.", 0, is_rare=True
-    ),
+    _rare("StreamKAtomic", (0,), "Partial sums go to a workspace, and a second dispatch adds them up."),
     Parameter(
         "BAddrInterleave",
         _SWITCH,
@@ -221,17 +210,13 @@ _TABLE = [
     Parameter(
         "KRingShift", _SWITCH, "Rotate the sum over K, so that the main loop's loads of B start on cache lines.", 0
     ),
-    Parameter("TDMInst", range(4), "Load with the TDM (tensor data mover). 1: A. 2: B. 3: both.", 0, is_rare=True),
-    Parameter(
-        "TDMSplit", _SWITCH, "Load each tile of A and B in two halves, which are waited for apart.", 0, is_rare=True
-    ),
-    Parameter(
+    _rare("TDMInst", range(4), "Load with the TDM (tensor data mover). 1: A. 2: B. 3: both."),
+    _rare("TDMSplit", _SWITCH, "Load each tile of A and B in two halves, which are waited for apart."),
+    _rare(
         "TDMLoadWaveSync",
         _SWITCH,
         "Put a barrier between urgent tensor loads and those that can wait. It needs ScheduleIterAlg 4, and is turned "
         "off without TDMInst or with one wave.",
-        0,
-        is_rare=True,
     ),
 ]
 PARAMETERS = {each.name: each for each in _TABLE}

@@ -10,8 +10,8 @@ from wavetank.codegen.conv.problem import Conv
 from wavetank.codegen.does_not_fit import DoesNotFit
 from wavetank.codegen.elements import SCALE_BLOCK
 from wavetank.codegen.emit.arithmetic import lowest_bit
-from wavetank.codegen.emit.kernel_file import accumulator_registers
-from wavetank.codegen.gemm.interleave_and_ring_shift import interleave_of, largest_interleave, why_unshifted
+from wavetank.codegen.emit.builder import Registers
+from wavetank.codegen.gemm.interleave_and_ring_shift import why_unshifted
 from wavetank.codegen.gemm.problem import Gemm
 from wavetank.codegen.parts.accumulator_loop import AccumulatorBatches
 from wavetank.codegen.parts.lds import WIDEST
@@ -20,7 +20,7 @@ from wavetank.codegen.parts.main_loop import Pipeline
 from wavetank.codegen.parts.mma import CLUSTER_SIZE, FmaMma, MatrixMma, Mma, Pair, matrix_instructions
 from wavetank.codegen.parts.split_k import SplitK
 from wavetank.codegen.parts.writeback import WritebackPlan
-from wavetank.codegen.solution.load_paths import LoadPath, load_path
+from wavetank.codegen.solution.load_paths import LoadPath, PathFinder
 from wavetank.codegen.solution.parameters import PARAMETERS, Values
 from wavetank.target import Feature, Target
 from wavetank.target.timing_values import machine_for
@@ -38,6 +38,7 @@ class Solution:
     problem: Gemm | Conv
     gemm: GemmContraction  # for a convolution, its implicit GEMM
     target: Target
+    wave_size: int
     values: tuple[tuple[str, Any], ...]  # every parameter, as given or chosen, in the order of their names
     tiling: Tiling
     paths: tuple[LoadPath, ...]  # of A, B, and then their scales
@@ -50,10 +51,6 @@ class Solution:
     def params(self) -> Values:
         """A copy of `values`, by name."""
         return dict(self.values)
-
-    @property
-    def wave_size(self) -> int:
-        return int(self.params["WavefrontSize"])
 
     @property
     def threads(self) -> int:
@@ -101,7 +98,9 @@ def resolve(problem: Gemm | Conv, target: Target, given: Values) -> Solution:
         "TDMLoadWaveSync": given["TDMLoadWaveSync"] if given["TDMInst"] and waves > 1 else 0,
     }
     values = tuple(sorted((given | chosen).items()))
-    solution = Solution(problem, gemm, target, values, tiling, paths, pipeline, writeback, split)
+    solution = Solution(
+        problem, gemm, target, given["WavefrontSize"], values, tiling, paths, pipeline, writeback, split
+    )
     return replace(solution, notes=tuple(_notes(solution, given, lds_capacity)))
 
 
@@ -187,7 +186,7 @@ def _load_paths(
         width = implicit.load_width(axis) if implicit else None
         sizes = tiling.size[axis], tiling.depth_u // ratio, tensor.element.size
         operand = OperandTile(name.title().replace("_", ""), axis, *sizes, tensor.k_contiguous, ratio, is_scale, width)
-        yield (path := load_path(target, tiling, operand, given, start))
+        yield (path := PathFinder(target, tiling, operand, given).find(start))
         start += path.reading.layout.size
 
 
@@ -209,7 +208,8 @@ def _pipeline(
         need = f"{('1 LDS buffer', '2 LDS buffers')[buffers - 1]} of {size:,} bytes would need {buffers * size:,}"
         raise DoesNotFit("LDS", f"{need}, and a workgroup of {target.name} has {capacity:,}")
     in_agprs = target.has(Feature.ACCUMULATORS) and isinstance(tiling.mma, MatrixMma) and not given["MIArchVgpr"]
-    accumulators = accumulator_registers(len(tiling.results[1]) * gemm.accumulator.size // 4, apart=in_agprs)
+    file, count = "a" if in_agprs else "v", len(tiling.results[1]) * gemm.accumulator.size // 4
+    accumulators = Registers(file, f"{file}gprSums", base=0, count=count)
     stride = max(-(-given["StaggerUStride"] // (tiling.depth_u * gemm.a.element.size // gemm.a.element.packed)), 1)
     schedule = prefetch, given["PrefetchLocalRead"], buffers, algorithm >= 3, algorithm == 2, given["StaggerU"], stride
     return Pipeline(tuple(each.reading for each in paths), accumulators, *schedule), is_single
@@ -243,8 +243,7 @@ def _notes(solution: Solution, given: Values, lds_capacity: int) -> Iterator[str
         yield "GlobalSplitU is turned off, since StreamK splits K itself"
     if given["KRingShift"]:
         b, widths = solution.paths[1].reading.layout.operand, [each.width for each in solution.paths]
-        step = interleave_of(gemm.n, b.mn_size, largest_interleave(b, widths[1]))
-        if reason := why_unshifted(gemm.n, gemm.k, b, step, max(widths), machine_for(solution.target).l1_line):
+        if reason := why_unshifted(gemm.n, gemm.k, b, widths, machine_for(solution.target).l1_line):
             yield f"KRingShift does not align all of a packed B: {reason}"
     for name, needs in (("TDMLoadWaveSync", "TDMInst, and more than one wave"), ("TDMSplit", "TDMInst")):
         if given[name] and not params[name]:

@@ -2,9 +2,10 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from math import dist, log2
+from operator import sub
 from typing import Any, Literal
 
 import msgspec
@@ -15,7 +16,7 @@ from wavetank.codegen.conv.problem import TENSORS, Conv, strides_of
 from wavetank.codegen.gemm.problem import Gemm
 from wavetank.codegen.generator import generate_kernel
 from wavetank.codegen.kernel import GeneratedKernel
-from wavetank.codegen.solution.parameters import validated
+from wavetank.codegen.solution.parameters import Values, validated
 from wavetank.errors import InputError
 from wavetank.support.byte_range import errors_about, open_range
 from wavetank.target import target_named
@@ -24,7 +25,6 @@ FORMAT = 1
 _LARGEST_FILE = 256 << 20
 _FARTHEST = 2  # the factor by which a size may differ from one that was tuned
 _MOST_ATTEMPTS = 6
-_OPERATIONS: dict[str, type[Gemm | Conv]] = {"gemm": Gemm, "conv": Conv}
 
 
 @dataclass(frozen=True)
@@ -36,42 +36,34 @@ class Choice:
 
 @dataclass(frozen=True)
 class Entry:
-    problem: Gemm | Conv
+    operation: Literal["gemm", "conv"]
+    problem: dict[str, Any]  # its fields
     kernels: list[Choice]  # the best first
 
-    def stored(self) -> "StoredEntry":
-        return StoredEntry("conv" if isinstance(self.problem, Conv) else "gemm", asdict(self.problem), self.kernels)
+    @staticmethod
+    def of(problem: Gemm | Conv, kernels: list[Choice]) -> "Entry":
+        return Entry("conv" if isinstance(problem, Conv) else "gemm", asdict(problem), kernels)
 
-
-@dataclass(frozen=True)
-class StoredEntry:
-    operation: Literal["gemm", "conv"]
-    problem: dict[str, Any]
-    kernels: list[Choice]
-
-    def loaded(self) -> Entry:
-        given: dict[str, Any] = {
-            name: tuple(each) if isinstance(each, list) else each for name, each in self.problem.items()
-        }
-        return Entry(_OPERATIONS[self.operation](**given), self.kernels)
+    def loaded(self) -> Gemm | Conv:
+        given: Values = {name: tuple(each) if isinstance(each, list) else each for name, each in self.problem.items()}
+        return (Conv if self.operation == "conv" else Gemm)(**given)
 
 
 @dataclass(frozen=True)
 class _StoredTable:
     format: int
     target: str
-    entries: list[StoredEntry]
-    other_targets: dict[str, list[StoredEntry]] = field(default_factory=dict)
+    entries: list[Entry]
+    other_targets: dict[str, list[Entry]] = field(default_factory=dict)
 
 
-def table_text(target: str, entries: Iterable[Entry], others: Mapping[str, Iterable[Entry]] | None = None) -> bytes:
-    """`others` has the entries of further targets."""
-    further = {name: [each.stored() for each in listed] for name, listed in (others or {}).items()}
-    table = _StoredTable(FORMAT, target, [each.stored() for each in entries], further)
-    return msgspec.json.format(msgspec.json.encode(table)) + b"\n"
+def table_text(entries: Mapping[str, list[Entry]]) -> bytes:
+    """`entries` is by target, and the first is the table's own."""
+    first, *others = entries.items()
+    return msgspec.json.format(msgspec.json.encode(_StoredTable(FORMAT, *first, dict(others)))) + b"\n"
 
 
-def read_table(path: str | os.PathLike[str], target: str) -> list[Entry]:
+def read_table(path: str | os.PathLike[str], target: str) -> list[tuple[Gemm | Conv, list[Choice]]]:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"table must be the path of a selection table, not {type(path).__name__}")
     wanted = target_named(target).name
@@ -91,12 +83,12 @@ def read_table(path: str | os.PathLike[str], target: str) -> list[Entry]:
         by_target = {table.target: table.entries} | table.other_targets
         if wanted not in by_target:
             raise InputError(f"the table was tuned for {' and '.join(by_target):.80}, not {wanted}")
-        return [_entry(each, number) for number, each in enumerate(by_target[wanted], 1)]
+        return [(_problem_of(each, number), each.kernels) for number, each in enumerate(by_target[wanted], 1)]
 
 
-def _entry(stored: StoredEntry, number: int) -> Entry:
+def _problem_of(entry: Entry, number: int) -> Gemm | Conv:
     try:
-        return stored.loaded()
+        return entry.loaded()
     except (InputError, TypeError) as error:
         raise InputError(f"a damaged table: entry {number}: {error}") from None
 
@@ -107,21 +99,17 @@ def selected(
     """The best kernel of the nearest entry, of those that can be made with `params`. Its first note says which."""
     validated(params)
     sizes = _logarithms(problem)
-    alike = [each for each in read_table(table, target) if _differs_only_in_size(each.problem, problem)]
-    near = [
-        each
-        for each in alike
-        if all(abs(a - b) <= log2(_FARTHEST) + 1e-9 for a, b in zip(_logarithms(each.problem), sizes, strict=True))
-    ]
-    near.sort(key=lambda each: dist(_logarithms(each.problem), sizes))
+    alike = [each for each in read_table(table, target) if _differs_only_in_size(each[0], problem)]
+    near = [each for each in alike if max(map(abs, map(sub, _logarithms(each[0]), sizes))) <= log2(_FARTHEST) + 1e-9]
+    near.sort(key=lambda each: dist(_logarithms(each[0]), sizes))
     reason = f"has no size within a factor of {_FARTHEST}" if alike else "has no problem with these types and layouts"
-    for entry, choice in [(each, kept) for each in near for kept in each.kernels][:_MOST_ATTEMPTS]:
+    for tuned, choice in [(each, kept) for each, kernels in near for kept in kernels][:_MOST_ATTEMPTS]:
         try:
             kernel = generate_kernel(problem, target, choice.params | dict(params or {}))
         except InputError as error:
             reason = f"has parameters that do not suit this problem ({error})"
         else:
-            kernel.notes.insert(0, f"the parameters are the table's for {described(entry.problem)}")
+            kernel.notes.insert(0, f"the parameters are the table's for {described(tuned)}")
             return kernel
     kernel = generate_kernel(problem, target, params)
     kernel.notes.insert(0, f"the kernel is not tuned, since the table {reason}")
@@ -141,9 +129,7 @@ def _differs_only_in_size(tuned: Gemm | Conv, problem: Gemm | Conv) -> bool:
 
     if isinstance(tuned, Gemm) and isinstance(problem, Gemm):
         return agree_but_for("m", "n", "k", "batches", *([] if problem.bias_type else ["bias_along"]))
-    if not (isinstance(tuned, Conv) and isinstance(problem, Conv)):
-        return False
-    if tuned.w_shape[2:] != problem.w_shape[2:]:
+    if not (isinstance(tuned, Conv) and isinstance(problem, Conv) and tuned.w_shape[2:] == problem.w_shape[2:]):
         return False
     if not agree_but_for("x_shape", "w_shape", *(f"{each}_layout" for each in TENSORS)):
         return False
@@ -158,6 +144,7 @@ def described(problem: Gemm | Conv) -> str:
     tensors = contraction_of(problem)
     given, result = list(dict.fromkeys([tensors.a.element.name, tensors.b.element.name])), tensors.result.element.name
     types = " and ".join(given) + (f" to {result}" if given != [result] else "")
+    details: dict[str, object]  # and whether each applies
     if isinstance(problem, Conv):
         x, w, stride = ("x".join(map(str, each)) for each in (problem.x_shape, problem.w_shape, problem.stride))
         layout = problem.x_layout if isinstance(problem.x_layout, str) else "strided"
@@ -167,6 +154,6 @@ def described(problem: Gemm | Conv) -> str:
         transposes = "".join("NT"[each != problem.out_order] for each in (problem.a_order, problem.b_order))
         title = f"{types} {transposes} {problem.m}x{problem.n}x{problem.k}"
         details = {f"{problem.batches} batches": problem.batches != 1, "row-major": problem.out_order == "row"}
-        details |= {"block scales": tensors.is_scaled, f"{problem.bias_type} bias": bool(problem.bias_type)}
-        details[str(problem.activation)] = bool(problem.activation)
+        details |= {"block scales": problem.scale_orders, f"{problem.bias_type} bias": problem.bias_type}
+        details[str(problem.activation)] = problem.activation
     return ", ".join([title, *(text for text, applies in details.items() if applies)])

@@ -68,7 +68,7 @@ def candidates(asked: Gemm | Conv, target: Target, given: Values) -> Iterator[Va
 
 def _check(gemm: GemmContraction, target: Target, given: Values) -> None:
     names = instruction_names(target)
-    own = [each for each in EIGHT_BIT_FLOATS if each.is_fnuz == target.has(Feature.FNUZ_FP8)]
+    own = [each for each in EIGHT_BIT_FLOATS if each.dtype.endswith("fnuz") == target.has(Feature.FNUZ_FP8)]
     for name, element in (("a", gemm.a.element), ("b", gemm.b.element)):
         if element in EIGHT_BIT_FLOATS and element not in own and "v_cvt_f32_fp8" in names:
             listed = " and ".join(f"{each} ({each.dtype})" for each in own)

@@ -56,12 +56,9 @@ class Outcome:
 
     @property
     def entry(self) -> Entry:
-        kernels = [
-            Choice(str(each.generated.name), each.generated.params or {}, each.timing.seconds)
-            for each in self.run.kept
-            if each.timing
-        ]
-        return Entry(self.run.search.case.problem, kernels)
+        kept = [(each.generated, each.timing.seconds) for each in self.run.kept if each.timing]
+        kernels = [Choice(str(made.name), made.params or {}, seconds) for made, seconds in kept]
+        return Entry.of(self.run.search.case.problem, kernels)
 
     def record(self) -> Record:
         run, case, untuned = self.run, self.run.search.case, self.run.untuned
@@ -70,7 +67,7 @@ class Outcome:
             for rank, kept in enumerate(run.kept)
             for suffix, data in run.files(kept).items()
         }
-        record = Record(self.number, case.target, case.title, self.entry.stored(), case.operands, files=files)
+        record = Record(self.number, case.target, case.title, self.entry, case.operands, files=files)
         record.untuned_seconds, record.release = untuned.seconds if untuned else None, repr(run.release)
         return record
 

@@ -5,7 +5,7 @@ import re
 from itertools import count, groupby
 from pathlib import Path
 
-from wavetank.codegen.solution.selection_table import described, read_table
+from wavetank.codegen.solution.selection_table import Entry, described, read_table
 from wavetank.errors import InputError
 from wavetank.support.files import about
 from wavetank.tuning.records import Record, Records, digest
@@ -29,12 +29,12 @@ def read_back(folder: Path, target: str, written: set[str], records: Records) ->
     # The table has no numbers: it lists the problems that have a winner, in order.
     winners = [found[number] for number in sorted({int(each[1]) for each in kernels})]
     fresh = count(max(found, default=0) + 1)
-    for entry in read_table(folder / TABLE, target) if (folder / TABLE).exists() else ():
-        title = described(entry.problem)
+    for problem, choices in read_table(folder / TABLE, target) if (folder / TABLE).exists() else ():
+        title = described(problem)
         if listed := next((each for each in winners if _OPERANDS.sub("", each.title) in (title, "")), None):
             winners.remove(listed)
         record = listed or Record(next(fresh), target, title)
-        record.title, record.entry = record.title or title, entry.stored()
+        record.title, record.entry = record.title or title, Entry.of(problem, choices)
         found[record.number] = record
     with about(folder / PAGE):
         page = (folder / PAGE).read_text("utf-8", "replace") if (folder / PAGE).exists() else ""

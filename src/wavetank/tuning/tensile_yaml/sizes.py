@@ -45,10 +45,8 @@ def _range(entry: Node, parts: list[Node]) -> Iterator[list[int]]:
     """A bare number copies that dimension. The first dimension varies fastest."""
     steps = {index: _steps(each) for index, each in enumerate(parts) if isinstance(each.value, list)}
     sources = [index if index in steps else each.whole(0, LARGEST_SIZE) for index, each in enumerate(parts)]
-    if unknown := [each for each in sources if each not in steps]:
-        raise entry.error(
-            f"a bare number copies that dimension, which must be a list; for a size, write [{unknown[0]}]"
-        )
+    if bare := [each for each in sources if each not in steps]:
+        raise entry.error(f"a bare number copies that dimension, which must be a list; for a size, write [{bare[0]}]")
     if (count := prod(map(len, steps.values()))) > MOST_PROBLEMS:
         raise entry.error(f"it has {count:,} sizes, and the limit is {MOST_PROBLEMS:,}")
     for values in product(*reversed(steps.values())):
