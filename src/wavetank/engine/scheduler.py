@@ -11,16 +11,17 @@ from typing import TYPE_CHECKING
 
 from wavetank.engine.abi import TEMPLATE_IDS
 from wavetank.engine.lowering.barriers import Barriers
+from wavetank.engine.lowering.control import first_record
 from wavetank.engine.lowering.forms import register_offset
 from wavetank.engine.lowering.tracer import float_control
 from wavetank.engine.state import (
+    ACCESS_HISTORY,
     BARRIERS_PER_WORKGROUP,
     SCALAR_REGISTERS,
     TILE_ROWS_PER_HEARTBEAT,
     WAVES_OFFSET,
     Barrier,
     Cluster,
-    HandlerRecord,
     Launch,
     LinkedBlock,
     Status,
@@ -88,9 +89,7 @@ class _SchedulerBuilder:
                     code.store(slot, worker.arena + worker.prepared * launch.slot_stride)
                     worker.prepared = worker.prepared + 1
                     self._prepare_slot(code.load(U64, slot))
-                self._start_cluster(
-                    StructView(code, Cluster, code.load(U64, slot)), worker.claimed * launch.cluster_step
-                )
+                self._start_cluster(code.load(U64, slot), worker.claimed * launch.cluster_step)
                 worker.cursor, worker.admitted_at = worker.resident, worker.executed
                 worker.claimed, worker.resident = worker.claimed + 1, worker.resident + 1
                 code.go_to(done)
@@ -119,6 +118,7 @@ class _SchedulerBuilder:
             member = number // launch.waves_per_workgroup
             wave.cluster, wave.worker, wave.index_in_cluster = cluster, self.worker.at, number.to(U32)
             wave.grid_goal = wave.set_aside = 0
+            self._clear(wave.last_addresses, U64(4 * ACCESS_HISTORY))  # an earlier launch's could make the wave yield
             wave.number = (number - member * launch.waves_per_workgroup).to(U32)
             wave.in_cluster, wave.workgroup_in_cluster = (launch.workgroups > 1).to(U32), member.to(U32)
             wave.barriers, wave.named_barriers = self._barriers(cluster, member), launch.named_barriers.to(U32)
@@ -130,20 +130,17 @@ class _SchedulerBuilder:
             if self.instrumentation:
                 self.instrumentation.prepare_wave(self.code, launch, self.worker, wave)
 
-    def _start_cluster(self, cluster: StructView, index: U64) -> None:
-        code, launch = self.code, self.launch
+    def _start_cluster(self, slot: U64, index: U64) -> None:
+        code, launch, cluster = self.code, self.launch, StructView(self.code, Cluster, slot)
         row = index // launch.grid_x
         layer = row // launch.grid_y
         x, y, z = (index - row * launch.grid_x).to(U32), (row - layer * launch.grid_y).to(U32), layer.to(U32)
-        edge = sum(
-            (at.to(U64) == code.load(U64, launch.edge + 8 * axis)).to(U64) << axis for axis, at in enumerate((x, y, z))
-        )
+        edge = sum((at.to(U64) == code.load(U64, launch.edge + 8 * n)).to(U64) << n for n, at in enumerate((x, y, z)))
         cluster.x, cluster.y, cluster.z = x, y, z
         cluster.time_slice, cluster.next_wave, cluster.skipped_waves = _TIME_SLICE, 0, 0
         self._reset_barrier(cluster.barrier, launch.workgroups)
         with code.repeat(launch.workgroups) as member, code.repeat(launch.named_barriers + 2) as number:
-            address = self._barriers(cluster.at, member) + number * ctypes.sizeof(Barrier)
-            self._reset_barrier(address, U64(0))
+            self._reset_barrier(self._barriers(slot, member) + number * ctypes.sizeof(Barrier), U64(0))
         # Clearing makes a kernel that reads what it never wrote give the same answer on every run.
         self._clear(cluster.at + launch.lds_offset, launch.lds_size * launch.workgroups)
         with code.repeat(launch.waves) as number:
@@ -158,9 +155,8 @@ class _SchedulerBuilder:
             for axis, value in enumerate((x, y, z, z << 16 | y)):
                 code.store(wave.at + code.load(U64, launch.id_offsets + 8 * axis), value)
             wave.block = launch.entry
-            wave.waves = StructView(code, Barrier, wave.barriers).members = code.load(
-                U32, template + 4 * SCALAR_REGISTERS
-            )
+            wave.waves = code.load(U32, template + 4 * SCALAR_REGISTERS)
+            StructView(code, Barrier, wave.barriers).members = wave.waves
             wave.ended = (wave.number >= wave.waves).to(U32)
             wave.scc = wave.waiting_at = wave.joined = wave.signalled = wave.polls = 0
             code.store(wave.barriers_seen, U64(0))
@@ -187,11 +183,8 @@ class _SchedulerBuilder:
             with code.when(cluster.skipped_waves > waves, likely=False):
                 self._return(Status.DEADLOCK)
             wave = self._wave(cluster.at, cluster.next_wave.to(U64))
-            worker.wave, cluster.next_wave, cluster.skipped_waves = (
-                wave.at,
-                cluster.next_wave + 1,
-                cluster.skipped_waves + 1,
-            )
+            worker.wave = wave.at
+            cluster.next_wave, cluster.skipped_waves = cluster.next_wave + 1, cluster.skipped_waves + 1
             with code.block() as cannot_run:
                 code.go_if(wave.ended != 0, cannot_run)
                 awaited = StructView(code, Barrier, wave.waiting_at)
@@ -218,7 +211,7 @@ class _SchedulerBuilder:
         code, worker = self.code, self.worker
         before = wave.budget = worker.budget
         status = code.variable(U64(Status.OUT_OF_BUDGET))
-        record = StructView(code, HandlerRecord, StructView(code, LinkedBlock, wave.block).first)
+        record = first_record(code, wave.block)
         with code.when(record.count <= before, likely=True):
             wave.budget = before - record.count
             status.set(code.call(record.handler, wave.at, record.at))
@@ -235,10 +228,7 @@ class _SchedulerBuilder:
                 code.go_to(done)
             is_spent = (outcome == Status.OUT_OF_BUDGET) & (set_aside == 0)
             is_unknown = (outcome == Status.UNKNOWN_BLOCK) & (set_aside == 0)
-            is_untranslated = (
-                StructView(code, HandlerRecord, StructView(code, LinkedBlock, wave.block).first).count
-                == UNTRANSLATED_COST
-            )
+            is_untranslated = first_record(code, wave.block).count == UNTRANSLATED_COST
             with code.when(is_unknown | is_spent & is_untranslated, likely=False):
                 # The wave goes on next, so that the schedule does not depend on what was translated before.
                 cluster.next_wave = wave.index_in_cluster

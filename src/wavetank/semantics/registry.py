@@ -35,17 +35,17 @@ def expand(*patterns: str) -> Iterator[str]:
             yield pattern
 
 
-def define(mnemonic: str, semantics: Semantics) -> None:
-    if SEMANTICS.setdefault(mnemonic, semantics) is not semantics:
-        raise ValueError(f"{mnemonic} is defined twice")
+def define(semantics: Semantics, *patterns: str) -> None:
+    for mnemonic in expand(*patterns):
+        if SEMANTICS.setdefault(mnemonic, semantics) is not semantics:
+            raise ValueError(f"{mnemonic} is defined twice")
 
 
 def procedure(*patterns: str, ends_block: bool = False, exact: bool = False) -> Callable[[Behaviour], Behaviour]:
     """Define instructions by a function that works on the wave directly."""
 
     def register(behaviour: Behaviour) -> Behaviour:
-        for mnemonic in expand(*patterns):
-            define(mnemonic, Semantics(behaviour, ends_block, exact))
+        define(Semantics(behaviour, ends_block, exact), *patterns)
         return behaviour
 
     return register
@@ -53,5 +53,4 @@ def procedure(*patterns: str, ends_block: bool = False, exact: bool = False) -> 
 
 def no_effect(*patterns: str) -> None:
     """Define waits, hints and cache controls: every access here completes at once, on flat memory."""
-    for mnemonic in expand(*patterns):
-        define(mnemonic, Semantics(None))
+    define(Semantics(None), *patterns)

@@ -31,16 +31,6 @@ def append(code: FunctionBuilder, wave: StructView, kind: EventKind | U8, **fiel
     return event
 
 
-def reserve_addresses(code: FunctionBuilder, wave: StructView, count: int) -> tuple[U64, U64]:
-    """Space in the list of addresses: its index, and where it is."""
-    log = StructView(code, Log, wave.log)
-    index: U64 = log.listed
-    with code.when(index >= log.listed_end, likely=False):
-        log.overflowed = 1
-    log.listed = (index + count).min(log.listed_end)
-    return index, log.addresses + index * 8
-
-
 @cache
 def record_access(space: Space, wave_size: int) -> Routine:
     """(wave, base, offsets, highs or 0, mask, changed, kind, size)"""
@@ -78,9 +68,12 @@ def record_access(space: Space, wave_size: int) -> Routine:
     with code.when(may_be_even), code.when(~any_lane(differs & lanes_of(mask.to(UNSIGNED[wave_size])))):
         event.address, event.stride = origin, stride.to(I32)
         code.leave()
-    event.address, listed = reserve_addresses(code, wave, wave_size)
-    event.stride = SCATTERED
-    code.store_row(listed, join(low, high))
+    log = StructView(code, Log, wave.log)
+    index = log.listed
+    with code.when(index >= log.listed_end, likely=False):
+        log.overflowed = 1
+    event.address, event.stride, log.listed = index, SCATTERED, (index + wave_size).min(log.listed_end)
+    code.store_row(log.addresses + index * 8, join(low, high))
     code.leave()
     return code.finish()
 

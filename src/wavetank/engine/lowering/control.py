@@ -18,9 +18,13 @@ def yield_wave(wave: StructView) -> None:
     wave.set_aside, wave.budget = wave.set_aside + wave.budget, 0
 
 
+def first_record(code: FunctionBuilder, block: U64) -> StructView:
+    return StructView(code, HandlerRecord, StructView(code, LinkedBlock, block).first)
+
+
 def enter_block(code: FunctionBuilder, wave: StructView, block: U64) -> None:
     """Run a block if the wave's budget covers it. An untranslated block costs more than any budget."""
-    record = StructView(code, HandlerRecord, StructView(code, LinkedBlock, block).first)
+    record = first_record(code, block)
     left = wave.budget - record.count
     with code.when(left < 0, likely=False):
         wave.block = block

@@ -4,7 +4,6 @@ from wavetank.engine.lowering import control
 from wavetank.engine.lowering.tracer import HandlerSetting, Tracer
 from wavetank.jit.builder import FunctionBuilder
 from wavetank.jit.linker import Routine
-from wavetank.semantics.mode import Rounding
 from wavetank.semantics.values import I32, U32, Bool
 from wavetank.semantics.wave import Stop
 
@@ -34,19 +33,7 @@ class InstrumentationTracer(Tracer):
     def leave_barrier(self) -> Bool:
         return Bool(False)
 
-    # Tracer leaves jumps, waits and ends to an exit that is never emitted here. These few act at once.
+    def _ignore(self, *arguments: object, **keywords: object) -> None:
+        """Tracer leaves jumps, waits and ends to an exit that is never emitted here. The few below act at once."""
 
-    def round_as(self, rounding: Rounding) -> None:
-        pass
-
-    def sleep(self) -> None:
-        pass
-
-    def note_polling(self) -> None:
-        pass
-
-    def initialise_barrier(self, number: I32, members: U32) -> None:
-        pass
-
-    def join_barrier(self, number: I32) -> None:
-        pass
+    round_as = sleep = note_polling = initialise_barrier = join_barrier = _ignore

@@ -153,6 +153,14 @@ class Registers:
         for address, value in scalars:
             self.code.store(address, value)
 
+    def copy_of(self, operand: Operand) -> U64:
+        """The address of a copy of the operand's rows."""
+        code, size = self.code, operand.dwords * 4 * self.size
+        rows, copy = self.address(operand.file, operand.index), code.scratch(size)
+        with code.repeat(size, 64) as at:
+            code.store(copy + at, code.load(U32, rows + at, 16))
+        return copy
+
     def rows_holding(self, values: Sequence[U32]) -> U64 | None:
         """Where the values already lie as consecutive rows, if they are untouched registers."""
         for (file, index), stored in self._stored.items():

@@ -2,6 +2,4 @@
 adds their products with fused multiply-adds, in order of k, unless `steps` has another rule.
 """
 
-from wavetank.semantics.matrix import mfma, wmma
-
-__all__ = ["mfma", "wmma"]
+from wavetank.semantics.matrix import mfma, wmma  # noqa: F401

@@ -2,6 +2,4 @@
 for a descriptor; `updates` has what `atomics` compute; and each other file is a family of instructions.
 """
 
-from wavetank.semantics.memory import asynchronous, atomics, formats, scalar, tensors, transfers, transposes
-
-__all__ = ["asynchronous", "atomics", "formats", "scalar", "tensors", "transfers", "transposes"]
+from wavetank.semantics.memory import asynchronous, atomics, formats, scalar, tensors, transfers, transposes  # noqa: F401

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from wavetank.isa import File, Instruction, Operand
 from wavetank.semantics.operands import read, write
-from wavetank.semantics.registry import Semantics, define, expand
+from wavetank.semantics.registry import Semantics, define
 from wavetank.semantics.values import F16, F32, I16, I32, I64, U32, U64, Bool, Value
 from wavetank.semantics.wave import Wave
 
@@ -32,9 +32,7 @@ def scalar(*patterns: str, scc_if_nonzero: bool = False) -> Callable[[FunctionT]
     """Define scalar ALU instructions by a function of their inputs."""
 
     def register(function: FunctionT) -> FunctionT:
-        semantics = Semantics(partial(_apply, function, scc_if_nonzero))
-        for mnemonic in expand(*patterns):
-            define(mnemonic, semantics)
+        define(Semantics(partial(_apply, function, scc_if_nonzero)), *patterns)
         return function
 
     return register

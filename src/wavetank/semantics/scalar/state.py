@@ -101,7 +101,7 @@ def set_register(wave: Wave, instruction: Instruction) -> None:
 
 
 define(
-    "s_set_vgpr_msb", Semantics(None, next_mode=lambda mode, each: mode.with_vgpr_banks(each.sources[0].index & 0xFF))
+    Semantics(None, next_mode=lambda mode, each: mode.with_vgpr_banks(each.sources[0].index & 0xFF)), "s_set_vgpr_msb"
 )
 
 

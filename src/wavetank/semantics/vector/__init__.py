@@ -2,7 +2,7 @@
 writes them back, and `site` accounts for each modifier. `parts` and `float_rules` are shared; the rest are families.
 """
 
-from wavetank.semantics.vector import (
+from wavetank.semantics.vector import (  # noqa: F401
     arithmetic,
     bits,
     block_conversion,
@@ -17,19 +17,3 @@ from wavetank.semantics.vector import (
     narrow_conversion,
     transcendental,
 )
-
-__all__ = [
-    "arithmetic",
-    "bits",
-    "block_conversion",
-    "compare",
-    "conversion",
-    "division",
-    "dot",
-    "exponents",
-    "extremes",
-    "integer",
-    "media",
-    "narrow_conversion",
-    "transcendental",
-]

@@ -71,10 +71,8 @@ def instruction(*patterns: str, **traits: Any) -> Callable[[FunctionT], Function
     """Define vector instructions by a function. The keywords are the fields of Traits."""
 
     def register(function: FunctionT) -> FunctionT:
-        definition = function, Traits(**traits)
-        for mnemonic in expand(*patterns):
-            define(mnemonic, Semantics(_execute))
-            DEFINITIONS[mnemonic] = definition
+        define(Semantics(_execute), *patterns)
+        DEFINITIONS.update(dict.fromkeys(expand(*patterns), (function, Traits(**traits))))
         return function
 
     return register

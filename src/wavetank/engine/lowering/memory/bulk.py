@@ -54,9 +54,8 @@ class _Builder:
         if transfer.writing and transfer.space is Space.GLOBAL:
             code.fence("release")
         with code.scope():
-            {Space.GLOBAL: self._global, Space.FLAT: self._flat, Space.LDS: self._lds, Space.PRIVATE: self._private}[
-                transfer.space
-            ]()
+            paths = {Space.GLOBAL: self._global, Space.FLAT: self._flat, Space.LDS: self._lds}
+            paths.get(transfer.space, self._private)()
         code.put_label(self.slow)
         if transfer.writing and transfer.space is Space.LDS:
             # Triton masks a store by aiming it outside LDS, often in every lane.

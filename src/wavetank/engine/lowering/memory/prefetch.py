@@ -27,8 +27,8 @@ def prefetch_run(code: FunctionBuilder, start: U64, span: int, stride: I32) -> N
 def want_tile(code: FunctionBuilder, wave: StructView, origin: U64, offsets: U64) -> None:
     """Ask for what lanes of 16 bytes will load from origin + offsets.
 
-    A burst of prefetches stalls the host as the loads would, so they are left for MMAs to spread among
-    their FMAs. They are made at once only if there is a backlog.
+    A burst of prefetches stalls the host as the loads would, so they are left for MMAs to spread among their FMAs.
+    They are made at once only if there is a backlog.
     """
     worker = StructView(code, Worker, wave.worker)
     backlog, row = worker.backlog, code.load(U32, offsets, code.lanes)
@@ -46,7 +46,7 @@ def want_tile(code: FunctionBuilder, wave: StructView, origin: U64, offsets: U64
 
 
 def take_wanted(code: FunctionBuilder, wave: StructView, count: int) -> list[U64]:
-    """Places that hold addresses to prefetch. With no backlog they are stale, which does no harm."""
+    """Entries that hold addresses to prefetch. With no backlog they are stale, which does no harm."""
     worker = StructView(code, Worker, wave.worker)
     left = worker.backlog = worker.backlog.saturating_sub(count)
     first = worker.wanted_lines + left * 8

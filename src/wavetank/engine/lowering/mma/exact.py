@@ -27,7 +27,7 @@ def multiply_in_steps(registers: Registers, mma: Mma, steps: MmaSteps) -> None:
     code, lanes = registers.code, min(host().lanes, mma.columns, 16)
     a, b = _converted(registers, mma.a), _converted(registers, mma.b)
     # The addend is copied, since the result may overlap it.
-    addends = _copied(registers, mma.addend) if isinstance(mma.addend, Operand) else U64(0)
+    addends = registers.copy_of(mma.addend) if isinstance(mma.addend, Operand) else U64(0)
     results = registers.address(mma.result.file, mma.result.index)
     for pattern, origins in _patterns(mma, steps, registers.size, lanes).items():
         with code.repeat(len(origins)) as number:
@@ -57,14 +57,6 @@ def _converted(registers: Registers, matrix: MmaOperand) -> U64:
         for number, slot in enumerate(matrix.slots):
             code.store_row(rows + number * row, slot.to(F32))
     return rows
-
-
-def _copied(registers: Registers, operand: Operand) -> U64:
-    code, size = registers.code, operand.dwords * 4 * registers.size
-    rows, copy = registers.address(operand.file, operand.index), code.scratch(size)
-    with code.repeat(size, 64) as at:
-        code.store(copy + at, code.load(U32, rows + at, 16))
-    return copy
 
 
 def _patterns(mma: Mma, steps: MmaSteps, wave_size: int, lanes: int) -> dict[_Pattern, list[tuple[int, int, int, int]]]:

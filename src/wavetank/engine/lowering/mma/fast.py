@@ -109,10 +109,7 @@ class _MmaEmitter:
         size = addend.dwords * self.row
         chosen = code.variable(rows)
         with code.when((rows != result) & (rows < result + size) & (result < rows + size), likely=False):
-            copy = code.scratch(size)
-            with code.repeat(size, 64) as at:
-                code.store(copy + at, code.load(U32, rows + at, 16))
-            chosen.set(copy)
+            chosen.set(self.registers.copy_of(addend))
         return chosen.get()
 
     def _tiles(self, a_index: _Index, b_index: _Index) -> dict[_Tile, list[tuple[int, int, int]]]:
