@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from wavetank.binary import CodeObject, KernelInfo
 from wavetank.checks.findings import FindingLog
 from wavetank.cli import options, workers
-from wavetank.cli.output import FAULT, progress, progress_bar, reporting_errors, show, show_json
+from wavetank.cli.output import FAULT, counted, progress, progress_bar, reporting_errors, show, show_json
 from wavetank.errors import InputError
+from wavetank.runtime.module import LoadedKernel
 from wavetank.target import target_named
 
 _LARGE = 1 << 20  # bytes of code that are worth starting processes for
@@ -48,10 +48,10 @@ def check(
         is_text = path.suffix.lower() in (".s", ".stir")
         if is_text and target is None:
             raise InputError(f"{file} is a source file, so name the GPU to compile it for, as in --target gfx942")
-        kernels, named = [], target
+        kernels, named = list[LoadedKernel](), target
         if not is_text or may_have_kernels(path, words):
             module = options.open_module(file, target, flags, compiler)
-            kernels, target = [(each.code, each.info) for each in options.chosen_kernels(module, kernel)], module.target
+            kernels, target = options.chosen_kernels(module, kernel), module.target
         if kernels:
             instructions = _check_kernels(kernels, log, jobs, scheduler, strict=strict, target=named)
             if not instructions:
@@ -73,14 +73,14 @@ def check(
         else:
             for name, group in groupby(findings, key=lambda finding: finding.kernel):
                 show("\n\n".join([f"in {name}:", *map(str, group)]) + "\n")
-            what = f"{len(kernels):,} kernel{'s' * (len(kernels) != 1)}" if kernels else "a fragment"
+            what = counted(len(kernels), "kernel") if kernels else "a fragment"
             show(f"{target}: {what}, {instructions:,} instructions, {findings.summary()}")
     if findings.total:
         raise typer.Exit(FAULT)
 
 
 def _check_kernels(
-    kernels: list[tuple[CodeObject, KernelInfo]],
+    kernels: list[LoadedKernel],
     log: FindingLog,
     jobs: int | None,
     scheduler: str | None,
@@ -90,7 +90,7 @@ def _check_kernels(
 ) -> int:
     from wavetank.checks.static.run import check_kernel
 
-    is_large = sum(info.code_size for _, info in kernels) > _LARGE
+    is_large = sum(each.info.code_size for each in kernels) > _LARGE
     with progress_bar("checking", len(kernels)) as advance:
         if scheduler is not None or (jobs > 1 if jobs else is_large):
             from wavetank.cli.check_batches import check_in_batches
@@ -99,7 +99,7 @@ def _check_kernels(
             return check_in_batches(kernels, log, chosen, advance, strict=strict, target=target)
         instructions = 0
         for each in kernels:
-            instructions += check_kernel(*each, log, strict=strict, target=target)
+            instructions += check_kernel(each.code, each.info, log, strict=strict, target=target)
             advance(1)
         return instructions
 

@@ -7,10 +7,11 @@ from itertools import groupby
 
 import zstandard
 
-from wavetank.binary import CodeObject, KernelInfo
+from wavetank.binary import CodeObject
 from wavetank.checks.findings import Finding, FindingLog
 from wavetank.checks.static.run import check_kernel
 from wavetank.errors import Error, InputError
+from wavetank.runtime.module import LoadedKernel
 from wavetank.support.jobs import Job, Workers, run
 
 _LEAST_BATCH = 128 << 10  # bytes of code
@@ -20,7 +21,7 @@ _Checked = tuple[int, list[Finding]]
 
 
 def check_in_batches(
-    kernels: list[tuple[CodeObject, KernelInfo]],
+    kernels: list[LoadedKernel],
     log: FindingLog,
     workers: Workers,
     advance: Callable[[int], None],
@@ -49,13 +50,13 @@ def check_in_batches(
     return sum(instructions for instructions, _ in results.values())
 
 
-def _batches(kernels: list[tuple[CodeObject, KernelInfo]]) -> Iterator[tuple[bytes, list[str]]]:
-    for code, own in groupby(kernels, key=lambda each: each[0]):
+def _batches(kernels: list[LoadedKernel]) -> Iterator[tuple[bytes, list[str]]]:
+    for code, own in groupby(kernels, key=lambda each: each.code):
         packed, enough = zstandard.compress(code.data), max(len(code.data) // _MOST_BATCHES, _LEAST_BATCH)
         names, size = [], 0
-        for _, kernel in own:
+        for kernel in own:
             names.append(kernel.name)
-            if (size := size + kernel.code_size) >= enough:
+            if (size := size + kernel.info.code_size) >= enough:
                 yield packed, names
                 names, size = [], 0
         if names:

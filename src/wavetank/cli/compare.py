@@ -14,7 +14,7 @@ from wavetank.errors import InputError
 from wavetank.runtime.module import listed
 from wavetank.support import file_kinds
 from wavetank.support.byte_range import errors_about, open_range
-from wavetank.support.files import write_file
+from wavetank.support.files import make_empty_folder, write_file
 from wavetank.target import target_named
 
 if TYPE_CHECKING:
@@ -40,7 +40,6 @@ def compare(
 ) -> None:
     """Put two kernels or saved profiles side by side, and explain the difference."""
     from wavetank.profile.comparison import explanations, figures, parse_limits, regressions
-    from wavetank.runtime.artifacts import make_folder
 
     with reporting_errors(as_json):
         limits, files = parse_limits(fail_on or ()), (a, b)
@@ -51,7 +50,7 @@ def compare(
         if kernel and all(map(_is_listing, files)):
             raise InputError("--kernel cannot choose within a listing, and both sides are listings")
         if artifacts:
-            make_folder(artifacts)
+            make_empty_folder(artifacts, "--artifacts")
         sides: dict[int, Side] = {}
         # A listing may not name its GPU, so it comes second.
         for number in sorted(range(2), key=lambda each: _is_listing(files[each])):
@@ -127,7 +126,7 @@ def _side(
     from wavetank.profile.comparison import Side
     from wavetank.profile.foreign_disassembly import read_listing
     from wavetank.profile.loader import load
-    from wavetank.runtime.artifacts import make_folder, write_artifacts
+    from wavetank.runtime.artifacts import write_artifacts
 
     if _is_profile(file):
         profile = load(file)
@@ -136,7 +135,7 @@ def _side(
         if name and name != profile.kernel and name.partition("<")[0].rpartition("::")[2] != plain_name(profile.kernel):
             raise InputError(f"{file} is a profile of {plain_name(profile.kernel)}, not {name}")
         if folder:
-            make_folder(folder)
+            make_empty_folder(folder, "--artifacts")
             profile.save(folder / "profile.json")
         return Side.of(file, profile)
     if _is_listing(file):
@@ -146,7 +145,7 @@ def _side(
                 file, data.decode("utf-16" if _is_utf16(data) else "utf-8-sig", "replace"), target, other_target
             )
         if folder:
-            make_folder(folder)
+            make_empty_folder(folder, "--artifacts")
             write_file(folder / "disassembly.txt", file_kinds.NEW, data)
         return side
     source = ([flags] if flags else None, compiler) if options.is_source(file) else (None, None)

@@ -15,17 +15,17 @@ import typer
 
 from wavetank.cli import options, profile_options
 from wavetank.cli.launch_flags import launch_flags
-from wavetank.cli.output import FAULT, progress, reporting_errors, show_json
+from wavetank.cli.output import FAULT, counted, progress, reporting_errors, show_json
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.runtime.exec_reports import FOLDER_VARIABLE, Mailbox, complain
 from wavetank.runtime.options import LaunchOptions
 from wavetank.support.file_kinds import THROUGHPUT
-from wavetank.support.files import open_output
+from wavetank.support.files import make_empty_folder, open_output
 from wavetank.support.ulimits import explained, limits_behind
 from wavetank.target import target_named
 
 if TYPE_CHECKING:
-    from wavetank.hip.settings import DumpChoice, Settings
+    from wavetank.hip.settings import DumpChoice, ExecSettings
 
 _STANDARD_ERROR = 2
 _PROGRAM_HELP = "The program and its arguments. In place of a program, HIP sources, which are built first."
@@ -59,7 +59,7 @@ def execute(
     with reporting_errors(as_json), _naming_limits(), ExitStack() as stack:
         if sys.platform != "linux":
             raise UnsupportedError("wavetank exec works only on Linux")
-        from wavetank.hip.settings import Settings
+        from wavetank.hip.settings import ExecSettings
         from wavetank.hip.supervisor import die_of, run_program
 
         gpu = target_named(target)
@@ -70,7 +70,7 @@ def execute(
         profiles = os.path.abspath(artifacts) if artifacts else None
         lines = stack.enter_context(open_output(throughput, THROUGHPUT, command)).fileno() if throughput else None
         mailbox = Mailbox(folder, takes_profiles=as_json)
-        settings = Settings(gpu, mailbox, launch, lines, choice, profiles)
+        settings = ExecSettings(gpu, mailbox, launch, lines, choice, profiles)
         command = _built(command, gpu.name, flags, stack)
         for_triton = _triton_variables(
             target=gpu.name, options_json=launch.to_json(Path(folder)), mailbox=mailbox, artifacts=profiles
@@ -108,7 +108,7 @@ def _naming_limits() -> Iterator[None]:
         raise InputError(f"cannot run the program: {explained(error)}") from None
 
 
-def _report(settings: "Settings", *, as_json: bool) -> dict[str, object]:
+def _report(settings: "ExecSettings", *, as_json: bool) -> dict[str, object]:
     """What the program's processes have posted. Under --check, whatever escaped the checks is an error too."""
     mailbox = settings.mailbox
     findings, errors = mailbox.read("findings"), mailbox.read("errors")
@@ -120,20 +120,16 @@ def _report(settings: "Settings", *, as_json: bool) -> dict[str, object]:
         f"process {each} had no device, so its kernels were not checked" for each in mailbox.processes_without_device()
     ]
     if not errors and (unfinished := mailbox.total("queued") - checked):
-        gaps.append(f"{_counted(unfinished, 'launch')} had not finished when the program ended")
+        gaps.append(f"{counted(unfinished, 'launch')} had not finished when the program ended")
     if not (checked or errors or gaps):
         gaps.append("no kernel was launched on the emulator, so nothing was checked")
     errors += gaps
     summary = (
-        f"checked {_counted(checked, 'launch')}: {_counted(len(findings), 'finding')}, {_counted(len(errors), 'error')}"
+        f"checked {counted(checked, 'launch')}: {counted(len(findings), 'finding')}, {counted(len(errors), 'error')}"
     )
     for message in gaps if as_json else [*gaps, summary]:
         complain(message)
     return report | {"checked_launches": checked}
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
 
 
 def _triton_variables(**settings: object) -> dict[str, str]:
@@ -165,10 +161,5 @@ def _dump_choice(folder: Path | None, kernel: str | None, number: int | None) ->
         if kernel is not None or number is not None:
             raise InputError("--dump-kernel and --dump-dispatch need --dump DIR")
         return None
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()):
-            raise InputError(f"--dump needs a new or empty folder, and {folder} is not empty")
-    except OSError as error:
-        raise InputError(f"cannot dump to {folder}: {error.strerror}") from None
+    make_empty_folder(folder, "--dump")
     return DumpChoice(folder, kernel or "", number or 1)

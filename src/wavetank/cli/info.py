@@ -7,7 +7,7 @@ import typer
 
 from wavetank.binary import list_targets, plain_name
 from wavetank.cli import options
-from wavetank.cli.output import columns, progress, reporting_errors, show, show_json
+from wavetank.cli.output import columns, counted, progress, reporting_errors, show, show_json
 from wavetank.errors import InputError
 from wavetank.profile.code_summary import resources_of
 from wavetank.runtime.module import LoadedKernel
@@ -54,7 +54,7 @@ def info(
         if as_json:
             show_json({"target": module.target, "kernels": documents})
         else:
-            heading = f"{module.target}: {len(kernels):,} kernel{'' if len(kernels) == 1 else 's'}"
+            heading = f"{module.target}: {counted(len(kernels), 'kernel')}"
             lines = [line for each in documents for line in _details(each)] if in_full else _summary(documents, decode)
             show("\n".join([heading, *lines]))
 

@@ -11,6 +11,7 @@ import typer
 from wavetank.cli.output import progress
 from wavetank.errors import InputError
 from wavetank.runtime.module import LoadedKernel, LoadedModule, compile_module, load_module
+from wavetank.support.collector import collector_paused
 from wavetank.toolchain.compiler import SOURCE_SUFFIXES
 
 File = Annotated[
@@ -62,13 +63,10 @@ def flag_words(flags: list[str] | None) -> list[str]:
 
 def chosen_kernels(module: LoadedModule, name: str | None) -> list[LoadedKernel]:
     # A library unpacks into millions of objects and no garbage, and searching them for it takes seconds.
-    gc.disable()
-    try:
-        with progress("loading"):
-            return list(module.values()) if name is None else [module.find(name)]
-    finally:
+    with collector_paused(), progress("loading"):
+        kernels = list(module.values()) if name is None else [module.find(name)]
         gc.freeze()
-        gc.enable()
+    return kernels
 
 
 def dimensions(name: str, text: str) -> tuple[int, ...]:

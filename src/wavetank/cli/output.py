@@ -65,6 +65,10 @@ def report(error: Error, *, as_json: bool) -> None:
         show_json({"error": public.__name__, "message": str(error)})
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
+
+
 def columns(rows: Sequence[Sequence[object]]) -> list[str]:
     """Align rows of cells. A library has thousands of kernels, too many for a rich table."""
     cells = [[str(cell) for cell in row] for row in rows]

@@ -14,7 +14,7 @@ from wavetank.cli.output import FAULT, complain
 from wavetank.cli.verdict import has_faulted
 from wavetank.errors import InputError
 from wavetank.support.byte_range import errors_about
-from wavetank.support.files import check_output, real
+from wavetank.support.files import check_output, make_empty_folder, real
 
 if TYPE_CHECKING:
     from wavetank.profile.report import Profile
@@ -76,7 +76,6 @@ class Request:
         from wavetank.profile.loader import load
         from wavetank.profile.overrides import read_overrides
         from wavetank.profile.views.files import kind_of
-        from wavetank.runtime.artifacts import make_folder
 
         if bool(self.baseline) != bool(self.fail_on):
             raise InputError("--fail-on and --baseline go together; the baseline is a file from --save-profile")
@@ -87,7 +86,7 @@ class Request:
         if self._before and launch:
             self._check_baseline(self._before, launch, overrides)
         if self.artifacts:
-            make_folder(self.artifacts)
+            make_empty_folder(self.artifacts, "--artifacts")
         return overrides or True
 
     def _check_baseline(self, baseline: "Profile", launch: Launch, overrides: Mapping[str, float]) -> None:

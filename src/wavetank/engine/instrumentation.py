@@ -11,7 +11,7 @@ import numpy as np
 
 from wavetank.engine import abi
 from wavetank.engine.events.append import append, record_instruction
-from wavetank.engine.events.format import EventKind, Log, ObservedLaunch, Observer
+from wavetank.engine.events.format import EventKind, EventObserver, Log, ObservedLaunch
 from wavetank.engine.events.probes import EventProbe
 from wavetank.engine.lowering.forms import register_offset
 from wavetank.engine.lowering.handlers import Handlers, generalised
@@ -44,7 +44,7 @@ class Selection:
 
 @dataclass(frozen=True)
 class Instrumentation:
-    observers: Sequence[Observer] = ()
+    observers: Sequence[EventObserver] = ()
     tolerant: bool = False  # an out-of-bounds load gives zero and such a store is dropped, instead of a fault
     tracks_definedness: bool = False
     selection: Selection | None = None  # instead of the whole grid

@@ -13,7 +13,7 @@ from wavetank.hip.heap import Heap
 from wavetank.hip.host_register import RegisteredMemory
 from wavetank.hip.modules import FatBinaries
 from wavetank.hip.properties import device_properties
-from wavetank.hip.settings import Settings
+from wavetank.hip.settings import ExecSettings
 from wavetank.hip.status import HipError, Status
 from wavetank.hip.streams import Mark, Streams
 from wavetank.runtime.exec_reports import ExecReporter
@@ -28,7 +28,7 @@ class HipDevice:
         binaries: FatBinaries,
         registered: RegisteredMemory,
         recorder: Recorder,
-        settings: Settings,
+        settings: ExecSettings,
         lock: threading.Condition,
     ) -> None:
         self._settings, self._lock, self._registered, self._recorder = settings, lock, registered, recorder

@@ -3,7 +3,7 @@
 import threading
 from bisect import insort
 
-from wavetank.hip.heap import Block, Heap, Kind
+from wavetank.hip.heap import Heap, HeapBlock, MemoryType
 from wavetank.runtime.memory import PAGE
 
 _STATE_BYTES = 128 * 1024
@@ -16,7 +16,7 @@ class DeviceHeap:
     def __init__(self, heap: Heap) -> None:
         self.limit = 256 << 20
         self._heap, self._lock = heap, threading.Lock()
-        self._blocks: list[Block] = []
+        self._blocks: list[HeapBlock] = []
         self._taken: list[tuple[int, int]] = []
 
     @property
@@ -26,9 +26,9 @@ class DeviceHeap:
     def state(self) -> int:
         """The address that kernels are given. A running kernel sees no new allocations, so the pool is made now."""
         if not self._blocks:
-            pool = self._heap.allocate(self.limit + _SLAB, Kind.DEVICE, internal_name="the device heap")
+            pool = self._heap.allocate(self.limit + _SLAB, MemoryType.DEVICE, internal_name="the device heap")
             self._blocks = [
-                self._heap.allocate(_STATE_BYTES, Kind.DEVICE, internal_name="the device heap's state"),
+                self._heap.allocate(_STATE_BYTES, MemoryType.DEVICE, internal_name="the device heap's state"),
                 pool,
             ]
             self._blocks[0].pages[:] = 0

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import count
 
 from wavetank.errors import InputError
-from wavetank.hip.settings import Settings
+from wavetank.hip.settings import ExecSettings
 from wavetank.isa.properties import ExecutionUnit
 from wavetank.runtime.launch import KernelCall
 from wavetank.runtime.memory import AddressSpace, Allocation
@@ -24,7 +24,7 @@ _CLASSES = {
 
 
 class Recorder:
-    def __init__(self, settings: Settings, process: int) -> None:
+    def __init__(self, settings: ExecSettings, process: int) -> None:
         self._settings, self._process = settings, process
         self._dispatches, self._candidates = count(1), count(1)
 

@@ -29,7 +29,7 @@ _QUARANTINE_SLOTS, _QUARANTINE_BYTES = 64, 64 * _MIB
 _WARM_BYTES = _GIB
 
 
-class Kind(IntEnum):
+class MemoryType(IntEnum):
     """The values of hipMemoryType."""
 
     UNREGISTERED = 0
@@ -39,8 +39,8 @@ class Kind(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Block(Allocation):
-    kind: Kind
+class HeapBlock(Allocation):
+    kind: MemoryType
     flags: int
     number: int
     is_internal: bool  # the runtime's, so the program cannot free it
@@ -70,8 +70,8 @@ class Heap:
         if not self._span:
             raise MemoryError
         self.used = 0
-        self.doomed: set[Block] = set()  # freed on a stream, or in a graph, and not gone yet
-        self.abandoned: deque[Block] = deque()  # finalizers can run at any moment, so they only leave a note
+        self.doomed: set[HeapBlock] = set()  # freed on a stream, or in a graph, and not gone yet
+        self.abandoned: deque[HeapBlock] = deque()  # finalizers can run at any moment, so they only leave a note
         self._base, self._mapping = base, mmap.mmap(descriptor, self._span)
         self._mapping.madvise(mmap.MADV_DONTDUMP)
         self._bytes = np.frombuffer(self._mapping, np.uint8)
@@ -83,7 +83,7 @@ class Heap:
         self._warm = 0
         self._numbers = count(1)
 
-    def allocate(self, size: int, kind: Kind, flags: int = 0, internal_name: str | None = None) -> Block:
+    def allocate(self, size: int, kind: MemoryType, flags: int = 0, internal_name: str | None = None) -> HeapBlock:
         self.collect()
         span = whole_pages(size)
         if self.used + span > self.total:
@@ -95,9 +95,9 @@ class Heap:
         number = 0 if internal_name else next(self._numbers)
         name = internal_name or f"allocation {number}, of {size:,} bytes of {kind.name.lower()} memory"
         pages = self._bytes[slot.offset : slot.offset + span]
-        block = Block(name, self._base + slot.offset, size, pages, kind, flags, number, bool(internal_name))
+        block = HeapBlock(name, self._base + slot.offset, size, pages, kind, flags, number, bool(internal_name))
         # The program writes the other kinds directly, unseen.
-        if self._is_checked and kind is Kind.DEVICE and not internal_name:
+        if self._is_checked and kind is MemoryType.DEVICE and not internal_name:
             self.memory.shadows[block.address] = np.full(size, 0xFF, np.uint8)
         self.memory.add(block)
         return block
@@ -106,7 +106,7 @@ class Heap:
         while self.abandoned:
             self.free(self.abandoned.popleft())
 
-    def free(self, block: Block) -> None:
+    def free(self, block: HeapBlock) -> None:
         self.doomed.discard(block)
         if self.memory.live.get(block.address) is not block:
             return  # a reset of the device has taken it
@@ -126,13 +126,13 @@ class Heap:
         ):
             self._spare[waiting[0].capacity].append(waiting.popleft())
 
-    def blocks(self) -> list[Block]:
-        return [block for block in self.memory.live.values() if isinstance(block, Block)]
+    def blocks(self) -> list[HeapBlock]:
+        return [block for block in self.memory.live.values() if isinstance(block, HeapBlock)]
 
-    def block_at(self, address: int) -> Block | None:
+    def block_at(self, address: int) -> HeapBlock | None:
         index = bisect_right(self._addresses, address)
         block = self.memory.live.get(self._addresses[index - 1]) if index else None
-        return block if isinstance(block, Block) and address < block.address + block.size else None
+        return block if isinstance(block, HeapBlock) and address < block.address + block.size else None
 
     def view(self, address: int, size: int) -> Bytes | None:
         """The bytes, which must lie within one allocation; None if they are in the program's own memory."""

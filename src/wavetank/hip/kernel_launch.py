@@ -11,7 +11,7 @@ from wavetank.binary.metadata import MAX_WORKGROUP_SIZE
 from wavetank.errors import InputError
 from wavetank.hip.client_process import ProgramMemory
 from wavetank.hip.graphs import NodeType, Work
-from wavetank.hip.modules import Function
+from wavetank.hip.modules import HipFunction
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.profile.code_summary import resources_of
@@ -26,7 +26,7 @@ _NEARBY = 2048
 
 def kernel_work(
     runtime: Runtime,
-    function: Function,
+    function: HipFunction,
     grid: Dimensions,
     block: Dimensions,
     lds: int,
@@ -58,7 +58,7 @@ def kernel_work(
 
 
 @lru_cache(maxsize=256)
-def _shape(function: Function, target: Target, grid: Dimensions, block: Dimensions, lds: int) -> Shape:
+def _shape(function: HipFunction, target: Target, grid: Dimensions, block: Dimensions, lds: int) -> Shape:
     kernel = function.kernel
     require(all(grid) and 0 < prod(block) <= MAX_WORKGROUP_SIZE, Status.InvalidConfiguration)
     require(kernel.descriptor.lds_size + lds <= target.lds_per_workgroup)
@@ -71,7 +71,7 @@ def _shape(function: Function, target: Target, grid: Dimensions, block: Dimensio
         raise HipError(status, str(error)) from None
 
 
-def _arguments(memory: ProgramMemory, function: Function, pointers: int, extra: int) -> bytearray:
+def _arguments(memory: ProgramMemory, function: HipFunction, pointers: int, extra: int) -> bytearray:
     require(not (pointers and extra))
     data = bytearray(function.kernel.kernarg_size)
     wanted = function.arguments

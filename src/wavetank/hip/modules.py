@@ -11,7 +11,7 @@ from wavetank.binary.symbols import DESCRIPTOR_SUFFIX
 from wavetank.errors import Error
 from wavetank.hip.client_process import ProgramMemory
 from wavetank.hip.handles import Handle
-from wavetank.hip.heap import Block, Heap, Kind
+from wavetank.hip.heap import Heap, HeapBlock, MemoryType
 from wavetank.hip.protocol import MOST_REGISTRATIONS
 from wavetank.hip.status import HipError, Status, require
 from wavetank.runtime.device import Image
@@ -25,8 +25,8 @@ class Module(Handle):
     def __init__(self, source: ByteRange, heap: Heap, managed: dict[str, int] | None = None) -> None:
         """`managed` gives the addresses of its managed variables, which its code finds in pointers of those names."""
         self._heap, self._managed = heap, managed or {}
-        self._block: Block | None = None
-        self.functions: dict[str, Function] = {}
+        self._block: HeapBlock | None = None
+        self.functions: dict[str, HipFunction] = {}
         target = heap.device.target
         try:
             code = code_at(source, target.name)
@@ -45,7 +45,7 @@ class Module(Handle):
 
     @cached_property
     def image(self) -> Image:
-        self._block = self._heap.allocate(self.code_object.image_size, Kind.DEVICE, internal_name="a code object")
+        self._block = self._heap.allocate(self.code_object.image_size, MemoryType.DEVICE, internal_name="a code object")
         try:
             image = self._heap.device.load(self.code_object, self._block)
         except Error as error:
@@ -56,10 +56,10 @@ class Module(Handle):
                 image.memory[pointer.address :][:8].view(np.uint64)[0] = address
         return image
 
-    def function(self, name: str, if_absent: Status = Status.NotFound) -> "Function":
+    def function(self, name: str, if_absent: Status = Status.NotFound) -> "HipFunction":
         if name not in self.functions:
             require(name + DESCRIPTOR_SUFFIX in self._names and name in self.code_object.kernels, if_absent)
-            self.functions[name] = Function(self, self.code_object.kernels[name])
+            self.functions[name] = HipFunction(self, self.code_object.kernels[name])
         return self.functions[name]
 
     def variable(self, name: str, if_absent: Status = Status.NotFound) -> tuple[int, int]:
@@ -75,7 +75,7 @@ class Module(Handle):
 
 
 @dataclass(eq=False)
-class Function(Handle):
+class HipFunction(Handle):
     module: Module
     kernel: KernelInfo
 
@@ -95,10 +95,10 @@ class FatBinaries:
         self._memory, self._registry, self._heap = memory, registry, heap
         self._table = np.empty(0, _REGISTRATION)
         self._modules: dict[int, Module] = {}
-        self._functions: dict[int, Function] = {}
-        self._managed: dict[int, dict[str, Block]] = {}
+        self._functions: dict[int, HipFunction] = {}
+        self._managed: dict[int, dict[str, HeapBlock]] = {}
 
-    def function(self, host: int) -> Function:
+    def function(self, host: int) -> HipFunction:
         if host not in self._functions:
             module, name = self._look_up(host, Status.InvalidDeviceFunction)
             self._functions[host] = module.function(name, Status.InvalidDeviceFunction)
@@ -107,13 +107,13 @@ class FatBinaries:
     def variable(self, host: int) -> tuple[int, int]:
         # A managed variable is at the same address for the host and the device.
         block = self._heap.block_at(host)
-        if block and block.is_internal and block.kind is Kind.MANAGED:
+        if block and block.is_internal and block.kind is MemoryType.MANAGED:
             return block.address, block.size
         module, name = self._look_up(host, Status.InvalidSymbol)
         return module.variable(name, Status.InvalidSymbol)
 
-    def add_managed(self, binary: int, name: str, size: int) -> Block:
-        block = self._heap.allocate(max(size, 1), Kind.MANAGED, internal_name=f"the managed variable {name}")
+    def add_managed(self, binary: int, name: str, size: int) -> HeapBlock:
+        block = self._heap.allocate(max(size, 1), MemoryType.MANAGED, internal_name=f"the managed variable {name}")
         self._managed.setdefault(binary, {})[name] = block
         return block
 

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import NamedTuple, cast
+from typing import cast
 
 from wavetank.hip.client_process import ProgramMemory, Service
 from wavetank.hip.device import HipDevice
@@ -12,7 +12,7 @@ from wavetank.hip.handles import AnyHandle, Handles
 from wavetank.hip.heap import Heap
 from wavetank.hip.host_register import RegisteredMemory
 from wavetank.hip.modules import FatBinaries
-from wavetank.hip.settings import Settings
+from wavetank.hip.settings import ExecSettings
 from wavetank.hip.status import HipError, Status
 from wavetank.hip.streams import CaptureMode, Stream
 from wavetank.runtime.device import Device
@@ -29,20 +29,18 @@ class _ThreadState(threading.local):
     capture_mode: int = CaptureMode.GLOBAL
 
 
-class Connection(NamedTuple):
-    """What a process hands over in its first message."""
-
-    process: int  # its id as we see it, which is not its own in another namespace
-    device: int
-    memory: int
-    pages: int
-    callbacks: Service
-    pager: Service
-
-
 class Runtime:
-    def __init__(self, settings: Settings, hello: Sequence[int], connection: Connection) -> None:
-        self.process, device, memory, pages, callbacks, pager = connection
+    def __init__(
+        self,
+        settings: ExecSettings,
+        process: int,
+        hello: Sequence[int],
+        files: Sequence[int],
+        callbacks: Service,
+        pager: Service,
+    ) -> None:
+        """`process` is its id as we see it, which is not its own in another namespace."""
+        self.process, (device, memory, pages) = process, files
         own_id, self.major_version, base, registry = hello
         self.settings, self.callbacks = settings, callbacks
         self.lock = threading.Condition()  # held for the whole of a call, except while it waits

@@ -14,20 +14,20 @@ from wavetank.hip.client_process import Service
 from wavetank.hip.entries import ALWAYS_ANSWERED, all_entries
 from wavetank.hip.entry_point import Answer, Copy, Entry
 from wavetank.hip.protocol import HELLO, LONGEST_REQUEST, REPLY, Action, received
-from wavetank.hip.runtime import Connection, Runtime
-from wavetank.hip.settings import Settings
+from wavetank.hip.runtime import Runtime
+from wavetank.hip.settings import ExecSettings
 from wavetank.hip.status import HipError, Status
 
 _CREDENTIALS = struct.Struct("3i")
 
 
-def serve_process(settings: Settings, hello: bytes, descriptors: Sequence[int]) -> None:
+def serve_process(settings: ExecSettings, hello: bytes, descriptors: Sequence[int]) -> None:
     """Returns when the process has gone."""
     first, device, memory, pages, *services = descriptors
     channel = socket.socket(fileno=first)
     process = _CREDENTIALS.unpack(channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))[0]
     callbacks, sys.stdout, pager = (Service(socket.socket(fileno=each)) for each in services)
-    runtime = Runtime(settings, HELLO.unpack(hello), Connection(process, device, memory, pages, callbacks, pager))
+    runtime = Runtime(settings, process, HELLO.unpack(hello), (device, memory, pages), callbacks, pager)
     os.close(device)  # it is mapped now, and descriptors may be scarce
     threading.excepthook = partial(_end_on_error, settings)
     # Libraries unpack into millions of objects and little garbage.
@@ -37,7 +37,7 @@ def serve_process(settings: Settings, hello: bytes, descriptors: Sequence[int]) 
         threading.Thread(target=_serve_thread, args=(runtime, socket.socket(fileno=ends[0])), daemon=True).start()
 
 
-def _end_on_error(settings: Settings, failure: threading.ExceptHookArgs) -> NoReturn:
+def _end_on_error(settings: ExecSettings, failure: threading.ExceptHookArgs) -> NoReturn:
     """The program would wait for ever for a thread that has died."""
     try:
         settings.report_crash(failure.exc_value or failure.exc_type())

@@ -13,7 +13,7 @@ from wavetank.support.ulimits import explained, limits_behind
 from wavetank.target import Target
 
 
-class Flag:
+class SharedFlag:
     """A truth that is shared with forked processes."""
 
     def __init__(self) -> None:
@@ -31,19 +31,19 @@ class DumpChoice:
     folder: Path
     kernel: str  # a part of its name
     number: int  # among the dispatches of such kernels, from 1
-    saved: Flag = field(default_factory=Flag)
+    saved: SharedFlag = field(default_factory=SharedFlag)
 
 
 @dataclass(frozen=True)
-class Settings:
+class ExecSettings:
     target: Target
     mailbox: Mailbox
     options: LaunchOptions
     throughput: int | None = None  # a descriptor to append lines to
     dump: DumpChoice | None = None
     artifacts: str | None = None  # a folder for profiles
-    failed: Flag = field(default_factory=Flag)  # set even if the disk has no room for the report
-    lost_throughput: Flag = field(default_factory=Flag)
+    failed: SharedFlag = field(default_factory=SharedFlag)  # set even if the disk has no room for the report
+    lost_throughput: SharedFlag = field(default_factory=SharedFlag)
 
     def report_error(self, message: str) -> None:
         self.failed.set()

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from wavetank.errors import InputError
 from wavetank.hip.protocol import HELLO, HELLO_DESCRIPTORS, SOCKET_VARIABLE, received
-from wavetank.hip.settings import Settings
+from wavetank.hip.settings import ExecSettings
 from wavetank.hip.shim.build import SONAMES, library_folder
 from wavetank.support.ulimits import explained, limits_behind
 
@@ -22,7 +22,9 @@ _CLEAR_OF_SHELLS = 40  # scripts redirect the low descriptors as they like
 _FORWARDED = {signal.Signals[f"SIG{name}"] for name in ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "WINCH")}
 
 
-def run_program(command: Sequence[str], environment: Mapping[str, str], settings: Settings, output: int | None) -> int:
+def run_program(
+    command: Sequence[str], environment: Mapping[str, str], settings: ExecSettings, output: int | None
+) -> int:
     """Returns its exit status, or minus the signal that ended it. `output` replaces its standard output."""
     if not command[0]:
         raise InputError("the program's name is empty")
@@ -90,7 +92,7 @@ def _die_with(parent: int) -> None:
         os._exit(1)
 
 
-def _fork(settings: Settings, job: Callable[[], None]) -> int:
+def _fork(settings: ExecSettings, job: Callable[[], None]) -> int:
     parent = os.getpid()
     if child := os.fork():
         return child
@@ -103,7 +105,7 @@ def _fork(settings: Settings, job: Callable[[], None]) -> int:
         os._exit(0)
 
 
-def _has_ended(settings: Settings, runtime: int, options: int) -> bool:
+def _has_ended(settings: ExecSettings, runtime: int, options: int) -> bool:
     ended, status = os.waitpid(runtime, options)
     code = os.waitstatus_to_exitcode(status)
     if code and (options or code != -signal.SIGKILL):  # those that outlive the program are killed on purpose
@@ -112,7 +114,7 @@ def _has_ended(settings: Settings, runtime: int, options: int) -> bool:
     return bool(ended)
 
 
-def _listen(inherited: socket.socket, programs_end: socket.socket, settings: Settings) -> None:
+def _listen(inherited: socket.socket, programs_end: socket.socket, settings: ExecSettings) -> None:
     programs_end.close()
     # Each thread of the program costs a descriptor here, and the program may have raised its own limit.
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.engine.events.format import Addresses, Events, ObservedLaunch
+from wavetank.engine.events.format import EventBatch, ObservedLaunch
 from wavetank.engine.memory.address_space import merged_ranges
 from wavetank.engine.state import BARRIERS_PER_WORKGROUP
 from wavetank.observers.numba_support import grown
@@ -97,7 +97,8 @@ class TraceObserver:
         )
         self._known_sites = 0
 
-    def observe(self, events: Events, addresses: Addresses) -> None:
+    def observe(self, batch: EventBatch) -> None:
+        events, addresses = batch
         if self._known_sites < len(self.launch.sites):
             known = self._known_sites = len(self.launch.sites)
             self._sites.catch_up(self.launch.sites)

@@ -7,22 +7,11 @@ from pathlib import Path
 
 from wavetank.asm.disassembly import listing, listing_text
 from wavetank.binary import CodeObject, KernelInfo
-from wavetank.errors import InputError
 from wavetank.isa.properties import properties_of
 from wavetank.profile.report import Profile
 from wavetank.profile.schema import Resources
 from wavetank.support import file_kinds
-from wavetank.support.files import Output, write_files
-
-
-def make_folder(folder: Path) -> None:
-    """Accepts only a new or empty one, so that no user's file is replaced and none is left from another kernel."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()):
-            raise InputError(f"--artifacts needs a new or empty folder, and {folder} is not empty")
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
+from wavetank.support.files import Output, make_empty_folder, write_files
 
 
 def write_artifacts(
@@ -34,7 +23,7 @@ def write_artifacts(
     profile: Profile | None,
 ) -> None:
     """`stages` are what the compiler made on the way, by file name."""
-    make_folder(folder)
+    make_empty_folder(folder, "--artifacts")
     files: dict[str, str | bytes] = {
         **stages,
         "kernel.hsaco": code.data,

@@ -20,7 +20,7 @@ from wavetank.target import Target
 
 if TYPE_CHECKING:
     from wavetank.checks.dynamic.checker import Checker
-    from wavetank.engine.events.format import Observer
+    from wavetank.engine.events.format import EventObserver
 
 __all__ = ["Device", "Image"]
 
@@ -58,13 +58,13 @@ class Device:
             all_resident=call.is_cooperative,
             gate=call.gate,
         )
-        observers: list[Observer] = []
+        observers: list[EventObserver] = []
         profiling, checker = None, None
         # Each observer is imported only if it is wanted: the profiler and the checker need Numba.
         if options.plugins:
-            from wavetank.runtime.plugin_adapter import PluginHost
+            from wavetank.runtime.plugin_adapter import PluginAdapter
 
-            observers.append(PluginHost(options.plugins))
+            observers.append(PluginAdapter(options.plugins))
         if options.profile:
             from wavetank.profile.profiler import Profiling
 

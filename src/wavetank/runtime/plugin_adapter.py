@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wavetank.engine.events.format import SCATTERED, Addresses, EventKind, Events, ObservedLaunch
+from wavetank.engine.events.format import SCATTERED, Addresses, EventBatch, EventKind, Events, ObservedLaunch, Observer
 from wavetank.isa import format_instruction, register_sets
 from wavetank.isa.effects import effects
-from wavetank.runtime.plugins import Batch, Dispatch, Plugin, Site
+from wavetank.runtime.plugins import Batch, Dispatch, Site
 from wavetank.semantics.wave import Space
 
 _KINDS: dict[str, Mapping[EventKind, str]] = {
@@ -33,10 +33,10 @@ _FILES = {
 _RANGE = np.dtype([("kind", "U5"), ("file", "U3"), ("first", np.int32), ("count", np.int32)])
 
 
-class PluginHost:
+class PluginAdapter:
     is_thread_safe = False
 
-    def __init__(self, plugins: Sequence[Plugin]) -> None:
+    def __init__(self, plugins: Sequence[Observer[Dispatch, Batch]]) -> None:
         self._plugins, self._time = plugins, 0
         self._sites: list[Site] = []
         self._ranges: list[tuple[str, str, int, int]] = []
@@ -53,13 +53,13 @@ class PluginHost:
         for plugin in self._plugins:
             plugin.begin(Dispatch(*names, shape.grid, shape.block, launch.wave_size, buffers, self._sites))
 
-    def observe(self, events: Events, addresses: Addresses) -> None:
+    def observe(self, batch: EventBatch) -> None:
         self._describe_new_sites()
-        events, addresses, time = events.copy(), addresses.copy(), self._time
-        batch = Batch(cache(lambda name: self._table(name, events, addresses, time)))
+        events, addresses, time = batch[0].copy(), batch[1].copy(), self._time
+        tables = Batch(cache(lambda name: self._table(name, events, addresses, time)))
         self._time += len(events)
         for plugin in self._plugins:
-            plugin.observe(batch)
+            plugin.observe(tables)
 
     def end(self) -> None:
         for plugin in self._plugins:

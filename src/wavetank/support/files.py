@@ -130,6 +130,16 @@ def _descriptor(path: Path) -> int | None:
     raise InputError("cannot be written: its symbolic links form a loop")
 
 
+def make_empty_folder(folder: Path, flag: str) -> None:
+    """Accepts only a new or empty one, so that no user's file is replaced and none is left from another run."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            raise InputError(f"{flag} needs a new or empty folder, and {folder} is not empty")
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
+
+
 def real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 

@@ -15,17 +15,12 @@ def device_number(target: Target) -> int:
     return 1000 + target.elf_machine
 
 
-def _is_profiled() -> bool:
-    emulation = current_emulation()
-    return bool(emulation and emulation.options.profile)
-
-
 def device_properties(target: Target) -> dict[str, object]:
-    wave_size = target.wave_sizes[0]
+    wave_size, emulation = target.wave_sizes[0], current_emulation()
     return {
         "arch": target.name,
         "warpSize": wave_size,
-        "multiprocessor_count": target.product.units if _is_profiled() else COMPUTE_UNITS,
+        "multiprocessor_count": target.product.units if emulation and emulation.options.profile else COMPUTE_UNITS,
         "max_shared_mem": target.lds_per_workgroup,
         "max_num_regs": target.simds_per_unit * target.vgprs_per_simd * wave_size,
         "max_threads_per_sm": target.simds_per_unit * target.waves_per_simd * wave_size,

@@ -19,8 +19,7 @@ from wavetank.checks.findings import Finding
 from wavetank.engine.events.format import (
     ORIGIN_SHIFT,
     PAST_THE_END_SOURCE,
-    Addresses,
-    Events,
+    EventBatch,
     ObservedLaunch,
 )
 from wavetank.engine.faults import Deadlock
@@ -81,7 +80,8 @@ class Checker:
             ),
         )
 
-    def observe(self, events: Events, addresses: Addresses) -> None:
+    def observe(self, batch: EventBatch) -> None:
+        events, addresses = batch
         if self._known_sites < len(self._launch.sites):
             self._add_sites()
         start = 0

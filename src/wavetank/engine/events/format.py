@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from ctypes import Structure, c_uint64
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,6 +64,9 @@ class Event(Record):
 SCATTERED = -(1 << 31)  # lane n is at addresses[address + n]
 Events = NDArray[Any]
 Addresses = NDArray[np.int64]
+EventBatch = tuple[Events, Addresses]  # both are reused once the observers have seen them
+_Launch = TypeVar("_Launch", contravariant=True)
+_Batch = TypeVar("_Batch", contravariant=True)
 
 
 class Log(Structure):
@@ -108,15 +111,18 @@ class ObservedLaunch:
         return self.kernel.descriptor.wave_size
 
 
-class Observer(Protocol):
-    # Whether several threads may call `observe` at once, each with its own workgroups' events. If any observer is
-    # not, one thread runs the launch.
-    is_thread_safe: bool
+class Observer(Protocol[_Launch, _Batch]):
+    """A reader of a launch's events. A plugin is one, whose launch and batches are the public kinds."""
 
-    def begin(self, launch: ObservedLaunch) -> None: ...
+    def begin(self, launch: _Launch, /) -> None: ...
 
-    def observe(self, events: Events, addresses: Addresses) -> None:
-        """Both arrays are reused after this returns."""
+    def observe(self, batch: _Batch, /) -> None: ...
 
     def end(self) -> None:
         """Not called if the launch fails."""
+
+
+class EventObserver(Observer[ObservedLaunch, EventBatch], Protocol):
+    # Whether several threads may call `observe` at once, each with its own workgroups' events. If any observer is
+    # not, one thread runs the launch.
+    is_thread_safe: bool

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
-from wavetank.engine.events.format import Addresses, Event, Events, Log, Observer
+from wavetank.engine.events.format import Addresses, Event, EventObserver, Events, Log
 from wavetank.errors import UnsupportedError
 from wavetank.support.sparse_array import lazy_zeros
 
@@ -21,7 +21,7 @@ _Buffers = tuple[Events, Addresses]
 class EventQueue:
     """One worker's events. With `read_behind`, observers run on a second thread while the launch goes on."""
 
-    def __init__(self, observers: Sequence[Observer], *, read_behind: bool) -> None:
+    def __init__(self, observers: Sequence[EventObserver], *, read_behind: bool) -> None:
         self.log = Log(listed_due=_BATCH_ADDRESSES, listed_end=_MOST_ADDRESSES)
         self._observers = observers
         self._reader = ThreadPoolExecutor(1, "wavetank") if read_behind else None  # it starts with its first job
@@ -73,7 +73,7 @@ class EventQueue:
             return
         try:
             for observer in self._observers:
-                observer.observe(events, addresses)
+                observer.observe((events, addresses))
         except BaseException:
             self._has_failed = True  # what follows a batch that was read in part would mislead
             raise

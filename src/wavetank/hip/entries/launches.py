@@ -4,7 +4,7 @@ from wavetank.hip.entries.modules import any_function
 from wavetank.hip.entry_point import Dim3, Int, UInt, Word, entry
 from wavetank.hip.graphs import Work
 from wavetank.hip.kernel_launch import kernel_work
-from wavetank.hip.modules import Function
+from wavetank.hip.modules import HipFunction
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.hip.streams import Event, Stream
@@ -39,7 +39,7 @@ def launch(
 @entry("hipModuleLaunchCooperativeKernel", extra=0, is_cooperative=True)
 def launch_function(
     runtime: Runtime,
-    function: Function,
+    function: HipFunction,
     grid_x: UInt,
     grid_y: UInt,
     grid_z: UInt,
@@ -60,7 +60,7 @@ def launch_function(
 @entry("hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel", _MANGLED.format("Ext") + "j", _MANGLED.format("Hcc"))
 def launch_items(
     runtime: Runtime,
-    function: Function,
+    function: HipFunction,
     items_x: UInt,
     items_y: UInt,
     items_z: UInt,

@@ -6,7 +6,7 @@ from wavetank.hip.entries.devices import check_device
 from wavetank.hip.entry_point import Extent, Int, UInt, Word, entry
 from wavetank.hip.graphs import NodeType, Work
 from wavetank.hip.handles import Handle
-from wavetank.hip.heap import Block, Kind
+from wavetank.hip.heap import HeapBlock, MemoryType
 from wavetank.hip.host_register import Range
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
@@ -30,17 +30,17 @@ class Pool(Handle):
     IF_INVALID = Status.InvalidValue
 
 
-@entry("hipMalloc", flags=0, kind=Kind.DEVICE)
-@entry("hipExtMallocWithFlags", kind=Kind.DEVICE)
-@entry("hipHostMalloc", "hipHostAlloc", kind=Kind.HOST)
-@entry("hipMallocHost", "hipMemAllocHost", flags=0, kind=Kind.HOST)
-@entry("hipMallocManaged", kind=Kind.MANAGED)
+@entry("hipMalloc", flags=0, kind=MemoryType.DEVICE)
+@entry("hipExtMallocWithFlags", kind=MemoryType.DEVICE)
+@entry("hipHostMalloc", "hipHostAlloc", kind=MemoryType.HOST)
+@entry("hipMallocHost", "hipMemAllocHost", flags=0, kind=MemoryType.HOST)
+@entry("hipMallocManaged", kind=MemoryType.MANAGED)
 def allocate(runtime: Runtime, out: Word, size: Word, flags: UInt, kind: Int) -> None:
     runtime.refuse_during_capture()
-    _allocate(runtime, out, size, Kind(kind), flags)
+    _allocate(runtime, out, size, MemoryType(kind), flags)
 
 
-def _allocate(runtime: Runtime, out: int, size: int, kind: Kind, flags: int = 0) -> Block | None:
+def _allocate(runtime: Runtime, out: int, size: int, kind: MemoryType, flags: int = 0) -> HeapBlock | None:
     runtime.program.put(out, "Q", 0)
     if not size:
         return None
@@ -52,13 +52,13 @@ def _allocate(runtime: Runtime, out: int, size: int, kind: Kind, flags: int = 0)
 @entry("hipMallocPitch", "hipMemAllocPitch")
 def allocate_rows(runtime: Runtime, out: Word, pitch_out: Word, width: Word, height: Word) -> None:
     runtime.program.put(pitch_out, "Q", _pitch(width))
-    allocate(runtime, out, _pitch(width) * height, 0, Kind.DEVICE)
+    allocate(runtime, out, _pitch(width) * height, 0, MemoryType.DEVICE)
 
 
 @entry("hipMalloc3D")
 def allocate_box(runtime: Runtime, out: Word, extent: Extent) -> None:
     runtime.program.put(out, "4Q", 0, _pitch(extent.width), extent.width, extent.height)
-    allocate(runtime, out, _pitch(extent.width) * extent.height * extent.depth, 0, Kind.DEVICE)
+    allocate(runtime, out, _pitch(extent.width) * extent.height * extent.depth, 0, MemoryType.DEVICE)
 
 
 def _pitch(width: int) -> int:
@@ -73,7 +73,7 @@ def free(runtime: Runtime, address: Word) -> None:
         runtime.device.heap.free(_freeable(runtime, address))
 
 
-def _freeable(runtime: Runtime, address: int) -> Block:
+def _freeable(runtime: Runtime, address: int) -> HeapBlock:
     block = runtime.device.heap.block_at(address)
     if block is None or block.address != address or block.is_internal or block in runtime.device.heap.doomed:
         raise HipError(Status.InvalidValue)
@@ -84,7 +84,7 @@ def _freeable(runtime: Runtime, address: int) -> Block:
 @entry("hipMallocAsync", pool=_DEFAULT_POOL)
 def allocate_on_stream(runtime: Runtime, out: Word, size: Word, pool: Word, stream: Stream) -> None:
     _check_pool(runtime, pool)
-    block = _allocate(runtime, out, size, Kind.DEVICE)
+    block = _allocate(runtime, out, size, MemoryType.DEVICE)
     if stream.capture:
         runtime.device.streams.submit(stream, Work(NodeType.ALLOCATE, keeps=block))
 
@@ -203,15 +203,15 @@ def after_fork(runtime: Runtime) -> None:
         runtime.device.fail(Status.NotSupported, f"kernels have lost registered memory in a fork: {explained(error)}")
 
 
-def _holder(runtime: Runtime, address: int) -> Block | Range:
+def _holder(runtime: Runtime, address: int) -> HeapBlock | Range:
     holder = runtime.device.heap.block_at(address) or runtime.registered.range_at(address)
     if holder is None:
         raise HipError(Status.InvalidValue)
     return holder
 
 
-def _kind(holder: Block | Range) -> Kind:
-    return holder.kind if isinstance(holder, Block) else Kind.HOST
+def _kind(holder: HeapBlock | Range) -> MemoryType:
+    return holder.kind if isinstance(holder, HeapBlock) else MemoryType.HOST
 
 
 @entry("hipHostGetDevicePointer")
@@ -226,7 +226,7 @@ def get_device_pointer(runtime: Runtime, out: Word, address: Word, flags: UInt) 
 @entry("hipHostGetFlags")
 def get_host_flags(runtime: Runtime, out: Word, address: Word) -> None:
     holder = _holder(runtime, address)
-    require(_kind(holder) is Kind.HOST)
+    require(_kind(holder) is MemoryType.HOST)
     runtime.program.put(out, "I", holder.flags)
 
 
@@ -247,10 +247,17 @@ def get_size(runtime: Runtime, address: Word, out: Word) -> None:
 def get_attributes(runtime: Runtime, out: Word, address: Word) -> None:
     if holder := runtime.device.heap.block_at(address) or runtime.registered.range_at(address):
         kind = _kind(holder)
-        fields = (kind, 0, address, 0 if kind is Kind.DEVICE else address, kind is Kind.MANAGED, holder.flags)
+        fields = (
+            kind,
+            0,
+            address,
+            0 if kind is MemoryType.DEVICE else address,
+            kind is MemoryType.MANAGED,
+            holder.flags,
+        )
         runtime.program.put(out, "iiQQiI", *fields)
     else:
-        runtime.program.put(out, "iiQQiI", Kind.UNREGISTERED, _NO_DEVICE, 0, 0, 0, 0)
+        runtime.program.put(out, "iiQQiI", MemoryType.UNREGISTERED, _NO_DEVICE, 0, 0, 0, 0)
 
 
 @entry("hipPointerGetAttribute")
@@ -260,9 +267,9 @@ def get_attribute(runtime: Runtime, out: Word, attribute: Int, address: Word) ->
     answers = {
         2: ("I", kind),
         3: ("Q", address),
-        4: ("Q", 0 if kind is Kind.DEVICE else address),
-        7: ("I", holder.number if isinstance(holder, Block) else 0),
-        8: ("?", kind is Kind.MANAGED),
+        4: ("Q", 0 if kind is MemoryType.DEVICE else address),
+        7: ("I", holder.number if isinstance(holder, HeapBlock) else 0),
+        8: ("?", kind is MemoryType.MANAGED),
         9: ("i", 0),
         11: ("Q", holder.address),
         12: ("I", holder.size % (1 << 32)),

@@ -6,7 +6,7 @@ from pathlib import Path
 from wavetank.errors import InputError
 from wavetank.hip.entry_point import Int, Word, entry
 from wavetank.hip.kernel_launch import resident_groups
-from wavetank.hip.modules import Function, Module
+from wavetank.hip.modules import HipFunction, Module
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.support import limits
@@ -83,15 +83,15 @@ def get_symbol(runtime: Runtime, out: Word, symbol: Word, part: Int) -> None:
     runtime.program.put(out, "Q", runtime.device.binaries.variable(symbol)[part])
 
 
-def any_function(runtime: Runtime, pointer: int) -> Function:
+def any_function(runtime: Runtime, pointer: int) -> HipFunction:
     """From its handle or, for one that is linked into the program, its host address."""
     try:
-        return runtime.handles.find(Function, pointer)
+        return runtime.handles.find(HipFunction, pointer)
     except HipError:
         return runtime.device.binaries.function(pointer)
 
 
-def _attributes(runtime: Runtime, function: Function) -> list[int]:
+def _attributes(runtime: Runtime, function: HipFunction) -> list[int]:
     """In the order of hipFunction_attribute."""
     kernel, (major, minor) = function.kernel, runtime.device.target.version
     version = 10 * major + minor
@@ -101,7 +101,7 @@ def _attributes(runtime: Runtime, function: Function) -> list[int]:
 
 
 @entry("hipFuncGetAttribute")
-def get_attribute(runtime: Runtime, out: Word, attribute: Int, function: Function) -> None:
+def get_attribute(runtime: Runtime, out: Word, attribute: Int, function: HipFunction) -> None:
     values = _attributes(runtime, function)
     require(0 <= attribute < len(values))
     runtime.program.put(out, "i", values[attribute])
