@@ -27,7 +27,7 @@ class Recorder:
 
     mode, exact_numerics = Mode(0xF0), False
     next_address, in_cluster = U64.node("given"), Bool.node("given")
-    number_in_group = workgroup_in_cluster = lds_size = U32.node("given")
+    number_in_workgroup = workgroup_in_cluster = lds_size = U32.node("given")
 
     def __init__(self, target, size):
         self.target, self.size = target, size

@@ -85,7 +85,7 @@ def _literal(bits: U32, kind: type[V]) -> V:
 
 def flat_scratch_window(wave: Wave) -> U32:
     """The upper dword of src_flat_scratch_base. It differs between waves, so that none takes another's for its own."""
-    return wave.number_in_group + (PRIVATE_APERTURE + 1)
+    return wave.number_in_workgroup + (PRIVATE_APERTURE + 1)
 
 
 def _special(wave: Wave, operand: Operand) -> U64:

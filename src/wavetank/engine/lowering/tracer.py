@@ -107,7 +107,7 @@ class Tracer(Registers):
         return address
 
     @property
-    def number_in_group(self) -> U32:
+    def number_in_workgroup(self) -> U32:
         return fetch(U32, self.state.address_of("number"))
 
     @property

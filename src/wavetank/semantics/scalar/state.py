@@ -39,12 +39,12 @@ def _zero(wave: Wave) -> U32:
 
 def _hardware_id_on_cdna(wave: Wave) -> U32:
     """A slot and a SIMD, as if the workgroup were alone on the first CU and its waves dealt round the SIMDs."""
-    number = wave.number_in_group
+    number = wave.number_in_workgroup
     return (number >> 2) | ((number & 3) << 4)
 
 
 def _hardware_id_on_rdna(wave: Wave) -> U32:
-    number = wave.number_in_group
+    number = wave.number_in_workgroup
     return (number >> 2) | ((number & 3) << 8)
 
 
