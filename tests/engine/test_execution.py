@@ -47,8 +47,8 @@ class Collector:
     def begin(self, launch):
         self.slots = launch.resident_groups * launch.waves_per_group
 
-    def observe(self, events, addresses):
-        self.batches.append(events.copy())
+    def observe(self, batch):
+        self.batches.append(batch[0].copy())
 
     def end(self):
         self.ends += 1
