@@ -112,23 +112,23 @@ REFUSED = {
     "table of code": (
         f"s_mov_b32 s10, 8 | {TABLE} | s_add_u32 s8, s8, s10 | {GO} | table: {DEAD} | s_branch done | v_mov_b32 v1, 3",
         "s_add_u32 s8, s8, s10",
-        "computes a place",
+        "computes an address",
     ),
     "index added in another block": (
         f"{TABLE} | s_branch a | a: s_lshl3_add_u32 s8, s12, s8 | {GO} | table: {DEAD} | s_branch done",
         "s_setpc",
-        "computes a place",
+        "computes an address",
     ),
     "index added in a VGPR": (
         f"{TABLE} | v_mov_b32 v3, s8 | s_branch a | a: v_add_u32 v3, v3, v0 | v_readfirstlane_b32 s8, v3 | {GO}"
         f" | table: {DEAD}",
         "s_setpc",
-        "computes a place",
+        "computes an address",
     ),
     "branches before other entries": (
         f"{TABLE} | s_add_u32 s8, s8, s10 | {GO} | table: s_branch done | s_branch done | {DEAD} | s_branch done",
         "s_add_u32 s8, s8, s10",
-        "computes a place",
+        "computes an address",
     ),
     "label and number": (f"{PC} s_add_u32 s8, s8, a-here+4 | {GO} | a: {DEAD} | {DEAD}", "s_add", "program counter"),
     "relocation and number": (
@@ -137,12 +137,12 @@ REFUSED = {
         "program counter",
     ),
     "number in a register": (f"s_mov_b32 s10, 16 | {PC} s_add_u32 s8, s8, s10 | {GO} | {DEAD}", "s_add", "counter"),
-    "alias and number": (f"s_branch b | a: {DEAD} | {DEAD} | .set b, a+4", "s_branch", "computes a place"),
-    "stored label and number": (f"a: {DEAD} | .data | .quad a+4 | .text", ".quad", "computes a place"),
+    "alias and number": (f"s_branch b | a: {DEAD} | {DEAD} | .set b, a+4", "s_branch", "computes an address"),
+    "stored label and number": (f"a: {DEAD} | .data | .quad a+4 | .text", ".quad", "computes an address"),
     "return past an instruction": (
         f"s_call_b64 s[8:9], f | {DEAD} | s_branch done | f: s_add_u32 s8, s8, 4 | {GO}",
         "s_setpc",
-        "computes a place",
+        "computes an address",
     ),
     "loop to the program counter": (
         "s_getpc_b64 s[8:9] | v_mov_b32 v1, v1 | s_setpc_b64 s[8:9]",

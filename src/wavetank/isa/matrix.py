@@ -4,7 +4,8 @@ A lane's registers form one little-endian string of equal slots. A layout maps a
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 from wavetank.isa.instruction import Instruction
 from wavetank.target import Feature, Target
@@ -37,7 +38,7 @@ class MatrixShape:
     wave_size: int
     accumulator_type: str
     scale_block: int  # how many values of k share a scale, if there are scales
-    is_mixed: bool = False  # modifiers name the types of A and B
+    is_mixed: bool  # modifiers name the types of A and B
 
     @property
     def is_mfma(self) -> bool:
@@ -100,19 +101,27 @@ class MatrixShape:
 
 
 def matrix_shape(instruction: Instruction, target: Target, wave_size: int) -> MatrixShape:
-    name = _NAME.fullmatch(instruction.mnemonic)
-    assert name, f"{instruction.mnemonic} is not a matrix instruction"
+    shape = named_shape(instruction.mnemonic, instruction.destinations[0].dwords, target, wave_size)
+    assert shape, f"{instruction.mnemonic} is not a matrix instruction"
+    if not shape.is_mixed:
+        return shape
+    fields = ("cbsz", "blgp") if shape.is_mfma else ("matrix_a_fmt", "matrix_b_fmt")
+    a_type, b_type = (MIXED_FORMATS[instruction.modifier(field)] for field in fields)
+    return replace(shape, a_type=a_type, b_type=b_type)
+
+
+@cache
+def named_shape(mnemonic: str, result_dwords: int, target: Target, wave_size: int) -> MatrixShape | None:
+    """The shape with no modifiers set; None for any other kind of instruction."""
+    if (name := _NAME.fullmatch(mnemonic)) is None:
+        return None
     rows, columns, k = map(int, name["sizes"].split("x"))
-    a_type, b_type = name["a"], name["b"] or name["a"]
-    if a_type == "f8f6f4":
-        fields = ("cbsz", "blgp") if name["family"] == "mfma" else ("matrix_a_fmt", "matrix_b_fmt")
-        a_type, b_type = (MIXED_FORMATS[instruction.modifier(field)] for field in fields)
-    elif a_type == "f4":
-        a_type = b_type = "fp4"
+    a_type = {"f8f6f4": "fp8", "f4": "fp4"}.get(name["a"], name["a"])
     # Older names do not state the blocks, but the result's size gives them away.
-    elements = instruction.destinations[0].dwords * wave_size * 32 // max(type_width(name["result"]), 32)
-    blocks = max(elements // (rows * columns), 1)
-    sparse = name["family"] in ("smfmac", "swmmac")
-    sizes, types = (rows, columns, k, blocks), (a_type, b_type, name["result"])
+    elements = result_dwords * wave_size * 32 // max(type_width(name["result"]), 32)
+    sizes, types = (rows, columns, k, max(elements // (rows * columns), 1)), (a_type, name["b"] or a_type)
+    sparse, is_mixed = name["family"] in ("smfmac", "swmmac"), name["a"] == "f8f6f4"
     accumulator_type, scale_block = name["accumulator"] or name["result"], int(name["scale_block"] or 32)
-    return MatrixShape(*sizes, *types, sparse, target, wave_size, accumulator_type, scale_block, name["a"] == "f8f6f4")
+    return MatrixShape(
+        *sizes, *types, name["result"], sparse, target, wave_size, accumulator_type, scale_block, is_mixed
+    )

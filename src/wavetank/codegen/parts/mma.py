@@ -1,21 +1,19 @@
 """The matrix multiply-accumulate (MMA): an MFMA or WMMA that waves repeat, or one FMA in each thread."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
 from wavetank.codegen.elements import I8, SCALE_BLOCK, Element
 from wavetank.codegen.emit.builder import Code, Registers
 from wavetank.codegen.emit.thread_index import ThreadIndex
-from wavetank.isa.matrix import MIXED_FORMATS, MatrixShape
+from wavetank.isa.matrix import MIXED_FORMATS, MatrixShape, named_shape
 from wavetank.isa.table import operand_spec, rows
 from wavetank.target import Feature, Target
 
 Pair = tuple[int, int]  # along M, and along N
 CLUSTER_SIZE = 4  # threads
-_NOT_ON_FIRST_STEPPING = re.compile(r"16x16x128_(fp|bf)8")
 
 
 class Feed(NamedTuple):
@@ -45,21 +43,19 @@ def matrix_instructions(
     target: Target, wave_size: int, a: Element, b: Element, *, scaled: bool
 ) -> tuple[MatrixInstruction, ...]:
     """Those of one block that take these types. The small ones come first, and of those the deepest."""
-    family, result = "mfma" if target.has(Feature.MFMA) else "wmma", a.accumulator.name
-    encoding, names = f"{family}_scale" if scaled else family, (a.in_mnemonics, b.in_mnemonics)
-    types = {"i8": "iu?8", "bf16": "bf16(_1k)?"}.get(names[0], names[0])
-    if names[0] in MIXED_FORMATS:
-        types = "f8f6f4|{}_{}".format(*names)
-    pattern = re.compile(rf"v_{encoding}_{result}_(16x16|32x32)x(\d+)_?({types})")
+    table, names = "mfma" if target.has(Feature.MFMA) else "wmma", (a.in_mnemonics, b.in_mnemonics)
     found: dict[tuple[int, int], MatrixInstruction] = {}
-    for row in (*rows(encoding, target), *rows("vop3p", target)):
-        if target.has(Feature.FIRST_STEPPING) and _NOT_ON_FIRST_STEPPING.search(row.mnemonic):
+    for row in rows(f"{table}_scale", target) if scaled else (*rows(table, target), *rows("vop3p", target)):
+        shape = named_shape(row.mnemonic, operand_spec(row.operands[0], wave_size).dwords, target, wave_size)
+        if not shape or shape.sparse or shape.blocks > 1 or not 16 <= shape.rows == shape.columns:
             continue
-        if name := pattern.fullmatch(row.mnemonic):
-            size, k = int(name[1][:2]), int(name[2])
-            if operand_spec(row.operands[0], wave_size).dwords * wave_size * 4 == size * size * a.accumulator.size:
-                shape = MatrixShape(size, size, k, 1, *names, result, False, target, wave_size, result, SCALE_BLOCK)
-                found[size, -k] = MatrixInstruction(row.mnemonic, shape)
+        if shape.is_mixed and names[0] in MIXED_FORMATS:
+            shape = replace(shape, a_type=names[0], b_type=names[1])
+        elif shape.k == 128 and target.has(Feature.FIRST_STEPPING):  # it has only the mixed form of these
+            continue
+        takes_types = (shape.a_type, shape.b_type) == names or (a is I8 and shape.a_type == "iu8")
+        if takes_types and shape.result_type == a.accumulator.name:
+            found[shape.rows, -shape.k] = MatrixInstruction(row.mnemonic, shape)
     return tuple(found[key] for key in sorted(found))
 
 
@@ -120,10 +116,10 @@ class MatrixMma:
     def instructions(self, code: Code, mmas: Sequence[MmaOperands]) -> list[str]:
         mnemonic, shape = self.instruction
         first, second = (shape.b_type, shape.a_type) if self.swapped else (shape.a_type, shape.b_type)
-        flags = "neg_lo:[1,1,0]" if mnemonic.endswith("iu8") else ""  # which here means signed
-        if mnemonic.endswith("f8f6f4") and shape.is_mfma:
+        flags = "neg_lo:[1,1,0]" if shape.a_type == "iu8" else ""  # which here means signed
+        if shape.is_mixed and shape.is_mfma:
             flags = f"cbsz:{MIXED_FORMATS.index(first)} blgp:{MIXED_FORMATS.index(second)}"
-        elif mnemonic.endswith("f8f6f4"):
+        elif shape.is_mixed:
             flags = f"matrix_a_fmt:MATRIX_FMT_{first.upper()} matrix_b_fmt:MATRIX_FMT_{second.upper()}"
         else:
             mnemonic = mnemonic.replace(f"{shape.a_type}_{shape.b_type}", f"{first}_{second}")
