@@ -36,7 +36,6 @@ class Feature(Enum):
     GLOBAL_SCRATCH = auto()  # a flat address reaches any lane's scratch, counting from src_flat_scratch_base
     PUBLISHED_NUMERICS = auto()  # how matrix and dot instructions round has been published
     SIGNED_LANE_OFFSETS = auto()  # a vector offset from a scalar base address is signed
-    LARGE_BUFFERS = auto()  # a buffer descriptor has a 57-bit base, a 45-bit size in bytes, and no format
     DEEP_WMMA = auto()  # a WMMA's lanes hold runs of 128 bits or more of k, and its A and B operands cannot be negated
     F32_CONSTANTS_FOR_BF16 = auto()  # a BF16 operand sees an inline constant as an F32, and must pick its upper half
     E5M3_SCALES = auto()  # clamp on a conversion between F32 and fp8 makes the format E5M3
@@ -73,7 +72,7 @@ class Feature(Enum):
 # A target names one member of each of these. Code looks the member up in a table, so one that it lacks is an error.
 Encodings = Enum("Encodings", "GFX90A GFX942 GFX11 GFX12 GFX1250")
 WaitCounters = Enum("WaitCounters", "GFX9 GFX11 GFX12")
-BufferDescriptor = Enum("BufferDescriptor", "GFX9 GFX11 GFX12 GFX1250")
+BufferDescriptor = Enum("BufferDescriptor", "GFX9 GFX11 GFX12 GFX1250")  # the last: a 57-bit base and no format
 CacheBits = Enum("CacheBits", "GLC_SLC SC_NT GLC_SLC_DLC SCOPE_TH")
 HazardSet = Enum("HazardSet", "CDNA GFX11 GFX12")
 

@@ -9,7 +9,7 @@ from wavetank.semantics.memory.large_buffers import large_buffer_access
 from wavetank.semantics.operands import M0, flat_scratch_window, read
 from wavetank.semantics.values import I32, U32, U64, select, split
 from wavetank.semantics.wave import PRIVATE_APERTURE, Access, Space, Wave
-from wavetank.target import Feature
+from wavetank.target import BufferDescriptor, Feature
 
 COHERENCE_BITS = ("glc", "sc0", "sc1", "scope")
 STARTS_SWAP_LOOP = "starts_swap_loop"  # a modifier that no encoding has: the engine adds it to loads
@@ -33,7 +33,7 @@ def access_of(wave: Wave, instruction: Instruction, size: int, *, divisible: boo
     """Unless it is `divisible`, a buffer access is in range or out of it as a whole."""
     refuse_graphics(instruction)
     if instruction.encoding is Encoding.MUBUF:
-        describe = large_buffer_access if wave.target.has(Feature.LARGE_BUFFERS) else buffer_access
+        describe = large_buffer_access if wave.target.buffer_descriptor is BufferDescriptor.GFX1250 else buffer_access
         return describe(wave, instruction, size, divisible=divisible)
     offset, vaddr, saddr = wave.offset().to(U64), instruction.operand("vaddr"), instruction.operand("saddr")
     if saddr and saddr.index == NULL:

@@ -13,7 +13,7 @@ from wavetank.semantics.operands import read
 from wavetank.semantics.registry import no_effect, procedure
 from wavetank.semantics.values import I32, U32, U64
 from wavetank.semantics.wave import Access, Space, Wave
-from wavetank.target import Feature
+from wavetank.target import BufferDescriptor
 
 no_effect(
     "s_dcache_{inv,inv_vol,wb,wb_vol,discard,discard_x2}",
@@ -34,7 +34,8 @@ def _locate(wave: Wave, instruction: Instruction, size: int) -> tuple[U64, U32 |
         offset += read(wave, soffset, U32).to(U64) * scale & aligned
     if not is_buffer:
         return (read(wave, sbase, U64) & aligned) + offset, None
-    buffer = LargeDescriptor(wave, sbase) if wave.target.has(Feature.LARGE_BUFFERS) else Descriptor(wave, sbase)
+    is_large = wave.target.buffer_descriptor is BufferDescriptor.GFX1250
+    buffer = LargeDescriptor(wave, sbase) if is_large else Descriptor(wave, sbase)
     left = (buffer.unscaled_stride.max(1).to(U64) * buffer.records.to(U64)).saturating_sub(offset)
     return (buffer.base & aligned) + offset, left.min(size).to(U32) & aligned
 
