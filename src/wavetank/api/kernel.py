@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from wavetank.asm.disassembly import listing_text
 from wavetank.checks.findings import Findings
 from wavetank.runtime.module import LoadedKernel
 from wavetank.runtime.options import DEFAULT_OPTIONS
@@ -40,6 +39,8 @@ class KernelBase:
 
     def disassemble(self) -> str:
         """The kernel and the functions that it calls, with labels, source lines and addresses."""
+        from wavetank.asm.disassembly import listing_text
+
         return listing_text(self._loaded.code, self._loaded.info)
 
     @property

@@ -1,6 +1,5 @@
 """The options of a launch. They need no engine, so a command can refuse bad ones before it starts work."""
 
-import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -129,6 +128,8 @@ class LaunchOptions:
 
     def to_json(self, folder: Path) -> str:
         """For another process. Suppressions are copied to the folder, since they may have come from a pipe."""
+        import json  # which `import wavetank` does without
+
         keywords = self.keywords()
         if self.suppressions:
             (folder / "suppressions.txt").write_text(self.suppressions.text, "utf-8")
@@ -137,6 +138,8 @@ class LaunchOptions:
 
     @staticmethod
     def from_json(text: str) -> "LaunchOptions":
+        import json
+
         return DEFAULT_OPTIONS.updated(**json.loads(text))
 
 
