@@ -2,13 +2,36 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from enum import IntEnum
 
 from wavetank.errors import InputError
 
 STATIC_KINDS = ("missing-wait", "hazard", "descriptor")
-DYNAMIC_KINDS = ("out-of-bounds", "missing-wait", "lds-race", "global-race", "uninitialized", "barrier")
+# The file in checks/dynamic that looks for each kind. They need Numba, so they are imported on demand.
+DYNAMIC_CHECKS = {
+    "out-of-bounds": "bounds",
+    "missing-wait": "missing_wait",
+    "lds-race": "race.lds",
+    "global-race": "race.global_memory",
+    "uninitialized": "uninitialized",
+    "barrier": "barriers",
+}
+DYNAMIC_KINDS = tuple(DYNAMIC_CHECKS)
 KINDS = tuple(dict.fromkeys(DYNAMIC_KINDS + STATIC_KINDS))
 NOT_ANALYSED = "not-analysed"  # not a check of its own: any static check reports code that it could not follow
+
+
+class Problem(IntEnum):
+    """What the dynamic checks can find: a column of their table of faults. One instruction's come in this order."""
+
+    SKIPPED_BARRIER = 0
+    SIGNALLED_TWICE = 1
+    OUT_OF_BOUNDS = 2
+    REGISTER_IN_FLIGHT = 3
+    UNDEFINED_USE = 4
+    MEMORY_IN_FLIGHT = 5
+    LDS_RACE = 6
+    GLOBAL_RACE = 7
 
 
 def kind_named(name: object, available: Sequence[str]) -> str:

@@ -55,12 +55,10 @@ class Translator:
         self.sites: list[Instruction] = []  # the instructions that events refer to
         self.site_tables: dict[object, Any] = {}
         self._site_numbers: dict[Hashable, int] = {}
-        self._decode = cache(partial(_decode_at, code_object, memory, self.wave_size))
-        self._swap_loops = SwapLoops(self._decode, code_object.target, self.wave_size)
+        # Not a method, so that what keeps it in `site_tables` makes no reference cycle.
+        self.instruction_at = cache(partial(_decode_at, code_object, memory, self.wave_size))
+        self._swap_loops = SwapLoops(self.instruction_at, code_object.target, self.wave_size)
         self._handlers: dict[int, Handlers] = {}
-
-    def instruction_at(self, offset: int) -> Instruction | None:
-        return self._decode(offset)
 
     def describe(self, offset: int) -> str:
         """An instruction and its source line, as errors show them."""

@@ -1,12 +1,14 @@
 """Numba, as observers use it. Compiled code allocates nothing, so it needs no reference counts."""
 
 import hashlib
+import os
 import pickle
 import sys
 from collections.abc import Callable, Sized
 from functools import partial
 from typing import Any, SupportsIndex, TypeVar, cast
 
+import llvmlite
 import numba
 import numpy as np
 from numba.core import caching, compiler, serialize
@@ -21,6 +23,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 AnyArray = TypeVar("AnyArray", bound=Sized)
 Record = Any
 Array = Any
+# Whatever an observer can import may be compiled into it.
+LOWER_LAYERS = ("observers", "engine", "jit", "semantics", "asm", "toolchain", "binary", "isa", "target", "support")
 
 
 def _population(_typing: Any, value: Any) -> Any:
@@ -36,6 +40,11 @@ _compile = partial(cast(Any, numba.njit), _nrt=False, error_model="numpy")
 
 def inline_jit(function: Function) -> Function:
     return cast(Function, _compile(function, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True))
+
+
+def spliced_jit(function: Function) -> Function:
+    """For glue that only calls others. Numba copies it into its callers, which spares LLVM a pass over the callees."""
+    return cast(Function, _compile(function, inline="always"))
 
 
 def noinline_jit(function: Function) -> Function:
@@ -56,7 +65,9 @@ class _Cache(caching.NullCache):
         self._name = name
 
     def _key(self, signature: object, codegen: Any) -> str:
-        facts = (self._name, str(signature), codegen.magic_tuple(), numba.__version__, np.__version__, sys.version)
+        versions = numba.__version__, llvmlite.__version__, np.__version__, sys.version
+        settings = sorted(each for each in os.environ.items() if each[0].startswith("NUMBA_"))
+        facts = self._name, str(signature), codegen.magic_tuple(), versions, settings
         return "numba-" + hashlib.sha256(repr(facts).encode()).hexdigest()[:40]
 
     def load_overload(self, signature: object, context: Any) -> Any:
@@ -72,11 +83,7 @@ class _Cache(caching.NullCache):
 def cached_jit(function: Function) -> Function:
     """A compiled function that Python calls. It is kept on disk, with everything that it calls."""
     dispatcher = _compile(function, nogil=True)
-    # Functions and constants from these packages are compiled into it.
-    sources = (
-        source_digest("observers", "engine", "semantics", "isa", "target"),
-        source_digest(function.__module__.split(".")[1]),
-    )
+    sources = source_digest(*LOWER_LAYERS), source_digest(function.__module__.split(".")[1])
     if all(sources):
         dispatcher._cache = _Cache(f"{function.__module__}.{function.__qualname__} {sources}")
     return cast(Function, dispatcher)

@@ -100,7 +100,7 @@ class Device:
 
 def _run_checked(execution: Execution, checker: "Checker", log: FindingLog, kernel: str) -> Findings:
     """A deadlock or a runaway ends the launch with a finding. Other faults are raised, with the findings so far."""
-    from wavetank.checks.dynamic.checker import Runaway
+    from wavetank.checks.dynamic.bounds import Runaway
 
     deadlock, has_run_away = None, False
     try:

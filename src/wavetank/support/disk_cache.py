@@ -16,6 +16,8 @@ import platformdirs
 
 _DIGEST_SIZE = hashlib.sha256().digest_size
 _ENTRIES = "handlers"
+_LARGEST = 1 << 30  # bytes of entries
+_BLOCK = 4096  # what the smallest file takes
 OTHERS_WRITE = stat.S_IWGRP | stat.S_IWOTH
 
 
@@ -56,17 +58,23 @@ def _claim(folder: Path) -> None:
     # A sticky folder, such as /tmp, is meant to be shared.
     if stat.S_ISDIR(status.st_mode) and status.st_uid == os.geteuid() and not status.st_mode & stat.S_ISVTX:
         if folder in (cache_folder(), cache_folder() / _ENTRIES):  # an entry vouches for whatever is kept elsewhere
-            _discard_entries()
+            _discard_entries(keep=0)
         folder.chmod(0o700)
     if not is_private(folder.stat()):
         raise PermissionError(f"{folder} is not private")
 
 
-def _discard_entries() -> None:
-    """Only those that a digest shows to be entries, since the folder may hold files of the user's too."""
+def _discard_entries(keep: int) -> None:
+    """Remove all but the `keep` bytes that were used last. A file is an entry only if its digest shows it to be."""
+    files = []
     for path in (cache_folder() / _ENTRIES).glob("*"):
         with contextlib.suppress(OSError):
-            if path.is_file() and _content(path.name, path.read_bytes()) is not None:
+            status = path.stat()
+            files.append((max(status.st_atime, status.st_mtime), max(status.st_size, _BLOCK), path))
+    for _, size, path in sorted(files, reverse=True):
+        keep -= size
+        with contextlib.suppress(OSError):
+            if keep < 0 and path.is_file() and _content(path.name, path.read_bytes()) is not None:
                 path.unlink()
 
 
@@ -88,8 +96,12 @@ def read(key: str) -> bytes | None:
 
 
 def write(key: str, content: bytes) -> None:
+    digest = _digest(key, content)
     with contextlib.suppress(OSError):
-        replace_file(private_folder(_ENTRIES) / key, _digest(key, content) + content)
+        replace_file(private_folder(_ENTRIES) / key, digest + content)
+        # Listing the folder is slow, so the digest picks about one write for each 64th of the limit that is written.
+        if int.from_bytes(digest) % (_LARGEST // 64) < max(len(content), _BLOCK):
+            _discard_entries(keep=_LARGEST)
 
 
 def replace_file(path: Path, content: bytes) -> None:

@@ -1,137 +1,83 @@
-"""Check each lane's bytes against the memory that exists, and find their place among the race check's cells."""
+"""Accesses outside the memory that exists."""
 
-from collections.abc import Sequence
-
-import numpy as np
-
-from wavetank.checks.dynamic.messages import SPACES, Wording, Words, problem
+from wavetank.checks.dynamic.check import Check, Context
+from wavetank.checks.dynamic.footprint import Footprint, last_starting_by
+from wavetank.checks.dynamic.messages import SPACES, Wording, Words
 from wavetank.checks.dynamic.sites import SCALAR_MEMORY
-from wavetank.checks.dynamic.state import GLOBAL, LDS, READ, is_first_time
+from wavetank.checks.dynamic.state import Fault, Wave, is_first_time
+from wavetank.checks.kinds import Problem
 from wavetank.engine import faults
-from wavetank.engine.events.format import SCATTERED
-from wavetank.engine.memory.address_space import merged_ranges
-from wavetank.engine.memory.host_arrays import Buffer
-from wavetank.observers.numba_support import Array, Record, inline_jit, lowest_bit, noinline_jit
+from wavetank.engine.events.format import Event
+from wavetank.observers.accesses import GLOBAL, LDS, READ, lane_address
+from wavetank.observers.numba_support import grown, inline_jit, lowest_bit
 from wavetank.semantics.wave import Space
+from wavetank.support.records import Array, zeros
 
-RANGE = np.dtype([("start", "<i8"), ("end", "<i8"), ("to_cells", "<i8")])
-MOST_STRAYS = 100_000  # by one wave; stray loads give zeros, which can keep a search going for ever
-READ_ONLY, STRAY = -1, -2  # in place of a place
+_MOST_BY_A_WAVE = 100_000  # such loads give zeros, which can keep a search going for ever
 # Kernels switch a lane off by aiming it far beyond any LDS. Just below zero is an accident, though.
 _FIRST_SINK, _LAST_SINK = 15 << 20, (1 << 32) - (1 << 20)
 
 
-def _stray_access(wording: Wording, site: int, fault: Record) -> Words:
-    address, size, writing = int(fault["address"]) % (1 << 64), int(fault["size"]), fault["kind"] != READ
+class Runaway(Exception):
+    """A wave has made so many out-of-bounds accesses that the launch is given up."""
+
+
+def _out_of_bounds(wording: Wording, site: int, fault: Fault) -> Words:
+    address, size, writing = fault.address % (1 << 64), fault.size, fault.kind != READ
     access = faults.access_in_words(size, writing=writing)
     fix = "keep the address in range, or switch the lane off"
-    if fault["space"] != GLOBAL:
-        descriptor, is_lds = wording.launch.kernel.descriptor, fault["space"] == LDS
+    if fault.space != GLOBAL:
+        descriptor, is_lds = wording.launch.kernel.descriptor, fault.space == LDS
         limit = wording.launch.lds_size if is_lds else descriptor.scratch_size
         offset = address - (1 << 32) * (address >> 31)
-        message = f"{access} at offset {offset:,} is outside the {limit:,} bytes of {SPACES[Space(fault['space'])]}"
+        message = f"{access} at offset {offset:,} is outside the {limit:,} bytes of {SPACES[Space(fault.space)]}"
         fix = "give the dynamic bytes as lds=" if is_lds and not wording.launch.lds_size else fix
     else:
         _, message = faults.out_of_bounds_access(address, size, wording.launch.buffers, wording.freed, writing=writing)
         if faults.freed_buffer_at(address, wording.freed):
             fix = "free it only after the kernel has finished with it"
-    if fault["count"] > MOST_STRAYS:
-        message += f"; a launch is stopped once a wave has made {MOST_STRAYS:,} such accesses"
+    if fault.count > _MOST_BY_A_WAVE:
+        message += f"; a launch is stopped once a wave has made {_MOST_BY_A_WAVE:,} such accesses"
     return Words("out-of-bounds", message, fix)
 
 
-STRAY_ACCESS = problem(_stray_access)
-
-
-def range_tables(buffers: Sequence[Buffer]) -> tuple[Array, Array, int]:
-    """The readable ranges, the writable ones, and how many dwords of cells the latter need.
-
-    Cells follow host addresses, so memory that has two device addresses has one history.
-    """
-    writable = merged_ranges([buffer for buffer in buffers if buffer.writable])
-    rows, host_end, shift, cell_end = [], 0, 0, 0
-    for start, end, to_host in sorted(writable, key=lambda each: each[0] + each[2]):
-        if start + to_host >= host_end:
-            shift = cell_end - (start + to_host & ~3)
-        host_end = max(host_end, end + to_host)
-        cell_end = host_end + shift + 3 & ~3
-        rows.append((start, end, to_host + shift))
-    readable = [(start, end, 0) for start, end, _ in merged_ranges(buffers)]
-    return np.array(readable, RANGE), np.array(sorted(rows), RANGE), cell_end // 4
+@inline_jit
+def _on_wave_start(context: Context, counts: Array[int], event: Event, wave: Wave) -> None:
+    counts[event.slot] = 0
 
 
 @inline_jit
-def lane_address(event: Record, addresses: Array, lane: int) -> int:
-    return int(addresses[event.address + lane] if event.stride == SCATTERED else event.address + lane * event.stride)
-
-
-@noinline_jit
-def spread(event: Record, addresses: Array, spots: Array) -> tuple[int, int, int]:
-    """Put each lane's address in `spots`. Returns the lowest, the highest, and all of them ORed together."""
-    lanes, origin, stride = event.lanes, event.address, event.stride
-    is_listed = stride == SCATTERED
-    low = high = bits = spare = lane_address(event, addresses, lowest_bit(lanes))
-    for lane in range(np.uint64(len(spots))):
-        address = addresses[np.uint64(origin) + lane] if is_listed else origin + np.int64(lane) * stride
-        address = address if lanes >> np.int64(lane) & 1 else spare
-        spots[lane], low, high, bits = address, min(low, address), max(high, address), bits | address
-    return low, high, bits
-
-
-@inline_jit
-def _last_starting_by(ranges: Array, address: int) -> int:
-    low, high = -1, len(ranges) - 1
-    while low < high:
-        middle = (low + high + 1) // 2
-        if ranges[middle].start <= address:
-            low = middle
-        else:
-            high = middle - 1
-    return low
-
-
-@inline_jit
-def place_of(launch: Record, wave: Record, event: Record, low: int, high: int, ranges: Array, writable: Array) -> int:
-    """Where the history of address `low` is, if all bytes up to a lane at `high` are in one buffer."""
-    # Nothing is added to an address, since the compiler takes it that no sum overflows.
-    if event.space != GLOBAL:
-        size = launch.lds_size if event.space == LDS else launch.scratch_size
-        return int(wave.lds_place + low) if high <= size - event.size else STRAY
-    found = _last_starting_by(writable, low)
-    if found >= 0 and high <= writable[found].end - event.size:
-        return int(low + writable[found].to_cells)
-    found = _last_starting_by(ranges, low)
-    return READ_ONLY if event.kind == READ and found >= 0 and high <= ranges[found].end - event.size else STRAY
-
-
-@inline_jit
-def place_lanes(
-    launch: Record,
-    wave: Record,
-    event: Record,
-    site: Record,
-    spots: Array,
-    ranges: Array,
-    writable: Array,
-    fault: Record,
-) -> int:
-    """Turn addresses into places one by one, and note strays. Returns the lanes that have a place."""
-    placed, lanes, has_strayed = 0, event.lanes, False
+def _on_access(context: Context, counts: Array[int], event: Event, footprint: Footprint) -> None:
+    lanes, readable = footprint.outside, context.shadow_map.readable
     while lanes:
         lane = lowest_bit(lanes)
         lanes &= lanes - 1
-        address = spots[lane]
-        spots[lane] = place_of(launch, wave, event, address, address, ranges, writable)
-        placed |= (spots[lane] >= 0) << lane
-        if spots[lane] != STRAY or (event.space == LDS and _FIRST_SINK <= address < _LAST_SINK):
+        address = lane_address(event, footprint.addresses, lane)
+        if event.space == LDS and _FIRST_SINK <= address < _LAST_SINK:
             continue
-        if site.traits & SCALAR_MEMORY and event.kind == READ:
+        if context.sites[event.site].traits & SCALAR_MEMORY and event.kind == READ:
             # It need only touch a buffer: its other bytes are undefined.
-            found = _last_starting_by(ranges, address + event.size - 1)
-            if found >= 0 and address < ranges[found].end:
+            found = last_starting_by(readable, address + event.size - 1)
+            if found >= 0 and address < readable[found].end:
                 continue
-        has_strayed = True
-        if is_first_time(fault, event, wave.time):
+        fault = context.faults[event.site, Problem.OUT_OF_BOUNDS.value]
+        if is_first_time(fault, event, context.waves[event.slot].time):
             fault.address, fault.lane = address, lane
-    wave.strays += has_strayed
-    return placed
+        counts[event.slot] += 1
+        context.launch[0].is_paused |= counts[event.slot] > _MOST_BY_A_WAVE
+        return
+
+
+def _resume(counts: Array[int], event: Event) -> None:
+    if counts[event.slot] > _MOST_BY_A_WAVE:
+        raise Runaway
+
+
+CHECK = Check[Array[int]](
+    {Problem.OUT_OF_BOUNDS: _out_of_bounds},
+    new_state=lambda launch, kinds, context: zeros(int, 0),
+    with_slots=grown,
+    on_wave_start=_on_wave_start,
+    on_access=_on_access,
+    resume=_resume,
+)

@@ -1,129 +1,90 @@
-"""The one pass over a batch of events, which hands each to the checks that care about it."""
+"""The one pass over a batch of events, which hands each to the checks that have a hook for it."""
 
-from enum import IntEnum
-from typing import NamedTuple
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
 
-from wavetank.checks.dynamic import barriers, bounds, missing_wait, uninitialized
+from wavetank.checks.dynamic import wait_counters
+from wavetank.checks.dynamic.check import Check, Context
+from wavetank.checks.dynamic.footprint import locate
 from wavetank.checks.dynamic.race import happens_before
-from wavetank.checks.dynamic.race.access_history import History, has_room
-from wavetank.checks.dynamic.race.conflicts import Scratch
-from wavetank.checks.dynamic.race.shadow_update import touch
 from wavetank.checks.dynamic.sites import MEETS_GRID
-from wavetank.checks.dynamic.state import GLOBAL, LDS, PRIVATE
-from wavetank.engine.events.format import EventKind
-from wavetank.observers.numba_support import Array, Record, cached_jit, inline_jit, with_fixed_types
-from wavetank.semantics.wave import WORKGROUP_BARRIER
+from wavetank.checks.dynamic.state import Launch, Wave
+from wavetank.checks.kinds import DYNAMIC_CHECKS
+from wavetank.engine.events.format import Event, EventKind
+from wavetank.observers.numba_support import cached_jit, inline_jit, spliced_jit, unsigned, with_fixed_types
+from wavetank.observers.site_table import MOST_QUEUES
+from wavetank.support.records import Array, T
+
+CHECKS: list[Check[Any]] = [import_module(f"{__package__}.{name}").CHECK for name in DYNAMIC_CHECKS.values()]
+States = tuple[object, ...]  # one for each check
 
 
-class Pause(IntEnum):
-    DONE = 0
-    NEEDS_ROOM = 1  # in the history of the event's space
-    NEEDS_SLOTS = 2
-    RUNAWAY = 3
+def _chain(hooks: list[Callable[[Context, Any, Event, T], None] | None]) -> Callable[[Context, States, Event, T], None]:
+    """A compiled function that calls each check's hook, if it has one, with that check's state."""
+    if not hooks:
+        return spliced_jit(lambda context, states, event, detail: None)
+    number, hook, earlier = len(hooks) - 1, hooks[-1], _chain(hooks[:-1])
+    if hook is None:
+        return earlier
+
+    def call(context: Context, states: States, event: Event, detail: T) -> None:
+        earlier(context, states, event, detail)
+        hook(context, states[number], event, detail)
+
+    return spliced_jit(call)
 
 
-class Tables(NamedTuple):
-    launch: Array  # one record
-    sites: Array
-    words: Array
-    faults: Array  # [site, problem]
-    waves: Array  # [slot]
-    loads: Array  # [slot, register id]
-    clocks: Array  # [slot, wave of the group, column]
-    meeting_clocks: Array  # [group, meeting, wave of the group, column]
-    meeting_nodes: Array  # [group, meeting]
-    readable: Array
-    writable: Array
-    spots: Array  # scratch: an address or place for each lane
-    lds_history: History
-    global_history: History
-    scratch: Scratch
-
-
-@inline_jit
-def _on_access(event: Record, addresses: Array, tables: Tables) -> int:
-    launch, wave, site, spots = tables.launch[0], tables.waves[event.slot], tables.sites[event.site], tables.spots
-    races = (event.space == LDS and launch.lds_races) or (event.space == GLOBAL and launch.global_races)
-    history = tables.lds_history if event.space == LDS else tables.global_history
-    if races and not has_room(history, (64 if event.lanes != 1 else 1) * (event.size // 4 + 2)):
-        return Pause.NEEDS_ROOM.value
-    low, high, bits = bounds.spread(event, addresses, spots)
-    place = bounds.place_of(launch, wave, event, low, high, tables.readable, tables.writable)
-    shift, lanes, is_aligned = place - low, event.lanes if place >= 0 else 0, (bits | place - low) & 3 == 0
-    if place == bounds.STRAY:
-        fault = tables.faults[event.site, bounds.STRAY_ACCESS]
-        lanes = bounds.place_lanes(launch, wave, event, site, spots, tables.readable, tables.writable, fault)
-        shift, is_aligned = 0, False
-    if event.space != PRIVATE:
-        barriers.access(tables.waves, event, tables.faults)
-    if races and lanes:
-        clock, faults = tables.clocks[event.slot], tables.faults[event.site]
-        touched = spots, shift, lanes, low, high, is_aligned
-        touch(launch, wave, clock, event, site, addresses, touched, faults, history, tables.scratch)
-    return Pause.RUNAWAY.value if wave.strays > bounds.MOST_STRAYS else Pause.DONE.value
+_on_wave_start = _chain([check.on_wave_start for check in CHECKS])
+_on_instruction = _chain([check.on_instruction for check in CHECKS])
+_before_access = _chain([check.before_access for check in CHECKS])
+_on_access = _chain([check.on_access for check in CHECKS])
+_on_barrier = _chain([check.on_barrier for check in CHECKS])
+_on_undefined_use = _chain([check.on_undefined_use for check in CHECKS])
+_on_wave_end = _chain([check.on_wave_end for check in CHECKS])
 
 
 @inline_jit
-def _on_control(event: Record, tables: Tables, nodes: Array) -> None:
-    launch, wave, kind = tables.launch[0], tables.waves[event.slot], event.kind
-    group, turn = divmod(event.slot, launch.waves_per_group)
-    if kind == EventKind.WORKGROUP_START.value:
-        for meeting in range(tables.meeting_nodes.shape[1]):
-            tables.meeting_nodes[group, meeting] = 0
-    elif kind == EventKind.WAVE_START.value:
-        wave.started = launch.time if turn == 0 else tables.waves[event.slot - turn].started
-        wave.first_slot = event.slot - turn
-        wave.lds_place = 4 * (event.slot // launch.waves_per_workgroup * launch.lds_cells)
-        wave.strays = wave.meeting = wave.knowledge = wave.summary = wave.last_acquired = 0
-        missing_wait.start_wave(wave)
-        barriers.start_wave(wave)
-    elif kind == EventKind.BARRIER_WAIT.value:
-        wave.meeting = happens_before.meeting_of(launch, event) + 1
-    elif kind == EventKind.BARRIER_SIGNAL.value or kind == EventKind.WAVE_END.value:
-        meeting = happens_before.meeting_of(launch, event)
-        met, known = tables.meeting_clocks[group, meeting], tables.meeting_nodes[group, meeting]
-        known = happens_before.arrive(launch, wave, turn, tables.clocks[event.slot], met, known, nodes)
-        tables.meeting_nodes[group, meeting] = known
-        if kind == EventKind.WAVE_END.value:
-            barriers.end_wave(tables.waves, event)
-        elif event.stride == WORKGROUP_BARRIER:
-            barriers.signal(wave, event, tables.faults[event.site])
-    elif kind == EventKind.UNDEFINED_USE.value:
-        uninitialized.note_use(wave, event, tables.faults[event.site])
+def _start_wave(launch: Launch, waves: Array[Wave], slot: int) -> None:
+    wave = waves[slot]
+    wave.first_slot = slot - slot % launch.waves_per_cluster
+    wave.started = launch.time if slot == wave.first_slot else waves[wave.first_slot].started
+    wave.lds_offset = 4 * (slot // launch.waves_per_workgroup * launch.lds_cells)
+    for queue in range(MOST_QUEUES):
+        wave.issued[queue] = wave.done[queue] = 0
 
 
 @with_fixed_types
 @cached_jit
-def read_events(events: Array, start: int, addresses: Array, tables: Tables) -> tuple[int, int]:
-    """Returns a Pause, and the event to go on from."""
-    launch, sites, words, nodes = tables.launch[0], tables.sites, tables.words, tables.scratch.nodes
+def read_events(events: Array[Event], start: int, addresses: Array[int], context: Context, states: States) -> int:
+    """Read until the end, a pause or a wave that has no slot yet. Returns the event to go on from."""
+    launch, order = context.launch[0], context.order
     for number in range(start, len(events)):
-        event = events[number]
-        if event.slot >= len(tables.waves):
-            return Pause.NEEDS_SLOTS.value, number
-        wave = tables.waves[event.slot]
+        event = events[unsigned(number)]
+        if event.slot >= len(context.waves):
+            return number
+        wave, kind = context.waves[event.slot], event.kind
         launch.time += 1
-        if event.kind == EventKind.INSTRUCTION.value:
-            site, wave.time = sites[event.site], launch.time
-            if wave.meeting:
-                group, meeting = event.slot // launch.waves_per_group, wave.meeting - 1
-                met, known = tables.meeting_clocks[group, meeting], tables.meeting_nodes[group, meeting]
-                happens_before.leave(launch, wave, tables.clocks[event.slot], met, known, nodes)
-            for index in range(site.first_word, site.first_word + site.words):
-                word = words[index]
-                if wave.loading[word.number] & (word.reads | word.writes):
-                    fault = tables.faults[event.site, missing_wait.REGISTER_IN_FLIGHT]
-                    missing_wait.check_word(launch, wave, event, word, sites, tables.loads[event.slot], fault)
-            if site.traits & MEETS_GRID:
-                happens_before.acquire(launch, wave, happens_before.everything_until(launch, nodes, launch.time), nodes)
-            if site.is_wait:
-                missing_wait.wait(launch, wave, site)
-            if site.queue >= 0:
-                missing_wait.issue(launch, wave, event, site, words, tables.loads[event.slot])
-        elif event.kind <= EventKind.ATOMIC.value:
-            pause = _on_access(event, addresses, tables)
-            if pause != Pause.DONE.value:
-                return pause, number
+        if kind == EventKind.INSTRUCTION.value:
+            site, wave.time = context.sites[event.site], launch.time
+            happens_before.begin_instruction(launch, order, event.slot, site.traits & MEETS_GRID != 0)
+            _on_instruction(context, states, event, wave)
+            wait_counters.execute(launch, wave, site.counters)
+        elif kind <= EventKind.ATOMIC.value:
+            _before_access(context, states, event, wave)
+            if not launch.is_paused:
+                _on_access(context, states, event, locate(launch, context.shadow_map, wave, event, addresses))
+            if launch.is_paused:
+                return number
+        elif kind == EventKind.UNDEFINED_USE.value:
+            _on_undefined_use(context, states, event, wave)
         else:
-            _on_control(event, tables, nodes)
-    return Pause.DONE.value, len(events)
+            happens_before.synchronise(launch, order, wave, event)
+            if kind == EventKind.WAVE_START.value:
+                _start_wave(launch, context.waves, event.slot)
+                _on_wave_start(context, states, event, wave)
+            elif kind == EventKind.WAVE_END.value:
+                _on_wave_end(context, states, event, wave)
+            elif kind == EventKind.BARRIER_SIGNAL.value or kind == EventKind.BARRIER_WAIT.value:
+                _on_barrier(context, states, event, wave)
+    return len(events)

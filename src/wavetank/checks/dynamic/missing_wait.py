@@ -1,119 +1,103 @@
-"""Follow each wave's counters, and find registers that are used before their loads must have landed.
+"""Registers that are used before their loads must have landed."""
 
-The rule is that of asm.counters: the emulator finishes every operation at once, but only a wait proves that.
-"""
+from typing import Annotated
 
-import numpy as np
-
-from wavetank.checks.dynamic.messages import VERBS, Wording, Words, problem
-from wavetank.checks.dynamic.sites import CROSSES_LANES, MOST_QUEUES, REGISTER_WORDS
-from wavetank.checks.dynamic.state import READ, RING, WRITE, is_first_time, need_wait
+from wavetank.checks.dynamic.check import Check, Context
+from wavetank.checks.dynamic.messages import VERBS, Wording, Words
+from wavetank.checks.dynamic.sites import CROSSES_LANES, REGISTER_WORDS, RegisterWord
+from wavetank.checks.dynamic.state import Fault, Wave, is_first_time, need_wait
+from wavetank.checks.kinds import Problem
+from wavetank.engine.events.format import Event
 from wavetank.isa.effects import effects
-from wavetank.isa.register_sets import FIRST_VECTOR_ID, register_names, whole
-from wavetank.observers.numba_support import Array, Record, inline_jit, lowest_bit
+from wavetank.isa.register_sets import FIRST_VECTOR_ID, REGISTER_IDS, register_names, whole
+from wavetank.observers.accesses import READ, WRITE
+from wavetank.observers.numba_support import grown, inline_jit, lowest_bit, unsigned
+from wavetank.support.records import I64, Array, Record, zeros
 
-# For each register id: the load into it, and its numbers in the site's two queues.
-LOAD = np.dtype([("site", "<i8"), ("number", "<i8"), ("lds_number", "<i8"), ("lanes", "<i8")])
+
+class Load(Record):
+    site: I64
+    number: I64  # in the site's queue
+    lds_number: I64  # and in its LDS queue
+    lanes: I64
 
 
-def _register_in_flight(wording: Wording, site: int, fault: Record) -> Words:
-    user, loader = (wording.launch.sites[number] for number in (site, fault["other_site"]))
+class Scoreboard(Record):
+    loading: Annotated[Array[I64], REGISTER_WORDS]  # a bit for each of a wave's register ids that may be in flight
+    loads: Annotated[Array[Load], REGISTER_IDS]  # the latest into each
+
+
+def _register_in_flight(wording: Wording, site: int, fault: Fault) -> Words:
+    user, loader = (wording.launch.sites[number] for number in (site, fault.other_site))
     used, loaded = (effects(each, wording.target, wording.launch.wave_size) for each in (user, loader))
-    shared = loaded.writes & (used.reads if fault["kind"] == READ else used.writes)
-    name = register_names(shared or whole(1 << int(fault["detail"])))
-    message = f"{name} is {VERBS[fault['kind']]} while a load into it may be in flight"
+    shared = loaded.writes & (used.reads if fault.kind == READ else used.writes)
+    name = register_names(shared or whole(1 << fault.register))
+    message = f"{name} is {VERBS[fault.kind]} while a load into it may be in flight"
     return Words("missing-wait", message, wording.wait_before(site, fault))
 
 
-REGISTER_IN_FLIGHT = problem(_register_in_flight)
-
-
 @inline_jit
-def start_wave(wave: Record) -> None:
-    for queue in range(MOST_QUEUES):
-        wave.issued[queue] = wave.done[queue] = 0
+def _on_wave_start(context: Context, boards: Array[Scoreboard], event: Event, wave: Wave) -> None:
     for word in range(REGISTER_WORDS):
-        wave.loading[word] = 0
+        boards[event.slot].loading[word] = 0
 
 
 @inline_jit
-def complete_until(wave: Record, queue: int) -> int:
-    """The time up to which the wave's operations in a queue are known to be over."""
-    if wave.done[queue] == wave.issued[queue]:
-        return int(wave.time)
-    return int(wave.issue_times[queue, (wave.done[queue] + 1) % RING] - 1)
-
-
-@inline_jit
-def weakest_wait(launch: Record, wave: Record, queue: int, time: int) -> int:
-    """The count that would finish the operation issued at a time, if waited for before the current instruction."""
-    younger = 0
-    if launch.is_ordered[queue]:
-        for number in range(wave.done[queue] + 1, wave.issued[queue] + 1):
-            younger += time < wave.issue_times[queue, number % RING] < wave.time
-    return younger
-
-
-@inline_jit
-def wait(launch: Record, wave: Record, site: Record) -> None:
-    for queue in range(launch.queues):
-        count = site.waits[queue]
-        if count == 0 or (count > 0 and launch.is_ordered[queue]):
-            wave.done[queue] = max(wave.done[queue], wave.issued[queue] - count)
-
-
-@inline_jit
-def _join_queue(launch: Record, wave: Record, queue: int) -> None:
-    number = wave.issued[queue] + 1
-    wave.issued[queue] = number
-    if launch.is_ordered[queue] or wave.done[queue] == number - 1:
-        wave.issue_times[queue, number % RING] = wave.time
-    if launch.is_ordered[queue]:
-        wave.done[queue] = max(wave.done[queue], number - launch.largest[queue])
-
-
-@inline_jit
-def issue(launch: Record, wave: Record, event: Record, site: Record, words: Array, loads: Array) -> None:
-    _join_queue(launch, wave, site.queue)
-    if site.lds_queue != site.queue:
-        _join_queue(launch, wave, site.lds_queue)
-    for index in range(site.first_word, site.first_word + site.words):
-        word = words[np.uint64(index)]
-        bits = word.loads
-        while bits:
-            bit = lowest_bit(bits)
-            bits &= bits - 1
-            load = loads[np.uint64(64 * word.number + bit)]
-            earlier_lanes = load.lanes if wave.loading[word.number] >> bit & 1 else 0
-            load.site, load.lanes = event.site, event.lanes | earlier_lanes
-            load.number, load.lds_number = wave.issued[site.queue], wave.issued[site.lds_queue]
-        wave.loading[word.number] |= word.loads
-
-
-@inline_jit
-def check_word(
-    launch: Record, wave: Record, event: Record, word: Record, sites: Array, loads: Array, fault: Record
-) -> None:
-    """After a fault, the wave goes on as if it had waited, so that one missing wait makes one finding."""
-    site, bits = sites[event.site], wave.loading[word.number] & (word.reads | word.writes)
+def _check_word(context: Context, board: Scoreboard, event: Event, wave: Wave, word: RegisterWord) -> None:
+    """Report a word's registers in flight. The wave goes on as if it had waited, so one missing wait is one finding."""
+    site, bits = context.sites[event.site], board.loading[word.number] & (word.reads | word.writes)
     while bits:
         bit = lowest_bit(bits)
         bits &= bits - 1
         register = 64 * word.number + bit
-        load = loads[np.uint64(register)]
-        loader = sites[np.uint64(load.site)]
-        if load.number <= wave.done[loader.queue] and load.lds_number <= wave.done[loader.lds_queue]:
-            wave.loading[word.number] &= ~(1 << bit)
+        load = board.loads[unsigned(register)]
+        user, loader = site.counters, context.sites[unsigned(load.site)].counters
+        done, lds_done = wave.done[unsigned(loader.queue)], wave.done[unsigned(loader.lds_queue)]
+        if load.number <= done and load.lds_number <= lds_done:
+            board.loading[word.number] &= ~(1 << bit)
             continue
         is_read = word.reads >> bit & 1
-        if not is_read and site.overwrites_in_order and loader.overwrites_in_order and site.queue == loader.queue:
+        if not is_read and user.overwrites_in_order and loader.overwrites_in_order and user.queue == loader.queue:
             continue
         if register >= FIRST_VECTOR_ID and not load.lanes & (-1 if site.traits & CROSSES_LANES else event.lanes):
             continue
+        fault = context.faults[event.site, Problem.REGISTER_IN_FLIGHT.value]
         if is_first_time(fault, event, wave.time):
-            fault.kind, fault.detail, fault.other_site = READ if is_read else WRITE, register, load.site
+            fault.kind, fault.register, fault.other_site = READ if is_read else WRITE, register, load.site
         for queue, number in ((loader.queue, load.number), (loader.lds_queue, load.lds_number)):
             if number > wave.done[queue]:
-                is_ordered = launch.is_ordered[queue]
+                is_ordered = context.launch[0].is_ordered[queue]
                 need_wait(fault, queue, wave.issued[queue] - number if is_ordered else 0)
                 wave.done[queue] = number if is_ordered else wave.issued[queue]
+
+
+@inline_jit
+def _on_instruction(context: Context, boards: Array[Scoreboard], event: Event, wave: Wave) -> None:
+    board, site = boards[event.slot], context.sites[event.site]
+    for index in range(site.first_word, site.words_end):
+        word = context.words[unsigned(index)]
+        if board.loading[word.number] & (word.reads | word.writes):
+            _check_word(context, board, event, wave, word)
+    if site.counters.queue < 0:
+        return
+    number, lds_number = wave.issued[site.counters.queue] + 1, wave.issued[site.counters.lds_queue] + 1
+    for index in range(site.first_word, site.words_end):
+        word = context.words[unsigned(index)]
+        bits = word.loads
+        while bits:
+            bit = lowest_bit(bits)
+            bits &= bits - 1
+            load = board.loads[unsigned(64 * word.number + bit)]
+            earlier_lanes = load.lanes if board.loading[word.number] >> bit & 1 else 0
+            load.site, load.lanes = event.site, event.lanes | earlier_lanes
+            load.number, load.lds_number = number, lds_number
+        board.loading[word.number] |= word.loads
+
+
+CHECK = Check[Array[Scoreboard]](
+    {Problem.REGISTER_IN_FLIGHT: _register_in_flight},
+    new_state=lambda launch, kinds, context: zeros(Scoreboard, 0),
+    with_slots=grown,
+    on_wave_start=_on_wave_start,
+    on_instruction=_on_instruction,
+)

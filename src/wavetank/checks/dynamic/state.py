@@ -1,70 +1,64 @@
-"""The records that the compiled checks keep. Time is the number of the event that announced an instruction."""
+"""The records that all checks share. Time is the number of the event that announced an instruction."""
 
-import numpy as np
+from typing import Annotated
 
-from wavetank.checks.dynamic.sites import MOST_QUEUES, REGISTER_WORDS
-from wavetank.engine.events.format import EventKind
-from wavetank.observers.numba_support import Record, inline_jit
-from wavetank.semantics.wave import Space
+from wavetank.engine.events.format import Event
+from wavetank.observers.numba_support import inline_jit
+from wavetank.observers.site_table import IN_FLIGHT_RING, MOST_QUEUES
+from wavetank.support.records import I8, I32, I64, U32, Array, Array2, Overlay, Record
 
-GLOBAL, LDS, PRIVATE = Space.GLOBAL.value, Space.LDS.value, Space.PRIVATE.value
-READ, WRITE, UPDATE = int(EventKind.READ), int(EventKind.WRITE), int(EventKind.ATOMIC)
-RING = 64  # more than any counter can hold
 
-# One for each site and problem: how often it happened, and the first time in full.
-FAULT = np.dtype(
-    [
-        *((name, "<i8") for name in ("count", "first_time", "last_time", "address", "size", "detail")),
-        *((name, "<i4") for name in ("kind", "space", "wave", "lane", "other_site", "other_kind", "other_wave")),
-        *((name, "<u4") for name in ("workgroup", "other_workgroup")),
-        ("needed", "i1", MOST_QUEUES),  # the weakest waits that would do, or -1
-    ],
-    align=True,
-)
+class Launch(Record):
+    time: I64
+    queues: I64
+    waves_per_cluster: I64  # a workgroup that is launched without clusters is a cluster of one
+    waves_per_workgroup: I64
+    lds_size: I64
+    lds_cells: I64  # dwords of a workgroup
+    scratch_size: I64
+    shares_one_cache: bool  # a workgroup's global accesses stay in the order that they were issued
+    is_paused: bool  # set by a hook of an access, to have its check's `resume` called
+    is_ordered: Annotated[Array[I8], MOST_QUEUES]
+    largest: Annotated[Array[I64], MOST_QUEUES]  # count of each queue's counter
 
-LAUNCH = np.dtype(
-    [
-        *((name, "<i8") for name in ("time", "queues", "waves_per_group", "waves_per_workgroup")),
-        *((name, "<i8") for name in ("lds_size", "scratch_size", "lds_cells")),
-        *((name, "<i8") for name in ("nodes_used", "searches")),
-        ("lds_races", "?"),
-        ("global_races", "?"),
-        ("shares_one_cache", "?"),  # a workgroup's global accesses stay in the order that they were issued
-        ("is_ordered", "i1", MOST_QUEUES),
-        ("largest", "<i8", MOST_QUEUES),
-    ],
-    align=True,
-)
 
-WAVE = np.dtype(
-    [
-        ("started", "<i8"),  # no access of its group is older, and none of an earlier group is as new
-        ("time", "<i8"),
-        ("strays", "<i8"),
-        ("first_slot", "<i8"),  # of its group
-        ("lds_place", "<i8"),  # in bytes, among the race check's cells
-        # Operations in each queue, counted from 1, and when the latest were issued.
-        ("issued", "<i8", MOST_QUEUES),
-        ("done", "<i8", MOST_QUEUES),
-        ("issue_times", "<i8", (MOST_QUEUES, RING)),
-        ("loading", "<i8", REGISTER_WORDS),  # register ids that may be in flight
-        # What it knows of other waves.
-        ("meeting", "<i8"),  # one more than the index of a barrier phase whose knowledge it has yet to take
-        ("knowledge", "<i8"),  # a node, for what it has learnt through flags
-        ("summary", "<i8"),  # a node for that and its group's clock, or 0 if either has changed
-        ("last_acquired", "<i8"),
-        # The workgroup's barrier.
-        ("signals", "<i8"),
-        ("signalled_phase", "<i8"),
-        ("signal_site", "<i8"),
-        ("access_site", "<i8"),  # its last since then, or -1
-        ("leaver", "<i8"),  # in a workgroup's first wave: the slot of the wave that ended first, or -1
-    ]
-)
+class Wave(Record):
+    started: I64  # no access of its cluster is older, and none of an earlier cluster is as new
+    time: I64
+    first_slot: I64  # of its cluster
+    lds_offset: I64  # of its workgroup's LDS in the shadow, in bytes
+    # Operations in each queue, counted from 1, and when the latest were issued.
+    issued: Annotated[Array[I64], MOST_QUEUES]
+    done: Annotated[Array[I64], MOST_QUEUES]
+    issue_times: Annotated[Array2[I64], MOST_QUEUES, IN_FLIGHT_RING]
+
+
+class Fault(Record):
+    """One for each site and problem: how often it happened, and the first time in full."""
+
+    count: I64
+    first_time: I64
+    last_time: I64
+    address: I64
+    size: I64
+    kind: I32  # of event
+    space: I32
+    workgroup: U32
+    wave: I32
+    lane: I32  # or -1
+    other_site: I32  # or -1
+    other_kind: I32
+    other_workgroup: U32
+    other_wave: I32
+    is_in_flight: bool  # the other access was issued in time, but was not waited for
+    needed: Annotated[Array[I8], MOST_QUEUES]  # the weakest waits that would do, or -1
+    register: Annotated[I64, Overlay("address")]
+    origin: Annotated[I64, Overlay("address")]
+    use: Annotated[I64, Overlay("size")]
 
 
 @inline_jit
-def is_first_time(fault: Record, event: Record, time: int) -> bool:
+def is_first_time(fault: Fault, event: Event, time: int) -> bool:
     """Count a fault, once for each instruction executed."""
     if fault.last_time == time:
         return False
@@ -82,6 +76,6 @@ def is_first_time(fault: Record, event: Record, time: int) -> bool:
 
 
 @inline_jit
-def need_wait(fault: Record, queue: int, count: int) -> None:
+def need_wait(fault: Fault, queue: int, count: int) -> None:
     if fault.needed[queue] < 0 or count < fault.needed[queue]:
         fault.needed[queue] = count

@@ -1,13 +1,15 @@
 """Uses of undefined values. The engine follows those values, and reports each use as an event."""
 
-from wavetank.checks.dynamic.messages import SPACES, Wording, Words, problem
-from wavetank.checks.dynamic.state import is_first_time
+from wavetank.checks.dynamic.check import Check, Context
+from wavetank.checks.dynamic.messages import SPACES, Wording, Words
+from wavetank.checks.dynamic.state import Fault, Wave, is_first_time
+from wavetank.checks.kinds import Problem
 from wavetank.engine.events import format
-from wavetank.engine.events.format import Use
+from wavetank.engine.events.format import Event, Use
 from wavetank.engine.state import ACCUMULATOR_ROW, SCALAR_REGISTERS
 from wavetank.isa import File, Operand
 from wavetank.isa.register_sets import SCC_MASK, operand_mask, register_names
-from wavetank.observers.numba_support import Array, Record, inline_jit
+from wavetank.observers.numba_support import inline_jit, lowest_bit
 from wavetank.semantics.wave import Space
 from wavetank.target import Feature
 
@@ -30,23 +32,25 @@ def _source_name(wording: Wording, source: int) -> str:
     return register_names(operand_mask(Operand("", File.VECTOR, row)))
 
 
-def _undefined_use(wording: Wording, site: int, fault: Record) -> Words:
-    read_at, source = divmod(int(fault["address"]), 1 << format.ORIGIN_SHIFT)
-    use, lanes = _USES[Use(fault["size"])], int(fault["detail"])
-    lane = (lanes & -lanes).bit_length() - 1
+def _undefined_use(wording: Wording, site: int, fault: Fault) -> Words | None:
+    (read_at, source), use = divmod(fault.origin, 1 << format.ORIGIN_SHIFT), _USES[Use(fault.use)]
     if source == format.PAST_THE_END_SOURCE:
+        if wording.faults[read_at - 1, Problem.OUT_OF_BOUNDS].count:
+            return None  # the load missed its buffer altogether, and has a finding of its own
         message = f"a value that a scalar load took from outside its buffer {use}"
-        return Words("out-of-bounds", message, "load only what the buffer holds", read_at - 1, lane)
+        return Words("out-of-bounds", message, "load only what the buffer holds", read_at - 1)
     name = _source_name(wording, source)
     fix = f"write {name} before {wording.address(read_at - 1)}, or mask the value off"
-    return Words("uninitialized", f"a value from unwritten {name} {use}", fix, read_at - 1, lane)
-
-
-UNDEFINED_USE = problem(_undefined_use)
+    return Words("uninitialized", f"a value from unwritten {name} {use}", fix, read_at - 1)
 
 
 @inline_jit
-def note_use(wave: Record, event: Record, faults: Array) -> None:
-    fault = faults[UNDEFINED_USE]
+def _on_undefined_use(context: Context, state: None, event: Event, wave: Wave) -> None:
+    fault = context.faults[event.site, Problem.UNDEFINED_USE.value]
     if is_first_time(fault, event, wave.time):
-        fault.address, fault.detail = event.address, event.lanes
+        fault.origin, fault.lane = event.origin, lowest_bit(event.lanes) if event.lanes else -1
+
+
+CHECK = Check(
+    {Problem.UNDEFINED_USE: _undefined_use}, lambda launch, kinds, context: None, on_undefined_use=_on_undefined_use
+)

@@ -1,67 +1,60 @@
 """Tell a load that waits for a flag from an ordinary one. In LDS, only the loop around it shows which it is."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import reduce
 from itertools import takewhile
 from operator import or_
 
-from wavetank.asm.waitcnt.counters import Access, operation
-from wavetank.engine.events.format import ObservedLaunch
 from wavetank.isa import Instruction, branch_target
 from wavetank.isa.effects import effects
-from wavetank.isa.properties import ExecutionUnit
+from wavetank.isa.properties import ExecutionUnit, Flow, properties_of
 from wavetank.isa.register_sets import EXEC_MASK, operand_mask
+from wavetank.target import Target
 
+Fetch = Callable[[int], Instruction | None]
 _LONGEST_LOOP = 32
 _WIDEST_FLAG = 2  # dwords
 _MOST_FLAGS = 2
 
 
-def is_polling(load: Instruction, launch: ObservedLaunch) -> bool:
-    """Whether a short loop reads the same place over and over with this load, or with a copy of it just after."""
+def is_polling(load: Instruction, fetch: Fetch, target: Target, wave_size: int) -> bool:
+    """Whether a short loop reads the same address over and over with this load, or with a copy of it just after."""
     result = load.operand("dst")
     if result is None or result.dwords > _WIDEST_FLAG:
         return False
     accesses = 0
-    for instruction in _code_from(load.address, launch):
-        accesses += _touches_memory(instruction, launch)
-        if accesses > 2 * _MOST_FLAGS or _ends_search(instruction, launch):
+    for instruction in _code_from(load.address, fetch):
+        accesses += properties_of(instruction).memory is not None
+        if accesses > 2 * _MOST_FLAGS or _ends_search(instruction):
             return False
         top = branch_target(instruction)
         if top is not None and top <= instruction.address:
-            decoded = next(_code_from(load.address, launch))  # without what translation adds to its modifiers
-            return any(_is_like(decoded, poll) for poll in _polls(top, instruction, launch))
+            decoded = next(_code_from(load.address, fetch))  # without what translation adds to its modifiers
+            return any(_is_like(decoded, poll) for poll in _polls(top, instruction, fetch, target, wave_size))
     return False
 
 
-def _code_from(address: int, launch: ObservedLaunch) -> Iterator[Instruction]:
+def _code_from(address: int, fetch: Fetch) -> Iterator[Instruction]:
     for _ in range(_LONGEST_LOOP):
-        instruction = launch.instruction_at(address)
+        instruction = fetch(address)
         if instruction is None:
             return
         yield instruction
         address = instruction.end
 
 
-def _touches_memory(instruction: Instruction, launch: ObservedLaunch) -> bool:
-    flight = operation(instruction, launch.code_object.target, launch.wave_size)
-    return flight is not None and flight.access != Access.NONE
+def _ends_search(instruction: Instruction) -> bool:
+    found = properties_of(instruction)
+    is_store = found.memory is not None and not instruction.destinations
+    return is_store or found.is_barrier or found.unit is ExecutionUnit.MATRIX or found.flow is Flow.END
 
 
-def _ends_search(instruction: Instruction, launch: ObservedLaunch) -> bool:
-    is_matrix = effects(instruction, launch.code_object.target, launch.wave_size).unit is ExecutionUnit.MATRIX
-    is_store = _touches_memory(instruction, launch) and not instruction.destinations
-    return is_matrix or is_store or instruction.mnemonic.startswith(("s_barrier", "s_endpgm"))
-
-
-def _polls(top: int, branch: Instruction, launch: ObservedLaunch) -> list[Instruction]:
-    loop = list(takewhile(lambda each: each.address <= branch.address, _code_from(top, launch)))
-    loads = [each for each in loop if _touches_memory(each, launch)]
-    if not loop or loop[-1].address != branch.address or len(loads) > _MOST_FLAGS:
+def _polls(top: int, branch: Instruction, fetch: Fetch, target: Target, wave_size: int) -> list[Instruction]:
+    loop = list(takewhile(lambda each: each.address <= branch.address, _code_from(top, fetch)))
+    loads = [each for each in loop if properties_of(each).memory]
+    if not loop or loop[-1].address != branch.address or len(loads) > _MOST_FLAGS or any(map(_ends_search, loop)):
         return []
-    if any(_ends_search(each, launch) for each in loop):
-        return []
-    found = [effects(each, launch.code_object.target, launch.wave_size) for each in loop]
+    found = [effects(each, target, wave_size) for each in loop]
     varying = reduce(or_, (each.writes for each in found)) & ~EXEC_MASK
     polls = []
     for instruction, each in zip(loop, found, strict=True):

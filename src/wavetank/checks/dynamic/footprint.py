@@ -1,0 +1,113 @@
+"""Where an access's lanes lie: out of bounds, in read-only memory, or at an offset in the race checks' shadow."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from wavetank.checks.dynamic.state import Launch, Wave
+from wavetank.engine.events.format import SCATTERED, Event
+from wavetank.engine.memory.address_space import merged_ranges
+from wavetank.engine.memory.host_arrays import Buffer
+from wavetank.observers.accesses import GLOBAL, LDS, READ, lane_address
+from wavetank.observers.numba_support import inline_jit, lowest_bit, noinline_jit, signed, unsigned
+from wavetank.support.records import I64, Array, Record, zeros
+
+_READ_ONLY, _OUT_OF_BOUNDS = -1, -2  # for an offset
+
+
+class Range(Record):
+    start: I64
+    end: I64
+    to_shadow: I64  # from an address to its offset
+
+
+class ShadowMap(NamedTuple):
+    readable: Array[Range]
+    writable: Array[Range]
+    global_cells: int  # the dwords of shadow that the writable ranges need
+    offsets: Array[int]  # room for a Footprint's
+
+
+class Footprint(NamedTuple):
+    addresses: Array[int]  # the batch's, for `lane_address`
+    outside: int  # the lanes that are out of bounds
+    lanes: int  # those that have a shadow, each at its offset + shift
+    offsets: Array[int]
+    shift: int
+    low: int  # of the addresses
+    high: int
+    is_aligned: bool  # to dwords; and then all lanes, idle ones too, are from low + shift to high + shift
+
+
+def new_shadow_map(buffers: Sequence[Buffer], wave_size: int) -> ShadowMap:
+    """Lay out the shadow by host addresses, so that memory that has two device addresses has one history."""
+    writable = merged_ranges([buffer for buffer in buffers if buffer.writable])
+    rows, host_end, shift, shadow_end = [], 0, 0, 0
+    for start, end, to_host in sorted(writable, key=lambda each: each[0] + each[2]):
+        if start + to_host >= host_end:
+            shift = shadow_end - (start + to_host & ~3)
+        host_end = max(host_end, end + to_host)
+        shadow_end = host_end + shift + 3 & ~3
+        rows.append((start, end, to_host + shift))
+    readable = np.array([(start, end, 0) for start, end, _ in merged_ranges(buffers)], Range.DTYPE)
+    return ShadowMap(readable, np.array(sorted(rows), Range.DTYPE), shadow_end // 4, zeros(int, wave_size))
+
+
+@noinline_jit
+def _spread(event: Event, addresses: Array[int], each_lane: Array[int]) -> tuple[int, int, int]:
+    """Write out each lane's address. Returns the lowest, the highest, and all of them ORed together."""
+    lanes, origin, stride = event.lanes, event.address, event.stride
+    is_listed = stride == SCATTERED
+    low = high = bits = spare = lane_address(event, addresses, lowest_bit(lanes))
+    for lane in range(unsigned(len(each_lane))):
+        address = addresses[unsigned(origin) + lane] if is_listed else origin + signed(lane) * stride
+        address = address if lanes >> signed(lane) & 1 else spare
+        each_lane[lane], low, high, bits = address, min(low, address), max(high, address), bits | address
+    return low, high, bits
+
+
+@inline_jit
+def last_starting_by(ranges: Array[Range], address: int) -> int:
+    low, high = -1, len(ranges) - 1
+    while low < high:
+        middle = (low + high + 1) // 2
+        if ranges[middle].start <= address:
+            low = middle
+        else:
+            high = middle - 1
+    return low
+
+
+@inline_jit
+def _offset_of(launch: Launch, shadow_map: ShadowMap, wave: Wave, event: Event, low: int, high: int) -> int:
+    """The shadow offset of address `low`, if all bytes up to a lane at `high` are in one buffer."""
+    # Nothing is added to an address, since the compiler takes it that no sum overflows.
+    if event.space != GLOBAL:
+        size = launch.lds_size if event.space == LDS else launch.scratch_size
+        return wave.lds_offset + low if high <= size - event.size else _OUT_OF_BOUNDS
+    readable, writable = shadow_map.readable, shadow_map.writable
+    found = last_starting_by(writable, low)
+    if found >= 0 and high <= writable[found].end - event.size:
+        return low + writable[found].to_shadow
+    found = last_starting_by(readable, low)
+    is_readable = found >= 0 and high <= readable[found].end - event.size
+    return _READ_ONLY if event.kind == READ and is_readable else _OUT_OF_BOUNDS
+
+
+@inline_jit
+def locate(launch: Launch, shadow_map: ShadowMap, wave: Wave, event: Event, addresses: Array[int]) -> Footprint:
+    offsets = shadow_map.offsets
+    low, high, bits = _spread(event, addresses, offsets)
+    offset = _offset_of(launch, shadow_map, wave, event, low, high)
+    shift, lanes, is_aligned = offset - low, event.lanes if offset >= 0 else 0, (bits | offset - low) & 3 == 0
+    outside = 0
+    if offset == _OUT_OF_BOUNDS:  # as a whole, so go lane by lane
+        shift, is_aligned, remaining = 0, False, event.lanes
+        while remaining:
+            lane = lowest_bit(remaining)
+            remaining &= remaining - 1
+            offsets[lane] = _offset_of(launch, shadow_map, wave, event, offsets[lane], offsets[lane])
+            lanes |= (offsets[lane] >= 0) << lane
+            outside |= (offsets[lane] == _OUT_OF_BOUNDS) << lane
+    return Footprint(addresses, outside, lanes, offsets, shift, low, high, is_aligned)
