@@ -13,7 +13,7 @@ MOST_FINDINGS = 100
 
 @dataclass(frozen=True)
 class Site:
-    """An instruction's place."""
+    """Where an instruction is."""
 
     address: int  # within its code object, as in a disassembly
     instruction: str
@@ -53,12 +53,12 @@ class Finding:
 
 
 def identity(finding: Finding) -> Hashable:
-    """What it has in common with the same fault in another launch."""
+    """What a finding has in common with the same fault in another launch."""
     return finding.kind, finding.kernel, finding.address
 
 
 class Findings(list[Finding]):
-    """The first findings, in the order that they were met. The totals include those that the list has no room for."""
+    """The first findings, in the order that they were met. The totals include those that the list leaves out."""
 
     def __init__(
         self,
@@ -120,10 +120,10 @@ class FindingLog:
                 self._listed[site] = replace(first, count=first.count + finding.count)
             return
         self._seen.add(site)
-        places = [(finding.address, finding.instruction, finding.source)]
+        locations = [(finding.address, finding.instruction, finding.source)]
         if finding.other:
-            places.append((finding.other.address, finding.other.instruction, finding.other.source))
-        if self._suppressions and any(self._suppressions.cover(finding.kind, finding.kernel, *at) for at in places):
+            locations.append((finding.other.address, finding.other.instruction, finding.other.source))
+        if self._suppressions and any(self._suppressions.cover(finding.kind, finding.kernel, *at) for at in locations):
             self._suppressed[finding.kind] += 1
             return
         self._totals[finding.kind] = self._totals.get(finding.kind, 0) + 1

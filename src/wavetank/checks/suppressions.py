@@ -17,7 +17,7 @@ _COMMENT = re.compile(r"(^|\s)#.*")
 class _Rule(NamedTuple):
     kind: str
     kernel: str = "*"
-    place: str = "*"  # an address, a source file with or without a line, or an instruction
+    location: str = "*"  # an address, a source file with or without a line, or an instruction
 
 
 def _matches(text: str, pattern: str) -> bool:
@@ -38,13 +38,13 @@ class Suppressions:
     def cover(self, kind: str, kernel: str, address: int, instruction: str, source: str | None) -> bool:
         names = {kernel, plain_name(kernel)}
         mnemonic = instruction.partition(" ")[0]
-        places = {f"{address:#x}", instruction, mnemonic, re.sub(r"_e(32|64)$", "", mnemonic)}
+        locations = {f"{address:#x}", instruction, mnemonic, re.sub(r"_e(32|64)$", "", mnemonic)}
         if source:
-            places |= {source, source.rpartition(":")[0]}
+            locations |= {source, source.rpartition(":")[0]}
         return any(
             rule.kind in ("*", kind)
             and any(_matches(name, rule.kernel) for name in names)
-            and any(_matches(place.lower(), rule.place) for place in places)
+            and any(_matches(each.lower(), rule.location) for each in locations)
             for rule in self._rules
         )
 
@@ -52,10 +52,10 @@ class Suppressions:
 def _rule(words: list[str]) -> _Rule:
     first = words[0].removesuffix(":")  # as a finding prints it
     kind = first if first == "*" else kind_named(first, (*KINDS, NOT_ANALYSED))
-    place = " ".join(words[2:]).lower() or "*"
-    if re.fullmatch(r"0x[0-9a-f]+", place):
-        place = hex(int(place, 16))
-    return _Rule(kind, words[1] if len(words) > 1 else "*", place)
+    location = " ".join(words[2:]).lower() or "*"
+    if re.fullmatch(r"0x[0-9a-f]+", location):
+        location = hex(int(location, 16))
+    return _Rule(kind, words[1] if len(words) > 1 else "*", location)
 
 
 def _read(path: str | os.PathLike[str]) -> str:

@@ -21,8 +21,6 @@ from wavetank.support.source_digest import source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 AnyArray = TypeVar("AnyArray", bound=Sized)
-Record = Any
-Array = Any
 # Whatever an observer can import may be compiled into it.
 LOWER_LAYERS = ("observers", "engine", "jit", "semantics", "asm", "toolchain", "binary", "isa", "target", "support")
 
@@ -49,7 +47,8 @@ def spliced_jit(function: Function) -> Function:
 
 def noinline_jit(function: Function) -> Function:
     """For a hot loop, which is quicker with the host's registers to itself."""
-    return cast(Function, _compile(function, no_cpython_wrapper=True, no_cfunc_wrapper=True))
+    # Unless it is given, `forceinline` is inherited from the caller.
+    return cast(Function, _compile(function, forceinline=False, no_cpython_wrapper=True, no_cfunc_wrapper=True))
 
 
 @inline_jit

@@ -49,7 +49,8 @@ class Checker:
     def observe(self, batch: EventBatch) -> None:
         if self._known_sites < len(self._launch.sites):
             self._add_sites()
-        (events, addresses), number, record = batch, 0, self._context.launch[0]
+        events, addresses = batch
+        number, record = 0, self._context.launch[0]
         while (number := read_events(events, number, addresses, self._context, self._states)) < len(events):
             if not record.is_paused:
                 self._add_slots()

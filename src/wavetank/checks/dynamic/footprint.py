@@ -10,7 +10,7 @@ from wavetank.engine.events.format import SCATTERED, Event
 from wavetank.engine.memory.address_space import merged_ranges
 from wavetank.engine.memory.host_arrays import Buffer
 from wavetank.observers.accesses import GLOBAL, LDS, READ, lane_address
-from wavetank.observers.numba_support import inline_jit, lowest_bit, noinline_jit, signed, unsigned
+from wavetank.observers.numba_support import inline_jit, lowest_bit, signed, unsigned
 from wavetank.support.records import I64, Array, Record, zeros
 
 _READ_ONLY, _OUT_OF_BOUNDS = -1, -2  # for an offset
@@ -54,7 +54,7 @@ def new_shadow_map(buffers: Sequence[Buffer], wave_size: int) -> ShadowMap:
     return ShadowMap(readable, np.array(sorted(rows), Range.DTYPE), shadow_end // 4, zeros(int, wave_size))
 
 
-@noinline_jit
+@inline_jit
 def _spread(event: Event, addresses: Array[int], each_lane: Array[int]) -> tuple[int, int, int]:
     """Write out each lane's address. Returns the lowest, the highest, and all of them ORed together."""
     lanes, origin, stride = event.lanes, event.address, event.stride

@@ -2,6 +2,8 @@
 
 import os
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -71,3 +73,24 @@ def test_numbas_code_is_an_entry_too(folder):
     (entry,) = folder.glob("handlers/numba-*")
     entry.chmod(0o664)
     assert hits() == 0
+
+
+def test_numbas_key_covers_every_layer_that_an_observer_can_import():
+    from wavetank.observers.numba_support import LOWER_LAYERS
+
+    settings = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())
+    layers = settings["tool"]["importlinter"]["contracts"][0]["layers"]
+    assert {*layers[layers.index("observers") :]} - {"errors"} == {*LOWER_LAYERS}
+
+
+def test_the_entries_that_were_used_longest_ago_make_way(folder, monkeypatch):
+    notes = folder / "handlers" / "notes"
+    notes.write_text("the user's")
+    os.utime(notes, (0, 0))
+    monkeypatch.setattr(disk_cache, "_LARGEST", 100_000)
+    for number in range(30):
+        disk_cache.write(f"entry{number}", bytes(9_000))
+        os.utime(folder / "handlers" / f"entry{number}", (1000 if number == 0 else 1 + number, 1 + number))
+    kept = [number for number in range(30) if disk_cache.read(f"entry{number}")]
+    assert kept == [0, *range(21, 30)]
+    assert notes.read_text() == "the user's"
