@@ -1,6 +1,6 @@
 """When a memory instruction completes: through LDS, the scalar cache, a vector memory pipeline or a TDM."""
 
-from wavetank.observers.numba_support import inline_jit, noinline_jit
+from wavetank.observers.numba_support import inline_jit
 from wavetank.profile.model import caches as hierarchy
 from wavetank.profile.model.caches import Hierarchy, PortState, SiteTraffic
 from wavetank.profile.model.sites import TimedSite
@@ -31,7 +31,7 @@ def through_lds(
     return max(banks.free, bus.free) + model.lds_latency - 1
 
 
-@noinline_jit
+@inline_jit
 def through_caches(
     model: Model,
     caches: Hierarchy,

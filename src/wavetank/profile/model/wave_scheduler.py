@@ -4,7 +4,7 @@ Whichever wave is ready first goes first. CUs share only caches and the supply o
 for an epoch at a time.
 """
 
-from wavetank.observers.numba_support import cached_jit, inline_jit, noinline_jit
+from wavetank.observers.numba_support import cached_jit, inline_jit
 from wavetank.observers.simd import prefetch
 from wavetank.observers.site_table import IN_FLIGHT_RING
 from wavetank.profile.model.caches import Hierarchy
@@ -22,7 +22,7 @@ _STEPS_AHEAD = 6
 _RING_MASK = IN_FLIGHT_RING - 1
 
 
-@noinline_jit
+@inline_jit
 def _note_span(span: StallSpan, number: int, wave: ResidentWave, site: int, cause: int, until: int) -> None:
     span.wave, span.group, span.simd, span.cause, span.site = number, wave.group, wave.simd, cause, site
     span.start, span.cycles = wave.time, until - wave.time
@@ -41,7 +41,7 @@ def _stall(replay: ReplayState, cu: int, number: int, site: int, cause: int, unt
         wave.time = until
 
 
-@noinline_jit
+@inline_jit
 def _start_group(replay: ReplayState, cu: int, slot: int, now: int) -> None:
     model = replay.model[0]
     die = replay.dies[cu * model.dies // model.cus]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from wavetank.engine.events.format import SCATTERED, Event
 from wavetank.observers.accesses import lane_address
-from wavetank.observers.numba_support import bit_count, inline_jit, low_bits, lowest_bit, noinline_jit, signed
+from wavetank.observers.numba_support import bit_count, inline_jit, low_bits, lowest_bit, signed
 from wavetank.profile.trace import format
 from wavetank.profile.trace.format import BLOCK, BLOCK_SHIFT, HALF, MOST_BLOCKS, Recorder, TraceStep
 from wavetank.support.records import I64, Array, Record
@@ -65,7 +65,7 @@ class Touches(NamedTuple):
     footprint: Array[int]  # [block]: a bit for each dword that the launch has used
 
 
-@noinline_jit
+@inline_jit
 def _find_buffer(state: Coalescer, buffers: Array[TracedBuffer], address: int) -> None:
     low, high = 0, len(buffers)
     while high - low > 1:
@@ -116,7 +116,7 @@ def add_range(state: Coalescer, touched: Array[TouchedBlock], buckets: Array[int
         address += last - first
 
 
-@noinline_jit
+@inline_jit
 def add_lanes(event: Event, addresses: Array[int], touches: Touches, l1_line: int) -> int:
     """Returns the lookups in the first cache: one for each line that each four lanes need."""
     state, touched, buckets, buffers = touches.coalescer[0], touches.touched, touches.buckets, touches.buffers
@@ -159,7 +159,7 @@ def add_lanes(event: Event, addresses: Array[int], touches: Touches, l1_line: in
     return lookups
 
 
-@noinline_jit
+@inline_jit
 def add_scratch(recorder: Recorder, event: Event, addresses: Array[int], touches: Touches, wave: int) -> None:
     """A wave's scratch has a row of lanes for each dword."""
     state, lanes, row = touches.coalescer[0], event.lanes, 4 * recorder.wave_size
@@ -182,7 +182,7 @@ def _dword_bits(bytes_used: int) -> int:
     return (bits | bits >> 24) & 0xFFFF
 
 
-@noinline_jit
+@inline_jit
 def flush(recorder: Recorder, counts: SiteCounts, touches: Touches, steps: Array[TraceStep]) -> None:
     """Counts what the instruction has touched, and puts it in the trace."""
     state, touched, footprint = touches.coalescer[0], touches.touched, touches.footprint

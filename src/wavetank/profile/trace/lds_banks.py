@@ -7,7 +7,7 @@ import numpy as np
 
 from wavetank.engine.events.format import SCATTERED, Event
 from wavetank.observers.accesses import lane_address
-from wavetank.observers.numba_support import inline_jit, low_bits, lowest_bit, noinline_jit, signed, unsigned
+from wavetank.observers.numba_support import inline_jit, low_bits, lowest_bit, signed, unsigned
 from wavetank.support.records import I64, U8, Array, Array2, Record
 from wavetank.target import Target
 from wavetank.target.lds_phases import lds_phases
@@ -43,7 +43,7 @@ def phase_table(target: Target, wave_size: int) -> Array2[BankPhases]:
     return table
 
 
-@noinline_jit
+@inline_jit
 def repeats(pattern: AccessPattern, event: Event, addresses: Array[int], wave_size: int) -> bool:
     """Whether the access has the pattern already. Either way, it becomes the pattern."""
     differs = pattern.lanes ^ event.lanes | pattern.size ^ signed(event.size) | pattern.kind ^ signed(event.kind)
@@ -57,7 +57,7 @@ def repeats(pattern: AccessPattern, event: Event, addresses: Array[int], wave_si
     return differs == 0
 
 
-@noinline_jit
+@inline_jit
 def bank_cycles(
     event: Event, addresses: Array[int], phases: BankPhases, wave_size: int, is_atomic: bool, rows: Array2[int]
 ) -> tuple[int, int]:
