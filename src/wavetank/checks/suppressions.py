@@ -37,8 +37,8 @@ class Suppressions:
 
     def cover(self, kind: str, kernel: str, address: int, instruction: str, source: str | None) -> bool:
         names = {kernel, plain_name(kernel)}
-        mnemonic = instruction.partition(" ")[0]
-        locations = {f"{address:#x}", instruction, mnemonic, re.sub(r"_e(32|64)$", "", mnemonic)}
+        printed = instruction.partition(" ")[0]  # the mnemonic, perhaps with its encoding's suffix
+        locations = {f"{address:#x}", instruction, printed, re.sub(r"_e(32|64)$", "", printed)}
         if source:
             locations |= {source, source.rpartition(":")[0]}
         return any(

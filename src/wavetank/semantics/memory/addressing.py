@@ -11,7 +11,6 @@ from wavetank.semantics.values import I32, U32, U64, select, split
 from wavetank.semantics.wave import PRIVATE_APERTURE, Access, Space, Wave
 from wavetank.target import BufferDescriptor, Feature
 
-COHERENCE_BITS = ("glc", "sc0", "sc1", "scope")
 STARTS_SWAP_LOOP = "starts_swap_loop"  # a modifier that no encoding has: the engine adds it to loads
 _SIGN = 1 << 31
 _SCRATCH_LANE_SHIFT = 20  # in the upper dword of a flat address
