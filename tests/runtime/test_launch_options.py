@@ -52,7 +52,7 @@ def test_a_hip_program_and_its_dump_take_numerics(numerics, tmp_path):
 
 @on_linux
 @each_numerics
-def test_a_triton_program_takes_numerics(numerics, tmp_path, monkeypatch):
+def test_a_triton_program_and_its_own_blocks_take_numerics(numerics, tmp_path, monkeypatch):
     pytest.importorskip("triton")
     monkeypatch.setenv("TRITON_DEFAULT_FP_FUSION", "1")  # or Triton warns
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
@@ -64,12 +64,18 @@ def dot(out, a, b, c):
     total = tl.inline_asm_elementwise("v_dot2_f32_f16 $0, $1, $2, $3", "=v,v,v,v", [a, b, c], tl.float32, True, 1)
     tl.store(out, total)
 
-out = np.ones(1, np.float32)
-dot[(1,)](wavetank.triton.tensor(out), 0xBC00, 0x3C00, 1.0)
-print(out.item())
+def show():
+    out = np.ones(1, np.float32)
+    dot[(1,)](wavetank.triton.tensor(out), 0xBC00, 0x3C00, 1.0)
+    print(out.item())
+
+show()
+for options in ({}, {"check": False}, {"numerics": "fast"}, {"numerics": "exact"}):
+    with wavetank.triton.emulate("gfx1100", **options):
+        show()
 """)
     done = finish([*EXEC, "--target", "gfx1100", "--numerics", numerics, "--", sys.executable, script])
-    assert (done.stderr, float(done.stdout)) == ("", ANSWERS[numerics])
+    assert (done.stderr, *map(float, done.stdout.split())) == ("", *[ANSWERS[numerics]] * 3, *ANSWERS.values())
 
 
 def test_gemm_takes_numerics():
