@@ -31,6 +31,7 @@ def test_a_fault_is_reported_and_sticks_until_a_reset():
         ("use_after_free", "allocation 1, of 40 bytes of device memory, which has been freed"),
         ("unnoticed_fault", "null pointer"),
         ("failed_assertion", "value == 42"),
+        ("trap_after_a_message", "complain_and_trap: giving up"),
         ("storing_to_registered_constants", "16 bytes of registered host memory"),
     ],
 )

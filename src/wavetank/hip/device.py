@@ -20,6 +20,8 @@ from wavetank.runtime.exec_reports import ExecReporter
 from wavetank.runtime.launch import KernelCall
 from wavetank.support.ulimits import explained
 
+_PRINTED_BY_ASSERT = "Device-side assertion"  # by HIP's own macro; a kernel may trap after any other message too
+
 
 class HipDevice:
     def __init__(
@@ -77,12 +79,14 @@ class HipDevice:
             if isinstance(error, ConnectionError):
                 raise
             self.fail(Status.OutOfMemory, f"{plain_name(call.kernel.name)}: {explained(error)}")
-        except AssertionFault as error:
-            # The assertion itself has been printed already.
-            self.fail(Status.Assert, f"{plain_name(call.kernel.name)}: {str(error).removeprefix(error.assertion)}")
         except Error as error:
-            status = Status.IllegalAddress if isinstance(error, KernelFault) else Status.NotSupported
-            self.fail(status, f"{plain_name(call.kernel.name)}: {error}")
+            status, report = (
+                Status.IllegalAddress if isinstance(error, KernelFault) else Status.NotSupported,
+                str(error),
+            )
+            if isinstance(error, AssertionFault) and _PRINTED_BY_ASSERT in error.assertion:
+                status, report = Status.Assert, report.removeprefix(error.assertion)  # which has been printed already
+            self.fail(status, f"{plain_name(call.kernel.name)}: {report}")
 
     def fail(self, status: Status, report: str) -> None:
         """From now on, most calls return this status."""

@@ -1,5 +1,9 @@
 __global__ void load_at(int *data, long index) { data[0] = data[index]; }
 __global__ void insist(int value) { assert(value == 42); }
+__global__ void complain_and_trap() {
+  __ockl_fprintf_append_string_n(__ockl_fprintf_stderr_begin(), "giving up\n", sizeof "giving up\n", 1);
+  __builtin_trap();
+}
 
 SCENARIO(bad_handles_and_pointers) {
   int *data = zeros(4), on_the_stack;
@@ -64,6 +68,11 @@ SCENARIO(failed_assertion) {
   OK(hipDeviceSynchronize());
   insist<<<1, 1>>>(41);
   FAILS(hipErrorAssert, hipDeviceSynchronize());
+}
+
+SCENARIO(trap_after_a_message) {
+  complain_and_trap<<<1, 1>>>();
+  FAILS(hipErrorIllegalAddress, hipDeviceSynchronize());
 }
 
 SCENARIO(unsupported) {
