@@ -32,6 +32,7 @@ def test_a_program_of_two_files_is_built_with_no_compiler_on_the_path(monkeypatc
     [
         ("int main() { oops; }", "-- k.hip", "k.hip:1:14: error: use of undeclared identifier 'oops'"),
         ("__global__ void k() {}", "-- k.hip", "no main()"),
+        ("__global__ void k() {}", "--flags -lm -- k.hip", "undefined symbol: main"),
         ("", "-- absent.hip", "absent.hip: cannot be read"),
         ("", "--flags -O0 -- ./k", "--flags is for sources"),
     ],

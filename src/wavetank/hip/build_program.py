@@ -9,9 +9,11 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
+from wavetank.binary.elf import SHT_SYMTAB, STT_FUNC, Elf
 from wavetank.errors import InputError
 from wavetank.hip.shim.build import SONAMES, library_folder
 from wavetank.support import disk_cache
+from wavetank.support.byte_range import ByteRange
 from wavetank.toolchain.compiler import compile_both_sides
 from wavetank.toolchain.headers import GLIBC_MINOR, host_options
 from wavetank.toolchain.tools import bundled_tool, run_tool, wheel_directory, work_directory
@@ -35,20 +37,22 @@ def build_program(sources: Sequence[Path], target: str, flags: Sequence[str], fo
     program = folder / sources[0].stem
     with work_directory() as directory, library_folder() as library:
         units = [compile_both_sides(each, target, [f"-cuid={number}", *flags]) for number, each in enumerate(sources)]
+        # Only the linker sees into libraries and bitcode.
+        if not (any(each.startswith(("-l", "-flto")) for each in flags) or any(map(_defines_main, units))):
+            raise InputError(f"{sources[0]} has no main(); wavetank run launches a kernel by itself")
         units += map(_compiled_once, [*_cxx_library_units(), _BF16.read_text()])
         objects = [directory / f"{number}.o" for number in range(len(units))]
         for path, unit in zip(objects, units, strict=True):
             path.write_bytes(unit)
         inputs = [*map(str, objects), str(library / SONAMES[0]), *(each for each in flags if each[:2] in ("-l", "-L"))]
-        try:
-            content = _link(inputs, directory)
-        except InputError as error:
-            if "undefined symbol: main\n" in str(error):
-                raise InputError(f"{sources[0]} has no main(); wavetank run launches a kernel by itself") from None
-            raise
+        content = _link(inputs, directory)
     program.write_bytes(content)
     program.chmod(0o700)
     return program
+
+
+def _defines_main(unit: bytes) -> bool:
+    return any(each.name == "main" for each in Elf(ByteRange.of(unit)).symbols(SHT_SYMTAB, [STT_FUNC]))
 
 
 def _link(inputs: list[str], directory: Path) -> bytes:
