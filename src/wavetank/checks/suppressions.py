@@ -1,6 +1,5 @@
 """Suppression files: one rule a line, as `KIND [KERNEL [PLACE]]`."""
 
-import codecs
 import os
 import re
 from fnmatch import fnmatchcase
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from wavetank.binary import plain_name
 from wavetank.checks.kinds import KINDS, NOT_ANALYSED, kind_named
 from wavetank.errors import InputError
+from wavetank.support.byte_range import decode_text
 
 _LARGEST_FILE = 1 << 20
 _COMMENT = re.compile(r"(^|\s)#.*")
@@ -68,6 +68,4 @@ def _read(path: str | os.PathLike[str]) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if len(content) > _LARGEST_FILE:
         raise InputError(f"{path} is larger than the 1 MiB that a suppression file may be")
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    # A comment in some other encoding should not cost the user the file.
-    return content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
+    return decode_text(content)

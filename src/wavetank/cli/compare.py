@@ -13,7 +13,7 @@ from wavetank.cli.output import columns, reporting_errors, show, show_json
 from wavetank.errors import InputError
 from wavetank.runtime.module import listed
 from wavetank.support import file_kinds
-from wavetank.support.byte_range import errors_about, open_range
+from wavetank.support.byte_range import decode_text, errors_about, is_utf16, open_range, read_file
 from wavetank.support.files import make_empty_folder, write_file
 from wavetank.target import target_named
 
@@ -105,11 +105,7 @@ def _is_listing(file: str) -> bool:
         return False
     with errors_about(file), open_range(file, 1 << 62) as region:
         start = region.peek(0, 4096)
-    return _is_utf16(start) or b"\0" not in start
-
-
-def _is_utf16(data: bytes) -> bool:
-    return data.startswith((b"\xff\xfe", b"\xfe\xff"))
+    return is_utf16(start) or b"\0" not in start
 
 
 def _side(
@@ -139,11 +135,9 @@ def _side(
             profile.save(folder / "profile.json")
         return Side.of(file, profile)
     if _is_listing(file):
-        with errors_about(file), open_range(file, _LARGEST_LISTING) as region:
-            data = region.read(0, region.size, "the listing")
-            side = read_listing(
-                file, data.decode("utf-16" if _is_utf16(data) else "utf-8-sig", "replace"), target, other_target
-            )
+        with errors_about(file):
+            data = read_file(file, _LARGEST_LISTING)
+            side = read_listing(file, decode_text(data), target, other_target)
         if folder:
             make_empty_folder(folder, "--artifacts")
             write_file(folder / "disassembly.txt", file_kinds.NEW, data)

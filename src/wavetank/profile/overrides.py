@@ -1,6 +1,5 @@
 """Users' overrides of a machine's parameters."""
 
-import codecs
 import difflib
 import os
 import tomllib
@@ -9,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import fields, replace
 
 from wavetank.errors import InputError
+from wavetank.support.byte_range import decode_text
 from wavetank.target.timing_parameters import Machine
 
 _LARGEST_FILE = 1 << 20
@@ -24,9 +24,7 @@ def read_overrides(path: str | os.PathLike[str]) -> Overrides:
             data = file.read(_LARGEST_FILE + 1)
         if len(data) > _LARGEST_FILE:
             raise InputError(f"it is larger than {_LARGEST_FILE:,} bytes")
-        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = data.decode("utf-16" if is_wide else "utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
-        return checked(_parsed(text))
+        return checked(_parsed(decode_text(data).replace("\r\n", "\n").replace("\r", "\n")))
     except OSError as error:
         raise InputError(f"cannot read the parameter file {os.fspath(path)}: {error.strerror}") from None
     except (InputError, ValueError) as error:

@@ -16,7 +16,7 @@ from wavetank.runtime.grid import launch_shape
 from wavetank.runtime.launch import KernelCall
 from wavetank.runtime.options import whole_number
 from wavetank.support import file_kinds
-from wavetank.support.byte_range import errors_about, open_range
+from wavetank.support.byte_range import errors_about, open_range, read_file
 from wavetank.support.files import Content, Output, write_files
 
 VERSION = 1
@@ -87,8 +87,7 @@ def _words(data: Bytes) -> Iterator[np.ndarray[Any, np.dtype[np.uint64]]]:
 
 def load_dump(folder: Path) -> Dump:
     with errors_about(str(folder / _MANIFEST)):
-        with open_range(folder / _MANIFEST, _LARGEST_MANIFEST) as region:
-            text = region.read(0, region.size, "the manifest")
+        text = read_file(folder / _MANIFEST, _LARGEST_MANIFEST)
         try:
             manifest = json.loads(text)
             version = manifest["format"]

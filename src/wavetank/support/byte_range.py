@@ -3,6 +3,7 @@
 Files are read rather than mapped, since truncating a mapped file kills the process that next touches it.
 """
 
+import codecs
 import io
 import os
 import stat
@@ -67,6 +68,20 @@ def open_range(path: str | os.PathLike[str], limit: int) -> Iterator[ByteRange]:
             yield ByteRange(stream, 0, status.st_size)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}") from None
+
+
+def read_file(path: str | os.PathLike[str], limit: int) -> bytes:
+    with open_range(path, limit) as contents:
+        return contents.read(0, contents.size, "it")
+
+
+def is_utf16(data: bytes) -> bool:
+    return data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+
+def decode_text(data: bytes) -> str:
+    """By its byte order mark. A comment in some other encoding should not cost the user the file."""
+    return data.decode("utf-16" if is_utf16(data) else "utf-8-sig", "replace")
 
 
 @contextmanager

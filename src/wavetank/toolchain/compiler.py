@@ -10,7 +10,7 @@ from wavetank.binary import elf
 from wavetank.binary.elf import Elf
 from wavetank.errors import InputError
 from wavetank.support import limits
-from wavetank.support.byte_range import ByteRange, errors_about, open_range
+from wavetank.support.byte_range import ByteRange, errors_about, read_file
 from wavetank.target import Feature, target_named, without_stepping
 from wavetank.toolchain.assembler import assemble
 from wavetank.toolchain.entry_workaround import assembled, with_entry_sequences
@@ -68,14 +68,14 @@ def compiler_stages(path: str, target: str, flags: Sequence[str], compiler: str 
     suffix = source.suffix.lower()
     stages = {f"preprocessed{suffix}": ["-E"], "kernel.ll": ["-S", "-emit-llvm"], "kernel.s": ["-S"]}
     wanted = list(stages)[{".ll": 2, ".s": 3}.get(suffix, 0) :]
-    with errors_about(path), open_range(source, limits.SOURCE_BYTES) as contents:
-        texts = dict.fromkeys(wanted, b"")
+    with errors_about(path):
+        texts = {f"source{suffix}": read_file(source, limits.SOURCE_BYTES)} | dict.fromkeys(wanted, b"")
         for name in reversed(wanted):  # preprocessing cannot tell which headers are needed
             texts[name], flags = _compile_with_few_headers(source, target, flags, compiler, stages[name])
         for part in (os.fsencode(each) for each in source.parts if "kernel.s" in texts):
             # Clang's comments give the file's name as it is, where a line break would end them.
             texts["kernel.s"] = texts["kernel.s"].replace(part, part.replace(b"\n", b"\\n").replace(b"\r", b"\\r"))
-        return {f"source{suffix}": contents.read(0, contents.size, "the source"), **texts}
+    return texts
 
 
 def _compile(source: Path, target: str, flags: Sequence[str], compiler: str | None, stage: Sequence[str] = ()) -> bytes:
@@ -100,8 +100,7 @@ def _compile_once(
     suffix, target = suffix or source.suffix.lower(), without_stepping(target)
     if suffix not in SOURCE_SUFFIXES:
         raise InputError(f"cannot tell its language; the name must end in one of {', '.join(SOURCE_SUFFIXES)}")
-    with open_range(source, limits.SOURCE_BYTES) as contents:
-        text = contents.read(0, contents.size, "the source").removeprefix(codecs.BOM_UTF8)
+    text = read_file(source, limits.SOURCE_BYTES).removeprefix(codecs.BOM_UTF8)
     clang = bundled_tool("clang") if compiler is None else [os.fspath(compiler)]
     with work_directory() as directory:
         # The assembler and the IR parser reject a byte order mark, so they read a copy without it.

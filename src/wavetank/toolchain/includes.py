@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wavetank.support import limits
-from wavetank.support.byte_range import errors_about, open_range
+from wavetank.support.byte_range import errors_about, read_file
 
 # What may come before a directive: the start of a line, a byte order mark or the end of a comment, and then labels.
 BEFORE_DIRECTIVE = rb"(?:\A|[\r\n]|\xef\xbb\xbf|\*/)[ \t]*(?:[\w.$]+:[ \t]*)*"
@@ -22,8 +22,8 @@ def find_include(name: bytes, flags: Sequence[str]) -> Path | None:
 
 
 def read_include(path: Path) -> bytes:
-    with errors_about(str(path)), open_range(path, limits.SOURCE_BYTES) as contents:
-        return contents.read(0, contents.size, "the text")
+    with errors_about(str(path)):
+        return read_file(path, limits.SOURCE_BYTES)
 
 
 def included_texts(text: bytes, flags: Sequence[str]) -> list[bytes]:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from wavetank.binary.parameter_types import ParameterType
 from wavetank.support import limits
-from wavetank.support.byte_range import errors_about, open_range
+from wavetank.support.byte_range import errors_about, read_file
 from wavetank.toolchain.compiler import check_request, front_end_ir
 from wavetank.toolchain.ir_types import ir_parameter_types
 
@@ -31,8 +31,8 @@ def source_types(
     if source.suffix.lower() not in (".hip", ".cl", ".c", ".ll"):
         yield dict
         return
-    with errors_about(os.fspath(path)), open_range(source, limits.SOURCE_BYTES) as contents:
-        text = contents.read(0, contents.size, "the source")
+    with errors_about(os.fspath(path)):
+        text = read_file(source, limits.SOURCE_BYTES)
     is_ir = source.suffix.lower() == ".ll"
 
     def read() -> _Types:

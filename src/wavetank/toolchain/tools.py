@@ -13,7 +13,7 @@ from pathlib import Path
 from wavetank.binary.elf import Elf
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.support import limits
-from wavetank.support.byte_range import ByteRange, open_range
+from wavetank.support.byte_range import ByteRange, read_file
 from wavetank.support.ulimits import explained, limits_behind
 
 _MAX_DIAGNOSTIC_LINES = 60
@@ -68,8 +68,7 @@ def run_tool(
         elif tool.returncode <= 0 or not lines:
             lines.append(f"{Path(command[0]).name} exited with status {tool.returncode} and wrote no code")
         raise InputError("\n".join([f"{job} failed{limits_behind()}:", *lines]))
-    with open_range(output, limits.CODE_OBJECT_BYTES) as contents:
-        return contents.read(0, contents.size, "the tool's output")
+    return read_file(output, limits.CODE_OBJECT_BYTES)
 
 
 def _limit_memory(tool: subprocess.Popen[bytes], size: int) -> None:

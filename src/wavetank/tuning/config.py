@@ -11,7 +11,7 @@ from wavetank.codegen.contraction import contraction_of
 from wavetank.codegen.gemm.problem import Operands
 from wavetank.codegen.solution.parameters import Values, validated
 from wavetank.errors import Error, InputError, UnsupportedError
-from wavetank.support.byte_range import errors_about, open_range
+from wavetank.support.byte_range import errors_about, read_file
 from wavetank.target import target_named
 from wavetank.tuning.candidates import Case
 from wavetank.tuning.local_search import MOST_EXPLORED
@@ -66,8 +66,7 @@ class Config:
 
 def read_config(path: Path, target: str | None) -> Config:
     with errors_about(str(path)):
-        with open_range(path, _LARGEST_FILE) as region:
-            data = region.read(0, region.size, "the file")
+        data = read_file(path, _LARGEST_FILE)
         return config_from(data.decode(json.detect_encoding(data), "replace"), target)
 
 
