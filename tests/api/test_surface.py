@@ -5,7 +5,7 @@ from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 import pytest
-from api.building import from_file
+from runtime.building import from_file
 
 import wavetank as wt
 from wavetank.checks import findings

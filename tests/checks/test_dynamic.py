@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from api.building import from_text
+from runtime.building import from_text
 
 import wavetank as wt
 from wavetank.checks.dynamic import checker

@@ -8,8 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
-from api.building import HERE, assembly
 from cli.commands import COMMAND, EXAMPLES, refusal, wavetank
+from runtime.building import HERE, assembly
 
 from wavetank.toolchain.compiler import compile_source
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-from api.building import HERE
 from cli.commands import COMMAND, EXAMPLES, refusal, wavetank
+from runtime.building import HERE
 
 from wavetank.cli.npy import Npy
 from wavetank.toolchain.compiler import compile_source

@@ -7,12 +7,12 @@ from functools import cache
 
 import numpy as np
 import pytest
-from api.building import assembled
 from engine.fusing import fuse_everything
 from fuzz import kernels
 from fuzz.guards import guarded
 from fuzz.instructions import any_instruction
 from isa.samples import CONFIGURATIONS
+from runtime.building import assembled
 
 import wavetank as wt
 from wavetank.isa import format_instruction

@@ -3,8 +3,8 @@
 from contextlib import ExitStack, suppress
 from functools import cache
 
-from api.building import assembled
 from fuzz.guards import guarded
+from runtime.building import assembled
 
 import wavetank as wt
 from wavetank.profile.code_summary import resources_of

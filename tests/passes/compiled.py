@@ -130,7 +130,7 @@ def _clang_launches(target):
             # One wave to a workgroup, since what an exchange leaves depends on the order of the waves.
             ("atomics", (_numbers(256), *(_zeros(12) for _ in range(5))), shape(3, 32)),
         ],
-        "tests/api/threads.hip": [
+        "tests/runtime/threads.hip": [
             ("locked", (_zeros(1), _zeros(1)), shape(9, 1)),
             ("chain", (_zeros(4), _zeros(1024), 1), shape(4, 256)),
             ("scramble", (_numbers(256), 3), shape(2, 128)),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from api.building import assembled
+from runtime.building import assembled
 
 from benchmarks.accuracy import micro, packed
 from tests.profile.building import ONE_UNIT, copied, profiled, words

@@ -6,7 +6,7 @@ import struct
 import ml_dtypes
 import numpy as np
 import pytest
-from api.building import from_file, from_text, output_of, python, zeros
+from runtime.building import from_file, from_text, output_of, python, zeros
 
 import wavetank as wt
 

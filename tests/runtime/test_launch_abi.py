@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from api.building import FAMILIES, HERE, WAVE64, from_file, from_text, zeros
+from runtime.building import FAMILIES, HERE, WAVE64, from_file, from_text, zeros
 
 import wavetank as wt
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from api.building import from_text, output_of, python
+from runtime.building import from_text, output_of, python
 
 import wavetank as wt
 from wavetank.target import MAIN_TARGETS
@@ -106,7 +106,7 @@ def test_the_example(capsys):
 
 
 def test_only_checks_import_numba():
-    code = "from api.test_plugins import *; import sys; launch('gfx942', Recorder()); print('numba' in sys.modules)"
+    code = "from runtime.test_plugins import *; import sys; launch('gfx942', Recorder()); print('numba' in sys.modules)"
     assert output_of(python(code)).strip() == "False"
 
 

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from api.building import FAMILIES, assembled, from_text, zeros
+from runtime.building import FAMILIES, assembled, from_text, zeros
 
 import wavetank as wt
 

@@ -6,7 +6,7 @@ from functools import cache
 import ml_dtypes
 import numpy as np
 import pytest
-from api.building import HERE, from_file, from_text
+from runtime.building import HERE, from_file, from_text
 
 import wavetank as wt
 from wavetank.binary.elf import Elf

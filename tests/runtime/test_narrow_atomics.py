@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from api.building import assembled, from_file
+from runtime.building import assembled, from_file
 
 import wavetank as wt
 

@@ -5,7 +5,7 @@ import sys
 import time
 
 import pytest
-from api.building import output_of, python
+from runtime.building import output_of, python
 
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 
@@ -18,7 +18,7 @@ ENDLESS = {
 }
 INTERRUPTED = """
 import sys, threading, wavetank as wt
-from api.building import assembled
+from runtime.building import assembled
 body, groups, threads = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
 kernel = assembled(body, next_free_vgpr=512, accum_offset=256)
 def launch(limit):
@@ -35,7 +35,7 @@ launch(1000)
 """
 ADD = """
 import numpy as np
-from api.building import from_file
+from runtime.building import from_file
 x = np.arange(4, dtype=np.float32)
 from_file("arguments.hip")["scale"].launch(x, 2.0, 3, grid=1, block=4)
 print(x.tolist())
@@ -94,7 +94,7 @@ def test_a_home_that_cannot_be_written_only_costs_time(tmp_path):
 def test_memory_does_not_grow_with_the_grid():
     code = """
 import re, wavetank as wt
-from api.building import assembled
+from runtime.building import assembled
 kernel = assembled("1: s_sleep 1\\ns_branch 1b", next_free_vgpr=512, accum_offset=256, private_segment_fixed_size=256)
 try:
     kernel.launch(grid=(2**20, 2**20), block=256, lds=65536, threads=2, max_instructions=100_000)

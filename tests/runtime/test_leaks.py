@@ -5,7 +5,7 @@ import sys
 import weakref
 
 import pytest
-from api.building import from_file, zeros
+from runtime.building import from_file, zeros
 
 import wavetank as wt
 

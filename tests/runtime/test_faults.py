@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from api.building import assembled, from_file, from_text, zeros
+from runtime.building import assembled, from_file, from_text, zeros
 
 import wavetank as wt
 from wavetank.support.collector import collector_paused

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from api.building import HERE, assembled, from_file, output_of, python, zeros
+from runtime.building import HERE, assembled, from_file, output_of, python, zeros
 
 import wavetank as wt
 
@@ -150,7 +150,7 @@ def test_a_kernel_sees_what_python_stores_while_it_runs():
 def test_a_forked_process_can_launch():
     code = """
 import multiprocessing
-from api.building import from_file, zeros
+from runtime.building import from_file, zeros
 
 def total(groups):
     out = zeros(1)
