@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import wavetank as wt
-from wavetank.binary.code_object import CodeObject
 from wavetank.codegen import generator
 from wavetank.codegen.does_not_fit import DoesNotFit
 from wavetank.codegen.generator import finished, first_that_fits
@@ -53,11 +52,16 @@ def test_the_first_error_with_the_commonest_reason_is_raised(monkeypatch):
         first_that_fits(PROBLEM, GFX942, {})
 
 
-def test_code_is_measured_to_the_byte_without_its_branches():
-    kernel = wt.generate(PROBLEM, "gfx942", TILE)
-    size = CodeObject(kernel.code_object).kernels[kernel.name].code_size
-    file = emit(solution := resolve(PROBLEM, GFX942, TILE | {"GlobalSplitU": 1}))
-    assert generator._code_size(solution, file) == size
+def test_only_code_that_a_branch_spans_counts_against_its_reach():
+    def reaches_with(filler, before):
+        kernel = wt.generate(PROBLEM, "gfx942", TILE)
+        kernel.assembly = kernel.assembly.replace(f"\n{before}:", f"\n{filler}\n{before}:")
+        return generator._branches_reach(kernel)
+
+    nops = ".fill 32768, 4, 0xbf800000"
+    assert reaches_with(nops, ".Lkernel_end") and not reaches_with(nops, ".Lend")
+    with pytest.raises(wt.InputError, match="invalid instruction"):
+        reaches_with("s_nothing", ".Lend")
 
 
 def double_and_add_the_index(code, accumulators, iteration):

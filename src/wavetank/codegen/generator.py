@@ -6,7 +6,6 @@ from itertools import islice
 from textwrap import wrap
 
 from wavetank.api.optimize import optimize
-from wavetank.binary.code_object import CodeObject
 from wavetank.codegen.conv.problem import Conv
 from wavetank.codegen.does_not_fit import DoesNotFit
 from wavetank.codegen.emit.kernel_file import KernelFile
@@ -16,6 +15,7 @@ from wavetank.codegen.kernel_body import emit
 from wavetank.codegen.solution.parameters import Values, validated
 from wavetank.codegen.solution.resolve import Solution, resolve
 from wavetank.codegen.solution.tile_heuristic import candidates
+from wavetank.errors import InputError
 from wavetank.target import Feature, Target, target_named
 
 _MOST_ATTEMPTS = 24
@@ -44,17 +44,20 @@ def first_that_fits(problem: Gemm | Conv, target: Target, given: Values) -> tupl
 
 
 def _require_reach(solution: Solution, file: KernelFile) -> None:
-    """An instruction takes about 8 bytes, with its waits, and under 16. Between those, the code is measured."""
+    """An instruction takes about 8 bytes, with its waits, and under 16. Between those, the assembler is asked."""
     count = sum(not line.startswith("    ;") for line in file.code.lines if line.startswith(" "))
-    if count * 8 > _BRANCH_REACH or (count * 16 > _BRANCH_REACH and _code_size(solution, file) > _BRANCH_REACH):
+    if count * 8 > _BRANCH_REACH or (count * 16 > _BRANCH_REACH and not _branches_reach(finished(solution, file))):
         message = f"the kernel would have {count:,} instructions, and a branch reaches only 128 KiB"
         raise DoesNotFit("code size", message)
 
 
-def _code_size(solution: Solution, file: KernelFile) -> int:
-    """In bytes. Nops stand for the branches, so that code of any length assembles."""
-    text = re.sub(r"(?m)^\s+s_c?branch.*", "s_nop 0", finished(solution, file).assembly)
-    return CodeObject(assembled(text, solution.target.name)).kernels[file.name].code_size
+def _branches_reach(kernel: GeneratedKernel) -> bool:
+    try:
+        assembled(kernel.assembly, kernel.target)
+    except InputError:
+        assembled(re.sub(r"(?m)^\s+s_c?branch.*", "s_nop 0", kernel.assembly), kernel.target)  # raises any other error
+        return False
+    return True
 
 
 def finished(solution: Solution, file: KernelFile) -> GeneratedKernel:
