@@ -22,3 +22,12 @@ KERNEL visit(int *out, int width) {
   __syncthreads();
   atomicAdd(&out[(blockIdx.y * 8 + threadIdx.y) * width + blockIdx.x * 16 + threadIdx.x], 1);
 }
+
+// One load goes back and forth between two arrays, and each wave draws a ticket after it.
+KERNEL alternate(int *out, volatile int *first, volatile int *second) {
+#pragma nounroll
+  for (int round = 0; round < 8; ++round) {
+    int value = (round % 2 ? second : first)[threadIdx.x];
+    if (threadIdx.x % 64 == 0) out[1 + threadIdx.x / 64 * 8 + round] = atomicAdd(out, 1) + value;
+  }
+}

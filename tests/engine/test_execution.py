@@ -100,6 +100,18 @@ def test_the_order_of_waves_depends_neither_on_what_was_translated_nor_on_stops(
     assert stops[0] == stops[1]
 
 
+def test_the_order_of_waves_does_not_depend_on_where_arrays_lie_on_the_host():
+    def tickets(gap):
+        image, out, memory = Image(code_object()), np.zeros(17, np.int32), memoryview(bytearray(4096))
+        arrays = out, *(np.frombuffer(memory[at:][:512], np.int32) for at in (0, gap))
+        kernel, buffers = image.code_object.kernels["alternate"], [buffer_of(each, "") for each in arrays]
+        arguments = bytearray(struct.pack("<3Q", *(each.address for each in buffers)).ljust(kernel.kernarg_size, b"\0"))
+        Execution(image, kernel, replace(MIX, grid=(1, 1, 1)), arguments, AddressSpace(buffers), Options()).finish()
+        return out.tolist()
+
+    assert tickets(512) == tickets(2048) == [16, *range(16)]  # 512 bytes is the stride of waves that keep step
+
+
 def test_partial_workgroups_run_in_the_same_dispatch():
     observer = Collector()
     execution, out = start("visit", RAGGED, 64, observer=observer)

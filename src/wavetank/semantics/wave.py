@@ -260,6 +260,6 @@ class Wave(Protocol):
         """
 
     def copy_tile(self, tile: Tile, *, to_lds: bool) -> None:
-        """Bytes that do not exist read as zero and are not written, on either which."""
+        """Bytes that do not exist read as zero and are not written, on either side."""
 
     def multiply(self, mma: Mma) -> None: ...

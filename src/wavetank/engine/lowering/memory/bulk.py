@@ -115,7 +115,7 @@ class _Builder:
         base = self.base.to(U32)
         # With a small base, adding it to an offset as signed numbers agrees with wrapping at 32 bits.
         self.code.go_if((size < self.size) | (base + (1 << 30) >= 1 << 31), self.slow, likely=False)
-        self._move(self.wave.lds + base.view(I32).to(U64), -base, size - self.size, signed=True)
+        self._move(self.wave.lds + base.view(I32).to(U64), -base, size - self.size)
 
     def _global(self) -> None:
         code = self.code
@@ -129,14 +129,14 @@ class _Builder:
         lowest = (region.start - base).view(I64).max(0)
         highest = (end - base - self.size).view(I64).min(_LARGEST_OFFSET)
         code.go_if(highest < lowest, self.slow, likely=False)
-        self._move(base + region.to_host, lowest.to(U32), (highest - lowest).to(U32), signed=False)
+        self._move(base + region.to_host, lowest.to(U32), (highest - lowest).to(U32))
 
-    def _move(self, origin: U64, lowest: U32, slack: U32, *, signed: bool) -> None:
+    def _move(self, origin: U64, lowest: U32, slack: U32) -> None:
         """Lanes are at origin + offset, if their offsets are from `lowest` to `lowest + slack`."""
         code, wave_size = self.code, self.transfer.wave_size
 
         def address(offset: U32) -> U64:
-            return origin + (offset.view(I32) if signed else offset).to(U64)
+            return origin + (offset.view(I32) if self.transfer.space is Space.LDS else offset).to(U64)
 
         offsets = fetch(U32, self.offsets, EACH_LANE)
         first = code.load(U32, self.offsets + self.first_lane * 4)
@@ -146,7 +146,7 @@ class _Builder:
         is_candidate = self.is_full & (last - first == span) & ends_fit
         with code.when(is_candidate), code.when(~any_lane(offsets - lane_index() * self.size != first), likely=True):
             if self.transfer.space is Space.GLOBAL:
-                self._follow_stream(address(first))
+                self._follow_stream(address(first), first)
             self._move_adjacent(address(first))
             self._finish()
 
@@ -166,7 +166,7 @@ class _Builder:
                     self._store_lane(address(code.load(U32, offset_row + lane * 4)), lane)
                 self._finish()
         if self.transfer.space is Space.GLOBAL and self.size == 16 and not self.transfer.writing:
-            stride = note_stride(code, self.wave, address(first))
+            stride = note_stride(code, self.wave, self.base.to(U32) + first)
             with code.when(abs(stride) >= LINE):
                 want_tile(code, self.wave, origin + stride.to(U64), offset_row)
         lanes = host().lanes
@@ -191,9 +191,9 @@ class _Builder:
                 self._copy_rows(self.rows, data)
         self._finish()
 
-    def _follow_stream(self, address: U64) -> None:
+    def _follow_stream(self, address: U64, offset: U32) -> None:
         code, wave, span = self.code, self.wave, self.size * self.transfer.wave_size
-        stride = note_stride(code, wave, address)
+        stride = note_stride(code, wave, self.base.to(U32) + offset)
         prefetch_run(code, address, span, stride)
         # If the other waves fill the gaps that this one leaves, letting them keep step walks memory in order.
         with code.when((stride > span) & (stride.view(U32) == wave.waves * span)):

@@ -10,11 +10,15 @@ LINE = 64
 _STRIDES_AHEAD = 2
 
 
-def note_stride(code: FunctionBuilder, wave: StructView, address: U64) -> I32:
-    """How far the current instruction's address has moved since the wave last ran it."""
+def note_stride(code: FunctionBuilder, wave: StructView, address: U32) -> I32:
+    """How far the current instruction's address has moved since the wave last ran it.
+
+    A stride can make a wave yield, so this takes the low dword of the device's address, and never the host's.
+    """
+    address ^= 1 << 31  # far from the zeros of an empty history
     history = wave.last_addresses + ((wave.instruction >> 3) & (ACCESS_HISTORY - 1)).to(U64) * 4
-    stride = address.to(U32) - code.load(U32, history)
-    code.store(history, address.to(U32))
+    stride = address - code.load(U32, history)
+    code.store(history, address)
     return stride.view(I32)
 
 
