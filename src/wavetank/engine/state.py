@@ -2,6 +2,7 @@
 
 from ctypes import Structure, c_int32, c_uint32, c_uint64, sizeof
 from enum import IntEnum
+from typing import TypeVar
 
 from wavetank.isa.properties import ExecutionUnit
 from wavetank.semantics.values import U32, U64
@@ -244,19 +245,12 @@ class Worker(Structure):
 
 
 _GOLDEN_RATIO = 0x9E3779B1
+_Key = TypeVar("_Key", int, U32, U64)  # Python fills the hash tables, and native code searches them
 
 
-def region_bucket(upper_dword: int) -> int:
+def region_bucket(upper_dword: _Key) -> _Key:
     return (upper_dword * _GOLDEN_RATIO & 0xFFFFFFFF) >> 24
 
 
-def native_region_bucket(upper_dword: U32) -> U64:
-    return (upper_dword * _GOLDEN_RATIO >> 24).to(U64)
-
-
-def block_bucket(address: int) -> int:
-    return (address >> 2) % BLOCK_BUCKETS
-
-
-def native_block_bucket(address: U64) -> U64:
+def block_bucket(address: _Key) -> _Key:
     return (address >> 2) & (BLOCK_BUCKETS - 1)

@@ -6,7 +6,7 @@ from itertools import count
 from typing import Any
 
 from wavetank.jit.host import host
-from wavetank.semantics.values import EACH_LANE, F32, F64, UNIFORM, Bool, Value
+from wavetank.semantics.values import EACH_LANE, F32, F64, U32, UNIFORM, Bool, Value
 
 _BINARY = {"add", "sub", "mul", "udiv", "and", "or", "xor", "shl", "lshr", "ashr", "fadd", "fsub", "fmul", "fdiv"}
 _CASTS = {"zext", "sext", "trunc", "fpext", "fptrunc", "sitofp", "uitofp", "fptosi", "fptoui"}
@@ -239,10 +239,7 @@ class Expressions:
         return self.emit(f"shufflevector {self.typed(source)}, {self.type_of(source)} poison, {picks}")
 
     def _lane_number(self, number: Value, lanes: int) -> str:
-        return self.emit(f"and {self.typed(number, lanes)}, {self._splat_constant(self.lanes - 1, lanes)}")
-
-    def _splat_constant(self, number: int, lanes: int) -> str:
-        return str(number) if lanes == UNIFORM else f"splat (i32 {number})"
+        return self.emit(f"and {self.typed(number, lanes)}, {self.name(U32(self.lanes - 1), lanes)}")
 
     def _lower_pull(self, node: Value, source: Value, source_lane: Value) -> str:
         index = self._lane_number(source_lane, self.length(node))

@@ -45,14 +45,11 @@ class StructView:
     def address_of(self, field: str) -> U64:
         return self.at + _fields(self._layout)[field][0]
 
-    def _kind(self, field: str) -> type[Int] | None:
-        return _fields(self._layout)[field][1]
-
     def __getattr__(self, field: str) -> Any:
-        kind = self._kind(field)
+        kind = _fields(self._layout)[field][1]
         return self.address_of(field) if kind is None else self._function.load(kind, self.address_of(field))
 
     def __setattr__(self, field: str, value: Any) -> None:
-        kind = self._kind(field)
+        kind = _fields(self._layout)[field][1]
         assert kind is not None, f"{field} is not a number"
         self._function.store(self.address_of(field), kind.of(value))

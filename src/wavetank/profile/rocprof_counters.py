@@ -40,10 +40,8 @@ def counted_as(instruction: Instruction, target: Target, wave_size: int) -> Coun
     if unit is ExecutionUnit.MATRIX:
         shape = matrix_shape(instruction, target, wave_size)
         widest = max(shape.a_type, shape.b_type, key=type_width)
-        name, operations = (
-            _MATRIX_TYPES.get(widest, widest),
-            2 * shape.rows * shape.columns * shape.k * shape.blocks,
-        )
+        name = _MATRIX_TYPES.get(widest, widest)
+        operations = 2 * shape.rows * shape.columns * shape.k * shape.blocks
         counters[f"SQ_INSTS_VALU_MFMA_{name.upper()}"] = 1
         counters[f"SQ_INSTS_VALU_MFMA_MOPS_{name.upper()}"] = operations // _OPERATIONS_PER_MOP
         return CountedAs(unit, "", counters, f"matrix {name}", operations)

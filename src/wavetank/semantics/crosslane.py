@@ -5,7 +5,7 @@ from wavetank.isa import Instruction, Operand
 from wavetank.semantics.lanes import lane_index, pull, push, rearrange
 from wavetank.semantics.operands import M0, read, write
 from wavetank.semantics.registry import no_effect, procedure
-from wavetank.semantics.scalar.arithmetic import separate_indices
+from wavetank.semantics.scalar.frame import suffix_kind
 from wavetank.semantics.values import U16, U32, Bool, select
 from wavetank.semantics.vector import frame
 from wavetank.semantics.vector.parts import replace_part
@@ -70,17 +70,19 @@ def move_between_files(wave: Wave, instruction: Instruction) -> None:
     write(wave, instruction.destinations[0], read(wave, instruction.sources[0], U32))
 
 
-@procedure("v_movrel{s,d,sd,sd_2}_b32")
+def _separate_indices(wave: Wave) -> tuple[U32, U32]:
+    """The source's index and the destination's, where M0 holds both."""
+    both = read(wave, M0, U32)
+    return both.field(0, 10), both.field(16, 10)
+
+
+@procedure("v_movrel{s,d,sd,sd_2}_b32", "s_movrel{s,d}_b{32,64}", "s_movrelsd_2_b32")
 def move_indexed(wave: Wave, instruction: Instruction) -> None:
     _refuse_extras(wave, instruction)
     m0 = read(wave, M0, U32)
-    source_index, destination_index = {
-        "v_movrels_b32": (m0, None),
-        "v_movreld_b32": (None, m0),
-        "v_movrelsd_b32": (m0, m0),
-        "v_movrelsd_2_b32": separate_indices(wave),
-    }[instruction.mnemonic]
-    value = read(wave, instruction.sources[0], U32, index=source_index)
+    by_form = {"s": (m0, None), "d": (None, m0), "sd": (m0, m0), "sd_2": _separate_indices(wave)}
+    source_index, destination_index = by_form[instruction.mnemonic[len("v_movrel") : -len("_b32")]]
+    value = read(wave, instruction.sources[0], suffix_kind(instruction), index=source_index)
     write(wave, instruction.destinations[0], value, index=destination_index)
 
 
@@ -88,7 +90,7 @@ def move_indexed(wave: Wave, instruction: Instruction) -> None:
 def swap(wave: Wave, instruction: Instruction) -> None:
     _refuse_extras(wave, instruction)
     source, destination = instruction.sources[0], instruction.destinations[0]
-    source_index, destination_index = separate_indices(wave) if "rel" in instruction.mnemonic else (None, None)
+    source_index, destination_index = _separate_indices(wave) if "rel" in instruction.mnemonic else (None, None)
     arriving, leaving = wave.register(source, index=source_index), wave.register(destination, index=destination_index)
     write(wave, destination, arriving, index=destination_index)
     write(wave, source, leaving, index=source_index)

@@ -105,13 +105,8 @@ E3M2 = Minifloat(3, 2, 3, Specials.NONE)
 E2M1 = Minifloat(2, 1, 1, Specials.NONE)
 
 
-def fp8_formats(target: Target) -> tuple[Minifloat, Minifloat]:
-    """What mnemonics mean by fp8 and by bf8."""
-    return (E4M3_FNUZ, E5M2_FNUZ) if target.has(Feature.FNUZ_FP8) else (E4M3, E5M2)
-
-
 def formats_named(mnemonic: str, target: Target) -> list[Minifloat]:
     """The small formats that a mnemonic names, in order."""
-    fp8, bf8 = fp8_formats(target)
+    fp8, bf8 = (E4M3_FNUZ, E5M2_FNUZ) if target.has(Feature.FNUZ_FP8) else (E4M3, E5M2)
     formats = {"fp8": fp8, "bf8": bf8, "fp6": E2M3, "bf6": E3M2, "fp4": E2M1}
     return [formats[word] for word in mnemonic.split("_") if word in formats]

@@ -2,7 +2,7 @@
 
 from ctypes import sizeof
 
-from wavetank.engine.state import HandlerRecord, LinkedBlock, Status, native_block_bucket
+from wavetank.engine.state import HandlerRecord, LinkedBlock, Status, block_bucket
 from wavetank.jit.builder import FunctionBuilder
 from wavetank.jit.structs import StructView
 from wavetank.semantics.values import U64
@@ -34,7 +34,7 @@ def enter_block(code: FunctionBuilder, wave: StructView, block: U64) -> None:
 
 
 def find_and_enter_block(code: FunctionBuilder, wave: StructView, address: U64, mode: U64) -> None:
-    candidate = code.variable(code.load(U64, wave.blocks + native_block_bucket(address) * 8))
+    candidate = code.variable(code.load(U64, wave.blocks + block_bucket(address) * 8))
     with code.forever():
         block = StructView(code, LinkedBlock, candidate.get())
         with code.when(block.at == 0, likely=False):

@@ -70,7 +70,3 @@ def with_holes(instruction: Instruction) -> Instruction:
 def hole_of(index: int) -> tuple[int, int] | None:
     """The field that an index refers to, and how many registers further on it is."""
     return divmod(index - _FIRST_HOLE, _HOLE_SIZE) if index >= _FIRST_HOLE else None
-
-
-def offset_field(name: str) -> int:
-    return int(name == "offset1")

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 from wavetank.engine.lowering import control
 from wavetank.engine.lowering.barriers import Barriers
-from wavetank.engine.lowering.forms import offset_field
 from wavetank.engine.lowering.memory.accesses import Accesses
 from wavetank.engine.lowering.memory.tensor_dma import copy_tile
 from wavetank.engine.lowering.mma.exact import multiply_in_steps
-from wavetank.engine.lowering.mma.fast import multiply
+from wavetank.engine.lowering.mma.fast import MmaEmitter
 from wavetank.engine.lowering.registers import Registers
 from wavetank.engine.state import (
     FOLLOWING_OFFSET,
@@ -93,7 +92,7 @@ class Tracer(Registers):
 
     def offset(self, name: str = "offset") -> I32:
         self._impure()
-        return self.record_field(offset_field(name)).view(I32)
+        return self.record_field(int(name == "offset1")).view(I32)
 
     def round_as(self, rounding: Rounding) -> None:
         if rounding:
@@ -144,16 +143,11 @@ class Tracer(Registers):
 
         self._exit_values, self._exit = [condition], leave
 
-    def _go_to(self, address: U64, mode: U64) -> None:
+    def jump(self, address: U64, mode: U64 | None = None) -> None:
         self._impure()
+        mode = U64(self.mode.bits) if mode is None else mode
         self._exit_values = [address, mode]
         self._exit = lambda: control.find_and_enter_block(self.code, self.state, address, mode)
-
-    def jump(self, address: U64, mode: U64 | None = None) -> None:
-        self._go_to(address, U64(self.mode.bits) if mode is None else mode)
-
-    def set_mode(self, bits: U64) -> None:
-        self._go_to(self.next_address, bits)
 
     def end(self) -> None:
         self._exit = lambda: self.code.leave(Status.ENDED)
@@ -268,4 +262,4 @@ class Tracer(Registers):
         if mma.steps:
             multiply_in_steps(self, mma, mma.steps)
         else:
-            multiply(self, mma)
+            MmaEmitter(self, mma).emit()

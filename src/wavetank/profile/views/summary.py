@@ -7,7 +7,7 @@ from textwrap import fill
 
 from wavetank.binary import plain_name
 from wavetank.profile.quantities import duration, rate, size
-from wavetank.profile.schema import Diagnosis, ProfileData, Resources, Row
+from wavetank.profile.schema import Diagnosis, ProfileData, Row
 
 _WIDTH = 110
 _MOST_DIAGNOSES, _MOST_ROWS, _MOST_SHARES = 4, 3, 4
@@ -49,11 +49,6 @@ def wrapped(text: str, lead: str) -> str:
     return fill(text, _WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead), break_on_hyphens=False)
 
 
-def occupancy_text(resources: Resources) -> str:
-    limiters = f", limited by {' and '.join(resources.limited_by)}" if resources.limited_by else ""
-    return f"{resources.waves_per_simd} of {resources.max_waves_per_simd} waves a SIMD{limiters}"
-
-
 def exact_facts(profile: ProfileData) -> Facts:
     exact, counters, resources = profile.exact, profile.counters, profile.exact.resources
     facts = [
@@ -76,10 +71,11 @@ def exact_facts(profile: ProfileData) -> Facts:
     spills = f"{resources.vgpr_spills} and {resources.sgpr_spills} spilled"
     if not (resources.vgpr_spills or resources.sgpr_spills):
         spills = "no spills"
+    limiters = f", limited by {' and '.join(resources.limited_by)}" if resources.limited_by else ""
     return [
         *facts,
         ("registers", f"{resources.vgprs} VGPRs, {resources.sgprs} SGPRs, {spills}"),
-        ("occupancy", occupancy_text(resources)),
+        ("occupancy", f"{resources.waves_per_simd} of {resources.max_waves_per_simd} waves a SIMD{limiters}"),
     ]
 
 

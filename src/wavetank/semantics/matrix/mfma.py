@@ -105,18 +105,13 @@ def sparse(wave: Wave, instruction: Instruction) -> None:
     multiply(wave, instruction, shape, a, MmaOperand(b_slots, shape.b_location), _accumulation(wave, shape))
 
 
-@procedure("v_mfma_f32_{16x16x128,32x32x64}_f8f6f4")
+@procedure("v_mfma_{,scale_}f32_{16x16x128,32x32x64}_f8f6f4")
 def mixed_formats(wave: Wave, instruction: Instruction) -> None:
     shape = shape_of(wave, instruction)
     a_slots, b_slots = _operand_numbers(wave, instruction, shape)
     a, b = MmaOperand(a_slots, shape.a_location), MmaOperand(b_slots, shape.b_location)
-    multiply(wave, instruction, shape, a, b, _accumulation(wave, shape))
-
-
-@procedure("v_mfma_scale_f32_{16x16x128,32x32x64}_f8f6f4")
-def scaled(wave: Wave, instruction: Instruction) -> None:
-    shape = shape_of(wave, instruction)
-    a_slots, b_slots = _operand_numbers(wave, instruction, shape)
-    a = scaled_for_mfma(wave, instruction, shape, 0, MmaOperand(a_slots, shape.a_location))
-    b = scaled_for_mfma(wave, instruction, shape, 1, MmaOperand(b_slots, shape.b_location))
-    multiply(wave, instruction, shape, a, b, replace(_accumulation(wave, shape), wide=True))
+    accumulation = _accumulation(wave, shape)
+    if "_scale_" in instruction.mnemonic:
+        a, b = (scaled_for_mfma(wave, instruction, shape, which, matrix) for which, matrix in enumerate((a, b)))
+        accumulation = replace(accumulation, wide=True)
+    multiply(wave, instruction, shape, a, b, accumulation)

@@ -8,10 +8,11 @@ from wavetank.semantics.memory.addressing import STARTS_SWAP_LOOP, note_if_coher
 from wavetank.semantics.memory.atomics import INTEGER_UPDATES, data_of, dwords_of
 from wavetank.semantics.memory.buffers import Descriptor
 from wavetank.semantics.memory.large_buffers import LargeDescriptor
+from wavetank.semantics.memory.transfers import widened
 from wavetank.semantics.memory.updates import Update
 from wavetank.semantics.operands import read
 from wavetank.semantics.registry import no_effect, procedure
-from wavetank.semantics.values import I32, U32, U64
+from wavetank.semantics.values import U32, U64
 from wavetank.semantics.wave import Access, Space, Wave
 from wavetank.target import BufferDescriptor
 
@@ -45,8 +46,7 @@ def load(wave: Wave, instruction: Instruction, *, size: int, signed: bool = Fals
     address, in_range = _locate(wave, instruction, size)
     padded = bool(instruction.modifier(STARTS_SWAP_LOOP))
     for number, dword in enumerate(wave.load_scalar(address, size, in_range, padded=padded)):
-        value = dword.view(I32).field(0, 8 * size).view(U32) if signed else dword
-        wave.set_register(required(instruction, "dst"), value, number)
+        wave.set_register(required(instruction, "dst"), widened(dword, size, signed=signed), number)
 
 
 def _by_one_lane(address: U64, size: int, in_range: U32 | None, start: int = 0) -> Access:

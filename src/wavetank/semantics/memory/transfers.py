@@ -25,7 +25,7 @@ no_effect("buffer_{inv,invl2,wbl2,wbinvl1,wbinvl1_vol,gl0_inv,gl1_inv}", "global
 no_effect("{flat,global}_prefetch_b8")
 
 
-def _extended(loaded: U32, size: int, *, signed: bool) -> U32:
+def widened(loaded: U32, size: int, *, signed: bool) -> U32:
     return loaded.view(I32).field(0, 8 * size).view(U32) if signed else loaded
 
 
@@ -36,9 +36,9 @@ def load(wave: Wave, instruction: Instruction, *, size: int, signed: bool = Fals
         access = access.needing_only(U32(0))
     destination = instruction.operand("dst")
     if destination is None:
-        _pass_to_lds(wave, instruction, [_extended(dword, size, signed=signed) for dword in wave.load(access)])
+        _pass_to_lds(wave, instruction, [widened(dword, size, signed=signed) for dword in wave.load(access)])
     elif signed:
-        wave.set_register(destination, _extended(wave.load(access)[0], size, signed=True))
+        wave.set_register(destination, widened(wave.load(access)[0], size, signed=True))
     else:
         wave.load_into(destination, access)
 
@@ -59,7 +59,7 @@ def set_half(wave: Wave, destination: Operand, half: U32, dword: int = 0, *, hig
 
 def load_half(wave: Wave, instruction: Instruction, *, size: int, signed: bool, high: bool) -> None:
     note_if_coherent(wave, instruction)
-    half = _extended(wave.load(access_of(wave, instruction, size))[0], size, signed=signed)
+    half = widened(wave.load(access_of(wave, instruction, size))[0], size, signed=signed)
     set_half(wave, required(instruction, "dst"), half, high=high)
 
 

@@ -5,10 +5,14 @@ from wavetank.semantics.operands import read, write
 from wavetank.semantics.registry import procedure
 from wavetank.semantics.scalar.frame import scalar, suffix_kind
 from wavetank.semantics.values import U32, U64, Bool, Int, IntT, select
+from wavetank.semantics.vector import bits
 from wavetank.semantics.wave import Wave
 
-_LOW_HALF = 0x0000FFFF
-_HIGH_HALF = 0xFFFF0000
+# These mean what their vector counterparts mean.
+scalar("s_brev_b{32,64}")(bits.reverse)
+scalar("s_{ff1,ctz}_i32_b{32,64}")(bits.trailing_zeros)
+scalar("s_flbit_i32_b{32,64}", "s_clz_i32_u{32,64}")(bits.leading_zeros)
+scalar("s_{flbit,cls}_i32{,_i64}")(bits.leading_sign_bits)
 
 
 def _repeated(ones: int, period: int) -> int:
@@ -60,11 +64,6 @@ def is_bit_set(value: IntT, position: U32) -> Bool:
     return value.bit(position)
 
 
-@scalar("s_brev_b{32,64}")
-def reverse(value: IntT) -> IntT:
-    return value.reverse_bits()
-
-
 @scalar("s_bcnt0_i32_b{32,64}", scc_if_nonzero=True)
 def count_zeros(value: IntT) -> U32:
     return count_ones(~value)
@@ -75,28 +74,9 @@ def count_ones(value: IntT) -> U32:
     return value.count_ones().to(U32)
 
 
-def _position_or_none(searched: Int, position: Int) -> U32:
-    return select(searched != 0, position.to(U32), -1)
-
-
 @scalar("s_ff0_i32_b{32,64}")
 def lowest_zero(value: IntT) -> U32:
-    return lowest_one(~value)
-
-
-@scalar("s_{ff1,ctz}_i32_b{32,64}")
-def lowest_one(value: IntT) -> U32:
-    return _position_or_none(value, value.trailing_zeros())
-
-
-@scalar("s_flbit_i32_b{32,64}", "s_clz_i32_u{32,64}")
-def leading_zeros(value: IntT) -> U32:
-    return _position_or_none(value, value.leading_zeros())
-
-
-@scalar("s_{flbit,cls}_i32{,_i64}")
-def leading_sign_bits(value: IntT) -> U32:
-    return leading_zeros(value ^ (value >> (value.width - 1)))
+    return bits.trailing_zeros(~value)
 
 
 def _occupied_quads(mask: IntT) -> IntT:
@@ -126,21 +106,12 @@ def double_each_bit(value: U32) -> U64:
     return spread * 3
 
 
-@scalar("s_pack_ll_b32_b16")
-def pack_low_low(first: U32, second: U32) -> U32:
-    return (first & _LOW_HALF) | (second << 16)
+def _define_pack(halves: str) -> None:
+    @scalar(f"s_pack_{halves}_b32_b16")
+    def pack(first: U32, second: U32) -> U32:
+        low = first >> 16 if halves[0] == "h" else first & 0xFFFF
+        return low | (second & 0xFFFF0000 if halves[1] == "h" else second << 16)
 
 
-@scalar("s_pack_lh_b32_b16")
-def pack_low_high(first: U32, second: U32) -> U32:
-    return (first & _LOW_HALF) | (second & _HIGH_HALF)
-
-
-@scalar("s_pack_hl_b32_b16")
-def pack_high_low(first: U32, second: U32) -> U32:
-    return (first >> 16) | (second << 16)
-
-
-@scalar("s_pack_hh_b32_b16")
-def pack_high_high(first: U32, second: U32) -> U32:
-    return (first >> 16) | (second & _HIGH_HALF)
+for _halves in ("ll", "lh", "hl", "hh"):
+    _define_pack(_halves)

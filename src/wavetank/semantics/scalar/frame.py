@@ -1,6 +1,6 @@
 """The frame around a scalar ALU function, which works out from its signature what to read and write.
 
-Parameters take the sources in order, except for three names: `scc`, `old` (the destination's value) and `wave`. A type
+Parameters take the sources in order, and then the destination's old value, except for `scc` and `wave`. A type
 variable stands for the type in the mnemonic's last suffix. A function returns its result, a Bool for SCC, or both.
 """
 
@@ -43,7 +43,7 @@ def suffix_kind(instruction: Instruction) -> Any:
 
 
 def _apply(function: Callable[..., Any], scc_if_nonzero: bool, wave: Wave, instruction: Instruction) -> None:
-    sources = iter(instruction.sources)
+    operands = iter(instruction.sources + instruction.destinations)
     arguments: dict[str, Any] = {}
     for name, kind in function.__annotations__.items():
         if name == "wave":
@@ -51,8 +51,8 @@ def _apply(function: Callable[..., Any], scc_if_nonzero: bool, wave: Wave, instr
         elif name == "scc":
             arguments[name] = wave.scc
         elif name != "return":
-            operand = instruction.destinations[0] if name == "old" else next(sources)
-            arguments[name] = _read(wave, operand, suffix_kind(instruction) if isinstance(kind, TypeVar) else kind)
+            wanted = suffix_kind(instruction) if isinstance(kind, TypeVar) else kind
+            arguments[name] = _read(wave, next(operands), wanted)
 
     returned = function(**arguments)
     for result in returned if isinstance(returned, tuple) else [returned]:

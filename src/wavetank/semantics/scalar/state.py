@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from wavetank.errors import UnsupportedError
 from wavetank.isa import Encoding, File, Instruction, Operand
@@ -37,15 +38,10 @@ def _zero(wave: Wave) -> U32:
     return U32(0)
 
 
-def _hardware_id_on_cdna(wave: Wave) -> U32:
+def _hardware_id(simd_start: int, wave: Wave) -> U32:
     """A slot and a SIMD, as if the workgroup were alone on the first CU and its waves dealt round the SIMDs."""
     number = wave.number_in_workgroup
-    return (number >> 2) | ((number & 3) << 4)
-
-
-def _hardware_id_on_rdna(wave: Wave) -> U32:
-    number = wave.number_in_workgroup
-    return (number >> 2) | ((number & 3) << 8)
+    return (number >> 2) | ((number & 3) << simd_start)
 
 
 def _mode_bits(wave: Wave) -> int:
@@ -58,9 +54,9 @@ def _position_in_cluster(wave: Wave) -> U32:
 
 _EVERYWHERE: dict[int, Reader] = {MODE: lambda wave: U32(wave.mode.bits & _mode_bits(wave))}
 _MEMORY_BASES: dict[int, Reader] = {15: lambda wave: U32(SHARED_APERTURE & ~0xFFFF | PRIVATE_APERTURE >> 16)}
-_ON_RDNA: dict[int, Reader] = {23: _hardware_id_on_rdna, 24: _zero}  # 24 is the queue and the address space
+_ON_RDNA: dict[int, Reader] = {23: partial(_hardware_id, 8), 24: _zero}  # 24 is the queue and the address space
 _READERS: dict[int, dict[int, Reader]] = {
-    9: _EVERYWHERE | _MEMORY_BASES | {4: _hardware_id_on_cdna, 20: _zero},  # 20 is the die
+    9: _EVERYWHERE | _MEMORY_BASES | {4: partial(_hardware_id, 4), 20: _zero},  # 20 is the die
     11: _EVERYWHERE | _MEMORY_BASES | _ON_RDNA | {29: lambda wave: split(wave.clock())[0].field(0, 20)},
     12: _EVERYWHERE | _ON_RDNA | {29: lambda wave: split(wave.clock())[0], 30: lambda wave: split(wave.clock())[1]},
 }
@@ -84,7 +80,7 @@ def _change_mode(wave: Wave, mask: int, value: U32) -> None:
         # The enables are dropped while indexing is off, so that plain code is translated only once.
         high = read(wave, M0, U32).field(_INDEXED_OPERANDS, 4) * ((low & INDEXING) != 0).to(U32)
         high |= (wave.mode.bits & ~INDEXED_SLOTS) >> 32
-    wave.set_mode(join(low, high))
+    wave.jump(wave.next_address, join(low, high))
 
 
 @procedure("s_setreg{,_imm32}_b32", ends_block=True, exact=True)
@@ -160,7 +156,7 @@ def change_indexing(wave: Wave, instruction: Instruction) -> None:
 
 @procedure("s_set_gpr_idx_off", ends_block=True)
 def stop_indexing(wave: Wave, instruction: Instruction) -> None:
-    wave.set_mode(U64(wave.mode.bits & ~INDEXED_SLOTS & ~INDEXING))
+    wave.jump(wave.next_address, U64(wave.mode.bits & ~INDEXED_SLOTS & ~INDEXING))
 
 
 @procedure("s_mem{,real}time", "s_get_shader_cycles_u64")

@@ -6,6 +6,10 @@ Every operation is defined for every input, since inactive lanes are computed to
 `integers` and `floats` the types.
 """
 
+# Everything imported here is for export.
+# ruff: noqa: F401
+# mypy: implicit-reexport
+
 from wavetank.semantics.values.floats import BF16, F16, F32, F64, Float, FloatT, Half
 from wavetank.semantics.values.integers import (
     I8,
@@ -25,36 +29,3 @@ from wavetank.semantics.values.integers import (
     split,
 )
 from wavetank.semantics.values.nodes import EACH_LANE, UNIFORM, Bool, Number, NumberT, V, Value, select
-
-__all__ = [
-    "BF16",
-    "EACH_LANE",
-    "F16",
-    "F32",
-    "F64",
-    "I8",
-    "I16",
-    "I32",
-    "I64",
-    "SIGNED",
-    "U8",
-    "U16",
-    "U32",
-    "U64",
-    "UNIFORM",
-    "UNSIGNED",
-    "Bool",
-    "Float",
-    "FloatT",
-    "Half",
-    "Int",
-    "IntT",
-    "Number",
-    "NumberT",
-    "V",
-    "Value",
-    "join",
-    "lookup",
-    "select",
-    "split",
-]

@@ -13,12 +13,8 @@ def add(left: FloatT, right: FloatT) -> FloatT:
 
 
 @instruction("v_sub_f{16,32}", "v_dual_sub_f32", rounds=True)
+@instruction("v_subrev_f{16,32}", "v_dual_subrev_f32", rounds=True, reverses=True)
 def subtract(left: FloatT, right: FloatT) -> FloatT:
-    return left - right
-
-
-@instruction("v_subrev_f{16,32}", "v_dual_subrev_f32", rounds=True)
-def subtract_reversed(right: FloatT, left: FloatT) -> FloatT:
     return left - right
 
 
@@ -30,14 +26,10 @@ def multiply(left: FloatT, right: FloatT) -> FloatT:
 
 @instruction("v_fma_f{16,32,64}", "v_fma{ak,mk}_f{16,32,64}", "v_dual_fma{ak,mk}_f32", rounds=True)
 @instruction("v_fma_legacy_f16", "v_dual_fma_f{32,64}", "v_pk_fma_f{16,32}", rounds=True)
+@instruction("v_fmac_f{16,32,64}", "v_dual_fmac_f32", "v_pk_fmac_f16", rounds=True)
 @instruction("v_pk_fma_bf16", denormals=Denormals.KEPT)
 def fused_multiply_add(left: FloatT, right: FloatT, addend: FloatT) -> FloatT:
     return left.fma(right, addend)
-
-
-@instruction("v_fmac_f{16,32,64}", "v_dual_fmac_f32", "v_pk_fmac_f16", rounds=True)
-def fused_accumulate(left: FloatT, right: FloatT, *, old: FloatT) -> FloatT:
-    return left.fma(right, old)
 
 
 @instruction("v_fma_mix_f32", "v_fma_mixlo_f16", rounds=True, mixed=F16)
@@ -48,14 +40,9 @@ def mixed_multiply_add(left: F32, right: F32, addend: F32, *, to: type[Float]) -
     return left.fma(right, addend).to(to)
 
 
-@instruction("v_mad{,ak,mk}_f{16,32}", "v_mad_legacy_f16", rounds=True, denormals=Denormals.FLUSHED)
+@instruction("v_mad{,ak,mk}_f{16,32}", "v_mad_legacy_f16", "v_mac_f{16,32}", rounds=True, denormals=Denormals.FLUSHED)
 def multiply_add(left: FloatT, right: FloatT, addend: FloatT) -> FloatT:
     return (left * right).flushed() + addend
-
-
-@instruction("v_mac_f{16,32}", rounds=True, denormals=Denormals.FLUSHED)
-def accumulate(left: FloatT, right: FloatT, *, old: FloatT) -> FloatT:
-    return multiply_add(left, right, old)
 
 
 @instruction("v_mul_legacy_f32", "v_{,dual_}mul_dx9_zero_f32", rounds=True)
@@ -69,14 +56,9 @@ def multiply_add_zero_wins(left: F32, right: F32, addend: F32) -> F32:
     return multiply_zero_wins(left, right).flushed() + addend
 
 
-@instruction("v_fma_dx9_zero_f32", rounds=True, denormals=Denormals.FLUSHED)
+@instruction("v_fma{,c}_dx9_zero_f32", rounds=True, denormals=Denormals.FLUSHED)
 def fused_multiply_add_zero_wins(left: F32, right: F32, addend: F32) -> F32:
     return select(left.is_zero() | right.is_zero(), addend, left.fma(right, addend))
-
-
-@instruction("v_fmac_dx9_zero_f32", rounds=True, denormals=Denormals.FLUSHED)
-def fused_accumulate_zero_wins(left: F32, right: F32, *, old: F32) -> F32:
-    return fused_multiply_add_zero_wins(left, right, old)
 
 
 @instruction("v_mullit_f32", rounds=True)

@@ -135,7 +135,7 @@ def extract_signed_field(value: I32, start: U32, width: U32) -> I32:
 
 
 @instruction("v_bfrev_b32")
-def reverse(value: U32) -> U32:
+def reverse(value: IntT) -> IntT:
     return value.reverse_bits()
 
 
@@ -145,18 +145,18 @@ def count_ones(value: U32, addend: U32) -> U32:
 
 
 @instruction("v_ffbh_u32", "v_clz_i32_u32")
-def leading_zeros(value: U32) -> U32:
-    return select(value == 0, U32(-1), value.leading_zeros())
+def leading_zeros(value: IntT) -> U32:
+    return select(value != value.of(0), value.leading_zeros().to(U32), -1)
 
 
 @instruction("v_ffbl_b32", "v_ctz_i32_b32")
-def trailing_zeros(value: U32) -> U32:
-    return select(value == 0, U32(-1), value.trailing_zeros())
+def trailing_zeros(value: IntT) -> U32:
+    return select(value != value.of(0), value.trailing_zeros().to(U32), -1)
 
 
 @instruction("v_ffbh_i32", "v_cls_i32")
-def leading_sign_bits(value: I32) -> U32:
-    return leading_zeros((value ^ (value >> 31)).view(U32))
+def leading_sign_bits(value: IntT) -> U32:
+    return leading_zeros(value ^ (value >> (value.width - 1)))
 
 
 @instruction("v_perm_b32")

@@ -159,12 +159,7 @@ def pack_shifted_bytes(low: I32, high: I32, amount: U32, *, to: type[I8 | U8]) -
     return _byte_pair(low >> amount, high >> amount, to)
 
 
-@instruction("v_cvt_pk_u8_f32")
+@instruction("v_cvt_pk{,accum}_u8_f32")
 def insert_byte(value: F32, position: U32, others: U32) -> U32:
     start = position << 3
     return (others & ~(U32(0xFF) << start)) | (value.round_even().to(U8).to(U32) << start)
-
-
-@instruction("v_cvt_pkaccum_u8_f32")
-def accumulate_byte(value: F32, position: U32, *, old: U32) -> U32:
-    return insert_byte(value, position, old)

@@ -30,6 +30,7 @@ def _exact_sum(left: Sequence[Float], right: Sequence[Float], addend: FloatT, mn
 
 
 @instruction("v_dot2_f32_{f16,bf16}", denormals=Denormals.KEPT)
+@instruction("v_dot2c_f32_{f16,bf16}", "v_dot2acc_f32_f16", "v_dual_dot2acc_f32_{f16,bf16}", denormals=Denormals.KEPT)
 def float_dot(
     left: list[FloatT],
     right: list[FloatT],
@@ -49,21 +50,6 @@ def float_dot(
     left, right = [each.flushed() for each in left], [each.flushed() for each in right]
     total = _sum_of_products(left, right, addend.flushed()).flushed()
     return clamp_to_unit(total, mode, target) if clamp else total
-
-
-@instruction("v_dot2c_f32_{f16,bf16}", "v_dot2acc_f32_f16", "v_dual_dot2acc_f32_{f16,bf16}", denormals=Denormals.KEPT)
-def float_dot_accumulate(
-    left: list[FloatT],
-    right: list[FloatT],
-    *,
-    old: F32,
-    clamp: int,
-    mode: Mode,
-    target: Target,
-    mnemonic: str,
-    exact: bool,
-) -> F32:
-    return float_dot(left, right, old, clamp=clamp, mode=mode, target=target, mnemonic=mnemonic, exact=exact)
 
 
 @instruction("v_dot2_{f16_f16,bf16_bf16}", denormals=Denormals.KEPT, ignores=("clamp", "omod"))
@@ -95,29 +81,19 @@ def _integer_dot(left: Sequence[Int], right: Sequence[Int], addend: Int, clamp: 
     return saturate(total, type(addend)) if clamp else total
 
 
-@instruction("v_dot2_{i32_i16,u32_u16}")
+@instruction("v_dot2_{i32_i16,u32_u16}", "v_dot2c_i32_i16")
 def pair_dot(left: list[IntT], right: list[IntT], addend: U32, *, to: type[Int], clamp: int) -> Int:
     return _integer_dot(left, right, addend.view(to), clamp)
-
-
-@instruction("v_dot2c_i32_i16")
-def pair_dot_accumulate(left: list[IntT], right: list[IntT], *, old: I32, clamp: int) -> Int:
-    return _integer_dot(left, right, old, clamp)
 
 
 def _small_integers(dword: U32, mnemonic: str, signed: int) -> list[I32]:
     return [each.view(I32) for each in fields(dword, int(mnemonic[-1]), signed=bool(signed))]
 
 
-@instruction("v_dot4_{i32_i8,u32_u8}", "v_dot8_{i32_i4,u32_u4}")
+@instruction("v_dot4_{i32_i8,u32_u8}", "v_dot8_{i32_i4,u32_u4}", "v_dot4c_i32_i8", "v_dot8c_i32_i4")
 def small_dot(left: U32, right: U32, addend: U32, *, to: type[Int], mnemonic: str, clamp: int) -> Int:
     operands = [_small_integers(each, mnemonic, to.signed) for each in (left, right)]
     return _integer_dot(operands[0], operands[1], addend.view(to), clamp)
-
-
-@instruction("v_dot4c_i32_i8", "v_dot8c_i32_i4")
-def small_dot_accumulate(left: U32, right: U32, *, old: U32, mnemonic: str, clamp: int) -> Int:
-    return small_dot(left, right, old, to=I32, mnemonic=mnemonic, clamp=clamp)
 
 
 @instruction("v_dot4_i32_iu8", "v_dot8_i32_iu4")

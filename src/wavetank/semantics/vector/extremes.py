@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from wavetank.semantics.mode import Mode
-from wavetank.semantics.values import Float, FloatT, IntT, select
+from wavetank.semantics.values import Float, FloatT, Int, IntT, select
 from wavetank.semantics.vector.float_rules import is_signalling, quieted
 from wavetank.semantics.vector.frame import instruction
 from wavetank.semantics.vector.site import Denormals
@@ -12,58 +12,32 @@ from wavetank.semantics.vector.site import Denormals
 Extreme = Callable[[Float, Float, bool, Mode], Float]
 
 
-@instruction("v_min_{i,u}{16,32,64}", "v_dual_min_i32", "v_pk_min_{i,u}16")
-def minimum(left: IntT, right: IntT) -> IntT:
-    return left.min(right)
+def _define_integers(name: str, opposite: str, extreme: Callable[..., Int], other_extreme: Callable[..., Int]) -> None:
+    @instruction(f"v_{name}_{{i,u}}{{16,32,64}}", f"v_dual_{name}_i32", f"v_pk_{name}_{{i,u}}16")
+    def of_two(left: IntT, right: IntT) -> Int:
+        return extreme(left, right)
+
+    @instruction(f"v_{name}3_{{i,u}}{{16,32}}")
+    def of_three(first: IntT, second: IntT, third: IntT) -> Int:
+        return extreme(extreme(first, second), third)
+
+    @instruction(f"v_pk_{name}3_{{i,u}}16")
+    def rectified(first: IntT, second: IntT, third: IntT, *, clamp: int) -> Int:
+        result = of_three(first, second, third)
+        return result.max(0) if clamp else result
+
+    @instruction(f"v_add_{name}_{{i,u}}32", f"v_pk_add_{name}_{{i,u}}16")
+    def of_sum(left: IntT, right: IntT, limit: IntT, *, clamp: int) -> Int:
+        result = extreme(left.saturating_add(right), limit)
+        return result.max(0) if clamp else result
+
+    @instruction(f"v_{name}{opposite}_{{i,u}}32")
+    def then_opposite(first: IntT, second: IntT, third: IntT) -> Int:
+        return other_extreme(extreme(first, second), third)
 
 
-@instruction("v_max_{i,u}{16,32,64}", "v_dual_max_i32", "v_pk_max_{i,u}16")
-def maximum(left: IntT, right: IntT) -> IntT:
-    return left.max(right)
-
-
-@instruction("v_min3_{i,u}{16,32}")
-def minimum_of_three(first: IntT, second: IntT, third: IntT) -> IntT:
-    return first.min(second).min(third)
-
-
-@instruction("v_max3_{i,u}{16,32}")
-def maximum_of_three(first: IntT, second: IntT, third: IntT) -> IntT:
-    return first.max(second).max(third)
-
-
-def _rectified(value: IntT, clamp: int) -> IntT:
-    return value.max(0) if clamp else value
-
-
-@instruction("v_pk_min3_{i,u}16")
-def rectified_minimum(first: IntT, second: IntT, third: IntT, *, clamp: int) -> IntT:
-    return _rectified(minimum_of_three(first, second, third), clamp)
-
-
-@instruction("v_pk_max3_{i,u}16")
-def rectified_maximum(first: IntT, second: IntT, third: IntT, *, clamp: int) -> IntT:
-    return _rectified(maximum_of_three(first, second, third), clamp)
-
-
-@instruction("v_add_min_{i,u}32", "v_pk_add_min_{i,u}16")
-def add_then_minimum(left: IntT, right: IntT, limit: IntT, *, clamp: int) -> IntT:
-    return _rectified(left.saturating_add(right).min(limit), clamp)
-
-
-@instruction("v_add_max_{i,u}32", "v_pk_add_max_{i,u}16")
-def add_then_maximum(left: IntT, right: IntT, limit: IntT, *, clamp: int) -> IntT:
-    return _rectified(left.saturating_add(right).max(limit), clamp)
-
-
-@instruction("v_minmax_{i,u}32")
-def minimum_then_maximum(first: IntT, second: IntT, third: IntT) -> IntT:
-    return first.min(second).max(third)
-
-
-@instruction("v_maxmin_{i,u}32")
-def maximum_then_minimum(first: IntT, second: IntT, third: IntT) -> IntT:
-    return first.max(second).min(third)
+_define_integers("min", "max", Int.min, Int.max)
+_define_integers("max", "min", Int.max, Int.min)
 
 
 @instruction("v_med3_{i,u}{16,32}")

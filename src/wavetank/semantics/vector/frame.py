@@ -1,11 +1,11 @@
 """The frame that turns a typed function over one lane's values into a vector instruction.
 
-Positional parameters are the sources, in assembly order. Their annotations say how each is read:
+Positional parameters are the sources, in assembly order. One more than the instruction has takes the destination's
+old contents. Their annotations say how each is read:
   a value type     an 8- or 16-bit one is the part of the register that op_sel picks; Bool is a lane mask
   a type variable  the last type that the mnemonic names, so that one function serves every width
   list[type]       all the values that the operand holds
 Keyword parameters ask for more:
-  old                     the destination's contents, read like a source
   to, small               the first type, and the first float of eight bits or fewer, that the mnemonic names
   mode, target, mnemonic  those of the instruction
   exact                   whether the launch asked for numerics="exact"
@@ -51,7 +51,7 @@ class _Parameter(NamedTuple):
 
 
 class _Signature(NamedTuple):
-    inputs: list[_Parameter]  # the sources, and then the old destination if it is asked for
+    inputs: list[_Parameter]
     keywords: tuple[str, ...]
     named_types: list[type[Value]]
 
@@ -96,7 +96,7 @@ def _evaluate(wave: Wave, instruction: Instruction) -> list[_Write]:
     sources = [Source(site, each, slot, None if slot else exchange) for slot, each in enumerate(instruction.sources)]
     if site.traits.reads_vcc:
         sources.append(Source(site, VCC, len(sources)))
-    if "old" in signature.keywords:
+    if len(sources) < len(signature.inputs):
         sources.append(Source(site, instruction.destinations[0], DESTINATION_SLOT))
     pairs = list(zip(sources, signature.inputs, strict=True))
 
@@ -120,7 +120,7 @@ def _signature(mnemonic: str) -> _Signature:
     keywords = code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
     named_types = [_TYPE_NAMES[word] for word in mnemonic.split("_") if word in _TYPE_NAMES]
     inputs = []
-    for name in (*positional, "old") if "old" in keywords else positional:
+    for name in positional:
         annotation = function.__annotations__[name]
         is_list = isinstance(annotation, GenericAlias)
         kind = get_args(annotation)[0] if is_list else annotation
@@ -130,14 +130,14 @@ def _signature(mnemonic: str) -> _Signature:
 
 def _call(site: VectorSite, signature: _Signature, inputs: Sequence[object]) -> Any:
     wave, instruction = site.wave, site.instruction
-    known = {"mode": wave.mode, "target": wave.target, "mnemonic": instruction.mnemonic, "old": inputs[-1]}
-    known["exact"] = wave.exact_numerics
+    known = {"mode": wave.mode, "target": wave.target, "mnemonic": instruction.mnemonic, "exact": wave.exact_numerics}
     if "to" in signature.keywords:
         known["to"] = signature.named_types[0]
     if "small" in signature.keywords:
         known["small"] = formats_named(instruction.mnemonic, wave.target)[0]
     keywords = {name: known.get(name, instruction.modifier(name)) for name in signature.keywords}
-    result = DEFINITIONS[instruction.mnemonic][0](*(inputs[:-1] if "old" in keywords else inputs), **keywords)
+    ordered = [inputs[1], inputs[0], *inputs[2:]] if site.traits.reverses else inputs
+    result = DEFINITIONS[instruction.mnemonic][0](*ordered, **keywords)
     if isinstance(result, list):
         # Only the function knows which input each element comes from, so FP16_OVFL is left to it.
         return [finished(site, each, ()) for each in result]
@@ -153,7 +153,8 @@ def _writes(site: VectorSite, result: Any, enabled: Bool) -> list[_Write]:
         mask = ballot(result & lanes, wave.size)
         return [_Write(each, mask) for each in ((*destinations, EXEC) if site.traits.writes_exec else destinations)]
     if isinstance(result, tuple):
-        return [*_writes(site, result[0], enabled), _Write(destinations[1], ballot(result[1] & lanes, wave.size))]
+        masks = [_Write(each, ballot(result[1] & lanes, wave.size)) for each in destinations[1:]]  # if it has one
+        return _writes(site, result[0], enabled) + masks
     operand = destinations[0]
     dwords = packed(result) if isinstance(result, list) else placed(site, operand, result)
     index = site.index(operand, DESTINATION_SLOT)

@@ -15,13 +15,9 @@ def add(left: IntT, right: IntT, *, clamp: int) -> IntT:
 
 
 @instruction("v_sub{,_nc}_{u,i}{16,32}", "v_sub_nc_u64", "v_dual_sub_nc_u32", "v_pk_sub_{u,i}16")
+@instruction("v_subrev_u{16,32}", "v_subrev_nc_u32", reverses=True)
 def subtract(left: IntT, right: IntT, *, clamp: int) -> IntT:
     return left.saturating_sub(right) if clamp else left - right
-
-
-@instruction("v_subrev_u{16,32}", "v_subrev_nc_u32")
-def subtract_reversed(right: IntT, left: IntT, *, clamp: int) -> IntT:
-    return subtract(left, right, clamp=clamp)
 
 
 @instruction("v_add_co_u32")
@@ -30,13 +26,9 @@ def add_with_carry_out(left: U32, right: U32, *, clamp: int) -> tuple[U32, Bool]
 
 
 @instruction("v_sub_co_u32")
+@instruction("v_subrev_co_u32", reverses=True)
 def subtract_with_borrow_out(left: U32, right: U32, *, clamp: int) -> tuple[U32, Bool]:
     return subtract(left, right, clamp=clamp), left < right
-
-
-@instruction("v_subrev_co_u32")
-def subtract_reversed_with_borrow_out(right: U32, left: U32, *, clamp: int) -> tuple[U32, Bool]:
-    return subtract_with_borrow_out(left, right, clamp=clamp)
 
 
 @instruction("v_addc_co_u32", "v_add_co_ci_u32")
@@ -48,15 +40,11 @@ def add_with_carry(left: U32, right: U32, carry_in: Bool, *, clamp: int) -> tupl
 
 
 @instruction("v_subb_co_u32", "v_sub_co_ci_u32")
+@instruction("v_subbrev_co_u32", "v_subrev_co_ci_u32", reverses=True)
 def subtract_with_borrow(left: U32, right: U32, borrow_in: Bool, *, clamp: int) -> tuple[U32, Bool]:
     difference = left - right - borrow_in.to(U32)
     borrow = (left < right) | (borrow_in & (left == right))
     return select(borrow, U32(0), difference) if clamp else difference, borrow
-
-
-@instruction("v_subbrev_co_u32", "v_subrev_co_ci_u32")
-def subtract_reversed_with_borrow(right: U32, left: U32, borrow_in: Bool, *, clamp: int) -> tuple[U32, Bool]:
-    return subtract_with_borrow(left, right, borrow_in, clamp=clamp)
 
 
 @instruction("v_add3_u32")
@@ -125,24 +113,14 @@ def multiply_add_halves(left: IntT, right: IntT, addend: U32, *, clamp: int) -> 
     return add(product, addend.view(type(product)), clamp=clamp)
 
 
-@instruction("v_mad_nc_u64_u32")
-def multiply_add_without_carry(left: U32, right: U32, addend: U64, *, clamp: int) -> U64:
-    return multiply_add_wide(left, right, addend, clamp=clamp)[0]
-
-
-@instruction("v_mad_nc_i64_i32")
-def multiply_add_signed_without_carry(left: I32, right: I32, addend: I64, *, clamp: int) -> I64:
-    return multiply_add_wide_signed(left, right, addend, clamp=clamp)[0]
-
-
-@instruction("v_mad{,_co}_u64_u32")
+@instruction("v_mad{,_co,_nc}_u64_u32")
 def multiply_add_wide(left: U32, right: U32, addend: U64, *, clamp: int) -> tuple[U64, Bool]:
     total = left.to(U64) * right.to(U64) + addend
     carry = total < addend
     return select(carry, U64(-1), total) if clamp else total, carry
 
 
-@instruction("v_mad{,_co}_i64_i32")
+@instruction("v_mad{,_co,_nc}_i64_i32")
 def multiply_add_wide_signed(left: I32, right: I32, addend: I64, *, clamp: int) -> tuple[I64, Bool]:
     """The mask gets bit 64 of the exact sum, which is its sign."""
     product = left.to(I64) * right.to(I64)

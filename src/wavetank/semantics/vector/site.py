@@ -36,6 +36,7 @@ class Traits(NamedTuple):
     writes_high: bool = False  # its 16-bit result always goes to the upper half
     reads_other_lanes: bool = False  # whether they are active or not
     reads_vcc: bool = False  # as a last source, which assembly does not show
+    reverses: bool = False  # the function takes its first two sources in the other order
     writes_exec: bool = False
     ignores: tuple[str, ...] = ()  # modifiers that the manuals say have no effect on it
 

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from wavetank.engine.state import AccessFault, Region, WaveState, native_region_bucket
+from wavetank.engine.state import AccessFault, Region, WaveState, region_bucket
 from wavetank.jit.builder import FunctionBuilder
 from wavetank.jit.linker import Routine
 from wavetank.jit.structs import StructView
@@ -17,7 +17,7 @@ WHOLE_DWORD = 0xFFFFFFFF
 
 def find_region(code: FunctionBuilder, wave: StructView, address: U64, missing: str) -> StructView:
     """The region that holds an address; without one, control goes to `missing`."""
-    candidate = code.variable(code.load(U64, wave.regions + native_region_bucket(split(address)[1]) * 8))
+    candidate = code.variable(code.load(U64, wave.regions + region_bucket(split(address)[1]).to(U64) * 8))
     with code.forever() as found:
         region = StructView(code, Region, candidate.get())
         code.go_if(region.at == 0, missing, likely=False)

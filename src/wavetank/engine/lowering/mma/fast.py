@@ -35,11 +35,7 @@ class _Tile(NamedTuple):
     results: tuple[tuple[int, int], ...]  # for each row and vector: the dword, and the bit within it
 
 
-def multiply(registers: Registers, mma: Mma) -> None:
-    _MmaEmitter(registers, mma).emit()
-
-
-class _MmaEmitter:
+class MmaEmitter:
     def __init__(self, registers: Registers, mma: Mma) -> None:
         self.registers, self.mma = registers, mma
         self.code: FunctionBuilder = registers.code
@@ -116,9 +112,7 @@ class _MmaEmitter:
         mma = self.mma
         tiles = defaultdict(list)
         corners = cartesian(
-            range(mma.blocks),
-            range(0, mma.columns, self.lanes * self.vectors),
-            range(0, mma.rows, self.rows),
+            range(mma.blocks), range(0, mma.columns, self.lanes * self.vectors), range(0, mma.rows, self.rows)
         )
         for block, left, top in corners:
             rows, columns = range(top, top + self.rows), range(left, left + self.lanes * self.vectors, self.lanes)
