@@ -22,15 +22,14 @@ def _note_executions(request):
     if request.path.parent != FOLDER:
         yield
         return
-    seen, instruction_at = set(), Translator.instruction_at
+    seen, in_mode = set(), Translator._in_mode
 
-    def noting(translator, offset):
-        if instruction := instruction_at(translator, offset):
-            seen.update(part.mnemonic for part in (instruction, instruction.dual) if part)
-        return instruction
+    def noting(translator, instruction, mode):
+        seen.update(part.mnemonic for part in (instruction, instruction.dual) if part)
+        return in_mode(translator, instruction, mode)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Translator, "instruction_at", noting)
+        patch.setattr(Translator, "_in_mode", noting)
         yield
     request.node.user_properties.append(("executed", sorted(seen)))
 
