@@ -11,6 +11,7 @@ from hip.building import EXEC, finish
 
 import wavetank
 from wavetank.hip.entries import all_entries, exports
+from wavetank.hip.status import Status
 from wavetank.toolchain.headers import host_options
 from wavetank.toolchain.tools import bundled_tool, run_tool
 
@@ -45,6 +46,11 @@ def test_what_cannot_be_built_is_refused(text, line, cause, tmp_path, monkeypatc
 
 def ours(*names):
     return re.sub("//.*", "", "".join((PARTS / f"host_{name}.h").read_text() for name in names))
+
+
+def test_the_runtimes_statuses_are_those_of_the_header():
+    declared = {name: int(number) for name, number in re.findall(r"(\w+) = (\d+)", ours("errors"))}
+    assert {each.c_name: each.value for each in Status}.items() <= declared.items()
 
 
 @pytest.fixture

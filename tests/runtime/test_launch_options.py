@@ -1,6 +1,7 @@
 """LaunchOptions, and that one of them reaches the engine through every front end."""
 
 import inspect
+import json
 import sys
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from cli.commands import refusal, wavetank
 from hip.building import EXEC, finish
 
 import wavetank as wt
-from wavetank.runtime.options import DEFAULT_OPTIONS, OPTIONS, LaunchOptions
+from wavetank.runtime.options import DEFAULT_OPTIONS, OPTIONS
 
 DOT = Path(__file__).with_name("dot.hip")
 ANSWERS = {"fast": 0.0, "exact": -(2.0**-24)}
@@ -23,15 +24,19 @@ def test_the_public_signature_has_every_option():
     assert keywords - {"self", "arguments", "grid", "block", "cluster", "lds", "buffers"} == set(OPTIONS)
 
 
+def through_json(options, folder):
+    return DEFAULT_OPTIONS.updated(**json.loads(json.dumps(options.as_json(folder))))
+
+
 def test_options_survive_json(tmp_path):
     (rules := tmp_path / "rules").write_text("lds-race scale\n")
     keywords = {"threads": np.int8(3), "max_instructions": 0, "numerics": "exact", "check": "barrier, lds-race"}
     options = DEFAULT_OPTIONS.updated(**keywords, suppressions=rules, profile={})
     rules.unlink()
-    found = LaunchOptions.from_json(options.to_json(tmp_path)).keywords()
+    found = through_json(options, tmp_path).keywords()
     assert found.pop("suppressions").text == "lds-race scale\n"
     assert found == keywords | {"check": {"barrier", "lds-race"}, "profile": True}
-    assert LaunchOptions.from_json(DEFAULT_OPTIONS.to_json(tmp_path)) == DEFAULT_OPTIONS
+    assert through_json(DEFAULT_OPTIONS, tmp_path) == DEFAULT_OPTIONS
 
 
 @each_numerics

@@ -159,7 +159,7 @@ def test_a_whole_program_prints_each_finding_once(monkeypatch, capfd, tmp_path):
     monkeypatch.setattr(driver, "_default", None)
     monkeypatch.setattr(driver, "_active", None)
     mailbox = Mailbox(str(tmp_path), takes_profiles=False)
-    emulate_from_now_on("gfx942", '{"check": true}', mailbox, None)
+    emulate_from_now_on("gfx942", {"check": True}, mailbox, None)
     for _ in range(2):
         double[(2,)](tensor(X), tensor(X.copy()[:99]), 100, 1)
     assert capfd.readouterr().err.count("wavetank: in double: out-of-bounds") == 1

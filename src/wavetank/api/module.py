@@ -50,7 +50,7 @@ class Module:
 
     def variable(self, name: str) -> "NDArray[np.uint8]":
         """The bytes of a device variable, in place: view them as any type, and read or write them between launches."""
-        everything = [(code, symbol) for code in self._loaded.code_objects() for symbol in code.variables.values()]
+        everything = [(code, symbol) for code in self._loaded.code_objects for symbol in code.variables.values()]
         matches = [each for each in everything if each[1].name == name]
         matches = matches or [each for each in everything if is_called(each[1].name, name)]
         if not matches:

@@ -9,7 +9,6 @@ from wavetank.binary.code_object import CodeObject, KernelInfo
 from wavetank.binary.demangle import plain_name
 from wavetank.binary.descriptor import Descriptor
 from wavetank.binary.dwarf_lines import SourceLine
-from wavetank.binary.image import Segment
 from wavetank.binary.loader import find_code_objects, list_targets
 from wavetank.binary.metadata import Argument
 from wavetank.binary.symbols import Symbol
@@ -19,7 +18,6 @@ __all__ = [
     "CodeObject",
     "Descriptor",
     "KernelInfo",
-    "Segment",
     "SourceLine",
     "Symbol",
     "find_code_objects",

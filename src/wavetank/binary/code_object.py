@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 from wavetank.binary import elf
 from wavetank.binary.descriptor import DESCRIPTOR_SIZE, Descriptor, parse_descriptor
 from wavetank.binary.dwarf_lines import LineTable, SourceLine
 from wavetank.binary.elf import Elf, ElfSymbol
 from wavetank.binary.image import Segment, build_image, read_segments
-from wavetank.binary.metadata import MAX_WORKGROUP_SIZE, Argument, KernelMetadata, read_metadata
+from wavetank.binary.metadata import KernelMetadata, read_metadata
 from wavetank.binary.symbols import (
     DESCRIPTOR_SUFFIX,
     Symbol,
@@ -30,41 +31,24 @@ PRELOAD_PROLOGUE = 256  # bytes of code that only hardware without preloading ru
 _VERSIONS = (4, 5, 6)
 
 
-@dataclass(frozen=True, slots=True)
-class KernelInfo:
+@dataclass(frozen=True, kw_only=True)
+class KernelInfo(KernelMetadata):
     """What a code object says about one kernel. Addresses are relative to the start of the image."""
 
-    name: str
     entry: int
     preloaded_entry: int  # where hardware that can preload arguments starts it
     code_size: int  # 0 for a kernel that was compiled to nothing, and so cannot be launched
     descriptor_address: int
     descriptor: Descriptor
-    kernarg_size: int
-    vgpr_count: int
-    uses_dynamic_stack: bool
-    # The defaults are for a kernel that has a descriptor but no metadata.
-    arguments: tuple[Argument, ...] | None = None
-    max_workgroup_size: int = MAX_WORKGROUP_SIZE
-    required_workgroup_size: tuple[int, int, int] | None = None
-    cluster_dims: tuple[int, int, int] | None = None  # workgroups in a cluster, if the kernel fixes that
-    agpr_count: int = 0
-    sgpr_count: int = 0
-    vgpr_spills: int = 0
-    sgpr_spills: int = 0
-    uniform_workgroups: bool = False  # its code assumes that the grid is a multiple of the block
 
 
-@dataclass(frozen=True)
-class _Start:
+class _Start(NamedTuple):
     """A descriptor, and where it says that the code begins."""
 
-    name: str
-    metadata: KernelMetadata | None
+    metadata: KernelMetadata
     descriptor_address: int
     descriptor: Descriptor
     entry: int
-    preloaded_entry: int
 
 
 def elf_target(file: Elf) -> Target:
@@ -92,7 +76,7 @@ class CodeObject:
 
         symbols = defined_symbols(file)
         starts = self._find_starts(file, symbols)
-        functions = find_functions(file, symbols, {start.entry: start.name for start in starts})
+        functions = find_functions(file, symbols, {start.entry: name for name, start in starts.items()})
         self.functions: Sequence[Symbol] = tuple(functions.values())
         self.variables: Mapping[str, Symbol] = find_variables(file, symbols)
         for symbol in (*self.functions, *self.variables.values()):
@@ -100,8 +84,8 @@ class CodeObject:
         if any(function.size > len(data) for function in self.functions):  # a gigabyte of zeros to decode
             raise InputError("damaged code object: a function is larger than the file")
         empty = find_empty_functions(symbols)
-        sizes = {s.name: functions[s.entry].size for s in starts if s.entry in functions and s.name not in empty}
-        self.kernels: Mapping[str, KernelInfo] = {s.name: _kernel_info(s, sizes.get(s.name, 0)) for s in starts}
+        sizes = {n: functions[s.entry].size for n, s in starts.items() if s.entry in functions and n not in empty}
+        self.kernels: Mapping[str, KernelInfo] = {name: self._info(s, sizes.get(name, 0)) for name, s in starts.items()}
 
     def image(self, base: int) -> bytearray:
         """The segments at their addresses, relocated for a copy that starts at device address `base`."""
@@ -136,9 +120,9 @@ class CodeObject:
                 return segment
         raise InputError(f"{what} ({size:,} bytes at {address:#x}) lies outside the code object's segments")
 
-    def _find_starts(self, file: Elf, symbols: list[ElfSymbol]) -> list[_Start]:
+    def _find_starts(self, file: Elf, symbols: list[ElfSymbol]) -> dict[str, _Start]:
         addresses = {symbol.name: symbol.address for symbol in symbols if symbol.name.endswith(DESCRIPTOR_SUFFIX)}
-        described = {metadata.symbol: metadata for metadata in read_metadata(file)}
+        described = dict(read_metadata(file))
         starts: dict[str, _Start] = {}
         for symbol in {**described, **addresses}:
             metadata = described.get(symbol)
@@ -149,7 +133,7 @@ class CodeObject:
                 if name in starts:
                     raise InputError("two kernels have this name")
                 starts[name] = self._start(name, metadata, addresses[symbol])
-        return list(starts.values())
+        return starts
 
     def _start(self, name: str, metadata: KernelMetadata | None, address: int) -> _Start:
         self._segment_holding(address, DESCRIPTOR_SIZE, "its descriptor")
@@ -158,27 +142,21 @@ class CodeObject:
         entry = address + entry_offset
         if entry % 4 or not any(segment.executable and segment.holds(entry, 0) for segment in self.segments):
             raise InputError(f"its entry point {entry:#x} is not the address of an instruction")
+        metadata = metadata or KernelMetadata(name=name, kernarg_size=0, vgpr_count=descriptor.vgprs)
+        return _Start(metadata, address, descriptor, entry)
+
+    def _info(self, start: _Start, code_size: int) -> KernelInfo:
+        metadata, address, descriptor, entry = start
         has_prologue = descriptor.preload_length and self.target.has(Feature.PRELOAD_PROLOGUE)
-        return _Start(name, metadata, address, descriptor, entry, entry + (PRELOAD_PROLOGUE if has_prologue else 0))
-
-
-def _kernel_info(start: _Start, code_size: int) -> KernelInfo:
-    descriptor, metadata = start.descriptor, start.metadata
-    placement = (start.name, start.entry, start.preloaded_entry, code_size, start.descriptor_address, descriptor)
-    if metadata is None:
-        return KernelInfo(*placement, descriptor.kernarg_size, descriptor.vgprs, descriptor.uses_dynamic_stack)
-    return KernelInfo(
-        *placement,
-        kernarg_size=max(metadata.kernarg_size, descriptor.kernarg_size),
-        vgpr_count=metadata.vgpr_count,
-        uses_dynamic_stack=metadata.uses_dynamic_stack or descriptor.uses_dynamic_stack,
-        arguments=metadata.arguments,
-        max_workgroup_size=metadata.max_workgroup_size,
-        required_workgroup_size=metadata.required_workgroup_size,
-        cluster_dims=metadata.cluster_dims,
-        agpr_count=metadata.agpr_count,
-        sgpr_count=metadata.sgpr_count,
-        vgpr_spills=metadata.vgpr_spills,
-        sgpr_spills=metadata.sgpr_spills,
-        uniform_workgroups=metadata.uniform_workgroups,
-    )
+        from_both: dict[str, Any] = {
+            "kernarg_size": max(metadata.kernarg_size, descriptor.kernarg_size),
+            "uses_dynamic_stack": metadata.uses_dynamic_stack or descriptor.uses_dynamic_stack,
+        }
+        return KernelInfo(
+            **(vars(metadata) | from_both),
+            entry=entry,
+            preloaded_entry=entry + (PRELOAD_PROLOGUE if has_prologue else 0),
+            code_size=code_size,
+            descriptor_address=address,
+            descriptor=descriptor,
+        )

@@ -145,6 +145,5 @@ def read_compressed(contents: ByteRange, workspace: Workspace) -> tuple[Compress
     else:
         payload_size = Compressed(method, contents.rest(header_size, what), size, workspace).measure_payload()
     limits.check_size(what, payload_size, limits.DECOMPRESSED_BYTES)
-    return Compressed(
-        method, contents.part(header_size, payload_size, what), size, workspace
-    ), header_size + payload_size
+    payload = contents.part(header_size, payload_size, what)
+    return Compressed(method, payload, size, workspace), header_size + payload_size

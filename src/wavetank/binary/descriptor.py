@@ -64,23 +64,14 @@ def _flag(word: int, bit: int) -> bool:
 
 def parse_descriptor(data: bytes, target: Target) -> tuple[Descriptor, int]:
     """Return the descriptor, and the distance from it to the kernel's first instruction."""
-    lds, scratch, kernarg, entry_offset, rsrc3, rsrc1, rsrc2, properties, preload = _LAYOUT.unpack(data)
-    return _descriptor(target, lds, scratch, kernarg, rsrc3, rsrc1, rsrc2, properties, preload), entry_offset
+    fields = _LAYOUT.unpack(data)
+    return _descriptor(target, fields[:3] + fields[4:]), fields[3]
 
 
 @lru_cache(maxsize=4096)
-def _descriptor(
-    target: Target,
-    lds: int,
-    scratch: int,
-    kernarg: int,
-    rsrc3: int,
-    rsrc1: int,
-    rsrc2: int,
-    properties: int,
-    preload: int,
-) -> Descriptor:
+def _descriptor(target: Target, settings: tuple[int, ...]) -> Descriptor:
     """A library's thousands of kernels have far fewer distinct settings."""
+    lds, scratch, kernarg, rsrc3, rsrc1, rsrc2, properties, preload = settings
     wave_size = 32 if _flag(properties, 10) else 64
     has_accumulators = target.has(Feature.UNIFIED_VGPR_FILE)
     has_mode_bits = target.has(Feature.IEEE_MODE_BIT)

@@ -68,12 +68,14 @@ def exported_names(code: bytes) -> set[str]:
 
 
 class _LazyCodeObjects(Sequence[CodeObject]):
+    """Threads that unpack the same one at once get the same object."""
+
     def __init__(self, name: str, pending: list[tuple[Callable[[], bytes], str]], link: Linker | None) -> None:
-        self._name, self._link = name, link
-        self._items: list[CodeObject | tuple[Callable[[], bytes], str]] = list(pending)
+        self._name, self._link, self._count = name, link, len(pending)
+        self._pending, self._unpacked = dict(enumerate(pending)), dict[int, CodeObject]()
 
     def __len__(self) -> int:
-        return len(self._items)
+        return self._count
 
     @overload
     def __getitem__(self, index: int) -> CodeObject: ...
@@ -81,13 +83,14 @@ class _LazyCodeObjects(Sequence[CodeObject]):
     def __getitem__(self, index: slice) -> list[CodeObject]: ...
     def __getitem__(self, index: int | slice) -> CodeObject | list[CodeObject]:
         if isinstance(index, slice):
-            return [self[position] for position in range(len(self))[index]]
-        item = self._items[index]
-        if not isinstance(item, CodeObject):
-            extract, processor = item
+            return [self[position] for position in range(self._count)[index]]
+        index = range(self._count)[index]
+        if pending := self._pending.get(index):
+            extract, processor = pending
             with errors_about(self._name):
-                item = self._items[index] = _load(extract(), processor, self._link)
-        return item
+                self._unpacked.setdefault(index, _load(extract(), processor, self._link))
+            self._pending.pop(index, None)
+        return self._unpacked[index]
 
 
 def _load(data: bytes, processor: str, link: Linker | None) -> CodeObject:

@@ -29,25 +29,27 @@ class Argument:
     pointee_align: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, kw_only=True)
 class KernelMetadata:
+    """The defaults are for a kernel that has a descriptor but no metadata."""
+
     name: str
-    symbol: str  # the descriptor's
-    arguments: tuple[Argument, ...]
     kernarg_size: int
-    max_workgroup_size: int
-    required_workgroup_size: tuple[int, int, int] | None
-    cluster_dims: tuple[int, int, int] | None
     vgpr_count: int
-    agpr_count: int
-    sgpr_count: int
-    vgpr_spills: int
-    sgpr_spills: int
-    uses_dynamic_stack: bool
-    uniform_workgroups: bool
+    uses_dynamic_stack: bool = False
+    arguments: tuple[Argument, ...] | None = None
+    max_workgroup_size: int = MAX_WORKGROUP_SIZE
+    required_workgroup_size: tuple[int, int, int] | None = None
+    cluster_dims: tuple[int, int, int] | None = None  # workgroups in a cluster, if the kernel fixes that
+    agpr_count: int = 0
+    sgpr_count: int = 0
+    vgpr_spills: int = 0
+    sgpr_spills: int = 0
+    uniform_workgroups: bool = False  # its code assumes that the grid is a multiple of the block
 
 
-def read_metadata(elf: Elf) -> Iterator[KernelMetadata]:
+def read_metadata(elf: Elf) -> Iterator[tuple[str, KernelMetadata]]:
+    """Each with its descriptor's symbol."""
     # Linking several objects leaves one note for each.
     for note in elf.notes(b"AMDGPU", _NT_AMDGPU_METADATA):
         limits.check_size("the metadata", len(note), limits.METADATA_BYTES)
@@ -60,15 +62,14 @@ def read_metadata(elf: Elf) -> Iterator[KernelMetadata]:
             yield _kernel(_as_map(entry))
 
 
-def _kernel(entry: dict[str, Any]) -> KernelMetadata:
+def _kernel(entry: dict[str, Any]) -> tuple[str, KernelMetadata]:
     name = _required(entry, ".name", str)
     try:
         kernarg_size = _count(entry, ".kernarg_segment_size", limits.KERNARG_BYTES)
         arguments = tuple(_argument(_as_map(item)) for item in _optional(entry, ".args", tuple) or ())
         _check_layout(arguments, kernarg_size)
-        return KernelMetadata(
+        return _required(entry, ".symbol", str), KernelMetadata(
             name=name,
-            symbol=_required(entry, ".symbol", str),
             arguments=arguments,
             kernarg_size=kernarg_size,
             max_workgroup_size=_count(entry, ".max_flat_workgroup_size", MAX_WORKGROUP_SIZE) or MAX_WORKGROUP_SIZE,

@@ -1,36 +1,54 @@
 """The `wavetank` command. Commands import NumPy, the engine and rich only once they need them.
 
-Each command has a file of its name, with helpers beside it (`replay`, `arrays`, `npy` and `kernel_arguments` serve
-`run`). They share `options`, `launch_flags`, `profile_options` and `workers` for their flags, and `output` to print.
+Each command has a file of its name, with helpers beside it (`arrays`, `npy` and `kernel_arguments` serve `run`).
+They share `options`, `launch_flags`, `profile_options` and `workers` for their flags, and `output` to print.
 """
 
 import os
 import signal
 import sys
+from collections.abc import Callable
+from functools import wraps
 from itertools import takewhile
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from wavetank.cli import check, compare, disasm, exec_command, generate, info, model, opt, run, tune
-from wavetank.cli.output import BAD_INPUT, INTERRUPTED, report, show
-from wavetank.errors import InputError
+from wavetank.cli.output import BAD_INPUT, FAULT, INTERRUPTED, report, show
+from wavetank.errors import Error, InputError, KernelFault
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _add(
+    command: Callable[..., None], name: str | None = None, cls: type[TyperCommand] | None = None, **parsing: bool
+) -> None:
+    """Make a command whose errors become a message and an exit status."""
+
+    @wraps(command)
+    def reporting_errors(**values: Any) -> None:
+        try:
+            command(**values)
+        except (Error, MemoryError) as error:
+            failure = error if isinstance(error, Error) else InputError("there is not enough memory")
+            report(failure, as_json=values["as_json"])
+            raise typer.Exit(FAULT if isinstance(error, KernelFault) else BAD_INPUT) from None
+
+    summary = str(command.__doc__).partition("\n")[0]  # or the list would cut it short
+    app.command(name, cls=cls, context_settings=parsing, short_help=summary)(reporting_errors)
+
+
 # Negative numbers look like options, so `run` sorts out the unknown ones itself.
-app.command(context_settings={"ignore_unknown_options": True})(run.run)
-app.command("exec", context_settings={"allow_interspersed_args": False})(exec_command.execute)
-app.command()(info.info)
-app.command()(disasm.disasm)
-app.command()(check.check)
-app.command()(compare.compare)
-app.command()(model.model)
-app.command(cls=opt.OptCommand, context_settings={"ignore_unknown_options": True})(opt.opt)
-app.command(context_settings={"ignore_unknown_options": True})(generate.gemm)
-app.command(context_settings={"ignore_unknown_options": True})(generate.conv)
-app.command()(tune.tune)
-for _each in app.registered_commands:  # or the list would cut each summary short
-    _each.short_help = str(_each.callback.__doc__).partition("\n")[0]
+_add(run.run, ignore_unknown_options=True)
+_add(exec_command.execute, "exec", allow_interspersed_args=False)
+for _each in (info.info, disasm.disasm, check.check, compare.compare, model.model):
+    _add(_each)
+_add(opt.opt, cls=opt.OptCommand, ignore_unknown_options=True)
+_add(generate.gemm, ignore_unknown_options=True)
+_add(generate.conv, ignore_unknown_options=True)
+_add(tune.tune)
 
 
 def _show_version(wanted: bool) -> None:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from wavetank.cli.npy import Npy, new_npy, raw_bytes, read_npy
 from wavetank.errors import InputError
 from wavetank.support import file_kinds
-from wavetank.support.files import Output, about, can_replace, check_output, real, write_files
+from wavetank.support.files import Output, about, can_replace, check_output, make_folder, real, write_files
 
 
 @dataclass
@@ -105,8 +105,7 @@ class Arrays:
         if self._folder is not None and (inputs := self.inputs_among(results)):
             raise InputError(f"nothing was written: -o leaves inputs alone, but {inputs[0]} is one; use another folder")
         if results and self._folder is not None:
-            with about(self._folder):
-                self._folder.mkdir(parents=True, exist_ok=True)
+            make_folder(self._folder)
         write_files(Output(path, file_kinds.ARRAY, npy.write) for path, npy in results.items())
         return [str(path) for path in results]
 

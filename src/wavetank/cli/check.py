@@ -1,5 +1,7 @@
 """wavetank check"""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +10,7 @@ import typer
 
 from wavetank.checks.findings import FindingLog
 from wavetank.cli import options, workers
-from wavetank.cli.output import FAULT, counted, progress, progress_bar, reporting_errors, show, show_json
+from wavetank.cli.output import FAULT, counted, progress, progress_bar, show, show_json
 from wavetank.errors import InputError
 from wavetank.runtime.module import LoadedKernel
 from wavetank.target import target_named
@@ -40,66 +42,56 @@ def check(
     Assembly with no kernel descriptor is checked as a fragment. Any other file with no kernel is an error.
     """
     from wavetank.api.fragments import check_fragment, may_have_kernels
-    from wavetank.checks.static.run import static_log
+    from wavetank.checks.static.run import check_kernel, static_log
 
-    with reporting_errors(as_json):
-        log = static_log(checks or True, suppressions, limit or None)
-        path, words = Path(file), options.flag_words(flags)
-        is_text = path.suffix.lower() in (".s", ".stir")
-        if is_text and target is None:
-            raise InputError(f"{file} is a source file, so name the GPU to compile it for, as in --target gfx942")
-        kernels, named = list[LoadedKernel](), target
-        if not is_text or may_have_kernels(path, words):
-            module = options.open_module(file, target, flags, compiler)
-            kernels, target = options.chosen_kernels(module, kernel), module.target
-        if kernels:
-            instructions = _check_kernels(kernels, log, jobs, scheduler, strict=strict, target=named)
-            if not instructions:
-                which = f"{kernel} in {file}" if kernel else f"every kernel in {file}"
-                raise InputError(f"{which} is empty for {target}, as one that is meant for another GPU is")
-        elif not (is_text and target):
-            raise InputError(f"{file} has no kernel for {target}, so nothing was checked{_advice(file)}")
-        elif kernel or compiler:
-            unused = f"kernel called {kernel!r}" if kernel else "use for --compiler"
-            raise InputError(f"{file} has no kernel descriptor and is read as a fragment, which has no {unused}")
-        else:
-            with progress("checking"):
-                instructions = check_fragment(path, target, words, log, strict=strict)
-            target = target_named(target).name
-        findings = log.findings()
-        if as_json:
-            checked = {"target": target, "kernels": len(kernels), "instructions": instructions}
-            show_json(checked | findings.as_json())
-        else:
-            for name, group in groupby(findings, key=lambda finding: finding.kernel):
-                show("\n\n".join([f"in {name}:", *map(str, group)]) + "\n")
-            what = counted(len(kernels), "kernel") if kernels else "a fragment"
-            show(f"{target}: {what}, {instructions:,} instructions, {findings.summary()}")
+    log = static_log(checks or True, suppressions, limit or None)
+    path, words = Path(file), options.flag_words(flags)
+    is_text = path.suffix.lower() in (".s", ".stir")
+    if is_text and target is None:
+        raise InputError(f"{file} is a source file, so name the GPU to compile it for, as in --target gfx942")
+    kernels, named = list[LoadedKernel](), target
+    if not is_text or may_have_kernels(path, words):
+        module = options.open_module(file, target, flags, compiler)
+        kernels, target = options.chosen_kernels(module, kernel), module.target
+    if kernels:
+        instructions = _check_kernels(kernels, log, jobs, scheduler, partial(check_kernel, strict=strict, target=named))
+        if not instructions:
+            which = f"{kernel} in {file}" if kernel else f"every kernel in {file}"
+            raise InputError(f"{which} is empty for {target}, as one that is meant for another GPU is")
+    elif not (is_text and target):
+        raise InputError(f"{file} has no kernel for {target}, so nothing was checked{_advice(file)}")
+    elif kernel or compiler:
+        unused = f"kernel called {kernel!r}" if kernel else "use for --compiler"
+        raise InputError(f"{file} has no kernel descriptor and is read as a fragment, which has no {unused}")
+    else:
+        with progress("checking"):
+            instructions = check_fragment(path, target, words, log, strict=strict)
+        target = target_named(target).name
+    findings = log.findings()
+    if as_json:
+        checked = {"target": target, "kernels": len(kernels), "instructions": instructions}
+        show_json(checked | findings.as_json())
+    else:
+        for name, group in groupby(findings, key=lambda finding: finding.kernel):
+            show("\n\n".join([f"in {name}:", *map(str, group)]) + "\n")
+        what = counted(len(kernels), "kernel") if kernels else "a fragment"
+        show(f"{target}: {what}, {instructions:,} instructions, {findings.summary()}")
     if findings.total:
         raise typer.Exit(FAULT)
 
 
 def _check_kernels(
-    kernels: list[LoadedKernel],
-    log: FindingLog,
-    jobs: int | None,
-    scheduler: str | None,
-    *,
-    strict: bool,
-    target: str | None,
+    kernels: list[LoadedKernel], log: FindingLog, jobs: int | None, scheduler: str | None, check: Callable[..., int]
 ) -> int:
-    from wavetank.checks.static.run import check_kernel
-
     is_large = sum(each.info.code_size for each in kernels) > _LARGE
     with progress_bar("checking", len(kernels)) as advance:
         if scheduler is not None or (jobs > 1 if jobs else is_large):
             from wavetank.cli.check_batches import check_in_batches
 
-            chosen = workers.chosen_workers(jobs, scheduler)
-            return check_in_batches(kernels, log, chosen, advance, strict=strict, target=target)
+            return check_in_batches(kernels, log, workers.chosen_workers(jobs, scheduler), advance, check)
         instructions = 0
         for each in kernels:
-            instructions += check_kernel(each.code, each.info, log, strict=strict, target=target)
+            instructions += check(each.code, each.info, log)
             advance(1)
         return instructions
 

@@ -7,9 +7,8 @@ from itertools import groupby
 
 import zstandard
 
-from wavetank.binary import CodeObject
+from wavetank.binary import CodeObject, KernelInfo
 from wavetank.checks.findings import Finding, FindingLog
-from wavetank.checks.static.run import check_kernel
 from wavetank.errors import Error, InputError
 from wavetank.runtime.module import LoadedKernel
 from wavetank.support.jobs import Job, Workers, run
@@ -17,17 +16,12 @@ from wavetank.support.jobs import Job, Workers, run
 _LEAST_BATCH = 128 << 10  # bytes of code
 _MOST_BATCHES = 128  # of one code object, since each takes a copy of it
 
+_Check = Callable[[CodeObject, KernelInfo, FindingLog], int]  # gives the instructions that can be reached
 _Checked = tuple[int, list[Finding]]
 
 
 def check_in_batches(
-    kernels: list[LoadedKernel],
-    log: FindingLog,
-    workers: Workers,
-    advance: Callable[[int], None],
-    *,
-    strict: bool,
-    target: str | None,
+    kernels: list[LoadedKernel], log: FindingLog, workers: Workers, advance: Callable[[int], None], check: _Check
 ) -> int:
     """Leaves the log as checking them one by one would. Returns how many instructions can be reached."""
     results: dict[int, _Checked] = {}
@@ -40,7 +34,7 @@ def check_in_batches(
         advance(count)
 
     jobs = (
-        Job(_check, (packed, names, log.kinds, strict, target), partial(finished, number, len(names)))
+        Job(_check, (packed, names, log.kinds, check), partial(finished, number, len(names)))
         for number, (packed, names) in enumerate(_batches(kernels))
     )
     run([[jobs]], workers)
@@ -63,9 +57,9 @@ def _batches(kernels: list[LoadedKernel]) -> Iterator[tuple[bytes, list[str]]]:
             yield packed, names
 
 
-def _check(packed: bytes, names: list[str], kinds: frozenset[str], strict: bool, target: str | None) -> _Checked:
+def _check(packed: bytes, names: list[str], kinds: frozenset[str], check: _Check) -> _Checked:
     code, log = _unpacked(packed), FindingLog(kinds, limit=None)
-    instructions = sum(check_kernel(code, code.kernels[name], log, strict=strict, target=target) for name in names)
+    instructions = sum(check(code, code.kernels[name], log) for name in names)
     return instructions, list(log.findings())
 
 

@@ -3,13 +3,13 @@
 from dataclasses import asdict
 from math import prod
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from wavetank.binary import plain_name
 from wavetank.cli import options, profile_options
-from wavetank.cli.output import columns, reporting_errors, show, show_json
+from wavetank.cli.output import columns, show, show_json
 from wavetank.errors import InputError
 from wavetank.runtime.module import listed
 from wavetank.support import file_kinds
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 _LARGEST_LISTING = 64 << 20
 _SIDE_HELP = "A saved profile (.json), a code object, a source, or another tool's disassembly."
 _TWICE = " Give it twice for A and then B."
-
-Value = TypeVar("Value")
 
 
 def compare(
@@ -41,36 +39,35 @@ def compare(
     """Put two kernels or saved profiles side by side, and explain the difference."""
     from wavetank.profile.comparison import explanations, figures, parse_limits, regressions
 
-    with reporting_errors(as_json):
-        limits, files = parse_limits(fail_on or ()), (a, b)
-        given = {"--kernel": kernel, "--target": target, "--flags": flags, "--compiler": compiler}
-        choices = list(zip(*(_for_each_side(name, values) for name, values in given.items()), strict=True))
-        if (flags or compiler) and not any(map(options.is_source, files)):
-            raise InputError("--flags and --compiler are for source files, and neither side is named as one")
-        if kernel and all(map(_is_listing, files)):
-            raise InputError("--kernel cannot choose within a listing, and both sides are listings")
-        if artifacts:
-            make_empty_folder(artifacts, "--artifacts")
-        sides: dict[int, Side] = {}
-        # A listing may not name its GPU, so it comes second.
-        for number in sorted(range(2), key=lambda each: _is_listing(files[each])):
-            folder, known = artifacts and artifacts / "AB"[number], next((each.target for each in sides.values()), None)
-            name, gpu, words, clang = choices[number]
-            if _is_profile(files[number]) and not _is_profile(files[1 - number]):  # given once, they are for the other
-                name, gpu = name if len(kernel or ()) > 1 else None, gpu if len(target or ()) > 1 else None
-            sides[number] = _side(files[number], name, gpu, words, clang, known, folder)
-        first, second = sides[0], sides[1]
-        if limits:
-            _require_comparable(first, second, len(set(kernel or ())) > 1, len(set(target or ())) > 1, "time" in limits)
-        rows, reasons, worse = figures(first, second), explanations(first, second), regressions(first, second, limits)
-        text = _text(files, rows, reasons)
-        if artifacts:
-            write_file(artifacts / "comparison.txt", file_kinds.NEW, f"{text}\n")
-        if as_json:
-            table = [asdict(row) | {"name": row.name.strip()} for row in rows]
-            show_json({"a": a, "b": b, "figures": table, "explanations": reasons, "regressions": worse})
-        else:
-            show(text)
+    limits, files = parse_limits(fail_on or ()), (a, b)
+    given = {"--kernel": kernel, "--target": target, "--flags": flags, "--compiler": compiler}
+    choices = list(zip(*(_for_each_side(name, values) for name, values in given.items()), strict=True))
+    if (flags or compiler) and not any(map(options.is_source, files)):
+        raise InputError("--flags and --compiler are for source files, and neither side is named as one")
+    if kernel and all(map(_is_listing, files)):
+        raise InputError("--kernel cannot choose within a listing, and both sides are listings")
+    if artifacts:
+        make_empty_folder(artifacts, "--artifacts")
+    sides: dict[int, Side] = {}
+    # A listing may not name its GPU, so it comes second.
+    for number in sorted(range(2), key=lambda each: _is_listing(files[each])):
+        folder, known = artifacts and artifacts / "AB"[number], next((each.target for each in sides.values()), None)
+        name, gpu, words, clang = choices[number]
+        if _is_profile(files[number]) and not _is_profile(files[1 - number]):  # given once, they are for the other
+            name, gpu = name if len(kernel or ()) > 1 else None, gpu if len(target or ()) > 1 else None
+        sides[number] = _side(files[number], name, gpu, words, clang, known, folder)
+    first, second = sides[0], sides[1]
+    if limits:
+        _require_comparable(first, second, len(set(kernel or ())) > 1, len(set(target or ())) > 1, "time" in limits)
+    rows, reasons, worse = figures(first, second), explanations(first, second), regressions(first, second, limits)
+    text = _text(files, rows, reasons)
+    if artifacts:
+        write_file(artifacts / "comparison.txt", file_kinds.NEW, f"{text}\n")
+    if as_json:
+        table = [asdict(row) | {"name": row.name.strip()} for row in rows]
+        show_json({"a": a, "b": b, "figures": table, "explanations": reasons, "regressions": worse})
+    else:
+        show(text)
     profile_options.fail_on(worse)
 
 
@@ -90,7 +87,7 @@ def _require_comparable(a: "Side", b: "Side", two_kernels: bool, two_targets: bo
                 baselines.require_same_size(a.profile, b.profile.grid, b.profile.block)
 
 
-def _for_each_side(name: str, values: list[Value] | None) -> list[Value | None]:
+def _for_each_side(name: str, values: list[str] | None) -> list[str | None]:
     if values and len(values) > 2:
         raise InputError(f"{name} is given {len(values)} times; give it once for both sides, or twice for A and then B")
     return [values[0], values[-1]] if values else [None, None]

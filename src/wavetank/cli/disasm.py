@@ -2,7 +2,7 @@
 
 from wavetank.asm.disassembly import Line, listing, listing_text
 from wavetank.cli import options
-from wavetank.cli.output import progress, reporting_errors, show, show_json
+from wavetank.cli.output import progress, show, show_json
 from wavetank.runtime.module import LoadedKernel
 
 
@@ -15,17 +15,16 @@ def disasm(
     as_json: options.Json = False,
 ) -> None:
     """Print kernels and the functions that they call, with source lines."""
-    with reporting_errors(as_json):
-        module = options.open_module(file, target, flags, compiler)
-        kernels = options.chosen_kernels(module, kernel)
-        if as_json:
-            with progress("decoding"):
-                document = {"target": module.target, "kernels": [_kernel_document(each) for each in kernels]}
-            show_json(document)
-            return
-        show(f"// {module.target}")
-        for each in kernels:
-            show("\n" + listing_text(each.code, each.info).rstrip())
+    module = options.open_module(file, target, flags, compiler)
+    kernels = options.chosen_kernels(module, kernel)
+    if as_json:
+        with progress("decoding"):
+            document = {"target": module.target, "kernels": [_kernel_document(each) for each in kernels]}
+        show_json(document)
+        return
+    show(f"// {module.target}")
+    for each in kernels:
+        show("\n" + listing_text(each.code, each.info).rstrip())
 
 
 def _kernel_document(kernel: LoadedKernel) -> dict[str, object]:

@@ -15,7 +15,7 @@ import typer
 
 from wavetank.cli import options, profile_options
 from wavetank.cli.launch_flags import launch_flags
-from wavetank.cli.output import FAULT, counted, progress, reporting_errors, show_json
+from wavetank.cli.output import FAULT, counted, progress, show_json
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.runtime.exec_reports import FOLDER_VARIABLE, Mailbox, complain
 from wavetank.runtime.options import LaunchOptions
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from wavetank.hip.settings import DumpChoice, ExecSettings
 
 _STANDARD_ERROR = 2
+_STARTUP = str(Path(__file__).with_name("startup"))
 _PROGRAM_HELP = "The program and its arguments. In place of a program, HIP sources, which are built first."
 
 
@@ -56,7 +57,7 @@ def execute(
     as_json: options.Json = False,
 ) -> None:
     """Run an unmodified HIP or Triton program on the emulator."""
-    with reporting_errors(as_json), _naming_limits(), ExitStack() as stack:
+    with _naming_limits(), ExitStack() as stack:
         if sys.platform != "linux":
             raise UnsupportedError("wavetank exec works only on Linux")
         from wavetank.hip.settings import ExecSettings
@@ -72,10 +73,13 @@ def execute(
         mailbox = Mailbox(folder, takes_profiles=as_json)
         settings = ExecSettings(gpu, mailbox, launch, lines, choice, profiles)
         command = _built(command, gpu.name, flags, stack)
-        for_triton = _triton_variables(
-            target=gpu.name, options_json=launch.to_json(Path(folder)), mailbox=mailbox, artifacts=profiles
-        )
-        environment = os.environ | for_triton | {FOLDER_VARIABLE: mailbox.folder}
+        # Under these, every Python process passes the settings to emulate_from_now_on once it imports Triton.
+        for_triton = {"options": launch.as_json(Path(folder)), "mailbox": mailbox, "artifacts": profiles}
+        environment = os.environ | {
+            "PYTHONPATH": os.pathsep.join(filter(None, [_STARTUP, os.environ.get("PYTHONPATH")])),
+            "WAVETANK_TRITON": json.dumps({"target": gpu.name, **for_triton}),
+            FOLDER_VARIABLE: mailbox.folder,
+        }
         output = _STANDARD_ERROR if sys.__stderr__ else subprocess.DEVNULL
         status = run_program(command, environment, settings, output if as_json else None)
         if settings.lost_throughput:  # so an earlier record stays
@@ -130,12 +134,6 @@ def _report(settings: "ExecSettings", *, as_json: bool) -> dict[str, object]:
     for message in gaps if as_json else [*gaps, summary]:
         complain(message)
     return report | {"checked_launches": checked}
-
-
-def _triton_variables(**settings: object) -> dict[str, str]:
-    """Under these, every Python process passes the settings to emulate_from_now_on once it imports Triton."""
-    folders = [str(Path(__file__).with_name("startup")), os.environ.get("PYTHONPATH")]
-    return {"PYTHONPATH": os.pathsep.join(filter(None, folders)), "WAVETANK_TRITON": json.dumps(settings)}
 
 
 def _built(command: list[str], target: str, flags: list[str] | None, stack: ExitStack) -> list[str]:

@@ -10,12 +10,12 @@ import typer
 
 from wavetank.cli import options, profile_options
 from wavetank.cli.launch_flags import launch_flags
-from wavetank.cli.output import FAULT, complain, progress, reporting_errors, show, show_json
+from wavetank.cli.output import FAULT, complain, progress, show, show_json
 from wavetank.codegen import Conv, generate
 from wavetank.errors import InputError
 from wavetank.runtime.options import LaunchOptions
 from wavetank.support import file_kinds
-from wavetank.support.files import Output, about, write_files
+from wavetank.support.files import Output, make_folder, write_files
 
 if TYPE_CHECKING:
     from wavetank.codegen.bench_flags import BenchRequest
@@ -58,21 +58,20 @@ def _command(operation: str, description: str) -> Callable[..., None]:
         save_profile: profile_options.SaveProfile = None,
         as_json: options.Json = False,
     ) -> None:
-        with reporting_errors(as_json):
-            requests = _requests(operation, words or [], target)
-            given = [*(param or ()), *([f"PerfConfig={perf_config}"] if perf_config else [])]
-            profiled = profile_options.Request(profile, parameters, save_profile, None, None, None).prepare()
-            if no_run and (requests[0].verify or profiled):
-                raise InputError("--no-run leaves nothing to verify or to profile")
-            if save_profile and len(requests) > 1:
-                raise InputError("--save-profile takes one direction; choose it with -F 1, 2 or 4")
-            job = _Job(given, table, emit, not no_run, launch.updated(profile=profiled), save_profile or [])
-            reports = [job.do(each) for each in requests]
-            if as_json:
-                documents = [each.document for each in reports]
-                show_json({"kernels": documents} if operation == "conv" else documents[0])
-            else:
-                show("\n\n".join("\n".join(each.lines) for each in reports))
+        requests = _requests(operation, words or [], target)
+        given = [*(param or ()), *([f"PerfConfig={perf_config}"] if perf_config else [])]
+        profiled = profile_options.Request(profile, parameters, save_profile, None, None, None).prepare()
+        if no_run and (requests[0].verify or profiled):
+            raise InputError("--no-run leaves nothing to verify or to profile")
+        if save_profile and len(requests) > 1:
+            raise InputError("--save-profile takes one direction; choose it with -F 1, 2 or 4")
+        job = _Job(given, table, emit, not no_run, launch.updated(profile=profiled), save_profile or [])
+        reports = [job.do(each) for each in requests]
+        if as_json:
+            documents = [each.document for each in reports]
+            show_json({"kernels": documents} if operation == "conv" else documents[0])
+        else:
+            show("\n\n".join("\n".join(each.lines) for each in reports))
         for wrong in filter(None, (each.wrong for each in reports)):
             complain(f"wrong result: {wrong:,} elements are outside their bounds, or inexact on small integers")
         if any(each.wrong or each.findings for each in reports):
@@ -192,7 +191,6 @@ def _write(kernel: "GeneratedKernel", folder: Path) -> list[str]:
     from wavetank.codegen.kernel import files_of
 
     files = {folder / name: data for name, data in files_of(kernel).items()}
-    with about(folder):
-        folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     write_files(Output(path, file_kinds.KERNEL_FILES[path.suffix], data) for path, data in files.items())
     return list(map(str, files))

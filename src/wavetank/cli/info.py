@@ -7,7 +7,7 @@ import typer
 
 from wavetank.binary import list_targets, plain_name
 from wavetank.cli import options
-from wavetank.cli.output import columns, counted, progress, reporting_errors, show, show_json
+from wavetank.cli.output import columns, counted, progress, show, show_json
 from wavetank.errors import InputError
 from wavetank.profile.code_summary import resources_of
 from wavetank.runtime.module import LoadedKernel
@@ -34,29 +34,28 @@ def info(
     as_json: options.Json = False,
 ) -> None:
     """Show kernels' arguments, resources, occupancy and unsupported instructions."""
-    with reporting_errors(as_json):
-        items = None if block is None else prod(options.dimensions("--block", block))
-        if target is None and not (kernel or block or lds or flags or compiler or options.is_source(file)):
-            targets = list_targets(file)
-            if len(targets) > 1:
-                _show_targets(targets, as_json)
-                return
-        module = options.open_module(file, target, flags, compiler)
-        kernels = options.chosen_kernels(module, kernel)
-        code_bytes = sum(each.info.code_size for each in kernels)
-        decode = kernel is not None or code_bytes <= _MOST_BYTES_DECODED
-        in_full = decode and len(kernels) <= _MOST_KERNELS_IN_FULL
-        with progress("reading"):
-            documents = [_describe(each, items, lds, decode=decode) for each in kernels]
-            if as_json or in_full:
-                for each, document in zip(kernels, documents, strict=True):
-                    document["arguments"] = each.parameters and list(map(_argument, each.parameters))
-        if as_json:
-            show_json({"target": module.target, "kernels": documents})
-        else:
-            heading = f"{module.target}: {counted(len(kernels), 'kernel')}"
-            lines = [line for each in documents for line in _details(each)] if in_full else _summary(documents, decode)
-            show("\n".join([heading, *lines]))
+    items = None if block is None else prod(options.dimensions("--block", block))
+    if target is None and not (kernel or block or lds or flags or compiler or options.is_source(file)):
+        targets = list_targets(file)
+        if len(targets) > 1:
+            _show_targets(targets, as_json)
+            return
+    module = options.open_module(file, target, flags, compiler)
+    kernels = options.chosen_kernels(module, kernel)
+    code_bytes = sum(each.info.code_size for each in kernels)
+    decode = kernel is not None or code_bytes <= _MOST_BYTES_DECODED
+    in_full = decode and len(kernels) <= _MOST_KERNELS_IN_FULL
+    with progress("reading"):
+        documents = [_describe(each, items, lds, decode=decode) for each in kernels]
+        if as_json or in_full:
+            for each, document in zip(kernels, documents, strict=True):
+                document["arguments"] = each.parameters and list(map(_argument, each.parameters))
+    if as_json:
+        show_json({"target": module.target, "kernels": documents})
+    else:
+        heading = f"{module.target}: {counted(len(kernels), 'kernel')}"
+        lines = [line for each in documents for line in _details(each)] if in_full else _summary(documents, decode)
+        show("\n".join([heading, *lines]))
 
 
 def _show_targets(targets: list[str], as_json: bool) -> None:

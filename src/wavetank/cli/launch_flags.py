@@ -8,7 +8,6 @@ from typing import Annotated, Any
 import typer
 
 from wavetank.checks.kinds import DYNAMIC_KINDS
-from wavetank.cli.output import reporting_errors
 from wavetank.runtime.options import DEFAULT_OPTIONS, OPTIONS
 
 Command = Callable[..., None]
@@ -35,9 +34,7 @@ def launch_flags(*only: str) -> Callable[[Command], Command]:
         def with_flags(**values: Any) -> None:
             given = {each.name: values.pop(each.name) for each in flags}
             given["check"] = given.pop("checks", None) or given.get("check", False)
-            with reporting_errors(values["as_json"]):
-                launch = DEFAULT_OPTIONS.updated(**given)
-            command(launch=launch, **values)
+            command(launch=DEFAULT_OPTIONS.updated(**given), **values)
 
         own = signature(command)
         parameters = [new for old in own.parameters.values() for new in (flags if old.name == "launch" else [old])]

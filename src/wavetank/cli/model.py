@@ -4,7 +4,7 @@ import json
 from dataclasses import fields
 
 from wavetank.cli import options
-from wavetank.cli.output import reporting_errors, show, show_json
+from wavetank.cli.output import show, show_json
 from wavetank.target import target_named
 
 
@@ -13,13 +13,10 @@ def model(target: options.Gpu, as_json: options.Json = False) -> None:
     from wavetank.target.timing_parameters import Machine
     from wavetank.target.timing_values import sourced_parameters
 
-    with reporting_errors(as_json):
-        gpu = target_named(target)
-        sourced = sourced_parameters(gpu)
-        rows = {
-            each.name: sourced[each.name]._asdict() | {"meaning": each.metadata["meaning"]} for each in fields(Machine)
-        }
-        if as_json:
-            return show_json({"target": gpu.name, "parameters": rows})
-        for name, row in rows.items():
-            show(f"# {row['meaning']}\n{name} = {json.dumps(row['value'])}  # {row['basis']}: {row['source']}")
+    gpu = target_named(target)
+    sourced = sourced_parameters(gpu)
+    rows = {each.name: sourced[each.name]._asdict() | {"meaning": each.metadata["meaning"]} for each in fields(Machine)}
+    if as_json:
+        return show_json({"target": gpu.name, "parameters": rows})
+    for name, row in rows.items():
+        show(f"# {row['meaning']}\n{name} = {json.dumps(row['value'])}  # {row['basis']}: {row['source']}")

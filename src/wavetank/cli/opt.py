@@ -10,7 +10,7 @@ from typer.core import TyperCommand
 
 from wavetank.cli import options
 from wavetank.cli.launch_flags import launch_flags
-from wavetank.cli.output import columns, complain, progress, reporting_errors, show, show_bytes, show_json
+from wavetank.cli.output import columns, complain, progress, show, show_bytes, show_json
 from wavetank.errors import InputError, KernelFault
 from wavetank.runtime.options import LaunchOptions
 from wavetank.support import file_kinds
@@ -81,53 +81,50 @@ def opt(
     from wavetank.asm.passes import find_pass
     from wavetank.cli.kernel_arguments import is_number
 
-    with reporting_errors(as_json):
-        if list_passes:
-            return _list_passes(as_json)
-        words = words or []
-        for word in (file or "", *words):
-            if word.startswith("-") and word != "-" and not is_number(word):
-                raise InputError(f"there is no option {word} (see --help)")
-        if file is None or target is None:
-            raise InputError("name a file and a GPU, as in: wavetank opt kernel.s --target gfx942 -O2")
-        if not verify and (words or grid or block or lds or launch.keywords()):
-            raise InputError(f"{words[0] if words else 'an option of a launch'} is only for --verify (see --help)")
-        if verify and (grid is None or block is None):
-            raise InputError("--verify launches the kernel, so give --grid and --block")
-        if output is not None and str(output) != "-":
-            check_output(output, file_kinds.ASSEMBLY)
-        printed = {name if name == "all" else find_pass(name)[0].name for name in print_after or ()}
+    if list_passes:
+        return _list_passes(as_json)
+    words = words or []
+    for word in (file or "", *words):
+        if word.startswith("-") and word != "-" and not is_number(word):
+            raise InputError(f"there is no option {word} (see --help)")
+    if file is None or target is None:
+        raise InputError("name a file and a GPU, as in: wavetank opt kernel.s --target gfx942 -O2")
+    if not verify and (words or grid or block or lds or launch.keywords()):
+        raise InputError(f"{words[0] if words else 'an option of a launch'} is only for --verify (see --help)")
+    if verify and (grid is None or block is None):
+        raise InputError("--verify launches the kernel, so give --grid and --block")
+    if output is not None and str(output) != "-":
+        check_output(output, file_kinds.ASSEMBLY)
+    printed = {name if name == "all" else find_pass(name)[0].name for name in print_after or ()}
 
-        def after_each(name: str) -> None:
-            if printed & {name, "all"}:
-                print(f"; after {name}\n{job.text()}", file=sys.stderr, end="")
+    def after_each(name: str) -> None:
+        if printed & {name, "all"}:
+            print(f"; after {name}\n{job.text()}", file=sys.stderr, end="")
 
-        source = decoded(sys.stdin.buffer.read(MOST_BYTES + 1)) if file == "-" else Path(file)
-        with progress("optimising"):
-            job = Job(source, target, passes or [], waves, wave_size, allow_unknown, emit, "<stdin>")
-            if absent := printed - {"all", *(chosen.name for chosen, _ in job.requests)}:
-                raise InputError(f"--print-after names {absent.pop()}, which is not among the passes that run")
-            original = job.runnable_text() if verify else ""
-            job.run(after_each)
-            text = job.text()
-        if verify and grid and block:
-            sizes = {"grid": options.dimensions("--grid", grid), "block": options.dimensions("--block", block)}
-            with progress("verifying"):
-                _verify(job, original, words, lds=lds, **sizes, **launch.keywords())
-        data = text.encode(errors="surrogateescape")
-        if output is not None and str(output) != "-":
-            write_file(output, file_kinds.ASSEMBLY, data)
-        elif not as_json:
-            show_bytes(data)
-        if as_json:
-            names = [chosen.name for chosen, _ in job.requests]
-            show_json(
-                {"target": target, "passes": names, "remarks": job.program.remarks, "verified": verify, "text": text}
-            )
-        if output and not (passes or emit):
-            complain("remark: no pass was named, so nothing has changed; -O0 adds missing waits, and -O2 does all")
-        for remark in () if as_json else job.program.remarks:
-            complain(f"remark: {remark}")
+    source = decoded(sys.stdin.buffer.read(MOST_BYTES + 1)) if file == "-" else Path(file)
+    with progress("optimising"):
+        job = Job(source, target, passes or [], waves, wave_size, allow_unknown, emit, "<stdin>")
+        if absent := printed - {"all", *(chosen.name for chosen, _ in job.requests)}:
+            raise InputError(f"--print-after names {absent.pop()}, which is not among the passes that run")
+        original = job.runnable_text() if verify else ""
+        job.run(after_each)
+        text = job.text()
+    if verify and grid and block:
+        sizes = {"grid": options.dimensions("--grid", grid), "block": options.dimensions("--block", block)}
+        with progress("verifying"):
+            _verify(job, original, words, lds=lds, **sizes, **launch.keywords())
+    data = text.encode(errors="surrogateescape")
+    if output is not None and str(output) != "-":
+        write_file(output, file_kinds.ASSEMBLY, data)
+    elif not as_json:
+        show_bytes(data)
+    if as_json:
+        names = [chosen.name for chosen, _ in job.requests]
+        show_json({"target": target, "passes": names, "remarks": job.program.remarks, "verified": verify, "text": text})
+    if output and not (passes or emit):
+        complain("remark: no pass was named, so nothing has changed; -O0 adds missing waits, and -O2 does all")
+    for remark in () if as_json else job.program.remarks:
+        complain(f"remark: {remark}")
 
 
 def _verify(job: "Job", original: str, words: list[str], **launch: Any) -> None:

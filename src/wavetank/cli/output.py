@@ -11,7 +11,7 @@ from typing import TextIO
 
 import typer
 
-from wavetank.errors import Error, InputError, KernelFault
+from wavetank.errors import Error
 
 FAULT, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -74,18 +74,6 @@ def columns(rows: Sequence[Sequence[object]]) -> list[str]:
     cells = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(map(str.ljust, row, [*widths[:-1], 0])).rstrip() for row in cells]
-
-
-@contextmanager
-def reporting_errors(as_json: bool) -> Iterator[None]:
-    try:
-        try:
-            yield
-        except MemoryError:
-            raise InputError("there is not enough memory") from None
-    except Error as error:
-        report(error, as_json=as_json)
-        raise typer.Exit(FAULT if isinstance(error, KernelFault) else BAD_INPUT) from None
 
 
 @contextmanager

@@ -1,18 +1,23 @@
 """wavetank run"""
 
 import re
+from collections.abc import Mapping
+from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from wavetank.binary import CodeObject, KernelInfo, plain_name
 from wavetank.cli import options, profile_options
 from wavetank.cli.launch_flags import launch_flags
-from wavetank.cli.launch_report import report_launch
-from wavetank.cli.output import progress, reporting_errors
+from wavetank.cli.output import FAULT, progress, show, show_json
 from wavetank.cli.verdict import FAULTED, has_faulted, is_in_doubt
 from wavetank.errors import InputError, KernelFault, ReadOnlyFault
 from wavetank.runtime.options import LaunchOptions
+from wavetank.runtime.run import Run
+from wavetank.support import file_kinds
+from wavetank.support.files import Output, make_folder, write_files
 
 _WORDS_HELP = (
     "The kernel's name, if there are several, and then its arguments: an array (a.npy), a new array of zeros "
@@ -55,38 +60,98 @@ def run(
     from wavetank.cli.arrays import Arrays
     from wavetank.cli.kernel_arguments import is_number, kernel_name, parse_value
 
-    with reporting_errors(as_json):
-        words = words or []
-        for word in (file, *words):
-            if word.startswith("-") and not is_number(word):
-                hint = "; compiler flags go in --flags" if re.match("-[DIOfm]", word) else " (see --help)"
-                raise InputError(f"there is no option {word}{hint}")
-        request = profile_options.Request(profile, parameters, save_profile, artifacts, baseline, fail_on)
-        if (Path(file) / "dispatch.json").exists():
-            from wavetank.cli.replay import replay
+    words = words or []
+    for word in (file, *words):
+        if word.startswith("-") and not is_number(word):
+            hint = "; compiler flags go in --flags" if re.match("-[DIOfm]", word) else " (see --help)"
+            raise InputError(f"there is no option {word}{hint}")
+    request = profile_options.Request(profile, parameters, save_profile, artifacts, baseline, fail_on)
+    if (Path(file) / "dispatch.json").exists():
+        if words or grid or block or lds or order or target or flags or compiler:
+            raise InputError(f"{file} is a dump, which has its own kernel, sizes and arguments")
+        return _replay(Path(file), output, launch, request, as_json)
+    if grid is None or block is None:
+        raise InputError(f"give --grid and --block, unless {file} is a folder from wavetank exec --dump")
+    groups, items = options.dimensions("--grid", grid), options.dimensions("--block", block)
+    module = options.open_module(file, target, flags, compiler)
+    kernel = module.find(kernel_name(module, words))
+    code, info, arrays = kernel.code, kernel.info, Arrays(output, order)
+    launch = launch.updated(profile=request.prepare(profile_options.Launch(code, info, groups, items)))
+    with progress("running"):
+        values = [parse_value(word, arrays) for word in words]
+        arrays.prepare()
+        try:
+            result = kernel.launch(values, launch, grid=groups, block=items, lds=lds)
+        except ReadOnlyFault as fault:
+            raise KernelFault("\n".join([str(fault), *arrays.read_only_notes()])) from None
+        results, withheld = arrays.results(), FAULTED if has_faulted(result.findings) else None
+        if not withheld and is_in_doubt(result.findings) and (inputs := arrays.inputs_among(results)):
+            withheld = f"results that are in doubt would replace {', '.join(inputs)}; -o DIR puts them elsewhere"
+        written = [] if withheld else arrays.write(results)
+        stages = profile_options.compiler_stages(file, target, flags, compiler) if artifacts else {}
+        worse = request.deliver(result, code, info, stages)
+    files, checked = {"written": written}, bool(launch.check)
+    _report(code, info, result, files, worse, checked=checked, as_json=as_json, withheld=withheld)
 
-            if words or grid or block or lds or order or target or flags or compiler:
-                raise InputError(f"{file} is a dump, which has its own kernel, sizes and arguments")
-            return replay(Path(file), output, launch, request, as_json)
-        if grid is None or block is None:
-            raise InputError(f"give --grid and --block, unless {file} is a folder from wavetank exec --dump")
-        groups, items = options.dimensions("--grid", grid), options.dimensions("--block", block)
-        module = options.open_module(file, target, flags, compiler)
-        kernel = module.find(kernel_name(module, words))
-        code, info, arrays = kernel.code, kernel.info, Arrays(output, order)
-        launch = launch.updated(profile=request.prepare(profile_options.Launch(code, info, groups, items)))
-        with progress("running"):
-            values = [parse_value(word, arrays) for word in words]
-            arrays.prepare()
-            try:
-                result = kernel.launch(values, launch, grid=groups, block=items, lds=lds)
-            except ReadOnlyFault as fault:
-                raise KernelFault("\n".join([str(fault), *arrays.read_only_notes()])) from None
-            results, withheld = arrays.results(), FAULTED if has_faulted(result.findings) else None
-            if not withheld and is_in_doubt(result.findings) and (inputs := arrays.inputs_among(results)):
-                withheld = f"results that are in doubt would replace {', '.join(inputs)}; -o DIR puts them elsewhere"
-            written = [] if withheld else arrays.write(results)
-            stages = profile_options.compiler_stages(file, target, flags, compiler) if artifacts else {}
-            worse = request.deliver(result, code, info, stages)
-        files, checked = {"written": written}, bool(launch.check)
-        report_launch(code, info, result, files, worse, checked=checked, as_json=as_json, withheld=withheld)
+
+def _replay(
+    folder: Path, output: Path | None, launch: LaunchOptions, request: profile_options.Request, as_json: bool
+) -> None:
+    """The dump is left as it is, so that it can be replayed again."""
+    from wavetank.runtime.dump import load_dump
+
+    if output and (output / "dispatch.json").exists():
+        raise InputError(f"--output must not be a dump's own folder, as {output} is")
+    with progress("running"):
+        dump = load_dump(folder)
+        code, kernel, shape = dump.call.image.code_object, dump.call.kernel, dump.call.shape
+        profiled = request.prepare(profile_options.Launch(code, kernel, shape.grid, shape.block))
+        contents = {name: each.pages[: each.size].data for name, each in dump.files.items()}
+        before = {name: sha256(data).digest() for name, data in contents.items()}
+        run = dump.device.launch(dump.call, launch.updated(profile=profiled))
+        changed = [name for name, data in contents.items() if sha256(data).digest() != before[name]]
+    withheld = FAULTED if has_faulted(run.findings) else None
+    output = None if withheld else output
+    # What an earlier run left in the folder must not pass for this run's result.
+    kept = {output / name: name for name in contents if name in changed or (output / name).exists()} if output else {}
+    if output:
+        make_folder(output)
+        write_files(Output(path, file_kinds.BUFFER, contents[name]) for path, name in kept.items())
+    worse = request.deliver(run, code, kernel, {})
+    files = {"changed": changed, "written": list(map(str, kept))}
+    _report(code, kernel, run, files, worse, checked=bool(launch.check), as_json=as_json, withheld=withheld)
+
+
+def _report(
+    code: CodeObject,
+    kernel: KernelInfo,
+    run: Run,
+    files: Mapping[str, list[str]],
+    regressions: list[str],
+    *,
+    checked: bool,
+    as_json: bool,
+    withheld: str | None,
+) -> None:
+    """`files` has those that were "written" and, for a dump, those that "changed". This sets the exit status too.
+
+    `withheld` is why the results were not written, if they were not.
+    """
+    if as_json:
+        document: dict[str, object] = {"kernel": kernel.name, "target": code.target.name}
+        document |= {"instructions": run.instructions, "seconds": run.seconds, **files, "withheld": withheld}
+        found = run.findings.as_json() if checked else {}
+        show_json(document | found | profile_options.profile_json(run.profile, regressions))
+    else:
+        figures = f"{run.instructions:,} instructions in {run.seconds:.3f} s on the host"
+        show(f"{plain_name(kernel.name)} on {code.target.name}: {figures}")
+        unkept = [f"changed {name}; -o DIR would keep it" for name in files.get("changed", ())]
+        outcome = "\n".join([f"wrote {name}" for name in files["written"]] or unkept) or "no array changed"
+        show(f"nothing was written: {withheld}" if withheld else outcome)
+        if checked:
+            show(f"\n{run.findings}" if run.findings else str(run.findings))
+        if run.profile:
+            show(f"\n{run.profile}")
+    profile_options.fail_on(regressions)
+    if run.findings.total or withheld:
+        raise typer.Exit(FAULT)

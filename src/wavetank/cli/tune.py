@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from wavetank.cli import options, workers
-from wavetank.cli.output import BAD_INPUT, FAULT, complain, progress, progress_bar, reporting_errors, show, show_json
+from wavetank.cli.output import BAD_INPUT, FAULT, complain, progress, progress_bar, show, show_json
 from wavetank.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,22 +37,21 @@ def tune(
     as_json: options.Json = False,
 ) -> None:
     """Search for the best kernels by their modelled time, verify them, and write a selection table."""
-    with reporting_errors(as_json):
-        config, chosen = _read(words, target), workers.chosen_workers(jobs, scheduler)
-        if not (folder or dry_run):
-            raise InputError("name a folder for the results, as in -o tuned")
-        if not as_json:
-            for line in (*(f"note: {each}" for each in config.notes), *(f"skipped: {each}" for each in config.skipped)):
-                show(line)
-        document: dict[str, Any] = {"target": config.target, "notes": config.notes, "skipped": config.skipped}
-        if dry_run or not folder:
-            _list_problems(config, document, as_json)
-            return
-        try:
-            status = _search(config, folder, keep, chosen, document if as_json else None)
-        except KeyboardInterrupt:
-            complain("interrupted; the same command carries on from here")
-            raise
+    config, chosen = _read(words, target), workers.chosen_workers(jobs, scheduler)
+    if not (folder or dry_run):
+        raise InputError("name a folder for the results, as in -o tuned")
+    if not as_json:
+        for line in (*(f"note: {each}" for each in config.notes), *(f"skipped: {each}" for each in config.skipped)):
+            show(line)
+    document: dict[str, Any] = {"target": config.target, "notes": config.notes, "skipped": config.skipped}
+    if dry_run or not folder:
+        _list_problems(config, document, as_json)
+        return
+    try:
+        status = _search(config, folder, keep, chosen, document if as_json else None)
+    except KeyboardInterrupt:
+        complain("interrupted; the same command carries on from here")
+        raise
     raise typer.Exit(status)
 
 

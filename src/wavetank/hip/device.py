@@ -80,10 +80,8 @@ class HipDevice:
                 raise
             self.fail(Status.OutOfMemory, f"{plain_name(call.kernel.name)}: {explained(error)}")
         except Error as error:
-            status, report = (
-                Status.IllegalAddress if isinstance(error, KernelFault) else Status.NotSupported,
-                str(error),
-            )
+            status = Status.IllegalAddress if isinstance(error, KernelFault) else Status.NotSupported
+            report = str(error)
             if isinstance(error, AssertionFault) and _PRINTED_BY_ASSERT in error.assertion:
                 status, report = Status.Assert, report.removeprefix(error.assertion)  # which has been printed already
             self.fail(status, f"{plain_name(call.kernel.name)}: {report}")

@@ -31,12 +31,9 @@ class Recorder:
     def before(self, call: KernelCall, memory: AddressSpace, registered: Sequence[Allocation]) -> None:
         """Saving first means that a kernel which faults or hangs can be replayed too."""
         choice = self._settings.dump
-        if (
-            choice
-            and choice.kernel in call.kernel.name
-            and next(self._candidates) == choice.number
-            and not choice.saved
-        ):
+        if choice is None or choice.saved or choice.kernel not in call.kernel.name:
+            return
+        if next(self._candidates) == choice.number:
             from wavetank.runtime.dump import save_dump
 
             choice.saved.set()

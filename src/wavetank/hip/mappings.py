@@ -61,21 +61,17 @@ def file_id(file: int | Path) -> FileId:
 
 def open_shared_file(process: int, mapping: Mapping) -> int:
     """By its name, by a descriptor that the program still has, or by a link that only privileged users may follow."""
-    folder = Path(f"/proc/{process}")
+    folder, wanted = Path(f"/proc/{process}"), mapping.shared_file and mapping.shared_file[1]
     access = os.O_RDWR if mapping.protection & mmap.PROT_WRITE else os.O_RDONLY
     named, linked = Path(f"{folder}/root{mapping.name}"), folder / "map_files" / mapping.link
     for path in chain([named, linked], (folder / "fd").iterdir()):
         with suppress(FileNotFoundError, PermissionError):
             device, inode = file_id(path)
             # Some file systems give another device here than in the list of mappings.
-            is_same = (device, inode) == mapping.shared_file or (path in (named, linked) and inode == _inode(mapping))
+            is_same = (device, inode) == mapping.shared_file or (path in (named, linked) and inode == wanted)
             if is_same and stat.S_ISREG(path.stat().st_mode):
                 return os.open(path, access)
     raise OSError(0, f"it is a shared mapping of {mapping.name}, which another process cannot open")
-
-
-def _inode(mapping: Mapping) -> int | None:
-    return mapping.shared_file and mapping.shared_file[1]
 
 
 class Extent(NamedTuple):

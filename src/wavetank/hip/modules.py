@@ -136,9 +136,8 @@ class FatBinaries:
         require(host, if_absent)
         if not (self._table["host"] == host).any():
             count = min(self._memory.words(self._registry, 1)[0], MOST_REGISTRATIONS)
-            self._table = self._memory.read_array(self._registry + 8, count * _REGISTRATION.itemsize).view(
-                _REGISTRATION
-            )
+            data = self._memory.read_array(self._registry + 8, count * _REGISTRATION.itemsize)
+            self._table = data.view(_REGISTRATION)
         found = self._table[self._table["host"] == host]
         require(found.size, if_absent)
         _, binary, name = found[0].item()

@@ -4,7 +4,6 @@ import struct
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from wavetank.binary.metadata import MAX_WORKGROUP_SIZE
 from wavetank.hip.status import require
@@ -22,13 +21,6 @@ _SUPPORTED = """
     localL1CacheSupported managedMemory concurrentManagedAccess hostNativeAtomicSupported cooperativeLaunch
     canUseHostPointerForRegisteredMem hostRegisterSupported memoryPoolsSupported canUseStreamWaitValue fineGrainSupport
 """
-
-
-class _Field(NamedTuple):
-    name: str
-    layout: str
-    offsets: tuple[int | None, int | None]
-    attribute: int | None
 
 
 def device_properties(target: Target, memory: int) -> Properties:
@@ -79,7 +71,7 @@ def device_properties(target: Target, memory: int) -> Properties:
 def packed(properties: Properties, revision: int) -> bytes:
     """A hipDeviceProp_t: revision 0 is the present one, and 1 is HIP 5's."""
     data = bytearray(_STRUCT_SIZES[revision])
-    for name, layout, offsets, _ in _fields():
+    for name, layout, offsets in _fields():
         if (offset := offsets[revision]) is not None:
             struct.pack_into(layout, data, offset, *_parts(properties[name]))
     return bytes(data)
@@ -87,7 +79,7 @@ def packed(properties: Properties, revision: int) -> bytes:
 
 def attribute(properties: Properties, number: int) -> int:
     require(any(number in numbers for numbers in _ATTRIBUTES))
-    for name, _, _, first in _fields():
+    for name, _, (_, _, first) in _fields():
         parts = _parts(properties[name])
         if first is not None and 0 <= number - first < len(parts):
             return min(int(parts[number - first]), _INT_MAX)
@@ -99,10 +91,7 @@ def _parts(value: int | bytes | tuple[int, ...]) -> tuple[int | bytes, ...]:
 
 
 @cache
-def _fields() -> list[_Field]:
-    fields = []
-    for line in Path(__file__).with_suffix(".tsv").read_text().splitlines()[1:]:
-        name, layout, *cells = line.split("\t")
-        present, old, number = (None if cell == "-" else int(cell) for cell in cells)
-        fields.append(_Field(name, layout, (present, old), number))
-    return fields
+def _fields() -> list[tuple[str, str, list[int | None]]]:
+    """Each one's name, its layout, and then its offset in each revision and its number as an attribute."""
+    rows = (line.split("\t") for line in Path(__file__).with_suffix(".tsv").read_text().splitlines()[1:])
+    return [(name, layout, [None if cell == "-" else int(cell) for cell in cells]) for name, layout, *cells in rows]

@@ -13,7 +13,7 @@ from wavetank.hip.heap import Heap
 from wavetank.hip.host_register import RegisteredMemory
 from wavetank.hip.modules import FatBinaries
 from wavetank.hip.settings import ExecSettings
-from wavetank.hip.status import HipError, Status
+from wavetank.hip.status import HipError, Status, error_text
 from wavetank.hip.streams import CaptureMode, Stream
 from wavetank.runtime.device import Device
 from wavetank.runtime.exec_reports import complain
@@ -85,7 +85,7 @@ class Runtime:
         say, message = complain, error.reason
         if is_launch and self.settings.options.check and not self.device.sticky_error:
             say, message = self.settings.report_error, f"{entry} rejected {error.subject or 'a launch'}"
-            message += f": {error.status.c_name}, {error.reason or error.status.text}"
+            message += f": {error.status.c_name}, {error.reason or error_text(error.status.c_name)}"
         if message and message not in self._said:
             self._said.add(message)
             say(message)

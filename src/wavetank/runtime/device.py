@@ -2,9 +2,10 @@
 
 import threading
 import time
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from wavetank.binary import CodeObject
+from wavetank.binary import CodeObject, KernelInfo
 from wavetank.checks.findings import FindingLog, Findings
 from wavetank.engine.execution import Execution, Options
 from wavetank.engine.faults import Deadlock
@@ -12,10 +13,13 @@ from wavetank.engine.hostcall import DeviceHeap
 from wavetank.engine.image import Image
 from wavetank.engine.memory.address_space import AddressSpace
 from wavetank.engine.memory.allocation import Allocation
-from wavetank.errors import KernelFault, OutOfBoundsFault, UnsupportedError
+from wavetank.errors import InputError, KernelFault, OutOfBoundsFault, UnsupportedError
+from wavetank.runtime.grid import launch_shape
+from wavetank.runtime.kernargs import pack_arguments
 from wavetank.runtime.launch import KernelCall
 from wavetank.runtime.options import LaunchOptions, host_cores
 from wavetank.runtime.run import Run
+from wavetank.runtime.signature import Parameter
 from wavetank.target import Target
 
 if TYPE_CHECKING:
@@ -43,6 +47,27 @@ class Device:
 
     def unload(self, code: CodeObject) -> None:
         self._images.pop(code, None)
+
+    def pack_call(
+        self,
+        code: CodeObject,
+        kernel: KernelInfo,
+        parameters: Sequence[Parameter] | None,
+        values: Sequence[object],
+        *,
+        grid: object,
+        block: object,
+        cluster: object = None,
+        lds: object = 0,
+        buffers: object = (),
+    ) -> KernelCall:
+        """A call from Python's values, which are as for `Kernel.launch`."""
+        image = self.load(code)
+        if not kernel.code_size:
+            raise InputError(f"{kernel.name} has no code for {code.target.name}")
+        packed = pack_arguments(kernel, parameters, values, buffers, lds)
+        shape = launch_shape(kernel, code.target, grid, block, cluster, packed.dynamic_lds)
+        return KernelCall(image, kernel, shape, bytes(packed.data), packed.buffers)
 
     def launch(self, call: KernelCall, options: LaunchOptions) -> Run:
         started, code = time.perf_counter(), call.image.code_object

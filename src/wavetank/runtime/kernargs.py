@@ -9,14 +9,9 @@ import numpy as np
 from wavetank.binary import Argument, KernelInfo
 from wavetank.engine.memory.host_arrays import Buffer, buffer_of, is_array
 from wavetank.errors import InputError, UnsupportedError
+from wavetank.runtime.options import whole_number
 from wavetank.runtime.signature import Parameter, in_words
 from wavetank.runtime.values import check_elements, integer_bytes, value_bytes
-
-
-def extra_buffers(arrays: Iterable[object]) -> list[Buffer]:
-    if is_array(arrays) or not isinstance(arrays, Iterable):
-        raise InputError("buffers must be a list or tuple of arrays")
-    return [array_buffer(array, f"buffers[{number}]") for number, array in enumerate(arrays)]
 
 
 def array_buffer(array: object, name: str) -> Buffer:
@@ -36,12 +31,12 @@ class Packed:
 
 
 def pack_arguments(
-    kernel: KernelInfo,
-    parameters: Sequence[Parameter] | None,
-    values: Sequence[object],
-    buffers: list[Buffer],
-    dynamic_lds: int,
+    kernel: KernelInfo, parameters: Sequence[Parameter] | None, values: Sequence[object], buffers: object, lds: object
 ) -> Packed:
+    if is_array(buffers) or not isinstance(buffers, Iterable):
+        raise InputError("buffers must be a list or tuple of arrays")
+    extras = [array_buffer(array, f"buffers[{number}]") for number, array in enumerate(buffers)]
+    dynamic_lds = whole_number("lds", lds, 0, 1 << 31)
     if parameters is None:
         arguments = _natural_layout(values)
         parameters = [Parameter(argument) for argument in arguments]
@@ -56,7 +51,7 @@ def pack_arguments(
         count = f"{len(parameters)} argument{'' if len(parameters) == 1 else 's'}"
         raise InputError(f"{kernel.name} takes {count} ({kinds}), but got {len(values)}")
     size = max([kernel.kernarg_size, *(each.argument.offset + each.argument.size for each in parameters)])
-    packed = Packed(bytearray(size), buffers, dynamic_lds)
+    packed = Packed(bytearray(size), extras, dynamic_lds)
     arrays = []
     for number, (parameter, value) in enumerate(zip(parameters, values, strict=True), 1):
         argument = parameter.argument

@@ -1,7 +1,7 @@
 """A kernel's call, and whether the engine can run its code."""
 
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from math import prod
@@ -15,13 +15,8 @@ from wavetank.engine.image import Image
 from wavetank.engine.lowering.handlers import handlers_for
 from wavetank.engine.lowering.tracer import HandlerSetting
 from wavetank.engine.memory.host_arrays import Buffer, buffer_of
-from wavetank.errors import InputError
 from wavetank.isa import Encoding, Instruction
 from wavetank.isa.properties import ExecutionUnit
-from wavetank.runtime.grid import launch_shape
-from wavetank.runtime.kernargs import extra_buffers, pack_arguments
-from wavetank.runtime.options import whole_number
-from wavetank.runtime.signature import Parameter
 from wavetank.semantics.mode import Mode
 
 # What the device library's grid barrier reads: there is one grid, of so many work-items and workgroups.
@@ -40,9 +35,7 @@ class KernelCall:
     buffers: Sequence[Buffer] = ()  # host memory that it can reach, besides the device's own
     is_cooperative: bool = False
     gate: AbstractContextManager[object] = _ALWAYS_OPEN  # native code runs inside it, so it can hold the launch up
-    unit_counts: dict[ExecutionUnit, int] | None = (
-        None  # if given, it gets the instructions that each execution unit ran
-    )
+    unit_counts: dict[ExecutionUnit, int] | None = None  # if given, it gets the instructions that each unit ran
 
     def with_grid_sync(self) -> "KernelCall":
         """The call, with the state that the device library's grid barrier needs."""
@@ -53,27 +46,6 @@ class KernelCall:
             if argument.kind == "hidden_multigrid_sync_arg" and argument.size == 8:
                 struct.pack_into("<Q", arguments, argument.offset, buffer.address)
         return replace(self, arguments=bytes(arguments), buffers=[*self.buffers, buffer])
-
-
-def python_call(
-    image: Image,
-    kernel: KernelInfo,
-    parameters: Sequence[Parameter] | None,
-    values: Sequence[object],
-    *,
-    grid: object,
-    block: object,
-    cluster: object = None,
-    lds: object = 0,
-    buffers: Iterable[object] = (),
-) -> KernelCall:
-    """A call from Python's values, which are as for `Kernel.launch`."""
-    target = image.code_object.target
-    if not kernel.code_size:
-        raise InputError(f"{kernel.name} has no code for {target.name}")
-    packed = pack_arguments(kernel, parameters, values, extra_buffers(buffers), whole_number("lds", lds, 0, 1 << 31))
-    shape = launch_shape(kernel, target, grid, block, cluster, packed.dynamic_lds)
-    return KernelCall(image, kernel, shape, bytes(packed.data), packed.buffers)
 
 
 def unsupported(code: CodeObject, kernel: KernelInfo) -> list[str]:

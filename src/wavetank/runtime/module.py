@@ -53,20 +53,16 @@ class LoadedKernel:
         return unsupported(self.code, self.info)
 
     def launch(self, values: Sequence[object], options: LaunchOptions, **geometry: Any) -> Run:
-        """Run on host arrays, in place. The keywords are those of `python_call`."""
-        from wavetank.runtime.launch import python_call
-
+        """Run on host arrays, in place. The keywords are those of `Device.pack_call`."""
         device = self._module.device
-        call = python_call(device.load(self.code), self.info, self.parameters, values, **geometry)
-        return device.launch(call, options)
+        return device.launch(device.pack_call(self.code, self.info, self.parameters, values, **geometry), options)
 
 
 class LoadedModule(Mapping[str, LoadedKernel]):
     """Kernels by their symbols. Looking up one unpacks a library only as far as that kernel."""
 
     def __init__(self, code_objects: Sequence[CodeObject], source_types: DeclaredTypes | None = None) -> None:
-        self._code_objects, self._source_types = code_objects, source_types
-        self._unpacked: dict[int, CodeObject] = {}
+        self.code_objects, self._source_types = code_objects, source_types
         self._dwarf_types: dict[CodeObject, DeclaredTypes] = {}
         self._found: dict[str, LoadedKernel] = {}
         self._device: Device | None = None
@@ -74,7 +70,7 @@ class LoadedModule(Mapping[str, LoadedKernel]):
 
     @property
     def target(self) -> str:
-        return self._code_objects[0].target.name
+        return self.code_objects[0].target.name
 
     @property
     def device(self) -> "Device":
@@ -82,12 +78,8 @@ class LoadedModule(Mapping[str, LoadedKernel]):
             from wavetank.runtime.device import Device
 
             with self._lock:
-                self._device = self._device or Device(next(self.code_objects()).target)
+                self._device = self._device or Device(self.code_objects[0].target)
         return self._device
-
-    def code_objects(self) -> Iterator[CodeObject]:
-        for number in range(len(self._code_objects)):
-            yield self._unpacked.get(number) or self._unpacked.setdefault(number, self._code_objects[number])
 
     def declared_types(self, code: CodeObject) -> DeclaredTypes:
         return self._source_types or self._dwarf_types.setdefault(code, DwarfTypes(code.data).parameters)
@@ -105,7 +97,7 @@ class LoadedModule(Mapping[str, LoadedKernel]):
 
     def __getitem__(self, name: str) -> LoadedKernel:
         if name not in self._found:
-            holders = (code for code in self.code_objects() if name in code.kernels)
+            holders = (code for code in self.code_objects if name in code.kernels)
             code = self._holders.get(name) if "_holders" in vars(self) else next(holders, None)
             if code is None:
                 raise KeyError(name)
@@ -115,7 +107,7 @@ class LoadedModule(Mapping[str, LoadedKernel]):
     @cached_property
     def _holders(self) -> dict[str, CodeObject]:
         holders: dict[str, CodeObject] = {}
-        for code in self.code_objects():
+        for code in self.code_objects:
             for name in code.kernels:
                 holders.setdefault(name, code)
         return holders

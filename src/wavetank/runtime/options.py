@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,8 +16,6 @@ from wavetank.target import Feature, Target
 
 if TYPE_CHECKING:
     from wavetank.profile.profiler import ProfileSettings
-
-_MOST_THREADS = 1024
 
 
 def shown(number: float) -> str:
@@ -36,22 +35,15 @@ def host_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _threads(value: object) -> int:
-    return whole_number("threads", value, 1, _MOST_THREADS)
-
-
-def _max_instructions(value: object) -> int:
-    return whole_number("max_instructions", value, 0, 1 << 63)
+_threads = partial(whole_number, "threads", lowest=1, highest=1024)
+_max_instructions = partial(whole_number, "max_instructions", lowest=0, highest=1 << 63)
+_check = partial(chosen_kinds, available=DYNAMIC_KINDS)
 
 
 def _numerics(value: object) -> object:
     if value not in ("fast", "exact"):
         raise InputError(f'numerics must be "fast" or "exact", not {value!r}')
     return value
-
-
-def _check(value: Any) -> frozenset[str]:
-    return chosen_kinds(value, DYNAMIC_KINDS)
 
 
 def _suppressions(value: Any) -> Suppressions:
@@ -114,7 +106,7 @@ class LaunchOptions:
         for name, value in keywords.items():
             if value is not OPTIONS[name].default:
                 keywords[name] = OPTIONS[name].metadata["validate"](value)
-        return replace(self, **keywords)
+        return LaunchOptions(**(vars(self) | keywords))
 
     def keywords(self) -> dict[str, Any]:
         """The options that differ from their defaults, as `updated` and `Kernel.launch` take them."""
@@ -126,21 +118,13 @@ class LaunchOptions:
                 f'numerics="exact" is not available on {target.name}: no model of it has been published'
             )
 
-    def to_json(self, folder: Path) -> str:
-        """For another process. Suppressions are copied to the folder, since they may have come from a pipe."""
-        import json  # which `import wavetank` does without
-
-        keywords = self.keywords()
+    def as_json(self, folder: Path) -> dict[str, Any]:
+        """Keywords for another process. Suppressions are copied to the folder, since they may have come from a pipe."""
+        keywords = self.keywords() | {"check": sorted(self.check) or False}
         if self.suppressions:
             (folder / "suppressions.txt").write_text(self.suppressions.text, "utf-8")
             keywords["suppressions"] = str(folder / "suppressions.txt")
-        return json.dumps(keywords, default=sorted)
-
-    @staticmethod
-    def from_json(text: str) -> "LaunchOptions":
-        import json
-
-        return DEFAULT_OPTIONS.updated(**json.loads(text))
+        return keywords
 
 
 OPTIONS = {each.name: each for each in fields(LaunchOptions)}

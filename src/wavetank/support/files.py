@@ -130,6 +130,11 @@ def _descriptor(path: Path) -> int | None:
     raise InputError("cannot be written: its symbolic links form a loop")
 
 
+def make_folder(folder: Path) -> None:
+    with about(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+
+
 def make_empty_folder(folder: Path, flag: str) -> None:
     """Accepts only a new or empty one, so that no user's file is replaced and none is left from another run."""
     try:

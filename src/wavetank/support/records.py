@@ -32,7 +32,6 @@ from numpy.typing import NDArray
 
 # There is no U64, since Numba turns a mix of signed and unsigned 64-bit integers into floats.
 I8 = Annotated[int, np.int8]
-I16 = Annotated[int, np.int16]
 I32 = Annotated[int, np.int32]
 I64 = Annotated[int, np.int64]
 U8 = Annotated[int, np.uint8]

@@ -1,7 +1,7 @@
 """The calls to clang and lld.
 
 `compiler` turns a source file into a code object, with the bundled `headers`, and hands assembly to `assembler`. Both
-start their programs through `tools`. `input_limits` first refuses assembly that would expand without end, by way of
-`expansion`, `expressions` and `includes`. `source_types` and `ir_types` ask clang for kernels' parameter types. The two
-workarounds make up for what the bundled LLVM lacks.
+start their programs through `tools`. `expansion` first refuses assembly that would expand without end, by way of
+`input_limits`, `expressions` and `includes`. `source_types` and `ir_types` ask clang for kernels' parameter types.
+The two workarounds make up for what the bundled LLVM lacks.
 """

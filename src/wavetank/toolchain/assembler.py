@@ -8,7 +8,7 @@ from pathlib import Path
 from wavetank.errors import InputError
 from wavetank.support import limits
 from wavetank.target import Feature, target_named, without_stepping
-from wavetank.toolchain.input_limits import screen
+from wavetank.toolchain.expansion import screen
 from wavetank.toolchain.tools import run_tool
 from wavetank.toolchain.vopd_workaround import with_shared_sources_encoded
 

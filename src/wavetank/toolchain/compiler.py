@@ -31,7 +31,7 @@ def compile_source(
     check_request(path, target, flags)
     with errors_about(os.fspath(path)):
         # An absolute path cannot be mistaken for an option.
-        data = _compile(Path(path).absolute(), target, flags, compiler)
+        data, _ = _compile_with_few_headers(Path(path).absolute(), target, flags, compiler)
         return link_object(data) if Elf(ByteRange.of(data)).type == elf.ET_REL else data
 
 
@@ -59,7 +59,7 @@ def front_end_ir(path: Path, target: str, flags: Sequence[str], compiler: str | 
     """Unoptimised LLVM IR with every type in its debug information."""
     flags = [*flags, "-g", "-fstandalone-debug", "-Xclang", "-disable-llvm-passes"]
     with errors_about(os.fspath(path)):
-        return _compile(path.absolute(), target, flags, compiler, ["-S", "-emit-llvm"])
+        return _compile_with_few_headers(path.absolute(), target, flags, compiler, ["-S", "-emit-llvm"])[0]
 
 
 def compiler_stages(path: str, target: str, flags: Sequence[str], compiler: str | None) -> dict[str, bytes]:
@@ -76,10 +76,6 @@ def compiler_stages(path: str, target: str, flags: Sequence[str], compiler: str 
             # Clang's comments give the file's name as it is, where a line break would end them.
             texts["kernel.s"] = texts["kernel.s"].replace(part, part.replace(b"\n", b"\\n").replace(b"\r", b"\\r"))
     return texts
-
-
-def _compile(source: Path, target: str, flags: Sequence[str], compiler: str | None, stage: Sequence[str] = ()) -> bytes:
-    return _compile_with_few_headers(source, target, flags, compiler, stage)[0]
 
 
 def _compile_with_few_headers(

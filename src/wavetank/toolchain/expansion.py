@@ -7,15 +7,16 @@ is left to the assembler's own limits.
 import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from wavetank.errors import InputError
 from wavetank.support import limits
 from wavetank.toolchain.expressions import evaluate
 from wavetank.toolchain.includes import find_include, read_include
+from wavetank.toolchain.input_limits import Source, checked_code
 
 _SIZED = rb"fill|space|skip|zero|org|b?align[lw]?|l?comm|ds(?:\.\w)?|dcb(?:\.\w)?"
 _MAY_GROW = re.compile(
@@ -37,16 +38,6 @@ _SIGNS |= {b".ifgt": (1,), b".ifge": (0, 1), b".iflt": (-1,), b".ifle": (-1, 0)}
 _LINE_BYTES = 256  # a longer line counts as several
 _DEEPEST_MACRO = 20  # LLVM's limit
 _EXACT_LINES = 20_000  # after following this many that were expanded, go by what the same macro or loop gave before
-
-
-class Source(NamedTuple):
-    name: str
-    text: bytes
-
-    def error(self, start: int, problem: str) -> InputError:
-        line, column = self.text.count(b"\n", 0, start) + 1, start - self.text.rfind(b"\n", 0, start)
-        shown = self.text[start - column + 1 :].partition(b"\n")[0].decode(errors="replace")
-        return InputError(f"{self.name}:{line}:{column}: error: {problem}\n{shown}")
 
 
 class _Line(NamedTuple):
@@ -75,16 +66,14 @@ class _UnsureError(Exception):
     """A recursion has no end in sight, but a condition that could not be decided may end it."""
 
 
-def check_expansion(source: Source, flags: Sequence[str], code_of: Callable[[Source], bytes]) -> None:
-    """Raise InputError if it goes past a limit. `code_of` gives a file's text with its comments blanked out."""
-    code = code_of(source)
+def screen(text: bytes, name: str, flags: Sequence[str]) -> None:
+    """Raise InputError if it goes past a limit. `flags` are clang's, which may name folders and define symbols."""
+    code = checked_code(source := Source(name, text))
     if _MAY_GROW.search(code):
-        try:
-            expansion = _Expansion(flags, code_of)
+        with suppress(_UnsureError, RecursionError):
+            expansion = _Expansion(flags)
             expansion.read_file(source, code)
             expansion.settle()
-        except (_UnsureError, RecursionError):
-            return
 
 
 def _lines(code: bytes) -> Iterator[_Line]:
@@ -104,8 +93,8 @@ def _lines(code: bytes) -> Iterator[_Line]:
 
 
 class _Expansion:
-    def __init__(self, flags: Sequence[str], code_of: Callable[[Source], bytes]) -> None:
-        self._flags, self._code_of = flags, code_of
+    def __init__(self, flags: Sequence[str]) -> None:
+        self._flags = flags
         given = _SYMBOL_FLAG.findall("\0".join(flags))
         self._symbols = {name.encode(): evaluate(value.encode(errors="replace"), {}) for name, value in given}
         self._assigned: list[bytes] = []
@@ -247,7 +236,7 @@ class _Expansion:
             raise origin.source.error(origin.start, f"{path.name} {problem}")
         if is_new := path not in self._files:
             source = Source(path.name, read_include(path))
-            self._files[path] = source, self._code_of(source)
+            self._files[path] = source, checked_code(source)
         self._including.append(visit)
         self._measure((path, len(self._including)), origin, lambda: self.read_file(*self._files[path], is_new=is_new))
         self._including.pop()

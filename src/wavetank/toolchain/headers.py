@@ -11,6 +11,7 @@ from wavetank.toolchain.tools import wheel_directory
 GLIBC_MINOR = 28  # the oldest that NumPy's wheels run on
 
 _HEADERS = Path(__file__).parent / "include"
+HIP_ERRORS = _HEADERS / "hip" / "parts" / "host_errors.h"
 # For each language, the macro that adds the headers which take most of the time to compile a small kernel.
 SLOW_HEADERS = {".hip": "-D__WT_HOST_CODE", ".cl": "-D__WT_VECTORS"}
 # NDEBUG and names that start with an underscore are meant for the headers.

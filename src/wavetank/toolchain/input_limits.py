@@ -1,9 +1,9 @@
 """Refuses assembly text that would keep LLVM busy for minutes, or for ever."""
 
 import re
-from collections.abc import Sequence
+from typing import NamedTuple
 
-from wavetank.toolchain.expansion import Source, check_expansion
+from wavetank.errors import InputError
 
 _TOKEN = re.compile(
     rb"""'\\?.'|"(?:[^"\\]|\\.)*+"|(?P<comment>/\*.*?\*/|(?:;|//|^[ \t]*#)[^\n]*)"""
@@ -12,12 +12,17 @@ _TOKEN = re.compile(
 )
 
 
-def screen(text: bytes, name: str, flags: Sequence[str]) -> None:
-    """`flags` are clang's, which may name folders of included files and define symbols."""
-    check_expansion(Source(name, text), flags, _checked_code)
+class Source(NamedTuple):
+    name: str
+    text: bytes
+
+    def error(self, start: int, problem: str) -> InputError:
+        line, column = self.text.count(b"\n", 0, start) + 1, start - self.text.rfind(b"\n", 0, start)
+        shown = self.text[start - column + 1 :].partition(b"\n")[0].decode(errors="replace")
+        return InputError(f"{self.name}:{line}:{column}: error: {problem}\n{shown}")
 
 
-def _checked_code(source: Source) -> bytes:
+def checked_code(source: Source) -> bytes:
     """The text with its comments blanked out.
 
     LLVM can loop for ever on a string or comment that runs into the end, and takes minutes over a huge number.

@@ -20,7 +20,7 @@ class Driver(DriverBase):  # type: ignore[misc]
 
     def __init__(self, emulation: Emulation) -> None:
         self.emulation = emulation
-        self.utils = _Utilities(emulation)
+        self.utils = self
 
     @classmethod
     def is_active(cls) -> bool:
@@ -61,7 +61,7 @@ class Driver(DriverBase):  # type: ignore[misc]
             cost = 1e3 * (emulation.modelled_seconds - seconds)
         return cost if quantiles is None else [cost] * len(quantiles)
 
-    # The rest serves triton.testing.do_bench.
+    # These serve triton.testing.do_bench.
 
     def get_device_interface(self) -> ModuleType:
         return device
@@ -72,13 +72,10 @@ class Driver(DriverBase):  # type: ignore[misc]
     def clear_cache(self, cache: None) -> None:
         pass
 
-
-class _Utilities:
-    def __init__(self, emulation: Emulation) -> None:
-        self._target = emulation.target
+    # These are called through `utils`.
 
     def get_device_properties(self, number: object = None) -> dict[str, object]:
-        return device.device_properties(self._target)
+        return device.device_properties(self.emulation.target)
 
     def load_binary(
         self, name: str, code: bytes, lds: int, number: int

@@ -53,6 +53,8 @@ SCENARIO(last_error) {
   FAILS(hipErrorOutOfMemory, hipGetLastError());
   OK(hipGetLastError());
   EXPECT(!strcmp(hipGetErrorName(hipErrorIllegalAddress), "hipErrorIllegalAddress"));
+  EXPECT(!strcmp(hipGetErrorName(hipErrorMemoryAllocation), "hipErrorOutOfMemory"));
+  EXPECT(!strcmp(hipGetErrorString(hipErrorMapFailed), "map failed"));
   EXPECT(!strcmp(hipGetErrorName(hipSuccess), "hipSuccess"));
   EXPECT(!strcmp(hipGetErrorString(hipErrorOutOfMemory), "out of memory"));
   EXPECT(!strcmp(hipGetErrorName(hipError_t(777)), "hipErrorUnknown"));

@@ -129,12 +129,9 @@ def set_limit(runtime: Runtime, limit: Int, value: Word) -> None:
         runtime.preferences["printf"] = value  # text is printed at once, so no buffer can fill
     else:
         require(limit == _HEAP_SIZE, Status.UnsupportedLimit)
-        require(
-            value <= runtime.device.device_heap.limit
-            if runtime.device.device_heap.is_started
-            else value < runtime.device.heap.total
-        )
-        runtime.device.device_heap.limit = value
+        pool = runtime.device.device_heap
+        require(value <= pool.limit if pool.is_started else value < runtime.device.heap.total)
+        pool.limit = value
 
 
 @entry("hipSetDeviceFlags", which=_FLAGS, highest=0x1F)

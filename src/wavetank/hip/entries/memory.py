@@ -247,15 +247,8 @@ def get_size(runtime: Runtime, address: Word, out: Word) -> None:
 def get_attributes(runtime: Runtime, out: Word, address: Word) -> None:
     if holder := runtime.device.heap.block_at(address) or runtime.registered.range_at(address):
         kind = _kind(holder)
-        fields = (
-            kind,
-            0,
-            address,
-            0 if kind is MemoryType.DEVICE else address,
-            kind is MemoryType.MANAGED,
-            holder.flags,
-        )
-        runtime.program.put(out, "iiQQiI", *fields)
+        on_host = 0 if kind is MemoryType.DEVICE else address
+        runtime.program.put(out, "iiQQiI", kind, 0, address, on_host, kind is MemoryType.MANAGED, holder.flags)
     else:
         runtime.program.put(out, "iiQQiI", MemoryType.UNREGISTERED, _NO_DEVICE, 0, 0, 0, 0)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from wavetank.errors import InputError
 from wavetank.support import disk_cache
 from wavetank.support.ulimits import explained
+from wavetank.toolchain.headers import HIP_ERRORS
 
 SONAMES = ("libamdhip64.so.7", "libamdhip64.so.6")
 _NAMES = (*SONAMES, "libamdhip64.so")  # the last is the linker's name for the first
@@ -21,17 +22,15 @@ _PART = "hip"
 @contextlib.contextmanager
 def library_folder() -> Iterator[Path]:
     """The cache only ever saves time: if it cannot serve, a temporary folder does."""
-    sources = sorted(
-        path for path in Path(__file__).parents[1].rglob("*.*") if path.suffix in (".py", ".c", ".h", ".tsv")
-    )
-    version = f"{os.uname().machine}-{_digest([path.read_bytes() for path in sources])}"
+    sources = [path for path in Path(__file__).parents[1].rglob("*.*") if path.suffix in (".py", ".c", ".h", ".tsv")]
+    version = f"{os.uname().machine}-{_digest([path.read_bytes() for path in (*sorted(sources), HIP_ERRORS)])}"
     files, kept = None, None
     with contextlib.suppress(OSError):
         folder = disk_cache.private_folder(_PART, version).resolve()
         if (files := _sealed_files(folder)) is None:
             files = _build()
             _write(files, folder)
-            disk_cache.write(_seal_key(version), _digest(files).encode())
+            disk_cache.write(f"{_PART}-{version}", _digest(files).encode())
         kept = folder
     if kept and _is_loadable(kept) and _cannot_be_renamed(kept):
         yield kept
@@ -81,10 +80,6 @@ def _digest(contents: list[bytes]) -> str:
     return hashlib.sha256(b"\0".join(contents)).hexdigest()[:24]
 
 
-def _seal_key(version: str) -> str:
-    return f"hip-{version}"
-
-
 def _sealed_files(folder: Path) -> list[bytes] | None:
     try:
         if not all(disk_cache.is_private((folder / name).lstat()) for name in _NAMES):
@@ -92,7 +87,7 @@ def _sealed_files(folder: Path) -> list[bytes] | None:
         files = [(folder / name).read_bytes() for name in _NAMES]
     except OSError:
         return None
-    return files if disk_cache.read(_seal_key(folder.name)) == _digest(files).encode() else None
+    return files if disk_cache.read(f"{_PART}-{folder.name}") == _digest(files).encode() else None
 
 
 def _build() -> list[bytes]:

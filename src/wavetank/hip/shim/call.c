@@ -5,14 +5,14 @@
 #include <string.h>
 
 int finish(int status) {
-  if (status && status != NOT_READY) wavetank_thread.last_error = status;
+  if (status && status != hipErrorNotReady) wavetank_thread.last_error = status;
   return wavetank_thread.last_result = status;
 }
 
 // A request is an entry point's number and its arguments. The runtime reaches what they point to by itself.
 int call(const word *request, size_t size) {
   int channel = thread_channel();
-  if (channel < 0) return finish(NO_DEVICE);
+  if (channel < 0) return finish(hipErrorNoDevice);
   wavetank_thread.is_engaged++, wavetank_thread.is_in_call++;
   if (!send_message(channel, request, size, NULL, 0)) lose_contact();
   struct reply reply;

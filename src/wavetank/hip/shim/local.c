@@ -23,7 +23,7 @@ static const struct error {
 static const struct error *find_error(int status) {
   for (size_t each = 0; each < sizeof errors / sizeof *errors; each++)
     if (errors[each].status == status) return &errors[each];
-  return find_error(UNKNOWN);
+  return find_error(hipErrorUnknown);
 }
 
 EXPORTED const char *hipGetErrorName(int status) { return find_error(status)->name; }
@@ -31,7 +31,7 @@ EXPORTED const char *hipGetErrorString(int status) { return find_error(status)->
 
 static int describe(int status, const char **out, const char *words) {
   if (out) *out = words;
-  return out && find_error(status)->status == status ? 0 : INVALID_VALUE;
+  return out && find_error(status)->status == status ? 0 : hipErrorInvalidValue;
 }
 
 EXPORTED int hipDrvGetErrorName(int status, const char **out) { return describe(status, out, hipGetErrorName(status)); }
@@ -43,7 +43,7 @@ EXPORTED int hipDrvGetErrorString(int status, const char **out) {
 EXPORTED int __hipPushCallConfiguration(dim3 grid, dim3 block, word lds, word stream) {
   struct thread *thread = &wavetank_thread;
   if (thread->depth == sizeof thread->configurations / sizeof *thread->configurations)
-    return finish(INVALID_CONFIGURATION);
+    return finish(hipErrorInvalidConfiguration);
   thread->configurations[thread->depth++] = (struct configuration){grid, block, lds, stream};
   return 0;
 }
@@ -53,16 +53,16 @@ EXPORTED int __hipPopCallConfiguration(dim3 *grid, dim3 *block, word *lds, word 
   int is_missing = !thread->depth;
   struct configuration top = is_missing ? (struct configuration){0} : thread->configurations[--thread->depth];
   *grid = top.grid, *block = top.block, *lds = top.lds, *stream = top.stream;
-  return is_missing ? finish(MISSING_CONFIGURATION) : 0;
+  return is_missing ? finish(hipErrorMissingConfiguration) : 0;
 }
 
 EXPORTED int hipGetProcAddress(const char *name, void **out, int version, word flags, int *is_missing) {
-  if (!name || !out) return finish(INVALID_VALUE);
+  if (!name || !out) return finish(hipErrorInvalidValue);
   char revised[128];
   snprintf(revised, sizeof revised, version >= 600 ? "%sR0600" : "%sR0000", name);
   *out = strncmp(name, "hip", 3) ? NULL : dlsym(RTLD_DEFAULT, revised) ?: dlsym(RTLD_DEFAULT, name);
   if (is_missing) *is_missing = !*out;
-  return finish(*out ? 0 : INVALID_VALUE);
+  return finish(*out ? 0 : hipErrorInvalidValue);
 }
 
 struct channel_format {

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "protocol.h" // generated from protocol.py
+#include "protocol.h" // generated from protocol.py, with HIP's error codes
 
 #define EXPORTED __attribute__((visibility("default")))
 

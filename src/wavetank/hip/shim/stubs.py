@@ -1,25 +1,19 @@
 """Builds the shim library from the C in this folder and a generated stub for each entry point."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from wavetank.hip import protocol
 from wavetank.hip.entries import RETURN_POINTERS, SHIM_FOLDER, all_entries, exports
 from wavetank.hip.entry_point import STRUCTS, Entry, Int, UInt
-from wavetank.hip.status import Status
+from wavetank.hip.status import error_text
 from wavetank.runtime import exec_reports
+from wavetank.toolchain.headers import HIP_ERRORS
 from wavetank.toolchain.tools import bundled_tool, run_tool, wheel_directory, work_directory
 
 _CONSTANTS = ("DEVICE_BASE", "DEVICE_SPAN", "HELLO_DESCRIPTORS", "MOST_REGISTRATIONS", "LONGEST_TEXT")
-_STATUSES = {
-    "INVALID_VALUE": Status.InvalidValue,
-    "INVALID_CONFIGURATION": Status.InvalidConfiguration,
-    "MISSING_CONFIGURATION": Status.MissingConfiguration,
-    "NO_DEVICE": Status.NoDevice,
-    "NOT_READY": Status.NotReady,
-    "UNKNOWN": Status.Unknown,
-}
 _JOB = "building the shim HIP library"
 
 
@@ -42,14 +36,17 @@ def build_libraries(sonames: Sequence[str]) -> dict[str, bytes]:
 
 
 def _header() -> Iterator[str]:
-    numbers = {name: getattr(protocol, name) for name in _CONSTANTS} | _STATUSES
+    numbers = {name: getattr(protocol, name) for name in _CONSTANTS}
     numbers |= {f"ACTION_{action.name}": action for action in protocol.Action}
     numbers |= {f"ENTRY_{entry.name}": number for number, entry in enumerate(all_entries())}
     yield from (f"#define {name} {int(number)}ul" for name, number in numbers.items())
     texts = {name: getattr(protocol, name) for name in ("SOCKET_VARIABLE", "PAGER_NAME")}
     texts |= {"MAILBOX_VARIABLE": exec_reports.FOLDER_VARIABLE, "NO_DEVICE_SUFFIX": exec_reports.NO_DEVICE}
     yield from (f'#define {name} "{text}"' for name, text in texts.items())
-    yield "#define ERRORS " + ", ".join(f'{{{each.value}, "{each.c_name}", "{each.text}"}}' for each in Status)
+    yield (codes := HIP_ERRORS.read_text())
+    # Old names for a code come last, so they are never found.
+    names = re.findall(r"(hip\w+) = ", codes)
+    yield "#define ERRORS " + ", ".join(f'{{{name}, "{name}", "{error_text(name)}"}}' for name in names)
 
 
 def _source() -> Iterator[str]:
