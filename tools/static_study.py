@@ -1,6 +1,6 @@
 """Measure the static checks on real compilers' output.
 
-python -m tools.static_study alarms [LIBRARY]    findings on every kernel; there should be none
+python -m tools.static_study alarms [LIBRARY]    findings on every kernel, grouped by their message
 python -m tools.static_study mutants [LIBRARY]   weaken each wait and nop in a seeded sample, one at a time
 """
 

@@ -1,4 +1,4 @@
-"""HIP's entry points, by topic."""
+"""HIP's entry points, in a file for each topic. This one matches them with the names that the shim exports."""
 
 import re
 from dataclasses import replace
