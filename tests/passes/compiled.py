@@ -92,7 +92,7 @@ def compare_waits(sample):
 
 @cache
 def clang_assembly(path, target, *flags):
-    return compiler._compile(ROOT / path, target, list(flags), None, ["-S"]).decode()
+    return compiler._compile_with_few_headers(ROOT / path, target, list(flags), None, ["-S"])[0].decode()
 
 
 def _numbers(count, dtype=np.int32, most=1000):
