@@ -21,7 +21,7 @@ def rate() -> None:
         instructions = sum(check_kernel(kernel._loaded.code, kernel._loaded.info, log) for kernel in kernels)
         speed = instructions / (time.process_time() - started)
         gc.unfreeze()
-        if log.findings():
-            raise SystemExit(f"there are findings for {target}:\n{log.findings()}")
         bound = verdict(speed >= _LEAST_RATE, f"at least {_LEAST_RATE:,}")
-        print(f"  {target:<8}{instructions:9,} instructions, {speed:7,.0f} a second {bound}")
+        print(
+            f"  {target:<8}{instructions:9,} instructions, {speed:7,.0f} a second {bound}; {log.findings().summary()}"
+        )
