@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from wavetank.asm.passes.raise_vgpr_msb import is_bank_setting
-from wavetank.asm.passes.registry import PASSES, Pass
+from wavetank.asm.passes.registry import PASSES, Pass, find_pass
 from wavetank.asm.text.program import AsmProgram
 from wavetank.asm.text.statement import Statement
 from wavetank.target import Target
@@ -48,10 +48,9 @@ def _run_disturbing(program: AsmProgram, chosen: Pass, options: dict[str, bool],
         if strip not in stripped and any(is_present(each, program.target) for each in program.instructions())
     ]
     original, was_wide = program.statements, program.is_wide
-    if "strip-nops" not in stripped:
-        PASSES["strip-nops"].run(program, explained=True)
-    for strip in (strip for strip, _ in steps if strip != "strip-nops"):
-        PASSES[strip].run(program)
+    for strip, strip_options in map(find_pass, _STRIP):
+        if strip.name in dict(steps):
+            strip.run(program, **strip_options)
     bare = program.statements
     chosen.run(program, **options)
     if program.statements is not bare:
