@@ -18,6 +18,7 @@ DYNAMIC_CHECKS = {
 }
 DYNAMIC_KINDS = tuple(DYNAMIC_CHECKS)
 KINDS = tuple(dict.fromkeys(DYNAMIC_KINDS + STATIC_KINDS))
+NAMED_KINDS = frozenset({"nan", "leak"})  # correct code can have them too, so True leaves them out
 NOT_ANALYSED = "not-analysed"  # not a check of its own: any static check reports code that it could not follow
 
 
@@ -43,13 +44,14 @@ def kind_named(name: object, available: Sequence[str]) -> str:
 
 
 def chosen_kinds(choice: bool | str | Iterable[str], available: Sequence[str] = KINDS) -> frozenset[str]:
-    """True for all, False for none, or names, which commas may separate."""
+    """True for the default kinds, False for none, or names, which commas may separate: "default" and "all" too."""
+    groups = {"default": frozenset(available) - NAMED_KINDS, "all": frozenset(available)}
     if isinstance(choice, bool):
-        return frozenset(available if choice else ())
+        return groups["default"] if choice else frozenset()
     if not isinstance(choice, Iterable) or isinstance(choice, bytes):
         raise InputError(f"checks are chosen by True or by their names, not by {choice!r}")
     items = [choice] if isinstance(choice, str) else choice
     names = [name for item in items for name in (re.findall(r"[^,\s]+", item) if isinstance(item, str) else [item])]
     if not names:
         raise InputError(f"no check is named; choose from {', '.join(available)}")
-    return frozenset(kind_named(name, available) for name in names)
+    return frozenset(kind for name in names for kind in groups.get(str(name).lower()) or [kind_named(name, available)])
