@@ -8,7 +8,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Without cached bytecode, every process would compile the package afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-rocm test-corpus test-llvm test-rebuild fuzz bench accuracy lint dev
+.PHONY: demo test test-rocm test-ecosystem test-corpus test-llvm test-rebuild fuzz bench accuracy lint dev
 
 demo: $(VENV)/.product
 	$(BIN)/python examples/gemm.py
@@ -22,6 +22,11 @@ test-corpus: dev
 # AMD's own programs, from about 600 MB of Debian's packages, which take 6 GB in the user's cache folder.
 test-rocm: dev
 	WAVETANK_ROCM=1 $(BIN)/python -m pytest -n auto tests/rocm $(PYTEST_FLAGS)
+
+# Other people's software under the default checks. It takes 7 GB more in the same folder.
+test-ecosystem: dev
+	$(INSTALL) torch==2.13.0
+	WAVETANK_ECOSYSTEM=1 $(BIN)/python -m pytest -n auto tests/ecosystem $(PYTEST_FLAGS)
 
 # Debian's newest LLVM judges our waits and hazards. It takes 400 MB beside AMD's packages.
 test-llvm: dev

@@ -21,17 +21,24 @@ HIPBLASLT = (*_RUNTIME, "libomp5", "libhipblaslt1", "libhipblaslt1-bench")
 ROCRAND = (*_RUNTIME, "librocrand1", "librocrand1-tests")
 ROCBLAS = (*_RUNTIME, "libroctx64-4", "libblas3", "libgfortran5", "libquadmath0")
 ROCBLAS += ("librocblas4", "librocblas4-tests", "librocblas4-tests-data")
+ROCSOLVER = (*ROCBLAS, "libfmt11", "liblapack3", "librocsolver0", "librocsolver0-tests")
+ROCPRIM = (*_RUNTIME, "librocprim-tests")
+LLAMA = (*ROCSOLVER[:-1], "libgomp1", "libhipblas2", "libggml0", "libggml0-backend-hip", "libssl3t64", "libzstd1")
+LLAMA += ("zlib1g", "libllama0", "llama.cpp-tests")
 
 ONE_CALL = ("--precision", "f16_r", "--iters", "1", "--cold_iters", "0")
 GEMM = (*ONE_CALL, "--sizem", "1024", "--sizen", "1024", "--sizek", "1024", "--initialization", "zero")
 
 
 def fetch(packages):
-    with _locked():
-        missing = [package for package in packages if not (FOLDER / "unpacked" / package).exists()]
-        if missing:
-            _update()
-        for package in missing:
+    def missing():
+        return [package for package in packages if not (FOLDER / "unpacked" / package).exists()]
+
+    if not missing():
+        return
+    with locked():
+        _update()
+        for package in missing():
             _private_apt("download", package)
             (archive,) = (FOLDER / "debs").glob(f"{package}_*.deb")
             subprocess.run(["dpkg-deb", "--extract", archive, ROOT], check=True)
@@ -42,7 +49,7 @@ def fetch(packages):
 @cache
 def llvm_tool(name):
     """The command for one of the newest LLVM's programs."""
-    with _locked():
+    with locked():
         if not any((FOLDER / "apt/lists").glob("*_Packages*")):
             _update()
         versions = _private_apt("search", "--names-only", "^llvm-[0-9]+$", program="apt-cache")
@@ -58,7 +65,7 @@ def llvm_tool(name):
 
 
 @contextmanager
-def _locked():
+def locked():
     for part in ("unpacked", "debs", "apt/sources", "apt/lists/partial", "apt/cache/archives/partial"):
         (FOLDER / part).mkdir(parents=True, exist_ok=True)
     with open(FOLDER / "lock", "w") as lock:
@@ -88,12 +95,14 @@ def _private_apt(*words, program="apt-get"):
     return subprocess.run(command, check=True, cwd=FOLDER / "debs", stdout=subprocess.PIPE, text=True).stdout
 
 
-def emulate(target, program, *arguments, options=(), timeout=1200):
+def emulate(target, program, *arguments, options=(), timeout=1200, variables=(), folder=None):
     """Run one of the packages' programs, by its name, under wavetank exec."""
-    (path,) = ROOT.glob(f"usr/libexec/rocm/*/{program}")
-    loader = [LIBRARIES / "ld-linux-x86-64.so.2", "--library-path", f"{LIBRARIES}:{LIBRARIES / 'blas'}"]
+    (path,) = ROOT.glob(f"usr/libexec/**/{program}")
+    loader = [LIBRARIES / "ld-linux-x86-64.so.2", "--library-path", f"{LIBRARIES}:{LIBRARIES}/blas:{LIBRARIES}/lapack"]
     kernels = {"HIPBLASLT_TENSILE_LIBPATH": str(LIBRARIES / "hipblaslt/library")}
     kernels["ROCBLAS_TENSILE_LIBPATH"] = str(next(LIBRARIES.glob("rocblas/*/library"), ""))
     command = [sys.executable, "-m", "wavetank", "exec", "--target", target, *options, "--", *loader, path, *arguments]
-    environment = {**os.environ, **kernels, "OMP_NUM_THREADS": "1"}
-    return subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace", timeout=timeout)
+    environment = {**os.environ, **kernels, "OMP_NUM_THREADS": "1", **dict(variables)}
+    return subprocess.run(
+        command, env=environment, cwd=folder, capture_output=True, text=True, errors="replace", timeout=timeout
+    )
