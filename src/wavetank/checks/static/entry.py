@@ -1,10 +1,7 @@
-"""A kernel does not start as its target needs."""
+"""A kernel does not start as LLVM starts it. No manual asks for that, and AMD ships kernels without it."""
 
 from collections.abc import Iterator
-from operator import or_
 
-from wavetank.asm.cfg.graph import BasicBlock, Graph
-from wavetank.asm.dataflow import solve
 from wavetank.asm.hazards.entry import (
     claused_first_accesses,
     has_entry_sequence,
@@ -12,10 +9,7 @@ from wavetank.asm.hazards.entry import (
     sets_replay_mode,
 )
 from wavetank.checks.static.registry import Fault, Subject, insertion, register_check
-from wavetank.isa import Encoding, Instruction
-from wavetank.isa.effects import effects
 from wavetank.isa.entry_sequence import ENTRY_SEQUENCE, SET_REPLAY_MODE
-from wavetank.isa.register_sets import span
 from wavetank.target import Feature
 
 
@@ -26,11 +20,11 @@ def entry_sequence(subject: Subject) -> Iterator[Fault]:
     if not (graph.target.has(Feature.ENTRY_SEQUENCE) and entry and entry.instructions):
         return
     first = entry.instructions[0]
-    if not has_entry_sequence(entry.instructions):
+    if strict and not has_entry_sequence(entry.instructions):
         if access := next(claused_first_accesses(entry), None):
             message = "a wave's first vector memory instruction is in a clause, for want of the entry sequence"
             yield Fault(message, access, fix=insertion(ENTRY_SEQUENCE, first))
-        elif strict:
+        else:
             yield Fault(
                 "the kernel does not start with the entry sequence", first, fix=insertion(ENTRY_SEQUENCE, first)
             )
@@ -47,26 +41,7 @@ def user_sgpr_padding(subject: Subject) -> Iterator[Fault]:
     first = descriptor.user_sgpr_count
     system = range(first, first + sum(descriptor.workgroup_id) + descriptor.workgroup_info)
     padding = missing_user_sgprs(system.stop, graph.target, graph.wave_size)
-    if not padding:
-        return
-    at = _first_reader(graph, span(system.start, len(system))) or (next(graph.instructions(), None) if strict else None)
-    if at:
+    if strict and padding and (at := next(graph.instructions(), None)):
         message = f"{system.stop} user and system SGPRs are enabled, and wave32 on {graph.target.name} needs 16"
         fix = f".amdhsa_user_sgpr_count {system.start + padding}"
         yield Fault(message, at, fix=f"{fix}, which moves the workgroup ids up by {padding}" if system else fix)
-
-
-def _first_reader(graph: Graph, registers: int) -> Instruction | None:
-    """Of the values that these registers have when a wave starts."""
-    readers = []
-
-    def transfer(block: BasicBlock, initial: int) -> int | None:
-        for instruction in block.instructions:
-            found = effects(instruction, graph.target, graph.wave_size)
-            if found.reads & initial and instruction.encoding is not Encoding.SMEM:  # an id is no address
-                readers.append(instruction)
-            initial &= ~found.writes
-        return initial or None
-
-    solve(graph, dict.fromkeys(graph.entries, registers), transfer, or_)
-    return min(readers, key=lambda each: each.address, default=None)

@@ -36,20 +36,29 @@ def check_kernel(
         graph.target = named
     subject = Subject(code, kernel, graph, strict)
     faults = [(kind, fault) for check, kind in CHECKS.items() if kind in log.kinds for fault in check(subject)]
+    log_faults(faults, binary_sites(code, graph.wave_size), kernel.name, log)
+    return len({instruction.address for instruction in graph.instructions()})
 
+
+def binary_sites(code: CodeObject, wave_size: int) -> Callable[[Instruction], Site]:
     def site(instruction: Instruction) -> Site:
         source = code.source_line(instruction.address)
-        text = format_instruction(instruction, code.target, graph.wave_size)
+        text = format_instruction(instruction, code.target, wave_size)
         return Site(instruction.address, text, str(source) if source else None)
 
-    log_faults(faults, site, kernel.name, log)
-    return len({instruction.address for instruction in graph.instructions()})
+    return site
+
+
+def findings_of(faults: Iterable[tuple[str, Fault]], site: Callable[[Instruction], Site], name: str) -> list[Finding]:
+    findings = []
+    for kind, fault in sorted(faults, key=lambda each: (each[1].instruction.address, each[0])):
+        at, other = site(fault.instruction), site(fault.other) if fault.other else None
+        findings.append(Finding(kind, fault.message, at.address, at.instruction, at.source, name, other, fault.fix))
+    return findings
 
 
 def log_faults(
     faults: Iterable[tuple[str, Fault]], site: Callable[[Instruction], Site], name: str, log: FindingLog
 ) -> None:
-    for kind, fault in sorted(faults, key=lambda each: (each[1].instruction.address, each[0])):
-        at, other = site(fault.instruction), site(fault.other) if fault.other else None
-        finding = Finding(kind, fault.message, at.address, at.instruction, at.source, name, other, fault.fix)
-        log.add(finding, detail=(fault.message, fault.fix))
+    for finding in findings_of(faults, site, name):
+        log.add(finding, detail=(finding.message, finding.fix))
