@@ -100,8 +100,8 @@ def test_checks_can_be_chosen(faulty):
     assert len(launch(faulty["reuses_a_reduction_slot"], check=["lds-race"])[0].findings) == 1
     with pytest.raises(wt.KernelFault, match="out of bounds"):
         launch(faulty["reads_past_the_end"], check="lds-race")
-    with pytest.raises(wt.InputError, match="'hazard' is not available here"):
-        launch(faulty["reads_past_the_end"], check="hazard")
+    with pytest.raises(wt.InputError, match="'races' is not a kind of finding"):
+        launch(faulty["reads_past_the_end"], check="races")
 
 
 @pytest.mark.parametrize("name", [name for name in FAULTS if name != "searches_for_ever"])

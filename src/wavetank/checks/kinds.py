@@ -16,7 +16,8 @@ DYNAMIC_CHECKS = {
     "uninitialized": "uninitialized",
     "barrier": "barriers",
 }
-DYNAMIC_KINDS = tuple(DYNAMIC_CHECKS)
+PATH_KINDS = ("hazard", "descriptor")  # a launch puts the paths that it took through these static checks
+DYNAMIC_KINDS = (*DYNAMIC_CHECKS, *PATH_KINDS)
 KINDS = tuple(dict.fromkeys(DYNAMIC_KINDS + STATIC_KINDS))
 NAMED_KINDS = frozenset({"nan", "leak"})  # correct code can have them too, so True leaves them out
 NOT_ANALYSED = "not-analysed"  # not a check of its own: any static check reports code that it could not follow

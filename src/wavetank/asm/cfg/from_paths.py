@@ -14,7 +14,7 @@ WAVE_START = -1  # in place of the blocks before a wave's first
 
 
 class Path(NamedTuple):
-    """Blocks that one wave ran in a row. A block goes from where the wave arrived to the next branch, so they overlap."""
+    """Blocks that one wave ran in a row. Each goes from where it arrived to the next branch, so they may overlap."""
 
     starts: tuple[int, ...]  # oldest first
     stop: int | None = None  # the last instruction that ran, if the launch ended within the last block

@@ -8,13 +8,15 @@ import numpy as np
 from wavetank.asm.waitcnt.counters import queues
 from wavetank.checks.dynamic.check import Context
 from wavetank.checks.dynamic.event_loop import CHECKS, read_events
+from wavetank.checks.dynamic.executed_code import findings_on
 from wavetank.checks.dynamic.footprint import new_shadow_map
 from wavetank.checks.dynamic.messages import Wording
+from wavetank.checks.dynamic.paths import PathRecorder
 from wavetank.checks.dynamic.race.happens_before import new_order, with_clusters
 from wavetank.checks.dynamic.sites import Sites
 from wavetank.checks.dynamic.state import Fault, Launch, Wave
 from wavetank.checks.findings import Finding
-from wavetank.checks.kinds import Problem
+from wavetank.checks.kinds import PATH_KINDS, Problem
 from wavetank.engine.events.format import EventBatch, ObservedLaunch
 from wavetank.engine.faults import Deadlock
 from wavetank.engine.memory.host_arrays import Buffer
@@ -34,6 +36,7 @@ class Checker:
 
     def begin(self, launch: ObservedLaunch) -> None:
         self._launch = launch
+        self._paths = None if self._kinds.isdisjoint(PATH_KINDS) else PathRecorder(launch)
         self._sites: Sites = launch.site_tables.get(Sites) or launch.site_tables.setdefault(Sites, Sites(launch))
         self._context = Context(
             _launch_record(launch),
@@ -50,6 +53,8 @@ class Checker:
         if self._known_sites < len(self._launch.sites):
             self._add_sites()
         events, addresses = batch
+        if self._paths:
+            self._paths.observe(events)
         number, record = 0, self._context.launch[0]
         while (number := read_events(events, number, addresses, self._context, self._states)) < len(events):
             if not record.is_paused:
@@ -76,6 +81,8 @@ class Checker:
                 else:
                     found[problem, site, fault.other_site] = finding
         yield from found.values()
+        if self._paths:
+            yield from findings_on(self._paths.paths(), self._launch, self._kinds)
         if deadlock:
             yield wording.deadlock(deadlock)
 
