@@ -101,6 +101,7 @@ class Device:
             log = FindingLog(options.check, options.suppressions)
             checker = Checker(log.kinds, memory.freed.values())
             observers.append(checker)
+        observers += call.observers
         instrumentation = None
         if observers:
             from wavetank.engine.instrumentation import Instrumentation

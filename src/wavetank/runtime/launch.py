@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from math import prod
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,6 +19,9 @@ from wavetank.engine.memory.host_arrays import Buffer, buffer_of
 from wavetank.isa import Encoding, Instruction
 from wavetank.isa.properties import ExecutionUnit
 from wavetank.semantics.mode import Mode
+
+if TYPE_CHECKING:
+    from wavetank.engine.events.format import EventObserver
 
 # What the device library's grid barrier reads: there is one grid, of so many work-items and workgroups.
 _GRID_SYNC = struct.Struct("<8xIIQQ8xI4x")
@@ -36,6 +40,7 @@ class KernelCall:
     is_cooperative: bool = False
     gate: AbstractContextManager[object] = _ALWAYS_OPEN  # native code runs inside it, so it can hold the launch up
     unit_counts: dict[ExecutionUnit, int] | None = None  # if given, it gets the instructions that each unit ran
+    observers: Sequence["EventObserver"] = ()  # a front end's own, which follow those of the options
 
     def with_grid_sync(self) -> "KernelCall":
         """The call, with the state that the device library's grid barrier needs."""

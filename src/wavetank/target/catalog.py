@@ -44,7 +44,7 @@ _GFX90A = Target(
     buffer_descriptor=BufferDescriptor.GFX9,
     cache_bits=CacheBits.GLC_SLC,
     hazards=HazardSet.CDNA,
-    features=_CDNA_FEATURES | {Feature.MFMA_FLUSHES_HALVES, Feature.PUBLISHED_NUMERICS},
+    features=_CDNA_FEATURES | {Feature.MFMA_FLUSHES_HALVES, Feature.PUBLISHED_NUMERICS, Feature.FLOAT_ATOMICS_NEED_L2},
     wave_sizes=(64,),
     lds_per_workgroup=64 * _KIB,
     lds_per_unit=64 * _KIB,
@@ -96,7 +96,7 @@ _GFX1100 = Target(
     features=_RDNA_FEATURES
     | {Feature.IEEE_MODE_BIT, Feature.HALF_WAVE_PERMUTE, Feature.REPLICATED_WMMA, Feature.ATOMICS_FLUSH_F32}
     | {Feature.PUBLISHED_NUMERICS, Feature.TRANS_USE_HAZARD, Feature.MASK_HAZARDS}
-    | {Feature.PADDED_USER_SGPRS, Feature.MAD_FORWARDING_BUG},
+    | {Feature.PADDED_USER_SGPRS, Feature.MAD_FORWARDING_BUG, Feature.FLOAT_ATOMICS_NEED_L2},
     wave_sizes=(32, 64),
     lds_per_workgroup=64 * _KIB,
     lds_per_unit=128 * _KIB,

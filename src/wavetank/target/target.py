@@ -25,6 +25,7 @@ class Feature(Enum):
     HALF_WAVE_PERMUTE = auto()  # ds_permute and ds_bpermute treat a wave64 as two waves of 32
     D16_LOADS_ZERO = auto()  # with register ECC, a load into half a register clears the other half
     ATOMICS_FLUSH_F32 = auto()  # f32 atomics on global memory can take denormals as zero
+    FLOAT_ATOMICS_NEED_L2 = auto()  # so they do nothing on fine-grained memory, which L2 does not hold
     MFMA_FLUSHES_HALVES = auto()  # MFMA takes denormal f16 and bf16 inputs as zero
     MFMA_NEGATES_F64 = auto()  # on an f64 MFMA, blgp says which operands to negate
     MFMA_SATURATES = auto()  # MODE's FP16_OVFL bit clamps MFMA results that overflow
