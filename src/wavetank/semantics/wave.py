@@ -42,6 +42,17 @@ class Stop(IntEnum):
 
 
 @dataclass(frozen=True)
+class Clipping:
+    """The `lanes` that a descriptor of `size` plain bytes at `base` turns away, at offsets + shared_offset."""
+
+    lanes: Bool
+    base: U64
+    size: U64
+    offsets: U32
+    shared_offset: U64
+
+
+@dataclass(frozen=True)
 class Access:
     """`size` bytes for each of `lanes`, at base + offsets + (high << 32). LDS and private addresses wrap at 32 bits."""
 
@@ -56,6 +67,7 @@ class Access:
     # For a dword that holds a narrower element: the bits that must be in bounds. It may stick out of its
     # array by the others, which read as zero and are never written.
     essential: U32 | None = None
+    clipping: Clipping | None = None  # only checks look at it
 
     @property
     def dwords(self) -> int:

@@ -4,8 +4,9 @@ import heapq
 import threading
 import weakref
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -15,6 +16,25 @@ from wavetank.errors import InputError
 _MIB, _GIB, _TIB = 1 << 20, 1 << 30, 1 << 40
 # The dispatch packet, the queue and the arguments: below the host's own addresses, which a program may use too.
 LAUNCH_DATA = 768 * _GIB
+
+
+class Layout(NamedTuple):
+    """Runs of bytes, repeated along axes. Each axis steps over everything that those after it cover."""
+
+    run: int
+    axes: tuple[tuple[int, int], ...]  # a stride in bytes, and a count
+
+
+def layout_of(item_size: int, shape: Iterable[int], strides: Iterable[int]) -> Layout | None:
+    """None if there are no gaps. Axes that interleave, which only `as_strided` makes, count as having none."""
+    run, extent, axes = item_size, item_size, list[tuple[int, int]]()
+    for stride, count in sorted(zip(map(abs, strides), shape, strict=True)):
+        if count <= 1 or not stride:
+            continue
+        is_apart = stride > extent or (stride == extent and bool(axes))
+        extent += (count - 1) * stride
+        run, axes = (run, [(stride, count), *axes]) if is_apart else (extent, [])
+    return Layout(run, tuple(axes)) if axes else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +50,7 @@ class Buffer:
     owner: object  # keeps the memory alive
     # What to add to a device address to find a byte with a bit set for each bit that has never been written.
     to_shadow: int | None = None
+    layout: Layout | None = None  # of a view that has gaps between `start` and `end`
 
 
 @dataclass
@@ -119,7 +140,9 @@ def buffer_of(array: Any, name: str) -> Buffer:
             extent = (root.data_ptr(), root.data_ptr() + root.nbytes())
         link = getattr(link, "base", None)
     to_host = extent[0] - _slot_address(root, extent)
-    return Buffer(name, pointer - to_host, low - to_host, high - to_host, to_host, array.flags.writeable, array)
+    layout = None if array.flags.forc else layout_of(array.itemsize, array.shape, array.strides)
+    addresses = pointer - to_host, low - to_host, high - to_host
+    return Buffer(name, *addresses, to_host, array.flags.writeable, array, layout=layout)
 
 
 def _bounds(array: np.ndarray[Any, Any], pointer: int) -> tuple[int, int]:
@@ -141,4 +164,6 @@ def _tensor_buffer(tensor: Any, name: str) -> Buffer:
     size = elements * tensor.element_size() if tensor.numel() else 0
     if size and start + to_host + size > base + storage.nbytes():
         raise InputError(f"{name} is larger than its storage, which has been shrunk or freed")
-    return Buffer(name, start, start, start + size, to_host, True, storage)
+    item = tensor.element_size()
+    layout = None if tensor.is_contiguous() else layout_of(item, tensor.shape, [item * n for n in tensor.stride()])
+    return Buffer(name, start, start, start + size, to_host, True, storage, layout=layout)

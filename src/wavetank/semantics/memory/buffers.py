@@ -6,7 +6,7 @@ from wavetank.isa import Encoding, Instruction, Operand
 from wavetank.semantics.lanes import lane_index
 from wavetank.semantics.operands import read
 from wavetank.semantics.values import U32, U64, Bool, join, select, split
-from wavetank.semantics.wave import SCRATCH_WINDOW, Access, Space, Wave
+from wavetank.semantics.wave import SCRATCH_WINDOW, Access, Clipping, Space, Wave
 from wavetank.target import BufferDescriptor, Feature
 
 # How RDNA descriptors ask to be range-checked.
@@ -130,7 +130,9 @@ def buffer_access(wave: Wave, instruction: Instruction, size: int, *, divisible:
     unusual = buffer.swizzled | buffer.adds_lane | (buffer.data_format == 0) | Bool(operands.indexed)
     if buffer.layout.is_unified:
         unusual |= buffer.check != _CHECK_RAW
+    clipped = wave.active & ~inside & ~unusual
+    clipping = Clipping(clipped, buffer.base, buffer.records.to(U64), offset, operands.scalar_offset.to(U64))
     if piece < size:
         unusual |= ~inside & _fits(offset, U32(piece), limit) & wave.active
     cases.append((unusual, general))
-    return Access(Space.GLOBAL, size, wave.active & inside, base, offset, unless=cases)
+    return Access(Space.GLOBAL, size, wave.active & inside, base, offset, unless=cases, clipping=clipping)

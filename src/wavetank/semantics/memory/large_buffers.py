@@ -4,7 +4,7 @@ from wavetank.isa import Instruction, Operand
 from wavetank.semantics.memory.buffers import scaled_stride
 from wavetank.semantics.operands import read
 from wavetank.semantics.values import U32, U64, Bool, join, select, split
-from wavetank.semantics.wave import Access, Space, Wave
+from wavetank.semantics.wave import Access, Clipping, Space, Wave
 
 _OFFSET_MASK = (1 << 45) - 1
 # A swizzled buffer interleaves elements of 16 bytes from 32 records.
@@ -47,7 +47,9 @@ def large_buffer_access(wave: Wave, instruction: Instruction, size: int, *, divi
     # Nearly always the buffer is plain bytes, and each lane is wholly inside it or wholly outside.
     inside = fits_plainly(size)
     unusual = buffer.swizzled | buffer.checks_stride | ~buffer.is_buffer | (wave.offset() < 0) | Bool(indexed)
+    clipping = Clipping(wave.active & ~inside & ~unusual, buffer.base, buffer.records, lane_offset, shared_offset)
     if piece < size:
         unusual |= ~inside & fits_plainly(piece) & wave.active
     cases = [(unusual, [any_piece(start) for start in range(0, size, piece)])]
-    return Access(Space.GLOBAL, size, wave.active & inside, buffer.base + shared_offset, lane_offset, unless=cases)
+    base = buffer.base + shared_offset
+    return Access(Space.GLOBAL, size, wave.active & inside, base, lane_offset, unless=cases, clipping=clipping)
