@@ -36,7 +36,7 @@ def test_text_and_json():
 def test_one_finding_a_site_and_true_totals():
     log = FindingLog(limit=2)
     for address in (4, 4, 8, 12, 12, 16):
-        log.add(replace(EXAMPLE, address=address))
+        log.add(replace(EXAMPLE, address=address, source=f"scale.hip:{address}"))
     found = log.findings()
     assert [(each.address, each.count) for each in found] == [(4, 128), (8, 64)]
     assert found.summary() == "4 findings: 4 missing-wait; the first 2 are listed"

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from wavetank.binary import elf
 from wavetank.binary.descriptor import DESCRIPTOR_SIZE, Descriptor, parse_descriptor
+from wavetank.binary.dwarf_inlining import InlinedCalls
 from wavetank.binary.dwarf_lines import LineTable, SourceLine
 from wavetank.binary.elf import Elf, ElfSymbol
 from wavetank.binary.image import Segment, build_image, read_segments
@@ -109,6 +110,15 @@ class CodeObject:
 
     def source_line(self, address: int) -> SourceLine | None:
         return self._lines.find(address)
+
+    def source_stack(self, address: int) -> tuple[str, ...]:
+        """`path:line` of an instruction, and then of each call that it was inlined through."""
+        line = self.source_line(address)
+        return self._inlined_calls.stack(address, line) if line else ()
+
+    @cached_property
+    def _inlined_calls(self) -> InlinedCalls:
+        return InlinedCalls(self.data)
 
     @cached_property
     def _lines(self) -> LineTable:

@@ -6,7 +6,7 @@ Every loop here consumes input, so a damaged table takes no longer to reject tha
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from wavetank.binary.elf import SHF_COMPRESSED, Elf, string_at
 from wavetank.errors import InputError
@@ -23,6 +23,7 @@ _FORM_SIZES = {0x0B: 1, 0x05: 2, 0x06: 4, 0x07: 8, 0x1E: 16}
 class SourceLine:
     file: str  # without its directory
     line: int
+    file_number: int = field(default=0, compare=False)  # in its compile unit
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
@@ -32,7 +33,7 @@ class LineTable:
     """Maps addresses to lines. Debug information is optional, so a damaged table is an empty one."""
 
     def __init__(self, file: Elf) -> None:
-        self._spans: list[tuple[int, int, str, int]] = []
+        self._spans: list[tuple[int, int, str, int, int]] = []
         with suppress(InputError):
             self._spans = sorted(_read_spans(file))
 
@@ -40,8 +41,8 @@ class LineTable:
         position = bisect_right(self._spans, address, key=lambda span: span[0]) - 1
         if position < 0:
             return None
-        _, end, file, line = self._spans[position]
-        return SourceLine(file, line) if address < end else None
+        _, end, file, line, number = self._spans[position]
+        return SourceLine(file, line, number) if address < end else None
 
 
 class _Cursor:
@@ -90,8 +91,8 @@ def _section(file: Elf, name: str) -> bytes:
     return file.read(sections[0], name) if sections else b""
 
 
-def _read_spans(file: Elf) -> Iterator[tuple[int, int, str, int]]:
-    """Yield the start, end, file and line of each run of code that has a line."""
+def _read_spans(file: Elf) -> Iterator[tuple[int, int, str, int, int]]:
+    """Yield the start, end, file, line and file's number of each run of code that has a line."""
     strings = {form: _section(file, name) for form, name in _FORM_SECTIONS.items()}
     units = _Cursor(_section(file, ".debug_line"))
     while not units.at_end():
@@ -101,7 +102,7 @@ def _read_spans(file: Elf) -> Iterator[tuple[int, int, str, int]]:
         start, file_index, line = 0, 0, 0
         for address, next_file_index, next_line in _run_program(unit, header):
             if line > 0 and start < address and file_index < len(names):
-                yield start, address, names[file_index], line
+                yield start, address, names[file_index], line, file_index
             start, file_index, line = address, next_file_index, next_line
 
 

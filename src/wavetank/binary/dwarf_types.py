@@ -1,14 +1,13 @@
 """Kernels' parameter types in the DWARF of a code object that was built with -g."""
 
-import io
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from wavetank.binary.elf import SHF_COMPRESSED, Elf
+from wavetank.binary.dwarf_info import attribute_text, compile_units, descendants
+from wavetank.binary.elf import Elf
 from wavetank.binary.parameter_types import INCOMPLETE, DebugEntry, ParameterType, types_described
-from wavetank.support import limits
 from wavetank.support.byte_range import ByteRange
 
 _DW_AT_TYPE = b"\x49"
@@ -34,38 +33,18 @@ class DwarfTypes:
 
 def _functions(data: bytes) -> Iterator[tuple[str, Any]]:
     file = Elf(ByteRange.of(data))
-    info, abbreviations = file.sections_named(".debug_info"), file.sections_named(".debug_abbrev")
-    if not info or info[0].size > limits.DEBUG_INFO_BYTES or any(each.flags & SHF_COMPRESSED for each in file.sections):
+    # Most code has line tables alone, and need not wait for pyelftools.
+    if not any(_DW_AT_TYPE in file.read(each, "the abbreviations") for each in file.sections_named(".debug_abbrev")):
         return
-    # Most code has line tables alone, and need not wait for the import.
-    if not any(_DW_AT_TYPE in file.read(each, "the abbreviations") for each in abbreviations):
-        return
-    from elftools.elf.elffile import ELFFile
-
-    dwarf = ELFFile(io.BytesIO(data)).get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
-    for unit in dwarf.iter_CUs():
-        for die, _ in _descendants(unit.get_top_DIE()):
+    for unit in compile_units(data):
+        for die, _ in descendants(unit.get_top_DIE()):
             if die.tag == "DW_TAG_subprogram" and "DW_AT_declaration" not in die.attributes:
-                external_name = _text(die, "DW_AT_name") if "DW_AT_external" in die.attributes else ""
-                yield _text(die, "DW_AT_linkage_name") or external_name, die
-
-
-def _descendants(parent: Any) -> Iterator[tuple[Any, int]]:
-    """With their depths. pyelftools' own walk follows sibling links, which can go round in a circle."""
-    die, depth = parent, int(parent.has_children)
-    while depth:
-        die = parent.cu.get_DIE_from_refaddr(die.offset + die.size)
-        if not die.is_null():
-            yield die, depth
-        depth += -1 if die.is_null() else die.has_children
+                external_name = attribute_text(die, "DW_AT_name") if "DW_AT_external" in die.attributes else ""
+                yield attribute_text(die, "DW_AT_linkage_name") or external_name, die
 
 
 def _children(parent: Any) -> list[Any]:
-    return [die for die, depth in _descendants(parent) if depth == 1]
-
-
-def _text(die: Any, attribute: str) -> str:
-    return str(die.attributes[attribute].value.decode()) if attribute in die.attributes else ""
+    return [die for die, depth in descendants(parent) if depth == 1]
 
 
 def _type_of(die: Any) -> Any:
@@ -77,4 +56,4 @@ def _entry(die: Any) -> DebugEntry:
     members = [each for each in fields if "DW_AT_declaration" not in each.attributes]
     tag = INCOMPLETE if "DW_AT_declaration" in die.attributes else die.tag.removeprefix("DW_TAG_")
     size = die.attributes["DW_AT_byte_size"].value if tag == "base_type" else 0
-    return DebugEntry(tag, _text(die, "DW_AT_name"), 8 * size, _type_of(die), members)
+    return DebugEntry(tag, attribute_text(die, "DW_AT_name"), 8 * size, _type_of(die), members)

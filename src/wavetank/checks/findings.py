@@ -1,28 +1,55 @@
 """What a check reports, and the list that gathers it."""
 
+import re
 from collections import Counter
-from collections.abc import Hashable, Iterable
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from wavetank.checks.kinds import KINDS, NOT_ANALYSED
+from wavetank.binary import CodeObject, plain_name
+from wavetank.checks.kinds import KINDS, NOT_ANALYSED, STATIC_KINDS
+from wavetank.checks.source_lines import own_line, without_folder
 from wavetank.checks.suppressions import Suppressions
 
 MOST_FINDINGS = 100
+_MOST_SHOWN = 4  # of the addresses that share a finding
+_NUMBERS, _ADDRESSES = re.compile(r"0x[0-9a-f]+|\d+"), re.compile(r"0x[0-9a-f]+")
+# A fault of each kind can cause those after it, as a skipped barrier causes a race, and the race an undefined index.
+_RACES = ("stream-race", "lds-race", "global-race", "stale-read")
+_CAUSES_FIRST = ("descriptor", "barrier", "missing-wait", "hazard", *_RACES, "lane-conflict", "uninitialized")
 
 
 @dataclass(frozen=True)
 class Site:
     """Where an instruction is."""
 
-    address: int  # within its code object, as in a disassembly
+    address: int  # within its code object, as in a disassembly; 0, with no source, for a call to HIP
     instruction: str
     source: str | None = None  # file:line, if the code has debug information
+    stack: tuple[str, ...] = field(default=(), compare=False)  # path:line, and then each call that inlined it
+
+    @property
+    def line(self) -> str | None:
+        """The source, with its folder where that is known."""
+        return own_line(self.stack) if self.stack else self.source
+
+    @property
+    def sources(self) -> list[str]:
+        return [without_folder(each) for each in self.stack or [self.source] if each]
+
+    @property
+    def is_call(self) -> bool:
+        return not (self.address or self.source)
+
+
+def site_in(code: CodeObject, address: int, instruction: str) -> Site:
+    stack = code.source_stack(address)
+    return Site(address, instruction, without_folder(own_line(stack)) if stack else None, stack)
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One fault at one instruction, however often it happened."""
+    """One fault, however often it happened."""
 
     kind: str
     message: str
@@ -34,6 +61,23 @@ class Finding:
     fix: str | None = None
     count: int | None = None  # None for a static finding
     first: str | None = None  # such as "workgroup 0, wave 1"
+    stack: tuple[str, ...] = field(default=(), compare=False)
+    also: tuple[int, ...] = ()  # the addresses of the kernel's other instructions that have this fault
+
+    @classmethod
+    def at(cls, site: Site, kind: str, message: str, **rest: Any) -> "Finding":
+        return cls(kind, message, **vars(site), **rest)
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> "Finding":
+        import msgspec
+
+        return msgspec.convert(fields, cls)
+
+    @property
+    def sites(self) -> list[Site]:
+        """The earlier one first."""
+        return [each for each in (self.other, Site(self.address, self.instruction, self.source, self.stack)) if each]
 
     def __str__(self) -> str:
         times = "" if self.count is None else "once" if self.count == 1 else f"{self.count:,} times"
@@ -41,11 +85,13 @@ class Finding:
             times += f", in {self.first}" if self.count == 1 else f"; first in {self.first}"
         heading = f"{self.kind}: {self.message}"
         lines = [f"{heading:<70}  ({times.lstrip('; ')})" if times else heading]
-        sites = [site for site in (self.other, Site(self.address, self.instruction, self.source)) if site]
-        width = max(len(site.source or "") for site in sites)
-        for site in sites:
+        width = max(len(site.source or "") for site in self.sites)
+        for site in self.sites:
             source = f"  {site.source or '':<{width}}" if width else ""
-            lines.append(f"{source}  {site.address:#x}  {site.instruction}")
+            lines.append(f"{source}{'' if site.is_call else f'  {site.address:#x}'}  {site.instruction}")
+        if self.also:
+            more = f" and {len(self.also) - _MOST_SHOWN:,} more" * (len(self.also) > _MOST_SHOWN)
+            lines.append(f"  also at {', '.join(map(hex, self.also[:_MOST_SHOWN]))}{more}")
         return "\n".join([*lines, f"  fix: {self.fix}"] if self.fix else lines)
 
     def as_json(self) -> dict[str, Any]:
@@ -53,12 +99,21 @@ class Finding:
 
 
 def identity(finding: Finding) -> Hashable:
-    """What a finding has in common with the same fault in another launch."""
-    return finding.kind, finding.kernel, finding.address
+    """What findings with one cause share: their pair of source lines, in any launch of any instance of a kernel."""
+    sites, name = finding.sites, plain_name(finding.kernel)
+    if any(site.is_call for site in sites):
+        places = sorted(site.instruction if site.is_call else site.line or "" for site in sites)
+        return finding.kind, name, *places, _ADDRESSES.sub("", finding.message)
+    lines = tuple(sorted({site.line or "" for site in sites}))
+    if finding.kind not in (*STATIC_KINDS, NOT_ANALYSED):
+        return finding.kind, name, lines
+    # These are mended instruction by instruction, and one instruction can break several rules.
+    rule = _NUMBERS.sub("", finding.message)
+    return finding.kind, rule, (name, lines) if finding.source else (finding.kernel, finding.address)
 
 
 class Findings(list[Finding]):
-    """The first findings, in the order that they were met. The totals include those that the list leaves out."""
+    """The first findings. The totals include those that the list leaves out."""
 
     def __init__(
         self,
@@ -66,15 +121,20 @@ class Findings(list[Finding]):
         totals: dict[str, int] | None = None,
         suppressed: int = 0,
         suppressed_kinds: Iterable[str] = (),
+        unlisted: Iterable[Finding] = (),
     ) -> None:
         super().__init__(findings)
         self.totals = totals or {}  # findings of each kind
         self.suppressed = suppressed
         self.suppressed_kinds = frozenset(suppressed_kinds)
+        self._unlisted = list(unlisted)
 
     @property
     def total(self) -> int:
         return sum(self.totals.values())
+
+    def every(self) -> list[Finding]:
+        return [*self, *self._unlisted]
 
     def __str__(self) -> str:
         return "\n\n".join([*map(str, self), self.summary()])
@@ -93,42 +153,69 @@ class Findings(list[Finding]):
 
 
 class FindingLog:
-    """Gathers findings: one for each site, only of the chosen kinds, and none that is suppressed."""
+    """Gathers findings: one for each cause, only of the chosen kinds, and none that is suppressed."""
 
     def __init__(
         self,
         kinds: Iterable[str] = KINDS,
         suppressions: Suppressions | None = None,
         limit: int | None = MOST_FINDINGS,
+        *,
+        causes_first: bool = True,  # or else in the order that they were added
     ) -> None:
         self.kinds = frozenset(kinds) | {NOT_ANALYSED}
-        self._suppressions = suppressions
-        self._limit = limit
-        self._seen: set[Hashable] = set()
-        self._listed: dict[Hashable, Finding] = {}
-        self._totals: dict[str, int] = {}
-        self._suppressed = Counter[str]()
+        self._suppressions, self._limit, self._causes_first = suppressions, limit, causes_first
+        self._found: dict[Hashable, Finding] = {}
+        self._also: dict[Hashable, set[int]] = {}
+        self._suppressed: dict[Hashable, str] = {}
+        self._racing: set[tuple[str, int]] = set()  # kernel and address
 
-    def add(self, finding: Finding, detail: Hashable = None) -> None:
-        """A repeat of a site adds its count to the first. `detail` tells apart faults that share a site and a kind."""
+    def add(self, finding: Finding) -> None:
+        """A repeat of a cause adds its count and its address to the first."""
         if finding.kind not in self.kinds:
             return
-        site = identity(finding), detail
-        if site in self._seen:
-            first = self._listed.get(site)
-            if first and first.count and finding.count:
-                self._listed[site] = replace(first, count=first.count + finding.count)
-            return
-        self._seen.add(site)
-        locations = [(finding.address, finding.instruction, finding.source)]
-        if finding.other:
-            locations.append((finding.other.address, finding.other.instruction, finding.other.source))
-        if self._suppressions and any(self._suppressions.cover(finding.kind, finding.kernel, *at) for at in locations):
-            self._suppressed[finding.kind] += 1
-            return
-        self._totals[finding.kind] = self._totals.get(finding.kind, 0) + 1
-        if self._limit is None or len(self._listed) < self._limit:
-            self._listed[site] = finding
+        cause = identity(finding)
+        if finding.kind in _RACES:
+            self._racing.update((finding.kernel, site.address) for site in finding.sites)
+        if self._is_suppressed(finding):
+            self._suppressed[cause] = finding.kind
+        elif (first := self._found.setdefault(cause, finding)) is not finding:
+            if first.count and finding.count:
+                self._found[cause] = replace(first, count=first.count + finding.count)
+            if finding.kernel == first.kernel:
+                self._also.setdefault(cause, set(first.also)).update((finding.address, *finding.also))
 
     def findings(self) -> Findings:
-        return Findings(self._listed.values(), dict(self._totals), self._suppressed.total(), self._suppressed)
+        found = [self._with_also(cause, each) for cause, each in self._found.items() if not self._follows_race(each)]
+        if self._causes_first:
+            found.sort(key=lambda each: (*_CAUSES_FIRST, *KINDS, NOT_ANALYSED).index(each.kind))
+        totals, limit = dict(Counter(each.kind for each in found)), self._limit or len(found)
+        return Findings(found[:limit], totals, len(self._suppressed), self._suppressed.values(), found[limit:])
+
+    def _is_suppressed(self, finding: Finding) -> bool:
+        return self._suppressions is not None and any(
+            self._suppressions.cover(finding.kind, finding.kernel, site.address, site.instruction, site.sources)
+            for site in finding.sites
+        )
+
+    def _with_also(self, cause: Hashable, finding: Finding) -> Finding:
+        if cause not in self._also:
+            return finding
+        return replace(finding, also=tuple(sorted(self._also[cause] - {site.address for site in finding.sites})))
+
+    def _follows_race(self, finding: Finding) -> bool:
+        """A read that beats the write which it races with finds the memory unwritten. That is the same bug."""
+        origin = finding.sites[0].address
+        return finding.kind == "uninitialized" and (finding.kernel, origin) in self._racing
+
+
+def merged(lists: Iterable[Findings]) -> Findings:
+    """Those of several launches, as one list."""
+    log, suppressed, kinds = FindingLog(), 0, set[str]()
+    for each in lists:
+        suppressed, kinds = suppressed + each.suppressed, kinds | each.suppressed_kinds
+        for finding in each.every():
+            log.add(finding)
+    findings = log.findings()
+    findings.suppressed, findings.suppressed_kinds = suppressed, frozenset(kinds)
+    return findings

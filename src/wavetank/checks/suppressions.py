@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -35,11 +36,11 @@ class Suppressions:
                 except InputError as error:
                     raise InputError(f"{path}:{number}: {error}") from None
 
-    def cover(self, kind: str, kernel: str, address: int, instruction: str, source: str | None) -> bool:
+    def cover(self, kind: str, kernel: str, address: int, instruction: str, sources: Iterable[str]) -> bool:
         names = {kernel, plain_name(kernel)}
         printed = instruction.partition(" ")[0]  # the mnemonic, perhaps with its encoding's suffix
         locations = {f"{address:#x}", instruction, printed, re.sub(r"_e(32|64)$", "", printed)}
-        if source:
+        for source in sources:
             locations |= {source, source.rpartition(":")[0]}
         return any(
             rule.kind in ("*", kind)

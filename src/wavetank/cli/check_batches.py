@@ -39,8 +39,8 @@ def check_in_batches(
     )
     run([[jobs]], workers)
     for _, (_, findings) in sorted(results.items()):
-        for index, finding in enumerate(findings):
-            log.add(finding, detail=index)  # a worker has merged the repeats
+        for finding in findings:
+            log.add(finding)
     return sum(instructions for instructions, _ in results.values())
 
 
@@ -58,7 +58,7 @@ def _batches(kernels: list[LoadedKernel]) -> Iterator[tuple[bytes, list[str]]]:
 
 
 def _check(packed: bytes, names: list[str], kinds: frozenset[str], check: _Check) -> _Checked:
-    code, log = _unpacked(packed), FindingLog(kinds, limit=None)
+    code, log = _unpacked(packed), FindingLog(kinds, limit=None, causes_first=False)
     instructions = sum(check(code, code.kernels[name], log) for name in names)
     return instructions, list(log.findings())
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from wavetank.checks.findings import merged
 from wavetank.cli import options, profile_options
 from wavetank.cli.launch_flags import launch_flags
 from wavetank.cli.output import FAULT, complain, progress, show, show_json
@@ -117,8 +118,6 @@ class _Job:
     save_profile: list[Path]
 
     def do(self, request: "BenchRequest") -> _Report:
-        from wavetank.codegen.kernel import merged
-
         assert request.target
         with progress("generating"):
             kernel = generate(request.problem, request.target.name, _params(request, self.params), table=self.table)

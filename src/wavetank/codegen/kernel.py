@@ -1,18 +1,16 @@
 """A generated kernel, which knows its own grid and workspace."""
 
 import json
-from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from hashlib import sha256
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from wavetank import api
 from wavetank.api.kernel import KernelBase
-from wavetank.checks.findings import Findings
+from wavetank.checks.findings import merged
 from wavetank.codegen.conv.problem import Conv
 from wavetank.codegen.emit.kernel_file import KernelFile
 from wavetank.codegen.gemm.operands import SIZES
@@ -29,11 +27,6 @@ from wavetank.toolchain.tools import work_directory
 
 _LONGEST_STEM = 240  # file systems allow 255 bytes
 _MOST_THREADS = (1 << 32) - 1  # in a grid
-
-
-def merged(lists: list[Findings]) -> Findings:
-    totals = sum((Counter(each.totals) for each in lists), Counter[str]())
-    return Findings(chain.from_iterable(lists), dict(totals), sum(each.suppressed for each in lists))
 
 
 def _total_of(runs: list[api.Run]) -> api.Run:

@@ -8,12 +8,13 @@ import threading
 import time
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
+from hashlib import sha256
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from wavetank.binary import CodeObject, KernelInfo, plain_name
-from wavetank.checks.findings import Finding, identity
+from wavetank.checks.findings import Finding, Findings, identity
 from wavetank.errors import InputError
 from wavetank.support.ulimits import explained
 
@@ -42,6 +43,15 @@ class Mailbox(NamedTuple):
     def read(self, topic: Topic) -> list[Any]:
         """Oldest first."""
         return [json.loads(path.read_text()) for path in sorted(Path(self.folder).glob(f"*.{topic}"))]
+
+    def is_first_with(self, cause: Hashable) -> bool:
+        """Among all of the program's processes."""
+        with suppress(OSError):  # posting will then fail too, and say why
+            try:
+                Path(self.folder, sha256(repr(cause).encode()).hexdigest()).touch(exist_ok=False)
+            except FileExistsError:
+                return False
+        return True
 
     def add_to(self, tally: Tally) -> None:
         """Appending a byte needs no lock between processes."""
@@ -74,8 +84,8 @@ class ExecReporter:
         self._mailbox, self._artifacts, self._seen = mailbox, artifacts, set[Hashable]()
 
     def findings(self, findings: Iterable[Finding]) -> None:
-        for finding in findings:
-            if self._is_new(identity(finding)):
+        for finding in findings.every() if isinstance(findings, Findings) else findings:
+            if self._is_new(cause := identity(finding)) and self._mailbox.is_first_with(cause):
                 complain(f"in {plain_name(finding.kernel)}: {finding}")
                 self._mailbox.post("findings", finding.as_json())
 

@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from wavetank.binary.code_object import CodeObject
+from wavetank.checks.findings import merged
 from wavetank.codegen import Conv, Gemm
 from wavetank.codegen.does_not_fit import DoesNotFit
 from wavetank.codegen.gemm.problem import Operands
 from wavetank.codegen.generator import generate_kernel
-from wavetank.codegen.kernel import GeneratedKernel, files_of, merged
+from wavetank.codegen.kernel import GeneratedKernel, files_of
 from wavetank.codegen.solution.parameters import NOT_IMPLEMENTED, Values
 from wavetank.codegen.solution.selection_table import described
 from wavetank.codegen.trials import layouts_of, try_out

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from wavetank.asm.waitcnt.counters import Counter, queues, wait_text
 from wavetank.checks.dynamic.state import Fault
-from wavetank.checks.findings import Finding, Site
+from wavetank.checks.findings import Finding, Site, site_in
 from wavetank.engine import faults
 from wavetank.engine.events.format import ObservedLaunch
 from wavetank.engine.memory.host_arrays import Buffer
@@ -51,14 +51,13 @@ class Wording:
 
     def _finding(self, words: Words, site: int, other: int, count: int | None, first: str | None) -> Finding:
         here, there = self._site(site), self._site(other) if other >= 0 and other != site else None
-        location = here.address, here.instruction, here.source
-        return Finding(words.kind, words.message, *location, self.launch.kernel.name, there, words.fix, count, first)
+        name, fix = self.launch.kernel.name, words.fix
+        return Finding.at(here, words.kind, words.message, kernel=name, other=there, fix=fix, count=count, first=first)
 
     def _site(self, site: int) -> Site:
         instruction = self.launch.sites[site]
-        line = self.launch.code_object.source_line(instruction.address)
         text = format_instruction(instruction, self.target, self.launch.wave_size)
-        return Site(instruction.address, text, str(line) if line else None)
+        return site_in(self.launch.code_object, instruction.address, text)
 
     def address(self, site: int) -> str:
         return f"{self.launch.sites[site].address:#x}"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from wavetank.asm.cfg.from_binary import kernel_graph
 from wavetank.binary import CodeObject, KernelInfo
-from wavetank.checks.findings import Finding, FindingLog, Site
+from wavetank.checks.findings import Finding, FindingLog, Site, site_in
 from wavetank.checks.kinds import STATIC_KINDS, chosen_kinds
 from wavetank.checks.static.registry import CHECKS, Fault, Subject
 from wavetank.checks.suppressions import Suppressions
@@ -20,7 +20,7 @@ def static_log(
 ) -> FindingLog:
     if not (kinds := chosen_kinds(checks, STATIC_KINDS)):
         raise InputError(f"no check is chosen; pass True, or choose from {', '.join(STATIC_KINDS)}")
-    return FindingLog(kinds, None if suppressions is None else Suppressions(suppressions), limit)
+    return FindingLog(kinds, None if suppressions is None else Suppressions(suppressions), limit, causes_first=False)
 
 
 @collector_paused()
@@ -42,9 +42,7 @@ def check_kernel(
 
 def binary_sites(code: CodeObject, wave_size: int) -> Callable[[Instruction], Site]:
     def site(instruction: Instruction) -> Site:
-        source = code.source_line(instruction.address)
-        text = format_instruction(instruction, code.target, wave_size)
-        return Site(instruction.address, text, str(source) if source else None)
+        return site_in(code, instruction.address, format_instruction(instruction, code.target, wave_size))
 
     return site
 
@@ -53,7 +51,7 @@ def findings_of(faults: Iterable[tuple[str, Fault]], site: Callable[[Instruction
     findings = []
     for kind, fault in sorted(faults, key=lambda each: (each[1].instruction.address, each[0])):
         at, other = site(fault.instruction), site(fault.other) if fault.other else None
-        findings.append(Finding(kind, fault.message, at.address, at.instruction, at.source, name, other, fault.fix))
+        findings.append(Finding.at(at, kind, fault.message, kernel=name, other=other, fix=fault.fix))
     return findings
 
 
@@ -61,4 +59,4 @@ def log_faults(
     faults: Iterable[tuple[str, Fault]], site: Callable[[Instruction], Site], name: str, log: FindingLog
 ) -> None:
     for finding in findings_of(faults, site, name):
-        log.add(finding, detail=(finding.message, finding.fix))
+        log.add(finding)
