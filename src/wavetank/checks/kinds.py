@@ -18,7 +18,8 @@ DYNAMIC_CHECKS = {
 }
 PATH_KINDS = ("hazard", "descriptor")  # a launch puts the paths that it took through these static checks
 PROGRAM_KINDS = ("stream-race", "type-mismatch", "leak", "unwritten-copy")  # a HIP program's runtime looks for these
-DYNAMIC_KINDS = tuple(dict.fromkeys((*DYNAMIC_CHECKS, *PATH_KINDS, *PROGRAM_KINDS)))
+VALUE_KINDS = ("lane-conflict", "type-mismatch", "nan")  # the engine finds these, as it follows values
+DYNAMIC_KINDS = tuple(dict.fromkeys((*DYNAMIC_CHECKS, *VALUE_KINDS, *PATH_KINDS, *PROGRAM_KINDS)))
 KINDS = tuple(dict.fromkeys(DYNAMIC_KINDS + STATIC_KINDS))
 NAMED_KINDS = frozenset({"nan", "leak", "unwritten-copy"})  # correct code can have them, so True leaves them out
 NOT_ANALYSED = "not-analysed"  # not a check of its own: any static check reports code that it could not follow

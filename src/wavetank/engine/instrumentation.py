@@ -27,6 +27,7 @@ from wavetank.jit.linker import Routine
 from wavetank.jit.request_cache import remembered_number, routine_name
 from wavetank.jit.structs import StructView
 from wavetank.semantics.values import U32, U64, UNSIGNED, Bool
+from wavetank.semantics.wave import Space
 from wavetank.support.sparse_array import lazy_zeros
 
 _MOST_WORKGROUPS = 1 << 32
@@ -48,6 +49,7 @@ class Instrumentation:
     tolerant: bool = False  # an out-of-bounds load gives zero and such a store is dropped, instead of a fault
     tracks_definedness: bool = False
     selection: Selection | None = None  # instead of the whole grid
+    conflict_spaces: Sequence[Space] = ()  # where bytes on which the lanes of a store disagree become undefined
 
     def for_code(self) -> "Instrumentation":
         """The part that native code depends on. Launches for which it is equal share their translation."""
@@ -70,6 +72,7 @@ class Instrumentation:
         scalars = abi.unwritten_scalars(observed.kernel.descriptor, observed.code_object.target) * np.uint32(0xFFFFFFFF)
         launch.shadow_regions, launch.origin_regions = shadows.link(), origins.link()
         launch.scalar_shadows = scalars.ctypes.data
+        launch.conflict_spaces = sum(1 << space.value for space in self.conflict_spaces)
         launch.global_shadows = any(each.to_shadow is not None for each in observed.buffers)
         return shadows, origins, scalars
 
@@ -96,6 +99,7 @@ class Instrumentation:
         wave.log, wave.to_shadow, wave.slot = worker.log, launch.to_shadow, slot.to(U32) + wave.index_in_cluster
         if not self.tracks_definedness:
             return
+        wave.conflict_spaces = launch.conflict_spaces
         for offset, regions in (launch.to_shadow, launch.shadow_regions), (launch.to_shadow * 2, launch.origin_regions):
             copy = StructView(code, WaveState, wave.at + offset)
             code.copy(copy.at, wave.at, U64(sizeof(WaveState)))

@@ -135,6 +135,7 @@ class WaveState(Structure):
         ("workgroup", c_uint32),
         ("slot", c_uint32),
         ("global_shadows", c_uint32),  # whether any global memory may be undefined
+        ("conflict_spaces", c_uint32),  # a bit for each Space in which lanes of one store must agree
         ("log", c_uint64),
         ("to_shadow", c_uint64),  # from anything in its Cluster's slot to its shadow, and from there to its origin
         # What Python needs to know about a return.
@@ -211,6 +212,8 @@ class Launch(Structure):
         ("scalar_shadows", c_uint64),  # as a wave starts
         ("global_shadows", c_uint32),
         ("lds_asked", c_uint32),
+        ("conflict_spaces", c_uint32),
+        ("ledgers", c_uint64 * 2),  # one for each plane of labels
         ("shadow_regions", c_uint64),
         ("origin_regions", c_uint64),  # empty: global memory keeps no origins
     )

@@ -20,6 +20,7 @@ from wavetank.runtime.launch import KernelCall
 from wavetank.runtime.options import LaunchOptions, host_cores
 from wavetank.runtime.run import Run
 from wavetank.runtime.signature import Parameter
+from wavetank.semantics.wave import Space
 from wavetank.target import Target
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ class Device:
             gate=call.gate,
         )
         observers: list[EventObserver] = []
-        profiling, checker = None, None
+        profiling, checker, spaces = None, None, tuple[Space, ...]()
         # Each observer is imported only if it is wanted: the profiler and the checker need Numba.
         if options.plugins:
             from wavetank.runtime.plugin_adapter import PluginAdapter
@@ -97,20 +98,23 @@ class Device:
             observers.append(profiling.observer)
         if options.check:
             from wavetank.checks.dynamic.checker import Checker
+            from wavetank.checks.dynamic.lanes import conflict_spaces
 
             log = FindingLog(options.check, options.suppressions)
             checker = Checker(log.kinds, memory.freed.values())
             observers.append(checker)
+            if "lane-conflict" in log.kinds:
+                spaces = conflict_spaces(code, call.kernel)
         observers += call.observers
         instrumentation = None
         if observers:
             from wavetank.engine.instrumentation import Instrumentation
 
             # Bytes that a scalar load takes from outside its buffer are followed as undefined ones.
-            tracks_definedness = bool(options.check & {"uninitialized", "out-of-bounds"})
+            tracks_definedness = bool(options.check & {"uninitialized", "out-of-bounds", "lane-conflict"})
             selection = profiling.selection if profiling else None
             tolerant = "out-of-bounds" in options.check
-            instrumentation = Instrumentation(observers, tolerant, tracks_definedness, selection)
+            instrumentation = Instrumentation(observers, tolerant, tracks_definedness, selection, spaces)
         arguments = bytearray(call.arguments)
         execution = Execution(call.image, call.kernel, call.shape, arguments, memory, settings, instrumentation)
         if checker:

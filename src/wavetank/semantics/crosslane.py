@@ -6,7 +6,7 @@ from wavetank.semantics.lanes import lane_index, pull, push, rearrange
 from wavetank.semantics.operands import M0, read, write
 from wavetank.semantics.registry import no_effect, procedure
 from wavetank.semantics.scalar.frame import suffix_kind
-from wavetank.semantics.values import U16, U32, Bool, select
+from wavetank.semantics.values import U16, U32, Bool, select, split
 from wavetank.semantics.vector import frame
 from wavetank.semantics.vector.parts import replace_part
 from wavetank.semantics.wave import Wave
@@ -28,6 +28,15 @@ def _refuse_extras(wave: Wave, instruction: Instruction) -> None:
 
 def _every_lane(wave: Wave, operand: Operand) -> U32:
     return read(wave, operand, U32, inactive_too=True)
+
+
+def _shuffled(wave: Wave, offered: U32, lane: U32) -> U32:
+    """What each lane takes from the one that it names. Source languages promise nothing if that one is inactive."""
+    value = pull(offered, lane)
+    if wave.active.known is not None:
+        return value
+    low, high = split(wave.exec) if wave.size == 64 else [wave.exec.view(U32)] * 2
+    return wave.from_inactive_lanes(value, ~select(lane.bit(5), high, low).bit(lane))
 
 
 @procedure("v_readlane_b32")
@@ -155,7 +164,7 @@ def shuffle_in_groups(wave: Wave, instruction: Instruction) -> None:
         "v_permlane_down_b32": select(amount < width - position, lane + amount, lane),
         "v_permlane_xor_b32": select((lane ^ amount) < (first + width).min(wave.size), lane ^ amount, lane),
     }[instruction.mnemonic]
-    write(wave, instruction.destinations[0], pull(_every_lane(wave, instruction.sources[0]), source_lane))
+    write(wave, instruction.destinations[0], _shuffled(wave, _every_lane(wave, instruction.sources[0]), source_lane))
 
 
 @frame.instruction("v_permlane_idx_gen_b32")
@@ -163,14 +172,15 @@ def address_in_group(position: U32, width: U32) -> U32:
     return ((lane_index() & -width) + (position & 63 & (width - 1))) << 2
 
 
-def _from_partner(value: U32, distance: int) -> U32:
-    return rearrange(value, [lane ^ distance for lane in range(2 * distance)])
+def _from_partner(wave: Wave, value: U32, distance: int) -> U32:
+    pattern = [lane ^ distance for lane in range(2 * distance)]
+    return wave.from_inactive_lanes(rearrange(value, pattern), ~rearrange(wave.active, pattern))
 
 
 @procedure("v_permlane64_b32")
 def exchange_wave_halves(wave: Wave, instruction: Instruction) -> None:
     if wave.size == 64:
-        write(wave, instruction.destinations[0], _from_partner(_every_lane(wave, instruction.sources[0]), 32))
+        write(wave, instruction.destinations[0], _from_partner(wave, _every_lane(wave, instruction.sources[0]), 32))
 
 
 @procedure("v_permlane{16,32}_swap_b32")
@@ -181,10 +191,10 @@ def swap_rows(wave: Wave, instruction: Instruction) -> None:
     source, destination = instruction.sources[0], instruction.destinations[0]
     arriving, leaving = _every_lane(wave, source), _every_lane(wave, destination)
     in_second_row = lane_index() & row_size != 0
-    first_result = select(in_second_row, _from_partner(arriving, row_size), leaving)
+    first_result = select(in_second_row, _from_partner(wave, arriving, row_size), leaving)
     rest = select(_is_one_register(wave, source, destination), first_result, arriving)
     write(wave, destination, first_result)
-    write(wave, source, select(in_second_row, rest, _from_partner(leaving, row_size)))
+    write(wave, source, select(in_second_row, rest, _from_partner(wave, leaving, row_size)))
 
 
 def _swizzled_lane(offset: U32) -> U32:
@@ -206,7 +216,7 @@ def _within_half(lane: U32) -> U32:
 def swizzle(wave: Wave, instruction: Instruction) -> None:
     _refuse_extras(wave, instruction)
     lane = _within_half(_swizzled_lane(wave.offset().view(U32)))
-    write(wave, instruction.destinations[0], pull(_active_or_zero(wave, instruction.sources[0]), lane))
+    write(wave, instruction.destinations[0], _shuffled(wave, _active_or_zero(wave, instruction.sources[0]), lane))
 
 
 def _addressed_lane(wave: Wave, instruction: Instruction) -> U32:
@@ -218,12 +228,18 @@ def _addressed_lane(wave: Wave, instruction: Instruction) -> U32:
 
 @procedure("ds_bpermute{,_fi}_b32")
 def pull_from_lanes(wave: Wave, instruction: Instruction) -> None:
-    offered = _every_lane if "_fi_" in instruction.mnemonic else _active_or_zero
-    value = pull(offered(wave, instruction.sources[1]), _addressed_lane(wave, instruction))
+    source, lane = instruction.sources[1], _addressed_lane(wave, instruction)
+    if "_fi_" in instruction.mnemonic:
+        value = pull(_every_lane(wave, source), lane)
+    else:
+        value = _shuffled(wave, _active_or_zero(wave, source), lane)
     write(wave, instruction.destinations[0], value)
 
 
 @procedure("ds_permute_b32")
 def push_to_lanes(wave: Wave, instruction: Instruction) -> None:
-    value = push(wave.register(instruction.sources[1]), _addressed_lane(wave, instruction), wave.active)
-    write(wave, instruction.destinations[0], value)
+    """A lane to which nothing is sent gets zero. If some lanes are inactive, one of them may have been its sender."""
+    lane = _addressed_lane(wave, instruction)
+    value = push(wave.register(instruction.sources[1]), lane, wave.active)
+    lacks_sender = (push(U32(1), lane, wave.active) == 0) & (wave.exec != -1)
+    write(wave, instruction.destinations[0], wave.from_inactive_lanes(value, lacks_sender))

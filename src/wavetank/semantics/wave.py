@@ -165,6 +165,12 @@ class Wave(Protocol):
     ) -> None:
         """Write one dword. A vector register changes in the active lanes, or else in exactly `lanes`."""
 
+    def from_inactive_lanes(self, value: U32, lanes: Bool) -> U32:
+        """The same value, which a shuffle took from inactive lanes in `lanes`. There the checks count it undefined."""
+
+    def computed(self, result: Float, inputs: Sequence[object]) -> Float:
+        """The same number. It tells the checks what a float result is made from, where they are to skip the steps."""
+
     def field(self, operand: Operand, dword: int = 0) -> U32:
         """The index of an INLINE, LITERAL or IMMEDIATE operand. For a VGPR, a number that only it has."""
 

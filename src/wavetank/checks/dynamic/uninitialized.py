@@ -1,6 +1,7 @@
 """Uses of undefined values. The engine follows those values, and reports each use as an event."""
 
 from wavetank.checks.dynamic.check import Check, Context
+from wavetank.checks.dynamic.lanes import LANE_SOURCES, lane_words
 from wavetank.checks.dynamic.messages import SPACES, Wording, Words
 from wavetank.checks.dynamic.state import Fault, Wave, is_first_time
 from wavetank.checks.kinds import Problem
@@ -39,6 +40,8 @@ def _undefined_use(wording: Wording, site: int, fault: Fault) -> Words | None:
             return None  # the load missed its buffer altogether, and has a finding of its own
         message = f"a value that a scalar load took from outside its buffer {use}"
         return Words("out-of-bounds", message, "load only what the buffer holds", read_at - 1)
+    if source in LANE_SOURCES:
+        return lane_words(wording, source, read_at - 1, site, use)
     name = _source_name(wording, source)
     fix = f"write {name} before {wording.address(read_at - 1)}, or mask the value off"
     return Words("uninitialized", f"a value from unwritten {name} {use}", fix, read_at - 1)

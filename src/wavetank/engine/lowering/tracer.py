@@ -25,7 +25,7 @@ from wavetank.jit.host import host
 from wavetank.jit.structs import StructView
 from wavetank.semantics import SEMANTICS
 from wavetank.semantics.mode import Mode, Rounding
-from wavetank.semantics.values import I32, U32, U64, Bool, Int, Value
+from wavetank.semantics.values import I32, U32, U64, Bool, Float, Int, Value
 from wavetank.semantics.wave import Access, Mma, Stop, Tile
 from wavetank.target import Target
 
@@ -93,6 +93,12 @@ class Tracer(Registers):
     def offset(self, name: str = "offset") -> I32:
         self._impure()
         return self.record_field(int(name == "offset1")).view(I32)
+
+    def from_inactive_lanes(self, value: U32, lanes: Bool) -> U32:
+        return value
+
+    def computed(self, result: Float, inputs: Sequence[object]) -> Float:
+        return result
 
     def round_as(self, rounding: Rounding) -> None:
         if rounding:

@@ -4,21 +4,22 @@ A cluster's slot is followed by shadow storage and origin storage, each laid out
 each register and for each dword of LDS and scratch, which counts only while the shadow is not zero.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, reduce
 
 from wavetank.engine.events.append import append
-from wavetank.engine.events.format import MEMORY_SOURCE, ORIGIN_SHIFT, EventKind, Use
+from wavetank.engine.events.format import LANE_CONFLICT_SOURCE, MEMORY_SOURCE, ORIGIN_SHIFT, EventKind, Use
 from wavetank.engine.lowering.memory.accesses import Accesses, Ready
 from wavetank.engine.lowering.memory.per_lane import DROPPED, lane_address, locate
 from wavetank.engine.lowering.registers import Registers
+from wavetank.engine.shadow.lane_conflicts import conflicting_lanes
 from wavetank.engine.state import WaveState
 from wavetank.jit.builder import FunctionBuilder, fetch
 from wavetank.jit.linker import Routine
 from wavetank.jit.structs import StructView
 from wavetank.semantics.lanes import ballot
-from wavetank.semantics.values import EACH_LANE, U32, U64, Bool, select, split
-from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Space
+from wavetank.semantics.values import EACH_LANE, U8, U32, U64, Bool, select, split
+from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Access, Space
 
 
 def read_here(wave: StructView, source: U32 | int) -> U32:
@@ -45,6 +46,23 @@ class ShadowAccesses(Accesses):
         dwords = (fetch(U32, rows + dword * self.row, EACH_LANE) for dword in range(ready.access.dwords))
         used = (1 << 8 * min(ready.access.size, 4)) - 1
         return (ballot(reduce(U32.__or__, dwords) & used != 0, self.size) & ready.mask).to(U64)
+
+    def store_checking_lanes(self, access: Access, dwords: Sequence[U32], shadows: Sequence[U32]) -> None:
+        """Store the shadows. What lanes with one address and different `dwords` write is undefined too."""
+        data, rows = self._in_rows(dwords), self._in_rows(shadows)
+        for ready in self._each_case([access]):
+            first = ready.first_dword * self.row
+            self._transfer(ready, rows + first, writing=True)
+            if ready.access.space is not Space.PRIVATE:
+                self._undefine_conflicts(ready, data + first)
+
+    def _undefine_conflicts(self, ready: Ready, data: U64) -> None:
+        code, access, spaces = self.code, ready.access, self._real.conflict_spaces
+        addresses, space, size = (access.base, ready.offsets, ready.highs), U64(access.space.value), U64(access.size)
+        with code.when(spaces != 0 if access.space is Space.FLAT else spaces.bit(access.space.value)):
+            found = code.call(conflicting_lanes(self.size), *addresses, ready.mask.to(U64), data, size)
+            with code.when(found != 0, likely=False):
+                code.call(_undefine_lanes(self.size), self._real.at, *addresses, found, space, size)
 
     def _transfer(self, ready: Ready, rows: U64, *, writing: bool) -> None:
         code, access = self.code, ready.access
@@ -97,6 +115,31 @@ def _load_origin(wave_size: int) -> Routine:
         with code.when(cell != DROPPED), code.when(code.load(U32, cell) != 0):
             code.leave(code.load(U32, cell).to(U64))
     code.leave(read_here(wave, _real_space(space, address).to(U32) + MEMORY_SOURCE).to(U64))
+    return code.finish()
+
+
+@cache
+def _undefine_lanes(wave_size: int) -> Routine:
+    """(wave, base, offsets, highs, lanes that conflict, space, size)
+
+    LDS matters only if it is used, since kernels aim spare lanes at a slot that nothing reads.
+    """
+    code = FunctionBuilder(7)
+    state, base, offsets, highs, lanes, space, size = code.parameters
+    wave, escaping = StructView(code, WaveState, state), code.variable(U64(0))
+    origin = read_here(wave, LANE_CONFLICT_SOURCE)
+    with code.each_set_bit(lanes) as lane:
+        address = lane_address(code, base, offsets, highs, lane)
+        real_space, offset = _real_space(space, address), split(address)[0].to(U64)
+        with code.when(wave.conflict_spaces.bit(real_space)):
+            escaping.set(escaping.get() | (real_space == Space.GLOBAL.value).to(U64) << lane)
+            is_in_lds = (real_space == Space.LDS.value) & (offset + size <= wave.lds_size.to(U64))
+            with code.when(is_in_lds), code.repeat(size) as at:
+                code.store(wave.lds + wave.to_shadow + offset + at, U8(-1))
+                code.store(wave.lds + 2 * wave.to_shadow + (offset + at & ~3), origin)
+    with code.when(escaping.get() != 0):
+        report_use(code, wave, Use.STORE, origin, escaping.get())
+    code.leave()
     return code.finish()
 
 

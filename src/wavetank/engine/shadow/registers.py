@@ -5,7 +5,13 @@ from functools import reduce
 from typing import NamedTuple
 
 from wavetank import isa
-from wavetank.engine.events.format import FIRST_ROW_SOURCE, MEMORY_SOURCE, PAST_THE_END_SOURCE, Use
+from wavetank.engine.events.format import (
+    FIRST_ROW_SOURCE,
+    INACTIVE_LANE_SOURCE,
+    MEMORY_SOURCE,
+    PAST_THE_END_SOURCE,
+    Use,
+)
 from wavetank.engine.lowering.instrumentation_tracer import InstrumentationTracer
 from wavetank.engine.lowering.memory.tensor_dma import copy_tile, each_piece, each_row
 from wavetank.engine.lowering.tracer import HandlerSetting
@@ -91,6 +97,13 @@ class ShadowTracker(InstrumentationTracer):
             return
         changing = Bool(True) if operand.file is File.SCALAR else self.active if lanes is None else lanes
         self._changes.append((address, U32.of(value), changing))
+
+    def from_inactive_lanes(self, value: U32, lanes: Bool) -> U32:
+        marked, missing = value.node("broadcast", value, lanes=value.lanes), select(lanes, U32(-1), 0)
+        self._shadows.declare(marked, self._shadows.of(value) | missing)
+        # It comes first, since whatever the inactive lanes' registers hold is beside the point.
+        self._sources.insert(0, _Source(missing, lambda: read_here(self.state, INACTIVE_LANE_SOURCE)))
+        return marked
 
     def handler(self) -> Routine | None:
         code, writes = self.code, self.pending_writes()
@@ -180,7 +193,7 @@ class ShadowTracker(InstrumentationTracer):
 
     def store(self, access: Access, dwords: Sequence[U32]) -> None:
         shadows = [self._shadows.of(dword) for dword in dwords]
-        self._checked_accesses(access, stored=shadows).store(access, shadows)
+        self._checked_accesses(access, stored=shadows).store_checking_lanes(access, dwords, shadows)
 
     def atomic(self, access: Access, update: Callable[..., Int], *data: Int) -> Int:
         dwords = self.load(access)
