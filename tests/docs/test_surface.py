@@ -38,20 +38,21 @@ SIGNATURES = {
 }
 _SOURCE = "--target --flags --compiler --json"
 _GENERATOR = "--target --param --perf_config --table --emit --no-run --threads --check --profile --model --save-profile"
+_FINDINGS = "--sarif --save-suppressions"
 COMMANDS = {
     "run": f"{_SOURCE} --grid --block --lds --output -o --order --threads --max-instructions --check --checks "
-    "--suppressions --profile --model --save-profile --artifacts --baseline --fail-on --numerics",
+    f"--suppressions --profile --model --save-profile --artifacts --baseline --fail-on --numerics {_FINDINGS}",
     "exec": "--target --flags --threads --max-instructions --check --checks --suppressions --profile --model "
-    "--artifacts --throughput --dump --dump-kernel --dump-dispatch --json --numerics",
+    f"--artifacts --throughput --dump --dump-kernel --dump-dispatch --json --numerics {_FINDINGS}",
     "info": f"{_SOURCE} --block --lds",
     "disasm": _SOURCE,
-    "check": f"{_SOURCE} --checks --suppressions --strict --limit --jobs --scheduler",
+    "check": f"{_SOURCE} --checks --suppressions --strict --limit --jobs --scheduler {_FINDINGS}",
     "compare": f"{_SOURCE} --kernel --fail-on --artifacts",
     "model": "--target --json",
     "opt": "--target --arch --pass --output -o --waves --NumWaves --wave-size --allow-unknown --emit --print-after "
     "--list-passes --verify --grid --block --lds --max-instructions --json",
-    "gemm": f"{_GENERATOR} --json --numerics",
-    "conv": f"{_GENERATOR} --json --numerics",
+    "gemm": f"{_GENERATOR} --json --numerics {_FINDINGS}",
+    "conv": f"{_GENERATOR} --json --numerics {_FINDINGS}",
     "tune": "--target --output -o --keep --dry-run --jobs --scheduler --json",
 }
 
@@ -75,7 +76,7 @@ def test_exports_and_signatures():
 def test_the_fields_of_results():
     runs, findings = (" ".join(sorted(each.name for each in dataclasses.fields(kind))) for kind in (wt.Run, Finding))
     assert runs == "findings instructions profile seconds"
-    assert findings == "address count first fix instruction kernel kind message other source"
+    assert findings == "address also count first fix instruction kernel kind message other source stack"
     assert (
         " ".join(sorted(KINDS))
         == "barrier descriptor global-race hazard lds-race missing-wait out-of-bounds uninitialized"

@@ -42,7 +42,7 @@ def check_fragment(path: Path, target: str, flags: Sequence[str], log: FindingLo
     def site(instruction: Instruction) -> Site:
         statement = statements[instruction.address]
         text = program.text_of(statement).strip() if statement.wide_text else statement.spelling
-        return Site(instruction.address, text, f"{path.name}:{statement.line}")
+        return Site(instruction.address, text, f"{path.name}:{statement.line}", (f"{path}:{statement.line}",))
 
     log_faults(_faults(program, strict), site, path.name, log)
     return len(statements)

@@ -23,7 +23,7 @@ _CAUSES_FIRST = ("descriptor", "barrier", "missing-wait", "hazard", *_RACES, "la
 class Site:
     """Where an instruction is."""
 
-    address: int  # within its code object, as in a disassembly; 0, with no source, for a call to HIP
+    address: int  # within its code object, as in a disassembly; 0, with no stack, for what the host did
     instruction: str
     source: str | None = None  # file:line, if the code has debug information
     stack: tuple[str, ...] = field(default=(), compare=False)  # path:line, and then each call that inlined it
@@ -38,8 +38,8 @@ class Site:
         return [without_folder(each) for each in self.stack or [self.source] if each]
 
     @property
-    def is_call(self) -> bool:
-        return not (self.address or self.source)
+    def is_on_host(self) -> bool:
+        return not (self.address or self.stack)
 
 
 def site_in(code: CodeObject, address: int, instruction: str) -> Site:
@@ -88,7 +88,7 @@ class Finding:
         width = max(len(site.source or "") for site in self.sites)
         for site in self.sites:
             source = f"  {site.source or '':<{width}}" if width else ""
-            lines.append(f"{source}{'' if site.is_call else f'  {site.address:#x}'}  {site.instruction}")
+            lines.append(f"{source}{'' if site.is_on_host else f'  {site.address:#x}'}  {site.instruction}")
         if self.also:
             more = f" and {len(self.also) - _MOST_SHOWN:,} more" * (len(self.also) > _MOST_SHOWN)
             lines.append(f"  also at {', '.join(map(hex, self.also[:_MOST_SHOWN]))}{more}")
@@ -101,8 +101,8 @@ class Finding:
 def identity(finding: Finding) -> Hashable:
     """What findings with one cause share: their pair of source lines, in any launch of any instance of a kernel."""
     sites, name = finding.sites, plain_name(finding.kernel)
-    if any(site.is_call for site in sites):
-        places = sorted(site.instruction if site.is_call else site.line or "" for site in sites)
+    if any(site.is_on_host for site in sites):
+        places = sorted(f"{site.line} {site.instruction * site.is_on_host}" for site in sites)
         return finding.kind, name, *places, _ADDRESSES.sub("", finding.message)
     lines = tuple(sorted({site.line or "" for site in sites}))
     if finding.kind not in (*STATIC_KINDS, NOT_ANALYSED):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from copy import copy
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from wavetank.checks.kinds import KINDS, NOT_ANALYSED, kind_named
 from wavetank.errors import InputError
 from wavetank.support.byte_range import decode_text
 
-_LARGEST_FILE = 1 << 20
+LARGEST_FILE = 1 << 20
 _COMMENT = re.compile(r"(^|\s)#.*")
 
 
@@ -35,6 +36,12 @@ class Suppressions:
                     self._rules.append(_rule(words))
                 except InputError as error:
                     raise InputError(f"{path}:{number}: {error}") from None
+
+    def joined(self, other: "Suppressions | None") -> "Suppressions":
+        both = copy(self)
+        if other:
+            both.text, both._rules = f"{self.text}\n{other.text}", self._rules + other._rules
+        return both
 
     def cover(self, kind: str, kernel: str, address: int, instruction: str, sources: Iterable[str]) -> bool:
         names = {kernel, plain_name(kernel)}
@@ -64,9 +71,9 @@ def _read(path: str | os.PathLike[str]) -> str:
         raise InputError(f"a suppression file is given by its path, not by {type(path).__name__}")
     try:
         with open(path, "rb") as file:
-            content = file.read(_LARGEST_FILE + 1)
+            content = file.read(LARGEST_FILE + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if len(content) > _LARGEST_FILE:
+    if len(content) > LARGEST_FILE:
         raise InputError(f"{path} is larger than the 1 MiB that a suppression file may be")
     return decode_text(content)

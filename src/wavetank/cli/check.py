@@ -10,6 +10,7 @@ import typer
 
 from wavetank.checks.findings import FindingLog
 from wavetank.cli import options, workers
+from wavetank.cli.finding_options import Outcome, finding_flags
 from wavetank.cli.output import FAULT, counted, progress, progress_bar, show, show_json
 from wavetank.errors import InputError
 from wavetank.runtime.module import LoadedKernel
@@ -18,6 +19,7 @@ from wavetank.target import target_named
 _LARGE = 1 << 20  # bytes of code that are worth starting processes for
 
 
+@finding_flags
 def check(
     file: options.File,
     kernel: options.KernelName = None,
@@ -36,6 +38,8 @@ def check(
     flags: options.Flags = None,
     compiler: options.Compiler = None,
     as_json: options.Json = False,
+    *,
+    outcome: Outcome,
 ) -> None:
     """Find missing waits, hazards and descriptor faults on every path, without running anything.
 
@@ -68,6 +72,7 @@ def check(
             instructions = check_fragment(path, target, words, log, strict=strict)
         target = target_named(target).name
     findings = log.findings()
+    outcome.findings = findings.every()
     if as_json:
         checked = {"target": target, "kernels": len(kernels), "instructions": instructions}
         show_json(checked | findings.as_json())

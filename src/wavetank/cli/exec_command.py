@@ -9,11 +9,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from wavetank.checks.findings import Finding
 from wavetank.cli import options, profile_options
+from wavetank.cli.finding_options import Outcome, finding_flags
 from wavetank.cli.launch_flags import launch_flags
 from wavetank.cli.output import FAULT, counted, progress, show_json
 from wavetank.errors import InputError, UnsupportedError
@@ -33,12 +35,14 @@ _PROGRAM_HELP = "The program and its arguments. In place of a program, HIP sourc
 
 
 @launch_flags()
+@finding_flags
 def execute(
     command: Annotated[list[str], typer.Argument(metavar="-- PROGRAM ARG", help=_PROGRAM_HELP)],
     target: options.Gpu,
     flags: options.Flags = None,
     *,
     launch: LaunchOptions,
+    outcome: Outcome,
     profile: profile_options.Profiled = False,
     parameters: profile_options.Parameters = None,
     artifacts: profile_options.Artifacts = None,
@@ -85,6 +89,7 @@ def execute(
         if settings.lost_throughput:  # so an earlier record stays
             raise InputError(f"{throughput} was not written, since some of its lines were lost")
         report = _report(settings, as_json=as_json)
+        outcome.findings, outcome.errors = list(map(Finding.from_json, report["findings"])), report["errors"]
         has_failed = bool(status or settings.failed or report["findings"] or report["errors"])
         stack.close()
         if choice and not choice.saved and not has_failed:
@@ -93,6 +98,7 @@ def execute(
         if as_json:
             show_json({"target": gpu.name, "status": status} | report)
     if status < 0:
+        outcome.write()  # nothing runs after this
         die_of(-status)
     if has_failed:
         raise typer.Exit(status or FAULT)
@@ -112,11 +118,11 @@ def _naming_limits() -> Iterator[None]:
         raise InputError(f"cannot run the program: {explained(error)}") from None
 
 
-def _report(settings: "ExecSettings", *, as_json: bool) -> dict[str, object]:
+def _report(settings: "ExecSettings", *, as_json: bool) -> dict[str, Any]:
     """What the program's processes have posted. Under --check, whatever escaped the checks is an error too."""
     mailbox = settings.mailbox
     findings, errors = mailbox.read("findings"), mailbox.read("errors")
-    report: dict[str, object] = {"findings": findings, "errors": errors, "profiles": mailbox.read("profiles")}
+    report: dict[str, Any] = {"findings": findings, "errors": errors, "profiles": mailbox.read("profiles")}
     if not settings.options.check:
         return report
     checked = mailbox.total("checked")

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wavetank.checks.findings import merged
+from wavetank.checks.findings import Finding, merged
 from wavetank.cli import options, profile_options
+from wavetank.cli.finding_options import Outcome, finding_flags
 from wavetank.cli.launch_flags import launch_flags
 from wavetank.cli.output import FAULT, complain, progress, show, show_json
 from wavetank.codegen import Conv, generate
@@ -36,6 +37,7 @@ A rocmlir-gen line works too."""
 
 def _command(operation: str, description: str) -> Callable[..., None]:
     @launch_flags("threads", "numerics", "check")
+    @finding_flags
     def command(
         words: Annotated[list[str] | None, typer.Argument(metavar="FLAG...", help="A pasted command line.")] = None,
         target: Annotated[str | None, typer.Option("--target", metavar="GFX", help="The GPU to generate for.")] = None,
@@ -54,6 +56,7 @@ def _command(operation: str, description: str) -> Callable[..., None]:
         no_run: Annotated[bool, typer.Option("--no-run", help="Only generate the kernel, as for --emit.")] = False,
         *,
         launch: LaunchOptions,
+        outcome: Outcome,
         profile: profile_options.Profiled = False,
         parameters: profile_options.Parameters = None,
         save_profile: profile_options.SaveProfile = None,
@@ -68,6 +71,7 @@ def _command(operation: str, description: str) -> Callable[..., None]:
             raise InputError("--save-profile takes one direction; choose it with -F 1, 2 or 4")
         job = _Job(given, table, emit, not no_run, launch.updated(profile=profiled), save_profile or [])
         reports = [job.do(each) for each in requests]
+        outcome.findings = [finding for each in reports for finding in each.findings]
         if as_json:
             documents = [each.document for each in reports]
             show_json({"kernels": documents} if operation == "conv" else documents[0])
@@ -101,7 +105,7 @@ class _Report:
     document: dict[str, Any] = field(default_factory=dict)
     lines: list[str] = field(default_factory=list)
     wrong: int = 0
-    findings: int = 0
+    findings: list[Finding] = field(default_factory=list)
 
     def add(self, fields: dict[str, Any], *lines: str) -> None:
         self.document |= fields
@@ -132,7 +136,7 @@ class _Job:
         if self.launch.check:
             findings = merged([kernel.check(), *([trial.run.findings] if trial else [])])
             report.add(findings.as_json(), str(findings))
-            report.findings = findings.total
+            report.findings = findings.every()
         if trial and trial.run.profile and self.launch.profile:
             for path in self.save_profile:
                 trial.run.profile.save(path)

@@ -10,6 +10,7 @@ import typer
 
 from wavetank.binary import CodeObject, KernelInfo, plain_name
 from wavetank.cli import options, profile_options
+from wavetank.cli.finding_options import Outcome, finding_flags
 from wavetank.cli.launch_flags import launch_flags
 from wavetank.cli.output import FAULT, progress, show, show_json
 from wavetank.cli.verdict import FAULTED, has_faulted, is_in_doubt
@@ -26,6 +27,7 @@ _WORDS_HELP = (
 
 
 @launch_flags()
+@finding_flags
 def run(
     file: options.File,
     grid: options.Grid = None,
@@ -42,6 +44,7 @@ def run(
     ] = None,
     *,
     launch: LaunchOptions,
+    outcome: Outcome,
     profile: profile_options.Profiled = False,
     parameters: profile_options.Parameters = None,
     save_profile: profile_options.SaveProfile = None,
@@ -69,7 +72,7 @@ def run(
     if (Path(file) / "dispatch.json").exists():
         if words or grid or block or lds or order or target or flags or compiler:
             raise InputError(f"{file} is a dump, which has its own kernel, sizes and arguments")
-        return _replay(Path(file), output, launch, request, as_json)
+        return _replay(Path(file), output, launch, request, outcome, as_json)
     if grid is None or block is None:
         raise InputError(f"give --grid and --block, unless {file} is a folder from wavetank exec --dump")
     groups, items = options.dimensions("--grid", grid), options.dimensions("--block", block)
@@ -84,6 +87,7 @@ def run(
             result = kernel.launch(values, launch, grid=groups, block=items, lds=lds)
         except ReadOnlyFault as fault:
             raise KernelFault("\n".join([str(fault), *arrays.read_only_notes()])) from None
+        outcome.findings = result.findings.every()
         results, withheld = arrays.results(), FAULTED if has_faulted(result.findings) else None
         if not withheld and is_in_doubt(result.findings) and (inputs := arrays.inputs_among(results)):
             withheld = f"results that are in doubt would replace {', '.join(inputs)}; -o DIR puts them elsewhere"
@@ -95,7 +99,12 @@ def run(
 
 
 def _replay(
-    folder: Path, output: Path | None, launch: LaunchOptions, request: profile_options.Request, as_json: bool
+    folder: Path,
+    output: Path | None,
+    launch: LaunchOptions,
+    request: profile_options.Request,
+    outcome: Outcome,
+    as_json: bool,
 ) -> None:
     """The dump is left as it is, so that it can be replayed again."""
     from wavetank.runtime.dump import load_dump
@@ -110,6 +119,7 @@ def _replay(
         before = {name: sha256(data).digest() for name, data in contents.items()}
         run = dump.device.launch(dump.call, launch.updated(profile=profiled))
         changed = [name for name, data in contents.items() if sha256(data).digest() != before[name]]
+    outcome.findings = run.findings.every()
     withheld = FAULTED if has_faulted(run.findings) else None
     output = None if withheld else output
     # What an earlier run left in the folder must not pass for this run's result.

@@ -86,7 +86,7 @@ class ExecReporter:
     def findings(self, findings: Iterable[Finding]) -> None:
         for finding in findings.every() if isinstance(findings, Findings) else findings:
             if self._is_new(cause := identity(finding)) and self._mailbox.is_first_with(cause):
-                complain(f"in {plain_name(finding.kernel)}: {finding}")
+                complain(f"in {plain_name(finding.kernel)}: {finding}" if finding.kernel else str(finding))
                 self._mailbox.post("findings", finding.as_json())
 
     def profile(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from wavetank.binary import CodeObject, KernelInfo, find_code_objects, plain_name
 from wavetank.binary.dwarf_types import DwarfTypes
+from wavetank.checks.kinds import PROGRAM_KINDS
 from wavetank.errors import InputError
 from wavetank.runtime.options import LaunchOptions
 from wavetank.runtime.run import Run
@@ -54,6 +55,8 @@ class LoadedKernel:
 
     def launch(self, values: Sequence[object], options: LaunchOptions, **geometry: Any) -> Run:
         """Run on host arrays, in place. The keywords are those of `Device.pack_call`."""
+        if options.check and options.check <= set(PROGRAM_KINDS) - {"type-mismatch"}:
+            raise InputError(f"{', '.join(sorted(options.check))} applies only to a HIP program, so nothing is checked")
         device = self._module.device
         return device.launch(device.pack_call(self.code, self.info, self.parameters, values, **geometry), options)
 

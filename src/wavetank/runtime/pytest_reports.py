@@ -26,6 +26,7 @@ class Charge:
 class Supervisor:
     charges: deque[Charge]
     options: Mapping[str, Any]  # any of CHECK_OPTIONS, for blocks that do not set them
+    defaults: LaunchOptions  # the whole run's checks, and its suppressions, which add to a test's own
     checks_by_default: bool
     is_shared: bool
 
@@ -33,9 +34,12 @@ class Supervisor:
         """`checks` has those of CHECK_OPTIONS that the block has set."""
         chosen = {**self.options, **checks}
         was_asked_for = "check" in chosen
-        if not chosen.setdefault("check", self.checks_by_default):
+        if not chosen.setdefault("check", self.checks_by_default and self.defaults.check):
             chosen["suppressions"] = None  # they were written for the checks that are now off
-        run = launch(options.updated(**chosen))
+        options = options.updated(**chosen)
+        if options.check and (shared := self.defaults.suppressions):
+            options = options.updated(suppressions=shared.joined(options.suppressions))
+        run = launch(options)
         if not run.findings:
             return run
         charge = Charge(run.findings, self.is_shared)

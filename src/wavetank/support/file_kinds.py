@@ -56,6 +56,7 @@ CODE_OBJECT = FileKind("a code object", lambda head, _: head.startswith(b"\x7fEL
 DESCRIPTION = FileKind("a kernel's description", _json_with({"format", "params", "arguments"}))
 PROFILE = FileKind("a saved profile", _json_with({"format", "product", "exact"}, {"profile", "regressions"}))
 PROFILE_PAGE = FileKind("a profile's page", _page_with(b'class="mark exact"'))
+SARIF = FileKind("SARIF", _json_with({"version", "runs"}))
 SELECTION_TABLE = FileKind("a selection table", _json_with({"format", "target", "entries"}))
 SHEET = FileKind("a sheet of results", lambda head, suffix: suffix == ".csv" and b"\0" not in head)
 THROUGHPUT = FileKind("a record of dispatches", _json_with({"format", "dispatch", "kernel"}))

@@ -1,4 +1,8 @@
-"""The pytest plugin. Every pytest run loads it, so Triton and torch are imported only when a test needs them."""
+"""The pytest plugin. Every pytest run loads it, so Triton and torch are imported only when a test needs them.
+
+This file has the fixtures, and the hooks that charge each finding to a test. `options` reads the command line and the
+ini file, and `summary` gathers the whole run's findings.
+"""
 
 import sys
 from collections import ChainMap, deque
@@ -10,32 +14,25 @@ from typing import Any
 
 import pytest
 
-from wavetank import InputError, Run
+from wavetank import KernelFault, Run
+from wavetank.checks.findings import merged
+from wavetank.pytest_plugin.options import add_options, as_usage_errors, chosen_checks, chosen_targets, target_names
+from wavetank.pytest_plugin.summary import Summary
 from wavetank.runtime.options import DEFAULT_OPTIONS
 from wavetank.runtime.pytest_reports import CHECK_OPTIONS, Charge, Supervisor, current_supervisor, supervised_by
-from wavetank.target import MAIN_TARGETS, target_named
+from wavetank.target import target_named
 
-_DEFAULT_TARGET = "gfx942"
 _FIXTURE = "_wavetank_emulation"
 _CHARGES = pytest.StashKey[deque[Charge]]()  # not yet reported
 _RAISED = pytest.StashKey[list[Charge]]()  # in a test's current phase
 _SHARED = pytest.StashKey[set[str]]()  # the fixtures of the tests that are checked
-_LATE = pytest.StashKey[list[str]]()
-_TARGETS_HELP = f"the GPUs to emulate, such as gfx942,gfx1201, or all (default: {_DEFAULT_TARGET})"
+_SUMMARY = pytest.StashKey[Summary]()
 
 Node = pytest.Item | pytest.Collector
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    group = parser.getgroup("wavetank", "emulated AMD GPUs")
-    group.addoption("--wavetank-target", action="append", metavar="GFX[,GFX...]", help=_TARGETS_HELP)
-    group.addoption(
-        "--wavetank-every-test",
-        action="store_true",
-        help="give every test the wavetank_target fixture, and emulate while tests are collected",
-    )
-    group.addoption("--wavetank-no-check", action="store_true", help="launch without the checks, which is quicker")
-    parser.addini("wavetank_targets", _TARGETS_HELP, type="args")
+    add_options(parser)
 
 
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
@@ -47,14 +44,14 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         session = ExitStack()
         early_config.add_cleanup(session.close)
         session.enter_context(_supervising(early_config, None))
-        try:
-            session.enter_context(_emulating(_chosen_targets(early_config, options.wavetank_target)[0], {}))
-        except InputError as error:
-            raise pytest.UsageError(f"wavetank: {error}") from None
+        with as_usage_errors():
+            session.enter_context(_emulating(chosen_targets(early_config, options.wavetank_target)[0], {}))
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    _chosen_targets(config, config.option.wavetank_target)  # a misspelt name stops the run at once
+    chosen_targets(config, config.option.wavetank_target)  # a misspelt name stops the run at once
+    chosen_checks(config)
+    config.pluginmanager.register(config.stash.setdefault(_SUMMARY, Summary(config)))
     config.addinivalue_line(
         "markers", "wavetank(*targets, **options): run only on these targets, with these options of emulate()"
     )
@@ -65,18 +62,16 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     _imply_fixture(metafunc.definition, metafunc.fixturenames)
     if _FIXTURE in metafunc.fixturenames:
-        targets = _chosen_targets(metafunc.config, metafunc.config.option.wavetank_target)
+        targets = chosen_targets(metafunc.config, metafunc.config.option.wavetank_target)
         metafunc.parametrize(_FIXTURE, targets, indirect=True)
 
 
 @pytest.fixture
 def _wavetank_emulation(request: pytest.FixtureRequest) -> Iterator[tuple[str, list[Run]]]:
     # pytest cannot repeat a unittest.TestCase, so that gets the first target.
-    target = (
-        getattr(request, "param", None) or _chosen_targets(request.config, request.config.option.wavetank_target)[0]
-    )
+    target = getattr(request, "param", None) or chosen_targets(request.config, request.config.option.wavetank_target)[0]
     for marker in request.node.iter_markers("wavetank"):
-        if marker.args and target not in _target_names(marker.args):
+        if marker.args and target not in target_names(marker.args):
             pytest.skip(f"only for {', '.join(marker.args)}")
         if "check" in marker.kwargs:  # refuse a bad choice
             DEFAULT_OPTIONS.updated(check=marker.kwargs["check"], suppressions=marker.kwargs.get("suppressions"))
@@ -150,7 +145,9 @@ pytest_runtest_teardown = pytest_runtest_call
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     """An xfail excuses the test's own findings. Nothing else does, though unittest's skips replace any failure."""
     report = yield
     charges, item.stash[_RAISED] = item.stash.get(_RAISED, []), []
@@ -160,6 +157,10 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
     elif charges and not report.failed and not is_excused:
         report.outcome, report.longrepr = "failed", _text(charges)
         vars(report).pop("wasxfail", None)
+    if report.failed:
+        is_fault = call.excinfo and call.excinfo.errisinstance(KernelFault)
+        faults = [str(call.excinfo.value)] if call.excinfo and is_fault else []
+        vars(report).update(wavetank_findings=_as_json(charges), wavetank_faults=faults)
     return report
 
 
@@ -170,30 +171,16 @@ def pytest_make_collect_report(
     report = yield
     if not report.failed and (charges := _unanswered(collector.config)):
         report.outcome, report.longrepr = "failed", _text(charges)
+        vars(report).update(wavetank_findings=_as_json(charges))
     return report
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_sessionfinish(session: pytest.Session) -> None:
     """What was found after the last test, by a hook or by a thread that outlived its test."""
-    config = session.config
-    late = config.stash.setdefault(_LATE, [])
-    late += filter(None, [_text(_unanswered(config))])
-    if hasattr(config, "workeroutput"):  # pytest-xdist hands this to pytest_testnodedown
-        config.workeroutput["wavetank"] = late
-    elif late and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
-        session.exitstatus = pytest.ExitCode.TESTS_FAILED
-
-
-@pytest.hookimpl(optionalhook=True)
-def pytest_testnodedown(node: Any) -> None:
-    node.config.stash.setdefault(_LATE, []).extend(getattr(node, "workeroutput", {}).get("wavetank", ()))
-
-
-def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
-    if late := config.stash.get(_LATE, []):
-        terminalreporter.section("wavetank's findings outside any test", red=True)
-        terminalreporter.line("\n\n".join(dict.fromkeys(late)))
+    summary = session.config.stash[_SUMMARY]
+    summary.late += _as_json(_unanswered(session.config))
+    summary.finish(session)
 
 
 def _fail_on_findings(item: pytest.Item) -> None:
@@ -209,7 +196,11 @@ def _unanswered(config: pytest.Config) -> list[Charge]:
 
 
 def _text(charges: Iterable[Charge]) -> str:
-    return "\n\n".join(dict.fromkeys(str(each.findings) for each in charges))
+    return str(merged(each.findings for each in charges))
+
+
+def _as_json(charges: Iterable[Charge]) -> list[dict[str, Any]]:
+    return [each.as_json() for each in merged(each.findings for each in charges).every()]
 
 
 def _supervising(config: pytest.Config, node: Node | None) -> AbstractContextManager[None]:
@@ -217,6 +208,7 @@ def _supervising(config: pytest.Config, node: Node | None) -> AbstractContextMan
     supervisor = Supervisor(
         config.stash.setdefault(_CHARGES, deque()),
         {name: marked[name] for name in CHECK_OPTIONS if name in marked},
+        defaults=chosen_checks(config),
         checks_by_default=not (config.option if node else config.known_args_namespace).wavetank_no_check,
         is_shared=not isinstance(node, pytest.Item),
     )
@@ -246,22 +238,3 @@ def _emulating(target: str, options: dict[str, Any]) -> Iterator[list[Run]]:
 
             stack.enter_context(gpu_shim(target_named(target)))
         yield stack.enter_context(emulate(target, **options))
-
-
-def _chosen_targets(config: pytest.Config, on_command_line: list[str] | None) -> list[str]:
-    try:
-        return _target_names(on_command_line or config.getini("wavetank_targets") or [_DEFAULT_TARGET])
-    except InputError as error:
-        raise pytest.UsageError(f"wavetank: {error}") from None
-
-
-def _target_names(lists: Iterable[str]) -> list[str]:
-    names: list[str] = []
-    for word in " ".join(lists).replace(",", " ").split() or [""]:
-        if word == "all":
-            names += MAIN_TARGETS
-        elif (target := target_named(word)).covers:
-            raise InputError(f"{target.name} is not one GPU; choose from {', '.join(target.covers)}")
-        else:
-            names.append(target.name)
-    return list(dict.fromkeys(names))
