@@ -1,5 +1,6 @@
 """A linked AMDGPU code object and its kernels."""
 
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ from wavetank.binary.dwarf_inlining import InlinedCalls
 from wavetank.binary.dwarf_lines import LineTable, SourceLine
 from wavetank.binary.elf import Elf, ElfSymbol
 from wavetank.binary.image import Segment, build_image, read_segments
+from wavetank.binary.lds_arrays import LdsArray, SourceAccess, read_lds_arrays
 from wavetank.binary.metadata import KernelMetadata, read_metadata
 from wavetank.binary.symbols import (
     DESCRIPTOR_SUFFIX,
@@ -115,6 +117,17 @@ class CodeObject:
         """`path:line` of an instruction, and then of each call that it was inlined through."""
         line = self.source_line(address)
         return self._inlined_calls.stack(address, line) if line else ()
+
+    def lds_array_at(self, address: int) -> LdsArray | None:
+        """The one that an instruction's place in the source is an access to."""
+        if not self.lds_arrays or not (line := self.source_line(address)):
+            return None
+        function = self.functions[bisect_right(self.functions, address, key=lambda each: each.address) - 1]
+        return self.lds_arrays.get(SourceAccess(function.name, line.line, line.column))
+
+    @cached_property
+    def lds_arrays(self) -> Mapping[SourceAccess, LdsArray]:
+        return read_lds_arrays(self.data)
 
     @cached_property
     def _inlined_calls(self) -> InlinedCalls:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from wavetank.binary.elf import SHF_COMPRESSED, Elf, string_at
 from wavetank.errors import InputError
 
-_COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE, _CONST_ADD_PC, _FIXED_ADVANCE_PC = 1, 2, 3, 4, 8, 9
+_COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE, _SET_COLUMN, _CONST_ADD_PC, _FIXED_ADVANCE_PC = 1, 2, 3, 4, 5, 8, 9
 _END_SEQUENCE, _SET_ADDRESS = 1, 2
 _CONTENT_PATH = 1
 _FORM_STRING, _FORM_UDATA = 0x08, 0x0F
@@ -24,6 +24,8 @@ class SourceLine:
     file: str  # without its directory
     line: int
     file_number: int = field(default=0, compare=False)  # in its compile unit
+    column: int = field(default=0, compare=False)
+    start: int = field(default=0, compare=False)  # the address of the table's row
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
@@ -33,7 +35,7 @@ class LineTable:
     """Maps addresses to lines. Debug information is optional, so a damaged table is an empty one."""
 
     def __init__(self, file: Elf) -> None:
-        self._spans: list[tuple[int, int, str, int, int]] = []
+        self._spans: list[tuple[int, int, str, int, int, int]] = []
         with suppress(InputError):
             self._spans = sorted(_read_spans(file))
 
@@ -41,8 +43,8 @@ class LineTable:
         position = bisect_right(self._spans, address, key=lambda span: span[0]) - 1
         if position < 0:
             return None
-        _, end, file, line, number = self._spans[position]
-        return SourceLine(file, line, number) if address < end else None
+        start, end, file, line, number, column = self._spans[position]
+        return SourceLine(file, line, number, column, start) if address < end else None
 
 
 class _Cursor:
@@ -91,19 +93,19 @@ def _section(file: Elf, name: str) -> bytes:
     return file.read(sections[0], name) if sections else b""
 
 
-def _read_spans(file: Elf) -> Iterator[tuple[int, int, str, int, int]]:
-    """Yield the start, end, file, line and file's number of each run of code that has a line."""
+def _read_spans(file: Elf) -> Iterator[tuple[int, int, str, int, int, int]]:
+    """Yield the start, end, file, line, file's number and column of each run of code that has a line."""
     strings = {form: _section(file, name) for form, name in _FORM_SECTIONS.items()}
     units = _Cursor(_section(file, ".debug_line"))
     while not units.at_end():
         unit = _Cursor(units.take(units.integer(4)))
         header = _read_header(unit, strings)
         names = [path.replace("\\", "/").rpartition("/")[2] for path in header.files]
-        start, file_index, line = 0, 0, 0
-        for address, next_file_index, next_line in _run_program(unit, header):
-            if line > 0 and start < address and file_index < len(names):
-                yield start, address, names[file_index], line, file_index
-            start, file_index, line = address, next_file_index, next_line
+        start, file_index, line, column = 0, 0, 0, 0
+        for row in _run_program(unit, header):
+            if line > 0 and start < row[0] and file_index < len(names):
+                yield start, row[0], names[file_index], line, file_index, column
+            start, file_index, line, column = row
 
 
 def _read_header(unit: _Cursor, strings: dict[int, bytes]) -> _Header:
@@ -163,32 +165,34 @@ def _read_field(header: _Cursor, form: int, strings: dict[int, bytes]) -> str | 
     raise InputError(f"the line table uses form {form:#x}")
 
 
-def _run_program(program: _Cursor, header: _Header) -> Iterator[tuple[int, int, int]]:
-    """Yield each row's address, file and line. The row that ends a sequence has line 0, which means none."""
+def _run_program(program: _Cursor, header: _Header) -> Iterator[tuple[int, int, int, int]]:
+    """Yield each row's address, file, line and column. The row that ends a sequence has line 0, for none."""
     first_special = len(header.operand_counts) + 1
-    address, file, line = 0, 1, 1
+    address, file, line, column = 0, 1, 1, 0
     while not program.at_end():
         opcode = program.integer()
         if opcode >= first_special:
             steps, line_offset = divmod(opcode - first_special, header.line_range)
             address += steps * header.address_step
             line += header.line_base + line_offset
-            yield address, file, line
+            yield address, file, line, column
         elif opcode == 0:
             extended = program.take(program.leb128())
             if extended[:1] == bytes([_SET_ADDRESS]):
                 address = int.from_bytes(extended[1:9], "little")
             elif extended[:1] == bytes([_END_SEQUENCE]):
-                yield address, file, 0
-                address, file, line = 0, 1, 1
+                yield address, file, 0, 0
+                address, file, line, column = 0, 1, 1, 0
         elif opcode == _COPY:
-            yield address, file, line
+            yield address, file, line, column
         elif opcode == _ADVANCE_PC:
             address += program.leb128() * header.address_step
         elif opcode == _ADVANCE_LINE:
             line += program.leb128(signed=True)
         elif opcode == _SET_FILE:
             file = program.leb128()
+        elif opcode == _SET_COLUMN:
+            column = program.leb128()
         elif opcode == _CONST_ADD_PC:
             address += (255 - first_special) // header.line_range * header.address_step
         elif opcode == _FIXED_ADVANCE_PC:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from wavetank.binary import elf
 from wavetank.binary.elf import Elf
+from wavetank.binary.lds_arrays import with_lds_arrays
 from wavetank.errors import InputError
 from wavetank.support import limits
 from wavetank.support.byte_range import ByteRange, errors_about, read_file
@@ -15,6 +16,7 @@ from wavetank.target import Feature, target_named, without_stepping
 from wavetank.toolchain.assembler import assemble
 from wavetank.toolchain.entry_workaround import assembled, with_entry_sequences
 from wavetank.toolchain.headers import SLOW_HEADERS, header_options, hip_options, host_options
+from wavetank.toolchain.lds_layout import PRINT_OPTIONS, lds_arrays, may_declare_lds
 from wavetank.toolchain.tools import bundled_tool, link_object, run_tool, work_directory
 
 SOURCE_SUFFIXES = (".hip", ".cl", ".c", ".ll", ".s")
@@ -93,6 +95,20 @@ def _compile_with_few_headers(
 def _compile_once(
     source: Path, target: str, flags: Sequence[str], compiler: str | None, stage: Sequence[str] = (), suffix: str = ""
 ) -> bytes:
+    printed: list[bytes] = []
+    output = _run_clang(source, target, flags, compiler, stage, suffix, None if stage or compiler else printed)
+    return with_lds_arrays(output, lds_arrays(printed)) if output.startswith(elf.MAGIC) else output
+
+
+def _run_clang(
+    source: Path,
+    target: str,
+    flags: Sequence[str],
+    compiler: str | None,
+    stage: Sequence[str],
+    suffix: str,
+    printed: list[bytes] | None,
+) -> bytes:
     suffix, target = suffix or source.suffix.lower(), without_stepping(target)
     if suffix not in SOURCE_SUFFIXES:
         raise InputError(f"cannot tell its language; the name must end in one of {', '.join(SOURCE_SUFFIXES)}")
@@ -105,7 +121,7 @@ def _compile_once(
             return assemble(text, copy, clang, target, [f"-I{source.parent}", *flags])
         lacks_entry = compiler is None and target_named(target).has(Feature.ENTRY_SEQUENCE)
         if lacks_entry and not stage:
-            assembly = _compile_once(source, target, flags, None, ["-S", "-fno-verbose-asm"], suffix)
+            assembly = _run_clang(source, target, flags, None, ["-S", "-fno-verbose-asm"], suffix, printed)
             return assembled(assembly, target, directory)
         if suffix == ".ll":
             copy.write_bytes(text)
@@ -116,7 +132,9 @@ def _compile_once(
             if target_named(target).has(Feature.F32_CONSTANTS_FOR_BF16):
                 options += _WITHOUT_PACKED_BF16
         options += [*stage, "-Qunused-arguments"] if stage else []
-        output = run_tool([*clang, *options, *_DEFAULTS, *flags, str(source)], "compiling", directory / "kernel.o")
+        options += PRINT_OPTIONS if printed is not None and may_declare_lds(text) else ()
+        command = [*clang, *options, *_DEFAULTS, *flags, str(source)]
+        output = run_tool(command, "compiling", directory / "kernel.o", printed=printed)
         return with_entry_sequences(output) if lacks_entry and "-S" in stage and "-emit-llvm" not in stage else output
 
 

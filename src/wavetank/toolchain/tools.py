@@ -18,6 +18,9 @@ from wavetank.support.ulimits import explained, limits_behind
 
 _MAX_DIAGNOSTIC_LINES = 60
 _OUT_OF_MEMORY = re.compile(rb"^LLVM ERROR: out of memory|std::bad_alloc$", re.MULTILINE)
+_IR_HEADING = b"*** IR Dump "
+# A module ends with its metadata.
+_PRINTED_IR = re.compile(rb"^\*\*\* IR Dump (?:(?!!\d).*\n)*+(?:!.*\n)*+", re.MULTILINE)
 
 
 def wheel_directory() -> Path:
@@ -41,9 +44,17 @@ def work_directory() -> Iterator[Path]:
 
 
 def run_tool(
-    command: Sequence[str], job: str, output: Path, environment: Mapping[str, str] | None = None, memory: int = 0
+    command: Sequence[str],
+    job: str,
+    output: Path,
+    environment: Mapping[str, str] | None = None,
+    memory: int = 0,
+    printed: list[bytes] | None = None,
 ) -> bytes:
-    """Run a tool that writes `output`, and return that file. `job` is a word such as "compiling", for errors."""
+    """Run a tool that writes `output`, and return that file. `job` is a word such as "compiling", for errors.
+
+    The IR that the tool was asked to print is added to `printed`.
+    """
     nothing, command = subprocess.DEVNULL, [*command, "-o", str(output)]
     try:
         tool = subprocess.Popen(command, env=environment, stdin=nothing, stdout=nothing, stderr=subprocess.PIPE)
@@ -57,6 +68,9 @@ def run_tool(
             diagnostics = _diagnostics(tool, job)
         finally:
             tool.kill()
+    if printed is not None:
+        printed += _PRINTED_IR.findall(diagnostics)
+        diagnostics = _PRINTED_IR.sub(b"", diagnostics)
     if memory and tool.returncode and _OUT_OF_MEMORY.search(diagnostics):
         raise InputError(f"{job} ran out of memory, of which it may use {memory >> 20:,} MiB; look for a huge count")
     if tool.returncode or not output.exists():
@@ -87,8 +101,9 @@ def _diagnostics(tool: subprocess.Popen[bytes], job: str) -> bytes:
         try:
             return tool.communicate(timeout=1)[1]
         except subprocess.TimeoutExpired as running:
-            if running.stderr and len(running.stderr) > limits.DIAGNOSTIC_BYTES:
-                return running.stderr
+            said = running.stderr or b""
+            if len(said) > (limits.CODE_OBJECT_BYTES if _IR_HEADING in said else limits.DIAGNOSTIC_BYTES):
+                return said
     raise InputError(f"{job} took more than {limits.TOOL_SECONDS} seconds")
 
 
