@@ -1,6 +1,7 @@
 """--sarif and --save-suppressions, on the commands and under pytest."""
 
 import json
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -90,8 +91,8 @@ def test_no_other_file_is_replaced():
     assert Path("notes.txt").read_text() == "my notes\n" and not Path("out.sarif").exists()
 
 
+@pytest.mark.skipif(not find_spec("triton"), reason="needs Triton")
 def test_pytest_starts_from_a_baseline(pytester):
-    pytest.importorskip("triton")
     (pytester.path / ".git").mkdir()
     pytester.makepyfile(test_suite=SUITE)
     files = ["--wavetank-sarif=out.sarif", "--wavetank-save-suppressions=known"]
