@@ -79,7 +79,9 @@ def rules(target: Target) -> Iterator[Rule]:
     yield _rule(
         "a vector instruction comes too soon after VSKIP is set", Is.SETREG, _sets_vskip, _VECTOR | memory, always, 2
     )
-    yield _rule("{} is used too soon after it is set", Is.SALU, writes, Is.NEEDS_M0_EARLY, lambda _: M0_MASK, 1)
+    message = "{} is used too soon after it is set"
+    yield _rule(message, Is.SALU, writes, Is.NEEDS_M0_EARLY, lambda _: M0_MASK, 1)
+    yield _precaution(message, Is.SALU, writes, Is.BUFFER_TO_LDS, lambda _: M0_MASK, 1)
 
     yield _rule(f"{{}} is tested for zero {late}", to_scalar, writes, Is.VALU, _zero_flags, 5)
     yield _rule(f"{{}} selects a lane {late}", to_scalar, _scalar_writes, Is.LANE_ACCESS, _lane_select, 4)
@@ -88,7 +90,9 @@ def rules(target: Target) -> Iterator[Rule]:
     yield _precaution(
         f"a memory instruction reads {{}} {late}", to_scalar, _scalar_writes, Is.VMEM, lambda view: view.reads, 5
     )
-    yield _rule(f"DPP reads {{}} {late}", _VECTOR, vector_writes, Is.DPP, named, 2)
+    # Only the first source is permuted. AMD's own kernels take the others straight from the instruction before.
+    yield _rule(f"DPP reads {{}} {late}", _VECTOR, vector_writes, Is.DPP, lambda view: view.operand("src0"), 2)
+    yield _precaution(f"DPP reads {{}} {late}", _VECTOR, vector_writes, Is.DPP, named, 2)
     yield _precaution(
         "DPP keeps part of {} too soon after it is written", _VECTOR | memory, vector_writes, Is.DPP, used, 2
     )

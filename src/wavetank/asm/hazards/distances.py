@@ -4,29 +4,39 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from wavetank.asm.hazards import cdna, mfma, rdna
-from wavetank.asm.hazards.rule import Basis, Clock, Rule
+from wavetank.asm.hazards.rule import WAIT_STATES, Basis, Clock, Rule
 from wavetank.asm.hazards.trackers import HazardStep, Report, Tracker
-from wavetank.asm.hazards.views import HazardView
-from wavetank.isa.register_sets import register_names
+from wavetank.asm.hazards.views import HazardView, Is
+from wavetank.isa.register_sets import SGPRS, register_names
 from wavetank.target import HazardSet, Target
 
-# The instructions that may still matter, at each distance that they may be at. One stands for all that are alike.
-Recent = Mapping[tuple[HazardView, int], HazardStep]
+# The instructions that may still matter, at each distance that they may be at and with the matrix unit's state on that
+# path. One stands for all that are alike.
+Recent = Mapping[tuple[HazardView, int, mfma.Busy | None], HazardStep]
+_Entry = tuple[HazardStep, int, int, mfma.Busy | None]  # with its distance, and the largest at which it matters
 _RULES = {HazardSet.CDNA: (cdna.rules, mfma.rules), HazardSet.GFX11: (rdna.rules,), HazardSet.GFX12: (rdna.rules,)}
+_SALU, _MATRIX, _TO_SCALAR = int(Is.SALU), int(Is.MATRIX), int(Is.VALU_TO_SCALAR)
 
 
 @cache
 def distance_trackers(target: Target, bases: frozenset[Basis]) -> list["Distances"]:
     chosen = [rule for rules in _RULES[target.hazards] for rule in rules(target) if rule.basis in bases]
-    clocks = dict.fromkeys(rule.clock for rule in chosen)
-    return [Distances([rule for rule in chosen if rule.clock is clock], clock) for clock in clocks]
+    counts_stalls = target.hazards is HazardSet.CDNA and Basis.PRECAUTION not in bases
+    return [
+        Distances([rule for rule in chosen if rule.clock is clock], clock, counts_stalls and clock is WAIT_STATES)
+        for clock in dict.fromkeys(rule.clock for rule in chosen)
+    ]
 
 
 class Distances(Tracker[Recent]):
-    """The rules that share one clock."""
+    """The rules that share one clock.
 
-    def __init__(self, rules: Sequence[Rule], clock: Clock) -> None:
-        self.start, self._clock = {}, clock
+    LLVM counts instructions alone. `counts_stalls` credits two waits that hardware makes by itself, and that AMD's
+    kernels rely on: an MFMA's for its pipe, and a scalar instruction's for the SGPR that it replaces.
+    """
+
+    def __init__(self, rules: Sequence[Rule], clock: Clock, counts_stalls: bool) -> None:
+        self.start, self._clock, self._counts_stalls = {}, clock, counts_stalls
         self._reach = cache(lambda kinds: max((rule.distance for rule in rules if rule.first & kinds), default=0))
         self._between = cache(lambda first, second: [r for r in rules if r.first & first and r.second & second])
 
@@ -35,32 +45,38 @@ class Distances(Tracker[Recent]):
 
     def run(self, state: Recent, steps: Sequence[HazardStep], report: Report) -> Recent:
         advance, reach_of = self._clock.advance, self._reach
-        recent = [(first, distance, reach_of(first.view.kinds)) for (_, distance), first in state.items()]
+        recent = [(first, distance, reach_of(view.kinds), busy) for (view, distance, busy), first in state.items()]
         for step in steps:
             view = step.view
+            is_mfma = self._counts_stalls and view.kinds & _MATRIX
             if recent:
                 if shortfall := self._check(recent, step, report):
                     is_counted = bool(self._clock.unit)
-                    recent = [(first, distance + shortfall, reach) for first, distance, reach in recent if is_counted]
+                    recent = [(first, gap + shortfall, reach, busy) for first, gap, reach, busy in recent if is_counted]
+                if is_mfma:
+                    recent = [(first, *_issued(view, gap, reach, busy)) for first, gap, reach, busy in recent]
+                elif self._counts_stalls and view.kinds & _SALU and view.writes:
+                    recent = [each for each in recent if not _is_replaced(each[0].view, view)]
                 recent = [
-                    (first, further, reach)
-                    for first, distance, reach in recent
+                    (first, further, reach, busy)
+                    for first, distance, reach, busy in recent
                     if (further := advance(distance, view)) is not None and further < reach
                 ]
             if reach := reach_of(view.kinds):
-                recent.append((step, 0, reach))
-        return {(first.view, distance): first for first, distance, _ in recent}
+                recent.append((step, 0, reach, mfma.busy_after(view, -1) if is_mfma else None))
+        return {(first.view, distance, busy): first for first, distance, _, busy in recent}
 
-    def _check(self, recent: list[tuple[HazardStep, int, int]], step: HazardStep, report: Report) -> int:
+    def _check(self, recent: list[_Entry], step: HazardStep, report: Report) -> int:
         """Report the worst shortfall before an instruction, and return it."""
         second, between = step.view, self._between
         broken = []
-        for first, distance, _ in recent:
+        for first, distance, _, busy in recent:
             for rule in between(first.view.kinds, second.kinds):
                 if rule.earliest <= distance < rule.distance and (risked := rule.risks(first.view)):
                     registers = risked & rule.uses(second)
                     needed = registers and (rule.exactly(first.view, second) if rule.exactly else rule.distance)
-                    if needed > distance:
+                    # A nop before an MFMA that has to wait anyway adds nothing, so a stall never shortens a remedy.
+                    if needed > distance and needed > mfma.issue_distance(second, distance, busy):
                         broken.append((needed - distance, needed, first, rule, registers))
         if not broken:
             return 0
@@ -73,3 +89,12 @@ class Distances(Tracker[Recent]):
             message += f": it needs {needed} {units} between them and has {present or 'none'}"
         report(step, first, message, self._clock.remedy(shortfall, second), rule.basis)
         return shortfall
+
+
+def _issued(view: HazardView, distance: int, reach: int, busy: mfma.Busy | None) -> tuple[int, int, mfma.Busy]:
+    distance = mfma.issue_distance(view, distance, busy)
+    return distance, reach, mfma.busy_after(view, distance)
+
+
+def _is_replaced(first: HazardView, scalar: HazardView) -> bool:
+    return bool(first.kinds & _TO_SCALAR) and not first.writes & ~(scalar.writes & SGPRS)

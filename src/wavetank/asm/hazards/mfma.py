@@ -33,6 +33,26 @@ def pipe_of(shape: MatrixShape) -> Pipe:
     return Pipe(passes if is_slow else passes // 2, False, not is_single)
 
 
+class Busy(NamedTuple):
+    """A pipe takes one MFMA at a time, so the next cannot issue before this distance from some earlier instruction."""
+
+    pipe: Pipe
+    until: int
+
+
+def busy_after(view: HazardView, distance: int) -> Busy:
+    pipe = pipe_of(view.shape)
+    return Busy(pipe, distance + pipe.passes)
+
+
+def issue_distance(view: HazardView, distance: int, busy: Busy | None) -> int:
+    """The distance at which an instruction issues, once it has waited for its pipe."""
+    if busy is None or not view.kinds & Is.MATRIX:
+        return distance
+    pipe = pipe_of(view.shape)
+    return max(distance, busy.until) if (pipe.is_double, pipe.is_xdl) == busy.pipe[1:] else distance
+
+
 def _accumulator(view: HazardView) -> int:
     return view.operand("dst" if view.shape.sparse else "src2")
 

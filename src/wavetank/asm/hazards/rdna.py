@@ -65,7 +65,9 @@ def rules(target: Target) -> Iterator[Rule]:
     yield Rule(message, Is.VALU_TO_SCALAR, writes, Is.PERMLANE, lambda _: EXEC_MASK, 1, WORKING_SLOTS)
     trans_result = "{} is read too soon after a transcendental instruction writes it"
     if target.has(Feature.TRANS_USE_HAZARD):
-        yield Rule(trans_result, Is.TRANS, vector_writes, Is.VALU | Is.MATRIX, named, TRANS_DISTANCE, UNTIL_TRANS_LANDS)
+        # The manual has no such rule, and hipBLASLt's kernels each read hundreds of these results at once.
+        precaution = partial(Rule, clock=UNTIL_TRANS_LANDS, basis=Basis.PRECAUTION)
+        yield precaution(trans_result, Is.TRANS, vector_writes, Is.VALU | Is.MATRIX, named, TRANS_DISTANCE)
     if target.hazards is HazardSet.GFX12:
         message = "a hardware register is read too soon after it is set"
         yield Rule(message, Is.SETS_STATE, _state_changed, Is.GETREG, hardware_register, 1, WAIT_STATES)

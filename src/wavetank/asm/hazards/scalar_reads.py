@@ -14,6 +14,7 @@ from wavetank.isa.register_sets import VCC_MASK, register_names, span
 
 _AFFECTED = span(0, NULL)  # neither M0 nor EXEC
 _EVEN = _AFFECTED // 3
+_CALLS = ("s_swappc_b64", "s_call_b64")
 _CALLS_AND_RETURNS = ("s_swappc_b64", "s_setpc_b64")
 _NOPS_TO_FORGET = 4  # ds_nop in a row, for each 32 lanes
 _VECTOR, _SALU, _SMEM, _DIV_FMAS = int(Is.VALU | Is.MATRIX), int(Is.SALU), int(Is.SMEM), int(Is.DIV_FMAS)
@@ -97,7 +98,8 @@ class ScalarReads(_StaleScalars):
                 writes = frozenset()
             if view.kinds & _VECTOR:
                 watched |= 3 * ((reads | reads >> 1) & _EVEN)
-            if written := view.writes & watched:
+            # LLVM does not guard a call's own write of the return address, even when cautious.
+            if (written := view.writes & watched) and view.instruction.mnemonic not in _CALLS:
                 writes = _replaced(writes, step, written)
         return _State(watched, writes)
 

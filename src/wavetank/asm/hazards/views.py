@@ -44,6 +44,7 @@ class Is(IntFlag):
     SETS_STATE = auto()
     SETS_BANKS = auto()
     NEEDS_M0_EARLY = auto()
+    BUFFER_TO_LDS = auto()
     MIXES_HALVES = auto()
     F64 = auto()  # other than an MFMA
     ATOMIC = auto()
@@ -142,7 +143,8 @@ def view_of(instruction: Instruction, target: Target, wave_size: int) -> HazardV
         kinds |= Is.VALU_TO_SCALAR.value
     if modifiers:
         kinds |= Is.DPP.value if "dpp" in modifiers else 0
-        kinds |= Is.NEEDS_M0_EARLY.value if "lds" in modifiers or "gds" in modifiers else 0
+        if "lds" in modifiers or "gds" in modifiers:
+            kinds |= (Is.BUFFER_TO_LDS if mnemonic.startswith("buffer_load") else Is.NEEDS_M0_EARLY).value
     if _shifts_result(instruction):
         kinds |= Is.SHIFTS_RESULT.value
     reads |= keeps & SCALARS  # as s_bitset does

@@ -36,12 +36,12 @@ def descriptor_faults(subject: Subject) -> Iterator[Fault]:
             reads, writes, _, _, indexed = effects(instruction, graph.target, graph.wave_size)
             used |= reads | writes
             written[block] |= SGPRS if indexed or block.calls_out else writes
-    yield from _unallocated_registers(graph, kernel, whole(used))
+    yield from _unallocated_registers(graph, kernel, whole(used), strict=subject.strict)
     yield from _unset_addresses(graph, kernel, written)
     yield from _missing_resources(graph, kernel)
 
 
-def _unallocated_registers(graph: Graph, kernel: KernelInfo, used: int) -> Iterator[Fault]:
+def _unallocated_registers(graph: Graph, kernel: KernelInfo, used: int, *, strict: bool) -> Iterator[Fault]:
     descriptor = kernel.descriptor
     vgprs, agprs = (max(0, ((used & file).bit_length() - first) // 2) for file, first in _FILES)
     sgprs = (used & span(0, FLAT_SCRATCH)).bit_length()
@@ -51,8 +51,10 @@ def _unallocated_registers(graph: Graph, kernel: KernelInfo, used: int) -> Itera
     if (total := offset + agprs if agprs else vgprs) > descriptor.vgprs:
         settings.append(f".amdhsa_next_free_vgpr {total}")
     vector_fix = " and ".join(settings)
+    # AGPRs are the allocation's registers from accum_offset on. Where none is used, AMD's kernels take them as VGPRs.
+    usable = min(split, descriptor.vgprs) if agprs or strict else descriptor.vgprs
     limits = [
-        ("VGPRs", vgprs, min(split, descriptor.vgprs), FIRST_VECTOR_ID + 2 * vgprs - 2, 2, vector_fix),
+        ("VGPRs", vgprs, usable, FIRST_VECTOR_ID + 2 * vgprs - 2, 2, vector_fix),
         ("AGPRs", agprs, max(0, descriptor.vgprs - split), FIRST_ACCUMULATOR_ID + 2 * agprs - 2, 2, vector_fix),
         ("SGPRs", sgprs, descriptor.sgprs or sgprs, sgprs - 1, 1, f".amdhsa_next_free_sgpr {sgprs}"),
     ]
