@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from asm.building import kernels
 
+import wavetank as wt
 from wavetank.isa.table import operand_spec, rows
 from wavetank.target import target_named
 
@@ -16,6 +17,8 @@ WIDE_STORE = "global_store_dwordx4 v9, v[0:3], s[0:1]"
 DOT = "v_dot2_f32_f16 v0, v1, v2, v3"
 HALF = "v_mfma_f32_16x16x16f16 v[{}], v[{}], v[22:23], v[{}]".format
 FIRST_HALF = HALF("0:3", "20:21", "8:11")
+OTHER_HALF = HALF("12:15", "20:21", "12:15")
+READ_LANE = "v_readlane_b32 s4, v0, 1"
 SINGLE = "v_mfma_f32_16x16x4f32 v[0:3], v20, v21, v[0:3]"
 DOUBLE = "v_mfma_f64_16x16x4f64 v[0:7], v[20:21], v[22:23], v[0:7]"
 SMALL_DOUBLE = "v_mfma_f64_4x4x4f64 v[0:1], v[20:21], v[22:23], v[0:1]"
@@ -27,18 +30,24 @@ WAIT_STATES = [
     ("s_setvskip s4, s5", "s_getreg_b32 s5, hwreg(HW_REG_MODE)", 2, 2, 2),
     ("s_setreg_b32 hwreg(HW_REG_MODE, 28, 1), s4", MOVE, 2, 2, 2),
     ("s_mov_b32 m0, s4", "s_movrels_b32 s5, s6", 1, 1, 1),
-    ("s_mov_b32 m0, s4", "buffer_load_dword off, s[8:11], 0 lds", 1, 1, 1),
+    ("s_mov_b32 m0, s4", "buffer_load_dword off, s[8:11], 0 lds", 0, 0, 0),
+    ("s_mov_b32 m0, s4", "ds_read_addtid_b32 v1", 1, 1, 1),
     (CMPX, "v_mov_b32 v2, src_execz", 5, 5, 5),
     (CMP, "v_readlane_b32 s6, v2, s4", 4, 4, 4),
     ("v_cmp_eq_u32 vcc, v0, v1", "v_div_fmas_f32 v2, v3, v4, v5", 4, 4, 4),
     (CMP, "global_load_dword v2, v3, s[4:5]", 5, 5, 5),
     (CMP, "s_load_dword s6, s[4:5], 0", 0, 0, 0),
     (MOVE, "v_mov_b32_dpp v2, v0 row_shr:1", 2, 2, 2),
+    (MOVE, "v_add_f32_dpp v2, v0, v3 row_shr:1", 2, 2, 2),
+    (MOVE, "v_add_f32_dpp v2, v3, v0 row_shr:1", 0, 0, 0),
     (CMPX, "v_mov_b32_dpp v2, v3 row_shr:1", 5, 5, 5),
     (WIDE_STORE, MOVE, 1, 2, 2),
     ("global_store_dwordx2 v9, v[0:1], s[0:1]", MOVE, 0, 0, 0),
     ("buffer_store_dwordx4 v[0:3], off, s[4:7], s8", MOVE, 0, 1, 1),  # LLVM 197267
     (CMP, "v_mov_b32 v2, s4", 0, 2, 2),
+    (f"{READ_LANE} | s_and_b32 s4, s4, 255", "v_mov_b32 v2, s4", 0, 0, 0),
+    (f"{READ_LANE} | s_and_b32 s5, s5, 255", "v_mov_b32 v2, s4", 0, 1, 1),
+    (f"{CMP} | s_mov_b32 s4, 0", "v_mov_b32 v2, s5", 0, 1, 1),
     (CMP, "v_addc_co_u32 v2, vcc, v3, v4, s[4:5]", 0, 0, 0),
     (CMPX, "v_readfirstlane_b32 s6, v2", 0, 4, 4),
     (MOVE, "v_readlane_b32 s6, v0, 1", 0, 1, 1),
@@ -61,6 +70,13 @@ WAIT_STATES = [
     (FIRST_HALF, HALF("12:15", "20:21", "2:5"), 8, 5, 6),
     (FIRST_HALF, HALF("12:15", "0:1", "12:15"), 11, 7, 8),
     (FIRST_HALF, "v_mfma_f32_16x16x16bf16_1k v[0:3], v[20:21], v[22:23], v[0:3]", 0, 0, 5),  # LLVM 218363
+    # An MFMA in between issues once the one before has had its passes: 8 on gfx90a, and then 4.
+    (f"{FIRST_HALF} | {OTHER_HALF}", READ, 3, 3, 4),
+    (f"{FIRST_HALF} | s_nop 1 | {OTHER_HALF}", READ, 3, 3, 4),
+    (f"{FIRST_HALF} | s_nop 4 | {OTHER_HALF}", READ, 3, 1, 2),
+    (f"{FIRST_HALF} | {SINGLE.replace('0:3', '12:15')}", READ, 3, 6, 7),  # f32 has had a pipe of its own since
+    (f"v_mov_b32 v24, 1 | {FIRST_HALF}", HALF("12:15", "24:25", "12:15"), 0, 0, 0),
+    (f"{FIRST_HALF} | v_mov_b32 v24, 1", HALF("12:15", "24:25", "12:15"), 2, 2, 2),
     (SINGLE, READ, 11, 10, 10),
     (DOUBLE, DOUBLE, 0, 0, 0),
     (DOUBLE, READ, 11, 11, 19),
@@ -137,17 +153,10 @@ START = "s_setreg_imm32_b32 hwreg(1, 25, 1), 1 | global_wb | v_nop"  # as LLVM 2
 EXPERT = "s_setreg_imm32_b32 hwreg(26, 0, 2), 2"
 OTHERS = {
     ("gfx1100", 32): {
-        (EXP, READ): RESULT_WAIT,
-        (f"{EXP} | .rept 5 | v_nop | .endr | s_nop 7", READ): RESULT_WAIT,
-        (f"{EXP} | .rept 6 | v_nop | .endr", READ): [],
-        (f"{EXP} | v_log_f32 v2, v3", READ): RESULT_WAIT,
-        (f"{EXP} | v_log_f32 v2, v3 | v_log_f32 v4, v3", READ): [],
-        (f"{EXP} | ds_store_b32 v2, v3", READ): [],
         ("v_cmpx_eq_u32 v0, v1 | v_nop", PERMUTE): ["v_mov_b32 v3, v3"],
         (WMMA_11("0:7", "16:23", "0:7") + " | s_nop 7", WMMA_11("8:15", "0:7", "8:15")): ["v_nop"],
         (WMMA_11("0:7", "16:23", "0:7"), WMMA_11("0:7", "16:23", "0:7")): [],
     },
-    ("gfx1151", 32): {(EXP, READ): []},
     ("gfx1151", 64): {
         (f"{SELECT} | s_mov_b64 s[4:5], 0", "s_mov_b32 s6, s4"): ["s_waitcnt_depctr depctr_sa_sdst(0)"],
         (f"{SELECT} | v_mov_b32 v3, s8 | s_mov_b64 s[4:5], 0", "s_mov_b32 s6, s4"): [],
@@ -206,6 +215,17 @@ def test_later_generations(target, wave_size):
     ("target", "pair", "lines"),
     [
         ("gfx942", (CMP, SELECT), ["s_nop 1"]),
+        ("gfx942", ("s_mov_b32 m0, s4", "buffer_load_dword off, s[8:11], 0 lds"), ["s_nop 0"]),
+        ("gfx942", (MOVE, "v_add_f32_dpp v2, v3, v0 row_shr:1"), ["s_nop 1"]),
+        ("gfx942", (f"{READ_LANE} | s_and_b32 s4, s4, 255", "v_mov_b32 v2, s4"), ["s_nop 0"]),
+        ("gfx942", (f"{FIRST_HALF} | {OTHER_HALF} | {OTHER_HALF}", READ), ["s_nop 4"]),
+        ("gfx1100", (EXP, READ), RESULT_WAIT),
+        ("gfx1100", (f"{EXP} | .rept 5 | v_nop | .endr | s_nop 7", READ), RESULT_WAIT),
+        ("gfx1100", (f"{EXP} | .rept 6 | v_nop | .endr", READ), []),
+        ("gfx1100", (f"{EXP} | v_log_f32 v2, v3", READ), RESULT_WAIT),
+        ("gfx1100", (f"{EXP} | v_log_f32 v2, v3 | v_log_f32 v4, v3", READ), []),
+        ("gfx1100", (f"{EXP} | ds_store_b32 v2, v3", READ), []),
+        ("gfx1151", (EXP, READ), []),
         ("gfx90a", ("s_load_dword s4, s[0:1], 0", "s_load_dwordx2 s[0:1], s[0:1], 8"), ["s_nop 0"]),
         ("gfx1250", (f"{START} | {LOAD} | global_load_b32 v2, v3, s[0:1]", MOVE), ["s_wait_xcnt 0x1"]),
         ("gfx1250", (f"{START} | {LOAD}", "global_atomic_add_u32 v2, v3, s[0:1]"), ["s_wait_xcnt 0x0"]),
@@ -243,3 +263,17 @@ def test_the_shortest_path_decides():
     around = f"{CMP} | s_cbranch_scc1 1f | s_nop 7 | 1: | global_load_dword v2, v3, s[4:5]"
     loop = f"1: | global_load_dword v2, v3, s[4:5] | s_nop 7 | {CMP} | s_nop 0 | s_cbranch_scc1 1b"
     assert [remedy(each) for each in kernels([around, loop], "gfx90a")] == [["s_nop 3"], ["s_nop 2"]]
+
+
+def test_an_mfma_on_one_path_does_not_delay_another():
+    body = f"""{FIRST_HALF} | s_cbranch_scc1 1f | {OTHER_HALF} | 1: | {OTHER_HALF} | {READ}"""
+    assert remedy(kernels([body], "gfx942")[0]) == ["s_nop 2"]
+
+
+def test_a_call_may_write_a_return_address_that_was_saved_in_a_lane(tmp_path):
+    (tmp_path / "k.hip").write_text(
+        """__device__ __noinline__ int leaf(int x) { return 3 * x; }
+        __device__ __noinline__ int both(int x) { return leaf(x) + leaf(x + 1); }
+        extern "C" __global__ void k(int *p) { p[0] = both(p[1]); }"""
+    )
+    assert wt.compile(tmp_path / "k.hip", "gfx1201", ["-O2"])["k"].check(strict=True) == []

@@ -191,7 +191,8 @@ CASES = {
         "uninitialized",
         "global_store_dword",
         """v_cmpx_ne_u32 vcc, @fix, v0 | ds_write_b32 v0, v0 | s_mov_b64 exec, -1 | ds_read_b32 v1, v0
-        s_waitcnt lgkmcnt(0) | v_mfma_f32_16x16x4_f32 v[4:7], v1, v0, 0 | global_store_dword v0, v5, s[6:7]""",
+        s_waitcnt lgkmcnt(0) | v_mfma_f32_16x16x4_f32 v[4:7], v1, v0, 0 | s_nop 9
+        global_store_dword v0, v5, s[6:7]""",
         "8",  # lane 2 holds row 2 of A, and v5 holds rows 1, 5, 9 and 13 of the product
         fault="4",
         waves=1,
@@ -200,7 +201,7 @@ CASES = {
         "gfx90a",
         "uninitialized",
         "global_store_dword",
-        "@fix | v_mfma_f32_16x16x4f32 a[0:3], v0, v0, a[0:3] | global_store_dword v0, a2, s[6:7]",
+        "@fix | s_nop 1 | v_mfma_f32_16x16x4f32 a[0:3], v0, v0, a[0:3] | s_nop 10 | global_store_dword v0, a2, s[6:7]",
         "v_accvgpr_write_b32 a2, 0",
     ),
     "DPP leaves some lanes unwritten": Case(

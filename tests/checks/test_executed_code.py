@@ -1,5 +1,6 @@
 """A checked launch reports the hazards and descriptor faults of the code that it ran."""
 
+import numpy as np
 import pytest
 from asm.building import kernels
 
@@ -107,3 +108,10 @@ def test_paths_are_analysed_once(monkeypatch):
     clean, faulty = kernels([unused, f"{unused} | {EXP} | {USE}"], "gfx942")
     assert [found(kernel, grid).total for grid in (1, 2, 3) for kernel in (clean, faulty)] == [0, 1] * 3
     assert len(graphs) == 3 and all(len(list(graph.instructions())) < 6 for graph in graphs)
+
+
+def test_a_launch_does_not_ask_for_the_entry_sequence():
+    loads = "global_load_b32 v1, v0, s[0:1] | global_load_b32 v2, v0, s[0:1] | s_wait_loadcnt 0"
+    (kernel,) = kernels([f"s_load_b64 s[0:1], s[0:1], 0 | s_wait_kmcnt 0 | {loads}"], "gfx1250", kernarg_size=8)
+    assert kernel.check().totals == {"hazard": 1}
+    assert kernel.launch(np.zeros(4, np.uint32), grid=1, block=1, check=True).findings == []

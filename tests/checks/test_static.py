@@ -1,5 +1,6 @@
 """kernel.check() on small kernels."""
 
+import numpy as np
 import pytest
 from asm.building import assemble, kernel_text, kernels
 from checks.static_cases import CASES, FALSE_ALARMS
@@ -95,7 +96,8 @@ def test_the_weakest_wait_is_named(target):
 @pytest.mark.parametrize(
     ("target", "body", "settings", "message", "fix"),
     [
-        ("gfx942", "v_mov_b32 v9, 0", {"next_free_vgpr": 16, "accum_offset": 8}, "8 VGPRs", "accum_offset 12"),
+        ("gfx942", "v_accvgpr_read_b32 v9, a1", {"next_free_vgpr": 16, "accum_offset": 8}, "8 VGPRs", "offset 12"),
+        ("gfx942", "v_mov_b32 v17, 0", {"next_free_vgpr": 16, "accum_offset": 8}, "16 VGPRs", "next_free_vgpr 18"),
         ("gfx942", "v_accvgpr_write_b32 a8, 0", {"next_free_vgpr": 16, "accum_offset": 8}, "8 AGPRs", "vgpr 17"),
         ("gfx90a", "s_mov_b32 s40, 0", {"next_free_sgpr": 10}, "16 SGPRs", "next_free_sgpr 41"),
         ("gfx1250", "s_set_vgpr_msb 0x40 | v_mov_b32 v4, 0", {}, "uses v260", "next_free_vgpr 261"),
@@ -108,6 +110,22 @@ def test_the_weakest_wait_is_named(target):
 def test_descriptor_faults(target, body, settings, message, fix):
     (finding,) = kernels([body], target, **settings)[0].check()
     assert (finding.kind, message in finding.message, fix in finding.fix) == ("descriptor", True, True), finding
+
+
+def test_vgprs_may_pass_accum_offset_where_no_agpr_is_used():
+    (kernel,) = kernels(["v_mov_b32 v9, 0"], "gfx942", next_free_vgpr=16, accum_offset=8)
+    assert kernel.check() == [] and [each.fix for each in kernel.check(strict=True)] == [".amdhsa_accum_offset 12"]
+
+
+@pytest.mark.parametrize("target", ["gfx1100", "gfx1201"])
+def test_a_load_into_the_other_half_is_named(target):
+    start = "s_load_b64 s[0:1], s[0:1], 0 | v_mov_b32 v0, 0 | v_mov_b32 v1, 0 | s_waitcnt lgkmcnt(0)"
+    bodies = [f"{start} | global_load_d16_hi_b16 v1, v0, s[0:1] | v_add_f16 v2.l, v1.{half}, 1.0" for half in "lh"]
+    other, same = kernels(bodies, target, kernarg_size=8)
+    for kernel, start in (other, "v1.l is read while a load into v1.h "), (same, "v1.h is read while a load into it "):
+        launched = kernel.launch(np.zeros(1, np.uint32), grid=1, block=32, check="missing-wait").findings
+        for (finding,) in kernel.check(), launched:
+            assert finding.message.startswith(start) and ("other half" in finding.message) == (kernel is other)
 
 
 def test_wave32_code_under_a_wave64_descriptor():

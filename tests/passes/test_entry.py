@@ -45,21 +45,20 @@ def test_a_compiled_kernel_with_a_stack_starts_so_too(level, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("body", "if_strict"),
+    ("body", "by_default", "if_strict"),
     [
-        (TWO, ["in a clause"]),
-        (f"s_cbranch_scc1 1f | {ONE} | 1: | s_clause 1 | {TWO}", ["in a clause"]),
-        (f"{ONE} | {TWO}", ["does not start"]),
-        (f"global_wb | v_nop | {TWO}", []),
-        (f"global_prefetch_b8 v0, s[0:1] scope:SCOPE_SE | v_nop | {TWO}", []),
-        (f"global_wb | v_nop | {LOAD(1)} | s_wait_xcnt 0 | v_mov_b32 v0, 0", ["REPLAY_MODE"]),
+        (TWO, ["in a clause"], ["in a clause"]),
+        (f"s_cbranch_scc1 1f | {ONE} | 1: | s_clause 1 | {TWO}", ["in a clause"], ["in a clause"]),
+        (f"{ONE} | {TWO}", [], ["does not start"]),
+        (f"global_wb | v_nop | {TWO}", [], []),
+        (f"global_prefetch_b8 v0, s[0:1] scope:SCOPE_SE | v_nop | {TWO}", [], []),
+        (f"global_wb | v_nop | {LOAD(1)} | s_wait_xcnt 0 | v_mov_b32 v0, 0", [], ["REPLAY_MODE"]),
     ],
 )
-def test_the_strict_check_asks_for_the_entry_sequence(body, if_strict):
+def test_the_check_asks_for_the_entry_sequence(body, by_default, if_strict):
     (kernel,) = kernels([body], "gfx1250")
-    messages = [each.message for each in kernel.check(strict=True)]
-    assert len(messages) == len(if_strict) and all(map(str.__contains__, messages, if_strict))
-    assert kernel.check() == []
+    for findings, parts in ((kernel.check(), by_default), (kernel.check(strict=True), if_strict)):
+        assert len(findings) == len(parts) and all(map(str.__contains__, [each.message for each in findings], parts))
 
 
 def test_a_loop_back_to_the_kernels_own_label_is_refused():

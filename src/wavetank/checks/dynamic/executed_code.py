@@ -48,7 +48,7 @@ def _faults(
 ) -> list[tuple[str, Fault]]:
     code = launch.code_object
     graph = graph_of_paths(paths, launch.instruction_at, code.target, launch.wave_size, history)
-    subject = Subject(code, launch.kernel, graph, strict=False)
+    subject = Subject(code, launch.kernel, graph, strict=False, is_launch=True)
     return [(kind, fault) for check, kind in CHECKS.items() if kind in kinds for fault in check(subject)]
 
 

@@ -3,13 +3,14 @@
 from typing import Annotated
 
 from wavetank.checks.dynamic.check import Check, Context
-from wavetank.checks.dynamic.messages import VERBS, Wording, Words
+from wavetank.checks.dynamic.messages import Wording, Words
 from wavetank.checks.dynamic.sites import CROSSES_LANES, REGISTER_WORDS, RegisterWord
 from wavetank.checks.dynamic.state import Fault, Wave, is_first_time, need_wait
 from wavetank.checks.kinds import Problem
+from wavetank.checks.static.waits import in_flight_message
 from wavetank.engine.events.format import Event
 from wavetank.isa.effects import effects
-from wavetank.isa.register_sets import FIRST_VECTOR_ID, REGISTER_IDS, register_names, whole
+from wavetank.isa.register_sets import FIRST_VECTOR_ID, REGISTER_IDS
 from wavetank.observers.accesses import READ, WRITE
 from wavetank.observers.numba_support import grown, inline_jit, lowest_bit, unsigned
 from wavetank.support.records import I64, Array, Record, zeros
@@ -30,9 +31,7 @@ class Scoreboard(Record):
 def _register_in_flight(wording: Wording, site: int, fault: Fault) -> Words:
     user, loader = (wording.launch.sites[number] for number in (site, fault.other_site))
     used, loaded = (effects(each, wording.target, wording.launch.wave_size) for each in (user, loader))
-    shared = loaded.writes & (used.reads if fault.kind == READ else used.writes)
-    name = register_names(shared or whole(1 << fault.register))
-    message = f"{name} is {VERBS[fault.kind]} while a load into it may be in flight"
+    message = in_flight_message(used, loaded.writes, "a load into", is_read=fault.kind == READ)
     return Words("missing-wait", message, wording.wait_before(site, fault))
 
 

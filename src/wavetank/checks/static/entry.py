@@ -1,4 +1,4 @@
-"""A kernel does not start as LLVM starts it. No manual asks for that, and AMD ships kernels without it."""
+"""A kernel does not start as its target needs."""
 
 from collections.abc import Iterator
 
@@ -15,16 +15,17 @@ from wavetank.target import Feature
 
 @register_check("hazard")
 def entry_sequence(subject: Subject) -> Iterator[Fault]:
-    code, _, graph, strict = subject
+    code, _, graph, strict, is_launch = subject
     entry = graph.entries[0] if graph.entries else None
     if not (graph.target.has(Feature.ENTRY_SEQUENCE) and entry and entry.instructions):
         return
     first = entry.instructions[0]
-    if strict and not has_entry_sequence(entry.instructions):
+    # Compilers from before the workaround leave it out of most kernels, which a launch's author cannot mend.
+    if not (is_launch or has_entry_sequence(entry.instructions)):
         if access := next(claused_first_accesses(entry), None):
             message = "a wave's first vector memory instruction is in a clause, for want of the entry sequence"
             yield Fault(message, access, fix=insertion(ENTRY_SEQUENCE, first))
-        else:
+        elif strict:
             yield Fault(
                 "the kernel does not start with the entry sequence", first, fix=insertion(ENTRY_SEQUENCE, first)
             )
@@ -36,11 +37,12 @@ def entry_sequence(subject: Subject) -> Iterator[Fault]:
 
 @register_check("descriptor")
 def user_sgpr_padding(subject: Subject) -> Iterator[Fault]:
-    _, kernel, graph, strict = subject
+    _, kernel, graph, strict, _ = subject
     descriptor = kernel.descriptor
     first = descriptor.user_sgpr_count
     system = range(first, first + sum(descriptor.workgroup_id) + descriptor.workgroup_info)
     padding = missing_user_sgprs(system.stop, graph.target, graph.wave_size)
+    # No manual asks for the padding, and none of the Tensile kernels that AMD ships has it.
     if strict and padding and (at := next(graph.instructions(), None)):
         message = f"{system.stop} user and system SGPRs are enabled, and wave32 on {graph.target.name} needs 16"
         fix = f".amdhsa_user_sgpr_count {system.start + padding}"

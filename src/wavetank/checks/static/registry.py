@@ -14,6 +14,7 @@ class Subject(NamedTuple):
     kernel: KernelInfo
     graph: Graph
     strict: bool
+    is_launch: bool = False  # the graph has only the paths that a launch took
 
 
 class Fault(NamedTuple):

@@ -11,8 +11,8 @@ from wavetank.asm.waitcnt.counters import Access, wait_text
 from wavetank.asm.waitcnt.pending import InFlight, Pending, WaitStep, call_waits, steps_of, weakest_waits
 from wavetank.checks.static.registry import Fault, insertion, register_check
 from wavetank.isa import Encoding
-from wavetank.isa.register_sets import register_names
-from wavetank.target import Target
+from wavetank.isa.effects import Effects, effects
+from wavetank.isa.register_sets import register_names, whole
 
 _COPY_TO_LDS = Access.READS_GLOBAL | Access.WRITES_LDS
 
@@ -35,7 +35,7 @@ def missing_waits(graph: Graph) -> Iterator[Fault]:
     for step, conflicts in found:
         merged.setdefault(step.instruction.address, (step, []))[1].extend(conflicts)
     for step, conflicts in merged.values():
-        yield _fault(step, conflicts, graph.target)
+        yield _fault(step, conflicts, graph)
 
 
 register_check("missing-wait")(lambda subject: missing_waits(subject.graph))
@@ -79,13 +79,24 @@ def _join(one: _State, other: _State) -> _State:
     return _State(one.flight.join(other.flight), one.lds_is_blank and other.lds_is_blank)
 
 
-def _fault(step: WaitStep, conflicts: list[Pending], target: Target) -> Fault:
+def in_flight_message(used: Effects, loading: int, cause: str, *, is_read: bool) -> str:
+    registers, verb = (used.reads, "read") if is_read else (used.writes, "overwritten")
+    if shared := registers & loading:
+        return f"{register_names(shared)} is {verb} while {cause} it may be in flight"
+    ours, theirs = register_names(registers & whole(loading)), register_names(loading & whole(registers))
+    return (
+        f"{ours} is {verb} while {cause} {theirs} may be in flight: "
+        "that is the other half of the register, but such a load can disturb both for a vector instruction"
+    )
+
+
+def _fault(step: WaitStep, conflicts: list[Pending], graph: Graph) -> Fault:
     youngest = min(conflicts, key=lambda each: (each.age, -each.step.instruction.address)).step
     if not youngest.writes:
         message = "LDS is read while a copy into it may be in flight, and nothing else has written it"
     else:
-        verb = "read" if youngest.writes & step.reads else "overwritten"
-        names = register_names(youngest.writes & step.reads or youngest.writes & step.writes)
-        message = f"{names} is {verb} while {'a load into' if _access(youngest) else 'a write to'} it may be in flight"
-    fix = insertion(wait_text(weakest_waits(conflicts), target), step.instruction)
+        used, is_read = effects(step.instruction, graph.target, graph.wave_size), bool(youngest.writes & step.reads)
+        cause = "a load into" if _access(youngest) else "a write to"
+        message = in_flight_message(used, youngest.writes, cause, is_read=is_read)
+    fix = insertion(wait_text(weakest_waits(conflicts), graph.target), step.instruction)
     return Fault(message, step.instruction, youngest.instruction, fix)
