@@ -1,21 +1,38 @@
-"""Accesses outside the memory that exists."""
+"""Accesses outside the memory that exists, or outside the part of it that they are meant for."""
+
+from enum import IntEnum
+from typing import NamedTuple
 
 from wavetank.checks.dynamic.check import Check, Context
+from wavetank.checks.dynamic.clipping import Descriptors, clipped_words, new_descriptors, overflowed_lanes
 from wavetank.checks.dynamic.footprint import Footprint, last_starting_by
+from wavetank.checks.dynamic.lds_bounds import lanes_outside_array, outside_array_words, switched_off_lanes
 from wavetank.checks.dynamic.messages import SPACES, Wording, Words
 from wavetank.checks.dynamic.sites import SCALAR_MEMORY
 from wavetank.checks.dynamic.state import Fault, Wave, is_first_time
+from wavetank.checks.dynamic.view_gaps import Views, gap_words, lanes_in_gaps, new_views
 from wavetank.checks.kinds import Problem
 from wavetank.engine import faults
-from wavetank.engine.events.format import Event
+from wavetank.engine.events.format import Event, ObservedLaunch
 from wavetank.observers.accesses import GLOBAL, LDS, READ, lane_address
 from wavetank.observers.numba_support import grown, inline_jit, lowest_bit
 from wavetank.semantics.wave import Space
 from wavetank.support.records import Array, zeros
 
 _MOST_BY_A_WAVE = 100_000  # such loads give zeros, which can keep a search going for ever
-# Kernels switch a lane off by aiming it far beyond any LDS. Just below zero is an accident, though.
-_FIRST_SINK, _LAST_SINK = 15 << 20, (1 << 32) - (1 << 20)
+
+
+class _Bound(IntEnum):
+    MEMORY = 0
+    DESCRIPTOR = 1
+    VIEW = 2
+    LDS_ARRAY = 3
+
+
+class _State(NamedTuple):
+    counts: Array[int]  # [slot]: accesses outside memory
+    descriptors: Descriptors
+    views: Views
 
 
 class Runaway(Exception):
@@ -23,6 +40,12 @@ class Runaway(Exception):
 
 
 def _out_of_bounds(wording: Wording, site: int, fault: Fault) -> Words:
+    if fault.bound == _Bound.DESCRIPTOR:
+        return clipped_words(wording, fault)
+    if fault.bound == _Bound.VIEW:
+        return gap_words(wording, fault)
+    if fault.bound == _Bound.LDS_ARRAY:
+        return outside_array_words(wording, site, fault)
     address, size, writing = fault.address % (1 << 64), fault.size, fault.kind != READ
     access = faults.access_in_words(size, writing=writing)
     fix = "keep the address in range, or switch the lane off"
@@ -42,19 +65,45 @@ def _out_of_bounds(wording: Wording, site: int, fault: Fault) -> Words:
 
 
 @inline_jit
-def _on_wave_start(context: Context, counts: Array[int], event: Event, wave: Wave) -> None:
-    counts[event.slot] = 0
+def _on_wave_start(context: Context, state: _State, event: Event, wave: Wave) -> None:
+    state.counts[event.slot] = 0
 
 
 @inline_jit
-def _on_access(context: Context, counts: Array[int], event: Event, footprint: Footprint) -> None:
-    lanes, readable = footprint.outside, context.shadow_map.readable
+def _on_clipped(context: Context, state: _State, event: Event, offsets: Array[int]) -> None:
+    lanes = overflowed_lanes(state.descriptors, event, offsets)
+    if lanes:
+        fault = context.faults[event.site, Problem.OUT_OF_BOUNDS.value]
+        if is_first_time(fault, event, context.waves[event.slot].time):
+            fault.bound, fault.kind, fault.lane = _Bound.DESCRIPTOR.value, event.access_kind, lowest_bit(lanes)
+            fault.address = offsets[event.first_offset + fault.lane]
+            fault.descriptor_base, fault.descriptor_size = event.address, event.descriptor_size
+
+
+@inline_jit
+def _check_within_memory(context: Context, state: _State, event: Event, footprint: Footprint) -> None:
+    lanes, bound = 0, _Bound.VIEW.value
+    if event.space == LDS:
+        lanes, bound = lanes_outside_array(context.sites[event.site].lds, event, footprint), _Bound.LDS_ARRAY.value
+    elif state.views.with_gaps and event.space == GLOBAL and event.kind != READ:
+        lanes = lanes_in_gaps(state.views, event, footprint)
+    if lanes:
+        fault = context.faults[event.site, Problem.OUT_OF_BOUNDS.value]
+        if is_first_time(fault, event, context.waves[event.slot].time):
+            fault.bound, fault.lane = bound, lowest_bit(lanes)
+            fault.address = lane_address(event, footprint.addresses, fault.lane)
+
+
+@inline_jit
+def _on_access(context: Context, state: _State, event: Event, footprint: Footprint) -> None:
+    _check_within_memory(context, state, event, footprint)
+    lanes, readable, counts = footprint.outside, context.shadow_map.readable, state.counts
+    if lanes and event.space == LDS:
+        lanes &= ~switched_off_lanes(context.sites, event, footprint)
     while lanes:
         lane = lowest_bit(lanes)
         lanes &= lanes - 1
         address = lane_address(event, footprint.addresses, lane)
-        if event.space == LDS and _FIRST_SINK <= address < _LAST_SINK:
-            continue
         if context.sites[event.site].traits & SCALAR_MEMORY and event.kind == READ:
             # It need only touch a buffer: its other bytes are undefined.
             found = last_starting_by(readable, address + event.size - 1)
@@ -68,16 +117,21 @@ def _on_access(context: Context, counts: Array[int], event: Event, footprint: Fo
         return
 
 
-def _resume(counts: Array[int], event: Event) -> None:
-    if counts[event.slot] > _MOST_BY_A_WAVE:
+def _new_state(launch: ObservedLaunch, kinds: frozenset[str], context: Context) -> _State:
+    return _State(zeros(int, 0), new_descriptors(launch), new_views(launch.buffers))
+
+
+def _resume(state: _State, event: Event) -> None:
+    if state.counts[event.slot] > _MOST_BY_A_WAVE:
         raise Runaway
 
 
-CHECK = Check[Array[int]](
+CHECK = Check[_State](
     {Problem.OUT_OF_BOUNDS: _out_of_bounds},
-    new_state=lambda launch, kinds, context: zeros(int, 0),
-    with_slots=grown,
+    new_state=_new_state,
+    with_slots=lambda state, slots: state._replace(counts=grown(state.counts, slots)),
     on_wave_start=_on_wave_start,
     on_access=_on_access,
+    on_clipped=_on_clipped,
     resume=_resume,
 )

@@ -43,6 +43,7 @@ class Check(Generic[State]):
     on_instruction: Hook[State] | None = None  # before it changes the wait counters
     before_access: Hook[State] | None = None  # if it pauses, the access comes again
     on_access: Callable[[Context, State, Event, Footprint], None] | None = None  # if it pauses, `resume` must raise
+    on_clipped: Callable[[Context, State, Event, Array[int]], None] | None = None  # given the batch's addresses
     on_barrier: Hook[State] | None = None  # a signal or a wait
     on_undefined_use: Hook[State] | None = None
     on_wave_end: Hook[State] | None = None

@@ -39,6 +39,7 @@ _on_wave_start = _chain([check.on_wave_start for check in CHECKS])
 _on_instruction = _chain([check.on_instruction for check in CHECKS])
 _before_access = _chain([check.before_access for check in CHECKS])
 _on_access = _chain([check.on_access for check in CHECKS])
+_on_clipped = _chain([check.on_clipped for check in CHECKS])
 _on_barrier = _chain([check.on_barrier for check in CHECKS])
 _on_undefined_use = _chain([check.on_undefined_use for check in CHECKS])
 _on_wave_end = _chain([check.on_wave_end for check in CHECKS])
@@ -76,6 +77,8 @@ def read_events(events: Array[Event], start: int, addresses: Array[int], context
                 _on_access(context, states, event, locate(launch, context.shadow_map, wave, event, addresses))
             if launch.is_paused:
                 return number
+        elif kind == EventKind.CLIPPED.value:
+            _on_clipped(context, states, event, addresses)
         elif kind == EventKind.UNDEFINED_USE.value:
             _on_undefined_use(context, states, event, wave)
         else:

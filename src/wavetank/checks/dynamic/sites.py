@@ -3,6 +3,7 @@
 import numpy as np
 
 from wavetank.asm.waitcnt.counters import awaited_registers, operation
+from wavetank.checks.dynamic.lds_sites import LdsFacts
 from wavetank.checks.dynamic.race.spin_loops import is_polling
 from wavetank.engine.events.format import ObservedLaunch
 from wavetank.isa import Instruction
@@ -37,6 +38,7 @@ class SiteFacts(Record):
     first_word: I32  # its part of the table of register words
     words_end: I32
     counters: CounterFacts
+    lds: LdsFacts
 
 
 class RegisterWord(Record):
@@ -52,11 +54,13 @@ class Sites(SiteTable[SiteFacts]):
     def __init__(self, launch: ObservedLaunch) -> None:
         super().__init__(SiteFacts)
         self._target, self._wave_size, self._fetch = launch.code_object.target, launch.wave_size, launch.instruction_at
+        self._code = launch.code_object
         self.words, self._word_count = zeros(RegisterWord, 64), 0
 
     def _describe(self, site: SiteFacts, instruction: Instruction) -> None:
         target, wave_size = self._target, self._wave_size
         site.counters.describe(instruction, target, wave_size)
+        site.lds.describe(instruction, self._code)
         site.traits, site.lds_traits = (self._traits(instruction, in_lds=in_lds) for in_lds in (False, True))
         flight = operation(instruction, target, wave_size)
         masks = (*awaited_registers(instruction, target, wave_size), flight.registers if flight else 0)

@@ -52,6 +52,9 @@ class Fault(Record):
     other_wave: I32
     is_in_flight: bool  # the other access was issued in time, but was not waited for
     needed: Annotated[Array[I8], MOST_QUEUES]  # the weakest waits that would do, or -1
+    bound: I8  # which one an out-of-bounds access broke
+    descriptor_base: I64
+    descriptor_size: I64
     register: Annotated[I64, Overlay("address")]
     origin: Annotated[I64, Overlay("address")]
     use: Annotated[I64, Overlay("size")]

@@ -68,12 +68,31 @@ def record_access(space: Space, wave_size: int) -> Routine:
     with code.when(may_be_even), code.when(~any_lane(differs & lanes_of(mask.to(UNSIGNED[wave_size])))):
         event.address, event.stride = origin, stride.to(I32)
         code.leave()
+    event.address, event.stride = _list_lanes(code, wave, join(low, high), wave_size), SCATTERED
+    code.leave()
+    return code.finish()
+
+
+def _list_lanes(code: FunctionBuilder, wave: StructView, values: U64, wave_size: int) -> U64:
+    """Returns lane 0's index among the batch's addresses."""
     log = StructView(code, Log, wave.log)
-    index = log.listed
+    index: U64 = log.listed
     with code.when(index >= log.listed_end, likely=False):
         log.overflowed = 1
-    event.address, event.stride, log.listed = index, SCATTERED, (index + wave_size).min(log.listed_end)
-    code.store_row(log.addresses + index * 8, join(low, high))
+    log.listed = (index + wave_size).min(log.listed_end)
+    code.store_row(log.addresses + index * 8, values)
+    return index
+
+
+@cache
+def record_clipped(wave_size: int) -> Routine:
+    """(wave, the descriptor's base, its size, offsets, shared offset, mask, kind of access, size)"""
+    code = FunctionBuilder(8, wave_size)
+    state, base, descriptor_size, offsets, shared, mask, kind, size = code.parameters
+    wave = StructView(code, WaveState, state)
+    first = _list_lanes(code, wave, fetch(U32, offsets, EACH_LANE).to(U64) + shared, wave_size)
+    event = append(code, wave, EventKind.CLIPPED, lanes=mask, address=base, size=size.to(U32))
+    event.access_kind, event.descriptor_size, event.first_offset = kind.to(U8), descriptor_size, first.to(I32)
     code.leave()
     return code.finish()
 

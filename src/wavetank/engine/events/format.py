@@ -30,6 +30,7 @@ class EventKind(IntEnum):
     WORKGROUP_START = 8
     WORKGROUP_END = 9
     UNDEFINED_USE = 10
+    CLIPPED = 11  # lanes that a buffer descriptor leaves out of the access that follows; only if bounds are checked
 
 
 class Use(IntEnum):
@@ -59,8 +60,13 @@ class Event(Record):
     # Of UNDEFINED_USE.
     origin: Annotated[I64, Overlay("address")]
     use: Annotated[U32, Overlay("size")]  # a Use
+    # Of CLIPPED, whose address is the descriptor's base. Lane n's offset is addresses[first_offset + n].
+    access_kind: Annotated[U8, Overlay("space")]
+    descriptor_size: Annotated[I64, Overlay("changed")]
+    first_offset: Annotated[I32, Overlay("stride")]
 
 
+MASKED_OFFSET = 1 << 31  # nearly every compiler's way to have a lane clipped, which is not worth an event
 SCATTERED = -(1 << 31)  # lane n is at addresses[address + n]
 Events = NDArray[Any]
 Addresses = NDArray[np.int64]

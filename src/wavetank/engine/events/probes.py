@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from wavetank.engine.events.append import append, record_access
-from wavetank.engine.events.format import Event, EventKind, Log
+from wavetank.engine.events.append import append, record_access, record_clipped
+from wavetank.engine.events.format import MASKED_OFFSET, Event, EventKind, Log
 from wavetank.engine.lowering.barriers import Barriers
 from wavetank.engine.lowering.control import yield_wave
 from wavetank.engine.lowering.instrumentation_tracer import InstrumentationTracer
@@ -20,8 +20,25 @@ from wavetank.semantics.wave import SHARED_APERTURE, WORKGROUP_BARRIER, Access, 
 
 class _Accesses(Accesses):
     def announce(self, accesses: Sequence[Access], kind: EventKind) -> None:
+        self._record_clipped(accesses[0], kind)
         for ready in self._each_case(accesses):
             self._record(ready, kind, ready.mask if kind is EventKind.ATOMIC else U64(0))
+
+    def load(self, access: Access) -> list[U32]:
+        self._record_clipped(access, EventKind.READ)
+        return super().load(access)
+
+    def store(self, access: Access, dwords: Sequence[U32]) -> None:
+        self._record_clipped(access, EventKind.WRITE)
+        super().store(access, dwords)
+
+    def _record_clipped(self, access: Access, kind: EventKind) -> None:
+        if (clipping := access.clipping) is None:
+            return
+        mask = ballot(clipping.lanes & (clipping.offsets != MASKED_OFFSET), self.size).to(U64)
+        with self.code.when((mask != 0) & (self.wave.tolerant != 0), likely=False):
+            where = clipping.base, clipping.size, self._in_rows([clipping.offsets]), clipping.shared_offset
+            self.code.call(record_clipped(self.size), self.wave.at, *where, mask, U64(kind), U64(access.size))
 
     def _record(self, ready: Ready, kind: EventKind, changed: Int) -> None:
         access = ready.access
