@@ -22,6 +22,7 @@ class _Array:
     seen: NDArray[Any]  # what the kernel gets: a copy only if the layout or the byte order differs
     digest: bytes | None  # None for a new array
     paths: list[Path] = field(default_factory=list)
+    views: list[NDArray[Any]] = field(default_factory=list)  # of `seen`, as other types
 
 
 class Arrays:
@@ -40,6 +41,19 @@ class Arrays:
                 self._arrays[identity] = _Array(stored, seen, _digest(seen))
         self._arrays[identity].paths.append(path)
         return self._arrays[identity].seen
+
+    def load_as(self, name: str, dtype: np.dtype[Any]) -> NDArray[Any]:
+        """For a type that the file has no name for, such as an fp8 one."""
+        if not Path(name).exists():
+            raise InputError(
+                f"{name}: no such file; to make a new array, give its shape too, as in NAME.npy=TYPE:SHAPE"
+            )
+        array = self.load(name)
+        if array.dtype.itemsize != dtype.itemsize or (array.dtype.kind not in "Vu" and array.dtype != dtype):
+            raise InputError(f"{name} holds {array.dtype}; only raw bytes or unsigned integers as wide can be {dtype}")
+        views = self._arrays[_identity(Path(name))].views
+        views.append(array.view(dtype))
+        return views[-1]
 
     def create(self, name: str, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[Any]:
         path = Path(name)
@@ -78,7 +92,8 @@ class Arrays:
                         continue
                     if array.digest is None or self._folder is not None:
                         raise InputError("cannot be written: it is read-only, or its folder is missing or read-only")
-                    array.seen.flags.writeable = False
+                    for each in (array.seen, *array.views):
+                        each.flags.writeable = False
 
     def read_only_notes(self) -> list[str]:
         locked = ", ".join(str(array.paths[0]) for array in self._arrays.values() if not array.seen.flags.writeable)

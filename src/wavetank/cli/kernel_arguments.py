@@ -15,6 +15,7 @@ from wavetank.runtime.module import listed
 _INTEGER = re.compile(r"[-+]?(0x[0-9a-f]{1,64}|[0-9]{1,64})", re.IGNORECASE)
 _FLOAT = re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|nan)", re.IGNORECASE)
 _NEW_ARRAY = re.compile(r"(.+\.npy)=(\w+):(.*)", re.IGNORECASE | re.DOTALL)
+_TYPED_ARRAY = re.compile(r"(.+\.npy)=(\w+)", re.IGNORECASE | re.DOTALL)
 _SHORT_TYPE = re.compile(r"(i|u|f|bf)(8|16|32|64)")
 _TYPE_PREFIXES = {"i": "int", "u": "uint", "f": "float", "bf": "bfloat"}
 _NUMPY_TYPE = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)|complex(64|128)")
@@ -43,6 +44,8 @@ def parse_value(word: str, arrays: Arrays) -> object:
         return _number(word)
     if word.lower().endswith((".npy", ".npz")):
         return arrays.load(word)
+    if typed := _TYPED_ARRAY.fullmatch(word):
+        return arrays.load_as(typed[1], _dtype(typed[2]))
     if new := _NEW_ARRAY.fullmatch(word):
         return arrays.create(new[1], _dtype(new[2]), dimensions(f"the shape of {new[1]}", new[3]))
     kind, colon, text = word.partition(":")

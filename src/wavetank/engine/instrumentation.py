@@ -13,6 +13,8 @@ from wavetank.engine import abi
 from wavetank.engine.events.append import append, record_instruction
 from wavetank.engine.events.format import EventKind, EventObserver, Log, ObservedLaunch
 from wavetank.engine.events.probes import EventProbe
+from wavetank.engine.labels.ledger import FIRST_PLANE, Ledger, table_in
+from wavetank.engine.labels.tracker import LabelTracker
 from wavetank.engine.lowering.forms import register_offset
 from wavetank.engine.lowering.handlers import Handlers, generalised
 from wavetank.engine.lowering.instrumentation_tracer import InstrumentationTracer
@@ -50,10 +52,17 @@ class Instrumentation:
     tracks_definedness: bool = False
     selection: Selection | None = None  # instead of the whole grid
     conflict_spaces: Sequence[Space] = ()  # where bytes on which the lanes of a store disagree become undefined
+    trackers: tuple[type[LabelTracker], ...] = ()  # of labels; they need `tracks_definedness`
+    ledgers: Sequence[Ledger] = ()  # one for each
+
+    @property
+    def planes(self) -> int:
+        """How many copies of a cluster's slot there are: the data, its shadows, their origins, and labels."""
+        return max((each.plane + 1 for each in self.trackers), default=FIRST_PLANE if self.tracks_definedness else 1)
 
     def for_code(self) -> "Instrumentation":
         """The part that native code depends on. Launches for which it is equal share their translation."""
-        return Instrumentation(tracks_definedness=self.tracks_definedness)
+        return Instrumentation(trackers=self.trackers, tracks_definedness=self.tracks_definedness)
 
     # For the execution
 
@@ -72,6 +81,10 @@ class Instrumentation:
         scalars = abi.unwritten_scalars(observed.kernel.descriptor, observed.code_object.target) * np.uint32(0xFFFFFFFF)
         launch.shadow_regions, launch.origin_regions = shadows.link(), origins.link()
         launch.scalar_shadows = scalars.ctypes.data
+        for tracker, ledger in zip(self.trackers, self.ledgers, strict=True):
+            launch.ledgers[tracker.plane - FIRST_PLANE] = ledger.link(
+                observed.buffers, labels_loads=tracker.labels_loads
+            )
         launch.conflict_spaces = sum(1 << space.value for space in self.conflict_spaces)
         launch.global_shadows = any(each.to_shadow is not None for each in observed.buffers)
         return shadows, origins, scalars
@@ -83,7 +96,7 @@ class Instrumentation:
     ) -> list[tuple[str, Sequence[int]]]:
         """The instrumentation handlers that run before an instruction's own, each with its record's fields."""
         form, fields = handlers.form(instruction)
-        tracers = (EventProbe, ShadowTracker) if self.tracks_definedness else (EventProbe,)
+        tracers = (EventProbe, ShadowTracker, *self.trackers) if self.tracks_definedness else (EventProbe,)
         names = [_handler(tracer, handlers, form, instruction) for tracer in tracers if has_effect]
         return [(record_instruction(handlers.setting.wave_size), [site]), *((name, fields) for name in names if name)]
 
@@ -100,7 +113,10 @@ class Instrumentation:
         if not self.tracks_definedness:
             return
         wave.conflict_spaces = launch.conflict_spaces
-        for offset, regions in (launch.to_shadow, launch.shadow_regions), (launch.to_shadow * 2, launch.origin_regions):
+        planes = {1: launch.shadow_regions, 2: launch.origin_regions}
+        planes |= {each.plane: table_in(code, launch, each.plane).regions for each in self.trackers}
+        for plane, regions in planes.items():
+            offset = launch.to_shadow * plane
             copy = StructView(code, WaveState, wave.at + offset)
             code.copy(copy.at, wave.at, U64(sizeof(WaveState)))
             copy.lds, copy.scratch = wave.lds + offset, wave.scratch + offset
@@ -123,22 +139,24 @@ class Instrumentation:
         if not self.tracks_definedness:
             return
         vectors = wave.at + register_offset(File.VECTOR, 0, wave_size)
-        _undefine(code, launch, wave.scalars, U64(4 * SCALAR_REGISTERS))
-        _undefine(code, launch, wave.address_of("scc"), U64(4))
-        _undefine(code, launch, vectors, launch.register_bytes)
-        _undefine(code, launch, wave.at + register_offset(File.ACCUMULATOR, 0, wave_size), launch.accumulator_bytes)
+        self._undefine(code, launch, wave.scalars, U64(4 * SCALAR_REGISTERS))
+        self._undefine(code, launch, wave.address_of("scc"), U64(4))
+        self._undefine(code, launch, vectors, launch.register_bytes)
+        self._undefine(
+            code, launch, wave.at + register_offset(File.ACCUMULATOR, 0, wave_size), launch.accumulator_bytes
+        )
         code.copy(wave.scalars + launch.to_shadow, launch.scalar_shadows, U64(4 * SCALAR_REGISTERS))
         code.clear(vectors + launch.to_shadow, launch.id_bytes)
         with code.when(wave.index_in_cluster == 0):  # all the cluster's LDS and scratch
-            _undefine(code, launch, cluster.at + launch.lds_offset, launch.to_shadow - launch.lds_offset)
+            self._undefine(code, launch, cluster.at + launch.lds_offset, launch.to_shadow - launch.lds_offset)
 
     def end_workgroup(self, code: FunctionBuilder, first_wave: StructView) -> None:
         append(code, first_wave, EventKind.WORKGROUP_END)
 
-
-def _undefine(code: FunctionBuilder, launch: StructView, start: U64, size: U64) -> None:
-    code.fill(start + launch.to_shadow, size, 0xFF)
-    code.clear(start + launch.to_shadow * 2, size)
+    def _undefine(self, code: FunctionBuilder, launch: StructView, start: U64, size: U64) -> None:
+        code.fill(start + launch.to_shadow, size, 0xFF)
+        for plane in (2, *(each.plane for each in self.trackers)):
+            code.clear(start + launch.to_shadow * plane, size)
 
 
 def _handler(kind: type[InstrumentationTracer], handlers: Handlers, form: Hashable, instruction: Instruction) -> str:

@@ -1,5 +1,6 @@
 """Floats of eight bits or fewer: their conversion to and from F32."""
 
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -61,7 +62,7 @@ class Minifloat(NamedTuple):
             result = select(magnitude > self._largest, U32(_F32_NAN), result)
         elif self.specials is Specials.NEGATIVE_ZERO_IS_NAN:
             result = select(bits.field(0, self.width) == self._sign, U32(_F32_NAN), result)
-        return (result | ((bits & self._sign) << (32 - self.width))).view(F32)
+        return self._noted(result | ((bits & self._sign) << (32 - self.width)), bits).view(F32)
 
     def encode(self, value: F32, *, saturate: bool, random: U32 | None = None) -> U32:
         """Round to the nearest even; or add the top bits of `random` below the last place, and truncate.
@@ -74,8 +75,15 @@ class Minifloat(NamedTuple):
             return magnitude.min(self._largest) | sign
         magnitude = magnitude.min(self._largest if saturate else self._largest + 1)
         if self.specials is Specials.NEGATIVE_ZERO_IS_NAN:
-            return select(value.is_nan(), U32(self._sign), select(magnitude == 0, magnitude, magnitude | sign))
-        return select(value.is_nan(), U32(self._sign - 1), magnitude) | sign
+            code = select(value.is_nan(), U32(self._sign), select(magnitude == 0, magnitude, magnitude | sign))
+            return self._noted(code, value)
+        return self._noted(select(value.is_nan(), U32(self._sign - 1), magnitude) | sign, value)
+
+    def _noted(self, result: U32, source: U32 | F32) -> U32:
+        """Tell the checks that follow fp8 values, through the `detail` of a node that has no other use for it."""
+        if self in FP8_FORMATS.values():
+            result.detail = Conversion(self, source)
+        return result
 
     def _round_to_even(self, size: F32) -> U32:
         bits = size.view(U32)
@@ -95,6 +103,16 @@ class Minifloat(NamedTuple):
         return (aligned + (random >> (32 - self._dropped_bits))) >> self._dropped_bits
 
 
+@dataclass(frozen=True, eq=False)
+class Conversion:
+    format: Minifloat
+    source: U32 | F32
+
+    @property
+    def is_decoding(self) -> bool:
+        return isinstance(self.source, U32)
+
+
 E4M3 = Minifloat(4, 3, 7, Specials.TOP_IS_NAN)
 E5M2 = Minifloat(5, 2, 15, Specials.IEEE)
 E4M3_FNUZ = Minifloat(4, 3, 8, Specials.NEGATIVE_ZERO_IS_NAN)
@@ -103,6 +121,8 @@ E5M3 = Minifloat(5, 3, 15, Specials.TOP_IS_NAN)  # stored in eight bits, without
 E2M3 = Minifloat(2, 3, 1, Specials.NONE)
 E3M2 = Minifloat(3, 2, 3, Specials.NONE)
 E2M1 = Minifloat(2, 1, 1, Specials.NONE)
+# By the names that ml_dtypes and torch give them.
+FP8_FORMATS = {"float8_e4m3fn": E4M3, "float8_e5m2": E5M2, "float8_e4m3fnuz": E4M3_FNUZ, "float8_e5m2fnuz": E5M2_FNUZ}
 
 
 def formats_named(mnemonic: str, target: Target) -> list[Minifloat]:

@@ -18,6 +18,12 @@ from wavetank.runtime.memory import Buffer, buffer_of, is_array
 from wavetank.triton.tensors import Array, Tensor, wrapped_arrays
 
 _PROMISED_ALIGNMENT = 16  # what Triton tells its compiler, going by the host address
+_FP8_NAMES = {
+    "fp8e4nv": "float8_e4m3fn",
+    "fp8e4b8": "float8_e4m3fnuz",
+    "fp8e5": "float8_e5m2",
+    "fp8e5b16": "float8_e5m2fnuz",
+}
 
 
 class LaunchMemory:
@@ -31,6 +37,7 @@ class LaunchMemory:
 
     def pointer(self, value: Any, name: str) -> int:
         """The device address to pass for a pointer argument."""
+        reinterpreted = _FP8_NAMES.get(str(value.dtype), "") if isinstance(value, TensorWrapper) else None
         while isinstance(value, TensorWrapper):
             value = value.base
         if isinstance(value, Tensor):
@@ -40,6 +47,8 @@ class LaunchMemory:
         if not is_array(value):
             return self._host_pointer(value, name)
         buffer = buffer_of(value, name)
+        if reinterpreted is not None:
+            buffer = replace(buffer, element=reinterpreted)
         if buffer.to_host % _PROMISED_ALIGNMENT:
             buffer = _at_host_address(buffer)
         elif self._makes_pointers:

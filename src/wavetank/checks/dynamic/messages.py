@@ -41,15 +41,15 @@ class Wording:
         is_scalar = properties_of(instruction).unit in _SCALAR_UNITS or instruction.encoding is Encoding.TENSOR
         if fault.lane >= 0 and not is_scalar:
             first += f", lane {fault.lane}"
-        return self._finding(words, site, other, fault.count, first)
+        return self.at(words, site, other, fault.count, first)
 
     def deadlock(self, deadlock: faults.Deadlock) -> Finding:
         lines = [f"{each.who} waits at {self.address(each.site)} for {each.barrier}" for each in deadlock.waiting]
         fix = "make every member of a barrier signal it before any waits for it"
         words = Words("barrier", "\n    ".join(["deadlock: no wave can go on", *lines]), fix)
-        return self._finding(words, deadlock.waiting[0].site, -1, None, None)
+        return self.at(words, deadlock.waiting[0].site, -1, None, None)
 
-    def _finding(self, words: Words, site: int, other: int, count: int | None, first: str | None) -> Finding:
+    def at(self, words: Words, site: int, other: int, count: int | None, first: str | None) -> Finding:
         here, there = self._site(site), self._site(other) if other >= 0 and other != site else None
         name, fix = self.launch.kernel.name, words.fix
         return Finding.at(here, words.kind, words.message, kernel=name, other=there, fix=fix, count=count, first=first)

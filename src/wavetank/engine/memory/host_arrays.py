@@ -51,6 +51,7 @@ class Buffer:
     # What to add to a device address to find a byte with a bit set for each bit that has never been written.
     to_shadow: int | None = None
     layout: Layout | None = None  # of a view that has gaps between `start` and `end`
+    element: str = ""  # the name of its type, if that is one byte wide and known
 
 
 @dataclass
@@ -141,8 +142,9 @@ def buffer_of(array: Any, name: str) -> Buffer:
         link = getattr(link, "base", None)
     to_host = extent[0] - _slot_address(root, extent)
     layout = None if array.flags.forc else layout_of(array.itemsize, array.shape, array.strides)
+    element = array.dtype.type.__name__ if array.itemsize == 1 else ""
     addresses = pointer - to_host, low - to_host, high - to_host
-    return Buffer(name, *addresses, to_host, array.flags.writeable, array, layout=layout)
+    return Buffer(name, *addresses, to_host, array.flags.writeable, array, layout=layout, element=element)
 
 
 def _bounds(array: np.ndarray[Any, Any], pointer: int) -> tuple[int, int]:
@@ -166,4 +168,5 @@ def _tensor_buffer(tensor: Any, name: str) -> Buffer:
         raise InputError(f"{name} is larger than its storage, which has been shrunk or freed")
     item = tensor.element_size()
     layout = None if tensor.is_contiguous() else layout_of(item, tensor.shape, [item * n for n in tensor.stride()])
-    return Buffer(name, start, start, start + size, to_host, True, storage, layout=layout)
+    element = str(tensor.dtype).removeprefix("torch.") if item == 1 else ""
+    return Buffer(name, start, start, start + size, to_host, True, storage, layout=layout, element=element)

@@ -24,7 +24,7 @@ from wavetank.semantics.lanes import ballot
 from wavetank.semantics.minifloats import formats_named
 from wavetank.semantics.operands import EXEC, VCC, write
 from wavetank.semantics.registry import Semantics, define, expand
-from wavetank.semantics.values import BF16, F16, F32, F64, I32, SIGNED, U32, UNSIGNED, Bool, Value
+from wavetank.semantics.values import BF16, F16, F32, F64, I32, SIGNED, U32, UNSIGNED, Bool, Float, Value
 from wavetank.semantics.vector.dpp import exchange_of
 from wavetank.semantics.vector.results import finished, packed, placed
 from wavetank.semantics.vector.site import DESTINATION_SLOT, Traits, VectorSite
@@ -138,12 +138,17 @@ def _call(site: VectorSite, signature: _Signature, inputs: Sequence[object]) -> 
     keywords = {name: known.get(name, instruction.modifier(name)) for name in signature.keywords}
     ordered = [inputs[1], inputs[0], *inputs[2:]] if site.traits.reverses else inputs
     result = DEFINITIONS[instruction.mnemonic][0](*ordered, **keywords)
+
+    def finish(value: Value, known_inputs: Sequence[object]) -> Value:
+        value = finished(site, value, known_inputs)
+        return wave.computed(value, inputs) if isinstance(value, Float) else value
+
     if isinstance(result, list):
         # Only the function knows which input each element comes from, so FP16_OVFL is left to it.
-        return [finished(site, each, ()) for each in result]
+        return [finish(each, ()) for each in result]
     if isinstance(result, tuple):
-        return finished(site, result[0], inputs), result[1]
-    return finished(site, result, inputs)
+        return finish(result[0], inputs), result[1]
+    return finish(result, inputs)
 
 
 def _writes(site: VectorSite, result: Any, enabled: Bool) -> list[_Write]:
