@@ -184,6 +184,7 @@ KERNEL(fine_last_workgroup_sums) {
   __syncthreads();
   if (threadIdx.x == 0) is_last = atomicAdd(flags, 1) == gridDim.x - 1;
   __syncthreads();
+  if (is_last) __threadfence();
   if (is_last) flags[1 + threadIdx.x] = out[threadIdx.x] + out[256 + threadIdx.x];
   if (is_last && threadIdx.x == 0) flags[0] = 0;
 }

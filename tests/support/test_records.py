@@ -24,7 +24,7 @@ class Outer(Record):
 def test_fields_are_laid_out_as_in_c():
     offsets = {name: offset for name, (_, offset) in Outer.DTYPE.fields.items()}
     assert offsets == {"time": 0, "counts": 8, "inner": 16, "share": 24, "phase": 0}
-    assert (Inner.DTYPE.itemsize, Outer.DTYPE.itemsize, Event.DTYPE.itemsize) == (8, 32, 48)
+    assert (Inner.DTYPE.itemsize, Outer.DTYPE.itemsize, Event.DTYPE.itemsize) == (8, 32, 56)
 
 
 def test_python_and_numba_share_the_fields():

@@ -13,6 +13,7 @@ DYNAMIC_CHECKS = {
     "missing-wait": "missing_wait",
     "lds-race": "race.lds",
     "global-race": "race.global_memory",
+    "stale-read": "race.hand_offs",
     "uninitialized": "uninitialized",
     "barrier": "barriers",
 }
@@ -36,6 +37,9 @@ class Problem(IntEnum):
     MEMORY_IN_FLIGHT = 5
     LDS_RACE = 6
     GLOBAL_RACE = 7
+    STALE_FLAG = 8
+    STALE_DATA = 9
+    NOT_RESIDENT = 10
 
 
 def kind_named(name: object, available: Sequence[str]) -> str:

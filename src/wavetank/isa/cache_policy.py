@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from wavetank.isa.instruction import Instruction
 from wavetank.isa.properties import Direction, properties_of
-from wavetank.target import CacheBits, Target
+from wavetank.target import CacheBits, Level, Target
 
 
 class Scope(IntEnum):
@@ -45,6 +45,11 @@ _SCOPE_BY_NAME = {
     **dict.fromkeys(("buffer_gl1_inv", "buffer_wbinvl1", "buffer_wbinvl1_vol"), Scope.DEVICE),
     **dict.fromkeys(("buffer_invl2", "buffer_wbl2"), Scope.SYSTEM),
 }
+_LEVELS_BY_NAME = {
+    **dict.fromkeys(("buffer_gl0_inv", "s_dcache_inv", "s_dcache_inv_vol"), Level.INNER),
+    **dict.fromkeys(("buffer_gl1_inv", "s_gl1_inv"), Level.OUTER),
+    "buffer_invl2": Level.NONE,  # it is for other devices' stores
+}
 _NON_TEMPORAL, _LAST_USE, _FAR_NON_TEMPORAL = 1, 3, 5  # values of th
 _NEAR_NON_TEMPORAL = (4, 6, 7)
 
@@ -52,6 +57,25 @@ _NEAR_NON_TEMPORAL = (4, 6, 7)
 def cache_policy(instruction: Instruction, target: Target) -> CachePolicy:
     memory = properties_of(instruction).memory
     return _READERS[target.cache_bits](instruction, memory.direction if memory else None)
+
+
+def levels_passed(instruction: Instruction, target: Target) -> Level:
+    """The private caches that an access goes past, or that a write-back or an invalidation covers."""
+    if instruction.mnemonic in _LEVELS_BY_NAME:
+        return _LEVELS_BY_NAME[instruction.mnemonic]
+    memory, policy = properties_of(instruction).memory, cache_policy(instruction, target)
+    writes = memory is not None and memory.direction is not Direction.LOAD
+    is_atomic = memory is not None and memory.is_atomic
+    is_device_atomic = is_atomic and target.cache_bits is not CacheBits.SCOPE_TH  # no other bits can narrow one
+    if policy.scope >= Scope.DEVICE or is_device_atomic or (writes and not target.caches.write_back):
+        return Level.BOTH
+    return Level.INNER if writes or policy.scope or policy.bypasses else Level.NONE
+
+
+def is_narrow(instruction: Instruction, target: Target) -> bool:
+    """Whether it asks to be coherent, but only within a workgroup or a cluster."""
+    policy = cache_policy(instruction, target)
+    return policy.is_coherent and policy.scope < Scope.DEVICE
 
 
 def _when(condition: object, caches: Caches) -> Caches:

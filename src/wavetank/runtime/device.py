@@ -131,12 +131,15 @@ class Device:
 def _run_checked(execution: Execution, checker: "Checker", log: FindingLog, kernel: str) -> Findings:
     """A deadlock or a runaway ends the launch with a finding. Other faults are raised, with the findings so far."""
     from wavetank.checks.dynamic.bounds import Runaway
+    from wavetank.checks.dynamic.residency import NotResident
 
-    deadlock, has_run_away = None, False
+    deadlock, has_run_away, would_hang = None, False, False
     try:
         execution.finish()
     except Runaway:
         has_run_away = True
+    except NotResident:
+        would_hang = True
     except (KernelFault, UnsupportedError) as error:
         if not (isinstance(error, Deadlock) and "barrier" in log.kinds):
             for finding in checker.findings():
@@ -151,6 +154,8 @@ def _run_checked(execution: Execution, checker: "Checker", log: FindingLog, kern
     # No suppression makes an unfinished launch pass.
     if deadlock and "barrier" not in findings.totals:
         raise KernelFault(str(deadlock))
+    if would_hang and "barrier" not in findings.totals:
+        raise KernelFault(f"{kernel} was stopped: it waits for a workgroup that the GPU has no room to start")
     if has_run_away and "out-of-bounds" not in findings.totals:
         raise OutOfBoundsFault(f"{kernel} was stopped: a wave keeps making accesses that are out of bounds")
     return findings

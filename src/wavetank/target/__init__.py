@@ -1,8 +1,10 @@
 """Facts about each GPU. Other layers ask for a feature or a named variant, never for a target's name or generation.
 
-`target` has the types, and `catalog` the values. `occupancy`, `lds_phases` and the `timing` files serve the models.
+`target` has the types, and `catalog` the values. `caches` has what the memory model needs. `occupancy`, `lds_phases`
+and the `timing` files serve the models.
 """
 
+from wavetank.target.caches import Level
 from wavetank.target.catalog import MAIN_TARGETS, TARGETS, target_for_machine, target_named, without_stepping
 from wavetank.target.target import BufferDescriptor, CacheBits, Encodings, Feature, HazardSet, Target, WaitCounters
 
@@ -14,6 +16,7 @@ __all__ = [
     "Encodings",
     "Feature",
     "HazardSet",
+    "Level",
     "Target",
     "WaitCounters",
     "target_for_machine",

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from wavetank.errors import InputError, UnsupportedError
+from wavetank.target.caches import CDNA2, CDNA3, CDNA5, RDNA3, RDNA4
 from wavetank.target.target import (
     BufferDescriptor,
     CacheBits,
@@ -17,7 +18,7 @@ from wavetank.target.target import (
 
 _KIB = 1024
 
-_MI210 = Product("AMD Instinct MI210", "gfx90a", 104, 1, 1700, 8, 1638)
+_MI210 = Product("AMD Instinct MI210", "gfx90a", 104, 1, 1700, 8, 1638, most_units=110)  # a die of the MI250X
 _MI300X = Product("AMD Instinct MI300X", "gfx942", 304, 8, 2100, 4, 5325)
 _MI355X = Product("AMD Instinct MI355X", "gfx950", 256, 8, 2400, 4, 8000)
 _RX_7900_XTX = Product("AMD Radeon RX 7900 XTX", "gfx1100", 48, 1, 2500, 6, 960)
@@ -43,6 +44,7 @@ _GFX90A = Target(
     wait_counters=WaitCounters.GFX9,
     buffer_descriptor=BufferDescriptor.GFX9,
     cache_bits=CacheBits.GLC_SLC,
+    caches=CDNA2,
     hazards=HazardSet.CDNA,
     features=_CDNA_FEATURES | {Feature.MFMA_FLUSHES_HALVES, Feature.PUBLISHED_NUMERICS, Feature.FLOAT_ATOMICS_NEED_L2},
     wave_sizes=(64,),
@@ -64,6 +66,7 @@ _GFX942 = replace(
     product=_MI300X,
     encodings=Encodings.GFX942,
     cache_bits=CacheBits.SC_NT,
+    caches=CDNA3,
     features=_CDNA3_FEATURES | {Feature.FNUZ_FP8, Feature.PUBLISHED_NUMERICS},
 )
 _GFX950 = replace(
@@ -92,6 +95,7 @@ _GFX1100 = Target(
     wait_counters=WaitCounters.GFX11,
     buffer_descriptor=BufferDescriptor.GFX11,
     cache_bits=CacheBits.GLC_SLC_DLC,
+    caches=RDNA3,
     hazards=HazardSet.GFX11,
     features=_RDNA_FEATURES
     | {Feature.IEEE_MODE_BIT, Feature.HALF_WAVE_PERMUTE, Feature.REPLICATED_WMMA, Feature.ATOMICS_FLUSH_F32}
@@ -127,6 +131,7 @@ _GFX1201 = replace(
     wait_counters=WaitCounters.GFX12,
     buffer_descriptor=BufferDescriptor.GFX12,
     cache_bits=CacheBits.SCOPE_TH,
+    caches=RDNA4,
     hazards=HazardSet.GFX12,
     features=_RDNA_FEATURES
     | {Feature.ARCHITECTED_GROUP_IDS, Feature.PUBLISHED_NUMERICS, Feature.STALE_SGPRS, Feature.EXPERT_SCHEDULING}
@@ -142,6 +147,7 @@ _GFX1250 = Target(
     wait_counters=WaitCounters.GFX12,
     buffer_descriptor=BufferDescriptor.GFX1250,
     cache_bits=CacheBits.SCOPE_TH,
+    caches=CDNA5,
     hazards=HazardSet.GFX12,
     features=_RDNA_FEATURES
     | {Feature.ARCHITECTED_GROUP_IDS, Feature.CLUSTERS, Feature.NAMED_BARRIERS, Feature.REGISTER_SOFFSET}

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from wavetank.target.caches import PrivateCaches
+
 
 class Feature(Enum):
     """A way in which targets differ."""
@@ -89,6 +91,7 @@ class Product:
     clock_mhz: int
     l2_mib: int  # of one die
     memory_gb_per_second: int
+    most_units: int = 0  # if another product that runs the same code has more
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +106,7 @@ class Target:
     wait_counters: WaitCounters
     buffer_descriptor: BufferDescriptor
     cache_bits: CacheBits
+    caches: PrivateCaches
     hazards: HazardSet
     features: frozenset[Feature]
     product: Product

@@ -13,7 +13,7 @@ from wavetank.checks.dynamic.footprint import new_shadow_map
 from wavetank.checks.dynamic.messages import Wording
 from wavetank.checks.dynamic.paths import PathRecorder
 from wavetank.checks.dynamic.race.happens_before import new_order, with_clusters
-from wavetank.checks.dynamic.sites import Sites
+from wavetank.checks.dynamic.sites import PASSES_INNER, Sites
 from wavetank.checks.dynamic.state import Fault, Launch, Wave
 from wavetank.checks.findings import Finding
 from wavetank.checks.kinds import PATH_KINDS, Problem
@@ -39,7 +39,7 @@ class Checker:
         self._paths = None if self._kinds.isdisjoint(PATH_KINDS) else PathRecorder(launch)
         self._sites: Sites = launch.site_tables.get(Sites) or launch.site_tables.setdefault(Sites, Sites(launch))
         self._context = Context(
-            _launch_record(launch),
+            _launch_record(launch, self._kinds),
             self._sites.table,
             self._sites.words,
             waves=zeros(Wave, 0),
@@ -100,13 +100,16 @@ class Checker:
         self._states = tuple(check.with_slots(state, slots) for check, state in zip(CHECKS, self._states, strict=True))
 
 
-def _launch_record(launch: ObservedLaunch) -> Array[Launch]:
+def _launch_record(launch: ObservedLaunch, kinds: frozenset[str]) -> Array[Launch]:
     records = zeros(Launch, 1)
     record, descriptor = records[0], launch.kernel.descriptor
     record.waves_per_cluster, record.waves_per_workgroup = launch.waves_per_group, launch.waves_per_workgroup
     record.lds_size, record.lds_cells = launch.lds_size, -(-launch.lds_size // 4)
     record.scratch_size = launch.scratch_size if launch.kernel.uses_dynamic_stack else descriptor.scratch_size
     record.shares_one_cache = not (descriptor.wgp_mode or descriptor.split_workgroups)
+    target, record.checks_hand_offs = launch.code_object.target, "stale-read" in kinds
+    record.splits_inner_cache = descriptor.split_workgroups or (descriptor.wgp_mode and target.cus_per_unit > 1)
+    record.cache_levels = PASSES_INNER * int(target.caches.levels)
     record.queues = len(queues(launch.code_object.target))
     for queue in queues(launch.code_object.target):
         record.is_ordered[queue.number], record.largest[queue.number] = queue.ordered, queue.counter.largest

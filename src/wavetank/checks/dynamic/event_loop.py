@@ -4,7 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from wavetank.checks.dynamic import wait_counters
+from wavetank.checks.dynamic import residency, wait_counters
 from wavetank.checks.dynamic.check import Check, Context
 from wavetank.checks.dynamic.footprint import locate
 from wavetank.checks.dynamic.race import happens_before
@@ -17,6 +17,7 @@ from wavetank.observers.site_table import MOST_QUEUES
 from wavetank.support.records import Array, T
 
 CHECKS: list[Check[Any]] = [import_module(f"{__package__}.{name}").CHECK for name in DYNAMIC_CHECKS.values()]
+CHECKS.append(residency.CHECK)  # a second check for the kind "barrier"
 States = tuple[object, ...]  # one for each check
 
 

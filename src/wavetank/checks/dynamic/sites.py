@@ -4,10 +4,10 @@ import numpy as np
 
 from wavetank.asm.waitcnt.counters import awaited_registers, operation
 from wavetank.checks.dynamic.lds_sites import LdsFacts
-from wavetank.checks.dynamic.race.spin_loops import is_polling
+from wavetank.checks.dynamic.race.spin_loops import polling_loop
 from wavetank.engine.events.format import ObservedLaunch
 from wavetank.isa import Instruction
-from wavetank.isa.cache_policy import cache_policy
+from wavetank.isa.cache_policy import cache_policy, is_narrow, levels_passed
 from wavetank.isa.effects import crosses_lanes
 from wavetank.isa.properties import Direction, ExecutionUnit, properties_of
 from wavetank.isa.register_sets import REGISTER_IDS
@@ -30,6 +30,10 @@ POLLS = 128
 COMPARES_AND_SWAPS = 256
 MEETS_GRID = 512  # it runs again and again until the whole grid has come to it
 STARTS_SWAPS = 1024  # it only loads a compare-and-swap's first guess
+NARROW = 1 << 13  # it is coherent, but only within a workgroup or cluster
+PASSES_INNER, PASSES_OUTER = 1 << 14, 1 << 15  # the levels of cache that it goes past, writes back or invalidates
+PASSES_BOTH = PASSES_INNER | PASSES_OUTER
+WRITES_BACK, INVALIDATES = 1 << 16, 1 << 17
 
 
 class SiteFacts(Record):
@@ -62,6 +66,7 @@ class Sites(SiteTable[SiteFacts]):
         site.counters.describe(instruction, target, wave_size)
         site.lds.describe(instruction, self._code)
         site.traits, site.lds_traits = (self._traits(instruction, in_lds=in_lds) for in_lds in (False, True))
+        site.traits |= self._cache_traits(instruction)
         flight = operation(instruction, target, wave_size)
         masks = (*awaited_registers(instruction, target, wave_size), flight.registers if flight else 0)
         words = np.frombuffer(b"".join(mask.to_bytes(8 * REGISTER_WORDS, "little") for mask in masks), "<i8")
@@ -69,6 +74,16 @@ class Sites(SiteTable[SiteFacts]):
         first, end = self._word_count, self._word_count + len(rows)
         self.words, self._word_count, site.first_word, site.words_end = grown(self.words, end), end, first, end
         as_numpy(self.words)[first:end] = rows
+
+    def _cache_traits(self, instruction: Instruction) -> int:
+        found, target = properties_of(instruction), self._target
+        if not (found.memory or found.writes_back or found.invalidates):
+            return 0
+        traits = PASSES_INNER * int(levels_passed(instruction, target))
+        if found.memory:
+            return traits | (NARROW if is_narrow(instruction, target) else 0)
+        writes_back = found.writes_back and target.caches.write_back and traits & PASSES_OUTER
+        return traits | (WRITES_BACK if writes_back else 0) | (INVALIDATES if found.invalidates and traits else 0)
 
     def _traits(self, instruction: Instruction, *, in_lds: bool) -> int:
         if instruction.mnemonic == "ds_gws_barrier":
@@ -81,7 +96,7 @@ class Sites(SiteTable[SiteFacts]):
             return traits
         if memory.is_async or memory.is_copy:
             return traits | COPIES | (DETACHED if memory.is_async else 0)
-        polls = is_polling(instruction, self._fetch, self._target, self._wave_size)
+        polls = bool(polling_loop(instruction, self._fetch, self._target, self._wave_size))
         if memory.is_atomic:
             traits |= ATOMIC | (ACQUIRES if instruction.destinations else 0)
             traits |= COMPARES_AND_SWAPS if memory.is_compare_swap else 0

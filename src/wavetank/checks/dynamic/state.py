@@ -17,6 +17,9 @@ class Launch(Record):
     lds_cells: I64  # dwords of a workgroup
     scratch_size: I64
     shares_one_cache: bool  # a workgroup's global accesses stay in the order that they were issued
+    checks_hand_offs: bool
+    splits_inner_cache: bool  # a workgroup's waves may be on different CUs
+    cache_levels: I64  # those that the target has, as traits
     is_paused: bool  # set by a hook of an access, to have its check's `resume` called
     is_ordered: Annotated[Array[I8], MOST_QUEUES]
     largest: Annotated[Array[I64], MOST_QUEUES]  # count of each queue's counter
@@ -58,6 +61,7 @@ class Fault(Record):
     register: Annotated[I64, Overlay("address")]
     origin: Annotated[I64, Overlay("address")]
     use: Annotated[I64, Overlay("size")]
+    cause: Annotated[I64, Overlay("size")]  # of a faulty hand-off
 
 
 @inline_jit

@@ -33,9 +33,9 @@ def append(code: FunctionBuilder, wave: StructView, kind: EventKind | U8, **fiel
 
 @cache
 def record_access(space: Space, wave_size: int) -> Routine:
-    """(wave, base, offsets, highs or 0, mask, changed, kind, size)"""
-    code = FunctionBuilder(8, wave_size)
-    state, base, offsets, highs, mask, changed, kind, size = code.parameters
+    """(wave, base, offsets, highs or 0, mask, changed, kind, size, held)"""
+    code = FunctionBuilder(9, wave_size)
+    state, base, offsets, highs, mask, changed, kind, size, held = code.parameters
     with code.when(mask == 0):
         code.leave()
     row = 4 * wave_size
@@ -49,7 +49,7 @@ def record_access(space: Space, wave_size: int) -> Routine:
     if space is Space.FLAT:
         shared, private = (ballot(high == each, wave_size).to(U64) for each in (SHARED_APERTURE, PRIVATE_APERTURE))
         for part, lanes in ((Space.LDS, shared), (Space.PRIVATE, private), (Space.GLOBAL, ~(shared | private))):
-            code.call(record_access(part, wave_size), state, base, offsets, highs, mask & lanes, changed, kind, size)
+            code.call(record_access(part, wave_size), state, base, offsets, highs, mask & lanes, *code.parameters[5:])
         code.leave()
         return code.finish()
 
@@ -59,6 +59,7 @@ def record_access(space: Space, wave_size: int) -> Routine:
 
     wave = StructView(code, WaveState, state)
     event = append(code, wave, kind.to(U8), space=space.value, lanes=mask, changed=changed & mask, size=size.to(U32))
+    event.held = held
     first, last = mask.trailing_zeros(), 63 - mask.leading_zeros()
     start = address(first)
     stride = select((mask >> first) & 2 != 0, address((first + 1).min(last)) - start, 0)

@@ -52,6 +52,7 @@ class Event(Record):
     address: I64  # lane n is at address + n * stride, or else SCATTERED
     size: U32  # bytes a lane
     stride: I32
+    held: I64  # up to a dword of what the first lane found there, for a write, an atomic or a coherent load
     # Of BARRIER_SIGNAL, BARRIER_WAIT and WAVE_END.
     phase: Annotated[U32, Overlay("size")]
     barrier: Annotated[I32, Overlay("stride")]
@@ -67,6 +68,7 @@ class Event(Record):
 
 
 MASKED_OFFSET = 1 << 31  # nearly every compiler's way to have a lane clipped, which is not worth an event
+NOT_HELD = -1  # for any other access
 SCATTERED = -(1 << 31)  # lane n is at addresses[address + n]
 Events = NDArray[Any]
 Addresses = NDArray[np.int64]

@@ -1,10 +1,11 @@
 """The instrumentation handler that puts an instruction's memory accesses and barriers in the event stream."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import reduce
 
 from wavetank.engine.events.append import append, record_access, record_clipped
-from wavetank.engine.events.format import MASKED_OFFSET, Event, EventKind, Log
+from wavetank.engine.events.format import MASKED_OFFSET, NOT_HELD, Event, EventKind, Log
 from wavetank.engine.lowering.barriers import Barriers
 from wavetank.engine.lowering.control import yield_wave
 from wavetank.engine.lowering.instrumentation_tracer import InstrumentationTracer
@@ -19,10 +20,14 @@ from wavetank.semantics.wave import SHARED_APERTURE, WORKGROUP_BARRIER, Access, 
 
 
 class _Accesses(Accesses):
-    def announce(self, accesses: Sequence[Access], kind: EventKind) -> None:
+    def announce(self, accesses: Sequence[Access], kind: EventKind, *, may_be_flag: bool) -> None:
         self._record_clipped(accesses[0], kind)
         for ready in self._each_case(accesses):
-            self._record(ready, kind, ready.mask if kind is EventKind.ATOMIC else U64(0))
+            found = None
+            if may_be_flag and ready.access.space in (Space.GLOBAL, Space.FLAT):
+                found = self.code.scratch(ready.access.dwords * self.row)
+                self._peek(replace(ready, mask=ready.mask & ~(ready.mask - 1)), found)
+            self._record(ready, kind, ready.mask if kind is EventKind.ATOMIC else U64(0), found)
 
     def load(self, access: Access) -> list[U32]:
         self._record_clipped(access, EventKind.READ)
@@ -40,11 +45,15 @@ class _Accesses(Accesses):
             where = clipping.base, clipping.size, self._in_rows([clipping.offsets]), clipping.shared_offset
             self.code.call(record_clipped(self.size), self.wave.at, *where, mask, U64(kind), U64(access.size))
 
-    def _record(self, ready: Ready, kind: EventKind, changed: Int) -> None:
-        access = ready.access
+    def _record(self, ready: Ready, kind: EventKind, changed: Int, found: U64 | None = None) -> None:
+        """`found` is the rows of what the access finds in memory."""
+        access, held = ready.access, U64(NOT_HELD)
+        if found is not None:
+            first = ready.mask.to(U64).trailing_zeros() & self.size - 1
+            held = (self.code.load(U32, found + first * 4) & (1 << 8 * min(access.size, 4)) - 1).to(U64)
         lanes = ready.mask.to(U64) if ready.essential is None else self._record_ragged(ready, kind, changed.to(U64))
         addresses = access.base, ready.offsets, ready.highs, lanes
-        what = changed.to(U64), U64(kind), U64(access.size)
+        what = changed.to(U64), U64(kind), U64(access.size), held
         self.code.call(record_access(access.space, self.size), self.wave.at, *addresses, *what)
 
     def _record_ragged(self, ready: Ready, kind: EventKind, changed: U64) -> U64:
@@ -58,7 +67,9 @@ class _Accesses(Accesses):
                 first = select(is_lds, split(start)[0].to(U64), start)
                 real_space = select(is_lds, U8(Space.LDS.value), Space.GLOBAL.value)
                 size = held.count_ones() >> 3
-                last_event.set(append(code, self.wave, kind, space=real_space, address=first, size=size).at)
+                last_event.set(
+                    append(code, self.wave, kind, space=real_space, address=first, size=size, held=U64(NOT_HELD)).at
+                )
                 last_address.set(start)
             event = StructView(code, Event, last_event.get())
             event.lanes |= U64(1) << lane
@@ -73,18 +84,23 @@ class _Accesses(Accesses):
 
     def _transfer(self, ready: Ready, rows: U64, *, writing: bool) -> None:
         if not writing:
-            self._record(ready, EventKind.READ, U64(0))
             self._peek(ready, rows)
+            self._record(ready, EventKind.READ, U64(0), rows)
             return
         size, old = ready.access.size, self.code.scratch(ready.access.dwords * self.row)
         self._peek(ready, old)
         offsets = range(0, ready.access.dwords * self.row, self.row)
         differences = (fetch(U32, rows + at, EACH_LANE) ^ fetch(U32, old + at, EACH_LANE) for at in offsets)
         changed = reduce(U32.__or__, differences) & ((1 << 8 * min(size, 4)) - 1) != 0
-        self._record(ready, EventKind.WRITE, ballot(changed, self.size))
+        self._record(ready, EventKind.WRITE, ballot(changed, self.size), old)
 
 
 class EventProbe(InstrumentationTracer):
+    _may_be_flag = False
+
+    def note_polling(self, *arguments: object, **keywords: object) -> None:
+        self._may_be_flag = True
+
     def _accesses(self) -> _Accesses:
         self.is_needed = True
         return _Accesses(self)
@@ -94,21 +110,26 @@ class EventProbe(InstrumentationTracer):
         append(self.code, self.state, kind, **fields)
 
     def load_into(self, destination: Operand, *accesses: Access) -> None:
-        self._accesses().announce(accesses, EventKind.READ)
+        self._accesses().announce(accesses, EventKind.READ, may_be_flag=self._may_be_flag)
 
     def atomic(self, access: Access, update: Callable[..., Int], *data: Int) -> Int:
-        self._accesses().announce([access], EventKind.ATOMIC)
+        self._accesses().announce([access], EventKind.ATOMIC, may_be_flag=True)
         return UNSIGNED[8 * access.size](0)
 
     def load_scalar(self, address: U64, size: int, wanted: U32 | None = None, *, padded: bool = False) -> list[U32]:
         length = U32(size) if wanted is None else wanted.min(size)
         with self.code.when(length != 0):
-            self._one_range(EventKind.READ, Space.GLOBAL, address, length.to(U64))
+            held = U64(NOT_HELD)
+            if self._may_be_flag:
+                tolerant, self.state.tolerant = self.state.tolerant, 1
+                held = self._accesses().load_scalar(address, min(size, 4), None)[0].to(U64)
+                self.state.tolerant = tolerant
+            self._one_range(EventKind.READ, Space.GLOBAL, address, length.to(U64), held)
         return [U32(0)] * ((size + 3) // 4)
 
-    def _one_range(self, kind: EventKind, space: Space, address: U64, size: U64) -> None:
-        changed = int(kind is EventKind.WRITE)
-        self._append(kind, space=space.value, lanes=1, changed=changed, address=address, size=size.to(U32))
+    def _one_range(self, kind: EventKind, space: Space, address: U64, size: U64, held: U64 | None = None) -> None:
+        changed, held = int(kind is EventKind.WRITE), U64(NOT_HELD) if held is None else held
+        self._append(kind, space=space.value, lanes=1, changed=changed, address=address, size=size.to(U32), held=held)
 
     def copy_tile(self, tile: Tile, *, to_lds: bool) -> None:
         code, wave = self.code, self.state

@@ -1,32 +1,30 @@
 """Whether a new access conflicts with a list of earlier ones."""
 
-from typing import NamedTuple
-
 from wavetank.asm.waitcnt.counters import operation, wait_text
 from wavetank.checks.dynamic.check import Context
 from wavetank.checks.dynamic.messages import VERBS, Wording, Words
 from wavetank.checks.dynamic.race import happens_before
 from wavetank.checks.dynamic.race.access_history import Access, History, intern_list, prune
+from wavetank.checks.dynamic.race.hand_off_messages import missing_hand_off_fix, missing_release_fix
+from wavetank.checks.dynamic.race.hand_offs import check_hand_off
 from wavetank.checks.dynamic.race.happens_before import (
     CONCURRENT,
     HAPPENS_BEFORE,
     IN_FLIGHT,
-    Acquired,
-    Order,
-    VectorClock,
+    Accessor,
+    ordering_of,
 )
+from wavetank.checks.dynamic.race.stale_flags import remember_flag
 from wavetank.checks.dynamic.sites import (
     ACQUIRES,
     ATOMIC,
     COMPARES_AND_SWAPS,
-    COPIES,
-    DETACHED,
     POLLS,
     READS_FLAGS,
     STARTS_SWAPS,
 )
-from wavetank.checks.dynamic.state import Fault, Launch, Wave, is_first_time, need_wait
-from wavetank.checks.dynamic.wait_counters import complete_until, weakest_wait
+from wavetank.checks.dynamic.state import Fault, is_first_time, need_wait
+from wavetank.checks.dynamic.wait_counters import weakest_wait
 from wavetank.checks.kinds import Problem
 from wavetank.engine.events.format import Event
 from wavetank.observers.accesses import GLOBAL, LDS, READ, UPDATE, WRITE, lane_address
@@ -34,17 +32,6 @@ from wavetank.observers.numba_support import inline_jit, unsigned
 from wavetank.support.records import Array
 
 _NOUNS = {READ: "read", WRITE: "write", UPDATE: "atomic"}
-
-
-class Accessor(NamedTuple):
-    """The wave that makes the new access, looked up once for all the lists that it meets."""
-
-    launch: Launch
-    order: Order
-    wave: Wave
-    clock: VectorClock
-    acquired: Acquired
-    space: int
 
 
 def _bytes_of(wording: Wording, fault: Fault) -> str:
@@ -59,12 +46,13 @@ def explain_race(wording: Wording, site: int, fault: Fault) -> Words:
     who = f"wave {fault.other_wave}" if is_near else wording.wave(fault.other_workgroup, fault.other_wave)
     what, other = f"{_bytes_of(wording, fault)} is {VERBS[fault.kind]}", f"the {_NOUNS[fault.other_kind]} by {who}"
     if not fault.is_in_flight:
-        fix = "put a barrier between the two" if is_near else "use atomics, or hand the data over with a flag"
+        fix = "put a barrier between the two" if is_near else missing_hand_off_fix(wording)
         return Words(kind, f"{what} with nothing to order it after {other}", fix, is_symmetric=True)
     flight = operation(wording.launch.sites[fault.other_site], wording.target, wording.launch.wave_size)
     assert flight is not None
     (wait,) = wait_text({flight.queues[-1 if fault.space == LDS else 0].counter: 0}, wording.target)
-    fix = f"{wait} after {wording.address(fault.other_site)}, before the {'barrier or flag' if is_near else 'flag'}"
+    fix = f"{wait} after {wording.address(fault.other_site)}, before the barrier or flag"
+    fix = fix if is_near else missing_release_fix(wording, fault.other_site, wait, fault.other_kind)
     return Words(kind, f"{what} while {other} may be in flight", fix, is_symmetric=True)
 
 
@@ -72,27 +60,6 @@ def explain_own_access(wording: Wording, site: int, fault: Fault) -> Words:
     earlier = f"the wave's own {_NOUNS[fault.other_kind]} of it"
     message = f"{_bytes_of(wording, fault)} is {VERBS[fault.kind]} while {earlier} may be in flight"
     return Words("missing-wait", message, wording.wait_before(site, fault))
-
-
-@inline_jit
-def _ordering(accessor: Accessor, old: Access, new: Access) -> int:
-    """How an earlier access stands to the wave's new one: CONCURRENT, IN_FLIGHT or HAPPENS_BEFORE."""
-    launch, order, wave, clock, acquired, space = accessor
-    member = old.slot - wave.first_slot
-    is_own_cluster = old.time > wave.started and 0 <= member < launch.waves_per_cluster
-    is_near = is_own_cluster and old.workgroup == new.workgroup
-    issue_suffices = space == GLOBAL and launch.shares_one_cache and not old.traits & DETACHED
-    found = CONCURRENT
-    if is_own_cluster and old.slot == new.slot:
-        is_in_step = old.queue == new.queue or not (old.traits | new.traits) & (COPIES if space == LDS else DETACHED)
-        found = HAPPENS_BEFORE if is_in_step or old.time <= complete_until(wave, old.queue) else IN_FLIGHT
-    elif is_own_cluster and old.time <= clock[unsigned(member)].issued:
-        is_complete = (is_near and issue_suffices) or old.time <= clock[unsigned(member)].complete[old.queue]
-        found = HAPPENS_BEFORE if is_complete else IN_FLIGHT
-    if found == HAPPENS_BEFORE or acquired.release == 0:
-        return found
-    graph, releases = order.graph[0], order.releases
-    return max(found, happens_before.search(graph, releases, acquired.release, old, issue_suffices, is_near))
 
 
 @inline_jit
@@ -117,24 +84,27 @@ def _is_race(old: Access, new: Access, ordering: int) -> bool:
 
 
 @inline_jit
-def _acquire_and_release(accessor: Accessor, accesses: Array[Access], head: int) -> None:
+def _acquire_and_release(accessor: Accessor, accesses: Array[Access], head: int, event: Event, lane: int) -> None:
     """Acquire from the latest write in a list, and release if the new access could be setting a flag."""
-    (launch, order, wave, _, acquired, space), new, earlier = accessor, accesses[0], 0
+    (launch, order, wave, _, _, space), new, earlier = accessor, accesses[0], 0
     while head and not (accesses[head].kind != READ and accesses[head].bytes & new.bytes):
         head = accesses[head].next
     acquires = new.traits & ACQUIRES
     if head and new.kind != WRITE and (space != LDS or accesses[head].time > wave.started):
         old = accesses[head]
-        ordering = CONCURRENT if old.kind == UPDATE else _ordering(accessor, old, new)
-        earlier = 0 if _is_overtaken(old, new, ordering) else old.release
+        ordering = CONCURRENT if old.kind == UPDATE else ordering_of(accessor, old, new)
+        earlier = 0 if _is_overtaken(old, new, ordering) else happens_before.release_of(order, old, new)
         if earlier == 0 and ordering == CONCURRENT:
             earlier = happens_before.everything_until(launch, order, old.time)
         if earlier and acquires:
-            happens_before.acquire(launch, order, acquired, earlier)
+            happens_before.acquire(accessor, earlier, old, new)
     if new.release:
         # A flag in LDS takes effect after all that went before it in its own queue.
         drained = new.queue if space == LDS else -1
-        new.release = happens_before.release(launch, order, wave, new.slot, 0 if acquires else earlier, drained)
+        is_wide = event.stride != 0 and event.lanes & event.lanes - 1 != 0
+        new.release = happens_before.release(accessor, new.slot, 0 if acquires else earlier, drained, is_wide)
+        if space == GLOBAL and launch.checks_hand_offs:
+            remember_flag(accessor, accesses, head, event, lane)
 
 
 @inline_jit
@@ -155,7 +125,7 @@ def _find_conflict(accessor: Accessor, history: History, head: int, is_unchanged
         # A read is compared with a read only to supersede it, which is not worth a search beyond the workgroup.
         is_wasted = are_reads and (old.bytes & ~new.bytes != 0 or old.workgroup != new.workgroup)
         if old.bytes & new.bytes and not is_wasted:
-            ordering = _ordering(accessor, old, new)
+            ordering = ordering_of(accessor, old, new)
             if old.kind == WRITE:
                 saw_repeat |= old.repeats
                 saw_ordered_write |= ordering == HAPPENS_BEFORE
@@ -193,8 +163,10 @@ def check_list(
 ) -> int:
     """Check the access in entry 0 against a list, and return the list that it leaves."""
     new = history.accesses[0]
+    if accessor.space == GLOBAL:
+        check_hand_off(context, accessor, history.accesses, event, addresses, head, lane)
     if new.release or new.traits & ACQUIRES:
-        _acquire_and_release(accessor, history.accesses, head)
+        _acquire_and_release(accessor, history.accesses, head, event, lane)
     culprit, ordering, count = _find_conflict(accessor, history, head, not event.changed >> lane & 1)
     if culprit:
         _report(context, event, lane, lane_address(event, addresses, lane), history.accesses[culprit], ordering)

@@ -10,7 +10,7 @@ from wavetank.observers.accesses import GLOBAL
 
 
 def _new_state(launch: ObservedLaunch, kinds: frozenset[str], context: Context) -> History:
-    return new_history(GLOBAL, context.shadow_map.global_cells if "global-race" in kinds else 0)
+    return new_history(GLOBAL, context.shadow_map.global_cells if kinds & {"global-race", "stale-read"} else 0)
 
 
 CHECK = Check(

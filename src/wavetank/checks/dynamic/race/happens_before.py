@@ -9,11 +9,13 @@ conflict. Wherever a limit is reached, accesses count as ordered, so none causes
 from typing import Annotated, NamedTuple
 
 from wavetank.checks.dynamic.race.access_history import Access
+from wavetank.checks.dynamic.sites import COPIES, DETACHED, POLLS
 from wavetank.checks.dynamic.state import Launch, Wave
 from wavetank.checks.dynamic.wait_counters import complete_until
-from wavetank.engine.events.format import Event, EventKind, ObservedLaunch
+from wavetank.engine.events.format import NOT_HELD, Event, EventKind, ObservedLaunch
 from wavetank.engine.state import BARRIERS_PER_WORKGROUP
-from wavetank.observers.numba_support import grown, inline_jit, noinline_jit
+from wavetank.observers.accesses import GLOBAL, LDS, UPDATE
+from wavetank.observers.numba_support import grown, inline_jit, noinline_jit, unsigned
 from wavetank.observers.site_table import MOST_QUEUES
 from wavetank.semantics.wave import CLUSTER_BARRIER
 from wavetank.support.records import I64, Array, Array2, Array3, Record, zeros
@@ -22,6 +24,7 @@ from wavetank.support.sparse_array import lazy_zeros
 # How an earlier access stands to a wave: unordered, issued before but not waited for, or wholly before.
 CONCURRENT, IN_FLIGHT, HAPPENS_BEFORE = 0, 1, 2
 _RELEASES = 1 << 17  # the latest are kept
+_WIDE_RELEASES = 1 << 12  # any store could be a flag for each lane, so only a launch's first are remembered as such
 _LONGEST_SEARCH = 2048
 _NOBODY, _EVERYBODY = -1, -2
 
@@ -31,6 +34,13 @@ class Epoch(Record):
 
     issued: I64
     complete: Annotated[Array[I64], MOST_QUEUES]
+    # The times up to which its stores are covered by a write-back, and by one that has been waited for.
+    write_back_issued: I64
+    written_back: I64
+    # The releases that it had acquired when it last invalidated each level of cache.
+    fresh_inner: I64
+    fresh_outer: I64
+    invalidated: I64  # what `issued` was when the clock's owner last invalidated its inner cache
 
 
 VectorClock = Array[Epoch]
@@ -47,12 +57,28 @@ class Release(Record):
     visited: I64  # by the search of that number
     epoch: Epoch
     set_flag: bool  # the wave itself did, with the epoch's last instruction
+    is_wide: bool  # that instruction's lanes wrote to different addresses
+    first_write: Access  # to the flag, in this launch
+    first_value: I64  # what the flag held before that, or NOT_HELD
 
 
 class Graph(Record):
     releases: I64  # so far
     searches: I64
+    has_fences: bool  # whether any epoch has a mark of a write-back or an invalidation
     stack: Annotated[Array[I64], 2 * _LONGEST_SEARCH + 2]
+
+
+class Suspicion(Record):
+    """A wait that need not have ended with the write that it saw."""
+
+    set_at: I64  # the time of that write, or 0 if there is no suspicion
+    set_by: I64  # its workgroup
+    known: I64  # the release that the wave had acquired before
+    address: I64
+    wait: Access
+    first_write: Access
+    first_value: I64
 
 
 class Acquired(Record):
@@ -62,6 +88,15 @@ class Acquired(Record):
     release: I64  # all that flags have told it
     summary: I64  # a release for that and its vector clock, or 0 if either has changed
     latest: I64  # the release that it acquired last
+    # The load that did, and what `release` was before it.
+    flag_time: I64
+    flag_queue: I64
+    before_flag: I64
+    write_back_time: I64  # of one that may be in flight, or 0
+    write_back_queue: I64
+    # A cluster's first wave keeps these for them all.
+    inner_flag_time: I64  # of the latest write that one of its waves has acquired from another, or 0
+    suspicion: Suspicion
 
 
 class Order(NamedTuple):
@@ -71,6 +106,17 @@ class Order(NamedTuple):
     phase_releases: Array2[int]  # [cluster, barrier phase]
     graph: Array[Graph]  # one record
     releases: Array[Release]
+
+
+class Accessor(NamedTuple):
+    """The wave that makes the new access, looked up once for all the lists that it meets."""
+
+    launch: Launch
+    order: Order
+    wave: Wave
+    clock: VectorClock
+    acquired: Acquired
+    space: int
 
 
 def new_order(launch: ObservedLaunch) -> Order:
@@ -98,6 +144,26 @@ def _phase_of(launch: Launch, event: Event) -> int:
 
 
 @inline_jit
+def is_of_cluster(launch: Launch, wave: Wave, access: Access) -> bool:
+    return access.time > wave.started and 0 <= access.slot - wave.first_slot < launch.waves_per_cluster
+
+
+@inline_jit
+def is_remembered(order: Order, number: int) -> bool:
+    return number > max(order.graph[0].releases - _RELEASES, 0)
+
+
+@inline_jit
+def release_numbered(order: Order, number: int) -> Release:
+    return order.releases[unsigned(number & _RELEASES - 1)]
+
+
+@inline_jit
+def may_set_flag(order: Order, is_wide: bool) -> bool:
+    return not is_wide or order.graph[0].releases < _WIDE_RELEASES
+
+
+@inline_jit
 def _new_release(launch: Launch, order: Order, slot: int, parent: int, other_parent: int) -> Release:
     order.graph[0].releases += 1
     new = order.releases[order.graph[0].releases % _RELEASES]
@@ -122,12 +188,33 @@ def everything_until(launch: Launch, order: Order, time: int) -> int:
 
 
 @inline_jit
-def _join(clock: VectorClock, other: VectorClock) -> None:
+def _join(order: Order, clock: VectorClock, other: VectorClock) -> None:
     for wave in range(len(clock)):
         ours, theirs = clock[wave], other[wave]
         ours.issued = max(ours.issued, theirs.issued)
         for queue in range(MOST_QUEUES):
             ours.complete[queue] = max(ours.complete[queue], theirs.complete[queue])
+    for wave in range(len(clock) if order.graph[0].has_fences else 0):
+        ours, theirs = clock[wave], other[wave]
+        ours.write_back_issued = max(ours.write_back_issued, theirs.write_back_issued)
+        ours.written_back = max(ours.written_back, theirs.written_back)
+        ours.fresh_inner = max(ours.fresh_inner, theirs.fresh_inner)
+        ours.fresh_outer = max(ours.fresh_outer, theirs.fresh_outer)
+
+
+@inline_jit
+def _forget_invalidations(order: Order, clock: VectorClock) -> None:
+    """Times from an earlier cluster cover nothing of a later one's, but the numbers of releases would."""
+    for wave in range(len(clock) if order.graph[0].has_fences else 0):
+        clock[wave].fresh_inner = clock[wave].fresh_outer = 0
+
+
+@inline_jit
+def settle_write_back(own: Acquired, clock: VectorClock, wave: Wave) -> None:
+    if own.write_back_time and own.write_back_time <= complete_until(wave, own.write_back_queue):
+        own.write_back_time = own.summary = 0
+        for member in range(len(clock)):
+            clock[member].written_back = clock[member].write_back_issued
 
 
 @inline_jit
@@ -145,21 +232,44 @@ def synchronise(launch: Launch, order: Order, wave: Wave, event: Event) -> None:
     if event.kind == EventKind.WORKGROUP_START.value:
         for phase in range(len(releases)):
             releases[phase] = 0
+            _forget_invalidations(order, order.phase_clocks[cluster, phase])
     elif event.kind == EventKind.WAVE_START.value:
         own.pending_phase = own.release = own.summary = own.latest = 0
+        own.flag_time = own.write_back_time = own.inner_flag_time = own.suspicion.set_at = 0
+        _forget_invalidations(order, clock)
     elif event.kind == EventKind.BARRIER_WAIT.value:
         own.pending_phase = _phase_of(launch, event) + 1
     elif event.kind == EventKind.BARRIER_SIGNAL.value or event.kind == EventKind.WAVE_END.value:
         phase = _phase_of(launch, event)
         _note_progress(launch, wave, clock[member], -1)
-        _join(order.phase_clocks[cluster, phase], clock)
+        settle_write_back(own, clock, wave)
+        _join(order, order.phase_clocks[cluster, phase], clock)
         releases[phase] = _both(launch, order, releases[phase], own.release)
 
 
 @inline_jit
-def acquire(launch: Launch, order: Order, own: Acquired, number: int) -> None:
+def _acquire(launch: Launch, order: Order, own: Acquired, number: int) -> None:
     if number != own.latest:
         own.release, own.summary, own.latest = _both(launch, order, own.release, number), 0, number
+
+
+@inline_jit
+def release_of(order: Order, old: Access, new: Access) -> int:
+    """What a read may acquire from a write, or 0. A wide write is most often data, unless it is waited for."""
+    is_wide = is_remembered(order, old.release) and release_numbered(order, old.release).is_wide
+    return 0 if is_wide and not (new.traits & POLLS or new.kind == UPDATE) else old.release
+
+
+@inline_jit
+def acquire(accessor: Accessor, number: int, old: Access, new: Access) -> None:
+    """Acquire a release, with an access that reads what `old` wrote."""
+    launch, order, wave, _, own, space = accessor
+    if number != own.latest and space == GLOBAL and own.flag_time != new.time:
+        own.flag_time, own.flag_queue, own.before_flag = new.time, new.queue, own.release
+    if old.slot != new.slot and is_of_cluster(launch, wave, old):
+        first = order.acquired[wave.first_slot]
+        first.inner_flag_time = max(first.inner_flag_time, old.time)
+    _acquire(launch, order, own, number)
 
 
 @inline_jit
@@ -168,37 +278,56 @@ def begin_instruction(launch: Launch, order: Order, slot: int, meets_grid: bool)
     own = order.acquired[slot]
     if own.pending_phase:
         cluster, phase = slot // launch.waves_per_cluster, own.pending_phase - 1
-        _join(order.clocks[slot], order.phase_clocks[cluster, phase])
+        _join(order, order.clocks[slot], order.phase_clocks[cluster, phase])
         own.release = _both(launch, order, order.phase_releases[cluster, phase], own.release)
-        own.summary = own.pending_phase = 0
+        own.summary = own.pending_phase = own.flag_time = 0
     if meets_grid:
-        acquire(launch, order, own, everything_until(launch, order, launch.time))
+        _acquire(launch, order, own, everything_until(launch, order, launch.time))
 
 
 @inline_jit
-def release(launch: Launch, order: Order, wave: Wave, slot: int, earlier: int, drained: int) -> int:
-    """Release all that happens before the wave's instruction, and an `earlier` release. Queue `drained` is empty."""
+def summarise(launch: Launch, order: Order, wave: Wave, slot: int) -> int:
+    """A release of all that the wave knows of other waves."""
     own, clock = order.acquired[slot], order.clocks[slot]
     if own.summary == 0:
         own.summary = own.release
         for member in range(launch.waves_per_cluster):
-            if clock[member].issued > wave.started and wave.first_slot + member != slot:
+            if (
+                max(clock[member].issued, clock[member].write_back_issued) > wave.started
+                and wave.first_slot + member != slot
+            ):
                 new = _new_release(launch, order, wave.first_slot + member, own.summary, 0)
                 new.started, new.epoch, own.summary = wave.started, clock[member], order.graph[0].releases
-    new = _new_release(launch, order, slot, own.summary, earlier)
-    new.started, new.set_flag = wave.started, True
+    return own.summary
+
+
+@inline_jit
+def release(accessor: Accessor, slot: int, earlier: int, drained: int, is_wide: bool) -> int:
+    """Release all that happens before the wave's instruction, and an `earlier` release. Queue `drained` is empty."""
+    launch, order, wave, clock, own, _ = accessor
+    settle_write_back(own, clock, wave)
+    new = _new_release(launch, order, slot, summarise(launch, order, wave, slot), earlier)
+    new.started, new.set_flag, new.is_wide, new.first_value = wave.started, True, is_wide, NOT_HELD
+    itself = clock[slot - wave.first_slot]
+    new.epoch.write_back_issued, new.epoch.written_back = itself.write_back_issued, itself.written_back
     _note_progress(launch, wave, new.epoch, drained)
     return order.graph[0].releases
 
 
 @noinline_jit
 def search(
-    graph: Graph, releases: Array[Release], start: int, access: Access, issue_suffices: bool, is_near: bool
+    graph: Graph,
+    releases: Array[Release],
+    start: int,
+    access: Access,
+    issue_suffices: bool,
+    is_near: bool,
+    needs_write_back: bool,
 ) -> int:
     """How an access stands to a wave that has acquired the release `start`.
 
     With `issue_suffices`, it need not have been waited for, provided that a barrier came between it and the flag or
-    that it `is_near`, in the wave's own workgroup.
+    that it `is_near`, in the wave's own workgroup. If it `needs_write_back`, that is what must be issued and complete.
     """
     stack = graph.stack
     graph.searches += 1
@@ -216,8 +345,13 @@ def search(
         node.visited = graph.searches
         if node.slot == _EVERYBODY and access.time <= node.epoch.issued:
             break
-        if node.slot == access.slot and node.started < access.time <= node.epoch.issued:
-            is_the_flag = node.set_flag and access.time == node.epoch.issued
+        is_its_wave = node.slot == access.slot and node.started < access.time
+        is_the_flag = node.set_flag and access.time == node.epoch.issued
+        if is_its_wave and needs_write_back:
+            if is_the_flag or access.time <= node.epoch.written_back:
+                break
+            best = IN_FLIGHT if access.time <= node.epoch.write_back_issued else best
+        elif is_its_wave and access.time <= node.epoch.issued:
             trusted = issue_suffices and (is_near or not node.set_flag)
             if is_the_flag or trusted or access.time <= node.epoch.complete[access.queue]:
                 break
@@ -227,3 +361,24 @@ def search(
                 stack[depth] = parent
                 depth += 1
     return HAPPENS_BEFORE
+
+
+@inline_jit
+def ordering_of(accessor: Accessor, old: Access, new: Access) -> int:
+    """How an earlier access stands to the wave's new one: CONCURRENT, IN_FLIGHT or HAPPENS_BEFORE."""
+    launch, order, wave, clock, acquired, space = accessor
+    member = old.slot - wave.first_slot
+    is_own_cluster = is_of_cluster(launch, wave, old)
+    is_near = is_own_cluster and old.workgroup == new.workgroup
+    issue_suffices = space == GLOBAL and launch.shares_one_cache and not old.traits & DETACHED
+    found = CONCURRENT
+    if is_own_cluster and old.slot == new.slot:
+        is_in_step = old.queue == new.queue or not (old.traits | new.traits) & (COPIES if space == LDS else DETACHED)
+        found = HAPPENS_BEFORE if is_in_step or old.time <= complete_until(wave, old.queue) else IN_FLIGHT
+    elif is_own_cluster and old.time <= clock[unsigned(member)].issued:
+        is_complete = (is_near and issue_suffices) or old.time <= clock[unsigned(member)].complete[old.queue]
+        found = HAPPENS_BEFORE if is_complete else IN_FLIGHT
+    if found == HAPPENS_BEFORE or acquired.release == 0:
+        return found
+    graph, releases = order.graph[0], order.releases
+    return max(found, search(graph, releases, acquired.release, old, issue_suffices, is_near, False))

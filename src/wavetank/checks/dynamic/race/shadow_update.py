@@ -5,9 +5,10 @@ import numpy as np
 from wavetank.checks.dynamic.check import Context
 from wavetank.checks.dynamic.footprint import Footprint
 from wavetank.checks.dynamic.race.access_history import PAGE_BITS, History, has_room, mark_pages
-from wavetank.checks.dynamic.race.conflicts import Accessor, check_list
+from wavetank.checks.dynamic.race.conflicts import check_list
+from wavetank.checks.dynamic.race.happens_before import Accessor, may_set_flag
 from wavetank.checks.dynamic.state import Wave
-from wavetank.engine.events.format import Event
+from wavetank.engine.events.format import SCATTERED, Event
 from wavetank.observers.accesses import LDS, READ, WRITE
 from wavetank.observers.numba_support import inline_jit, lowest_bit, noinline_jit, signed, unsigned
 from wavetank.observers.simd import RUN, at_most, copy_elements, replace_equal
@@ -34,8 +35,9 @@ def on_access(context: Context, history: History, event: Event, footprint: Footp
     new.workgroup, new.wave = event.workgroup, event.wave
     new.queue = site.counters.lds_queue if event.space == LDS else site.counters.queue
     new.traits = site.lds_traits if event.space == LDS else site.traits
-    # Only a write to one small address range is remembered as a possible flag.
-    new.release = event.kind != READ and low == high and size <= 16
+    # A flag is one small address range, or in global memory one at a fixed stride for each lane.
+    is_wide = low != high and history.space != LDS and event.stride != SCATTERED and size <= 8
+    new.release = event.kind != READ and (is_wide or (low == high and size <= 16)) and may_set_flag(order, is_wide)
     before = history.usage[0].before = history.usage[0].used
     lanes = lanes & -lanes if low == high else lanes
     if is_aligned and high - low < _NEARBY:

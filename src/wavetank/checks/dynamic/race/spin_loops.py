@@ -17,21 +17,30 @@ _WIDEST_FLAG = 2  # dwords
 _MOST_FLAGS = 2
 
 
-def is_polling(load: Instruction, fetch: Fetch, target: Target, wave_size: int) -> bool:
-    """Whether a short loop reads the same address over and over with this load, or with a copy of it just after."""
+def polling_loop(load: Instruction, fetch: Fetch, target: Target, wave_size: int) -> list[Instruction]:
+    """The short loop, if any, that reads the same address over and over with this load, or with a copy just after."""
     result = load.operand("dst")
     if result is None or result.dwords > _WIDEST_FLAG:
-        return False
+        return []
     accesses = 0
     for instruction in _code_from(load.address, fetch):
         accesses += properties_of(instruction).memory is not None
         if accesses > 2 * _MOST_FLAGS or _ends_search(instruction):
-            return False
+            return []
         top = branch_target(instruction)
         if top is not None and top <= instruction.address:
             decoded = next(_code_from(load.address, fetch))  # without what translation adds to its modifiers
-            return any(_is_like(decoded, poll) for poll in _polls(top, instruction, fetch, target, wave_size))
-    return False
+            loop = [each for each in _code_from(top, fetch) if each.address <= instruction.address]
+            polls = _polls(loop, instruction, target, wave_size)
+            return loop if any(_is_like(decoded, poll) for poll in polls) else []
+    return []
+
+
+def straight_code_from(address: int, fetch: Fetch) -> list[Instruction]:
+    """The next few instructions, if no branch is taken."""
+    return list(
+        takewhile(lambda each: properties_of(each).flow not in (Flow.END, Flow.JUMP), _code_from(address, fetch))
+    )
 
 
 def _code_from(address: int, fetch: Fetch) -> Iterator[Instruction]:
@@ -49,8 +58,7 @@ def _ends_search(instruction: Instruction) -> bool:
     return is_store or found.is_barrier or found.unit is ExecutionUnit.MATRIX or found.flow is Flow.END
 
 
-def _polls(top: int, branch: Instruction, fetch: Fetch, target: Target, wave_size: int) -> list[Instruction]:
-    loop = list(takewhile(lambda each: each.address <= branch.address, _code_from(top, fetch)))
+def _polls(loop: list[Instruction], branch: Instruction, target: Target, wave_size: int) -> list[Instruction]:
     loads = [each for each in loop if properties_of(each).memory]
     if not loop or loop[-1].address != branch.address or len(loads) > _MOST_FLAGS or any(map(_ends_search, loop)):
         return []

@@ -1,0 +1,186 @@
+"""The memory model: whether a write that one wave hands to another gets through the caches between them.
+
+The race check says whether two accesses are ordered. If they are, the write must also have left its writer's caches,
+and the reader's must not hold an older copy. If they are not, they are a flag, which must go past those caches itself.
+"""
+
+from wavetank.checks.dynamic.check import Check, Context
+from wavetank.checks.dynamic.race import cache_controls, stale_flags
+from wavetank.checks.dynamic.race.access_history import Access
+from wavetank.checks.dynamic.race.hand_off_messages import (
+    FLAG_READ,
+    FLAG_WRITE,
+    LEFT_SET,
+    LOST_SIGNAL,
+    NO_WRITE_BACK,
+    WITHIN_CLUSTER,
+    WRITE_BACK_IN_FLIGHT,
+    explain_flag,
+    explain_stale_data,
+)
+from wavetank.checks.dynamic.race.happens_before import (
+    CONCURRENT,
+    HAPPENS_BEFORE,
+    IN_FLIGHT,
+    Accessor,
+    Suspicion,
+    is_of_cluster,
+    ordering_of,
+    search,
+)
+from wavetank.checks.dynamic.sites import (
+    ACQUIRES,
+    ATOMIC,
+    COMPARES_AND_SWAPS,
+    INVALIDATES,
+    NARROW,
+    PASSES_BOTH,
+    PASSES_INNER,
+    PASSES_OUTER,
+    POLLS,
+    READS_FLAGS,
+    STARTS_SWAPS,
+    WRITES_BACK,
+)
+from wavetank.checks.dynamic.state import Fault, Wave, is_first_time
+from wavetank.checks.kinds import Problem
+from wavetank.engine.events.format import NOT_HELD, Event
+from wavetank.observers.accesses import READ, UPDATE, WRITE, lane_address
+from wavetank.observers.numba_support import inline_jit, lowest_bit, noinline_jit, unsigned
+from wavetank.support.records import Array, Array2
+
+
+@inline_jit
+def _on_instruction(context: Context, is_wanted: bool, event: Event, wave: Wave) -> None:
+    site = context.sites[event.site]
+    if site.traits & (WRITES_BACK | INVALIDATES) and is_wanted:
+        if site.traits & WRITES_BACK:
+            cache_controls.write_back(context.launch[0], context.order, wave, event.slot, site.counters.queue)
+        if site.traits & INVALIDATES:
+            cache_controls.invalidate(context.launch[0], context.order, wave, event.slot, site.traits)
+
+
+@inline_jit
+def check_hand_off(
+    context: Context,
+    accessor: Accessor,
+    accesses: Array[Access],
+    event: Event,
+    addresses: Array[int],
+    head: int,
+    lane: int,
+) -> None:
+    """Check a global access, in entry 0, against the writes in a list. It must not have acquired from them yet."""
+    new, launch, index = accesses[0], accessor.launch, head
+    while index and launch.checks_hand_offs:
+        old = accesses[unsigned(index)]
+        if old.kind != READ and (
+            old.workgroup != new.workgroup or (launch.splits_inner_cache and old.slot != new.slot)
+        ):
+            is_coherent = (
+                old.traits & new.traits & PASSES_BOTH == PASSES_BOTH and not (old.traits | new.traits) & NARROW
+            )
+            suspicion = accessor.order.acquired[accessor.wave.first_slot].suspicion
+            is_suspect = new.traits & ACQUIRES and stale_flags.may_be_stale(accessor.order, old, event.held)
+            if not is_coherent or is_suspect or suspicion.set_at:
+                _judge(context.faults, accessor, accesses, event, head, lane, lane_address(event, addresses, lane))
+                return
+        index = old.next
+
+
+@noinline_jit
+def _judge(
+    faults: Array2[Fault], accessor: Accessor, accesses: Array[Access], event: Event, head: int, lane: int, address: int
+) -> None:
+    new, wave, launch = accesses[0], accessor.wave, accessor.launch
+    if new.traits & STARTS_SWAPS or (new.kind == WRITE and not event.changed >> lane & 1):
+        return  # a stale first guess costs one more round, and it does not matter which of two equal writes stays
+    suspicion = accessor.order.acquired[wave.first_slot].suspicion
+    culprit = cause = problem = 0
+    is_latest, saw_repeat, saw_sound_write = True, False, False
+    while head:
+        index, old = head, accesses[unsigned(head)]
+        head = old.next
+        if old.kind == READ or not old.bytes & new.bytes:
+            continue
+        is_in_cluster = is_of_cluster(launch, wave, old)
+        is_near = old.workgroup == new.workgroup
+        levels = PASSES_INNER if is_in_cluster else launch.cache_levels
+        if is_near and (old.slot == new.slot or not launch.splits_inner_cache):
+            levels = 0
+        if new.kind == READ and old.traits & COMPARES_AND_SWAPS and not new.traits & ATOMIC:
+            levels = 0  # it may be the start of a loop of them, as the race check also allows
+        ordering = ordering_of(accessor, old, new)
+        if ordering == HAPPENS_BEFORE:
+            found = _data_fault(accessor, old, new, levels, is_near)
+            if suspicion.set_at and stale_flags.relies_on(accessor, suspicion, old, new):
+                _report_suspicion(faults, event, suspicion)
+        else:
+            found = _flag_fault(old, new, levels, is_in_cluster) if ordering == CONCURRENT or new.traits & POLLS else 0
+            if is_latest and not is_near and new.traits & ACQUIRES:
+                held = event.held if lane == lowest_bit(event.lanes) else NOT_HELD
+                stale_flags.suspect_flag(accessor, suspicion, old, new, held, address)
+        if found and not culprit:
+            culprit, cause = index, found | (WITHIN_CLUSTER if is_in_cluster else 0)
+            problem = Problem.STALE_DATA.value if ordering == HAPPENS_BEFORE else Problem.STALE_FLAG.value
+        is_latest = False
+        saw_repeat |= old.repeats
+        saw_sound_write |= old.kind == WRITE and ordering == HAPPENS_BEFORE and not found
+    # Where several waves wrote the same bytes, any one of those writes is enough.
+    if culprit and not (saw_repeat and saw_sound_write):
+        fault = faults[event.site, problem]
+        if is_first_time(fault, event, wave.time):
+            _describe(fault, accesses[culprit], cause, address, lane)
+
+
+@inline_jit
+def _data_fault(accessor: Accessor, old: Access, new: Access, levels: int, is_near: bool) -> int:
+    """The caches that may be stale, and what the write-back lacks."""
+    order, stale = accessor.order, 0 if new.kind == WRITE else levels & ~new.traits
+    needs_write_back, lack = levels & ~old.traits & PASSES_OUTER != 0, 0
+    if stale and not cache_controls.stale_levels(accessor, new.slot, old, stale, is_near, needs_write_back):
+        return 0
+    if needs_write_back:
+        found = search(order.graph[0], order.releases, accessor.acquired.release, old, True, True, True)
+        lack = 0 if found == HAPPENS_BEFORE else WRITE_BACK_IN_FLIGHT if found == IN_FLIGHT else NO_WRITE_BACK
+    if stale:
+        stale = cache_controls.stale_levels(accessor, new.slot, old, stale, is_near, needs_write_back and not lack)
+    return stale | lack
+
+
+@inline_jit
+def _flag_fault(old: Access, new: Access, levels: int, is_in_cluster: bool) -> int:
+    """Which of two unordered accesses stops short of the other. Plain ones are the race check's."""
+    if not levels or not (new.traits & READS_FLAGS or old.traits & new.traits & ATOMIC):
+        return 0
+    narrow = 0 if is_in_cluster else NARROW
+    # A plain store under a coherent load that does not wait for it may be only a hint, such as to stop early.
+    is_awaited = new.traits & POLLS or new.kind == UPDATE
+    write_is_short = old.traits & narrow or (levels & ~old.traits & PASSES_OUTER and (is_awaited or old.kind == UPDATE))
+    read_is_short = new.traits & narrow or (levels & ~new.traits and is_awaited)
+    return (FLAG_WRITE if write_is_short else 0) | (FLAG_READ if read_is_short else 0)
+
+
+@inline_jit
+def _describe(fault: Fault, other: Access, cause: int, address: int, lane: int) -> None:
+    fault.address, fault.lane, fault.cause = address, lane, cause
+    fault.other_site, fault.other_kind = other.site, other.kind
+    fault.other_workgroup, fault.other_wave = other.workgroup, other.wave
+
+
+@inline_jit
+def _report_suspicion(faults: Array2[Fault], event: Event, suspicion: Suspicion) -> None:
+    wait, suspicion.set_at = suspicion.wait, 0
+    fault = faults[wait.site, Problem.STALE_FLAG.value]
+    if is_first_time(fault, event, wait.time):
+        cause = LOST_SIGNAL if suspicion.first_value == stale_flags.CLEARED_LATE else LEFT_SET
+        _describe(fault, suspicion.first_write, cause, suspicion.address, -1)
+        fault.workgroup, fault.wave = wait.workgroup, wait.wave
+
+
+CHECK = Check[bool](
+    {Problem.STALE_DATA: explain_stale_data, Problem.STALE_FLAG: explain_flag},
+    new_state=lambda launch, kinds, context: context.launch[0].checks_hand_offs,
+    on_instruction=_on_instruction,
+    spans_workgroups_for=frozenset({"stale-read"}),
+)
