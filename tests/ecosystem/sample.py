@@ -26,7 +26,7 @@ def volume(value):
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     """In the order of their checksums: a sample that nobody chose. A test with no sizes may be of any size."""
-    sized = [each for each in items if hasattr(each, "callspec") and 1 < volume(each.callspec.params)]
+    sized = [each for each in items if hasattr(each, "callspec") and volume(each.callspec.params) > 1]
     small = [each for each in sized if volume(each.callspec.params) <= SETTINGS["largest"]]
     items[:] = sorted(small, key=lambda each: zlib.crc32(each.nodeid.encode()))
 
