@@ -67,7 +67,8 @@ def test_a_stopped_launch_shows_its_waves_and_goes_on_to_the_same_result():
     assert middle <= execution.instructions < middle + 5000
 
     waves, kernel = execution.waves(), code_object().kernels["mix"]
-    assert [(wave.workgroup, wave.number) for wave in waves] == [((1, 0, 0), 0), ((1, 0, 0), 1)]
+    assert [(wave.workgroup, wave.number) for wave in waves] == [((x, 0, 0), n) for x in (1, 2) for n in (0, 1)]
+    del waves[2:]  # so small a grid starts together, and the last workgroup has got no further
     assert (out[:128] == expected[:128]).all() and not out[128:].any()
     for wave in waves:
         assert kernel.entry < wave.pc < kernel.entry + kernel.code_size and wave.exec == (1 << 64) - 1

@@ -15,10 +15,12 @@ from wavetank.binary import KernelInfo
 from wavetank.engine import abi, faults
 from wavetank.engine.hostcall import DeviceHeap, offer_hostcalls
 from wavetank.engine.image import Image
+from wavetank.engine.lowering.memory.copy_queue import QUEUE_BYTES
 from wavetank.engine.lowering.mma.reuse_plan import STORE_BYTES
 from wavetank.engine.memory.address_space import AddressSpace
+from wavetank.engine.schedule import Rendezvous, clusters_on_gpu, pace, share_out, shuffle
 from wavetank.engine.scheduler import SAMPLE_INTERVAL, scheduler
-from wavetank.engine.state import Status, WaveState, Worker
+from wavetank.engine.state import Stage, Status, WaveState, Worker
 from wavetank.engine.translator import Variant
 from wavetank.engine.wave_view import WaveView, live_waves, program_counter
 from wavetank.engine.workgroup_layout import laid_out, residency
@@ -45,6 +47,7 @@ class Options:
     threads: int = 1
     max_instructions: int | None = None
     exact_numerics: bool = False
+    schedule: int | None = None  # a seed, to shuffle the order of waves, workgroups and copies
     count_classes: bool = False
     device_heap: DeviceHeap | None = None
     all_resident: bool = False  # a cooperative launch: any workgroup may wait for all the others
@@ -79,7 +82,7 @@ class Execution:
         self._options, self._observers = options, instrumentation.observers if instrumentation else ()
         for_code = instrumentation.for_code() if instrumentation else None
         self._code = image.code(Variant(descriptor.wave_size, options.exact_numerics, options.count_classes, for_code))
-        self._schedule = scheduler(descriptor.wave_size, for_code)
+        self._schedule = scheduler(descriptor.wave_size, for_code, is_shuffled=options.schedule is not None)
         templates = image.wave_templates(kernel, shape)
         has_shadows = bool(instrumentation and instrumentation.tracks_definedness)
         self._launch = launch = laid_out(kernel, target, shape, templates, has_shadows=has_shadows)
@@ -88,8 +91,8 @@ class Execution:
         launch.blocks, launch.image = ctypes.addressof(self._code.buckets), image.address
 
         resident, self._touched_per_cluster = residency(launch)
-        threads = options.threads if all(each.is_thread_safe for each in self._observers) else 1
-        self._threads = max(min(threads, launch.clusters, resident), 1)
+        allows_threads = options.schedule is None and all(each.is_thread_safe for each in self._observers)
+        self._threads = max(min(options.threads if allows_threads else 1, launch.clusters, resident), 1)
         self._first_capacity = max(min(-(-resident // self._threads), launch.clusters), 1)
         launch.capacity = min(2 * self._first_capacity, launch.clusters)
         launch.claim = max(min(launch.clusters // (self._threads * 256), 64), 1)
@@ -106,10 +109,18 @@ class Execution:
         self._instrumentation = instrumentation
         if instrumentation:
             self._begin_observing(instrumentation, kernel, shape)
+        together = min(clusters_on_gpu(launch, kernel, target, shape), max(resident, 1)) if launch.clusters > 1 else 1
+        self._rendezvous: Rendezvous | None = None
+        self._awaits_threads = False
         self._workers: list[_Worker] = []
         self._failure: BaseException | None = None
         self._is_over = False
         self._add_worker()
+        if options.schedule is None:
+            self._workers[0].stage = pace(launch, together, self._touched_per_cluster)
+        else:
+            self._order, self._workers[0].random = shuffle(launch, together, options.schedule)
+        self._has_stages = self._workers[0].stage != Stage.FREE
 
     def _begin_observing(self, instrumentation: "Instrumentation", kernel: KernelInfo, shape: abi.Shape) -> None:
         from wavetank.engine.events.format import ObservedLaunch
@@ -132,13 +143,15 @@ class Execution:
         self._shadow_storage = instrumentation.begin(launch, observed)
 
     def _add_worker(self) -> None:
-        """Its arena holds the converted MMA operands, then the list of its slots, and then the slots."""
+        """Its arena holds the converted MMA operands, the queue of copies, the list of its slots, and the slots."""
         launch = self._launch
         list_size = -(-8 * launch.capacity // 64) * 64
-        storage = _take_arena(STORE_BYTES + list_size + launch.capacity * launch.slot_stride)
-        slots = ctypes.addressof(ctypes.c_char.from_buffer(storage.data)) + STORE_BYTES
+        storage = _take_arena(STORE_BYTES + QUEUE_BYTES + list_size + launch.capacity * launch.slot_stride)
+        start = ctypes.addressof(ctypes.c_char.from_buffer(storage.data))
+        slots = start + STORE_BYTES + QUEUE_BYTES
         worker = _Worker(ctypes.addressof(launch), slots + list_size, slots, self._first_capacity)
-        worker.storage, worker.mma_operands, worker.budget = storage, slots - STORE_BYTES, SAMPLE_INTERVAL
+        worker.storage, worker.mma_operands, worker.budget = storage, start, SAMPLE_INTERVAL
+        worker.copies, worker.stage = start + STORE_BYTES, Stage.FREE
         if self._instrumentation:
             from wavetank.engine.events.queue import EventQueue
 
@@ -169,11 +182,14 @@ class Execution:
 
     def finish(self) -> None:
         """Run to the end, on all threads. A launch that ends within one sample interval is not worth starting them."""
-        until = 1 if self._threads > 1 else None
-        while self.run(until) is not StopReason.DONE:
-            until = None
+        self._awaits_threads = self._threads > 1
+        if self._awaits_threads and self.run(1) is not StopReason.DONE:
+            self._awaits_threads, self._rendezvous = False, Rendezvous()
             while len(self._workers) < self._threads:
                 self._add_worker()
+            if self._has_stages:
+                share_out(self._launch, self._workers, may_move=not self._observers)
+        self.run()
 
     def run(self, until: int | None = None) -> StopReason:
         """Run to the end, or to the first end of a sample interval by which `until` instructions have been executed.
@@ -189,6 +205,9 @@ class Execution:
             raise
         if not all(worker.is_done for worker in self._workers):
             return StopReason.INSTRUCTION_COUNT
+        for worker in self._workers:
+            if worker.prepared * self._touched_per_cluster <= _REUSABLE_BYTES:
+                _spare_arenas.append(worker.storage)
         self._close(flush=True)
         for observer in self._observers:
             observer.end()
@@ -217,7 +236,7 @@ class Execution:
             if self._failure:
                 raise self._failure
         except BaseException as error:
-            self._failure = error
+            self._fail(error)
             for helper in helpers:
                 helper.join()
             self._failure = None  # its traceback leads here, and the cycle would keep the launch's memory
@@ -227,7 +246,12 @@ class Execution:
         try:
             self._work(worker, until)
         except BaseException as error:
-            self._failure = self._failure or error
+            self._fail(self._failure or error)
+
+    def _fail(self, error: BaseException) -> None:
+        self._failure = error
+        if self._rendezvous:
+            self._rendezvous.abandon()
 
     def _work(self, worker: _Worker, until: int | None) -> None:
         heartbeat, limit = SAMPLE_INTERVAL, self._options.max_instructions
@@ -242,16 +266,23 @@ class Execution:
             if status == Status.HEARTBEAT:
                 is_quick = time.monotonic() - started < _HEARTBEAT_SECONDS
                 heartbeat = min(2 * heartbeat, _LONGEST_HEARTBEAT) if is_quick else heartbeat // 2 + 1
-            else:
+            elif status != Status.STAGE_OVER:
                 self._answer(status, worker)
+            elif self._awaits_threads and self._launch.next_cluster < self._launch.clusters:
+                return
+            elif self._rendezvous:
+                self._rendezvous.arrive(worker, worker.stage + 1)
+                self._rendezvous.wait(self._workers, worker.stage)
+            else:
+                worker.stage += 1
             if until is not None and status in (Status.HEARTBEAT, Status.HOT) and self.instructions >= until:
                 return
 
     def _answer(self, status: int, worker: _Worker) -> None:
         if status == Status.DONE:
             worker.is_done = True
-            if worker.prepared * self._touched_per_cluster <= _REUSABLE_BYTES:
-                _spare_arenas.append(worker.storage)
+            if self._rendezvous:
+                self._rendezvous.arrive(worker, Stage.FREE)
             return
         code, wave = self._code, WaveState.from_address(worker.wave)
         if status == Status.BATCH_DUE and worker.events:

@@ -2,6 +2,8 @@
 
 A thread normally has one resident workgroup and runs it to the end. A workgroup that polls, or runs for very long,
 may be waiting for another; then the thread admits more of them, up to its capacity, and goes round them all.
+
+A wave that has got ahead of the others pauses at a checkpoint, and is passed over until they have caught up.
 """
 
 import ctypes
@@ -13,17 +15,22 @@ from wavetank.engine.abi import TEMPLATE_IDS
 from wavetank.engine.lowering.barriers import Barriers
 from wavetank.engine.lowering.control import first_record
 from wavetank.engine.lowering.forms import register_offset
+from wavetank.engine.lowering.memory.copy_queue import land_all, land_copies
 from wavetank.engine.lowering.tracer import float_control
 from wavetank.engine.state import (
     ACCESS_HISTORY,
     BARRIERS_PER_WORKGROUP,
+    FOREVER,
+    PACE_SLACK,
     SCALAR_REGISTERS,
     TILE_ROWS_PER_HEARTBEAT,
     WAVES_OFFSET,
     Barrier,
     Cluster,
+    HandlerRecord,
     Launch,
     LinkedBlock,
+    Stage,
     Status,
     WaveState,
     Worker,
@@ -33,7 +40,7 @@ from wavetank.jit.builder import FunctionBuilder
 from wavetank.jit.linker import Routine, load_cached
 from wavetank.jit.request_cache import routine_name
 from wavetank.jit.structs import StructView
-from wavetank.semantics.values import I32, U32, U64, select
+from wavetank.semantics.values import I32, U32, U64, Bool, select
 
 if TYPE_CHECKING:
     from wavetank.engine.instrumentation import Instrumentation
@@ -45,13 +52,18 @@ _TIME_SLICE = 4_000_000
 _POLLS_IN_A_SPIN = 32
 # A full GPU holds more workgroups than a thread's first capacity. That grows only if none has started for this long.
 _STUCK_INSTRUCTIONS = 1 << 25
+_MOST_INTERLEAVED = 8  # clusters, in a shuffled launch
 
 
 @cache
-def scheduler(wave_size: int, instrumentation: "Instrumentation | None" = None) -> Callable[[int, int], int]:
+def scheduler(
+    wave_size: int, instrumentation: "Instrumentation | None" = None, *, is_shuffled: bool = False
+) -> Callable[[int, int], int]:
     """(worker, instruction count at which to return) -> a Status. It may be called again to carry on."""
-    request = f"scheduler {wave_size} {instrumentation}"
-    name = routine_name(request, lambda: _SchedulerBuilder(wave_size, instrumentation).build())
+    request, builder = f"scheduler {wave_size} {instrumentation} {is_shuffled}", _SchedulerBuilder
+    if is_shuffled:
+        builder = _ShuffledBuilder
+    name = routine_name(request, lambda: builder(wave_size, instrumentation).build())
     return ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_uint64, ctypes.c_uint64)(load_cached(name))
 
 
@@ -80,8 +92,9 @@ class _SchedulerBuilder:
         code, worker, launch = self.code, self.worker, self.launch
         has_capacity = worker.resident < worker.capacity
         with code.when(has_capacity & (worker.claimed == worker.claimed_end)):
-            first = code.fetch_and_add(launch.address_of("next_cluster"), launch.claim).min(launch.clusters)
-            worker.claimed, worker.claimed_end = first, (first + launch.claim).min(launch.clusters)
+            claim = launch.claim.min(worker.capacity - worker.resident)
+            first = code.fetch_and_add(launch.address_of("next_cluster"), claim).min(launch.clusters)
+            worker.claimed, worker.claimed_end = first, (first + claim).min(launch.clusters)
         with code.block() as done:
             with code.when(has_capacity & (worker.claimed < worker.claimed_end)):
                 slot = worker.slots + worker.resident * 8
@@ -89,15 +102,20 @@ class _SchedulerBuilder:
                     code.store(slot, worker.arena + worker.prepared * launch.slot_stride)
                     worker.prepared = worker.prepared + 1
                     self._prepare_slot(code.load(U64, slot))
-                self._start_cluster(code.load(U64, slot), worker.claimed * launch.cluster_step)
+                self._start_cluster(code.load(U64, slot), self._in_order(worker.claimed) * launch.cluster_step)
                 worker.cursor, worker.admitted_at = worker.resident, worker.executed
                 worker.claimed, worker.resident = worker.claimed + 1, worker.resident + 1
                 code.go_to(done)
             with code.when(worker.resident == 0):
                 self._return(Status.DONE)
+            worker.cursor = 0
+            with code.when(worker.stage != Stage.FREE):
+                self._return(Status.STAGE_OVER)
             with code.when(worker.executed - worker.admitted_at > _STUCK_INSTRUCTIONS, likely=False):
                 worker.capacity = launch.capacity
-            worker.cursor = 0
+
+    def _in_order(self, number: U64) -> U64:
+        return number
 
     def _wave(self, cluster: U64, number: U64) -> StructView:
         return StructView(self.code, WaveState, cluster + WAVES_OFFSET + number * self.launch.wave_stride)
@@ -109,10 +127,12 @@ class _SchedulerBuilder:
     def _reset_barrier(self, address: U64, members: U64) -> None:
         barrier = StructView(self.code, Barrier, address)
         barrier.members, barrier.arrived, barrier.passed = members.to(U32), 0, 0
+        barrier.last_arrival = barrier.opened_at = 0
 
     def _prepare_slot(self, cluster: U64) -> None:
         """Fill in what stays the same from one workgroup to the next."""
         launch = self.launch
+        StructView(self.code, Cluster, cluster).worker = self.worker.at
         with self.code.repeat(launch.waves) as number:
             wave = self._wave(cluster, number)
             member = number // launch.waves_per_workgroup
@@ -138,6 +158,10 @@ class _SchedulerBuilder:
         edge = sum((at.to(U64) == code.load(U64, launch.edge + 8 * n)).to(U64) << n for n, at in enumerate((x, y, z)))
         cluster.x, cluster.y, cluster.z = x, y, z
         cluster.time_slice, cluster.next_wave, cluster.skipped_waves = _TIME_SLICE, 0, 0
+        cluster.horizon, cluster.may_hold = launch.horizon, (self.worker.stage != Stage.FREE).to(U32)
+        cluster.stop_at = cluster.hold_at = launch.hold_at
+        cluster.next_landing = cluster.first_store = FOREVER
+        cluster.last_landing = cluster.queue_start = cluster.queue_end = 0
         self._reset_barrier(cluster.barrier, launch.workgroups)
         with code.repeat(launch.workgroups) as member, code.repeat(launch.named_barriers + 2) as number:
             self._reset_barrier(self._barriers(slot, member) + number * ctypes.sizeof(Barrier), U64(0))
@@ -160,6 +184,7 @@ class _SchedulerBuilder:
             wave.ended = (wave.number >= wave.waves).to(U32)
             wave.scc = wave.waiting_at = wave.joined = wave.signalled = wave.polls = 0
             code.store(wave.barriers_seen, U64(0))
+            code.clear(wave.address_of("checkpoint"), U64(WaveState.regions.offset - WaveState.checkpoint.offset))
             if self.instrumentation:
                 self.instrumentation.start_wave(code, launch, cluster, wave, self.wave_size)
 
@@ -178,10 +203,11 @@ class _SchedulerBuilder:
             with code.when(cluster.next_wave == waves):
                 cluster.next_wave = 0
                 with code.when(cluster.time_slice <= 0, likely=False):
-                    cluster.time_slice, worker.cursor = _TIME_SLICE, worker.cursor + 1
-                    code.go_to(other_cluster)
-            with code.when(cluster.skipped_waves > waves, likely=False):
-                self._return(Status.DEADLOCK)
+                    # A wave that polls must not hold back the one that it waits for.
+                    cluster.time_slice, cluster.horizon = _TIME_SLICE, FOREVER
+                    self._turn_to(cluster, worker.cursor + 1, other_cluster)
+            with code.when(cluster.skipped_waves >= waves, likely=False):
+                self._move_horizon(cluster)
             wave = self._wave(cluster.at, cluster.next_wave.to(U64))
             worker.wave = wave.at
             cluster.next_wave, cluster.skipped_waves = cluster.next_wave + 1, cluster.skipped_waves + 1
@@ -191,11 +217,54 @@ class _SchedulerBuilder:
                 with code.when(awaited.at != 0):
                     code.go_if(awaited.passed == wave.waiting_since, cannot_run)
                     wave.waiting_at = 0
+                    Barriers(code, wave).set_off_from(awaited, wave.clock)
+                with code.when(wave.checkpoint != 0):
+                    self._pass_checkpoint(cluster, wave, cannot_run, other_cluster)
                 cluster.skipped_waves = 0
                 self._run_wave(cluster, wave)
                 with code.when(StructView(code, Barrier, cluster.barrier).members == 0):
                     self._retire(cluster)
                     code.go_to(other_cluster)
+                self._choose_next(cluster, wave, other_cluster)
+
+    def _turn_to(self, cluster: StructView, cursor: U64, other_cluster: str) -> None:
+        land_all(self.code, cluster)
+        self.worker.cursor = cursor
+        self.code.go_to(other_cluster)
+
+    def _move_horizon(self, cluster: StructView) -> None:
+        """No wave can run, so let the earliest. One that is alone need not stop again before a barrier."""
+        code = self.code
+        earliest, paused = code.variable(U64(FOREVER)), code.variable(U64(0))
+        with code.repeat(self.launch.waves) as number:
+            wave = self._wave(cluster.at, number)
+            is_paused = wave.checkpoint != 0
+            earliest.set(earliest.get().min(select(is_paused, wave.due, FOREVER)))
+            paused.set(paused.get() + is_paused.to(U64))
+        with code.when(paused.get() == 0, likely=False):
+            self._return(Status.DEADLOCK)
+        cluster.skipped_waves, cluster.horizon = 0, select(paused.get() == 1, U64(FOREVER), earliest.get() + PACE_SLACK)
+
+    def _pass_checkpoint(self, cluster: StructView, wave: StructView, cannot_run: str, other_cluster: str) -> None:
+        code, worker = self.code, self.worker
+        code.go_if(wave.due > cluster.horizon, cannot_run)
+        with code.when(wave.time >= cluster.next_landing, likely=False):
+            # Landing is a write, for which the other waves must have got as far.
+            code.call(land_copies(), cluster.at, wave.time.min(cluster.horizon))
+            with code.when(wave.time >= cluster.next_landing):
+                wave.due = cluster.next_landing
+                code.go_to(cannot_run)
+        with code.when((wave.time >= cluster.hold_at) | (wave.is_accumulating != 0), likely=False):
+            is_opened = (worker.stage == Stage.OPENING) & (cluster.next_landing == FOREVER)
+            with code.when(is_opened | (wave.is_accumulating != 0) & (worker.stage != Stage.FREE)):
+                cluster.next_wave, cluster.skipped_waves = wave.index_in_cluster, 0
+                self._turn_to(cluster, worker.cursor + 1, other_cluster)
+            with code.when(worker.stage != Stage.OPENING):
+                cluster.hold_at, cluster.stop_at = FOREVER, cluster.next_landing
+                wave.is_accumulating, cluster.may_hold = 0, (worker.stage != Stage.FREE).to(U32)
+
+    def _choose_next(self, cluster: StructView, wave: StructView, other_cluster: str) -> None:
+        """After a wave's turn. The round-robin index has already moved on."""
 
     def _retire(self, cluster: StructView) -> None:
         code, worker = self.code, self.worker
@@ -203,22 +272,28 @@ class _SchedulerBuilder:
             with code.repeat(self.launch.waves, self.launch.waves_per_workgroup) as number:
                 self.instrumentation.end_workgroup(code, self._wave(cluster.at, number))
         worker.resident = worker.resident - 1
-        last = worker.slots + worker.resident * 8
-        code.store(worker.slots + worker.cursor * 8, code.load(U64, last))
-        code.store(last, cluster.at)
+        own, later = worker.slots + worker.cursor * 8, (worker.resident - worker.cursor) * 8
+        with code.when(later != 0, likely=False), code.repeat(later, 8) as at:  # the others keep their order
+            code.store(own + at, code.load(U64, own + at + 8))
+        code.store(own + later, cluster.at)
 
     def _run_wave(self, cluster: StructView, wave: StructView) -> None:
         code, worker = self.code, self.worker
         before = wave.budget = worker.budget
         status = code.variable(U64(Status.OUT_OF_BUDGET))
-        record = first_record(code, wave.block)
-        with code.when(record.count <= before, likely=True):
-            wave.budget = before - record.count
+        # The rest of a block that paused at a checkpoint has been paid for.
+        first, checkpoint = first_record(code, wave.block), wave.checkpoint
+        resumed = select(checkpoint != 0, checkpoint + ctypes.sizeof(HandlerRecord), first.at)
+        record, count = StructView(code, HandlerRecord, resumed), select(checkpoint != 0, I32(0), first.count)
+        wave.checkpoint, wave.clock = 0, wave.clock + before.to(U64)
+        with code.when(count <= before, likely=True):
+            wave.budget = before - count
             status.set(code.call(record.handler, wave.at, record.at))
         outcome = status.get()
         set_aside = wave.set_aside
         left = wave.budget + set_aside
         spent = before - left
+        wave.clock = wave.clock - left.to(U64)
         wave.set_aside, worker.budget, worker.executed = 0, left, worker.executed + spent.to(U64)
         cluster.time_slice = cluster.time_slice - spent
         with code.block() as done:
@@ -253,3 +328,50 @@ class _SchedulerBuilder:
             self._return(Status.HOT)
         with code.when(worker.executed >= code.parameters[1]):
             self._return(Status.HEARTBEAT)
+
+
+class _ShuffledBuilder(_SchedulerBuilder):
+    """Every checkpoint returns to this one, which takes no notice of time.
+
+    Each cluster draws how often its waves change and its copies land, so that both fine and coarse orders turn up.
+    """
+
+    def _random(self) -> U32:
+        state = self.worker.random = self.worker.random * 0x5851F42D4C957F2D + 0x14057B7EF767814F  # Knuth's MMIX
+        bits: U32 = (state >> 33).to(U32)
+        return bits
+
+    def _below(self, limit: U64) -> U64:
+        return self._random().to(U64) * limit >> 31
+
+    def _happens(self, rarity: U32) -> Bool:
+        """Once in 1, 4, 16 or 64 times, by the two low bits."""
+        return self._random() >> 31 - 2 * (rarity & 3) == 0
+
+    def _in_order(self, number: U64) -> U64:
+        launch = self.launch
+        start = number // launch.window * launch.window
+        is_left_over = start + launch.window > launch.clusters
+        entry = number - start + select(is_left_over, launch.window, 0)
+        return start + self.code.load(U32, launch.order + 4 * entry).to(U64)
+
+    def _start_cluster(self, slot: U64, index: U64) -> None:
+        super()._start_cluster(slot, index)
+        cluster = StructView(self.code, Cluster, slot)
+        cluster.temper, cluster.next_wave = self._random() >> 16, self._below(self.launch.waves).to(U32)
+
+    def _pass_checkpoint(self, cluster: StructView, wave: StructView, cannot_run: str, other_cluster: str) -> None:
+        """A copy that no wave waits for still lands in the end."""
+        until = select(self._happens(cluster.temper >> 2), U64(FOREVER), wave.awaited)
+        with self.code.when(until >= cluster.next_landing):
+            self.code.call(land_copies(), cluster.at, until)
+
+    def _choose_next(self, cluster: StructView, wave: StructView, other_cluster: str) -> None:
+        """A cluster that polls goes round robin to the end of its slice, so that what it waits for gets to run."""
+        code, worker = self.code, self.worker
+        with code.when(cluster.time_slice > 0):
+            other = self._below(self.launch.waves).to(U32)
+            cluster.next_wave = select(self._happens(cluster.temper), other, wave.index_in_cluster)
+            may_turn = (worker.resident <= _MOST_INTERLEAVED) & (cluster.next_landing == FOREVER)
+            with code.when(may_turn & self._happens(cluster.temper >> 4)):
+                self._turn_to(cluster, self._below((worker.resident + 1).min(_MOST_INTERLEAVED)), other_cluster)

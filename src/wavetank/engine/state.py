@@ -19,6 +19,10 @@ ACCESS_HISTORY = 64
 WANTED_LINES = 256
 BARRIERS_PER_WORKGROUP = 18
 LARGEST_CLUSTER = 16
+COPY_COUNTERS = 2
+COUNTER_DEPTH = 64
+PACE_SLACK = 16  # waves that are this close in time go in any order
+FOREVER = 1 << 62  # as a time
 TILE_ROWS_PER_HEARTBEAT = 1 << 20  # one tensor instruction can take as long as a million others
 
 
@@ -43,6 +47,16 @@ class Status(IntEnum):
     INTERRUPT = 11
     # From an observed launch's scheduler.
     BATCH_DUE = 12
+    # From the scheduler, which has taken its clusters as far as its Stage lets them go.
+    STAGE_OVER = 13
+
+
+class Stage(IntEnum):
+    """Workgroups that a GPU would hold together go through these together."""
+
+    OPENING = 0  # what they do before their first loads return
+    WORKING = 1  # up to the atomics of a workgroup that stored long before
+    FREE = 2
 
 
 class AccessFault(IntEnum):
@@ -103,7 +117,17 @@ class WaveState(Structure):
         ("budget", c_int32),  # instructions left before it yields
         ("set_aside", c_int32),  # budget that it gave up, so as to yield sooner
         ("waves", c_uint32),  # in its workgroup
-        ("block", c_uint64),  # where it resumes
+        ("block", c_uint64),  # where it resumes, unless it is at a checkpoint
+        # Its pace, in the time of `checkpoints`. These start as zeros.
+        ("checkpoint", c_uint64),  # the HandlerRecord at which it has paused
+        ("clock", c_uint64),  # its time, and its budget while it runs
+        ("since", c_uint64),  # when it last passed a barrier
+        ("ready", c_uint64),  # when its accesses to global memory will be done
+        ("time", c_uint64),  # of the access that follows its checkpoint
+        ("due", c_uint64),  # how far the other waves must get before it makes that
+        ("is_accumulating", c_uint64),  # that access is an atomic which waits for Stage.FREE
+        ("issued", c_uint32 * COPY_COUNTERS),  # operations on each counter, since its first copy to LDS
+        ("awaited", c_uint64),  # the latest landing that it has waited for
         ("regions", c_uint64),
         ("lds", c_uint64),
         ("lds_size", c_uint32),
@@ -145,15 +169,22 @@ class WaveState(Structure):
         ("size", c_uint32),
         ("address", c_uint64),
         ("mode", c_uint64),
+        ("landings", c_uint64 * (COPY_COUNTERS * COUNTER_DEPTH)),  # of the last copy up to each recent operation
     )
 
 
-VECTOR_OFFSET = 1024 + 128
+VECTOR_OFFSET = 2048 + 384
 assert sizeof(WaveState) <= VECTOR_OFFSET
 
 
 class Barrier(Structure):
-    _fields_ = (("members", c_uint32), ("arrived", c_uint32), ("passed", c_uint32), ("padding", c_uint32))
+    _fields_ = (
+        ("members", c_uint32),
+        ("arrived", c_uint32),
+        ("passed", c_uint32),
+        ("last_arrival", c_uint64),
+        ("opened_at", c_uint64),
+    )
 
 
 class Cluster(Structure):
@@ -166,6 +197,17 @@ class Cluster(Structure):
         ("next_wave", c_uint32),  # the round-robin index
         ("skipped_waves", c_uint32),  # since one could run
         ("time_slice", c_int32),  # instructions left before it yields to other clusters
+        ("horizon", c_uint64),  # waves that are due later than this wait
+        ("stop_at", c_uint64),  # the earlier of the next two: from then on, checkpoints return to the scheduler
+        ("hold_at", c_uint64),  # the end of Stage.OPENING; 0 in a shuffled launch
+        ("next_landing", c_uint64),
+        ("last_landing", c_uint64),
+        ("queue_start", c_uint64),  # positions in the queue of copies
+        ("queue_end", c_uint64),
+        ("first_store", c_uint64),  # when a wave first stored to global memory
+        ("may_hold", c_uint32),
+        ("temper", c_uint32),  # in a shuffled launch: random bits that say how often waves change and copies land
+        ("worker", c_uint64),
         ("barrier", Barrier),  # its members are the workgroups that have not ended
         ("workgroup_barriers", Barrier * (BARRIERS_PER_WORKGROUP * LARGEST_CLUSTER)),
     )
@@ -206,6 +248,11 @@ class Launch(Structure):
         ("regions", c_uint64),
         ("blocks", c_uint64),
         ("image", c_uint64),
+        ("horizon", c_uint64),  # a Cluster's, as it starts
+        ("hold_at", c_uint64),
+        # Only in a shuffled launch.
+        ("order", c_uint64),  # a permutation of each whole window of clusters, and then one of those left over
+        ("window", c_uint64),
         # Only in an observed launch.
         ("tolerant", c_uint32),
         ("to_shadow", c_uint64),  # 0 unless definedness is tracked
@@ -238,6 +285,9 @@ class Worker(Structure):
         ("first_slot", c_uint64),  # for events: the number of its first wave
         ("wave", c_uint64),  # the one that a return is about
         ("budget", c_int32),  # instructions left in this sample interval
+        ("stage", c_uint32),
+        ("random", c_uint64),  # the generator's state, in a shuffled launch
+        ("copies", c_uint64),  # the queue of copies to LDS
         ("tile_rows", c_uint64),  # moved since its last heartbeat
         ("mma_operands", c_uint64),  # the store of converted A and B operands
         ("backlog", c_uint64),

@@ -3,19 +3,22 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from functools import cache, partial
+from itertools import pairwise, takewhile
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wavetank.binary import CodeObject
+from wavetank.engine.checkpoints import Checkpoint, Pacing, is_copy_to_lds
 from wavetank.engine.lowering.handlers import Handlers, count_units, fall_through, handlers_for
 from wavetank.engine.lowering.mma.fast import PLAN_FIELD
 from wavetank.engine.lowering.mma.reuse_plan import mma_plans
+from wavetank.engine.lowering.pacing import checkpoint_handler, issue_handler
 from wavetank.engine.lowering.tracer import HandlerSetting
 from wavetank.engine.swap_loops import SwapLoops
 from wavetank.errors import UnsupportedError
 from wavetank.isa import Instruction, branch_target, decode, format_instruction, with_vgpr_banks
 from wavetank.isa.properties import ExecutionUnit, properties_of
 from wavetank.semantics import SEMANTICS
-from wavetank.semantics.mode import Mode
+from wavetank.semantics.mode import HAS_COPIED, Mode
 from wavetank.semantics.scalar.state import unless_skipped
 from wavetank.target import Feature
 
@@ -68,10 +71,9 @@ class Translator:
 
     def translate(self, offset: int, mode: int, *, is_hot: bool = False) -> TranslatedBlock:
         """The block that starts with the instruction at `offset`."""
-        instructions, calls, last_mode = self._read_block(offset, Mode(mode))
+        instructions, cold_calls, last_mode = self._read_block(offset, Mode(mode))
         last = instructions[-1][0]
-        if is_hot:
-            calls = self._hot_calls(instructions)
+        calls = self._paced_calls(instructions, None if is_hot else cold_calls, has_copied=bool(mode & HAS_COPIED))
         if not SEMANTICS[last.mnemonic].ends_block:
             calls.append(HandlerCall(last.address, fall_through()))
         if self._variant.counts_units:
@@ -81,14 +83,14 @@ class Translator:
         successors = last.end if label is None else label, last.end
         return TranslatedBlock(calls, len(instructions), successors, last_mode.bits)
 
-    def _read_block(self, offset: int, mode: Mode) -> tuple[_Instructions, list[HandlerCall], Mode]:
+    def _read_block(self, offset: int, mode: Mode) -> tuple[_Instructions, list[list[HandlerCall]], Mode]:
         """What cannot run ends the block before it, and is an error only once a wave gets there."""
         instructions: _Instructions = []
         calls = []
         while len(instructions) < _LONGEST_BLOCK and (decoded := self.instruction_at(offset)):
             instruction, handlers = self._in_mode(self._swap_loops.marked(decoded), mode)
             try:
-                calls += self._calls_for(instruction, handlers)
+                calls.append(self._calls_for(instruction, handlers))
             except UnsupportedError as error:
                 if instructions:
                     break
@@ -98,17 +100,45 @@ class Translator:
             if semantics.ends_block:
                 break
             offset, mode = instruction.end, semantics.next_mode(mode, instruction) if semantics.next_mode else mode
+            if is_copy_to_lds(instruction):
+                mode = Mode(mode.bits | HAS_COPIED)
         return instructions, calls, mode
 
-    def _hot_calls(self, block: _Instructions) -> list[HandlerCall]:
+    def _paced_calls(
+        self, block: _Instructions, cold_calls: list[list[HandlerCall]] | None, *, has_copied: bool
+    ) -> list[HandlerCall]:
+        """Other waves may run at a checkpoint, so what lies between two is fused and planned by itself."""
+        instructions = [instruction for instruction, _ in block]
+        copies = (index for index, each in enumerate(instructions) if has_copied or is_copy_to_lds(each))
+        pacing = Pacing(instructions, next(copies, len(block)), self.code_object.target, self.wave_size)
+        added: dict[int, list[HandlerCall]] = {}
+        cuts = {0, len(block)}
+        for index, steps in pacing.before.items():
+            address = instructions[index].address
+            for step in steps:
+                handler = checkpoint_handler() if isinstance(step, Checkpoint) else issue_handler()
+                added.setdefault(address, []).append(HandlerCall(address, handler, step.fields(pacing.end)))
+                cuts |= {index} if isinstance(step, Checkpoint) else set()
+        calls = []
+        for start, stop in pairwise(sorted(cuts)):
+            if cold_calls is None:
+                calls += self._hot_calls(block[start:stop], added)
+                continue
+            for index in range(start, stop):
+                calls += added.get(instructions[index].address, []) + cold_calls[index]
+        return calls
+
+    def _hot_calls(self, block: _Instructions, added: dict[int, list[HandlerCall]]) -> list[HandlerCall]:
         """Give each run of arithmetic one handler, made for it, unless observers must see each instruction."""
         fuses = self._variant.instrumentation is None
-        block = [pair for pair in block if _has_effect(pair[0]) or not fuses]
+        block = [pair for pair in block if _has_effect(pair[0]) or not fuses or pair[0].address in added]
         calls, plans, index = [], mma_plans(block), 0
         while index < len(block):
             first, handlers = block[index]
-            rest = [instruction for instruction, _ in block[index:]] if fuses else []
-            length = max(handlers.fusable_length(rest), 1) if fuses else 1
+            calls += added.get(first.address, ())
+            later = takewhile(lambda each: each.address not in added, (each for each, _ in block[index + 1 :]))
+            rest = [first, *later] if fuses and _has_effect(first) else []
+            length = max(handlers.fusable_length(rest), 1) if rest else 1
             if length > 1:
                 calls.append(HandlerCall(first.address, handlers.fused(rest[:length])))
             else:
@@ -132,6 +162,8 @@ class Translator:
     def _in_mode(self, instruction: Instruction, mode: Mode) -> tuple[Instruction, Handlers]:
         target, semantics = self.code_object.target, SEMANTICS.get(instruction.mnemonic)
         instruction = unless_skipped(instruction, mode, target)
+        if not (semantics and semantics.ends_block):  # only a jump has to pass it on
+            mode = Mode(mode.bits & ~HAS_COPIED)
         if target.has(Feature.VGPR_BANKS):
             instruction = with_vgpr_banks(instruction, mode.vgpr_banks)
             # Renumbering is all that the banks do, so most handlers can serve whatever they are.

@@ -8,7 +8,16 @@ from numpy.typing import NDArray
 
 from wavetank.engine.abi import Dimensions, position_in_cluster
 from wavetank.engine.lowering.forms import register_offset
-from wavetank.engine.state import SCALAR_REGISTERS, WAVES_OFFSET, Cluster, Launch, LinkedBlock, WaveState, Worker
+from wavetank.engine.state import (
+    SCALAR_REGISTERS,
+    WAVES_OFFSET,
+    Cluster,
+    HandlerRecord,
+    Launch,
+    LinkedBlock,
+    WaveState,
+    Worker,
+)
 from wavetank.isa import EXEC, File
 
 
@@ -26,6 +35,8 @@ def workgroup_of(wave: WaveState) -> Dimensions:
 
 def program_counter(wave: WaveState) -> int:
     """The offset in the code object at which the wave will resume."""
+    if wave.checkpoint:
+        return int(HandlerRecord.from_address(wave.checkpoint).address)
     return int(LinkedBlock.from_address(wave.block).address - wave.image)
 
 

@@ -121,11 +121,18 @@ class FunctionBuilder(Expressions):
 
     # Calls
 
+    def _declare(self, callee: Routine, parameters: int) -> None:
+        self._callees.append(callee)
+        signature = f"@{callee.name}({', '.join(['i64'] * parameters)})"
+        self.declarations[f"declare {_CONVENTION} i64 {signature} nonlazybind"] = None
+
+    def address_of(self, callee: Routine, parameters: int) -> U64:
+        self._declare(callee, parameters)
+        return self.result(U64, f"ptrtoint ptr @{callee.name} to i64")
+
     def call(self, callee: Routine | U64, *arguments: U64, marker: str = "") -> U64:
         if isinstance(callee, Routine):
-            self._callees.append(callee)
-            signature = f"@{callee.name}({', '.join(['i64'] * len(arguments))})"
-            self.declarations[f"declare {_CONVENTION} i64 {signature} nonlazybind"] = None
+            self._declare(callee, len(arguments))
         target = f"@{callee.name}" if isinstance(callee, Routine) else self.pointer(callee)
         return self.result(U64, f"{marker}call {_CONVENTION} i64 {target}({self.listed(arguments)})")
 

@@ -89,6 +89,7 @@ class Tile:
     padding: U32
     # From a row's number to its offset in LDS before padding, its global address, and how many of its bytes exist.
     row: Callable[[U32], tuple[U64, U64, U32]]
+    is_announced: Bool  # by an arrival at a barrier in LDS, which follows at once
 
 
 class TensorFault(IntEnum):
@@ -265,6 +266,9 @@ class Wave(Protocol):
         """Load straight into registers, which is quicker. It must be all that the instruction does."""
 
     def store(self, access: Access, dwords: Sequence[U32]) -> None: ...
+
+    def store_later(self, access: Access, dwords: Sequence[U32]) -> None:
+        """The store of a copy to LDS. It lands after a while, and at the latest when the wave waits for it."""
 
     def atomic(self, access: Access, update: Callable[..., Int], *data: Int) -> Int:
         """Replace memory by update(old, *data), lane after lane, and return the old values."""

@@ -2,7 +2,8 @@
 
 from ctypes import sizeof
 
-from wavetank.engine.state import Barrier, Cluster
+from wavetank.engine.lowering.control import time_of
+from wavetank.engine.state import PACE_SLACK, Barrier, Cluster
 from wavetank.jit.builder import FunctionBuilder
 from wavetank.jit.structs import StructView
 from wavetank.semantics.values import I32, U32, U64, Bool, select
@@ -29,6 +30,7 @@ class Barriers:
         arrived, members = barrier.arrived, barrier.members
         with self.code.when((members != 0) & (arrived >= members)):
             barrier.arrived, barrier.passed = 0, barrier.passed + 1
+            barrier.opened_at = barrier.last_arrival
 
     def signal(self, number: I32, members: U32 | None) -> Bool:
         barrier = self._numbered(number)
@@ -37,7 +39,7 @@ class Barriers:
         if number.known == I32(WORKGROUP_BARRIER).known:
             self.wave.signalled = barrier.passed + 1
         earlier: U32 = barrier.arrived
-        barrier.arrived = earlier + 1
+        barrier.arrived, barrier.last_arrival = earlier + 1, barrier.last_arrival.max(time_of(self.wave))
         self._open_if_complete(barrier)
         return earlier == 0
 
@@ -68,7 +70,15 @@ class Barriers:
         must_wait: Bool = exists & (seen == passed)
         self.code.store(seen_at, passed + must_wait.to(U32))
         wave.waiting_at, wave.waiting_since = select(must_wait, barrier.at, 0), passed
+        with self.code.when(exists & ~must_wait):
+            self.set_off_from(barrier, time_of(wave))
         return must_wait
+
+    def set_off_from(self, barrier: StructView, time: U64) -> None:
+        """The waves that pass a barrier all go on from the time at which it opened."""
+        wave, opened_at = self.wave, barrier.opened_at
+        wave.clock, wave.since = wave.clock + opened_at.saturating_sub(time), opened_at
+        StructView(self.code, Cluster, wave.cluster).horizon = opened_at + PACE_SLACK
 
     def initialise(self, number: I32, members: U32) -> None:
         barrier = self._numbered(number)

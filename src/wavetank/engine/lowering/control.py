@@ -18,6 +18,12 @@ def yield_wave(wave: StructView) -> None:
     wave.set_aside, wave.budget = wave.set_aside + wave.budget, 0
 
 
+def time_of(wave: StructView) -> U64:
+    """The running wave's, at the end of its block."""
+    time: U64 = wave.clock - (wave.budget + wave.set_aside).to(U64)
+    return time
+
+
 def first_record(code: FunctionBuilder, block: U64) -> StructView:
     return StructView(code, HandlerRecord, StructView(code, LinkedBlock, block).first)
 

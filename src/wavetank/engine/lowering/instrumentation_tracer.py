@@ -1,11 +1,13 @@
 """Instrumentation handlers run an instruction's semantics just before it does, and change nothing that it can see."""
 
+from collections.abc import Sequence
+
 from wavetank.engine.lowering import control
 from wavetank.engine.lowering.tracer import HandlerSetting, Tracer
 from wavetank.jit.builder import FunctionBuilder
 from wavetank.jit.linker import Routine
 from wavetank.semantics.values import I32, U32, Bool
-from wavetank.semantics.wave import Stop
+from wavetank.semantics.wave import Access, Stop
 
 
 class InstrumentationTracer(Tracer):
@@ -26,6 +28,10 @@ class InstrumentationTracer(Tracer):
     def stop_if(self, condition: Bool, reason: Stop, code: U32) -> None:
         with self.code.when(condition, likely=False):
             control.run_next_record(self.code, self.state, self.record)
+
+    def store_later(self, access: Access, dwords: Sequence[U32]) -> None:
+        """Observers learn of a copy as it is issued."""
+        self.store(access, dwords)
 
     def signal_barrier(self, number: I32, members: U32 | None = None) -> Bool:
         return Bool(False)

@@ -248,6 +248,9 @@ class Tracer(Registers):
     def store(self, access: Access, dwords: Sequence[U32]) -> None:
         self._accesses().store(access, dwords)
 
+    def store_later(self, access: Access, dwords: Sequence[U32]) -> None:
+        self._accesses().store_later(access, dwords)
+
     def atomic(self, access: Access, update: Callable[..., Int], *data: Int) -> Int:
         return self._accesses().atomic(access, update, data)
 
@@ -257,7 +260,7 @@ class Tracer(Registers):
     def copy_tile(self, tile: Tile, *, to_lds: bool) -> None:
         self._impure()
         self.state.instruction = self.record.address
-        copy_tile(self.code, self.state, self.size, tile, to_lds=to_lds)
+        copy_tile(self.code, self.state, self.size, tile, to_lds=to_lds, lands_later=to_lds)
         worker = StructView(self.code, Worker, self.state.worker)
         worker.tile_rows = worker.tile_rows + tile.rows.to(U64)
         with self.code.when(worker.tile_rows > TILE_ROWS_PER_HEARTBEAT, likely=False):

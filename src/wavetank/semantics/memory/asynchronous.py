@@ -1,4 +1,4 @@
-"""Per-lane copies between global memory and LDS, and the barriers in LDS that announce them. All finish at once."""
+"""Per-lane copies between global memory and LDS, and the barriers in LDS that announce them."""
 
 from dataclasses import replace
 from functools import partial
@@ -23,7 +23,7 @@ def copy_to_lds(wave: Wave, instruction: Instruction, *, size: int) -> None:
     """A lane that aims outside LDS fetches nothing. Triton masks lanes that way, whatever their global address."""
     destination = _in_lds(wave, instruction, size)
     inside = destination.offsets + destination.base.to(U32) < wave.lds_size
-    wave.store(destination, wave.load(_only(inside, access_of(wave, instruction, size))))
+    wave.store_later(destination, wave.load(_only(inside, access_of(wave, instruction, size))))
 
 
 def _only(lanes: Bool, access: Access) -> Access:

@@ -117,7 +117,8 @@ def move_tile(wave: Wave, instruction: Instruction) -> None:
         wave.stop_if(is_active & applies, Stop.TENSOR_DESCRIPTOR, U32(fault))
     rows = select(is_active, descriptor.rows_per_tile.to(U32) * descriptor.repeats, 0)
     padding = select(descriptor.pads & Bool(loading), descriptor.padding, 0)
-    tile = Tile(descriptor.lds, rows, descriptor.row_size, descriptor.interval_log2, padding, descriptor.row)
+    signals = is_active & descriptor.signals
+    tile = Tile(descriptor.lds, rows, descriptor.row_size, descriptor.interval_log2, padding, descriptor.row, signals)
     wave.copy_tile(tile, to_lds=loading)
-    one_lane = is_active & descriptor.signals & (lane_index() == 0)
+    one_lane = signals & (lane_index() == 0)
     wave.atomic(Access(Space.LDS, 8, one_lane, descriptor.barrier.to(U64), U32(0)), arrive, U32(1))

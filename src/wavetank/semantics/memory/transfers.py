@@ -48,7 +48,7 @@ def _pass_to_lds(wave: Wave, instruction: Instruction, dwords: list[U32]) -> Non
     narrow = instruction.encoding is Encoding.MUBUF and wave.target.lds_per_workgroup <= 1 << 16
     base = (read(wave, M0, U32) & (0xFFFC if narrow else 0x3FFFC)).to(U64) + wave.offset().to(U64)
     offsets = lane_index() * (4 if len(dwords) == 1 else 16)
-    wave.store(Access(Space.LDS, 4 * len(dwords), wave.active, base, offsets), dwords)
+    wave.store_later(Access(Space.LDS, 4 * len(dwords), wave.active, base, offsets), dwords)
 
 
 def set_half(wave: Wave, destination: Operand, half: U32, dword: int = 0, *, high: bool) -> None:

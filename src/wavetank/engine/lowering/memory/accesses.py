@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from wavetank.engine.lowering.lanewise import RowWrite, evaluate_lanes
 from wavetank.engine.lowering.memory.bulk import Transfer, transfer_routine
+from wavetank.engine.lowering.memory.copy_queue import data_of, queue_copy
 from wavetank.engine.lowering.memory.per_lane import (
     DROPPED,
     FAULT,
@@ -84,6 +85,20 @@ class Accesses:
         rows = self._in_rows(dwords)
         for ready in self._each_case([access]):
             self._transfer(ready, rows + ready.first_dword * self.row, writing=True)
+
+    def store_later(self, access: Access, dwords: Sequence[U32]) -> None:
+        code, wave, mask = self.code, self.wave, ballot(access.lanes, self.size)
+        copy = queue_copy(code, wave, U64((1 + len(dwords)) * self.row))
+        offsets = data_of(copy)
+        rows = [RowWrite(offsets + n * self.row, value) for n, value in enumerate([access.offsets, *dwords])]
+        evaluate_lanes(code, self.chunk, rows, [mask])
+        routine = transfer_routine(Transfer(Space.LDS, access.size, True, self.size))
+        arguments = wave.at, access.base, offsets, U64(0), mask.to(U64), offsets + self.row
+        copy.wave, copy.target, _, _, copy.mask, copy.rows = arguments
+        copy.transfer = code.address_of(routine, len(arguments))
+        # The only fault that such a store can have is reported now.
+        with code.when(wave.lds_size == 0, likely=False), code.when(code.call(routine, *arguments) != 0):
+            code.leave(Status.BAD_ACCESS)
 
     def atomic(self, access: Access, update: Callable[..., Int], data: Sequence[Int]) -> Int:
         code, kind = self.code, UNSIGNED[8 * access.size]

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from wavetank.engine.lowering.memory.accesses import NO_LANE
+from wavetank.engine.lowering.memory.copy_queue import LARGEST_COPY, data_of, land_all, queue_copy
 from wavetank.engine.lowering.memory.per_lane import DROPPED, FAULT, locate, report
-from wavetank.engine.state import AccessFault, Status
+from wavetank.engine.state import AccessFault, Cluster, Status
 from wavetank.jit.builder import FunctionBuilder
 from wavetank.jit.structs import StructView
 from wavetank.semantics.values import U32, U64, select
@@ -35,7 +36,22 @@ def each_piece(code: FunctionBuilder, tile: Tile, start: U64) -> Iterator[tuple[
         code.go_if(done + length == row_size, row_done, likely=True)
 
 
-def copy_tile(code: FunctionBuilder, wave: StructView, wave_size: int, tile: Tile, *, to_lds: bool) -> None:
+def _queued(code: FunctionBuilder, wave: StructView, tile: Tile, target: U64, length: U64) -> U64:
+    """Where to put the bytes that are bound for LDS."""
+    place = code.variable(target)
+    with code.block() as done:
+        with code.when(tile.is_announced | (length > LARGEST_COPY)):
+            land_all(code, StructView(code, Cluster, wave.cluster))
+            code.go_to(done)
+        copy = queue_copy(code, wave, length)
+        copy.target = target
+        place.set(data_of(copy))
+    return place.get()
+
+
+def copy_tile(
+    code: FunctionBuilder, wave: StructView, wave_size: int, tile: Tile, *, to_lds: bool, lands_later: bool = False
+) -> None:
     lds_size = wave.lds_size.to(U64)
     if not to_lds:
         code.fence("release")
@@ -55,9 +71,14 @@ def copy_tile(code: FunctionBuilder, wave: StructView, wave_size: int, tile: Til
             both = in_lds.min(in_memory)
             ends = [(wave.lds + offset, in_lds), (memory.get() + done, in_memory)]
             (target, capacity), (source, _) = ends if to_lds else reversed(ends)
+            if lands_later:
+                target = _queued(code, wave, tile, target, capacity)
             with code.when(both != 0, likely=True):
                 code.copy(target, source, both)
             with code.when(capacity != both, likely=False):
                 code.clear(target + both, capacity - both)
+    if lands_later:
+        with code.when(tile.is_announced):  # even a tile of no rows announces those before it
+            land_all(code, StructView(code, Cluster, wave.cluster))
     if to_lds:
         code.fence("acquire")

@@ -1,0 +1,109 @@
+"""The handlers for what `checkpoints` puts in a block."""
+
+from functools import cache
+
+from wavetank.engine.checkpoints import COPY_LATENCY, Ahead
+from wavetank.engine.lowering.control import run_next_record, time_of
+from wavetank.engine.lowering.memory.copy_queue import land_copies
+from wavetank.engine.state import COUNTER_DEPTH, FOREVER, Cluster, HandlerRecord, Status, WaveState
+from wavetank.jit.builder import FunctionBuilder
+from wavetank.jit.request_cache import routine_name
+from wavetank.jit.structs import StructView
+from wavetank.semantics.values import I32, I64, U32, U64, Bool, select
+
+# Waves drift apart after a barrier, so one may run ahead by this share of the time since, and a read by a little more.
+_WRITE_DRIFT, _READ_DRIFT, _READ_SLACK = 32, 8, 48
+
+
+class _Handler:
+    def __init__(self) -> None:
+        self.code = code = FunctionBuilder(2)
+        self.wave = StructView(code, WaveState, code.parameters[0])
+        self.record = StructView(code, HandlerRecord, code.parameters[1])
+        self.cluster = StructView(code, Cluster, self.wave.cluster)
+
+    def field(self, number: int) -> U64:
+        return self.code.load(I32, self.record.fields + 4 * number).to(U64)
+
+    def issued_at(self, counter: U64) -> U64:
+        address: U64 = self.wave.issued + 4 * counter
+        return address
+
+    def landing_at(self, counter: U64, number: U32) -> U64:
+        """Where the wave keeps the time by which the copies up to an operation have landed."""
+        address: U64 = self.wave.landings + 8 * (counter * COUNTER_DEPTH + (number & COUNTER_DEPTH - 1).to(U64))
+        return address
+
+    def landing(self, counter: U64, younger: U32) -> U64:
+        """That time, for the operation that so many have followed."""
+        issued = self.code.load(U32, self.issued_at(counter))
+        return select(issued > younger, self.code.load(U64, self.landing_at(counter, issued - 1 - younger)), 0)
+
+
+def _later(first: U64, second: U64) -> U64:
+    return first.view(I64).max(second.view(I64)).view(U64)
+
+
+def _checkpoint() -> FunctionBuilder:
+    handler = _Handler()
+    code, wave, cluster = handler.code, handler.wave, handler.cluster
+    offset, waited_at, ready_at, ahead, extra = map(handler.field, range(5))
+
+    def has(flag: Ahead) -> Bool:
+        return ahead & int(flag) != 0
+
+    so_far, ready = time_of(wave), wave.ready
+    end = code.variable(_later(so_far + extra, ready - waited_at))
+    must_stop = code.variable(Bool(False))
+    with code.when(ahead > int(Ahead.WRITES)):
+        with code.when(has(Ahead.COPY_WAIT), likely=False):
+            landing = handler.landing(handler.field(5), handler.field(6).to(U32))
+            wave.awaited = wave.awaited.max(landing)
+            end.set(_later(end.get(), landing - offset))
+        time = end.get() + offset
+        stored_long_ago = cluster.first_store < time >> 1
+        with code.when(has(Ahead.GLOBAL_ATOMIC) & stored_long_ago & (cluster.may_hold != 0), likely=False):
+            wave.is_accumulating = 1
+            must_stop.set(Bool(True))
+        cluster.first_store = cluster.first_store.min(select(has(Ahead.GLOBAL_STORE), time, FOREVER))
+    block_end = end.get()
+    wave.clock, wave.ready = wave.clock + (block_end - so_far), _later(ready, block_end + ready_at)
+    time = block_end + offset
+    age = time.saturating_sub(wave.since)
+    due = time.saturating_sub(select(has(Ahead.WRITES), age // _WRITE_DRIFT, age // _READ_DRIFT + _READ_SLACK))
+    with code.when((due > cluster.horizon) | (time >= cluster.stop_at) | must_stop.get(), likely=False):
+        wave.time, wave.due, wave.checkpoint = time, due, handler.record.at
+        code.leave(Status.PAUSED)
+    run_next_record(code, wave, handler.record)
+    return code
+
+
+def _issue() -> FunctionBuilder:
+    handler = _Handler()
+    code, wave, cluster = handler.code, handler.wave, handler.cluster
+    offset, counter, is_copy, follows_copies = map(handler.field, range(4))
+    # Hardware stalls until the oldest is done, rather than let a counter overflow.
+    needed = select(follows_copies != 0, U64(FOREVER - 1), handler.landing(counter, U32(COUNTER_DEPTH - 2)))
+    with code.when(needed >= cluster.next_landing, likely=False):
+        code.call(land_copies(), cluster.at, needed)
+    landing = code.variable(handler.landing(counter, U32(0)))
+    with code.when(is_copy != 0):
+        landing.set((time_of(wave) + offset + COPY_LATENCY).max(cluster.last_landing + 1))
+        cluster.last_landing = landing.get()
+    issued = code.load(U32, handler.issued_at(counter))
+    code.store(handler.landing_at(counter, issued), landing.get())
+    code.store(handler.issued_at(counter), issued + 1)
+    run_next_record(code, wave, handler.record)
+    return code
+
+
+@cache
+def checkpoint_handler() -> str:
+    """Pauses a wave that has got ahead of the others, or of a copy that is yet to land."""
+    return routine_name("checkpoint", lambda: _checkpoint().finish())
+
+
+@cache
+def issue_handler() -> str:
+    """Counts an operation, so that a wait can tell which copies it is for."""
+    return routine_name("issue", lambda: _issue().finish())
