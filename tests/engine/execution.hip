@@ -25,6 +25,7 @@ KERNEL visit(int *out, int width) {
 
 // One load goes back and forth between two arrays, and each wave draws a ticket after it.
 KERNEL alternate(int *out, volatile int *first, volatile int *second) {
+  if (blockIdx.x) return;
 #pragma nounroll
   for (int round = 0; round < 8; ++round) {
     int value = (round % 2 ? second : first)[threadIdx.x];

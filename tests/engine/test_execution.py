@@ -107,7 +107,8 @@ def test_the_order_of_waves_does_not_depend_on_where_arrays_lie_on_the_host():
         arrays = out, *(np.frombuffer(memory[at:][:512], np.int32) for at in (0, gap))
         kernel, buffers = image.code_object.kernels["alternate"], [buffer_of(each, "") for each in arrays]
         arguments = bytearray(struct.pack("<3Q", *(each.address for each in buffers)).ljust(kernel.kernarg_size, b"\0"))
-        Execution(image, kernel, replace(MIX, grid=(1, 1, 1)), arguments, AddressSpace(buffers), Options()).finish()
+        shape = replace(MIX, grid=(10_000, 1, 1))  # so large that nothing else makes the waves take turns
+        Execution(image, kernel, shape, arguments, AddressSpace(buffers), Options()).finish()
         return out.tolist()
 
     assert tickets(512) == tickets(2048) == [16, *range(16)]  # 512 bytes is the stride of waves that keep step

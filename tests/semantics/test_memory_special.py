@@ -50,7 +50,7 @@ def test_loads_straight_into_lds(target, names, m0, rng):
             f"{describe(target, 800)}scratch_store_dwordx4 v0, v[8:11], off offset:32\nds_write_b128 v1, v[4:7]\n"
             f"s_mov_b64 exec, s[0:1]\n{name} {operands[name.partition('_')[0]]} offset:32 "
             f"{'' if 'lds' in name else 'lds'}\n"
-            "s_mov_b64 exec, -1\n" + ("ds_read_b128 v[4:7], v1" if wide else "ds_read_b32 v4, v2")
+            "s_mov_b64 exec, -1\ns_waitcnt vmcnt(0)\n" + ("ds_read_b128 v[4:7], v1" if wide else "ds_read_b32 v4, v2")
         )
     inputs = {"v0": offsets, "v1": m0 + 32 + 16 * lanes, "v2": m0 + 32 + 4 * lanes, "m0": m0 | 1 << 20}
     inputs |= {"v[8:11]": gather(memory, offsets + 32, 16), "s[0:1]": mask_of(active)}

@@ -20,12 +20,13 @@ from wavetank.engine.lowering.mma.reuse_plan import STORE_BYTES
 from wavetank.engine.memory.address_space import AddressSpace
 from wavetank.engine.schedule import Rendezvous, clusters_on_gpu, pace, share_out, shuffle
 from wavetank.engine.scheduler import SAMPLE_INTERVAL, scheduler
-from wavetank.engine.state import Stage, Status, WaveState, Worker
+from wavetank.engine.state import FOREVER, Stage, Status, WaveState, Worker
 from wavetank.engine.translator import Variant
 from wavetank.engine.wave_view import WaveView, live_waves, program_counter
 from wavetank.engine.workgroup_layout import laid_out, residency
 from wavetank.errors import AssertionFault, Error, KernelFault, UnsupportedError
 from wavetank.isa.properties import ExecutionUnit
+from wavetank.semantics.mode import UNPACED
 from wavetank.support.sparse_array import lazy_zeros
 
 if TYPE_CHECKING:
@@ -86,8 +87,6 @@ class Execution:
         templates = image.wave_templates(kernel, shape)
         has_shadows = bool(instrumentation and instrumentation.tracks_definedness)
         self._launch = launch = laid_out(kernel, target, shape, templates, has_shadows=has_shadows)
-        mode = abi.initial_mode(descriptor, ecc_off=image.code_object.ecc_off)
-        launch.entry = self._code.block(image.address + kernel.preloaded_entry, mode)
         launch.blocks, launch.image = ctypes.addressof(self._code.buckets), image.address
 
         resident, self._touched_per_cluster = residency(launch)
@@ -121,6 +120,9 @@ class Execution:
         else:
             self._order, self._workers[0].random = shuffle(launch, together, options.schedule)
         self._has_stages = self._workers[0].stage != Stage.FREE
+        is_paced = self._has_stages or launch.horizon != FOREVER or options.schedule is not None
+        mode = abi.initial_mode(descriptor, ecc_off=image.code_object.ecc_off) | (0 if is_paced else UNPACED)
+        launch.entry = self._code.block(image.address + kernel.preloaded_entry, mode)
 
     def _begin_observing(self, instrumentation: "Instrumentation", kernel: KernelInfo, shape: abi.Shape) -> None:
         from wavetank.engine.events.format import ObservedLaunch

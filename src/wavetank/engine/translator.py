@@ -18,7 +18,7 @@ from wavetank.errors import UnsupportedError
 from wavetank.isa import Instruction, branch_target, decode, format_instruction, with_vgpr_banks
 from wavetank.isa.properties import ExecutionUnit, properties_of
 from wavetank.semantics import SEMANTICS
-from wavetank.semantics.mode import HAS_COPIED, Mode
+from wavetank.semantics.mode import HAS_COPIED, UNPACED, Mode
 from wavetank.semantics.scalar.state import unless_skipped
 from wavetank.target import Feature
 
@@ -73,7 +73,12 @@ class Translator:
         """The block that starts with the instruction at `offset`."""
         instructions, cold_calls, last_mode = self._read_block(offset, Mode(mode))
         last = instructions[-1][0]
-        calls = self._paced_calls(instructions, None if is_hot else cold_calls, has_copied=bool(mode & HAS_COPIED))
+        if not mode & UNPACED or last_mode.bits & HAS_COPIED:
+            calls = self._paced_calls(instructions, None if is_hot else cold_calls, has_copied=bool(mode & HAS_COPIED))
+        else:
+            calls = self._hot_calls(instructions, {}) if is_hot else [call for each in cold_calls for call in each]
+        if properties_of(last).awaits_barrier:
+            last_mode = Mode(last_mode.bits & ~UNPACED)
         if not SEMANTICS[last.mnemonic].ends_block:
             calls.append(HandlerCall(last.address, fall_through()))
         if self._variant.counts_units:
@@ -162,8 +167,8 @@ class Translator:
     def _in_mode(self, instruction: Instruction, mode: Mode) -> tuple[Instruction, Handlers]:
         target, semantics = self.code_object.target, SEMANTICS.get(instruction.mnemonic)
         instruction = unless_skipped(instruction, mode, target)
-        if not (semantics and semantics.ends_block):  # only a jump has to pass it on
-            mode = Mode(mode.bits & ~HAS_COPIED)
+        if not (semantics and semantics.ends_block):
+            mode = Mode(mode.bits & ~(HAS_COPIED | UNPACED))  # only a jump has to pass these on
         if target.has(Feature.VGPR_BANKS):
             instruction = with_vgpr_banks(instruction, mode.vgpr_banks)
             # Renumbering is all that the banks do, so most handlers can serve whatever they are.

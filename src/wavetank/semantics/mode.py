@@ -14,6 +14,7 @@ VGPR_BANK_BITS = mode_for_banks(0xFF)
 INDEXED_SLOTS = 0xF << 32  # the operands that M0 is added to; none while indexing is off
 ECC_OFF_BIT = 36  # the code was built for registers without ECC
 HAS_COPIED = 1 << 37  # the wave has started a copy to LDS, so its waits have work to do
+UNPACED = 1 << 38  # the wave need not keep in step with others, until it meets them at a barrier
 
 
 class Rounding(IntEnum):
