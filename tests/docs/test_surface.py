@@ -30,7 +30,7 @@ SIGNATURES = {
     "Kernel.check": "checks=True, *, suppressions=None, strict=False",
     "Kernel.disassemble": "",
     "Kernel.launch": "*arguments, grid, block, cluster=None, lds=0, threads=None, max_instructions=None, "
-    "numerics='fast', check=False, suppressions=None, profile=False, plugins=(), buffers=()",
+    "numerics='fast', schedule=None, check=False, suppressions=None, profile=False, plugins=(), buffers=()",
     "Module.variable": "name",
     "Plugin.begin": "dispatch",
     "Plugin.observe": "batch",
@@ -41,9 +41,10 @@ _GENERATOR = "--target --param --perf_config --table --emit --no-run --threads -
 _FINDINGS = "--sarif --save-suppressions"
 COMMANDS = {
     "run": f"{_SOURCE} --grid --block --lds --output -o --order --threads --max-instructions --check --checks "
-    f"--suppressions --profile --model --save-profile --artifacts --baseline --fail-on --numerics {_FINDINGS}",
+    "--suppressions --profile --model --save-profile --artifacts --baseline --fail-on --numerics "
+    f"--schedule {_FINDINGS}",
     "exec": "--target --flags --threads --max-instructions --check --checks --suppressions --profile --model "
-    f"--artifacts --throughput --dump --dump-kernel --dump-dispatch --json --numerics {_FINDINGS}",
+    f"--artifacts --throughput --dump --dump-kernel --dump-dispatch --json --numerics --schedule {_FINDINGS}",
     "info": f"{_SOURCE} --block --lds",
     "disasm": _SOURCE,
     "check": f"{_SOURCE} --checks --suppressions --strict --limit --jobs --scheduler {_FINDINGS}",
@@ -51,8 +52,8 @@ COMMANDS = {
     "model": "--target --json",
     "opt": "--target --arch --pass --output -o --waves --NumWaves --wave-size --allow-unknown --emit --print-after "
     "--list-passes --verify --grid --block --lds --max-instructions --json",
-    "gemm": f"{_GENERATOR} --json --numerics {_FINDINGS}",
-    "conv": f"{_GENERATOR} --json --numerics {_FINDINGS}",
+    "gemm": f"{_GENERATOR} --json --numerics --schedule {_FINDINGS}",
+    "conv": f"{_GENERATOR} --json --numerics --schedule {_FINDINGS}",
     "tune": "--target --output -o --keep --dry-run --jobs --scheduler --json",
 }
 

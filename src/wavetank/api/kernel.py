@@ -67,6 +67,7 @@ class Kernel(KernelBase):
         threads: int | None = None,
         max_instructions: int | None = None,
         numerics: str = "fast",
+        schedule: int | None = None,
         check: bool | str | Iterable[str] = False,
         suppressions: str | os.PathLike[str] | None = None,
         profile: "bool | str | os.PathLike[str] | Mapping[str, float] | ProfileSettings" = False,
@@ -78,6 +79,7 @@ class Kernel(KernelBase):
         `lds` is dynamic LDS in bytes, and `buffers` are arrays that the kernel reaches only through stored pointers.
         `cluster` counts the workgroups in a cluster; by default, those that the kernel was compiled for.
         With `numerics="exact"`, matrix and dot instructions round as the hardware does.
+        `schedule` is a seed that shuffles the order of waves and workgroups, so that a race can change the result.
         `check` is True for all checks, or names some; `suppressions` is a file of rules for findings to leave out.
         `profile` is True, or a TOML file or a dict that overrides some of the timing model's parameters.
         """
@@ -85,6 +87,7 @@ class Kernel(KernelBase):
             threads=threads,
             max_instructions=max_instructions,
             numerics=numerics,
+            schedule=schedule,
             check=check,
             suppressions=suppressions,
             profile=profile,

@@ -36,7 +36,7 @@ A rocmlir-gen line works too."""
 
 
 def _command(operation: str, description: str) -> Callable[..., None]:
-    @launch_flags("threads", "numerics", "check")
+    @launch_flags("threads", "numerics", "schedule", "check")
     @finding_flags
     def command(
         words: Annotated[list[str] | None, typer.Argument(metavar="FLAG...", help="A pasted command line.")] = None,

@@ -79,6 +79,7 @@ class Device:
             1 if options.plugins else options.threads or host_cores(),  # plugins are called on the caller's thread
             options.max_instructions,
             exact_numerics=options.numerics == "exact",
+            schedule=options.schedule,
             count_classes=call.unit_counts is not None,
             device_heap=self.device_heap,
             all_resident=call.is_cooperative,

@@ -37,6 +37,7 @@ def host_cores() -> int:
 
 _threads = partial(whole_number, "threads", lowest=1, highest=1024)
 _max_instructions = partial(whole_number, "max_instructions", lowest=0, highest=1 << 63)
+_schedule = partial(whole_number, "schedule", lowest=0, highest=(1 << 64) - 1)
 _check = partial(chosen_kinds, available=DYNAMIC_KINDS)
 
 
@@ -91,6 +92,9 @@ class LaunchOptions:
     )
     numerics: str = _option(
         "fast", _numerics, Flag(str, "fast|exact", "With exact, matrix and dot instructions round as hardware does.")
+    )
+    schedule: int | None = _option(
+        None, _schedule, Flag(int, "SEED", "Shuffle the order of waves and workgroups, repeatably, to expose races.")
     )
     check: frozenset[str] = _option(frozenset(), _check)  # the kinds of finding to look for
     suppressions: Suppressions | None = _option(  # noqa: RUF009

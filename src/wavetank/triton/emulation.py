@@ -24,10 +24,11 @@ def emulate(target: str, **options: Any) -> Iterator[list[Run]]:
 
     Yields a list that gets one Run for each launch. `options` are those of Kernel.launch, such as `threads`.
     """
-    # Under `wavetank exec`, the default driver is the command's, and a block must not escape its numerics or checks.
+    # Under `wavetank exec`, the default driver is the command's, and a block must not escape its options or checks.
     command: Emulation | None = getattr(drivers._default, "emulation", None)
     if command:
         options.setdefault("numerics", command.options.numerics)
+        options.setdefault("schedule", command.options.schedule)
     if command and command.options.check and options.get("check", True):
         options = {**command.checks, **options}
     else:
