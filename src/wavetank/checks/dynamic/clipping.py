@@ -91,7 +91,7 @@ def overflowed_lanes(descriptors: Descriptors, event: Event, offsets: Array[int]
     is_signed_limit, is_unsigned_limit = 0 <= 2 * _GIB - size <= _NEAR, 0 < _WRAP - size <= _NEAR
     if left > size and (has_wrapped or is_signed_limit or is_unsigned_limit):
         lanes = _lanes_between(event, offsets, 0, left - event.size + 1)
-    elif left < size and _GIB <= size <= 2 * _GIB:  # too long to be the array's bound
+    elif left < size and (_GIB <= size <= 2 * _GIB or size == _WRAP - 1):  # too long to be the array's bound
         lanes = _lanes_between(event, offsets, max(_LOWEST_NEGATIVE, MASKED_OFFSET + left), 2 * _WRAP)
     else:
         return 0
