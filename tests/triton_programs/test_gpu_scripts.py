@@ -13,9 +13,9 @@ torch = pytest.importorskip("torch")
 
 @pytest.fixture(autouse=True)
 def gpu():
-    from wavetank.triton.torch_cuda import gpu_shim
+    from wavetank.pytorch.gpu import shown_gpu
 
-    with emulate("gfx942") as runs, gpu_shim(target_named("gfx942")):
+    with emulate("gfx942") as runs, shown_gpu(target_named("gfx942")):
         yield runs
     assert not torch.cuda.is_available()
     with pytest.raises((AssertionError, RuntimeError), match=r"CUDA|NVIDIA"):

@@ -227,14 +227,14 @@ def _imply_fixture(node: Node, fixtures: list[str]) -> None:
 
 @contextmanager
 def _emulating(target: str, options: dict[str, Any]) -> Iterator[list[Run]]:
-    if find_spec("triton") is None:
-        yield []
-        return
-    from wavetank.triton import emulate
-
     with ExitStack() as stack:
         if sys.modules.get("torch"):
-            from wavetank.triton.torch_cuda import gpu_shim
+            from wavetank.pytorch.gpu import shown_gpu
 
-            stack.enter_context(gpu_shim(target_named(target)))
+            stack.enter_context(shown_gpu(target_named(target)))
+        if find_spec("triton") is None:
+            yield []
+            return
+        from wavetank.triton import emulate
+
         yield stack.enter_context(emulate(target, **options))

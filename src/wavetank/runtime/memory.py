@@ -3,6 +3,7 @@
 from wavetank.engine.abi import DYNAMIC_STACK
 from wavetank.engine.memory.address_space import AddressSpace
 from wavetank.engine.memory.allocation import PAGE, Allocation, Bytes, whole_pages
+from wavetank.engine.memory.device_block import DeviceBlock
 from wavetank.engine.memory.host_arrays import Buffer, buffer_of, is_array
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "Allocation",
     "Buffer",
     "Bytes",
+    "DeviceBlock",
     "buffer_of",
     "is_array",
     "whole_pages",

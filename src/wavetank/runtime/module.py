@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -58,7 +59,11 @@ class LoadedKernel:
         if options.check and options.check <= set(PROGRAM_KINDS) - {"type-mismatch"}:
             raise InputError(f"{', '.join(sorted(options.check))} applies only to a HIP program, so nothing is checked")
         device = self._module.device
-        return device.launch(device.pack_call(self.code, self.info, self.parameters, values, **geometry), options)
+        call = device.pack_call(self.code, self.info, self.parameters, values, **geometry)
+        if any(each.block for each in call.buffers):
+            is_tracked = "uninitialized" in options.check
+            call = replace(call, buffers=[each.with_shadow(is_tracked=is_tracked) for each in call.buffers])
+        return device.launch(call, options)
 
 
 class LoadedModule(Mapping[str, LoadedKernel]):

@@ -2,7 +2,7 @@
 
 `emulation` (for a block) and `whole_program` (under `wavetank exec`) install a `driver` and its `device`. For each
 launch, `launcher` flattens the `arguments` and `descriptors`, and gathers the `memory` that they reach. `tensors` wraps
-NumPy arrays; `torch_cuda` and `torch_tensors` make torch's CPU tensors pass for a GPU's.
+NumPy arrays.
 """
 
 try:

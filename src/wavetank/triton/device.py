@@ -1,13 +1,16 @@
 """The emulated device, as programs that size their grids and time their kernels see it."""
 
-import time
-
+from wavetank.pytorch import state
 from wavetank.target import Target
 from wavetank.triton.launcher import current_emulation
 
-# Persistent kernels start a workgroup or a few for each CU. A real GPU's hundreds would only be slower here,
-# but a profile models the real GPU.
-COMPUTE_UNITS = 16
+
+def _modelled_seconds() -> float | None:
+    emulation = current_emulation()
+    return emulation.modelled_seconds if emulation and emulation.options.profile else None
+
+
+state.modelled_seconds = _modelled_seconds
 
 
 def device_number(target: Target) -> int:
@@ -16,11 +19,11 @@ def device_number(target: Target) -> int:
 
 
 def device_properties(target: Target) -> dict[str, object]:
-    wave_size, emulation = target.wave_sizes[0], current_emulation()
+    wave_size = target.wave_sizes[0]
     return {
         "arch": target.name,
         "warpSize": wave_size,
-        "multiprocessor_count": target.product.units if emulation and emulation.options.profile else COMPUTE_UNITS,
+        "multiprocessor_count": state.compute_units(target),
         "max_shared_mem": target.lds_per_workgroup,
         "max_num_regs": target.simds_per_unit * target.vgprs_per_simd * wave_size,
         "max_threads_per_sm": target.simds_per_unit * target.waves_per_simd * wave_size,
@@ -35,8 +38,7 @@ class Event:
         self._seconds = 0.0
 
     def record(self, stream: object = None) -> None:
-        emulation = current_emulation()
-        self._seconds = emulation.modelled_seconds if emulation and emulation.options.profile else time.perf_counter()
+        self._seconds = state.now()
 
     def wait(self, stream: object = None) -> None:
         pass

@@ -8,6 +8,7 @@ from triton.backends.amd.driver import ty_to_cpp
 from triton.backends.compiler import GPUTarget
 from triton.backends.driver import DriverBase
 
+from wavetank.pytorch import state
 from wavetank.runtime.module import LoadedKernel, LoadedModule, load_module
 from wavetank.triton import device
 from wavetank.triton.launcher import Emulation, Launcher
@@ -39,12 +40,12 @@ class Driver(DriverBase):  # type: ignore[misc]
         """There is only one."""
 
     def get_current_stream(self, number: object = None) -> int:
-        return 0
+        return state.this_thread.stream
 
     def get_active_torch_device(self) -> Any:
-        from wavetank.triton.torch_cuda import active_device
+        import torch
 
-        return active_device()
+        return torch.device("cuda", 0) if state.shown else torch.device("cpu")
 
     def get_benchmarker(self) -> Callable[..., float | list[float]]:
         return self._cost

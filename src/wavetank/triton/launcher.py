@@ -13,6 +13,7 @@ from triton.runtime.cache import get_cache_manager
 from triton.runtime.driver import driver as drivers
 
 from wavetank.errors import Error, InputError, OutOfBoundsFault
+from wavetank.pytorch import state
 from wavetank.runtime.module import LoadedKernel
 from wavetank.runtime.options import LaunchOptions
 from wavetank.runtime.pytest_reports import current_supervisor
@@ -78,7 +79,22 @@ class Launcher:
             raise InputError(f"{kernel.name} takes {len(self._signature)} arguments, but got {len(arguments)}")
         if enter_hook is not None:
             enter_hook(launch_metadata)
-        grid = (int(grid_x), int(grid_y), int(grid_z))
+        work = partial(self._run, kernel, (int(grid_x), int(grid_y), int(grid_z)), stream, arguments)
+        if (graph := state.capture(stream)) is None:
+            work(emulation)
+        else:  # a replay belongs to the block that it is in
+            graph.append(lambda: work(current_emulation() or emulation))
+        if exit_hook is not None:
+            exit_hook(launch_metadata)
+
+    def _run(
+        self,
+        kernel: LoadedKernel,
+        grid: tuple[int, ...],
+        stream: int,
+        arguments: Iterable[object],
+        emulation: Emulation,
+    ) -> None:
         try:
             run = self._launch(emulation, kernel, grid, stream, arguments) if all(grid) else Run(0, 0.0)
         except Error as error:
@@ -87,8 +103,6 @@ class Launcher:
         emulation.instructions += run.instructions
         emulation.modelled_seconds += run.profile.seconds if run.profile else 0
         emulation.report(run, kernel, self._stages)
-        if exit_hook is not None:
-            exit_hook(launch_metadata)
 
     def _stages(self) -> dict[str, bytes]:
         return {name: text for name, suffix in _STAGES.items() if (text := self._cached(suffix))}
@@ -112,6 +126,7 @@ class Launcher:
         values: list[object] = []
         for (name, kind), argument in zip(self._signature.items(), arguments, strict=True):
             values += flattener.flatten(f"argument {name}", kind, argument)
+        memory.refuse_mixed_devices()
         programs = prod(grid)
         values.append(memory.pointer(self._global_scratch(programs, stream), "the kernel's global scratch"))
         values.append(memory.pointer(self._profile_scratch(programs, stream), "the kernel's profile scratch"))

@@ -26,14 +26,20 @@ _FP8_NAMES = {
 }
 
 
+class _MixedDevicesError(InputError, ValueError):
+    """Triton's own launcher raises a ValueError."""
+
+
 class LaunchMemory:
     def __init__(self, extra: Iterable[object], *, makes_pointers: bool) -> None:
         """`makes_pointers` says that the kernel turns integers into pointers."""
         self._makes_pointers = makes_pointers
         self._buffers: list[Buffer] = []
         self._possible_addresses: list[Array] = []
+        self._on_cpu: list[tuple[str, Any]] = []
         for number, value in enumerate(extra):
             self.pointer(value, f"buffers[{number}]")
+        self._on_cpu.clear()
 
     def pointer(self, value: Any, name: str) -> int:
         """The device address to pass for a pointer argument."""
@@ -47,6 +53,8 @@ class LaunchMemory:
         if not is_array(value):
             return self._host_pointer(value, name)
         buffer = buffer_of(value, name)
+        if not (buffer.block or isinstance(value, np.ndarray)):
+            self._on_cpu.append((name, value))
         if reinterpreted is not None:
             buffer = replace(buffer, element=reinterpreted)
         if buffer.to_host % _PROMISED_ALIGNMENT:
@@ -57,6 +65,13 @@ class LaunchMemory:
         if self._makes_pointers and _holds_words(value):
             self._possible_addresses.append(_words(value))
         return buffer.address
+
+    def refuse_mixed_devices(self) -> None:
+        """A launch on CPU tensors alone is not written for torch's GPU, and takes them in place."""
+        if self._on_cpu and any(each.block for each in self._buffers):
+            for name, tensor in self._on_cpu:
+                if tensor.numel() and not tensor.is_pinned():
+                    raise _MixedDevicesError(f"{name} is a CPU tensor, but others are on cuda")
 
     def note_integer(self, value: int) -> None:
         if self._makes_pointers:
@@ -103,6 +118,10 @@ def _holds_words(array: Any) -> bool:
 
 
 def _words(array: Any) -> Array:
+    if getattr(array, "is_cuda", False):
+        from wavetank.pytorch.memory import on_host
+
+        array = on_host(array)
     return np.asarray(array).astype(np.uint64).ravel()
 
 
@@ -118,7 +137,8 @@ def _live_allocations() -> Iterator[tuple[Buffer, Any]]:
     # Other subclasses may have no memory behind them.
     plain = (torch.Tensor, torch.nn.Parameter)
     for each in [each for each in gc.get_objects() if type(each) is plain[0] or type(each) is plain[1]]:
-        if each.is_cpu and torch._C._has_storage(each) and not torch._is_functional_tensor(each):
+        if torch._C._has_storage(each) and not torch._is_functional_tensor(each):
             storage = each.untyped_storage()
-            start = storage.data_ptr()
-            yield Buffer(name, start, start, start + storage.nbytes(), 0, True, storage), each
+            if (block := getattr(storage, "wavetank_block", None)) or each.is_cpu:
+                start = storage.data_ptr()
+                yield Buffer(name, start, start, start + storage.nbytes(), 0, True, storage, block=block), each

@@ -1,6 +1,5 @@
 """Emulation that lasts as long as the program, under `wavetank exec`. With no list of runs, it prints what it finds."""
 
-import ctypes
 from typing import Any
 
 from triton.runtime.driver import driver as drivers
@@ -9,7 +8,6 @@ from wavetank.errors import Error
 from wavetank.runtime.exec_reports import ExecReporter, Mailbox, complain
 from wavetank.runtime.module import LoadedKernel
 from wavetank.runtime.run import Run
-from wavetank.target import target_named
 from wavetank.triton.emulation import new_driver
 from wavetank.triton.launcher import Stages
 
@@ -39,12 +37,3 @@ def emulate_from_now_on(target: str, options: dict[str, Any], mailbox: tuple[str
         driver.emulation.report_failure = report_failure
     drivers._default = driver  # the program may reset Triton to its default driver
     drivers.reset_active()
-
-
-def shim_torch_from_now_on(target: str) -> None:
-    from wavetank.triton.torch_cuda import gpu_shim
-
-    shim = gpu_shim(target_named(target))
-    shim.__enter__()
-    # Were it ever collected, it would unwind as Python exits, among modules that are already half gone.
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(shim))

@@ -1,6 +1,6 @@
 """`wavetank exec` puts this folder on PYTHONPATH, so every Python under it runs this file as it starts.
 
-That may be any Python, with or without wavetank. Nothing is imported here until the program imports Triton.
+That may be any Python, with or without wavetank. Nothing is imported here until the program imports Triton or torch.
 """
 
 from __future__ import annotations
@@ -21,7 +21,6 @@ class _ImportWatcher:
 
     def __init__(self, settings: str) -> None:
         self._settings = settings
-        self._imported: set[str] = set()
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name not in ("triton", "torch"):
@@ -36,14 +35,12 @@ class _ImportWatcher:
         def import_then_emulate(module: ModuleType) -> None:
             del loader.exec_module
             loader.exec_module(module)
-            self._imported.add(module.__name__)
-            if "triton" in self._imported:
-                try:
-                    self._emulate(module.__name__)
-                except Exception:
-                    # This Python may lack wavetank, so the names are those of runtime/exec_reports.py, spelled out.
-                    open(f"{os.environ['WAVETANK_MAILBOX']}/{os.getpid()}.no-device", "w").close()
-                    raise
+            try:
+                self._emulate(module.__name__)
+            except Exception:
+                # This Python may lack wavetank, so the names are those of runtime/exec_reports.py, spelled out.
+                open(f"{os.environ['WAVETANK_MAILBOX']}/{os.getpid()}.no-device", "w").close()
+                raise
 
         loader.exec_module = import_then_emulate
 
@@ -54,13 +51,15 @@ class _ImportWatcher:
         if find_spec("wavetank") is None:
             # Programs take an ImportError to mean that there is no Triton, and would go on without their kernels.
             raise RuntimeError(f"wavetank exec needs wavetank installed for {sys.executable}, from its clone")
-        from wavetank.triton.whole_program import emulate_from_now_on, shim_torch_from_now_on
-
         settings = json.loads(self._settings)
         if latest == "triton":
+            from wavetank.triton.whole_program import emulate_from_now_on
+
             emulate_from_now_on(**settings)
-        if "torch" in self._imported:
-            shim_torch_from_now_on(settings["target"])
+        else:
+            from wavetank.pytorch.gpu import show_gpu_from_now_on
+
+            show_gpu_from_now_on(settings["target"])
 
 
 def _run_the_file_that_this_one_hides() -> None:

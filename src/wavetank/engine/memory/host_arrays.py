@@ -5,12 +5,13 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from wavetank.engine.memory.device_block import DeviceBlock
 from wavetank.errors import InputError
 
 _MIB, _GIB, _TIB = 1 << 20, 1 << 30, 1 << 40
@@ -52,6 +53,17 @@ class Buffer:
     to_shadow: int | None = None
     layout: Layout | None = None  # of a view that has gaps between `start` and `end`
     element: str = ""  # the name of its type, if that is one byte wide and known
+    block: DeviceBlock | None = None  # what it is part of, if it is a tensor on the emulated GPU
+
+    def with_shadow(self, *, is_tracked: bool) -> "Buffer":
+        """For one launch. One that does not follow undefined bits may write any byte unseen."""
+        if self.block and not is_tracked:
+            self.block.note_all_written()
+        if not self.block or self.block.is_written:
+            return self
+        shadow = self.block.shadow()
+        to_shadow = self.to_host + shadow.ctypes.data - self.block.data.ctypes.data
+        return replace(self, to_shadow=to_shadow, owner=(self.owner, shadow))
 
 
 @dataclass
@@ -152,13 +164,13 @@ def _bounds(array: np.ndarray[Any, Any], pointer: int) -> tuple[int, int]:
 
 
 def _tensor_buffer(tensor: Any, name: str) -> Buffer:
-    if tensor.device.type != "cpu":
-        raise InputError(f"{name} is on the device {tensor.device}; only CPU tensors can be used")
     if str(tensor.layout) != "torch.strided":
         raise InputError(f"{name} has the layout {tensor.layout}; only dense tensors can be used")
     if tensor.is_conj() or tensor.is_neg():
         raise InputError(f"{name} has a sign change that is not yet in its memory; use resolve_conj().resolve_neg()")
     storage = tensor.untyped_storage()
+    if (block := getattr(storage, "wavetank_block", None)) is None and tensor.device.type != "cpu":
+        raise InputError(f"{name} is on the device {tensor.device}; only the CPU's and the emulated GPU's can be used")
     base = storage.data_ptr()
     to_host = base - _slot_address(storage, (base, base + storage.nbytes()))
     start = base + tensor.storage_offset() * tensor.element_size() - to_host
@@ -169,4 +181,4 @@ def _tensor_buffer(tensor: Any, name: str) -> Buffer:
     item = tensor.element_size()
     layout = None if tensor.is_contiguous() else layout_of(item, tensor.shape, [item * n for n in tensor.stride()])
     element = str(tensor.dtype).removeprefix("torch.") if item == 1 else ""
-    return Buffer(name, start, start, start + size, to_host, True, storage, layout=layout, element=element)
+    return Buffer(name, start, start, start + size, to_host, True, storage, layout=layout, element=element, block=block)

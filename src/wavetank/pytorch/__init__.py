@@ -1,0 +1,8 @@
+"""The emulated GPU as torch's device "cuda", in a build of torch that has no GPU.
+
+Tensors there are real "cuda" tensors, so autograd, autocast, `torch.library` and `torch.compile` treat them as a
+GPU's. Their `memory` is the host's, and `operators` runs torch's own operators on it with the CPU's kernels, but for
+the `gpu_operators` that differ. `accelerator` tells torch's C++ side that there is a device, and `cuda_api` its Python
+side, with `streams`, `graphs` and `generators`. `gpu` installs all that. `state` needs no torch, and is what other
+front ends share with this one.
+"""

@@ -1,0 +1,104 @@
+"""Torch's C++ side asks a device guard and a table of hooks about the GPU, and has no way in for either from Python.
+
+It does take a guard for its spare device type, which is moved to CUDA's place. The hooks' object is given a copy of its
+virtual table, with the entries in the order of the header that torch ships.
+"""
+
+import ctypes
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from wavetank.pytorch.state import NotProvidedError
+
+_TORCH = Path(torch.__file__).parent
+_CUDA, _SPARE = 1, 20  # c10::DeviceType
+_BEFORE_TABLE, _TABLE = 2, 96  # words: the offset and the type's identity, and more entries than any release has
+_STORAGE_BYTES = 80  # of a c10::StorageImpl, as far as its allocator
+_ANSWERS = dict.fromkeys(("isBuilt", "isAvailable", "hasPrimaryContext", "deviceCount"), 1)
+_ANSWERS |= dict.fromkeys(("init", "getCurrentDevice", "isPinnedPtr"), 0)
+
+
+def for_ever(value: Any) -> Any:
+    """Torch uses it after Python's modules are gone."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
+    return value
+
+
+def _address_from(library: str, function: str) -> int:
+    called = getattr(ctypes.CDLL(str(_TORCH / "lib" / library)), function)
+    called.restype = ctypes.c_void_p
+    return int(called())
+
+
+def _guards() -> Any:
+    registry = "_ZN3c104impl26device_guard_impl_registryE"
+    return (ctypes.c_void_p * (_SPARE + 1)).in_dll(ctypes.CDLL(str(_TORCH / "lib/libc10.so")), registry)
+
+
+@cache
+def _guard() -> int:
+    class Guard(torch._C._acc.DeviceGuard):  # type: ignore[misc]
+        def type_(self, kind: Any = torch._C._autograd.DeviceType.CUDA) -> Any:
+            return kind
+
+    guards = _guards()
+    others, guards[_SPARE] = guards[_SPARE], None
+    torch._C._acc.register_python_privateuseone_device_guard(for_ever(Guard()))
+    ours, guards[_SPARE] = guards[_SPARE], others
+    return int(ours)
+
+
+@cache
+def _pinned_allocator() -> int:
+    """A twin of the CPU's allocator, which has no state. Its address tells pinned storage from other."""
+    twin = ctypes.create_string_buffer(
+        ctypes.string_at(_address_from("libc10.so", "_ZN3c1022GetDefaultCPUAllocatorEv"), 8)
+    )
+    return ctypes.addressof(for_ever(twin))
+
+
+def is_pinned(tensor: Any, device: object = None) -> bool:
+    if not (tensor.is_cpu and torch._C._has_storage(tensor)):
+        return False
+    return _pinned_allocator() in memoryview(ctypes.string_at(tensor.untyped_storage()._cdata, _STORAGE_BYTES)).cast(
+        "Q"
+    )
+
+
+@cache
+def _constant_function(answer: int) -> Any:
+    return ctypes.cast(for_ever(ctypes.CFUNCTYPE(ctypes.c_int64)(lambda: answer)), ctypes.c_void_p)
+
+
+@cache
+def _hooks_table(original: int) -> int:
+    header = (_TORCH / "include/ATen/detail/AcceleratorHooksInterface.h").read_text()
+    names = ["the deleting destructor", *re.findall(r"^\s*virtual [^(]*?(\w+)\(", header, re.MULTILINE)]
+    words = ctypes.c_void_p * (_BEFORE_TABLE + _TABLE)
+    table = for_ever(words(*words.from_address(original - 8 * _BEFORE_TABLE)))
+    for name, answer in (_ANSWERS | {"getPinnedMemoryAllocator": _pinned_allocator()}).items():
+        table[_BEFORE_TABLE + names.index(name)] = _constant_function(answer)
+    return ctypes.addressof(table) + 8 * _BEFORE_TABLE
+
+
+@contextmanager
+def accelerator() -> Iterator[None]:
+    """Where there is no real guard to go back to, ours stays, since tensors may outlive the block."""
+    try:
+        guards, guard = _guards(), _guard()
+        pointer = ctypes.c_void_p.from_address(_address_from("libtorch_cpu.so", "_ZN2at6detail12getCUDAHooksEv"))
+        table = _hooks_table(original := pointer.value)
+    except (AttributeError, OSError, ValueError) as error:
+        raise NotProvidedError(f'"cuda" for torch {torch.__version__}; it needs 2.10 or later, on Linux') from error
+    real = guards[_CUDA] if torch.cuda.is_available() else guard
+    guards[_CUDA], pointer.value = guard, table
+    try:
+        yield
+    finally:
+        guards[_CUDA], pointer.value = real, original

@@ -1,0 +1,175 @@
+"""What torch.cuda and torch.accelerator rest on: the functions that a GPU build has in C++, and a few classes."""
+
+from collections.abc import Iterator
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+from wavetank.pytorch import generators, graphs, memory, state, streams
+from wavetank.pytorch.accelerator import is_pinned
+from wavetank.pytorch.memory import bytes_in_use
+
+Replacement = tuple[object, str, object]  # an owner, its attribute, and the new value
+_HIP_VERSION = "7.0.0"
+_new_storage, _resize_storage = torch.UntypedStorage.__new__, torch.UntypedStorage.resize_
+
+
+def _properties(device: int = 0) -> Any:
+    target = state.shown[-1]
+    wave_size, product = target.wave_sizes[0], target.product
+    return SimpleNamespace(
+        name=f"wavetank {target.name}",
+        gcnArchName=target.name,
+        major=target.version[0],
+        minor=target.version[1],
+        multi_processor_count=state.compute_units(target),
+        max_threads_per_multi_processor=target.simds_per_unit * target.waves_per_simd * wave_size,
+        max_threads_per_block=1024,
+        regs_per_multiprocessor=target.simds_per_unit * target.vgprs_per_simd * wave_size,
+        shared_memory_per_block=target.lds_per_workgroup,
+        shared_memory_per_block_optin=target.lds_per_workgroup,
+        shared_memory_per_multiprocessor=target.lds_per_workgroup,
+        warp_size=wave_size,
+        total_memory=memory.TOTAL_BYTES,
+        L2_cache_size=product.l2_mib << 20,
+        clock_rate=1000 * product.clock_mhz,
+        is_integrated=0,
+        is_multi_gpu_board=0,
+        uuid=f"wavetank-{target.name}",
+    )
+
+
+def _select_device(index: int) -> int:
+    """Returns the previous one. A negative index selects none."""
+    if index > 0:
+        raise RuntimeError(f"HIP error: invalid device ordinal; wavetank has one GPU, and no cuda:{index}")
+    return min(index, 0)
+
+
+def _set_stream(stream_id: int, **_: object) -> None:
+    state.this_thread.stream = stream_id
+
+
+def _statistics(device: int = 0) -> dict[str, Any]:
+    """Nothing is cached, so what is reserved is what is allocated."""
+    usages = dict.fromkeys(("allocated_bytes", "reserved_bytes", "active_bytes", "requested_bytes"), bytes_in_use)
+    usages |= dict.fromkeys(("allocation", "segment", "active"), memory.blocks_in_use)
+    return {name: {"all": vars(usage).copy()} for name, usage in usages.items()} | {"num_alloc_retries": 0}
+
+
+def _reset_peaks(device: int = 0) -> None:
+    for usage in (bytes_in_use, memory.blocks_in_use):
+        usage.peak = usage.current
+
+
+def _reset_totals(device: int = 0) -> None:
+    for usage in (bytes_in_use, memory.blocks_in_use):
+        usage.allocated = usage.freed = 0
+
+
+def _free_and_total(device: int = 0) -> tuple[int, int]:
+    return memory.TOTAL_BYTES - bytes_in_use.current, memory.TOTAL_BYTES
+
+
+def _synchronize(device: int = 0) -> None:
+    state.refuse_in_capture("waiting for the device")
+
+
+def _storage(cls: type, *arguments: Any, **keywords: Any) -> Any:
+    device = keywords.get("device")
+    if device is None or torch.device(device).type != memory.GPU.type:
+        return _new_storage(cls, *arguments, **keywords)
+    if arguments and not isinstance(arguments[0], int):
+        return torch.tensor(arguments[0], dtype=torch.uint8, device=device).untyped_storage()
+    return memory.new_storage(arguments[0] if arguments else 0, is_written=False)
+
+
+def _resize(storage: Any, size: int) -> Any:
+    if hasattr(storage, "wavetank_block"):
+        raise state.NotProvidedError("storage that can be resized")
+    return _resize_storage(storage, size)
+
+
+def _missing(name: str) -> Any:
+    if name.startswith(("_cuda", "_nccl", "_cudnn", "_miopen", "_rocm")):
+        raise state.MissingAttributeError(f"torch._C.{name}")
+    raise AttributeError(f"module 'torch._C' has no attribute {name!r}")
+
+
+class _Runtime:
+    """torch.cuda.cudart()"""
+
+    cudaMemGetInfo = staticmethod(_free_and_total)
+
+    def __getattr__(self, name: str) -> Any:
+        raise state.MissingAttributeError(f"cudart().{name}")
+
+
+class _Engine:
+    """Runs backward passes on the caller's thread, since torch's own threads may have started with no GPU."""
+
+    def __init__(self, engine: Any) -> None:
+        self._engine = engine
+
+    def run_backward(self, *arguments: object, **keywords: object) -> Any:
+        with torch.autograd.set_multithreading_enabled(False):
+            return self._engine.run_backward(*arguments, **keywords)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._engine, name)
+
+
+def _nothing(*_: object) -> None:
+    pass
+
+
+NATIVE: dict[str, object] = {
+    "_cuda_getDeviceCount": lambda: 1,
+    "_cuda_getDevice": lambda: 0,
+    "_cuda_isInBadFork": lambda: False,
+    "_cuda_hasPrimaryContext": lambda device: True,
+    "_cuda_getArchFlags": lambda: state.shown[-1].name,
+    "_cuda_getAllocatorBackend": lambda: "native",
+    "_cuda_getCurrentStream": lambda device: streams.description(state.this_thread.stream),
+    "_cuda_getCurrentRawStream": lambda device: state.this_thread.stream,
+    "_cuda_getDefaultStream": lambda device: streams.description(0),
+    "_cuda_setStream": _set_stream,
+    "_cuda_isCurrentStreamCapturing": lambda: state.capture() is not None,
+    "_accelerator_getStream": lambda device: streams.Stream(stream_id=state.this_thread.stream),
+    "_accelerator_setStream": lambda stream: _set_stream(stream.stream_id),
+    "_accelerator_isAllocatorInitialized": lambda: True,
+    "_accelerator_getMemoryInfo": _free_and_total,
+    **dict.fromkeys(("_cuda_setDevice", "_cuda_exchangeDevice", "_cuda_maybeExchangeDevice"), _select_device),
+    **dict.fromkeys(("_cuda_synchronize", "_accelerator_synchronizeDevice"), _synchronize),
+    **dict.fromkeys(("_cuda_memoryStats", "_accelerator_getDeviceStats"), _statistics),
+    **dict.fromkeys(("_cuda_resetPeakMemoryStats", "_accelerator_resetPeakStats"), _reset_peaks),
+    **dict.fromkeys(("_cuda_resetAccumulatedMemoryStats", "_accelerator_resetAccumulatedStats"), _reset_totals),
+    **dict.fromkeys(("_cuda_emptyCache", "_accelerator_emptyCache", "_host_emptyCache"), _nothing),
+    **dict.fromkeys(("_accelerator_emptyHostCache", "_cuda_init", "_cuda_sleep", "_cuda_ipc_collect"), _nothing),
+    "_cuda_clearCublasWorkspaces": _nothing,
+    "__getattr__": _missing,
+}
+
+
+def replacements() -> Iterator[Replacement]:
+    cuda, variable = torch.cuda, torch.autograd.Variable
+    yield from ((torch._C, name, value) for name, value in NATIVE.items())
+    yield from [(torch.version, "hip", _HIP_VERSION), (torch.version, "cuda", None)]
+    yield from [(cuda, "_initialized", True), (cuda, "_cached_device_count", 1), (cuda, "_cudart", _Runtime())]
+    yield from [(cuda, "_exchange_device", _select_device), (cuda, "_maybe_exchange_device", _select_device)]
+    yield from [(cuda, "_get_device_properties", _properties), (cuda, "_is_in_bad_fork", lambda: False)]
+    yield from [
+        (cuda, "default_generators", (generators.default_generator,)),
+        (torch, "Generator", generators.Generator),
+    ]
+    for owner in (cuda, cuda.streams):
+        yield from [(owner, "Stream", streams.Stream), (owner, "Event", streams.Event)]
+    yield from [(owner, "CUDAGraph", graphs.Graph) for owner in (cuda, cuda.graphs)]
+    yield cuda.graphs, "_cuda_isCurrentStreamCapturing", NATIVE["_cuda_isCurrentStreamCapturing"]
+    yield from [(cuda.graphs, "_graph_pool_handle", graphs.new_pool), (cuda.graph, "default_capture_stream", None)]
+    yield from [(torch.UntypedStorage, "__new__", staticmethod(_storage)), (torch.UntypedStorage, "resize_", _resize)]
+    yield from [
+        (torch.Tensor, "is_pinned", is_pinned),
+        (variable, "_execution_engine", _Engine(variable._execution_engine)),
+    ]

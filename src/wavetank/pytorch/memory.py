@@ -1,0 +1,145 @@
+"""Device memory for torch: storage that says it is the GPU's, and the CPU tensors that share its bytes."""
+
+import ctypes
+import os
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from wavetank.pytorch.state import NotProvidedError
+from wavetank.runtime.memory import Bytes, DeviceBlock
+
+GPU, CPU = torch.device("cuda", 0), torch.device("cpu")
+TOTAL_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+_GRANULE = 512  # torch's caching allocator aligns and counts by this
+_DL_CUDA = 2
+_ON_CPU, _COMPOSITE = torch._C.DispatchKey.CPU, torch._C.DispatchKey.CompositeExplicitAutograd
+_INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.complex128}
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+class _DLTensor(ctypes.Structure):
+    _fields_ = (("data", ctypes.c_void_p), ("device_type", ctypes.c_int32))
+
+
+@dataclass
+class Usage:
+    """One of torch's memory statistics."""
+
+    current: int = 0
+    peak: int = 0
+    allocated: int = 0
+    freed: int = 0
+
+    def add(self, amount: int) -> None:
+        self.current += amount
+        self.peak = max(self.peak, self.current)
+        self.allocated, self.freed = self.allocated + max(amount, 0), self.freed + max(-amount, 0)
+
+
+bytes_in_use, blocks_in_use = Usage(), Usage()
+blocks = weakref.WeakValueDictionary[int, DeviceBlock]()  # by address
+
+
+def _count(size: int, sign: int) -> None:
+    bytes_in_use.add(sign * size)
+    blocks_in_use.add(sign)
+
+
+def new_storage(size: int, *, is_written: bool) -> Any:
+    """With `is_written`, the caller fills it."""
+    rounded = -(-size // _GRANULE) * _GRANULE
+    if bytes_in_use.current + rounded > TOTAL_BYTES:
+        free = TOTAL_BYTES - bytes_in_use.current
+        raise torch.OutOfMemoryError(f"HIP out of memory. wavetank's GPU has {free:,} bytes free, and not {size:,}")
+    padded = np.empty(rounded + _GRANULE, np.uint8)
+    block = DeviceBlock(padded[-padded.ctypes.data % _GRANULE :][:size], is_written=is_written)
+    storage = _as_gpu_tensor(block.data).untyped_storage()
+    storage.wavetank_block = block
+    if size:
+        blocks[storage.data_ptr()] = block
+        _count(rounded, 1)
+        weakref.finalize(padded, _count, rounded, -1).atexit = False
+    return storage
+
+
+def _as_gpu_tensor(array: Bytes) -> Any:
+    """DLPack is torch's one public way to take memory that it is told is a GPU's."""
+    capsule = array.__dlpack__()
+    described = _DLTensor.from_address(_capsule_pointer(capsule, b"dltensor"))
+    described.device_type, described.data = _DL_CUDA, described.data if array.size else None
+    return torch._C._from_dlpack(capsule)
+
+
+def tensor_on(storage: Any, dtype: Any, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> Any:
+    blank = _as_gpu_tensor(np.empty(max(_INTEGERS), np.uint8))
+    return place(torch.ops.aten.view.dtype._op_dk(_COMPOSITE, blank, dtype), storage, shape, strides, offset)
+
+
+def as_bytes(storage: Any) -> Any:
+    return tensor_on(storage, torch.uint8, [storage.nbytes()], [1])
+
+
+def place(tensor: Any, storage: Any, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> Any:
+    """The CPU's kernel only changes the tensor's description, so it serves for the GPU too."""
+    torch.ops.aten.set_.source_Storage_storage_offset._op_dk(_ON_CPU, tensor, storage, offset, shape, strides)
+    return tensor
+
+
+def unwritten_like(meta: Any) -> Any:
+    storage = new_storage(meta.untyped_storage().nbytes(), is_written=False)
+    return tensor_on(storage, meta.dtype, meta.shape, meta.stride())
+
+
+def uploaded(host: Any) -> Any:
+    """A result of one of the CPU's kernels."""
+    if host.layout != torch.strided or host.is_quantized or host.is_nested:
+        raise NotProvidedError("sparse, quantised or nested tensors")
+    host = host.resolve_conj().resolve_neg()
+    source = host.untyped_storage()
+    storage = new_storage(source.nbytes(), is_written=True)
+    ctypes.memmove(storage.data_ptr(), source.data_ptr(), source.nbytes())
+    return tensor_on(storage, host.dtype, host.shape, host.stride(), host.storage_offset())
+
+
+def on_host(tensor: Any) -> Any:
+    """A CPU tensor of the same bytes. It does not keep them alive."""
+    storage = tensor.untyped_storage()
+    if not hasattr(storage, "wavetank_host"):  # one for all views, so that torch sees which of them overlap
+        storage.wavetank_host = torch._C._construct_storage_from_data_pointer(storage.data_ptr(), CPU, storage.nbytes())
+    alias = torch.empty(0, dtype=tensor.dtype, device=CPU)
+    alias.set_(storage.wavetank_host, tensor.storage_offset(), tensor.shape, tensor.stride())
+    if tensor.is_conj() or tensor.is_neg():
+        torch._C._set_conj(alias, tensor.is_conj())
+        torch._C._set_neg(alias, tensor.is_neg())
+    return alias
+
+
+def note_written(tensor: Any, source: Any = None) -> None:
+    """Its elements now count as written, or as those of `source` do, of which they are a copy."""
+    block = _block_of(tensor)
+    origin = _block_of(source) if source is not None and source.dtype == tensor.dtype else None
+    if block is None or not tensor.numel():
+        return
+    if origin and not origin.is_written:
+        _shadow_of(tensor, block).copy_(_shadow_of(source, origin))
+    elif tensor.nbytes == block.data.size and tensor.is_contiguous():
+        block.note_all_written()
+    elif not block.is_written:
+        _shadow_of(tensor, block).zero_()
+
+
+def _block_of(tensor: Any) -> DeviceBlock | None:
+    return getattr(tensor.untyped_storage(), "wavetank_block", None) if tensor.is_cuda else None
+
+
+def _shadow_of(tensor: Any, block: DeviceBlock) -> Any:
+    size = tensor.element_size()
+    elements = torch.from_numpy(block.shadow()[: block.data.size // size * size]).view(_INTEGERS[size])
+    return elements.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())

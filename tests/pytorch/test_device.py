@@ -1,0 +1,185 @@
+"""Torch's own features on "cuda". The CPU's results, in double precision where sums matter, are the reference."""
+
+import copy
+import io
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+
+import wavetank as wt
+
+OPERATIONS = {
+    "numbers": lambda x: ((x + 1) * 2 / 3 - 0.5) % 0.7 + (x > 0) + 2**x + x // 0.3,
+    "integers": lambda x: (x.long() & 3) + (x.int() << 1) % 5 + torch.where(x > 0, 1, x),
+    "views": lambda x: x.t().reshape(4, -1)[1:, ::2].unfold(1, 2, 1).view(torch.int32),
+    "indexing": lambda x: x[torch.tensor([0, 2])][x[:2] > 0],
+    "assigning": lambda x: x.clone().index_put_((torch.tensor([1]),), torch.tensor(3.0)).masked_fill_(x < 0, 2),
+    "out": lambda x: torch.cat([x, x], out=torch.empty(0, device=x.device)),
+    "two outs": lambda x: torch.stack(torch.aminmax(x, dim=0, out=(x.new_empty(0), x.new_empty(6)))),
+    "sorting": lambda x: torch.cat([x.sort().indices, x.topk(6).indices]) + x.nonzero().sum(),
+    "complex": lambda x: torch.view_as_real(torch.fft.fft(x).conj().contiguous().resolve_conj()),
+    "factories": lambda x: torch.arange(6, device=x.device) * torch.eye(6, device=x.device).tril() + x.new_ones(1),
+    "resizing": lambda x: x.clone().resize_(9, 6)[:4],
+    "attention": lambda x: functional.scaled_dot_product_attention(*[x[None, None]] * 3, is_causal=True),
+    "convolution": lambda x: functional.conv2d(x[None, None], x[None, None, :3, :3], padding=1),
+    "linear algebra": lambda x: torch.linalg.solve(x[:, :4], x) + torch.einsum("ab,cb->ac", x, x).sum(),
+    "empty": lambda x: x[:0].sum(0) + x[:0].clone().numel(),
+    "fp8": lambda x: x.to(torch.float8_e4m3fnuz).t().contiguous().float(),
+}
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_operators_give_the_cpus_results(name):
+    x = torch.randn(4, 6, generator=torch.Generator().manual_seed(1))
+    result = OPERATIONS[name](x.cuda())
+    assert result.is_cuda
+    torch.testing.assert_close(result.cpu(), OPERATIONS[name](x))
+
+
+def test_a_model_trains_as_on_the_cpu():
+    torch.manual_seed(0)
+    layers = [nn.Embedding(9, 8), nn.TransformerEncoderLayer(8, 2, 16, 0), nn.BatchNorm1d(5), nn.RMSNorm(8)]
+    model, tokens, losses = nn.Sequential(*layers), torch.randint(9, (3, 5)), []
+    for device in ("cuda", "cpu"):
+        own = copy.deepcopy(model.to(device))
+        optimizer = torch.optim.AdamW(own.parameters())
+        for _ in range(3):
+            optimizer.zero_grad()
+            loss = functional.cross_entropy(own(tokens.to(device)).flatten(0, 1), tokens.flatten().to(device) % 8)
+            loss.backward()
+            nn.utils.clip_grad_norm_(own.parameters(), 1)
+            optimizer.step()
+        losses.append(loss.item())
+    assert losses[0] == pytest.approx(losses[1], rel=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_sums_are_rounded_once(dtype):
+    torch.manual_seed(0)
+    x, slope = torch.randn(2, 2048, 32, device="cuda", dtype=dtype)
+    bias = torch.zeros(32, device="cuda", dtype=dtype, requires_grad=True)
+    functional.layer_norm(x, (32,), torch.ones_like(bias), bias).backward(slope)
+    exact, close = x.double().T @ slope.double(), {"rtol": torch.finfo(dtype).eps, "atol": 1e-3}
+    torch.testing.assert_close(bias.grad, slope.double().sum(0).to(dtype), **close)
+    torch.testing.assert_close(x.T @ slope, exact.to(dtype), **close)
+    torch.testing.assert_close(torch.mm(x.T, slope, out_dtype=torch.float32), exact.float(), rtol=1e-4, atol=1e-3)
+    assert [each.dtype for each in torch.native_layer_norm(x, (32,), None, None, 1e-5)] == [dtype] + [torch.float32] * 2
+    assert x.softmax(0, dtype=torch.float32).dtype == x.sum(dtype=torch.float32).dtype == torch.float32
+    with pytest.raises(RuntimeError, match="same dtype"):
+        x.T @ slope.float()
+
+
+def test_autocast_and_loss_scaling():
+    layer, scaler = nn.Linear(4, 4).cuda(), torch.amp.GradScaler()
+    before, optimizer = layer.bias.clone(), torch.optim.SGD(layer.parameters(), lr=1)
+    with torch.autocast("cuda"):
+        result = layer(torch.ones(2, 4, device="cuda"))
+        loss = result.mean(dtype=torch.float32)
+    scaler.scale(loss).backward()
+    scaler.step(optimizer)
+    assert result.dtype == torch.float16
+    torch.testing.assert_close(layer.bias, before - 0.25)
+
+
+def test_mixing_devices_is_an_error():
+    x = torch.ones(3, device="cuda")
+    for mix in (lambda: x + torch.ones(3), lambda: torch.cat([x, torch.ones(3)]), lambda: torch.ones(3)[x.long()]):
+        with pytest.raises(RuntimeError, match="same device"):
+            mix()
+    with pytest.raises(TypeError, match="cpu"):
+        x.numpy()
+    with pytest.raises(RuntimeError, match="invalid device"):
+        torch.ones(1, device="cuda:1")
+    assert repr(x * torch.tensor(2.0)) == "tensor([2., 2., 2.], device='cuda:0')"
+
+
+def test_an_operator_for_cuda_alone_and_checkpoints_and_threads():
+    @torch.library.custom_op("wavetank_tests::negate", mutates_args=(), device_types="cuda")
+    def negate(x: torch.Tensor) -> torch.Tensor:
+        return -x
+
+    seen = []
+
+    def block(x):
+        seen.append((x.device.type, mask := functional.dropout(torch.ones_like(x)))[0])
+        return (x * mask).sin()
+
+    x = torch.ones(64, device="cuda", requires_grad=True)
+    with ThreadPoolExecutor() as pool:
+        assert pool.submit(lambda: negate(torch.ones(1, device="cuda")).item()).result() == -1
+    (result := checkpoint(block, x, use_reentrant=False)).sum().backward()
+    assert seen == ["cuda"] * 2 and torch.equal(x.grad != 0, result != 0)
+
+
+def test_generators_and_their_states():
+    def draw(**keywords):
+        return torch.randn(4, device="cuda", **keywords).tolist()
+
+    torch.manual_seed(3)
+    cpu_state, first, state, second = torch.get_rng_state(), draw(), torch.cuda.get_rng_state(), draw()
+    assert first != second and torch.equal(cpu_state, torch.get_rng_state())
+    torch.cuda.set_rng_state(state)
+    assert draw() == second
+    generator = torch.Generator("cuda").manual_seed(3)
+    assert generator.device.type == "cuda" and isinstance(generator, torch.Generator)
+    assert (draw(generator=generator), draw(generator=pickle.loads(pickle.dumps(generator)))) == (first, second)
+    with pytest.raises(RuntimeError, match="'cuda' device type"):
+        draw(generator=torch.Generator())
+
+
+def test_saving_and_loading():
+    x, file = torch.arange(6.0, device="cuda").view(2, 3).t(), io.BytesIO()
+    torch.save(x, file)
+    for place, device in ((None, "cuda"), ("cpu", "cpu")):
+        loaded = torch.load(io.BytesIO(file.getvalue()), map_location=place)
+        assert (loaded.device.type, loaded.tolist()) == (device, x.tolist())
+
+
+def test_memory_queries_and_pinned_memory():
+    before = torch.cuda.memory_allocated()
+    torch.cuda.reset_peak_memory_stats()
+    x = torch.empty(1 << 20, device="cuda")
+    assert x.isnan().all() and x.data_ptr() % 256 == 0
+    assert torch.cuda.memory_allocated() == torch.accelerator.memory_allocated() == before + (4 << 20)
+    del x
+    assert torch.cuda.memory_allocated() == before < torch.cuda.max_memory_allocated() < torch.cuda.mem_get_info()[1]
+    with pytest.raises(torch.OutOfMemoryError):
+        torch.empty(1 << 50, device="cuda")
+    hosts = torch.ones(2), torch.ones(2).pin_memory(), torch.ones(2, pin_memory=True)
+    assert [each.is_pinned() for each in hosts] == [False, True, True]
+    assert hosts[1].cuda(non_blocking=True).to("cpu", non_blocking=True).tolist() == [1, 1]
+
+
+def test_the_accelerator_and_its_streams():
+    assert (torch.accelerator.current_accelerator().type, torch.accelerator.device_count()) == ("cuda", 1)
+    with torch.cuda.stream(stream := torch.cuda.Stream()):
+        assert torch.cuda.current_stream() == torch.accelerator.current_stream() == stream
+        torch.ones(1, device="cuda").record_stream(stream)
+    assert torch.cuda.current_stream() == torch.cuda.default_stream() != stream
+    torch.accelerator.synchronize()
+
+
+def test_a_graph_does_its_work_only_when_replayed():
+    x, total, graph = torch.ones(2, device="cuda"), torch.zeros(2, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        assert torch.cuda.is_current_stream_capturing()
+        total += (doubled := 2 * x)
+        with pytest.raises(RuntimeError, match="capturing"):
+            x[0].item()
+    assert total.tolist() == [0, 0]
+    graph.replay()
+    x.fill_(5)
+    graph.replay()
+    assert (doubled.tolist(), total.tolist()) == ([10, 10], [12, 12])
+
+
+def test_what_is_missing_names_wavetank():
+    x = torch.ones(2, 2, device="cuda")
+    for missing in (x.to_sparse, torch.cuda.memory_snapshot, lambda: x.untyped_storage().resize_(0)):
+        with pytest.raises(wt.UnsupportedError, match="wavetank"):
+            missing()
