@@ -123,6 +123,9 @@ def test_local_checks_find_the_same_with_a_checker_for_each_workgroup(faulty, mo
                 own.flags.writeable = False
                 part.observe((own, addresses))
 
+        def judge_suspects(self, replayer):
+            pass  # each part has counted only its own instructions
+
         def findings(self, deadlock=None):
             return [finding for part in self.parts for finding in part.findings(deadlock)]
 

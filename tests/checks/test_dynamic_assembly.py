@@ -47,7 +47,8 @@ CASES = {
         "lds-race",
         "ds_read_b32",
         """v_and_b32 v1, 255, v0 | v_mov_b32 v2, 0 | ds_write_b32 v1, v2 | s_waitcnt lgkmcnt(0) | s_barrier
-        ds_add_u32 v1, v0 | @fix | s_barrier | ds_read_b32 v2, v1""",
+        ds_add_u32 v1, v0 | @fix | s_barrier | ds_read_b32 v2, v1
+        s_waitcnt lgkmcnt(0) | global_store_dword v0, v2, s[6:7]""",
         "s_waitcnt lgkmcnt(0)",
     ),
     "only the async counter is waited for": Case(
@@ -66,7 +67,7 @@ CASES = {
         f"""{TENSOR} | s_mov_b32 s9, 0 | 2: | s_mul_i32 s13, s9, 0x55555556 | s_mul_hi_u32 s13, s13, 3
         s_lshl_b32 s13, s13, 8 | {WAVE_0_LOADS} | s_wait_tensorcnt 0 | {MEET}
         v_add_nc_u32 v1, s13, v0 | ds_load_b32 v2, v1 | s_cmp_eq_u32 s9, 2 | s_cbranch_scc0 3f | s_mov_b32 s13, 0x200
-        s_wait_dscnt 0 | @fix | {WAVE_0_LOADS} | 3: | s_wait_dscnt 0
+        s_wait_dscnt 0 | @fix | {WAVE_0_LOADS} | 3: | s_wait_dscnt 0 | global_store_b32 v0, v2, s[6:7]
         s_add_co_u32 s9, s9, 1 | s_cmp_lt_u32 s9, 3 | s_cbranch_scc1 2b""",
         MEET,
     ),
@@ -82,7 +83,8 @@ CASES = {
         "gfx1250",
         "lds-race",
         "ds_load_b32",
-        f"{TENSOR} | {WAVE_0_LOADS} | @fix | {MEET} | s_cmp_eq_u32 s8, 0 | s_cbranch_scc1 2f | ds_load_b32 v1, v0 | 2:",
+        f"""{TENSOR} | {WAVE_0_LOADS} | @fix | {MEET} | s_cmp_eq_u32 s8, 0 | s_cbranch_scc1 2f | ds_load_b32 v1, v0
+        s_wait_dscnt 0 | global_store_b32 v0, v1, s[6:7] | 2:""",
         "s_wait_tensorcnt 0x0",
     ),
     "a tensor is larger than its buffer": Case(
@@ -173,7 +175,8 @@ CASES = {
         global_store_b32 v1, v2, s[6:7] offset:64 scope:SCOPE_DEV | @fix
         global_store_b32 v1, v2, s[6:7] scope:SCOPE_DEV | s_endpgm
         1: | global_load_b32 v2, v1, s[6:7] scope:SCOPE_DEV | s_wait_loadcnt 0 | v_cmp_eq_u32 vcc_lo, 0, v2
-        s_cbranch_vccnz 1b | global_load_b32 v3, v1, s[6:7] offset:64 scope:SCOPE_DEV""",
+        s_cbranch_vccnz 1b | global_load_b32 v3, v1, s[6:7] offset:64 scope:SCOPE_DEV
+        s_wait_loadcnt 0 | global_store_b32 v0, v3, s[6:7] offset:128""",
         "s_wait_storecnt 0x0",
     ),
     "a skipped lane's offset is in range": Case(
@@ -260,7 +263,7 @@ CASES = {
         "lds-race",
         "",
         """v_xor_b32 v1, 128, v0 | ds_store_b32 v0, v0 | s_wait_dscnt 0 | s_barrier_signal -1
-        @fix | ds_load_b32 v2, v1""",
+        @fix | ds_load_b32 v2, v1 | s_wait_dscnt 0 | global_store_b32 v0, v2, s[6:7]""",
         "s_barrier_wait -1",
     ),
 }
@@ -316,7 +319,8 @@ def test_a_load_into_other_lanes_needs_no_wait():
 @pytest.mark.parametrize(("tg_split", "kinds"), [(0, []), (1, ["global-race"])])
 def test_a_store_in_flight_at_a_barrier_races_only_if_the_workgroup_may_be_split(tg_split, kinds):
     body = f"""{CDNA} | v_lshlrev_b32 v0, 2, v0 | global_store_dword v0, v0, s[6:7] | s_barrier
-        v_xor_b32 v1, 256, v0 | global_load_dword v2, v1, s[6:7] | s_endpgm"""
+        v_xor_b32 v1, 256, v0 | global_load_dword v2, v1, s[6:7] | s_waitcnt vmcnt(0)
+        global_store_dword v0, v2, s[4:5] | s_endpgm"""
     kernel = assemble(kernel_text("k", body, "gfx942", tg_split=tg_split), "gfx942")["k"]
     run = kernel.launch(*np.zeros((2, 128), np.uint32), grid=1, block=128, check=True)
     assert [finding.kind for finding in run.findings] == kinds

@@ -51,6 +51,7 @@ class Options:
     schedule: int | None = None  # a seed, to shuffle the order of waves, workgroups and copies
     count_classes: bool = False
     device_heap: DeviceHeap | None = None
+    prints: bool = True  # whether printf and assert reach the terminal
     all_resident: bool = False  # a cooperative launch: any workgroup may wait for all the others
     gate: AbstractContextManager[object] = _ALWAYS_OPEN  # native code runs inside it, so it can hold a launch up
 
@@ -116,7 +117,8 @@ class Execution:
         self._is_over = False
         self._add_worker()
         if options.schedule is None:
-            self._workers[0].stage = pace(launch, together, self._touched_per_cluster)
+            planes = instrumentation.planes if instrumentation else 1  # a replay has its own, and keeps the order
+            self._workers[0].stage = pace(launch, together, self._touched_per_cluster // planes)
         else:
             self._order, self._workers[0].random = shuffle(launch, together, options.schedule)
         self._has_stages = self._workers[0].stage != Stage.FREE
@@ -300,7 +302,7 @@ class Execution:
                 raise KernelFault(f"{fault}\n  in {faults.whereabouts(wave)}") from None
         elif status == Status.INTERRUPT:
             if self._hostcalls:
-                self._hostcalls.serve(self._options.device_heap)
+                self._hostcalls.serve(self._options.device_heap, prints=self._options.prints)
         else:
             raise self._fault(status, wave)
 

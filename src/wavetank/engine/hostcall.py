@@ -58,7 +58,7 @@ class Hostcalls:
         self._numbers = count(1)
         self.last_complaint = ""  # what went to standard error last: before a trap, the assertion that failed
 
-    def serve(self, heap: DeviceHeap | None = None) -> None:
+    def serve(self, heap: DeviceHeap | None = None, *, prints: bool = True) -> None:
         with self._lock:
             link = _take_stack()(self._ready_stack)
             while link:
@@ -75,11 +75,11 @@ class Hostcalls:
                         if heap and service == _DEVICE_MEMORY:
                             words[0] = heap(int(words[0]), int(words[1]))
                         else:
-                            words[0] = self._receive(int(words[0]), words[1:].tobytes())
+                            words[0] = self._receive(int(words[0]), words[1:].tobytes(), prints=prints)
                 self._headers["busy"][index] = 0
                 link = following
 
-    def _receive(self, description: int, data: bytes) -> int:
+    def _receive(self, description: int, data: bytes, *, prints: bool) -> int:
         """Returns how the lane is to describe its next piece or, after the last one, what its printf returns."""
         number = next(self._numbers) if description & _BEGINS else description >> _NUMBER_SHIFT
         message = self._messages.pop(number, bytearray())
@@ -90,6 +90,8 @@ class Hostcalls:
             self._messages[number] = message
             return number << _NUMBER_SHIFT
         printed = format_message(bytes(message[8:]))
+        if not prints:
+            return len(printed)
         text = printed.decode(errors="replace")
         if message and message[0] & 1:
             self.last_complaint = text.strip()

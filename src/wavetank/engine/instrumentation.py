@@ -20,6 +20,10 @@ from wavetank.engine.lowering.handlers import Handlers, generalised
 from wavetank.engine.lowering.instrumentation_tracer import InstrumentationTracer
 from wavetank.engine.memory.address_space import AddressSpace, merged_ranges
 from wavetank.engine.memory.host_arrays import LAUNCH_DATA, Buffer
+from wavetank.engine.replay.journal import Journal
+from wavetank.engine.replay.marks import MarkTable
+from wavetank.engine.replay.provenance import ProvenanceTracker
+from wavetank.engine.shadow.divergence import Fetch, skipped_registers, undefine_skipped
 from wavetank.engine.shadow.registers import ShadowTracker
 from wavetank.engine.state import SCALAR_REGISTERS, Launch, WaveState
 from wavetank.errors import InputError
@@ -54,6 +58,9 @@ class Instrumentation:
     conflict_spaces: Sequence[Space] = ()  # where bytes on which the lanes of a store disagree become undefined
     trackers: tuple[type[LabelTracker], ...] = ()  # of labels; they need `tracks_definedness`
     ledgers: Sequence[Ledger] = ()  # one for each
+    journal: Journal | None = None  # keeps what the launch overwrites, for replays
+    marks: MarkTable | None = None  # makes it a replay, in which nothing else is undefined
+    tracks_provenance: bool = False  # in the place of definedness
 
     @property
     def planes(self) -> int:
@@ -62,7 +69,9 @@ class Instrumentation:
 
     def for_code(self) -> "Instrumentation":
         """The part that native code depends on. Launches for which it is equal share their translation."""
-        return Instrumentation(trackers=self.trackers, tracks_definedness=self.tracks_definedness)
+        return Instrumentation(
+            trackers=self.trackers, tracks_definedness=self.tracks_definedness, tracks_provenance=self.tracks_provenance
+        )
 
     # For the execution
 
@@ -75,6 +84,10 @@ class Instrumentation:
             launch.clusters, launch.cluster_step = self.selection.count, self.selection.step
         for observer in self.observers:
             observer.begin(observed)
+        if self.journal and self.marks:
+            return _begin_replay(launch, self.journal.begin_replay(launch, observed.buffers), self.marks)
+        if self.journal:
+            self.journal.begin(launch, observed.buffers)
         if not self.tracks_definedness:
             return None
         shadows, origins = AddressSpace(_shadow_buffers(observed.buffers)), AddressSpace()
@@ -92,13 +105,21 @@ class Instrumentation:
     # For the translator
 
     def handlers_before(
-        self, instruction: Instruction, site: int, handlers: Handlers, *, has_effect: bool
+        self, instruction: Instruction, site: int, handlers: Handlers, at: Fetch, *, has_effect: bool
     ) -> list[tuple[str, Sequence[int]]]:
         """The instrumentation handlers that run before an instruction's own, each with its record's fields."""
         form, fields = handlers.form(instruction)
-        tracers = (EventProbe, ShadowTracker, *self.trackers) if self.tracks_definedness else (EventProbe,)
+        target, wave_size, mode = handlers.setting.target, handlers.setting.wave_size, handlers.setting.mode
+        tracers: list[type[InstrumentationTracer]] = [EventProbe]
+        skipping: list[tuple[str, Sequence[int]]] = []
+        if self.tracks_provenance:
+            tracers.append(ProvenanceTracker)
+        elif self.tracks_definedness:
+            skipped = None if mode.vgpr_banks else skipped_registers(instruction, at, target, wave_size)
+            skipping = [(undefine_skipped(wave_size), skipped)] if skipped else []
+            tracers += self.trackers if skipped else (ShadowTracker, *self.trackers)
         names = [_handler(tracer, handlers, form, instruction) for tracer in tracers if has_effect]
-        return [(record_instruction(handlers.setting.wave_size), [site]), *((name, fields) for name in names if name)]
+        return [(record_instruction(wave_size), [site]), *skipping, *((name, fields) for name in names if name)]
 
     # For the scheduler, which emits these into its native loop
 
@@ -154,9 +175,19 @@ class Instrumentation:
         append(code, first_wave, EventKind.WORKGROUP_END)
 
     def _undefine(self, code: FunctionBuilder, launch: StructView, start: U64, size: U64) -> None:
-        code.fill(start + launch.to_shadow, size, 0xFF)
+        with code.when(launch.marks == 0):
+            code.fill(start + launch.to_shadow, size, 0xFF)
+        with code.when(launch.marks != 0):
+            code.clear(start + launch.to_shadow, size)
         for plane in (2, *(each.plane for each in self.trackers)):
             code.clear(start + launch.to_shadow * plane, size)
+
+
+def _begin_replay(launch: Launch, buffers: Sequence[Buffer], marks: MarkTable) -> object:
+    memory, nothing, scalars = AddressSpace(buffers), AddressSpace(), np.zeros(SCALAR_REGISTERS, np.uint32)
+    launch.regions, launch.marks, launch.scalar_shadows = memory.link(), marks.address, scalars.ctypes.data
+    launch.shadow_regions = launch.origin_regions = nothing.link()
+    return memory, nothing, scalars
 
 
 def _handler(kind: type[InstrumentationTracer], handlers: Handlers, form: Hashable, instruction: Instruction) -> str:

@@ -261,6 +261,8 @@ class Launch(Structure):
         ("lds_asked", c_uint32),
         ("conflict_spaces", c_uint32),
         ("ledgers", c_uint64 * 2),  # one for each plane of labels
+        ("journal", c_uint64),  # 0 unless the launch may be replayed
+        ("marks", c_uint64),  # 0 unless it is a replay
         ("shadow_regions", c_uint64),
         ("origin_regions", c_uint64),  # empty: global memory keeps no origins
     )

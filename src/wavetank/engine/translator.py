@@ -160,7 +160,9 @@ class Translator:
             site = self._site_numbers.setdefault((instruction.address, *handlers.form(instruction)[1]), len(self.sites))
             if site == len(self.sites):
                 self.sites.append(instruction)
-            before = instrumentation.handlers_before(instruction, site, handlers, has_effect=has_effect)
+            before = instrumentation.handlers_before(
+                instruction, site, handlers, self.instruction_at, has_effect=has_effect
+            )
             calls[:0] = [HandlerCall(instruction.address, *each) for each in before]
         return calls
 

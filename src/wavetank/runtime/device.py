@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from wavetank.binary import CodeObject, KernelInfo
@@ -26,6 +27,8 @@ from wavetank.target import Target
 if TYPE_CHECKING:
     from wavetank.checks.dynamic.checker import Checker
     from wavetank.engine.events.format import EventObserver
+    from wavetank.engine.instrumentation import Instrumentation
+    from wavetank.engine.replay.replayer import Replayer
 
 __all__ = ["Device", "Image"]
 
@@ -116,11 +119,18 @@ class Device:
             selection = profiling.selection if profiling else None
             tolerant = "out-of-bounds" in options.check
             instrumentation = Instrumentation(observers, tolerant, tracks_definedness, selection, spaces)
-        arguments = bytearray(call.arguments)
-        execution = Execution(call.image, call.kernel, call.shape, arguments, memory, settings, instrumentation)
-        if checker:
-            findings = _run_checked(execution, checker, log, call.kernel.name)
+
+        def start(settings: Options, instrumentation: "Instrumentation | None") -> Execution:
+            arguments = bytearray(call.arguments)
+            return Execution(call.image, call.kernel, call.shape, arguments, memory, settings, instrumentation)
+
+        if checker and instrumentation:
+            from wavetank.engine.replay.replayer import Replayer
+
+            with closing(Replayer(start, settings, instrumentation)) as replayer:
+                execution, findings = replayer.execution, _run_checked(replayer, checker, log, call.kernel.name)
         else:
+            execution = start(settings, instrumentation)
             execution.finish()
             findings = Findings()
         if call.unit_counts is not None:
@@ -129,14 +139,15 @@ class Device:
         return Run(execution.instructions, time.perf_counter() - started, findings, profile)
 
 
-def _run_checked(execution: Execution, checker: "Checker", log: FindingLog, kernel: str) -> Findings:
+def _run_checked(replayer: "Replayer", checker: "Checker", log: FindingLog, kernel: str) -> Findings:
     """A deadlock or a runaway ends the launch with a finding. Other faults are raised, with the findings so far."""
     from wavetank.checks.dynamic.bounds import Runaway
     from wavetank.checks.dynamic.residency import NotResident
 
     deadlock, has_run_away, would_hang = None, False, False
     try:
-        execution.finish()
+        replayer.execution.finish()
+        checker.judge_suspects(replayer)
     except Runaway:
         has_run_away = True
     except NotResident:

@@ -8,14 +8,16 @@ from wavetank.checks.dynamic.clipping import Descriptors, clipped_words, new_des
 from wavetank.checks.dynamic.footprint import Footprint, last_starting_by
 from wavetank.checks.dynamic.lds_bounds import lanes_outside_array, outside_array_words, switched_off_lanes
 from wavetank.checks.dynamic.messages import SPACES, Wording, Words
+from wavetank.checks.dynamic.overreads import overread_bytes
 from wavetank.checks.dynamic.sites import SCALAR_MEMORY
 from wavetank.checks.dynamic.state import Fault, Wave, is_first_time
+from wavetank.checks.dynamic.suspects import cause_of, suspect_bytes, suspect_clipped
 from wavetank.checks.dynamic.view_gaps import Views, gap_words, lanes_in_gaps, new_views
 from wavetank.checks.kinds import Problem
 from wavetank.engine import faults
 from wavetank.engine.events.format import Event, ObservedLaunch
 from wavetank.observers.accesses import GLOBAL, LDS, READ, lane_address
-from wavetank.observers.numba_support import grown, inline_jit, lowest_bit
+from wavetank.observers.numba_support import grown, inline_jit, lowest_bit, signed
 from wavetank.semantics.wave import Space
 from wavetank.support.records import Array, zeros
 
@@ -73,8 +75,12 @@ def _on_wave_start(context: Context, state: _State, event: Event, wave: Wave) ->
 def _on_clipped(context: Context, state: _State, event: Event, offsets: Array[int]) -> None:
     lanes = overflowed_lanes(state.descriptors, event, offsets)
     if lanes:
-        fault = context.faults[event.site, Problem.OUT_OF_BOUNDS.value]
-        if is_first_time(fault, event, context.waves[event.slot].time):
+        fault, time = context.faults[event.site, Problem.OUT_OF_BOUNDS.value], context.waves[event.slot].time
+        if event.access_kind == READ:
+            cause = cause_of(context.suspects, event.site, Problem.OUT_OF_BOUNDS.value, -1)
+            suspect_clipped(context.suspects, cause, event, time, lanes)
+            fault = cause.fault
+        if is_first_time(fault, event, time):
             fault.bound, fault.kind, fault.lane = _Bound.DESCRIPTOR.value, event.access_kind, lowest_bit(lanes)
             fault.address = offsets[event.first_offset + fault.lane]
             fault.descriptor_base, fault.descriptor_size = event.address, event.descriptor_size
@@ -88,8 +94,15 @@ def _check_within_memory(context: Context, state: _State, event: Event, footprin
     elif state.views.with_gaps and event.space == GLOBAL and event.kind != READ:
         lanes = lanes_in_gaps(state.views, event, footprint)
     if lanes:
-        fault = context.faults[event.site, Problem.OUT_OF_BOUNDS.value]
-        if is_first_time(fault, event, context.waves[event.slot].time):
+        fault, time = context.faults[event.site, Problem.OUT_OF_BOUNDS.value], context.waves[event.slot].time
+        if event.kind == READ:
+            cause, left = cause_of(context.suspects, event.site, Problem.OUT_OF_BOUNDS.value, -1), lanes
+            while left:
+                address = lane_address(event, footprint.addresses, lowest_bit(left))
+                suspect_bytes(context.suspects, cause, event, time, address, signed(event.size))
+                left &= left - 1
+            fault = cause.fault
+        if is_first_time(fault, event, time):
             fault.bound, fault.lane = bound, lowest_bit(lanes)
             fault.address = lane_address(event, footprint.addresses, fault.lane)
 
@@ -100,6 +113,7 @@ def _on_access(context: Context, state: _State, event: Event, footprint: Footpri
     lanes, readable, counts = footprint.outside, context.shadow_map.readable, state.counts
     if lanes and event.space == LDS:
         lanes &= ~switched_off_lanes(context.sites, event, footprint)
+    is_counted = False
     while lanes:
         lane = lowest_bit(lanes)
         lanes &= lanes - 1
@@ -109,12 +123,19 @@ def _on_access(context: Context, state: _State, event: Event, footprint: Footpri
             found = last_starting_by(readable, address + event.size - 1)
             if found >= 0 and address < readable[found].end:
                 continue
-        fault = context.faults[event.site, Problem.OUT_OF_BOUNDS.value]
-        if is_first_time(fault, event, context.waves[event.slot].time):
+        fault, time = context.faults[event.site, Problem.OUT_OF_BOUNDS.value], context.waves[event.slot].time
+        start, end = overread_bytes(context, event, address)
+        if start < end:
+            cause = cause_of(context.suspects, event.site, Problem.OUT_OF_BOUNDS.value, -1)
+            suspect_bytes(context.suspects, cause, event, time, start, end - start)
+            fault = cause.fault
+        else:
+            lanes = 0
+        counts[event.slot] += not is_counted
+        is_counted = True
+        if is_first_time(fault, event, time):
             fault.address, fault.lane = address, lane
-        counts[event.slot] += 1
         context.launch[0].is_paused |= counts[event.slot] > _MOST_BY_A_WAVE
-        return
 
 
 def _new_state(launch: ObservedLaunch, kinds: frozenset[str], context: Context) -> _State:

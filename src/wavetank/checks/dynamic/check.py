@@ -9,6 +9,7 @@ from wavetank.checks.dynamic.messages import Explanation
 from wavetank.checks.dynamic.race.happens_before import Order
 from wavetank.checks.dynamic.sites import RegisterWord, SiteFacts
 from wavetank.checks.dynamic.state import Fault, Launch, Wave
+from wavetank.checks.dynamic.suspects import Suspects
 from wavetank.checks.kinds import Problem
 from wavetank.engine.events.format import Event, ObservedLaunch
 from wavetank.support.records import Array, Array2
@@ -24,6 +25,7 @@ class Context(NamedTuple):
     faults: Array2[Fault]  # [site, problem]
     shadow_map: ShadowMap
     order: Order
+    suspects: Suspects
 
 
 Hook = Callable[[Context, State, Event, Wave], None]

@@ -15,11 +15,14 @@ from wavetank.checks.dynamic.paths import PathRecorder
 from wavetank.checks.dynamic.race.happens_before import new_order, with_clusters
 from wavetank.checks.dynamic.sites import PASSES_INNER, Sites
 from wavetank.checks.dynamic.state import Fault, Launch, Wave
+from wavetank.checks.dynamic.suspects import Cause, new_suspects
+from wavetank.checks.dynamic.verdicts import judge, with_suspects
 from wavetank.checks.findings import Finding
 from wavetank.checks.kinds import PATH_KINDS, Problem
 from wavetank.engine.events.format import EventBatch, ObservedLaunch
 from wavetank.engine.faults import Deadlock
 from wavetank.engine.memory.host_arrays import Buffer
+from wavetank.engine.replay.replayer import Replayer
 from wavetank.observers.numba_support import grown
 from wavetank.support.records import Array, as_numpy, zeros
 
@@ -46,6 +49,7 @@ class Checker:
             faults=zeros(Fault, 0, len(Problem)),
             shadow_map=new_shadow_map(launch.buffers, launch.wave_size),
             order=new_order(launch),
+            suspects=new_suspects(),
         )
         self._states = tuple(check.new_state(launch, self._kinds, self._context) for check in CHECKS)
 
@@ -67,8 +71,18 @@ class Checker:
     def end(self) -> None:
         pass
 
+    def judge_suspects(self, replayer: Replayer) -> None:
+        """After a launch that ran to its end. Any other keeps all its suspects."""
+        wording = Wording(self._launch, self._freed, self._context.faults)
+
+        def is_wanted(cause: Cause) -> bool:
+            words = _EXPLANATIONS[Problem(cause.problem)](wording, cause.site, cause.fault)
+            return words is not None and words.kind in self._kinds
+
+        judge(self._context.suspects, replayer, is_wanted)
+
     def findings(self, deadlock: Deadlock | None = None) -> Iterator[Finding]:
-        faults = self._context.faults
+        faults = with_suspects(self._context.faults, self._context.suspects)
         wording = Wording(self._launch, self._freed, faults)
         counted = np.argwhere(as_numpy(faults)["count"]).tolist()
         found: dict[tuple[int, int, int], Finding] = {}

@@ -66,8 +66,8 @@ def read_events(events: Array[Event], start: int, addresses: Array[int], context
         if event.slot >= len(context.waves):
             return number
         wave, kind = context.waves[event.slot], event.kind
-        launch.time += 1
         if kind == EventKind.INSTRUCTION.value:
+            launch.time += 1
             site, wave.time = context.sites[event.site], launch.time
             happens_before.begin_instruction(launch, order, event.slot, site.traits & MEETS_GRID != 0)
             _on_instruction(context, states, event, wave)

@@ -1,4 +1,4 @@
-"""The records that all checks share. Time is the number of the event that announced an instruction."""
+"""The records that all checks share. Time counts the launch's instructions, from 1."""
 
 from typing import Annotated
 

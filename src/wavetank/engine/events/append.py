@@ -103,7 +103,8 @@ def record_instruction(wave_size: int) -> str:
     """The handler that announces the site in its record's first field."""
     code = FunctionBuilder(2)
     wave, record = StructView(code, WaveState, code.parameters[0]), StructView(code, HandlerRecord, code.parameters[1])
-    wave.site = code.load(U32, record.fields)
+    wave.site, log = code.load(U32, record.fields), StructView(code, Log, wave.log)
+    log.time = log.time + 1
     append(code, wave, EventKind.INSTRUCTION, lanes=code.load(UNSIGNED[wave_size], wave.scalars + 4 * EXEC).to(U64))
     run_next_record(code, wave, record)
     return code.finish().load()

@@ -89,6 +89,7 @@ class Log(Structure):
         ("listed_due", c_uint64),
         ("listed_end", c_uint64),
         ("overflowed", c_uint64),
+        ("time", c_uint64),  # the instructions announced so far
     )
 
 
@@ -96,6 +97,7 @@ class Log(Structure):
 ORIGIN_SHIFT = 12
 FIRST_ROW_SOURCE = 256  # below it are scalar registers, by their dword in a WaveState; from it on, vector rows
 MEMORY_SOURCE = 4080  # plus a Space's value
+MARKED_SOURCE = 4087  # in a replay; a mark's cause then stands in for the site
 INACTIVE_LANE_SOURCE = 4088  # a shuffle
 LANE_CONFLICT_SOURCE = 4089  # a store whose lanes disagree
 PAST_THE_END_SOURCE = 4095  # a scalar load that sticks out of its buffer

@@ -11,6 +11,7 @@ from wavetank.engine.lowering.control import yield_wave
 from wavetank.engine.lowering.instrumentation_tracer import InstrumentationTracer
 from wavetank.engine.lowering.memory.accesses import Accesses, Ready
 from wavetank.engine.lowering.memory.tensor_dma import each_piece, each_row
+from wavetank.engine.replay.journal import touch_lanes, touch_range
 from wavetank.isa import Operand
 from wavetank.jit.builder import fetch
 from wavetank.jit.structs import StructView
@@ -48,6 +49,7 @@ class _Accesses(Accesses):
     def _record(self, ready: Ready, kind: EventKind, changed: Int, found: U64 | None = None) -> None:
         """`found` is the rows of what the access finds in memory."""
         access, held = ready.access, U64(NOT_HELD)
+        touch_lanes(self.code, self.wave, ready, writing=kind is not EventKind.READ)
         if found is not None:
             first = ready.mask.to(U64).trailing_zeros() & self.size - 1
             held = (self.code.load(U32, found + first * 4) & (1 << 8 * min(access.size, 4)) - 1).to(U64)
@@ -129,6 +131,8 @@ class EventProbe(InstrumentationTracer):
 
     def _one_range(self, kind: EventKind, space: Space, address: U64, size: U64, held: U64 | None = None) -> None:
         changed, held = int(kind is EventKind.WRITE), U64(NOT_HELD) if held is None else held
+        if space is Space.GLOBAL:
+            touch_range(self.code, self.state, address, size, writing=kind is EventKind.WRITE)
         self._append(kind, space=space.value, lanes=1, changed=changed, address=address, size=size.to(U32), held=held)
 
     def copy_tile(self, tile: Tile, *, to_lds: bool) -> None:

@@ -12,13 +12,15 @@ from wavetank.engine.events.format import LANE_CONFLICT_SOURCE, MEMORY_SOURCE, O
 from wavetank.engine.lowering.memory.accesses import Accesses, Ready
 from wavetank.engine.lowering.memory.per_lane import DROPPED, lane_address, locate
 from wavetank.engine.lowering.registers import Registers
+from wavetank.engine.replay.journal import launch_of
+from wavetank.engine.replay.marks import undefine_marked_bytes, undefine_marked_lanes
 from wavetank.engine.shadow.lane_conflicts import conflicting_lanes
 from wavetank.engine.state import WaveState
 from wavetank.jit.builder import FunctionBuilder, fetch
 from wavetank.jit.linker import Routine
 from wavetank.jit.structs import StructView
 from wavetank.semantics.lanes import ballot
-from wavetank.semantics.values import EACH_LANE, U8, U32, U64, Bool, select, split
+from wavetank.semantics.values import EACH_LANE, U8, U32, U64, Bool, Int, select, split
 from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Access, Space
 
 
@@ -77,18 +79,42 @@ class ShadowAccesses(Accesses):
                 self.loaded_origin.set(code.call(_load_origin(self.size), self._real.at, *request).to(U32))
         if writing:
             self._move(ready, rows, writing=True)
+        elif access.space is not Space.PRIVATE:
+            addresses = access.base, ready.offsets, ready.highs, ready.mask.to(U64)
+            what = U64(access.space.value), U64(access.size)
+            self._undefine_marked(undefine_marked_bytes(), *addresses, *what, rows, U64(self.row))
+
+    def _undefine_marked(self, routine: Routine, *request: U64) -> None:
+        with self.code.when(launch_of(self.code, self._real).marks != 0, likely=False):
+            origin = self.code.call(routine, self._real.at, *request).to(U32)
+            self.loaded_origin.set(select(origin != 0, origin, self.loaded_origin.get()))
+
+    def _clear_lanes(self, rows: U64, count: int, mask: Int) -> None:
+        """Those that an access leaves out."""
+        super()._clear_lanes(rows, count, mask)
+        self._undefine_marked(undefine_marked_lanes(), mask.to(U64), rows, U64(count * self.row), U64(self.row))
+
+    def load_scalar(self, address: U64, size: int, wanted: U32 | None, *, padded: bool = False) -> list[U32]:
+        code, shadows = self.code, super().load_scalar(address, size, wanted, padded=padded)
+        no_offset, marked = code.scratch(4), code.scratch(4 * len(shadows))
+        code.store(no_offset, U32(0))
+        code.clear(marked, U64(4 * len(shadows)))
+        what = U64(Space.GLOBAL.value), U64(size)
+        self._undefine_marked(undefine_marked_bytes(), address, no_offset, U64(0), U64(1), *what, marked, U64(4))
+        return [shadow | code.load(U32, marked + 4 * number) for number, shadow in enumerate(shadows)]
 
     def _move(self, ready: Ready, rows: U64, *, writing: bool) -> None:
         with self.code.block() as done:
             if ready.access.space is Space.GLOBAL:
                 with self.code.when(self.wave.global_shadows == 0):
                     if not writing:
-                        self._clear_lanes(rows, ready.access.dwords, self.code.variable(ready.mask).get())
+                        super()._clear_lanes(rows, ready.access.dwords, self.code.variable(ready.mask).get())
                     self.code.go_to(done)
             super()._transfer(ready, rows, writing=writing)
 
     def _fill_missing(self, copy: U64, length: U64) -> None:
-        self.code.fill(copy, length, 0xFF)
+        with self.code.when(launch_of(self.code, self._real).marks == 0):
+            self.code.fill(copy, length, 0xFF)
         self.sticks_out.set(Bool(True))
 
 

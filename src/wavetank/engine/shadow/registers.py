@@ -97,6 +97,17 @@ class ShadowTracker(InstrumentationTracer):
             return
         changing = Bool(True) if operand.file is File.SCALAR else self.active if lanes is None else lanes
         self._changes.append((address, U32.of(value), changing))
+        if operand.file is File.SCALAR and dword == 0:
+            self._rejoin(address, value)
+
+    def _rejoin(self, address: U64, value: Value) -> None:
+        """An OR into EXEC ends an `if`. A lane that is undefined on both sides was on one of them, so it is on now."""
+        while value.op in ("low", "view"):
+            value = value.args[0]
+        if value.op == "or" and isinstance(value, Int):
+            left, right = map(self._shadows.of, value.args)
+            rejoined = select(address == self.address(File.SCALAR, isa.EXEC), left & right & value.view(type(left)), 0)
+            self._shadows.declare(value, self._shadows.of(value) & ~rejoined)
 
     def from_inactive_lanes(self, value: U32, lanes: Bool) -> U32:
         marked, missing = value.node("broadcast", value, lanes=value.lanes), select(lanes, U32(-1), 0)
@@ -211,7 +222,9 @@ class ShadowTracker(InstrumentationTracer):
 
         def origin() -> U32:
             fresh = MEMORY_SOURCE + Space.GLOBAL.value
-            return read_here(self.state, select(accesses.sticks_out.get(), U32(PAST_THE_END_SOURCE), fresh))
+            here = read_here(self.state, select(accesses.sticks_out.get(), U32(PAST_THE_END_SOURCE), fresh))
+            marked = accesses.loaded_origin.get()
+            return select(marked != 0, marked, here)
 
         shadows = accesses.load_scalar(address, size, wanted, padded=padded)
         return self._loaded(super().load_scalar(address, size, wanted), shadows, origin)

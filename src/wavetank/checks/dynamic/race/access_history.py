@@ -34,7 +34,7 @@ class Access(Record):
     bytes: I8  # a bit for each byte of the dword
     kind: I8
     queue: I8
-    repeats: bool  # a write of the very bytes that another wave had put there
+    repeats: bool  # a write that is taken for a replica of another wave's, until a replay shows otherwise
 
 
 class Memo(Record):
@@ -45,6 +45,7 @@ class Memo(Record):
 class Kept(Record):
     index: I64  # of an access in the list being checked
     bytes: I64  # those that are still worth remembering
+    ordering: I64  # how it stands to the new access if they conflict, and otherwise HAPPENS_BEFORE
 
 
 class Usage(Record):
@@ -53,6 +54,7 @@ class Usage(Record):
     used: I64
     before: I64  # when the current event began
     wanted: I64  # how many more that event may need
+    suspect_bytes: I64  # of a dword: those that the list checked last wants marked
 
 
 class History(NamedTuple):

@@ -19,16 +19,29 @@ from wavetank.checks.dynamic.sites import (
     ACQUIRES,
     ATOMIC,
     COMPARES_AND_SWAPS,
+    DETACHED,
     POLLS,
     READS_FLAGS,
     STARTS_SWAPS,
 )
 from wavetank.checks.dynamic.state import Fault, is_first_time, need_wait
+from wavetank.checks.dynamic.suspects import (
+    OTHER_BITS,
+    SAME_BITS,
+    USE,
+    Cause,
+    Suspects,
+    add_pattern,
+    cause_of,
+    share_count,
+    wants_marks,
+)
 from wavetank.checks.dynamic.wait_counters import weakest_wait
 from wavetank.checks.kinds import Problem
 from wavetank.engine.events.format import Event
+from wavetank.engine.replay.marks import ANY_WAVE, OTHER_WORKGROUPS, WIDEST_ACCESS
 from wavetank.observers.accesses import GLOBAL, LDS, READ, UPDATE, WRITE, lane_address
-from wavetank.observers.numba_support import inline_jit, unsigned
+from wavetank.observers.numba_support import inline_jit, signed, unsigned
 from wavetank.support.records import Array
 
 _NOUNS = {READ: "read", WRITE: "write", UPDATE: "atomic"}
@@ -108,20 +121,27 @@ def _acquire_and_release(accessor: Accessor, accesses: Array[Access], head: int,
 
 
 @inline_jit
-def _find_conflict(accessor: Accessor, history: History, head: int, is_unchanged: bool) -> tuple[int, int, int]:
-    """The entry of a list that the new access races with, or 0; its ordering; and the length of the list.
+def _is_own(accessor: Accessor, old: Access, new: Access) -> bool:
+    return old.slot == new.slot and old.time > accessor.wave.started
+
+
+@inline_jit
+def _find_conflicts(accessor: Accessor, history: History, head: int, is_unchanged: bool) -> tuple[int, int, int]:
+    """How many entries of a list the new access races with; one that it may be a replica of, or 0; and the length.
 
     The list goes to `history.kept`, less the bytes of each entry that the new access supersedes.
     """
     accesses, new = history.accesses, history.accesses[0]
     oldest = accessor.wave.started if accessor.space == LDS else -1
-    count, culprit, culprit_ordering, index = 0, 0, CONCURRENT, head
-    saw_repeat = saw_ordered_write = saw_unordered_write = False
+    count, races, rival, index = 0, 0, 0, head
+    saw_repeat = saw_ordered_write = False
     while index:
         old = accesses[unsigned(index)]
         if old.time <= oldest:
             break  # the rest are from an earlier workgroup
         ordering, are_reads = CONCURRENT, old.kind == READ and new.kind == READ
+        kept = history.kept[unsigned(count)]
+        kept.ordering = HAPPENS_BEFORE
         # A read is compared with a read only to supersede it, which is not worth a search beyond the workgroup.
         is_wasted = are_reads and (old.bytes & ~new.bytes != 0 or old.workgroup != new.workgroup)
         if old.bytes & new.bytes and not is_wasted:
@@ -129,32 +149,98 @@ def _find_conflict(accessor: Accessor, history: History, head: int, is_unchanged
             if old.kind == WRITE:
                 saw_repeat |= old.repeats
                 saw_ordered_write |= ordering == HAPPENS_BEFORE
-                saw_unordered_write |= ordering != HAPPENS_BEFORE
             if ordering != HAPPENS_BEFORE and not are_reads:
-                is_worse = not culprit or (accesses[culprit].kind == WRITE and old.kind == UPDATE)
-                if is_worse and _is_race(old, new, ordering):
-                    culprit, culprit_ordering = index, ordering
-        is_superseded, kept = ordering == HAPPENS_BEFORE and old.kind == new.kind, history.kept[unsigned(count)]
+                if _is_race(old, new, ordering):
+                    kept.ordering, races = ordering, races + 1
+                if not rival and old.kind == WRITE and new.kind == WRITE and not _is_own(accessor, old, new):
+                    is_alike = old.site == new.site and kept.ordering != HAPPENS_BEFORE and not new.traits & DETACHED
+                    rival = index if is_unchanged or is_alike else -1
+        is_superseded = ordering == HAPPENS_BEFORE and old.kind == new.kind
         kept.index, kept.bytes = index, old.bytes & ~new.bytes if is_superseded else old.bytes
         count, index = count + 1, old.next
-    # Several waves may write the same bytes, and then any one of those writes is enough for a reader.
-    new.repeats = new.kind == WRITE and saw_unordered_write and is_unchanged
-    is_repeated = new.repeats or (new.kind == READ and saw_repeat and saw_ordered_write)
-    return 0 if is_repeated and accesses[culprit].kind != UPDATE else culprit, culprit_ordering, count
+    new.repeats = rival > 0
+    # A replica changes nothing, and any one of several is enough for a reader.
+    if races and (new.repeats or (new.kind == READ and saw_repeat and saw_ordered_write)):
+        for number in range(count):
+            kept = history.kept[number]
+            if kept.ordering != HAPPENS_BEFORE and kept.index != rival and accesses[kept.index].kind != UPDATE:
+                kept.ordering, races = HAPPENS_BEFORE, races - 1
+    return races, max(rival, 0), count
 
 
 @inline_jit
-def _report(context: Context, event: Event, lane: int, address: int, old: Access, ordering: int) -> None:
-    wave = context.waves[event.slot]
-    is_own = old.slot == event.slot and old.time > wave.started
+def _ordered_until(accessor: Accessor, member: int, like: Access) -> int:
+    """The time up to which such reads by a wave of the cluster happen before the new access."""
+    epoch = accessor.clock[member]
+    issue_suffices = accessor.space == GLOBAL and accessor.launch.shares_one_cache and not like.traits & DETACHED
+    return max(accessor.wave.started, epoch.issued if issue_suffices else epoch.complete[like.queue])
+
+
+@inline_jit
+def _name_readers(
+    suspects: Suspects, cause: Cause, accessor: Accessor, old: Access, new: Access, is_list_full: bool
+) -> None:
+    """An entry also stands for the reads that it superseded, and a full list for any that it had no room for."""
+    wave, member = accessor.wave, old.slot - accessor.wave.first_slot
+    reader, after = signed(old.wave), old.time - 1
+    if accessor.acquired.release:  # flags may order those others
+        is_list_full = False
+    elif old.time > wave.started and 0 <= member < accessor.launch.waves_per_cluster:
+        after = min(after, _ordered_until(accessor, member, old))
+    else:
+        reader, after = ANY_WAVE, 0
+    add_pattern(suspects, cause, old.workgroup, reader, after, old.time)
+    if is_list_full:
+        for other in range(accessor.launch.waves_per_workgroup):
+            if other != new.wave:
+                after = _ordered_until(accessor, new.slot - wave.first_slot - new.wave + other, old)
+                add_pattern(suspects, cause, new.workgroup, other, after, new.time)
+        if accessor.space == GLOBAL:
+            add_pattern(suspects, cause, new.workgroup, OTHER_WORKGROUPS, 0, new.time)
+
+
+@inline_jit
+def _report(
+    context: Context,
+    accessor: Accessor,
+    history: History,
+    event: Event,
+    lane: int,
+    address: int,
+    rival: int,
+    count: int,
+) -> None:
+    """A race with a read, or with a possible replica, is only suspected. Its patterns await the bytes to mark."""
+    new, wave, suspects, usage = history.accesses[0], accessor.wave, context.suspects, history.usage[0]
     race = Problem.LDS_RACE.value if event.space == LDS else Problem.GLOBAL_RACE.value
-    fault = context.faults[event.site, Problem.MEMORY_IN_FLIGHT.value if is_own else race]
-    if is_first_time(fault, event, wave.time):
-        fault.address, fault.lane, fault.is_in_flight = address, lane, ordering == IN_FLIGHT
-        fault.other_site, fault.other_kind = old.site, old.kind
-        fault.other_workgroup, fault.other_wave = old.workgroup, old.wave
-    if is_own:
-        need_wait(fault, old.queue, weakest_wait(context.launch[0], wave, old.queue, old.time))
+    usage.suspect_bytes, is_list_full = 0, count == len(history.kept)
+    for number in range(count):
+        kept = history.kept[number]
+        if kept.ordering == HAPPENS_BEFORE:
+            continue
+        old = history.accesses[kept.index]
+        is_own = _is_own(accessor, old, new)
+        fault = context.faults[event.site, Problem.MEMORY_IN_FLIGHT.value if is_own else race]
+        if not is_own and (kept.index == rival or old.kind == READ or new.kind == READ):
+            doubt = USE if kept.index != rival else OTHER_BITS if event.changed >> lane & 1 else SAME_BITS
+            cause = cause_of(suspects, event.site, race, old.site, doubt)
+            share_count(suspects, cause, new.time)
+            fault, common = cause.fault, old.bytes & new.bytes
+            cause.is_certain |= new.kind == READ and event.size > WIDEST_ACCESS
+            if wants_marks(cause) and old.kind == READ:
+                _name_readers(suspects, cause, accessor, old, new, is_list_full)
+                usage.suspect_bytes, is_list_full = new.bytes, False
+            elif wants_marks(cause):
+                add_pattern(suspects, cause, new.workgroup, new.wave, new.time - 1, new.time)
+                if doubt != USE:
+                    add_pattern(suspects, cause, old.workgroup, old.wave, old.time - 1, old.time)
+                usage.suspect_bytes |= common if doubt == USE else common & -common
+        if is_first_time(fault, event, wave.time):
+            fault.address, fault.lane, fault.is_in_flight = address, lane, kept.ordering == IN_FLIGHT
+            fault.other_site, fault.other_kind = old.site, old.kind
+            fault.other_workgroup, fault.other_wave = old.workgroup, old.wave
+        if is_own:
+            need_wait(fault, old.queue, weakest_wait(accessor.launch, wave, old.queue, old.time))
 
 
 @inline_jit
@@ -167,8 +253,8 @@ def check_list(
         check_hand_off(context, accessor, history.accesses, event, addresses, head, lane)
     if new.release or new.traits & ACQUIRES:
         _acquire_and_release(accessor, history.accesses, head, event, lane)
-    culprit, ordering, count = _find_conflict(accessor, history, head, not event.changed >> lane & 1)
-    if culprit:
-        _report(context, event, lane, lane_address(event, addresses, lane), history.accesses[culprit], ordering)
+    races, rival, count = _find_conflicts(accessor, history, head, not event.changed >> lane & 1)
+    if races:
+        _report(context, accessor, history, event, lane, lane_address(event, addresses, lane), rival, count)
     prune(history, count)
     return intern_list(history, count)

@@ -8,8 +8,9 @@ from wavetank.checks.dynamic.race.access_history import PAGE_BITS, History, has_
 from wavetank.checks.dynamic.race.conflicts import check_list
 from wavetank.checks.dynamic.race.happens_before import Accessor, may_set_flag
 from wavetank.checks.dynamic.state import Wave
+from wavetank.checks.dynamic.suspects import mark_bytes
 from wavetank.engine.events.format import SCATTERED, Event
-from wavetank.observers.accesses import LDS, READ, WRITE
+from wavetank.observers.accesses import LDS, READ, WRITE, lane_address
 from wavetank.observers.numba_support import inline_jit, lowest_bit, noinline_jit, signed, unsigned
 from wavetank.observers.simd import RUN, at_most, copy_elements, replace_equal
 from wavetank.support.records import Array
@@ -38,12 +39,13 @@ def on_access(context: Context, history: History, event: Event, footprint: Footp
     # A flag is one small address range, or in global memory one at a fixed stride for each lane.
     is_wide = low != high and history.space != LDS and event.stride != SCATTERED and size <= 8
     new.release = event.kind != READ and (is_wide or (low == high and size <= 16)) and may_set_flag(order, is_wide)
+    tally = context.suspects.tally[0]
     before = history.usage[0].before = history.usage[0].used
     lanes = lanes & -lanes if low == high else lanes
     if is_aligned and high - low < _NEARBY:
         mark_pages(history.used_pages, low + shift, high + shift + size)
     else:
-        _mark_lanes(history.used_pages, offsets, shift, size, lanes)
+        _note_pages(history.used_pages, offsets, shift, size, lanes)
 
     if is_aligned and low != high and (size == 4 or size == 8 or size == 16):
         new.bytes, count = 15, len(offsets) * size // 4
@@ -58,6 +60,12 @@ def on_access(context: Context, history: History, event: Event, footprint: Footp
                 old, lane = heads[unsigned(first)], first >> (size >> 3)
                 lane = lane if lanes >> lane & 1 else lowest_bit(lanes)
                 head = check_list(context, accessor, history, event, addresses, max(old, ~old), lane)
+                if tally.patterns:
+                    for at in range(first, count):
+                        lane, dword = divmod(at, size // 4)
+                        if heads[at] == old and lanes >> lane & 1:
+                            _mark(context, history, event, footprint, lanes, lane, 4 * dword)
+                    tally.patterns = 0
                 for rest in range(start, count, RUN):
                     replace_equal(heads, rest, old, head)
                 unchecked = at_most(heads, start, before) & present
@@ -76,12 +84,28 @@ def on_access(context: Context, history: History, event: Event, footprint: Footp
             if entry.key != key or entry.head <= before:
                 entry.key = key
                 entry.head = check_list(context, accessor, history, event, addresses, old, lane)
+                if tally.patterns:
+                    _mark(context, history, event, footprint, lanes | 1 << lane, lane, (offset & ~3) - (end - size))
+                    tally.patterns, entry.key = 0, -1  # other dwords with this list need marks too
             cells[unsigned(offset >> 2)] = entry.head
             offset += width
 
 
 @inline_jit
-def _mark_lanes(used_pages: Array[bool], offsets: Array[int], shift: int, size: int, lanes: int) -> None:
+def _mark(
+    context: Context, history: History, event: Event, footprint: Footprint, lanes: int, lane: int, at: int
+) -> None:
+    """Mark the suspect bytes of the dword `at` bytes into a lane's access, unless a later lane overwrites them."""
+    later = lanes & -2 << lane if history.accesses[0].repeats else 0
+    while later:
+        if footprint.offsets[lowest_bit(later)] == footprint.offsets[lane]:
+            return
+        later &= later - 1
+    mark_bytes(context.suspects, lane_address(event, footprint.addresses, lane) + at, history.usage[0].suspect_bytes)
+
+
+@inline_jit
+def _note_pages(used_pages: Array[bool], offsets: Array[int], shift: int, size: int, lanes: int) -> None:
     while lanes:
         offset = offsets[unsigned(lowest_bit(lanes))] + shift
         lanes &= lanes - 1

@@ -1,0 +1,88 @@
+"""Put a launch's suspects to replays, and add those that stand to its faults."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wavetank.checks.dynamic.state import Fault
+from wavetank.checks.dynamic.suspects import OTHER_BITS, SAME_BITS, USE, Cause, Suspects
+from wavetank.engine.replay.replayer import Replayer
+from wavetank.support.records import Array2, as_numpy
+
+# Once one bad read is known to be used, telling the others apart is worth only so many instructions and replays.
+_LAUNCHES_WORTH, _LEAST_WORTH, _MOST_REPLAYS = 4, 1 << 22, 200
+
+
+def _causes(suspects: Suspects) -> list[Cause]:
+    return [suspects.causes[number + 1] for number in range(suspects.tally[0].causes)]
+
+
+def _marks_of(suspects: Suspects, causes: Sequence[Cause]) -> NDArray[Any]:
+    marks = as_numpy(suspects.marks)[: suspects.tally[0].marks]
+    return marks[np.isin(marks["cause"], [cause.number for cause in causes])]
+
+
+def judge(suspects: Suspects, replayer: Replayer, is_wanted: Callable[[Cause], bool]) -> None:
+    open_causes = [cause for cause in _causes(suspects) if cause.marks and not cause.is_certain and is_wanted(cause)]
+    for doubt in (SAME_BITS, OTHER_BITS):
+        if writes := [cause for cause in open_causes if cause.doubt == doubt]:
+            _judge_writes(suspects, replayer, writes)
+    _judge_reads(suspects, replayer, [cause for cause in open_causes if cause.doubt == USE])
+
+
+def _judge_writes(suspects: Suspects, replayer: Replayer, causes: Sequence[Cause]) -> None:
+    marks, bits_differ = _marks_of(suspects, causes), causes[0].doubt == OTHER_BITS
+    replayer.trace_writes(marks, is_salted=bits_differ)
+    first, second = marks[0::2], marks[1::2]
+    are_met, are_alike = (first["is_met"] & second["is_met"]) != 0, first["provenance"] == second["provenance"]
+    if bits_differ:
+        races = ~(are_met & are_alike & (first["provenance"] != 0))
+    else:  # where data brought them together, it may also be what makes them agree
+        races = are_met & ~are_alike & ((first["is_steered"] | second["is_steered"]) == 0)
+    racing = set(first["cause"][races].tolist())
+    for cause in causes:
+        cause.is_certain, cause.is_cleared = cause.number in racing, cause.number not in racing
+
+
+def _judge_reads(suspects: Suspects, replayer: Replayer, causes: Sequence[Cause]) -> None:
+    """A register has one origin, so a use only hints at its cause. That is replayed alone, and then the rest."""
+    pairs: dict[object, list[Cause]] = defaultdict(list)  # either instruction of a race may have come first
+    for cause in causes:
+        pairs[cause.problem, frozenset((cause.site, cause.other_site))].append(cause)
+    groups = list(pairs.values())
+    limit = replayer.instructions + max(_LAUNCHES_WORTH * replayer.execution.instructions, _LEAST_WORTH)
+
+    def used_among(tried: list[list[Cause]]) -> set[int] | None:
+        marks = _marks_of(suspects, [cause for group in tried for cause in group])
+        used = replayer.used_causes(marks)
+        if used == set():
+            met = set(marks["cause"][marks["is_met"] != 0].tolist())
+            for cause in (cause for group in tried for cause in group):
+                cause.is_cleared = cause.number in met
+        return used
+
+    for _ in range(_MOST_REPLAYS // 2):
+        if not groups or not (used := used_among(groups)) or len(groups) == 1 or replayer.instructions > limit:
+            return
+        group = groups.pop(next(n for n, each in enumerate(groups) if any(cause.number in used for cause in each)))
+        used_among([group])
+
+
+def with_suspects(faults: Array2[Fault], suspects: Suspects) -> Array2[Fault]:
+    """The faults, and the suspects that no replay has cleared. Writes of the same bits need one to convict them."""
+    standing = [
+        cause
+        for cause in _causes(suspects)
+        if cause.is_certain or (cause.marks and not cause.is_cleared and cause.doubt != SAME_BITS)
+    ]
+    merged = as_numpy(faults).copy() if standing else faults
+    for cause in standing:
+        known = merged[cause.site, cause.problem]
+        count = max(known.count + cause.fault.count - cause.shared, cause.fault.count)
+        if cause.fault.count and (not known.count or cause.fault.first_time < known.first_time):
+            merged[cause.site, cause.problem] = cause.fault
+        merged[cause.site, cause.problem].count = count
+    return merged

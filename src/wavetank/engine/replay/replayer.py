@@ -1,0 +1,102 @@
+"""Run a finished launch again. On one thread the schedule depends on the launch alone, so it does just the same."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from numpy.typing import NDArray
+
+from wavetank.engine.events.format import MARKED_SOURCE, ORIGIN_SHIFT, EventBatch, EventKind, ObservedLaunch
+from wavetank.engine.execution import Execution, Options
+from wavetank.engine.instrumentation import Instrumentation
+from wavetank.engine.replay.journal import Journal
+from wavetank.engine.replay.marks import MarkTable
+from wavetank.errors import KernelFault, UnsupportedError
+
+Start = Callable[[Options, Instrumentation], Execution]
+
+
+class _Answered(Exception):
+    pass
+
+
+class _Watcher:
+    """Ends a replay with the first batch in which marked bytes are used, or which goes past a time."""
+
+    is_thread_safe = False
+
+    def __init__(self, until: float = math.inf) -> None:
+        self.causes: set[int] = set()
+        self._time_left = until
+
+    def begin(self, launch: ObservedLaunch) -> None:
+        pass
+
+    def observe(self, batch: EventBatch) -> None:
+        events, _ = batch
+        origins = events["origin"][events["kind"] == EventKind.UNDEFINED_USE]
+        self._time_left -= int((events["kind"] == EventKind.INSTRUCTION).sum())
+        self.causes = set((origins[origins % (1 << ORIGIN_SHIFT) == MARKED_SOURCE] >> ORIGIN_SHIFT).tolist())
+        if self.causes or self._time_left <= 0:
+            raise _Answered
+
+    def end(self) -> None:
+        pass
+
+
+class Replayer:
+    """Starts a launch, and keeps what it takes to replay it. Observers, printf and malloc see only the launch."""
+
+    def __init__(self, start: Start, options: Options, instrumentation: Instrumentation) -> None:
+        self._start, self._options, self._instrumentation = start, options, instrumentation
+        self._journal, self._heap_answers = Journal(), list[int]()
+        self.instructions = 0  # that replays have executed
+        noting = replace(options, device_heap=self._ask_heap) if options.device_heap else options
+        self.execution = start(noting, replace(instrumentation, journal=self._journal))
+
+    def _ask_heap(self, address: int, size: int) -> int:
+        assert self._options.device_heap
+        self._heap_answers.append(self._options.device_heap(address, size))
+        return self._heap_answers[-1]
+
+    def used_causes(self, marks: NDArray[Any]) -> set[int] | None:
+        """Make the marked reads undefined. The result has the causes of the first uses, if there are any.
+
+        It is None if the launch went another way, as it can when the host or another stream changes its memory.
+        """
+        watcher = _Watcher()
+        instructions = self._replay(watcher, MarkTable(marks), tracks_provenance=False)
+        return watcher.causes if watcher.causes or instructions == self.execution.instructions else None
+
+    def trace_writes(self, marks: NDArray[Any], *, is_salted: bool) -> None:
+        """Fill in the provenance of the marked writes."""
+        self._replay(_Watcher(int(marks["until"].max())), MarkTable(marks, is_salted=is_salted), tracks_provenance=True)
+
+    def close(self) -> None:
+        self._journal.close()
+
+    def _replay(self, watcher: _Watcher, marks: MarkTable, *, tracks_provenance: bool) -> int:
+        first, answers = self._instrumentation, iter(self._heap_answers)
+        instrumentation = Instrumentation(
+            [watcher],
+            tolerant=first.tolerant,
+            tracks_definedness=True,
+            selection=first.selection,
+            journal=self._journal,
+            marks=marks,
+            tracks_provenance=tracks_provenance,
+        )
+        options = replace(
+            self._options,
+            threads=1,
+            max_instructions=self.execution.instructions,
+            device_heap=lambda address, size: next(answers, 0),
+            prints=False,
+        )
+        execution = self._start(options, instrumentation)
+        with suppress(_Answered, KernelFault, UnsupportedError):
+            execution.finish()
+        self.instructions += execution.instructions
+        return execution.instructions
