@@ -56,7 +56,8 @@ class InlinedCalls:
         with self._lock, suppress(Exception):
             unit = next(each for each in self._units if any(address in span for span in each.ranges))
             calls = [each for each in unit.calls if each.line and any(address in span for span in each.ranges)]
-            return tuple(f"{unit.paths[each.file_number]}:{each.line}" for each in (line, *reversed(calls)))
+            places = [(line.file_number, line.line), *((each.file_number, each.line) for each in reversed(calls))]
+            return tuple(f"{unit.paths[file]}:{number}" for file, number in places)
         return (str(line),)
 
 

@@ -22,12 +22,12 @@ class Summary:
         self._tests: dict[Hashable, dict[str, None]] = {}
         self._faults: dict[str, None] = {}
         self.late: list[dict[str, Any]] = []  # found outside any test
-        paths = [given_path(config, each) for each in ("wavetank_sarif", "wavetank_save_suppressions")]
-        if any(paths) and not hasattr(config, "workerinput"):
+        sarif, rules = given_path(config, "wavetank_sarif"), given_path(config, "wavetank_save_suppressions")
+        if (sarif or rules) and not hasattr(config, "workerinput"):
             from wavetank.checks.finding_files import FindingFiles
 
             with as_usage_errors():
-                self._files = FindingFiles(*paths)
+                self._files = FindingFiles(sarif, rules)
 
     def add(self, findings: Iterable[dict[str, Any]], test: str) -> None:
         for finding in map(Finding.from_json, findings):

@@ -62,10 +62,10 @@ class GpuGenerator(_Generator):  # type: ignore[misc,valid-type]
         return self.set_state(other.get_state())
 
     def __reduce__(self) -> tuple[object, ...]:
-        return GpuGenerator, (), vars(self)
+        return GpuGenerator, (), (self._seed, self._offset)
 
-    def __setstate__(self, fields: dict[str, int]) -> None:
-        vars(self).update(fields)
+    def __setstate__(self, fields: tuple[int, int]) -> None:
+        self._seed, self._offset = fields
 
     def next_numbers(self) -> Any:
         """A CPU generator for one operator's draws."""
