@@ -38,7 +38,7 @@ _CURES = {
 
 
 def new_ledgers(kinds: frozenset[str], code: CodeObject, kernel: KernelInfo, buffers: Sequence[Buffer]) -> Ledgers:
-    """For the trackers that the launch needs. If its arrays and its instructions share one format, none can be wrong."""
+    """For the trackers that the launch needs. Arrays and instructions that share one format cannot disagree."""
     ledgers: dict[type[LabelTracker], Ledger] = {}
     arrays = {FP8_FORMATS[each.element] for each in buffers if each.element in FP8_FORMATS}
     if "type-mismatch" in kinds and arrays and (used := _formats_in(code, kernel)) and len(arrays | used) > 1:

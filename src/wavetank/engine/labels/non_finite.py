@@ -110,7 +110,7 @@ class _Rules(Labels):
         return _on_top(byte_of(self.of(conversion.source), 0), node.width)
 
     def _of_encoded(self, node: Value, conversion: Conversion) -> Any:
-        # A format that has no infinity takes one to a NaN, which counts as being made here if the infinity has no label.
+        # Where a format has no infinity, its NaN stands for one.
         value, source = conversion.format.decode(node.view(U32)), self.number(conversion.source.view(F32))
         is_nan = value.is_nan() & ~source.is_infinite
         return self.label_of_result(_Number(is_nan, ~is_nan & ~(abs(value) < float("inf"))), [source]).to(U32)
