@@ -1,6 +1,6 @@
 """What an observed launch adds to the translator, the scheduler and the execution. A plain launch has none of it."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from ctypes import sizeof
 from dataclasses import dataclass, replace
 from functools import cache
@@ -66,6 +66,9 @@ class Instrumentation:
     def planes(self) -> int:
         """How many copies of a cluster's slot there are: the data, its shadows, their origins, and labels."""
         return max((each.plane + 1 for each in self.trackers), default=FIRST_PLANE if self.tracks_definedness else 1)
+
+    def with_labels(self, ledgers: Mapping[type[LabelTracker], Ledger]) -> "Instrumentation":
+        return replace(self, tracks_definedness=True, trackers=tuple(ledgers), ledgers=list(ledgers.values()))
 
     def for_code(self) -> "Instrumentation":
         """The part that native code depends on. Launches for which it is equal share their translation."""

@@ -17,6 +17,7 @@ from wavetank.checks.dynamic.sites import PASSES_INNER, Sites
 from wavetank.checks.dynamic.state import Fault, Launch, Wave
 from wavetank.checks.dynamic.suspects import Cause, new_suspects
 from wavetank.checks.dynamic.verdicts import judge, with_suspects
+from wavetank.checks.dynamic.values import Ledgers, value_findings
 from wavetank.checks.findings import Finding
 from wavetank.checks.kinds import PATH_KINDS, Problem
 from wavetank.engine.events.format import EventBatch, ObservedLaunch
@@ -34,6 +35,7 @@ class Checker:
 
     def __init__(self, kinds: frozenset[str], freed: Iterable[Buffer]) -> None:
         self._kinds, self._freed, self._known_sites = kinds, freed, 0
+        self.ledgers: Ledgers = {}  # which the engine fills in
         # Whether a launch's clusters could be shared out among several Checkers, and give the same findings.
         self.is_workgroup_local = not any(kinds & check.spans_workgroups_for for check in CHECKS)
 
@@ -95,6 +97,7 @@ class Checker:
                 else:
                     found[problem, site, fault.other_site] = finding
         yield from found.values()
+        yield from value_findings(wording, self.ledgers)
         if self._paths:
             yield from findings_on(self._paths.paths(), self._launch, self._kinds)
         if deadlock:
