@@ -89,7 +89,7 @@ SCALAR_MOVES = {
     "s_cmp_gt_u32 s10, 1": lambda value, scc: [(value, value > 1)],
     "s_cmp_le_u32 s10, 1": lambda value, scc: [(value, value <= 1)],
     "s_cmpk_eq_u32 s10, 1": lambda value, scc: [(value, value == 1)],
-    "s_mov_b32 s10, s11": lambda value, scc: [(any_value, scc) for any_value in range(3)],
+    "s_getreg_b32 s10, hwreg(HW_REG_HW_ID)": lambda value, scc: [(any_value, scc) for any_value in range(3)],
     "s_and_b32 s12, s12, s13": lambda value, scc: [(value, False), (value, True)],
 }
 LOAD, WAIT, USE = "global_load_dword v1, v0, s[0:1]", "s_waitcnt vmcnt(0)", "v_mov_b32 v9, v1"

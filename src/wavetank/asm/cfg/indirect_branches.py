@@ -22,7 +22,7 @@ Held = Mapping[int, Values]  # by register id, plus a multiple of REGISTER_IDS f
 
 _MOST_VALUES = 32
 _DWORD = 0xFFFFFFFF
-_SIGNS = {
+SIGNS = {
     **dict.fromkeys(("s_add_u32", "s_add_i32", "s_add_co_u32", "s_add_co_i32", "s_add_nc_u64"), 1),
     **dict.fromkeys(("s_sub_u32", "s_sub_i32", "s_sub_co_u32", "s_sub_co_i32", "s_sub_nc_u64"), -1),
 }
@@ -121,8 +121,8 @@ def _result(instruction: Instruction, held: Held) -> tuple[int, Values]:
     if mnemonic in ("s_cselect_b32", "s_cselect_b64") and left and right:
         return slot, left | right
     kinds = {(one[0], other[0]) for one, other in product(left, right)}
-    if mnemonic in _SIGNS and len(kinds) == 1 and (total := sum(kinds.pop())) <= ValueKind.ADDRESS:
-        sums = (one[1] + _SIGNS[mnemonic] * other[1] & _DWORD for one, other in product(left, right))
+    if mnemonic in SIGNS and len(kinds) == 1 and (total := sum(kinds.pop())) <= ValueKind.ADDRESS:
+        sums = (one[1] + SIGNS[mnemonic] * other[1] & _DWORD for one, other in product(left, right))
         return slot, frozenset((ValueKind(total), number) for number in sums)
     if kinds == {(ValueKind.NUMBER, ValueKind.NUMBER)}:
         # Generated assembly picks between a forward and a backward long branch as it runs.

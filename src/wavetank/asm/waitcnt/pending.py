@@ -78,6 +78,10 @@ class InFlight:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, InFlight) and self._ages == other._ages
 
+    def __hash__(self) -> int:
+        """For a state that is no longer being changed."""
+        return hash(tuple(frozenset(ages.items()) for ages in self._ages))
+
     def copy(self) -> "InFlight":
         copy = InFlight.__new__(InFlight)
         copy._queues, copy._ages, copy._registers = self._queues, self._ages.copy(), self._registers

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from wavetank.asm.cfg.feasible_states import feasible_states
 from wavetank.asm.cfg.graph import BasicBlock, Graph
 from wavetank.asm.cfg.infeasible_paths import without_contradictions
 from wavetank.asm.dataflow import solve
@@ -30,7 +31,7 @@ _Conflict = tuple[WaitStep, list[Pending]]
 def missing_waits(graph: Graph) -> Iterator[Fault]:
     """One for each instruction, however many copies of it the graph has."""
     # Compilers' waits hold on every path, so telling paths apart is seldom worth its time.
-    found = _conflicts(graph) and _conflicts(without_contradictions(graph))
+    found = _conflicts(graph) and _conflicts(without_contradictions(graph), follows_scalars=True)
     merged: dict[int, _Conflict] = {}
     for step, conflicts in found:
         merged.setdefault(step.instruction.address, (step, []))[1].extend(conflicts)
@@ -41,7 +42,7 @@ def missing_waits(graph: Graph) -> Iterator[Fault]:
 register_check("missing-wait")(lambda subject: missing_waits(subject.graph))
 
 
-def _conflicts(graph: Graph) -> list[_Conflict]:
+def _conflicts(graph: Graph, *, follows_scalars: bool = False) -> list[_Conflict]:
     graph = with_skipped_paths(graph)  # a skipped access is not counted
     steps = steps_of(graph)
     copies = {step for each in steps.values() for step in each if _access(step) == _COPY_TO_LDS}
@@ -67,8 +68,17 @@ def _conflicts(graph: Graph) -> list[_Conflict]:
             flight.wait(call_waits(graph.target))
         return _State(flight, lds_is_blank and not block.calls_out)
 
-    solve(graph, dict.fromkeys(graph.entries, _State(InFlight(graph.target), bool(copies))), transfer, _join)
-    return [each for block in graph.blocks for each in found.get(block, ())]
+    start = _State(InFlight(graph.target), bool(copies))
+    solve(graph, dict.fromkeys(graph.entries, start), transfer, _join)
+    anywhere = [each for block in graph.blocks for each in found.get(block, ())]
+    if not (anywhere and follows_scalars):
+        return anywhere
+    states = feasible_states(graph, start, transfer, _join)
+    for block, state in states.items():
+        transfer(block, state)
+    feasible = [each for block in graph.blocks if block in states for each in found[block]]
+    # With paths apart, one path's fix is not credited to the others, so the first answer is the shorter if it stands.
+    return anywhere if {step for step, _ in anywhere} <= {step for step, _ in feasible} else feasible
 
 
 def _access(step: WaitStep) -> Access:
