@@ -2,6 +2,8 @@
 
 python -m tools.static_study alarms [LIBRARY]    findings on every kernel, grouped by their message
 python -m tools.static_study mutants [LIBRARY]   weaken each wait and nop in a seeded sample, one at a time
+
+For alarms, LIBRARY may also be aiter, rocblas or hipblaslt: a seeded sample of AMD's assembly kernels.
 """
 
 import argparse
@@ -13,6 +15,7 @@ from collections import Counter
 
 import wavetank as wt
 from tools.corpus import corpus_library
+from tools.shipped_kernels import TENSILE_TARGETS, aiter_kernels, tensile_kernels
 from tools.wait_mutants import UNEXPLAINED, is_nop, mutants
 from wavetank.asm.cfg.from_binary import kernel_graph
 from wavetank.checks.static.run import check_kernel, static_log
@@ -71,11 +74,15 @@ def main() -> None:
     parser.add_argument("--kernels", type=int, help="how many to sample for each target; for mutants, 100 by default")
     arguments = parser.parse_args()
     is_mutating, passed = arguments.study == "mutants", True
-    for target in arguments.target or MAIN_TARGETS:
+    if arguments.library == "aiter" and not is_mutating:
+        raise SystemExit(not alarms(aiter_kernels(arguments.kernels or 200)))
+    for target in arguments.target or TENSILE_TARGETS.get(arguments.library, MAIN_TARGETS):
         print(f"\n{target}", flush=True)
         library = arguments.library or str(corpus_library())
         if is_mutating:
             kernels = sample(library, target, arguments.kernels or 100, _LARGEST_MUTATED)
+        elif library in TENSILE_TARGETS:
+            kernels = tensile_kernels(library, target, arguments.kernels or 40)
         elif arguments.kernels:
             kernels = sample(library, target, arguments.kernels)
         else:
