@@ -51,7 +51,7 @@ COMMANDS = {
     "compare": f"{_SOURCE} --kernel --fail-on --artifacts",
     "model": "--target --json",
     "opt": "--target --arch --pass --output -o --waves --NumWaves --wave-size --allow-unknown --emit --print-after "
-    "--list-passes --verify --grid --block --lds --max-instructions --json",
+    "--list-passes --verify --grid --block --lds --max-instructions --schedule --json",
     "gemm": f"{_GENERATOR} --json --numerics --schedule {_FINDINGS}",
     "conv": f"{_GENERATOR} --json --numerics --schedule {_FINDINGS}",
     "tune": "--target --output -o --keep --dry-run --jobs --scheduler --json",

@@ -4,7 +4,7 @@ import re
 import zlib
 from collections import defaultdict
 
-from ecosystem.known import Bug, assert_only
+from ecosystem.known import assert_only
 from rocm.googletest import check_cases, run_cases
 
 from tools.rocm_packages import ROCSOLVER, emulate, fetch

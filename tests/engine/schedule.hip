@@ -18,7 +18,7 @@ KERNEL read_lds_late(int *out, const volatile int *in) {
   out[index + threadIdx.x] = (&shared)[index];
 }
 
-KERNEL divide_by_the_first(volatile int *values) {
+KERNEL divide_by_the_first(int *values) {
   int first = values[0], at = blockIdx.x * blockDim.x + threadIdx.x;
   values[at] = values[at] / first;
 }

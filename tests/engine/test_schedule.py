@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cli.commands import refusal, wavetank
-from runtime.building import assembled
+from runtime.building import assembled, assembly
 from semantics.test_tensors import Descriptor
 
 import wavetank as wt
@@ -79,7 +79,7 @@ def test_correct_kernels_give_the_same_bytes_under_every_seed(schedule, target):
 
     counts, out = np.eye(1, 41, dtype=np.int32)[0], zeros((40, 64))
     module(target)["chain"].launch(counts, out, grid=40, block=128, schedule=schedule, max_instructions=10**8)
-    assert (out.T == np.arange(1, 41)).all()
+    assert (np.arange(1, 41) == out.T).all()
 
 
 def tickets(grid, **options):
@@ -105,7 +105,9 @@ def test_a_shuffled_launch_is_counted_and_modelled_alike():
     assert plain.profile.modelled.cycles == pytest.approx(shuffled.profile.modelled.cycles, rel=0.1)
 
 
-@pytest.mark.parametrize(("value", "words"), [(-1, "from 0 to"), (1 << 64, "from 0 to"), (True, "whole"), ("7", "whole")])
+@pytest.mark.parametrize(
+    ("value", "words"), [(-1, "from 0 to"), (1 << 64, "from 0 to"), (True, "whole"), ("7", "whole")]
+)
 def test_a_bad_seed_is_refused(value, words):
     with pytest.raises(wt.InputError, match=f"schedule .*{words}"):
         tickets(1, schedule=value)
@@ -120,7 +122,11 @@ def test_commands_take_the_seed(tmp_path):
 
 # Copies to LDS. Each kernel has 1 in LDS, copies 2 over it, does something, and stores what it then finds there.
 
-_GFX9 = "s_mov_b32 m0, 0\ns_nop 0\nglobal_load_{} v0, s[4:5] {}", "global_load_dword v3, v0, s[4:5]", "s_waitcnt vmcnt({})"
+_GFX9 = (
+    "s_mov_b32 m0, 0\ns_nop 0\nglobal_load_{} v0, s[4:5] {}",
+    "global_load_dword v3, v0, s[4:5]",
+    "s_waitcnt vmcnt({})",
+)
 _ASYNC = "global_load_async_to_lds_b32 v{}, v0, s[4:5]"
 _TENSOR = "tensor_load_to_lds s[{0}:{1}], s[24:31]"
 # The target, the copy, a later operation on its counter, and the wait.
@@ -176,3 +182,13 @@ def test_a_copy_lands_at_its_wait_or_after_a_while(name):
 def test_a_full_counter_lands_the_oldest_copy():
     many = ".rept 63\n{later}\n.endr"
     assert {found_in_lds("gfx950", many, schedule=seed) for seed in [None, *SEEDS]} == {2}
+
+
+def test_opt_verifies_a_kernel_that_lacks_the_wait_for_its_copy(tmp_path):
+    lines = ["s_load_dwordx4 s[4:7], s[0:1], 0", "v_lshlrev_b32 v0, 2, v0", COPIES["gfx950"][1], "ds_read_b32 v2, v0"]
+    text = assembly("\n".join([*lines, "global_store_dword v0, v2, s[6:7]"]), "gfx950", group_segment_fixed_size=256)
+    (tmp_path / "k.s").write_text(text)
+    np.save(tmp_path / "in.npy", np.arange(64, dtype=np.int32))
+    line = f"opt {tmp_path}/k.s --target gfx950 -O0 --json --verify {tmp_path}/in.npy {tmp_path}/out.npy=i32:64"
+    for options in ("", "--schedule 3"):
+        assert wavetank(f"{line} --grid 1 --block 64 {options}").json["verified"]

@@ -1,6 +1,7 @@
 """Showing that a rewritten kernel does what the original does, by running both."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from wavetank.api.module import Module, compile
 from wavetank.asm.text.llvm_listing import AsmSetting
 from wavetank.checks.kinds import NOT_ANALYSED
 from wavetank.errors import InputError, KernelFault
+from wavetank.runtime.options import TIMELESS, LaunchOptions
 from wavetank.toolchain.tools import work_directory
 
 
@@ -23,18 +25,29 @@ def assembled(text: str, setting: AsmSetting, what: str) -> Module:
             raise InputError(str(error).replace(str(path), f"{what} cannot be run", 1)) from None
 
 
-def verify(before: Kernel, after: Kernel, arguments: Sequence[object], names: Sequence[str], **launch: Any) -> None:
+def verify(
+    before: Kernel,
+    after: Kernel,
+    arguments: Sequence[object],
+    names: Sequence[str],
+    options: LaunchOptions,
+    **geometry: Any,
+) -> None:
     """Raise KernelFault unless both leave the same bytes, and the second has no finding.
 
-    Arguments are copied. The original is not checked, since it may lack the very waits that were to be added.
+    Arguments are copied. The original is not checked, since it may lack the very waits that were to be added. For that
+    reason both run with no regard to time, unless `options` shuffle the second.
     """
     results = []
     for kernel, what in ((before, "the original"), (after, "the result")):
         copies = {id(each): each.copy("K") for each in arguments if isinstance(each, np.ndarray)}
         values = [copies.get(id(each), each) for each in arguments]
+        # One thread and one kind of run, so that workgroups are scheduled alike in both.
+        chosen = options.updated(threads=1, check=True if kernel is after else "out-of-bounds")
+        if kernel is before or options.schedule is None:
+            chosen = replace(chosen, schedule=TIMELESS)
         try:
-            # One thread and one kind of run, so that workgroups are scheduled alike in both.
-            run = kernel.launch(*values, threads=1, check=True if kernel is after else "out-of-bounds", **launch)
+            run = kernel._loaded.launch(values, chosen, **geometry)
         except KernelFault as fault:
             raise KernelFault(f"{what} faults: {fault}") from None
         findings = run.findings or (_static_findings(kernel) if kernel is after else None)

@@ -39,7 +39,7 @@ class OptCommand(TyperCommand):
         return super().parse_args(ctx, words)
 
 
-@launch_flags("max_instructions")
+@launch_flags("max_instructions", "schedule")
 def opt(
     file: Annotated[str | None, typer.Argument(metavar="FILE", help="Assembly or .stir; - for standard input.")] = None,
     words: Annotated[list[str] | None, typer.Argument(metavar="[KERNEL] ARG", help=_WORDS_HELP)] = None,
@@ -112,7 +112,7 @@ def opt(
     if verify and grid and block:
         sizes = {"grid": options.dimensions("--grid", grid), "block": options.dimensions("--block", block)}
         with progress("verifying"):
-            _verify(job, original, words, lds=lds, **sizes, **launch.keywords())
+            _verify(job, original, words, launch, lds=lds, **sizes)
     data = text.encode(errors="surrogateescape")
     if output is not None and str(output) != "-":
         write_file(output, file_kinds.ASSEMBLY, data)
@@ -127,7 +127,7 @@ def opt(
         complain(f"remark: {remark}")
 
 
-def _verify(job: "Job", original: str, words: list[str], **launch: Any) -> None:
+def _verify(job: "Job", original: str, words: list[str], launch: LaunchOptions, **geometry: Any) -> None:
     from wavetank.api.equivalence import assembled, verify
     from wavetank.cli.arrays import Arrays
     from wavetank.cli.kernel_arguments import kernel_name, parse_value
@@ -138,7 +138,14 @@ def _verify(job: "Job", original: str, words: list[str], **launch: Any) -> None:
     arrays = Arrays(None, "stored")
     arguments = [parse_value(word, arrays) for word in words]
     try:
-        verify(before, assembled(job.runnable_text(), setting, "the result")[before.name], arguments, words, **launch)
+        verify(
+            before,
+            assembled(job.runnable_text(), setting, "the result")[before.name],
+            arguments,
+            words,
+            launch,
+            **geometry,
+        )
     except KernelFault as fault:
         raise KernelFault(f"nothing was written, because {fault}") from None
 

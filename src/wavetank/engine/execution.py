@@ -49,6 +49,7 @@ class Options:
     max_instructions: int | None = None
     exact_numerics: bool = False
     schedule: int | None = None  # a seed, to shuffle the order of waves, workgroups and copies
+    is_timeless: bool = False  # waves do not keep in step and copies land at once, so that waits change nothing
     count_classes: bool = False
     device_heap: DeviceHeap | None = None
     prints: bool = True  # whether printf and assert reach the terminal
@@ -83,7 +84,10 @@ class Execution:
         descriptor, target = kernel.descriptor, image.code_object.target
         self._options, self._observers = options, instrumentation.observers if instrumentation else ()
         for_code = instrumentation.for_code() if instrumentation else None
-        self._code = image.code(Variant(descriptor.wave_size, options.exact_numerics, options.count_classes, for_code))
+        variant = Variant(
+            descriptor.wave_size, options.exact_numerics, options.count_classes, for_code, options.is_timeless
+        )
+        self._code = image.code(variant)
         self._schedule = scheduler(descriptor.wave_size, for_code, is_shuffled=options.schedule is not None)
         templates = image.wave_templates(kernel, shape)
         has_shadows = bool(instrumentation and instrumentation.tracks_definedness)

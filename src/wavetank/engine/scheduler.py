@@ -199,6 +199,7 @@ class _SchedulerBuilder:
             if self.instrumentation:
                 with code.when(self.instrumentation.is_batch_due(code, worker), likely=False):
                     self._return(Status.BATCH_DUE)
+            self._choose_next(cluster, other_cluster)
             waves = self.launch.waves.to(U32)
             with code.when(cluster.next_wave == waves):
                 cluster.next_wave = 0
@@ -225,7 +226,6 @@ class _SchedulerBuilder:
                 with code.when(StructView(code, Barrier, cluster.barrier).members == 0):
                     self._retire(cluster)
                     code.go_to(other_cluster)
-                self._choose_next(cluster, wave, other_cluster)
 
     def _turn_to(self, cluster: StructView, cursor: U64, other_cluster: str) -> None:
         land_all(self.code, cluster)
@@ -263,8 +263,11 @@ class _SchedulerBuilder:
                 cluster.hold_at, cluster.stop_at = FOREVER, cluster.next_landing
                 wave.is_accumulating, cluster.may_hold = 0, (worker.stage != Stage.FREE).to(U32)
 
-    def _choose_next(self, cluster: StructView, wave: StructView, other_cluster: str) -> None:
-        """After a wave's turn. The round-robin index has already moved on."""
+    def _end_turn(self, cluster: StructView) -> None:
+        pass
+
+    def _choose_next(self, cluster: StructView, other_cluster: str) -> None:
+        """The round-robin index has already moved on."""
 
     def _retire(self, cluster: StructView) -> None:
         code, worker = self.code, self.worker
@@ -298,6 +301,7 @@ class _SchedulerBuilder:
         cluster.time_slice = cluster.time_slice - spent
         with code.block() as done:
             with code.when(outcome == Status.ENDED, likely=True):
+                self._end_turn(cluster)
                 wave.ended = 1
                 Barriers(code, wave).stop_expecting_wave()
                 code.go_to(done)
@@ -308,6 +312,7 @@ class _SchedulerBuilder:
                 # The wave goes on next, so that the schedule does not depend on what was translated before.
                 cluster.next_wave = wave.index_in_cluster
                 self._return(select(is_unknown, outcome, Status.UNTRANSLATED))
+            self._end_turn(cluster)
             with code.when(wave.polls >= _POLLS_IN_A_SPIN):
                 wave.polls, cluster.time_slice = 0, 0
             with code.when(worker.tile_rows > TILE_ROWS_PER_HEARTBEAT, likely=False):
@@ -358,6 +363,7 @@ class _ShuffledBuilder(_SchedulerBuilder):
     def _start_cluster(self, slot: U64, index: U64) -> None:
         super()._start_cluster(slot, index)
         cluster = StructView(self.code, Cluster, slot)
+        cluster.has_had_turn = 0
         cluster.temper, cluster.next_wave = self._random() >> 16, self._below(self.launch.waves).to(U32)
 
     def _pass_checkpoint(self, cluster: StructView, wave: StructView, cannot_run: str, other_cluster: str) -> None:
@@ -366,12 +372,16 @@ class _ShuffledBuilder(_SchedulerBuilder):
         with self.code.when(until >= cluster.next_landing):
             self.code.call(land_copies(), cluster.at, until)
 
-    def _choose_next(self, cluster: StructView, wave: StructView, other_cluster: str) -> None:
+    def _end_turn(self, cluster: StructView) -> None:
+        cluster.has_had_turn = 1
+
+    def _choose_next(self, cluster: StructView, other_cluster: str) -> None:
         """A cluster that polls goes round robin to the end of its slice, so that what it waits for gets to run."""
         code, worker = self.code, self.worker
-        with code.when(cluster.time_slice > 0):
+        has_had_turn, cluster.has_had_turn = cluster.has_had_turn, 0
+        with code.when((has_had_turn != 0) & (cluster.time_slice > 0)):
             other = self._below(self.launch.waves).to(U32)
-            cluster.next_wave = select(self._happens(cluster.temper), other, wave.index_in_cluster)
+            cluster.next_wave = select(self._happens(cluster.temper), other, cluster.next_wave - 1)
             may_turn = (worker.resident <= _MOST_INTERLEAVED) & (cluster.next_landing == FOREVER)
             with code.when(may_turn & self._happens(cluster.temper >> 4)):
                 self._turn_to(cluster, self._below((worker.resident + 1).min(_MOST_INTERLEAVED)), other_cluster)

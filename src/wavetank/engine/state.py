@@ -206,6 +206,7 @@ class Cluster(Structure):
         ("queue_end", c_uint64),
         ("first_store", c_uint64),  # when a wave first stored to global memory
         ("may_hold", c_uint32),
+        ("has_had_turn", c_uint32),  # one of its waves has, and the next is yet to be chosen
         ("temper", c_uint32),  # in a shuffled launch: random bits that say how often waves change and copies land
         ("worker", c_uint64),
         ("barrier", Barrier),  # its members are the workgroups that have not ended

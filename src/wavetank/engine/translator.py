@@ -11,7 +11,7 @@ from wavetank.engine.checkpoints import Checkpoint, Pacing, is_copy_to_lds
 from wavetank.engine.lowering.handlers import Handlers, count_units, fall_through, handlers_for
 from wavetank.engine.lowering.mma.fast import PLAN_FIELD
 from wavetank.engine.lowering.mma.reuse_plan import mma_plans
-from wavetank.engine.lowering.pacing import checkpoint_handler, issue_handler
+from wavetank.engine.lowering.pacing import checkpoint_handler, issue_handler, landing_handler
 from wavetank.engine.lowering.tracer import HandlerSetting
 from wavetank.engine.swap_loops import SwapLoops
 from wavetank.errors import UnsupportedError
@@ -37,6 +37,7 @@ class Variant(NamedTuple):
     exact_numerics: bool = False
     counts_units: bool = False
     instrumentation: "Instrumentation | None" = None
+    is_timeless: bool = False
 
 
 class HandlerCall(NamedTuple):
@@ -73,7 +74,7 @@ class Translator:
         """The block that starts with the instruction at `offset`."""
         instructions, cold_calls, last_mode = self._read_block(offset, Mode(mode))
         last = instructions[-1][0]
-        if not mode & UNPACED or last_mode.bits & HAS_COPIED:
+        if not self._variant.is_timeless and (not mode & UNPACED or last_mode.bits & HAS_COPIED):
             calls = self._paced_calls(instructions, None if is_hot else cold_calls, has_copied=bool(mode & HAS_COPIED))
         else:
             calls = self._hot_calls(instructions, {}) if is_hot else [call for each in cold_calls for call in each]
@@ -156,6 +157,8 @@ class Translator:
         if has_effect:
             name, fields = handlers.single(instruction)
             calls.append(HandlerCall(instruction.address, name, [*fields, *[0] * (PLAN_FIELD - len(fields)), *plan]))
+            if self._variant.is_timeless and is_copy_to_lds(instruction):
+                calls.append(HandlerCall(instruction.address, landing_handler()))
         if instrumentation := self._variant.instrumentation:
             site = self._site_numbers.setdefault((instruction.address, *handlers.form(instruction)[1]), len(self.sites))
             if site == len(self.sites):

@@ -18,7 +18,7 @@ from wavetank.errors import InputError, KernelFault, OutOfBoundsFault, Unsupport
 from wavetank.runtime.grid import launch_shape
 from wavetank.runtime.kernargs import pack_arguments
 from wavetank.runtime.launch import KernelCall
-from wavetank.runtime.options import LaunchOptions, host_cores
+from wavetank.runtime.options import TIMELESS, LaunchOptions, host_cores
 from wavetank.runtime.run import Run
 from wavetank.runtime.signature import Parameter
 from wavetank.semantics.wave import Space
@@ -82,7 +82,8 @@ class Device:
             1 if options.plugins else options.threads or host_cores(),  # plugins are called on the caller's thread
             options.max_instructions,
             exact_numerics=options.numerics == "exact",
-            schedule=options.schedule,
+            schedule=None if options.schedule == TIMELESS else options.schedule,
+            is_timeless=options.schedule == TIMELESS,
             count_classes=call.unit_counts is not None,
             device_heap=self.device_heap,
             all_resident=call.is_cooperative,

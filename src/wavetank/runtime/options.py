@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from wavetank.profile.profiler import ProfileSettings
 
 
+# A schedule that users cannot name: that in which every access completes at once, for code that lacks its waits.
+TIMELESS = -1
+
+
 def shown(number: float) -> str:
     # Python refuses to print an integer of thousands of digits.
     return f"of {number.bit_length():,} bits" if isinstance(number, int) and number.bit_length() > 256 else str(number)

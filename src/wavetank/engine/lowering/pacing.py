@@ -4,7 +4,7 @@ from functools import cache
 
 from wavetank.engine.checkpoints import COPY_LATENCY, Ahead
 from wavetank.engine.lowering.control import run_next_record, time_of
-from wavetank.engine.lowering.memory.copy_queue import land_copies
+from wavetank.engine.lowering.memory.copy_queue import land_all, land_copies
 from wavetank.engine.state import COUNTER_DEPTH, FOREVER, Cluster, HandlerRecord, Status, WaveState
 from wavetank.jit.builder import FunctionBuilder
 from wavetank.jit.request_cache import routine_name
@@ -95,6 +95,19 @@ def _issue() -> FunctionBuilder:
     code.store(handler.issued_at(counter), issued + 1)
     run_next_record(code, wave, handler.record)
     return code
+
+
+def _landing() -> FunctionBuilder:
+    handler = _Handler()
+    land_all(handler.code, handler.cluster)
+    run_next_record(handler.code, handler.wave, handler.record)
+    return handler.code
+
+
+@cache
+def landing_handler() -> str:
+    """Lands the copy before it at once."""
+    return routine_name("landing", lambda: _landing().finish())
 
 
 @cache
