@@ -21,6 +21,7 @@ _PACKET_HEADER = 0x1502  # a kernel dispatch, with a barrier and system-wide fen
 _QUEUE = struct.pack("<64xII184x", SHARED_APERTURE, PRIVATE_APERTURE)
 _QUEUE_ADDRESS = LAUNCH_DATA + _PACKET.size
 _KERNARG_ADDRESS = _QUEUE_ADDRESS + len(_QUEUE)
+GRID_BARRIER = "the grid's barrier"  # the name of the buffer that a cooperative launch has for it
 TEMPLATE_IDS = SCALAR_REGISTERS + 16  # the dword of a wave template at which its rows of work-item ids start
 KERNARG_SLACK = 64  # compilers widen loads past the last argument
 DYNAMIC_STACK = 16 * 1024

@@ -18,7 +18,7 @@ from wavetank.engine.image import Image
 from wavetank.engine.lowering.memory.copy_queue import QUEUE_BYTES
 from wavetank.engine.lowering.mma.reuse_plan import STORE_BYTES
 from wavetank.engine.memory.address_space import AddressSpace
-from wavetank.engine.schedule import Rendezvous, clusters_on_gpu, pace, share_out, shuffle
+from wavetank.engine.schedule import STUCK_INSTRUCTIONS, Rendezvous, clusters_on_gpu, pace, patience, share_out, shuffle
 from wavetank.engine.scheduler import SAMPLE_INTERVAL, scheduler
 from wavetank.engine.state import FOREVER, Stage, Status, WaveState, Worker
 from wavetank.engine.translator import Variant
@@ -102,6 +102,11 @@ class Execution:
         launch.claim = max(min(launch.clusters // (self._threads * 256), 64), 1)
         if options.all_resident:
             self._first_capacity = launch.capacity = launch.clusters
+        on_gpu = clusters_on_gpu(launch, kernel, target, shape) if launch.clusters > 1 else 1
+        launch.patience = STUCK_INSTRUCTIONS
+        if instrumentation and self._threads == 1 and on_gpu < launch.clusters and not options.all_resident:
+            # Then an observer can tell whether the workgroups that fill the GPU get anywhere by themselves.
+            self._first_capacity, launch.patience = min(on_gpu, launch.capacity), patience(on_gpu * launch.waves)
 
         self._hostcalls = offer_hostcalls(kernel, arguments, self._threads * launch.capacity * launch.waves)
         own = [*image.buffers, abi.launch_data(kernel, image.address, shape, arguments)]
@@ -112,8 +117,8 @@ class Execution:
         launch.regions = self._memory.link()
         self._instrumentation = instrumentation
         if instrumentation:
-            self._begin_observing(instrumentation, kernel, shape)
-        together = min(clusters_on_gpu(launch, kernel, target, shape), max(resident, 1)) if launch.clusters > 1 else 1
+            self._begin_observing(instrumentation, kernel, shape, on_gpu)
+        together = min(on_gpu, max(resident, 1))
         self._rendezvous: Rendezvous | None = None
         self._awaits_threads = False
         self._workers: list[_Worker] = []
@@ -130,7 +135,9 @@ class Execution:
         mode = abi.initial_mode(descriptor, ecc_off=image.code_object.ecc_off) | (0 if is_paced else UNPACED)
         launch.entry = self._code.block(image.address + kernel.preloaded_entry, mode)
 
-    def _begin_observing(self, instrumentation: "Instrumentation", kernel: KernelInfo, shape: abi.Shape) -> None:
+    def _begin_observing(
+        self, instrumentation: "Instrumentation", kernel: KernelInfo, shape: abi.Shape, on_gpu: int
+    ) -> None:
         from wavetank.engine.events.format import ObservedLaunch
 
         launch, translator = self._launch, self._code.translator
@@ -147,6 +154,7 @@ class Execution:
             waves_per_workgroup=launch.waves_per_workgroup,
             waves_per_group=launch.waves,
             resident_groups=self._threads * launch.capacity,
+            groups_on_gpu=on_gpu,
         )
         self._shadow_storage = instrumentation.begin(launch, observed)
 

@@ -13,25 +13,37 @@ from wavetank.binary import KernelInfo
 from wavetank.engine import abi
 from wavetank.engine.checkpoints import MEMORY_LATENCY
 from wavetank.engine.state import FOREVER, PACE_SLACK, WAVES_OFFSET, Cluster, Launch, Stage, WaveState, Worker
-from wavetank.target import Target
+from wavetank.target import TARGETS, Target
 from wavetank.target.occupancy import occupancy
 
 # Workgroups open together only if their state fits in the host's cache, where that costs next to nothing.
 _CACHED_BYTES = 2 << 20
+# A thread's first capacity for workgroups grows only if none has started for this long.
+STUCK_INSTRUCTIONS = 1 << 25
 
 
 def clusters_on_gpu(launch: Launch, kernel: KernelInfo, target: Target, shape: abi.Shape) -> int:
-    descriptor = kernel.descriptor
-    found = occupancy(
-        target,
-        wave_size=descriptor.wave_size,
-        vgprs=descriptor.vgprs,
-        sgprs=kernel.sgpr_count,
-        lds=launch.lds_size,
-        workgroup_size=prod(shape.block),
-        wgp_mode=descriptor.wgp_mode,
-    )
-    return max(max(found.workgroups_per_unit, 1) * target.product.units // int(launch.workgroups), 1)
+    """The most that any product which runs this code can hold at once."""
+    descriptor, workgroups = kernel.descriptor, 0
+    for each in [TARGETS[name] for name in target.covers] or [target]:
+        found = occupancy(
+            each,
+            wave_size=descriptor.wave_size,
+            vgprs=descriptor.vgprs,
+            sgprs=kernel.sgpr_count,
+            lds=descriptor.lds_size + shape.dynamic_lds,
+            workgroup_size=prod(shape.block),
+            wgp_mode=descriptor.wgp_mode,
+        )
+        # A split workgroup's waves can fill what whole ones leave of each CU.
+        per_unit = max(found.workgroups_per_unit, 1) + descriptor.split_workgroups
+        workgroups = max(workgroups, per_unit * (each.product.most_units or each.product.units))
+    return max(workgroups // int(launch.workgroups), 1)
+
+
+def patience(waves: int) -> int:
+    """The instructions for which so many resident waves may poll before more are let in. Each gets several turns."""
+    return min(max(2048 * waves, 1 << 22), STUCK_INSTRUCTIONS)
 
 
 def pace(launch: Launch, together: int, touched_per_cluster: int) -> Stage:

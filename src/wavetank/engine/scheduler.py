@@ -50,8 +50,6 @@ SAMPLE_INTERVAL = 4096
 UNTRANSLATED_COST = 1 << 30
 _TIME_SLICE = 4_000_000
 _POLLS_IN_A_SPIN = 32
-# A full GPU holds more workgroups than a thread's first capacity. That grows only if none has started for this long.
-_STUCK_INSTRUCTIONS = 1 << 25
 _MOST_INTERLEAVED = 8  # clusters, in a shuffled launch
 
 
@@ -111,7 +109,7 @@ class _SchedulerBuilder:
             worker.cursor = 0
             with code.when(worker.stage != Stage.FREE):
                 self._return(Status.STAGE_OVER)
-            with code.when(worker.executed - worker.admitted_at > _STUCK_INSTRUCTIONS, likely=False):
+            with code.when(worker.executed - worker.admitted_at > launch.patience, likely=False):
                 worker.capacity = launch.capacity
 
     def _in_order(self, number: U64) -> U64:

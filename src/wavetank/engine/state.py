@@ -225,6 +225,7 @@ class Launch(Structure):
         ("clusters", c_uint64),
         ("cluster_step", c_uint64),  # above 1 where only a selection of the grid runs
         ("capacity", c_uint64),  # the most that a Worker's can grow to
+        ("patience", c_uint64),  # it does once no Cluster has started for this many instructions
         ("claim", c_uint64),  # how many Clusters a thread takes at once
         ("grid_x", c_uint64),
         ("grid_y", c_uint64),

@@ -11,7 +11,7 @@ import numpy as np
 
 from wavetank.asm.disassembly import PADDING, reachable_functions
 from wavetank.binary import CodeObject, KernelInfo
-from wavetank.engine.abi import Shape, initial_mode
+from wavetank.engine.abi import GRID_BARRIER, Shape, initial_mode
 from wavetank.engine.image import Image
 from wavetank.engine.lowering.handlers import handlers_for
 from wavetank.engine.lowering.tracer import HandlerSetting
@@ -46,7 +46,7 @@ class KernelCall:
         """The call, with the state that the device library's grid barrier needs."""
         groups, items = prod(self.shape.grid), prod(self.shape.block)
         state = np.frombuffer(bytearray(_GRID_SYNC.pack(0, 1, 0, groups * items, groups)), np.uint8)
-        buffer, arguments = buffer_of(state, "the grid's barrier"), bytearray(self.arguments)
+        buffer, arguments = buffer_of(state, GRID_BARRIER), bytearray(self.arguments)
         for argument in self.kernel.arguments or ():
             if argument.kind == "hidden_multigrid_sync_arg" and argument.size == 8:
                 struct.pack_into("<Q", arguments, argument.offset, buffer.address)

@@ -7,7 +7,6 @@ them is polling memory that no longer changes, and one that starts afterwards wr
 from math import prod
 from typing import NamedTuple
 
-from wavetank.binary import KernelInfo
 from wavetank.checks.advice import Advice, language_of
 from wavetank.checks.dynamic.check import Check, Context
 from wavetank.checks.dynamic.footprint import Footprint
@@ -15,20 +14,17 @@ from wavetank.checks.dynamic.messages import Wording, Words
 from wavetank.checks.dynamic.sites import ACQUIRES
 from wavetank.checks.dynamic.state import Fault, Launch, Wave, is_first_time
 from wavetank.checks.kinds import Problem
-from wavetank.engine.abi import Shape
 from wavetank.engine.events.format import Event, ObservedLaunch
 from wavetank.observers.accesses import GLOBAL, READ
 from wavetank.observers.numba_support import grown, inline_jit, noinline_jit
 from wavetank.support.records import I64, Array, Record, zeros
-from wavetank.target import TARGETS, Target
-from wavetank.target.occupancy import occupancy
 
 _MOST_FLAGS = 8  # that one loop may poll in turn
 _FEWEST_POLLS = 16
-_LONGEST_LOOP = 128  # events of each wave between two polls; a longer loop is doing work
+_LONGEST_LOOP = 128  # instructions of each wave between two polls; a longer loop is doing work
 
 
-class NotResident(Exception):  # noqa: N818
+class NotResident(Exception):
     """Stops a launch that would hang. The emulator may not have room for its whole grid either."""
 
 
@@ -62,30 +58,9 @@ class Residency(NamedTuple):
     spins: Array[Spin]  # [slot]
 
 
-def gpu_capacity(target: Target, kernel: KernelInfo, shape: Shape) -> int:
-    """The most clusters that any GPU which runs this code can hold at once, or 0 if the whole grid fits."""
-    descriptor, workgroups = kernel.descriptor, 0
-    if prod(shape.grid) <= target.product.units:
-        return 0
-    for each in [TARGETS[name] for name in target.covers] or [target]:
-        per_unit = occupancy(
-            each,
-            wave_size=descriptor.wave_size,
-            vgprs=descriptor.vgprs,
-            sgprs=kernel.sgpr_count,
-            lds=descriptor.lds_size + shape.dynamic_lds,
-            workgroup_size=prod(shape.block),
-            wgp_mode=descriptor.wgp_mode,
-        ).workgroups_per_unit
-        # A split workgroup's waves can fill what whole ones leave of each CU.
-        per_unit += descriptor.split_workgroups
-        workgroups = max(workgroups, per_unit * (each.product.most_units or each.product.units))
-    return workgroups // prod(shape.cluster) if workgroups < prod(shape.grid) else 0
-
-
 def _explain(wording: Wording, site: int, fault: Fault) -> Words:
     launch, target = wording.launch, wording.target
-    most = gpu_capacity(target, launch.kernel, launch.shape) * prod(launch.shape.cluster)
+    most = launch.groups_on_gpu * prod(launch.shape.cluster)
     message = f"deadlock: a wave waits for {wording.wave(fault.other_workgroup, fault.other_wave)}, which cannot start"
     message += f": a {target.name} holds at most {most:,} of the {prod(launch.shape.grid):,} workgroups, and all wait"
     fix = Advice(
@@ -98,7 +73,8 @@ def _explain(wording: Wording, site: int, fault: Fault) -> Words:
 
 def _new_state(launch: ObservedLaunch, kinds: frozenset[str], context: Context) -> Residency:
     gpu = zeros(Gpu, 1)
-    gpu[0].capacity = gpu_capacity(launch.code_object.target, launch.kernel, launch.shape) if "barrier" in kinds else 0
+    if "barrier" in kinds and launch.groups_on_gpu * prod(launch.shape.cluster) < prod(launch.shape.grid):
+        gpu[0].capacity = launch.groups_on_gpu
     return Residency(gpu, zeros(Spin, 0))
 
 

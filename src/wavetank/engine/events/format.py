@@ -117,6 +117,7 @@ class ObservedLaunch:
     waves_per_workgroup: int
     waves_per_group: int  # a group is a workgroup or a cluster; its waves have consecutive slots
     resident_groups: int  # at most
+    groups_on_gpu: int  # how many a real one would hold, at most
 
     @property
     def wave_size(self) -> int:

@@ -250,7 +250,7 @@ def check_list(
     """Check the access in entry 0 against a list, and return the list that it leaves."""
     new = history.accesses[0]
     if accessor.space == GLOBAL:
-        check_hand_off(context, accessor, history.accesses, event, addresses, head, lane)
+        check_hand_off(context, accessor, history, event, addresses, head, lane)
     if new.release or new.traits & ACQUIRES:
         _acquire_and_release(accessor, history.accesses, head, event, lane)
     races, rival, count = _find_conflicts(accessor, history, head, not event.changed >> lane & 1)

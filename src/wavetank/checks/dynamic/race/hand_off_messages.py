@@ -45,7 +45,7 @@ def _release(wording: Wording, site: int, first_wait: str | None = None) -> Advi
     before = f"{first_wait}, " if first_wait not in (None, _wait(Traffic.STORE, target)) else ""
     return Advice(
         f"{before}{_release_sequence(target)} after {wording.address(site)}, before the flag is set",
-        f"call __threadfence() between the data and the flag, or set the flag with __ATOMIC_RELEASE at {_AGENT}",
+        f"call __threadfence() after the data and before the flag, or set it with __ATOMIC_RELEASE at {_AGENT}",
         'after the data, call tl.debug_barrier() and set the flag with tl.atomic_xchg(..., sem="release", scope="gpu")',
     )
 
@@ -53,7 +53,8 @@ def _release(wording: Wording, site: int, first_wait: str | None = None) -> Advi
 def _acquire(wording: Wording, site: int) -> Advice:
     return Advice(
         f"{_acquire_sequence(wording.target)} after the flag is read, before {wording.address(site)}",
-        f"call __threadfence() once the flag has been seen, or read the flag with __ATOMIC_ACQUIRE at {_AGENT}",
+        f"read the flag with __ATOMIC_ACQUIRE at {_AGENT}, or call __threadfence() once it has been seen: "
+        "in the thread that reads the data, or before the __syncthreads() that leads to it",
         'read the flag with an atomic, such as tl.atomic_add(flag, 0, sem="acquire", scope="gpu")',
     )
 
@@ -93,8 +94,13 @@ def explain_stale_data(wording: Wording, site: int, fault: Fault) -> Words:
         lacks.append(f"that {state} from {caches.outer} when the flag is set")
         fixes.append(_release(wording, fault.other_site))
         if cause & WRITE_BACK_IN_FLIGHT:
-            wait = f"{_wait(Traffic.STORE, wording.target)} after the write-back, before the flag is set"
-            fixes[0] = fixes[0]._replace(assembly=wait)
+            wait = _wait(Traffic.STORE, wording.target)
+            fixes[0] = Advice(
+                f"{wait} after the write-back, before the flag is set",
+                f'call __threadfence() and then asm volatile("{wait}" ::: "memory") before the flag is set, since '
+                "clang can leave that wait out",
+                'store the data with cache_modifier=".wt", since the compiler has left out the write-back\'s wait',
+            )
     if stale := [name for level, name in ((PASSES_INNER, caches.inner), (PASSES_OUTER, caches.outer)) if cause & level]:
         lacks.append(f"{' and '.join(map(str, stale))} may hold an older copy, which nothing has invalidated")
         fixes.append(_acquire(wording, site))

@@ -5,8 +5,9 @@ and the reader's must not hold an older copy. If they are not, they are a flag, 
 """
 
 from wavetank.checks.dynamic.check import Check, Context
+from wavetank.checks.dynamic.footprint import Footprint
 from wavetank.checks.dynamic.race import cache_controls, stale_flags
-from wavetank.checks.dynamic.race.access_history import Access
+from wavetank.checks.dynamic.race.access_history import Access, History
 from wavetank.checks.dynamic.race.hand_off_messages import (
     FLAG_READ,
     FLAG_WRITE,
@@ -43,17 +44,27 @@ from wavetank.checks.dynamic.sites import (
     WRITES_BACK,
 )
 from wavetank.checks.dynamic.state import Fault, Wave, is_first_time
+from wavetank.checks.dynamic.suspects import add_pattern, cause_of, share_count, wants_marks
 from wavetank.checks.kinds import Problem
-from wavetank.engine.events.format import NOT_HELD, Event
+from wavetank.engine.abi import GRID_BARRIER
+from wavetank.engine.events.format import NOT_HELD, Event, ObservedLaunch
+from wavetank.engine.replay.marks import WIDEST_ACCESS
 from wavetank.observers.accesses import READ, UPDATE, WRITE, lane_address
 from wavetank.observers.numba_support import inline_jit, lowest_bit, noinline_jit, unsigned
 from wavetank.support.records import Array, Array2
 
+_GRID_BARRIER_BYTES = 64
+
+
+def _new_state(launch: ObservedLaunch, kinds: frozenset[str], context: Context) -> int:
+    """The address of the counter that a cooperative launch's grid barrier has, or 0."""
+    return next((each.start for each in launch.buffers if each.name == GRID_BARRIER), 0)
+
 
 @inline_jit
-def _on_instruction(context: Context, is_wanted: bool, event: Event, wave: Wave) -> None:
+def _on_instruction(context: Context, grid_barrier: int, event: Event, wave: Wave) -> None:
     site = context.sites[event.site]
-    if site.traits & (WRITES_BACK | INVALIDATES) and is_wanted:
+    if site.traits & (WRITES_BACK | INVALIDATES) and context.launch[0].checks_hand_offs:
         if site.traits & WRITES_BACK:
             cache_controls.write_back(context.launch[0], context.order, wave, event.slot, site.counters.queue)
         if site.traits & INVALIDATES:
@@ -61,40 +72,61 @@ def _on_instruction(context: Context, is_wanted: bool, event: Event, wave: Wave)
 
 
 @inline_jit
+def _on_access(context: Context, grid_barrier: int, event: Event, footprint: Footprint) -> None:
+    if event.kind == UPDATE and grid_barrier and 0 <= footprint.low - grid_barrier < _GRID_BARRIER_BYTES:
+        context.order.graph[0].grid_met_at = context.launch[0].time
+
+
+@inline_jit
 def check_hand_off(
-    context: Context,
-    accessor: Accessor,
-    accesses: Array[Access],
-    event: Event,
-    addresses: Array[int],
-    head: int,
-    lane: int,
+    context: Context, accessor: Accessor, history: History, event: Event, addresses: Array[int], head: int, lane: int
 ) -> None:
     """Check a global access, in entry 0, against the writes in a list. It must not have acquired from them yet."""
-    new, launch, index = accesses[0], accessor.launch, head
-    while index and launch.checks_hand_offs:
-        old = accesses[unsigned(index)]
-        if old.kind != READ and (
-            old.workgroup != new.workgroup or (launch.splits_inner_cache and old.slot != new.slot)
-        ):
-            is_coherent = (
-                old.traits & new.traits & PASSES_BOTH == PASSES_BOTH and not (old.traits | new.traits) & NARROW
-            )
-            suspicion = accessor.order.acquired[accessor.wave.first_slot].suspicion
-            is_suspect = new.traits & ACQUIRES and stale_flags.may_be_stale(accessor.order, old, event.held)
-            if not is_coherent or is_suspect or suspicion.set_at:
-                _judge(context.faults, accessor, accesses, event, head, lane, lane_address(event, addresses, lane))
-                return
-        index = old.next
+    accesses, new = history.accesses, history.accesses[0]
+    if not (accessor.launch.checks_hand_offs and _needs_judging(accessor, accesses, head, event.held)):
+        return
+    address = lane_address(event, addresses, lane)
+    culprit, problem, cause = _judge(context.faults, accessor, accesses, event, head, lane, address)
+    if not culprit:
+        return
+    fault = context.faults[event.site, problem]
+    if problem == Problem.STALE_DATA.value and new.kind == READ:  # which matters only if its value is used
+        suspect = cause_of(context.suspects, event.site, problem, accesses[culprit].site)
+        share_count(context.suspects, suspect, new.time)
+        suspect.is_certain |= event.size > WIDEST_ACCESS
+        if wants_marks(suspect):
+            add_pattern(context.suspects, suspect, new.workgroup, new.wave, new.time - 1, new.time)
+            history.usage[0].suspect_bytes = new.bytes & accesses[culprit].bytes
+        fault = suspect.fault
+    if is_first_time(fault, event, new.time):
+        _describe(fault, accesses[culprit], cause, address, lane)
+
+
+@inline_jit
+def _needs_judging(accessor: Accessor, accesses: Array[Access], head: int, held: int) -> bool:
+    """Most lists have no write from behind another cache, or only atomics."""
+    new, order, is_split = accesses[0], accessor.order, accessor.launch.splits_inner_cache
+    while head:
+        old = accesses[unsigned(head)]
+        if old.kind != READ and (old.workgroup != new.workgroup or (is_split and old.slot != new.slot)):
+            if old.traits & new.traits & PASSES_BOTH != PASSES_BOTH or (old.traits | new.traits) & NARROW:
+                return True
+            if order.acquired[accessor.wave.first_slot].suspicion.set_at:
+                return True
+            if new.traits & ACQUIRES and stale_flags.may_be_stale(order, old, held):
+                return True
+        head = old.next
+    return False
 
 
 @noinline_jit
 def _judge(
     faults: Array2[Fault], accessor: Accessor, accesses: Array[Access], event: Event, head: int, lane: int, address: int
-) -> None:
+) -> tuple[int, int, int]:
+    """The entry that is not handed over as it should be, or 0; the problem; and its cause."""
     new, wave, launch = accesses[0], accessor.wave, accessor.launch
     if new.traits & STARTS_SWAPS or (new.kind == WRITE and not event.changed >> lane & 1):
-        return  # a stale first guess costs one more round, and it does not matter which of two equal writes stays
+        return 0, 0, 0  # a stale first guess costs one more round, and either of two equal writes may stay
     suspicion = accessor.order.acquired[wave.first_slot].suspicion
     culprit = cause = problem = 0
     is_latest, saw_repeat, saw_sound_write = True, False, False
@@ -127,16 +159,15 @@ def _judge(
         saw_repeat |= old.repeats
         saw_sound_write |= old.kind == WRITE and ordering == HAPPENS_BEFORE and not found
     # Where several waves wrote the same bytes, any one of those writes is enough.
-    if culprit and not (saw_repeat and saw_sound_write):
-        fault = faults[event.site, problem]
-        if is_first_time(fault, event, wave.time):
-            _describe(fault, accesses[culprit], cause, address, lane)
+    return 0 if saw_repeat and saw_sound_write else culprit, problem, cause
 
 
 @inline_jit
 def _data_fault(accessor: Accessor, old: Access, new: Access, levels: int, is_near: bool) -> int:
     """The caches that may be stale, and what the write-back lacks."""
     order, stale = accessor.order, 0 if new.kind == WRITE else levels & ~new.traits
+    if old.time < order.graph[0].grid_met_at:
+        stale = 0  # at the grid barrier, every wave invalidates as it arrives, and none reads until all have
     needs_write_back, lack = levels & ~old.traits & PASSES_OUTER != 0, 0
     if stale and not cache_controls.stale_levels(accessor, new.slot, old, stale, is_near, needs_write_back):
         return 0
@@ -178,9 +209,10 @@ def _report_suspicion(faults: Array2[Fault], event: Event, suspicion: Suspicion)
         fault.workgroup, fault.wave = wait.workgroup, wait.wave
 
 
-CHECK = Check[bool](
+CHECK = Check[int](
     {Problem.STALE_DATA: explain_stale_data, Problem.STALE_FLAG: explain_flag},
-    new_state=lambda launch, kinds, context: context.launch[0].checks_hand_offs,
+    _new_state,
     on_instruction=_on_instruction,
+    on_access=_on_access,
     spans_workgroups_for=frozenset({"stale-read"}),
 )

@@ -57,6 +57,7 @@ class Release(Record):
     visited: I64  # by the search of that number
     epoch: Epoch
     set_flag: bool  # the wave itself did, with the epoch's last instruction
+    is_in_lds: bool
     is_wide: bool  # that instruction's lanes wrote to different addresses
     first_write: Access  # to the flag, in this launch
     first_value: I64  # what the flag held before that, or NOT_HELD
@@ -65,6 +66,7 @@ class Release(Record):
 class Graph(Record):
     releases: I64  # so far
     searches: I64
+    grid_met_at: I64  # when a wave was last at the device library's grid barrier
     has_fences: bool  # whether any epoch has a mark of a write-back or an invalidation
     stack: Annotated[Array[I64], 2 * _LONGEST_SEARCH + 2]
 
@@ -282,6 +284,7 @@ def begin_instruction(launch: Launch, order: Order, slot: int, meets_grid: bool)
         own.release = _both(launch, order, order.phase_releases[cluster, phase], own.release)
         own.summary = own.pending_phase = own.flag_time = 0
     if meets_grid:
+        order.graph[0].grid_met_at = launch.time
         _acquire(launch, order, own, everything_until(launch, order, launch.time))
 
 
@@ -304,10 +307,11 @@ def summarise(launch: Launch, order: Order, wave: Wave, slot: int) -> int:
 @inline_jit
 def release(accessor: Accessor, slot: int, earlier: int, drained: int, is_wide: bool) -> int:
     """Release all that happens before the wave's instruction, and an `earlier` release. Queue `drained` is empty."""
-    launch, order, wave, clock, own, _ = accessor
+    launch, order, wave, clock, own, space = accessor
     settle_write_back(own, clock, wave)
     new = _new_release(launch, order, slot, summarise(launch, order, wave, slot), earlier)
     new.started, new.set_flag, new.is_wide, new.first_value = wave.started, True, is_wide, NOT_HELD
+    new.is_in_lds = space == LDS
     itself = clock[slot - wave.first_slot]
     new.epoch.write_back_issued, new.epoch.written_back = itself.write_back_issued, itself.written_back
     _note_progress(launch, wave, new.epoch, drained)
@@ -326,8 +330,8 @@ def search(
 ) -> int:
     """How an access stands to a wave that has acquired the release `start`.
 
-    With `issue_suffices`, it need not have been waited for, provided that a barrier came between it and the flag or
-    that it `is_near`, in the wave's own workgroup. If it `needs_write_back`, that is what must be issued and complete.
+    With `issue_suffices`, it need not have been waited for, provided that a barrier or a flag in LDS came between it
+    and the flag, or that it `is_near`, in the wave's own workgroup. If it `needs_write_back`, the answer is about that.
     """
     stack = graph.stack
     graph.searches += 1
@@ -352,7 +356,7 @@ def search(
                 break
             best = IN_FLIGHT if access.time <= node.epoch.write_back_issued else best
         elif is_its_wave and access.time <= node.epoch.issued:
-            trusted = issue_suffices and (is_near or not node.set_flag)
+            trusted = issue_suffices and (is_near or not node.set_flag or node.is_in_lds)
             if is_the_flag or trusted or access.time <= node.epoch.complete[access.queue]:
                 break
             best = IN_FLIGHT
