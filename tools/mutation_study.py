@@ -1,9 +1,10 @@
-"""Remove or weaken each wait, nop and barrier of the test suite's kernels, one at a time, and see what the checks find.
+"""Remove or weaken each wait, nop, barrier and fence of the test suite's kernels, and see what the checks find.
 
-    PYTHONPATH=tests python -m tools.mutation_study [--target GFX]... [--kernel NAME]...
+    PYTHONPATH=tests python -m tools.mutation_study [--part PART] [--target GFX]... [--kernel NAME]...
 
 A mutant that the static checks pass is launched with the dynamic ones. One that survives both needs a reason, which
-comes from the original kernel's accesses, compared byte by byte, and not from the race check.
+comes from the original kernel's accesses, compared byte by byte, and not from the race check. The fences are those
+of kernels that hand data over through global memory, and `hand_off_trace` judges the mutants of those that survive.
 """
 
 import argparse
@@ -11,24 +12,30 @@ import random
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import wavetank as wt
-from tools import wait_mutants
+from tools import fence_mutants, wait_mutants
+from tools.fence_mutants import NOP, Mutant, removal
+from tools.hand_off_trace import HandOffTrace
 from tools.wait_mutants import FOUND, FOUND_IF_STRICT, UNEXPLAINED
 from wavetank.asm.cfg.from_binary import kernel_graph
 from wavetank.asm.waitcnt.pending import InFlight, WaitStep, steps_of
 from wavetank.isa import Instruction, format_instruction
-from wavetank.target import MAIN_TARGETS
+from wavetank.isa.properties import properties_of
+from wavetank.target import MAIN_TARGETS, Feature, target_named
 from wavetank.toolchain.compiler import compile_source
 
 FOUND_AT_RUN_TIME = "found by a launch"
-_NOP = (0xBF800000).to_bytes(4, "little")
 _BEYOND_LDS = 1 << 20  # where lanes that are switched off aim
 _HIP_KERNELS = Path(__file__).parents[1] / "tests" / "checks" / "dynamic.hip"
+_HAND_OFFS = ("looks_back", "has_a_flag_for_each_lane", "last_workgroup_sums", "takes_a_lock", "meets_the_grid")
+_HAND_OFFS += ("writes_through", "within_a_workgroup")
+_FLAGS_ARGUMENT = 3
 
 
 class Subject(NamedTuple):
@@ -47,10 +54,8 @@ class Access(NamedTuple):
     touched: frozenset[int]
 
 
-def subjects(target: str) -> Iterator[Subject]:
-    from triton_programs.cases import CASES
-
-    for name, case in CASES.items():
+def _triton_subjects(cases: dict[str, Any], target: str) -> Iterator[Subject]:
+    for name, case in cases.items():
         if target in case.targets:
             built = case.build(target)
 
@@ -60,6 +65,12 @@ def subjects(target: str) -> Iterator[Subject]:
 
             yield Subject(name, built.code, built.kernel.name, launch_triton)
 
+
+def subjects(target: str) -> Iterator[Subject]:
+    from triton_programs.cases import CASES
+
+    yield from _triton_subjects(CASES, target)
+
     def launch_hip(kernel: wt.Kernel, **options: Any) -> wt.Run:
         arrays = np.arange(512, dtype=np.int32), np.zeros(512, np.int32), np.zeros(512, np.int32)
         return kernel.launch(*arrays, 512, grid=2, block=256, **options)
@@ -67,6 +78,25 @@ def subjects(target: str) -> Iterator[Subject]:
     code = compile_source(_HIP_KERNELS, target, ["-DFIXED=1"])
     for name in wt.load(code).kernels:
         yield Subject(name, code, name, launch_hip, has_inline_assembly=True)
+
+
+def hand_off_subjects(target: str) -> Iterator[Subject]:
+    from triton_programs.hand_offs import HAND_OFFS
+
+    yield from _triton_subjects(HAND_OFFS, target)
+
+    def launch_hip(kernel: wt.Kernel, **options: Any) -> wt.Run:
+        arrays = np.arange(1, 513, dtype=np.int32), *(np.zeros(512, np.int32) for _ in range(3))
+        return kernel.launch(*arrays, grid=4, block=128, **options)
+
+    source = _HIP_KERNELS.with_name("hand_offs.hip")
+    code = compile_source(source, target, [])
+    for name in _HAND_OFFS:
+        yield Subject(name, code, f"fine_{name}", launch_hip)
+    if target_named(target).has(Feature.ONE_CACHE_PER_GROUP):
+        code = compile_source(source, target, ["-mtgsplit"])
+        for name in ("looks_back", "within_a_workgroup"):
+            yield Subject(f"{name}_tgsplit", code, f"fine_{name}", launch_hip)
 
 
 class Trace(wt.Plugin):
@@ -115,12 +145,15 @@ class Trace(wt.Plugin):
         }
 
 
-def _is_found_by_a_launch(subject: Subject, kernel: wt.Kernel, victim: Instruction) -> bool:
+def _mutated(subject: Subject, kernel: wt.Kernel, mutant: Mutant) -> wt.Kernel:
     code, info = kernel._loaded.code, kernel._loaded.info
-    at = subject.code.index(bytes(code.read(info.entry, info.code_size))) + victim.address - info.entry
-    mutant = subject.code[:at] + _NOP * (len(victim.code) // 4) + subject.code[at + len(victim.code) :]
+    at = subject.code.index(bytes(code.read(info.entry, info.code_size))) + mutant.victims[0].address - info.entry
+    return wt.load(subject.code[:at] + mutant.code + subject.code[at + len(mutant.code) :])[subject.symbol]
+
+
+def _is_found_by_a_launch(subject: Subject, mutated: wt.Kernel) -> bool:
     try:
-        return bool(subject.launch(wt.load(mutant)[subject.symbol], check=True, max_instructions=10**6).findings)
+        return bool(subject.launch(mutated, check=True, max_instructions=10**6).findings)
     except wt.KernelFault as fault:
         return "the checks found" in str(fault)
 
@@ -177,11 +210,11 @@ def study(subject: Subject) -> Iterator[tuple[str, Instruction, str]]:
     for block, position, verdict in wait_mutants.mutants(graph, len(steps), random.Random(0)):
         victim = block.instructions[position]
         if wait_mutants.is_nop(victim):
-            is_padding = verdict == UNEXPLAINED and subject.has_inline_assembly and victim.code == _NOP
+            is_padding = verdict == UNEXPLAINED and subject.has_inline_assembly and victim.code == NOP
             yield "nops", victim, "LLVM pads inline assembly, which it cannot see into" if is_padding else verdict
         elif verdict == FOUND or verdict.startswith("nothing that it waits for"):
             yield "waits", victim, verdict
-        elif _is_found_by_a_launch(subject, kernel, victim):
+        elif _is_found_by_a_launch(subject, _mutated(subject, kernel, removal("waits", victim))):
             yield "waits", victim, FOUND_AT_RUN_TIME
         elif not _ever_waits(trace, kernel, steps, victim):
             yield "waits", victim, "nothing that it waits for is in flight on any path that the launch takes"
@@ -193,25 +226,79 @@ def study(subject: Subject) -> Iterator[tuple[str, Instruction, str]]:
     for step in steps.values():
         victim = step.instruction
         if victim.mnemonic in ("s_barrier", "s_barrier_signal", "s_barrier_wait"):
-            is_found = _is_found_by_a_launch(subject, kernel, victim)
+            is_found = _is_found_by_a_launch(subject, _mutated(subject, kernel, removal("barriers", victim)))
             yield "barriers", victim, FOUND_AT_RUN_TIME if is_found else _why_barrier_survives(trace, victim)
+
+
+def _instructions(kernel: wt.Kernel) -> dict[int, Instruction]:
+    blocks = kernel_graph(kernel._loaded.code, kernel._loaded.info).blocks
+    return dict(sorted((each.address, each) for block in blocks for each in block.instructions))
+
+
+def _hand_off_trace(subject: Subject, kernel: wt.Kernel) -> HandOffTrace:
+    code, info = kernel._loaded.code, kernel._loaded.info
+    trace = HandOffTrace(_instructions(kernel), code.target, info.descriptor, _FLAGS_ARGUMENT)
+    subject.launch(kernel, plugins=[trace])
+    return trace
+
+
+def _why_fence_survives(original: HandOffTrace, code: dict[int, Instruction], mutant: Mutant) -> str:
+    """For a mutant whose hand-offs are all sound."""
+    first, addresses = mutant.victims[0], {each.address for each in mutant.victims}
+    before = next((each for each in code.values() if each.end == first.address), first)
+    if not addresses & original.reached:
+        return "no wave reaches it"
+    if mutant.family == "fence-waits" and properties_of(before).invalidates:
+        return "it waits for an invalidation, which clang 22 does not"
+    if mutant.family == "fence-waits" and properties_of(code[first.end]).writes_back:
+        return "it waits for what a write-back follows, which clang 22 does not"
+    if not addresses & original.needed:
+        return "nothing that another wave depends on needs it"
+    if mutant.family == "scopes" and properties_of(first).memory:
+        return "a write-back or an invalidation does the same for that access"
+    return "another wait, write-back or invalidation covers the same accesses"
+
+
+def study_fences(subject: Subject) -> Iterator[tuple[str, Instruction, str]]:
+    kernel = wt.load(subject.code)[subject.symbol]
+    findings, original = subject.launch(kernel, check=True).findings, _hand_off_trace(subject, kernel)
+    if findings or kernel.check() or not original.is_sound():
+        raise SystemExit(f"{subject.name} is faulty as it is:\n{findings or kernel.check()}")
+    code, loaded = _instructions(kernel), kernel._loaded
+    for mutant in fence_mutants.mutants(list(code.values()), loaded.code.target, loaded.info.descriptor.wave_size):
+        mutated = _mutated(subject, kernel, mutant)
+        if mutated.check():
+            verdict = FOUND
+        elif _is_found_by_a_launch(subject, mutated):
+            verdict = FOUND_AT_RUN_TIME
+        else:
+            is_sound = _hand_off_trace(subject, mutated).is_sound()
+            verdict = _why_fence_survives(original, code, mutant) if is_sound else UNEXPLAINED
+        yield mutant.family, mutant.victims[0], verdict
+
+
+_PARTS = {"waits": (subjects, study), "fences": (hand_off_subjects, study_fences)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--part", choices=_PARTS, help="both by default; waits includes nops and barriers")
     parser.add_argument("--target", action="append", help="all seven by default")
     parser.add_argument("--kernel", action="append", help="all by default")
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", module="triton")
     verdicts: dict[str, Counter[str]] = defaultdict(Counter)
-    for target in arguments.target or MAIN_TARGETS:
-        for subject in (each for each in subjects(target) if each.name in (arguments.kernel or [each.name])):
-            for family, victim, verdict in study(subject):
+    for part, target in product([arguments.part] if arguments.part else _PARTS, arguments.target or MAIN_TARGETS):
+        subjects_of, verdicts_of = _PARTS[part]
+        for subject in (each for each in subjects_of(target) if each.name in (arguments.kernel or [each.name])):
+            for family, victim, verdict in verdicts_of(subject):
                 verdicts[family][verdict] += 1
                 if verdict == UNEXPLAINED:
                     loaded = wt.load(subject.code)[subject.symbol]._loaded
                     text = format_instruction(victim, loaded.code.target, loaded.info.descriptor.wave_size)
-                    print(f"unexplained: {target} {subject.name} {victim.address:#x}  {text}", flush=True)
+                    print(f"unexplained: {target} {subject.name}, {family}: {victim.address:#x}  {text}", flush=True)
+    if not verdicts:
+        parser.error("no kernel of that part has that name")
     for family, counts in verdicts.items():
         found = counts[FOUND] + counts[FOUND_AT_RUN_TIME] + counts[FOUND_IF_STRICT]
         print(f"{counts.total():,} {family}, {found / counts.total():.1%} found")
