@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from runtime.building import from_text
 
+import wavetank as wt
+
 SOURCE = Path(__file__).with_name("replay.hip").read_text()
 KINDS = {
     "spare_waves_load_the_tile": "global-race",
@@ -89,3 +91,15 @@ def test_reads_that_share_a_register_are_told_apart(used):
 def test_the_race_check_alone_follows_values_too(module):
     kernel = module["spare_waves_load_the_tile"]
     assert [len(launch(kernel, faulty, check="global-race")[0]) for faulty in (0, 1)] == [0, 1]
+
+
+def test_observers_see_the_launch_and_not_its_replay(module):
+    class Counter(wt.Plugin):
+        instructions = 0
+
+        def observe(self, batch):
+            self.instructions += len(batch.instructions)
+
+    kernel, counter = module["spare_waves_load_the_tile"], Counter()
+    run = kernel.launch(*np.ones((3, 64), np.float32), 0, grid=2, block=1024, check=True, plugins=[counter])
+    assert (run.findings, counter.instructions) == ([], run.instructions)
