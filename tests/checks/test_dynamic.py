@@ -26,7 +26,7 @@ FAULTS = {
     "trusts_volatile_between_waves": ("lds-race", "nothing to order it", "part", "part"),
     "zeroes_a_counter_too_late": ("lds-race", "nothing to order it", "", ""),
     "loads_what_another_wave_stores": ("global-race", "of argument 2 .* by wave", "out", "out"),
-    "adds_without_atomics": ("global-race", "by workgroup 0", r"\+=", r"\+="),
+    "adds_without_atomics": ("global-race", "by workgroup [01]", r"\+=", r"\+="),
     "wraps_a_store_offset": ("global-race", "is overwritten .* the write by workgroup 0", "wide", None),
     "sets_a_flag_too_soon": ("global-race", "by workgroup 1, wave 0 may be in flight", r"256 \+", r"= in\[ITEM"),
     "waits_for_the_wrong_flag": ("global-race", "the write by workgroup 0", r"= out\[", r"\+ 1;"),
@@ -108,7 +108,7 @@ def test_checks_can_be_chosen(faulty):
 def test_local_checks_find_the_same_with_a_checker_for_each_workgroup(faulty, monkeypatch, name):
     whole = checker.Checker
     local = [kind for kind in DYNAMIC_KINDS if whole(frozenset({kind}), ()).is_workgroup_local]
-    assert set(DYNAMIC_KINDS) - set(local) == {"global-race"}
+    assert set(DYNAMIC_KINDS) - set(local) == {"global-race", "stale-read"}
 
     class Split(whole):
         def begin(self, launch):

@@ -103,3 +103,9 @@ def test_observers_see_the_launch_and_not_its_replay(module):
     kernel, counter = module["spare_waves_load_the_tile"], Counter()
     run = kernel.launch(*np.ones((3, 64), np.float32), 0, grid=2, block=1024, check=True, plugins=[counter])
     assert (run.findings, counter.instructions) == ([], run.instructions)
+
+
+def test_a_race_on_constant_data_says_that_the_bits_are_equal(module):
+    (finding,) = launch(module["waves_store_the_same_element"], 1)[0]
+    assert finding.message.endswith("equal bits here, but different inputs")
+    assert finding.fix.startswith("give each wave its own bytes")

@@ -59,3 +59,14 @@ def test_copies_of_a_sum_may_differ_in_rounding_and_in_their_nans(target):
 )
 def test_rows_of_ones_with_a_tail(target, stride, kept, kinds):
     assert kinds_found(target, row_sum, 2, np.ones(228, np.float32), np.zeros(4, np.float32), stride, kept) == kinds
+
+
+def test_a_replay_prints_nothing(capsys):
+    @triton.jit
+    def bump_and_greet(values):
+        places = values + tl.arange(0, 64)
+        tl.store(places, tl.load(places) + 1)
+        tl.device_print("program", tl.program_id(0))
+
+    assert kinds_found("gfx942", bump_and_greet, 1, np.zeros(64, np.float32), num_warps=2) == set()
+    assert len(capsys.readouterr().out.splitlines()) == 128

@@ -54,6 +54,7 @@ class Fault(Record):
     other_workgroup: U32
     other_wave: I32
     is_in_flight: bool  # the other access was issued in time, but was not waited for
+    has_same_bits: bool  # as the other write, in this launch
     needed: Annotated[Array[I8], MOST_QUEUES]  # the weakest waits that would do, or -1
     bound: I8  # which one an out-of-bounds access broke
     descriptor_base: I64

@@ -15,7 +15,7 @@ from wavetank.support.sparse_array import lazy_zeros
 # What is in doubt: whether a read's value is used, or whether two writes with such bits have the same inputs.
 USE, SAME_BITS, OTHER_BITS = 0, 1, 2
 _MOST_MARKS, _MOST_CAUSES, _BUCKETS = 1 << 21, 1 << 16, 1 << 8
-_SAMPLED_MARKS = 512  # of SAME_BITS: this launch's result is not at stake
+_SAMPLED_EXECUTIONS = 16  # of SAME_BITS, where this launch's result is not at stake
 _MOST_PATTERNS = 64
 
 
@@ -92,7 +92,7 @@ def share_count(suspects: Suspects, cause: Cause, time: int) -> None:
 
 @inline_jit
 def wants_marks(cause: Cause) -> bool:
-    return not cause.is_certain and (cause.doubt != SAME_BITS or cause.marks < _SAMPLED_MARKS)
+    return not cause.is_certain and (cause.doubt != SAME_BITS or cause.fault.count <= _SAMPLED_EXECUTIONS)
 
 
 @inline_jit

@@ -67,8 +67,8 @@ def _judge_reads(suspects: Suspects, replayer: Replayer, causes: Sequence[Cause]
     for _ in range(_MOST_REPLAYS // 2):
         if not groups or not (used := used_among(groups)) or len(groups) == 1 or replayer.instructions > limit:
             return
-        group = groups.pop(next(n for n, each in enumerate(groups) if any(cause.number in used for cause in each)))
-        used_among([group])
+        hinted = (number for number, group in enumerate(groups) if any(cause.number in used for cause in group))
+        used_among([groups.pop(next(hinted, 0))])
 
 
 def with_suspects(faults: Array2[Fault], suspects: Suspects) -> Array2[Fault]:

@@ -27,7 +27,7 @@ from wavetank.jit.linker import Routine
 from wavetank.jit.structs import StructView
 from wavetank.jit.vectors import any_lane
 from wavetank.semantics.lanes import ballot, pull, push, rearrange
-from wavetank.semantics.values import F64, U32, U64, UNSIGNED, Bool, Int, Value, join, select, split
+from wavetank.semantics.values import F64, U32, U64, UNIFORM, UNSIGNED, Bool, Int, Value, join, select, split
 from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Access, Mma, Space, Tile
 
 _ORDERED = ("sub", "fsub", "fdiv")
@@ -72,8 +72,9 @@ class _Provenances:
         terms = self._terms_of(value)
         while value.op == "view":
             value = value.args[0]
-        if id(value) in terms:
-            return terms[id(value)].provenance
+        return terms[id(value)].provenance if id(value) in terms else self._total(terms)
+
+    def _total(self, terms: _Terms) -> U32:
         from_data = [each.provenance for each in terms.values() if each.provenance.known != 0]
         if not from_data:
             return U32(0)
@@ -117,6 +118,8 @@ class _Provenances:
             return self._chosen(*node.args)
         if node.op == "high" and isinstance(first, F64):
             return U32(0)  # or each step of a sum would count the earlier terms twice
+        if node.op == "or" and isinstance(node, Int) and node.lanes != UNIFORM:
+            return self._packed(node)
         if node.op not in ("rearrange", "pull", "push", "ballot", "lanes_of"):
             return None
         source = self.of(first)
@@ -127,6 +130,14 @@ class _Provenances:
         if node.op == "rearrange":
             return rearrange(source, node.detail)
         return pull(source, node.args[1]) if node.op == "pull" else push(source, *node.args[1:])
+
+    def _packed(self, node: Int) -> U32 | None:
+        """One part may be left over from an earlier value, and never used, so neither part's provenance is kept."""
+        left, right = map(self._terms_of, node.args)
+        if not left or not right or left.keys() == right.keys():
+            return None
+        are_both_data = (self._total(left) != 0) & (self._total(right) != 0)
+        return select(are_both_data, self._salted(node) | 1, self._total(left | right))
 
     def _chosen(self, condition: Bool, if_true: Value, if_false: Value) -> U32 | None:
         deciding = {key for key, term in self._terms_of(condition).items() if term.value.op != "lanes_of"}

@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from numpy.typing import NDArray
 
-from wavetank.engine.events.format import MARKED_SOURCE, ORIGIN_SHIFT, EventBatch, EventKind, ObservedLaunch
+from wavetank.engine.events.format import ORIGIN_SHIFT, EventBatch, EventKind, ObservedLaunch
 from wavetank.engine.execution import Execution, Options
+from wavetank.engine.hostcall import DeviceHeap
 from wavetank.engine.instrumentation import Instrumentation
 from wavetank.engine.replay.journal import Journal
 from wavetank.engine.replay.marks import MarkTable
@@ -38,12 +40,17 @@ class _Watcher:
         events, _ = batch
         origins = events["origin"][events["kind"] == EventKind.UNDEFINED_USE]
         self._time_left -= int((events["kind"] == EventKind.INSTRUCTION).sum())
-        self.causes = set((origins[origins % (1 << ORIGIN_SHIFT) == MARKED_SOURCE] >> ORIGIN_SHIFT).tolist())
+        self.causes = set((origins >> ORIGIN_SHIFT).tolist())
         if self.causes or self._time_left <= 0:
             raise _Answered
 
     def end(self) -> None:
         pass
+
+
+def _ask_and_note(heap: DeviceHeap, answers: list[int], address: int, size: int) -> int:
+    answers.append(heap(address, size))
+    return answers[-1]
 
 
 class Replayer:
@@ -53,13 +60,9 @@ class Replayer:
         self._start, self._options, self._instrumentation = start, options, instrumentation
         self._journal, self._heap_answers = Journal(), list[int]()
         self.instructions = 0  # that replays have executed
-        noting = replace(options, device_heap=self._ask_heap) if options.device_heap else options
-        self.execution = start(noting, replace(instrumentation, journal=self._journal))
-
-    def _ask_heap(self, address: int, size: int) -> int:
-        assert self._options.device_heap
-        self._heap_answers.append(self._options.device_heap(address, size))
-        return self._heap_answers[-1]
+        if options.device_heap:
+            options = replace(options, device_heap=partial(_ask_and_note, options.device_heap, self._heap_answers))
+        self.execution = start(options, replace(instrumentation, journal=self._journal))
 
     def used_causes(self, marks: NDArray[Any]) -> set[int] | None:
         """Make the marked reads undefined. The result has the causes of the first uses, if there are any.

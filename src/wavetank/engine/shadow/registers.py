@@ -15,6 +15,7 @@ from wavetank.engine.events.format import (
 from wavetank.engine.lowering.instrumentation_tracer import InstrumentationTracer
 from wavetank.engine.lowering.memory.tensor_dma import copy_tile, each_piece, each_row
 from wavetank.engine.lowering.tracer import HandlerSetting
+from wavetank.engine.replay.journal import launch_of
 from wavetank.engine.shadow.memory import ShadowAccesses, read_here, report_use
 from wavetank.engine.shadow.mma import shade_elements
 from wavetank.engine.shadow.propagation import Shadows, any_bit, is_defined
@@ -110,6 +111,7 @@ class ShadowTracker(InstrumentationTracer):
             self._shadows.declare(value, self._shadows.of(value) & ~rejoined)
 
     def from_inactive_lanes(self, value: U32, lanes: Bool) -> U32:
+        lanes &= launch_of(self.code, self.state).marks == 0  # a replay follows only its marks
         marked, missing = value.node("broadcast", value, lanes=value.lanes), select(lanes, U32(-1), 0)
         self._shadows.declare(marked, self._shadows.of(value) | missing)
         # It comes first, since whatever the inactive lanes' registers hold is beside the point.

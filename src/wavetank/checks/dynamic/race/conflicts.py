@@ -1,6 +1,7 @@
 """Whether a new access conflicts with a list of earlier ones."""
 
 from wavetank.asm.waitcnt.counters import operation, wait_text
+from wavetank.checks.advice import Advice, language_of
 from wavetank.checks.dynamic.check import Context
 from wavetank.checks.dynamic.messages import VERBS, Wording, Words
 from wavetank.checks.dynamic.race import happens_before
@@ -45,6 +46,9 @@ from wavetank.observers.numba_support import inline_jit, signed, unsigned
 from wavetank.support.records import Array
 
 _NOUNS = {READ: "read", WRITE: "write", UPDATE: "atomic"}
+_BARRIER = Advice(
+    *(f"put a barrier between the two{call}" for call in ("", ": __syncthreads()", ": tl.debug_barrier()"))
+)
 
 
 def _bytes_of(wording: Wording, fault: Fault) -> str:
@@ -59,8 +63,12 @@ def explain_race(wording: Wording, site: int, fault: Fault) -> Words:
     who = f"wave {fault.other_wave}" if is_near else wording.wave(fault.other_workgroup, fault.other_wave)
     what, other = f"{_bytes_of(wording, fault)} is {VERBS[fault.kind]}", f"the {_NOUNS[fault.other_kind]} by {who}"
     if not fault.is_in_flight:
-        fix = "put a barrier between the two" if is_near else missing_hand_off_fix(wording)
-        return Words(kind, f"{what} with nothing to order it after {other}", fix, is_symmetric=True)
+        fix = _BARRIER.in_language(language_of(wording.launch.code_object, wording.launch.kernel))
+        if fault.other_site == site:
+            fix = f"give each wave its own bytes, or let only one write; if they are meant to take turns, {fix}"
+        message = f"{what} with nothing to order it after {other}"
+        message += "; the two have equal bits here, but different inputs" if fault.has_same_bits else ""
+        return Words(kind, message, fix if is_near else missing_hand_off_fix(wording), is_symmetric=True)
     flight = operation(wording.launch.sites[fault.other_site], wording.target, wording.launch.wave_size)
     assert flight is not None
     (wait,) = wait_text({flight.queues[-1 if fault.space == LDS else 0].counter: 0}, wording.target)
@@ -226,6 +234,7 @@ def _report(
             cause = cause_of(suspects, event.site, race, old.site, doubt)
             share_count(suspects, cause, new.time)
             fault, common = cause.fault, old.bytes & new.bytes
+            fault.has_same_bits = doubt == SAME_BITS
             cause.is_certain |= new.kind == READ and event.size > WIDEST_ACCESS
             if wants_marks(cause) and old.kind == READ:
                 _name_readers(suspects, cause, accessor, old, new, is_list_full)
