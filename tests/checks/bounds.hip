@@ -55,6 +55,7 @@ KERNEL adds_past_the_end(int *out, int reach) {
   ARRAYS;
   first[t] = t, second[t] = -t;
   __syncthreads();
+  atomicAdd(&second[t], t);
   atomicAdd(&first[t + reach], t);
   __syncthreads();
   out[t] += first[t ^ 1] * second[t ^ 2];

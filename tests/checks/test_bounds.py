@@ -108,7 +108,7 @@ def test_a_layout_holds_every_element_and_no_gap_unless_its_axes_interleave():
 
 
 OVERRUNS = {
-    "stores_past_the_end": "store of 4 bytes at offset 128 is outside the 128 bytes of the LDS array first, and lands in",
+    "stores_past_the_end": "at offset 128 is outside the 128 bytes of the LDS array first, and lands in second",
     "stores_before_the_start": "at offset -4 is outside the 128 bytes of the LDS array second, and lands in first",
     "loads_past_the_end": "a load of 4 bytes at offset 128 ",
     "adds_past_the_end": "array first, and lands in second",

@@ -20,6 +20,12 @@ def shift(x, y, z, indices, first):
     tl.store(indices + 32 + tl.arange(0, 32), value)
 
 
+@triton.jit(do_not_specialize=["first"])
+def previous(x, y, first):
+    i = tl.arange(0, 64)
+    tl.store(y + i, tl.where(i >= first, tl.load(x + (i - 1)), 0.0))
+
+
 @triton.jit(do_not_specialize=["stride"])
 def fill(x, other, stride):
     tl.store(x + tl.arange(0, 8) * stride, 1.0)
@@ -54,6 +60,13 @@ def test_an_index_that_is_negative_or_overflows_is_found_unless_it_is_masked(tar
     found = launch(5 << 27, 0)
     assert len(found) == 3 and "tl.int64" in found[0].fix, found
     assert launch(-1, 0) == []
+
+
+def test_a_clipped_load_counts_only_if_its_value_is_used():
+    x, y = np.ones((2, 64), np.float32)
+    (found,) = findings("gfx942", previous, x, y, 0)
+    assert "the offset -4 " in found.message
+    assert findings("gfx942", previous, x, y, 1) == []
 
 
 def test_a_load_to_lds_before_the_start_is_found():

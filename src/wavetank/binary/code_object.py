@@ -12,7 +12,7 @@ from wavetank.binary.dwarf_inlining import InlinedCalls
 from wavetank.binary.dwarf_lines import LineTable, SourceLine
 from wavetank.binary.elf import Elf, ElfSymbol
 from wavetank.binary.image import Segment, build_image, read_segments
-from wavetank.binary.lds_arrays import LdsArray, SourceAccess, read_lds_arrays
+from wavetank.binary.lds_arrays import ANY_CALLS, LdsArray, SourceAccess, read_lds_arrays
 from wavetank.binary.metadata import KernelMetadata, read_metadata
 from wavetank.binary.symbols import (
     DESCRIPTOR_SUFFIX,
@@ -123,7 +123,11 @@ class CodeObject:
         if not self.lds_arrays or not (line := self.source_line(address)):
             return None
         function = self.functions[bisect_right(self.functions, address, key=lambda each: each.address) - 1]
-        return self.lds_arrays.get(SourceAccess(function.name, line.line, line.column))
+        access = SourceAccess(function.name, line.line, line.column, ANY_CALLS)
+        if access in self.lds_arrays:  # which spares reading the calls
+            return self.lds_arrays[access]
+        calls = " ".join(each.rpartition(":")[2] for each in self.source_stack(address)[1:])
+        return self.lds_arrays.get(access._replace(calls=calls))
 
     @cached_property
     def lds_arrays(self) -> Mapping[SourceAccess, LdsArray]:

@@ -10,6 +10,7 @@ from wavetank.binary.elf import Elf
 from wavetank.errors import InputError
 from wavetank.support.byte_range import ByteRange
 
+ANY_CALLS = "*"
 _SECTION = ".wavetank.lds"
 _HEADER = struct.Struct("<IIQQQQIIQQ")  # of a section
 _TABLE_OFFSET_AT, _COUNT_AT = 0x28, 0x3C  # in the ELF header
@@ -23,12 +24,14 @@ class LdsArray(NamedTuple):
     start: int
     end: int
     margin: int  # bytes on each side that the compiler may have merged into this access
+    all_stores_have_lines: bool  # in its function; one that has none inherits that of the instruction before it
 
 
 class SourceAccess(NamedTuple):
     function: str
     line: int
     column: int
+    calls: str  # the lines of the calls that it was inlined through, innermost first, or ANY_CALLS
 
 
 def read_lds_arrays(data: bytes) -> dict[SourceAccess, LdsArray]:
@@ -37,8 +40,8 @@ def read_lds_arrays(data: bytes) -> dict[SourceAccess, LdsArray]:
         file = Elf(ByteRange.of(data))
         rows = (row for each in file.sections_named(_SECTION) for row in json.loads(file.read(each, "the LDS arrays")))
         return {
-            SourceAccess(str(function), int(line), int(column)): LdsArray(str(name), *map(int, (start, end, margin)))
-            for function, line, column, name, start, end, margin in rows
+            SourceAccess(*access): LdsArray(str(name), int(start), int(end), int(margin), bool(have_lines))
+            for *access, name, start, end, margin, have_lines in rows
             if 0 <= start < end < 1 << 30 and 0 <= margin < 1 << 30
         }
     return {}

@@ -9,11 +9,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from wavetank.binary.lds_arrays import LdsArray, SourceAccess
+from wavetank.binary.lds_arrays import ANY_CALLS, LdsArray, SourceAccess
 
 _PASS = "amdgpu-lower-module-lds"
 PRINT_OPTIONS = ("-mllvm", f"-print-before={_PASS}", "-mllvm", f"-print-after={_PASS}")
-_MAY_DECLARE_LDS = re.compile(rb'__shared__|\b(__)?local\b|addr(ess_)?space\(3\)|#\s*include\s*(?!<hip/)["<]')
+_MAY_DECLARE_LDS = re.compile(rb'__shared__|\b(__)?local\b|addr(ess_)?space\(3\)|#\s*include\s*("|<(?!hip/)\w+/)')
 
 _NAME = r'(?:[-\w$.#]+|"[^"]*")'
 _LDS = r"ptr addrspace\(3\)"
@@ -28,7 +28,9 @@ _INCOMING = re.compile(rf"\[ (?:getelementptr .*?{_LDS} )?([%@]{_NAME}|\w+)")
 _STORE_WITHOUT_PLACE = re.compile(rf"^  store (?!.*!dbg).*{_LDS}", re.MULTILINE)
 # Later passes turn some flat and private accesses into LDS ones.
 _MAY_BECOME_LDS = re.compile(r"\bptr (?!addrspace\([1346-9]\))")
-_LOCATION = re.compile(r"^(!\d+) = (?:distinct )?!DILocation\(line: (\d+), column: (\d+)", re.MULTILINE)
+_LOCATION = re.compile(
+    r"^(!\d+) = (?:distinct )?!DILocation\(line: (\d+)(?:, column: (\d+))?(?:.*inlinedAt: (!\d+))?", re.MULTILINE
+)
 _STRUCTURE = re.compile(rf"^@({_NAME}) = .*addrspace\(3\) global (%{_NAME}) .*!absolute_symbol (!\d+)", re.MULTILINE)
 _TYPE_TOKEN = re.compile(rf"%{_NAME}|ptr addrspace\(\d+\)|<\{{|\}}>|[\[\]<>{{}}]|(?!x\b)\w+")
 _SCALARS = {"half": 2, "bfloat": 2, "float": 4, "double": 8, "ptr": 8, "i1": 1, "i8": 1, "i16": 2, "i32": 4, "i64": 8}
@@ -49,28 +51,42 @@ def lds_arrays(printed: Sequence[bytes]) -> Iterator[tuple[SourceAccess, LdsArra
     # One array alone is all of LDS, unless there is dynamic LDS too.
     if not any(start for start, _ in extents.values()) and not re.search(r"= external .*addrspace\(3\)", after):
         return
-    names = _origins(before)
+    names, places = _origins(before), defaultdict[SourceAccess, dict[str, LdsArray | None]](dict)
+    lack_lines = {name.strip('"') for name, body in _FUNCTION.findall(after) if _STORE_WITHOUT_PLACE.search(body)}
     for access, fields in _origins(_FIELD.sub(r'@"\1#\2"', after)).items():
         keys = [field if "#" in field else f"{field}#0" for field in fields - {_FIXED}]
-        if keys and access.line and names[access] and all(key in extents for key in keys):
+        array = None
+        if keys and access.line and access.column and names[access] and all(key in extents for key in keys):
             starts, ends = zip(*(extents[key] for key in keys), strict=True)
             name = " or ".join(sorted(map(_source_name, names[access] - {_FIXED})))
-            yield access, LdsArray(name, min(starts), max(ends), _WIDEST_ACCESS * (_FIXED in fields))
+            margin = _WIDEST_ACCESS * (_FIXED in fields)
+            array = LdsArray(name, min(starts), max(ends), margin, access.function not in lack_lines)
+        if fields:
+            places[access._replace(calls=ANY_CALLS)][access.calls] = array
+    for place, by_calls in places.items():
+        same = set(by_calls.values())
+        for calls, array in ({ANY_CALLS: same.pop()} if len(same) == 1 else by_calls).items():
+            if array:
+                yield place._replace(calls=calls), array
 
 
 def _origins(module: str) -> dict[SourceAccess, set[str]]:
     """The variables that the accesses at each place in the source may be to."""
-    places = {number: (int(line), int(column)) for number, line, column in _LOCATION.findall(module)}
+    places = {number: place for number, *place in _LOCATION.findall(module)}
     found: dict[SourceAccess, set[str]] = defaultdict(set)
     for function, body in _FUNCTION.findall(module):
-        if "addrspace(3)" not in body or _STORE_WITHOUT_PLACE.search(body):  # which would be taken for another's
+        if "addrspace(3)" not in body:
             continue
         derived = _DERIVED.findall(body)
         sources = {value: _INCOMING.findall(text) if how == "phi" else _pointers(text) for value, how, text in derived}
         indexed = {value for value, how, text in derived if how == "phi" or re.search(r"\bi\d+ %", text)}
         for operands, number in _ACCESS.findall(body):
             if number in places:
-                origins = found[SourceAccess(function.strip('"'), *places[number])]
+                (line, column, caller), calls = places[number], []
+                while caller in places:
+                    call, _, caller = places[caller]
+                    calls += [call] if call != "0" else []
+                origins = found[SourceAccess(function.strip('"'), int(line), int(column or 0), " ".join(calls))]
                 origins |= {_UNKNOWN} if _MAY_BECOME_LDS.search(operands) else set()
                 for pointer in _pointers(operands):
                     origins |= _roots(pointer, sources, indexed)

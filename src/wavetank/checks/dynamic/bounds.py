@@ -3,6 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
+from wavetank.checks.advice import Advice, language_of
 from wavetank.checks.dynamic.check import Check, Context
 from wavetank.checks.dynamic.clipping import Descriptors, clipped_words, new_descriptors, overflowed_lanes
 from wavetank.checks.dynamic.footprint import Footprint, last_starting_by
@@ -22,6 +23,11 @@ from wavetank.semantics.wave import Space
 from wavetank.support.records import Array, zeros
 
 _MOST_BY_A_WAVE = 100_000  # such loads give zeros, which can keep a search going for ever
+_ADVICE = Advice(
+    "keep the address in range, or switch the lane off",
+    "keep the index in range, or skip the access with an if; compute a large index as a size_t",
+    "mask the elements that are not in the tensor; compute a large offset with .to(tl.int64)",
+)
 
 
 class _Bound(IntEnum):
@@ -50,7 +56,7 @@ def _out_of_bounds(wording: Wording, site: int, fault: Fault) -> Words:
         return outside_array_words(wording, site, fault)
     address, size, writing = fault.address % (1 << 64), fault.size, fault.kind != READ
     access = faults.access_in_words(size, writing=writing)
-    fix = "keep the address in range, or switch the lane off"
+    fix = _ADVICE.in_language(language_of(wording.launch.code_object, wording.launch.kernel))
     if fault.space != GLOBAL:
         descriptor, is_lds = wording.launch.kernel.descriptor, fault.space == LDS
         limit = wording.launch.lds_size if is_lds else descriptor.scratch_size

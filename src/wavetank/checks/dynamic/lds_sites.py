@@ -34,7 +34,8 @@ class LdsFacts(Record):
             # A pair may be two arrays' accesses under one's line. A load that was moved has no line, and inherits one.
             is_pair = instruction.modifier("offset0") != instruction.modifier("offset1")
             line = code.source_line(instruction.address)
-            has_own_line = memory.direction is not Direction.LOAD or bool(line and line.start == instruction.address)
+            has_own_line = bool(line and line.start == instruction.address)
+            has_own_line |= memory.direction is not Direction.LOAD and array.all_stores_have_lines
             self.is_certain = has_own_line and not is_pair
 
 
