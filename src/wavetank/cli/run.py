@@ -21,8 +21,8 @@ from wavetank.support import file_kinds
 from wavetank.support.files import Output, make_folder, write_files
 
 _WORDS_HELP = (
-    "The kernel's name, if there are several, and then its arguments: an array (a.npy), a new array of zeros "
-    "(out.npy=f32:64x64), a number (3, -1, 2.0, f16:0.5), a struct's bytes (hex:00ff), or null."
+    "The kernel's name, if there are several, and then its arguments: an array (a.npy, a.npy=float8_e5m2), "
+    "a new array of zeros (out.npy=f32:64x64), a number (3, -1, 2.0, f16:0.5), a struct's bytes (hex:00ff), or null."
 )
 
 

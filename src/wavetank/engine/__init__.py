@@ -2,5 +2,5 @@
 each host thread runs the native loop of `scheduler`. That returns to Python for a block that `translator` must
 translate and `image` link, for `hostcall` and `printf`, and for `faults`. `wave_view` reads a stopped wave.
 `checkpoints` keep waves in step, and `schedule` says which workgroups keep in step too, or shuffles them.
-`instrumentation` adds the handlers of `events` and `shadow` to those of `lowering`.
+`instrumentation` adds the handlers of `events`, `shadow` and `labels` to those of `lowering`.
 """

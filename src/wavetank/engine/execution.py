@@ -90,8 +90,8 @@ class Execution:
         self._code = image.code(variant)
         self._schedule = scheduler(descriptor.wave_size, for_code, is_shuffled=options.schedule is not None)
         templates = image.wave_templates(kernel, shape)
-        has_shadows = bool(instrumentation and instrumentation.tracks_definedness)
-        self._launch = launch = laid_out(kernel, target, shape, templates, has_shadows=has_shadows)
+        planes = instrumentation.planes if instrumentation else 1
+        self._launch = launch = laid_out(kernel, target, shape, templates, planes=planes)
         launch.blocks, launch.image = ctypes.addressof(self._code.buckets), image.address
 
         resident, self._touched_per_cluster = residency(launch)

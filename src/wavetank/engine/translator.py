@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wavetank.binary import CodeObject
 from wavetank.engine.checkpoints import Checkpoint, Pacing, is_copy_to_lds
+from wavetank.engine.lane_reads import marked_if_shuffle
 from wavetank.engine.lowering.handlers import Handlers, count_units, fall_through, handlers_for
 from wavetank.engine.lowering.mma.fast import PLAN_FIELD
 from wavetank.engine.lowering.mma.reuse_plan import mma_plans
@@ -94,6 +95,8 @@ class Translator:
         instructions: _Instructions = []
         calls = []
         while len(instructions) < _LONGEST_BLOCK and (decoded := self.instruction_at(offset)):
+            if self._variant.instrumentation and decoded.mnemonic == "v_readlane_b32":
+                decoded = marked_if_shuffle(decoded, instructions, self.code_object.target, self.wave_size)
             instruction, handlers = self._in_mode(self._swap_loops.marked(decoded), mode)
             try:
                 calls.append(self._calls_for(instruction, handlers))
@@ -138,7 +141,9 @@ class Translator:
         """Give each run of arithmetic one handler, made for it, unless observers must see each instruction."""
         fuses = self._variant.instrumentation is None
         block = [pair for pair in block if _has_effect(pair[0]) or not fuses or pair[0].address in added]
-        calls, plans, index = [], mma_plans(block), 0
+        # A plan puts off products, which the trackers of labels look at.
+        has_labels = bool(self._variant.instrumentation and self._variant.instrumentation.trackers)
+        calls, plans, index = [], {} if has_labels else mma_plans(block), 0
         while index < len(block):
             first, handlers = block[index]
             calls += added.get(first.address, ())

@@ -17,9 +17,9 @@ _PAGE = 4096
 
 
 def laid_out(
-    kernel: KernelInfo, target: Target, shape: abi.Shape, templates: abi.WaveTemplates, *, has_shadows: bool
+    kernel: KernelInfo, target: Target, shape: abi.Shape, templates: abi.WaveTemplates, *, planes: int
 ) -> Launch:
-    """A launch with its sizes and offsets, and no addresses yet. Shadow and origin storage triple a slot."""
+    """A launch with its sizes and offsets, and no addresses yet. Each further plane is a copy of the slot."""
     descriptor = kernel.descriptor
     waves, row = templates.rows.shape[1], 4 * descriptor.wave_size
     wave_stride = register_offset(File.VECTOR, SPARE_ROWS, descriptor.wave_size) + REGISTER_BYTES
@@ -42,8 +42,8 @@ def laid_out(
         named_barriers=min(descriptor.named_barriers, BARRIERS_PER_WORKGROUP - 2) if waves > workgroups else 0,
         waves=waves,
         wave_stride=wave_stride,
-        slot_stride=3 * size if has_shadows else size,
-        to_shadow=size if has_shadows else 0,
+        slot_stride=planes * size,
+        to_shadow=size if planes > 1 else 0,
         lds_offset=lds_offset,
         lds_size=lds_size,
         scratch_offset=lds_offset + workgroups * lds_size,

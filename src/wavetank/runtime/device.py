@@ -104,10 +104,12 @@ class Device:
         if options.check:
             from wavetank.checks.dynamic.checker import Checker
             from wavetank.checks.dynamic.lanes import conflict_spaces
+            from wavetank.checks.dynamic.values import new_ledgers
 
             log = FindingLog(options.check, options.suppressions)
             checker = Checker(log.kinds, memory.freed.values())
             observers.append(checker)
+            checker.ledgers = new_ledgers(log.kinds, code, call.kernel, call.buffers)
             if "lane-conflict" in log.kinds:
                 spaces = conflict_spaces(code, call.kernel)
         observers += call.observers
@@ -120,6 +122,8 @@ class Device:
             selection = profiling.selection if profiling else None
             tolerant = "out-of-bounds" in options.check
             instrumentation = Instrumentation(observers, tolerant, tracks_definedness, selection, spaces)
+            if checker and (ledgers := checker.ledgers):
+                instrumentation = instrumentation.with_labels(ledgers)
 
         def start(settings: Options, instrumentation: "Instrumentation | None") -> Execution:
             arguments = bytearray(call.arguments)

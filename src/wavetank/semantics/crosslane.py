@@ -12,6 +12,7 @@ from wavetank.semantics.vector.parts import replace_part
 from wavetank.semantics.wave import Wave
 from wavetank.target import Feature
 
+IS_SHUFFLE = "is_shuffle"  # a modifier that no encoding has: the engine adds it to v_readlane_b32
 _FETCH_INACTIVE, _ZERO_IF_INACTIVE = 1, 2  # in the op_sel of a v_permlane
 _QUAD_SWIZZLES, _ROTATIONS, _FFT_SWIZZLES = 0x8000, 0xC000, 0xE000  # the first offset of each kind
 
@@ -43,7 +44,9 @@ def _shuffled(wave: Wave, offered: U32, lane: U32) -> U32:
 def read_lane(wave: Wave, instruction: Instruction) -> None:
     _refuse_extras(wave, instruction)
     source, lane = instruction.sources
-    write(wave, instruction.destinations[0], pull(_every_lane(wave, source), read(wave, lane, U32)))
+    every, number = _every_lane(wave, source), read(wave, lane, U32)
+    value = _shuffled(wave, every, number) if instruction.modifier(IS_SHUFFLE) else pull(every, number)
+    write(wave, instruction.destinations[0], value)
 
 
 @procedure("v_readfirstlane_b32")

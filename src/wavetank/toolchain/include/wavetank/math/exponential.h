@@ -2,6 +2,9 @@
 #pragma once
 #include <wavetank/base.h>
 
+// NaNs and infinities are computed and never constants, so that the nan check can tell where they were made.
+__WT_INLINE double __wt_nan_from(double negative) { return __builtin_fabs(__builtin_amdgcn_rsq(negative)); }
+
 // A number held as the unrounded sum of two doubles, which gives about twice the precision.
 typedef struct {
   double high, low;
@@ -49,7 +52,7 @@ __WT_FUNCTION __wt_wide __wt_exp_parts(__wt_wide x) {
 
 // e^x times 2^scale.
 __WT_FUNCTION double __wt_scaled_exp(__wt_wide x, int scale) {
-  if (!(__builtin_fabs(x.high) < 1000)) return x.high < 0 ? 0 : x.high * __builtin_inf();
+  if (!(__builtin_fabs(x.high) < 1000)) return x.high < 0 ? 0 : x.high * 0x1p1023;
   __wt_wide parts = __wt_exp_parts(x);
   return __builtin_ldexp(1 + parts.low, (int)parts.high + scale);
 }
@@ -93,7 +96,8 @@ __WT_FUNCTION __wt_wide __wt_wide_log(double x) {
 
 __WT_FUNCTION double __wt_scaled_log(double x, double high, double low) {
   if (x > 0 && __builtin_isfinite(x)) return __wt_narrow(__wt_wide_multiply(__wt_wide_log(x), high, low));
-  return x == 0 ? -__builtin_inf() : x < 0 ? __builtin_nan("") : x;
+  double special = __builtin_amdgcn_logf((float)__builtin_amdgcn_frexp_mant(x));
+  return x < 0 ? __builtin_fabs(special) : special;
 }
 
 __WT_FUNCTION double __wt_log(double x) { return __wt_scaled_log(x, 1, 0); }
@@ -114,9 +118,9 @@ __WT_FUNCTION double __wt_pow(double x, double y) {
   double size = __builtin_fabs(x), result;
   int whole = __builtin_trunc(y) == y;
   if (size == 0 || __builtin_isinf(size))
-    result = (size == 0) == (y > 0) ? 0 : __builtin_inf();
+    result = (size == 0) == (y > 0) ? 0 : size == 0 ? __builtin_amdgcn_rcp(size) : size;
   else if (x < 0 && !whole)
-    result = __builtin_nan("");
+    result = __wt_nan_from(x);
   else if (size == 1)
     result = 1;
   else

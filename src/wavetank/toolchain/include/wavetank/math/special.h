@@ -26,7 +26,7 @@ __WT_FUNCTION double __wt_asinh(double x) {
 }
 
 __WT_FUNCTION double __wt_acosh(double x) {
-  if (x < 1) return __builtin_nan("");
+  if (x < 1) return __wt_nan_from(x - 1);
   if (x > 0x1p30) return __wt_asinh(x);
   return __wt_log1p((x - 1) + __builtin_sqrt((x - 1) * (x + 1)));
 }
@@ -74,7 +74,7 @@ __WT_FUNCTION double __wt_erfc(double x) { return x < 0.5 ? 1 - __wt_erf(x) : __
 // Long division, 50 bits of quotient at a time. Every step is exact.
 __WT_FUNCTION double __wt_fmod(double x, double y) {
   __WT_AS_WRITTEN
-  if (!__builtin_isfinite(x) || y != y || y == 0) return __builtin_nan("");
+  if (!__builtin_isfinite(x) || y != y || y == 0) return __builtin_fabs(x * y / (x * y));
   double rest = __builtin_fabs(x), divisor = __builtin_fabs(y);
   while (rest >= divisor) {
     int gap = __builtin_amdgcn_frexp_exp(rest) - __builtin_amdgcn_frexp_exp(divisor);
