@@ -40,7 +40,9 @@ using Bytes = long;
 constexpr int SLOTS = 4;
 #endif
 using Sums = Vector<float, SLOTS>;
-KERNEL(multiplies, Byte, float) { out[ITEM] = MMA(((Bytes *)in)[ITEM], MMA(((Bytes *)in)[ITEM ^ 1], Sums{}))[1] * scale; }
+KERNEL(multiplies, Byte, float) {
+  out[ITEM] = MMA(((Bytes *)in)[ITEM], MMA(((Bytes *)in)[ITEM ^ 1], Sums{}))[1] * scale;
+}
 KERNEL(multiplies_halves, float, float) {
   Vector<_Float16, SLOTS> a = (_Float16)in[ITEM];
   Sums sums = scale;

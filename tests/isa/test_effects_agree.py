@@ -73,6 +73,12 @@ class Recorder:
         self.reads |= operand_mask(product.addend) if hasattr(product.addend, "role") else 0
         self.writes |= operand_mask(product.result)
 
+    def from_inactive_lanes(self, value, lanes):
+        return value
+
+    def computed(self, result, inputs):
+        return result
+
     def __getattr__(self, name):
         kinds = {"field": U32, "offset": I32, "clock": U64}
         answer = (U32(0),) * 3 if name == "barrier_counts" else kinds.get(name, Bool).node("given")
