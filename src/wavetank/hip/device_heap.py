@@ -23,6 +23,9 @@ class DeviceHeap:
     def is_started(self) -> bool:
         return bool(self._blocks)
 
+    def owns(self, memory: object) -> bool:
+        return memory in self._blocks
+
     def state(self) -> int:
         """The address that kernels are given. A running kernel sees no new allocations, so the pool is made now."""
         if not self._blocks:

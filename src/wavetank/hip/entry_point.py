@@ -9,6 +9,7 @@ from types import UnionType
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar, get_args
 
 from wavetank.hip.handles import Handle
+from wavetank.hip.protocol import REQUEST
 from wavetank.hip.status import Status
 
 if TYPE_CHECKING:
@@ -72,7 +73,8 @@ class Entry:
     def _layout(self) -> struct.Struct:
         given = (kind for name, kind in self.parameters.items() if name not in self.fixed)
         return struct.Struct(
-            "8x" + "".join("q" if k == Int else f"{len(k._fields) if k in STRUCTS else 1}Q" for k in given)
+            f"{REQUEST.size}x"
+            + "".join("q" if k == Int else f"{len(k._fields) if k in STRUCTS else 1}Q" for k in given)
         )
 
     @cached_property

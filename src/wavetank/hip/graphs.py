@@ -1,12 +1,19 @@
 """Graphs: work that is recorded now and queued later."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
 
+import numpy as np
+
+from wavetank.checks.streams.accesses import Mode
+from wavetank.checks.streams.spans import Spans
+from wavetank.hip.call_sites import HostCall
 from wavetank.hip.handles import Handle
 from wavetank.hip.status import HipError, Status
+from wavetank.runtime.launch import KernelCall
 
 
 class NodeType(IntEnum):
@@ -25,6 +32,28 @@ class NodeType(IntEnum):
     MEMORY_OPERATION = 14
 
 
+class Region(NamedTuple):
+    """Rows of bytes that a step other than a kernel touches."""
+
+    mode: Mode
+    address: int
+    width: int
+    height: int = 1
+    depth: int = 1
+    pitch: int = 0
+    layer_pitch: int = 0
+
+    def address_of(self, number: int) -> int:
+        """Of one of its bytes, counting along the rows."""
+        row, column = divmod(number, self.width)
+        return self.address + row // self.height * self.layer_pitch + row % self.height * self.pitch + column
+
+    def spans(self) -> Spans:
+        layers, rows = self.layer_pitch * np.arange(self.depth), self.pitch * np.arange(self.height)
+        starts = self.address + np.add.outer(layers, rows).ravel()
+        return Spans(starts, starts + self.width).joined()
+
+
 @dataclass(frozen=True, slots=True)
 class Work:
     """One step on a stream, which is `run` once those before it are done."""
@@ -33,6 +62,10 @@ class Work:
     run: Callable[[], object] = lambda: None
     may_block: bool = False  # so it needs the stream's own thread
     keeps: object = None  # whatever must live as long as a graph can still run this
+    # For the checks:
+    regions: Sequence[Region] = ()
+    launch: KernelCall | None = None
+    origin: HostCall | None = None  # the call that a capture took it from
 
 
 @dataclass(eq=False)
@@ -82,4 +115,5 @@ class Executable(Handle):
     def __init__(self, graph: Graph) -> None:
         self.nodes, self.outline = list(graph.nodes), graph.outline()
         self.steps = {node: node.work for node in graph.in_order()}
+        self.dependencies = {node: tuple(node.dependencies) for node in graph.nodes}
         self.disabled: set[Node] = set()

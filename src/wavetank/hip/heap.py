@@ -6,6 +6,7 @@ import os
 import resource
 from bisect import bisect_right
 from collections import defaultdict, deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import count
@@ -51,6 +52,7 @@ class _Slot:
     offset: int
     capacity: int
     warm: int = 0  # the bytes that may still have pages, while it is free
+    block: HeapBlock | None = None  # the last that it held
 
 
 def _spare_addresses() -> int:
@@ -70,6 +72,8 @@ class Heap:
         if not self._span:
             raise MemoryError
         self.used = 0
+        self.on_allocate: Callable[[HeapBlock], None] = lambda block: None
+        self.on_free: Callable[[HeapBlock], None] = lambda block: None
         self.doomed: set[HeapBlock] = set()  # freed on a stream, or in a graph, and not gone yet
         self.abandoned: deque[HeapBlock] = deque()  # finalizers can run at any moment, so they only leave a note
         self._base, self._mapping = base, mmap.mmap(descriptor, self._span)
@@ -100,6 +104,8 @@ class Heap:
         if self._is_checked and kind is MemoryType.DEVICE and not internal_name:
             self.memory.shadows[block.address] = np.full(size, 0xFF, np.uint8)
         self.memory.add(block)
+        slot.block = block
+        self.on_allocate(block)
         return block
 
     def collect(self) -> None:
@@ -110,6 +116,7 @@ class Heap:
         self.doomed.discard(block)
         if self.memory.live.get(block.address) is not block:
             return  # a reset of the device has taken it
+        self.on_free(block)
         self.memory.remove(block)
         self.used -= block.pages.size
         slot = self._slots[block.address]
@@ -130,9 +137,14 @@ class Heap:
         return [block for block in self.memory.live.values() if isinstance(block, HeapBlock)]
 
     def block_at(self, address: int) -> HeapBlock | None:
+        block = self.last_block_at(address)
+        return block if block and self.memory.live.get(block.address) is block else None
+
+    def last_block_at(self, address: int) -> HeapBlock | None:
+        """It may have been freed."""
         index = bisect_right(self._addresses, address)
-        block = self.memory.live.get(self._addresses[index - 1]) if index else None
-        return block if isinstance(block, HeapBlock) and address < block.address + block.size else None
+        block = self._slots[self._addresses[index - 1]].block if index else None
+        return block if block and address < block.address + block.size else None
 
     def view(self, address: int, size: int) -> Bytes | None:
         """The bytes, which must lie within one allocation; None if they are in the program's own memory."""
@@ -175,6 +187,6 @@ class Heap:
             capacity = size
         slot = _Slot(self._top, capacity)
         self._top += capacity + self._gap()
-        self._addresses.append(self._base + slot.offset)
         self._slots[self._base + slot.offset] = slot
+        self._addresses.append(self._base + slot.offset)
         return slot

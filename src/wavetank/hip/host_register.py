@@ -6,7 +6,7 @@ They are moved back once no range touches them. Pages that are shared already ar
 
 import mmap
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -28,6 +28,7 @@ class Range:
     flags: int
     extents: list[Extent] = field(default_factory=list)
     obstacle: str = ""  # why kernels cannot reach it, if it serves only for copies
+    memory: Allocation | None = None  # the first that was made of it, by which the checks know it
 
     @property
     def pages(self) -> tuple[int, int]:
@@ -43,6 +44,7 @@ class RegisteredMemory:
 
     def __init__(self, process: int, memory: ProgramMemory, file: int, pager: Service, callbacks: Service) -> None:
         self.gate = Gate()
+        self.on_remove: Callable[[Allocation], None] = lambda memory: None
         self._process, self._memory, self._pager, self._callbacks = process, memory, pager, callbacks
         self._file, self._file_id = file, file_id(file)
         self._shared_files: dict[tuple[FileId, int], int] = {}  # descriptors, by file and protection
@@ -73,15 +75,31 @@ class RegisteredMemory:
 
     def remove(self, address: int) -> None:
         require(address in self._ranges, Status.HostMemoryNotRegistered)
+        if memory := self._ranges[address].memory:
+            self.on_remove(memory)
         self._release(self._ranges.pop(address).extents)
 
     def clear(self) -> None:
         extents = [extent for each in self._ranges.values() for extent in each.extents]
+        for memory in filter(None, (each.memory for each in self._ranges.values())):
+            self.on_remove(memory)
         self._ranges.clear()
         self._release(extents)
 
     def range_at(self, address: int) -> Range | None:
         return next((each for each in self._ranges.values() if 0 <= address - each.address < each.size), None)
+
+    def memory_at(self, address: int) -> Allocation | None:
+        found = self.range_at(address) if self.allocations() else None
+        return found.memory if found else None
+
+    def newest_first(self) -> Iterator[Allocation]:
+        return filter(None, (each.memory for each in reversed(self._ranges.values()) if self.allocations()))
+
+    def has_neighbour(self, address: int) -> bool:
+        """Whether another range's pages are among this one's, or next to them."""
+        start, end = self._ranges[address].pages
+        return sum(each.pages[0] <= end and start <= each.pages[1] for each in self._ranges.values()) > 1
 
     def allocations(self) -> list[Allocation]:
         """What kernels see. Ranges that touch are side by side here too, so that one access can span them."""
@@ -105,7 +123,9 @@ class RegisteredMemory:
             pages = view[each.address - start : min(whole_pages(each.address + each.size), following) - start]
             is_writable = not any(other.start < each.pages[1] and each.address < other.end for other in read_only)
             name = f"{each.size:,} bytes of registered host memory"
-            yield Allocation(name, each.address, each.size, pages, is_writable=is_writable)
+            allocation = Allocation(name, each.address, each.size, pages, is_writable=is_writable)
+            each.memory = each.memory or allocation
+            yield allocation
 
     @contextmanager
     def private_for_fork(self) -> Iterator[None]:

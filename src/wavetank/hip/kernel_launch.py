@@ -54,7 +54,7 @@ def kernel_work(
     if function.heap_argument:
         struct.pack_into("<Q", arguments, function.heap_argument.offset, runtime.device.device_heap.state())
     call = KernelCall(function.module.image, kernel, shape, bytes(arguments), is_cooperative=is_cooperative)
-    return Work(NodeType.KERNEL, partial(runtime.device.run_kernel, call), may_block=True)
+    return Work(NodeType.KERNEL, partial(runtime.device.run_kernel, call), may_block=True, launch=call)
 
 
 @lru_cache(maxsize=256)
@@ -95,7 +95,8 @@ def _arguments(memory: ProgramMemory, function: HipFunction, pointers: int, extr
 def _gather(memory: ProgramMemory, addresses: Sequence[int], sizes: Sequence[int]) -> list[bytes]:
     """The values are nearly always in one stack frame, which one read can fetch."""
     start = min(addresses)
-    nearby = memory.peek(start, _NEARBY)
+    reaches = (address + size - start for address, size in zip(addresses, sizes, strict=True))
+    nearby = memory.peek(start, max((each for each in reaches if each <= _NEARBY), default=0))
     return [
         nearby[address - start : address - start + size]
         if address + size <= start + len(nearby)

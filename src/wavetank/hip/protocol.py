@@ -16,11 +16,13 @@ DEVICE_SPAN = 1 << 43  # unless a resource limit allows less
 # With it come its channel, device memory, its own memory, the file for registered pages, and a channel to each of
 # its service threads: for callbacks, for printing, and for moving pages.
 HELLO = struct.Struct("4Q")
+THREAD_HELLO = struct.Struct("Q")  # a thread's id, which comes with its channel
 SERVICE_THREADS = 3
 HELLO_DESCRIPTORS = 4 + SERVICE_THREADS
 PAGER_NAME = "wavetank-pager"
 MOST_REGISTRATIONS = 1 << 20
 
+REQUEST = struct.Struct("2Q")  # where the call returns to, and its entry point's number; the arguments follow
 LONGEST_REQUEST = 256
 REPLY = struct.Struct("5Q")  # an Action and its operands
 LONGEST_TEXT = 4096
@@ -34,6 +36,8 @@ class Action(IntEnum):
     ADMIT = 4  # the runtime's process id, so that it may pause the program
     SHARE = 5  # an address, a size, an offset in the file for registered pages, and a protection
     UNSHARE = 6  # the same
+    SPLIT = 7  # an address, a size, and the size of the mappings to make of it, or 0 for one
+    DROP = 8  # an address and a size, of shared pages to take out of the page table
 
 
 def received(channel: socket.socket, size: int, most_descriptors: int) -> tuple[bytes, list[int]]:

@@ -27,6 +27,7 @@ class _ThreadState(threading.local):
     device: int = 0
     stream: Stream | None = None
     capture_mode: int = CaptureMode.GLOBAL
+    promises_to_wait: bool = False  # for its stream: the call that is being served, in AMD's runtime too
 
 
 class Runtime:
@@ -52,7 +53,9 @@ class Runtime:
         self.preferences: dict[object, int] = {}  # what a program may set and read back, to no other effect
         heap = Heap(Device(settings.target), device, base, is_checked=bool(settings.options.check))
         binaries, recorder = FatBinaries(self.program, registry, heap), Recorder(settings, own_id)
-        self.devices = [HipDevice(heap, binaries, self.registered, recorder, settings, self.lock)]
+        self.devices = [
+            HipDevice(heap, binaries, self.registered, recorder, settings, self.lock, process, self.program, pager)
+        ]
         self._said: set[str] = set()
 
     @property

@@ -10,10 +10,11 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NoReturn
 
+from wavetank.hip.call_sites import HostCall
 from wavetank.hip.client_process import Service
 from wavetank.hip.entries import ALWAYS_ANSWERED, all_entries
 from wavetank.hip.entry_point import Answer, Copy, Entry
-from wavetank.hip.protocol import HELLO, LONGEST_REQUEST, REPLY, Action, received
+from wavetank.hip.protocol import HELLO, LONGEST_REQUEST, REPLY, REQUEST, THREAD_HELLO, Action, received
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.settings import ExecSettings
 from wavetank.hip.status import HipError, Status
@@ -33,8 +34,11 @@ def serve_process(settings: ExecSettings, hello: bytes, descriptors: Sequence[in
     # Libraries unpack into millions of objects and little garbage.
     gc.freeze()
     gc.set_threshold(200_000)
-    while ends := received(channel, 1, 1)[1]:
-        threading.Thread(target=_serve_thread, args=(runtime, socket.socket(fileno=ends[0])), daemon=True).start()
+    while (arrival := received(channel, THREAD_HELLO.size, 1))[1]:
+        (thread,), end = THREAD_HELLO.unpack(arrival[0]), socket.socket(fileno=arrival[1][0])
+        # In another namespace, that number is not ours for it.
+        thread = thread if os.path.isdir(f"/proc/{process}/task/{thread}") else process
+        threading.Thread(target=_serve_thread, args=(runtime, end, thread), daemon=True).start()
 
 
 def _end_on_error(settings: ExecSettings, failure: threading.ExceptHookArgs) -> NoReturn:
@@ -45,14 +49,17 @@ def _end_on_error(settings: ExecSettings, failure: threading.ExceptHookArgs) -> 
         os._exit(0)
 
 
-def _serve_thread(runtime: Runtime, channel: socket.socket) -> None:
+def _serve_thread(runtime: Runtime, channel: socket.socket, thread: int) -> None:
     entries = all_entries()
     with channel:
         while request := channel.recv(LONGEST_REQUEST):
             with runtime.lock:
                 # A launch must not report its own fault, as it never could on hardware.
                 sticky = runtime.device.sticky_error
-                entry = entries[int.from_bytes(request[:8], sys.byteorder)]
+                return_address, number = REQUEST.unpack_from(request)
+                entry = entries[number]
+                if checks := runtime.device.checks:
+                    checks.begin_call(HostCall(entry.name, return_address), thread)
                 try:
                     answer = _answer(runtime, entry, request)
                 except HipError as error:
@@ -73,9 +80,10 @@ def _answer(runtime: Runtime, entry: Entry, request: bytes) -> Answer:
     if runtime.device.sticky_error and entry.name not in ALWAYS_ANSWERED:
         return runtime.device.sticky_error
     values = entry.decode(runtime, request)
+    runtime.thread.promises_to_wait = entry.waits
     if entry.waits:
-        runtime.device.wait(runtime.device.streams.pending(values["stream"]))
+        runtime.device.wait(runtime.device.streams.pending(values["stream"]), is_promised=False)
     answer = entry.handler(runtime, **values)
     if entry.waits:
-        runtime.device.wait([(values["stream"], values["stream"].issued)])
+        runtime.device.wait([values["stream"].mark], is_promised=runtime.thread.promises_to_wait)
     return answer

@@ -2,14 +2,20 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from queue import SimpleQueue
+from typing import TYPE_CHECKING, NamedTuple
 
+from wavetank.checks.streams.order import Stamp
 from wavetank.hip.graphs import Graph, Node, NodeType, Work
 from wavetank.hip.handles import Handle
 from wavetank.hip.status import HipError, Status, require
+
+if TYPE_CHECKING:
+    from wavetank.hip.program_checks import ProgramChecks
 
 NON_BLOCKING = 1
 _LONGEST_QUEUE = 16_384
@@ -41,10 +47,22 @@ class Capture:
 class Stream(Handle):
     flags: int = 0
     priority: int = 0
+    name: str = "the thread's own stream"
     issued: int = 0
     done: int = 0
     capture: Capture | None = None
     queue: "SimpleQueue[tuple[Work, Sequence[Mark]] | None] | None" = None
+    # For the checks: the operations that its next one comes after, however quickly they ran here.
+    latest: tuple[Stamp, ...] = ()
+    graph_depth: int = 0
+
+    @property
+    def mark(self) -> "Mark":
+        return Mark(self, self.issued, self.latest)
+
+    @property
+    def is_settled(self) -> bool:
+        return self.done == self.issued and all(each.is_awaited for each in self.latest)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +72,10 @@ class Expansion(Work):
     expand: Callable[[Stream], object]
 
 
-Mark = tuple[Stream, int]  # reached once the stream has done so much work
+class Mark(NamedTuple):
+    stream: Stream
+    issued: int  # it is reached once the stream has done so much work
+    stamps: tuple[Stamp, ...]
 
 
 @dataclass
@@ -71,29 +92,35 @@ class Event(Handle):
 
 
 def are_reached(marks: Iterable[Mark]) -> bool:
-    return all(stream.done >= count for stream, count in marks)
+    return all(stream.done >= issued for stream, issued, _ in marks)
 
 
 class Streams:
     """Orders the work of all streams. Callers hold `lock`, and give it up while they wait."""
 
-    def __init__(self, lock: threading.Condition) -> None:
-        self.null = Stream()
+    def __init__(self, lock: threading.Condition, checks: "ProgramChecks | None") -> None:
+        self.null, self.created = Stream(name="the null stream"), 0
         self.captures: list[Capture] = []
         self.clock: Callable[[], float] = time.perf_counter  # what events record
         self.on_launch: Callable[[], None] = lambda: None
-        self._lock = lock
-        self._busy: set[Stream] = set()
+        self._lock, self._checks = lock, checks
+        self._busy: set[Stream] = set()  # those that are not settled
 
     def submit(self, stream: Stream, work: Work, after: Sequence[Mark] = ()) -> None:
         if capture := stream.capture:
             require(capture.is_valid, Status.StreamCaptureInvalidated)
+            work = replace(work, origin=self._checks.thread.call) if self._checks else work
             capture.frontiers[stream] = [capture.graph.add(work, capture.frontiers[stream])]
         elif isinstance(work, Expansion):
             work.expand(stream)
         else:
             self._lock.wait_for(lambda: stream.issued - stream.done < _LONGEST_QUEUE)
             marks = [*after, *self.pending(stream)]
+            if self._checks:
+                earlier = [*stream.latest, *(each for mark in marks for each in mark.stamps)]
+                stamp, work = self._checks.submit(work, stream.name, earlier, is_in_graph=stream.graph_depth > 0)
+                stream.latest = (stamp,)
+                self._busy.add(stream)
             if not work.may_block and are_reached(marks):
                 work.run()
                 return
@@ -106,6 +133,22 @@ class Streams:
                 threading.Thread(target=self._work, args=(stream, stream.queue), daemon=True).start()
             stream.queue.put((work, marks))
 
+    def submit_graph(
+        self, steps: Mapping[Node, Work | None], dependencies: Mapping[Node, Sequence[Node]], stream: Stream
+    ) -> None:
+        """Branches that could overlap run one after the other, though for the checks only the edges order them."""
+        start, ends = stream.latest, dict[Node, tuple[Stamp, ...]]()
+        stream.graph_depth += 1
+        try:
+            for node, work in steps.items():
+                stream.latest = tuple({each: None for other in dependencies[node] for each in ends[other]}) or start
+                if work:
+                    self.submit(stream, work)
+                ends[node] = stream.latest
+        finally:
+            stream.graph_depth -= 1
+            stream.latest = tuple({each: None for stamps in ends.values() for each in stamps}) or start
+
     def pending(self, stream: Stream) -> list[Mark]:
         """What new work on a stream comes after. The null stream and the blocking streams wait for each other."""
         if stream.capture:
@@ -114,15 +157,22 @@ class Streams:
             for capture in self.captures:
                 if any(not each.flags & NON_BLOCKING for each in capture.frontiers):
                     raise capture.spoil(Status.StreamCaptureImplicit)
-            return [(each, each.issued) for each in self._busy if not each.flags & NON_BLOCKING]
+            return [each.mark for each in self._busy if not each.flags & NON_BLOCKING]
         related = (stream,) if stream.flags & NON_BLOCKING else (stream, self.null)
-        return [(each, each.issued) for each in related if each in self._busy]
+        return [each.mark for each in related if each in self._busy]
 
     def everything(self) -> list[Mark]:
-        return [(each, each.issued) for each in self._busy]
+        return [each.mark for each in self._busy]
 
-    def wait(self, marks: Sequence[Mark]) -> None:
-        self._lock.wait_for(lambda: are_reached(marks))
+    def wait(self, marks: Sequence[Mark], *, is_promised: bool = True) -> None:
+        """For the host. A wait that HIP does not promise orders nothing for the checks."""
+        stamps = [each for mark in marks for each in mark.stamps]
+        if not are_reached(marks):
+            with self._checks.waiting_for(stamps) if self._checks else nullcontext():
+                self._lock.wait_for(lambda: are_reached(marks))
+        if self._checks and is_promised:
+            self._checks.note_awaited(stamps)
+            self._busy = {each for each in self._busy if not each.is_settled}
 
     def close(self, stream: Stream) -> None:
         """What is queued still runs."""
@@ -137,9 +187,9 @@ class Streams:
             require(capture.is_valid, Status.StreamCaptureInvalidated)
             event.captured = capture, capture.frontiers[stream]
             return
-        moment = Moment((stream, 0))
+        moment = Moment(stream.mark)
         self.submit(stream, Work(NodeType.RECORD_EVENT, lambda: setattr(moment, "time", self.clock())))
-        moment.mark = stream, stream.issued
+        moment.mark = stream.mark
         event.moment, event.captured = moment, None
 
     def await_event(self, event: Event, stream: Stream) -> None:
@@ -172,11 +222,11 @@ class Streams:
         work, marks = task
         if not are_reached(marks):
             with self._lock:
-                self.wait(marks)
+                self._lock.wait_for(lambda: are_reached(marks))
         work.run()
         with self._lock:
             stream.done += 1
-            if stream.done == stream.issued:
-                self._busy.remove(stream)
+            if stream.is_settled:
+                self._busy.discard(stream)
             self._lock.notify_all()
         return True

@@ -1,19 +1,23 @@
 """Copies and fills of any shape, as work for a stream."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from wavetank.checks.streams.accesses import Mode
 from wavetank.hip.entry_point import Copy, Extent
-from wavetank.hip.graphs import NodeType, Work
+from wavetank.hip.graphs import NodeType, Region, Work
+from wavetank.hip.heap import MemoryType
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.hip.streams import Stream
 from wavetank.runtime.memory import Bytes
 
 _LARGEST_SPAN = 1 << 47
+_LARGEST_STAGED = 1 << 20  # AMD's runtime queues a copy of so much pageable memory, from a buffer of its own
 
 
 class Box(NamedTuple):
@@ -32,19 +36,41 @@ class Box(NamedTuple):
     def rows(self, data: Bytes, extent: Extent) -> Bytes:
         return np.ndarray(extent[::-1], np.uint8, data, 0, (self.layer_pitch, self.pitch, 1))
 
+    def region(self, mode: Mode, extent: Extent) -> Region:
+        return Region(mode, self.address, *extent, self.pitch, self.layer_pitch)
+
 
 def copy_on(runtime: Runtime, stream: Stream, to: Box, source: Box, extent: Extent) -> Copy | None:
     """As in HIP, a copy to or from pageable memory is over when the call returns."""
-    work = copy_work(runtime, to, source, extent)
+    work, streams = copy_work(runtime, to, source, extent), runtime.device.streams
     if stream.capture or not all(extent) or not (_is_pageable(runtime, to) or _is_pageable(runtime, source)):
-        runtime.device.streams.submit(stream, work)
+        if _is_on_device(runtime, to) and _is_on_device(runtime, source):
+            runtime.thread.promises_to_wait = False
+        streams.submit(stream, work)
         return None
-    runtime.device.wait(runtime.device.streams.pending(stream))
-    if to.is_dense(extent) and source.is_dense(extent):
+    runtime.device.wait(streams.pending(stream), is_promised=False)
+    is_dense = to.is_dense(extent) and source.is_dense(extent)
+    if checks := runtime.device.checks:
+        # A watchpoint on unwritten bytes must not see the copy itself, so the program does not make that one.
+        is_made_here = not is_dense or checks.unwritten.shadow_of(*work.regions) is not None
+        streams.submit(stream, work if is_made_here else replace(work, run=lambda: None))
+        is_staged = not _is_pageable(runtime, to) and to.span(extent) <= _LARGEST_STAGED
+        streams.wait([stream.mark], is_promised=runtime.thread.promises_to_wait or not is_staged)
+        if is_made_here:
+            return None
+    if is_dense:
         _note_written(runtime, to, extent, source)
         return Copy(to.address, source.address, to.span(extent))
     work.run()
     return None
+
+
+def fill_on(runtime: Runtime, stream: Stream, to: Box, extent: Extent, value: int, size: int) -> None:
+    """AMD's runtime does not wait for a fill that begins where an ordinary device allocation does."""
+    block = runtime.device.heap.block_at(to.address)
+    if block and block.address == to.address and block.kind is MemoryType.DEVICE and not block.flags:
+        runtime.thread.promises_to_wait = False
+    runtime.device.streams.submit(stream, fill_work(runtime, to, extent, value, size))
 
 
 def copy_work(runtime: Runtime, to: Box, source: Box, extent: Extent) -> Work:
@@ -57,7 +83,7 @@ def copy_work(runtime: Runtime, to: Box, source: Box, extent: Extent) -> Work:
         _store(runtime, to, to_view, extent, source.rows(data, extent))
         _note_written(runtime, to, extent, source)
 
-    return _work(runtime, NodeType.COPY, copy)
+    return _work(runtime, NodeType.COPY, copy, source.region(Mode.READ, extent), to.region(Mode.WRITE, extent))
 
 
 def fill_work(runtime: Runtime, to: Box, extent: Extent, value: int, size: int) -> Work:
@@ -77,7 +103,7 @@ def fill_work(runtime: Runtime, to: Box, extent: Extent, value: int, size: int) 
             values[...] = element
             _note_written(runtime, to, extent)
 
-    return _work(runtime, NodeType.FILL, fill)
+    return _work(runtime, NodeType.FILL, fill, to.region(Mode.WRITE, extent))
 
 
 def _note_written(runtime: Runtime, to: Box, extent: Extent, source: Box | None = None) -> None:
@@ -87,7 +113,7 @@ def _note_written(runtime: Runtime, to: Box, extent: Extent, source: Box | None 
         to.rows(shadow, extent)[...] = source.rows(original, extent) if source and original is not None else 0
 
 
-def _work(runtime: Runtime, kind: NodeType, job: Callable[[], None]) -> Work:
+def _work(runtime: Runtime, kind: NodeType, job: Callable[[], None], *regions: Region) -> Work:
     def run() -> None:
         try:
             with runtime.registered.gate:
@@ -95,7 +121,12 @@ def _work(runtime: Runtime, kind: NodeType, job: Callable[[], None]) -> Work:
         except HipError:
             runtime.device.fail(Status.IllegalAddress, "a queued copy or fill reaches host memory that has been freed")
 
-    return Work(kind, run)
+    return Work(kind, run, regions=regions)
+
+
+def _is_on_device(runtime: Runtime, box: Box) -> bool:
+    block = runtime.device.heap.block_at(box.address)
+    return block is not None and block.kind is MemoryType.DEVICE
 
 
 def _is_pageable(runtime: Runtime, box: Box) -> bool:
@@ -107,8 +138,9 @@ def _view(runtime: Runtime, box: Box, extent: Extent) -> Bytes | None:
     span = box.span(extent)
     require(span < _LARGEST_SPAN)
     view = runtime.device.heap.view(box.address, span)
-    if view is None:
-        require(runtime.program.peek(box.address, 1) and runtime.program.peek(box.address + span - 1, 1))
+    for end in (box.address, box.address + span - 1) if view is None else ():
+        # The checks would take a look at watched memory for the program's own.
+        require((runtime.device.checks and runtime.registered.range_at(end)) or runtime.program.peek(end, 1))
     return view
 
 

@@ -51,6 +51,7 @@ class MemoryAccess(NamedTuple):
     lane_bytes: int  # 0 for a tensor transfer; a formatted access counts the registers that it fills
     is_swap: bool  # an atomic exchange, with or without a comparison
     is_compare_swap: bool
+    is_float_atomic: bool
     is_async: bool  # on a counter of its own, and in no order with the wave's other accesses
     is_copy: bool  # between LDS and global memory, past the registers
 
@@ -170,6 +171,7 @@ def _memory(mnemonic: str, encoding: Encoding, has_lds_bit: bool) -> MemoryAcces
         0 if is_tensor else _lane_bytes(mnemonic),
         is_swap=any(part in mnemonic for part in ("cmp", "swap", "xchg")),
         is_compare_swap="cmp" in mnemonic,
+        is_float_atomic=direction is Direction.ATOMIC and bool(words & {"f16", "bf16", "f32", "f64"}),
         is_async=is_tensor or "async" in words,
         is_copy=is_copy,
     )

@@ -19,7 +19,7 @@ RETURN_POINTERS = ("hipApiName", "hipGetCmdName", "hipKernelNameRef", "hipKernel
 ALWAYS_ANSWERED = frozenset(
     {"hipDeviceReset", "unregister_binary", "hipGetDevice", "hipSetDevice", "hipGetDeviceCount", "hipDeviceGetName"}
     | {"hipDeviceGetAttribute", "hipGetDevicePropertiesR0600", "hipRuntimeGetVersion", "hipDriverGetVersion"}
-    | {"before_fork", "after_fork"}
+    | {"before_fork", "after_fork", "end_program"}
 )
 
 

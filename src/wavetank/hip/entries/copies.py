@@ -7,7 +7,7 @@ from wavetank.hip.entry_point import Copy, Extent, Int, Pitched, UInt, Word, ent
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.hip.streams import Stream
-from wavetank.hip.transfers import Box, copy_on, fill_work
+from wavetank.hip.transfers import Box, copy_on, fill_on
 
 _DEFAULT = 4
 _DIRECTIONS = (0, 1, 2, 3, _DEFAULT, 1024)
@@ -128,7 +128,7 @@ def _box(memory: Pitched, corner: Sequence[int], extent: Extent) -> Box:
 @with_async("hipMemsetD16", size=2)
 @with_async("hipMemsetD32", size=4)
 def fill(runtime: Runtime, to: Word, value: UInt, count: Word, stream: Stream, size: Int) -> None:
-    runtime.device.streams.submit(stream, fill_work(runtime, Box(to), Extent(count * size), value, size))
+    fill_on(runtime, stream, Box(to), Extent(count * size), value, size)
 
 
 @with_async("hipMemset2D", "hipMemsetD2D8", size=1)
@@ -138,9 +138,9 @@ def fill_rows(
     runtime: Runtime, to: Word, pitch: Word, value: UInt, width: Word, height: Word, stream: Stream, size: Int
 ) -> None:
     require(width * size <= pitch or height <= 1)
-    runtime.device.streams.submit(stream, fill_work(runtime, Box(to, pitch), Extent(width * size, height), value, size))
+    fill_on(runtime, stream, Box(to, pitch), Extent(width * size, height), value, size)
 
 
 @with_async("hipMemset3D")
 def fill_box(runtime: Runtime, to: Pitched, value: UInt, extent: Extent, stream: Stream) -> None:
-    runtime.device.streams.submit(stream, fill_work(runtime, _box(to, (0, 0, 0), extent), extent, value, 1))
+    fill_on(runtime, stream, _box(to, (0, 0, 0), extent), extent, value, 1)

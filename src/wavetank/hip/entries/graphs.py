@@ -1,6 +1,7 @@
 """Building, inspecting, changing and launching graphs."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from wavetank.hip.entries.copies import check_direction, read_route
 from wavetank.hip.entries.modules import any_function
@@ -29,16 +30,12 @@ def _fill(runtime: Runtime, parameters: int) -> Work:
 
 
 def _child(runtime: Runtime, graph: int) -> Work:
-    return _sequence(runtime, [node.work for node in runtime.find(Graph, graph).in_order()])
+    return _whole(runtime, Executable(runtime.find(Graph, graph)))
 
 
-def _sequence(runtime: Runtime, steps: Iterable[Work]) -> Work:
-    """Branches that could overlap run one after the other."""
-
-    def expand(stream: Stream) -> None:
-        for step in steps:
-            runtime.device.streams.submit(stream, step)
-
+def _whole(runtime: Runtime, executable: Executable) -> Work:
+    steps = {node: None if node in executable.disabled else work for node, work in executable.steps.items()}
+    expand = partial(runtime.device.streams.submit_graph, steps, executable.dependencies)
     return Expansion(NodeType.GRAPH, expand=expand)
 
 
@@ -210,8 +207,7 @@ def upload(runtime: Runtime, executable: Executable, stream: Stream) -> None:
 
 @entry("hipGraphLaunch")
 def launch(runtime: Runtime, executable: Executable, stream: Stream) -> None:
-    steps = [work for node, work in executable.steps.items() if node not in executable.disabled]
-    runtime.device.streams.submit(stream, _sequence(runtime, steps))
+    runtime.device.streams.submit(stream, _whole(runtime, executable))
 
 
 @entry("hipGraphExecDestroy")

@@ -2,9 +2,10 @@
 
 import weakref
 
+from wavetank.checks.streams.accesses import Mode
 from wavetank.hip.entries.devices import check_device
 from wavetank.hip.entry_point import Extent, Int, UInt, Word, entry
-from wavetank.hip.graphs import NodeType, Work
+from wavetank.hip.graphs import NodeType, Region, Work
 from wavetank.hip.handles import Handle
 from wavetank.hip.heap import HeapBlock, MemoryType
 from wavetank.hip.host_register import Range
@@ -16,6 +17,7 @@ from wavetank.support.ulimits import explained
 _PITCH_ALIGNMENT = 256
 _NO_DEVICE = -2
 _CPU = -1
+_SET_COARSE_GRAIN, _UNSET_COARSE_GRAIN = 100, 101
 _DEFAULT_POOL = 0x7A69 << 32
 _POOL_ATTRIBUTES = {1: "i", 2: "i", 3: "i", 4: "Q"}  # three rules for reuse, and the release threshold
 
@@ -85,8 +87,9 @@ def _freeable(runtime: Runtime, address: int) -> HeapBlock:
 def allocate_on_stream(runtime: Runtime, out: Word, size: Word, pool: Word, stream: Stream) -> None:
     _check_pool(runtime, pool)
     block = _allocate(runtime, out, size, MemoryType.DEVICE)
-    if stream.capture:
-        runtime.device.streams.submit(stream, Work(NodeType.ALLOCATE, keeps=block))
+    if stream.capture or runtime.device.checks:
+        regions = [Region(Mode.ALLOCATE, block.address, size)] if block else []
+        runtime.device.streams.submit(stream, Work(NodeType.ALLOCATE, keeps=block, regions=regions))
 
 
 @entry("hipFreeAsync")
@@ -94,6 +97,7 @@ def free_on_stream(runtime: Runtime, address: Word, stream: Stream) -> None:
     if not address:
         return
     block = _freeable(runtime, address)
+    regions = [Region(Mode.FREE, address, block.size)]
 
     def release() -> None:
         with runtime.lock:
@@ -104,11 +108,11 @@ def free_on_stream(runtime: Runtime, address: Word, stream: Stream) -> None:
         require(any(node.work.keeps is block for node in stream.capture.graph.nodes))
         lease = _Lease()
         weakref.finalize(lease, runtime.device.heap.abandoned.append, block)
-        runtime.device.streams.submit(stream, Work(NodeType.FREE, keeps=lease))
+        runtime.device.streams.submit(stream, Work(NodeType.FREE, keeps=lease, regions=regions))
         runtime.device.heap.doomed.add(block)
     else:
         runtime.device.heap.doomed.add(block)
-        runtime.device.streams.submit(stream, Work(NodeType.FREE, release))
+        runtime.device.streams.submit(stream, Work(NodeType.FREE, release, regions=regions))
 
 
 @entry("hipDeviceGetDefaultMemPool", "hipDeviceGetMemPool")
@@ -161,8 +165,11 @@ def get_usage(runtime: Runtime, free_out: Word, total_out: Word) -> None:
 def advise(runtime: Runtime, address: Word, size: Word, advice: Int, device: Int) -> None:
     """All memory is equally near, so there is nothing to move."""
     require(size and runtime.device.heap.view(address, size) is not None)
-    require(advice in (*range(1, 7), 100, 101))
+    require(advice in (*range(1, 7), _SET_COARSE_GRAIN, _UNSET_COARSE_GRAIN))
     require(device in (0, _CPU) or advice in (2, 4), Status.InvalidDevice)
+    block, checks = runtime.device.heap.block_at(address), runtime.device.checks
+    if checks and block and block.kind is MemoryType.MANAGED and advice >= _SET_COARSE_GRAIN:
+        checks.granularity.advise(block, address, size, is_coarse=advice == _SET_COARSE_GRAIN)
 
 
 @entry("hipStreamAttachMemAsync")
@@ -187,6 +194,8 @@ def unregister(runtime: Runtime, address: Word) -> None:
 @entry("before_fork")
 def before_fork(runtime: Runtime) -> None:
     runtime.forking.enter_context(runtime.lock)  # so that no other thread's call finds the pages private
+    if runtime.device.checks:
+        runtime.device.checks.host.forget_registered()
     try:
         runtime.forking.enter_context(runtime.registered.private_for_fork())
     except OSError as error:

@@ -29,6 +29,13 @@ def unregister_binary(runtime: Runtime, binary: Word) -> None:
     runtime.device.binaries.forget(binary)
 
 
+@entry("end_program")
+def end_program(runtime: Runtime) -> None:
+    runtime.device.streams.wait(runtime.device.streams.everything())
+    if runtime.device.checks:
+        runtime.device.checks.note_end()
+
+
 @entry("hipModuleLoad")
 def load_file(runtime: Runtime, out: Word, path: Word) -> None:
     name = Path(f"/proc/{runtime.process}/cwd", runtime.program.text(path))  # the program may have changed its folder

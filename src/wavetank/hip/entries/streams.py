@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from wavetank.checks.streams.accesses import Mode
 from wavetank.hip.entry_point import Extent, Int, UInt, Word, entry
-from wavetank.hip.graphs import NodeType, Work
+from wavetank.hip.graphs import NodeType, Region, Work
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.hip.streams import NON_BLOCKING, Event, Expansion, Mark, Stream, are_reached
@@ -28,7 +29,9 @@ _WAIT_TESTS: tuple[Callable[[int, int, int], object], ...] = (
 @entry("hipStreamCreate", flags=0, priority=0)
 def create_stream(runtime: Runtime, out: Word, flags: UInt, priority: Int) -> None:
     require(flags in (0, NON_BLOCKING))
-    stream = Stream(flags, min(max(priority, _HIGHEST_PRIORITY), _LOWEST_PRIORITY))
+    streams = runtime.device.streams
+    streams.created += 1
+    stream = Stream(flags, min(max(priority, _HIGHEST_PRIORITY), _LOWEST_PRIORITY), f"stream {streams.created}")
     runtime.program.put(out, "Q", runtime.handles.add(stream))
 
 
@@ -37,6 +40,7 @@ def destroy_stream(runtime: Runtime, stream: Stream) -> None:
     require(stream.handle, Status.InvalidHandle)
     runtime.device.streams.close(stream)
     runtime.handles.remove(stream)
+    runtime.device.streams.wait([stream.mark])  # as AMD's runtime does
 
 
 @entry("hipDeviceGetStreamPriorityRange")
@@ -81,7 +85,10 @@ def query_stream(runtime: Runtime, stream: Stream) -> Status:
 
 
 def _readiness(runtime: Runtime, marks: list[Mark]) -> Status:
-    return runtime.device.sticky_error if are_reached(marks) else Status.NotReady
+    if not are_reached(marks):
+        return Status.NotReady
+    runtime.device.streams.wait(marks)
+    return runtime.device.sticky_error
 
 
 @entry("hipLaunchHostFunc")
@@ -109,7 +116,8 @@ def add_callback(runtime: Runtime, handle: Word, function: Word, data: Word, fla
 @entry("hipStreamWriteValue64", size=8)
 def write_value(runtime: Runtime, stream: Stream, address: Word, value: Word, size: Int) -> None:
     work = fill_work(runtime, Box(address), Extent(size), value, size)
-    runtime.device.streams.submit(stream, replace(work, type=NodeType.MEMORY_OPERATION))
+    regions = [Region(Mode.SIGNAL, address, size)]
+    runtime.device.streams.submit(stream, replace(work, type=NodeType.MEMORY_OPERATION, regions=regions))
 
 
 @entry("hipStreamWaitValue32", size=4)
@@ -117,19 +125,23 @@ def write_value(runtime: Runtime, stream: Stream, address: Word, value: Word, si
 def wait_for_value(
     runtime: Runtime, stream: Stream, address: Word, value: Word, test: UInt, mask: Word, size: Int
 ) -> None:
-    require(runtime.device.heap.view(address, size) is not None or runtime.registered.range_at(address))
+    view = runtime.device.heap.view(address, size)
+    require(view is not None or runtime.registered.range_at(address))
+    if memory := runtime.registered.memory_at(address):
+        view = memory.pages[address - memory.address :][:size]
     require(test < len(_WAIT_TESTS))
     value, mask = (each % (1 << 8 * size) for each in (value, mask))
 
     def read() -> int:
         with runtime.registered.gate:
-            return int.from_bytes(runtime.program.peek(address, size), "little")
+            return int.from_bytes(runtime.program.peek(address, size) if view is None else view.tobytes(), "little")
 
     def poll() -> None:
         while not _WAIT_TESTS[test](read(), value, mask):
             time.sleep(_POLL_SECONDS)
 
-    runtime.device.streams.submit(stream, Work(NodeType.MEMORY_OPERATION, poll, may_block=True))
+    regions = [Region(Mode.POLL, address, size)]
+    runtime.device.streams.submit(stream, Work(NodeType.MEMORY_OPERATION, poll, may_block=True, regions=regions))
 
 
 @entry("hipEventCreateWithFlags")
@@ -188,6 +200,7 @@ def elapsed_time(runtime: Runtime, out: Word, start: Event, stop: Event) -> None
     if not (start.moment and stop.moment and start.is_timed and stop.is_timed):
         raise HipError(Status.InvalidHandle)
     require(are_reached(marks), Status.NotReady)
+    runtime.device.streams.wait(marks)
     runtime.program.put(out, "f", (stop.moment.time - start.moment.time) * 1000)
 
 

@@ -9,7 +9,7 @@ int finish(int status) {
   return wavetank_thread.last_result = status;
 }
 
-// A request is an entry point's number and its arguments. The runtime reaches what they point to by itself.
+// The runtime reaches what a request's arguments point to by itself.
 int call(const word *request, size_t size) {
   int channel = thread_channel();
   if (channel < 0) return finish(hipErrorNoDevice);

@@ -121,7 +121,8 @@ int thread_channel(void) {
   while (!is_connected()) sched_yield();
   if (process->channel < 0) return -1;
   checked(open_socket_pair(ends), "open a socket");
-  if (!send_message(process->channel, "", 1, &ends[1], 1)) lose_contact();
+  word thread = syscall(SYS_gettid);
+  if (!send_message(process->channel, &thread, sizeof thread, &ends[1], 1)) lose_contact();
   close(ends[1]);
   pthread_setspecific(process->thread_key, process);
   wavetank_thread.connected_by = id;

@@ -34,6 +34,18 @@ int unshare_pages(word address, word size, word offset, word protection) {
   return transfer(SYS_pread64, address, size, offset) ?: syscall(SYS_mprotect, address, size, protection) ? errno : 0;
 }
 
+// These two serve page_watch.py. Neighbours that have different hints stay separate mappings.
+int split_pages(word address, word size, word cell) {
+  if (!cell) return syscall(SYS_madvise, address, size, MADV_NORMAL) ? errno : 0;
+  for (word done = 0; done < size; done += cell) {
+    word length = size - done < cell ? size - done : cell;
+    if (syscall(SYS_madvise, address + done, length, done / cell % 2 ? MADV_RANDOM : MADV_SEQUENTIAL)) return errno;
+  }
+  return 0;
+}
+
+int drop_pages(word address, word size) { return syscall(SYS_madvise, address, size, MADV_DONTNEED) ? errno : 0; }
+
 // Yama lets only ancestors stop a process, unless it names another. The runtime knows this thread by its name.
 int admit(word runtime) {
   prctl(PR_SET_PTRACER, runtime, 0, 0, 0);

@@ -38,16 +38,19 @@ EXPORTED void __hipRegisterManagedVar(const struct wrapper *wrapper, void **poin
   CALL(ENTRY_register_managed, (word)wrapper->binary, (word)pointer, (word)initial, (word)name, size);
 }
 
-// This waits for the device, unless the program is exiting from a callback or from a signal handler.
-static void unregister(const void *binary) {
-  if (is_connected() && !wavetank_thread.is_engaged) CALL(ENTRY_unregister_binary, (word)binary);
-}
+// Not if the program is exiting from a callback or from a signal handler.
+static int can_wait(void) { return is_connected() && !wavetank_thread.is_engaged; }
 
 EXPORTED void __hipUnregisterFatBinary(const struct wrapper *wrapper) {
-  unregister(wrapper->binary);
+  if (can_wait()) CALL(ENTRY_unregister_binary, (word)wrapper->binary);
   for (word number = 0; number < wavetank_process.registered; number++)
     if (wavetank_process.registry[number].binary == wrapper->binary) wavetank_process.registry[number].host = NULL;
 }
 
-// Work that is still queued when the program ends gets to finish, to print, and to report its faults.
-__attribute__((destructor)) static void drain(void) { unregister(NULL); }
+__attribute__((constructor)) static void count_copy(void) { wavetank_process.copies++; }
+
+// Work that is still queued when the program ends gets to finish, to print, and to report its faults. The last copy
+// is finalised after every library that uses HIP, so those have freed what they are going to.
+__attribute__((destructor)) static void drain(void) {
+  if (!--wavetank_process.copies && can_wait()) CALL(ENTRY_end_program);
+}

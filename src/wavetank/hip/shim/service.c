@@ -22,6 +22,10 @@ static void *serve(void *descriptor) {
       error = share_pages(words[0], words[1], words[2], words[3]);
     } else if (order.action == ACTION_UNSHARE) {
       error = unshare_pages(words[0], words[1], words[2], words[3]);
+    } else if (order.action == ACTION_SPLIT) {
+      error = split_pages(words[0], words[1], words[2]);
+    } else if (order.action == ACTION_DROP) {
+      error = drop_pages(words[0], words[1]);
     } else { // through the program's own stream, to stay in order with what it has printed
       fwrite(order.text, 1, length, stdout);
       fflush(stdout);

@@ -31,6 +31,7 @@ struct configuration {
 struct process {
   int claimed_by, connected_by; // process ids, so that a forked child starts afresh
   int channel, sticky_error, announced, watches_forks;
+  int copies; // of this library, that are loaded and have not been finalised
   int pages; // the file that registered pages are moved into
   unsigned thread_key;
   word registered;
@@ -62,6 +63,8 @@ void lose_contact(void) __attribute__((noreturn));
 int admit(word runtime);
 int share_pages(word address, word size, word offset, word protection);
 int unshare_pages(word address, word size, word offset, word protection);
+int split_pages(word address, word size, word cell);
+int drop_pages(word address, word size);
 
 // service.c
 int start_service(void);
@@ -77,4 +80,5 @@ int thread_channel(void);
 // call.c
 int finish(int status);
 int call(const word *request, size_t size);
-#define CALL(...) call((const word[]){__VA_ARGS__}, sizeof((const word[]){__VA_ARGS__}))
+#define REQUEST(...) (const word[]){(word)__builtin_return_address(0), __VA_ARGS__}
+#define CALL(...) call(REQUEST(__VA_ARGS__), sizeof(REQUEST(__VA_ARGS__)))

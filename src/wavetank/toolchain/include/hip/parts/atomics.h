@@ -31,7 +31,12 @@ __WT_DEFINE(_block, __HIP_MEMORY_SCOPE_WORKGROUP, "workgroup")
 __WT_DEFINE(_system, __HIP_MEMORY_SCOPE_SYSTEM, "")
 #undef __WT_DEFINE
 
-__WT_ATOMIC(safeAtomicAdd, fetch_add, __HIP_MEMORY_SCOPE_AGENT)
+// Works on any memory, by a compare-and-swap loop where the hardware's float addition does not.
+template <class T> __WT_INLINE T safeAtomicAdd(T *address, __wt_same<T> value) {
+  [[clang::atomic(remote_memory, fine_grained_memory)]] {
+    return __hip_atomic_fetch_add(address, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+  }
+}
 
 // Lets the compiler use the hardware's float addition, whatever that does with denormals.
 template <class T> __WT_INLINE T unsafeAtomicAdd(T *address, __wt_same<T> value) {

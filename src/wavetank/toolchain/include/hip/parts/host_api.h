@@ -114,21 +114,29 @@ hipError_t hipGraphLaunch(hipGraphExec_t, hipStream_t), hipGraphExecDestroy(hipG
 }
 
 // C++ may pass a pointer of any type, a variable itself, or a kernel itself.
-template <class T> hipError_t hipMalloc(T **out, size_t size) { return hipMalloc((void **)out, size); }
-template <class T> hipError_t hipMallocHost(T **out, size_t size) { return hipMallocHost((void **)out, size); }
-template <class T> hipError_t hipHostMalloc(T **out, size_t size, unsigned flags = 0) {
+#define __WT_FORWARD __attribute__((always_inline, nodebug)) // so that a finding has the caller's line
+template <class T> __WT_FORWARD
+hipError_t hipMalloc(T **out, size_t size) { return hipMalloc((void **)out, size); }
+template <class T> __WT_FORWARD
+hipError_t hipMallocHost(T **out, size_t size) { return hipMallocHost((void **)out, size); }
+template <class T> __WT_FORWARD
+hipError_t hipHostMalloc(T **out, size_t size, unsigned flags = 0) {
   return hipHostMalloc((void **)out, size, flags);
 }
-template <class T> hipError_t hipHostAlloc(T **out, size_t size, unsigned flags = 0) {
+template <class T> __WT_FORWARD
+hipError_t hipHostAlloc(T **out, size_t size, unsigned flags = 0) {
   return hipHostAlloc((void **)out, size, flags);
 }
-template <class T> hipError_t hipMallocManaged(T **out, size_t size, unsigned flags = hipMemAttachGlobal) {
+template <class T> __WT_FORWARD
+hipError_t hipMallocManaged(T **out, size_t size, unsigned flags = hipMemAttachGlobal) {
   return hipMallocManaged((void **)out, size, flags);
 }
-template <class T> hipError_t hipMallocAsync(T **out, size_t size, hipStream_t stream) {
+template <class T> __WT_FORWARD
+hipError_t hipMallocAsync(T **out, size_t size, hipStream_t stream) {
   return hipMallocAsync((void **)out, size, stream);
 }
-template <class T> hipError_t hipMallocPitch(T **out, size_t *pitch, size_t width, size_t height) {
+template <class T> __WT_FORWARD
+hipError_t hipMallocPitch(T **out, size_t *pitch, size_t width, size_t height) {
   return hipMallocPitch((void **)out, pitch, width, height);
 }
 
@@ -138,22 +146,22 @@ template <class T> hipError_t hipGetSymbolAddress(void **out, const T &symbol) {
 template <class T> hipError_t hipGetSymbolSize(size_t *out, const T &symbol) {
   return hipGetSymbolSize(out, (const void *)&symbol);
 }
-template <class T>
+template <class T> __WT_FORWARD
 hipError_t hipMemcpyToSymbol(const T &symbol, const void *from, size_t size, size_t offset = 0,
                              hipMemcpyKind kind = hipMemcpyHostToDevice) {
   return hipMemcpyToSymbol((const void *)&symbol, from, size, offset, kind);
 }
-template <class T>
+template <class T> __WT_FORWARD
 hipError_t hipMemcpyToSymbolAsync(const T &symbol, const void *from, size_t size, size_t offset, hipMemcpyKind kind,
                                   hipStream_t stream = nullptr) {
   return hipMemcpyToSymbolAsync((const void *)&symbol, from, size, offset, kind, stream);
 }
-template <class T>
+template <class T> __WT_FORWARD
 hipError_t hipMemcpyFromSymbol(void *to, const T &symbol, size_t size, size_t offset = 0,
                                hipMemcpyKind kind = hipMemcpyDeviceToHost) {
   return hipMemcpyFromSymbol(to, (const void *)&symbol, size, offset, kind);
 }
-template <class T>
+template <class T> __WT_FORWARD
 hipError_t hipMemcpyFromSymbolAsync(void *to, const T &symbol, size_t size, size_t offset, hipMemcpyKind kind,
                                     hipStream_t stream = nullptr) {
   return hipMemcpyFromSymbolAsync(to, (const void *)&symbol, size, offset, kind, stream);

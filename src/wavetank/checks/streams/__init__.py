@@ -1,0 +1,3 @@
+"""Races between the operations of a whole program. A front end puts each in an `order`, and gives its `accesses`, as
+`spans` of bytes, to `races`. A kernel's come from `recorder`, which alone needs Numba.
+"""

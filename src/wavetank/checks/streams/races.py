@@ -1,0 +1,236 @@
+"""The stream-race check: two accesses to one byte, not both reads or both atomics, with nothing to order them.
+
+Flags order operations too, and only their accesses show that. So a verdict waits until all that was submitted has run.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+from wavetank.checks.findings import Finding
+from wavetank.checks.streams.accesses import (
+    ACQUIRES,
+    PLAIN_WRITES,
+    READS,
+    RELEASES,
+    WRITES,
+    Access,
+    HostAccesses,
+    Memory,
+    Mode,
+    Operation,
+)
+from wavetank.checks.streams.order import Order, Stamp, Timeline, happens_before
+from wavetank.checks.streams.spans import NO_SPANS, Spans
+
+_WIDEST_FLAG = 8
+_REMEMBERED = 256  # accesses of one mode to one allocation, on each timeline
+_ATOMIC = RELEASES | ACQUIRES
+_VERBS = dict.fromkeys(READS, "read") | dict.fromkeys(PLAIN_WRITES, "written") | dict.fromkeys(RELEASES, "updated")
+_VERBS |= {Mode.ALLOCATE: "allocated", Mode.FREE: "freed", Mode.DEVICE_ATOMIC: "updated"}
+
+
+class Party(NamedTuple):
+    operation: Operation
+    access: Access
+
+    @property
+    def is_host(self) -> bool:
+        return self.operation.stamp.timeline is None
+
+
+class Race(NamedTuple):
+    earlier: Party  # in the order of submission; the host is always the later
+    later: Party
+    spans: Spans
+
+    def finding(self, fix: str, memory: Memory) -> Finding:
+        """`memory` is the allocation, or a part of it that has a better name."""
+        address, last = int(self.spans.starts[0]), int(self.spans.ends[0]) - 1
+        first, second = (f"{_VERBS[each.access.mode]} by {each.operation.name}" for each in self[:2])
+        part = f"byte {address - memory.address:,}"
+        if self.later.is_host and self.later.access.mode is Mode.READ:  # how is not known, and perhaps not which byte
+            if last > address:
+                part = f"one of bytes {address - memory.address:,} to {last - memory.address:,}"
+            second = f"touched by {self.later.operation.name}"
+        message = f"nothing orders two accesses to {memory.name}: {part} is {first} and {second}"
+        there, here = (each.access.site_at(address) for each in self[:2])
+        kernel = self.later.operation.kernel or self.earlier.operation.kernel
+        return Finding.at(here, "stream-race", message, kernel=kernel, other=there, fix=fix)
+
+
+class StreamRaces:
+    """Callers take turns."""
+
+    def __init__(self, order: Order) -> None:
+        self._order = order
+        self._unjudged: list[Operation] = []
+        self._host: list[HostAccesses] = []
+        self._history: defaultdict[Memory, dict[tuple[Timeline | None, Mode], deque[Party]]] = defaultdict(dict)
+        self._handoffs: list[tuple[Stamp, Stamp]] = []  # the first sets a flag that the second reads
+        self._reported: set[Hashable] = set()
+
+    @property
+    def backlog(self) -> int:
+        return len(self._unjudged) + len(self._host)
+
+    def add(self, operation: Operation) -> None:
+        self._unjudged.append(operation)
+
+    def add_host(self, accesses: HostAccesses) -> None:
+        self._host.append(accesses)
+
+    def judge(self) -> list[Race]:
+        """The new races among the operations that have run, and between them and the host."""
+        done = [each for each in self._unjudged if each.accesses is not None]
+        self._unjudged = [each for each in self._unjudged if each.accesses is None]
+        # An operation that is still running may be what changed those bytes.
+        host = [each for each in self._host if all(other.accesses is not None for other in each.running)]
+        self._host = [each for each in self._host if any(other.accesses is None for other in each.running)]
+        steps: list[Operation | HostAccesses] = [*done, *host]
+        suspects: list[Race] = []
+        for step in sorted(steps, key=_submitted):
+            suspects += self._with_device(step) if isinstance(step, Operation) else self._with_host(step)
+        races = [race for race in suspects if self._is_new(race)]
+        self._forget()
+        return races
+
+    def _unordered(self, memory: Memory, stamp: Stamp, mode: Mode) -> Iterator[Party]:
+        """The remembered accesses that are not known to come before, leaving out reads if this is one too."""
+        for (_, other_mode), parties in self._history.get(memory, {}).items():
+            for party in reversed(parties) if mode not in READS or other_mode not in READS else ():
+                if happens_before(party.operation.stamp, stamp):
+                    break
+                if not happens_before(stamp, party.operation.stamp):
+                    yield party
+
+    def _with_device(self, operation: Operation) -> Iterator[Race]:
+        parties = [Party(operation, each) for each in operation.accesses or () if each.mode is not Mode.FLOAT_ATOMIC]
+        for party in parties:
+            memory, mode, spans, _ = party.access
+            low, high = int(spans.starts[0]), int(spans.ends[-1])
+            for other in self._unordered(memory, operation.stamp, mode) if mode is not Mode.DEVICE_ATOMIC else ():
+                theirs = other.access.spans
+                if other.access.mode is Mode.DEVICE_ATOMIC or theirs.starts[0] >= high or theirs.ends[-1] <= low:
+                    continue
+                is_plain = mode not in _ATOMIC and other.access.mode not in _ATOMIC
+                if is_plain and _key(other, party) in self._reported:
+                    continue
+                if shared := spans.intersection(theirs):
+                    handoffs = [pair for pair in ((other, party), (party, other)) if _is_handoff(*pair, shared)]
+                    self._handoffs += [(first.operation.stamp, then.operation.stamp) for first, then in handoffs]
+                    if not (handoffs or {mode, other.access.mode} <= _ATOMIC):
+                        yield Race(other, party, shared)
+        for party in parties:
+            self._remember(party)
+
+    def _remember(self, party: Party) -> None:
+        memory, mode, spans, _ = party.access
+        parties = self._history[memory].setdefault((party.operation.stamp.timeline, mode), deque(maxlen=_REMEMBERED))
+        # Whatever races with the last of these races with this one too, if it has all of its bytes.
+        if parties and mode not in (Mode.EXCHANGE, Mode.POLL) and _is_within(parties[-1].access.spans, spans):
+            parties.pop()
+        parties.append(party)
+
+    def _with_host(self, host: HostAccesses) -> Iterator[Race]:
+        written = host.changed
+        for operation in host.running:
+            for access in operation.accesses or ():
+                if written and access.memory is host.memory and access.mode in WRITES:
+                    written = written.without(access.spans)
+        for party in self._unordered(host.memory, host.stamp, Mode.WRITE):
+            operation, (_, mode, spans, _) = party
+            if any(happens_before(each, operation.stamp) for each in host.callbacks):
+                continue
+            has_begun = operation.began < host.stamp.submitted
+            if mode is Mode.DEVICE_ATOMIC:
+                # Hosts do poll such counters. One that looks before the kernel begins, and then waits, does not.
+                is_polling = has_begun or not any(happens_before(operation.stamp, each) for each in host.waits_for)
+                if not (is_polling or written) and (shared := host.touched.covered_by(spans)):
+                    yield Race(party, _host_party(host, Mode.READ), shared)
+                continue
+            # A host that was reading a word while it changed may have been waiting for it.
+            saw_it_change = mode is Mode.WORD_WRITE and operation in host.running and spans.intersection(host.changed)
+            if mode in _ATOMIC or saw_it_change:
+                if spans.intersection(host.suspected):
+                    self._handoffs += [(operation.stamp, host.stamp)] * (has_begun and mode not in READS)
+                    self._handoffs += [(host.stamp, operation.stamp)] * (mode in ACQUIRES and _is_flag(party))
+                if mode is not Mode.COHERENT_READ or _is_flag(party):
+                    continue
+            if shared := spans.intersection(written):
+                yield Race(party, _host_party(host, Mode.WRITE), shared)
+            elif shared := host.touched.covered_by(spans) if mode not in READS else NO_SPANS:
+                yield Race(party, _host_party(host, Mode.READ), shared)
+
+    def _is_new(self, race: Race) -> bool:
+        key, first, second = _key(race.earlier, race.later), race.earlier.operation.stamp, race.later.operation.stamp
+        if key in self._reported or self._is_handed(first, second) or self._is_handed(second, first):
+            return False
+        self._reported.add(key)
+        return True
+
+    def _is_handed(self, start: Stamp, goal: Stamp) -> bool:
+        """Whether a chain of flags puts one before the other."""
+        reached, unused = [start], self._handoffs
+        while reached:
+            here, rest = reached.pop(), []
+            for source, sink in reversed(unused):
+                if not happens_before(here, source):
+                    rest.append((source, sink))
+                elif happens_before(sink, goal):
+                    return True
+                else:
+                    reached.append(sink)
+            unused = rest[::-1]
+        return False
+
+    def _forget(self) -> None:
+        """What the host has waited for comes before all that is yet to be submitted."""
+        for source, sink in self._handoffs:
+            if sink.timeline is None:
+                self._order.note_awaited([source], sink.awaited)
+        horizon = min([*map(_submitted, self._unjudged), *map(_submitted, self._host)], default=self._order.tick())
+        self._handoffs = [each for each in dict.fromkeys(self._handoffs) if each[0].awaited > horizon]
+        for memory, lists in list(self._history.items()):
+            for key, parties in list(lists.items()):
+                while parties and parties[0].operation.stamp.awaited < horizon:
+                    parties.popleft()
+                if not parties:
+                    del lists[key]
+            if not lists:
+                del self._history[memory]
+
+
+def _submitted(step: Operation | HostAccesses) -> int:
+    return step.stamp.submitted
+
+
+def _key(*parties: Party) -> Hashable:
+    return frozenset((each.operation.origin, each.access.mode) for each in parties)
+
+
+def _is_within(inner: Spans, outer: Spans) -> bool:
+    if outer.starts.size == 1:
+        return bool(outer.starts[0] <= inner.starts[0] and inner.ends[-1] <= outer.ends[0])
+    return inner.starts.size == outer.starts.size and all(
+        (ours == its).all() for ours, its in zip(inner, outer, strict=True)
+    )
+
+
+def _is_flag(reader: Party) -> bool:
+    """Data may be volatile too, but there is more of it."""
+    return reader.access.mode is not Mode.COHERENT_READ or reader.access.spans.size <= 8 * _WIDEST_FLAG
+
+
+def _is_handoff(writer: Party, reader: Party, shared: Spans) -> bool:
+    written, read = writer.access.mode, reader.access.mode
+    if written in RELEASES:
+        return read in ACQUIRES
+    # A copy, or a plain store, may set a flag.
+    return written in PLAIN_WRITES and (
+        read is Mode.POLL or (read is Mode.COHERENT_READ and shared.size <= _WIDEST_FLAG)
+    )
+
+
+def _host_party(host: HostAccesses, mode: Mode) -> Party:
+    return Party(Operation(host.stamp, "the host", None), Access(host.memory, mode, NO_SPANS, host.site_at))

@@ -1,0 +1,271 @@
+"""The checks that need a whole program: stream races, lost float atomics, unwritten results and leaks."""
+
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+import numpy as np
+
+from wavetank.binary import Symbol, plain_name
+from wavetank.checks.findings import Finding, FindingLog, Site
+from wavetank.checks.streams.accesses import READS, WRITES, Access, Memory, Mode, Operation
+from wavetank.checks.streams.order import Order, Stamp
+from wavetank.checks.streams.races import Race, StreamRaces
+from wavetank.hip.call_sites import HostCall, call_site
+from wavetank.hip.client_process import ProgramMemory, Service
+from wavetank.hip.device_heap import DeviceHeap
+from wavetank.hip.granularity import Granularity
+from wavetank.hip.graphs import NodeType, Work
+from wavetank.hip.heap import Heap, HeapBlock, MemoryType
+from wavetank.hip.host_accesses import HostWatch
+from wavetank.hip.host_register import RegisteredMemory
+from wavetank.hip.page_watch import PageTable
+from wavetank.hip.settings import ExecSettings
+from wavetank.hip.unwritten_results import UnwrittenResults
+from wavetank.runtime.exec_reports import ExecReporter
+from wavetank.runtime.memory import Allocation
+from wavetank.target import Feature
+
+if TYPE_CHECKING:
+    from wavetank.checks.streams.recorder import AccessRecorder
+
+# Verdicts wait for the device to be idle, unless it never is.
+_USUAL_BACKLOG, _LONGEST_BACKLOG = 64, 4096
+# A kernel may reach these through pointers in memory: the newest host allocations, up to a size.
+_MOST_UNNAMED, _LARGEST_UNNAMED = 16, 16 << 20
+# A kernel's first launches on such memory give the host time to come to its wait, so that one which reads a result
+# too soon is not taken for one that polls it.
+_HELD_LAUNCHES, _HOLD_SECONDS = 4, 0.1
+_NOUNS = {NodeType.COPY: "a copy", NodeType.FILL: "a fill", NodeType.ALLOCATE: "an allocation", NodeType.FREE: "a free"}
+
+
+class _Variable(NamedTuple):
+    name: str
+    address: int
+    size: int
+
+
+class _Thread(threading.local):
+    call = HostCall("", 0)
+    id = 0  # as Linux knows it
+
+
+class ProgramChecks:
+    """Callers hold the runtime's lock."""
+
+    def __init__(
+        self,
+        settings: ExecSettings,
+        process: int,
+        program: ProgramMemory,
+        heap: Heap,
+        device_heap: DeviceHeap,
+        registered: RegisteredMemory,
+        pager: Service,
+        lock: threading.Condition,
+    ) -> None:
+        self._options, self._reporter = settings.options, ExecReporter(settings.mailbox, None)
+        self._process, self._heap, self._device_heap, self._registered = process, heap, device_heap, registered
+        self._lock, self.thread = lock, _Thread()
+        self._order, self._unfinished = Order(), 0
+        self._races = StreamRaces(self._order)
+        self.host = HostWatch(process, PageTable(process, pager), registered, self._order, self._races)
+        self.granularity = Granularity(settings.target, registered)
+        self.unwritten = UnwrittenResults(process, program, heap, self._options.check)
+        self._finds_races = "stream-race" in self._options.check
+        self._finds_lost_atomics = "type-mismatch" in self._options.check
+        self._finds_lost_atomics &= settings.target.has(Feature.FLOAT_ATOMICS_NEED_L2)
+        self._allocated_by: dict[HeapBlock, HostCall] = {}
+        self._host_blocks: dict[HeapBlock, None] = {}  # oldest first
+        self._variables: dict[int, Mapping[str, Symbol]] = {}  # of each code object, by its address
+        self._launches, self._waiting_threads = Counter[str](), 0
+        heap.on_allocate, heap.on_free = self._note_allocated, self._note_freed
+        registered.on_remove = self.host.forget
+
+    def begin_call(self, call: HostCall, thread: int) -> None:
+        self.thread.call, self.thread.id = call, thread
+        self.report(self.unwritten.settle())
+
+    # Streams
+
+    def submit(self, work: Work, stream: str, after: Iterable[Stamp], *, is_in_graph: bool) -> tuple[Stamp, Work]:
+        """Give the work its place in the order. It is to be run in the form that comes back."""
+        call = work.origin or self.thread.call
+        accesses = list(self._accesses_of(work, call))
+        shared = self._host_memory_for(work, accesses) if self._finds_races else {}
+        if self._races.backlog > (_LONGEST_BACKLOG if self._unfinished else _USUAL_BACKLOG):
+            self.host.cut()
+            self._judge()
+        self.host.prepare(shared, self.thread.call)
+        stamp = self._order.submit(after)
+        self.host.expect(shared, stamp, self.thread.id)
+        kernel = work.launch.kernel.name if work.launch else ""
+        name = plain_name(kernel) if kernel else _NOUNS.get(work.type, call.name) if is_in_graph else call.name
+        where = f"in a graph on {stream}" if is_in_graph else f"on {stream}"
+        operation = Operation(stamp, f"{name} {where}", kernel or call, kernel, is_in_graph)
+        if self._finds_races and (accesses or kernel):
+            self._races.add(operation)
+        self._unfinished += 1
+        if work.launch:
+            self._variables[work.launch.image.address] = work.launch.image.code_object.variables
+            self._launches[kernel] += bool(shared)
+        is_held = bool(kernel and shared) and self._launches[kernel] <= _HELD_LAUNCHES
+        not_before = time.monotonic() + _HOLD_SECONDS if is_held else 0
+        run = partial(self._perform, operation, work, accesses, call, self.thread.id, not_before)
+        return stamp, Work(work.type, run, work.may_block)
+
+    def recorder(self) -> "AccessRecorder | None":
+        from wavetank.checks.streams.recorder import AccessRecorder  # which needs Numba
+
+        return AccessRecorder() if self._finds_races or self._finds_lost_atomics else None
+
+    @contextmanager
+    def waiting_for(self, stamps: Sequence[Stamp]) -> Iterator[None]:
+        self.host.cut(waits_for=stamps)
+        self._waiting_threads += 1
+        self._lock.notify_all()
+        try:
+            yield
+        finally:
+            self._waiting_threads -= 1
+
+    def note_awaited(self, stamps: Sequence[Stamp]) -> None:
+        if not all(each.is_awaited for each in stamps):
+            self.host.note_awaited(stamps, self.thread.call)
+            if not self._unfinished:
+                self._judge()
+
+    def _perform(
+        self, operation: Operation, work: Work, accesses: list[Access], call: HostCall, thread: int, not_before: float
+    ) -> None:
+        with self._lock:
+            self._lock.wait_for(lambda: self._waiting_threads, not_before - time.monotonic())
+            self.host.begin(operation, [each.memory for each in accesses], is_callback=work.type is NodeType.HOST)
+        recorder = work.run()
+        with self._lock:
+            if work.launch and recorder:
+                recorded = cast("AccessRecorder", recorder).accesses(self._memory_at)
+                accesses = [each for each in recorded if not self._device_heap.owns(each.memory)]
+                atomics = [each for each in accesses if each.mode is Mode.FLOAT_ATOMIC and self._finds_lost_atomics]
+                self.report(filter(None, (self.granularity.lost_atomic(each, operation.kernel) for each in atomics)))
+            operation.accesses = accesses
+            self.host.end(operation)
+            self._unfinished -= 1
+            if work.type is NodeType.COPY and work.regions:
+                source, to = work.regions
+                self.report(
+                    self.unwritten.note_written(to.address, to.address_of(to.width * to.height * to.depth - 1) + 1)
+                )
+                self.report(self.unwritten.note_copy(source, to, call, thread))
+                return
+            for access in accesses:
+                if access.mode in WRITES:
+                    self.report(self.unwritten.note_written(access.spans.starts[0], access.spans.ends[-1]))
+
+    def _accesses_of(self, work: Work, call: HostCall) -> Iterator[Access]:
+        def site_at(address: int) -> Site:
+            return call_site(self._process, call)
+
+        for region in work.regions:
+            if memory := self._heap.block_at(region.address) or self._registered.memory_at(region.address):
+                spans = region.spans().within(memory.address, memory.address + memory.size)
+                yield Access(memory, region.mode, spans, site_at)
+
+    def _memory_at(self, address: int) -> Allocation | None:
+        return self._heap.last_block_at(address) or self._registered.memory_at(address)
+
+    def _host_memory_for(self, work: Work, accesses: Sequence[Access]) -> dict[Allocation, int | None]:
+        """What the work may touch of the memory that the host can reach too, and where it may begin to write."""
+        found = {each.memory: None if each.mode in READS else int(each.spans.starts[0]) for each in accesses}
+        if work.launch and (self._host_blocks or self._registered.allocations()):
+            arguments = work.launch.arguments
+            for word in reversed(np.frombuffer(arguments, "i8", len(arguments) // 8).tolist()):  # outputs come last
+                if word and (memory := self._memory_at(word)):
+                    found.setdefault(memory, word)
+            for newest_first in reversed(self._host_blocks), self._registered.newest_first():
+                for memory in islice(newest_first, _MOST_UNNAMED):
+                    if memory.size <= _LARGEST_UNNAMED:
+                        found.setdefault(memory, None)
+        return {
+            memory: address
+            for memory, address in found.items()
+            if isinstance(memory, Allocation) and (memory in self._host_blocks or not isinstance(memory, HeapBlock))
+        }
+
+    def _judge(self) -> None:
+        self.report(race.finding(_fix(race), self._best_named(race)) for race in self._races.judge())
+
+    def _best_named(self, race: Race) -> Memory:
+        memory = race.later.access.memory
+        for name, symbol in self._variables.get(memory.address, {}).items():
+            if 0 <= race.spans.starts[0] - memory.address - symbol.address < symbol.size:
+                return _Variable(f"the variable {plain_name(name)}", memory.address + symbol.address, symbol.size)
+        return memory
+
+    # Memory
+
+    def _note_allocated(self, block: HeapBlock) -> None:
+        if block.kind is not MemoryType.DEVICE:
+            self._host_blocks[block] = None
+        if "leak" in self._options.check and not block.is_internal:
+            self._allocated_by[block] = self.thread.call
+
+    def _note_freed(self, block: HeapBlock) -> None:
+        self.host.forget(block)
+        self.granularity.forget(block)
+        self.report(self.unwritten.note_written(block.address, block.address + block.size))
+        self._host_blocks.pop(block, None)
+        self._variables.pop(block.address, None)
+        self._allocated_by.pop(block, None)
+
+    def note_end(self) -> None:
+        """The program's destructors have run."""
+        self.host.cut()
+        self._judge()
+        by_call, by_line = defaultdict[HostCall, list[HeapBlock]](list), dict[object, tuple[Site, list[HeapBlock]]]()
+        for block, call in self._allocated_by.items():
+            if block not in self._heap.doomed:
+                by_call[call].append(block)
+        for call, blocks in by_call.items():  # a compiler may have made several calls of one
+            site = call_site(self._process, call)
+            by_line.setdefault((site.instruction, site.source), (site, []))[1].extend(blocks)
+        largest_first = sorted(by_line.values(), key=lambda each: -sum(block.size for block in each[1]))
+        self.report(_leak(*each) for each in largest_first)
+
+    def report(self, findings: Iterable[Finding]) -> None:
+        if found := list(findings):
+            log = FindingLog(self._options.check, self._options.suppressions)
+            for finding in found:
+                log.add(finding)
+            self._reporter.findings(log.findings())
+
+
+def _leak(site: Site, blocks: Sequence[HeapBlock]) -> Finding:
+    size, kind = sum(each.size for each in blocks), blocks[0].kind
+    amount = "1 allocation" if len(blocks) == 1 else f"{len(blocks):,} allocations"
+    message = f"{size:,} bytes of {kind.name.lower()} memory, in {amount}, were never freed"
+    fix = f"call {'hipHostFree' if kind is MemoryType.HOST else 'hipFree'} after the last use, on every path"
+    return Finding.at(site, "leak", message, fix=fix, count=len(blocks))
+
+
+def _fix(race: Race) -> str:
+    earlier, later = race.earlier.operation, race.later.operation
+    if race.later.is_host:
+        if race.earlier.access.mode in READS:
+            return (
+                "wait with hipStreamSynchronize or hipEventSynchronize before the host writes there, or use two buffers"
+            )
+        return "wait with hipStreamSynchronize or hipEventSynchronize before the host uses those bytes"
+    if earlier.is_in_graph and later.is_in_graph:
+        return "make one node depend on the other; in a capture, with hipEventRecord and hipStreamWaitEvent"
+    fix = f"call hipEventRecord after {earlier.name}, and hipStreamWaitEvent before {later.name}"
+    if race.earlier.access.mode is Mode.FREE:
+        return f"free it only after {later.name}, with hipEventRecord there and hipStreamWaitEvent before the free"
+    if isinstance(earlier.origin, HostCall) and not (earlier.is_in_graph or "Async" in earlier.origin.name):
+        return f"{fix}; {earlier.origin.name} can return before it has finished"
+    return fix
