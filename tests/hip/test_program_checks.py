@@ -22,7 +22,7 @@ EXPECTED = {
     "memset_returns_early": "hipMemset can return before it has finished",
     "freed_on_another_stream": "written by hipMemsetAsync on stream 1 and freed by hipFreeAsync on stream 2",
     "graph_branches": "fix: make one node depend on the other",
-    "device_variable": "the variable variable: byte 0 is",
+    "device_variable": "the variable table: byte 0 is",
     "host_rewrites_input": "byte 308 is read by host_rewrites_input_get on stream 1 and written by the host",
     "host_rewrites_input_late": "byte 60 is read by hipMemcpyAsync on stream 1 and written by the host",
     "float_atomic_on_pinned": "in add_unsafely: type-mismatch: ",

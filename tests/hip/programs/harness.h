@@ -38,6 +38,7 @@ inline int *zeros(size_t count) {
   int *device;
   OK(hipMalloc(&device, count * sizeof(int)));
   OK(hipMemset(device, 0, count * sizeof(int)));
+  OK(hipStreamSynchronize(0));
   return device;
 }
 

@@ -132,8 +132,8 @@ FAULT(counter_cleared) {
   count ON(s, 256)(a), count ON(t, 256)(a);
 }
 
-__device__ int variable[256];
-__global__ void set_variable(int v) { variable[threadIdx.x] = v; }
+__device__ int table[256];
+__global__ void set_variable(int v) { table[threadIdx.x] = v; }
 FAULT(device_variable) { set_variable ON(s, 256)(1), set_variable ON(faulty ? t : s, 256)(2); }
 
 FAULT(host_rewrites_input) {

@@ -81,8 +81,9 @@ class _Modes(SiteTable[_SiteModes]):
             site.modes[WRITE] = Mode.SIGNAL
 
     def _awaits_stores(self, instruction: Instruction | None) -> bool:
-        counter = queue_for(Traffic.STORE, self._target).counter
-        return instruction is not None and waits_of(instruction, self._target).get(counter) == 0
+        if instruction is None or not properties_of(instruction).is_wait:
+            return False
+        return waits_of(instruction, self._target).get(queue_for(Traffic.STORE, self._target).counter) == 0
 
 
 class AccessRecorder:
