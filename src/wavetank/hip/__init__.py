@@ -2,4 +2,5 @@
 call by the `protocol` to a `session`. That decodes it (`entry_point`) for a function in `entries`, which acts on the
 process's `runtime`: its `handles`, its own memory (`client_process`, `host_register`) and its list of devices. A
 `device` has a `heap`, `streams` and `modules`. `transfers`, `kernel_launch` and `graphs` make the work that streams do.
+Under --check, `program_checks` sees all of that work, and what the host does meanwhile (`host_accesses`).
 """
