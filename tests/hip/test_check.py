@@ -13,12 +13,13 @@ def test_faults_that_hardware_hides_are_reported_once_each():
     scenarios = "reading_to_the_end_of_the_page stale_pointer fresh_memory overflow_in_reused_memory"
     done = play(*scenarios.split(), options=["--check"])
     *reports, summary = done.stderr.split("wavetank: ")[1:]
-    assert re.fullmatch(r"checked \d+ launches: 5 findings, 0 errors\n", summary)
-    assert (done.returncode, done.stdout, len(reports)) == (1, "", 5), done.stderr
+    assert re.fullmatch(r"checked \d+ launches: 4 findings, 0 errors\n", summary)
+    assert (done.returncode, done.stdout, len(reports)) == (1, "", 4), done.stderr
     assert re.match(r"in load_at: out-of-bounds: .* 4,056 bytes past the end of allocation 1, of 40 bytes", reports[0])
     assert re.match(r"in store_at: out-of-bounds: .* allocation 2, .* has been freed", reports[1])
     assert re.match(r"in append_digit: uninitialized: .* device memory .*\(once, .* lane 63\)", reports[2])
-    assert all(re.match(r"in append_digit: .* 4 bytes past the end of .* of 40 bytes", each) for each in reports[3:])
+    # The load and the store are on one line.
+    assert re.match(r"in append_digit: .* 4 bytes past the end of .* of 40 bytes.*\(2 times", reports[3])
 
 
 @pytest.mark.parametrize("target", TARGETS)

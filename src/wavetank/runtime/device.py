@@ -118,7 +118,9 @@ class Device:
             from wavetank.engine.instrumentation import Instrumentation
 
             # Bytes that a scalar load takes from outside its buffer are followed as undefined ones.
-            tracks_definedness = bool(options.check & {"uninitialized", "out-of-bounds", "lane-conflict"})
+            tracks_definedness = bool(
+                options.check & {"uninitialized", "out-of-bounds", "lane-conflict", "unwritten-copy"}
+            )
             selection = profiling.selection if profiling else None
             tolerant = "out-of-bounds" in options.check
             instrumentation = Instrumentation(observers, tolerant, tracks_definedness, selection, spaces)
