@@ -3,6 +3,6 @@
 Tensors there are real "cuda" tensors, so autograd, autocast, `torch.library` and `torch.compile` treat them as a
 GPU's. Their `memory` is the host's, and `operators` runs torch's own operators on it with the CPU's kernels, but for
 the `gpu_operators` that differ. `accelerator` tells torch's C++ side that there is a device, and `cuda_api` its Python
-side, with `streams`, `graphs` and `generators`. `gpu` installs all that. `state` needs no torch, and is what other
-front ends share with this one.
+side, with `streams`, `graphs` and `generators`. `inductor` and `helion` adapt those compilers. `gpu` installs all that,
+through `patching`. `state` needs no torch, and is what other front ends share with this one.
 """

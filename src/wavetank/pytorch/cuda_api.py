@@ -9,8 +9,8 @@ import torch
 from wavetank.pytorch import generators, graphs, memory, state, streams
 from wavetank.pytorch.accelerator import is_pinned
 from wavetank.pytorch.memory import bytes_in_use
+from wavetank.pytorch.patching import Replacement
 
-Replacement = tuple[object, str, object]  # an owner, its attribute, and the new value
 _HIP_VERSION = "7.0.0"
 _new_storage, _resize_storage = torch.UntypedStorage.__new__, torch.UntypedStorage.resize_
 
@@ -157,7 +157,8 @@ def replacements() -> Iterator[Replacement]:
     yield from ((torch._C, name, value) for name, value in NATIVE.items())
     yield from [(torch.version, "hip", _HIP_VERSION), (torch.version, "cuda", None)]
     yield from [(cuda, "_initialized", True), (cuda, "_cached_device_count", 1), (cuda, "_cudart", _Runtime())]
-    yield from [(cuda, "_exchange_device", _select_device), (cuda, "_maybe_exchange_device", _select_device)]
+    for name in ("_exchange_device", "_maybe_exchange_device"):  # Dynamo needs them to be two functions
+        yield cuda, name, lambda index: _select_device(index)
     yield from [(cuda, "_get_device_properties", _properties), (cuda, "_is_in_bad_fork", lambda: False)]
     yield from [
         (cuda, "default_generators", (generators.default_generator,)),

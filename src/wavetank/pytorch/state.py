@@ -33,6 +33,7 @@ shown: list[Target] = []  # the innermost block's is last
 this_thread = _ThisThread()
 captures: dict[int, list[Work]] = {}  # by stream
 modelled_seconds: Callable[[], float | None] = lambda: None  # noqa: E731  # a front end that profiles replaces this
+runs_every_config: Callable[[], bool] = lambda: False  # noqa: E731  # or autotuning takes the first that fits
 
 
 def compute_units(target: Target) -> int:

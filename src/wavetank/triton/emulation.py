@@ -1,18 +1,19 @@
 """Make the emulator Triton's device."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from triton import knobs
 from triton.runtime.driver import driver as drivers
 
 from wavetank.errors import InputError
+from wavetank.pytorch import state
 from wavetank.runtime.module import LoadedKernel
 from wavetank.runtime.options import DEFAULT_OPTIONS, OPTIONS
 from wavetank.runtime.pytest_reports import CHECK_OPTIONS, current_supervisor
 from wavetank.runtime.run import Run
-from wavetank.target import target_named
+from wavetank.target import Target, target_named
 from wavetank.triton.driver import Driver
 from wavetank.triton.launcher import Emulation, Report, Stages
 from wavetank.triton.patches import patch_triton
@@ -45,9 +46,19 @@ def emulate(target: str, **options: Any) -> Iterator[list[Run]]:
         driver.emulation.report_failure = command.report_failure
     drivers.set_active(driver)
     try:
-        yield runs
+        with _shown_to_torch(driver.emulation.target):
+            yield runs
     finally:
         drivers.set_active(previous)
+
+
+def _shown_to_torch(target: Target) -> AbstractContextManager[None]:
+    """A GPU that torch is shown must be Triton's, since Inductor compiles for the one and launches on the other."""
+    if not state.shown:
+        return nullcontext()
+    from wavetank.pytorch.gpu import shown_gpu
+
+    return shown_gpu(target)
 
 
 def new_driver(target: str, keywords: Mapping[str, Any], report: Report) -> Driver:
