@@ -131,6 +131,7 @@ NATIVE: dict[str, object] = {
     "_cuda_hasPrimaryContext": lambda device: True,
     "_cuda_getArchFlags": lambda: state.shown[-1].name,
     "_cuda_getAllocatorBackend": lambda: "native",
+    "_cuda_cudaCachingAllocator_is_enabled": lambda: True,
     "_cuda_getCurrentStream": lambda device: streams.description(state.this_thread.stream),
     "_cuda_getCurrentRawStream": lambda device: state.this_thread.stream,
     "_cuda_getDefaultStream": lambda device: streams.description(0),

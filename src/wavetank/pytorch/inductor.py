@@ -183,7 +183,8 @@ def forget_the_device() -> None:
     """Drop what was compiled for the last GPU, or for none, and what was learnt of it."""
     clear_caches("torch.utils._triton", "torch._inductor.utils", "torch._dynamo.trace_rules")
     if dynamo := sys.modules.get("torch._dynamo"):
-        dynamo.reset()
+        if dynamo.convert_frame.input_codes.seen:  # or it would import all of Inductor for nothing
+            dynamo.reset()
         _bind_device_interface(dynamo.device_interface)
         dynamo.variables.torch.TorchInGraphFunctionVariable._get_handlers.cache_clear()
         dynamo.variables.UserDefinedClassVariable._in_graph_classes.cache_clear()
