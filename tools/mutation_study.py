@@ -95,8 +95,7 @@ def hand_off_subjects(target: str) -> Iterator[Subject]:
         yield Subject(name, code, f"fine_{name}", launch_hip)
     if target_named(target).has(Feature.ONE_CACHE_PER_GROUP):
         code = compile_source(source, target, ["-mtgsplit"])
-        for name in ("looks_back", "within_a_workgroup"):
-            yield Subject(f"{name}_tgsplit", code, f"fine_{name}", launch_hip)
+        yield Subject("within_a_split_workgroup", code, "fine_within_a_workgroup", launch_hip)
 
 
 class Trace(wt.Plugin):

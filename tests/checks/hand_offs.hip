@@ -145,8 +145,7 @@ KERNEL(fine_relays_through_lds) {
     out[ITEM] = box[(ITEM + 128) % 512];
   } else if (!LANE) {
     await<ACQUIRE, WORKGROUP>(&stored);
-    __threadfence();
-    wait_for_stores();  // clang 22 leaves it out, as this wave has nothing else in flight
+    __threadfence();  // a release would lose its wait in clang 22, as this wave has nothing else in flight
     set<RELAXED, AGENT>(flags + GROUP);
     await<ACQUIRE, AGENT>(flags + (GROUP + 1) % 4);
     set<RELEASE, WORKGROUP>(&arrived);
@@ -165,6 +164,17 @@ template <bool Clears> static __device__ __forceinline__ void publish(ARGUMENTS)
 }
 KERNEL(fine_once) { publish<false>(in, box, flags, out); }
 KERNEL(fine_once_clearing_its_own_flag) { publish<true>(in, box, flags, out); }
+
+// The flag goes back to its first value, but each side has seen it change.
+KERNEL(fine_takes_turns) {
+  if (GROUP > 1 || LANE >= 32) return;
+  for (int round = 0; round < 2; round++) {
+    await<ACQUIRE, AGENT>(flags, GROUP);
+    box[LANE] += in[LANE];
+    __threadfence();
+    if (!LANE) set<RELAXED, AGENT>(flags, 1 - GROUP);
+  }
+}
 
 KERNEL(clears_the_flags_of_others) {
   if (!GROUP && LANE < 4) atomicExch(flags + LANE, 0);

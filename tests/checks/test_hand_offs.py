@@ -62,6 +62,25 @@ def test_a_flag_that_the_last_launch_left_set_is_found(module, name):
     assert "the value that it held before the launch" in finding.message and "clear the flag before" in finding.fix
 
 
+def test_a_stale_flag_is_found_even_if_this_run_sees_it_cleared():
+    source = """extern "C" __global__ void k(const int *in, int *box, volatile int *flag, int *out) {
+      if (blockIdx.x == 0) {
+        *flag = 0;
+        for (int naps = 0; naps < 8; naps++) __builtin_amdgcn_s_sleep(1);
+        box[threadIdx.x] = in[threadIdx.x];
+        __threadfence();
+        *flag = 1;
+      } else {
+        while (*flag != 1) {}
+        __threadfence();
+        out[threadIdx.x] = box[threadIdx.x];
+      }
+    }"""
+    kernel, given = from_text("k.hip", source)["k"], arrays()
+    first, second = (kernel.launch(*given, grid=2, block=64, check=True).findings for _ in range(2))
+    assert not first and ["before the launch" in each.message for each in second] == [True]
+
+
 def test_a_counter_that_its_kernel_resets_in_time_is_silent_again(module):
     given = arrays()
     for name in 2 * ["fine_last_workgroup_sums", "fine_takes_a_lock"]:
@@ -130,7 +149,7 @@ WAITS = """extern "C" __global__ void k(unsigned *counts, int team) {
   most_of_the_lds[0] = 0;
   unsigned *count = counts + blockIdx.x / team;
   atomicAdd(count, 1u);
-  while (__hip_atomic_load(count, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT) < team) {}
+  while (__hip_atomic_load(count, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT) < team) __builtin_amdgcn_s_sleep(1);
 }"""
 
 

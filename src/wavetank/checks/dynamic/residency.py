@@ -21,7 +21,7 @@ from wavetank.support.records import I64, Array, Record, zeros
 
 _MOST_FLAGS = 8  # that one loop may poll in turn
 _FEWEST_POLLS = 16
-_LONGEST_LOOP = 128  # instructions of each wave between two polls; a longer loop is doing work
+_LONGEST_LOOP = 128  # instructions of each wave for each poll; a longer loop is doing work
 
 
 class NotResident(Exception):
@@ -36,6 +36,7 @@ class Spin(Record):
     end: I64
     held: I64
     time: I64  # when it last ran
+    polls: I64  # the launch's by then
     repeats: I64  # with the same result
     others: I64  # loads of flags since then
     is_short: bool
@@ -48,6 +49,7 @@ class Spin(Record):
 class Gpu(Record):
     capacity: I64  # in clusters, or 0 if the whole grid fits
     resident: I64
+    polls: I64
     changed_at: I64  # when memory last did
     first_late: I64  # the workgroup that had to start for the others to go on, or 0
     is_hung: bool
@@ -119,15 +121,17 @@ def _on_wave_end(context: Context, state: Residency, event: Event, wave: Wave) -
 
 
 @inline_jit
-def _is_repeat(launch: Launch, spin: Spin, event: Event, footprint: Footprint) -> bool:
+def _is_repeat(launch: Launch, gpu: Gpu, spin: Spin, event: Event, footprint: Footprint) -> bool:
+    gpu.polls += 1
     if spin.site == event.site and spin.low == footprint.low and spin.held == event.held:
-        spin.is_short |= launch.time - spin.time < _LONGEST_LOOP * launch.waves_per_cluster * (spin.others + 1)
-        spin.repeats, spin.others, spin.time = spin.repeats + 1, 0, launch.time
+        spin.is_short |= launch.time - spin.time < _LONGEST_LOOP * launch.waves_per_cluster * (gpu.polls - spin.polls)
+        spin.repeats, spin.others, spin.time, spin.polls = spin.repeats + 1, 0, launch.time, gpu.polls
         return True
     spin.others += 1
     if spin.others > _MOST_FLAGS or (spin.site == event.site and spin.low == footprint.low):
         spin.site, spin.low, spin.end, spin.held = event.site, footprint.low, footprint.high + event.size, event.held
         spin.repeats, spin.others, spin.time, spin.is_short, spin.is_stuck = 0, 0, launch.time, False, False
+        spin.polls = gpu.polls
     return False
 
 
@@ -136,7 +140,8 @@ def _on_access(context: Context, state: Residency, event: Event, footprint: Foot
     (gpu, launch), spins = (state.gpu[0], context.launch[0]), state.spins
     if not gpu.capacity or event.space != GLOBAL:
         return
-    is_repeat = context.sites[event.site].traits & ACQUIRES and _is_repeat(launch, spins[event.slot], event, footprint)
+    is_poll = context.sites[event.site].traits & ACQUIRES
+    is_repeat = is_poll and _is_repeat(launch, gpu, spins[event.slot], event, footprint)
     if is_repeat or event.kind == READ or not event.changed:
         return
     gpu.changed_at = launch.time

@@ -49,7 +49,7 @@ from wavetank.checks.kinds import Problem
 from wavetank.engine.abi import GRID_BARRIER
 from wavetank.engine.events.format import NOT_HELD, Event, ObservedLaunch
 from wavetank.engine.replay.marks import WIDEST_ACCESS
-from wavetank.observers.accesses import READ, UPDATE, WRITE, lane_address
+from wavetank.observers.accesses import GLOBAL, READ, UPDATE, WRITE, lane_address
 from wavetank.observers.numba_support import inline_jit, lowest_bit, noinline_jit, unsigned
 from wavetank.support.records import Array, Array2
 
@@ -73,6 +73,9 @@ def _on_instruction(context: Context, grid_barrier: int, event: Event, wave: Wav
 
 @inline_jit
 def _on_access(context: Context, grid_barrier: int, event: Event, footprint: Footprint) -> None:
+    if event.space != GLOBAL:
+        return
+    stale_flags.note_access(context.order.acquired[event.slot], context.waves[event.slot], event, footprint.low)
     if event.kind == UPDATE and grid_barrier and 0 <= footprint.low - grid_barrier < _GRID_BARRIER_BYTES:
         context.order.graph[0].grid_met_at = context.launch[0].time
 

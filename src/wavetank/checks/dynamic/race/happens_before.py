@@ -94,6 +94,9 @@ class Acquired(Record):
     flag_time: I64
     flag_queue: I64
     before_flag: I64
+    # The address that it has been reading with no other access between, or 0, and what `release` was before that.
+    polled: I64
+    before_polls: I64
     write_back_time: I64  # of one that may be in flight, or 0
     write_back_queue: I64
     # A cluster's first wave keeps these for them all.
@@ -237,7 +240,7 @@ def synchronise(launch: Launch, order: Order, wave: Wave, event: Event) -> None:
             _forget_invalidations(order, order.phase_clocks[cluster, phase])
     elif event.kind == EventKind.WAVE_START.value:
         own.pending_phase = own.release = own.summary = own.latest = 0
-        own.flag_time = own.write_back_time = own.inner_flag_time = own.suspicion.set_at = 0
+        own.flag_time = own.polled = own.write_back_time = own.inner_flag_time = own.suspicion.set_at = 0
         _forget_invalidations(order, clock)
     elif event.kind == EventKind.BARRIER_WAIT.value:
         own.pending_phase = _phase_of(launch, event) + 1

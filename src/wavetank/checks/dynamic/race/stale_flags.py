@@ -8,14 +8,17 @@ from wavetank.checks.dynamic.race.access_history import Access
 from wavetank.checks.dynamic.race.happens_before import (
     HAPPENS_BEFORE,
     Accessor,
+    Acquired,
     Order,
     Suspicion,
+    is_of_cluster,
     is_remembered,
     ordering_of,
     release_numbered,
     search,
 )
 from wavetank.checks.dynamic.sites import ACQUIRES, READS_FLAGS
+from wavetank.checks.dynamic.state import Wave
 from wavetank.engine.events.format import NOT_HELD, Event
 from wavetank.observers.accesses import WRITE
 from wavetank.observers.numba_support import inline_jit, lowest_bit, noinline_jit
@@ -42,10 +45,22 @@ def remember_flag(accessor: Accessor, accesses: Array[Access], head: int, event:
 
 
 @inline_jit
+def note_access(own: Acquired, wave: Wave, event: Event, address: int) -> None:
+    """After each global access. Reads of one address in a row are one wait."""
+    if address != own.polled or event.kind == WRITE:
+        own.polled, own.before_polls = address, own.before_flag if own.flag_time == wave.time else own.release
+
+
+@inline_jit
 def may_be_stale(order: Order, write: Access, held: int) -> bool:
     """Whether a flag that a read found at `held` had that value before the launch, or was cleared too late."""
     first = release_numbered(order, write.release).first_value if is_remembered(order, write.release) else NOT_HELD
     return first != NOT_HELD and (first == CLEARED_LATE or held == first)
+
+
+@inline_jit
+def _is_acquired(order: Order, release: int, access: Access) -> bool:
+    return release != 0 and search(order.graph[0], order.releases, release, access, True, True, False) == HAPPENS_BEFORE
 
 
 @inline_jit
@@ -55,8 +70,12 @@ def suspect_flag(accessor: Accessor, suspicion: Suspicion, old: Access, new: Acc
     if not may_be_stale(accessor.order, old, held):
         return
     node = release_numbered(accessor.order, old.release)
-    if node.first_value == CLEARED_LATE or ordering_of(accessor, node.first_write, new) != HAPPENS_BEFORE:
-        suspicion.set_at, suspicion.set_by, suspicion.known = old.time, old.workgroup, accessor.acquired.release
+    # A wait that sees the flag cleared on its way is only lucky, so what it has itself acquired does not count.
+    own, first = accessor.acquired, node.first_write
+    known = own.before_polls if address == own.polled else own.release
+    is_ordered = is_of_cluster(accessor.launch, accessor.wave, first) or _is_acquired(accessor.order, known, first)
+    if node.first_value == CLEARED_LATE or not is_ordered:
+        suspicion.set_at, suspicion.set_by, suspicion.known = old.time, old.workgroup, known
         suspicion.wait, suspicion.address = new, address
         suspicion.first_write, suspicion.first_value = node.first_write, node.first_value
 
@@ -65,7 +84,5 @@ def suspect_flag(accessor: Accessor, suspicion: Suspicion, old: Access, new: Acc
 def relies_on(accessor: Accessor, suspicion: Suspicion, old: Access, new: Access) -> bool:
     """Whether the new access meets data that only the suspect flag has handed over."""
     is_data = new.site != suspicion.wait.site and old.site != suspicion.first_write.site
-    if not (is_data and old.time < suspicion.set_at and old.workgroup == suspicion.set_by):
-        return False
-    graph, releases = accessor.order.graph[0], accessor.order.releases
-    return not suspicion.known or search(graph, releases, suspicion.known, old, True, True, False) != HAPPENS_BEFORE
+    is_released = old.time < suspicion.set_at and old.workgroup == suspicion.set_by
+    return is_data and is_released and not _is_acquired(accessor.order, suspicion.known, old)

@@ -44,8 +44,16 @@ __WT_DEFINE(gridDim, __WT_GRID_SIZE)
 #define hipGridDim_z gridDim.z
 
 __WT_INLINE void __threadfence_block() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup"); }
-__WT_INLINE void __threadfence() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent"); }
-__WT_INLINE void __threadfence_system() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, ""); }
+#if defined(__gfx942__) || defined(__gfx950__) || defined(__gfx9_4_generic__)
+// The same instructions, but clang 22 cannot drop the write-back's vmcnt(0), as it does if nothing else is in flight.
+#define __WT_FENCE(scope) \
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, scope), __builtin_amdgcn_s_waitcnt(0xf70), \
+      __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, scope)
+#else
+#define __WT_FENCE(scope) __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, scope)
+#endif
+__WT_INLINE void __threadfence() { __WT_FENCE("agent"); }
+__WT_INLINE void __threadfence_system() { __WT_FENCE(""); }
 
 __WT_INLINE void __syncthreads() {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
