@@ -11,6 +11,8 @@ import pytest
 from isa.samples import ISAS, Sampler
 
 from wavetank.engine.events.probes import EventProbe
+from wavetank.engine.labels.fp8 import Fp8Tracker
+from wavetank.engine.labels.non_finite import NonFiniteTracker
 from wavetank.engine.lowering.handlers import generalised, handlers_for
 from wavetank.engine.lowering.tracer import HandlerSetting
 from wavetank.engine.shadow.propagation import Shadows
@@ -23,6 +25,7 @@ from wavetank.semantics.mode import Mode
 from wavetank.semantics.values import F32, I8, U8, U64, select
 
 VECTOR_SHARE = 1 if os.environ.get("WAVETANK_SEEDS") else 8  # they are many, and much alike
+LABEL_TRACKERS = (Fp8Tracker, NonFiniteTracker) if os.environ.get("WAVETANK_SEEDS") else ()
 EXACT = {
     **{name: getattr(operator, name) for name in ("and_", "or_", "xor")},
     **{name: lambda a, b, name=name: getattr(operator, name)(a, b).to(U8) for name in ("eq", "lt", "ge")},
@@ -79,7 +82,7 @@ def test_every_instruction_can_be_observed(target, monkeypatch):
             continue
         samples = (decode(sampler.encode(layout, row), 0, 0, target, setting.wave_size) for _ in range(8))
         if instruction := next(filter(handlers_for(setting).can_run, samples), None):
-            for kind in (EventProbe, ShadowTracker):
+            for kind in (EventProbe, ShadowTracker, *LABEL_TRACKERS):
                 rehearsal = kind(setting)
                 rehearsal.trace(generalised(instruction))
                 rehearsal.handler()

@@ -3,6 +3,7 @@
 from enum import Enum
 from pathlib import PurePath
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from wavetank.binary import CodeObject, KernelInfo
 
@@ -17,8 +18,18 @@ _SUFFIXES = dict.fromkeys((".hip", ".cu", ".cuh", ".cpp", ".cc", ".cxx", ".h", "
 _SUFFIXES[".py"] = Language.TRITON
 _PROLOGUE = 1024  # bytes of code, which may have no line
 
+_languages: WeakKeyDictionary[CodeObject, dict[str, Language]] = WeakKeyDictionary()
+
 
 def language_of(code: CodeObject, kernel: KernelInfo) -> Language:
+    """Every checked launch asks, and the answer may take a search of the whole file."""
+    known = _languages.setdefault(code, {})
+    if kernel.name not in known:
+        known[kernel.name] = _find_language(code, kernel)
+    return known[kernel.name]
+
+
+def _find_language(code: CodeObject, kernel: KernelInfo) -> Language:
     for address in range(kernel.entry, kernel.entry + min(kernel.code_size, _PROLOGUE), 4):
         if line := code.source_line(address):
             return _SUFFIXES.get(PurePath(line.file).suffix.lower(), Language.ASSEMBLY)

@@ -132,17 +132,17 @@ class _LabelAccesses(Accesses):
         lanes = (ballot(labels & ~(tracker.harmless_bits * 0x01010101) != 0, self.size) & ready.mask).to(U64)
         with self.code.when(lanes != 0, likely=False):
             addresses = access.base, ready.offsets, ready.highs
-            routine = _judge_lanes(type(tracker), self.size)
+            routine = _judge_lanes(tracker.judge, tracker.plane, self.size)
             self.code.call(routine, tracker.state.at, *addresses, lanes, data, rows, U64(access.size))
 
 
 @cache
-def _judge_lanes(tracker: type[LabelTracker], wave_size: int) -> Routine:
+def _judge_lanes(judge: Callable[..., None], plane: int, wave_size: int) -> Routine:
     """(wave, base, offsets, highs, lanes, rows of data, rows of labels, size)"""
     code = FunctionBuilder(8)
     state, base, offsets, highs, lanes, data, labels, size = code.parameters
     wave = StructView(code, WaveState, state)
-    table_of(code, wave, tracker.plane).clock += 1
+    table_of(code, wave, plane).clock += 1
     with code.each_set_bit(lanes) as lane:
         address = lane_address(code, base, offsets, highs, lane)
         is_global = (split(address)[1] != SHARED_APERTURE) & (split(address)[1] != PRIVATE_APERTURE)
@@ -150,6 +150,6 @@ def _judge_lanes(tracker: type[LabelTracker], wave_size: int) -> Routine:
             place = (at & ~3) * wave_size + lane * 4 + (at & 3)
             label = code.load(U8, labels + place)
             with code.when(label != 0):
-                tracker.judge(code, wave, label.to(U64), code.load(U8, data + place), address + at, lane)
+                judge(code, wave, label.to(U64), code.load(U8, data + place), address + at, lane)
     code.leave()
     return code.finish()
