@@ -178,7 +178,7 @@ def _meaning(instruction: Instruction, writes: int) -> tuple[_Step, _Test | None
         return _sum(register, register, first.number), None
     if [first.register, last.register].count(ZERO) != 1:
         return unknown, None
-    sign = SIGNS.get(mnemonic, 0) if mnemonic.endswith("32") else 0
+    sign = SIGNS.get(mnemonic, 0) if instruction.destinations[0].dwords == 1 else 0
     if (sign > 0 or (sign and last.register == ZERO)) and abs(number) <= _LARGEST_STEP:
         return _sum(register, source, sign * number), None
     if mnemonic == "s_and_b32" and number >= 0:

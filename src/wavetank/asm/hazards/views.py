@@ -144,7 +144,8 @@ def view_of(instruction: Instruction, target: Target, wave_size: int) -> HazardV
     if modifiers:
         kinds |= Is.DPP.value if "dpp" in modifiers else 0
         if "lds" in modifiers or "gds" in modifiers:
-            kinds |= (Is.BUFFER_TO_LDS if mnemonic.startswith("buffer_load") else Is.NEEDS_M0_EARLY).value
+            is_buffer_load = mnemonic in families.BUFFER and mnemonic not in families.NEEDS_M0_EARLY
+            kinds |= (Is.BUFFER_TO_LDS if is_buffer_load else Is.NEEDS_M0_EARLY).value
     if _shifts_result(instruction):
         kinds |= Is.SHIFTS_RESULT.value
     reads |= keeps & SCALARS  # as s_bitset does
