@@ -48,7 +48,12 @@ class Checkpoint:
 
     def fields(self, end: int) -> list[int]:
         times = (each - end & 0xFFFFFFFF for each in (self.time, self.waited_at, self.ready_at))
-        return [*times, int(self.ahead), self.extra, self.counter, self.left]
+        return [*times, self.extra, self.counter, self.left]
+
+    @property
+    def form(self) -> tuple[Ahead, bool, bool]:
+        """What picks its handler: what is ahead, whether it follows a wait, and whether it leaves any in flight."""
+        return self.ahead, self.waited_at != NEVER, self.ready_at != -NEVER
 
 
 class Issue(NamedTuple):

@@ -4,6 +4,7 @@ import hashlib
 import threading
 from collections.abc import Sequence
 from ctypes import addressof, c_uint64
+from functools import lru_cache
 from math import prod
 
 import numpy as np
@@ -20,13 +21,14 @@ from wavetank.target.occupancy import occupancy
 _CACHED_BYTES = 2 << 20
 # A thread's first capacity for workgroups grows only if none has started for this long.
 STUCK_INSTRUCTIONS = 1 << 25
+_occupancy = lru_cache(1024)(occupancy)
 
 
 def clusters_on_gpu(launch: Launch, kernel: KernelInfo, target: Target, shape: abi.Shape) -> int:
     """The most that any product which runs this code can hold at once."""
     descriptor, workgroups = kernel.descriptor, 0
     for each in [TARGETS[name] for name in target.covers] or [target]:
-        found = occupancy(
+        found = _occupancy(
             each,
             wave_size=descriptor.wave_size,
             vgprs=descriptor.vgprs,
@@ -49,14 +51,15 @@ def patience(waves: int) -> int:
 def pace(launch: Launch, together: int, touched_per_cluster: int) -> Stage:
     """Set up the default order, given how many clusters can be resident both on the GPU and here.
 
-    In a large grid, waves that have no LDS and have met at no barrier are taken to share nothing.
+    In all but a small grid, waves that have no LDS and have met at no barrier are taken to share nothing.
     """
     fits = launch.clusters <= together
-    is_paced = launch.waves > 1 and (fits or launch.lds_size)
+    is_small = fits and launch.clusters * touched_per_cluster <= _CACHED_BYTES
+    is_paced = launch.waves > 1 and (is_small or launch.clusters == 1 or launch.lds_size)
     launch.horizon, launch.hold_at = PACE_SLACK if is_paced else FOREVER, FOREVER
     if not fits or launch.clusters == 1 or launch.cluster_step > 1:
         return Stage.FREE
-    if launch.clusters * touched_per_cluster > _CACHED_BYTES:
+    if not is_small:
         return Stage.WORKING
     launch.hold_at = MEMORY_LATENCY
     return Stage.OPENING

@@ -203,7 +203,7 @@ class _SchedulerBuilder:
                 cluster.next_wave = 0
                 with code.when(cluster.time_slice <= 0, likely=False):
                     # A wave that polls must not hold back the one that it waits for.
-                    cluster.time_slice, cluster.horizon = _TIME_SLICE, FOREVER
+                    cluster.time_slice, cluster.horizon, cluster.skipped_waves = _TIME_SLICE, FOREVER, 0
                     self._turn_to(cluster, worker.cursor + 1, other_cluster)
             with code.when(cluster.skipped_waves >= waves, likely=False):
                 self._move_horizon(cluster)
@@ -219,7 +219,6 @@ class _SchedulerBuilder:
                     Barriers(code, wave).set_off_from(awaited, wave.clock)
                 with code.when(wave.checkpoint != 0):
                     self._pass_checkpoint(cluster, wave, cannot_run, other_cluster)
-                cluster.skipped_waves = 0
                 self._run_wave(cluster, wave)
                 with code.when(StructView(code, Barrier, cluster.barrier).members == 0):
                     self._retire(cluster)
@@ -233,15 +232,18 @@ class _SchedulerBuilder:
     def _move_horizon(self, cluster: StructView) -> None:
         """No wave can run, so let the earliest. One that is alone need not stop again before a barrier."""
         code = self.code
-        earliest, paused = code.variable(U64(FOREVER)), code.variable(U64(0))
+        earliest, first, paused = code.variable(U64(FOREVER)), code.variable(U64(0)), code.variable(U64(0))
         with code.repeat(self.launch.waves) as number:
             wave = self._wave(cluster.at, number)
             is_paused = wave.checkpoint != 0
-            earliest.set(earliest.get().min(select(is_paused, wave.due, FOREVER)))
+            due, before = select(is_paused, wave.due, FOREVER), earliest.get()
+            first.set(select(due < before, number, first.get()))
+            earliest.set(before.min(due))
             paused.set(paused.get() + is_paused.to(U64))
         with code.when(paused.get() == 0, likely=False):
             self._return(Status.DEADLOCK)
-        cluster.skipped_waves, cluster.horizon = 0, select(paused.get() == 1, U64(FOREVER), earliest.get() + PACE_SLACK)
+        cluster.next_wave, cluster.skipped_waves = first.get().to(U32), 0
+        cluster.horizon = select(paused.get() == 1, U64(FOREVER), earliest.get() + PACE_SLACK)
 
     def _pass_checkpoint(self, cluster: StructView, wave: StructView, cannot_run: str, other_cluster: str) -> None:
         code, worker = self.code, self.worker
@@ -303,6 +305,14 @@ class _SchedulerBuilder:
                 wave.ended = 1
                 Barriers(code, wave).stop_expecting_wave()
                 code.go_to(done)
+            # A wave that has stopped to wait counts as skipped, which saves going round again to find that all have.
+            is_waiting = (wave.checkpoint | wave.waiting_at) != 0
+            with code.when(
+                is_waiting & (wave.polls < _POLLS_IN_A_SPIN) & (worker.tile_rows <= TILE_ROWS_PER_HEARTBEAT)
+            ):
+                self._end_turn(cluster)
+                code.go_to(done)
+            cluster.skipped_waves = 0
             is_spent = (outcome == Status.OUT_OF_BUDGET) & (set_aside == 0)
             is_unknown = (outcome == Status.UNKNOWN_BLOCK) & (set_aside == 0)
             is_untranslated = first_record(code, wave.block).count == UNTRANSLATED_COST
@@ -371,7 +381,7 @@ class _ShuffledBuilder(_SchedulerBuilder):
             self.code.call(land_copies(), cluster.at, until)
 
     def _end_turn(self, cluster: StructView) -> None:
-        cluster.has_had_turn = 1
+        cluster.has_had_turn, cluster.skipped_waves = 1, 0
 
     def _choose_next(self, cluster: StructView, other_cluster: str) -> None:
         """A cluster that polls goes round robin to the end of its slice, so that what it waits for gets to run."""

@@ -125,7 +125,7 @@ class Translator:
         for index, steps in pacing.before.items():
             address = instructions[index].address
             for step in steps:
-                handler = checkpoint_handler() if isinstance(step, Checkpoint) else issue_handler()
+                handler = checkpoint_handler(*step.form) if isinstance(step, Checkpoint) else issue_handler()
                 added.setdefault(address, []).append(HandlerCall(address, handler, step.fields(pacing.end)))
                 cuts |= {index} if isinstance(step, Checkpoint) else set()
         calls = []

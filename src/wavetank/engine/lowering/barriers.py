@@ -31,6 +31,7 @@ class Barriers:
         with self.code.when((members != 0) & (arrived >= members)):
             barrier.arrived, barrier.passed = 0, barrier.passed + 1
             barrier.opened_at = barrier.last_arrival
+            StructView(self.code, Cluster, self.wave.cluster).skipped_waves = 0
 
     def signal(self, number: I32, members: U32 | None) -> Bool:
         barrier = self._numbered(number)

@@ -5,11 +5,11 @@ from functools import cache
 from wavetank.engine.checkpoints import COPY_LATENCY, Ahead
 from wavetank.engine.lowering.control import run_next_record, time_of
 from wavetank.engine.lowering.memory.copy_queue import land_all, land_copies
-from wavetank.engine.state import COUNTER_DEPTH, FOREVER, Cluster, HandlerRecord, Status, WaveState
+from wavetank.engine.state import COUNTER_DEPTH, FOREVER, Barrier, Cluster, HandlerRecord, Status, WaveState
 from wavetank.jit.builder import FunctionBuilder
 from wavetank.jit.request_cache import routine_name
 from wavetank.jit.structs import StructView
-from wavetank.semantics.values import I32, I64, U32, U64, Bool, select
+from wavetank.semantics.values import I32, I64, U32, U64, select
 
 # Waves drift apart after a barrier, so one may run ahead by this share of the time since, and a read by a little more.
 _WRITE_DRIFT, _READ_DRIFT, _READ_SLACK = 32, 8, 48
@@ -44,36 +44,43 @@ def _later(first: U64, second: U64) -> U64:
     return first.view(I64).max(second.view(I64)).view(U64)
 
 
-def _checkpoint() -> FunctionBuilder:
+def _checkpoint(ahead: Ahead, follows_wait: bool, leaves_accesses: bool) -> FunctionBuilder:
     handler = _Handler()
     code, wave, cluster = handler.code, handler.wave, handler.cluster
-    offset, waited_at, ready_at, ahead, extra = map(handler.field, range(5))
+    offset, waited_at, ready_at, extra, counter, left = map(handler.field, range(6))
+    so_far = time_of(wave)
+    end = so_far + extra
+    if follows_wait:
+        end = _later(end, wave.ready - waited_at)
+    if Ahead.COPY_WAIT in ahead:
+        landing = handler.landing(counter, left.to(U32))
+        wave.awaited, end = wave.awaited.max(landing), _later(end, landing - offset)
+    if leaves_accesses:
+        wave.ready = _later(wave.ready, end + ready_at)
+    wave.clock, time = wave.clock + (end - so_far), end + offset
 
-    def has(flag: Ahead) -> Bool:
-        return ahead & int(flag) != 0
-
-    so_far, ready = time_of(wave), wave.ready
-    end = code.variable(_later(so_far + extra, ready - waited_at))
-    must_stop = code.variable(Bool(False))
-    with code.when(ahead > int(Ahead.WRITES)):
-        with code.when(has(Ahead.COPY_WAIT), likely=False):
-            landing = handler.landing(handler.field(5), handler.field(6).to(U32))
-            wave.awaited = wave.awaited.max(landing)
-            end.set(_later(end.get(), landing - offset))
-        time = end.get() + offset
-        stored_long_ago = cluster.first_store < time >> 1
-        with code.when(has(Ahead.GLOBAL_ATOMIC) & stored_long_ago & (cluster.may_hold != 0), likely=False):
-            wave.is_accumulating = 1
-            must_stop.set(Bool(True))
-        cluster.first_store = cluster.first_store.min(select(has(Ahead.GLOBAL_STORE), time, FOREVER))
-    block_end = end.get()
-    wave.clock, wave.ready = wave.clock + (block_end - so_far), _later(ready, block_end + ready_at)
-    time = block_end + offset
-    age = time.saturating_sub(wave.since)
-    due = time.saturating_sub(select(has(Ahead.WRITES), age // _WRITE_DRIFT, age // _READ_DRIFT + _READ_SLACK))
-    with code.when((due > cluster.horizon) | (time >= cluster.stop_at) | must_stop.get(), likely=False):
-        wave.time, wave.due, wave.checkpoint = time, due, handler.record.at
+    def pause() -> None:
+        wave.time, wave.checkpoint = time, handler.record.at
         code.leave(Status.PAUSED)
+
+    def due() -> U64:
+        age = time.saturating_sub(wave.since)
+        return time.saturating_sub(age // _WRITE_DRIFT if Ahead.WRITES in ahead else age // _READ_DRIFT + _READ_SLACK)
+
+    if Ahead.GLOBAL_STORE in ahead:
+        cluster.first_store = cluster.first_store.min(time)
+    if Ahead.GLOBAL_ATOMIC in ahead:
+        with code.when((cluster.may_hold != 0) & (cluster.first_store < time >> 1), likely=False):
+            wave.is_accumulating, wave.due = 1, due()
+            pause()
+    with code.when(time >= cluster.stop_at, likely=False):
+        wave.due = due()
+        pause()
+    with code.when(time > cluster.horizon):
+        wave.due = due_at = due()
+        own = StructView(code, Barrier, wave.barriers)
+        with code.when((due_at > cluster.horizon) & (own.arrived + 1 != own.members)):  # unless all others wait for it
+            pause()
     run_next_record(code, wave, handler.record)
     return code
 
@@ -111,9 +118,10 @@ def landing_handler() -> str:
 
 
 @cache
-def checkpoint_handler() -> str:
+def checkpoint_handler(ahead: Ahead, follows_wait: bool, leaves_accesses: bool) -> str:
     """Pauses a wave that has got ahead of the others, or of a copy that is yet to land."""
-    return routine_name("checkpoint", lambda: _checkpoint().finish())
+    request = f"checkpoint {ahead.value} {follows_wait} {leaves_accesses}"
+    return routine_name(request, lambda: _checkpoint(ahead, follows_wait, leaves_accesses).finish())
 
 
 @cache
