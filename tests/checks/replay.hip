@@ -35,8 +35,8 @@ KERNEL(a_later_read_supersedes_it) {
   if (threadIdx.x == 0) slot = in[0];
   __syncthreads();
   if (threadIdx.x == 64) {
-    float first = opaque(slot);
-    opaque(slot);
+    float first = *(volatile float *)&slot;
+    opaque(*(volatile float *)&slot);
     if (faulty) out[blockIdx.x] = first;
   }
   let_others_run();
@@ -86,6 +86,17 @@ KERNEL(it_skips_arithmetic) {
   float *own = data + blockIdx.x * 32 + threadIdx.x % 32, result = opaque(2.0f);
   if (*own > 100) asm volatile("v_mov_b32 %0, 1.0" : "+v"(result));
   if (threadIdx.x < 32) *own = result;
+  if (faulty && threadIdx.x == 700) out[blockIdx.x] = result;
+}
+
+KERNEL(a_whole_wave_branches_on_it) {
+  float *own = data + blockIdx.x, result;
+  if (__builtin_amdgcn_readfirstlane(__builtin_bit_cast(int, opaque(*own))) > 0) {
+    asm volatile("v_mov_b32 %0, 1.0" : "=v"(result));
+  } else {
+    asm volatile("v_mov_b32 %0, 2.0" : "=v"(result));
+  }
+  if (threadIdx.x == 0) *own = result + 1;
   if (faulty && threadIdx.x == 700) out[blockIdx.x] = result;
 }
 

@@ -19,6 +19,7 @@ KINDS = {
     "the_value_waits_in_lds": "global-race",
     "spare_waves_diverge_on_it": "global-race",
     "it_skips_arithmetic": "global-race",
+    "a_whole_wave_branches_on_it": "global-race",
     "it_skips_a_store": "global-race",
     "a_tail_loads_past_the_end": "out-of-bounds",
     "a_wide_load_straddles_the_end": "out-of-bounds",
@@ -109,3 +110,9 @@ def test_a_race_on_constant_data_says_that_the_bits_are_equal(module):
     (finding,) = launch(module["waves_store_the_same_element"], 1)[0]
     assert finding.message.endswith("equal bits here, but different inputs")
     assert finding.fix.startswith("give each wave its own bytes")
+
+
+def test_a_finding_names_the_read_that_is_used(module):
+    (finding,) = launch(module["a_later_read_supersedes_it"], 1)[0]
+    lines = [SOURCE.splitlines()[int(site.source.rpartition(":")[2]) - 1] for site in (finding, finding.other)]
+    assert any("first = " in line for line in lines), finding

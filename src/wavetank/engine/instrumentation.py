@@ -23,7 +23,7 @@ from wavetank.engine.memory.host_arrays import LAUNCH_DATA, Buffer
 from wavetank.engine.replay.journal import Journal
 from wavetank.engine.replay.marks import MarkTable
 from wavetank.engine.replay.provenance import ProvenanceTracker
-from wavetank.engine.shadow.divergence import Fetch, skipped_registers, undefine_skipped
+from wavetank.engine.shadow.divergence import NO_JOIN, Branches, Calls, Fetch
 from wavetank.engine.shadow.registers import ShadowTracker
 from wavetank.engine.state import SCALAR_REGISTERS, Launch, WaveState
 from wavetank.errors import InputError
@@ -114,15 +114,15 @@ class Instrumentation:
         form, fields = handlers.form(instruction)
         target, wave_size, mode = handlers.setting.target, handlers.setting.wave_size, handlers.setting.mode
         tracers: list[type[InstrumentationTracer]] = [EventProbe]
-        skipping: list[tuple[str, Sequence[int]]] = []
+        branching: Calls = []
         if self.tracks_provenance:
             tracers.append(ProvenanceTracker)
         elif self.tracks_definedness:
-            skipped = None if mode.vgpr_banks else skipped_registers(instruction, at, target, wave_size)
-            skipping = [(undefine_skipped(wave_size), skipped)] if skipped else []
-            tracers += self.trackers if skipped else (ShadowTracker, *self.trackers)
+            branches = Branches(at, target, wave_size)
+            branching, is_replaced = ([], False) if mode.vgpr_banks else branches.handlers_for(instruction)
+            tracers += self.trackers if is_replaced else (ShadowTracker, *self.trackers)
         names = [_handler(tracer, handlers, form, instruction) for tracer in tracers if has_effect]
-        return [(record_instruction(wave_size), [site]), *skipping, *((name, fields) for name in names if name)]
+        return [(record_instruction(wave_size), [site]), *branching, *((name, fields) for name in names if name)]
 
     # For the scheduler, which emits these into its native loop
 
@@ -155,6 +155,7 @@ class Instrumentation:
         x, y = cluster.x.to(U64) * width + member - row * width, cluster.y.to(U64) * height + row - layer * height
         z = cluster.z.to(U64) * depth + layer
         wave.workgroup, wave.site = (x + launch.grid_x * width * (y + launch.grid_y * height * z)).to(U32), 0
+        wave.join = NO_JOIN
         with code.when(wave.number == 0):
             append(code, wave, EventKind.WORKGROUP_START, waves=wave.waves)
         with code.when(wave.ended == 0):

@@ -160,6 +160,9 @@ class WaveState(Structure):
         ("slot", c_uint32),
         ("global_shadows", c_uint32),  # whether any global memory may be undefined
         ("conflict_spaces", c_uint32),  # a bit for each Space in which lanes of one store must agree
+        ("join", c_uint32),  # the instruction at which the sides of an undefined branch meet
+        ("join_origin", c_uint32),
+        ("join_registers", c_uint64),  # the list of those that are undefined from then on
         ("log", c_uint64),
         ("to_shadow", c_uint64),  # from anything in its Cluster's slot to its shadow, and from there to its origin
         # What Python needs to know about a return.

@@ -16,8 +16,8 @@ from wavetank.checks.dynamic.race.happens_before import new_order, with_clusters
 from wavetank.checks.dynamic.sites import PASSES_INNER, Sites
 from wavetank.checks.dynamic.state import Fault, Launch, Wave
 from wavetank.checks.dynamic.suspects import Cause, new_suspects
-from wavetank.checks.dynamic.verdicts import judge, with_suspects
 from wavetank.checks.dynamic.values import Ledgers, value_findings
+from wavetank.checks.dynamic.verdicts import judge, with_suspects
 from wavetank.checks.findings import Finding
 from wavetank.checks.kinds import PATH_KINDS, Problem
 from wavetank.engine.events.format import EventBatch, ObservedLaunch
@@ -81,7 +81,7 @@ class Checker:
             words = _EXPLANATIONS[Problem(cause.problem)](wording, cause.site, cause.fault)
             return words is not None and words.kind in self._kinds
 
-        judge(self._context.suspects, replayer, is_wanted)
+        judge(self._context.suspects, replayer, self._launch.sites, is_wanted)
 
     def findings(self, deadlock: Deadlock | None = None) -> Iterator[Finding]:
         faults = with_suspects(self._context.faults, self._context.suspects)

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from wavetank.checks.dynamic.state import Fault
 from wavetank.checks.dynamic.suspects import OTHER_BITS, SAME_BITS, USE, Cause, Suspects
 from wavetank.engine.replay.replayer import Replayer
+from wavetank.isa import Instruction
+from wavetank.observers.accesses import READ
 from wavetank.support.records import Array2, as_numpy
 
 # Once one bad read is known to be used, telling the others apart is worth only so many instructions and replays.
@@ -25,12 +27,14 @@ def _marks_of(suspects: Suspects, causes: Sequence[Cause]) -> NDArray[Any]:
     return marks[np.isin(marks["cause"], [cause.number for cause in causes])]
 
 
-def judge(suspects: Suspects, replayer: Replayer, is_wanted: Callable[[Cause], bool]) -> None:
+def judge(
+    suspects: Suspects, replayer: Replayer, sites: Sequence[Instruction], is_wanted: Callable[[Cause], bool]
+) -> None:
     open_causes = [cause for cause in _causes(suspects) if cause.marks and not cause.is_certain and is_wanted(cause)]
     for doubt in (SAME_BITS, OTHER_BITS):
         if writes := [cause for cause in open_causes if cause.doubt == doubt]:
             _judge_writes(suspects, replayer, writes)
-    _judge_reads(suspects, replayer, [cause for cause in open_causes if cause.doubt == USE])
+    _judge_reads(suspects, replayer, sites, [cause for cause in open_causes if cause.doubt == USE])
 
 
 def _judge_writes(suspects: Suspects, replayer: Replayer, causes: Sequence[Cause]) -> None:
@@ -47,7 +51,7 @@ def _judge_writes(suspects: Suspects, replayer: Replayer, causes: Sequence[Cause
         cause.is_certain, cause.is_cleared = cause.number in racing, cause.number not in racing
 
 
-def _judge_reads(suspects: Suspects, replayer: Replayer, causes: Sequence[Cause]) -> None:
+def _judge_reads(suspects: Suspects, replayer: Replayer, sites: Sequence[Instruction], causes: Sequence[Cause]) -> None:
     """A register has one origin, so a use only hints at its cause. That is replayed alone, and then the rest."""
     pairs: dict[object, list[Cause]] = defaultdict(list)  # either instruction of a race may have come first
     for cause in causes:
@@ -57,7 +61,9 @@ def _judge_reads(suspects: Suspects, replayer: Replayer, causes: Sequence[Cause]
 
     def used_among(tried: list[list[Cause]]) -> set[int] | None:
         marks = _marks_of(suspects, [cause for group in tried for cause in group])
-        used = replayer.used_causes(marks)
+        used = replayer.used_causes(marks) if len(tried) > 1 else replayer.used_reads(marks)
+        if used and len(tried) == 1:
+            _name_used_read(tried[0], sites, used)
         if used == set():
             met = set(marks["cause"][marks["is_met"] != 0].tolist())
             for cause in (cause for group in tried for cause in group):
@@ -69,6 +75,13 @@ def _judge_reads(suspects: Suspects, replayer: Replayer, causes: Sequence[Cause]
             return
         hinted = (number for number, group in enumerate(groups) if any(cause.number in used for cause in group))
         used_among([groups.pop(next(hinted, 0))])
+
+
+def _name_used_read(causes: Sequence[Cause], sites: Sequence[Instruction], used: set[int]) -> None:
+    """The read that a write met in the history may only have stood for the one whose value is used."""
+    for fault in (cause.fault for cause in causes):
+        if fault.kind != READ and fault.other_kind == READ and sites[fault.other_site].address not in used:
+            fault.other_site = next((n for n, each in enumerate(sites) if each.address in used), fault.other_site)
 
 
 def with_suspects(faults: Array2[Fault], suspects: Suspects) -> Array2[Fault]:

@@ -48,12 +48,15 @@ class Mark(Record):
 class MarkIndex(Structure):
     """A hash table by line. Each chain is in the order of `after`."""
 
-    _fields_ = (("buckets", c_uint64), ("bucket_mask", c_uint64), ("salt", c_uint32))
+    _fields_ = (("buckets", c_uint64), ("bucket_mask", c_uint64), ("salt", c_uint32), ("names_sites", c_uint32))
 
 
 class MarkTable:
-    def __init__(self, marks: NDArray[Any], *, is_salted: bool = False) -> None:
-        """The replay writes its answers into `marks`. For the salt, see `provenance`."""
+    def __init__(self, marks: NDArray[Any], *, is_salted: bool = False, names_sites: bool = False) -> None:
+        """The replay writes its answers into `marks`. For the salt, see `provenance`.
+
+        An origin has the mark's cause or, with `names_sites`, the site of the read.
+        """
         self._marks, self._buckets = marks, np.zeros(2 << len(marks).bit_length(), np.int64)
         keys = _bucket(marks["line"]) & len(self._buckets) - 1
         order = np.lexsort((marks["after"], keys))
@@ -61,7 +64,7 @@ class MarkTable:
         is_first = np.diff(keys, prepend=-1) != 0
         marks["next"][order] = np.where(np.roll(is_first, -1), 0, np.roll(addresses, -1))
         self._buckets[keys[is_first]] = addresses[is_first]
-        self._index = MarkIndex(self._buckets.ctypes.data, len(self._buckets) - 1, -is_salted & 0xFFFFFFFF)
+        self._index = MarkIndex(self._buckets.ctypes.data, len(self._buckets) - 1, -is_salted & 0xFFFFFFFF, names_sites)
         self.address = ctypes.addressof(self._index)
 
 
@@ -108,8 +111,10 @@ def _each_marked_lane(code: FunctionBuilder) -> Iterator[tuple[U64, StructView, 
                 yield lane, mark, named
 
 
-def _origin(mark: StructView) -> U64:
-    origin: U64 = (mark.cause << ORIGIN_SHIFT | MARKED_SOURCE).to(U64)
+def _origin(code: FunctionBuilder, mark: StructView) -> U64:
+    wave = StructView(code, WaveState, code.parameters[0])
+    names_sites = StructView(code, MarkIndex, launch_of(code, wave).marks).names_sites != 0
+    origin: U64 = (select(names_sites, wave.site, mark.cause) << ORIGIN_SHIFT | MARKED_SOURCE).to(U64)
     return origin
 
 
@@ -120,7 +125,7 @@ def undefine_marked_bytes() -> Routine:
     (shadows, pitch), origin = code.parameters[7:], code.variable(U64(0))
     with _each_marked_lane(code) as (lane, mark, named), code.each_set_bit(named) as byte:
         code.store(shadows + (byte >> 2) * pitch + lane * 4 + (byte & 3), U8(-1))
-        origin.set(_origin(mark))
+        origin.set(_origin(code, mark))
     code.leave(origin.get())
     return code.finish()
 
@@ -135,7 +140,7 @@ def undefine_marked_lanes() -> Routine:
         with code.repeat(size, pitch) as row:
             code.store(shadows + row + lane * 4, U32(-1))
         mark.is_met = 1
-        origin.set(_origin(mark))
+        origin.set(_origin(code, mark))
     code.leave(origin.get())
     return code.finish()
 

@@ -30,18 +30,18 @@ class _Watcher:
     is_thread_safe = False
 
     def __init__(self, until: float = math.inf) -> None:
-        self.causes: set[int] = set()
+        self.origins: set[int] = set()
         self._time_left = until
 
     def begin(self, launch: ObservedLaunch) -> None:
-        pass
+        self.sites = launch.sites
 
     def observe(self, batch: EventBatch) -> None:
         events, _ = batch
         origins = events["origin"][events["kind"] == EventKind.UNDEFINED_USE]
         self._time_left -= int((events["kind"] == EventKind.INSTRUCTION).sum())
-        self.causes = set((origins >> ORIGIN_SHIFT).tolist())
-        if self.causes or self._time_left <= 0:
+        self.origins = set((origins >> ORIGIN_SHIFT).tolist())
+        if self.origins or self._time_left <= 0:
             raise _Answered
 
     def end(self) -> None:
@@ -69,9 +69,17 @@ class Replayer:
 
         It is None if the launch went another way, as it can when the host or another stream changes its memory.
         """
+        return self._first_uses(_Watcher(), MarkTable(marks))
+
+    def used_reads(self, marks: NDArray[Any]) -> set[int] | None:
+        """The same, but with the addresses of the instructions that made the reads."""
         watcher = _Watcher()
-        instructions = self._replay(watcher, MarkTable(marks), tracks_provenance=False)
-        return watcher.causes if watcher.causes or instructions == self.execution.instructions else None
+        sites = self._first_uses(watcher, MarkTable(marks, names_sites=True))
+        return sites and {watcher.sites[site].address for site in sites}
+
+    def _first_uses(self, watcher: _Watcher, marks: MarkTable) -> set[int] | None:
+        instructions = self._replay(watcher, marks, tracks_provenance=False)
+        return watcher.origins if watcher.origins or instructions == self.execution.instructions else None
 
     def trace_writes(self, marks: NDArray[Any], *, is_salted: bool) -> None:
         """Fill in the provenance of the marked writes."""
