@@ -21,7 +21,7 @@ from wavetank.runtime.memory import Bytes
 
 # One load can take in shorter gaps with what lies around them, as a copy of a struct does with its padding.
 _WIDEST_LOAD = 64
-_FIX = "make the kernels write all of it (does the grid cover it?), or clear it with hipMemset"
+_FIX = "see that the grid and the kernel's bounds cover the whole result; if zeros are meant, call hipMemset first"
 
 
 @dataclass

@@ -35,6 +35,7 @@ _PAGE_BITS, _LINE_BITS, _LINES = 12, 6, 64
 _MODE_SHIFT = 48  # a mark is an address with its mode above it
 _ADDRESS_LIMIT = 1 << 47
 _WIDEST_FLAG = 8
+_USUAL_EDGES = 1024
 _UNMARKED_STORES = (CacheBits.GLC_SLC, CacheBits.GLC_SLC_DLC)  # an atomic store has no bit for its scope
 
 
@@ -116,9 +117,10 @@ class AccessRecorder:
         if not self._used[0]:
             return
         order = np.argsort(as_numpy(self._pages)["number"][: self._used[0]])
-        edges = np.empty(_list_edges(self._pages, order, order[:0]), np.int64)
-        _list_edges(self._pages, order, edges)
-        marks, mark = Spans(edges[::2], edges[1::2]), 0
+        edges = np.empty(_USUAL_EDGES, np.int64)
+        while (count := _list_edges(self._pages, order, edges)) > edges.size:
+            edges = np.empty(count, np.int64)
+        marks, mark = Spans(edges[:count:2].copy(), edges[1:count:2].copy()), 0
         pages = as_numpy(self._pages)
         site_at = partial(self._site_at, pages["number"][order], pages["sites"][order])
         self._pages = zeros(_Page, 0)  # the sites are all that a finding needs
@@ -140,7 +142,7 @@ class AccessRecorder:
         return site_in(self._code, instruction.address, text)
 
     def _grow(self) -> None:
-        self._pages = grown(self._pages, 2 * len(self._pages) or 16)
+        self._pages = grown(self._pages, 8 * len(self._pages) or 16)
         self._index = zeros(int, 2 * len(self._pages))
 
 
