@@ -143,7 +143,8 @@ class Translator:
         block = [pair for pair in block if _has_effect(pair[0]) or not fuses or pair[0].address in added]
         # A plan puts off products, which the trackers of labels look at.
         has_labels = bool(self._variant.instrumentation and self._variant.instrumentation.trackers)
-        calls, plans, index = [], {} if has_labels else mma_plans(block), 0
+        calls: list[HandlerCall] = []
+        plans, index = {} if has_labels else mma_plans(block), 0
         while index < len(block):
             first, handlers = block[index]
             calls += added.get(first.address, ())

@@ -55,7 +55,7 @@ def _formats_in(code: CodeObject, kernel: KernelInfo) -> set[Minifloat]:
         for function in reachable_functions(code, kernel):
             for each in function.instructions:
                 names.add(each.mnemonic)
-                if "f8f6f4" in each.mnemonic and properties_of(each).unit is ExecutionUnit.MATRIX:
+                if properties_of(each).unit is ExecutionUnit.MATRIX:  # its modifiers may pick the formats
                     shape = matrix_shape(each, code.target, kernel.descriptor.wave_size)
                     names |= {shape.a_type, shape.b_type}
         found = {small for name in names for small in formats_named(name, code.target)}
