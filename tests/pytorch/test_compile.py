@@ -5,6 +5,9 @@ import torch
 
 pytest.importorskip("triton")
 
+import triton
+import triton.language as tl
+
 from wavetank.triton import emulate
 
 
@@ -27,3 +30,35 @@ def test_forward_and_backward_are_compiled_for_each_target_in_turn():
             )
         assert len(runs) >= 2
         assert not any(run.findings for run in runs)
+
+
+@triton.autotune([triton.Config({"TILE": tile}) for tile in (64, 128)], key=[])
+@triton.jit
+def shift(x, STEP: tl.constexpr, TILE: tl.constexpr):
+    offsets = tl.program_id(0) * STEP + tl.arange(0, TILE)
+    tl.store(x + offsets, offsets + tl.program_id(0))
+
+
+@pytest.mark.parametrize(("step", "is_faulty"), [(32, True), (64, False)])
+def test_a_kernel_of_the_users_is_launched_once_and_checked(step, is_faulty):
+    x = torch.zeros(128, device="cuda")
+    with emulate("gfx942", check=True) as runs:
+        torch.compile(lambda x: shift[(2,)](x, step), fullgraph=True)(x)
+    assert [bool(run.findings) for run in runs] == [is_faulty]
+
+
+def test_reduce_overhead_replays_and_refuses_what_a_capture_forbids():
+    waits = []
+
+    @torch.library.custom_op("wavetank_test::waiting", mutates_args=())
+    def waiting(x: torch.Tensor) -> torch.Tensor:
+        return x + sum(x.sum().item() for _ in waits)
+
+    waiting.register_fake(torch.empty_like)
+    compiled = torch.compile(lambda x: 2 * waiting(x), mode="reduce-overhead")
+    with emulate("gfx942") as runs:
+        assert [compiled(torch.full([2], n, device="cuda")).tolist() for n in (1.0, 2.0)] == [[2, 2], [4, 4]]
+        assert len(runs) == 2
+        waits.append(True)
+        with pytest.raises(RuntimeError, match="while a stream is capturing"):
+            compiled(torch.ones(2, device="cuda"))

@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_map_only
 from wavetank.pytorch import state
 from wavetank.pytorch.patching import Patches, Replacement, clear_caches
 
-_KERNELS = "helion.runtime.kernel"
+_KERNELS, _SETTINGS = "helion.runtime.kernel", "helion.runtime.settings"
 
 
 def _autotuner(module: Any) -> Iterator[Replacement]:
@@ -43,12 +43,26 @@ def _copy(tensor: Any) -> Any:
     return whole.clone().as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
 
 
-PATCHES: Patches = {_KERNELS: _autotuner}
+def _settings(module: Any) -> Iterator[Replacement]:
+    """The default precision of a dot is that of the GPU on which the kernel was defined, and only gfx942 has TF32."""
+    initialise = module.Settings.__init__
+
+    def note_default(self: Any, **settings: object) -> None:
+        initialise(self, **settings)
+        self.wavetank_default_precision = "dot_precision" not in settings
+
+    yield module.Settings, "__init__", note_default
+
+
+PATCHES: Patches = {_KERNELS: _autotuner, _SETTINGS: _settings}
 
 
 def forget_the_device() -> None:
     if module := sys.modules.get(_KERNELS):
-        clear_caches("helion._compat", "helion._hardware", "helion.runtime", "helion.runtime.triton.launcher")
+        clear_caches("helion._compat", "helion._hardware")
         for each in gc.get_referrers(module.Kernel):  # Helion keeps no list of them
             if type(each) is module.Kernel:
                 each.reset()
+                settings = each.settings  # if made with no GPU shown, they have Helion's default for none
+                if vars(settings).setdefault("wavetank_default_precision", settings.dot_precision == "tf32"):
+                    settings.dot_precision = sys.modules[_SETTINGS]._get_dot_precision()
