@@ -119,4 +119,4 @@ def test_an_earlier_record_is_replaced_only_by_a_program_that_ran(records, tmp_p
 def test_a_dispatch_that_never_comes_is_an_error(tmp_path):
     done = play("three_dispatches", options=["--dump", tmp_path, "--dump-kernel", "digit", "--dump-dispatch", 3])
     assert done.returncode == 2
-    assert "no HIP dispatch number 3 of a kernel with 'digit'" in done.stderr
+    assert "no dispatch number 3 of a kernel with 'digit'" in done.stderr

@@ -19,6 +19,8 @@ from wavetank.cli.finding_options import Outcome, finding_flags
 from wavetank.cli.launch_flags import launch_flags
 from wavetank.cli.output import FAULT, counted, progress, show_json
 from wavetank.errors import InputError, UnsupportedError
+from wavetank.runtime.autotuning import configs_to_try
+from wavetank.runtime.dump_choice import DumpChoice
 from wavetank.runtime.exec_reports import FOLDER_VARIABLE, Mailbox, complain
 from wavetank.runtime.options import LaunchOptions
 from wavetank.support.file_kinds import THROUGHPUT
@@ -27,7 +29,7 @@ from wavetank.support.ulimits import explained, limits_behind
 from wavetank.target import target_named
 
 if TYPE_CHECKING:
-    from wavetank.hip.settings import DumpChoice, ExecSettings
+    from wavetank.hip.settings import ExecSettings
 
 _STANDARD_ERROR = 2
 _STARTUP = str(Path(__file__).with_name("startup"))
@@ -50,13 +52,16 @@ def execute(
         Path | None, typer.Option(metavar="FILE", help="Write a line of JSON here for each HIP dispatch.")
     ] = None,
     dump: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Save one HIP dispatch here, for wavetank run DIR.")
+        Path | None, typer.Option(metavar="DIR", help="Save one dispatch here, for wavetank run DIR.")
     ] = None,
     dump_kernel: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Dump a kernel whose symbol has this in it.")
     ] = None,
     dump_dispatch: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Dump the Nth such dispatch; the first by default.")
+    ] = None,
+    autotune: Annotated[
+        str | None, typer.Option(metavar="first|N|all", help="How many configs of an autotuned kernel to try.")
     ] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -69,6 +74,7 @@ def execute(
 
         gpu = target_named(target)
         launch.require_support(gpu)
+        configs = None if autotune is None else configs_to_try(autotune)
         choice = _dump_choice(dump, dump_kernel, dump_dispatch)
         folder = os.path.abspath(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
         launch = launch.updated(profile=profile_options.Request(profile, parameters, artifacts=artifacts).prepare())
@@ -79,6 +85,7 @@ def execute(
         command = _built(command, gpu.name, flags, stack)
         # Under these, every Python process passes the settings to emulate_from_now_on once it imports Triton.
         for_triton = {"options": launch.as_json(Path(folder)), "mailbox": mailbox, "artifacts": profiles}
+        for_triton |= {"dump": choice and (choice.folder, choice.kernel, choice.number), "configs": configs}
         environment = os.environ | {
             "PYTHONPATH": os.pathsep.join(filter(None, [_STARTUP, os.environ.get("PYTHONPATH")])),
             "WAVETANK_TRITON": json.dumps({"target": gpu.name, **for_triton}),
@@ -92,9 +99,9 @@ def execute(
         outcome.findings, outcome.errors = list(map(Finding.from_json, report["findings"])), report["errors"]
         has_failed = bool(status or settings.failed or report["findings"] or report["errors"])
         stack.close()
-        if choice and not choice.saved and not has_failed:
+        if choice and not choice.is_saved and not has_failed:
             kernels = f" of a kernel with {choice.kernel!r} in its symbol" if choice.kernel else ""
-            raise InputError(f"nothing was dumped: the program made no HIP dispatch number {choice.number}{kernels}")
+            raise InputError(f"nothing was dumped: the program made no dispatch number {choice.number}{kernels}")
         if as_json:
             show_json({"target": gpu.name, "status": status} | report)
     if status < 0:
@@ -158,12 +165,10 @@ def _built(command: list[str], target: str, flags: list[str] | None, stack: Exit
     return [str(program), *arguments[arguments[:1] == ["--"] :]]
 
 
-def _dump_choice(folder: Path | None, kernel: str | None, number: int | None) -> "DumpChoice | None":
-    from wavetank.hip.settings import DumpChoice
-
+def _dump_choice(folder: Path | None, kernel: str | None, number: int | None) -> DumpChoice | None:
     if folder is None:
         if kernel is not None or number is not None:
             raise InputError("--dump-kernel and --dump-dispatch need --dump DIR")
         return None
     make_empty_folder(folder, "--dump")
-    return DumpChoice(folder, kernel or "", number or 1)
+    return DumpChoice(os.path.abspath(folder), kernel or "", number or 1)

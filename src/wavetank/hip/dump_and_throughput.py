@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Sequence
 from itertools import count
+from pathlib import Path
 
 from wavetank.errors import InputError
 from wavetank.hip.settings import ExecSettings
@@ -26,18 +27,15 @@ _CLASSES = {
 class Recorder:
     def __init__(self, settings: ExecSettings, process: int) -> None:
         self._settings, self._process = settings, process
-        self._dispatches, self._candidates = count(1), count(1)
+        self._dispatches = count(1)
 
     def before(self, call: KernelCall, memory: AddressSpace, registered: Sequence[Allocation]) -> None:
         """Saving first means that a kernel which faults or hangs can be replayed too."""
         choice = self._settings.dump
-        if choice is None or choice.saved or choice.kernel not in call.kernel.name:
-            return
-        if next(self._candidates) == choice.number:
+        if choice and choice.takes(call.kernel.name, self._settings.mailbox):
             from wavetank.runtime.dump import save_dump
 
-            choice.saved.set()
-            save_dump(choice.folder, call, [*memory.live.values(), *registered])
+            save_dump(Path(choice.folder), call, [*memory.live.values(), *registered])
 
     def after(self, call: KernelCall, run: Run) -> None:
         if self._settings.throughput is None or call.unit_counts is None:

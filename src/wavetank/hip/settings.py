@@ -4,9 +4,9 @@ import mmap
 import traceback
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from wavetank.errors import InputError
+from wavetank.runtime.dump_choice import DumpChoice
 from wavetank.runtime.exec_reports import Mailbox, complain
 from wavetank.runtime.options import LaunchOptions
 from wavetank.support.ulimits import explained, limits_behind
@@ -24,14 +24,6 @@ class SharedFlag:
 
     def __bool__(self) -> bool:
         return bool(self._byte[0])
-
-
-@dataclass(frozen=True)
-class DumpChoice:
-    folder: Path
-    kernel: str  # a part of its name
-    number: int  # among the dispatches of such kernels, from 1
-    saved: SharedFlag = field(default_factory=SharedFlag)
 
 
 @dataclass(frozen=True)

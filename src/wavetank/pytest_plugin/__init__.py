@@ -1,29 +1,37 @@
 """The pytest plugin. Every pytest run loads it, so Triton and torch are imported only when a test needs them.
 
 This file has the fixtures, and the hooks that charge each finding to a test. `options` reads the command line and the
-ini file, and `summary` gathers the whole run's findings.
+ini file, `emulation` gives tests and modules their target, and `summary` gathers the whole run's findings.
 """
 
-import sys
-from collections import ChainMap, deque
+import shlex
+from collections import ChainMap
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
 import pytest
 
-from wavetank import KernelFault, Run
+from wavetank import InputError, KernelFault, Run
 from wavetank.checks.findings import merged
-from wavetank.pytest_plugin.options import add_options, as_usage_errors, chosen_checks, chosen_targets, target_names
+from wavetank.pytest_plugin.emulation import TargetModule, emulating
+from wavetank.pytest_plugin.options import (
+    add_options,
+    as_usage_errors,
+    chosen_targets,
+    given_path,
+    suite_run,
+    target_names,
+)
 from wavetank.pytest_plugin.summary import Summary
+from wavetank.runtime.exec_reports import new_folder
 from wavetank.runtime.options import DEFAULT_OPTIONS
 from wavetank.runtime.pytest_reports import CHECK_OPTIONS, Charge, Supervisor, current_supervisor, supervised_by
-from wavetank.target import target_named
+from wavetank.support.files import make_folder
 
 _FIXTURE = "_wavetank_emulation"
-_CHARGES = pytest.StashKey[deque[Charge]]()  # not yet reported
 _RAISED = pytest.StashKey[list[Charge]]()  # in a test's current phase
 _SHARED = pytest.StashKey[set[str]]()  # the fixtures of the tests that are checked
 _SUMMARY = pytest.StashKey[Summary]()
@@ -45,12 +53,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         early_config.add_cleanup(session.close)
         session.enter_context(_supervising(early_config, None))
         with as_usage_errors():
-            session.enter_context(_emulating(chosen_targets(early_config, options.wavetank_target)[0], {}))
+            session.enter_context(emulating(chosen_targets(early_config, options.wavetank_target)[0], {}))
 
 
 def pytest_configure(config: pytest.Config) -> None:
     chosen_targets(config, config.option.wavetank_target)  # a misspelt name stops the run at once
-    chosen_checks(config)
+    suite_run(config)
     config.pluginmanager.register(config.stash.setdefault(_SUMMARY, Summary(config)))
     config.addinivalue_line(
         "markers", "wavetank(*targets, **options): run only on these targets, with these options of emulate()"
@@ -59,10 +67,24 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("usefixtures", "wavetank_target")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collect_file(parent: pytest.Collector) -> Generator[None, list[pytest.Collector], list[pytest.Collector]]:
+    found, option = (yield), parent.config.option
+    if not option.wavetank_every_test or len(targets := chosen_targets(parent.config, option.wavetank_target)) == 1:
+        return found
+    return [each for each in found if type(each) is not pytest.Module] + [
+        TargetModule.from_parent(parent, path=each.path, target=target, is_first=target == targets[0])
+        for each in found
+        if type(each) is pytest.Module
+        for target in targets
+    ]
+
+
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     _imply_fixture(metafunc.definition, metafunc.fixturenames)
     if _FIXTURE in metafunc.fixturenames:
-        targets = chosen_targets(metafunc.config, metafunc.config.option.wavetank_target)
+        module = metafunc.definition.getparent(TargetModule)
+        targets = [module.target] if module else chosen_targets(metafunc.config, metafunc.config.option.wavetank_target)
         metafunc.parametrize(_FIXTURE, targets, indirect=True)
 
 
@@ -76,7 +98,7 @@ def _wavetank_emulation(request: pytest.FixtureRequest) -> Iterator[tuple[str, l
         if "check" in marker.kwargs:  # refuse a bad choice
             DEFAULT_OPTIONS.updated(check=marker.kwargs["check"], suppressions=marker.kwargs.get("suppressions"))
     options = {name: value for name, value in _marked_options(request.node).items() if name not in CHECK_OPTIONS}
-    with _supervising(request.config, request.node), _emulating(target, options) as runs:
+    with _supervising(request.config, request.node), emulating(target, options) as runs:
         yield target, runs
 
 
@@ -103,6 +125,8 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
     """A test's other fixtures may launch before wavetank_target is set up, and after it is torn down."""
+    run = suite_run(item.config)
+    run.save_dump, run.has_gone_wrong = None, False
     with _supervising(item.config, item) if _FIXTURE in getattr(item, "fixturenames", ()) else nullcontext():
         return (yield)
 
@@ -161,6 +185,7 @@ def pytest_runtest_makereport(
         is_fault = call.excinfo and call.excinfo.errisinstance(KernelFault)
         faults = [str(call.excinfo.value)] if call.excinfo and is_fault else []
         vars(report).update(wavetank_findings=_as_json(charges), wavetank_faults=faults)
+        _leave_dump(item, report)
     return report
 
 
@@ -168,7 +193,10 @@ def pytest_runtest_makereport(
 def pytest_make_collect_report(
     collector: pytest.Collector,
 ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
-    report = yield
+    # A class is collected after its module, and its tests' parameters may be worked out only then.
+    module = collector.getparent(TargetModule)
+    with module.on_its_target() if module else nullcontext():
+        report = yield
     if not report.failed and (charges := _unanswered(collector.config)):
         report.outcome, report.longrepr = "failed", _text(charges)
         vars(report).update(wavetank_findings=_as_json(charges))
@@ -183,6 +211,19 @@ def pytest_sessionfinish(session: pytest.Session) -> None:
     summary.finish(session)
 
 
+def _leave_dump(item: pytest.Item, report: pytest.TestReport) -> None:
+    run, parent = suite_run(item.config), given_path(item.config, "wavetank_dump")
+    save, run.save_dump = run.save_dump, None
+    if save and parent:
+        try:
+            make_folder(parent)
+            save(folder := new_folder(parent, item.name))
+            note = f"wavetank run {shlex.quote(str(folder))} --check"
+        except InputError as error:
+            note = f"none was saved: {error}"
+        report.sections.append(("wavetank's dump", note))
+
+
 def _fail_on_findings(item: pytest.Item) -> None:
     if charges := _unanswered(item.config):
         item.stash[_RAISED] = charges
@@ -190,7 +231,7 @@ def _fail_on_findings(item: pytest.Item) -> None:
 
 
 def _unanswered(config: pytest.Config) -> list[Charge]:
-    charges = config.stash.setdefault(_CHARGES, deque())
+    charges = suite_run(config).charges
     taken = [charges.popleft() for _ in range(len(charges))]  # another thread may be adding to them
     return [each for each in taken if not each.was_read]
 
@@ -205,14 +246,8 @@ def _as_json(charges: Iterable[Charge]) -> list[dict[str, Any]]:
 
 def _supervising(config: pytest.Config, node: Node | None) -> AbstractContextManager[None]:
     marked = _marked_options(node) if node else {}
-    supervisor = Supervisor(
-        config.stash.setdefault(_CHARGES, deque()),
-        {name: marked[name] for name in CHECK_OPTIONS if name in marked},
-        defaults=chosen_checks(config),
-        checks_by_default=not (config.option if node else config.known_args_namespace).wavetank_no_check,
-        is_shared=not isinstance(node, pytest.Item),
-    )
-    return supervised_by(supervisor)
+    options = {name: marked[name] for name in CHECK_OPTIONS if name in marked}
+    return supervised_by(Supervisor(suite_run(config), options, is_shared=not isinstance(node, pytest.Item)))
 
 
 def _marked_options(node: Node) -> dict[str, Any]:
@@ -223,18 +258,3 @@ def _imply_fixture(node: Node, fixtures: list[str]) -> None:
     """Without the fixture, the marker would do nothing."""
     if _FIXTURE not in fixtures and node.get_closest_marker("wavetank"):
         fixtures.append(_FIXTURE)
-
-
-@contextmanager
-def _emulating(target: str, options: dict[str, Any]) -> Iterator[list[Run]]:
-    with ExitStack() as stack:
-        if sys.modules.get("torch"):
-            from wavetank.pytorch.gpu import shown_gpu
-
-            stack.enter_context(shown_gpu(target_named(target)))
-        if find_spec("triton") is None:
-            yield []
-            return
-        from wavetank.triton import emulate
-
-        yield stack.enter_context(emulate(target, **options))

@@ -7,14 +7,17 @@ from pathlib import Path
 import pytest
 
 from wavetank import InputError
-from wavetank.runtime.options import DEFAULT_OPTIONS, LaunchOptions
+from wavetank.runtime.autotuning import configs_to_try
+from wavetank.runtime.options import DEFAULT_OPTIONS
+from wavetank.runtime.pytest_reports import SuiteRun
 from wavetank.target import MAIN_TARGETS, target_named
 
 _DEFAULT_TARGET = "gfx942"
 _TARGETS_HELP = f"the GPUs to emulate, such as gfx942,gfx1201, or all (default: {_DEFAULT_TARGET})"
 _CHECKS_HELP = "the kinds of finding to look for, such as default,nan or lds-race,barrier, or all"
 _SUPPRESSIONS_HELP = "a file of rules for findings to leave out"
-_CHECKS = pytest.StashKey[LaunchOptions]()
+_AUTOTUNE_HELP = "how many configs of an autotuned kernel to run and check: first (the default), a number, or all"
+_RUN = pytest.StashKey[SuiteRun]()
 
 
 def add_options(parser: pytest.Parser) -> None:
@@ -30,6 +33,9 @@ def add_options(parser: pytest.Parser) -> None:
     group.addoption("--wavetank-suppressions", metavar="FILE", help=_SUPPRESSIONS_HELP)
     group.addoption("--wavetank-save-suppressions", metavar="FILE", help="add a rule to this file for each finding")
     group.addoption("--wavetank-sarif", metavar="FILE", help="write the findings to this file as SARIF")
+    group.addoption("--wavetank-autotune", metavar="first|N|all", help=_AUTOTUNE_HELP)
+    group.addoption("--wavetank-dump", metavar="DIR", help="save a launch of each failing test here, for wavetank run")
+    parser.addini("wavetank_autotune", _AUTOTUNE_HELP, default="first")
     parser.addini("wavetank_targets", _TARGETS_HELP, type="args")
     parser.addini("wavetank_checks", _CHECKS_HELP, type="args")
     parser.addini("wavetank_suppressions", _SUPPRESSIONS_HELP)
@@ -43,9 +49,9 @@ def as_usage_errors() -> Iterator[None]:
         raise pytest.UsageError(f"wavetank: {error}") from None
 
 
-def chosen_checks(config: pytest.Config) -> LaunchOptions:
-    """`check` and `suppressions`, for launches whose tests do not choose. The file is read once."""
-    if _CHECKS not in config.stash:
+def suite_run(config: pytest.Config) -> SuiteRun:
+    """Made once, from the options."""
+    if _RUN not in config.stash:
         given, in_ini = config.known_args_namespace, config.getini("wavetank_suppressions")
         base = config.inipath.parent if config.inipath else config.rootpath
         path = given_path(config, "wavetank_suppressions") or (base / in_ini if in_ini else None)
@@ -54,8 +60,13 @@ def chosen_checks(config: pytest.Config) -> LaunchOptions:
                 if given.wavetank_no_check and getattr(given, f"wavetank_{flag.replace('-', '_')}"):
                     raise InputError(f"--wavetank-{flag} cannot go with --wavetank-no-check")
             kinds = given.wavetank_checks or config.getini("wavetank_checks") or True
-            config.stash[_CHECKS] = DEFAULT_OPTIONS.updated(check=kinds, suppressions=path)
-    return config.stash[_CHECKS]
+            config.stash[_RUN] = SuiteRun(
+                DEFAULT_OPTIONS.updated(check=kinds, suppressions=path),
+                checks_by_default=not given.wavetank_no_check,
+                configs=configs_to_try(given.wavetank_autotune or config.getini("wavetank_autotune")),
+                keeps_dumps=bool(given.wavetank_dump),
+            )
+    return config.stash[_RUN]
 
 
 def given_path(config: pytest.Config, option: str) -> Path | None:

@@ -8,7 +8,7 @@ import pytest
 
 from wavetank.binary import plain_name
 from wavetank.checks.findings import Finding, identity
-from wavetank.pytest_plugin.options import as_usage_errors, given_path
+from wavetank.pytest_plugin.options import as_usage_errors, given_path, suite_run
 
 _MOST_LISTED = 20
 
@@ -42,11 +42,13 @@ class Summary:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
-        self.late += getattr(node, "workeroutput", {}).get("wavetank", ())
+        late, launches = getattr(node, "workeroutput", {}).get("wavetank", ((), {}))
+        self.late += late
+        suite_run(self._config).launches.update(launches)
 
     def finish(self, session: pytest.Session) -> None:
         if hasattr(self._config, "workeroutput"):
-            self._config.workeroutput["wavetank"] = self.late
+            self._config.workeroutput["wavetank"] = self.late, dict(suite_run(self._config).launches)
             return
         self.add(self.late, "")
         if self.late and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
@@ -72,3 +74,8 @@ class Summary:
             terminalreporter.line(f"{finding.kind} in {plain_name(finding.kernel)} at {lines}: {tests[0]}{others}")
         if len(causes) > _MOST_LISTED:
             terminalreporter.line(f"and {len(causes) - _MOST_LISTED:,} more causes")
+        ran, checked = (suite_run(self._config).launches[each] for each in ("ran", "checked"))
+        if ran:
+            terminalreporter.line(f"wavetank: {ran:,} launch{'es' * (ran > 1)} ran, {checked:,} checked")
+        elif self._config.option.wavetank_every_test and not self._config.option.collectonly:
+            terminalreporter.line("wavetank: no Triton launch ran, so no GPU code was tested", red=True, bold=True)

@@ -1,5 +1,6 @@
 """One dispatch, saved with the memory that it can reach, and replayed alone. docs/hip.md describes the format."""
 
+import ctypes
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ import numpy as np
 
 from wavetank.binary import find_code_objects
 from wavetank.engine.memory.allocation import PAGE, Allocation, Bytes, whole_pages
+from wavetank.engine.memory.host_arrays import Buffer
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.runtime.device import Device
 from wavetank.runtime.grid import launch_shape
@@ -48,6 +50,7 @@ def save_dump(folder: Path, call: KernelCall, allocations: Sequence[Allocation])
         "grid": shape.grid,
         "block": shape.block,
         "items": shape.items,
+        **({"cluster": shape.cluster} if shape.cluster != (1, 1, 1) else {}),
         "lds": shape.dynamic_lds,
         "cooperative": call.is_cooperative,
         "arguments": call.arguments.hex(),
@@ -56,6 +59,21 @@ def save_dump(folder: Path, call: KernelCall, allocations: Sequence[Allocation])
     buffers = {_file_name(number): each.pages[: each.size].data for number, each in enumerate(saved)}
     files: dict[str, Content] = {_MANIFEST: json.dumps(manifest, indent=1) + "\n", _CODE: image.code_object.data}
     write_files(Output(folder / name, file_kinds.NEW, content) for name, content in (files | buffers).items())
+
+
+def copied_memory(call: KernelCall) -> list[Allocation]:
+    """For `save_dump`: what a call on host arrays can reach, as it is now. Views that overlap become one buffer."""
+    image, spans = call.image, list[Buffer]()
+    for each in sorted((each for each in call.buffers if each.end > each.start), key=lambda each: each.start):
+        if spans and each.start < spans[-1].end:
+            spans[-1] = replace(spans[-1], end=max(each.end, spans[-1].end))
+        else:
+            spans.append(each)
+    copies = [Allocation("the code object", image.address, image.memory.size, image.memory.copy())]
+    for each in spans:
+        data = (ctypes.c_uint8 * (each.end - each.start)).from_address(each.start + each.to_host)
+        copies.append(Allocation(each.name, each.start, len(data), np.frombuffer(data, np.uint8).copy()))
+    return copies
 
 
 def _file_name(number: int) -> str:
@@ -124,7 +142,7 @@ def _restored(folder: Path, manifest: dict[str, Any]) -> Dump:
             image.memory[segment.address :][: segment.size] = saved[segment.address :][: segment.size]
 
     lds = whole_number("lds", manifest["lds"], 0, 1 << 31)
-    shape = launch_shape(kernel, code.target, manifest["grid"], manifest["block"], None, lds)
+    shape = launch_shape(kernel, code.target, manifest["grid"], manifest["block"], manifest.get("cluster"), lds)
     if manifest["items"] is not None:
         limits = zip(manifest["items"], shape.grid, shape.block, strict=True)
         x, y, z = (whole_number("items", items, (grid - 1) * block + 1, grid * block) for items, grid, block in limits)

@@ -99,8 +99,7 @@ class ExecReporter:
 
         text = str(profile)
         if self._artifacts is not None:
-            name = re.sub(r"[^\w-]", "_", plain_name(kernel.name), flags=re.ASCII)[:_LONGEST_NAME]
-            folder = _new_folder(Path(self._artifacts), name)
+            folder = new_folder(Path(self._artifacts), plain_name(kernel.name))
             write_artifacts(folder, code, kernel, profile.exact.resources, stages(), profile)
             text += f"\nwrote {folder}"
         complain(text)
@@ -113,8 +112,9 @@ class ExecReporter:
         return is_new
 
 
-def _new_folder(parent: Path, name: str) -> Path:
+def new_folder(parent: Path, name: str) -> Path:
     """Several processes may be taking names at once."""
+    name = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:_LONGEST_NAME]
     for number in count(1):
         try:
             os.mkdir(parent / f"{name}-{number}")

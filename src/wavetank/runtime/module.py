@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,7 @@ from wavetank.toolchain.tools import link_object
 
 if TYPE_CHECKING:
     from wavetank.runtime.device import Device
+    from wavetank.runtime.launch import KernelCall
 
 _MOST_NAMES_LISTED = 12
 
@@ -54,8 +55,14 @@ class LoadedKernel:
 
         return unsupported(self.code, self.info)
 
-    def launch(self, values: Sequence[object], options: LaunchOptions, **geometry: Any) -> Run:
-        """Run on host arrays, in place. The keywords are those of `Device.pack_call`."""
+    def launch(
+        self,
+        values: Sequence[object],
+        options: LaunchOptions,
+        before: Iterable[Callable[["KernelCall"], None]] = (),
+        **geometry: Any,
+    ) -> Run:
+        """Run on host arrays, in place, once `before` have seen the call. The rest is as for `Device.pack_call`."""
         if options.check and options.check <= set(PROGRAM_KINDS) - {"type-mismatch"}:
             raise InputError(f"{', '.join(sorted(options.check))} applies only to a HIP program, so nothing is checked")
         device = self._module.device
@@ -63,6 +70,8 @@ class LoadedKernel:
         if any(each.block for each in call.buffers):
             is_tracked = "uninitialized" in options.check
             call = replace(call, buffers=[each.with_shadow(is_tracked=is_tracked) for each in call.buffers])
+        for hook in before:
+            hook(call)
         return device.launch(call, options)
 
 

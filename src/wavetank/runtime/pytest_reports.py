@@ -1,14 +1,20 @@
 """Checks that a test runner puts on every Triton launch, whichever `emulate` block or thread makes it."""
 
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from wavetank.checks.findings import Findings
+from wavetank.errors import KernelFault
 from wavetank.runtime.options import LaunchOptions
 from wavetank.runtime.run import Run
+
+if TYPE_CHECKING:
+    from wavetank.runtime.launch import KernelCall
 
 CHECK_OPTIONS = ("check", "suppressions")
 
@@ -22,28 +28,54 @@ class Charge:
     was_read: bool = False
 
 
+@dataclass
+class SuiteRun:
+    """What all of a test runner's supervisors share."""
+
+    defaults: LaunchOptions  # the checks, and suppressions that add to a test's own
+    checks_by_default: bool
+    configs: int  # of an autotuned kernel, to try
+    keeps_dumps: bool
+    charges: deque[Charge] = field(default_factory=deque)  # not yet reported
+    launches: Counter[str] = field(default_factory=Counter)  # that "ran", and that were "checked"
+    # Saves the test's first launch that went wrong, or else its latest, to a folder.
+    save_dump: Callable[[Path], None] | None = None
+    has_gone_wrong: bool = False
+
+    def note_call(self, call: "KernelCall") -> None:
+        if self.keeps_dumps and not self.has_gone_wrong:
+            from wavetank.runtime.dump import copied_memory, save_dump
+
+            self.save_dump = partial(save_dump, call=call, allocations=copied_memory(call))
+
+
 @dataclass(eq=False)
 class Supervisor:
-    charges: deque[Charge]
+    run: SuiteRun
     options: Mapping[str, Any]  # any of CHECK_OPTIONS, for blocks that do not set them
-    defaults: LaunchOptions  # the whole run's checks, and its suppressions, which add to a test's own
-    checks_by_default: bool
     is_shared: bool
 
-    def launch(self, launch: Callable[[LaunchOptions], Run], options: LaunchOptions, checks: Mapping[str, Any]) -> Run:
-        """`checks` has those of CHECK_OPTIONS that the block has set."""
-        chosen = {**self.options, **checks}
+    def launch(
+        self, launch: Callable[..., Run], options: LaunchOptions, checks: Mapping[str, Any], before: Iterable[object]
+    ) -> Run:
+        """`checks` has those of CHECK_OPTIONS that the block has set, and `before` its hooks."""
+        chosen, suite = {**self.options, **checks}, self.run
         was_asked_for = "check" in chosen
-        if not chosen.setdefault("check", self.checks_by_default and self.defaults.check):
+        if not chosen.setdefault("check", suite.checks_by_default and suite.defaults.check):
             chosen["suppressions"] = None  # they were written for the checks that are now off
         options = options.updated(**chosen)
-        if options.check and (shared := self.defaults.suppressions):
+        if options.check and (shared := suite.defaults.suppressions):
             options = options.updated(suppressions=shared.joined(options.suppressions))
-        run = launch(options)
+        suite.launches.update(["ran", "checked"] if options.check else ["ran"])
+        try:
+            run = launch(options, [*before, suite.note_call])
+        except KernelFault:
+            suite.has_gone_wrong = True
+            raise
         if not run.findings:
             return run
-        charge = Charge(run.findings, self.is_shared)
-        self.charges.append(charge)
+        charge, suite.has_gone_wrong = Charge(run.findings, self.is_shared), True
+        suite.charges.append(charge)
         return _noting_reads(run, charge) if was_asked_for else run
 
 

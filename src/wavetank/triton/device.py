@@ -10,7 +10,12 @@ def _modelled_seconds() -> float | None:
     return emulation.modelled_seconds if emulation and emulation.options.profile else None
 
 
-state.modelled_seconds = _modelled_seconds
+def _runs_every_config() -> bool:
+    emulation = current_emulation()
+    return emulation is not None and (emulation.chosen_configs() or 1) > 1
+
+
+state.modelled_seconds, state.runs_every_config = _modelled_seconds, _runs_every_config
 
 
 def device_number(target: Target) -> int:

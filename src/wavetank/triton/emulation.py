@@ -9,6 +9,7 @@ from triton.runtime.driver import driver as drivers
 
 from wavetank.errors import InputError
 from wavetank.pytorch import state
+from wavetank.runtime.autotuning import configs_to_try
 from wavetank.runtime.module import LoadedKernel
 from wavetank.runtime.options import DEFAULT_OPTIONS, OPTIONS
 from wavetank.runtime.pytest_reports import CHECK_OPTIONS, current_supervisor
@@ -27,7 +28,9 @@ def emulate(target: str, **options: Any) -> Iterator[list[Run]]:
     """
     # Under `wavetank exec`, the default driver is the command's, and a block must not escape its options or checks.
     command: Emulation | None = getattr(drivers._default, "emulation", None)
+    before_launch = command.before_launch if command else ()
     if command:
+        options.setdefault("autotune", command.configs)
         options.setdefault("numerics", command.options.numerics)
         options.setdefault("schedule", command.options.schedule)
     if command and command.options.check and options.get("check", True):
@@ -42,6 +45,7 @@ def emulate(target: str, **options: Any) -> Iterator[list[Run]]:
             command.report(run, kernel, stages)
 
     driver, previous = new_driver(target, options, report), drivers._active
+    driver.emulation.before_launch = before_launch
     if command:
         driver.emulation.report_failure = command.report_failure
     drivers.set_active(driver)
@@ -64,10 +68,11 @@ def _shown_to_torch(target: Target) -> AbstractContextManager[None]:
 def new_driver(target: str, keywords: Mapping[str, Any], report: Report) -> Driver:
     keywords = dict(keywords)
     buffers: Iterable[object] = keywords.pop("buffers", ())
+    configs = None if (autotune := keywords.pop("autotune", None)) is None else configs_to_try(autotune)
     if not isinstance(buffers, list | tuple):
         raise InputError("buffers must be a list or tuple of arrays")
     if unknown := [name for name in keywords if name not in OPTIONS]:
-        raise InputError(f"emulate() has no option {unknown[0]!r}; it has {', '.join(OPTIONS)}, buffers")
+        raise InputError(f"emulate() has no option {unknown[0]!r}; it has {', '.join(OPTIONS)}, buffers, autotune")
     checks = {name: keywords[name] for name in CHECK_OPTIONS if name in keywords}
     if "check" not in keywords and current_supervisor():  # which has yet to say whether there are checks
         keywords.pop("suppressions", None)
@@ -78,4 +83,4 @@ def new_driver(target: str, keywords: Mapping[str, Any], report: Report) -> Driv
     if knobs.runtime.interpret:
         raise InputError("TRITON_INTERPRET is set, so Triton would run no machine code; unset it")
     patch_triton()
-    return Driver(Emulation(gpu, options, checks, buffers, report))
+    return Driver(Emulation(gpu, options, checks, buffers, report, configs))

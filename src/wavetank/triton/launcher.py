@@ -14,6 +14,7 @@ from triton.runtime.driver import driver as drivers
 
 from wavetank.errors import Error, InputError, OutOfBoundsFault
 from wavetank.pytorch import state
+from wavetank.runtime.launch import KernelCall
 from wavetank.runtime.module import LoadedKernel
 from wavetank.runtime.options import LaunchOptions
 from wavetank.runtime.pytest_reports import current_supervisor
@@ -43,9 +44,16 @@ class Emulation:
     checks: Mapping[str, Any]  # those of CHECK_OPTIONS that were given, which a test runner's defaults leave alone
     buffers: Iterable[object]
     report: Report
+    configs: int | None = None  # how many of an autotuned kernel's to try, if the block says
+    before_launch: Iterable[Callable[[KernelCall], None]] = ()
     report_failure: Callable[[LoadedKernel, Error], None] = lambda *_: None
     instructions: int = 0
     modelled_seconds: float = 0.0
+
+    def chosen_configs(self) -> int | None:
+        """Tests are spared the search, unless it is their profile that they want."""
+        supervisor = current_supervisor()
+        return self.configs or (supervisor.run.configs if supervisor and not self.options.profile else None)
 
 
 def current_emulation() -> Emulation | None:
@@ -141,7 +149,9 @@ class Launcher:
         )
         supervisor, options = current_supervisor(), emulation.options
         try:
-            return supervisor.launch(launch, options, emulation.checks) if supervisor else launch(options)
+            if supervisor:
+                return supervisor.launch(launch, options, emulation.checks, emulation.before_launch)
+            return launch(options, emulation.before_launch)
         except OutOfBoundsFault as fault:
             if self._makes_pointers:
                 fault.add_note(_HOW_TO_REACH_TENSORS)

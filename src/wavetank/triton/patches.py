@@ -1,12 +1,16 @@
 """Two spots where Triton assumes that a process has only ever one driver. Without emulation, both act as before."""
 
-from functools import cache, wraps
+from functools import cache, partial, wraps
+from itertools import islice
 from typing import Any
 
 from triton.compiler.compiler import CompiledKernel
+from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime.autotuner import Autotuner
 from triton.runtime.driver import driver as drivers
+from triton.runtime.errors import OutOfResources
 
+from wavetank.runtime.autotuning import ALL
 from wavetank.runtime.module import LoadedModule
 from wavetank.triton.launcher import current_emulation
 
@@ -35,10 +39,13 @@ def _tune_for_each_target() -> None:
     @wraps(run)
     def run_with_own_results(tuner: Any, *arguments: object, **keywords: object) -> object:
         emulation = current_emulation()
-        _switch_results(tuner, emulation.target.name if emulation else None)
+        most = (emulation and emulation.chosen_configs()) or ALL
+        _switch_results(tuner, f"{emulation.target.name} {most}" if emulation else None)
         if emulation is None:
             return run(tuner, *arguments, **keywords)
-        settings = {"cache_results": False}
+        settings: dict[str, object] = {"cache_results": False}
+        if most < len(tuner.configs):
+            settings["prune_configs"] = partial(_first_that_fit, tuner, most, arguments)
         if tuner._do_bench is None or tuner.use_cuda_graph or tuner.num_warmups or tuner.num_reps:
             settings["do_bench"] = drivers.active.get_benchmarker()
         before = {name: vars(tuner)[name] for name in settings if name in vars(tuner)}
@@ -51,6 +58,21 @@ def _tune_for_each_target() -> None:
             vars(tuner).update(before)
 
     Autotuner.run = run_with_own_results
+
+
+def _first_that_fit(tuner: Any, most: int, arguments: tuple[object, ...], keywords: dict[str, object]) -> list[Any]:
+    def fits(config: Any) -> bool:
+        given = {**keywords, **config.all_kwargs()}
+        if config.pre_hook:  # it may set a tensor descriptor's block, which is part of the kernel's type
+            config.pre_hook({**tuner.nargs, **given})
+        try:
+            tuner.fn.run(*arguments, **given | {"warmup": True})._init_handles()
+        except (OutOfResources, CompileTimeAssertionFailure):
+            return False
+        return True
+
+    configs = type(tuner).prune_configs(tuner, keywords)
+    return list(islice(filter(fits, configs), most)) or configs[:1]  # which then says why it does not fit
 
 
 def _switch_results(tuner: Any, target: str | None) -> None:

@@ -1,0 +1,86 @@
+"""Emulating a target for a test, and collecting a module once for each target."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import pytest
+
+from wavetank import Run
+from wavetank.target import target_named
+
+_MODULES = pytest.StashKey[dict[str, dict[str, ModuleType]]]()  # by target, and then by name
+
+
+@contextmanager
+def emulating(target: str, options: dict[str, Any]) -> Iterator[list[Run]]:
+    with ExitStack() as stack:
+        if sys.modules.get("torch"):
+            from wavetank.pytorch.gpu import shown_gpu
+
+            stack.enter_context(shown_gpu(target_named(target)))
+        if find_spec("triton") is None:
+            yield []
+            return
+        from wavetank.triton import emulate
+
+        yield stack.enter_context(emulate(target, **options))
+
+
+class TargetModule(pytest.Module):
+    """A test module as one target sees it, since its parameters and skips may depend on the GPU.
+
+    Each target imports its own copy of it, and of the modules beside it that it brings in.
+    """
+
+    def __init__(self, *, target: str, is_first: bool, **keywords: Any) -> None:
+        super().__init__(**keywords)
+        self.target, self.is_first, self._entered = target, is_first, ExitStack()
+
+    def collect(self) -> Iterable[pytest.Item | pytest.Collector]:
+        # pytest cannot tell the repeats of a unittest.TestCase apart.
+        return [each for each in super().collect() if self.is_first or type(each).__name__ != "UnitTestCase"]
+
+    def setup(self) -> None:
+        self._entered.enter_context(self.on_its_target())
+
+    def teardown(self) -> None:
+        self._entered.close()
+
+    @contextmanager
+    def on_its_target(self) -> Iterator[None]:
+        own = self.config.stash.setdefault(_MODULES, {}).setdefault(self.target, {})
+        others = set(sys.modules)
+        _restore({name: module for name, module in own.items() if name not in others})
+        try:
+            with emulating(self.target, {}):
+                yield
+        finally:
+            for name in set(sys.modules) - others:
+                if name in own or self._is_beside(sys.modules[name]):
+                    own[name] = sys.modules.pop(name)
+                    parent, _, child = name.rpartition(".")
+                    if parent in others:  # or `from package import module` would find it there
+                        vars(sys.modules[parent]).pop(child, None)
+
+    def _is_beside(self, module: object) -> bool:
+        """In this file's folder or, if that is a package, anywhere in the outermost one."""
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if not (isinstance(file, str) and file.endswith(".py")) or Path(file).name == "conftest.py":
+            return False
+        folder, package = self.path.parent, None
+        while (folder / "__init__.py").exists() and folder != folder.parent:
+            folder, package = folder.parent, folder
+        return Path(file).is_relative_to(package) if package else Path(file).parent == folder
+
+
+def _restore(modules: dict[str, ModuleType]) -> None:
+    sys.modules.update(modules)
+    for name, module in modules.items():
+        parent, _, child = name.rpartition(".")
+        if parent in sys.modules:
+            vars(sys.modules[parent]).setdefault(child, module)
