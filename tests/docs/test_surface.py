@@ -44,7 +44,7 @@ COMMANDS = {
     "--suppressions --profile --model --save-profile --artifacts --baseline --fail-on --numerics "
     f"--schedule {_FINDINGS}",
     "exec": "--target --flags --threads --max-instructions --check --checks --suppressions --profile --model "
-    f"--artifacts --throughput --dump --dump-kernel --dump-dispatch --json --numerics --schedule {_FINDINGS}",
+    f"--artifacts --throughput --dump --dump-kernel --dump-dispatch --autotune --json --numerics --schedule {_FINDINGS}",
     "info": f"{_SOURCE} --block --lds",
     "disasm": _SOURCE,
     "check": f"{_SOURCE} --checks --suppressions --strict --limit --jobs --scheduler {_FINDINGS}",
@@ -80,7 +80,8 @@ def test_the_fields_of_results():
     assert findings == "address also count first fix instruction kernel kind message other source stack"
     assert (
         " ".join(sorted(KINDS))
-        == "barrier descriptor global-race hazard lds-race missing-wait out-of-bounds uninitialized"
+        == "barrier descriptor global-race hazard lane-conflict lds-race leak missing-wait nan out-of-bounds stale-read "
+        "stream-race type-mismatch uninitialized unwritten-copy"
     )
 
 
@@ -112,7 +113,13 @@ def test_commands_and_their_flags():
 
 def test_the_pytest_plugins_options(pytestconfig):
     assert sorted(name for name in vars(pytestconfig.option) if name.startswith("wavetank")) == [
+        "wavetank_autotune",
+        "wavetank_checks",
+        "wavetank_dump",
         "wavetank_every_test",
         "wavetank_no_check",
+        "wavetank_sarif",
+        "wavetank_save_suppressions",
+        "wavetank_suppressions",
         "wavetank_target",
     ]
