@@ -4,7 +4,7 @@ import re
 import zlib
 from collections import defaultdict
 
-from ecosystem.known import assert_only
+from ecosystem.known import Bug, assert_only
 from rocm.googletest import check_cases, run_cases
 
 from tools.rocm_packages import ROCSOLVER, emulate, fetch
@@ -12,7 +12,45 @@ from tools.rocm_packages import ROCSOLVER, emulate, fetch
 TARGET, CASES = "gfx1100", 100
 # These are wrong unless waves keep in step, as they do on a GPU.
 RACING = ["checkin_lapack/GESVDX.__float/158", "checkin_lapack/SYGVJ.strided_batched__double/27"]
-BUGS = []
+
+_RESIDUAL = "Every wave sums cosines_res, and with no barrier after that, the next sweep stores its cosines there."
+_TWO_SEARCHES = (
+    "iamax ends with wave 0 alone reading sval and sidx. The next call, with no barrier between, fills them."
+)
+_PIVOT = "Every wave reads A[imax, imax] to choose the pivot, and thread 0 swaps it with no barrier between."
+_TRIANGLE = "potri copies one triangle of A to its workspace, and has trmm multiply all of it. lauum clears it first."
+_NOT_FOUND = (
+    "sygvdj goes on with a B that is not positive definite, so the poles are NaNs. The search for one then ends past "
+    "the last, and seq_solve reads D and z beyond it: unwritten workspace, or the next workgroup's."
+)
+BUGS = [
+    Bug("lds-race", "potf2_kernel_small", "Every wave reads A[k, k], and with no barrier thread 0 stores its root."),
+    Bug(
+        "lds-race", "getri_kernel_small", "No barrier lies between one column's reads of common and the next's stores."
+    ),
+    Bug("lds-race", "syevj_small_kernel", _RESIDUAL),
+    Bug("lds-race", "stedcj_solve_kernel", _RESIDUAL),
+    Bug("lds-race", "stebz_splitting_kernel", "Threads sum sidx for an offset, then overwrite it with no barrier."),
+    Bug("lds-race", "stein_kernel", "Every wave tests sval1[0], and the next iamax overwrites it with no barrier."),
+    Bug("lds-race", "sytf2_kernel_*", _TWO_SEARCHES),
+    Bug("lds-race", "sytrf_kernel_*", _TWO_SEARCHES),
+    Bug("lds-race", "lasyf_kernel_*", _TWO_SEARCHES),
+    Bug("lds-race", "stedc_mergeVectors_kernel", "Every wave reads the norm in inrms[0], which is reused at once."),
+    Bug("global-race", "sytf2_kernel_*", _PIVOT),
+    Bug("global-race", "sytrf_kernel_*", _PIVOT),
+    Bug("global-race", "stedcj_solve_kernel", "Each sub-block's workgroup stores its own residual in the same place."),
+    Bug(
+        "global-race",
+        "stedc_mergePrepare_kernel",
+        "It branches on idd[top] before it tests that top is in its block. With an odd size that is the next "
+        "workgroup's, which is writing it. The later test hides the outcome.",
+    ),
+    Bug("global-race", "stedc_mergeValues_kernel", _NOT_FOUND),
+    Bug("uninitialized", "stedc_mergeValues_kernel", _NOT_FOUND),
+    Bug("barrier", "stedc_mergePrepare_kernel", "__syncthreads is in a loop that only the first sz / 2 threads enter."),
+    Bug("uninitialized", "rocblas_trmm_*", _TRIANGLE),
+    Bug("uninitialized", "Cijk_*", _TRIANGLE),
+]
 
 
 def selection():

@@ -366,7 +366,8 @@ class _ShuffledBuilder(_SchedulerBuilder):
         start = number // launch.window * launch.window
         is_left_over = start + launch.window > launch.clusters
         entry = number - start + select(is_left_over, launch.window, 0)
-        return start + self.code.load(U32, launch.order + 4 * entry).to(U64)
+        index: U64 = start + self.code.load(U32, launch.order + 4 * entry).to(U64)
+        return index
 
     def _start_cluster(self, slot: U64, index: U64) -> None:
         super()._start_cluster(slot, index)

@@ -128,7 +128,7 @@ class Translator:
                 handler = checkpoint_handler(*step.form) if isinstance(step, Checkpoint) else issue_handler()
                 added.setdefault(address, []).append(HandlerCall(address, handler, step.fields(pacing.end)))
                 cuts |= {index} if isinstance(step, Checkpoint) else set()
-        calls = []
+        calls: list[HandlerCall] = []
         for start, stop in pairwise(sorted(cuts)):
             if cold_calls is None:
                 calls += self._hot_calls(block[start:stop], added)
