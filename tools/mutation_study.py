@@ -150,9 +150,9 @@ def _mutated(subject: Subject, kernel: wt.Kernel, mutant: Mutant) -> wt.Kernel:
     return wt.load(subject.code[:at] + mutant.code + subject.code[at + len(mutant.code) :])[subject.symbol]
 
 
-def _is_found_by_a_launch(subject: Subject, mutated: wt.Kernel) -> bool:
+def _is_found_by_a_launch(subject: Subject, mutated: wt.Kernel, max_instructions: int = 10**6) -> bool:
     try:
-        return bool(subject.launch(mutated, check=True, max_instructions=10**6).findings)
+        return bool(subject.launch(mutated, check=True, max_instructions=max_instructions).findings)
     except wt.KernelFault as fault:
         return "the checks found" in str(fault)
 
@@ -237,7 +237,7 @@ def _instructions(kernel: wt.Kernel) -> dict[int, Instruction]:
 def _hand_off_trace(subject: Subject, kernel: wt.Kernel) -> HandOffTrace:
     code, info = kernel._loaded.code, kernel._loaded.info
     trace = HandOffTrace(_instructions(kernel), code.target, info.descriptor, _FLAGS_ARGUMENT)
-    subject.launch(kernel, plugins=[trace])
+    subject.launch(kernel, plugins=[trace], max_instructions=10**5)
     return trace
 
 
@@ -268,7 +268,7 @@ def study_fences(subject: Subject) -> Iterator[tuple[str, Instruction, str]]:
         mutated = _mutated(subject, kernel, mutant)
         if mutated.check():
             verdict = FOUND
-        elif _is_found_by_a_launch(subject, mutated):
+        elif _is_found_by_a_launch(subject, mutated, 10**8):  # a plain load polls for its whole time slice
             verdict = FOUND_AT_RUN_TIME
         else:
             is_sound = _hand_off_trace(subject, mutated).is_sound()
