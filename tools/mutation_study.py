@@ -248,7 +248,7 @@ def _why_fence_survives(original: HandOffTrace, code: dict[int, Instruction], mu
     if not addresses & original.reached:
         return "no wave reaches it"
     if mutant.family == "fence-waits" and properties_of(before).invalidates:
-        return "it waits for an invalidation, which clang 22 does not"
+        return "it only waits for an invalidation to complete"
     if mutant.family == "fence-waits" and properties_of(code[first.end]).writes_back:
         return "it waits for what a write-back follows, which clang 22 does not"
     if not addresses & original.needed:

@@ -1,9 +1,13 @@
 """Triton kernels whose programs hand data to each other. They take the arguments of tests/checks/hand_offs.hip."""
 
+from dataclasses import replace
+
 import numpy as np
 import triton
 import triton.language as tl
 from triton_programs.cases import Case
+
+from wavetank.target import MAIN_TARGETS
 
 
 @triton.jit
@@ -62,7 +66,8 @@ def _case(kernel, expected, **constants):
 HAND_OFFS = {
     "look-back": _case(look_back, _SUMS.ravel(), release="release", acquire="acquire"),
     "locked-sum": _case(locked_sum, _SUMS[-1]),
-    "stream-k": _case(stream_k, _SUMS[-1]),
+    # Triton gives a buffer load no cache bits on gfx90a, so there this kernel does need an acquire.
+    "stream-k": replace(_case(stream_k, _SUMS[-1]), targets=tuple(set(MAIN_TARGETS) - {"gfx90a"})),
 }
 WITHOUT_ACQUIRE = _case(look_back, _SUMS.ravel(), release="release", acquire="relaxed")
 WITHOUT_RELEASE = _case(look_back, _SUMS.ravel(), release="relaxed", acquire="acquire")
