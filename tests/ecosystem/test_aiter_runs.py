@@ -57,5 +57,5 @@ def test_the_race_is_won_and_reported(kernel, kind):
 
 
 @pytest.mark.parametrize("threads", [1, 2, 7])
-def test_a_split_gemm_that_fills_the_gpu(threads):
+def test_a_split_gemm_that_nearly_fills_the_gpu(threads):
     assert int8_gemm(1024, 1024, 4, threads=threads)[1]

@@ -95,6 +95,9 @@ class Execution:
         launch.blocks, launch.image = ctypes.addressof(self._code.buckets), image.address
 
         resident, self._touched_per_cluster = residency(launch)
+        on_gpu = clusters_on_gpu(launch, kernel, target, shape) if launch.clusters > 1 else 1
+        if launch.clusters <= min(on_gpu, 2 * resident):  # so that a grid which fills the GPU can go through stages
+            resident = max(resident, launch.clusters)
         allows_threads = options.schedule is None and all(each.is_thread_safe for each in self._observers)
         self._threads = max(min(options.threads if allows_threads else 1, launch.clusters, resident), 1)
         self._first_capacity = max(min(-(-resident // self._threads), launch.clusters), 1)
@@ -102,7 +105,6 @@ class Execution:
         launch.claim = max(min(launch.clusters // (self._threads * 256), 64), 1)
         if options.all_resident:
             self._first_capacity = launch.capacity = launch.clusters
-        on_gpu = clusters_on_gpu(launch, kernel, target, shape) if launch.clusters > 1 else 1
         launch.patience = STUCK_INSTRUCTIONS
         if instrumentation and self._threads == 1 and on_gpu < launch.clusters and not options.all_resident:
             # Then an observer can tell whether the workgroups that fill the GPU get anywhere by themselves.
