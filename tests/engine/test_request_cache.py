@@ -37,6 +37,13 @@ def test_a_request_leads_to_the_same_code_until_the_source_changes(generator):
     assert name_of("a", 2) == name_of("b", 2) != first
 
 
+def test_the_layout_of_records_counts_as_source(generator):
+    first = name_of("a", 1)
+    (folder := generator.parents[1] / "support").mkdir()
+    (folder / "records.py").write_text("2")
+    assert name_of("a", 2) != first
+
+
 def test_nothing_is_remembered_if_the_source_is_newer_than_the_process(generator, monkeypatch):
     monkeypatch.setattr(source_digest, "_STARTED", 0)
     assert name_of("a", 1) != name_of("a", 2)

@@ -38,5 +38,5 @@ def remembered_number(request: str, work_out: Callable[[], int]) -> int:
 
 
 def _key(request: str) -> str | None:
-    source = source_digest("engine", "jit", "semantics", "isa", "target")
+    source = source_digest("engine", "jit", "semantics", "isa", "target", "support")  # the last lays out records
     return source and "r" + hashlib.sha256(f"{source} {toolchain()} {request}".encode()).hexdigest()[:40]
