@@ -126,6 +126,14 @@ def test_partial_workgroups_run_in_the_same_dispatch():
     assert lanes == [(0, 64), (0, 64), (1, 64), (1, 64), (2, 24), (3, 48), (4, 48), (5, 9)]
 
 
+def test_launches_of_one_kernel_share_neither_their_shapes_nor_their_progress():
+    image, sizes = Image(code_object()), [(35, 11), (35, 11), (33, 9), (48, 16), (35, 11)]
+    launches = [start("visit", replace(RAGGED, items=(*size, 1)), 64, image=image) for size in sizes]
+    for (execution, out), (width, height) in zip(launches, sizes, strict=True):
+        execution.finish()
+        assert out.sum() == out.reshape(-1, 64)[:height, :width].sum() == width * height
+
+
 def test_work_item_ids_have_a_register_each_where_they_are_not_packed():
     kernel, target = code_object().kernels["visit"], code_object().target
     older = replace(target, features=target.features - {Feature.PACKED_WORKITEM_IDS})

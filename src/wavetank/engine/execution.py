@@ -23,7 +23,7 @@ from wavetank.engine.scheduler import SAMPLE_INTERVAL, scheduler
 from wavetank.engine.state import FOREVER, Stage, Status, WaveState, Worker
 from wavetank.engine.translator import Variant
 from wavetank.engine.wave_view import WaveView, live_waves, program_counter
-from wavetank.engine.workgroup_layout import laid_out, residency
+from wavetank.engine.workgroup_layout import residency
 from wavetank.errors import AssertionFault, Error, KernelFault, UnsupportedError
 from wavetank.isa.properties import ExecutionUnit
 from wavetank.semantics.mode import UNPACED
@@ -89,9 +89,9 @@ class Execution:
         )
         self._code = image.code(variant)
         self._schedule = scheduler(descriptor.wave_size, for_code, is_shuffled=options.schedule is not None)
-        templates = image.wave_templates(kernel, shape)
         planes = instrumentation.planes if instrumentation else 1
-        self._launch = launch = laid_out(kernel, target, shape, templates, planes=planes)
+        launch, templates = image.layouts.new_launch(kernel, shape, planes=planes)
+        self._launch = launch
         launch.blocks, launch.image = ctypes.addressof(self._code.buckets), image.address
 
         resident, self._touched_per_cluster = residency(launch)

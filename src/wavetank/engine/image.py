@@ -3,17 +3,17 @@
 import ctypes
 import struct
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 
-from wavetank.binary import CodeObject, KernelInfo
-from wavetank.engine import abi
+from wavetank.binary import CodeObject
 from wavetank.engine.memory.host_arrays import Buffer, buffer_of
 from wavetank.engine.scheduler import SAMPLE_INTERVAL, UNTRANSLATED_COST
 from wavetank.engine.state import BLOCK_BUCKETS, RECORD_FIELDS, TAKEN_OFFSET, HandlerRecord, LinkedBlock, block_bucket
 from wavetank.engine.translator import TranslatedBlock, Translator, Variant
+from wavetank.engine.workgroup_layout import Layouts
 from wavetank.errors import KernelFault
 from wavetank.jit.builder import FunctionBuilder
 from wavetank.jit.linker import load_cached
@@ -39,19 +39,13 @@ class Image:
         self.memory[:] = np.frombuffer(code_object.image(self.address), np.uint8)
         self.buffers = [self._segment_buffer(s.address, s.size, s.writable) for s in code_object.segments]
         self._code: dict[Variant, CodeCache] = {}
-        self._templates: dict[Hashable, abi.WaveTemplates] = {}
+        self.layouts = Layouts(code_object.target)
 
     def code(self, variant: Variant) -> "CodeCache":
         if variant not in self._code:
             translator = Translator(self.code_object, self.memory.data, variant)
             self._code.setdefault(variant, CodeCache(translator, self.address))  # another thread may be here too
         return self._code[variant]
-
-    def wave_templates(self, kernel: KernelInfo, shape: abi.Shape) -> abi.WaveTemplates:
-        key = kernel.name, shape.block, abi.partial_block(shape), shape.cluster
-        if key not in self._templates:
-            self._templates[key] = abi.wave_templates(kernel, self.code_object.target, shape)
-        return self._templates[key]
 
     def _segment_buffer(self, start: int, size: int, writable: bool) -> Buffer:
         name = "the code object's variables" if writable else "the code object's constants"

@@ -16,7 +16,26 @@ _MOST_RESIDENT = 8192
 _PAGE = 4096
 
 
-def laid_out(
+class Layouts:
+    """Those of one image's kernels. Each one's last is kept to copy, since its next launch often has the same shape."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._templates: dict[object, abi.WaveTemplates] = {}
+        self._last: dict[str, tuple[object, Launch, abi.WaveTemplates]] = {}
+
+    def new_launch(self, kernel: KernelInfo, shape: abi.Shape, *, planes: int) -> tuple[Launch, abi.WaveTemplates]:
+        last = self._last.get(kernel.name)
+        if last is None or last[0] != (shape, planes):
+            key = kernel.name, shape.block, abi.partial_block(shape), shape.cluster
+            if key not in self._templates:
+                self._templates[key] = abi.wave_templates(kernel, self._target, shape)
+            launch = _laid_out(kernel, self._target, shape, self._templates[key], planes=planes)
+            last = self._last[kernel.name] = (shape, planes), launch, self._templates[key]
+        return Launch.from_buffer_copy(last[1]), last[2]
+
+
+def _laid_out(
     kernel: KernelInfo, target: Target, shape: abi.Shape, templates: abi.WaveTemplates, *, planes: int
 ) -> Launch:
     """A launch with its sizes and offsets, and no addresses yet. Each further plane is a copy of the slot."""
