@@ -46,7 +46,7 @@ class HandOffTrace(wt.Plugin):
     def __init__(self, code: dict[int, Instruction], target: Target, descriptor: Descriptor, flags: int) -> None:
         """`flags` is the number of the argument that holds them."""
         self._code, self._target, self._wave_size, self._flags_argument = code, target, descriptor.wave_size, flags
-        self._is_split = descriptor.split_workgroups or (descriptor.wgp_mode and target.cus_per_unit > 1)
+        self._is_split = descriptor.split_workgroups or (descriptor.wgp_mode and target.cus_per_wgp > 1)
         self.reached: set[int] = set()
         self.needed: set[int] = set()  # the instructions that serve some hand-off
         self._steps: dict[WaveId, list[Step]] = defaultdict(list)

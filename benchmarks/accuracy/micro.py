@@ -64,7 +64,7 @@ def latency(target: str, size: int, *, is_warm: bool = True) -> float:
 
 
 def _groups(target: str) -> int:
-    return 4 * target_named(target).product.units
+    return 4 * target_named(target).product.compute_units
 
 
 def _per_step(target: str, name: str, arguments: tuple[Any, ...], steps: int, sample: bool) -> tuple[float, int]:

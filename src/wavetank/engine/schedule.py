@@ -39,7 +39,7 @@ def clusters_on_gpu(launch: Launch, kernel: KernelInfo, target: Target, shape: a
         )
         # A split workgroup's waves can fill what whole ones leave of each CU.
         per_unit = max(found.workgroups_per_unit, 1) + descriptor.split_workgroups
-        workgroups = max(workgroups, per_unit * (each.product.most_units or each.product.units))
+        workgroups = max(workgroups, per_unit * (each.product.most_compute_units or each.product.compute_units))
     return max(workgroups // int(launch.workgroups), 1)
 
 

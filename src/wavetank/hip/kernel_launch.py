@@ -44,7 +44,7 @@ def kernel_work(
             require(not kernel.uniform_workgroups)
             shape = replace(shape, items=items)
         if is_cooperative:
-            capacity = resident_groups(target, kernel, prod(block), lds) * target.product.units
+            capacity = resident_groups(target, kernel, prod(block), lds) * target.product.compute_units
             require(prod(grid) <= capacity, Status.CooperativeLaunchTooLarge)
         arguments = _arguments(runtime.program, function, pointers, extra)
     except HipError as error:

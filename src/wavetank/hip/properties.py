@@ -27,8 +27,8 @@ def device_properties(target: Target, memory: int) -> Properties:
     """Whatever is left out, such as every limit on textures, is 0."""
     product, wave_size = target.product, target.wave_sizes[0]
     major, minor = target.version
-    registers = target.simds_per_unit * target.vgprs_per_simd * wave_size
-    waves = target.simds_per_unit * target.waves_per_simd
+    registers = target.simds_per_compute_unit * target.vgprs_per_simd * wave_size
+    waves = target.simds_per_compute_unit * target.waves_per_simd
     settings = ":sramecc+:xnack-" if target.has(Feature.NAMED_MODES) else ""
     return dict.fromkeys(_SUPPORTED.split(), 1) | {
         "name": f"wavetank {target.name}".encode(),
@@ -37,8 +37,8 @@ def device_properties(target: Target, memory: int) -> Properties:
         "major": major,
         "minor": minor,
         "arch": _ARCH_FLAGS,
-        "multiProcessorCount": product.units,
-        "physicalMultiProcessorCount": product.units,
+        "multiProcessorCount": product.compute_units,
+        "physicalMultiProcessorCount": product.compute_units,
         "numberOfXccs": product.dies,
         "warpSize": wave_size,
         "maxThreadsPerBlock": MAX_WORKGROUP_SIZE,
@@ -51,8 +51,8 @@ def device_properties(target: Target, memory: int) -> Properties:
         "maxAvailableVgprsPerThread": target.vgprs_per_wave * (2 if target.has(Feature.ACCUMULATORS) else 1),
         "sharedMemPerBlock": target.lds_per_workgroup,
         "sharedMemPerBlockOptin": target.lds_per_workgroup,
-        "sharedMemPerMultiprocessor": target.lds_per_unit,
-        "maxSharedMemoryPerMultiProcessor": target.lds_per_unit,
+        "sharedMemPerMultiprocessor": target.lds_per_compute_unit,
+        "maxSharedMemoryPerMultiProcessor": target.lds_per_compute_unit,
         "totalGlobalMem": memory,
         "totalConstMem": _INT_MAX,
         "memPitch": _INT_MAX,

@@ -121,7 +121,7 @@ class TraceObserver:
         groups, needed = as_numpy(tables.groups)[: self.recorder.traced_groups], self.recorder.needed_groups
         cut = np.flatnonzero(groups["traced"][needed:] < groups["instructions"][needed:])
         further = int(cut[0]) if cut.size else max(len(groups) - needed, 0)
-        parts = 1 if self.launch.kernel.descriptor.wgp_mode else target.cus_per_unit
+        parts = 1 if self.launch.kernel.descriptor.wgp_mode else target.cus_per_wgp
         return Workload(
             self._sites,
             tables.steps,
@@ -129,5 +129,5 @@ class TraceObserver:
             tables.first_steps,
             blocks=min(self._touches.coalescer[0].next_address // BLOCK + 1, len(self._touches.footprint)),
             groups_per_cu=self.resident // self.machine.units,
-            simds_per_group=target.simds_per_unit // parts,
+            simds_per_group=target.simds_per_compute_unit // parts,
         )

@@ -37,7 +37,7 @@ runs_every_config: Callable[[], bool] = lambda: False  # noqa: E731  # or autotu
 
 
 def compute_units(target: Target) -> int:
-    return _COMPUTE_UNITS if modelled_seconds() is None else target.product.units
+    return _COMPUTE_UNITS if modelled_seconds() is None else target.product.compute_units
 
 
 def now() -> float:

@@ -18,7 +18,7 @@ from wavetank.target.target import (
 
 _KIB = 1024
 
-_MI210 = Product("AMD Instinct MI210", "gfx90a", 104, 1, 1700, 8, 1638, most_units=110)  # a die of the MI250X
+_MI210 = Product("AMD Instinct MI210", "gfx90a", 104, 1, 1700, 8, 1638, most_compute_units=110)  # a die of the MI250X
 _MI300X = Product("AMD Instinct MI300X", "gfx942", 304, 8, 2100, 4, 5325)
 _MI355X = Product("AMD Instinct MI355X", "gfx950", 256, 8, 2400, 4, 8000)
 _RX_7900_XTX = Product("AMD Radeon RX 7900 XTX", "gfx1100", 48, 1, 2500, 6, 960)
@@ -49,9 +49,9 @@ _GFX90A = Target(
     features=_CDNA_FEATURES | {Feature.MFMA_FLUSHES_HALVES, Feature.PUBLISHED_NUMERICS, Feature.FLOAT_ATOMICS_NEED_L2},
     wave_sizes=(64,),
     lds_per_workgroup=64 * _KIB,
-    lds_per_unit=64 * _KIB,
+    lds_per_compute_unit=64 * _KIB,
     lds_granule=512,
-    simds_per_unit=4,
+    simds_per_compute_unit=4,
     waves_per_simd=8,
     vgprs_per_simd=512,
     vgpr_granule=8,
@@ -77,7 +77,7 @@ _GFX950 = replace(
     product=_MI355X,
     features=_CDNA3_FEATURES | {Feature.SLOW_MFMA_RESULTS},
     lds_per_workgroup=160 * _KIB,
-    lds_per_unit=160 * _KIB,
+    lds_per_compute_unit=160 * _KIB,
     lds_granule=1280,
     lds_banks=64,
 )
@@ -103,13 +103,13 @@ _GFX1100 = Target(
     | {Feature.PADDED_USER_SGPRS, Feature.MAD_FORWARDING_BUG, Feature.FLOAT_ATOMICS_NEED_L2},
     wave_sizes=(32, 64),
     lds_per_workgroup=64 * _KIB,
-    lds_per_unit=128 * _KIB,
+    lds_per_compute_unit=128 * _KIB,
     lds_granule=1024,
-    simds_per_unit=4,
+    simds_per_compute_unit=4,
     waves_per_simd=16,
     vgprs_per_simd=1536,
     vgpr_granule=24,
-    cus_per_unit=2,
+    cus_per_wgp=2,
 )
 _GFX1151 = replace(
     _GFX1100,
@@ -159,10 +159,10 @@ _GFX1250 = Target(
     vgprs_per_wave=1024,
     wave_sizes=(32,),
     lds_per_workgroup=320 * _KIB,
-    lds_per_unit=320 * _KIB,
+    lds_per_compute_unit=320 * _KIB,
     lds_granule=2048,
     lds_banks=64,
-    simds_per_unit=4,
+    simds_per_compute_unit=4,
     waves_per_simd=16,
     vgprs_per_simd=1024,
     vgpr_granule=16,

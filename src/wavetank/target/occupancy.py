@@ -26,19 +26,19 @@ def occupancy(
         allowed["SGPRs"] = _SGPRS_PER_SIMD // max(sgprs, 1)
 
     # Workgroups share a CU, or in WGP mode the two CUs of a WGP.
-    cus_per_unit = target.cus_per_unit
-    cus = cus_per_unit if wgp_mode else 1
-    simds = target.simds_per_unit * cus // cus_per_unit
+    cus_per_wgp = target.cus_per_wgp
+    cus = cus_per_wgp if wgp_mode else 1
+    simds = target.simds_per_compute_unit * cus // cus_per_wgp
     waves = -(-workgroup_size // wave_size)
     workgroups = {"workgroup size": simds * target.waves_per_simd // waves}
     if waves > 1:
         workgroups["barriers"] = _BARRIERS_PER_CU * cus
     if lds:
-        workgroups["LDS"] = target.lds_per_unit * cus // cus_per_unit // _round_up(lds, target.lds_granule)
+        workgroups["LDS"] = target.lds_per_compute_unit * cus // cus_per_wgp // _round_up(lds, target.lds_granule)
     allowed |= {name: -(-count * waves // simds) for name, count in workgroups.items()}
 
     fewest = min(allowed.values())
-    per_unit = min(simds * fewest // waves, *workgroups.values()) * cus_per_unit // cus
+    per_unit = min(simds * fewest // waves, *workgroups.values()) * cus_per_wgp // cus
     if fewest >= target.waves_per_simd:
         return Occupancy(target.waves_per_simd, (), per_unit)
     return Occupancy(fewest, tuple(name for name, count in allowed.items() if count == fewest), per_unit)

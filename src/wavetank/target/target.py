@@ -86,12 +86,12 @@ class Product:
 
     name: str
     target: str  # the one that it really is; siblings borrow it
-    units: int  # as Target counts them: CUs on CDNA and WGPs on RDNA
+    compute_units: int  # as Target counts them: CUs on CDNA and WGPs on RDNA
     dies: int
     clock_mhz: int
     l2_mib: int  # of one die
     memory_gb_per_second: int
-    most_units: int = 0  # if another product that runs the same code has more
+    most_compute_units: int = 0  # if another product that runs the same code has more
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,14 +112,14 @@ class Target:
     product: Product
     wave_sizes: tuple[int, ...]  # the default comes first
     lds_per_workgroup: int
-    lds_per_unit: int  # a unit is a CU on CDNA and a WGP on RDNA
+    lds_per_compute_unit: int  # a compute unit is a CU on CDNA and a WGP on RDNA
     lds_granule: int
-    simds_per_unit: int
+    simds_per_compute_unit: int
     waves_per_simd: int
     vgprs_per_simd: int  # per lane, at the default wave size
     vgpr_granule: int  # at the default wave size
     lds_banks: int = 32  # of four bytes
-    cus_per_unit: int = 1  # a workgroup that is not in WGP mode keeps to one of them
+    cus_per_wgp: int = 1  # 1 where there are no WGPs; a workgroup that is not in WGP mode keeps to one
     vgprs_per_wave: int = 256  # that instructions can name, accumulators aside
     covers: tuple[str, ...] = ()  # the GPUs that run a generic target's code
     stepping: str = ""  # a later one, if code need not also run on the first

@@ -153,7 +153,7 @@ _WITH_PUBLISHED_TIMES = ("gfx90a", "gfx942", "gfx1100", "gfx1151")
 @cache
 def sourced_parameters(target: Target) -> Mapping[str, Sourced]:
     product = target.product
-    sizes = {"units": product.units, "dies": product.dies, "l2_kib": product.l2_mib << 10}
+    sizes = {"units": product.compute_units, "dies": product.dies, "l2_kib": product.l2_mib << 10}
     rates = {"clock_mhz": product.clock_mhz, "dram_gb_per_second": product.memory_gb_per_second}
     return _BY_PRODUCT[product.target] | _from("published", f"the specifications of {product.name}", **sizes, **rates)
 

@@ -30,8 +30,8 @@ def device_properties(target: Target) -> dict[str, object]:
         "warpSize": wave_size,
         "multiprocessor_count": state.compute_units(target),
         "max_shared_mem": target.lds_per_workgroup,
-        "max_num_regs": target.simds_per_unit * target.vgprs_per_simd * wave_size,
-        "max_threads_per_sm": target.simds_per_unit * target.waves_per_simd * wave_size,
+        "max_num_regs": target.simds_per_compute_unit * target.vgprs_per_simd * wave_size,
+        "max_threads_per_sm": target.simds_per_compute_unit * target.waves_per_simd * wave_size,
         "cooperativeLaunch": 1,
     }
 

@@ -125,7 +125,7 @@ def _launch_record(launch: ObservedLaunch, kinds: frozenset[str]) -> Array[Launc
     record.scratch_size = launch.scratch_size if launch.kernel.uses_dynamic_stack else descriptor.scratch_size
     record.shares_one_cache = not (descriptor.wgp_mode or descriptor.split_workgroups)
     target, record.checks_hand_offs = launch.code_object.target, "stale-read" in kinds
-    record.splits_inner_cache = descriptor.split_workgroups or (descriptor.wgp_mode and target.cus_per_unit > 1)
+    record.splits_inner_cache = descriptor.split_workgroups or (descriptor.wgp_mode and target.cus_per_wgp > 1)
     record.cache_levels = PASSES_INNER * int(target.caches.levels)
     record.queues = len(queues(launch.code_object.target))
     for queue in queues(launch.code_object.target):

@@ -67,7 +67,7 @@ class KernelFile:
     def require_fit(self) -> None:
         code, target, count = self.code, self.code.target, self.accumulators.count
         others, is_apart = self._first_accumulator, self.accumulators.file == "a"
-        waves = -(-code.threads // code.wave_size // target.simds_per_unit)
+        waves = -(-code.threads // code.wave_size // target.simds_per_compute_unit)
         share = target.vgprs_per_simd * target.wave_sizes[0] // code.wave_size // waves
         parts = f" ({count} accumulators and {others} others)"
         share -= share % target.vgpr_granule

@@ -163,7 +163,7 @@ def _estimate(gemm: GemmContraction, target: Target, tile: _Tile, given: Values)
     if "GlobalSplitU" not in given and (ways < 4 or given.get("StreamK")):
         ways = 1
     rounds = -(-tiles * ways // compute_units)
-    idle_simds = max(target.simds_per_unit / (max(tile.waves, 1) * rounds), 1)
+    idle_simds = max(target.simds_per_compute_unit / (max(tile.waves, 1) * rounds), 1)
     step = rows * columns * idle_simds + 32 * (rows + columns)
     step *= 1 if (rows * columns).bit_count() == 1 else _UNEVEN_COST
     return rounds * step * (gemm.k / ways + _OVERHEAD_K * (1 + (ways > 1))), ways

@@ -146,5 +146,5 @@ def suggest_block(runtime: Runtime, grid_out: Word, block_out: Word, function: W
     sizes = [*range(kernel.descriptor.wave_size, largest, kernel.descriptor.wave_size), largest]
     groups = {size: resident_groups(runtime.device.target, kernel, size, lds) for size in sizes}
     best = max(sizes, key=lambda size: (size * groups[size], size))
-    runtime.program.put(grid_out, "i", groups[best] * runtime.device.target.product.units)
+    runtime.program.put(grid_out, "i", groups[best] * runtime.device.target.product.compute_units)
     runtime.program.put(block_out, "i", best)

@@ -79,7 +79,7 @@ def modelled_figures(observer: TraceObserver, simulation: Simulation, rows: list
 
 
 def _usage(observer: TraceObserver, simulation: Simulation) -> dict[str, Usage]:
-    machine, simds = observer.machine, observer.launch.code_object.target.simds_per_unit
+    machine, simds = observer.machine, observer.launch.code_object.target.simds_per_compute_unit
     pairs, ports = simds // 2, as_numpy(simulation.replay.ports)["busy"]
     counts = {Port.LDS_BANKS: machine.lds_ports, Port.VMEM: machine.pipes, Port.LDS_BUS: pairs, Port.TDM: pairs}
     busy = {port.label: ports[:, port, : counts.get(port, simds)] for port in Port}
@@ -115,7 +115,7 @@ def _traffic(machine: Machine, simulation: Simulation, scale: float) -> Iterator
 
 def _peaks(observer: TraceObserver, simulation: Simulation, rows: list[Counted]) -> dict[str, float]:
     machine, launch, peaks = observer.machine, observer.launch, dict[str, float]()
-    simd_cycles = machine.clock_mhz * 1e6 * machine.units * launch.code_object.target.simds_per_unit
+    simd_cycles = machine.clock_mhz * 1e6 * machine.units * launch.code_object.target.simds_per_compute_unit
     for row in rows:
         if row.operations:
             lanes = 1 if row.kind.unit is ExecutionUnit.MATRIX else launch.wave_size

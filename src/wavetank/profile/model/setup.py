@@ -99,7 +99,7 @@ def _aligned_zeros(count: int, kind: np.dtype[Any]) -> NDArray[Any]:
 
 
 def _replay(workload: Workload, target: Target, machine: Machine) -> ReplayState:
-    cus, simds, sites, groups = machine.units, target.simds_per_unit, workload.sites, workload.groups
+    cus, simds, sites, groups = machine.units, target.simds_per_compute_unit, workload.sites, workload.groups
     model = (models := zeros(state.Model, 1))[0]
     for name in vars(machine).keys() & (state.Model.DTYPE.names or ()):
         setattr(model, name, getattr(machine, name))
