@@ -35,16 +35,9 @@ BUGS = [
     Bug("lds-race", "sytf2_kernel_*", _TWO_SEARCHES),
     Bug("lds-race", "sytrf_kernel_*", _TWO_SEARCHES),
     Bug("lds-race", "lasyf_kernel_*", _TWO_SEARCHES),
-    Bug("lds-race", "stedc_mergeVectors_kernel", "Every wave reads the norm in inrms[0], which is reused at once."),
     Bug("global-race", "sytf2_kernel_*", _PIVOT),
     Bug("global-race", "sytrf_kernel_*", _PIVOT),
     Bug("global-race", "stedcj_solve_kernel", "Each sub-block's workgroup stores its own residual in the same place."),
-    Bug(
-        "global-race",
-        "stedc_mergePrepare_kernel",
-        "It branches on idd[top] before it tests that top is in its block. With an odd size that is the next "
-        "workgroup's, which is writing it. The later test hides the outcome.",
-    ),
     Bug("global-race", "stedc_mergeValues_kernel", _NOT_FOUND),
     Bug("uninitialized", "stedc_mergeValues_kernel", _NOT_FOUND),
     Bug("barrier", "stedc_mergePrepare_kernel", "__syncthreads is in a loop that only the first sz / 2 threads enter."),
