@@ -1,11 +1,9 @@
-import numpy as np
+import pytest
+import torch
 from softmax import softmax
 
-from wavetank.triton import tensor
 
-
-def test_softmax(wavetank_target):
-    x = np.random.default_rng(0).standard_normal((8, 250), np.float32)
-    out = np.empty_like(x)
-    softmax[(8,)](tensor(x), tensor(out), 250, TILE=256)
-    np.testing.assert_allclose(out, np.exp(x) / np.exp(x).sum(axis=1, keepdims=True), rtol=1e-5)
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_softmax():
+    x = torch.randn(8, 250, device="cuda")
+    torch.testing.assert_close(softmax(x), x.softmax(1))

@@ -5,6 +5,7 @@ import re
 import sys
 import tomllib
 from contextlib import closing
+from importlib.util import find_spec
 
 import pytest
 from docs.pages import ROOT, Reader, blocks_of
@@ -21,6 +22,8 @@ def follow(text, folder):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_a_page_does_what_it_shows(page, tmp_path):
+    if "torch.cuda" in page.read_text() and not find_spec("torch"):
+        pytest.skip("needs torch")
     follow(page.read_text(), tmp_path)
 
 

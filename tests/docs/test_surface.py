@@ -44,7 +44,8 @@ COMMANDS = {
     "--suppressions --profile --model --save-profile --artifacts --baseline --fail-on --numerics "
     f"--schedule {_FINDINGS}",
     "exec": "--target --flags --threads --max-instructions --check --checks --suppressions --profile --model "
-    f"--artifacts --throughput --dump --dump-kernel --dump-dispatch --autotune --json --numerics --schedule {_FINDINGS}",
+    "--artifacts --throughput --dump --dump-kernel --dump-dispatch --autotune --json --numerics "
+    f"--schedule {_FINDINGS}",
     "info": f"{_SOURCE} --block --lds",
     "disasm": _SOURCE,
     "check": f"{_SOURCE} --checks --suppressions --strict --limit --jobs --scheduler {_FINDINGS}",
@@ -80,8 +81,8 @@ def test_the_fields_of_results():
     assert findings == "address also count first fix instruction kernel kind message other source stack"
     assert (
         " ".join(sorted(KINDS))
-        == "barrier descriptor global-race hazard lane-conflict lds-race leak missing-wait nan out-of-bounds stale-read "
-        "stream-race type-mismatch uninitialized unwritten-copy"
+        == "barrier descriptor global-race hazard lane-conflict lds-race leak missing-wait nan out-of-bounds "
+        "stale-read stream-race type-mismatch uninitialized unwritten-copy"
     )
 
 
