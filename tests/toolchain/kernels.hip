@@ -23,6 +23,14 @@ KERNEL shuffles(const double *in, double *out) {
             __shfl_sync(~0ull, (float)x, 2, 8), __shfl_down_sync(~0ull, (short)x, warpSize / 2));
 }
 
+KERNEL broadcasts(int *count, int *out) {
+  int first, second;
+  if (__lane_id() == 0) first = atomicAdd(count, 1);
+  out[threadIdx.x] = __shfl(first, 0);
+  if (__lane_id() == 1) second = atomicAdd(count, 1);
+  out[warpSize + threadIdx.x] = __shfl_sync(~0ull, second, 1);
+}
+
 KERNEL votes(const int *in, unsigned long long *out) {
   int x = in[threadIdx.x];
   write_row(out, threadIdx.x, __ballot(x), __ballot_sync(0xff, x), __any(x), __all(x), __all_sync(2, x), __lane_id(),

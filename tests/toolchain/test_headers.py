@@ -60,6 +60,12 @@ def test_hip_indices(hip, wave_size):
     assert_columns(out, [*np.indices((4, 3, 2, 2, 3, 5)).reshape(6, -1), 4, wave_size])
 
 
+def test_only_the_lane_that_a_shuffle_reads_needs_a_value(hip, wave_size):
+    count, out = np.array([5], np.int32), np.zeros((2, wave_size), np.int32)
+    hip["broadcasts"].launch(count, out, grid=1, block=wave_size)
+    assert count[0] == 7 and (out == [[5], [6]]).all()
+
+
 def test_hip_shuffles(hip, wave_size):
     x = np.arange(128) * 3.25
     out = np.zeros((128, 6))

@@ -45,26 +45,31 @@ template <class T> __WT_INLINE T __wt_from_lane(T value, int lane) {
   return value;
 }
 
+// A lane that nothing reads may pass an uninitialised variable. Without this, clang takes that path to be unreachable.
+#define __WT_ANY __attribute__((maybe_undef))
+
 // `width`, a power of two, divides the wave into groups. A lane whose source is out of reach keeps its own value.
-template <class T> __WT_INLINE T __shfl(T value, int source, int width = warpSize) {
+template <class T> __WT_INLINE T __shfl(__WT_ANY T value, int source, int width = warpSize) {
   return __wt_from_lane(value, (__lane_id() & -width) + (source & (width - 1)));
 }
-template <class T> __WT_INLINE T __shfl_up(T value, unsigned distance, int width = warpSize) {
+template <class T> __WT_INLINE T __shfl_up(__WT_ANY T value, unsigned distance, int width = warpSize) {
   unsigned lane = __lane_id();
   return __wt_from_lane(value, distance <= (lane & (width - 1)) ? lane - distance : lane);
 }
-template <class T> __WT_INLINE T __shfl_down(T value, unsigned distance, int width = warpSize) {
+template <class T> __WT_INLINE T __shfl_down(__WT_ANY T value, unsigned distance, int width = warpSize) {
   unsigned lane = __lane_id();
   return __wt_from_lane(value, distance < width - (lane & (width - 1)) ? lane + distance : lane);
 }
-template <class T> __WT_INLINE T __shfl_xor(T value, int flips, int width = warpSize) {
+template <class T> __WT_INLINE T __shfl_xor(__WT_ANY T value, int flips, int width = warpSize) {
   unsigned lane = __lane_id(), source = lane ^ flips;
   return __wt_from_lane(value, source < (lane & -width) + width ? source : lane);
 }
 
-#define __WT_DEFINE(name)                                                                                      \
-  template <class T> __WT_INLINE T name##_sync(unsigned long long, T value, int which, int width = warpSize) { \
-    return name(value, which, width);                                                                          \
+#define __WT_DEFINE(name)                                                                            \
+  template <class T>                                                                                 \
+  __WT_INLINE T name##_sync(unsigned long long, __WT_ANY T value, int which, int width = warpSize) { \
+    return name(value, which, width);                                                                \
   }
 __WT_DEFINE(__shfl) __WT_DEFINE(__shfl_up) __WT_DEFINE(__shfl_down) __WT_DEFINE(__shfl_xor)
 #undef __WT_DEFINE
+#undef __WT_ANY
