@@ -147,6 +147,22 @@ def test_a_kernel_sees_what_python_stores_while_it_runs():
         assert launch.result(60).instructions > 0
 
 
+def test_ctrl_c_while_a_thread_starts_stops_that_thread(monkeypatch):
+    start, started = threading.Thread.start, []
+
+    def start_and_interrupt(thread):
+        start(thread)
+        started.append(thread)
+        raise KeyboardInterrupt
+
+    kernel, flag = from_file("faults.hip")["endless"], np.zeros(1, np.int32)
+    monkeypatch.setattr(threading.Thread, "start", start_and_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        kernel.launch(flag, grid=8, block=64, threads=2)
+    running, flag[0] = [thread.is_alive() for thread in started], 1
+    assert running == [False]
+
+
 def test_a_forked_process_can_launch():
     code = """
 import multiprocessing

@@ -245,9 +245,8 @@ class Execution:
         helpers = []
         try:
             for worker in self._workers[1:]:
-                helper = threading.Thread(target=self._help, args=(worker, until), name="wavetank", daemon=True)
-                helper.start()
-                helpers.append(helper)
+                helpers.append(threading.Thread(target=self._help, args=(worker, until), name="wavetank", daemon=True))
+                helpers[-1].start()
             self._work(self._workers[0], until)
             for helper in helpers:
                 helper.join()
@@ -256,7 +255,8 @@ class Execution:
         except BaseException as error:
             self._fail(error)
             for helper in helpers:
-                helper.join()
+                if helper.is_alive():  # Ctrl-C may have come as it was starting. Then it finds the launch over.
+                    helper.join()
             self._failure = None  # its traceback leads here, and the cycle would keep the launch's memory
             raise
 
@@ -267,13 +267,13 @@ class Execution:
             self._fail(self._failure or error)
 
     def _fail(self, error: BaseException) -> None:
-        self._failure = error
+        self._failure, self._is_over = error, True
         if self._rendezvous:
             self._rendezvous.abandon()
 
     def _work(self, worker: _Worker, until: int | None) -> None:
         heartbeat, limit = SAMPLE_INTERVAL, self._options.max_instructions
-        while self._failure is None and not worker.is_done:
+        while not (self._is_over or worker.is_done):
             allowance, started = heartbeat if limit is None else min(heartbeat, limit), time.monotonic()
             if until is not None:
                 allowance = min(allowance, max(until - self.instructions, 0))
