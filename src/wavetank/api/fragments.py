@@ -12,7 +12,7 @@ from wavetank.checks.findings import FindingLog, Site
 from wavetank.checks.kinds import NOT_ANALYSED
 from wavetank.checks.static.hazards import hazard_faults
 from wavetank.checks.static.registry import Fault
-from wavetank.checks.static.run import log_faults
+from wavetank.checks.static.run import findings_of
 from wavetank.checks.static.waits import missing_waits
 from wavetank.errors import InputError
 from wavetank.isa import Instruction
@@ -44,7 +44,8 @@ def check_fragment(path: Path, target: str, flags: Sequence[str], log: FindingLo
         text = program.text_of(statement).strip() if statement.wide_text else statement.spelling
         return Site(instruction.address, text, f"{path.name}:{statement.line}", (f"{path}:{statement.line}",))
 
-    log_faults(_faults(program, strict), site, path.name, log)
+    for finding in findings_of(_faults(program, strict), site, path.name):
+        log.add(finding)
     return len(statements)
 
 

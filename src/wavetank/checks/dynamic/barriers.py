@@ -4,6 +4,7 @@ A wave may end early, and waves may meet at different instructions. What is repo
 barrier and carries on with code that the others run only after it.
 """
 
+from wavetank.checks.advice import Advice
 from wavetank.checks.dynamic.check import Check, Context
 from wavetank.checks.dynamic.footprint import Footprint
 from wavetank.checks.dynamic.messages import Wording, Words
@@ -14,6 +15,12 @@ from wavetank.observers.accesses import PRIVATE
 from wavetank.observers.numba_support import grown, inline_jit
 from wavetank.semantics.wave import WORKGROUP_BARRIER
 from wavetank.support.records import I64, Array, Record, zeros
+
+_SAME_BARRIERS = Advice(
+    "move the barrier to where every wave reaches it equally often",
+    "move the __syncthreads() out of the if or the loop, to where every thread of the block reaches it equally often",
+    "move the tl.debug_barrier() to where every warp reaches it equally often",
+)
 
 
 class Signals(Record):
@@ -29,7 +36,7 @@ class Signals(Record):
 def _skipped_barrier(wording: Wording, site: int, fault: Fault) -> Words:
     message = f"wave {fault.other_wave} goes round a barrier that wave {fault.wave} waits at"
     message += f", and runs {wording.address(fault.other_site)}, which comes after it"
-    return Words("barrier", message, "move the barrier to where every wave reaches it equally often")
+    return Words("barrier", message, wording.advise(_SAME_BARRIERS))
 
 
 def _signalled_twice(wording: Wording, site: int, fault: Fault) -> Words:

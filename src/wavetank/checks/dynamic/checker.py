@@ -17,7 +17,7 @@ from wavetank.checks.dynamic.sites import PASSES_INNER, Sites
 from wavetank.checks.dynamic.state import Fault, Launch, Wave
 from wavetank.checks.dynamic.suspects import Cause, new_suspects
 from wavetank.checks.dynamic.values import Ledgers, value_findings
-from wavetank.checks.dynamic.verdicts import judge, with_suspects
+from wavetank.checks.dynamic.verdicts import judge, shared_stores, with_suspects
 from wavetank.checks.findings import Finding
 from wavetank.checks.kinds import PATH_KINDS, Problem
 from wavetank.engine.events.format import EventBatch, ObservedLaunch
@@ -75,7 +75,7 @@ class Checker:
 
     def judge_suspects(self, replayer: Replayer) -> None:
         """After a launch that ran to its end. Any other keeps all its suspects."""
-        wording = Wording(self._launch, self._freed, self._context.faults)
+        wording = Wording(self._launch, self._freed, self._context.faults, frozenset())
 
         def is_wanted(cause: Cause) -> bool:
             words = _EXPLANATIONS[Problem(cause.problem)](wording, cause.site, cause.fault)
@@ -85,7 +85,7 @@ class Checker:
 
     def findings(self, deadlock: Deadlock | None = None) -> Iterator[Finding]:
         faults = with_suspects(self._context.faults, self._context.suspects)
-        wording = Wording(self._launch, self._freed, faults)
+        wording = Wording(self._launch, self._freed, faults, shared_stores(self._context.suspects))
         counted = np.argwhere(as_numpy(faults)["count"]).tolist()
         found: dict[tuple[int, int, int], Finding] = {}
         for site, problem in sorted(counted, key=lambda each: faults[each[0], each[1]].first_time):

@@ -4,7 +4,7 @@ from wavetank.asm.cfg.from_paths import Path, graph_of_paths
 from wavetank.checks.findings import Finding
 from wavetank.checks.kinds import PATH_KINDS
 from wavetank.checks.static.registry import CHECKS, Fault, Subject
-from wavetank.checks.static.run import binary_sites, findings_of
+from wavetank.checks.static.run import kernel_findings
 from wavetank.engine.events.format import ObservedLaunch
 from wavetank.support.collector import collector_paused
 
@@ -35,7 +35,7 @@ def findings_on(paths: frozenset[Path], launch: ObservedLaunch, kinds: frozenset
     for kind, fault in sorted(_faults(paths, launch, kinds, history=1), key=lambda each: _strength(each[1])):
         # The copies of an instruction may fall short by different distances.
         strongest[kind, fault.instruction.address, (fault.fix or "").partition(" ")[0]] = kind, fault
-    found = findings_of(strongest.values(), binary_sites(launch.code_object, launch.wave_size), launch.kernel.name)
+    found = kernel_findings(strongest.values(), launch.code_object, launch.kernel)
     if len(verdicts.found) >= _MOST_REMEMBERED:
         verdicts.found.clear()
     verdicts.found[paths] = found

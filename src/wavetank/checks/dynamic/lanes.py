@@ -27,11 +27,10 @@ def conflict_spaces(code: CodeObject, kernel: KernelInfo) -> tuple[Space, ...]:
 
 def lane_words(wording: Wording, source: int, origin: int, site: int, use: str) -> Words:
     """`origin` is the site of the shuffle or the store, and `site` that of the use."""
-    language = language_of(wording.launch.code_object, wording.launch.kernel)
     if source == INACTIVE_LANE_SOURCE:
         message = f"a value that a shuffle took from an inactive lane {use}"
-        return Words("uninitialized", message, _KEEP_LANES.in_language(language), origin)
+        return Words("uninitialized", message, wording.advise(_KEEP_LANES), origin)
     message = "lanes of one store write different values to one address"
     if origin != site:
         message += f" in LDS, and what is left there {use}"
-    return Words("lane-conflict", message, _ONE_WRITER.in_language(language), origin)
+    return Words("lane-conflict", message, wording.advise(_ONE_WRITER), origin)

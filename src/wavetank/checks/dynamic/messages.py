@@ -1,9 +1,10 @@
 """Turn what the compiled checks noted into findings."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from typing import NamedTuple
 
 from wavetank.asm.waitcnt.counters import Counter, queues, wait_text
+from wavetank.checks.advice import Advice, Language, instruction_fix, language_of
 from wavetank.checks.dynamic.state import Fault
 from wavetank.checks.findings import Finding, Site, site_in
 from wavetank.engine import faults
@@ -11,13 +12,20 @@ from wavetank.engine.events.format import ObservedLaunch
 from wavetank.engine.memory.host_arrays import Buffer
 from wavetank.isa import Encoding, format_instruction
 from wavetank.isa.properties import ExecutionUnit, properties_of
-from wavetank.observers.accesses import READ, UPDATE, WRITE
+from wavetank.observers.accesses import LDS, READ, UPDATE, WRITE
 from wavetank.semantics.wave import Space
 from wavetank.support.records import Array2
 
 VERBS = {READ: "read", WRITE: "overwritten", UPDATE: "updated"}
+NOUNS = {READ: "read", WRITE: "write", UPDATE: "atomic"}
 SPACES = {Space.GLOBAL: "device memory", Space.LDS: "LDS", Space.PRIVATE: "scratch"}
+AWAIT_COPY = "wait for the copy with Gluon's async_copy.wait_group(0) or tdm.async_wait(0)"
 _SCALAR_UNITS = (ExecutionUnit.SCALAR, ExecutionUnit.SCALAR_MEMORY, ExecutionUnit.CONTROL)
+
+
+def as_statement(*instructions: str) -> str:
+    """In HIP."""
+    return " and ".join(f'asm volatile("{each}" ::: "memory")' for each in instructions)
 
 
 class Words(NamedTuple):
@@ -32,8 +40,18 @@ Explanation = Callable[["Wording", int, Fault], Words | None]  # given the site;
 
 
 class Wording:
-    def __init__(self, launch: ObservedLaunch, freed: Iterable[Buffer], counted: Array2[Fault]) -> None:
+    def __init__(
+        self, launch: ObservedLaunch, freed: Iterable[Buffer], counted: Array2[Fault], shared_stores: Set[int]
+    ) -> None:
         self.launch, self.freed, self.faults, self.target = launch, freed, counted, launch.code_object.target
+        self.shared_stores = shared_stores  # sites at which several waves write the same bytes, in no order
+
+    @property
+    def language(self) -> Language:
+        return language_of(self.launch.code_object, self.launch.kernel)
+
+    def advise(self, *steps: Advice) -> str:
+        return "; and ".join(step.in_language(self.language) for step in steps)
 
     def finding(self, words: Words, site: int, fault: Fault) -> Finding:
         other = fault.other_site if words.other_site is None else words.other_site
@@ -67,9 +85,29 @@ class Wording:
         index = (workgroup % width, workgroup // width % height, workgroup // (width * height))
         return f"workgroup {index[: 2 + (depth > 1)] if height * depth > 1 else workgroup}, wave {wave}"
 
+    def place(self, fault: Fault) -> str:
+        if fault.space == LDS:
+            return f"LDS at {fault.address:#x}"
+        holder = next(each for each in self.launch.buffers if each.start <= fault.address < each.end)
+        return f"byte {fault.address - holder.start:,} of {holder.name}"
+
+    def other_access(self, fault: Fault) -> str:
+        is_near = fault.workgroup == fault.other_workgroup
+        who = f"wave {fault.other_wave}" if is_near else self.wave(fault.other_workgroup, fault.other_wave)
+        return f"the {NOUNS[fault.other_kind]} by {who}"
+
     def wait_before(self, site: int, fault: Fault) -> str:
         waits: dict[Counter, int] = {}
         for queue in queues(self.target):
             if (count := int(fault.needed[queue.number])) >= 0:
                 waits[queue.counter] = min(count, waits.get(queue.counter, count))
-        return f"{' and '.join(wait_text(waits, self.target))} before {self.address(site)}"
+        lines = wait_text(waits, self.target)
+        fix = f"{' and '.join(lines)} before {self.address(site)}"
+        if not self.is_copy(fault.other_site):
+            return instruction_fix("missing-wait", fix, self.language)
+        return self.advise(Advice(fix, f"{fix}: put {as_statement(*lines)} there", f"{fix}: {AWAIT_COPY} first"))
+
+    def is_copy(self, site: int) -> bool:
+        """Whether it moves data between global memory and LDS."""
+        memory = properties_of(self.launch.sites[site]).memory
+        return bool(memory and (memory.is_copy or memory.is_async))

@@ -7,7 +7,7 @@ them is polling memory that no longer changes, and one that starts afterwards wr
 from math import prod
 from typing import NamedTuple
 
-from wavetank.checks.advice import Advice, language_of
+from wavetank.checks.advice import Advice
 from wavetank.checks.dynamic.check import Check, Context
 from wavetank.checks.dynamic.footprint import Footprint
 from wavetank.checks.dynamic.messages import Wording, Words
@@ -69,8 +69,8 @@ def _explain(wording: Wording, site: int, fault: Fault) -> Words:
         "launch no more workgroups than are resident at once",
         "size the grid by hipOccupancyMaxActiveBlocksPerMultiprocessor and use hipLaunchCooperativeKernel",
         "launch one program for each compute unit, and loop over the tiles",
-    ).in_language(language_of(launch.code_object, launch.kernel))
-    return Words("barrier", message, f"{fix}; or split the kernel at the wait")
+    )
+    return Words("barrier", message, f"{wording.advise(fix)}; or split the kernel at the wait")
 
 
 def _new_state(launch: ObservedLaunch, kinds: frozenset[str], context: Context) -> Residency:

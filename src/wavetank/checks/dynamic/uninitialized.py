@@ -1,5 +1,6 @@
 """Uses of undefined values. The engine follows those values, and reports each use as an event."""
 
+from wavetank.checks.advice import Advice
 from wavetank.checks.dynamic.check import Check, Context
 from wavetank.checks.dynamic.lanes import LANE_SOURCES, lane_words
 from wavetank.checks.dynamic.messages import SPACES, Wording, Words
@@ -19,6 +20,21 @@ _USES = {
     Use.ADDRESS: "is used as an address",
     Use.BRANCH: "decides a branch",
     Use.EXEC: "decides which lanes access memory",
+}
+# In HIP and in Triton, by where the value was read. None is a register or scratch.
+_CURES = {
+    Space.LDS: (
+        "write that element of the __shared__ array first, since it does not start as zeros, or do not use it",
+        "store to that part of the shared memory first, or drop the value with tl.where",
+    ),
+    Space.GLOBAL: (
+        "write that memory first, as with hipMemset, since hipMalloc does not clear it, or do not use the element",
+        "write that part of the tensor first, as by making it with torch.zeros, or leave it out with mask= and other=",
+    ),
+    None: (
+        "give the variable or the local array a value on every path, as with = {}",
+        "write every output of the inline assembly, or drop the value with tl.where",
+    ),
 }
 
 
@@ -43,7 +59,8 @@ def _undefined_use(wording: Wording, site: int, fault: Fault) -> Words | None:
     if source in LANE_SOURCES:
         return lane_words(wording, source, read_at - 1, site, use)
     name = _source_name(wording, source)
-    fix = f"write {name} before {wording.address(read_at - 1)}, or mask the value off"
+    cures = _CURES.get(Space(source - format.MEMORY_SOURCE) if source >= format.MEMORY_SOURCE else None, _CURES[None])
+    fix = wording.advise(Advice(f"write {name} before {wording.address(read_at - 1)}, or mask the value off", *cures))
     return Words("uninitialized", f"a value from unwritten {name} {use}", fix, read_at - 1)
 
 

@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 from wavetank.asm.disassembly import reachable_functions
 from wavetank.binary import CodeObject, KernelInfo
-from wavetank.checks.advice import Advice, Language, language_of
+from wavetank.checks.advice import Advice
 from wavetank.checks.dynamic.messages import Wording, Words
 from wavetank.checks.findings import Finding
 from wavetank.engine.labels import fp8
@@ -67,15 +67,14 @@ def value_findings(wording: Wording, ledgers: Ledgers) -> Iterator[Finding]:
     """Each is at the instruction that gave the label, and its other instruction is the store."""
     for tracker, ledger in ledgers.items():
         for entry in ledger.stored():
-            language = language_of(wording.launch.code_object, wording.launch.kernel)
-            words = _non_finite(entry, language) if tracker is NonFiniteTracker else _mismatch(wording, entry)
+            words = _non_finite(wording, entry) if tracker is NonFiniteTracker else _mismatch(wording, entry)
             first = f"{wording.wave(entry.workgroup, entry.wave)}, lane {entry.lane}"
             yield wording.at(words, entry.site, entry.store_site, entry.stores, first)
 
 
-def _non_finite(entry: Entry, language: Language) -> Words:
+def _non_finite(wording: Wording, entry: Entry) -> Words:
     cause, nearby = Cause(entry.cause), " (here, or by an instruction nearby)" if entry.is_shared else ""
-    fix = _CURES[cause].format(_SELECT.in_language(language))
+    fix = _CURES[cause].format(wording.advise(_SELECT))
     return Words("nan", f"{_MADE[cause]}{nearby}, and a NaN or infinity that comes of it is stored", fix)
 
 

@@ -84,6 +84,11 @@ def _name_used_read(causes: Sequence[Cause], sites: Sequence[Instruction], used:
             fault.other_site = next((n for n, each in enumerate(sites) if each.address in used), fault.other_site)
 
 
+def shared_stores(suspects: Suspects) -> set[int]:
+    """The sites of stores that met another wave's run of themselves, as replicas or not."""
+    return {cause.site for cause in _causes(suspects) if cause.doubt != USE and cause.site == cause.other_site}
+
+
 def with_suspects(faults: Array2[Fault], suspects: Suspects) -> Array2[Fault]:
     """The faults, and the suspects that no replay has cleared. Writes of the same bits need one to convict them."""
     standing = [

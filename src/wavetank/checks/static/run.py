@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 from wavetank.asm.cfg.from_binary import kernel_graph
 from wavetank.binary import CodeObject, KernelInfo
+from wavetank.checks.advice import instruction_fix, language_of
 from wavetank.checks.findings import Finding, FindingLog, Site, site_in
 from wavetank.checks.kinds import STATIC_KINDS, chosen_kinds
 from wavetank.checks.static.registry import CHECKS, Fault, Subject
@@ -36,15 +37,22 @@ def check_kernel(
         graph.target = named
     subject = Subject(code, kernel, graph, strict)
     faults = [(kind, fault) for check, kind in CHECKS.items() if kind in log.kinds for fault in check(subject)]
-    log_faults(faults, binary_sites(code, graph.wave_size), kernel.name, log)
+    for finding in kernel_findings(faults, code, kernel):
+        log.add(finding)
     return len({instruction.address for instruction in graph.instructions()})
 
 
-def binary_sites(code: CodeObject, wave_size: int) -> Callable[[Instruction], Site]:
+def kernel_findings(faults: Iterable[tuple[str, Fault]], code: CodeObject, kernel: KernelInfo) -> list[Finding]:
     def site(instruction: Instruction) -> Site:
-        return site_in(code, instruction.address, format_instruction(instruction, code.target, wave_size))
+        text = format_instruction(instruction, code.target, kernel.descriptor.wave_size)
+        return site_in(code, instruction.address, text)
 
-    return site
+    def in_source(kind: str, fault: Fault) -> Fault:
+        if not (fault.fix and fault.other):
+            return fault
+        return fault._replace(fix=instruction_fix(kind, fault.fix, language_of(code, kernel)))
+
+    return findings_of(((kind, in_source(kind, fault)) for kind, fault in faults), site, kernel.name)
 
 
 def findings_of(faults: Iterable[tuple[str, Fault]], site: Callable[[Instruction], Site], name: str) -> list[Finding]:
@@ -53,10 +61,3 @@ def findings_of(faults: Iterable[tuple[str, Fault]], site: Callable[[Instruction
         at, other = site(fault.instruction), site(fault.other) if fault.other else None
         findings.append(Finding.at(at, kind, fault.message, kernel=name, other=other, fix=fault.fix))
     return findings
-
-
-def log_faults(
-    faults: Iterable[tuple[str, Fault]], site: Callable[[Instruction], Site], name: str, log: FindingLog
-) -> None:
-    for finding in findings_of(faults, site, name):
-        log.add(finding)

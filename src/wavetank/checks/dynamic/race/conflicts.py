@@ -1,9 +1,9 @@
 """Whether a new access conflicts with a list of earlier ones."""
 
 from wavetank.asm.waitcnt.counters import operation, wait_text
-from wavetank.checks.advice import Advice, language_of
+from wavetank.checks.advice import Advice
 from wavetank.checks.dynamic.check import Context
-from wavetank.checks.dynamic.messages import VERBS, Wording, Words
+from wavetank.checks.dynamic.messages import AWAIT_COPY, NOUNS, VERBS, Wording, Words, as_statement
 from wavetank.checks.dynamic.race import happens_before
 from wavetank.checks.dynamic.race.access_history import Access, History, intern_list, prune
 from wavetank.checks.dynamic.race.hand_off_messages import missing_hand_off_fix, missing_release_fix
@@ -45,41 +45,51 @@ from wavetank.observers.accesses import GLOBAL, LDS, READ, UPDATE, WRITE, lane_a
 from wavetank.observers.numba_support import inline_jit, signed, unsigned
 from wavetank.support.records import Array
 
-_NOUNS = {READ: "read", WRITE: "write", UPDATE: "atomic"}
 _BARRIER = Advice(
     *(f"put a barrier between the two{call}" for call in ("", ": __syncthreads()", ": tl.debug_barrier()"))
 )
 
+_ATOMIC = Advice(*(f"use an atomic{call}" for call in ("", " such as atomicAdd", " such as tl.atomic_add")))
 
-def _bytes_of(wording: Wording, fault: Fault) -> str:
-    if fault.space == LDS:
-        return f"LDS at {fault.address:#x}"
-    holder = next(each for each in wording.launch.buffers if each.start <= fault.address < each.end)
-    return f"byte {fault.address - holder.start:,} of {holder.name}"
+
+def _completion(wording: Wording, site: int, wait: str) -> Advice:
+    """For an access that is still in flight at the barrier or flag that was to order it within its workgroup."""
+    in_hip = f"put {as_statement(wait)} before the barrier or flag"
+    in_triton = f"{AWAIT_COPY}, before the barrier"
+    if not wording.is_copy(site):
+        in_hip = (
+            "use __syncthreads() for the barrier, or call __threadfence_block() before the flag; "
+            f"if the access is inline assembly, {in_hip}"
+        )
+        in_triton = _BARRIER.triton
+    return Advice(f"{wait} after {wording.address(site)}, before the barrier or flag", in_hip, in_triton)
 
 
 def explain_race(wording: Wording, site: int, fault: Fault) -> Words:
     kind, is_near = "lds-race" if fault.space == LDS else "global-race", fault.workgroup == fault.other_workgroup
-    who = f"wave {fault.other_wave}" if is_near else wording.wave(fault.other_workgroup, fault.other_wave)
-    what, other = f"{_bytes_of(wording, fault)} is {VERBS[fault.kind]}", f"the {_NOUNS[fault.other_kind]} by {who}"
+    what, other = f"{wording.place(fault)} is {VERBS[fault.kind]}", wording.other_access(fault)
     if not fault.is_in_flight:
-        fix = _BARRIER.in_language(language_of(wording.launch.code_object, wording.launch.kernel))
+        fix = wording.advise(_BARRIER)
         if fault.other_site == site:
             fix = f"give each wave its own bytes, or let only one write; if they are meant to take turns, {fix}"
+        elif not wording.shared_stores.isdisjoint((site, fault.other_site)):
+            fix = f"if several waves update one element, {wording.advise(_ATOMIC)}; otherwise {fix}"
         message = f"{what} with nothing to order it after {other}"
         message += "; the two have equal bits here, but different inputs" if fault.has_same_bits else ""
         return Words(kind, message, fix if is_near else missing_hand_off_fix(wording), is_symmetric=True)
     flight = operation(wording.launch.sites[fault.other_site], wording.target, wording.launch.wave_size)
     assert flight is not None
     (wait,) = wait_text({flight.queues[-1 if fault.space == LDS else 0].counter: 0}, wording.target)
-    fix = f"{wait} after {wording.address(fault.other_site)}, before the barrier or flag"
-    fix = fix if is_near else missing_release_fix(wording, fault.other_site, wait, fault.other_kind)
+    if is_near or fault.space == LDS:
+        fix = wording.advise(_completion(wording, fault.other_site, wait))
+    else:
+        fix = missing_release_fix(wording, fault.other_site, wait, fault.other_kind)
     return Words(kind, f"{what} while {other} may be in flight", fix, is_symmetric=True)
 
 
 def explain_own_access(wording: Wording, site: int, fault: Fault) -> Words:
-    earlier = f"the wave's own {_NOUNS[fault.other_kind]} of it"
-    message = f"{_bytes_of(wording, fault)} is {VERBS[fault.kind]} while {earlier} may be in flight"
+    earlier = f"the wave's own {NOUNS[fault.other_kind]} of it"
+    message = f"{wording.place(fault)} is {VERBS[fault.kind]} while {earlier} may be in flight"
     return Words("missing-wait", message, wording.wait_before(site, fault))
 
 

@@ -1,15 +1,15 @@
 """What a faulty hand-off lacks, and the fence or the instructions that supply it."""
 
 from wavetank.asm.waitcnt.counters import Traffic, queue_for, wait_text
-from wavetank.checks.advice import Advice, language_of
-from wavetank.checks.dynamic.messages import VERBS, Wording, Words
+from wavetank.checks.advice import Advice
+from wavetank.checks.dynamic.messages import NOUNS, VERBS, Wording, Words, as_statement
 from wavetank.checks.dynamic.race.spin_loops import polling_loop, straight_code_from
 from wavetank.checks.dynamic.sites import PASSES_INNER, PASSES_OUTER
 from wavetank.checks.dynamic.state import Fault
 from wavetank.isa import Instruction
 from wavetank.isa.cache_policy import is_narrow, levels_passed
 from wavetank.isa.properties import properties_of
-from wavetank.observers.accesses import READ, UPDATE, WRITE
+from wavetank.observers.accesses import READ, UPDATE
 from wavetank.target import Level, Target
 
 # A fault's cause. PASSES_INNER and PASSES_OUTER stand for the caches that may be stale.
@@ -18,7 +18,6 @@ FLAG_READ, FLAG_WRITE = 4, 8  # its scope is too narrow
 LEFT_SET, LOST_SIGNAL = 16, 32
 WITHIN_CLUSTER = 64  # or workgroup
 
-_NOUNS = {READ: "read", WRITE: "write", UPDATE: "atomic"}
 _AGENT = "__HIP_MEMORY_SCOPE_AGENT"
 
 
@@ -34,19 +33,16 @@ def _acquire_sequence(target: Target) -> str:
     return f"{_wait(Traffic.LOAD, target)} and then {' and '.join(target.caches.invalidate_both)}"
 
 
-def _fix(wording: Wording, *steps: Advice) -> str:
-    language = language_of(wording.launch.code_object, wording.launch.kernel)
-    return "; and ".join(step.in_language(language) for step in steps)
-
-
 def _release(wording: Wording, site: int, first_wait: str | None = None) -> Advice:
     target = wording.target
     # An access that has a counter of its own must be complete before the write-back that is to cover it.
     before = f"{first_wait}, " if first_wait not in (None, _wait(Traffic.STORE, target)) else ""
     return Advice(
         f"{before}{_release_sequence(target)} after {wording.address(site)}, before the flag is set",
-        f"call __threadfence() after the data and before the flag, or set it with __ATOMIC_RELEASE at {_AGENT}",
-        'after the data, call tl.debug_barrier() and set the flag with tl.atomic_xchg(..., sem="release", scope="gpu")',
+        f"call __threadfence() after the data and before the flag, or set it with __ATOMIC_RELEASE at {_AGENT}; "
+        "if other threads have a share of the data, call __syncthreads() before either",
+        'call tl.debug_barrier() after the data, and set the flag with an atomic that has scope="gpu" and '
+        'sem="release", or "acq_rel" if it also acquires',
     )
 
 
@@ -55,7 +51,8 @@ def _acquire(wording: Wording, site: int) -> Advice:
         f"{_acquire_sequence(wording.target)} after the flag is read, before {wording.address(site)}",
         f"read the flag with __ATOMIC_ACQUIRE at {_AGENT}, or call __threadfence() once it has been seen: "
         "in the thread that reads the data, or before the __syncthreads() that leads to it",
-        'read the flag with an atomic, such as tl.atomic_add(flag, 0, sem="acquire", scope="gpu")',
+        'read the flag or take the lock with an atomic that has scope="gpu" and sem="acquire", or "acq_rel" if it '
+        "also releases; tl.atomic_add(flag, 0) reads one",
     )
 
 
@@ -64,7 +61,7 @@ def missing_release_fix(wording: Wording, site: int, wait: str, kind: int) -> st
     advice = _release(wording, site, wait)
     if kind == READ or levels_passed(wording.launch.sites[site], wording.target) & Level.OUTER:
         advice = advice._replace(assembly=f"{wait} after {wording.address(site)}, before the flag is set")
-    return _fix(wording, advice)
+    return wording.advise(advice)
 
 
 def missing_hand_off_fix(wording: Wording) -> str:
@@ -75,19 +72,11 @@ def missing_hand_off_fix(wording: Wording) -> str:
         "__threadfence() before an atomic sets it, and again after an atomic has seen it",
         'atomics with sem="release" to set it and sem="acquire" to read it',
     )
-    return f"use atomics, give each workgroup its own bytes, or hand the data over with a flag: {_fix(wording, flag)}"
-
-
-def _where(wording: Wording, fault: Fault) -> tuple[str, str]:
-    """The bytes, and the other access."""
-    holder = next(each for each in wording.launch.buffers if each.start <= fault.address < each.end)
-    is_near = fault.workgroup == fault.other_workgroup
-    who = f"wave {fault.other_wave}" if is_near else wording.wave(fault.other_workgroup, fault.other_wave)
-    return f"byte {fault.address - holder.start:,} of {holder.name}", f"the {_NOUNS[fault.other_kind]} by {who}"
+    return f"use atomics, give each workgroup its own bytes, or hand the data over with a flag: {wording.advise(flag)}"
 
 
 def explain_stale_data(wording: Wording, site: int, fault: Fault) -> Words:
-    (place, other), caches, cause = _where(wording, fault), wording.target.caches, fault.cause
+    place, other, caches, cause = wording.place(fault), wording.other_access(fault), wording.target.caches, fault.cause
     lacks, fixes = [], []
     if cause & (NO_WRITE_BACK | WRITE_BACK_IN_FLIGHT):
         state = "is not written back" if cause & NO_WRITE_BACK else "may still be on its way"
@@ -97,7 +86,7 @@ def explain_stale_data(wording: Wording, site: int, fault: Fault) -> Words:
             wait = _wait(Traffic.STORE, wording.target)
             fixes[0] = Advice(
                 f"{wait} after the write-back, before the flag is set",
-                f'call __threadfence() and then asm volatile("{wait}" ::: "memory") before the flag is set, since '
+                f"call __threadfence() and then {as_statement(wait)} before the flag is set, since "
                 "clang can leave that wait out",
                 'store the data with cache_modifier=".wt", since the compiler has left out the write-back\'s wait',
             )
@@ -114,7 +103,7 @@ def explain_stale_data(wording: Wording, site: int, fault: Fault) -> Words:
                 "call tl.debug_barrier() between the store and the load" if is_near else fixes[-1].triton,
             )
     message = f"{place} is {VERBS[fault.kind]} after {other}, but {', and '.join(lacks)}"
-    return Words("stale-read", message, _fix(wording, *fixes))
+    return Words("stale-read", message, wording.advise(*fixes))
 
 
 def _covered_by(code: list[Instruction], target: Target, *, write_backs: bool) -> Level:
@@ -126,7 +115,7 @@ def _covered_by(code: list[Instruction], target: Target, *, write_backs: bool) -
 
 
 def explain_flag(wording: Wording, site: int, fault: Fault) -> Words | None:
-    place, other = _where(wording, fault)
+    place, other = wording.place(fault), wording.other_access(fault)
     if not fault.cause & (LEFT_SET | LOST_SIGNAL):
         return _narrow_flag(wording, site, fault, place, other)
     if fault.cause & LEFT_SET:
@@ -135,7 +124,7 @@ def explain_flag(wording: Wording, site: int, fault: Fault) -> Words | None:
         message = f"the flag at {place} is cleared by {other}, which can land after another workgroup has set it"
     clear = "clear the flag before the launch{}, and not in the kernel that waits on it; or use a new value each launch"
     ways = ("", ", with hipMemsetAsync on the same stream", ", with zero_() on its tensor")
-    return Words("stale-read", message, _fix(wording, Advice(*map(clear.format, ways))))
+    return Words("stale-read", message, wording.advise(Advice(*map(clear.format, ways))))
 
 
 def _narrow_flag(wording: Wording, site: int, fault: Fault, place: str, other: str) -> Words | None:
@@ -151,12 +140,12 @@ def _narrow_flag(wording: Wording, site: int, fault: Fault, place: str, other: s
     ):
         short[fault.other_site] = other
     if fault.cause & FLAG_READ and (fault.kind != READ or needed & ~(refreshed | levels_passed(read, target))):
-        short[site] = f"this {_NOUNS[fault.kind]}"
+        short[site] = f"this {NOUNS[fault.kind]}"
     if not short:
         return None
     is_near = fault.workgroup == fault.other_workgroup
     message = f"{place} is shared between {'CUs' if is_near else 'workgroups'} with too narrow a scope"
-    message += f", so this {_NOUNS[fault.kind]} and {other} may never see each other"
+    message += f", so this {NOUNS[fault.kind]} and {other} may never see each other"
     bits = target.caches.bits_past_both if Level.OUTER in needed else target.caches.bits_past_inner
     which = " and ".join(short.values())
     fix = Advice(
@@ -164,4 +153,4 @@ def _narrow_flag(wording: Wording, site: int, fault: Fault, place: str, other: s
         f"make {which} atomic at {'__HIP_MEMORY_SCOPE_WORKGROUP' if is_near else _AGENT}",
         f'use tl.atomic_* with scope="gpu" for {which}',
     )
-    return Words("stale-read", message, _fix(wording, fix))
+    return Words("stale-read", message, wording.advise(fix))
