@@ -18,6 +18,15 @@ def squash_in_place(values, stride):
 
 
 @triton.jit
+def centre_in_place(values, stride, count):
+    places, shift = values + tl.program_id(0) * stride + tl.arange(0, 32), 0.0
+    if tl.max(tl.load(places)) > 0:
+        for step in range(count):
+            shift += tl.sum(tl.load(values + 64 + step + tl.arange(0, 32)))
+    tl.store(places, tl.load(places) - shift)
+
+
+@triton.jit
 def column_dots(a, b, out):
     line = tl.arange(0, 16)
     places = line[:, None] * 16 + line[None, :]
@@ -41,6 +50,12 @@ def kinds_found(target, kernel, grid, *arguments, **options):
 @pytest.mark.parametrize(("stride", "kinds"), [(32, set()), (31, {"global-race"})])
 def test_an_update_in_place_races_only_if_the_tiles_overlap(target, stride, kinds):
     assert kinds_found(target, squash_in_place, 2, np.linspace(-2, 2, 64, dtype=np.float32), stride) == kinds
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(("stride", "kinds"), [(32, set()), (31, {"global-race"})])
+def test_a_spare_wave_may_branch_round_a_loop_that_only_loads(target, stride, kinds):
+    assert kinds_found(target, centre_in_place, 2, np.linspace(1, 2, 128, dtype=np.float32), stride, 3) == kinds
 
 
 @pytest.mark.parametrize("target", TARGETS)

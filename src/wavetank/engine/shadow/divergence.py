@@ -2,11 +2,13 @@
 
 An undefined condition is no fault there: it makes all that either side writes undefined. For a branch on EXEC, that is
 done at once, in the undefined lanes. For one on SCC or VCC, it is done where the sides join, and only in a replay.
+The sides may load too, unless the branch ends a loop, which could be waiting for what it loads.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from ctypes import sizeof
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 from wavetank import isa
@@ -16,7 +18,7 @@ from wavetank.engine.replay.journal import launch_of
 from wavetank.engine.state import HandlerRecord, WaveState
 from wavetank.isa import File, Instruction, branch_target
 from wavetank.isa.effects import Effects, effects
-from wavetank.isa.properties import Flow, properties_of
+from wavetank.isa.properties import Direction, Flow, properties_of
 from wavetank.isa.register_sets import EXEC_MASK, FIRST_VECTOR_ID, SCALARS, SCC_MASK, VCC_MASK
 from wavetank.jit.builder import FunctionBuilder, fetch
 from wavetank.jit.linker import Routine
@@ -36,6 +38,7 @@ class Branches(NamedTuple):
     at: Fetch
     target: Target
     wave_size: int
+    passes_loads: bool = False
 
     def handlers_for(self, branch: Instruction) -> tuple[Calls, bool]:
         """Those to run before the instruction, if it is such a branch; and whether they replace its ShadowTracker."""
@@ -43,13 +46,16 @@ class Branches(NamedTuple):
         if label is None or properties_of(branch).flow is not Flow.BRANCH:
             return [], False
         reads = self._effects(branch).reads
+        searches = (self, None), (self._replace(passes_loads=True), branch.address)
         if reads & (SCC_MASK | VCC_MASK):
-            for join in self._joins(branch.end, label):
-                if calls := self._undefining(self._written([branch.end, label], join), reads & VCC_MASK):
-                    return [(_await_join(self.wave_size), [join, not reads & SCC_MASK]), *calls], False
+            for search, outside in searches:
+                for join in search._joins(branch.end, label):
+                    writes = search._written([branch.end, label], join, outside=outside)
+                    if calls := self._undefining(writes, reads & VCC_MASK):
+                        return [(_await_join(self.wave_size), [join, not reads & SCC_MASK]), *calls], False
         elif reads & EXEC_MASK:
-            for start, join in ((branch.end, label), (label, branch.end)):
-                if calls := self._undefining(self._written([start], join, self._restoring(join))):
+            for (search, outside), (start, join) in product(searches, ((branch.end, label), (label, branch.end))):
+                if calls := self._undefining(search._written([start], join, self._restoring(join), outside)):
                     return calls, True
         return [], False
 
@@ -70,7 +76,9 @@ class Branches(NamedTuple):
             return []
         kind, label = properties_of(instruction), branch_target(instruction)
         leaves = kind.flow in (Flow.CALL, Flow.END) or (kind.flow is not Flow.NEXT and label is None)
-        if leaves or kind.memory or kind.is_barrier or kind.is_message or self._effects(instruction).indexed:
+        is_load = kind.memory and kind.memory.direction is Direction.LOAD and not kind.memory.is_copy
+        is_access = kind.memory and not (is_load and self.passes_loads)
+        if leaves or is_access or kind.is_barrier or kind.is_message or self._effects(instruction).indexed:
             return []
         return [*([] if label is None else [label]), *([] if kind.flow is Flow.JUMP else [instruction.end])]
 
@@ -80,9 +88,14 @@ class Branches(NamedTuple):
         labels: set[int] = set()
         for address in starts:
             paths.append(path := {address: None})
+            exits: list[int] = []
             while len(path) < _LONGEST_REGION and (following := self._successors(address)):
                 labels.update(following[:-1])
-                if (address := following[-1]) in path:
+                exits += following[:-1]
+                address = following[-1]
+                while address in path and exits:  # it has gone round a loop
+                    address = exits.pop()
+                if address in path:
                     break
                 path[address] = None
         common = [address for address in paths[0] if address in paths[1]]
@@ -95,19 +108,25 @@ class Branches(NamedTuple):
             instruction = self.at(instruction.end) if properties_of(instruction).flow is Flow.NEXT else None
         return instruction.code if instruction else None
 
-    def _written(self, pending: list[int], join: int, restoring: bytes | None = None) -> int | None:
-        """The registers written on the way to the join, if there is only arithmetic."""
-        writes, seen = 0, {join}
+    def _written(
+        self, pending: list[int], join: int, restoring: bytes | None = None, outside: int | None = None
+    ) -> int | None:
+        """The registers written on the way to the join, if there is only arithmetic and the way avoids `outside`."""
+        writes, compared, seen = 0, 0, {join}
         while pending:
             address = pending.pop()
             if address in seen or ((instruction := self.at(address)) and instruction.code == restoring):
                 continue
             seen.add(address)
+            if address == outside:
+                return None
             if not instruction or len(seen) > _LONGEST_REGION or not (following := self._successors(address)):
                 return None
-            writes |= self._effects(instruction).writes
+            own = self._effects(instruction)
+            writes, compared = writes | own.writes, compared | (own.reads if own.writes == SCC_MASK else 0)
             pending += following
-        return writes
+        # Under EXEC they become undefined at once, and a loop's counter is the same whichever lanes are on.
+        return writes & ~compared if restoring and self.passes_loads else writes
 
 
 def _origin_of(code: FunctionBuilder, wave: StructView, shadow: U64) -> U32:

@@ -139,12 +139,16 @@ class ShadowTracker(InstrumentationTracer):
         for file, address, shadow in shadows:
             (code.store if file is File.SCALAR else code.store_row)(address, shadow)
         if rows := [address for file, address, _ in writes if file is not File.SCALAR]:
-            with code.when(unsure != 0, likely=False):
-                for row in rows:
-                    shadows_at = self._shadow_address(row)
-                    code.store_row(shadows_at, select(lanes_of(unsure), U32(-1), fetch(U32, shadows_at, EACH_LANE)))
-                    code.store(self._origin_address(row), self._exec_origin())
+            self._undefine_lanes(rows, unsure)
         return super().handler()
+
+    def _undefine_lanes(self, rows: Sequence[U64], unsure: Int) -> None:
+        """Those whose bits in EXEC are undefined."""
+        with self.code.when(unsure != 0, likely=False):
+            for row in rows:
+                shadows_at = self._shadow_address(row)
+                self.code.store_row(shadows_at, select(lanes_of(unsure), U32(-1), fetch(U32, shadows_at, EACH_LANE)))
+                self.code.store(self._origin_address(row), self._exec_origin())
 
     def _exec_shadow(self) -> U64:
         return self._shadow_address(self.address(File.SCALAR, isa.EXEC))
@@ -168,17 +172,22 @@ class ShadowTracker(InstrumentationTracer):
 
     # Memory
 
-    def _checked_accesses(self, *accesses: Access, stored: Sequence[U32] = ()) -> ShadowAccesses:
+    def _checked_accesses(
+        self, *accesses: Access, stored: Sequence[U32] = (), only_loads: bool = False
+    ) -> ShadowAccesses:
+        """In a replay, a lane that may or may not load is no fault yet: its result is undefined."""
         self.is_needed = True
         unsure = self.code.load(UNSIGNED[self.size], self._exec_shadow())
-        with self.code.when(unsure != 0, likely=False):
+        is_excused = (launch_of(self.code, self.state).marks != 0) & Bool(only_loads)
+        with self.code.when((unsure != 0) & ~is_excused, likely=False):
             report_use(self.code, self.state, Use.EXEC, self._exec_origin(), unsure.to(U64))
             self._settle_exec()
         undefined, shadows = Bool(False), self._shadows
         for access in accesses:
             parts = (access.base, access.offsets, U32(0) if access.high is None else access.high)
             undefined |= shadows.undefined(*parts) & access.lanes | shadows.undefined(access.lanes)
-        self._report_if(undefined, Use.ADDRESS)
+        if not is_defined(undefined):
+            self._report_if(undefined & ~(lanes_of(unsure) & is_excused), Use.ADDRESS)
 
         def origin_of_stored() -> U32:
             return self._origin(reduce(Bool.__or__, map(any_bit, stored)) & accesses[0].lanes, *stored)
@@ -191,14 +200,17 @@ class ShadowTracker(InstrumentationTracer):
             self._sources.append(_Source(shadow, origin))
         return values
 
-    def load(self, access: Access) -> list[U32]:
-        accesses = self._checked_accesses(access)
+    def load(self, access: Access, *, only_loads: bool = True) -> list[U32]:
+        accesses = self._checked_accesses(access, only_loads=only_loads)
         return self._loaded(super().load(access), accesses.load(access), accesses.loaded_origin.get)
 
     def load_into(self, destination: Operand, *accesses: Access) -> None:
-        rows, shadow_accesses = self.address(destination.file, destination.index), self._checked_accesses(*accesses)
+        rows, count = self.address(destination.file, destination.index), sum(access.dwords for access in accesses)
+        shadow_accesses = self._checked_accesses(*accesses, only_loads=True)
         shadow_accesses.load_rows(self._shadow_address(rows), accesses, self.active)
-        self._set_origins(rows, sum(access.dwords for access in accesses), shadow_accesses.loaded_origin.get())
+        self._set_origins(rows, count, shadow_accesses.loaded_origin.get())
+        unsure = self.code.load(UNSIGNED[self.size], self._exec_shadow())
+        self._undefine_lanes([rows + row * 4 * self.size for row in range(count)], unsure)
 
     def _set_origins(self, rows: U64, count: int, origin: U32) -> None:
         with self.code.when(origin != 0, likely=False), self.code.repeat(count) as row:
@@ -209,7 +221,7 @@ class ShadowTracker(InstrumentationTracer):
         self._checked_accesses(access, stored=shadows).store_checking_lanes(access, dwords, shadows)
 
     def atomic(self, access: Access, update: Callable[..., Int], *data: Int) -> Int:
-        dwords = self.load(access)
+        dwords = self.load(access, only_loads=False)
         old = join(*dwords) if access.size == 8 else dwords[0]
         new = update(old, *data)
         shadows = [self._shadows.of(dword) for dword in (split(new) if access.size == 8 else [new])]
