@@ -266,11 +266,12 @@ wavetank.cli.main()"""
 def test_check_reports_findings_with_status_1():
     arguments = "a.npy b.npy out.npy=f32:100"
     assert wavetank(f"{VADD} {arguments} 100 --check").output.endswith("no findings\n")
-    assert "out-of-bounds: a store of 4 bytes" in wavetank(f"{VADD} {arguments} 101 --check", status=1).output
+    assert "4 bytes past the end of argument" in wavetank(f"{VADD} {arguments} 101 --check", status=1).output
     report = wavetank(f"{VADD} {arguments} 101 --checks out-of-bounds --json", status=1).json
-    assert report["totals"] == {"out-of-bounds": 3} and report["findings"][0]["first"].endswith("lane 36")
+    assert report["totals"] == {"out-of-bounds": 1} and report["findings"][0]["first"].endswith("lane 36")
+    assert len(report["findings"][0]["also"]) == 2  # two loads and a store, on one line
     Path("known").write_text("out-of-bounds\n")
-    assert wavetank(f"{VADD} {arguments} 101 --check --suppressions known").output.endswith("; 3 suppressed\n")
+    assert wavetank(f"{VADD} {arguments} 101 --check --suppressions known").output.endswith("; 1 suppressed\n")
 
 
 def test_a_qualified_name_is_taken_for_a_kernels_and_not_for_a_typed_number():

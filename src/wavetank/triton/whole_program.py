@@ -21,8 +21,8 @@ def emulate_from_now_on(
     options: dict[str, Any],
     mailbox: tuple[str, bool],
     artifacts: str | None,
-    dump: tuple[str, str, int] | None,
-    configs: int | None,
+    dump: tuple[str, str, int] | None = None,
+    configs: int | None = None,
 ) -> None:
     """`options` are from LaunchOptions.as_json."""
     box, failures = Mailbox(*mailbox), set()

@@ -125,8 +125,8 @@ class Branches(NamedTuple):
             own = self._effects(instruction)
             writes, compared = writes | own.writes, compared | (own.reads if own.writes == SCC_MASK else 0)
             pending += following
-        # Under EXEC they become undefined at once, and a loop's counter is the same whichever lanes are on.
-        return writes & ~compared if restoring and self.passes_loads else writes
+        # Under an undefined EXEC they become undefined at once, but a loop's counter is the same whichever lanes are on.
+        return writes & ~compared if self.passes_loads else writes
 
 
 def _origin_of(code: FunctionBuilder, wave: StructView, shadow: U64) -> U32:
