@@ -125,7 +125,7 @@ class Branches(NamedTuple):
             own = self._effects(instruction)
             writes, compared = writes | own.writes, compared | (own.reads if own.writes == SCC_MASK else 0)
             pending += following
-        # Under an undefined EXEC they become undefined at once, but a loop's counter is the same whichever lanes are on.
+        # An undefined EXEC undefines them at once, but a loop's counter is the same whichever lanes are on.
         return writes & ~compared if self.passes_loads else writes
 
 
