@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from wavetank.binary import plain_name
-from wavetank.checks.findings import Finding
-from wavetank.checks.kinds import NOT_ANALYSED, STATIC_KINDS
+from wavetank.checks.findings import RACES, Finding, grouped_by
 from wavetank.checks.sarif import sarif_document
+from wavetank.checks.source_lines import without_folder
 from wavetank.checks.suppressions import LARGEST_FILE, Suppressions
 from wavetank.errors import InputError
 from wavetank.support import file_kinds
@@ -49,21 +48,23 @@ def _with_rules(path: Path, findings: Sequence[Finding]) -> str:
     lines = _rules_so_far(path)
     present = {tuple(line.partition("#")[0].split()) for line in lines}
     added = {_rule(each): each.message.splitlines()[0] for each in reversed(findings)}
-    lines += [f"{'  '.join(rule)}  # {why}" for rule, why in sorted(added.items()) if rule not in present]
+    lines += [f"{rule}  # {why}" for rule, why in sorted(added.items()) if tuple(rule.split()) not in present]
     text = "".join(f"{line}\n" for line in lines)
     if len(text.encode(errors="backslashreplace")) > LARGEST_FILE:
         raise InputError(f"{path}: rules for {len(added):,} findings are more than the 1 MiB that the file may be")
     return text
 
 
-def _rule(finding: Finding) -> tuple[str, ...]:
+def _rule(finding: Finding) -> str:
     """As narrow as what the finding groups."""
-    name, sites = plain_name(finding.kernel), finding.sites[::-1]
-    if not finding.source and finding.kind in (*STATIC_KINDS, NOT_ANALYSED):
-        words = finding.kernel, hex(finding.address)
-    else:
-        places = [site.source for site in sites if site.source] + [
-            site.instruction for site in sites if site.is_on_host
-        ]
-        words = name, places[0] if places else "*"
-    return finding.kind, *(re.sub(r"[\s#*]", "?", each) if each not in ("", "*") else "*" for each in words)
+    name, places = grouped_by(finding)
+    if finding.kind == "stream-race" and finding.sites[-1].is_host_access:
+        places = places[:1]  # the host's own line is known only where a watchpoint can be had
+    elif finding.kind in RACES and len(places) == 1:
+        places *= 2  # an instruction that races with itself
+    words = [_word(without_folder(each)) for each in places if each] or ["*"]
+    return "  ".join([finding.kind, _word(name) or "*", " & ".join(words)])
+
+
+def _word(text: str) -> str:
+    return re.sub(r"[\s#*&]", "?", text)

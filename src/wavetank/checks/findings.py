@@ -9,21 +9,21 @@ from typing import Any
 from wavetank.binary import CodeObject, plain_name
 from wavetank.checks.kinds import KINDS, NOT_ANALYSED, STATIC_KINDS
 from wavetank.checks.source_lines import own_line, without_folder
-from wavetank.checks.suppressions import Suppressions
+from wavetank.checks.suppressions import Suppressions, places_of
 
 MOST_FINDINGS = 100
 _MOST_SHOWN = 4  # of the addresses that share a finding
-_NUMBERS, _ADDRESSES = re.compile(r"0x[0-9a-f]+|\d+"), re.compile(r"0x[0-9a-f]+")
+_NUMBERS = re.compile(r"0x[0-9a-f]+|\d+")
+RACES = ("stream-race", "lds-race", "global-race", "stale-read")
 # A fault of each kind can cause those after it, as a skipped barrier causes a race, and the race an undefined index.
-_RACES = ("stream-race", "lds-race", "global-race", "stale-read")
-_CAUSES_FIRST = ("descriptor", "barrier", "missing-wait", "hazard", *_RACES, "lane-conflict", "uninitialized")
+_CAUSES_FIRST = ("descriptor", "barrier", "missing-wait", "hazard", *RACES, "lane-conflict", "uninitialized")
 
 
 @dataclass(frozen=True)
 class Site:
     """Where an instruction is."""
 
-    address: int  # within its code object, as in a disassembly; 0, with no stack, for what the host did
+    address: int  # within its code object, as in a disassembly; for what the host did, within the program's file
     instruction: str
     source: str | None = None  # file:line, if the code has debug information
     stack: tuple[str, ...] = field(default=(), compare=False)  # path:line, and then each call that inlined it
@@ -38,8 +38,9 @@ class Site:
         return [without_folder(each) for each in self.stack or [self.source] if each]
 
     @property
-    def is_on_host(self) -> bool:
-        return not (self.address or self.stack)
+    def is_host_access(self) -> bool:
+        """A load or a store by the host, rather than a call or a kernel's instruction."""
+        return "the host" in self.instruction
 
 
 def site_in(code: CodeObject, address: int, instruction: str) -> Site:
@@ -88,7 +89,7 @@ class Finding:
         width = max(len(site.source or "") for site in self.sites)
         for site in self.sites:
             source = f"  {site.source or '':<{width}}" if width else ""
-            lines.append(f"{source}{'' if site.is_on_host else f'  {site.address:#x}'}  {site.instruction}")
+            lines.append(f"{source}  {site.address:#x}  {site.instruction}")
         if self.also:
             more = f" and {len(self.also) - _MOST_SHOWN:,} more" * (len(self.also) > _MOST_SHOWN)
             lines.append(f"  also at {', '.join(map(hex, self.also[:_MOST_SHOWN]))}{more}")
@@ -100,16 +101,21 @@ class Finding:
 
 def identity(finding: Finding) -> Hashable:
     """What findings with one cause share: their pair of source lines, in any launch of any instance of a kernel."""
-    sites, name = finding.sites, plain_name(finding.kernel)
-    if any(site.is_on_host for site in sites):
-        places = sorted(f"{site.line} {site.instruction * site.is_on_host}" for site in sites)
-        return finding.kind, name, *places, _ADDRESSES.sub("", finding.message)
-    lines = tuple(sorted({site.line or "" for site in sites}))
-    if finding.kind not in (*STATIC_KINDS, NOT_ANALYSED):
-        return finding.kind, name, lines
-    # These are mended instruction by instruction, and one instruction can break several rules.
-    rule = _NUMBERS.sub("", finding.message)
-    return finding.kind, rule, (name, lines) if finding.source else (finding.kernel, finding.address)
+    name, places = grouped_by(finding)
+    # One instruction can break several of the static rules.
+    rule = _NUMBERS.sub("", finding.message) if finding.kind in (*STATIC_KINDS, NOT_ANALYSED) else ""
+    return finding.kind, rule, name, tuple(sorted(set(places)))
+
+
+def grouped_by(finding: Finding) -> tuple[str, list[str]]:
+    """The kernel's name, and each site's line, or else its address or nothing."""
+    if finding.kind in (*STATIC_KINDS, NOT_ANALYSED) and not finding.source:  # these are mended one by one
+        return finding.kernel, [hex(finding.address)]
+    # A stream race's sites may be in two kernels, of which only one is named.
+    places = [site.line or (hex(site.address) if finding.kind == "stream-race" else "") for site in finding.sites]
+    # Only lines show that two instances have a fault in common: libraries launch all their work through one template.
+    has_lines = all(site.line for site in finding.sites)
+    return plain_name(finding.kernel) if has_lines else finding.kernel, places
 
 
 class Findings(list[Finding]):
@@ -162,9 +168,11 @@ class FindingLog:
         limit: int | None = MOST_FINDINGS,
         *,
         causes_first: bool = True,  # or else in the order that they were added
+        is_one_launch: bool = True,  # so that a race may explain another finding
     ) -> None:
         self.kinds = frozenset(kinds) | {NOT_ANALYSED}
         self._suppressions, self._limit, self._causes_first = suppressions, limit, causes_first
+        self._is_one_launch = is_one_launch
         self._found: dict[Hashable, Finding] = {}
         self._also: dict[Hashable, set[int]] = {}
         self._suppressed: dict[Hashable, str] = {}
@@ -175,7 +183,7 @@ class FindingLog:
         if finding.kind not in self.kinds:
             return
         cause = identity(finding)
-        if finding.kind in _RACES:
+        if finding.kind in RACES and self._is_one_launch:
             self._racing.update((finding.kernel, site.address) for site in finding.sites)
         if self._is_suppressed(finding):
             self._suppressed[cause] = finding.kind
@@ -193,10 +201,10 @@ class FindingLog:
         return Findings(found[:limit], totals, len(self._suppressed), self._suppressed.values(), found[limit:])
 
     def _is_suppressed(self, finding: Finding) -> bool:
-        return self._suppressions is not None and any(
-            self._suppressions.cover(finding.kind, finding.kernel, site.address, site.instruction, site.sources)
-            for site in finding.sites
-        )
+        if self._suppressions is None:
+            return False
+        sites = [places_of(site.address, site.instruction, site.sources) for site in finding.sites]
+        return self._suppressions.cover(finding.kind, finding.kernel, sites[0], sites[-1])
 
     def _with_also(self, cause: Hashable, finding: Finding) -> Finding:
         if cause not in self._also:
@@ -211,7 +219,7 @@ class FindingLog:
 
 def merged(lists: Iterable[Findings]) -> Findings:
     """Those of several launches, as one list."""
-    log, suppressed, kinds = FindingLog(), 0, set[str]()
+    log, suppressed, kinds = FindingLog(is_one_launch=False), 0, set[str]()
     for each in lists:
         suppressed, kinds = suppressed + each.suppressed, kinds | each.suppressed_kinds
         for finding in each.every():

@@ -1,5 +1,6 @@
 """Findings as SARIF 2.1.0, which code hosts show beside the lines of a pull request."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from urllib.parse import quote
 from wavetank.binary import plain_name
 from wavetank.checks.findings import Finding, Site
 
+_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _FAULT = "fault"  # the rule of whatever ended a launch, or kept it from being checked
 
 
@@ -25,11 +27,11 @@ def sarif_document(findings: Sequence[Finding], errors: Sequence[str], subject: 
         "invocations": [{"executionSuccessful": not errors}],
         "results": results,
     }
-    return {"version": "2.1.0", "runs": [run]}
+    return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
 
 def _result(finding: Finding, places: "_Places") -> dict[str, Any]:
-    sites = sorted(finding.sites, key=lambda site: (not site.source, site is finding.other))
+    sites = sorted(finding.sites, key=lambda site: (not _file_and_line(site), site is finding.other))
     here, *others = (places.location(site) | {"message": _message(site.instruction)} for site in sites)
     if finding.kernel:
         here["logicalLocations"] = [{"name": plain_name(finding.kernel), "decoratedName": finding.kernel}]
@@ -47,14 +49,19 @@ def _message(text: str) -> dict[str, str]:
     return {"text": text.translate(str.maketrans(escapes))}
 
 
+def _file_and_line(site: Site) -> re.Match[str] | None:
+    """A program with no debug information gives only a function and an offset."""
+    return re.fullmatch(r"(.+):(\d+)", site.line or "")
+
+
 class _Places:
     def __init__(self, subject: Path | None) -> None:
         here = Path.cwd().resolve()
         self._subject, self._root = subject, next((d for d in (here, *here.parents) if (d / ".git").exists()), here)
 
     def location(self, site: Site | None) -> dict[str, Any]:
-        if site and site.line:
-            name, _, line = site.line.rpartition(":")
+        if site and (found := _file_and_line(site)):
+            name, line = found.groups()
             # Assembly is built with no trace of its folder.
             path = self._subject if self._subject and self._subject.name == name else Path(name)
             return {"physicalLocation": self._file(path) | {"region": {"startLine": int(line)}}}

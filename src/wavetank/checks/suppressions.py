@@ -1,4 +1,4 @@
-"""Suppression files: one rule a line, as `KIND [KERNEL [PLACE]]`."""
+"""Suppression files: one rule a line, as `KIND [KERNEL [PLACE [& PLACE]]]`."""
 
 import os
 import re
@@ -9,22 +9,35 @@ from typing import NamedTuple
 
 from wavetank.binary import plain_name
 from wavetank.checks.kinds import KINDS, NOT_ANALYSED, kind_named
+from wavetank.checks.source_lines import without_folder
 from wavetank.errors import InputError
 from wavetank.support.byte_range import decode_text
 
 LARGEST_FILE = 1 << 20
 _COMMENT = re.compile(r"(^|\s)#.*")
+_PATH = re.compile(r".*\.\w+(:\d+)?")
 
 
 class _Rule(NamedTuple):
     kind: str
-    kernel: str = "*"
-    location: str = "*"  # an address, a source file with or without a line, or an instruction
+    kernel: str
+    # Each is an address, a source file with or without a line, or an instruction.
+    place: str
+    other_place: str
 
 
-def _matches(text: str, pattern: str) -> bool:
+def places_of(address: int, instruction: str, sources: Iterable[str]) -> set[str]:
+    """All that a rule may call one instruction."""
+    printed = instruction.partition(" ")[0]  # the mnemonic, perhaps with its encoding's suffix
+    places = {f"{address:#x}", instruction, printed, re.sub(r"_e(32|64)$", "", printed)}
+    for source in sources:
+        places |= {source, source.rpartition(":")[0]}
+    return {each.lower() for each in places}
+
+
+def _matches(texts: Iterable[str], pattern: str) -> bool:
     """Only * and ? are special: brackets belong to register ranges."""
-    return fnmatchcase(text, pattern.replace("[", "[[]"))
+    return any(fnmatchcase(text, pattern.replace("[", "[[]")) for text in texts)
 
 
 class Suppressions:
@@ -43,27 +56,30 @@ class Suppressions:
             both.text, both._rules = f"{self.text}\n{other.text}", self._rules + other._rules
         return both
 
-    def cover(self, kind: str, kernel: str, address: int, instruction: str, sources: Iterable[str]) -> bool:
+    def cover(self, kind: str, kernel: str, first: set[str], second: set[str]) -> bool:
+        """Given the places of a finding's two instructions, or of its only one twice."""
         names = {kernel, plain_name(kernel)}
-        printed = instruction.partition(" ")[0]  # the mnemonic, perhaps with its encoding's suffix
-        locations = {f"{address:#x}", instruction, printed, re.sub(r"_e(32|64)$", "", printed)}
-        for source in sources:
-            locations |= {source, source.rpartition(":")[0]}
         return any(
-            rule.kind in ("*", kind)
-            and any(_matches(name, rule.kernel) for name in names)
-            and any(_matches(each.lower(), rule.location) for each in locations)
+            _matches(one, rule.place) and _matches(other, rule.other_place)
             for rule in self._rules
+            if rule.kind in ("*", kind) and _matches(names, rule.kernel)
+            for one, other in ((first, second), (second, first))
         )
 
 
 def _rule(words: list[str]) -> _Rule:
     first = words[0].removesuffix(":")  # as a finding prints it
     kind = first if first == "*" else kind_named(first, (*KINDS, NOT_ANALYSED))
-    location = " ".join(words[2:]).lower() or "*"
-    if re.fullmatch(r"0x[0-9a-f]+", location):
-        location = hex(int(location, 16))
-    return _Rule(kind, words[1] if len(words) > 1 else "*", location)
+    places = [_place(each.strip()) for each in (" ".join(words[2:]).lower() or "*").split("&")]
+    if len(places) > 2 or not all(places):
+        raise InputError("& goes between two places, as in a.hip:4 & a.hip:6")
+    return _Rule(kind, words[1] if len(words) > 1 else "*", *[*places, "*"][:2])
+
+
+def _place(text: str) -> str:
+    if re.fullmatch(r"0x[0-9a-f]+", text):
+        return hex(int(text, 16))
+    return without_folder(text) if _PATH.fullmatch(text) else text
 
 
 def _read(path: str | os.PathLike[str]) -> str:

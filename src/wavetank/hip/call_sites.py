@@ -7,12 +7,15 @@ from functools import cache
 from typing import NamedTuple
 
 from wavetank.binary import plain_name
+from wavetank.binary.dwarf_inlining import InlinedCalls
 from wavetank.binary.dwarf_lines import LineTable
 from wavetank.binary.elf import PT_LOAD, SHT_DYNSYM, SHT_SYMTAB, STT_FUNC, Elf, ElfSymbol, ProgramHeader
 from wavetank.checks.findings import Site
+from wavetank.checks.source_lines import own_line, without_folder
 from wavetank.errors import InputError
 from wavetank.hip.mappings import mappings
-from wavetank.support.byte_range import open_range
+from wavetank.support import limits
+from wavetank.support.byte_range import open_range, read_file
 
 _LARGEST_FILE = 1 << 40  # only its tables are read
 _C_LIBRARIES = re.compile(r"/(libc[.-]|ld-|libamdhip64|libclang_rt|lib[at]san)[^/]*$")
@@ -34,11 +37,12 @@ def call_site(process: int, call: HostCall) -> Site:
     """Its source is a line if the program has debug information, and else a function's name or a file's."""
     with suppress(OSError, InputError, StopIteration):
         mapping = next(mappings(process, call.return_address - 1, call.return_address))
-        tables = _tables(f"/proc/{process}/root{mapping.name}")
+        tables = _tables(path := f"/proc/{process}/root{mapping.name}")
         segment = next(each for each in tables.segments if 0 <= mapping.offset - each.offset < each.file_size)
         address = segment.address + mapping.offset - segment.offset
         if line := tables.lines.find(address):
-            return Site(address + 1, call.name, str(line))
+            stack = _inlined_calls(path).stack(address, line)
+            return Site(address + 1, call.name, without_folder(own_line(stack)), stack)
         for function in tables.functions:
             if 0 <= address - function.address < function.size:
                 return Site(address + 1, call.name, f"{plain_name(function.name)}+{address + 1 - function.address:#x}")
@@ -60,3 +64,10 @@ def _tables(path: str) -> _Tables:
         file = Elf(contents)
         functions = file.symbols(SHT_SYMTAB, [STT_FUNC]) or file.symbols(SHT_DYNSYM, [STT_FUNC])
         return _Tables([each for each in file.program_headers if each.type == PT_LOAD], functions, LineTable(file))
+
+
+@cache
+def _inlined_calls(path: str) -> InlinedCalls:
+    with suppress(InputError):
+        return InlinedCalls(read_file(path, limits.CODE_OBJECT_BYTES))
+    return InlinedCalls(b"")

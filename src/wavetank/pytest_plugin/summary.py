@@ -20,7 +20,7 @@ class Summary:
         self._config, self._files = config, None
         self._found: dict[Hashable, Finding] = {}
         self._tests: dict[Hashable, dict[str, None]] = {}
-        self._faults: dict[str, None] = {}
+        self._faults: dict[str, str] = {}  # each with a test that had it
         self.late: list[dict[str, Any]] = []  # found outside any test
         sarif, rules = given_path(config, "wavetank_sarif"), given_path(config, "wavetank_save_suppressions")
         if (sarif or rules) and not hasattr(config, "workerinput"):
@@ -36,7 +36,7 @@ class Summary:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport | pytest.CollectReport) -> None:
         self.add(getattr(report, "wavetank_findings", ()), report.nodeid)
-        self._faults |= dict.fromkeys(getattr(report, "wavetank_faults", ()))
+        self._faults |= dict.fromkeys(getattr(report, "wavetank_faults", ()), report.nodeid)
 
     pytest_collectreport = pytest_runtest_logreport
 
@@ -54,7 +54,7 @@ class Summary:
         if self.late and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         if self._files:
-            tests = [test for each in self._tests.values() for test in each if test]
+            tests = [test for each in self._tests.values() for test in each if test] + [*self._faults.values()]
             subject = Path(self._config.rootpath, tests[0].partition("::")[0]) if tests else self._config.inipath
             with as_usage_errors():
                 self._files.write(list(self._found.values()), list(self._faults), subject)
