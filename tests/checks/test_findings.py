@@ -68,6 +68,11 @@ def test_choosing_kinds():
         ("* * 0x00001A14", True),
         ("* * v_mul_f32", True),
         ("* * global_load_dword v4, v[2:3], *", True),
+        ("* * src/scale.hip:13", True),
+        ("* * scale.hip:13 & scale.hip:12", True),
+        ("* * 0x1a08&v_mul_f32", True),
+        ("* * scale.hip:13 & scale.hip:11", False),
+        ("* * scale.hip:13 & scale.hip:13", False),
         ("# missing-wait", False),
     ],
 )
@@ -86,6 +91,9 @@ def test_bad_suppression_files(tmp_path):
         Suppressions(path)
     path.write_text("hazard\nmissing wait\n")
     with pytest.raises(wt.InputError, match=r"known.txt:2: 'missing' is not a kind"):
+        Suppressions(path)
+    path.write_text("lds-race * a.hip:4 &")
+    with pytest.raises(wt.InputError, match="& goes between two places"):
         Suppressions(path)
     path.write_text("hazard\n" * 200_000)
     with pytest.raises(wt.InputError, match="1 MiB"):

@@ -54,6 +54,26 @@ def test_a_rule_may_name_a_caller(tmp_path):
     assert [(each.total, each.suppressed) for each in lists] == [(0, 1)] * 2
 
 
+def logged(*findings):
+    log = FindingLog()
+    for each in findings:
+        log.add(each)
+    return log.findings()
+
+
+def test_with_no_lines_nothing_shows_that_two_kernels_share_a_fault():
+    race = Finding("lds-race", "", 8, "ds_read_b32", kernel="_Z10trampolineI4ScanEvv", other=Site(4, "ds_write_b32"))
+    assert logged(race, replace(race, kernel="_Z10trampolineI4SortEvv")).total == 2
+    race = replace(race, kind="stream-race")
+    assert logged(race, replace(race, other=Site(0x400, "ds_write_b32"))).total == 2
+
+
+def test_a_race_in_one_launch_explains_nothing_in_another():
+    race = Finding("lds-race", "", 8, "ds_read_b32", "a.hip:5", "k", Site(4, "ds_write_b32", "a.hip:4"))
+    unwritten = Finding("uninitialized", "", 12, "global_store_dword", "a.hip:6", "k", race.sites[1])
+    assert (logged(race, unwritten).total, merged([logged(race), logged(unwritten)]).total) == (1, 2)
+
+
 def test_causes_come_first_even_past_the_limit():
     effect = Finding("out-of-bounds", "wild", 8, "global_store_dword", "a.hip:9", count=1)
     log = FindingLog(limit=1)

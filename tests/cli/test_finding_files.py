@@ -1,11 +1,16 @@
 """--sarif and --save-suppressions, on the commands and under pytest."""
 
 import json
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from cli.commands import refusal, wavetank
+
+from wavetank.checks.finding_files import FindingFiles
+from wavetank.checks.findings import Finding, FindingLog, Site
+from wavetank.checks.suppressions import Suppressions
 
 pytest_plugins = ["pytester"]
 
@@ -23,6 +28,17 @@ int main() {
   return hipDeviceSynchronize();
 }
 """
+LEAK = """#include <hip/hip_runtime.h>
+__global__ void idle() {}
+int main() {
+  void *lost;
+  if (hipMalloc(&lost, 512)) return 3;
+  idle<<<1, 1>>>();
+}
+"""
+RACE = Finding("lds-race", "race", 8, "ds_read_b32", "a.hip:6", "_Z1kIiEvv", Site(4, "ds_write_b32", "a.hip:4"))
+BY_HOST = Finding("stream-race", "race", 8, "an access by the host", "a.hip:6", other=Site(4, "hipMemcpy", "a.hip:4"))
+NO_LINES = replace(RACE, source=None, other=Site(4, "ds_write_b32"))
 RUN = "run 'my kernels/swap.hip' out.npy=i32:128 --grid 1 --block 128 --target gfx942"
 FRAGMENT = "global_load_dword v4, v[2:3], off\nv_mov_b32 v5, v4\ns_endpgm\n"
 SUITE = """
@@ -67,6 +83,38 @@ def test_a_baseline_silences_todays_findings_and_keeps_the_users_rules(command):
     assert ours == "hazard  # ours" and added.split()[:2] == ["lds-race", "swap"]
     wavetank(command.format("--sarif out.sarif --suppressions known --save-suppressions known"))
     assert (results(), Path("known").read_text().splitlines()) == ([], [ours, added])
+
+
+@pytest.mark.parametrize(
+    ("saved", "same", "new"),
+    [
+        (RACE, replace(RACE, kernel="_Z1kIfEvv"), replace(RACE, other=Site(2, "ds_write_b32", "a.hip:3"))),
+        (replace(RACE, other=None), replace(RACE, other=Site(2, "ds_write_b32", "a.hip:6")), RACE),
+        (NO_LINES, replace(NO_LINES, address=12), replace(NO_LINES, kernel="_Z1kIfEvv")),
+        (
+            BY_HOST,
+            replace(BY_HOST, source="a.hip:4", instruction="the host's own code, after hipMemcpy"),
+            replace(BY_HOST, instruction="hipMemset"),
+        ),
+    ],
+)
+def test_a_baseline_lets_a_new_finding_through(saved, same, new):
+    FindingFiles(None, Path("known")).write([saved], [], None)
+    log = FindingLog(suppressions=Suppressions("known"))
+    for each in (saved, same, new):
+        log.add(each)
+    assert log.findings() == [new]
+
+
+@pytest.mark.parametrize(
+    ("flags", "place"), [("", ("my%20kernels/leak.hip", 5)), ("-g0", ("my%20kernels/leak.hip", 1))]
+)
+def test_the_hosts_calls_are_placed_with_or_without_debug_information(flags, place):
+    Path("my kernels/leak.hip").write_text(LEAK)
+    Path("my kernels/main.hip").write_text('#include "leak.hip"')
+    source = "leak.hip" if flags else "main.hip"
+    wavetank(f"exec --target gfx942 --checks leak --flags='{flags}' --sarif out.sarif 'my kernels/{source}'", status=1)
+    assert results() == [("leak", {place})]
 
 
 def test_static_findings_are_placed_from_the_repositorys_root(monkeypatch):

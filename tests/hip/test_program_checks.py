@@ -52,6 +52,7 @@ def test_correct_forms_have_no_findings(target):
     found = {name: text for _, name in CASES if (text := reports(target)[f"correct {name}"])}
     # Which is why that check is chosen by name.
     assert re.fullmatch(r"wavetank: unwritten-copy: 8,192 of the 16,384 .*\n.*\n.*\n", found.pop("unwritten_result"))
+    assert "uninitialized" not in found.pop("half_filled_struct")
     assert not found
 
 
@@ -65,6 +66,11 @@ def test_each_fault_is_found(target):
             assert not text, name
         elif name not in NEED_WATCHPOINTS or has_watchpoints():
             assert EXPECTED.get(name, "stream-race: ") in text, name
+
+
+def test_one_copy_of_unwritten_memory_is_one_finding():
+    text = reports(TARGETS[0])["faulty unwritten_result"]
+    assert text.count("uninitialized: ") == has_watchpoints() and "also at" not in text
 
 
 def test_leaks_are_grouped_by_their_line():

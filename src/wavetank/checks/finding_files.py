@@ -13,6 +13,7 @@ from wavetank.errors import InputError
 from wavetank.support import file_kinds
 from wavetank.support.files import Output, check_output, write_files
 
+_BY_THE_HOST = "the host"  # stands for the instruction of its own loads and stores
 _RULES = file_kinds.FileKind("a suppression file", lambda *_: True)  # reading its rules refuses any other
 
 
@@ -58,11 +59,11 @@ def _with_rules(path: Path, findings: Sequence[Finding]) -> str:
 def _rule(finding: Finding) -> str:
     """As narrow as what the finding groups."""
     name, places = grouped_by(finding)
-    if finding.kind == "stream-race" and finding.sites[-1].is_host_access:
-        places = places[:1]  # the host's own line is known only where a watchpoint can be had
-    elif finding.kind in RACES and len(places) == 1:
-        places *= 2  # an instruction that races with itself
     words = [_word(without_folder(each)) for each in places if each] or ["*"]
+    if finding.kind == "stream-race" and _BY_THE_HOST in finding.instruction:
+        words[-1] = f"*{_BY_THE_HOST}*"  # its own line is known only where a watchpoint can be had
+    elif finding.kind in RACES and not finding.other and any(places):
+        words *= 2  # an instruction that races with itself
     return "  ".join([finding.kind, _word(name) or "*", " & ".join(words)])
 
 

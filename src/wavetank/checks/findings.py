@@ -37,11 +37,6 @@ class Site:
     def sources(self) -> list[str]:
         return [without_folder(each) for each in self.stack or [self.source] if each]
 
-    @property
-    def is_host_access(self) -> bool:
-        """A load or a store by the host, rather than a call or a kernel's instruction."""
-        return "the host" in self.instruction
-
 
 def site_in(code: CodeObject, address: int, instruction: str) -> Site:
     stack = code.source_stack(address)

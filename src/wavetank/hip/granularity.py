@@ -25,9 +25,8 @@ class Granularity:
         self._fine: dict[Memory, Spans] = {}  # of the allocations that have had advice
 
     def advise(self, block: HeapBlock, address: int, size: int, *, is_coarse: bool) -> None:
-        whole, pages = _whole(block), Spans.of(address & -PAGE, whole_pages(address + size))
-        fine = self._fine_part(block)
-        self._fine[block] = fine.without(pages) if is_coarse else whole.without(whole.without(fine).without(pages))
+        fine, pages = self._fine_part(block), Spans.of(address & -PAGE, whole_pages(address + size))
+        self._fine[block] = fine.without(pages) if is_coarse else fine.union(pages)
 
     def forget(self, block: HeapBlock) -> None:
         self._fine.pop(block, None)

@@ -41,13 +41,8 @@ class HostWatch:
     def __init__(
         self, process: int, table: PageTable, registered: RegisteredMemory, order: Order, races: StreamRaces
     ) -> None:
-        self._process, self._table, self._registered, self._order, self._races = (
-            process,
-            table,
-            registered,
-            order,
-            races,
-        )
+        self._process, self._table, self._registered = process, table, registered
+        self._order, self._races = order, races
         self._watched: dict[Memory, _Watched] = {}
         self._in_use: dict[Memory, _Watched] = {}
         self._running: list[Operation] = []

@@ -84,7 +84,7 @@ class PageWatch:
             pages, suspected = NO_SPANS, self._whole
         elif pages or self._margins:
             pages = pages.within(self.start, self._limit)
-            suspected = self._whole.without(self._whole.without(pages).without(self._margins))
+            suspected = pages.union(self._margins)
         else:
             return None
         changes = [self._update(start, end, compare=wants_changes) for start, end in suspected.runs()]

@@ -12,6 +12,7 @@ import numpy as np
 
 from wavetank.checks.findings import Finding
 from wavetank.checks.streams.spans import Spans
+from wavetank.hip.block_copies import is_inlined_copy
 from wavetank.hip.call_sites import HostCall, call_site, is_in_copy
 from wavetank.hip.client_process import ProgramMemory
 from wavetank.hip.graphs import Region
@@ -76,19 +77,20 @@ class UnwrittenResults:
 
     def settle(self, is_over: Callable[[int], bool] = lambda address: False) -> Iterator[Finding]:
         """Report the reads so far, and stop watching the addresses for which the function is true."""
+        is_reported = False  # the suspects are all of one copy
         for suspect in list(self._suspects):
             watch, reader = suspect.watch, suspect.watch.reader()
-            if reader is None and not is_over(watch.address):
+            if reader is None and not (is_reported or is_over(watch.address)):
                 continue
             # A system call writes unseen too.
             is_same = watch.is_written or self._value_at(watch.address) in (suspect.value, b"")
             self._suspects.remove(suspect)
             watch.close()
-            if not (reader and is_same):
+            if is_reported or not (reader and is_same) or is_inlined_copy(self._program, reader):
                 continue
             site = call_site(self._process, HostCall("a load by the host", reader))
             if not is_in_copy(self._process, site, reader):
-                copy = call_site(self._process, suspect.copy)
+                copy, is_reported = call_site(self._process, suspect.copy), True
                 yield Finding.at(site, "uninitialized", suspect.message, other=copy, fix=_FIX)
 
     def _value_at(self, address: int) -> bytes:

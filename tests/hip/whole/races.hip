@@ -132,6 +132,13 @@ FAULT(counter_cleared) {
   count ON(s, 256)(a), count ON(t, 256)(a);
 }
 
+__global__ void add_by_swaps(float *p) { safeAtomicAdd(p, 1.f); }
+FAULT(float_total_cleared) {
+  hipMemsetAsync(a, 0, 4, s);
+  if (!faulty) order(s, t);
+  add_by_swaps<<<1, 4, 0, t>>>((float *)a);
+}
+
 __device__ int table[256];
 __global__ void set_variable(int v) { table[threadIdx.x] = v; }
 FAULT(device_variable) { set_variable ON(s, 256)(1), set_variable ON(faulty ? t : s, 256)(2); }
@@ -151,6 +158,13 @@ FAULT(host_rewrites_input_late) {
 FAULT(host_reads_output) {
   hipMemcpyAsync(pinned, a, BYTES / 2, hipMemcpyDeviceToHost, s);
   sink = pinned[N / 2 - faulty];
+}
+
+FAULT(host_reads_chunks) {
+  hipMemcpyAsync(pinned, a, 2048, hipMemcpyDeviceToHost, s);
+  hipMemcpyAsync(pinned + 512, a, 2048, hipMemcpyDeviceToHost, t);
+  if (!faulty) hipStreamSynchronize(t);
+  sink = pinned[600];
 }
 
 FAULT(host_reads_managed) {
@@ -258,6 +272,14 @@ CORRECT(flag_to_host) {
   get ON(t, N)(managed, b);
 }
 
+CORRECT(flag_for_half_a_page) {
+  hipMemcpyAsync(pinned + 512, a, 2048, hipMemcpyDeviceToHost, t);
+  hipMemcpyAsync(pinned, a, 2048, hipMemcpyDeviceToHost, s);
+  hipStreamWriteValue32(s, flag, 27, 0);
+  await(27);
+  sink = pinned[9];
+}
+
 CORRECT(relaxed_flag_to_host) {
   hipMemcpyAsync(pinned, a, BYTES, hipMemcpyDeviceToHost, s);
   raise<<<1, 1, 0, s>>>(flag, 23);
@@ -307,6 +329,18 @@ FAULT(unwritten_result) {
   std::vector<int> copy = faulty ? std::vector<int>(1) : host;
   sink = *(volatile int *)copy.data();
   for (int i = 0; i < (faulty ? N : N / 2); i++) sink = host[i];
+  hipFree(p);
+}
+
+struct Found {
+  int count, items[30];
+} kept;
+__attribute__((noinline)) void keep(const Found &found) { kept = found; }
+CORRECT(half_filled_struct) {
+  Found *p, found;
+  hipMalloc(&p, sizeof found), hipMemset(p, 0, 24);
+  hipMemcpy(&found, p, sizeof found, hipMemcpyDeviceToHost);
+  keep(found);
   hipFree(p);
 }
 

@@ -4,7 +4,8 @@ Flags order operations too, and only their accesses show that. So a verdict wait
 """
 
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from wavetank.checks.findings import Finding
@@ -43,6 +44,7 @@ class Race(NamedTuple):
     earlier: Party  # in the order of submission; the host is always the later
     later: Party
     spans: Spans
+    partners: Sequence[Stamp] = ()  # the host may have raced with one of these instead, so none must be ordered
 
     def finding(self, fix: str, memory: Memory) -> Finding:
         """`memory` is the allocation, or a part of it that has a better name."""
@@ -133,7 +135,7 @@ class StreamRaces:
         parties.append(party)
 
     def _with_host(self, host: HostAccesses) -> Iterator[Race]:
-        written = host.changed
+        written, writers = host.changed, list[Party]()
         for operation in host.running:
             for access in operation.accesses or ():
                 if written and access.memory is host.memory and access.mode in WRITES:
@@ -161,10 +163,17 @@ class StreamRaces:
                 yield Race(party, _host_party(host, Mode.WRITE), shared)
             elif shared := host.touched.covered_by(spans) if mode not in READS else NO_SPANS:
                 yield Race(party, _host_party(host, Mode.READ), shared)
+            elif mode in PLAIN_WRITES and host.touched.intersection(spans):
+                writers.append(party)
+        if len(writers) > 1 and not written:
+            yield from _with_shared_page(host, writers)
 
     def _is_new(self, race: Race) -> bool:
-        key, first, second = _key(race.earlier, race.later), race.earlier.operation.stamp, race.later.operation.stamp
-        if key in self._reported or self._is_handed(first, second) or self._is_handed(second, first):
+        key, later = _key(race.earlier, race.later), race.later.operation.stamp
+        if key in self._reported or any(
+            self._is_handed(each, later) or self._is_handed(later, each)
+            for each in (race.earlier.operation.stamp, *race.partners)
+        ):
             return False
         self._reported.add(key)
         return True
@@ -230,6 +239,15 @@ def _is_handoff(writer: Party, reader: Party, shared: Spans) -> bool:
     return written in PLAIN_WRITES and (
         read is Mode.POLL or (read is Mode.COHERENT_READ and shared.size <= _WIDEST_FLAG)
     )
+
+
+def _with_shared_page(host: HostAccesses, writers: Sequence[Party]) -> Iterator[Race]:
+    """Several operations may write a page between them, as the copies of an array's chunks do."""
+    if pages := host.touched.covered_by(reduce(Spans.union, (each.access.spans for each in writers))):
+        page = Spans(pages.starts[:1], pages.ends[:1])
+        first, *others = (each for each in writers if each.access.spans.intersection(page))
+        partners = [each.operation.stamp for each in others]
+        yield Race(first, _host_party(host, Mode.READ), first.access.spans.intersection(page), partners)
 
 
 def _host_party(host: HostAccesses, mode: Mode) -> Party:

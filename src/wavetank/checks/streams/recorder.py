@@ -66,8 +66,13 @@ class _Modes(SiteTable[_SiteModes]):
         site.is_fence = found.writes_back or (is_unmarked and has_store_counter and self._awaits_stores(instruction))
         if found.memory is None:
             return
-        is_atomic = bool(traits & (sites.ATOMIC | sites.STARTS_SWAPS))
-        site.modes[READ] = Mode.POLL if traits & sites.POLLS else Mode.COHERENT_READ if is_atomic else Mode.READ
+        is_atomic = bool(traits & sites.ATOMIC)
+        if traits & sites.POLLS:
+            site.modes[READ] = Mode.POLL
+        elif traits & sites.STARTS_SWAPS:  # it is part of an atomic update, and waits for no flag
+            site.modes[READ] = Mode.SIGNAL
+        else:
+            site.modes[READ] = Mode.COHERENT_READ if is_atomic else Mode.READ
         site.modes[UPDATE] = Mode.EXCHANGE if traits & sites.ACQUIRES else Mode.SIGNAL
         site.modes[WRITE] = Mode.WRITE
         policy = cache_policy(instruction, self._target)

@@ -56,6 +56,10 @@ class Spans(NamedTuple):
         other = other.joined()
         return self.intersection(Spans(np.r_[_BELOW_ALL, other.ends], np.r_[other.starts, _ABOVE_ALL]))
 
+    def union(self, other: "Spans") -> "Spans":
+        rest = other.without(self)
+        return Spans(np.sort(np.r_[self.starts, rest.starts]), np.sort(np.r_[self.ends, rest.ends])).joined()
+
     def covered_by(self, other: "Spans") -> "Spans":
         """Those of these runs that lie wholly in the other set."""
         other = other.joined()
