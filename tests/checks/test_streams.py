@@ -20,6 +20,7 @@ def test_spans_behave_as_sets():
         assert members(first) == ours and first.size == len(ours)
         assert members(first.intersection(second)) == ours & theirs
         assert members(first.without(second)) == ours - theirs
+        assert first.union(second).runs() == Spans.where(flags[0] | flags[1]).runs()
         assert members(first.within(7, 23)) == ours & set(range(7, 23))
         assert first.covered_by(second).runs() == [each for each in first.runs() if set(range(*each)) <= theirs]
 

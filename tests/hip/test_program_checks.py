@@ -25,6 +25,7 @@ EXPECTED = {
     "device_variable": "the variable table: byte 0 is",
     "host_rewrites_input": "byte 308 is read by host_rewrites_input_get on stream 1 and written by the host",
     "host_rewrites_input_late": "byte 60 is read by hipMemcpyAsync on stream 1 and written by the host",
+    "host_reads_chunks": "one of bytes 0 to 4,095 is written by hipMemcpyAsync on stream 1 or another operation",
     "float_atomic_on_pinned": "in add_unsafely: type-mismatch: ",
     "float_atomic_on_managed": "in add_unsafely_again: type-mismatch: ",
     "unwritten_result": "uninitialized: the host reads its copy of byte 8,192 of",

@@ -50,6 +50,7 @@ class Race(NamedTuple):
         """`memory` is the allocation, or a part of it that has a better name."""
         address, last = int(self.spans.starts[0]), int(self.spans.ends[0]) - 1
         first, second = (f"{_VERBS[each.access.mode]} by {each.operation.name}" for each in self[:2])
+        first += " or another operation" * bool(self.partners)
         part = f"byte {address - memory.address:,}"
         if self.later.is_host and self.later.access.mode is Mode.READ:  # how is not known, and perhaps not which byte
             if last > address:
@@ -245,9 +246,9 @@ def _with_shared_page(host: HostAccesses, writers: Sequence[Party]) -> Iterator[
     """Several operations may write a page between them, as the copies of an array's chunks do."""
     if pages := host.touched.covered_by(reduce(Spans.union, (each.access.spans for each in writers))):
         page = Spans(pages.starts[:1], pages.ends[:1])
-        first, *others = (each for each in writers if each.access.spans.intersection(page))
-        partners = [each.operation.stamp for each in others]
-        yield Race(first, _host_party(host, Mode.READ), first.access.spans.intersection(page), partners)
+        writers = [each for each in writers if each.access.spans.intersection(page)]
+        first, *others = sorted(writers, key=lambda each: each.access.spans.intersection(page).starts[0])
+        yield Race(first, _host_party(host, Mode.READ), page, [each.operation.stamp for each in others])
 
 
 def _host_party(host: HostAccesses, mode: Mode) -> Party:
