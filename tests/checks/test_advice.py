@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from runtime.building import from_text
+from runtime.building import assembled, from_text
 
 SOURCE = Path(__file__).with_name("advice.hip").read_text()
 FIXES = {
@@ -31,9 +31,25 @@ def test_a_fix_is_in_hip_and_cures_the_fault(target):
     for name in faulty.kernels:
         (kind, fix), found = FIXES[name], findings_of(faulty[name])
         assert found and found[0].kind == kind and fix in found[0].fix, f"{name}: {found}"
+        assert "stale-read" not in found.totals, found  # which would only repeat the race
         assert not findings_of(cured[name]), name
     (static,) = faulty["loads_in_inline_assembly"].check()
     assert "inline assembly" in static.fix
+
+
+def test_assembly_may_read_an_inactive_lane():
+    body = """s_load_dwordx2 s[4:5], s[0:1], 0
+        v_mov_b32 v1, 7
+        s_mov_b64 exec, 1
+        v_mov_b32 v1, 0
+        s_nop 4
+        v_readlane_b32 s6, v1, 9
+        s_nop 4
+        v_mov_b32 v2, s6
+        s_waitcnt lgkmcnt(0)
+        global_store_dword v1, v2, s[4:5]"""
+    out = np.zeros(1, np.int32)
+    assert not assembled(body + "\ns_endpgm").launch(out, grid=1, block=64, check=True).findings and out[0] == 7
 
 
 def test_a_kernel_in_a_file_of_any_name_is_still_hip():

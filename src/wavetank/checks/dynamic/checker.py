@@ -1,6 +1,6 @@
 """The observer that runs the checks over one launch, and owns their tables."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -96,7 +96,7 @@ class Checker:
                     found[mirror] = replace(found[mirror], count=(found[mirror].count or 0) + fault.count)
                 else:
                     found[problem, site, fault.other_site] = finding
-        yield from found.values()
+        yield from _without_echoes(found.values()) if "global-race" in self._kinds else found.values()
         yield from value_findings(wording, self.ledgers)
         if self._paths:
             yield from findings_on(self._paths.paths(), self._launch, self._kinds)
@@ -115,6 +115,16 @@ class Checker:
         order = with_clusters(context.order, slots // waves, waves)
         self._context = context._replace(waves=grown(context.waves, slots), order=order)
         self._states = tuple(check.with_slots(state, slots) for check, state in zip(CHECKS, self._states, strict=True))
+
+
+def _without_echoes(findings: Collection[Finding]) -> list[Finding]:
+    """Lines that race in one wave are often a stale read in another, as when a release is missing. That is one bug."""
+
+    def places(finding: Finding) -> frozenset[object]:
+        return frozenset(site.line or site.address for site in finding.sites)
+
+    racing = {places(each) for each in findings if each.kind == "global-race"}
+    return [each for each in findings if each.kind != "stale-read" or places(each) not in racing]
 
 
 def _launch_record(launch: ObservedLaunch, kinds: frozenset[str]) -> Array[Launch]:

@@ -25,9 +25,11 @@ def conflict_spaces(code: CodeObject, kernel: KernelInfo) -> tuple[Space, ...]:
     return (Space.GLOBAL,) if language_of(code, kernel) is Language.TRITON else (Space.GLOBAL, Space.LDS)
 
 
-def lane_words(wording: Wording, source: int, origin: int, site: int, use: str) -> Words:
+def lane_words(wording: Wording, source: int, origin: int, site: int, use: str) -> Words | None:
     """`origin` is the site of the shuffle or the store, and `site` that of the use."""
     if source == INACTIVE_LANE_SOURCE:
+        if wording.language is Language.ASSEMBLY and wording.launch.sites[origin].mnemonic == "v_readlane_b32":
+            return None  # it ignores EXEC, and only a compiler leaves an inactive lane's register undefined
         message = f"a value that a shuffle took from an inactive lane {use}"
         return Words("uninitialized", message, wording.advise(_KEEP_LANES), origin)
     message = "lanes of one store write different values to one address"
