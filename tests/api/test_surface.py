@@ -16,7 +16,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 PAGES = {
     "running": (wt.Module, wt.Kernel, wt.Run),
     "plugins": (wt.Plugin, plugins.Dispatch, plugins.Batch, plugins.Site),
-    "static-checks": (findings.Finding, findings.Findings, findings.Site),
+    "findings": (findings.Finding, findings.Findings, findings.Site),
     "profile-format": [each for each in (vars(schema) | vars(report)).values() if is_dataclass(each)],
 }
 

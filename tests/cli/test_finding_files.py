@@ -1,12 +1,14 @@
 """--sarif and --save-suppressions, on the commands and under pytest."""
 
 import json
+import shlex
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from cli.commands import refusal, wavetank
+from cli.commands import COMMAND, refusal, wavetank
+from hip.building import finish
 
 from wavetank.checks.finding_files import FindingFiles
 from wavetank.checks.findings import Finding, FindingLog, Site
@@ -64,6 +66,12 @@ def repository(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def in_own_process(line, status=0):
+    """exec blocks signals in the process that runs it."""
+    done = finish([*COMMAND, *shlex.split(line)])
+    assert done.returncode == status, done.stderr
+
+
 def results(path="out.sarif"):
     """Each as its rule, and the files and lines that a code host would mark."""
     (run,) = json.loads(Path(path).read_text())["runs"]
@@ -77,11 +85,12 @@ def results(path="out.sarif"):
 @pytest.mark.parametrize("command", [f"{RUN} --check {{}}", "exec --target gfx942 --check {} -- 'my kernels/swap.hip'"])
 def test_a_baseline_silences_todays_findings_and_keeps_the_users_rules(command):
     Path("known").write_bytes("hazard  # ours\r\n".encode("utf-16"))
-    wavetank(command.format("--sarif out.sarif --save-suppressions known"), status=1)
+    run = in_own_process if command.startswith("exec") else wavetank
+    run(command.format("--sarif out.sarif --save-suppressions known"), status=1)
     assert results() == [("lds-race", {("my%20kernels/swap.hip", 4), ("my%20kernels/swap.hip", 6)})]
     ours, added = Path("known").read_text().splitlines()
     assert ours == "hazard  # ours" and added.split()[:2] == ["lds-race", "swap"]
-    wavetank(command.format("--sarif out.sarif --suppressions known --save-suppressions known"))
+    run(command.format("--sarif out.sarif --suppressions known --save-suppressions known"))
     assert (results(), Path("known").read_text().splitlines()) == ([], [ours, added])
 
 
@@ -113,7 +122,7 @@ def test_the_hosts_calls_are_placed_with_or_without_debug_information(flags, pla
     Path("my kernels/leak.hip").write_text(LEAK)
     Path("my kernels/main.hip").write_text('#include "leak.hip"')
     source = "leak.hip" if flags else "main.hip"
-    wavetank(f"exec --target gfx942 --checks leak --flags='{flags}' --sarif out.sarif 'my kernels/{source}'", status=1)
+    in_own_process(f"exec --target gfx942 --checks leak --flags='{flags}' --sarif out.sarif 'my kernels/{source}'", 1)
     assert results() == [("leak", {place})]
 
 
