@@ -22,3 +22,12 @@ def assert_only(bugs, findings):
     unexplained = [each for each in findings if not any(bug.explains(each) for bug in bugs)]
     assert not unexplained, "\n".join(f"{plain_name(each['kernel'])}: {each}" for each in unexplained[:20])
     assert [bug for bug in bugs if not any(map(bug.explains, findings))] == []
+
+
+HALF_REGISTER = Bug(
+    "missing-wait",
+    "*",
+    "On gfx11 a load into half a register can disturb a vector instruction's use of the other half. The clang that"
+    " built this leaves out the wait; LLVM has added it since (157795), so the cure is to build again",
+    "*that is the other half of the register*",
+)

@@ -5,16 +5,30 @@ import json
 import re
 import zlib
 from collections import defaultdict
-from itertools import chain, zip_longest
 from math import prod
 
 import pytest
-from ecosystem.known import assert_only
+from ecosystem.known import HALF_REGISTER, Bug, assert_only
 
 from tools.rocm_packages import LIBRARIES, LLAMA, emulate, fetch
+from wavetank.binary import plain_name
 
-CASES, LARGEST = 250, 1 << 22  # for each target; and the most that a case's sizes may multiply to
-BUGS = {"gfx90a": [], "gfx1100": []}
+CASES = 250  # for each target
+MOST_ELEMENTS, MOST_WORK = 1 << 14, 1 << 20  # in a tensor; and what the sizes of a case with no shapes multiply to
+# Most of the backend's kernels, and nearly all that share LDS, belong to these.
+PER_TURN = {"MUL_MAT": 40, "MUL_MAT_ID": 6, "FLASH_ATTN_EXT": 12, "SOFT_MAX": 4, "ROPE": 4, "CPY": 4, "GET_ROWS": 4}
+BUGS = {
+    "gfx90a": [
+        Bug(
+            "hazard",
+            "flash_attn_*",
+            "ggml_cuda_mad's v_dot2_f32_f16 is inline assembly, so clang leaves out the 3 wait states that CDNA2 needs"
+            " before another opcode reads the sum. With __builtin_amdgcn_fdot2 it would add them",
+            "* too soon after a dot product writes it*",
+        )
+    ],
+    "gfx1100": [HALF_REGISTER],
+}
 
 
 def backend_ops(target, folder, *arguments, options=()):
@@ -28,14 +42,37 @@ def backend_ops(target, folder, *arguments, options=()):
 
 
 def selection(target, folder):
-    """Each operation in turn gives its next small case, in the order of their checksums."""
+    """Each operation in turn gives its next small cases, in the order of checksums that differ between targets."""
     by_operation = defaultdict(set)
     for row in csv.DictReader(backend_ops(target, folder, "support", "--output", "csv").stdout.splitlines()):
-        sizes = re.findall(r"(?<=[=\[,])\d+(?![\d.])", row["op_params"])
-        if row["supported"] == "1" and sizes and prod(int(each) or 1 for each in sizes) <= LARGEST:
+        if row["supported"] == "1" and is_small(row["op_params"]):
             by_operation[row["op_name"]].add(f"{row['op_name']}({row['op_params']})")
-    turns = zip_longest(*(sorted(each, key=lambda case: zlib.crc32(case.encode())) for each in by_operation.values()))
-    return [each for each in chain.from_iterable(turns) if each][:CASES]
+    turns = [
+        (place // PER_TURN.get(operation, 1), case)
+        for operation, cases in by_operation.items()
+        for place, case in enumerate(sorted(cases, key=lambda case: checksum(target + case)))
+    ]
+    turns.sort(key=lambda turn: (turn[0], checksum(target + turn[1])))
+    return [case for _, case in turns[:CASES]]
+
+
+def checksum(text):
+    return zlib.crc32(text.encode())
+
+
+def is_small(parameters):
+    def product(text):
+        return prod(int(each) or 1 for each in re.findall(r"(?<=[=\[,])\d+(?![\d.])", text))
+
+    if shapes := re.findall(r"\bne\w*=\[.*?]", parameters):
+        return max(map(product, shapes)) <= MOST_ELEMENTS
+    return 1 < product(re.sub(r"\b(per\w*=\[.*?]|hsv=\d+)", "", parameters)) <= MOST_WORK
+
+
+def is_spare_row(finding):
+    """mul_mat_q's stream-K stores whole tiles to a workspace, and the next kernel drops the rows past the matrix."""
+    is_stored = finding["message"] == "a value from unwritten LDS is stored to global memory"
+    return is_stored and plain_name(finding["kernel"]) == "mul_mat_q"
 
 
 @pytest.mark.parametrize("target", BUGS)
@@ -44,8 +81,9 @@ def test_backend_ops(target, tmp_path):
     cases = ",".join(selection(target, tmp_path))
     done = backend_ops(target, tmp_path, "test", "-o", cases, options=["--check", "--json", "--threads", "1"])
     report = json.loads(done.stdout)
-    (tmp_path / "report.json").write_text(done.stdout)
     passed, ran = map(int, re.search(r"(\d+)/(\d+) tests passed", done.stderr).groups())
     assert (report["status"], report["errors"], passed) == (0, [], ran), done.stderr[-6000:]
     assert ran >= CASES
-    assert_only(BUGS[target], report["findings"])
+    assert_only(BUGS[target], [each for each in report["findings"] if not is_spare_row(each)])
+    if any(map(is_spare_row, report["findings"])):
+        pytest.xfail("a false alarm: undefined values are reported when they are stored, even to a workspace")
