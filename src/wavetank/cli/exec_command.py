@@ -85,10 +85,10 @@ def execute(
         command = _built(command, gpu.name, flags, stack)
         # Under these, every Python process passes the settings to emulate_from_now_on once it imports Triton.
         for_triton = {"options": launch.as_json(Path(folder)), "mailbox": mailbox, "artifacts": profiles}
-        for_triton |= {"dump": choice and (choice.folder, choice.kernel, choice.number), "configs": configs}
+        chosen = {"dump": choice and (choice.folder, choice.kernel, choice.number), "configs": configs}
         environment = os.environ | {
             "PYTHONPATH": os.pathsep.join(filter(None, [_STARTUP, os.environ.get("PYTHONPATH")])),
-            "WAVETANK_TRITON": json.dumps({"target": gpu.name, **for_triton}),
+            "WAVETANK_TRITON": json.dumps({"target": gpu.name, **for_triton, **chosen}),
             FOLDER_VARIABLE: mailbox.folder,
         }
         output = _STANDARD_ERROR if sys.__stderr__ else subprocess.DEVNULL

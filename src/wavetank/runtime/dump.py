@@ -72,7 +72,7 @@ def copied_memory(call: KernelCall) -> list[Allocation]:
     copies = [Allocation("the code object", image.address, image.memory.size, image.memory.copy())]
     for each in spans:
         data = (ctypes.c_uint8 * (each.end - each.start)).from_address(each.start + each.to_host)
-        copies.append(Allocation(each.name, each.start, len(data), np.frombuffer(data, np.uint8).copy()))
+        copies.append(Allocation(each.name, each.start, len(data), np.array(data, np.uint8)))
     return copies
 
 
