@@ -31,6 +31,7 @@ from wavetank.semantics.values import F64, U32, U64, UNIFORM, UNSIGNED, Bool, In
 from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Access, Mma, Space, Tile
 
 _ORDERED = ("sub", "fsub", "fdiv")
+_LOST = 0xFFFFFFFF  # with no salt, the hash of a packed value and of all that comes from one
 
 
 def _hashed(bits: U32) -> U32:
@@ -41,7 +42,7 @@ def _hashed(bits: U32) -> U32:
 def _sum(left: U32, right: U32) -> U32:
     """In ones' complement, where no amount of doubling loses a term, and only zeros add up to zero."""
     total = left + right
-    return total + (total < left).to(U32)
+    return select(left.max(right) == _LOST, U32(_LOST), total + (total < left).to(U32))
 
 
 def _salt(code: FunctionBuilder, wave: StructView) -> U32:
@@ -137,7 +138,7 @@ class _Provenances:
         if not left or not right or left.keys() == right.keys():
             return None
         are_both_data = (self._total(left) != 0) & (self._total(right) != 0)
-        return select(are_both_data, self._salted(node) | 1, self._total(left | right))
+        return select(are_both_data, self._salted(node) | 1 | ~self.salt, self._total(left | right))
 
     def _chosen(self, condition: Bool, if_true: Value, if_false: Value) -> U32 | None:
         deciding = {key for key, term in self._terms_of(condition).items() if term.value.op != "lanes_of"}
@@ -254,9 +255,12 @@ class ProvenanceTracker(InstrumentationTracer):
             access.offsets,
             *([] if access.high is None else [access.high]),
         )
-        steered = ballot(reduce(U32.__or__, map(self._provenances.of, steering)) != 0, self.size).to(U64)
+        provenances = [self._provenances.of(dword) for dword in dwords]
+        # One replica may be packed and another not, as registers allow. Equal bits are enough there too.
+        is_lost = reduce(U32.max, provenances) == _LOST
+        steered = ballot((reduce(U32.__or__, map(self._provenances.of, steering)) != 0) | is_lost, self.size).to(U64)
         self.code.evaluate(steered)
-        _Accesses(self, steered).store(access, [self._provenances.of(dword) for dword in dwords])
+        _Accesses(self, steered).store(access, provenances)
 
     def atomic(self, access: Access, update: Callable[..., Int], *data: Int) -> Int:
         dwords = self.load(access)
