@@ -1,14 +1,14 @@
 """The selection of `make test-rocm`, with the default checks."""
 
 import pytest
-from ecosystem.known import assert_only
+from ecosystem.known import HALF_REGISTER, assert_only
 from rocm.googletest import check_cases
 from rocm.rocblas_cases import selection
 from rocm.test_rocblas import LEVELS
 
 from tools.rocm_packages import ROCBLAS, fetch
 
-BUGS = {}  # by target and level
+BUGS = {("gfx1100", 1): [HALF_REGISTER]}  # by target and level
 
 
 @pytest.mark.parametrize("level", LEVELS)
