@@ -1,14 +1,30 @@
 """The selection of `make test-rocm`, with the default checks."""
 
 import pytest
-from ecosystem.known import HALF_REGISTER, assert_only
+from ecosystem.known import HALF_REGISTER, Bug, assert_only
 from rocm.googletest import check_cases
 from rocm.rocblas_cases import selection
 from rocm.test_rocblas import LEVELS
 
 from tools.rocm_packages import ROCBLAS, fetch
 
-BUGS = {("gfx1100", 1): [HALF_REGISTER]}  # by target and level
+BUGS = {  # by target and level
+    ("gfx90a", 3): [
+        Bug(
+            "missing-wait",
+            "Cijk_*_DB_*",
+            "Accumulators are zeroed by LDS reads, and on a path that skips the main loop no lgkmcnt wait follows",
+            "a* is read while a load into it may be in flight",
+        ),
+        Bug(
+            "hazard",
+            "Cijk_*_SB_GB_*",
+            "The last MFMA's result is read after 18 wait states, where the CDNA2 manual asks for 19",
+            "* is read too soon after an MFMA writes it*",
+        ),
+    ],
+    ("gfx1100", 1): [HALF_REGISTER],
+}
 
 
 @pytest.mark.parametrize("level", LEVELS)
