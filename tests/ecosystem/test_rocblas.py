@@ -19,11 +19,12 @@ BUGS = {  # by target and level
         Bug(
             "hazard",
             "Cijk_*_SB_GB_*",
-            "The last MFMA's result is read after 18 wait states, where the CDNA2 manual asks for 19",
+            "The last MFMA's result is read after 18 wait states, where one of 16 passes needs 19",
             "* is read too soon after an MFMA writes it*",
         ),
     ],
     ("gfx1100", 1): [HALF_REGISTER],
+    ("gfx1100", 2): [HALF_REGISTER],
 }
 
 
