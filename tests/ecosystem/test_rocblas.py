@@ -25,6 +25,7 @@ BUGS = {  # by target and level
     ],
     ("gfx1100", 1): [HALF_REGISTER],
     ("gfx1100", 2): [HALF_REGISTER],
+    ("gfx1100", 3): [HALF_REGISTER],
 }
 
 
