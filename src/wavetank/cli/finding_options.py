@@ -4,20 +4,20 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import wraps
-from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
 from wavetank.checks.finding_files import FindingFiles
 from wavetank.checks.findings import Finding
+from wavetank.cli.launch_flags import flag, in_place_of
 from wavetank.errors import InputError, KernelFault
 
-_FLAGS = {
-    "sarif": typer.Option("--sarif", metavar="FILE", help="Write the findings here as SARIF."),
-    "save_suppressions": typer.Option("--save-suppressions", metavar="FILE", help="Add a rule here for each finding."),
-}
+_FLAGS = [
+    flag("sarif", None, Path | None, "FILE", "Write the findings here as SARIF."),
+    flag("save_suppressions", None, Path | None, "FILE", "Add a rule here for each finding."),
+]
 
 
 @dataclass
@@ -54,11 +54,4 @@ def finding_flags(command: Callable[..., None]) -> Callable[..., None]:
             raise
         outcome.write()
 
-    own = signature(command)
-    flags = [
-        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[Path | None, option])
-        for name, option in _FLAGS.items()
-    ]
-    parameters = [new for old in own.parameters.values() for new in (flags if old.name == "outcome" else [old])]
-    vars(with_flags)["__signature__"] = own.replace(parameters=parameters)
-    return with_flags
+    return in_place_of("outcome", _FLAGS, with_flags)

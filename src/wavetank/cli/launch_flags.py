@@ -13,16 +13,24 @@ from wavetank.runtime.options import DEFAULT_OPTIONS, OPTIONS
 Command = Callable[..., None]
 
 
-def _flag(name: str, default: object, kind: Any, metavar: str | None, text: str) -> Parameter:
+def flag(name: str, default: object, kind: Any, metavar: str | None, text: str) -> Parameter:
     option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
     return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option])
 
 
 _FLAGS = [
-    _flag("check", False, bool, None, "Look for faults that hardware would hide."),
-    _flag("checks", None, list[str], "KINDS", f"Like --check, but only some of {', '.join(DYNAMIC_KINDS)}."),
-    *(_flag(name, each.default, *each.metadata["flag"]) for name, each in OPTIONS.items() if each.metadata["flag"]),
+    flag("check", False, bool, None, "Look for faults that hardware would hide."),
+    flag("checks", None, list[str], "KINDS", f"Like --check, but only some of {', '.join(DYNAMIC_KINDS)}."),
+    *(flag(name, each.default, *each.metadata["flag"]) for name, each in OPTIONS.items() if each.metadata["flag"]),
 ]
+
+
+def in_place_of(name: str, flags: list[Parameter], wrapper: Command) -> Command:
+    """Show typer these flags where the wrapped command has its parameter `name`."""
+    own = signature(wrapper)
+    parameters = [new for old in own.parameters.values() for new in (flags if old.name == name else [old])]
+    vars(wrapper)["__signature__"] = own.replace(parameters=parameters)
+    return wrapper
 
 
 def launch_flags(*only: str) -> Callable[[Command], Command]:
@@ -36,9 +44,6 @@ def launch_flags(*only: str) -> Callable[[Command], Command]:
             given["check"] = given.pop("checks", None) or given.get("check", False)
             command(launch=DEFAULT_OPTIONS.updated(**given), **values)
 
-        own = signature(command)
-        parameters = [new for old in own.parameters.values() for new in (flags if old.name == "launch" else [old])]
-        vars(with_flags)["__signature__"] = own.replace(parameters=parameters)
-        return with_flags
+        return in_place_of("launch", flags, with_flags)
 
     return decorate

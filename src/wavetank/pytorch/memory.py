@@ -44,7 +44,6 @@ class Usage:
 
 
 bytes_in_use, blocks_in_use = Usage(), Usage()
-blocks = weakref.WeakValueDictionary[int, DeviceBlock]()  # by address
 
 
 def _count(size: int, sign: int) -> None:
@@ -63,7 +62,6 @@ def new_storage(size: int, *, is_written: bool) -> Any:
     storage = _as_gpu_tensor(block.data).untyped_storage()
     storage.wavetank_block = block
     if size:
-        blocks[storage.data_ptr()] = block
         _count(rounded, 1)
         weakref.finalize(padded, _count, rounded, -1).atexit = False
     return storage
