@@ -33,7 +33,7 @@ def source(name, requirement):
 def _made(name, make):
     folder = FOLDER / "pypi" / name
     if not folder.exists():
-        with locked(), tempfile.TemporaryDirectory(dir=FOLDER) as parent:
+        with locked(f"pypi-{name}"), tempfile.TemporaryDirectory(dir=FOLDER) as parent:
             if not folder.exists():  # another worker may have made it meanwhile
                 make(Path(parent, name))
                 folder.parent.mkdir(exist_ok=True)
