@@ -44,7 +44,7 @@ COMMANDS = {
     "--suppressions --profile --model --save-profile --artifacts --baseline --fail-on --numerics "
     f"--schedule {_FINDINGS}",
     "exec": "--target --flags --threads --max-instructions --check --checks --suppressions --profile --model "
-    "--artifacts --throughput --dump --dump-kernel --dump-dispatch --autotune --json --numerics "
+    "--artifacts --throughput --dump --dump-kernel --dump-dispatch --autotune --json --numerics --devices "
     f"--schedule {_FINDINGS}",
     "info": f"{_SOURCE} --block --lds",
     "disasm": _SOURCE,

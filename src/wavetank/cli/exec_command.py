@@ -45,6 +45,7 @@ def execute(
     *,
     launch: LaunchOptions,
     outcome: Outcome,
+    devices: Annotated[int, typer.Option(metavar="N", help="How many GPUs a HIP program finds.")] = 1,
     profile: profile_options.Profiled = False,
     parameters: profile_options.Parameters = None,
     artifacts: profile_options.Artifacts = None,
@@ -69,9 +70,11 @@ def execute(
     with _naming_limits(), ExitStack() as stack:
         if sys.platform != "linux":
             raise UnsupportedError("wavetank exec works only on Linux")
-        from wavetank.hip.settings import ExecSettings
+        from wavetank.hip.settings import MOST_DEVICES, ExecSettings
         from wavetank.hip.supervisor import die_of, run_program
 
+        if not 1 <= devices <= MOST_DEVICES:
+            raise InputError(f"--devices must be from 1 to {MOST_DEVICES}, not {devices}")
         gpu = target_named(target)
         launch.require_support(gpu)
         configs = None if autotune is None else configs_to_try(autotune)
@@ -81,7 +84,7 @@ def execute(
         profiles = os.path.abspath(artifacts) if artifacts else None
         lines = stack.enter_context(open_output(throughput, THROUGHPUT, command)).fileno() if throughput else None
         mailbox = Mailbox(folder, takes_profiles=as_json)
-        settings = ExecSettings(gpu, mailbox, launch, lines, choice, profiles)
+        settings = ExecSettings(gpu, mailbox, launch, lines, choice, profiles, devices)
         command = _built(command, gpu.name, flags, stack)
         # Under these, every Python process passes the settings to emulate_from_now_on once it imports Triton.
         for_triton = {"options": launch.as_json(Path(folder)), "mailbox": mailbox, "artifacts": profiles}

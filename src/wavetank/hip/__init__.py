@@ -1,6 +1,7 @@
 """Runs unmodified HIP programs. `supervisor` starts the program with the `shim` library preloaded, which forwards each
 call by the `protocol` to a `session`. That decodes it (`entry_point`) for a function in `entries`, which acts on the
-process's `runtime`: its `handles`, its own memory (`client_process`, `host_register`) and its list of devices. A
-`device` has a `heap`, `streams` and `modules`. `transfers`, `kernel_launch` and `graphs` make the work that streams do.
+process's `runtime`: its `handles`, its own memory (`client_process`, `host_register`), its `heap` and its `streams`.
+Each `device` has its own `modules`, and `peers` says what memory it can reach. `transfers`, `kernel_launch` and
+`graphs` make the work that streams do, and `dispatch` runs a kernel.
 Under --check, `program_checks` sees all of that work, and what the host does meanwhile (`host_accesses`).
 """

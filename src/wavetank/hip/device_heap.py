@@ -2,6 +2,7 @@
 
 import threading
 from bisect import insort
+from functools import partial
 
 from wavetank.hip.heap import Heap, HeapBlock, MemoryType
 from wavetank.runtime.memory import PAGE
@@ -13,9 +14,9 @@ _SLAB = 2 << 20  # the device library finds a small object's slab by rounding it
 class DeviceHeap:
     """The device library keeps small objects itself, and asks the host for slabs and for large objects."""
 
-    def __init__(self, heap: Heap) -> None:
+    def __init__(self, heap: Heap, device: int) -> None:
         self.limit = 256 << 20
-        self._heap, self._lock = heap, threading.Lock()
+        self._heap, self._device, self._lock = heap, device, threading.Lock()
         self._blocks: list[HeapBlock] = []
         self._taken: list[tuple[int, int]] = []
 
@@ -29,11 +30,9 @@ class DeviceHeap:
     def state(self) -> int:
         """The address that kernels are given. A running kernel sees no new allocations, so the pool is made now."""
         if not self._blocks:
-            pool = self._heap.allocate(self.limit + _SLAB, MemoryType.DEVICE, internal_name="the device heap")
-            self._blocks = [
-                self._heap.allocate(_STATE_BYTES, MemoryType.DEVICE, internal_name="the device heap's state"),
-                pool,
-            ]
+            allocate = partial(self._heap.allocate, kind=MemoryType.DEVICE, device=self._device)
+            pool = allocate(self.limit + _SLAB, internal_name="the device heap")
+            self._blocks = [allocate(_STATE_BYTES, internal_name="the device heap's state"), pool]
             self._blocks[0].pages[:] = 0
         return self._blocks[0].address
 

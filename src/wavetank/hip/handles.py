@@ -1,5 +1,6 @@
 """The objects that a program holds as opaque pointers."""
 
+from collections.abc import Callable
 from itertools import count
 from typing import ClassVar, TypeVar
 
@@ -11,18 +12,21 @@ _numbers = count(0x7A6B << 32, 16)  # never used twice, so a stale handle is alw
 class Handle:
     IF_INVALID: ClassVar[Status] = Status.InvalidHandle
     handle = 0
+    device: int = -1  # unless it has one by then, the one that is current when the program is first given it
 
 
 AnyHandle = TypeVar("AnyHandle", bound=Handle)
 
 
 class Handles:
-    def __init__(self) -> None:
+    def __init__(self, current_device: Callable[[], int]) -> None:
+        self._current_device = current_device
         self._objects: dict[int, Handle] = {}
 
     def add(self, item: Handle) -> int:
         if item.handle not in self._objects:
             item.handle = next(_numbers)
+            item.device = self._current_device() if item.device < 0 else item.device
             self._objects[item.handle] = item
         return item.handle
 
@@ -36,5 +40,5 @@ class Handles:
         for item in items:
             self._objects.pop(item.handle, None)
 
-    def all_of(self, kind: type[AnyHandle]) -> list[AnyHandle]:
-        return [item for item in self._objects.values() if isinstance(item, kind)]
+    def all_of(self, kind: type[AnyHandle], device: int | None = None) -> list[AnyHandle]:
+        return [item for item in self._objects.values() if isinstance(item, kind) and device in (None, item.device)]

@@ -6,7 +6,7 @@ import os
 import resource
 from bisect import bisect_right
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import count
@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+from wavetank.hip.peers import Peers
 from wavetank.hip.protocol import DEVICE_SPAN
 from wavetank.hip.status import HipError, Status
 from wavetank.runtime.device import Device
@@ -45,6 +46,7 @@ class HeapBlock(Allocation):
     flags: int
     number: int
     is_internal: bool  # the runtime's, so the program cannot free it
+    device: int  # that holds it or, for the other kinds, that was current
 
 
 @dataclass
@@ -63,15 +65,19 @@ def _spare_addresses() -> int:
 
 
 class Heap:
-    def __init__(self, device: Device, descriptor: int, base: int, *, is_checked: bool = False) -> None:
+    """One range of addresses serves all devices, each of which has an equal share of the memory."""
+
+    def __init__(self, devices: Sequence[Device], descriptor: int, base: int, *, is_checked: bool = False) -> None:
         """`base` is where the program has mapped the file."""
-        self.device, self.memory, self._is_checked = device, device.memory, is_checked
+        self.devices, self.peers = devices, Peers([each.memory for each in devices])
+        self.memory, self._is_checked = self.peers.memory, is_checked
         self._span = min(os.fstat(descriptor).st_size, _spare_addresses() // 2) & -_MIB
         physical = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
-        self.total = min(physical, self._span // 2)  # the rest is for gaps, and for rounding slots up
+        self._is_limited = self._span // 2 <= physical  # the other half is for gaps, and for rounding slots up
+        self.total = min(physical, self._span // 2) // len(devices) & -PAGE  # of each device
         if not self._span:
             raise MemoryError
-        self.used = 0
+        self.used = [0] * len(devices)
         self.on_allocate: Callable[[HeapBlock], None] = lambda block: None
         self.on_free: Callable[[HeapBlock], None] = lambda block: None
         self.doomed: set[HeapBlock] = set()  # freed on a stream, or in a graph, and not gone yet
@@ -87,23 +93,34 @@ class Heap:
         self._warm = 0
         self._numbers = count(1)
 
-    def allocate(self, size: int, kind: MemoryType, flags: int = 0, internal_name: str | None = None) -> HeapBlock:
+    def allocate(
+        self,
+        size: int,
+        kind: MemoryType,
+        flags: int = 0,
+        internal_name: str | None = None,
+        *,
+        device: int,
+        granted: Collection[int] = (),
+    ) -> HeapBlock:
+        """The `granted` devices can reach it without peer access."""
         self.collect()
         span = whole_pages(size)
-        if self.used + span > self.total:
+        if self.used[device] + span > self.total:
             raise self._out_of_memory()
         capacity = 1 << (span - 1).bit_length()
         slot = self._spare[capacity].pop() if self._spare[capacity] else self._new_slot(capacity, span)
         self._warm -= slot.warm
-        self.used += span
+        self.used[device] += span
         number = 0 if internal_name else next(self._numbers)
         name = internal_name or f"allocation {number}, of {size:,} bytes of {kind.name.lower()} memory"
+        name += self.peers.suffix("on", device) if kind is MemoryType.DEVICE else ""
         pages = self._bytes[slot.offset : slot.offset + span]
-        block = HeapBlock(name, self._base + slot.offset, size, pages, kind, flags, number, bool(internal_name))
+        block = HeapBlock(name, self._base + slot.offset, size, pages, kind, flags, number, bool(internal_name), device)
         # The program writes the other kinds directly, unseen.
         if self._is_checked and kind is MemoryType.DEVICE and not internal_name:
             self.memory.shadows[block.address] = np.full(size, 0xFF, np.uint8)
-        self.memory.add(block)
+        self.peers.add(block, device if kind is MemoryType.DEVICE else None, granted)
         slot.block = block
         self.on_allocate(block)
         return block
@@ -117,8 +134,8 @@ class Heap:
         if self.memory.live.get(block.address) is not block:
             return  # a reset of the device has taken it
         self.on_free(block)
-        self.memory.remove(block)
-        self.used -= block.pages.size
+        self.peers.remove(block)
+        self.used[block.device] -= block.pages.size
         slot = self._slots[block.address]
         slot.warm = max(slot.warm, block.pages.size)
         if self._warm + slot.warm > _WARM_BYTES:
@@ -168,7 +185,7 @@ class Heap:
     def _out_of_memory(self) -> HipError:
         limits = limits_behind(errno.ENOMEM) + limits_behind(errno.EFBIG) or " (see ulimit -v and -f)"
         reason = f"the device's {self.total:,} bytes are used up; a limit keeps it that small{limits}"
-        return HipError(Status.OutOfMemory, reason if self.total == self._span // 2 else "")
+        return HipError(Status.OutOfMemory, reason if self._is_limited else "")
 
     def _any_free_slot(self, size: int) -> _Slot:
         """The smallest that will do, once addresses have run out."""

@@ -10,6 +10,7 @@ from wavetank.binary import KernelInfo, plain_name
 from wavetank.binary.metadata import MAX_WORKGROUP_SIZE
 from wavetank.errors import InputError
 from wavetank.hip.client_process import ProgramMemory
+from wavetank.hip.dispatch import run_kernel
 from wavetank.hip.graphs import NodeType, Work
 from wavetank.hip.modules import HipFunction
 from wavetank.hip.runtime import Runtime
@@ -37,7 +38,7 @@ def kernel_work(
     items: Dimensions | None = None,
 ) -> Work:
     """`pointers` and `extra` are HIP's two ways to give arguments. `items` cuts the last workgroups short."""
-    kernel, target = function.kernel, runtime.device.target
+    kernel, target, device = function.kernel, runtime.target, runtime.devices[function.device]
     try:
         shape = _shape(function, target, grid, block, lds)
         if items is not None:
@@ -52,9 +53,9 @@ def kernel_work(
         error.subject += f" and {lds:,} bytes of dynamic LDS" if lds else ""
         raise
     if function.heap_argument:
-        struct.pack_into("<Q", arguments, function.heap_argument.offset, runtime.device.device_heap.state())
+        struct.pack_into("<Q", arguments, function.heap_argument.offset, device.device_heap.state())
     call = KernelCall(function.module.image, kernel, shape, bytes(arguments), is_cooperative=is_cooperative)
-    return Work(NodeType.KERNEL, partial(runtime.device.run_kernel, call), may_block=True, launch=call)
+    return Work(NodeType.KERNEL, partial(run_kernel, runtime, device, call), may_block=True, launch=call)
 
 
 @lru_cache(maxsize=256)

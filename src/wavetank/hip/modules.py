@@ -18,16 +18,17 @@ from wavetank.runtime.device import Image
 from wavetank.runtime.signature import explicit_arguments
 from wavetank.support.byte_range import ByteRange
 
+ManagedVariables = dict[int, dict[str, HeapBlock]]  # by binary and name; all devices share them
 _REGISTRATION = np.dtype([("host", "u8"), ("binary", "u8"), ("name", "u8")])
 
 
 class Module(Handle):
-    def __init__(self, source: ByteRange, heap: Heap, managed: dict[str, int] | None = None) -> None:
+    def __init__(self, source: ByteRange, heap: Heap, device: int, managed: dict[str, int] | None = None) -> None:
         """`managed` gives the addresses of its managed variables, which its code finds in pointers of those names."""
-        self._heap, self._managed = heap, managed or {}
+        self._heap, self.device, self._managed = heap, device, managed or {}
         self._block: HeapBlock | None = None
         self.functions: dict[str, HipFunction] = {}
-        target = heap.device.target
+        target = heap.devices[device].target
         try:
             code = code_at(source, target.name)
             if code is None:
@@ -45,9 +46,10 @@ class Module(Handle):
 
     @cached_property
     def image(self) -> Image:
-        self._block = self._heap.allocate(self.code_object.image_size, MemoryType.DEVICE, internal_name="a code object")
+        size = self.code_object.image_size
+        self._block = self._heap.allocate(size, MemoryType.DEVICE, internal_name="a code object", device=self.device)
         try:
-            image = self._heap.device.load(self.code_object, self._block)
+            image = self._heap.devices[self.device].load(self.code_object, self._block)
         except Error as error:
             self.unload()
             raise HipError(Status.InvalidImage, f"cannot load a module: {error}") from None
@@ -70,7 +72,7 @@ class Module(Handle):
 
     def unload(self) -> None:
         if self._block:
-            self._heap.device.unload(self.code_object)
+            self._heap.devices[self.device].unload(self.code_object)
             self._heap.free(self._block)
 
 
@@ -78,6 +80,9 @@ class Module(Handle):
 class HipFunction(Handle):
     module: Module
     kernel: KernelInfo
+
+    def __post_init__(self) -> None:
+        self.device = self.module.device
 
     @cached_property
     def arguments(self) -> list[Argument] | None:
@@ -89,14 +94,16 @@ class HipFunction(Handle):
 
 
 class FatBinaries:
-    """The code that is linked into the program. The program names its kernels and variables by host addresses."""
+    """One device's copy of the code that is linked into the program, which names its parts by host addresses."""
 
-    def __init__(self, memory: ProgramMemory, registry: int, heap: Heap) -> None:
-        self._memory, self._registry, self._heap = memory, registry, heap
+    def __init__(
+        self, memory: ProgramMemory, registry: int, heap: Heap, device: int, managed: ManagedVariables
+    ) -> None:
+        self._memory, self._registry, self._heap, self._device = memory, registry, heap, device
         self._table = np.empty(0, _REGISTRATION)
         self._modules: dict[int, Module] = {}
         self._functions: dict[int, HipFunction] = {}
-        self._managed: dict[int, dict[str, HeapBlock]] = {}
+        self._managed = managed
 
     def function(self, host: int) -> HipFunction:
         if host not in self._functions:
@@ -113,7 +120,8 @@ class FatBinaries:
         return module.variable(name, Status.InvalidSymbol)
 
     def add_managed(self, binary: int, name: str, size: int) -> HeapBlock:
-        block = self._heap.allocate(max(size, 1), MemoryType.MANAGED, internal_name=f"the managed variable {name}")
+        described = f"the managed variable {name}"
+        block = self._heap.allocate(max(size, 1), MemoryType.MANAGED, internal_name=described, device=self._device)
         self._managed.setdefault(binary, {})[name] = block
         return block
 
@@ -143,5 +151,5 @@ class FatBinaries:
         _, binary, name = found[0].item()
         if binary not in self._modules:
             managed = {name: block.address for name, block in self._managed.get(binary, {}).items()}
-            self._modules[binary] = Module(self._memory.region(binary), self._heap, managed)
+            self._modules[binary] = Module(self._memory.region(binary), self._heap, self._device, managed)
         return self._modules[binary], self._memory.text(name)

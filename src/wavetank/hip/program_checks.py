@@ -64,13 +64,13 @@ class ProgramChecks:
         process: int,
         program: ProgramMemory,
         heap: Heap,
-        device_heap: DeviceHeap,
+        device_heaps: Sequence[DeviceHeap],
         registered: RegisteredMemory,
         pager: Service,
         lock: threading.Condition,
     ) -> None:
         self._options, self._reporter = settings.options, ExecReporter(settings.mailbox, None)
-        self._process, self._heap, self._device_heap, self._registered = process, heap, device_heap, registered
+        self._process, self._heap, self._device_heaps, self._registered = process, heap, device_heaps, registered
         self._lock, self.thread = lock, _Thread()
         self._order, self._unfinished = Order(), 0
         self._races = StreamRaces(self._order)
@@ -150,7 +150,7 @@ class ProgramChecks:
         with self._lock:
             if work.launch and recorder:
                 recorded = cast("AccessRecorder", recorder).accesses(self._memory_at)
-                accesses = [each for each in recorded if not self._device_heap.owns(each.memory)]
+                accesses = [each for each in recorded if not any(h.owns(each.memory) for h in self._device_heaps)]
                 atomics = [each for each in accesses if each.mode is Mode.FLOAT_ATOMIC and self._finds_lost_atomics]
                 self.report(filter(None, (self.granularity.lost_atomic(each, operation.kernel) for each in atomics)))
             operation.accesses = accesses

@@ -3,7 +3,8 @@
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import cast
+from functools import partial
+from typing import TYPE_CHECKING, cast
 
 from wavetank.hip.client_process import ProgramMemory, Service
 from wavetank.hip.device import HipDevice
@@ -11,12 +12,15 @@ from wavetank.hip.dump_and_throughput import Recorder
 from wavetank.hip.handles import AnyHandle, Handles
 from wavetank.hip.heap import Heap
 from wavetank.hip.host_register import RegisteredMemory
-from wavetank.hip.modules import FatBinaries
+from wavetank.hip.modules import FatBinaries, ManagedVariables
 from wavetank.hip.settings import ExecSettings
 from wavetank.hip.status import HipError, Status, error_text
-from wavetank.hip.streams import CaptureMode, Stream
+from wavetank.hip.streams import CaptureMode, Mark, Stream, Streams
 from wavetank.runtime.device import Device
-from wavetank.runtime.exec_reports import complain
+from wavetank.runtime.exec_reports import ExecReporter, complain
+
+if TYPE_CHECKING:
+    from wavetank.hip.program_checks import ProgramChecks
 
 _LEGACY_STREAM, _PER_THREAD_STREAM = 1, 2
 
@@ -25,9 +29,11 @@ class _ThreadState(threading.local):
     """Each thread of the program is served by one thread here."""
 
     device: int = 0
-    stream: Stream | None = None
     capture_mode: int = CaptureMode.GLOBAL
     promises_to_wait: bool = False  # for its stream: the call that is being served, in AMD's runtime too
+
+    def __init__(self) -> None:
+        self.streams: dict[int, Stream] = {}  # its own, on each device
 
 
 class Runtime:
@@ -43,19 +49,37 @@ class Runtime:
         """`process` is its id as we see it, which is not its own in another namespace."""
         self.process, (device, memory, pages) = process, files
         own_id, self.major_version, base, registry = hello
-        self.settings, self.callbacks = settings, callbacks
+        self.settings, self.target, self.callbacks = settings, settings.target, callbacks
         self.lock = threading.Condition()  # held for the whole of a call, except while it waits
         self.thread = _ThreadState()
         self.program = ProgramMemory(memory)
         self.registered = RegisteredMemory(self.process, self.program, pages, pager, callbacks)
         self.forking = ExitStack()  # what is held while the program is in fork()
-        self.handles = Handles()
-        self.preferences: dict[object, int] = {}  # what a program may set and read back, to no other effect
-        heap = Heap(Device(settings.target), device, base, is_checked=bool(settings.options.check))
-        binaries, recorder = FatBinaries(self.program, registry, heap), Recorder(settings, own_id)
+        self.handles = Handles(lambda: self.thread.device)
+        indices, managed = range(settings.devices), ManagedVariables()
+        emulators = [Device(self.target) for _ in indices]
+        self.heap = Heap(emulators, device, base, is_checked=bool(settings.options.check))
         self.devices = [
-            HipDevice(heap, binaries, self.registered, recorder, settings, self.lock, process, self.program, pager)
+            HipDevice(number, index, self.heap, FatBinaries(self.program, registry, self.heap, number, managed))
+            for number, index in enumerate(indices)
         ]
+        self.checks: ProgramChecks | None = None
+        if settings.options.check:
+            from wavetank.hip import program_checks
+
+            device_heaps = [each.device_heap for each in self.devices]
+            self.checks = program_checks.ProgramChecks(
+                settings, process, self.program, self.heap, device_heaps, self.registered, pager, self.lock
+            )
+        self.streams = Streams(self.lock, self.checks, [self.heap.peers.suffix("of", n.number) for n in self.devices])
+        for each in self.devices:
+            each.streams = self.streams
+        if settings.options.profile:
+            self.streams.clock = lambda number: self.devices[number].modelled_seconds
+        if settings.options.check:
+            self.streams.on_launch = partial(settings.mailbox.add_to, "queued")
+        self.recorder, self.reporter = Recorder(settings, own_id), ExecReporter(settings.mailbox, settings.artifacts)
+        self.sticky_error = Status.Success  # a fault on one device ends the whole process in AMD's runtime
         self._said: set[str] = set()
 
     @property
@@ -63,30 +87,47 @@ class Runtime:
         """The calling thread's current one."""
         return self.devices[self.thread.device]
 
+    def device_numbered(self, number: int) -> HipDevice:
+        if not 0 <= number < len(self.devices):
+            raise HipError(Status.InvalidDevice)
+        return self.devices[number]
+
     def find(self, kind: type[AnyHandle], number: int, per_thread: bool = False) -> AnyHandle:
         if kind is not Stream or number > _PER_THREAD_STREAM:
             return self.handles.find(kind, number)
+        device, own = self.thread.device, self.thread.streams
         if number == _LEGACY_STREAM or not (number or per_thread):
-            return cast(AnyHandle, self.device.streams.null)
-        self.thread.stream = self.thread.stream or Stream()
-        return cast(AnyHandle, self.thread.stream)
+            return cast(AnyHandle, self.streams.nulls[device])
+        if device not in own:
+            own[device] = self.streams.new("the thread's own stream", device)
+        return cast(AnyHandle, own[device])
+
+    def wait(self, marks: Sequence[Mark], *, is_promised: bool = True) -> None:
+        self.streams.wait(marks, is_promised=is_promised)
+        if self.sticky_error:
+            raise HipError(self.sticky_error)
+
+    def fail(self, status: Status, report: str) -> None:
+        """From now on, most calls return this status."""
+        self.settings.report_error(report)
+        self.sticky_error = self.sticky_error or status
 
     def refuse_during_capture(self) -> None:
         """For the calls that a graph could not repeat."""
         mode = self.thread.capture_mode
-        for capture in self.device.streams.captures if mode != CaptureMode.RELAXED else ():
+        for capture in self.streams.captures if mode != CaptureMode.RELAXED else ():
             is_mine = capture.thread == threading.get_ident() and capture.mode != CaptureMode.RELAXED
             if is_mine or capture.mode == mode == CaptureMode.GLOBAL:
                 raise capture.spoil(Status.StreamCaptureUnsupported)
 
-    def synchronize(self) -> None:
+    def synchronize(self, device: int) -> None:
         self.refuse_during_capture()
-        self.device.wait(self.device.streams.everything())
+        self.wait(self.streams.everything(device))
 
     def explain(self, entry: str, error: HipError, *, is_launch: bool) -> None:
         """Each message comes once. A launch that HIP rejects is not checked, so it fails a checked program."""
         say, message = complain, error.reason
-        if is_launch and self.settings.options.check and not self.device.sticky_error:
+        if is_launch and self.settings.options.check and not self.sticky_error:
             say, message = self.settings.report_error, f"{entry} rejected {error.subject or 'a launch'}"
             message += f": {error.status.c_name}, {error.reason or error_text(error.status.c_name)}"
         if message and message not in self._said:

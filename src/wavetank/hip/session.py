@@ -55,35 +55,35 @@ def _serve_thread(runtime: Runtime, channel: socket.socket, thread: int) -> None
         while request := channel.recv(LONGEST_REQUEST):
             with runtime.lock:
                 # A launch must not report its own fault, as it never could on hardware.
-                sticky = runtime.device.sticky_error
+                sticky = runtime.sticky_error
                 return_address, number = REQUEST.unpack_from(request)
                 entry = entries[number]
-                if checks := runtime.device.checks:
+                if checks := runtime.checks:
                     checks.begin_call(HostCall(entry.name, return_address), thread)
                 try:
                     answer = _answer(runtime, entry, request)
                 except HipError as error:
                     answer = error.status
                     runtime.explain(entry.name, error, is_launch=entry.is_launch)
-                if answer == runtime.device.sticky_error or not runtime.device.sticky_error:
-                    sticky = runtime.device.sticky_error
+                if answer == runtime.sticky_error or not runtime.sticky_error:
+                    sticky = runtime.sticky_error
             if isinstance(answer, Copy):
                 channel.send(REPLY.pack(Action.COPY, *answer, 0))
             else:
                 channel.send(REPLY.pack(Action.RETURN, answer or Status.Success, sticky, 0, 0))
-    if runtime.thread.stream:
+    for stream in runtime.thread.streams.values():
         with runtime.lock:
-            runtime.device.streams.close(runtime.thread.stream)
+            runtime.streams.close(stream)
 
 
 def _answer(runtime: Runtime, entry: Entry, request: bytes) -> Answer:
-    if runtime.device.sticky_error and entry.name not in ALWAYS_ANSWERED:
-        return runtime.device.sticky_error
+    if runtime.sticky_error and entry.name not in ALWAYS_ANSWERED:
+        return runtime.sticky_error
     values = entry.decode(runtime, request)
     runtime.thread.promises_to_wait = entry.waits
     if entry.waits:
-        runtime.device.wait(runtime.device.streams.pending(values["stream"]), is_promised=False)
+        runtime.wait(runtime.streams.pending(values["stream"]), is_promised=False)
     answer = entry.handler(runtime, **values)
     if entry.waits:
-        runtime.device.wait([values["stream"].mark], is_promised=runtime.thread.promises_to_wait)
+        runtime.wait([values["stream"].mark], is_promised=runtime.thread.promises_to_wait)
     return answer

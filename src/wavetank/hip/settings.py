@@ -12,6 +12,8 @@ from wavetank.runtime.options import LaunchOptions
 from wavetank.support.ulimits import explained, limits_behind
 from wavetank.target import Target
 
+MOST_DEVICES = 16
+
 
 class SharedFlag:
     """A truth that is shared with forked processes."""
@@ -34,6 +36,7 @@ class ExecSettings:
     throughput: int | None = None  # a descriptor to append lines to
     dump: DumpChoice | None = None
     artifacts: str | None = None  # a folder for profiles
+    devices: int = 1
     failed: SharedFlag = field(default_factory=SharedFlag)  # set even if the disk has no room for the report
     lost_throughput: SharedFlag = field(default_factory=SharedFlag)
 

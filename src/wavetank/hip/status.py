@@ -10,22 +10,31 @@ class Status(IntEnum):
     Success = 0
     InvalidValue = 1
     OutOfMemory = 2
+    NotInitialized = 3
     InvalidConfiguration = 9
     InvalidPitchValue = 12
     InvalidSymbol = 13
     InvalidMemcpyDirection = 21
+    MissingConfiguration = 52
     InvalidDeviceFunction = 98
+    NoDevice = 100
     InvalidDevice = 101
     InvalidImage = 200
     InvalidContext = 201
+    AlreadyMapped = 208
     NoBinaryForGpu = 209
     UnsupportedLimit = 215
+    ContextAlreadyInUse = 216
+    InvalidSource = 300
     FileNotFound = 301
     InvalidHandle = 400
     IllegalState = 401
     NotFound = 500
     NotReady = 600
     IllegalAddress = 700
+    PeerAccessAlreadyEnabled = 704
+    PeerAccessNotEnabled = 705
+    SetOnActiveProcess = 708
     Assert = 710
     HostMemoryAlreadyRegistered = 712
     HostMemoryNotRegistered = 713
@@ -63,6 +72,8 @@ _TEXTS = {
     "hipErrorNotFound": "named symbol not found",
     "hipErrorNotReady": "device not ready",
     "hipErrorIllegalAddress": "an illegal memory access was encountered",
+    "hipErrorPeerAccessAlreadyEnabled": "peer access is already enabled",
+    "hipErrorPeerAccessNotEnabled": "peer access has not been enabled",
     "hipErrorAssert": "device-side assert triggered",
     "hipErrorLaunchFailure": "unspecified launch failure",
     "hipErrorCooperativeLaunchTooLarge": "too many blocks in cooperative launch",

@@ -45,9 +45,11 @@ class Capture:
 
 @dataclass(eq=False)
 class Stream(Handle):
+    name: str = ""
+    device: int = 0
     flags: int = 0
     priority: int = 0
-    name: str = "the thread's own stream"
+    is_null: bool = False
     issued: int = 0
     done: int = 0
     capture: Capture | None = None
@@ -63,6 +65,9 @@ class Stream(Handle):
     @property
     def is_settled(self) -> bool:
         return self.done == self.issued and all(each.is_awaited for each in self.latest)
+
+    def blocks(self, null: "Stream") -> bool:
+        return self.device == null.device and not self.flags & NON_BLOCKING
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,13 +103,19 @@ def are_reached(marks: Iterable[Mark]) -> bool:
 class Streams:
     """Orders the work of all streams. Callers hold `lock`, and give it up while they wait."""
 
-    def __init__(self, lock: threading.Condition, checks: "ProgramChecks | None") -> None:
-        self.null, self.created = Stream(name="the null stream"), 0
+    def __init__(self, lock: threading.Condition, checks: "ProgramChecks | None", devices: Sequence[str]) -> None:
+        """`devices` has the words that end the name of each device's streams."""
+        self._devices, self.created = devices, 0
+        self.nulls = [Stream(f"the null stream{words}", number, is_null=True) for number, words in enumerate(devices)]
+        self.null = self.nulls[0]
         self.captures: list[Capture] = []
-        self.clock: Callable[[], float] = time.perf_counter  # what events record
+        self.clock: Callable[[int], float] = lambda device: time.perf_counter()  # what events record
         self.on_launch: Callable[[], None] = lambda: None
         self._lock, self._checks = lock, checks
         self._busy: set[Stream] = set()  # those that are not settled
+
+    def new(self, name: str, device: int, flags: int = 0, priority: int = 0) -> Stream:
+        return Stream(name + self._devices[device], device, flags, priority)
 
     def submit(self, stream: Stream, work: Work, after: Sequence[Mark] = ()) -> None:
         if capture := stream.capture:
@@ -150,19 +161,19 @@ class Streams:
             stream.latest = tuple({each: None for stamps in ends.values() for each in stamps}) or start
 
     def pending(self, stream: Stream) -> list[Mark]:
-        """What new work on a stream comes after. The null stream and the blocking streams wait for each other."""
+        """What new work on a stream comes after. A device's null and blocking streams wait for each other."""
         if stream.capture:
             raise stream.capture.spoil(Status.StreamCaptureUnsupported)
-        if stream is self.null:
+        if stream.is_null:
             for capture in self.captures:
-                if any(not each.flags & NON_BLOCKING for each in capture.frontiers):
+                if any(each.blocks(stream) for each in capture.frontiers):
                     raise capture.spoil(Status.StreamCaptureImplicit)
-            return [each.mark for each in self._busy if not each.flags & NON_BLOCKING]
-        related = (stream,) if stream.flags & NON_BLOCKING else (stream, self.null)
+            return [each.mark for each in self._busy if each.blocks(stream)]
+        related = (stream,) if stream.flags & NON_BLOCKING else (stream, self.nulls[stream.device])
         return [each.mark for each in related if each in self._busy]
 
-    def everything(self) -> list[Mark]:
-        return [each.mark for each in self._busy]
+    def everything(self, device: int | None = None) -> list[Mark]:
+        return [each.mark for each in self._busy if device in (None, each.device)]
 
     def wait(self, marks: Sequence[Mark], *, is_promised: bool = True) -> None:
         """For the host. A wait that HIP does not promise orders nothing for the checks."""
@@ -188,14 +199,14 @@ class Streams:
             event.captured = capture, capture.frontiers[stream]
             return
         moment = Moment(stream.mark)
-        self.submit(stream, Work(NodeType.RECORD_EVENT, lambda: setattr(moment, "time", self.clock())))
+        self.submit(stream, Work(NodeType.RECORD_EVENT, lambda: setattr(moment, "time", self.clock(stream.device))))
         moment.mark = stream.mark
         event.moment, event.captured = moment, None
 
     def await_event(self, event: Event, stream: Stream) -> None:
         if event.captured and event.captured[0] in self.captures:
             capture, nodes = event.captured
-            if stream is self.null:
+            if stream.is_null:
                 raise capture.spoil(Status.StreamCaptureImplicit)
             if stream.capture not in (None, capture):
                 raise capture.spoil(Status.StreamCaptureMerge)

@@ -42,15 +42,15 @@ class Box(NamedTuple):
 
 def copy_on(runtime: Runtime, stream: Stream, to: Box, source: Box, extent: Extent) -> Copy | None:
     """As in HIP, a copy to or from pageable memory is over when the call returns."""
-    work, streams = copy_work(runtime, to, source, extent), runtime.device.streams
+    work, streams = copy_work(runtime, to, source, extent), runtime.streams
     if stream.capture or not all(extent) or not (_is_pageable(runtime, to) or _is_pageable(runtime, source)):
         if _is_on_device(runtime, to) and _is_on_device(runtime, source):
             runtime.thread.promises_to_wait = False
         streams.submit(stream, work)
         return None
-    runtime.device.wait(streams.pending(stream), is_promised=False)
+    runtime.wait(streams.pending(stream), is_promised=False)
     is_dense = to.is_dense(extent) and source.is_dense(extent)
-    if checks := runtime.device.checks:
+    if checks := runtime.checks:
         # A watchpoint on unwritten bytes must not see the copy itself, so the program does not make that one.
         is_made_here = not is_dense or checks.unwritten.shadow_of(*work.regions) is not None
         streams.submit(stream, work if is_made_here else replace(work, run=lambda: None))
@@ -67,10 +67,10 @@ def copy_on(runtime: Runtime, stream: Stream, to: Box, source: Box, extent: Exte
 
 def fill_on(runtime: Runtime, stream: Stream, to: Box, extent: Extent, value: int, size: int) -> None:
     """AMD's runtime does not wait for a fill that begins where an ordinary device allocation does."""
-    block = runtime.device.heap.block_at(to.address)
+    block = runtime.heap.block_at(to.address)
     if block and block.address == to.address and block.kind is MemoryType.DEVICE and not block.flags:
         runtime.thread.promises_to_wait = False
-    runtime.device.streams.submit(stream, fill_work(runtime, to, extent, value, size))
+    runtime.streams.submit(stream, fill_work(runtime, to, extent, value, size))
 
 
 def copy_work(runtime: Runtime, to: Box, source: Box, extent: Extent) -> Work:
@@ -108,8 +108,8 @@ def fill_work(runtime: Runtime, to: Box, extent: Extent, value: int, size: int) 
 
 def _note_written(runtime: Runtime, to: Box, extent: Extent, source: Box | None = None) -> None:
     """A copy of what was never written is no better than the original."""
-    if (shadow := runtime.device.heap.shadow(to.address)) is not None:
-        original = runtime.device.heap.shadow(source.address) if source else None
+    if (shadow := runtime.heap.shadow(to.address)) is not None:
+        original = runtime.heap.shadow(source.address) if source else None
         to.rows(shadow, extent)[...] = source.rows(original, extent) if source and original is not None else 0
 
 
@@ -119,28 +119,28 @@ def _work(runtime: Runtime, kind: NodeType, job: Callable[[], None], *regions: R
             with runtime.registered.gate:
                 job()
         except HipError:
-            runtime.device.fail(Status.IllegalAddress, "a queued copy or fill reaches host memory that has been freed")
+            runtime.fail(Status.IllegalAddress, "a queued copy or fill reaches host memory that has been freed")
 
     return Work(kind, run, regions=regions)
 
 
 def _is_on_device(runtime: Runtime, box: Box) -> bool:
-    block = runtime.device.heap.block_at(box.address)
+    block = runtime.heap.block_at(box.address)
     return block is not None and block.kind is MemoryType.DEVICE
 
 
 def _is_pageable(runtime: Runtime, box: Box) -> bool:
-    return not (runtime.device.heap.block_at(box.address) or runtime.registered.range_at(box.address))
+    return not (runtime.heap.block_at(box.address) or runtime.registered.range_at(box.address))
 
 
 def _view(runtime: Runtime, box: Box, extent: Extent) -> Bytes | None:
     """None for the program's own memory, of which both ends must exist."""
     span = box.span(extent)
     require(span < _LARGEST_SPAN)
-    view = runtime.device.heap.view(box.address, span)
+    view = runtime.heap.view(box.address, span)
     for end in (box.address, box.address + span - 1) if view is None else ():
         # The checks would take a look at watched memory for the program's own.
-        require((runtime.device.checks and runtime.registered.range_at(end)) or runtime.program.peek(end, 1))
+        require((runtime.checks and runtime.registered.range_at(end)) or runtime.program.peek(end, 1))
     return view
 
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from wavetank.hip.entries import capture, copies, devices, graphs, launches, memory, modules, streams
+from wavetank.hip.entries import capture, copies, devices, graphs, launches, memory, modules, peers, streams
 from wavetank.hip.entry_point import ENTRIES, Entry
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status
 
-__all__ = ["capture", "copies", "devices", "graphs", "launches", "memory", "modules", "streams"]
+__all__ = ["capture", "copies", "devices", "graphs", "launches", "memory", "modules", "peers", "streams"]
 
 SHIM_FOLDER = Path(__file__).parent.with_name("shim")
 # None of these is implemented, and each returns null in place of an error.

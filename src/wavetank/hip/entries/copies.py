@@ -34,7 +34,8 @@ def copy(runtime: Runtime, to: Word, source: Word, size: Word, direction: Int, s
 def copy_between_devices(
     runtime: Runtime, to: Word, to_device: Int, source: Word, source_device: Int, size: Word, stream: Stream
 ) -> Copy | None:
-    check_device(runtime, to_device | source_device)
+    check_device(runtime, to_device)
+    check_device(runtime, source_device)
     return copy(runtime, to, source, size, _DEFAULT, stream)
 
 

@@ -1,8 +1,9 @@
 """Devices, and their contexts."""
 
 from wavetank.hip import properties
+from wavetank.hip.device import HipDevice
 from wavetank.hip.entry_point import Int, UInt, Word, entry
-from wavetank.hip.handles import Handles
+from wavetank.hip.handles import Handle
 from wavetank.hip.modules import Module
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
@@ -16,9 +17,19 @@ _FLAGS, _CACHE_CONFIG, _BANK_SIZE = range(3)
 _STACK_SIZE, _PRINTF_BUFFER, _HEAP_SIZE = range(3)
 
 
-@entry("hipSetDevice", "hipDevicePrimaryCtxRelease")
+@entry("hipDevicePrimaryCtxRelease")
 def check_device(runtime: Runtime, device: Int) -> None:
-    require(0 <= device < len(runtime.devices), Status.InvalidDevice)
+    runtime.device_numbered(device)
+
+
+@entry("hipSetDevice")
+def set_device(runtime: Runtime, device: Int) -> None:
+    runtime.thread.device = runtime.device_numbered(device).number
+
+
+@entry("hipGetDevice", "hipCtxGetDevice")
+def get_current_device(runtime: Runtime, out: Word) -> None:
+    runtime.program.put(out, "i", runtime.thread.device)
 
 
 @entry("hipInit")
@@ -37,10 +48,9 @@ def count_devices(runtime: Runtime, out: Word) -> None:
 
 
 @entry("hipDeviceGet")
-@entry("hipGetDevice", "hipCtxGetDevice", "hipChooseDevice", "hipChooseDeviceR0000", "hipChooseDeviceR0600", device=0)
+@entry("hipChooseDevice", "hipChooseDeviceR0000", "hipChooseDeviceR0600", device=0)
 def get_device(runtime: Runtime, out: Word, device: Int) -> None:
-    check_device(runtime, device)
-    runtime.program.put(out, "i", 0)
+    runtime.program.put(out, "i", runtime.device_numbered(device).number)
 
 
 @entry("hipGetDevicePropertiesR0600", revision=0)
@@ -95,25 +105,14 @@ def get_capability(runtime: Runtime, major: Word, minor: Word, device: Int) -> N
 @entry("hipDeviceTotalMem")
 def get_total_memory(runtime: Runtime, out: Word, device: Int) -> None:
     check_device(runtime, device)
-    runtime.program.put(out, "Q", runtime.device.heap.total)
-
-
-@entry("hipDeviceCanAccessPeer")
-def can_access_peer(runtime: Runtime, out: Word, device: Int, peer: Int) -> None:
-    check_device(runtime, device | peer)
-    runtime.program.put(out, "i", 0)
-
-
-@entry("hipDeviceEnablePeerAccess", "hipDeviceDisablePeerAccess")
-def change_peer_access(runtime: Runtime) -> Status:
-    return Status.InvalidDevice
+    runtime.program.put(out, "Q", runtime.heap.total)
 
 
 @entry("hipDeviceGetLimit")
 def get_limit(runtime: Runtime, out: Word, limit: Int) -> None:
     limits = {
         _STACK_SIZE: DYNAMIC_STACK,
-        _PRINTF_BUFFER: runtime.preferences.get("printf", 1 << 20),
+        _PRINTF_BUFFER: runtime.device.preferences.get("printf", 1 << 20),
         _HEAP_SIZE: runtime.device.device_heap.limit,
     }
     require(limit in limits, Status.UnsupportedLimit)
@@ -126,11 +125,11 @@ def set_limit(runtime: Runtime, limit: Int, value: Word) -> None:
         if value > DYNAMIC_STACK:
             raise HipError(Status.InvalidValue, f"a kernel's stack can grow by {DYNAMIC_STACK:,} bytes a lane at most")
     elif limit == _PRINTF_BUFFER:
-        runtime.preferences["printf"] = value  # text is printed at once, so no buffer can fill
+        runtime.device.preferences["printf"] = value  # text is printed at once, so no buffer can fill
     else:
         require(limit == _HEAP_SIZE, Status.UnsupportedLimit)
         pool = runtime.device.device_heap
-        require(value <= pool.limit if pool.is_started else value < runtime.device.heap.total)
+        require(value <= pool.limit if pool.is_started else value < runtime.heap.total)
         pool.limit = value
 
 
@@ -139,37 +138,45 @@ def set_limit(runtime: Runtime, limit: Int, value: Word) -> None:
 @entry("hipDeviceSetSharedMemConfig", which=_BANK_SIZE, highest=2)
 def set_preference(runtime: Runtime, value: UInt, which: Int, highest: Int) -> None:
     require(value <= highest)
-    runtime.preferences[which] = value
+    runtime.device.preferences[which] = value
 
 
 @entry("hipGetDeviceFlags", which=_FLAGS)
 @entry("hipDeviceGetCacheConfig", which=_CACHE_CONFIG)
 @entry("hipDeviceGetSharedMemConfig", which=_BANK_SIZE)
 def get_preference(runtime: Runtime, out: Word, which: Int) -> None:
-    runtime.program.put(out, "I", runtime.preferences.get(which, 0))
+    runtime.program.put(out, "I", runtime.device.preferences.get(which, 0))
 
 
 @entry("hipDeviceSynchronize", "hipCtxSynchronize")
 def synchronize(runtime: Runtime) -> None:
-    runtime.synchronize()
+    runtime.synchronize(runtime.thread.device)
 
 
 @entry("hipDeviceReset")
 def reset(runtime: Runtime) -> None:
-    device = runtime.device
-    device.streams.wait(device.streams.everything())
-    for stream in runtime.handles.all_of(Stream):
-        device.streams.close(stream)
-    for module in runtime.handles.all_of(Module):
+    reset_device(runtime, runtime.device)
+
+
+def reset_device(runtime: Runtime, device: HipDevice) -> None:
+    number, streams = device.number, runtime.streams
+    streams.wait(streams.everything(number))
+    streams.wait(streams.everything() if runtime.sticky_error else ())  # a fault stops the other devices too
+    for stream in runtime.handles.all_of(Stream, number):
+        streams.close(stream)
+    for module in runtime.handles.all_of(Module, number):
         module.unload()
-    for block in device.heap.blocks():
-        if not block.is_internal:
-            device.heap.free(block)
+    for block in runtime.heap.blocks():
+        if block.device == number and not block.is_internal:
+            runtime.heap.free(block)
+    for peer in runtime.devices:
+        runtime.heap.peers.set_enabled(number, peer.number, is_enabled=False)
     device.binaries.reset()
     device.device_heap.reset()
+    device.preferences.clear()
     runtime.registered.clear()
-    runtime.preferences.clear()
-    runtime.handles, device.sticky_error = Handles(), Status.Success
+    runtime.handles.remove(*runtime.handles.all_of(Handle, number))
+    runtime.sticky_error = Status.Success
 
 
 @entry("hipCtxCreate")

@@ -30,9 +30,9 @@ def launch(
     stop: Event | None,
     is_cooperative: Int,
 ) -> None:
-    function = runtime.device.binaries.function(symbol)
+    function = runtime.devices[stream.device].binaries.function(symbol)
     work = kernel_work(runtime, function, grid, block, lds, pointers, is_cooperative=bool(is_cooperative))
-    _submit_between(runtime, stream, work, start, stop)
+    _submit(runtime, function, stream, work, start, stop)
 
 
 @entry("hipModuleLaunchKernel", is_cooperative=False)
@@ -54,7 +54,7 @@ def launch_function(
 ) -> None:
     grid, block = (grid_x, grid_y, grid_z), (block_x, block_y, block_z)
     work = kernel_work(runtime, function, grid, block, lds, pointers, extra, is_cooperative=bool(is_cooperative))
-    runtime.device.streams.submit(stream, work)
+    _submit(runtime, function, stream, work)
 
 
 @entry("hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel", _MANGLED.format("Ext") + "j", _MANGLED.format("Hcc"))
@@ -81,7 +81,7 @@ def launch_items(
     grid = (-(-items_x // block[0]), -(-items_y // block[1]), -(-items_z // block[2]))
     is_ragged = any(count % size for count, size in zip(items, block, strict=True))
     work = kernel_work(runtime, function, grid, block, lds, pointers, extra, items=items if is_ragged else None)
-    _submit_between(runtime, stream, work, start, stop)
+    _submit(runtime, function, stream, work, start, stop)
 
 
 @entry("hipDrvLaunchKernelEx")
@@ -94,12 +94,26 @@ def launch_configured(runtime: Runtime, configuration: Word, function: Word, poi
     grid, block, is_cooperative = (x, y, z), (block_x, block_y, block_z), bool(attributes.get(_COOPERATIVE))
     found = any_function(runtime, function)
     work = kernel_work(runtime, found, grid, block, lds, pointers, extra, is_cooperative=is_cooperative)
-    runtime.device.streams.submit(runtime.find(Stream, stream), work)
+    _submit(runtime, found, runtime.find(Stream, stream), work)
 
 
-def _submit_between(runtime: Runtime, stream: Stream, work: Work, start: Event | None, stop: Event | None) -> None:
+def _submit(
+    runtime: Runtime,
+    function: HipFunction,
+    stream: Stream,
+    work: Work,
+    start: Event | None = None,
+    stop: Event | None = None,
+) -> None:
+    current = runtime.thread.device
+    if stream.device != current and runtime.major_version >= 7 and not stream.capture:  # HIP 6 allows it
+        reason = f"{stream.name} takes no kernel while device {current} is current"
+        raise HipError(Status.InvalidHandle, f"{reason}; call hipSetDevice({stream.device}) first")
+    if function.device != stream.device:
+        reason = f"a kernel that was loaded on device {function.device} cannot run on {stream.name}"
+        raise HipError(Status.InvalidDevice, f"{reason}; load its module on each device")
     if start:
-        runtime.device.streams.record(start, stream)
-    runtime.device.streams.submit(stream, work)
+        runtime.streams.record(start, stream)
+    runtime.streams.submit(stream, work)
     if stop:
-        runtime.device.streams.record(stop, stream)
+        runtime.streams.record(stop, stream)

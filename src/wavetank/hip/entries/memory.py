@@ -39,14 +39,14 @@ class Pool(Handle):
 @entry("hipMallocManaged", kind=MemoryType.MANAGED)
 def allocate(runtime: Runtime, out: Word, size: Word, flags: UInt, kind: Int) -> None:
     runtime.refuse_during_capture()
-    _allocate(runtime, out, size, MemoryType(kind), flags)
+    _allocate(runtime, out, size, MemoryType(kind), runtime.thread.device, flags)
 
 
-def _allocate(runtime: Runtime, out: int, size: int, kind: MemoryType, flags: int = 0) -> HeapBlock | None:
+def _allocate(runtime: Runtime, out: int, size: int, kind: MemoryType, device: int, flags: int = 0) -> HeapBlock | None:
     runtime.program.put(out, "Q", 0)
     if not size:
         return None
-    block = runtime.device.heap.allocate(size, kind, flags)
+    block = runtime.heap.allocate(size, kind, flags, device=device)
     runtime.program.put(out, "Q", block.address)
     return block
 
@@ -71,13 +71,14 @@ def _pitch(width: int) -> int:
 @entry("hipFree", "hipHostFree", "hipFreeHost")
 def free(runtime: Runtime, address: Word) -> None:
     if address:
-        runtime.synchronize()
-        runtime.device.heap.free(_freeable(runtime, address))
+        block = runtime.heap.block_at(address)
+        runtime.synchronize(block.device if block else runtime.thread.device)
+        runtime.heap.free(_freeable(runtime, address))
 
 
 def _freeable(runtime: Runtime, address: int) -> HeapBlock:
-    block = runtime.device.heap.block_at(address)
-    if block is None or block.address != address or block.is_internal or block in runtime.device.heap.doomed:
+    block = runtime.heap.block_at(address)
+    if block is None or block.address != address or block.is_internal or block in runtime.heap.doomed:
         raise HipError(Status.InvalidValue)
     return block
 
@@ -86,10 +87,10 @@ def _freeable(runtime: Runtime, address: int) -> HeapBlock:
 @entry("hipMallocAsync", pool=_DEFAULT_POOL)
 def allocate_on_stream(runtime: Runtime, out: Word, size: Word, pool: Word, stream: Stream) -> None:
     _check_pool(runtime, pool)
-    block = _allocate(runtime, out, size, MemoryType.DEVICE)
-    if stream.capture or runtime.device.checks:
+    block = _allocate(runtime, out, size, MemoryType.DEVICE, stream.device)
+    if stream.capture or runtime.checks:
         regions = [Region(Mode.ALLOCATE, block.address, size)] if block else []
-        runtime.device.streams.submit(stream, Work(NodeType.ALLOCATE, keeps=block, regions=regions))
+        runtime.streams.submit(stream, Work(NodeType.ALLOCATE, keeps=block, regions=regions))
 
 
 @entry("hipFreeAsync")
@@ -101,18 +102,18 @@ def free_on_stream(runtime: Runtime, address: Word, stream: Stream) -> None:
 
     def release() -> None:
         with runtime.lock:
-            runtime.device.heap.free(block)
+            runtime.heap.free(block)
 
     if stream.capture:
         # Every launch of the graph uses the same memory, so it stays until the last copy of the graph goes.
         require(any(node.work.keeps is block for node in stream.capture.graph.nodes))
         lease = _Lease()
-        weakref.finalize(lease, runtime.device.heap.abandoned.append, block)
-        runtime.device.streams.submit(stream, Work(NodeType.FREE, keeps=lease, regions=regions))
-        runtime.device.heap.doomed.add(block)
+        weakref.finalize(lease, runtime.heap.abandoned.append, block)
+        runtime.streams.submit(stream, Work(NodeType.FREE, keeps=lease, regions=regions))
+        runtime.heap.doomed.add(block)
     else:
-        runtime.device.heap.doomed.add(block)
-        runtime.device.streams.submit(stream, Work(NodeType.FREE, release, regions=regions))
+        runtime.heap.doomed.add(block)
+        runtime.streams.submit(stream, Work(NodeType.FREE, release, regions=regions))
 
 
 @entry("hipDeviceGetDefaultMemPool", "hipDeviceGetMemPool")
@@ -148,60 +149,58 @@ def access_pool_attribute(runtime: Runtime, pool: Word, attribute: Int, value: W
         raise HipError(Status.NotSupported, "the statistics of memory pools are not supported")
     layout = _POOL_ATTRIBUTES[attribute]
     if setting:
-        (runtime.preferences[pool, attribute],) = runtime.program.unpack(value, layout)
+        (runtime.device.preferences[pool, attribute],) = runtime.program.unpack(value, layout)
     else:
-        runtime.program.put(value, layout, runtime.preferences.get((pool, attribute), layout == "i"))
+        runtime.program.put(value, layout, runtime.device.preferences.get((pool, attribute), layout == "i"))
 
 
 @entry("hipMemGetInfo")
 def get_usage(runtime: Runtime, free_out: Word, total_out: Word) -> None:
-    runtime.device.heap.collect()
-    runtime.program.put_if_wanted(free_out, "Q", runtime.device.heap.total - runtime.device.heap.used)
-    runtime.program.put_if_wanted(total_out, "Q", runtime.device.heap.total)
+    runtime.heap.collect()
+    runtime.program.put_if_wanted(free_out, "Q", runtime.heap.total - runtime.heap.used[runtime.thread.device])
+    runtime.program.put_if_wanted(total_out, "Q", runtime.heap.total)
 
 
 @entry("hipMemAdvise")
 @entry("hipMemPrefetchAsync", advice=1)
 def advise(runtime: Runtime, address: Word, size: Word, advice: Int, device: Int) -> None:
     """All memory is equally near, so there is nothing to move."""
-    require(size and runtime.device.heap.view(address, size) is not None)
+    require(size and runtime.heap.view(address, size) is not None)
     require(advice in (*range(1, 7), _SET_COARSE_GRAIN, _UNSET_COARSE_GRAIN))
-    require(device in (0, _CPU) or advice in (2, 4), Status.InvalidDevice)
-    block, checks = runtime.device.heap.block_at(address), runtime.device.checks
+    require(_CPU <= device < len(runtime.devices) or advice in (2, 4), Status.InvalidDevice)
+    block, checks = runtime.heap.block_at(address), runtime.checks
     if checks and block and block.kind is MemoryType.MANAGED and advice >= _SET_COARSE_GRAIN:
         checks.granularity.advise(block, address, size, is_coarse=advice == _SET_COARSE_GRAIN)
 
 
 @entry("hipStreamAttachMemAsync")
 def attach(runtime: Runtime, stream: Stream, address: Word, size: Word) -> None:
-    require(runtime.device.heap.view(address, size) is not None)
+    require(runtime.heap.view(address, size) is not None)
 
 
 @entry("hipHostRegister")
 def register(runtime: Runtime, address: Word, size: Word, flags: UInt) -> None:
     runtime.refuse_during_capture()
-    require(runtime.device.heap.view(address, size) is None, Status.HostMemoryAlreadyRegistered)
+    require(runtime.heap.view(address, size) is None, Status.HostMemoryAlreadyRegistered)
     runtime.registered.add(Range(address, size, flags))
 
 
 @entry("hipHostUnregister")
 def unregister(runtime: Runtime, address: Word) -> None:
     require(address)
-    runtime.synchronize()
+    runtime.synchronize(runtime.thread.device)
     runtime.registered.remove(address)
 
 
 @entry("before_fork")
 def before_fork(runtime: Runtime) -> None:
     runtime.forking.enter_context(runtime.lock)  # so that no other thread's call finds the pages private
-    if runtime.device.checks:
-        runtime.device.checks.host.forget_registered()
+    if runtime.checks:
+        runtime.checks.host.forget_registered()
     try:
         runtime.forking.enter_context(runtime.registered.private_for_fork())
     except OSError as error:
-        runtime.device.fail(
-            Status.NotSupported, f"a forked child cannot be given registered memory: {explained(error)}"
-        )
+        runtime.fail(Status.NotSupported, f"a forked child cannot be given registered memory: {explained(error)}")
 
 
 @entry("after_fork")
@@ -209,11 +208,11 @@ def after_fork(runtime: Runtime) -> None:
     try:
         runtime.forking.close()
     except OSError as error:
-        runtime.device.fail(Status.NotSupported, f"kernels have lost registered memory in a fork: {explained(error)}")
+        runtime.fail(Status.NotSupported, f"kernels have lost registered memory in a fork: {explained(error)}")
 
 
 def _holder(runtime: Runtime, address: int) -> HeapBlock | Range:
-    holder = runtime.device.heap.block_at(address) or runtime.registered.range_at(address)
+    holder = runtime.heap.block_at(address) or runtime.registered.range_at(address)
     if holder is None:
         raise HipError(Status.InvalidValue)
     return holder
@@ -221,6 +220,10 @@ def _holder(runtime: Runtime, address: int) -> HeapBlock | Range:
 
 def _kind(holder: HeapBlock | Range) -> MemoryType:
     return holder.kind if isinstance(holder, HeapBlock) else MemoryType.HOST
+
+
+def _device(holder: HeapBlock | Range) -> int:
+    return holder.device if isinstance(holder, HeapBlock) else 0
 
 
 @entry("hipHostGetDevicePointer")
@@ -241,7 +244,7 @@ def get_host_flags(runtime: Runtime, out: Word, address: Word) -> None:
 
 @entry("hipMemGetAddressRange")
 def get_range(runtime: Runtime, start_out: Word, size_out: Word, address: Word) -> None:
-    require(runtime.device.heap.block_at(address), Status.NotFound)
+    require(runtime.heap.block_at(address), Status.NotFound)
     holder = _holder(runtime, address)
     runtime.program.put_if_wanted(start_out, "Q", holder.address)
     runtime.program.put_if_wanted(size_out, "Q", holder.size)
@@ -254,10 +257,12 @@ def get_size(runtime: Runtime, address: Word, out: Word) -> None:
 
 @entry("hipPointerGetAttributes")
 def get_attributes(runtime: Runtime, out: Word, address: Word) -> None:
-    if holder := runtime.device.heap.block_at(address) or runtime.registered.range_at(address):
+    if holder := runtime.heap.block_at(address) or runtime.registered.range_at(address):
         kind = _kind(holder)
         on_host = 0 if kind is MemoryType.DEVICE else address
-        runtime.program.put(out, "iiQQiI", kind, 0, address, on_host, kind is MemoryType.MANAGED, holder.flags)
+        runtime.program.put(
+            out, "iiQQiI", kind, _device(holder), address, on_host, kind is MemoryType.MANAGED, holder.flags
+        )
     else:
         runtime.program.put(out, "iiQQiI", MemoryType.UNREGISTERED, _NO_DEVICE, 0, 0, 0, 0)
 
@@ -272,7 +277,7 @@ def get_attribute(runtime: Runtime, out: Word, attribute: Int, address: Word) ->
         4: ("Q", 0 if kind is MemoryType.DEVICE else address),
         7: ("I", holder.number if isinstance(holder, HeapBlock) else 0),
         8: ("?", kind is MemoryType.MANAGED),
-        9: ("i", 0),
+        9: ("i", _device(holder)),
         11: ("Q", holder.address),
         12: ("I", holder.size % (1 << 32)),
         13: ("?", True),

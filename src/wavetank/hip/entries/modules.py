@@ -25,15 +25,16 @@ def register_managed(runtime: Runtime, binary: Word, pointer: Word, initial: Wor
 
 @entry("unregister_binary")
 def unregister_binary(runtime: Runtime, binary: Word) -> None:
-    runtime.device.streams.wait(runtime.device.streams.everything())
-    runtime.device.binaries.forget(binary)
+    runtime.streams.wait(runtime.streams.everything())
+    for device in runtime.devices:
+        device.binaries.forget(binary)
 
 
 @entry("end_program")
 def end_program(runtime: Runtime) -> None:
-    runtime.device.streams.wait(runtime.device.streams.everything())
-    if runtime.device.checks:
-        runtime.device.checks.note_end()
+    runtime.streams.wait(runtime.streams.everything())
+    if runtime.checks:
+        runtime.checks.note_end()
 
 
 @entry("hipModuleLoad")
@@ -41,7 +42,7 @@ def load_file(runtime: Runtime, out: Word, path: Word) -> None:
     name = Path(f"/proc/{runtime.process}/cwd", runtime.program.text(path))  # the program may have changed its folder
     try:
         with open_range(name, limits.FILE_BYTES) as region:
-            module = Module(region, runtime.device.heap)
+            module = Module(region, runtime.heap, runtime.thread.device)
     except InputError:
         raise HipError(Status.FileNotFound) from None
     runtime.program.put(out, "Q", runtime.handles.add(module))
@@ -51,14 +52,14 @@ def load_file(runtime: Runtime, out: Word, path: Word) -> None:
 def load_data(runtime: Runtime, out: Word, address: Word) -> None:
     if runtime.program.peek(address, 4) == _WRAPPER_MAGIC:
         address = runtime.program.words(address, 2)[1]
-    module = Module(runtime.program.region(address), runtime.device.heap)
+    module = Module(runtime.program.region(address), runtime.heap, runtime.thread.device)
     runtime.program.put(out, "Q", runtime.handles.add(module))
 
 
 @entry("hipModuleUnload")
 def unload(runtime: Runtime, module: Module) -> None:
     runtime.handles.remove(module, *module.functions.values())
-    runtime.device.streams.wait(runtime.device.streams.everything())
+    runtime.streams.wait(runtime.streams.everything(module.device))
     module.unload()
 
 
@@ -100,10 +101,10 @@ def any_function(runtime: Runtime, pointer: int) -> HipFunction:
 
 def _attributes(runtime: Runtime, function: HipFunction) -> list[int]:
     """In the order of hipFunction_attribute."""
-    kernel, (major, minor) = function.kernel, runtime.device.target.version
+    kernel, (major, minor) = function.kernel, runtime.target.version
     version = 10 * major + minor
     lds, scratch = kernel.descriptor.lds_size, kernel.descriptor.scratch_size
-    spare_lds = runtime.device.target.lds_per_workgroup - lds
+    spare_lds = runtime.target.lds_per_workgroup - lds
     return [kernel.max_workgroup_size, lds, 0, scratch, kernel.vgpr_count, version, version, 0, spare_lds, 0]
 
 
@@ -133,9 +134,7 @@ def set_attribute(runtime: Runtime, function: Word, attribute: Int, value: Int) 
 @entry("hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags")
 def count_resident(runtime: Runtime, out: Word, function: Word, block: Int, lds: Word) -> None:
     require(block > 0)
-    runtime.program.put(
-        out, "i", resident_groups(runtime.device.target, any_function(runtime, function).kernel, block, lds)
-    )
+    runtime.program.put(out, "i", resident_groups(runtime.target, any_function(runtime, function).kernel, block, lds))
 
 
 @entry("hipOccupancyMaxPotentialBlockSize")
@@ -144,7 +143,7 @@ def suggest_block(runtime: Runtime, grid_out: Word, block_out: Word, function: W
     kernel = any_function(runtime, function).kernel
     largest = min(limit, kernel.max_workgroup_size) if limit > 0 else kernel.max_workgroup_size
     sizes = [*range(kernel.descriptor.wave_size, largest, kernel.descriptor.wave_size), largest]
-    groups = {size: resident_groups(runtime.device.target, kernel, size, lds) for size in sizes}
+    groups = {size: resident_groups(runtime.target, kernel, size, lds) for size in sizes}
     best = max(sizes, key=lambda size: (size * groups[size], size))
-    runtime.program.put(grid_out, "i", groups[best] * runtime.device.target.product.compute_units)
+    runtime.program.put(grid_out, "i", groups[best] * runtime.target.product.compute_units)
     runtime.program.put(block_out, "i", best)

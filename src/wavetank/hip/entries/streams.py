@@ -29,18 +29,19 @@ _WAIT_TESTS: tuple[Callable[[int, int, int], object], ...] = (
 @entry("hipStreamCreate", flags=0, priority=0)
 def create_stream(runtime: Runtime, out: Word, flags: UInt, priority: Int) -> None:
     require(flags in (0, NON_BLOCKING))
-    streams = runtime.device.streams
+    streams = runtime.streams
     streams.created += 1
-    stream = Stream(flags, min(max(priority, _HIGHEST_PRIORITY), _LOWEST_PRIORITY), f"stream {streams.created}")
+    priority = min(max(priority, _HIGHEST_PRIORITY), _LOWEST_PRIORITY)
+    stream = streams.new(f"stream {streams.created}", runtime.thread.device, flags, priority)
     runtime.program.put(out, "Q", runtime.handles.add(stream))
 
 
 @entry("hipStreamDestroy")
 def destroy_stream(runtime: Runtime, stream: Stream) -> None:
     require(stream.handle, Status.InvalidHandle)
-    runtime.device.streams.close(stream)
+    runtime.streams.close(stream)
     runtime.handles.remove(stream)
-    runtime.device.streams.wait([stream.mark])  # as AMD's runtime does
+    runtime.streams.wait([stream.mark])  # as AMD's runtime does
 
 
 @entry("hipDeviceGetStreamPriorityRange")
@@ -66,34 +67,29 @@ def get_id(runtime: Runtime, stream: Stream, out: Word) -> None:
 
 @entry("hipStreamGetDevice")
 def get_device(runtime: Runtime, stream: Stream, out: Word) -> None:
-    runtime.program.put(out, "i", 0)
-
-
-@entry("hipGetStreamDeviceId")
-def device_number(runtime: Runtime) -> None:
-    """Returns the number itself, and 0 is the only one."""
+    runtime.program.put(out, "i", stream.device)
 
 
 @entry("hipStreamSynchronize")
 def synchronize_stream(runtime: Runtime, stream: Stream) -> None:
-    runtime.device.wait(runtime.device.streams.pending(stream))
+    runtime.wait(runtime.streams.pending(stream))
 
 
 @entry("hipStreamQuery")
 def query_stream(runtime: Runtime, stream: Stream) -> Status:
-    return _readiness(runtime, runtime.device.streams.pending(stream))
+    return _readiness(runtime, runtime.streams.pending(stream))
 
 
 def _readiness(runtime: Runtime, marks: list[Mark]) -> Status:
     if not are_reached(marks):
         return Status.NotReady
-    runtime.device.streams.wait(marks)
-    return runtime.device.sticky_error
+    runtime.streams.wait(marks)
+    return runtime.sticky_error
 
 
 @entry("hipLaunchHostFunc")
 def launch_host_function(runtime: Runtime, stream: Stream, function: Word, data: Word) -> None:
-    runtime.device.streams.submit(stream, host_work(runtime, function, data))
+    runtime.streams.submit(stream, host_work(runtime, function, data))
 
 
 def host_work(runtime: Runtime, function: int, data: int) -> Work:
@@ -106,10 +102,8 @@ def host_work(runtime: Runtime, function: int, data: int) -> Work:
 def add_callback(runtime: Runtime, handle: Word, function: Word, data: Word, flags: UInt, per_thread: Int) -> None:
     """The function is given the handle as the program wrote it."""
     require(function and flags == 0)
-    work = Work(
-        NodeType.HOST, lambda: runtime.callbacks.call(function, handle, runtime.device.sticky_error, data), True
-    )
-    runtime.device.streams.submit(runtime.find(Stream, handle, bool(per_thread)), work)
+    work = Work(NodeType.HOST, lambda: runtime.callbacks.call(function, handle, runtime.sticky_error, data), True)
+    runtime.streams.submit(runtime.find(Stream, handle, bool(per_thread)), work)
 
 
 @entry("hipStreamWriteValue32", size=4)
@@ -117,7 +111,7 @@ def add_callback(runtime: Runtime, handle: Word, function: Word, data: Word, fla
 def write_value(runtime: Runtime, stream: Stream, address: Word, value: Word, size: Int) -> None:
     work = fill_work(runtime, Box(address), Extent(size), value, size)
     regions = [Region(Mode.SIGNAL, address, size)]
-    runtime.device.streams.submit(stream, replace(work, type=NodeType.MEMORY_OPERATION, regions=regions))
+    runtime.streams.submit(stream, replace(work, type=NodeType.MEMORY_OPERATION, regions=regions))
 
 
 @entry("hipStreamWaitValue32", size=4)
@@ -125,7 +119,7 @@ def write_value(runtime: Runtime, stream: Stream, address: Word, value: Word, si
 def wait_for_value(
     runtime: Runtime, stream: Stream, address: Word, value: Word, test: UInt, mask: Word, size: Int
 ) -> None:
-    view = runtime.device.heap.view(address, size)
+    view = runtime.heap.view(address, size)
     require(view is not None or runtime.registered.range_at(address))
     if memory := runtime.registered.memory_at(address):
         view = memory.pages[address - memory.address :][:size]
@@ -141,7 +135,7 @@ def wait_for_value(
             time.sleep(_POLL_SECONDS)
 
     regions = [Region(Mode.POLL, address, size)]
-    runtime.device.streams.submit(stream, Work(NodeType.MEMORY_OPERATION, poll, may_block=True, regions=regions))
+    runtime.streams.submit(stream, Work(NodeType.MEMORY_OPERATION, poll, may_block=True, regions=regions))
 
 
 @entry("hipEventCreateWithFlags")
@@ -160,32 +154,35 @@ def destroy_event(runtime: Runtime, event: Event) -> None:
 @entry("hipEventRecord", is_external=0)
 def record(runtime: Runtime, event: Event, stream: Stream, is_external: UInt) -> None:
     require(is_external <= 1)
+    if event.device != stream.device and not stream.capture:
+        reason = f"an event of device {event.device} cannot be recorded on {stream.name}"
+        raise HipError(Status.InvalidHandle, f"{reason}; call hipSetDevice({stream.device}) before creating the event")
     if is_external:
-        runtime.device.streams.submit(stream, record_work(runtime, event))
+        runtime.streams.submit(stream, record_work(runtime, event))
     else:
-        runtime.device.streams.record(event, stream)
+        runtime.streams.record(event, stream)
 
 
 @entry("hipStreamWaitEvent")
 def await_event(runtime: Runtime, stream: Stream, event: Event, is_external: UInt) -> None:
     require(is_external <= 1)
     if is_external:
-        runtime.device.streams.submit(stream, await_work(runtime, event))
+        runtime.streams.submit(stream, await_work(runtime, event))
     else:
-        runtime.device.streams.await_event(event, stream)
+        runtime.streams.await_event(event, stream)
 
 
 def record_work(runtime: Runtime, event: Event) -> Work:
-    return Expansion(NodeType.RECORD_EVENT, expand=lambda stream: runtime.device.streams.record(event, stream))
+    return Expansion(NodeType.RECORD_EVENT, expand=lambda stream: runtime.streams.record(event, stream))
 
 
 def await_work(runtime: Runtime, event: Event) -> Work:
-    return Expansion(NodeType.WAIT_EVENT, expand=lambda stream: runtime.device.streams.await_event(event, stream))
+    return Expansion(NodeType.WAIT_EVENT, expand=lambda stream: runtime.streams.await_event(event, stream))
 
 
 @entry("hipEventSynchronize")
 def synchronize_event(runtime: Runtime, event: Event) -> None:
-    runtime.device.wait(_marks(runtime, event))
+    runtime.wait(_marks(runtime, event))
 
 
 @entry("hipEventQuery")
@@ -197,14 +194,14 @@ def query_event(runtime: Runtime, event: Event) -> Status:
 def elapsed_time(runtime: Runtime, out: Word, start: Event, stop: Event) -> None:
     """In the host's milliseconds, which say nothing of a GPU's; under --profile, in the kernels' modelled ones."""
     marks = _marks(runtime, start) + _marks(runtime, stop)
-    if not (start.moment and stop.moment and start.is_timed and stop.is_timed):
+    if not (start.moment and stop.moment and start.is_timed and stop.is_timed and start.device == stop.device):
         raise HipError(Status.InvalidHandle)
     require(are_reached(marks), Status.NotReady)
-    runtime.device.streams.wait(marks)
+    runtime.streams.wait(marks)
     runtime.program.put(out, "f", (stop.moment.time - start.moment.time) * 1000)
 
 
 def _marks(runtime: Runtime, event: Event) -> list[Mark]:
-    if event.captured and event.captured[0] in runtime.device.streams.captures:
+    if event.captured and event.captured[0] in runtime.streams.captures:
         raise event.captured[0].spoil(Status.CapturedEvent)
     return [event.moment.mark] if event.moment else []
