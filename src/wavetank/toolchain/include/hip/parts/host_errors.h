@@ -1,7 +1,7 @@
 // What HIP's host functions return.
 #pragma once
 
-enum hipError_t {
+typedef enum hipError_t {
   hipSuccess = 0, hipErrorInvalidValue = 1, hipErrorOutOfMemory = 2, hipErrorNotInitialized = 3,
   hipErrorDeinitialized = 4, hipErrorProfilerDisabled = 5, hipErrorProfilerNotInitialized = 6,
   hipErrorProfilerAlreadyStarted = 7, hipErrorProfilerAlreadyStopped = 8, hipErrorInvalidConfiguration = 9,
@@ -25,5 +25,6 @@ enum hipError_t {
   hipErrorStreamCaptureIsolation = 905, hipErrorStreamCaptureImplicit = 906, hipErrorCapturedEvent = 907,
   hipErrorStreamCaptureWrongThread = 908, hipErrorGraphExecUpdateFailure = 910, hipErrorInvalidChannelDescriptor = 911,
   hipErrorInvalidTexture = 912, hipErrorUnknown = 999, hipErrorRuntimeMemory = 1052, hipErrorRuntimeOther = 1053,
-  hipErrorMemoryAllocation = 2, hipErrorInitializationError = 3, hipErrorInvalidResourceHandle = 400
-};
+  hipErrorMemoryAllocation = 2, hipErrorInitializationError = 3, hipErrorInvalidResourceHandle = 400,
+  hipErrorMapBufferObjectFailed = 205
+} hipError_t;

@@ -1,12 +1,6 @@
 // A thread's place in the grid, barriers and fences.
 #pragma once
-#include <hip/parts/vectors.h>
-
-struct dim3 {
-  unsigned x, y, z;
-  __WT_ANYWHERE constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
-  __WT_ANYWHERE constexpr dim3(uint3 v) : x(v.x), y(v.y), z(v.z) {}
-};
+#include <hip/parts/dim3.h>
 
 #define __WT_THREAD_INDEX(axis) __builtin_amdgcn_workitem_id_##axis()
 #define __WT_BLOCK_INDEX(axis) __builtin_amdgcn_workgroup_id_##axis()
