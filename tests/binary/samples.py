@@ -85,9 +85,9 @@ def relocatable(directory, text, *flags, triple="amdgcn-amd-amdhsa"):
     return output
 
 
-def host_object(directory, fat_binary):
+def host_object(directory, fat_binary, section=".hip_fatbin"):
     (directory / "fat.bin").write_bytes(fat_binary)
-    text = f'.section .hip_fatbin,"a"\n.p2align 12\n.incbin "{(directory / "fat.bin").as_posix()}"\n'
+    text = f'.section {section},"a"\n.p2align 12\n.incbin "{(directory / "fat.bin").as_posix()}"\n'
     return relocatable(directory, text, triple="x86_64-linux-gnu")
 
 
@@ -112,6 +112,39 @@ def compressed(data, version=3, method="zstd", declared=None):
     else:
         sizes = struct.pack("<QQ", 32 + len(payload), size)
     return b"CCOB" + struct.pack("<HH", version, method == "zstd") + sizes + bytes(8) + payload
+
+
+def kpack_table(units, scheme="zstd-per-kernel"):
+    """An archive's body and its table. `units` has each unit's code by its target."""
+    codes = [code for by_target in units.values() for code in by_target.values()]
+    ordinals = iter(range(len(codes)))
+    contents = {
+        name: {
+            target: {"type": "hsaco", "ordinal": next(ordinals), "original_size": len(code)}
+            for target, code in by_target.items()
+        }
+        for name, by_target in units.items()
+    }
+    table = {"format_version": 1, "group_name": "g", "gfx_arch_family": "f", "compression_scheme": scheme}
+    table |= {"gfx_arches": sorted({target for each in units.values() for target in each}), "toc": contents}
+    if scheme == "none":
+        blobs = [{"offset": 64 + sum(map(len, codes[:at])), "size": len(code)} for at, code in enumerate(codes)]
+        return b"".join(codes), table | {"blobs": blobs}
+    frames = map(zstandard.compress, codes)
+    body = struct.pack("<I", len(codes)) + b"".join(struct.pack("<I", len(frame)) + frame for frame in frames)
+    return body, table | {"zstd_offset": 64, "zstd_size": len(body)}
+
+
+def kpack_file(body, table):
+    return struct.pack("<4sIQ48x", b"KPAK", 1, 64 + len(body)) + body + msgpack.packb(table)
+
+
+def kpack(units, scheme="zstd-per-kernel"):
+    return kpack_file(*kpack_table(units, scheme))
+
+
+def kpack_marker(name, *paths):
+    return msgpack.packb({"kpack_search_paths": paths, "kernel_name": name})
 
 
 def patched(data, offset, layout, *values):

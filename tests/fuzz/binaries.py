@@ -41,7 +41,7 @@ def _sections(data, name):
     return [(file.sections.index(each), each) for each in file.sections_named(name)]
 
 
-def _with_section(data, name, content):
+def with_section(data, name, content):
     """The section's new content goes at the end of the file."""
     ((index, _),) = _sections(data, name)
     (table,) = struct.unpack_from("<Q", data, 40)
@@ -56,22 +56,22 @@ def _with_damaged_part(chance, data):
     return data[:start] + mutated_bytes(chance, data[start : start + size]).ljust(size, b"\0") + data[start + size :]
 
 
-def _places(holder):
+def places(holder):
     for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
         yield holder, key
         if isinstance(value, dict | list):
-            yield from _places(value)
+            yield from places(value)
 
 
 def _with_edited_metadata(chance, data):
     (note,) = Elf(ByteRange.of(data)).notes(b"AMDGPU", 32)
     document = msgpack.unpackb(note)
-    for holder, key in chance.sample(list(_places(document)), chance.choice([1, 1, 2, 4])):
+    for holder, key in chance.sample(list(places(document)), chance.choice([1, 1, 2, 4])):
         alike = [each for each in VALUES if type(each) is type(holder[key])]
         key = chance.choice(KEYS) if isinstance(holder, dict) and chance.random() < 0.3 else key
         holder[key] = chance.choice(chance.choice([alike, VALUES]))
     note = msgpack.packb(document)
-    return _with_section(data, ".note", struct.pack("<III8s", 7, len(note), 32, b"AMDGPU") + note)
+    return with_section(data, ".note", struct.pack("<III8s", 7, len(note), 32, b"AMDGPU") + note)
 
 
 def _wrapped(chance, data, target):
@@ -85,9 +85,7 @@ def _wrapped(chance, data, target):
     if chance.random() < 0.3:
         data += bytes(chance.choice([0, 4096])) + data
     return (
-        perhaps_damaged(_with_section(_object_and_host()[1], ".hip_fatbin", data), 64)
-        if chance.random() < 0.3
-        else data
+        perhaps_damaged(with_section(_object_and_host()[1], ".hip_fatbin", data), 64) if chance.random() < 0.3 else data
     )
 
 

@@ -21,7 +21,7 @@ from importlib import import_module
 
 import wavetank as wt
 
-FUZZERS = ("binaries", "descriptors", "decoder", "assembly", "stir", "engine")
+FUZZERS = ("binaries", "archives", "descriptors", "decoder", "assembly", "stir", "engine")
 MEMORY_BYTES = 4 << 30  # of address space
 CASE_CPU_SECONDS = 20
 COMPILING_CPU_SECONDS = 200  # more, while Numba compiles the checks and the profiler

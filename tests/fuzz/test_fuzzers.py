@@ -3,7 +3,15 @@
 import pytest
 from fuzz import harness
 
-QUICK_CASES = {"binaries": 150, "descriptors": 60, "decoder": 60, "assembly": 15, "stir": 15, "engine": 20}
+QUICK_CASES = {
+    "binaries": 150,
+    "archives": 100,
+    "descriptors": 60,
+    "decoder": 60,
+    "assembly": 15,
+    "stir": 15,
+    "engine": 20,
+}
 
 FAULTY = """
 import ctypes, random, resource, time

@@ -1,8 +1,9 @@
 """Code objects, and the files that carry them.
 
-`loader` finds a target's code in a file, through `bundle` and `compression`, and gives a `CodeObject`. That reads its
-`elf` for the `image`, the `symbols`, and each kernel's `descriptor` and `metadata`. `dwarf_lines` maps addresses to
-source lines. `parameter_types` says what a kernel takes, from metadata, `dwarf_types` or its symbol (`demangle`).
+`loader` finds a target's code in a file, through `bundle`, `kpack` and `compression`, and gives a `CodeObject`. That
+reads its `elf` for the `image`, the `symbols`, and each kernel's `descriptor` and `metadata`. `dwarf_lines` maps
+addresses to source lines. `parameter_types` says what a kernel takes, from metadata, `dwarf_types` or its symbol
+(`demangle`).
 """
 
 from wavetank.binary.code_object import CodeObject, KernelInfo

@@ -21,7 +21,7 @@ MAGIC = b"CCOB"
 _PREFIX = struct.Struct("<4xHH")  # version and method
 # After the prefix: the whole size (from version 2), the decompressed size, and a hash.
 _SIZES = {1: struct.Struct("<I8x"), 2: struct.Struct("<II8x"), 3: struct.Struct("<QQ8x")}
-_ZLIB, _ZSTD = 0, 1
+ZLIB, ZSTD = 0, 1
 # zstd can expand a byte 32,768 times, so small steps keep the output of each step small.
 _STEP = 512
 _USUAL_WINDOW = 1 << 27
@@ -74,7 +74,7 @@ class Compressed:
         return replace(self, payload=ByteRange.of(self._payload_bytes()))
 
     def read(self, offset: int, size: int) -> bytes:
-        data, position = (self._read_zlib if self.method == _ZLIB else self._read_zstd)(offset, size)
+        data, position = (self._read_zlib if self.method == ZLIB else self._read_zstd)(offset, size)
         self._check_within_size(position)
         if position < offset + size:
             raise InputError(
@@ -102,7 +102,7 @@ class Compressed:
         return wanted.getvalue(), position
 
     def measure_payload(self) -> int:
-        if self.method == _ZLIB:
+        if self.method == ZLIB:
             with _reported(zlib.error):
                 return max(consumed for consumed, _ in self._chunks(zlib.decompressobj()))
         with self.workspace.zstd(self.size) as context:
@@ -135,7 +135,7 @@ def read_compressed(contents: ByteRange, workspace: Workspace) -> tuple[Compress
     version, method = contents.unpack(_PREFIX, 0, what)
     if version not in _SIZES:
         raise UnsupportedError(f"compressed bundle version {version} is not supported; versions 1 to 3 are")
-    if method not in (_ZLIB, _ZSTD):
+    if method not in (ZLIB, ZSTD):
         raise InputError(f"damaged compressed bundle: method {method} is neither zlib nor zstd")
     *whole_size, size = contents.unpack(_SIZES[version], _PREFIX.size, what)
     limits.check_size("the decompressed bundle", size, limits.DECOMPRESSED_BYTES)

@@ -1,11 +1,12 @@
-"""Finds the code objects in a file: a bare one, offload bundles, or a host binary that embeds bundles."""
+"""Finds the code objects in a file: a bare one, offload bundles, a kpack archive, or a host binary with either."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import overload
 
-from wavetank.binary import bundle, elf
+from wavetank.binary import bundle, elf, kpack
 from wavetank.binary.bundle import Bundle, Entry, read_bundles
 from wavetank.binary.code_object import CodeObject, elf_target
 from wavetank.binary.elf import Elf
@@ -23,21 +24,21 @@ _BITCODE_MAGIC = b"BC\xc0\xde"
 def list_targets(source: Source) -> list[str]:
     """The targets that a file has code for, including those in bundles that cannot be run."""
     with _opened(source) as contents:
-        return _processors(_bundles_in(contents))
+        return _processors(_units_in(contents, source, None))
 
 
 def find_code_objects(source: Source, target: str | None = None, link: Linker | None = None) -> Sequence[CodeObject]:
-    """The code objects for one target: one from each bundle. Each is decompressed and checked on first use.
+    """The code objects for one target: one from each translation unit. Each is decompressed and checked on first use.
 
     A relocatable object is passed through `link`.
     """
     if target is not None:
         target_named(target)
     with _opened(source) as contents:
-        bundles = _bundles_in(contents)
-        available = _processors(bundles)
+        units = _units_in(contents, source, target)
+        available = _processors(units)
         wanted = target or _only_target(available)
-        chosen = [(found, entry) for found in bundles if (entry := _best_entry(found, wanted))]
+        chosen = [(found, entry) for found in units if (entry := _best_entry(found, wanted))]
         if not chosen:
             raise InputError(f"no code for {wanted}; there is code for {', '.join(available)}")
         pending = [(found.extractor(entry), entry.processor) for found, entry in chosen]
@@ -58,6 +59,13 @@ def code_at(contents: ByteRange, target: str) -> bytes | None:
         if file.machine != elf.EM_AMDGPU:
             raise InputError("not a code object or an offload bundle")
         found = Bundle((Entry(elf_target(file).name, frozenset(), 0, file.extent),), contents)
+    entry = _best_entry(found, target)
+    return found.extractor(entry)() if entry else None
+
+
+def packed_code(marker: kpack.Marker, index: int, target: str) -> bytes | None:
+    """The unchecked code for a target, if any, of one of a running program's translation units."""
+    found = marker.units(target, _runnable_on(target), index)[0]
     entry = _best_entry(found, target)
     return found.extractor(entry)() if entry else None
 
@@ -101,7 +109,7 @@ def _load(data: bytes, processor: str, link: Linker | None) -> CodeObject:
         data = link(data)
     code = CodeObject(data)
     if code.target.name != processor:
-        raise InputError(f"damaged offload bundle: its entry for {processor} holds code for {code.target.name}")
+        raise InputError(f"damaged bundle or archive: its entry for {processor} holds code for {code.target.name}")
     return code
 
 
@@ -121,17 +129,24 @@ def _opened(source: Source) -> Iterator[ByteRange]:
         raise InputError(f"code is loaded from a path or from bytes, not from {type(source).__name__}")
 
 
-def _bundles_in(contents: ByteRange) -> list[Bundle]:
+def _units_in(contents: ByteRange, source: Source, target: str | None) -> Sequence[Bundle | kpack.Unit]:
+    """Given a `target`, the kpack archives of others are left unread."""
     start = contents.peek(0, 32)
+    if start.startswith(kpack.MAGIC):
+        return kpack.units_of([kpack.Archive(contents)])
     if start.startswith(bundle.MAGICS):
         return list(read_bundles(contents))
     if not start:
         raise InputError("the file is empty")
     if not start.startswith(elf.MAGIC):
-        raise InputError("not a code object, an offload bundle or an ELF host binary")
+        raise InputError("not a code object, an offload bundle, a kpack archive or an ELF host binary")
     file = Elf(contents)
     if file.machine == elf.EM_AMDGPU:
         return [Bundle((Entry(elf_target(file).name, frozenset(), 0, contents.size),), contents)]
+    if markers := file.sections_named(kpack.MARKER_SECTION):
+        binary = Path(os.fsdecode(source)) if isinstance(source, str | os.PathLike) else None
+        marker = kpack.Marker(file.range_of(markers[0], kpack.MARKER_SECTION), binary, os.environ)
+        return marker.units(target, _runnable_on(target) if target else None)
     sections = file.sections_named(".hip_fatbin")
     if not sections:
         raise InputError("a host binary with no GPU code: it has no .hip_fatbin section")
@@ -140,10 +155,10 @@ def _bundles_in(contents: ByteRange) -> list[Bundle]:
     return [found for section in sections for found in read_bundles(file.range_of(section, ".hip_fatbin"))]
 
 
-def _processors(bundles: list[Bundle]) -> list[str]:
-    processors = sorted({entry.processor for found in bundles for entry in found.entries})
+def _processors(units: Sequence[Bundle | kpack.Unit]) -> list[str]:
+    processors = sorted({entry.processor for found in units for entry in found.entries})
     if not processors:
-        raise InputError("its offload bundles hold no AMDGPU code")
+        raise InputError("its offload bundles or kpack archives hold no AMDGPU code")
     return processors
 
 
@@ -155,12 +170,18 @@ def _only_target(available: list[str]) -> str:
     return available[0]
 
 
-def _best_entry(found: Bundle, wanted: str) -> Entry | None:
+def _runnable_on(wanted: str) -> set[str]:
+    """A processor, and the generic targets that cover it."""
+    processor = wanted.partition(":")[0]
+    return {processor, *(target.name for target in TARGETS.values() if processor in target.covers)}
+
+
+def _best_entry(found: Bundle | kpack.Unit, wanted: str) -> Entry | None:
     """Prefer the processor itself to a generic target, then the settings that were named, then XNACK off."""
     processor, *settings = wanted.split(":")
-    generics = {target.name for target in TARGETS.values() if processor in target.covers}
+    runnable = _runnable_on(wanted)
     return max(
-        (entry for entry in found.entries if entry.processor == processor or entry.processor in generics),
+        (entry for entry in found.entries if entry.processor in runnable),
         key=lambda entry: (
             entry.processor == processor,
             len(entry.settings.intersection(settings)),

@@ -21,8 +21,8 @@ _MOST_AT_ONCE = 1 << 30
 class ProgramMemory:
     """A pointer to nothing gives hipErrorInvalidValue."""
 
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
+    def __init__(self, process: int, descriptor: int) -> None:
+        self.process, self._descriptor = process, descriptor
 
     def peek(self, address: int, size: int) -> bytes:
         """As many of the bytes as exist."""

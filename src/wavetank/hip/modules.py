@@ -12,6 +12,7 @@ from wavetank.errors import Error
 from wavetank.hip.client_process import ProgramMemory
 from wavetank.hip.handles import Handle
 from wavetank.hip.heap import Heap, HeapBlock, MemoryType
+from wavetank.hip.program_code import code_region
 from wavetank.hip.protocol import MOST_REGISTRATIONS
 from wavetank.hip.status import HipError, Status, require
 from wavetank.runtime.device import Image
@@ -151,5 +152,6 @@ class FatBinaries:
         _, binary, name = found[0].item()
         if binary not in self._modules:
             managed = {name: block.address for name, block in self._managed.get(binary, {}).items()}
-            self._modules[binary] = Module(self._memory.region(binary), self._heap, self._device, managed)
+            code = code_region(self._memory, binary, self._heap.devices[self._device].target.name)
+            self._modules[binary] = Module(code, self._heap, self._device, managed)
         return self._modules[binary], self._memory.text(name)

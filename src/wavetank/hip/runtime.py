@@ -52,7 +52,7 @@ class Runtime:
         self.settings, self.target, self.callbacks = settings, settings.target, callbacks
         self.lock = threading.Condition()  # held for the whole of a call, except while it waits
         self.thread = _ThreadState()
-        self.program = ProgramMemory(memory)
+        self.program = ProgramMemory(process, memory)
         self.registered = RegisteredMemory(self.process, self.program, pages, pager, callbacks)
         self.forking = ExitStack()  # what is held while the program is in fork()
         self.handles = Handles(lambda: self.thread.device)

@@ -1,18 +1,17 @@
 """Modules, device symbols, and what a kernel needs."""
 
-import sys
 from pathlib import Path
 
 from wavetank.errors import InputError
 from wavetank.hip.entry_point import Int, Word, entry
 from wavetank.hip.kernel_launch import resident_groups
 from wavetank.hip.modules import HipFunction, Module
+from wavetank.hip.program_code import code_region
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.support import limits
 from wavetank.support.byte_range import open_range
 
-_WRAPPER_MAGIC = int.from_bytes(b"HIPF", "big").to_bytes(4, sys.byteorder)
 _MOST_DYNAMIC_LDS, _CARVEOUT = 8, 9
 
 
@@ -50,9 +49,7 @@ def load_file(runtime: Runtime, out: Word, path: Word) -> None:
 
 @entry("hipModuleLoadData", "hipModuleLoadDataEx", "hipModuleLoadFatBinary")
 def load_data(runtime: Runtime, out: Word, address: Word) -> None:
-    if runtime.program.peek(address, 4) == _WRAPPER_MAGIC:
-        address = runtime.program.words(address, 2)[1]
-    module = Module(runtime.program.region(address), runtime.heap, runtime.thread.device)
+    module = Module(code_region(runtime.program, address, runtime.target.name), runtime.heap, runtime.thread.device)
     runtime.program.put(out, "Q", runtime.handles.add(module))
 
 

@@ -10,13 +10,20 @@ struct wrapper {
   const void *binary;
 };
 
+// What stands for a translation unit's code. With kpack archives, all of a library's wrappers point to one marker, and
+// only the index that follows in each tells them apart.
+static const void *code_of(const struct wrapper *wrapper) {
+  enum { KPACK_MAGIC = 0x4B504948 };
+  return wrapper->magic == KPACK_MAGIC ? wrapper : wrapper->binary;
+}
+
 static void note(const struct wrapper *wrapper, const void *host, const char *name) {
   word number = __atomic_fetch_add(&wavetank_process.registered, 1, __ATOMIC_RELAXED);
   if (number >= MOST_REGISTRATIONS) {
     dprintf(STDERR_FILENO, "wavetank: a program may register %lu kernels and variables\n", MOST_REGISTRATIONS);
     _exit(1);
   }
-  wavetank_process.registry[number] = (struct registration){host, wrapper->binary, name};
+  wavetank_process.registry[number] = (struct registration){host, code_of(wrapper), name};
 }
 
 EXPORTED const void *__hipRegisterFatBinary(const struct wrapper *wrapper) {
@@ -35,16 +42,16 @@ EXPORTED void __hipRegisterVar(const struct wrapper *wrapper, const void *host, 
 // The host may use a managed variable before its first HIP call, so this one cannot wait.
 EXPORTED void __hipRegisterManagedVar(const struct wrapper *wrapper, void **pointer, const void *initial,
                                       const char *name, word size) {
-  CALL(ENTRY_register_managed, (word)wrapper->binary, (word)pointer, (word)initial, (word)name, size);
+  CALL(ENTRY_register_managed, (word)code_of(wrapper), (word)pointer, (word)initial, (word)name, size);
 }
 
 // Not if the program is exiting from a callback or from a signal handler.
 static int can_wait(void) { return is_connected() && !wavetank_thread.is_engaged; }
 
 EXPORTED void __hipUnregisterFatBinary(const struct wrapper *wrapper) {
-  if (can_wait()) CALL(ENTRY_unregister_binary, (word)wrapper->binary);
+  if (can_wait()) CALL(ENTRY_unregister_binary, (word)code_of(wrapper));
   for (word number = 0; number < wavetank_process.registered; number++)
-    if (wavetank_process.registry[number].binary == wrapper->binary) wavetank_process.registry[number].host = NULL;
+    if (wavetank_process.registry[number].binary == code_of(wrapper)) wavetank_process.registry[number].host = NULL;
 }
 
 __attribute__((constructor)) static void count_copy(void) { wavetank_process.copies++; }
