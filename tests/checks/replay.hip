@@ -100,6 +100,21 @@ KERNEL(a_whole_wave_branches_on_it) {
   if (faulty && threadIdx.x == 700) out[blockIdx.x] = result;
 }
 
+#ifdef __GFX12__
+#define AWAIT_SALU "s_wait_alu 0xfffe\n"
+#else
+#define AWAIT_SALU ""
+#endif
+KERNEL(a_branch_round_loads_counts) {
+  float *own = data + blockIdx.x;
+  int seen = __builtin_amdgcn_readfirstlane(__builtin_bit_cast(int, opaque(*own))), count = 0, loaded;
+  asm volatile(AWAIT_SALU "s_cmp_eq_u32 %2, 0\n s_cbranch_scc1 1f\n"
+               "s_load_dword %1, %3, 0\n s_waitcnt lgkmcnt(0)\n s_add_u32 %0, %0, 1\n" AWAIT_SALU "s_cmp_eq_u32 %0, 5\n 1:"
+               : "+s"(count), "=&s"(loaded) : "s"(seen), "s"(in) : "scc");
+  if (threadIdx.x == 0) *own = 3;
+  if (faulty && threadIdx.x == 700) out[blockIdx.x] = count;
+}
+
 KERNEL(it_skips_a_store) {
   float *own = data + blockIdx.x * 32 + threadIdx.x % 32, value = opaque(*own);
   if (threadIdx.x < 32) *own = 2;

@@ -48,6 +48,17 @@ def test_with_no_lines_a_kernel_has_one_finding_of_a_kind(tmp_path):
     assert [each.totals for each in launches(tmp_path / "rotate.hip", ["-g0"])] == [{"lds-race": 1}] * 2
 
 
+def test_with_no_lines_a_missing_wait_is_one_finding_however_many_registers_it_leaves(tmp_path):
+    (path := tmp_path / "copy.hip").write_text(r"""extern "C" __global__ void copy(int *data) {
+      int *own = data + threadIdx.x, values[4];
+      for (int n = 0; n < 4; n++) asm volatile("global_load_dword %0, %1, off" : "=v"(values[n]) : "v"(own + 64 * n));
+      for (int n = 0; n < 4; n++) asm volatile("v_not_b32 %0, %0" : "+v"(values[n]));
+    }""")
+    kernel = wt.compile(path, "gfx942", flags=["-g0"])["copy"]
+    (finding,) = kernel.launch(np.zeros(256, np.int32), grid=1, block=64, check="missing-wait").findings
+    assert len(finding.also) == 3
+
+
 def test_a_rule_may_name_a_caller(tmp_path):
     (tmp_path / "known").write_text("lds-race rotate rotate.hip:11")
     lists = launches(tmp_path / "rotate.hip", suppressions=tmp_path / "known")

@@ -20,6 +20,7 @@ KINDS = {
     "spare_waves_diverge_on_it": "global-race",
     "it_skips_arithmetic": "global-race",
     "a_whole_wave_branches_on_it": "global-race",
+    "a_branch_round_loads_counts": "global-race",
     "it_skips_a_store": "global-race",
     "a_tail_loads_past_the_end": "out-of-bounds",
     "a_wide_load_straddles_the_end": "out-of-bounds",

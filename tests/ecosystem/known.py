@@ -28,6 +28,7 @@ HALF_REGISTER = Bug(
     "missing-wait",
     "*",
     "On gfx11 a load into half a register can disturb a vector instruction's use of the other half. The clang that"
-    " built this leaves out the wait; LLVM has added it since (157795), so the cure is to build again",
+    " built this leaves out the wait; LLVM has added it since (157795), for LDS loads too, so the cure is to build"
+    " again",
     "*that is the other half of the register*",
 )

@@ -12,8 +12,8 @@ from ecosystem.test_torch_programs import LATE_LOGIT
 
 from tools.pypi_packages import installed, source
 
-CASES, LARGEST = 150, 1 << 17  # for each target; and the most that a case's sizes may multiply to
-BUGS = {"gfx942": [], "gfx1201": [LATE_LOGIT]}
+CASES, LARGEST = 167, 1 << 17  # for each target; and the most that a case's sizes may multiply to
+BUGS = {"gfx942": [], "gfx950": [], "gfx1201": [LATE_LOGIT]}
 # Tests that fail on their own tolerances, with our random numbers.
 FAILURES = {
     "test_dominant_entry_does_not_collapse[gfx1201-dtype1-0.01-100003]": (

@@ -11,9 +11,8 @@ import pytest
 from ecosystem.known import HALF_REGISTER, Bug, assert_only
 
 from tools.rocm_packages import LIBRARIES, LLAMA, emulate, fetch
-from wavetank.binary import plain_name
 
-CASES = 250  # for each target
+CASES = 500  # for each target
 MOST_ELEMENTS, MOST_WORK = 1 << 14, 1 << 20  # in a tensor; and what the sizes of a case with no shapes multiply to
 # Most of the backend's kernels, and nearly all that share LDS, belong to these.
 PER_TURN = {"MUL_MAT": 40, "MUL_MAT_ID": 6, "FLASH_ATTN_EXT": 12, "SOFT_MAX": 4, "ROPE": 4, "CPY": 4, "GET_ROWS": 4}
@@ -69,12 +68,6 @@ def is_small(parameters):
     return 1 < product(re.sub(r"\b(per\w*=\[.*?]|hsv=\d+)", "", parameters)) <= MOST_WORK
 
 
-def is_spare_row(finding):
-    """mul_mat_q's stream-K stores whole tiles to a workspace, and the next kernel drops the rows past the matrix."""
-    is_stored = finding["message"] == "a value from unwritten LDS is stored to global memory"
-    return is_stored and plain_name(finding["kernel"]) == "mul_mat_q"
-
-
 @pytest.mark.parametrize("target", BUGS)
 def test_backend_ops(target, tmp_path):
     fetch(LLAMA)
@@ -84,6 +77,4 @@ def test_backend_ops(target, tmp_path):
     passed, ran = map(int, re.search(r"(\d+)/(\d+) tests passed", done.stderr).groups())
     assert (report["status"], report["errors"], passed) == (0, [], ran), done.stderr[-6000:]
     assert ran >= CASES
-    assert_only(BUGS[target], [each for each in report["findings"] if not is_spare_row(each)])
-    if any(map(is_spare_row, report["findings"])):
-        pytest.xfail("a false alarm: undefined values are reported when they are stored, even to a workspace")
+    assert_only(BUGS[target], report["findings"])

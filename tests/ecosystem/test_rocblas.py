@@ -19,7 +19,7 @@ BUGS = {  # by target and level
         Bug(
             "hazard",
             "Cijk_*_SB_GB_*",
-            "The last MFMA's result is read after 18 wait states, where one of 16 passes needs 19",
+            "The last MFMA's result is read after 18 wait states, where LLVM gives one of 16 passes 19",
             "* is read too soon after an MFMA writes it*",
         ),
     ],

@@ -84,7 +84,8 @@ class Finding:
         width = max(len(site.source or "") for site in self.sites)
         for site in self.sites:
             source = f"  {site.source or '':<{width}}" if width else ""
-            lines.append(f"{source}  {site.address:#x}  {site.instruction}")
+            address = f"  {site.address:#x}" if site.address else ""  # a line of Python has none
+            lines.append(f"{source}{address}  {site.instruction}")
         if self.also:
             more = f" and {len(self.also) - _MOST_SHOWN:,} more" * (len(self.also) > _MOST_SHOWN)
             lines.append(f"  also at {', '.join(map(hex, self.also[:_MOST_SHOWN]))}{more}")
@@ -104,7 +105,8 @@ def identity(finding: Finding) -> Hashable:
 
 def grouped_by(finding: Finding) -> tuple[str, list[str]]:
     """The kernel's name, and each site's line, or else its address or nothing."""
-    if finding.kind in (*STATIC_KINDS, NOT_ANALYSED) and not finding.source:  # these are mended one by one
+    # These are mended one by one. In a launch, though, one missing wait shows at every use of what it should cover.
+    if finding.kind in (*STATIC_KINDS, NOT_ANALYSED) and not finding.source and finding.count is None:
         return finding.kernel, [hex(finding.address)]
     # A stream race's sites may be in two kernels, of which only one is named.
     places = [site.line or (hex(site.address) if finding.kind == "stream-race" else "") for site in finding.sites]

@@ -21,7 +21,7 @@ from wavetank.cli.output import FAULT, counted, progress, show_json
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.runtime.autotuning import configs_to_try
 from wavetank.runtime.dump_choice import DumpChoice
-from wavetank.runtime.exec_reports import FOLDER_VARIABLE, Mailbox, complain
+from wavetank.runtime.exec_reports import FOLDER_VARIABLE, ExecReporter, Mailbox, complain
 from wavetank.runtime.options import LaunchOptions
 from wavetank.support.file_kinds import THROUGHPUT
 from wavetank.support.files import make_empty_folder, open_output
@@ -131,6 +131,7 @@ def _naming_limits() -> Iterator[None]:
 def _report(settings: "ExecSettings", *, as_json: bool) -> dict[str, Any]:
     """What the program's processes have posted. Under --check, whatever escaped the checks is an error too."""
     mailbox = settings.mailbox
+    ExecReporter(mailbox, None).report_held()
     findings, errors = mailbox.read("findings"), mailbox.read("errors")
     report: dict[str, Any] = {"findings": findings, "errors": errors, "profiles": mailbox.read("profiles")}
     if not settings.options.check:

@@ -21,6 +21,7 @@ from wavetank.jit.builder import FunctionBuilder
 from wavetank.semantics.values import U64
 from wavetank.support.sparse_array import lazy_zeros
 
+HOSTCALL_BUFFER = "the hostcall buffer"
 _LANES = 64
 _HEADER = np.dtype([("next", "<u8"), ("lanes", "<u8"), ("service", "<u4"), ("busy", "<u4")])
 _PAYLOAD = np.dtype(("<u8", (_LANES, 8)))
@@ -44,7 +45,7 @@ class Hostcalls:
         headers_at = 8 * _CONTROL_WORDS
         payloads_at = headers_at + packets * _HEADER.itemsize
         memory = lazy_zeros(payloads_at + packets * _PAYLOAD.itemsize, np.dtype(np.uint8))
-        self.buffer = buffer_of(memory, "the hostcall buffer")
+        self.buffer = buffer_of(memory, HOSTCALL_BUFFER)
         self._headers = np.frombuffer(memory, _HEADER, packets, headers_at)
         self._payloads = np.frombuffer(memory, _PAYLOAD, packets, payloads_at)
         self._headers["next"][1:] = np.arange(packets - 1)

@@ -1,9 +1,9 @@
 """Runs a kernel that has reached the head of its stream, and reports on it."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from wavetank.binary import plain_name
+from wavetank.checks.streams.accesses import Access
 from wavetank.errors import AssertionFault, Error, KernelFault
 from wavetank.hip.device import HipDevice
 from wavetank.hip.runtime import Runtime
@@ -11,19 +11,17 @@ from wavetank.hip.status import Status
 from wavetank.runtime.launch import KernelCall
 from wavetank.support.ulimits import explained
 
-if TYPE_CHECKING:
-    from wavetank.checks.streams.recorder import AccessRecorder
-
 _PRINTED_BY_ASSERT = "Device-side assertion"  # by HIP's own macro; a kernel may trap after any other message too
 
 
-def run_kernel(runtime: Runtime, device: HipDevice, call: KernelCall) -> "AccessRecorder | None":
+def run_kernel(runtime: Runtime, device: HipDevice, call: KernelCall) -> list[Access]:
     """On a stream's thread, without the lock. Returns what it touched, if the checks want that."""
     if runtime.sticky_error:
-        return None
+        return []
     settings, name = runtime.settings, plain_name(call.kernel.name) + runtime.heap.peers.suffix("on", device.number)
-    options, accesses = settings.options, runtime.checks.recorder() if runtime.checks else None
-    call = replace(call, observers=[accesses]) if accesses else call
+    options, checks = settings.options, runtime.checks
+    recorder, accesses = checks.recorder() if checks else None, None
+    call = replace(call, observers=[recorder]) if recorder else call
     try:
         with runtime.lock:
             registered = runtime.registered.allocations()
@@ -38,9 +36,9 @@ def run_kernel(runtime: Runtime, device: HipDevice, call: KernelCall) -> "Access
             with runtime.lock:
                 device.modelled_seconds += run.profile.seconds
                 runtime.reporter.profile(run.profile, call.image.code_object, call.kernel)
-        if options.check:
+        if checks:
             with runtime.lock:
-                runtime.reporter.findings(run.findings)
+                accesses = checks.after_launch(recorder, run.findings)
             settings.mailbox.add_to("checked")
         runtime.recorder.after(call, run)
     except (MemoryError, OSError) as error:
@@ -53,4 +51,7 @@ def run_kernel(runtime: Runtime, device: HipDevice, call: KernelCall) -> "Access
         if isinstance(error, AssertionFault) and _PRINTED_BY_ASSERT in error.assertion:
             status, report = Status.Assert, report.removeprefix(error.assertion)  # which has been printed already
         runtime.fail(status, f"{name}: {report}")
-    return accesses
+    if checks and accesses is None:
+        with runtime.lock:
+            return checks.accesses_in(recorder)
+    return accesses or []

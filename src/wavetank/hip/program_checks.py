@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 import numpy as np
 
 from wavetank.binary import Symbol, plain_name
-from wavetank.checks.findings import Finding, FindingLog, Site
+from wavetank.checks.findings import Finding, FindingLog, Findings, Site
 from wavetank.checks.streams.accesses import READS, WRITES, Access, Memory, Mode, Operation
 from wavetank.checks.streams.order import Order, Stamp
 from wavetank.checks.streams.races import Race, StreamRaces
+from wavetank.checks.streams.workspaces import Workspaces
 from wavetank.hip.call_sites import HostCall, call_site
 from wavetank.hip.client_process import ProgramMemory, Service
 from wavetank.hip.device_heap import DeviceHeap
@@ -77,6 +78,7 @@ class ProgramChecks:
         self.host = HostWatch(process, PageTable(process, pager), registered, self._order, self._races)
         self.granularity = Granularity(settings.target, registered)
         self.unwritten = UnwrittenResults(process, program, heap, self._options.check)
+        self._workspaces = Workspaces(lambda memory: heap.shadow(memory.address), self._reporter)
         self._finds_races = "stream-race" in self._options.check
         self._finds_lost_atomics = "type-mismatch" in self._options.check
         self._finds_lost_atomics &= settings.target.has(Feature.FLOAT_ATOMICS_NEED_L2)
@@ -122,7 +124,18 @@ class ProgramChecks:
     def recorder(self) -> "AccessRecorder | None":
         from wavetank.checks.streams.recorder import AccessRecorder  # which needs Numba
 
-        return AccessRecorder() if self._finds_races or self._finds_lost_atomics else None
+        is_needed = self._finds_races or self._finds_lost_atomics or "uninitialized" in self._options.check
+        return AccessRecorder() if is_needed else None
+
+    def accesses_in(self, recorder: "AccessRecorder | None") -> list[Access]:
+        recorded = recorder.accesses(self._memory_at) if recorder else ()
+        return [each for each in recorded if not any(heap.owns(each.memory) for heap in self._device_heaps)]
+
+    def after_launch(self, recorder: "AccessRecorder | None", findings: Findings) -> list[Access]:
+        """Report on a launch that did not fault. Returns what it touched."""
+        recorded = self.accesses_in(recorder)
+        self._workspaces.after_launch(findings.every(), recorded, recorder.garbage() if recorder else [])
+        return recorded
 
     @contextmanager
     def waiting_for(self, stamps: Sequence[Stamp]) -> Iterator[None]:
@@ -146,11 +159,11 @@ class ProgramChecks:
         with self._lock:
             self._lock.wait_for(lambda: self._waiting_threads, not_before - time.monotonic())
             self.host.begin(operation, [each.memory for each in accesses], is_callback=work.type is NodeType.HOST)
-        recorder = work.run()
+            self._workspaces.before_transfer(accesses)
+        recorded = work.run()
         with self._lock:
-            if work.launch and recorder:
-                recorded = cast("AccessRecorder", recorder).accesses(self._memory_at)
-                accesses = [each for each in recorded if not any(h.owns(each.memory) for h in self._device_heaps)]
+            if work.launch:
+                accesses = cast(list[Access], recorded)
                 atomics = [each for each in accesses if each.mode is Mode.FLOAT_ATOMIC and self._finds_lost_atomics]
                 self.report(filter(None, (self.granularity.lost_atomic(each, operation.kernel) for each in atomics)))
             operation.accesses = accesses
@@ -218,6 +231,7 @@ class ProgramChecks:
     def _note_freed(self, block: HeapBlock) -> None:
         self.host.forget(block)
         self.granularity.forget(block)
+        self._workspaces.note_freed(block)
         self.report(self.unwritten.note_written(block.address, block.address + block.size))
         self._host_blocks.pop(block, None)
         self._variables.pop(block.address, None)

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
@@ -21,7 +22,7 @@ from wavetank.support.ulimits import explained
 if TYPE_CHECKING:
     from wavetank.profile.report import Profile
 
-Topic = Literal["findings", "errors", "profiles"]
+Topic = Literal["findings", "held", "errors", "profiles"]  # held findings count unless they are withdrawn
 Tally = Literal["queued", "checked"]  # launches, under --check
 # A process that gets no device may have no Python. It leaves an empty file, PID.no-device, in the folder named here.
 FOLDER_VARIABLE, NO_DEVICE = "WAVETANK_MAILBOX", "no-device"
@@ -32,11 +33,11 @@ class Mailbox(NamedTuple):
     folder: str
     takes_profiles: bool  # they are large, and only --json has a use for them
 
-    def post(self, topic: Topic, report: object) -> None:
+    def post(self, topic: Topic, report: object) -> Path:
         draft = Path(self.folder, f"{time.monotonic_ns():020}-{os.getpid()}-{threading.get_ident()}")
         try:
             draft.write_text(json.dumps(report))
-            draft.rename(draft.with_suffix(f".{topic}"))  # so that a process which is killed leaves no half
+            return draft.rename(draft.with_suffix(f".{topic}"))  # so that a process which is killed leaves no half
         except OSError as error:
             raise InputError(f"cannot write to {self.folder}: {explained(error)}") from None
 
@@ -88,6 +89,14 @@ class ExecReporter:
             if self._is_new(cause := identity(finding)) and self._mailbox.is_first_with(cause):
                 complain(f"in {plain_name(finding.kernel)}: {finding}" if finding.kernel else str(finding))
                 self._mailbox.post("findings", finding.as_json())
+
+    def hold(self, findings: Iterable[Finding]) -> Callable[[], None]:
+        """Returns what withdraws them. They wait in the mailbox, so that they outlast a process that is killed."""
+        return partial(self._mailbox.post("held", [each.as_json() for each in findings]).unlink, missing_ok=True)
+
+    def report_held(self) -> None:
+        """Once the program has ended."""
+        self.findings(Finding.from_json(fields) for each in self._mailbox.read("held") for fields in each)
 
     def profile(
         self, profile: "Profile", code: CodeObject, kernel: KernelInfo, stages: Callable[[], Mapping[str, bytes]] = dict

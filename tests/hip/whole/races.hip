@@ -42,6 +42,18 @@ FAULT(read_after_write) {
   get ON(t, N)(a, b);
 }
 
+// The fences inside printf release nothing of the kernel's.
+__global__ void print_then_store(int *p, int value) {
+  printf("%s", "");
+  *p = value;
+}
+
+FAULT(stores_after_printf) {
+  print_then_store<<<1, 1, 0, s>>>(a, 1);
+  if (!faulty) order(s, t);
+  print_then_store<<<1, 1, 0, t>>>(a, 2);
+}
+
 FAULT(writer_is_long_over) {
   put ON(s, N)(a, 1);
   usleep(100000);

@@ -82,7 +82,7 @@ def read_events(events: Array[Event], start: int, addresses: Array[int], context
             _on_clipped(context, states, event, addresses)
         elif kind == EventKind.UNDEFINED_USE.value:
             _on_undefined_use(context, states, event, wave)
-        else:
+        elif kind != EventKind.UNDEFINED_BYTES.value:
             happens_before.synchronise(launch, order, wave, event)
             if kind == EventKind.WAVE_START.value:
                 _start_wave(launch, context.waves, event.slot)

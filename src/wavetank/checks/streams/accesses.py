@@ -23,6 +23,7 @@ class Mode(IntEnum):
     # These come besides SIGNAL or EXCHANGE.
     FLOAT_ATOMIC = 9
     DEVICE_ATOMIC = 10  # its scope is known to leave out the host
+    UNDEFINED = 11  # besides any write: what it stored there is undefined
 
 
 READS = frozenset({Mode.READ, Mode.COHERENT_READ, Mode.POLL})

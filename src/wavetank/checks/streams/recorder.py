@@ -12,6 +12,7 @@ from wavetank.checks.findings import Site, site_in
 from wavetank.checks.streams.accesses import Access, Memory, Mode
 from wavetank.checks.streams.spans import Spans
 from wavetank.engine.events.format import Event, EventBatch, EventKind, ObservedLaunch
+from wavetank.engine.hostcall import HOSTCALL_BUFFER
 from wavetank.isa import Instruction, format_instruction
 from wavetank.isa.cache_policy import Scope, cache_policy
 from wavetank.isa.properties import properties_of
@@ -50,6 +51,12 @@ class _Page(Record):
     number: I64  # of its marks
     lines: Annotated[Array[I64], _LINES]  # a bit for each byte
     sites: Annotated[Array[I32], _LINES]  # the first to touch each line
+
+
+class _Launch(Record):
+    hostcalls_start: I64
+    hostcalls_end: I64
+    has_unlisted_use: bool  # of an undefined value
 
 
 class _Modes(SiteTable[_SiteModes]):
@@ -99,18 +106,22 @@ class AccessRecorder:
 
     def __init__(self) -> None:
         self._pages, self._used, self._index = zeros(_Page, 0), zeros(int, 1), zeros(int, 0)
+        self._launch = zeros(_Launch, 1)
+        self._garbage: list[Access] = []
 
     def begin(self, launch: ObservedLaunch) -> None:
         tables = launch.site_tables
         self._modes: _Modes = tables.get(_Modes) or tables.setdefault(_Modes, _Modes(launch))
         self._code, self._sites, self._wave_size = launch.code_object, launch.sites, launch.wave_size
         self._is_fenced = zeros(int, launch.resident_groups * launch.waves_per_group)
+        if found := next((each for each in launch.buffers if each.name == HOSTCALL_BUFFER), None):
+            self._launch[0].hostcalls_start, self._launch[0].hostcalls_end = found.start, found.end
         self._grow()
 
     def observe(self, batch: EventBatch) -> None:
         self._modes.catch_up(self._sites)
         (events, addresses), number = batch, 0
-        state = self._modes.table, self._is_fenced, self._used
+        state = self._launch, self._modes.table, self._is_fenced, self._used
         while (number := _record(events, number, addresses, *state, self._pages, self._index)) < len(events):
             self._grow()
 
@@ -136,9 +147,18 @@ class AccessRecorder:
                 base, first = mode << _MODE_SHIFT, mark
                 mark = base + memory.address + memory.size
                 starts, ends = marks.within(first, mark)
-                yield Access(memory, Mode(mode), Spans(starts - base, ends - base), partial(site_at, base))
+                access = Access(memory, Mode(mode), Spans(starts - base, ends - base), partial(site_at, base))
+                if mode == Mode.UNDEFINED:
+                    self._garbage.append(access)
+                else:
+                    yield access
             else:
+                self._launch[0].has_unlisted_use |= mode == Mode.UNDEFINED
                 mark = int(marks.ends[next_run])
+
+    def garbage(self) -> list[Access]:
+        """After `accesses`: the undefined bytes that were stored, if that is all that became of undefined values."""
+        return [] if self._launch[0].has_unlisted_use else self._garbage
 
     def _site_at(self, numbers: np.ndarray, line_sites: np.ndarray, base: int, address: int) -> Site:
         page, line = divmod(base + address >> _LINE_BITS, _LINES)
@@ -212,6 +232,7 @@ def _record(
     events: Array[Event],
     start: int,
     addresses: Array[int],
+    launches: Array[_Launch],
     table: Array[_SiteModes],
     is_fenced: Array[int],
     used: Array[int],
@@ -222,6 +243,7 @@ def _record(
     if used[0] and not index[_slot_of(pages, index, pages[0].number)]:  # the index is new
         for position in range(used[0]):
             index[_slot_of(pages, index, pages[position].number)] = position + 1
+    launch = launches[0]
     for number in range(start, len(events)):
         event = events[unsigned(number)]
         kind = event.kind
@@ -231,6 +253,9 @@ def _record(
         elif kind <= UPDATE:
             if event.space != GLOBAL:
                 continue
+            if is_fenced[event.slot]:
+                address = lane_address(event, addresses, lowest_bit(event.lanes))
+                is_fenced[event.slot] = not launch.hostcalls_start <= address < launch.hostcalls_end  # printf's own
             site = table[event.site]
             mode = site.modes[kind]
             if kind == WRITE and event.size <= _WIDEST_FLAG and (event.stride == 0 or bit_count(event.lanes) == 1):
@@ -240,6 +265,11 @@ def _record(
                 if not _mark_lanes(pages, index, used, event, addresses, lowest_bit(modes)):
                     return number
                 modes &= modes - 1
+        elif kind == EventKind.UNDEFINED_BYTES.value:
+            if not _mark_lanes(pages, index, used, event, addresses, Mode.UNDEFINED.value):
+                return number
+        elif kind == EventKind.UNDEFINED_USE.value:
+            launch.has_unlisted_use |= not event.lists_bytes
         elif kind == EventKind.WAVE_START.value or kind == EventKind.BARRIER_SIGNAL.value:
             is_fenced[event.slot] = 0  # that wait was the barrier's own
     return len(events)

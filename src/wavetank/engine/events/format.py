@@ -31,6 +31,7 @@ class EventKind(IntEnum):
     WORKGROUP_END = 9
     UNDEFINED_USE = 10
     CLIPPED = 11  # lanes that a buffer descriptor leaves out of the access that follows; only if bounds are checked
+    UNDEFINED_BYTES = 12  # those of a store, laid out as an access; only if some global memory has shadows
 
 
 class Use(IntEnum):
@@ -61,6 +62,7 @@ class Event(Record):
     # Of UNDEFINED_USE.
     origin: Annotated[I64, Overlay("address")]
     use: Annotated[U32, Overlay("size")]  # a Use
+    lists_bytes: Annotated[I32, Overlay("stride")]  # whether UNDEFINED_BYTES events say where it went
     # Of CLIPPED, whose address is the descriptor's base. Lane n's offset is addresses[first_offset + n].
     access_kind: Annotated[U8, Overlay("space")]
     descriptor_size: Annotated[I64, Overlay("changed")]

@@ -28,10 +28,16 @@ from wavetank.semantics.values import EACH_LANE, U32, U64, UNSIGNED, select
 from wavetank.target import Target
 
 Fetch = Callable[[int], Instruction | None]
-Calls = list[tuple[str, Sequence[int]]]  # handlers, with their records' fields
+Call = tuple[str, Sequence[int]]  # a handler, with its record's fields
+Calls = list[Call]
 NO_JOIN = 1  # no instruction has an odd address
 _LONGEST_REGION = 1024
 _VECTORS, _SCALARS = 256, 128  # a bit for each fills a record's fields
+
+
+class _Writes(NamedTuple):
+    registers: int
+    counters: int  # the scalars that are compared
 
 
 class Branches(NamedTuple):
@@ -50,25 +56,22 @@ class Branches(NamedTuple):
         if reads & (SCC_MASK | VCC_MASK):
             for search, outside in searches:
                 for join in search._joins(branch.end, label):
-                    writes = search._written([branch.end, label], join, outside=outside)
-                    if calls := self._undefining(writes, reads & VCC_MASK):
-                        return [(_await_join(self.wave_size), [join, not reads & SCC_MASK]), *calls], False
+                    if writes := search._written([branch.end, label], join, outside=outside):
+                        vcc, awaiting = reads & VCC_MASK, (_await_join(self.wave_size), [join, not reads & SCC_MASK])
+                        listing = _list_registers(), _fields(writes.registers | vcc)
+                        return [awaiting, listing, self._undefining(writes, vcc)], False
         elif reads & EXEC_MASK:
             for (search, outside), (start, join) in product(searches, ((branch.end, label), (label, branch.end))):
-                if calls := self._undefining(search._written([start], join, self._restoring(join), outside)):
-                    return calls, True
+                if writes := search._written([start], join, self._restoring(join), outside):
+                    return [self._undefining(writes)], True
         return [], False
 
     def _effects(self, instruction: Instruction) -> Effects:
         return effects(instruction, self.target, self.wave_size)
 
-    def _undefining(self, writes: int | None, also: int = 0) -> Calls:
-        if writes is None or writes >> FIRST_VECTOR_ID + 2 * _VECTORS:
-            return []
-        vectors = sum(1 << number for number in range(_VECTORS) if writes >> FIRST_VECTOR_ID + 2 * number & 3)
-        bits = vectors | ((writes | also) & SCALARS & ~EXEC_MASK) << _VECTORS
-        fields = [bits >> first & 0xFFFFFFFF for first in range(0, _VECTORS + _SCALARS, 32)]
-        return [(_undefine_unsure_lanes(self.wave_size), fields)]
+    def _undefining(self, writes: _Writes, also: int = 0) -> Call:
+        """An undefined EXEC undefines them at once, but a loop's counter is the same whichever lanes are on."""
+        return _undefine_unsure_lanes(self.wave_size), _fields(writes.registers & ~writes.counters | also)
 
     def _successors(self, address: int) -> list[int]:
         """Empty if the instruction there does more than arithmetic. The last is where it leads by default."""
@@ -110,7 +113,7 @@ class Branches(NamedTuple):
 
     def _written(
         self, pending: list[int], join: int, restoring: bytes | None = None, outside: int | None = None
-    ) -> int | None:
+    ) -> _Writes | None:
         """The registers written on the way to the join, if there is only arithmetic and the way avoids `outside`."""
         writes, compared, seen = 0, 0, {join}
         while pending:
@@ -125,8 +128,15 @@ class Branches(NamedTuple):
             own = self._effects(instruction)
             writes, compared = writes | own.writes, compared | (own.reads if own.writes == SCC_MASK else 0)
             pending += following
-        # An undefined EXEC undefines them at once, but a loop's counter is the same whichever lanes are on.
-        return writes & ~compared if self.passes_loads else writes
+        if writes >> FIRST_VECTOR_ID + 2 * _VECTORS:
+            return None
+        return _Writes(writes, compared if self.passes_loads else 0)
+
+
+def _fields(registers: int) -> list[int]:
+    vectors = sum(1 << number for number in range(_VECTORS) if registers >> FIRST_VECTOR_ID + 2 * number & 3)
+    bits = vectors | (registers & SCALARS & ~EXEC_MASK) << _VECTORS
+    return [bits >> first & 0xFFFFFFFF for first in range(0, _VECTORS + _SCALARS, 32)]
 
 
 def _origin_of(code: FunctionBuilder, wave: StructView, shadow: U64) -> U32:
@@ -165,6 +175,15 @@ def _undefine_unsure_lanes(wave_size: int) -> str:
         code.call(
             _undefine_registers(wave_size), wave.at, record.fields, unsure, _origin_of(code, wave, shadow).to(U64)
         )
+    run_next_record(code, wave, record)
+    return code.finish().load()
+
+
+@cache
+def _list_registers() -> str:
+    """It does nothing. Its record's fields are for `pass_join`."""
+    code = FunctionBuilder(2)
+    wave, record = StructView(code, WaveState, code.parameters[0]), StructView(code, HandlerRecord, code.parameters[1])
     run_next_record(code, wave, record)
     return code.finish().load()
 

@@ -7,8 +7,8 @@ each register and for each dword of LDS and scratch, which counts only while the
 from collections.abc import Callable, Sequence
 from functools import cache, reduce
 
-from wavetank.engine.events.append import append
-from wavetank.engine.events.format import LANE_CONFLICT_SOURCE, MEMORY_SOURCE, ORIGIN_SHIFT, EventKind, Use
+from wavetank.engine.events.append import append, record_access
+from wavetank.engine.events.format import LANE_CONFLICT_SOURCE, MEMORY_SOURCE, NOT_HELD, ORIGIN_SHIFT, EventKind, Use
 from wavetank.engine.lowering.memory.accesses import Accesses, Ready
 from wavetank.engine.lowering.memory.per_lane import DROPPED, lane_address, locate
 from wavetank.engine.lowering.registers import Registers
@@ -20,7 +20,7 @@ from wavetank.jit.builder import FunctionBuilder, fetch
 from wavetank.jit.linker import Routine
 from wavetank.jit.structs import StructView
 from wavetank.semantics.lanes import ballot
-from wavetank.semantics.values import EACH_LANE, U8, U32, U64, Bool, Int, select, split
+from wavetank.semantics.values import EACH_LANE, I32, U8, U32, U64, Bool, Int, select, split
 from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Access, Space
 
 
@@ -30,8 +30,8 @@ def read_here(wave: StructView, source: U32 | int) -> U32:
     return origin
 
 
-def report_use(code: FunctionBuilder, wave: StructView, use: Use, origin: U32, lanes: U64) -> None:
-    append(code, wave, EventKind.UNDEFINED_USE, use=use, origin=origin.to(U64), lanes=lanes)
+def report_use(code: FunctionBuilder, wave: StructView, use: Use, origin: U32, lanes: U64) -> StructView:
+    return append(code, wave, EventKind.UNDEFINED_USE, use=use, origin=origin.to(U64), lanes=lanes)
 
 
 class ShadowAccesses(Accesses):
@@ -178,6 +178,9 @@ def _store_origins(wave_size: int) -> Routine:
     code = FunctionBuilder(9)
     state, base, offsets, highs, lanes, rows, space, size, origin = code.parameters
     wave, escaping = StructView(code, WaveState, state), code.variable(U64(0))
+    lists_bytes = launch_of(code, wave).global_shadows != 0
+    with code.when(lists_bytes):
+        code.call(_list_undefined_bytes(wave_size), *code.parameters[:8])
     with code.each_set_bit(lanes) as lane, code.repeat((size + 3) & ~3, 4) as at:
         address, shadow = lane_address(code, base, offsets, highs, lane), rows + at * wave_size + lane * 4
         with code.when(_real_space(space, address) == Space.GLOBAL.value):
@@ -188,6 +191,31 @@ def _store_origins(wave_size: int) -> Routine:
             with code.when(cell != DROPPED):
                 code.store(cell, origin.to(U32))
     with code.when(escaping.get() != 0):
-        report_use(code, wave, Use.STORE, origin.to(U32), escaping.get())
+        report_use(code, wave, Use.STORE, origin.to(U32), escaping.get()).lists_bytes = lists_bytes.to(I32)
+    code.leave()
+    return code.finish()
+
+
+@cache
+def _list_undefined_bytes(wave_size: int) -> Routine:
+    """(wave, base, offsets, highs, undefined lanes, rows, space, size)
+
+    Each event has neighbouring bytes of a store to global memory, and the lanes in which they are undefined.
+    """
+    code = FunctionBuilder(8)
+    state, base, offsets, highs, lanes, rows, space, size = code.parameters
+    start, so_far, here = (code.variable(U64(0)) for _ in range(3))
+    with code.repeat(size + 1) as at:
+        here.set(U64(0))
+        with code.each_set_bit(select(at < size, lanes, U64(0))) as lane:
+            is_global = _real_space(space, lane_address(code, base, offsets, highs, lane)) == Space.GLOBAL.value
+            shadow = code.load(U8, rows + (at & ~3) * wave_size + lane * 4 + (at & 3))
+            here.set(here.get() | (is_global & (shadow != 0)).to(U64) << lane)
+        with code.when(here.get() != so_far.get()):
+            addresses = base + start.get(), offsets, highs, so_far.get()
+            what = U64(0), U64(EventKind.UNDEFINED_BYTES), at - start.get(), U64(NOT_HELD)
+            code.call(record_access(Space.GLOBAL, wave_size), state, *addresses, *what)
+            start.set(at)
+            so_far.set(here.get())
     code.leave()
     return code.finish()
