@@ -59,6 +59,7 @@ class Finding:
     first: str | None = None  # such as "workgroup 0, wave 1"
     stack: tuple[str, ...] = field(default=(), compare=False)
     also: tuple[int, ...] = ()  # the addresses of the kernel's other instructions that have this fault
+    device: int | None = None  # on which its launch ran, if a program has several
 
     @classmethod
     def at(cls, site: Site, kind: str, message: str, **rest: Any) -> "Finding":

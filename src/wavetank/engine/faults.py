@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from wavetank.engine.lowering.memory.accesses import NO_LANE
 from wavetank.engine.memory.address_space import AddressSpace
+from wavetank.engine.memory.allocation import Withheld
 from wavetank.engine.memory.host_arrays import Buffer
 from wavetank.engine.state import AccessFault, Barrier, Cluster, Launch, Status, WaveState
 from wavetank.engine.translator import Translator
@@ -98,7 +99,8 @@ def out_of_bounds_access(
 ) -> _Diagnosis:
     access = f"{access_in_words(size, writing=writing)} at {address:#x}"
     if gone := freed_buffer_at(address, freed):
-        return KernelFault, f"{access} is in {gone.name}, which has been freed"
+        reason = f"{gone.reason}; {gone.fix}" if isinstance(gone, Withheld) else "which has been freed"
+        return KernelFault, f"{access} is in {gone.name}, {reason}"
     nearest = min(buffers, key=lambda buffer: max(buffer.start - address, address + size - buffer.end))
     described = f"{nearest.name} ({nearest.end - nearest.start:,} bytes at {nearest.start:#x})"
     if nearest.start <= address and address + size <= nearest.end:

@@ -16,6 +16,6 @@ class HipDevice:
         self.emulator = heap.devices[number]
         self.device_heap = DeviceHeap(heap, number)
         self.emulator.device_heap = self.device_heap.serve
-        self.properties = device_properties(self.emulator.target, heap.total)
+        self.properties = device_properties(self.emulator.target, heap.total, index)
         self.preferences: dict[object, int] = {}  # what a program may set and read back, to no other effect
         self.modelled_seconds = 0.0  # of its kernels, under --profile

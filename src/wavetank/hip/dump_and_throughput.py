@@ -7,10 +7,11 @@ from itertools import count
 from pathlib import Path
 
 from wavetank.errors import InputError
+from wavetank.hip.device import HipDevice
 from wavetank.hip.settings import ExecSettings
 from wavetank.isa.properties import ExecutionUnit
 from wavetank.runtime.launch import KernelCall
-from wavetank.runtime.memory import AddressSpace, Allocation
+from wavetank.runtime.memory import Allocation
 from wavetank.runtime.run import Run
 from wavetank.support.ulimits import explained
 
@@ -29,15 +30,15 @@ class Recorder:
         self._settings, self._process = settings, process
         self._dispatches = count(1)
 
-    def before(self, call: KernelCall, memory: AddressSpace, registered: Sequence[Allocation]) -> None:
+    def before(self, call: KernelCall, device: HipDevice, registered: Sequence[Allocation]) -> None:
         """Saving first means that a kernel which faults or hangs can be replayed too."""
         choice = self._settings.dump
         if choice and choice.takes(call.kernel.name, self._settings.mailbox):
             from wavetank.runtime.dump import save_dump
 
-            save_dump(Path(choice.folder), call, [*memory.live.values(), *registered])
+            save_dump(Path(choice.folder), call, [*device.emulator.memory.live.values(), *registered], device.number)
 
-    def after(self, call: KernelCall, run: Run) -> None:
+    def after(self, call: KernelCall, device: HipDevice, run: Run) -> None:
         if self._settings.throughput is None or call.unit_counts is None:
             return
         line = {
@@ -45,6 +46,7 @@ class Recorder:
             "target": self._settings.target.name,
             "dispatch": next(self._dispatches),
             "process": self._process,
+            "device": device.number,
             "kernel": call.kernel.name,
             "grid": call.shape.grid,
             "block": call.shape.block,

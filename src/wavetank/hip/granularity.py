@@ -1,15 +1,17 @@
-"""Which memory is fine-grained, where some GPUs drop float atomics without a fault."""
+"""Which memory is fine-grained, where some GPUs drop float atomics without a fault, and which needs fewer fences."""
 
 from wavetank.checks.findings import Finding
 from wavetank.checks.streams.accesses import Access, Memory
+from wavetank.checks.streams.scopes import shows_scope
 from wavetank.checks.streams.spans import NO_SPANS, Spans
 from wavetank.hip.heap import HeapBlock, MemoryType
 from wavetank.hip.host_register import RegisteredMemory
+from wavetank.isa.cache_policy import Scope
 from wavetank.runtime.memory import PAGE, whole_pages
-from wavetank.target import Target
+from wavetank.target import CacheBits, Target
 
 _DEVICE_FINE_GRAINED = 1  # a bit of hipDeviceMallocFinegrained and hipDeviceMallocUncached
-_SIGNAL_MEMORY = 2
+_SIGNAL_MEMORY, _DEVICE_UNCACHED, _HOST_UNCACHED = 2, 3, 1 << 28
 _HOST_MAPPED, _HOST_NUMA_USER, _HOST_COHERENT, _HOST_NON_COHERENT = 2, 1 << 29, 1 << 30, 1 << 31
 _REGISTER_COARSE_GRAINED = 8
 _COARSE_WAYS = {
@@ -39,6 +41,20 @@ class Granularity:
         way = _COARSE_WAYS[memory.kind if isinstance(memory, HeapBlock) else MemoryType.HOST]
         fix = f"{way}, or use a compare-and-swap loop, as safeAtomicAdd and -fatomic-fine-grained-memory give"
         return Finding.at(access.site_at(int(lost.starts[0])), "type-mismatch", message, kernel=kernel, fix=fix)
+
+    def scope_needed(self, memory: Memory, device: int, is_write: bool) -> Scope:
+        """For a device's access to be coherent with another device's, by LLVM's AMDGPUUsage."""
+        block = memory if isinstance(memory, HeapBlock) else None
+        on_device = block if block and block.kind is MemoryType.DEVICE else None
+        if block and (block.flags == _DEVICE_UNCACHED if on_device else block.flags & _HOST_UNCACHED):
+            return Scope.CU
+        if shows_scope(self._target):
+            return Scope.SYSTEM
+        if self._fine_part(memory):
+            return Scope.CU
+        # Only gfx90a has fences for L2, and a write from elsewhere invalidates the lines of a device's own memory.
+        is_local_read = on_device and on_device.device == device and not is_write
+        return Scope.SYSTEM if self._target.cache_bits is CacheBits.GLC_SLC and not is_local_read else Scope.DEVICE
 
     def _fine_part(self, memory: Memory) -> Spans:
         if memory in self._fine:

@@ -26,6 +26,7 @@ class Range:
     address: int
     size: int
     flags: int
+    device: int  # that was current
     extents: list[Extent] = field(default_factory=list)
     obstacle: str = ""  # why kernels cannot reach it, if it serves only for copies
     memory: Allocation | None = None  # the first that was made of it, by which the checks know it
@@ -79,12 +80,11 @@ class RegisteredMemory:
             self.on_remove(memory)
         self._release(self._ranges.pop(address).extents)
 
-    def clear(self) -> None:
-        extents = [extent for each in self._ranges.values() for extent in each.extents]
-        for memory in filter(None, (each.memory for each in self._ranges.values())):
+    def clear(self, device: int) -> None:
+        ranges = [each for each in self._ranges.values() if each.device == device]
+        for memory in filter(None, (each.memory for each in ranges)):
             self.on_remove(memory)
-        self._ranges.clear()
-        self._release(extents)
+        self._release([extent for each in ranges for extent in self._ranges.pop(each.address).extents])
 
     def range_at(self, address: int) -> Range | None:
         return next((each for each in self._ranges.values() if 0 <= address - each.address < each.size), None)

@@ -17,7 +17,7 @@ from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.profile.code_summary import resources_of
 from wavetank.runtime.grid import Dimensions, Shape, launch_shape
-from wavetank.runtime.launch import KernelCall
+from wavetank.runtime.launch import KernelCall, MultiGrid
 from wavetank.support import limits
 from wavetank.target import Target
 
@@ -36,6 +36,7 @@ def kernel_work(
     *,
     is_cooperative: bool = False,
     items: Dimensions | None = None,
+    multi_grid: MultiGrid | None = None,
 ) -> Work:
     """`pointers` and `extra` are HIP's two ways to give arguments. `items` cuts the last workgroups short."""
     kernel, target, device = function.kernel, runtime.target, runtime.devices[function.device]
@@ -55,6 +56,7 @@ def kernel_work(
     if function.heap_argument:
         struct.pack_into("<Q", arguments, function.heap_argument.offset, device.device_heap.state())
     call = KernelCall(function.module.image, kernel, shape, bytes(arguments), is_cooperative=is_cooperative)
+    call = replace(call, multi_grid=multi_grid) if multi_grid else call
     return Work(NodeType.KERNEL, partial(run_kernel, runtime, device, call), may_block=True, launch=call)
 
 

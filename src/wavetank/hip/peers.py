@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from wavetank.runtime.memory import AddressSpace, Allocation
+from wavetank.runtime.memory import AddressSpace, Allocation, Withheld
 
 
 @dataclass
@@ -73,4 +73,9 @@ class Peers:
             space.remove(block)
             if shadow is not None:  # the other devices share it
                 space.shadows[block.address] = shadow
-        space.freed.pop(block.address, None)
+        owned, start, end = self._owned[block], block.address, block.address + block.pages.size
+        fix = f"give device {device} access with hipMemSetAccess"
+        if owned.follows_peers:
+            fix = f"call hipDeviceEnablePeerAccess({owned.device}, 0) while device {device} is current"
+        reason = f"to which device {device} has no access"
+        space.freed[start] = Withheld(block.name, start, start, end, 0, False, None, reason=reason, fix=fix)

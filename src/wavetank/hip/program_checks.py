@@ -5,6 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple, cast
@@ -16,6 +17,7 @@ from wavetank.checks.findings import Finding, FindingLog, Findings, Site
 from wavetank.checks.streams.accesses import READS, WRITES, Access, Memory, Mode, Operation
 from wavetank.checks.streams.order import Order, Stamp
 from wavetank.checks.streams.races import Race, StreamRaces
+from wavetank.checks.streams.scopes import ScopeCheck
 from wavetank.checks.streams.workspaces import Workspaces
 from wavetank.hip.call_sites import HostCall, call_site
 from wavetank.hip.client_process import ProgramMemory, Service
@@ -33,6 +35,7 @@ from wavetank.runtime.memory import Allocation
 from wavetank.target import Feature
 
 if TYPE_CHECKING:
+    from wavetank.checks.streams.fences import FenceRecorder
     from wavetank.checks.streams.recorder import AccessRecorder
 
 # Verdicts wait for the device to be idle, unless it never is.
@@ -49,6 +52,20 @@ class _Variable(NamedTuple):
     name: str
     address: int
     size: int
+
+
+@dataclass
+class Observed:
+    """What watches one launch."""
+
+    device: int | None
+    recorder: "AccessRecorder | None"
+    fences: "FenceRecorder | None"
+    accesses: list[Access] | None = None  # once it has ended without a fault
+
+    @property
+    def observers(self) -> list["AccessRecorder | FenceRecorder"]:
+        return [each for each in (self.recorder, self.fences) if each]
 
 
 class _Thread(threading.local):
@@ -79,7 +96,12 @@ class ProgramChecks:
         self.granularity = Granularity(settings.target, registered)
         self.unwritten = UnwrittenResults(process, program, heap, self._options.check)
         self._workspaces = Workspaces(lambda memory: heap.shadow(memory.address), self._reporter)
-        self._finds_races = "stream-race" in self._options.check
+        self._finds_narrow_scopes = "stale-read" in self._options.check and heap.peers.are_several
+        self._finds_races = "stream-race" in self._options.check or self._finds_narrow_scopes
+        self._scopes = ScopeCheck(settings.target, self.granularity.scope_needed)
+        if self._finds_narrow_scopes:
+            self._races.on_shared = self._scopes.note_shared
+            self._races.on_judged = lambda handoffs: self.report(self._scopes.judge(handoffs))
         self._finds_lost_atomics = "type-mismatch" in self._options.check
         self._finds_lost_atomics &= settings.target.has(Feature.FLOAT_ATOMICS_NEED_L2)
         self._allocated_by: dict[HeapBlock, HostCall] = {}
@@ -121,21 +143,24 @@ class ProgramChecks:
         run = partial(self._perform, operation, work, accesses, call, self.thread.id, not_before)
         return stamp, Work(work.type, run, work.may_block)
 
-    def recorder(self) -> "AccessRecorder | None":
+    def observe(self, device: int | None) -> Observed:
+        """For a launch. `device` is None if there is only one."""
+        from wavetank.checks.streams.fences import FenceRecorder
         from wavetank.checks.streams.recorder import AccessRecorder  # which needs Numba
 
         is_needed = self._finds_races or self._finds_lost_atomics or "uninitialized" in self._options.check
-        return AccessRecorder() if is_needed else None
+        fences = FenceRecorder() if self._finds_narrow_scopes else None
+        return Observed(device, AccessRecorder() if is_needed else None, fences)
 
-    def accesses_in(self, recorder: "AccessRecorder | None") -> list[Access]:
-        recorded = recorder.accesses(self._memory_at) if recorder else ()
+    def after_launch(self, observed: Observed, findings: Findings) -> None:
+        """Report on a launch that did not fault."""
+        recorder, observed.accesses = observed.recorder, self._accesses_in(observed)
+        found = [replace(each, device=observed.device) for each in findings.every()]
+        self._workspaces.after_launch(found, observed.accesses, recorder.garbage() if recorder else [])
+
+    def _accesses_in(self, observed: Observed) -> list[Access]:
+        recorded = observed.recorder.accesses(self._memory_at) if observed.recorder else ()
         return [each for each in recorded if not any(heap.owns(each.memory) for heap in self._device_heaps)]
-
-    def after_launch(self, recorder: "AccessRecorder | None", findings: Findings) -> list[Access]:
-        """Report on a launch that did not fault. Returns what it touched."""
-        recorded = self.accesses_in(recorder)
-        self._workspaces.after_launch(findings.every(), recorded, recorder.garbage() if recorder else [])
-        return recorded
 
     @contextmanager
     def waiting_for(self, stamps: Sequence[Stamp]) -> Iterator[None]:
@@ -160,10 +185,13 @@ class ProgramChecks:
             self._lock.wait_for(lambda: self._waiting_threads, not_before - time.monotonic())
             self.host.begin(operation, [each.memory for each in accesses], is_callback=work.type is NodeType.HOST)
             self._workspaces.before_transfer(accesses)
-        recorded = work.run()
+        result = work.run()
         with self._lock:
-            if work.launch:
-                accesses = cast(list[Access], recorded)
+            if work.launch and result:
+                observed = cast(Observed, result)
+                accesses = self._accesses_in(observed) if observed.accesses is None else observed.accesses
+                if observed.fences and observed.accesses and observed.device is not None:
+                    self._scopes.add(operation, observed.device, observed.fences.reaches())
                 atomics = [each for each in accesses if each.mode is Mode.FLOAT_ATOMIC and self._finds_lost_atomics]
                 self.report(filter(None, (self.granularity.lost_atomic(each, operation.kernel) for each in atomics)))
             operation.accesses = accesses
@@ -278,6 +306,8 @@ def _fix(race: Race) -> str:
     if earlier.is_in_graph and later.is_in_graph:
         return "make one node depend on the other; in a capture, with hipEventRecord and hipStreamWaitEvent"
     fix = f"call hipEventRecord after {earlier.name}, and hipStreamWaitEvent before {later.name}"
+    if isinstance(later.origin, HostCall) and race.later.access.mode is Mode.FREE and "Async" not in later.origin.name:
+        return f"wait for {earlier.name} first; {later.origin.name} waits only for the allocation's own device"
     if race.earlier.access.mode is Mode.FREE:
         return f"free it only after {later.name}, with hipEventRecord there and hipStreamWaitEvent before the free"
     if isinstance(earlier.origin, HostCall) and not (earlier.is_in_graph or "Async" in earlier.origin.name):

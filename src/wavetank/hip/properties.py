@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from wavetank.binary.metadata import MAX_WORKGROUP_SIZE
+from wavetank.hip.machine import bus_number, unique_id
 from wavetank.hip.status import require
 from wavetank.target import Feature, Target
 
@@ -20,10 +21,11 @@ _SUPPORTED = """
     deviceOverlap canMapHostMemory concurrentKernels unifiedAddressing streamPrioritiesSupported globalL1CacheSupported
     localL1CacheSupported managedMemory concurrentManagedAccess hostNativeAtomicSupported cooperativeLaunch
     canUseHostPointerForRegisteredMem hostRegisterSupported memoryPoolsSupported canUseStreamWaitValue fineGrainSupport
+    cooperativeMultiDeviceLaunch
 """
 
 
-def device_properties(target: Target, memory: int) -> Properties:
+def device_properties(target: Target, memory: int, index: int) -> Properties:
     """Whatever is left out, such as every limit on textures, is 0."""
     product, wave_size = target.product, target.wave_sizes[0]
     major, minor = target.version
@@ -32,7 +34,8 @@ def device_properties(target: Target, memory: int) -> Properties:
     settings = ":sramecc+:xnack-" if target.has(Feature.NAMED_MODES) else ""
     return dict.fromkeys(_SUPPORTED.split(), 1) | {
         "name": f"wavetank {target.name}".encode(),
-        "uuid": target.name.encode(),
+        "uuid": b"%016x" % unique_id(index),
+        "pciBusID": bus_number(index),
         "gcnArchName": (target.name + settings).encode(),
         "major": major,
         "minor": minor,

@@ -10,7 +10,7 @@ from wavetank.hip.client_process import ProgramMemory, Service
 from wavetank.hip.device import HipDevice
 from wavetank.hip.dump_and_throughput import Recorder
 from wavetank.hip.handles import AnyHandle, Handles
-from wavetank.hip.heap import Heap
+from wavetank.hip.heap import Heap, HeapBlock
 from wavetank.hip.host_register import RegisteredMemory
 from wavetank.hip.modules import FatBinaries, ManagedVariables
 from wavetank.hip.settings import ExecSettings
@@ -29,6 +29,7 @@ class _ThreadState(threading.local):
     """Each thread of the program is served by one thread here."""
 
     device: int = 0
+    has_set_device: bool = False
     capture_mode: int = CaptureMode.GLOBAL
     promises_to_wait: bool = False  # for its stream: the call that is being served, in AMD's runtime too
 
@@ -80,6 +81,7 @@ class Runtime:
             self.streams.on_launch = partial(settings.mailbox.add_to, "queued")
         self.recorder, self.reporter = Recorder(settings, own_id), ExecReporter(settings.mailbox, settings.artifacts)
         self.sticky_error = Status.Success  # a fault on one device ends the whole process in AMD's runtime
+        self.grid_barrier: HeapBlock | None = None  # for cooperative launches on several devices
         self._said: set[str] = set()
 
     @property

@@ -172,6 +172,11 @@ class Streams:
         related = (stream,) if stream.flags & NON_BLOCKING else (stream, self.nulls[stream.device])
         return [each.mark for each in related if each in self._busy]
 
+    def follow(self, later: Stream, earlier: Stream) -> None:
+        """What is put on one stream from now on comes after what is on the other."""
+        if later is not earlier:
+            self.submit(later, Work(NodeType.WAIT_EVENT), self.pending(earlier))
+
     def everything(self, device: int | None = None) -> list[Mark]:
         return [each.mark for each in self._busy if device in (None, each.device)]
 

@@ -41,10 +41,23 @@ class Box(NamedTuple):
 
 
 def copy_on(runtime: Runtime, stream: Stream, to: Box, source: Box, extent: Extent) -> Copy | None:
+    """AMD's runtime moves a copy that involves only another device to that one's null stream, keeping its place."""
+    devices = {_device_of(runtime, each) for each in (to, source)} - {None}
+    device = devices.pop() if len(devices) == 1 else None
+    if device is None or device == stream.device or stream.capture:
+        return _copy_on(runtime, stream, to, source, extent)
+    null = runtime.streams.nulls[device]
+    runtime.streams.follow(null, stream)
+    answer = _copy_on(runtime, null, to, source, extent)
+    runtime.streams.follow(stream, null)
+    return answer
+
+
+def _copy_on(runtime: Runtime, stream: Stream, to: Box, source: Box, extent: Extent) -> Copy | None:
     """As in HIP, a copy to or from pageable memory is over when the call returns."""
     work, streams = copy_work(runtime, to, source, extent), runtime.streams
     if stream.capture or not all(extent) or not (_is_pageable(runtime, to) or _is_pageable(runtime, source)):
-        if _is_on_device(runtime, to) and _is_on_device(runtime, source):
+        if (device := _device_of(runtime, to)) is not None and device == _device_of(runtime, source):
             runtime.thread.promises_to_wait = False
         streams.submit(stream, work)
         return None
@@ -124,9 +137,9 @@ def _work(runtime: Runtime, kind: NodeType, job: Callable[[], None], *regions: R
     return Work(kind, run, regions=regions)
 
 
-def _is_on_device(runtime: Runtime, box: Box) -> bool:
+def _device_of(runtime: Runtime, box: Box) -> int | None:
     block = runtime.heap.block_at(box.address)
-    return block is not None and block.kind is MemoryType.DEVICE
+    return block.device if block and block.kind is MemoryType.DEVICE else None
 
 
 def _is_pageable(runtime: Runtime, box: Box) -> bool:

@@ -1,6 +1,8 @@
 """Memory events, as compiled code reads them."""
 
-from wavetank.engine.events.format import SCATTERED, Event, EventKind
+import numpy as np
+
+from wavetank.engine.events.format import SCATTERED, Addresses, Event, EventBatch, EventKind, Events
 from wavetank.observers.numba_support import inline_jit
 from wavetank.semantics.wave import Space
 from wavetank.support.records import Array
@@ -12,3 +14,16 @@ READ, WRITE, UPDATE = EventKind.READ.value, EventKind.WRITE.value, EventKind.ATO
 @inline_jit
 def lane_address(event: Event, addresses: Array[int], lane: int) -> int:
     return addresses[event.address + lane] if event.stride == SCATTERED else event.address + lane * event.stride
+
+
+def global_accesses(batch: EventBatch) -> tuple[Events, Addresses]:
+    """For NumPy: the accesses to global memory, and a row each for their first and last lanes' addresses."""
+    events, listed = batch
+    kinds = events["kind"]
+    events = events[(kinds >= READ) & (kinds <= UPDATE) & (events["space"] == GLOBAL) & (events["lanes"] != 0)]
+    lanes, is_listed = events["lanes"].astype(np.uint64), events["stride"] == SCATTERED
+    # With no two bits side by side, rounding to a float keeps the highest.
+    ends = np.frexp(np.array([lanes & -lanes, lanes & ~(lanes >> 1)], float))[1] - 1
+    addresses = events["address"] + ends * np.where(is_listed, 1, events["stride"]).astype(np.int64)
+    addresses[:, is_listed] = listed[addresses[:, is_listed]]
+    return events, addresses

@@ -13,7 +13,7 @@ from wavetank.engine.faults import Deadlock
 from wavetank.engine.hostcall import DeviceHeap
 from wavetank.engine.image import Image
 from wavetank.engine.memory.address_space import AddressSpace
-from wavetank.engine.memory.allocation import Allocation
+from wavetank.engine.memory.allocation import Allocation, Withheld
 from wavetank.errors import InputError, KernelFault, OutOfBoundsFault, UnsupportedError
 from wavetank.runtime.grid import launch_shape
 from wavetank.runtime.kernargs import pack_arguments
@@ -105,10 +105,13 @@ class Device:
             from wavetank.checks.dynamic.checker import Checker
             from wavetank.checks.dynamic.lanes import conflict_spaces
             from wavetank.checks.dynamic.values import new_ledgers
+            from wavetank.checks.dynamic.withheld import WithheldGuard
 
             log = FindingLog(options.check, options.suppressions)
             checker = Checker(log.kinds, memory.freed.values())
             observers.append(checker)
+            if withheld := [each for each in list(memory.freed.values()) if isinstance(each, Withheld)]:
+                observers.append(WithheldGuard(withheld))
             checker.ledgers = new_ledgers(log.kinds, code, call.kernel, call.buffers)
             if "lane-conflict" in log.kinds:
                 spaces = conflict_spaces(code, call.kernel)

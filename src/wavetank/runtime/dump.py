@@ -37,7 +37,7 @@ class Dump:
     files: dict[str, Allocation]
 
 
-def save_dump(folder: Path, call: KernelCall, allocations: Sequence[Allocation]) -> None:
+def save_dump(folder: Path, call: KernelCall, allocations: Sequence[Allocation], device: int = 0) -> None:
     image, shape = call.image, call.shape
     (own,) = (each for each in allocations if each.address == image.address)
     variables = [image.memory[s.address : s.address + s.size] for s in image.code_object.segments if not s.executable]
@@ -46,6 +46,7 @@ def save_dump(folder: Path, call: KernelCall, allocations: Sequence[Allocation])
     manifest = {
         "format": VERSION,
         "target": image.code_object.target.name,
+        "device": device,
         "kernel": call.kernel.name,
         "grid": shape.grid,
         "block": shape.block,

@@ -87,7 +87,8 @@ class ExecReporter:
     def findings(self, findings: Iterable[Finding]) -> None:
         for finding in findings.every() if isinstance(findings, Findings) else findings:
             if self._is_new(cause := identity(finding)) and self._mailbox.is_first_with(cause):
-                complain(f"in {plain_name(finding.kernel)}: {finding}" if finding.kernel else str(finding))
+                where = plain_name(finding.kernel) + ("" if finding.device is None else f" on device {finding.device}")
+                complain(f"in {where}: {finding}" if finding.kernel else str(finding))
                 self._mailbox.post("findings", finding.as_json())
 
     def hold(self, findings: Iterable[Finding]) -> Callable[[], None]:
@@ -99,21 +100,27 @@ class ExecReporter:
         self.findings(Finding.from_json(fields) for each in self._mailbox.read("held") for fields in each)
 
     def profile(
-        self, profile: "Profile", code: CodeObject, kernel: KernelInfo, stages: Callable[[], Mapping[str, bytes]] = dict
+        self,
+        profile: "Profile",
+        code: CodeObject,
+        kernel: KernelInfo,
+        stages: Callable[[], Mapping[str, bytes]] = dict,
+        *,
+        device: int | None = None,
     ) -> None:
         if not self._is_new((code, kernel.name, profile.grid, profile.block)):
             return
         from wavetank.profile.views.files import as_json
         from wavetank.runtime.artifacts import write_artifacts
 
-        text = str(profile)
+        text = str(profile) if device is None else f"on device {device}: {profile}"
         if self._artifacts is not None:
             folder = new_folder(Path(self._artifacts), plain_name(kernel.name))
             write_artifacts(folder, code, kernel, profile.exact.resources, stages(), profile)
             text += f"\nwrote {folder}"
         complain(text)
         if self._mailbox.takes_profiles:
-            self._mailbox.post("profiles", as_json(profile))
+            self._mailbox.post("profiles", as_json(profile) | ({} if device is None else {"device": device}))
 
     def _is_new(self, subject: Hashable) -> bool:
         is_new = subject not in self._seen

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from math import prod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -23,9 +23,21 @@ from wavetank.semantics.mode import Mode
 if TYPE_CHECKING:
     from wavetank.engine.events.format import EventObserver
 
-# What the device library's grid barrier reads: there is one grid, of so many work-items and workgroups.
-_GRID_SYNC = struct.Struct("<8xIIQQ8xI4x")
+# What the device library's grid barrier reads: a MultiGrid, the work-items before this grid and in all of them, and
+# this one's workgroups.
+_GRID_SYNC = struct.Struct("<QIIQQ8xI4x")
 _ALWAYS_OPEN = nullcontext()
+
+
+class MultiGrid(NamedTuple):
+    """A cooperative launch's place among equal ones on several devices."""
+
+    barrier: int = 0  # the address of the counter that they share
+    number: int = 0
+    grids: int = 1
+
+
+_ONE_GRID = MultiGrid()
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,11 +53,13 @@ class KernelCall:
     gate: AbstractContextManager[object] = _ALWAYS_OPEN  # native code runs inside it, so it can hold the launch up
     unit_counts: dict[ExecutionUnit, int] | None = None  # if given, it gets the instructions that each unit ran
     observers: Sequence["EventObserver"] = ()  # a front end's own, which follow those of the options
+    multi_grid: MultiGrid = _ONE_GRID
 
     def with_grid_sync(self) -> "KernelCall":
         """The call, with the state that the device library's grid barrier needs."""
         groups, items = prod(self.shape.grid), prod(self.shape.block)
-        state = np.frombuffer(bytearray(_GRID_SYNC.pack(0, 1, 0, groups * items, groups)), np.uint8)
+        before, total = (groups * items * grids for grids in self.multi_grid[1:])
+        state = np.frombuffer(bytearray(_GRID_SYNC.pack(*self.multi_grid, before, total, groups)), np.uint8)
         buffer, arguments = buffer_of(state, GRID_BARRIER), bytearray(self.arguments)
         for argument in self.kernel.arguments or ():
             if argument.kind == "hidden_multigrid_sync_arg" and argument.size == 8:

@@ -2,7 +2,7 @@
 
 from wavetank.engine.abi import DYNAMIC_STACK
 from wavetank.engine.memory.address_space import AddressSpace
-from wavetank.engine.memory.allocation import PAGE, Allocation, Bytes, whole_pages
+from wavetank.engine.memory.allocation import PAGE, Allocation, Bytes, Withheld, whole_pages
 from wavetank.engine.memory.device_block import DeviceBlock
 from wavetank.engine.memory.host_arrays import Buffer, buffer_of, is_array
 
@@ -14,6 +14,7 @@ __all__ = [
     "Buffer",
     "Bytes",
     "DeviceBlock",
+    "Withheld",
     "buffer_of",
     "is_array",
     "whole_pages",

@@ -17,6 +17,7 @@ from wavetank.checks.dynamic.view_gaps import Views, gap_words, lanes_in_gaps, n
 from wavetank.checks.kinds import Problem
 from wavetank.engine import faults
 from wavetank.engine.events.format import Event, ObservedLaunch
+from wavetank.engine.memory.allocation import Withheld
 from wavetank.observers.accesses import GLOBAL, LDS, READ, lane_address
 from wavetank.observers.numba_support import grown, inline_jit, lowest_bit, signed
 from wavetank.semantics.wave import Space
@@ -65,8 +66,9 @@ def _out_of_bounds(wording: Wording, site: int, fault: Fault) -> Words:
         fix = "give the dynamic bytes as lds=" if is_lds and not wording.launch.lds_size else fix
     else:
         _, message = faults.out_of_bounds_access(address, size, wording.launch.buffers, wording.freed, writing=writing)
-        if faults.freed_buffer_at(address, wording.freed):
-            fix = "free it only after the kernel has finished with it"
+        if gone := faults.freed_buffer_at(address, wording.freed):
+            fix = gone.fix if isinstance(gone, Withheld) else "free it only after the kernel has finished with it"
+            message = message.removesuffix(f"; {fix}")
     if fault.count > _MOST_BY_A_WAVE:
         message += f"; a launch is stopped once a wave has made {_MOST_BY_A_WAVE:,} such accesses"
     return Words("out-of-bounds", message, fix)

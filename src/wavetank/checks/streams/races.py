@@ -4,7 +4,7 @@ Flags order operations too, and only their accesses show that. So a verdict wait
 """
 
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -72,6 +72,9 @@ class StreamRaces:
         self._history: defaultdict[Memory, dict[tuple[Timeline | None, Mode], deque[Party]]] = defaultdict(dict)
         self._handoffs: list[tuple[Stamp, Stamp]] = []  # the first sets a flag that the second reads
         self._reported: set[Hashable] = set()
+        # Told of two unordered accesses, their common bytes, and whether those are a flag or an atomic variable;
+        self.on_shared: Callable[[Party, Party, Spans, bool], None] = lambda *shared: None
+        self.on_judged: Callable[[Sequence[tuple[Stamp, Stamp]]], None] = lambda handoffs: None  # and then of this
 
     @property
     def backlog(self) -> int:
@@ -95,6 +98,7 @@ class StreamRaces:
         for step in sorted(steps, key=_submitted):
             suspects += self._with_device(step) if isinstance(step, Operation) else self._with_host(step)
         races = [race for race in suspects if self._is_new(race)]
+        self.on_judged(self._handoffs)
         self._forget()
         return races
 
@@ -122,7 +126,9 @@ class StreamRaces:
                 if shared := spans.intersection(theirs):
                     handoffs = [pair for pair in ((other, party), (party, other)) if _is_handoff(*pair, shared)]
                     self._handoffs += [(first.operation.stamp, then.operation.stamp) for first, then in handoffs]
-                    if not (handoffs or {mode, other.access.mode} <= _ATOMIC):
+                    is_synchronization = bool(handoffs) or {mode, other.access.mode} <= _ATOMIC
+                    self.on_shared(other, party, shared, is_synchronization)
+                    if not is_synchronization:
                         yield Race(other, party, shared)
         for party in parties:
             self._remember(party)

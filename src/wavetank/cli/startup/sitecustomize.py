@@ -52,6 +52,8 @@ class _ImportWatcher:
             # Programs take an ImportError to mean that there is no Triton, and would go on without their kernels.
             raise RuntimeError(f"wavetank exec needs wavetank installed for {sys.executable}, from its clone")
         settings = json.loads(self._settings)
+        if (devices := settings.pop("devices", 1)) > 1:
+            raise RuntimeError(f"wavetank shows {latest} only one GPU; run this program without --devices {devices}")
         if latest == "triton":
             from wavetank.triton.whole_program import emulate_from_now_on
 

@@ -16,6 +16,14 @@ def whole_pages(size: int) -> int:
     return -(-size // PAGE) * PAGE
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Withheld(Buffer):
+    """Memory that exists, but that this device cannot reach."""
+
+    reason: str
+    fix: str
+
+
 @dataclass(frozen=True, eq=False)
 class Allocation:
     name: str

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from wavetank.hip.entries.devices import check_device
 from wavetank.hip.entry_point import Copy, Extent, Int, Pitched, UInt, Word, entry, with_async
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
@@ -30,13 +29,36 @@ def copy(runtime: Runtime, to: Word, source: Word, size: Word, direction: Int, s
     return copy_on(runtime, stream, Box(to), Box(source), Extent(size))
 
 
-@with_async("hipMemcpyPeer")
+@entry("hipMemcpyPeer", stream=0, orders_destination=True)
+@entry("hipMemcpyPeerAsync", orders_destination=False)
 def copy_between_devices(
-    runtime: Runtime, to: Word, to_device: Int, source: Word, source_device: Int, size: Word, stream: Stream
+    runtime: Runtime,
+    to: Word,
+    to_device: Int,
+    source: Word,
+    source_device: Int,
+    size: Word,
+    stream: Stream,
+    orders_destination: Int,
 ) -> Copy | None:
-    check_device(runtime, to_device)
-    check_device(runtime, source_device)
-    return copy(runtime, to, source, size, _DEFAULT, stream)
+    """In AMD's runtime the host waits for neither. After the first, the destination's null stream does."""
+    for device in to_device, source_device:
+        runtime.device_numbered(device)
+    if not orders_destination:
+        return copy(runtime, to, source, size, _DEFAULT, stream)
+    answer = copy(runtime, to, source, size, _DEFAULT, stream)
+    runtime.wait([stream.mark], is_promised=False)  # as a GPU would very likely have finished
+    block = runtime.heap.block_at(to)
+    runtime.streams.follow(runtime.streams.nulls[block.device if block else to_device], stream)
+    return answer
+
+
+@with_async("hipMemcpy3DPeer")
+def copy_box_between_devices(runtime: Runtime, parameters: Word, stream: Stream) -> Copy | None:
+    words = runtime.program.unpack(parameters, "8Qi8Qi3Q")
+    for device in words[8], words[17]:
+        runtime.device_numbered(device)
+    return copy_on(runtime, stream, *_route(words[:8], words[9:17], Extent(*words[18:])))
 
 
 @with_async("hipMemcpyToSymbol")
@@ -85,11 +107,14 @@ def read_route(runtime: Runtime, parameters: int) -> Route:
     """From a hipMemcpy3DParms."""
     *words, direction = runtime.program.unpack(parameters, "19Qi")
     check_direction(direction)
-    extent = Extent(*words[16:])
-    if words[0] or words[8]:
+    return _route(words[:8], words[8:16], Extent(*words[16:]))
+
+
+def _route(source: Sequence[int], to: Sequence[int], extent: Extent) -> Route:
+    """Each side is an array, a position and a pitched pointer."""
+    if source[0] or to[0]:
         raise HipError(Status.NotSupported, _NO_ARRAYS)
-    source, to = (_box(Pitched(*side[4:]), side[1:4], extent) for side in (words[:8], words[8:16]))
-    return to, source, extent
+    return _box(Pitched(*to[4:]), to[1:4], extent), _box(Pitched(*source[4:]), source[1:4], extent), extent
 
 
 @with_async("hipMemcpyParam2D")

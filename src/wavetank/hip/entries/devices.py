@@ -1,9 +1,12 @@
 """Devices, and their contexts."""
 
+import re
+
 from wavetank.hip import properties
 from wavetank.hip.device import HipDevice
 from wavetank.hip.entry_point import Int, UInt, Word, entry
 from wavetank.hip.handles import Handle
+from wavetank.hip.machine import bus_id
 from wavetank.hip.modules import Module
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
@@ -11,7 +14,6 @@ from wavetank.hip.streams import Stream
 from wavetank.runtime.memory import DYNAMIC_STACK
 
 _VERSIONS = {6: 60443484, 7: 70100000}
-_BUS_ID = "0000:00:00.0"
 _CONTEXT = 0x7A6A << 32
 _FLAGS, _CACHE_CONFIG, _BANK_SIZE = range(3)
 _STACK_SIZE, _PRINTF_BUFFER, _HEAP_SIZE = range(3)
@@ -24,7 +26,16 @@ def check_device(runtime: Runtime, device: Int) -> None:
 
 @entry("hipSetDevice")
 def set_device(runtime: Runtime, device: Int) -> None:
-    runtime.thread.device = runtime.device_numbered(device).number
+    runtime.thread.device, runtime.thread.has_set_device = runtime.device_numbered(device).number, True
+
+
+@entry("hipSetValidDevices")
+def prefer_devices(runtime: Runtime, devices: Word, count: Int) -> None:
+    """Every device is usable, so the first will do."""
+    require(0 <= count <= len(runtime.devices))
+    listed = [runtime.device_numbered(each) for each in runtime.program.unpack(devices, f"{count}i")]
+    if not runtime.thread.has_set_device:
+        runtime.thread.device = listed[0].number if listed else 0
 
 
 @entry("hipGetDevice", "hipCtxGetDevice")
@@ -56,28 +67,25 @@ def get_device(runtime: Runtime, out: Word, device: Int) -> None:
 @entry("hipGetDevicePropertiesR0600", revision=0)
 @entry("hipGetDeviceProperties", "hipGetDevicePropertiesR0000", revision=1)
 def get_properties(runtime: Runtime, out: Word, device: Int, revision: Int) -> None:
-    check_device(runtime, device)
-    runtime.program.write(out, properties.packed(runtime.device.properties, revision))
+    runtime.program.write(out, properties.packed(runtime.device_numbered(device).properties, revision))
 
 
 @entry("hipDeviceGetAttribute")
 def get_attribute(runtime: Runtime, out: Word, attribute: Int, device: Int) -> None:
-    check_device(runtime, device)
-    runtime.program.put(out, "i", properties.attribute(runtime.device.properties, attribute))
+    runtime.program.put(out, "i", properties.attribute(runtime.device_numbered(device).properties, attribute))
 
 
 @entry("hipDeviceGetName")
 def get_name(runtime: Runtime, out: Word, capacity: Int, device: Int) -> None:
-    _put_text(runtime, out, capacity, device, runtime.device.properties["name"])
+    _put_text(runtime, out, capacity, runtime.device_numbered(device).properties["name"])
 
 
 @entry("hipDeviceGetPCIBusId")
 def get_bus_id(runtime: Runtime, out: Word, capacity: Int, device: Int) -> None:
-    _put_text(runtime, out, capacity, device, _BUS_ID.encode())
+    _put_text(runtime, out, capacity, bus_id(runtime.device_numbered(device).index).encode())
 
 
-def _put_text(runtime: Runtime, out: int, capacity: int, device: int, text: object) -> None:
-    check_device(runtime, device)
+def _put_text(runtime: Runtime, out: int, capacity: int, text: object) -> None:
     assert isinstance(text, bytes)
     require(capacity > 0)
     runtime.program.write(out, text[: capacity - 1] + b"\0")
@@ -85,14 +93,20 @@ def _put_text(runtime: Runtime, out: int, capacity: int, device: int, text: obje
 
 @entry("hipDeviceGetByPCIBusId")
 def find_by_bus_id(runtime: Runtime, out: Word, text: Word) -> None:
-    require(runtime.program.text(text) == _BUS_ID)
-    runtime.program.put(out, "i", 0)
+    wanted = _bus_numbers(runtime.program.text(text))
+    found = [each.number for each in runtime.devices if _bus_numbers(bus_id(each.index)) == wanted]
+    require(found)
+    runtime.program.put(out, "i", found[0])
+
+
+def _bus_numbers(text: str) -> list[int]:
+    """The domain, the bus and the device, however they are padded."""
+    return [int(each, 16) for each in re.findall("[0-9a-fA-F]+", text)[:3]]
 
 
 @entry("hipDeviceGetUuid")
 def get_uuid(runtime: Runtime, out: Word, device: Int) -> None:
-    check_device(runtime, device)
-    runtime.program.put(out, "16s", runtime.device.properties["uuid"])
+    runtime.program.put(out, "16s", runtime.device_numbered(device).properties["uuid"])
 
 
 @entry("hipDeviceComputeCapability")
@@ -174,7 +188,7 @@ def reset_device(runtime: Runtime, device: HipDevice) -> None:
     device.binaries.reset()
     device.device_heap.reset()
     device.preferences.clear()
-    runtime.registered.clear()
+    runtime.registered.clear(number)
     runtime.handles.remove(*runtime.handles.all_of(Handle, number))
     runtime.sticky_error = Status.Success
 

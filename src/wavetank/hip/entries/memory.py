@@ -11,7 +11,7 @@ from wavetank.hip.heap import HeapBlock, MemoryType
 from wavetank.hip.host_register import Range
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
-from wavetank.hip.streams import Stream
+from wavetank.hip.streams import NON_BLOCKING, Stream
 from wavetank.support.ulimits import explained
 
 _PITCH_ALIGNMENT = 256
@@ -70,10 +70,17 @@ def _pitch(width: int) -> int:
 
 @entry("hipFree", "hipHostFree", "hipFreeHost")
 def free(runtime: Runtime, address: Word) -> None:
-    if address:
-        block = runtime.heap.block_at(address)
-        runtime.synchronize(block.device if block else runtime.thread.device)
-        runtime.heap.free(_freeable(runtime, address))
+    """It waits for the allocation's device alone, so it can race with work on the others."""
+    if not address:
+        return
+    device = (runtime.heap.block_at(address) or runtime.thread).device
+    runtime.synchronize(device)
+    if runtime.checks and runtime.heap.peers.are_several:
+        stream = Stream(f"device {device}", device, NON_BLOCKING)
+        regions = [Region(Mode.FREE, address, _freeable(runtime, address).size)]
+        runtime.streams.submit(stream, Work(NodeType.FREE, regions=regions))
+        runtime.streams.wait([stream.mark])
+    runtime.heap.free(_freeable(runtime, address))
 
 
 def _freeable(runtime: Runtime, address: int) -> HeapBlock:
@@ -182,13 +189,13 @@ def attach(runtime: Runtime, stream: Stream, address: Word, size: Word) -> None:
 def register(runtime: Runtime, address: Word, size: Word, flags: UInt) -> None:
     runtime.refuse_during_capture()
     require(runtime.heap.view(address, size) is None, Status.HostMemoryAlreadyRegistered)
-    runtime.registered.add(Range(address, size, flags))
+    runtime.registered.add(Range(address, size, flags, runtime.thread.device))
 
 
 @entry("hipHostUnregister")
 def unregister(runtime: Runtime, address: Word) -> None:
     require(address)
-    runtime.synchronize(runtime.thread.device)
+    runtime.synchronize((runtime.registered.range_at(address) or runtime.thread).device)
     runtime.registered.remove(address)
 
 
@@ -220,10 +227,6 @@ def _holder(runtime: Runtime, address: int) -> HeapBlock | Range:
 
 def _kind(holder: HeapBlock | Range) -> MemoryType:
     return holder.kind if isinstance(holder, HeapBlock) else MemoryType.HOST
-
-
-def _device(holder: HeapBlock | Range) -> int:
-    return holder.device if isinstance(holder, HeapBlock) else 0
 
 
 @entry("hipHostGetDevicePointer")
@@ -261,7 +264,7 @@ def get_attributes(runtime: Runtime, out: Word, address: Word) -> None:
         kind = _kind(holder)
         on_host = 0 if kind is MemoryType.DEVICE else address
         runtime.program.put(
-            out, "iiQQiI", kind, _device(holder), address, on_host, kind is MemoryType.MANAGED, holder.flags
+            out, "iiQQiI", kind, holder.device, address, on_host, kind is MemoryType.MANAGED, holder.flags
         )
     else:
         runtime.program.put(out, "iiQQiI", MemoryType.UNREGISTERED, _NO_DEVICE, 0, 0, 0, 0)
@@ -277,7 +280,7 @@ def get_attribute(runtime: Runtime, out: Word, attribute: Int, address: Word) ->
         4: ("Q", 0 if kind is MemoryType.DEVICE else address),
         7: ("I", holder.number if isinstance(holder, HeapBlock) else 0),
         8: ("?", kind is MemoryType.MANAGED),
-        9: ("i", _device(holder)),
+        9: ("i", holder.device),
         11: ("Q", holder.address),
         12: ("I", holder.size % (1 << 32)),
         13: ("?", True),
