@@ -4,8 +4,8 @@ import triton
 import triton.language as tl
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
-from triton.experimental.gluon.language.amd import cdna5
 from triton.language.target_info import current_target
+from triton_programs.releases import cdna5
 
 
 @triton.jit

@@ -6,10 +6,9 @@ import triton
 import triton.language as tl
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
-from triton.experimental.gluon.amd import cdna5 as host
-from triton.experimental.gluon.language.amd.cdna5 import tdm
 from triton.tools.tensor_descriptor import TensorDescriptor
 from triton_programs.references import normal
+from triton_programs.releases import cdna5, cdna5_host
 
 import wavetank as wt
 from wavetank.triton import emulate, tensor
@@ -41,11 +40,11 @@ def test_nan_padding():
 @gluon.jit
 def move_block(source, out, corner, layout: gl.constexpr):
     arrived = gl.allocate_shared_memory(source.dtype, source.block_shape, source.layout)
-    tdm.async_load(source, corner, arrived)
-    tdm.async_wait(0)
+    cdna5.tdm.async_load(source, corner, arrived)
+    cdna5.tdm.async_wait(0)
     leaving = gl.allocate_shared_memory(out.dtype, out.block_shape, out.layout, arrived.load(layout))
-    tdm.async_store(out, [0] * len(corner), leaving)
-    tdm.async_wait(0)
+    cdna5.tdm.async_store(out, [0] * len(corner), leaving)
+    cdna5.tdm.async_wait(0)
 
 
 @pytest.mark.parametrize(
@@ -60,8 +59,8 @@ def test_tensor_loads_of_each_rank_into_padded_lds(block, dtype):
     inside = x[tuple(slice(start, start + size) for start, size in zip(corner, block, strict=True))]
     out = np.full(block, -1, dtype)
     padded = gl.PaddedSharedLayout.with_identity_for([[inner, 4]], block, order)
-    source = host.TensorDescriptor.from_tensor(tensor(x), block, padded)
-    destination = host.TensorDescriptor.from_tensor(tensor(out), block, gl.SwizzledSharedLayout(1, 1, 1, order))
+    source = cdna5_host.TensorDescriptor.from_tensor(tensor(x), block, padded)
+    destination = cdna5_host.TensorDescriptor.from_tensor(tensor(out), block, gl.SwizzledSharedLayout(1, 1, 1, order))
     layout = gl.BlockedLayout([1] * rank, [1] * (rank - 1) + [32], [4] + [1] * (rank - 1), order)
     with emulate("gfx1250"):
         move_block[(1,)](source, destination, corner, layout)

@@ -6,11 +6,12 @@ import triton
 import triton.language as tl
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
-from triton.experimental.gluon.language.amd.cdna5 import mbarrier, tdm
 from triton_programs.references import normal
+from triton_programs.releases import cdna5
 
 from wavetank.triton import emulate, tensor
 
+mbarrier, tdm = cdna5.mbarrier, cdna5.tdm
 PLAIN = gl.constexpr(gl.SwizzledSharedLayout(1, 1, 1, [1, 0]))
 BLOCKED = gl.constexpr(gl.BlockedLayout([1, 4], [4, 8], [4, 1], [1, 0]))
 

@@ -9,6 +9,7 @@ import numpy as np
 from wavetank.errors import InputError
 from wavetank.triton.descriptors import encode_descriptor
 from wavetank.triton.memory import LaunchMemory
+from wavetank.triton.versions import descriptor_flags
 
 Kind = str | tuple["Kind", ...]  # Triton's name for a type, such as "*fp16" or "i32"
 
@@ -55,5 +56,5 @@ class Flattener:
         address, geometry = self._memory.pointer(descriptor.base, name), [*descriptor.shape, *descriptor.strides]
         layout = next(self._layouts, None)
         if layout is None:
-            return [address, *geometry, descriptor.padding == "nan", descriptor.round_f32_to_tf32, *geometry]
+            return [address, *geometry, *descriptor_flags(descriptor), *geometry]
         return [encode_descriptor(name, address, descriptor.shape, descriptor.strides, layout, self._waves), *geometry]

@@ -18,6 +18,7 @@ from wavetank.target import Target, target_named
 from wavetank.triton.driver import Driver
 from wavetank.triton.launcher import Emulation, Report, Stages
 from wavetank.triton.patches import patch_triton
+from wavetank.triton.versions import naming_an_untested_release
 
 
 @contextmanager
@@ -80,7 +81,8 @@ def new_driver(target: str, keywords: Mapping[str, Any], report: Report) -> Driv
     gpu = target_named(target)
     if gpu.covers:
         raise InputError(f"Triton cannot compile for {gpu.name}; choose from {', '.join(gpu.covers)}")
-    if knobs.runtime.interpret:
-        raise InputError("TRITON_INTERPRET is set, so Triton would run no machine code; unset it")
-    patch_triton()
-    return Driver(Emulation(gpu, options, checks, buffers, report, configs))
+    with naming_an_untested_release():
+        if knobs.runtime.interpret:
+            raise InputError("TRITON_INTERPRET is set, so Triton would run no machine code; unset it")
+        patch_triton()
+        return Driver(Emulation(gpu, options, checks, buffers, report, configs))

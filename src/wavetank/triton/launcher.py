@@ -22,6 +22,7 @@ from wavetank.runtime.run import Run
 from wavetank.target import Target
 from wavetank.triton.arguments import Flattener
 from wavetank.triton.memory import LaunchMemory
+from wavetank.triton.versions import global_scratch_size, has_profile_allocator
 
 Hook = Callable[[object], None] | None
 Stages = Callable[[], Mapping[str, bytes]]  # the compiler's intermediate files, by name
@@ -158,11 +159,11 @@ class Launcher:
             raise
 
     def _global_scratch(self, programs: int, stream: int) -> object:
-        size = programs * self._metadata.global_scratch_size
+        size = programs * global_scratch_size(self._metadata)
         return _allocation._allocator.get()(size, self._metadata.global_scratch_align, stream) if size else None
 
     def _profile_scratch(self, programs: int, stream: int) -> object:
         size = programs * self._metadata.profile_scratch_size
-        if size and _allocation.has_profile_allocator():
+        if size and has_profile_allocator():
             return _allocation._profile_allocator(size, self._metadata.profile_scratch_align, stream)
         return np.zeros(size, np.uint8) if size else None

@@ -1,4 +1,4 @@
-"""Two spots where Triton assumes that a process has only ever one driver. Without emulation, both act as before."""
+"""What is changed in Triton, which assumes that a process has only ever one driver. A real GPU is not affected."""
 
 from functools import cache, partial, wraps
 from itertools import islice
@@ -9,16 +9,28 @@ from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime.autotuner import Autotuner
 from triton.runtime.driver import driver as drivers
 from triton.runtime.errors import OutOfResources
+from triton.runtime.jit import JITFunction
 
 from wavetank.runtime.autotuning import ALL
 from wavetank.runtime.module import LoadedModule
-from wavetank.triton.launcher import current_emulation
+from wavetank.triton import versions
+from wavetank.triton.launcher import Launcher, current_emulation
 
 
 @cache
 def patch_triton() -> None:
-    _unload_only_real_modules()
+    if versions.UNLOADS_MODULES:
+        _unload_only_real_modules()
     _tune_for_each_target()
+    if not versions.IS_TESTED:
+        _name_the_release_in_failures()
+
+
+def _name_the_release_in_failures() -> None:
+    """Inductor loads and launches its kernels without `run`."""
+    entries = (JITFunction, "run"), (Autotuner, "run"), (CompiledKernel, "_init_handles"), (Launcher, "__call__")
+    for owner, name in entries:
+        setattr(owner, name, versions.naming_an_untested_release()(getattr(owner, name)))
 
 
 def _unload_only_real_modules() -> None:
