@@ -180,6 +180,25 @@ def test_a_graph_does_its_work_only_when_replayed():
 
 def test_what_is_missing_names_wavetank():
     x = torch.ones(2, 2, device="cuda")
-    for missing in (x.to_sparse, torch.cuda.memory_snapshot, lambda: x.untyped_storage().resize_(0)):
+    storage = x.untyped_storage()
+    missing = [x.to_sparse, torch.cuda.memory_snapshot, lambda: storage.resize_(0), storage._share_cuda_]
+    missing += [
+        torch.cuda.MemPool,
+        lambda: torch.sparse_coo_tensor([[0]], [1.0], device="cuda", check_invariants=False),
+    ]
+    for each in missing:
         with pytest.raises(wt.UnsupportedError, match="wavetank"):
-            missing()
+            each()
+
+
+def test_a_gpu_builds_libraries_are_neither_promised_nor_used():
+    x = torch.randn(2, 2, 8, 64, dtype=torch.float16, generator=torch.Generator().manual_seed(0))
+    outcomes = []
+    for each in (x.cuda().requires_grad_(), x.double().requires_grad_()):
+        with torch.backends.cudnn.flags(enabled=True), torch.cuda.nvtx.range("block"):
+            normal = functional.rms_norm(functional.batch_norm(each, None, None, training=True), [64], eps=1e-5)
+            (result := functional.scaled_dot_product_attention(normal, each, each)).sin().sum().backward()
+        outcomes.append([result.cpu().double(), each.grad.cpu().double()])
+    torch.testing.assert_close(*outcomes, rtol=0.02, atol=0.02)
+    assert torch.backends.cudnn.version() is None and not torch.backends.cuda.is_flash_attention_available()
+    assert x.cuda().untyped_storage().new().is_cuda

@@ -1,7 +1,8 @@
 """Torch's C++ side asks a device guard and a table of hooks about the GPU, and has no way in for either from Python.
 
-It does take a guard for its spare device type, which is moved to CUDA's place. The hooks' object is given a copy of its
-virtual table, with the entries in the order of the header that torch ships.
+It does take a guard for its spare device type, which is moved to CUDA's place. The hooks' object is given a copy of the
+virtual table that it has in a build with no GPU, with the entries in the order of the header that torch ships. So a
+CUDA or ROCm build never turns to its driver or its libraries.
 """
 
 import ctypes
@@ -14,10 +15,8 @@ from typing import Any
 
 import torch
 
-from wavetank.pytorch.state import NotProvidedError
-
 _TORCH = Path(torch.__file__).parent
-_CUDA, _SPARE = 1, 20  # c10::DeviceType
+_CUDA, _SPARE = int(torch._C._autograd.DeviceType.CUDA), int(torch._C._autograd.DeviceType.PrivateUse1)
 _BEFORE_TABLE, _TABLE = 2, 96  # words: the offset and the type's identity, and more entries than any release has
 _STORAGE_BYTES = 80  # of a c10::StorageImpl, as far as its allocator
 _ANSWERS = dict.fromkeys(("isBuilt", "isAvailable", "hasPrimaryContext", "deviceCount"), 1)
@@ -36,9 +35,12 @@ def _address_from(library: str, function: str) -> int:
     return int(called())
 
 
+def _words(library: str, symbol: str, count: int) -> Any:
+    return (ctypes.c_void_p * count).in_dll(ctypes.CDLL(str(_TORCH / "lib" / library)), symbol)
+
+
 def _guards() -> Any:
-    registry = "_ZN3c104impl26device_guard_impl_registryE"
-    return (ctypes.c_void_p * (_SPARE + 1)).in_dll(ctypes.CDLL(str(_TORCH / "lib/libc10.so")), registry)
+    return _words("libc10.so", "_ZN3c104impl26device_guard_impl_registryE", _SPARE + 1)
 
 
 @cache
@@ -77,28 +79,26 @@ def _constant_function(answer: int) -> Any:
 
 
 @cache
-def _hooks_table(original: int) -> int:
+def _hooks_table() -> int:
     header = (_TORCH / "include/ATen/detail/AcceleratorHooksInterface.h").read_text()
     names = ["the deleting destructor", *re.findall(r"^\s*virtual [^(]*?(\w+)\(", header, re.MULTILINE)]
-    words = ctypes.c_void_p * (_BEFORE_TABLE + _TABLE)
-    table = for_ever(words(*words.from_address(original - 8 * _BEFORE_TABLE)))
+    plain = _words("libtorch_cpu.so", "_ZTVN2at18CUDAHooksInterfaceE", _BEFORE_TABLE + _TABLE)
+    table = for_ever(type(plain)(*plain))
     for name, answer in (_ANSWERS | {"getPinnedMemoryAllocator": _pinned_allocator()}).items():
         table[_BEFORE_TABLE + names.index(name)] = _constant_function(answer)
     return ctypes.addressof(table) + 8 * _BEFORE_TABLE
 
 
 @contextmanager
-def accelerator() -> Iterator[None]:
+def accelerator(*, has_real_gpu: bool) -> Iterator[None]:
     """Where there is no real guard to go back to, ours stays, since tensors may outlive the block."""
-    try:
-        guards, guard = _guards(), _guard()
-        pointer = ctypes.c_void_p.from_address(_address_from("libtorch_cpu.so", "_ZN2at6detail12getCUDAHooksEv"))
-        table = _hooks_table(original := pointer.value)
-    except (AttributeError, OSError, ValueError) as error:
-        raise NotProvidedError(f'"cuda" for torch {torch.__version__}; it needs 2.10 or later, on Linux') from error
-    real = guards[_CUDA] if torch.cuda.is_available() else guard
-    guards[_CUDA], pointer.value = guard, table
+    guards, guard, table = _guards(), _guard(), _hooks_table()
+    hooks = ctypes.c_void_p.from_address(_address_from("libtorch_cpu.so", "_ZN2at6detail12getCUDAHooksEv"))
+    # The functions that choose a fused kernel for attention, by device. With none, it is composed of other operators.
+    attention = _words("libtorch_cpu.so", "_ZN2at6native22_fused_sdp_choice_stubE", _CUDA + 1)
+    before = guards[_CUDA] if has_real_gpu else guard, hooks.value, attention[_CUDA]
+    guards[_CUDA], hooks.value, attention[_CUDA] = guard, table, None
     try:
         yield
     finally:
-        guards[_CUDA], pointer.value = real, original
+        guards[_CUDA], hooks.value, attention[_CUDA] = before

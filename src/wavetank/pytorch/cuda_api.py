@@ -91,6 +91,11 @@ def _resize(storage: Any, size: int) -> Any:
     return _resize_storage(storage, size)
 
 
+def _another_storage(storage: Any) -> Any:
+    """Torch would ask this one's allocator, and ours have none."""
+    return torch.UntypedStorage(device=storage.device)
+
+
 def _missing(name: str) -> Any:
     if name.startswith(("_cuda", "_nccl", "_cudnn", "_miopen", "_rocm")):
         raise state.MissingAttributeError(f"torch._C.{name}")
@@ -171,6 +176,7 @@ def replacements() -> Iterator[Replacement]:
     yield cuda.graphs, "_cuda_isCurrentStreamCapturing", NATIVE["_cuda_isCurrentStreamCapturing"]
     yield from [(cuda.graphs, "_graph_pool_handle", graphs.new_pool), (cuda.graph, "default_capture_stream", None)]
     yield from [(torch.UntypedStorage, "__new__", staticmethod(_storage)), (torch.UntypedStorage, "resize_", _resize)]
+    yield torch.UntypedStorage, "new", _another_storage
     yield from [
         (torch.Tensor, "is_pinned", is_pinned),
         (variable, "_execution_engine", _Engine(variable._execution_engine)),

@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from wavetank.pytorch import graphs, memory, state
+from wavetank.pytorch import graphs, memory, state, versions
 from wavetank.pytorch.patching import Patches, Replacement, clear_caches
 
 _PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
@@ -57,7 +57,7 @@ def _dynamo(dynamo: Any) -> Iterator[Replacement]:
 
     if _PACKAGE not in dynamo.trace_rules.SKIP_DIRS:
         dynamo.trace_rules.add("wavetank")
-    yield wrapper, "__call__", convert_unless_ours
+    yield wrapper, "__call__", versions.naming_an_untested_release(convert_unless_ours)
     yield torch._C._dynamo.guards, "_empty_strided_cuda", _empty_strided
 
 
@@ -191,7 +191,7 @@ def forget_the_device() -> None:
     if utilities := sys.modules.get("torch._inductor.utils"):
         utilities.clear_caches()
         torch._inductor.runtime.hints.DeviceProperties.create.cache_clear()
-    if heuristics := sys.modules.get("torch._inductor.template_heuristics"):
+    if heuristics := sys.modules.get(versions.TEMPLATE_HEURISTICS):
         _register_heuristics(heuristics)
 
 
@@ -211,9 +211,14 @@ def _register_heuristics(package: Any) -> None:
     for cls in (*registered.values(), package.triton.BaseConfigHeuristic):
         getattr(type(cls), "_instances", {}).clear()
     package.registry._HEURISTIC_CACHE.clear()
-    if torch.cuda.is_available() and is_rocm != any(cls.__name__.startswith("ROCm") for cls in registered.values()):
-        package.triton.IS_ROCM = is_rocm
-        for module in (package.contiguous_mm, package.triton):
-            for key in [key for key, cls in registered.items() if cls.__module__ == module.__name__]:
+    if not torch.cuda.is_available():
+        return
+    package.triton.IS_ROCM = is_rocm
+    generated = [[sys.modules[name]] for name in versions.GENERATED_KERNEL_HEURISTICS if name in sys.modules]
+    for modules in ([package.contiguous_mm, package.triton], *generated):
+        own = {key: cls for key, cls in registered.items() if cls.__module__ in [each.__name__ for each in modules]}
+        if is_rocm != any(cls.__name__.startswith("ROCm") for cls in own.values()):
+            for key in own:
                 del registered[key]
-            module.__loader__.exec_module(module_from_spec(module.__spec__))
+            for module in modules:
+                module.__loader__.exec_module(module_from_spec(module.__spec__))

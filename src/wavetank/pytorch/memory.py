@@ -11,12 +11,12 @@ import numpy as np
 import torch
 
 from wavetank.pytorch.state import NotProvidedError
+from wavetank.pytorch.versions import DLPACK_DEVICE
 from wavetank.runtime.memory import Bytes, DeviceBlock
 
 GPU, CPU = torch.device("cuda", 0), torch.device("cpu")
 TOTAL_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 _GRANULE = 512  # torch's caching allocator aligns and counts by this
-_DL_CUDA = 2
 _ON_CPU, _COMPOSITE = torch._C.DispatchKey.CPU, torch._C.DispatchKey.CompositeExplicitAutograd
 _INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.complex128}
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
@@ -71,7 +71,7 @@ def _as_gpu_tensor(array: Bytes) -> Any:
     """DLPack is torch's one public way to take memory that it is told is a GPU's."""
     capsule = array.__dlpack__()
     described = _DLTensor.from_address(_capsule_pointer(capsule, b"dltensor"))
-    described.device_type, described.data = _DL_CUDA, described.data if array.size else None
+    described.device_type, described.data = DLPACK_DEVICE, described.data if array.size else None
     return torch._C._from_dlpack(capsule)
 
 

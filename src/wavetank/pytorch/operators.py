@@ -12,12 +12,14 @@ from wavetank.pytorch import memory, state
 from wavetank.pytorch.generators import numbers_from
 from wavetank.pytorch.gpu_operators import ALLOCATORS, ON_HOST, as_on_gpu
 from wavetank.pytorch.memory import CPU
+from wavetank.pytorch.versions import naming_an_untested_release
 
 Named = dict[str, Any]
 _has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
 _CPU_KEY = torch._C.DispatchKey.CPU
 # Arguments that may be on the CPU, besides tensors of no dimensions.
 _FROM_THE_HOST = {"indices", "input_lengths", "target_lengths", "batch_sizes", "lengths"}
+_OTHER_LAYOUTS = ("SparseCUDA", "SparseCsrCUDA", "QuantizedCUDA", "NestedTensorCUDA")
 _COPIES = ("copy_", "_foreach_copy_")
 _WAITS = ("_local_scalar_dense", "equal")
 _TAKE_NUMBERS = ("add", "sub", "mul", "div", "floor_divide")  # as operands whose type is Tensor
@@ -55,6 +57,7 @@ class _Kernel:
     def _written(self) -> list[str]:
         return [name for name, each in self._parameters.items() if each.alias_info and each.alias_info.is_write]
 
+    @naming_an_untested_release
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         with torch._C.DisableTorchFunction(), torch._C._DisableAutocast():
             if self._name in ALLOCATORS:
@@ -64,6 +67,9 @@ class _Kernel:
             named = dict(zip(self._parameters, arguments, strict=False)) | keywords
             self._check_devices(named)
             return self._run(named) if (graph := state.capture()) is None else self._capture(named, graph)
+
+    def decomposed(self, *arguments: Any, **keywords: Any) -> Any:
+        return self._operator.decompose(*arguments, **keywords)
 
     def _check_devices(self, named: Named) -> None:
         for name, value in named.items():
@@ -187,6 +193,10 @@ def _no_kernel(operator: Any, *_: object, **__: object) -> None:
     raise state.NotProvidedError(f'the operator {operator}, which has no kernel for "cuda" that can run here')
 
 
+def _no_layout(*_: object, **__: object) -> None:
+    raise state.NotProvidedError("sparse, quantised or nested tensors")
+
+
 def register_kernels() -> list[Any]:
     """They last as long as the libraries that this returns."""
     aten, everything = torch.library.Library("aten", "IMPL"), torch.library.Library("_", "IMPL")
@@ -199,7 +209,15 @@ def register_kernels() -> list[Any]:
             is_composite = _has_kernel(name, "CompositeExplicitAutograd")
             if is_ours or _has_kernel(name, "CPU") or (is_composite and _has_kernel(name, "CUDA")):
                 aten.impl(name, _Kernel(name), "CUDA", allow_override=True)
+            elif _has_kernel(name, "CUDA") and _has_kernel(name, "CompositeImplicitAutograd"):
+                for key in ("CUDA", "AutogradCUDA"):  # its own derivative is an operator that only a GPU has
+                    aten.impl(name, _Kernel(name).decomposed, key, allow_override=True)
             elif _has_kernel(name, "CUDA"):
                 aten.impl(name, partial(_no_kernel, name), "CUDA", allow_override=True)
+        for key in _OTHER_LAYOUTS:  # a GPU build's kernels for these would turn to its driver
+            for name in torch._C._dispatch_get_registrations_for_dispatch_key(key):
+                if name.startswith("aten::") and not _has_kernel(name, "CompositeImplicitAutograd"):
+                    aten.impl(name, _no_layout, key, allow_override=True)
+            everything.fallback(_no_layout, key)
     everything.fallback(_no_kernel, "CUDA")
     return [aten, everything]

@@ -7,6 +7,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from wavetank.pytorch.versions import adapting_torch
+
 ABSENT = object()
 Replacement = tuple[object, str, object]  # an owner, its attribute, and the new value
 Patches = Mapping[str, Callable[[Any], Iterable[Replacement]]]  # by the name of the module that each is given
@@ -28,6 +30,7 @@ def patch_when_imported(stack: ExitStack, patches: Patches) -> None:
     """Importing them here would cost seconds in a program that has no use for them."""
     own = stack.enter_context(ExitStack())
 
+    @adapting_torch()
     def patch(module: ModuleType) -> None:
         for replacement in patches[module.__name__](module):
             replace(own, *replacement)
