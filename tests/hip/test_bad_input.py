@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -83,11 +82,11 @@ def test_an_error_with_a_hidden_cause_is_explained_once(scenario, target, messag
     assert (done.returncode, done.stdout, done.stderr) == (0, "", f"wavetank: {message}\n")
 
 
-def test_a_process_that_has_lost_the_socket_has_no_device():
-    script = f"import subprocess; subprocess.run([{str(program('scenarios'))!r}, 'properties'])"
-    done = finish([*command_for()[:-1], sys.executable, "-c", script])
+def test_a_process_that_has_lost_the_variable_has_no_device():
+    script = f"unset WAVETANK_HIP_FOLDER; {program('scenarios')} properties; true"
+    done = finish([*command_for()[:-1], "sh", "-c", script])
     assert "hipErrorNoDevice" in done.stdout
-    assert "WAVETANK_HIP_SOCKET" in done.stderr
+    assert "WAVETANK_HIP_FOLDER was unset" in done.stderr
 
 
 def descendants(process):

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 
 import pytest
 from cli.commands import refusal
@@ -39,8 +38,8 @@ def test_a_rejected_launch_is_an_error_though_others_were_checked():
 
 
 def test_a_child_without_a_device_is_an_error():
-    script = f"import subprocess; subprocess.run([{str(program('scenarios'))!r}, 'properties'])"
-    done = finish([*command_for(options=["--check", "--json"])[:-1], sys.executable, "-c", script])
+    script = f"unset WAVETANK_HIP_FOLDER; {program('scenarios')} properties; true"
+    done = finish([*command_for(options=["--check", "--json"])[:-1], "sh", "-c", script])
     (error,) = json.loads(done.stdout)["errors"]
     assert done.returncode == 1 and "had no device" in error
 

@@ -4,9 +4,23 @@ import errno
 import os
 import socket
 import struct
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 
-SOCKET_VARIABLE = "WAVETANK_HIP_SOCKET"
+# The command's private folder, and what is in it: the socket that takes each process's first message, the driver's
+# files, and the notes. The paths that those files stand for are in a variable, with spaces between.
+FOLDER_VARIABLE, DRIVER_PATHS_VARIABLE = "WAVETANK_HIP_FOLDER", "WAVETANK_DRIVER_PATHS"
+SOCKET, DRIVER_FILES, NOTES = "socket", "driver", "notes"
+
+# AMD's libraries that a program may miss, each with AMD's name for its package.
+_PACKAGES = "rocblas rocsolver rocfft rocrand rocsparse rocalution hipblas hipblaslt hipfft hiprand hipsolver hipsparse"
+ROCM_LIBRARIES = {f"lib{name}": name for name in (*_PACKAGES.split(), "hipsparselt", "hiptensor", "rccl")} | {
+    "libMIOpen": "miopen-hip",
+    "libamd_comgr": "comgr",
+    "libhiprtc": "hip-runtime-amd",
+    "libhiprtc-builtins": "hip-runtime-amd",
+    "libhsa-runtime64": "hsa-rocr",
+    "libroctx64": "roctracer",
+}
 
 # Device memory is one sparse file that both processes map. It sits clear of the host's usual addresses if it can.
 DEVICE_BASE = 0x6800 << 32
@@ -38,6 +52,18 @@ class Action(IntEnum):
     UNSHARE = 6  # the same
     SPLIT = 7  # an address, a size, and the size of the mappings to make of it, or 0 for one
     DROP = 8  # an address and a size, of shared pages to take out of the page table
+
+
+class Note(StrEnum):
+    """A note is a symbolic link, named for its subject and its kind, whose target is a name to show."""
+
+    USED_HIP = "hip"  # a process
+    OPENED = "opened"  # a process opened /dev/kfd
+    DRIVEN = "driven"  # and made a request of it
+    INSPECTED = "inspected"  # a static program
+    STATIC = "static"  # that names /dev/kfd
+    NEEDED = "needed"  # a library that something was linked with was not found
+    SOUGHT = "sought"  # or one that was given to dlopen
 
 
 def received(channel: socket.socket, size: int, most_descriptors: int) -> tuple[bytes, list[int]]:

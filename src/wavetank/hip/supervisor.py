@@ -1,24 +1,26 @@
 """Starts the program, forwards signals to it, and starts a runtime for each process that calls HIP."""
 
 import ctypes
-import fcntl
 import os
 import resource
 import signal
 import socket
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 from wavetank.errors import InputError
-from wavetank.hip.protocol import HELLO, HELLO_DESCRIPTORS, SOCKET_VARIABLE, received
+from wavetank.hip.environment import program_environment
+from wavetank.hip.escapes import bypasses, inspect_command, missing_libraries
+from wavetank.hip.protocol import HELLO, HELLO_DESCRIPTORS, SOCKET, received
 from wavetank.hip.settings import ExecSettings
-from wavetank.hip.shim.build import SONAMES, library_folder
+from wavetank.hip.topology import Machine
+from wavetank.runtime.exec_reports import complain
 from wavetank.support.ulimits import explained, limits_behind
 
 _PR_SET_PDEATHSIG = 1
-_CLEAR_OF_SHELLS = 40  # scripts redirect the low descriptors as they like
 _FORWARDED = {signal.Signals[f"SIG{name}"] for name in ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "WINCH")}
 
 
@@ -29,12 +31,13 @@ def run_program(
     if not command[0]:
         raise InputError("the program's name is empty")
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's threads would have no work, and could take our signals
-    with library_folder() as folder:
-        ours, low = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        with low:
-            least = min(_CLEAR_OF_SHELLS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] - 1)
-            theirs = socket.socket(fileno=fcntl.fcntl(low, fcntl.F_DUPFD, least))
-        environment = _with_shim(environment, folder, theirs.fileno())
+    with program_environment(Machine(settings.target, settings.devices), environment) as (folder, environment):
+        # Processes find this by its path, whatever descriptors they inherit. The folder keeps other users from it.
+        ours, farewell = (socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) for _ in range(2))
+        with _address_in(folder) as address:
+            ours.bind(address)
+            farewell.connect(address)
+        inspect_command(folder, command[0], environment)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {*_FORWARDED, signal.SIGCHLD})
         prepare = partial(_prepare_program, os.getpid(), mask)
@@ -44,16 +47,20 @@ def run_program(
             hint = f"; to run a script, say -- python {command[0]}" if command[0].endswith(".py") else ""
             raise InputError(f"cannot run {command[0]}: {explained(error)}{hint}") from None
         signal.signal(signal.SIGPIPE, signal.SIG_IGN)  # a reader that has gone must not cut the report short
-        listener = _fork(settings, partial(_listen, ours, theirs, settings))
+        listener = _fork(settings, partial(_listen, ours, settings))
         ours.close()
         while program.poll() is None:
             taken = signal.sigwaitinfo({*_FORWARDED, signal.SIGCHLD})
             # What a terminal sends has no sender, and the program has had it too.
             if taken.si_signo != signal.SIGCHLD and taken.si_code <= 0:
                 program.send_signal(taken.si_signo)
-        theirs.shutdown(socket.SHUT_WR)
-        theirs.close()
+        with farewell, suppress(ConnectionError):  # the listener may have died
+            farewell.send(b"")
         _has_ended(settings, listener, 0)
+        for message in missing_libraries(folder, has_failed=bool(program.returncode)):
+            complain(message)
+        for message in bypasses(folder):
+            settings.report_error(message)
     return program.returncode
 
 
@@ -66,19 +73,14 @@ def die_of(number: int) -> None:
     signal.raise_signal(number)
 
 
-def _with_shim(environment: Mapping[str, str], folder: Path, descriptor: int) -> dict[str, str]:
-    def joined(*parts: object) -> str:
-        return ":".join(str(part) for part in parts if part)
-
-    return {
-        **environment,
-        SOCKET_VARIABLE: joined(descriptor, os.readlink(f"/proc/self/fd/{descriptor}")),
-        # Only preloading wins over a program's RPATH and over a loader that is given its own path.
-        "LD_PRELOAD": joined(environment.get("LD_PRELOAD"), *(folder / name for name in SONAMES)),
-        "LD_LIBRARY_PATH": joined(folder, environment.get("LD_LIBRARY_PATH")),
-        "LIBRARY_PATH": joined(environment.get("LIBRARY_PATH"), folder),
-        "ASAN_OPTIONS": joined("verify_asan_link_order=0", environment.get("ASAN_OPTIONS")),
-    }
+@contextmanager
+def _address_in(folder: Path) -> Iterator[str]:
+    """A socket's address has room for 107 bytes, and the folder's path may be longer."""
+    descriptor = os.open(folder, os.O_PATH)
+    try:
+        yield f"/proc/self/fd/{descriptor}/{SOCKET}"
+    finally:
+        os.close(descriptor)
 
 
 def _prepare_program(parent: int, mask: set[int]) -> None:
@@ -114,13 +116,12 @@ def _has_ended(settings: ExecSettings, runtime: int, options: int) -> bool:
     return bool(ended)
 
 
-def _listen(inherited: socket.socket, programs_end: socket.socket, settings: ExecSettings) -> None:
-    programs_end.close()
+def _listen(arrivals: socket.socket, settings: ExecSettings) -> None:
     # Each thread of the program costs a descriptor here, and the program may have raised its own limit.
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     runtimes: list[int] = []
     while True:
-        hello, descriptors = received(inherited, HELLO.size, HELLO_DESCRIPTORS)
+        hello, descriptors = received(arrivals, HELLO.size, HELLO_DESCRIPTORS)
         if not hello:
             break
         # Not before the first message, since a program that never uses HIP should not pay for this import.

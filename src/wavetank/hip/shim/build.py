@@ -1,4 +1,4 @@
-"""The folder that holds the shim library, which is built on first use."""
+"""The folder that holds the shim's libraries, which are built on first use."""
 
 import contextlib
 import hashlib
@@ -15,7 +15,9 @@ from wavetank.support.ulimits import explained
 from wavetank.toolchain.headers import HIP_ERRORS
 
 SONAMES = ("libamdhip64.so.7", "libamdhip64.so.6")
-_NAMES = (*SONAMES, "libamdhip64.so")  # the last is the linker's name for the first
+DRIVER_LIBRARY, AUDIT_LIBRARY = "libwavetank-driver.so", "libwavetank-audit.so"
+_BUILT = (*SONAMES, DRIVER_LIBRARY, AUDIT_LIBRARY)
+_NAMES = (*_BUILT, "libamdhip64.so")  # the last is the linker's name for the first
 _PART = "hip"
 
 
@@ -46,7 +48,7 @@ def library_folder() -> Iterator[Path]:
 @contextlib.contextmanager
 def executable_folder(*, is_for_libraries: bool = False) -> Iterator[Path]:
     """A temporary folder from which code can be run. It is in the cache if the usual folder does not allow that."""
-    parents = [Path(tempfile.gettempdir())]
+    parents = [Path(tempfile.gettempdir()).absolute()]
     with contextlib.suppress(OSError):
         parents.append(disk_cache.private_folder(_PART).resolve())
     parent = next(filter(_is_loadable if is_for_libraries else _is_executable, parents), None)
@@ -93,8 +95,8 @@ def _sealed_files(folder: Path) -> list[bytes] | None:
 def _build() -> list[bytes]:
     from wavetank.hip.shim.stubs import build_libraries
 
-    libraries = build_libraries(SONAMES)
-    return [libraries[name] for name in (*SONAMES, SONAMES[0])]
+    libraries = build_libraries(_BUILT)
+    return [libraries[name] for name in (*_BUILT, SONAMES[0])]
 
 
 def _write(files: list[bytes], folder: Path) -> None:

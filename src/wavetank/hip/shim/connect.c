@@ -1,4 +1,4 @@
-// Getting a runtime for this process, through the socket that it inherited, and a channel for each thread.
+// Getting a runtime for this process, through the supervisor's socket, and a channel for each thread.
 #include "shim.h"
 
 #include <errno.h>
@@ -12,21 +12,32 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 #include <unistd.h>
 
-// The variable gives the descriptor and its link in /proc, since the number may have been closed and used again.
-static int inherited_socket(void) {
-  char *expected = getenv(SOCKET_VARIABLE), path[40], link[40] = {0};
-  if (!expected) return -1;
-  int descriptor = strtol(expected, &expected, 10);
-  snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
-  return readlink(path, link, sizeof link - 1) > 0 && !strcmp(link, expected + 1) ? descriptor : -1;
+#include "notes.h"
+
+// A socket that is connected to the supervisor's, or -1. Its path may be too long for an address, so it goes by /proc.
+static int reach_supervisor(void) {
+  const char *path = getenv(FOLDER_VARIABLE);
+  if (!path) return errno = ENOENT, -1;
+  int folder = open(path, O_PATH | O_CLOEXEC);
+  if (folder < 0) return -1;
+  struct sockaddr_un address = {AF_UNIX};
+  snprintf(address.sun_path, sizeof address.sun_path, "/proc/thread-self/fd/%d/" SOCKET, folder);
+  int supervisor = clear_of_streams(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  int has_failed = supervisor < 0 || connect(supervisor, (struct sockaddr *)&address, sizeof address), error = errno;
+  close(folder);
+  if (has_failed) close(supervisor);
+  return errno = error, has_failed ? -1 : supervisor;
 }
 
 // Lets the runtime start up while the program does.
 void announce(void) {
-  if (!__atomic_exchange_n(&wavetank_process.announced, 1, __ATOMIC_RELAXED))
-    send_message(inherited_socket(), "", 1, NULL, 0);
+  if (__atomic_exchange_n(&wavetank_process.announced, 1, __ATOMIC_RELAXED)) return;
+  int supervisor = reach_supervisor();
+  send(supervisor, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+  close(supervisor);
 }
 
 #define LEAST_SPAN (1ul << 20)
@@ -80,13 +91,17 @@ static void close_thread_channel(void *unused) {
 }
 
 static int open_process_channel(void) {
-  int inherited = inherited_socket(), ends[2];
-  if (inherited < 0) {
+  int supervisor = reach_supervisor(), ends[2];
+  if (supervisor < 0 && errno != EMFILE) {
+    const char *cause = !getenv(FOLDER_VARIABLE) ? "it was not started by wavetank exec, or " FOLDER_VARIABLE " was unset"
+                        : errno == EACCES        ? "wavetank exec was run by another user"
+                                                 : "wavetank exec has ended, or its temporary folder is out of reach";
     note_no_device();
-    dprintf(STDERR_FILENO, "wavetank: this process has no device: it was not started by wavetank exec, or the "
-                           "descriptor that " SOCKET_VARIABLE " names was closed on the way\n");
+    dprintf(STDERR_FILENO, "wavetank: this process has no device: %s\n", cause);
     return -1;
   }
+  checked(supervisor, "open a socket");
+  leave_note(getenv(FOLDER_VARIABLE), NOTE_USED_HIP, getpid(), "");
   int device = new_file("wavetank");
   void *base = map_device_memory(device);
   checked(open_socket_pair(ends), "open a socket");
@@ -100,7 +115,8 @@ static int open_process_channel(void) {
       checked(start_service(), "start a thread for moving pages"),
   };
   word hello[] = {getpid(), major_version(), (word)base, (word)&wavetank_process.registered};
-  if (!send_message(inherited, hello, sizeof hello, descriptors, HELLO_DESCRIPTORS)) lose_contact();
+  if (!send_message(supervisor, hello, sizeof hello, descriptors, HELLO_DESCRIPTORS)) lose_contact();
+  close(supervisor);
   for (int each = 0; each < HELLO_DESCRIPTORS; each++)
     if (descriptors[each] != wavetank_process.pages) close(descriptors[each]);
   pthread_key_create(&wavetank_process.thread_key, close_thread_channel);
