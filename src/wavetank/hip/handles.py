@@ -30,6 +30,10 @@ class Handles:
             self._objects[item.handle] = item
         return item.handle
 
+    def add_as(self, number: int, item: Handle) -> None:
+        """Under a number that the program has from elsewhere."""
+        item.handle, self._objects[number] = number, item
+
     def find(self, kind: type[AnyHandle], number: int) -> AnyHandle:
         item = self._objects.get(number)
         if not isinstance(item, kind):

@@ -57,7 +57,7 @@ class _Slot:
     block: HeapBlock | None = None  # the last that it held
 
 
-def _spare_addresses() -> int:
+def spare_addresses() -> int:
     limit = resource.getrlimit(resource.RLIMIT_AS)[0]
     if limit == resource.RLIM_INFINITY:
         return 1 << 64
@@ -71,7 +71,7 @@ class Heap:
         """`base` is where the program has mapped the file."""
         self.devices, self.peers = devices, Peers([each.memory for each in devices])
         self.memory, self._is_checked = self.peers.memory, is_checked
-        self._span = min(os.fstat(descriptor).st_size, _spare_addresses() // 2) & -_MIB
+        self._span = min(os.fstat(descriptor).st_size, spare_addresses() // 2) & -_MIB
         physical = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
         self._is_limited = self._span // 2 <= physical  # the other half is for gaps, and for rounding slots up
         self.total = min(physical, self._span // 2) // len(devices) & -PAGE  # of each device

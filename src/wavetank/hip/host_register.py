@@ -53,11 +53,14 @@ class RegisteredMemory:
         self._stranded: list[Extent] = []  # pages that could not be moved back
         self._allocations: list[Allocation] | None = []
 
-    def add(self, new: Range) -> None:
+    def _require_free(self, new: Range) -> None:
         require(new.size and self._memory.peek(new.address, 1) and self._memory.peek(new.address + new.size - 1, 1))
         for old in self._ranges.values():
             is_apart = old.address + old.size <= new.address or new.address + new.size <= old.address
             require(is_apart, Status.HostMemoryAlreadyRegistered)
+
+    def add(self, new: Range) -> None:
+        self._require_free(new)
         start, end = new.pages
         readable = (each for each in mappings(self._process, start, end) if each.protection & mmap.PROT_READ)
         require(sum(each.end - each.start for each in readable) == end - start)

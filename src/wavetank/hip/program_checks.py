@@ -15,8 +15,8 @@ import numpy as np
 from wavetank.binary import Symbol, plain_name
 from wavetank.checks.findings import Finding, FindingLog, Findings, Site
 from wavetank.checks.streams.accesses import READS, WRITES, Access, Memory, Mode, Operation
-from wavetank.checks.streams.order import Order, Stamp
-from wavetank.checks.streams.races import Race, StreamRaces
+from wavetank.checks.streams.order import Stamp
+from wavetank.checks.streams.races import Race
 from wavetank.checks.streams.scopes import ScopeCheck
 from wavetank.checks.streams.workspaces import Workspaces
 from wavetank.hip.call_sites import HostCall, call_site
@@ -28,9 +28,9 @@ from wavetank.hip.heap import Heap, HeapBlock, MemoryType
 from wavetank.hip.host_accesses import HostWatch
 from wavetank.hip.host_register import RegisteredMemory
 from wavetank.hip.page_watch import PageTable
+from wavetank.hip.parts import Parts
 from wavetank.hip.settings import ExecSettings
 from wavetank.hip.unwritten_results import UnwrittenResults
-from wavetank.runtime.exec_reports import ExecReporter
 from wavetank.runtime.memory import Allocation
 from wavetank.target import Feature
 
@@ -85,13 +85,12 @@ class ProgramChecks:
         device_heaps: Sequence[DeviceHeap],
         registered: RegisteredMemory,
         pager: Service,
-        lock: threading.Condition,
+        parts: Parts,
     ) -> None:
-        self._options, self._reporter = settings.options, ExecReporter(settings.mailbox, None)
+        self._options, self._reporter = settings.options, parts.reporter(settings.mailbox, None)
         self._process, self._heap, self._device_heaps, self._registered = process, heap, device_heaps, registered
-        self._lock, self.thread = lock, _Thread()
-        self._order, self._unfinished = Order(), 0
-        self._races = StreamRaces(self._order)
+        self._lock, self.thread = parts.lock, _Thread()
+        self._order, self._races, self._unfinished = parts.order, parts.races, 0
         self.host = HostWatch(process, PageTable(process, pager), registered, self._order, self._races)
         self.granularity = Granularity(settings.target, registered)
         self.unwritten = UnwrittenResults(process, program, heap, self._options.check)
@@ -123,8 +122,7 @@ class ProgramChecks:
         accesses = list(self._accesses_of(work, call))
         shared = self._host_memory_for(work, accesses) if self._finds_races else {}
         if self._races.backlog > (_LONGEST_BACKLOG if self._unfinished else _USUAL_BACKLOG):
-            self.host.cut()
-            self._judge()
+            self.judge()
         self.host.prepare(shared, self.thread.call)
         stamp = self._order.submit(after)
         self.host.expect(shared, stamp, self.thread.id)
@@ -238,6 +236,10 @@ class ProgramChecks:
             if isinstance(memory, Allocation) and (memory in self._host_blocks or not isinstance(memory, HeapBlock))
         }
 
+    def judge(self) -> None:
+        self.host.cut()
+        self._judge()
+
     def _judge(self) -> None:
         self.report(race.finding(_fix(race), self._best_named(race)) for race in self._races.judge())
 
@@ -267,8 +269,7 @@ class ProgramChecks:
 
     def note_end(self) -> None:
         """The program's destructors have run."""
-        self.host.cut()
-        self._judge()
+        self.judge()
         by_call, by_line = defaultdict[HostCall, list[HeapBlock]](list), dict[object, tuple[Site, list[HeapBlock]]]()
         for block, call in self._allocated_by.items():
             if block not in self._heap.doomed:

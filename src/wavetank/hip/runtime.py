@@ -10,14 +10,13 @@ from wavetank.hip.client_process import ProgramMemory, Service
 from wavetank.hip.device import HipDevice
 from wavetank.hip.dump_and_throughput import Recorder
 from wavetank.hip.handles import AnyHandle, Handles
-from wavetank.hip.heap import Heap, HeapBlock
-from wavetank.hip.host_register import RegisteredMemory
+from wavetank.hip.heap import HeapBlock
 from wavetank.hip.modules import FatBinaries, ManagedVariables
+from wavetank.hip.parts import Parts
 from wavetank.hip.settings import ExecSettings
 from wavetank.hip.status import HipError, Status, error_text
 from wavetank.hip.streams import CaptureMode, Mark, Stream, Streams
-from wavetank.runtime.device import Device
-from wavetank.runtime.exec_reports import ExecReporter, complain
+from wavetank.runtime.exec_reports import complain
 
 if TYPE_CHECKING:
     from wavetank.hip.program_checks import ProgramChecks
@@ -46,20 +45,21 @@ class Runtime:
         files: Sequence[int],
         callbacks: Service,
         pager: Service,
+        parts: Parts,
     ) -> None:
         """`process` is its id as we see it, which is not its own in another namespace."""
         self.process, (device, memory, pages) = process, files
         own_id, self.major_version, base, registry = hello
         self.settings, self.target, self.callbacks = settings, settings.target, callbacks
-        self.lock = threading.Condition()  # held for the whole of a call, except while it waits
+        self.lock = parts.lock  # held for the whole of a call, except while it waits
         self.thread = _ThreadState()
         self.program = ProgramMemory(process, memory)
-        self.registered = RegisteredMemory(self.process, self.program, pages, pager, callbacks)
+        self.registered = parts.registered(self.process, self.program, pages, pager, callbacks)
         self.forking = ExitStack()  # what is held while the program is in fork()
         self.handles = Handles(lambda: self.thread.device)
         indices, managed = range(settings.devices), ManagedVariables()
-        emulators = [Device(self.target) for _ in indices]
-        self.heap = Heap(emulators, device, base, is_checked=bool(settings.options.check))
+        emulators = [parts.emulator(self.target) for _ in indices]
+        self.heap = parts.heap(emulators, device, base, is_checked=bool(settings.options.check))
         self.devices = [
             HipDevice(number, index, self.heap, FatBinaries(self.program, registry, self.heap, number, managed))
             for number, index in enumerate(indices)
@@ -70,7 +70,7 @@ class Runtime:
 
             device_heaps = [each.device_heap for each in self.devices]
             self.checks = program_checks.ProgramChecks(
-                settings, process, self.program, self.heap, device_heaps, self.registered, pager, self.lock
+                settings, process, self.program, self.heap, device_heaps, self.registered, pager, parts
             )
         self.streams = Streams(self.lock, self.checks, [self.heap.peers.suffix("of", n.number) for n in self.devices])
         for each in self.devices:
@@ -79,7 +79,7 @@ class Runtime:
             self.streams.clock = lambda number: self.devices[number].modelled_seconds
         if settings.options.check:
             self.streams.on_launch = partial(settings.mailbox.add_to, "queued")
-        self.recorder, self.reporter = Recorder(settings, own_id), ExecReporter(settings.mailbox, settings.artifacts)
+        self.recorder, self.reporter = Recorder(settings, own_id), parts.reporter(settings.mailbox, settings.artifacts)
         self.sticky_error = Status.Success  # a fault on one device ends the whole process in AMD's runtime
         self.grid_barrier: HeapBlock | None = None  # for cooperative launches on several devices
         self._said: set[str] = set()

@@ -14,6 +14,7 @@ from wavetank.hip.call_sites import HostCall
 from wavetank.hip.client_process import Service
 from wavetank.hip.entries import ALWAYS_ANSWERED, all_entries
 from wavetank.hip.entry_point import Answer, Copy, Entry
+from wavetank.hip.parts import Parts
 from wavetank.hip.protocol import HELLO, LONGEST_REQUEST, REPLY, REQUEST, THREAD_HELLO, Action, received
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.settings import ExecSettings
@@ -28,7 +29,9 @@ def serve_process(settings: ExecSettings, hello: bytes, descriptors: Sequence[in
     channel = socket.socket(fileno=first)
     process = _CREDENTIALS.unpack(channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))[0]
     callbacks, sys.stdout, pager = (Service(socket.socket(fileno=each)) for each in services)
-    runtime = Runtime(settings, process, HELLO.unpack(hello), (device, memory, pages), callbacks, pager)
+    runtime = Runtime(
+        settings, process, HELLO.unpack(hello), (device, memory, pages), callbacks, pager, Parts.unshared()
+    )
     os.close(device)  # it is mapped now, and descriptors may be scarce
     threading.excepthook = partial(_end_on_error, settings)
     # Libraries unpack into millions of objects and little garbage.
@@ -50,30 +53,32 @@ def _end_on_error(settings: ExecSettings, failure: threading.ExceptHookArgs) -> 
 
 
 def _serve_thread(runtime: Runtime, channel: socket.socket, thread: int) -> None:
-    entries = all_entries()
     with channel:
         while request := channel.recv(LONGEST_REQUEST):
-            with runtime.lock:
-                # A launch must not report its own fault, as it never could on hardware.
-                sticky = runtime.sticky_error
-                return_address, number = REQUEST.unpack_from(request)
-                entry = entries[number]
-                if checks := runtime.checks:
-                    checks.begin_call(HostCall(entry.name, return_address), thread)
-                try:
-                    answer = _answer(runtime, entry, request)
-                except HipError as error:
-                    answer = error.status
-                    runtime.explain(entry.name, error, is_launch=entry.is_launch)
-                if answer == runtime.sticky_error or not runtime.sticky_error:
-                    sticky = runtime.sticky_error
-            if isinstance(answer, Copy):
-                channel.send(REPLY.pack(Action.COPY, *answer, 0))
-            else:
-                channel.send(REPLY.pack(Action.RETURN, answer or Status.Success, sticky, 0, 0))
+            channel.send(reply_to(runtime, request, thread))
     for stream in runtime.thread.streams.values():
         with runtime.lock:
             runtime.streams.close(stream)
+
+
+def reply_to(runtime: Runtime, request: bytes, thread: int) -> bytes:
+    with runtime.lock:
+        # A launch must not report its own fault, as it never could on hardware.
+        sticky = runtime.sticky_error
+        return_address, number = REQUEST.unpack_from(request)
+        entry = all_entries()[number]
+        if checks := runtime.checks:
+            checks.begin_call(HostCall(entry.name, return_address), thread)
+        try:
+            answer = _answer(runtime, entry, request)
+        except HipError as error:
+            answer = error.status
+            runtime.explain(entry.name, error, is_launch=entry.is_launch)
+        if answer == runtime.sticky_error or not runtime.sticky_error:
+            sticky = runtime.sticky_error
+    if isinstance(answer, Copy):
+        return REPLY.pack(Action.COPY, *answer, 0)
+    return REPLY.pack(Action.RETURN, answer or Status.Success, sticky, 0, 0)
 
 
 def _answer(runtime: Runtime, entry: Entry, request: bytes) -> Answer:

@@ -164,10 +164,13 @@ class Streams:
         """What new work on a stream comes after. A device's null and blocking streams wait for each other."""
         if stream.capture:
             raise stream.capture.spoil(Status.StreamCaptureUnsupported)
+        for capture in self.captures if stream.is_null else ():
+            if any(each.blocks(stream) for each in capture.frontiers):
+                raise capture.spoil(Status.StreamCaptureImplicit)
+        return self.before_next(stream)
+
+    def before_next(self, stream: Stream) -> list[Mark]:
         if stream.is_null:
-            for capture in self.captures:
-                if any(each.blocks(stream) for each in capture.frontiers):
-                    raise capture.spoil(Status.StreamCaptureImplicit)
             return [each.mark for each in self._busy if each.blocks(stream)]
         related = (stream,) if stream.flags & NON_BLOCKING else (stream, self.nulls[stream.device])
         return [each.mark for each in related if each in self._busy]
@@ -176,6 +179,11 @@ class Streams:
         """What is put on one stream from now on comes after what is on the other."""
         if later is not earlier:
             self.submit(later, Work(NodeType.WAIT_EVENT), self.pending(earlier))
+
+    def set_latest(self, stream: Stream, stamps: tuple[Stamp, ...]) -> None:
+        """For work that was done elsewhere, and has its place in the order."""
+        stream.latest = stamps
+        self._busy.add(stream)
 
     def everything(self, device: int | None = None) -> list[Mark]:
         return [each.mark for each in self._busy if device in (None, each.device)]

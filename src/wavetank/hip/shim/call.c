@@ -4,6 +4,10 @@
 #include <errno.h>
 #include <string.h>
 
+// Set if the runtime is in this process. It is exported so that all copies of the library share it.
+typedef void server(const word *request, size_t size, struct reply *reply);
+EXPORTED server *wavetank_server;
+
 int finish(int status) {
   if (status && status != hipErrorNotReady) wavetank_thread.last_error = status;
   return wavetank_thread.last_result = status;
@@ -11,12 +15,17 @@ int finish(int status) {
 
 // The runtime reaches what a request's arguments point to by itself.
 int call(const word *request, size_t size) {
-  int channel = thread_channel();
+  int channel = wavetank_server ? 0 : thread_channel();
   if (channel < 0) return finish(hipErrorNoDevice);
   wavetank_thread.is_engaged++, wavetank_thread.is_in_call++;
-  if (!send_message(channel, request, size, NULL, 0)) lose_contact();
   struct reply reply;
-  receive_reply(channel, &reply);
+  reply.action = ACTION_RETURN, reply.words[0] = hipErrorUnknown, reply.words[1] = 0; // if Python is interrupted
+  if (wavetank_server)
+    wavetank_server(request, size, &reply);
+  else if (send_message(channel, request, size, NULL, 0))
+    receive_reply(channel, &reply);
+  else
+    lose_contact();
   wavetank_thread.is_engaged--, wavetank_thread.is_in_call--;
   if (reply.action == ACTION_COPY) {
     memmove((void *)reply.words[0], (void *)reply.words[1], reply.words[2]);
@@ -28,7 +37,7 @@ int call(const word *request, size_t size) {
 
 // A child gets a private copy of registered memory, as of all else, so the pages are private while fork() runs.
 static void tell_of_fork(word entry) {
-  if (!is_connected() || wavetank_thread.is_in_call) return;
+  if (!is_connected() || wavetank_server || wavetank_thread.is_in_call) return;
   int result = wavetank_thread.last_result, error = errno;
   CALL(entry);
   wavetank_thread.last_result = result, errno = error;
