@@ -16,7 +16,7 @@ import pytest
 
 from wavetank import InputError, KernelFault, Run
 from wavetank.checks.findings import merged
-from wavetank.pytest_plugin.emulation import TargetModule, emulating
+from wavetank.pytest_plugin.emulation import TargetModule, emulating, serve_hip, settle
 from wavetank.pytest_plugin.options import (
     add_options,
     as_usage_errors,
@@ -47,10 +47,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """A suite written for a GPU asks about it as its modules are imported, conftest.py included."""
     options = early_config.known_args_namespace
     if options.wavetank_every_test:
-        if find_spec("torch"):
-            import_module("torch")
         session = ExitStack()
         early_config.add_cleanup(session.close)
+        if find_spec("torch"):
+            import_module("torch")
+            with as_usage_errors():
+                serve_hip(session)
         session.enter_context(_supervising(early_config, None))
         with as_usage_errors():
             session.enter_context(emulating(chosen_targets(early_config, options.wavetank_target)[0], {}))
@@ -159,6 +161,7 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     try:
         yield
+        settle()
     except (Exception, pytest.skip.Exception, pytest.fail.Exception):  # a finding may be why the test has failed
         _fail_on_findings(item)
         raise

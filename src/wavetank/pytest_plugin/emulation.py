@@ -11,6 +11,7 @@ from typing import Any
 import pytest
 
 from wavetank import Run
+from wavetank.runtime.options import DEFAULT_OPTIONS
 from wavetank.target import target_named
 
 _MODULES = pytest.StashKey[dict[str, dict[str, ModuleType]]]()  # by target, and then by name
@@ -18,17 +19,39 @@ _MODULES = pytest.StashKey[dict[str, dict[str, ModuleType]]]()  # by target, and
 
 @contextmanager
 def emulating(target: str, options: dict[str, Any]) -> Iterator[list[Run]]:
+    from wavetank.pytorch import ordering
+    from wavetank.pytorch.stream_races import Watcher, watched_by
+
     with ExitStack() as stack:
         if sys.modules.get("torch"):
             from wavetank.pytorch.gpu import shown_gpu
 
             stack.enter_context(shown_gpu(target_named(target)))
-        if find_spec("triton") is None:
-            yield []
-            return
-        from wavetank.triton import emulate
+        runs: list[Run] = []
+        if find_spec("triton"):
+            from wavetank.triton import emulate
 
-        yield stack.enter_context(emulate(target, **options))
+            runs = stack.enter_context(emulate(target, **options))
+        else:
+            stack.enter_context(watched_by(Watcher(DEFAULT_OPTIONS, {}, runs.append)))
+        stack.enter_context(ordering.on_its_own())
+        yield runs
+
+
+def serve_hip(stack: ExitStack) -> None:
+    """For the rest of the process, HIP's library is ours, unless torch has brought AMD's."""
+    from wavetank.hip.in_process import is_loaded, load_shim
+    from wavetank.pytorch.hip_link import link_hip
+
+    if not is_loaded():
+        load_shim(stack)
+    link_hip()
+
+
+def settle() -> None:
+    """Queued work is charged to the phase of the test that queued it."""
+    if ordering := sys.modules.get("wavetank.pytorch.ordering"):
+        ordering.settle()
 
 
 class TargetModule(pytest.Module):

@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from wavetank.pytorch import generators, graphs, memory, state, streams
+from wavetank.pytorch import backward, generators, graphs, memory, ordering, state, streams
 from wavetank.pytorch.accelerator import is_pinned
-from wavetank.pytorch.memory import bytes_in_use
+from wavetank.pytorch.allocator import TOTAL_BYTES, blocks_in_use, bytes_in_use
 from wavetank.pytorch.patching import Replacement
 
 _HIP_VERSION = "7.0.0"
@@ -31,7 +31,7 @@ def _properties(device: int = 0) -> Any:
         shared_memory_per_block_optin=target.lds_per_workgroup,
         shared_memory_per_multiprocessor=target.lds_per_workgroup,
         warp_size=wave_size,
-        total_memory=memory.TOTAL_BYTES,
+        total_memory=TOTAL_BYTES,
         L2_cache_size=product.l2_mib << 20,
         clock_rate=1000 * product.clock_mhz,
         is_integrated=0,
@@ -47,33 +47,30 @@ def _select_device(index: int) -> int:
     return min(index, 0)
 
 
-def _set_stream(stream_id: int, **_: object) -> None:
-    state.this_thread.stream = stream_id
-
-
 def _statistics(device: int = 0) -> dict[str, Any]:
     """Nothing is cached, so what is reserved is what is allocated."""
     usages = dict.fromkeys(("allocated_bytes", "reserved_bytes", "active_bytes", "requested_bytes"), bytes_in_use)
-    usages |= dict.fromkeys(("allocation", "segment", "active"), memory.blocks_in_use)
+    usages |= dict.fromkeys(("allocation", "segment", "active"), blocks_in_use)
     return {name: {"all": vars(usage).copy()} for name, usage in usages.items()} | {"num_alloc_retries": 0}
 
 
 def _reset_peaks(device: int = 0) -> None:
-    for usage in (bytes_in_use, memory.blocks_in_use):
+    for usage in (bytes_in_use, blocks_in_use):
         usage.peak = usage.current
 
 
 def _reset_totals(device: int = 0) -> None:
-    for usage in (bytes_in_use, memory.blocks_in_use):
+    for usage in (bytes_in_use, blocks_in_use):
         usage.allocated = usage.freed = 0
 
 
 def _free_and_total(device: int = 0) -> tuple[int, int]:
-    return memory.TOTAL_BYTES - bytes_in_use.current, memory.TOTAL_BYTES
+    return TOTAL_BYTES - bytes_in_use.current, TOTAL_BYTES
 
 
 def _synchronize(device: int = 0) -> None:
     state.refuse_in_capture("waiting for the device")
+    ordering.host_waits_for()
 
 
 def _storage(cls: type, *arguments: Any, **keywords: Any) -> Any:
@@ -111,20 +108,6 @@ class _Runtime:
         raise state.MissingAttributeError(f"cudart().{name}")
 
 
-class _Engine:
-    """Runs backward passes on the caller's thread, since torch's own threads may have started with no GPU."""
-
-    def __init__(self, engine: Any) -> None:
-        self._engine = engine
-
-    def run_backward(self, *arguments: object, **keywords: object) -> Any:
-        with torch.autograd.set_multithreading_enabled(False):
-            return self._engine.run_backward(*arguments, **keywords)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._engine, name)
-
-
 def _nothing(*_: object) -> None:
     pass
 
@@ -140,10 +123,11 @@ NATIVE: dict[str, object] = {
     "_cuda_getCurrentStream": lambda device: streams.description(state.this_thread.stream),
     "_cuda_getCurrentRawStream": lambda device: state.this_thread.stream,
     "_cuda_getDefaultStream": lambda device: streams.description(0),
-    "_cuda_setStream": _set_stream,
+    "_cuda_getStreamFromExternal": lambda handle, device: streams.description(handle),
+    "_cuda_setStream": streams.set_current,
     "_cuda_isCurrentStreamCapturing": lambda: state.capture() is not None,
     "_accelerator_getStream": lambda device: streams.Stream(stream_id=state.this_thread.stream),
-    "_accelerator_setStream": lambda stream: _set_stream(stream.stream_id),
+    "_accelerator_setStream": lambda stream: streams.set_current(stream.stream_id),
     "_accelerator_isAllocatorInitialized": lambda: True,
     "_accelerator_getMemoryInfo": _free_and_total,
     **dict.fromkeys(("_cuda_setDevice", "_cuda_exchangeDevice", "_cuda_maybeExchangeDevice"), _select_device),
@@ -172,6 +156,7 @@ def replacements() -> Iterator[Replacement]:
     ]
     for owner in (cuda, cuda.streams):
         yield from [(owner, "Stream", streams.Stream), (owner, "Event", streams.Event)]
+        yield owner, "ExternalStream", streams.ExternalStream
     yield from [(owner, "CUDAGraph", graphs.Graph) for owner in (cuda, cuda.graphs)]
     yield cuda.graphs, "_cuda_isCurrentStreamCapturing", NATIVE["_cuda_isCurrentStreamCapturing"]
     yield from [(cuda.graphs, "_graph_pool_handle", graphs.new_pool), (cuda.graph, "default_capture_stream", None)]
@@ -179,5 +164,5 @@ def replacements() -> Iterator[Replacement]:
     yield torch.UntypedStorage, "new", _another_storage
     yield from [
         (torch.Tensor, "is_pinned", is_pinned),
-        (variable, "_execution_engine", _Engine(variable._execution_engine)),
+        (variable, "_execution_engine", backward.Engine(variable._execution_engine)),
     ]

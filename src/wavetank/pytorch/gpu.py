@@ -3,14 +3,19 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from typing import Any
 
 import torch
 
+from wavetank.pytorch.hip_link import link_hip
+from wavetank.pytorch.stream_races import Watcher, watchers
 from wavetank.pytorch.versions import adapting_torch
+from wavetank.runtime.exec_reports import ExecReporter, Mailbox
+from wavetank.runtime.options import DEFAULT_OPTIONS
 from wavetank.target import Target, target_named
 
 with adapting_torch():
-    from wavetank.pytorch import builds, cuda_api, helion, inductor, operators, state
+    from wavetank.pytorch import builds, cuda_api, flydsl, helion, inductor, operators, ordering, state
     from wavetank.pytorch.accelerator import accelerator, for_ever
     from wavetank.pytorch.generators import default_generator
     from wavetank.pytorch.patching import patch_when_imported, replace
@@ -30,6 +35,7 @@ def shown_gpu(target: Target, *, is_for_good: bool = False) -> Iterator[None]:
         stack.callback(state.shown.pop)
         if is_another:
             _forget_the_device()
+            stack.enter_context(ordering.on_its_own())
         yield
 
 
@@ -39,9 +45,12 @@ def _forget_the_device() -> None:
     helion.forget_the_device()
 
 
-def show_gpu_from_now_on(target: str) -> None:
-    """No driver is asked about a real GPU, since there is no going back to it."""
-    block = shown_gpu(target_named(target), is_for_good=True)
+def show_gpu_from_now_on(command: dict[str, Any]) -> None:
+    """With the settings of `wavetank exec`. No driver is asked about a real GPU, as there is no going back to it."""
+    reporter, options = ExecReporter(Mailbox(*command["mailbox"]), None), DEFAULT_OPTIONS.updated(**command["options"])
+    watchers.insert(0, Watcher(options, {}, lambda run: reporter.findings(run.findings)))
+    link_hip(command)
+    block = shown_gpu(target_named(command["target"]), is_for_good=True)
     for_ever(block).__enter__()  # or it would unwind as Python exits, among modules half gone
 
 
@@ -57,7 +66,7 @@ def _install(stack: ExitStack, *, has_real_gpu: bool) -> None:
         _lasting_kernels()  # tensors may outlive the block
     for replacement in (*builds.replacements(cuda_api.NATIVE), *cuda_api.replacements()):
         replace(stack, *replacement)
-    patch_when_imported(stack, {**inductor.PATCHES, **helion.PATCHES})
+    patch_when_imported(stack, {**inductor.PATCHES, **helion.PATCHES, **flydsl.PATCHES})
     stack.callback(torch._C._set_cudnn_enabled, torch._C._get_cudnn_enabled())
     torch._C._set_cudnn_enabled(False)
     default_generator.manual_seed(torch.initial_seed())

@@ -81,7 +81,6 @@ ON_HOST: dict[str, Callable[..., Any] | None] = {
     **{f"{name}.dtype": _with_out_dtype(getattr(torch, name)) for name in ("mm", "bmm", "addmm", "baddbmm")},
     **{f"{name}.dtype_out": _with_out_dtype(getattr(torch, name)) for name in ("mm", "bmm", "addmm", "baddbmm")},
     "_fused_dropout.": _dropout,
-    "record_stream.": lambda tensor, stream: None,
     # These would pick a kernel by the device, or lead back to themselves.
     **dict.fromkeys(("copy_.", "convolution.", "_convolution.", "convolution_backward.")),
 }
@@ -117,6 +116,11 @@ def _set(operator: Any, tensor: Any, *arguments: Any) -> Any:
     return operator._op_dk(_CPU_KEY, tensor, *arguments)
 
 
+def _record_stream(operator: Any, tensor: Any, stream: Any) -> None:
+    if (block := memory.block_of(tensor)) and block.memory.stream != stream.stream_id:
+        block.memory.stream = None
+
+
 def _zeros(operator: Any, *arguments: Any, **keywords: Any) -> Any:
     return torch.zeros(*arguments, **keywords)
 
@@ -128,5 +132,6 @@ ALLOCATORS: dict[str, Callable[..., Any]] = {
     "_efficientzerotensor": _zeros,
     "resize_": _resize,
     "set_": _set,
+    "record_stream": _record_stream,
     "is_set_to": lambda operator, *tensors: operator._op_dk(_CPU_KEY, *tensors),
 }

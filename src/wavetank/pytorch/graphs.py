@@ -1,8 +1,9 @@
 """Graph capture and replay. A graph keeps the tensors that its work uses, as a GPU's private pool does."""
 
+from functools import partial
 from itertools import count
 
-from wavetank.pytorch import state
+from wavetank.pytorch import ordering, state
 
 _pools = count(1)
 
@@ -13,31 +14,28 @@ def new_pool() -> tuple[int, int]:
 
 class Graph:
     def __init__(self, keep_graph: bool = False) -> None:
-        self._work: list[state.Work] | None = None
+        self._capture: state.Capture | None = None
         self._pool = new_pool()
 
     def capture_begin(self, pool: tuple[int, int] | None = None, *_: object, **__: object) -> None:
         if not state.this_thread.stream:
             raise RuntimeError("a graph must be captured on a stream other than the default one")
         state.refuse_in_capture("another capture")
-        self._work = state.captures[state.this_thread.stream] = []
+        self._capture = state.captures[state.this_thread.stream] = state.Capture(state.this_thread.stream)
         self._pool = pool or self._pool
 
     def capture_end(self) -> None:
-        for stream in [stream for stream, work in state.captures.items() if work is self._work]:
+        for stream in [stream for stream, capture in state.captures.items() if capture is self._capture]:
             del state.captures[stream]
 
     def replay(self) -> None:
-        if self._work is None:
+        if self._capture is None:
             raise RuntimeError("the graph is replayed, but was never captured")
-        if (outer := state.capture()) is not None:
-            outer += self._work
-            return
-        for work in self._work:
-            work()
+        work = partial(ordering.replay, self._capture)
+        outer.add(work, state.this_thread.stream) if (outer := state.capture()) else work()
 
     def reset(self) -> None:
-        self._work = None
+        self._capture = None
 
     def pool(self) -> tuple[int, int]:
         return self._pool

@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from wavetank.pytorch import graphs, memory, state, versions
+from wavetank.pytorch import graphs, memory, ordering, state, versions
 from wavetank.pytorch.patching import Patches, Replacement, clear_caches
 
 _PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
@@ -135,7 +135,10 @@ def _timing(benchmarking: Any) -> Iterator[Replacement]:
     def cost(call: Callable[[], object], *_: object, **__: object) -> float:
         from triton.runtime.driver import driver
 
-        return max(float(driver.active.get_benchmarker()(call)), 1e-9)  # it is divided by
+        ordering.host_waits_for()
+        milliseconds = float(driver.active.get_benchmarker()(call))
+        ordering.host_waits_for()
+        return max(milliseconds, 1e-9)  # it is divided by
 
     yield from ((benchmarking.benchmarker, name, cost) for name in ("benchmark_gpu", "benchmark_gpu_with_cuda_graph"))
 

@@ -1,22 +1,19 @@
 """Device memory for torch: storage that says it is the GPU's, and the CPU tensors that share its bytes."""
 
 import ctypes
-import os
-import weakref
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 
+from wavetank.pytorch import allocator
+from wavetank.pytorch.allocator import TensorBlock
 from wavetank.pytorch.state import NotProvidedError
 from wavetank.pytorch.versions import DLPACK_DEVICE
-from wavetank.runtime.memory import Bytes, DeviceBlock
+from wavetank.runtime.memory import Bytes
 
 GPU, CPU = torch.device("cuda", 0), torch.device("cpu")
-TOTAL_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-_GRANULE = 512  # torch's caching allocator aligns and counts by this
 _ON_CPU, _COMPOSITE = torch._C.DispatchKey.CPU, torch._C.DispatchKey.CompositeExplicitAutograd
 _INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.complex128}
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
@@ -28,42 +25,13 @@ class _DLTensor(ctypes.Structure):
     _fields_ = (("data", ctypes.c_void_p), ("device_type", ctypes.c_int32))
 
 
-@dataclass
-class Usage:
-    """One of torch's memory statistics."""
-
-    current: int = 0
-    peak: int = 0
-    allocated: int = 0
-    freed: int = 0
-
-    def add(self, amount: int) -> None:
-        self.current += amount
-        self.peak = max(self.peak, self.current)
-        self.allocated, self.freed = self.allocated + max(amount, 0), self.freed + max(-amount, 0)
-
-
-bytes_in_use, blocks_in_use = Usage(), Usage()
-
-
-def _count(size: int, sign: int) -> None:
-    bytes_in_use.add(sign * size)
-    blocks_in_use.add(sign)
-
-
 def new_storage(size: int, *, is_written: bool) -> Any:
     """With `is_written`, the caller fills it."""
-    rounded = -(-size // _GRANULE) * _GRANULE
-    if bytes_in_use.current + rounded > TOTAL_BYTES:
-        free = TOTAL_BYTES - bytes_in_use.current
+    if size > (free := allocator.TOTAL_BYTES - allocator.bytes_in_use.current):
         raise torch.OutOfMemoryError(f"HIP out of memory. wavetank's GPU has {free:,} bytes free, and not {size:,}")
-    padded = np.empty(rounded + _GRANULE, np.uint8)
-    block = DeviceBlock(padded[-padded.ctypes.data % _GRANULE :][:size], is_written=is_written)
+    block, lease = allocator.allocate(size, is_written=is_written)
     storage = _as_gpu_tensor(block.data).untyped_storage()
-    storage.wavetank_block = block
-    if size:
-        _count(rounded, 1)
-        weakref.finalize(padded, _count, rounded, -1).atexit = False
+    storage.wavetank_block, storage.wavetank_lease = block, lease
     return storage
 
 
@@ -121,8 +89,8 @@ def on_host(tensor: Any) -> Any:
 
 def note_written(tensor: Any, source: Any = None) -> None:
     """Its elements now count as written, or as those of `source` do, of which they are a copy."""
-    block = _block_of(tensor)
-    origin = _block_of(source) if source is not None and source.dtype == tensor.dtype else None
+    block = block_of(tensor)
+    origin = block_of(source) if source is not None and source.dtype == tensor.dtype else None
     if block is None or not tensor.numel():
         return
     if origin and not origin.is_written:
@@ -133,11 +101,11 @@ def note_written(tensor: Any, source: Any = None) -> None:
         _shadow_of(tensor, block).zero_()
 
 
-def _block_of(tensor: Any) -> DeviceBlock | None:
+def block_of(tensor: Any) -> TensorBlock | None:
     return getattr(tensor.untyped_storage(), "wavetank_block", None) if tensor.is_cuda else None
 
 
-def _shadow_of(tensor: Any, block: DeviceBlock) -> Any:
+def _shadow_of(tensor: Any, block: TensorBlock) -> Any:
     size = tensor.element_size()
     elements = torch.from_numpy(block.shadow()[: block.data.size // size * size]).view(_INTEGERS[size])
     return elements.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())

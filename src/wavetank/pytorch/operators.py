@@ -8,7 +8,8 @@ from typing import Any
 
 import torch
 
-from wavetank.pytorch import memory, state
+from wavetank.pytorch import memory, ordering, state, stream_races
+from wavetank.pytorch.footprints import Footprint, makes_host_wait, tensors_in
 from wavetank.pytorch.generators import numbers_from
 from wavetank.pytorch.gpu_operators import ALLOCATORS, ON_HOST, as_on_gpu
 from wavetank.pytorch.memory import CPU
@@ -21,6 +22,7 @@ _CPU_KEY = torch._C.DispatchKey.CPU
 _FROM_THE_HOST = {"indices", "input_lengths", "target_lengths", "batch_sizes", "lengths"}
 _OTHER_LAYOUTS = ("SparseCUDA", "SparseCsrCUDA", "QuantizedCUDA", "NestedTensorCUDA")
 _COPIES = ("copy_", "_foreach_copy_")
+_NAMES = {"_local_scalar_dense": "item", "_index_put_impl_": "index_put_"}  # as users know them
 _WAITS = ("_local_scalar_dense", "equal")
 _TAKE_NUMBERS = ("add", "sub", "mul", "div", "floor_divide")  # as operands whose type is Tensor
 
@@ -29,14 +31,6 @@ def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
     if isinstance(value, torch.Tensor):
         return function(value)
     return type(value)(_mapped(function, each) for each in value) if type(value) in (list, tuple) else value
-
-
-def _tensors(value: Any) -> Iterator[Any]:
-    if isinstance(value, torch.Tensor):
-        yield value
-    elif isinstance(value, list | tuple):
-        for each in value:
-            yield from _tensors(each)
 
 
 class _Kernel:
@@ -66,14 +60,14 @@ class _Kernel:
                 return self._operator._op_dk(_CPU_KEY, *arguments, **keywords)
             named = dict(zip(self._parameters, arguments, strict=False)) | keywords
             self._check_devices(named)
-            return self._run(named) if (graph := state.capture()) is None else self._capture(named, graph)
+            return self._issue(named) if (graph := state.capture()) is None else self._capture(named, graph)
 
     def decomposed(self, *arguments: Any, **keywords: Any) -> Any:
         return self._operator.decompose(*arguments, **keywords)
 
     def _check_devices(self, named: Named) -> None:
         for name, value in named.items():
-            for each in _tensors(value):
+            for each in tensors_in(value):
                 is_scalar = not each.dim() and name not in self._written
                 if not (each.is_cuda or self._name in _COPIES or is_scalar or name in _FROM_THE_HOST):
                     raise RuntimeError(
@@ -81,15 +75,39 @@ class _Kernel:
                         f"argument {name}, {each.device}"
                     )
 
+    def _issue(self, named: Named, outputs: Any = None) -> Any:
+        """On the current stream. A graph has `outputs` ready for the results."""
+        stream = state.this_thread.stream
+        ordering.finish_queued_work()
+        if torch.Tag.inplace_view in self._operator.tags:
+            return self._run(named)
+        footprint = Footprint(self._name, named, self._written, is_exact=ordering.wants_accesses(stream))
+        results = self._run(named)
+        for output, value in zip(tensors_in(outputs), tensors_in(results), strict=False):
+            if output.data_ptr() != value.data_ptr():
+                memory.on_host(output).copy_(memory.on_host(value))
+                memory.note_written(output)
+        footprint.finish(named, self._written, results if outputs is None else outputs, partial(self._varied, named))
+        if found := ordering.submit(ordering.Step(_NAMES.get(self._name, self._name), footprint.accesses), stream):
+            stream_races.report(found)
+        if outputs is None and makes_host_wait(self._name, self._operator, named):
+            ordering.host_waits_for(ordering.point_in(stream))
+        return results
+
+    def _varied(self, named: Named, changes: Named) -> Any:
+        return self._on_host(
+            {name: _mapped(partial(self._for_host, name), value) for name, value in named.items()} | changes
+        )
+
     def _run(self, named: Named) -> Any:
         host = {name: _mapped(partial(self._for_host, name), value) for name, value in named.items()}
         results = self._on_host(host)
         for name in self._written:
-            for tensor, alias in zip(_tensors(named.get(name)), _tensors(host.get(name)), strict=True):
+            for tensor, alias in zip(tensors_in(named.get(name)), tensors_in(host.get(name)), strict=True):
                 if tensor.is_cuda and tensor.shape != alias.shape:  # an `out` was resized
                     storage = (tensor if tensor.numel() else memory.uploaded(alias)).untyped_storage()
                     memory.place(tensor, storage, alias.shape, alias.stride(), alias.storage_offset())
-                memory.note_written(tensor, next(_tensors(named["src"]), None) if self._name == "copy_" else None)
+                memory.note_written(tensor, next(tensors_in(named["src"]), None) if self._name == "copy_" else None)
         return self._returned(named, results)
 
     def _for_host(self, name: str, tensor: Any) -> Any:
@@ -117,7 +135,7 @@ class _Kernel:
 
     def _wrap_numbers(self, host: Named) -> None:
         """Torch hands Python a number where its caller gave one for a tensor, but will not take it back."""
-        first = next(_tensors(list(host.values())), None)
+        first = next(tensors_in(list(host.values())), None)
         for name, value in host.items():
             if isinstance(value, int | float | complex) and str(self._parameters[name].type) == "Tensor":
                 host[name] = torch.tensor(value, dtype=torch.result_type(first, value), device=CPU)
@@ -132,9 +150,9 @@ class _Kernel:
         ]
         return tuple(values) if len(returns) > 1 else values[0] if returns else None
 
-    def _capture(self, named: Named, graph: list[state.Work]) -> Any:
+    def _capture(self, named: Named, graph: state.Capture) -> Any:
         """No work is done until a replay. A trial on meta tensors shows what to allocate for the results."""
-        is_to_host = any(not each.is_cuda for name in self._written for each in _tensors(named.get(name)))
+        is_to_host = any(not each.is_cuda for name in self._written for each in tensors_in(named.get(name)))
         is_sized_by_data = torch.Tag.dynamic_output_shape in self._operator.tags and self._name != "index"
         if self._name in _WAITS or is_sized_by_data or (is_to_host and not named.get("non_blocking")):
             state.refuse_in_capture(f"{self._name}, which waits for the GPU,")
@@ -151,12 +169,9 @@ class _Kernel:
 
         def replay() -> None:
             with torch._C.DisableTorchFunction(), torch._C._DisableAutocast(), torch.no_grad():
-                for output, value in zip(_tensors(outputs), _tensors(self._run(kept)), strict=True):
-                    if output.data_ptr() != value.data_ptr():
-                        memory.on_host(output).copy_(memory.on_host(value))
-                        memory.note_written(output)
+                self._issue(kept, [outputs])
 
-        graph.append(replay)
+        graph.add(replay, state.this_thread.stream)
         return returned
 
 

@@ -1,14 +1,13 @@
-"""Streams and events. Work is done in the order of the calls, which every order of streams allows."""
+"""Streams and events. Work is done in the order of the calls, so all that they do is to keep `ordering` informed."""
 
-from itertools import count
+import ctypes
 from typing import Any
 
 import torch
 
-from wavetank.pytorch import state
+from wavetank.pytorch import backward, ordering, state
 
 _CUDA = 1  # c10::DeviceType
-_numbers = count(1)
 
 
 def description(number: int) -> tuple[int, int, int]:
@@ -16,10 +15,19 @@ def description(number: int) -> tuple[int, int, int]:
     return number, 0, _CUDA
 
 
+def set_current(stream_id: int, **_: object) -> None:
+    if stream_id != state.this_thread.stream:
+        ordering.expect_other_streams()
+        backward.note_stream(stream_id)
+        state.this_thread.stream = stream_id
+
+
 class Stream(torch.Stream):  # type: ignore[misc]
     def __new__(cls, device: object = None, priority: int = 0, *, stream_id: int | None = None, **_: object) -> Any:
-        number = next(_numbers) if stream_id is None else stream_id
-        stream = super().__new__(cls, stream_id=number, device_index=0, device_type=_CUDA)
+        if stream_id is None:
+            stream_id = state.new_stream()
+            ordering.expect_other_streams()
+        stream = super().__new__(cls, stream_id=stream_id, device_index=0, device_type=_CUDA)
         stream.priority = priority
         return stream
 
@@ -30,24 +38,35 @@ class Stream(torch.Stream):  # type: ignore[misc]
     def cuda_stream(self) -> int:
         return int(self.stream_id)
 
+    native_handle = cuda_stream
+
+    @property
+    def _as_parameter_(self) -> ctypes.c_void_p:
+        return ctypes.c_void_p(self.stream_id)
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.cuda_stream
+
     @staticmethod
     def priority_range() -> tuple[int, int]:
         return 0, -1
 
     def __enter__(self) -> "Stream":
         self._outer.append(state.this_thread.stream)
-        state.this_thread.stream = self.stream_id
+        set_current(self.stream_id)
         return self
 
     def __exit__(self, *_: object) -> None:
-        state.this_thread.stream = self._outer.pop()
+        set_current(self._outer.pop())
 
     def query(self) -> bool:
+        ordering.host_waits_for(ordering.point_in(self.stream_id))
         return True
 
     def synchronize(self) -> None:
         if state.capture(self.stream_id) is not None:
             state.refuse_in_capture("waiting for a stream")
+        self.query()
 
     def record_event(self, event: "Event | None" = None) -> "Event":
         event = event or Event()
@@ -58,7 +77,18 @@ class Stream(torch.Stream):  # type: ignore[misc]
         event.wait(self)
 
     def wait_stream(self, stream: "Stream") -> None:
-        self.wait_event(stream.record_event())
+        ordering.make_wait(self.stream_id, ordering.point_in(stream.stream_id))
+
+
+class ExternalStream(Stream):
+    """One that HIP has made."""
+
+    def __new__(cls, stream_ptr: int, device: object = None, **_: object) -> Any:
+        return super().__new__(cls, stream_id=stream_ptr)
+
+
+def _number(stream: Stream | None) -> int:
+    return state.this_thread.stream if stream is None else int(stream.stream_id)
 
 
 class Event(torch.Event):  # type: ignore[misc]
@@ -68,21 +98,26 @@ class Event(torch.Event):  # type: ignore[misc]
     def __init__(self, enable_timing: bool = False, *_: object, **__: object) -> None:
         self._is_timed = enable_timing
         self._seconds: float | None = None
-        self._capture: list[state.Work] | None = None
+        self._point = ordering.Point()
 
     def record(self, stream: Stream | None = None) -> None:
-        self._seconds, self._capture = state.now(), state.capture(stream.stream_id if stream else None)
+        ordering.finish_queued_work()
+        self._seconds, self._point = state.now(), ordering.point_in(_number(stream))
 
     def wait(self, stream: Stream | None = None) -> None:
-        """A stream that waits for a captured one joins its capture."""
-        if any(each is self._capture for each in state.captures.values()) and self._capture is not None:
-            state.captures[stream.stream_id if stream else state.this_thread.stream] = self._capture
+        ordering.make_wait(_number(stream), self._point)
+
+    @property
+    def cuda_event(self) -> int:
+        raise state.NotProvidedError("a handle for HIP to torch's events; pass a stream, and use HIP's own events")
 
     def query(self) -> bool:
+        ordering.host_waits_for(self._point)
         return True
 
     def synchronize(self) -> None:
         state.refuse_in_capture("waiting for an event")
+        self.query()
 
     def elapsed_time(self, end: "Event") -> float:
         if not (self._is_timed and end._is_timed):

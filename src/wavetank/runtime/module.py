@@ -60,10 +60,11 @@ class LoadedKernel:
         values: Sequence[object],
         options: LaunchOptions,
         before: Iterable[Callable[["KernelCall"], None]] = (),
+        observers: Sequence[Any] = (),
         **geometry: Any,
     ) -> Run:
         """Run on host arrays, in place, once `before` have seen the call. The rest is as for `Device.pack_call`."""
-        if options.check and options.check <= set(PROGRAM_KINDS) - {"type-mismatch"}:
+        if options.check and options.check <= set(PROGRAM_KINDS) - {"type-mismatch"} and not observers:
             raise InputError(f"{', '.join(sorted(options.check))} applies only to a HIP program, so nothing is checked")
         device = self._module.device
         call = device.pack_call(self.code, self.info, self.parameters, values, **geometry)
@@ -72,7 +73,7 @@ class LoadedKernel:
             call = replace(call, buffers=[each.with_shadow(is_tracked=is_tracked) for each in call.buffers])
         for hook in before:
             hook(call)
-        return device.launch(call, options)
+        return device.launch(replace(call, observers=observers) if observers else call, options)
 
 
 class LoadedModule(Mapping[str, LoadedKernel]):

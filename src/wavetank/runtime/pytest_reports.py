@@ -55,28 +55,33 @@ class Supervisor:
     options: Mapping[str, Any]  # any of CHECK_OPTIONS, for blocks that do not set them
     is_shared: bool
 
-    def launch(
-        self, launch: Callable[..., Run], options: LaunchOptions, checks: Mapping[str, Any], before: Iterable[object]
-    ) -> Run:
-        """`checks` has those of CHECK_OPTIONS that the block has set, and `before` its hooks."""
+    def options_for(self, options: LaunchOptions, checks: Mapping[str, Any]) -> LaunchOptions:
+        """`checks` has those of CHECK_OPTIONS that the block has set."""
         chosen, suite = {**self.options, **checks}, self.run
-        was_asked_for = "check" in chosen
         if not chosen.setdefault("check", suite.checks_by_default and suite.defaults.check):
             chosen["suppressions"] = None  # they were written for the checks that are now off
         options = options.updated(**chosen)
         if options.check and (shared := suite.defaults.suppressions):
             options = options.updated(suppressions=shared.joined(options.suppressions))
+        return options
+
+    def launch(
+        self, launch: Callable[..., Run], options: LaunchOptions, checks: Mapping[str, Any], before: Iterable[object]
+    ) -> Run:
+        """`before` has the block's hooks."""
+        options, suite = self.options_for(options, checks), self.run
         suite.launches.update(["ran", "checked"] if options.check else ["ran"])
         try:
             run = launch(options, [*before, suite.note_call])
         except KernelFault:
             suite.has_gone_wrong = True
             raise
-        if not run.findings:
-            return run
-        charge, suite.has_gone_wrong = Charge(run.findings, self.is_shared), True
-        suite.charges.append(charge)
-        return _noting_reads(run, charge) if was_asked_for else run
+        return self.charged(run, checks) if run.findings else run
+
+    def charged(self, run: Run, checks: Mapping[str, Any]) -> Run:
+        charge, self.run.has_gone_wrong = Charge(run.findings, self.is_shared), True
+        self.run.charges.append(charge)
+        return _noting_reads(run, charge) if "check" in {**self.options, **checks} else run
 
 
 def _noting_reads(run: Run, charge: Charge) -> Run:

@@ -1,6 +1,6 @@
 """The emulated device, as programs that size their grids and time their kernels see it."""
 
-from wavetank.pytorch import state
+from wavetank.pytorch import ordering, state
 from wavetank.target import Target
 from wavetank.triton.launcher import current_emulation
 
@@ -37,25 +37,32 @@ def device_properties(target: Target) -> dict[str, object]:
 
 
 class Event:
-    """Launches finish before they return, so an event is just the host's time, or in a profile the modelled time."""
+    """Launches finish before they return, so an event's time is just the host's, or in a profile the modelled one."""
 
     def __init__(self, *_: object, **__: object) -> None:
-        self._seconds = 0.0
+        self._seconds, self._point = 0.0, ordering.Point()
 
     def record(self, stream: object = None) -> None:
-        self._seconds = state.now()
+        ordering.finish_queued_work()
+        self._seconds, self._point = state.now(), ordering.point_in(_number(stream))
 
     def wait(self, stream: object = None) -> None:
-        pass
+        ordering.make_wait(_number(stream), self._point)
 
-    synchronize = wait
+    def synchronize(self) -> None:
+        ordering.host_waits_for(self._point)
 
     def query(self) -> bool:
+        self.synchronize()
         return True
 
     def elapsed_time(self, end: "Event") -> float:
         return 1e3 * (end._seconds - self._seconds)
 
 
+def _number(stream: object) -> int:
+    return getattr(stream, "stream_id", state.this_thread.stream)
+
+
 def synchronize(device: object = None) -> None:
-    """Nothing is ever in flight."""
+    ordering.host_waits_for()

@@ -9,6 +9,7 @@ from triton.runtime.driver import driver as drivers
 
 from wavetank.errors import InputError
 from wavetank.pytorch import state
+from wavetank.pytorch.stream_races import Watcher, watched_by, watchers
 from wavetank.runtime.autotuning import configs_to_try
 from wavetank.runtime.module import LoadedKernel
 from wavetank.runtime.options import DEFAULT_OPTIONS, OPTIONS
@@ -45,13 +46,19 @@ def emulate(target: str, **options: Any) -> Iterator[list[Run]]:
         if command:
             command.report(run, kernel, stages)
 
+    def report_race(run: Run) -> None:
+        runs.append(run)
+        if command and watchers[0] is not watcher:
+            watchers[0].report(run)
+
     driver, previous = new_driver(target, options, report), drivers._active
     driver.emulation.before_launch = before_launch
     if command:
         driver.emulation.report_failure = command.report_failure
+    watcher = Watcher(driver.emulation.options, driver.emulation.checks, report_race)
     drivers.set_active(driver)
     try:
-        with _shown_to_torch(driver.emulation.target):
+        with watched_by(watcher), _shown_to_torch(driver.emulation.target):
             yield runs
     finally:
         drivers.set_active(previous)

@@ -1,7 +1,7 @@
 """What Triton calls to launch one compiled kernel."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
 from pathlib import Path
@@ -12,9 +12,11 @@ from triton.runtime import _allocation
 from triton.runtime.cache import get_cache_manager
 from triton.runtime.driver import driver as drivers
 
+from wavetank.checks.findings import merged
 from wavetank.errors import Error, InputError, OutOfBoundsFault
-from wavetank.pytorch import state
+from wavetank.pytorch import ordering, state, stream_races
 from wavetank.runtime.launch import KernelCall
+from wavetank.runtime.memory import Buffer
 from wavetank.runtime.module import LoadedKernel
 from wavetank.runtime.options import LaunchOptions
 from wavetank.runtime.pytest_reports import current_supervisor
@@ -73,7 +75,7 @@ class Launcher:
         grid_x: int,
         grid_y: int,
         grid_z: int,
-        stream: int,
+        stream: int | None,
         kernel: LoadedKernel,
         packed_metadata: object,
         launch_metadata: object,
@@ -88,11 +90,12 @@ class Launcher:
             raise InputError(f"{kernel.name} takes {len(self._signature)} arguments, but got {len(arguments)}")
         if enter_hook is not None:
             enter_hook(launch_metadata)
-        work = partial(self._run, kernel, (int(grid_x), int(grid_y), int(grid_z)), stream, arguments)
+        work = partial(self._run, kernel, (int(grid_x), int(grid_y), int(grid_z)))
+        stream = state.this_thread.stream if stream is None else stream
         if (graph := state.capture(stream)) is None:
-            work(emulation)
-        else:  # a replay belongs to the block that it is in
-            graph.append(lambda: work(current_emulation() or emulation))
+            work(stream, arguments, emulation)
+        else:  # a replay belongs to the block and the stream that it is in
+            graph.add(lambda: work(state.this_thread.stream, arguments, current_emulation() or emulation), stream)
         if exit_hook is not None:
             exit_hook(launch_metadata)
 
@@ -130,6 +133,7 @@ class Launcher:
         arguments: Iterable[object],
     ) -> Run:
         metadata = self._metadata
+        ordering.finish_queued_work()
         memory = LaunchMemory(emulation.buffers, makes_pointers=self._makes_pointers)
         flattener = Flattener(metadata, memory)
         values: list[object] = []
@@ -146,8 +150,10 @@ class Launcher:
             block=metadata.num_warps * metadata.warp_size,
             cluster=metadata.num_ctas,  # its code objects are of version 5, which does not record that
             lds=metadata.shared,
-            buffers=memory.buffers(),
+            buffers=(buffers := memory.buffers()),
         )
+        if state.shown:
+            launch = partial(_launch_on_stream, launch, kernel.name, buffers, stream)
         supervisor, options = current_supervisor(), emulation.options
         try:
             if supervisor:
@@ -167,3 +173,23 @@ class Launcher:
         if size and has_profile_allocator():
             return _allocation._profile_allocator(size, self._metadata.profile_scratch_align, stream)
         return np.zeros(size, np.uint8) if size else None
+
+
+def _launch_on_stream(
+    launch: Callable[..., Run],
+    name: str,
+    buffers: Iterable[Buffer],
+    stream: int,
+    options: LaunchOptions,
+    before: Iterable[object],
+) -> Run:
+    """Its findings include its races with earlier work on torch's other streams."""
+    if "stream-race" not in options.check:
+        return launch(options, before)
+    from wavetank.triton.footprint import Footprint  # which needs Numba
+
+    footprint = Footprint(buffers, is_whole=ordering.wants_accesses(stream))
+    run = launch(options, before, [footprint])
+    if found := ordering.submit(ordering.Step(name, footprint.on_device, name), stream):
+        return replace(run, findings=merged([stream_races.logged(found, options), run.findings]))
+    return run

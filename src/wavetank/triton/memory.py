@@ -14,6 +14,7 @@ import numpy as np
 from triton.runtime.jit import TensorWrapper
 
 from wavetank.errors import InputError
+from wavetank.pytorch import ordering
 from wavetank.runtime.memory import Buffer, buffer_of, is_array
 from wavetank.triton.tensors import Array, Tensor, wrapped_arrays
 
@@ -99,7 +100,9 @@ class LaunchMemory:
         if not isinstance(address, int):
             raise InputError(f"{name} is a pointer, so it takes a tensor or None, not {type(value).__name__}")
         if address:
-            holders = [buffer for buffer, _ in _live_allocations() if buffer.start <= address < buffer.end]
+            from_hip = ordering.queues.allocation_at(address)
+            known = [from_hip] if from_hip else (buffer for buffer, _ in _live_allocations())
+            holders = [buffer for buffer in known if buffer.start <= address < buffer.end]
             if not holders:
                 raise InputError(f"{name} is the address {address:#x}, which is in no CPU tensor or wrapped array")
             self._buffers += [replace(holder, name=name) for holder in holders]

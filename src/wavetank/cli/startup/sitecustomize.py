@@ -57,11 +57,12 @@ class _ImportWatcher:
         if latest == "triton":
             from wavetank.triton.whole_program import emulate_from_now_on
 
+            settings.pop("throughput", None)  # it is of HIP's dispatches
             emulate_from_now_on(**settings)
         else:
             from wavetank.pytorch.gpu import show_gpu_from_now_on
 
-            show_gpu_from_now_on(settings["target"])
+            show_gpu_from_now_on(settings)
 
 
 def _run_the_file_that_this_one_hides() -> None:

@@ -1,0 +1,62 @@
+"""A "cuda" tensor is device memory to HIP, and torch's streams are HIP's."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from wavetank.toolchain.compiler import compile_both_sides
+from wavetank.toolchain.tools import bundled_tool
+
+pytest.importorskip("triton")
+
+PROGRAMS, TARGETS = Path(__file__).with_name("programs"), ("gfx942", "gfx1201")
+SUITE, FLAGS = PROGRAMS / "mixed_suite.py", ["-fPIC", "-fno-exceptions", "-g"]
+
+
+@pytest.fixture(scope="module")
+def python(tmp_path_factory):
+    from wavetank.hip.shim.build import SONAMES, library_folder
+
+    folder = tmp_path_factory.mktemp("libraries")
+    with library_folder() as shim:
+        for target in TARGETS:
+            (folder / "unit.o").write_bytes(compile_both_sides(PROGRAMS / "library.hip", target, FLAGS))
+            link = [*bundled_tool("ld.lld"), "-shared", "unit.o", shim / SONAMES[0], "-o", f"{target}.so"]
+            subprocess.run(link, cwd=folder, check=True)
+    (folder / "test_suite.py").write_text(SUITE.read_text())
+
+    def run(*words):
+        environment = os.environ | {"LIBRARIES": str(folder)}
+        done = subprocess.run([sys.executable, *words], cwd=folder, env=environment, capture_output=True, text=True)
+        print(done.stdout, done.stderr)
+        return done
+
+    return run
+
+
+def test_under_pytest_with_one_flag(python):
+    flags = "--wavetank-every-test", f"--wavetank-target={','.join(TARGETS)}", "-n1", "--tb=short"
+    output = python("-m", "pytest", *flags, "test_suite.py").stdout
+    assert re.search(r"\b8 failed, 8 passed(, \d+ warnings?)? in", output)
+    failures = dict(re.findall(r"^_+ test_has_bug_(\S+) _+$(.*?)(?=^[_=]{3})", output, re.DOTALL | re.MULTILINE))
+    for target in TARGETS:
+        assert "past the end of a tensor of 252 bytes, made at test_suite.py:" in failures[f"out_of_bounds[{target}]"]
+        assert "uninitialized: " in failures[f"uninitialized[{target}]"]
+        race = r"by bump at test_suite.py:\d+ on the default stream and read by doubled at test_suite.py:\d+ on side"
+        assert re.search(race, failures[f"stream_race[{target}]"])
+        assert "hipErrorInvalidConfiguration" in failures[f"in_its_launch[{target}]"]
+    assert "40 launches" in output
+
+
+def test_under_exec(python):
+    tests = ["test_torch_triton_and_hip_take_turns", "test_has_bug_stream_race"]
+    done = python("-m", "wavetank", "exec", "--target=gfx942", "--check", "--json", "--", sys.executable, SUITE, *tests)
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["status"], report["errors"], report["checked_launches"]) == (1, 0, [], 6)
+    assert {each["kind"] for each in report["findings"]} == {"stream-race"}
+    assert all("wait_stream()" in each["fix"] for each in report["findings"])

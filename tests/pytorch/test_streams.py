@@ -1,0 +1,231 @@
+"""Races between torch's streams. What is safe and what is not is from torch's notes on CUDA semantics."""
+
+import inspect
+import threading
+
+import pytest
+import torch
+
+pytest.importorskip("triton")
+
+import triton
+import triton.language as tl
+
+from wavetank.triton import emulate
+
+cuda = torch.cuda
+
+
+@triton.jit
+def bump(x, start):
+    offsets = start + tl.arange(0, 64)
+    tl.store(x + offsets, tl.load(x + offsets) + 1)
+
+
+def findings_of(program, *arguments, check=True):
+    with emulate("gfx942", check=check) as runs:
+        program(*arguments)
+    return [each for run in runs for each in run.findings]
+
+
+def ones(size=128):
+    return torch.ones(size, device="cuda")
+
+
+def line_with(function, text):
+    lines, first = inspect.getsourcelines(function)
+    return f"test_streams.py:{first + next(n for n, each in enumerate(lines) if text in each)}"
+
+
+def hand_over(order):
+    x = ones() * 2
+    event = cuda.current_stream().record_event()
+    side = cuda.Stream()
+    order(x, event, side)
+    with cuda.stream(side):
+        x.sum()
+
+
+def test_a_finding_names_both_lines():
+    (finding,) = findings_of(hand_over, lambda *_: None)
+    first, second = line_with(hand_over, "* 2"), line_with(hand_over, "x.sum()")
+    assert (finding.kind, finding.other.source, finding.source) == ("stream-race", first, second)
+    assert f"written by mul at {first} on the default stream and read by sum at {second} on side" in finding.message
+    assert "wait_stream()" in finding.fix
+
+
+ORDERS = {
+    "wait_stream": lambda x, event, side: side.wait_stream(cuda.current_stream()),
+    "wait_event": lambda x, event, side: side.wait_event(event),
+    "event": lambda x, event, side: event.synchronize(),
+    "query": lambda x, event, side: event.query(),
+    "stream": lambda x, event, side: cuda.default_stream().synchronize(),
+    "device": lambda x, event, side: cuda.synchronize(),
+    "accelerator": lambda x, event, side: torch.accelerator.synchronize(),
+    "item": lambda x, event, side: x[0].item(),
+    "download": lambda x, event, side: x.cpu(),
+    "upload": lambda x, event, side: torch.ones(1).cuda(),
+    "mask": lambda x, event, side: x[x > 0],
+    "do_bench": lambda x, event, side: triton.testing.do_bench(lambda: None, warmup=0, rep=0),
+}
+NO_ORDERS = {
+    "the wrong way": lambda x, event, side: cuda.current_stream().wait_stream(side),
+    "the wrong stream": lambda x, event, side: side.synchronize(),
+    "no record": lambda x, event, side: side.wait_event(cuda.Event()),
+    "download": lambda x, event, side: x.to("cpu", non_blocking=True),
+    "clone": lambda x, event, side: x.clone(),
+    "record_stream": lambda x, event, side: x.record_stream(side),
+}
+
+
+@pytest.mark.parametrize("name", ORDERS)
+def test_what_orders_streams(name):
+    assert not findings_of(hand_over, ORDERS[name])
+
+
+@pytest.mark.parametrize("name", NO_ORDERS)
+def test_what_does_not(name):
+    assert len(findings_of(hand_over, NO_ORDERS[name])) == 1
+
+
+def on_two_streams(first, second):
+    x, rows = ones(), torch.arange(128, device="cuda")
+    cuda.synchronize()
+    for work in (first, second):
+        with cuda.stream(cuda.Stream()):
+            work(x, rows)
+
+
+SHARING = [
+    (lambda x, i: bump[(1,)](x, 0), lambda x, i: bump[(1,)](x, 64), False),
+    (lambda x, i: bump[(1,)](x, 0), lambda x, i: bump[(1,)](x, 48), True),
+    (lambda x, i: bump[(1,)](x[64:], 0), lambda x, i: x[:64].neg_(), False),
+    (lambda x, i: bump[(1,)](x[64:], 0), lambda x, i: x[:65].sum(), True),
+    (lambda x, i: x.sum(), lambda x, i: x.max(), False),
+    (lambda x, i: x.view(8, 16)[:, :8].neg_(), lambda x, i: x.view(8, 16)[:, 8:].neg_(), False),
+    (lambda x, i: x[::2].neg_(), lambda x, i: x[1::3].neg_(), True),
+    (lambda x, i: x.index_fill_(0, i[:9], 5), lambda x, i: x[i[9:]], False),
+    (lambda x, i: x.index_put_([i[:10]], ones(10) * 5), lambda x, i: x.index_select(0, i[9:]), True),
+    (lambda x, i: x.index_add_(0, i, ones()), lambda x, i: x.index_add_(0, i, ones()), False),
+    (lambda x, i: x.neg_(), lambda x, i: torch.zeros_like(x.unsqueeze(0).squeeze_()), False),
+]
+
+
+@pytest.mark.parametrize(("first", "second", "is_race"), SHARING)
+def test_only_the_bytes_that_are_touched_count(first, second, is_race):
+    assert [each.kind for each in findings_of(on_two_streams, first, second)] == ["stream-race"] * is_race
+
+
+def test_a_launch_from_before_there_was_another_stream():
+    def program():
+        bump[(1,)](x := ones(), 0)
+        with cuda.stream(cuda.Stream()):
+            x.zero_()
+
+    findings = findings_of(program, check="stream-race")
+    assert line_with(bump.fn, "tl.store") in {each.other.source for each in findings}
+    assert any(f"by bump at {line_with(program, 'bump')} on the default stream" in each.message for each in findings)
+
+
+@pytest.mark.parametrize("cure", [None, "record_stream", "wait"])
+def test_the_allocator_reuses_what_another_stream_is_reading(cure):
+    def program():
+        x, side = ones(), cuda.Stream()
+        side.wait_stream(cuda.current_stream())
+        with cuda.stream(side):
+            total = x.sum()
+        if cure == "record_stream":
+            x.record_stream(side)
+        del x
+        if cure == "wait":
+            cuda.current_stream().wait_stream(side)
+        torch.zeros(128, device="cuda")
+        cuda.synchronize()
+        assert total.item() == 128
+
+    assert ["record_stream()" in each.fix for each in findings_of(program)] == [True] * (not cure)
+
+
+@pytest.mark.parametrize("way", ["same stream", "caller's stream", "waited", "not waited"])
+def test_backward_runs_on_the_streams_of_forward(way):
+    def program():
+        x, side = ones().requires_grad_(), cuda.Stream()
+        side.wait_stream(cuda.current_stream())
+        with cuda.stream(side):
+            loss = (x.exp() * x).sum()
+            if way != "caller's stream":
+                loss.backward()
+        if way == "caller's stream":
+            loss.backward()
+        if way == "waited":
+            cuda.current_stream().wait_stream(side)
+        with cuda.stream(side if way == "same stream" else cuda.default_stream()):
+            x.grad.sum()
+
+    assert len(findings_of(program)) == (way == "not waited")
+
+
+def test_a_training_step_is_warmed_up_captured_and_replayed():
+    def program():
+        model, x, side = torch.nn.Linear(8, 8).cuda(), torch.randn(4, 8, device="cuda"), cuda.Stream()
+
+        def step():
+            model.zero_grad()
+            model(x).square().mean().backward()
+            with torch.no_grad():
+                torch._foreach_add_(list(model.parameters()), [each.grad for each in model.parameters()], alpha=-0.1)
+
+        side.wait_stream(cuda.current_stream())
+        with cuda.stream(side):
+            step(), step()
+        cuda.current_stream().wait_stream(side)
+        with cuda.graph(graph := cuda.CUDAGraph()):
+            step()
+        for _ in range(2):
+            x.copy_(torch.rand_like(x))
+            graph.replay()
+        model.weight.sum()
+
+    assert not findings_of(program)
+
+
+@pytest.mark.parametrize("fault", [None, "branches", "replay"])
+def test_only_its_edges_order_a_graph(fault):
+    def program():
+        x, side = ones(), cuda.Stream()
+        with cuda.graph(graph := cuda.CUDAGraph()):
+            side.wait_stream(cuda.current_stream())
+            with cuda.stream(side):
+                bump[(1,)](x, 0)
+            if fault != "branches":
+                cuda.current_stream().wait_stream(side)
+            y = x * 2
+            cuda.current_stream().wait_stream(side)
+        with cuda.stream(side if fault == "replay" else cuda.default_stream()):
+            graph.replay()
+        y.sum()
+
+    findings = findings_of(program)
+    assert [f"mul at {line_with(program, '* 2')} in a graph" in each.message for each in findings] == [True] * bool(
+        fault
+    )
+    assert all(("in the capture" in each.fix) == (fault == "branches") for each in findings)
+
+
+def test_a_loader_thread_prefetches():
+    def program():
+        side, batches = cuda.Stream(), []
+
+        def fetch():
+            with cuda.stream(side):
+                batches.append((torch.ones(64).pin_memory().to("cuda", non_blocking=True) * 2, side.record_event()))
+
+        for _ in range(3):
+            (thread := threading.Thread(target=fetch)).start()
+            thread.join()
+            batch, event = batches.pop()
+            event.wait()
+            batch.record_stream(cuda.current_stream())
+            batch.sum()
+
+    assert not findings_of(program)
