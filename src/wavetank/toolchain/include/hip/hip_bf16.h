@@ -6,3 +6,27 @@ typedef __bf16 __hip_bfloat16;
 typedef HIP_vector_type<__bf16, 2> __hip_bfloat162;
 
 __WT_NARROW_FLOAT(__hip_bfloat16, __hip_bfloat162, bfloat16)
+
+// The same numbers as bits. __hip_bfloat16_raw{1} has the bits 1.
+struct __hip_bfloat16_raw {
+  unsigned short x;
+  __hip_bfloat16_raw() = default;
+  template <class T>
+  __WT_ANYWHERE __hip_bfloat16_raw(T from) : x(__is_same(T, __bf16) ? __bfloat16_as_ushort(from) : ushort(from)) {}
+  __WT_ANYWHERE operator __bf16() const { return __ushort_as_bfloat16(x); }
+};
+struct alignas(4) __hip_bfloat162_raw {
+  unsigned short x, y;
+  __hip_bfloat162_raw() = default;
+  __WT_ANYWHERE __hip_bfloat162_raw(ushort x, ushort y) : x(x), y(y) {}
+  __WT_ANYWHERE __hip_bfloat162_raw(__hip_bfloat162 v) : x(__bfloat16_as_ushort(v.x)), y(__bfloat16_as_ushort(v.y)) {}
+  __WT_ANYWHERE operator __hip_bfloat162() const { return {__ushort_as_bfloat16(x), __ushort_as_bfloat16(y)}; }
+};
+
+#define HIPRT_ZERO_BF16 __ushort_as_bfloat16(0)
+#define HIPRT_NEG_ZERO_BF16 __ushort_as_bfloat16(0x8000)
+#define HIPRT_MIN_DENORM_BF16 __ushort_as_bfloat16(1)
+#define HIPRT_ONE_BF16 __ushort_as_bfloat16(0x3f80)
+#define HIPRT_MAX_NORMAL_BF16 __ushort_as_bfloat16(0x7f7f)
+#define HIPRT_INF_BF16 __ushort_as_bfloat16(0x7f80)
+#define HIPRT_NAN_BF16 __ushort_as_bfloat16(0x7fff)

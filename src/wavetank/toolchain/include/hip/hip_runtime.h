@@ -7,22 +7,34 @@
 #include <limits.h>
 
 #include <hip/hip_runtime_api.h>
+#include <hip/library_types.h>
 
 #ifdef __HIP__
 #include <hip/parts/atomics.h>
 #include <hip/parts/bits.h>
-#include <hip/parts/device_runtime.h>
+#include <hip/parts/conversions.h>
+#include <hip/parts/heap.h>
 #include <hip/parts/math.h>
 #include <hip/parts/printf.h>
 #include <hip/parts/wave.h>
 #include <hip/parts/workgroup.h>
 #endif
 
-// ROCm's header brings these in, and host code relies on that. They are slow, so a source is first tried without.
+// These are slow to parse, so a source is first tried without them.
 #ifdef __WT_HOST_CODE
+#include <hip/parts/rare_math.h>
+// ROCm's header brings these in, and host code relies on that.
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <limits>
+#include <new>
+#include <tuple>
+#include <utility>
+#elif !defined(__HIP__)
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
 #endif

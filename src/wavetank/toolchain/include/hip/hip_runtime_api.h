@@ -1,5 +1,6 @@
 // HIP's host functions, which the shim library of wavetank exec answers. Any C or C++ compiler can read this.
 #pragma once
+#include <hip/hip_common.h>
 #include <hip/hip_version.h>
 #include <hip/parts/host_calls.h>
 #ifdef __cplusplus

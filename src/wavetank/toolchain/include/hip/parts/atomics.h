@@ -31,16 +31,19 @@ __WT_DEFINE(_block, __HIP_MEMORY_SCOPE_WORKGROUP, "workgroup")
 __WT_DEFINE(_system, __HIP_MEMORY_SCOPE_SYSTEM, "")
 #undef __WT_DEFINE
 
-// Works on any memory, by a compare-and-swap loop where the hardware's float addition does not.
-template <class T> __WT_INLINE T safeAtomicAdd(T *address, __wt_same<T> value) {
-  [[clang::atomic(remote_memory, fine_grained_memory)]] {
-    return __hip_atomic_fetch_add(address, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+// The safe forms work on any memory, by a compare-and-swap loop where the hardware's float operation does not.
+// The unsafe ones let the compiler use that operation, whatever it does with denormals.
+#define __WT_DEFINE(name, operation, ...)                                                          \
+  template <class T> __WT_INLINE T name(T *address, __wt_same<T> value) {                          \
+    [[clang::atomic(__VA_ARGS__)]] {                                                               \
+      return __hip_atomic_##operation(address, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT); \
+    }                                                                                              \
   }
-}
+#define __WT_BOTH(name, operation)                                             \
+  __WT_DEFINE(safeAtomic##name, operation, remote_memory, fine_grained_memory) \
+  __WT_DEFINE(unsafeAtomic##name, operation, no_remote_memory, no_fine_grained_memory, ignore_denormal_mode)
+__WT_BOTH(Add, fetch_add) __WT_BOTH(Min, fetch_min) __WT_BOTH(Max, fetch_max)
+#undef __WT_BOTH
+#undef __WT_DEFINE
 
-// Lets the compiler use the hardware's float addition, whatever that does with denormals.
-template <class T> __WT_INLINE T unsafeAtomicAdd(T *address, __wt_same<T> value) {
-  [[clang::atomic(no_remote_memory, no_fine_grained_memory, ignore_denormal_mode)]] {
-    return __hip_atomic_fetch_add(address, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
-  }
-}
+__WT_INLINE void atomicAddNoRet(float *address, float value) { unsafeAtomicAdd(address, value); }

@@ -1,6 +1,6 @@
 // Integer intrinsics, and casts between numbers and their bits.
 #pragma once
-#include <hip/parts/language.h>
+#include <hip/parts/device_runtime.h>
 
 __WT_INLINE int __popc(unsigned x) { return __builtin_popcount(x); }
 __WT_INLINE int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
@@ -10,7 +10,38 @@ __WT_INLINE int __ffs(unsigned x) { return __builtin_ctzg(x, -1) + 1; }
 __WT_INLINE int __ffsll(unsigned long long x) { return __builtin_ctzg(x, -1) + 1; }
 __WT_INLINE unsigned __brev(unsigned x) { return __builtin_bitreverse32(x); }
 __WT_INLINE unsigned long long __brevll(unsigned long long x) { return __builtin_bitreverse64(x); }
+__WT_INLINE unsigned __lastbit_u32_u64(unsigned long long x) { return __builtin_ctzg(x, -1); }
 
+#define __WT_DEFINE(T, bits)                                                                   \
+  __WT_INLINE T __bitextract_u##bits(T x, unsigned offset, unsigned width) {                   \
+    return x >> offset % bits & ((T(1) << width % bits) - 1);                                  \
+  }                                                                                            \
+  __WT_INLINE T __bitinsert_u##bits(T x, T field, unsigned offset, unsigned width) {           \
+    return x ^ ((x ^ field << offset % bits) & ((T(1) << width % bits) - 1) << offset % bits); \
+  }
+__WT_DEFINE(unsigned, 32) __WT_DEFINE(uint64_t, 64)
+#undef __WT_DEFINE
+
+// The place of the set bit that has n set bits below it.
+__WT_INLINE int __wt_nth_bit(unsigned long long mask, unsigned n) {
+  int place = 0;
+  for (int step = 32; step; step /= 2)
+    if (unsigned(__popcll(mask & ((1ull << (place + step)) - 1))) <= n) place += step;
+  return place;
+}
+// The count-th set bit from `base`, upwards or, for a negative count, downwards. -1 if there is none.
+__WT_INLINE int __fns64(unsigned long long mask, unsigned base, int count) {
+  if (count == 0) return mask >> base & 1 ? base : -1;
+  int n = count > 0 ? __popcll(mask & ((1ull << base) - 1)) + count - 1 : __popcll(mask << (63 - base)) + count;
+  return n >= 0 && n < __popcll(mask) ? __wt_nth_bit(mask, n) : -1;
+}
+__WT_INLINE int __fns32(uint64_t mask, unsigned base, int count) { return __fns64(uint(mask), base, count); }
+__WT_INLINE int __fns(unsigned mask, unsigned base, int count) { return __fns64(mask, base, count); }
+
+__WT_INLINE int __hadd(int a, int b) { return ((long long)a + b) >> 1; }
+__WT_INLINE int __rhadd(int a, int b) { return ((long long)a + b + 1) >> 1; }
+__WT_INLINE unsigned __uhadd(unsigned a, unsigned b) { return ((long long)a + b) >> 1; }
+__WT_INLINE unsigned __urhadd(unsigned a, unsigned b) { return ((long long)a + b + 1) >> 1; }
 __WT_INLINE int __mulhi(int a, int b) { return (long long)a * b >> 32; }
 __WT_INLINE unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
 __WT_INLINE long long __mul64hi(long long a, long long b) { return (__int128)a * b >> 64; }
@@ -27,6 +58,12 @@ __WT_INLINE unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift
 }
 __WT_INLINE unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
   return ((unsigned long long)high << 32 | low) >> (shift & 31);
+}
+__WT_INLINE unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned shift) {
+  return shift > 31 ? low : __funnelshift_l(low, high, shift);
+}
+__WT_INLINE unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned shift) {
+  return shift > 31 ? high : __funnelshift_r(low, high, shift);
 }
 
 // Each hex digit of `selector` picks one of the eight bytes.

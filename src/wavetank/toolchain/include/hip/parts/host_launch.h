@@ -41,7 +41,11 @@ __WT_UNION(hipLaunchAttributeValue) {
   hipLaunchMemSyncDomainMap memSyncDomainMap;
   hipLaunchMemSyncDomain memSyncDomain;
 };
-__WT_STRUCT(hipLaunchAttribute) { hipLaunchAttributeID id; char pad[4]; union { hipLaunchAttributeValue val, value; }; };
+__WT_STRUCT(hipLaunchAttribute) {
+  hipLaunchAttributeID id;
+  char pad[4];
+  union { hipLaunchAttributeValue val, value; };
+};
 
 __WT_STRUCT(hipLaunchConfig_t) {
   dim3 gridDim, blockDim;

@@ -31,7 +31,9 @@
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
 #define HIP_KERNEL_NAME(...) __VA_ARGS__
-#define hipLaunchKernelGGL(kernel, grid, block, lds, stream, ...) kernel<<<grid, block, lds, stream>>>(__VA_ARGS__)
+// In two steps, so that one macro may stand for several arguments.
+#define hipLaunchKernelGGL(kernel, ...) __WT_LAUNCH((kernel), __VA_ARGS__)
+#define __WT_LAUNCH(kernel, grid, block, lds, stream, ...) kernel<<<grid, block, lds, stream>>>(__VA_ARGS__)
 
 // The optional second argument is the least number of waves per SIMD that the registers should leave room for.
 #define __launch_bounds__(...) __WT_LAUNCH_BOUNDS(__VA_ARGS__, 1, )

@@ -8,8 +8,8 @@ template <bool> struct __wt_if;
 template <> struct __wt_if<true> {
   template <class T> using type = T;
 };
-template <class A, class B>
-using __wt_common = typename __wt_if<__is_arithmetic(A) && __is_arithmetic(B)>::template type<decltype(A() + B())>;
+template <class T> using __wt_number = typename __wt_if<__is_arithmetic(T) || __is_enum(T)>::template type<T>;
+template <class A, class B> using __wt_common = decltype(__wt_number<A>() + __wt_number<B>());
 
 // Maths on an integer is done in double, and on a narrow float in float.
 template <class T> using __wt_real = __type_pack_element<(__is_integral(T) || sizeof(T) > 4), float, double>;
@@ -23,23 +23,26 @@ template <class A, class B> __WT_ANYWHERE constexpr __wt_common<A, B> max(A a, B
   return y > x || x != x ? y : x;
 }
 
-#define __WT_DEFINE(name)                                \
+#define __WT_OVERLOAD_UNARY(name)                        \
   __WT_INLINE float name(float x) { return name##f(x); } \
   template <class A, class = __wt_common<A, A>> __WT_INLINE auto name(A x) { return name((__wt_real<A>)x); }
-__WT_UNARY(__WT_DEFINE)
-#undef __WT_DEFINE
+__WT_UNARY(__WT_OVERLOAD_UNARY)
 
 // As in ROCm, a float with an int stays a float.
-#define __WT_DEFINE(name)                                                                    \
+#define __WT_OVERLOAD_BINARY(name)                                                           \
   __WT_INLINE float name(float x, float y) { return name##f(x, y); }                         \
   __WT_INLINE float name(float x, int y) { return name##f(x, y); }                           \
   template <class A, class B, class = __wt_common<A, B>> __WT_INLINE double name(A x, B y) { \
     return name((double)x, (double)y);                                                       \
   }
-__WT_BINARY(__WT_DEFINE)
-#undef __WT_DEFINE
+__WT_BINARY(__WT_OVERLOAD_BINARY)
 
 __WT_INLINE float fma(float x, float y, float z) { return fmaf(x, y, z); }
+template <class A, class B, class C, class = __wt_common<__wt_common<A, B>, C>> __WT_INLINE double fma(A x, B y, C z) {
+  return fma((double)x, (double)y, (double)z);
+}
+__WT_INLINE void sincos(float x, float *sine, float *cosine) { sincosf(x, sine, cosine); }
+__WT_INLINE float scalbn(float x, int exponent) { return ldexpf(x, exponent); }
 __WT_INLINE float ldexp(float x, int exponent) { return ldexpf(x, exponent); }
 __WT_INLINE float frexp(float x, int *exponent) { return frexpf(x, exponent); }
 __WT_INLINE float modf(float x, float *whole) { return modff(x, whole); }
@@ -59,7 +62,7 @@ namespace std {
 #define __WT_DEFINE(name) using ::name;
 __WT_UNARY(__WT_DEFINE) __WT_BINARY(__WT_DEFINE) __WT_CLASSIFIERS(__WT_DEFINE)
 #undef __WT_DEFINE
-using ::abs, ::fma, ::frexp, ::ldexp, ::modf;
+using ::abs, ::fma, ::frexp, ::ldexp, ::modf, ::scalbn;
 using ::int16_t, ::int32_t, ::int64_t, ::int8_t, ::size_t, ::uint16_t, ::uint32_t, ::uint64_t, ::uint8_t;
 }  // namespace std
 
@@ -87,20 +90,3 @@ __WT_INLINE double __fma_rn(double x, double y, double z) { return fma(x, y, z);
 __WT_DEFINE(float, f)
 __WT_DEFINE(double, d)
 #undef __WT_DEFINE
-
-#define __WT_TO_INTEGER(name, To, From)                    \
-  __WT_INLINE To name##_rn(From x) { return (To)rint(x); } \
-  __WT_INLINE To name##_rz(From x) { return (To)x; }       \
-  __WT_INLINE To name##_ru(From x) { return (To)ceil(x); } \
-  __WT_INLINE To name##_rd(From x) { return (To)floor(x); }
-__WT_TO_INTEGER(__float2int, int, float)
-__WT_TO_INTEGER(__float2uint, unsigned, float)
-__WT_TO_INTEGER(__float2ll, long long, float)
-__WT_TO_INTEGER(__double2int, int, double)
-__WT_TO_INTEGER(__double2uint, unsigned, double)
-__WT_TO_INTEGER(__double2ll, long long, double)
-__WT_INLINE float __int2float_rn(int x) { return x; }
-__WT_INLINE float __uint2float_rn(unsigned x) { return x; }
-__WT_INLINE float __ll2float_rn(long long x) { return x; }
-__WT_INLINE float __double2float_rn(double x) { return x; }
-__WT_INLINE double __int2double_rn(int x) { return x; }

@@ -57,12 +57,25 @@ __WT_VECTOR_FUNCTION __WT_VECTOR operator-(__WT_VECTOR a) {
   for (int i = 0; i < N; i++) a[i] = -a[i];
   return a;
 }
+__WT_VECTOR_FUNCTION __WT_VECTOR operator+(__WT_VECTOR a) { return a; }
+__WT_VECTOR_FUNCTION __WT_VECTOR operator~(__WT_VECTOR a) { return a ^ T(-1); }
+__WT_VECTOR_FUNCTION __WT_VECTOR &operator++(__WT_VECTOR &a) { return a += T(1); }
+__WT_VECTOR_FUNCTION __WT_VECTOR &operator--(__WT_VECTOR &a) { return a -= T(1); }
+#define __WT_DEFINE(op)                                               \
+  __WT_VECTOR_FUNCTION __WT_VECTOR operator op(__WT_VECTOR &a, int) { \
+    __WT_VECTOR before = a;                                           \
+    return op a, before;                                              \
+  }
+__WT_DEFINE(++) __WT_DEFINE(--)
+#undef __WT_DEFINE
 __WT_VECTOR_FUNCTION bool operator==(__WT_VECTOR a, __WT_VECTOR b) {
   bool equal = true;
   for (int i = 0; i < N; i++) equal &= a[i] == b[i];
   return equal;
 }
 __WT_VECTOR_FUNCTION bool operator!=(__WT_VECTOR a, __WT_VECTOR b) { return !(a == b); }
+__WT_VECTOR_FUNCTION bool operator==(__WT_VECTOR a, __wt_same<T> b) { return a == __WT_VECTOR(b); }
+__WT_VECTOR_FUNCTION bool operator!=(__WT_VECTOR a, __wt_same<T> b) { return !(a == b); }
 
 #define __WT_DEFINE(name, T)                                                          \
   typedef HIP_vector_type<T, 1> name##1;                                              \

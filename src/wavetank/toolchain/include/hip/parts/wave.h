@@ -1,10 +1,20 @@
 // Votes and shuffles among the lanes of a wave. Lanes run in step, so the _sync forms have nothing to wait for.
 #pragma once
-#include <hip/parts/language.h>
+#include <hip/parts/device_runtime.h>
 
 static constexpr int warpSize = __WT_WAVE_SIZE;
+// The clang of the ROCm that we answer as has these, and programs choose their wave size by them.
+#ifndef __AMDGCN_WAVEFRONT_SIZE
+#define __AMDGCN_WAVEFRONT_SIZE __WT_WAVE_SIZE
+#endif
+#ifndef __AMDGCN_WAVEFRONT_SIZE__
+#define __AMDGCN_WAVEFRONT_SIZE__ __WT_WAVE_SIZE
+#endif
 
 __WT_INLINE unsigned __lane_id() { return __wt_lane(); }
+__WT_INLINE uint64_t __lanemask_eq() { return 1ull << __lane_id(); }
+__WT_INLINE uint64_t __lanemask_lt() { return __lanemask_eq() - 1; }
+__WT_INLINE uint64_t __lanemask_gt() { return ~1ull << __lane_id() & ~0ull >> (64 - warpSize); }
 
 __WT_INLINE void __syncwarp(unsigned long long = ~0ull) {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
@@ -13,6 +23,7 @@ __WT_INLINE void __syncwarp(unsigned long long = ~0ull) {
 }
 
 __WT_INLINE unsigned long long __ballot(int predicate) { return __builtin_amdgcn_ballot_w64(predicate != 0); }
+__WT_INLINE unsigned long long __ballot64(int predicate) { return __ballot(predicate); }
 __WT_INLINE unsigned long long __activemask() { return __ballot(1); }
 __WT_INLINE int __any(int predicate) { return __ballot(predicate) != 0; }
 __WT_INLINE int __all(int predicate) { return __ballot(!predicate) == 0; }
@@ -71,5 +82,50 @@ template <class T> __WT_INLINE T __shfl_xor(__WT_ANY T value, int flips, int wid
     return name(value, which, width);                                                                \
   }
 __WT_DEFINE(__shfl) __WT_DEFINE(__shfl_up) __WT_DEFINE(__shfl_down) __WT_DEFINE(__shfl_xor)
+#undef __WT_DEFINE
+
+// Calls visit(lane, that lane's value) for each active lane. The loop is the same in all of them.
+template <class T, class Visit> __WT_INLINE void __wt_each_lane(T value, Visit visit) {
+  int own[(sizeof(T) + 3) / 4] = {}, theirs[sizeof own / 4];
+  __builtin_memcpy(own, &value, sizeof(T));
+  for (unsigned long long left = __activemask(); left; left &= left - 1) {
+    int lane = __builtin_ctzll(left);
+    for (unsigned word = 0; word < sizeof own / 4; word++) theirs[word] = __builtin_amdgcn_readlane(own[word], lane);
+    __builtin_memcpy(&value, theirs, sizeof(T));
+    visit(lane, value);
+  }
+}
+
+// The lanes whose value has the same bits.
+template <class T> __WT_INLINE unsigned long long __match_any(T value) {
+  static_assert(sizeof(T) <= 8, "a value to match is a number of up to 64 bits");
+  unsigned long long bits = 0, same = 0;
+  __builtin_memcpy(&bits, &value, sizeof(T));
+  __wt_each_lane(bits, [&](int lane, unsigned long long theirs) { same |= uint64_t(theirs == bits) << lane; });
+  return same;
+}
+template <class T> __WT_INLINE unsigned long long __match_any_sync(unsigned long long mask, T value) {
+  return __match_any(value) & mask;
+}
+template <class T> __WT_INLINE unsigned long long __match_all_sync(unsigned long long mask, T value, int *is_same) {
+  mask &= __activemask();
+  return (*is_same = __match_any_sync(mask, value) == mask) ? mask : 0;
+}
+template <class T> __WT_INLINE unsigned long long __match_all(T value, int *is_same) {
+  return __match_all_sync(~0ull, value, is_same);
+}
+
+// Every lane of the mask combines the values in the same order, so floats agree too.
+#define __WT_DEFINE(name, combined)                                                           \
+  template <class T> __WT_INLINE T __reduce_##name##_sync(unsigned long long mask, T value) { \
+    T a = value;                                                                              \
+    mask &= __activemask();                                                                   \
+    __wt_each_lane(value, [&](int lane, T b) {                                                \
+      if (mask >> lane & 1) a = lane == __builtin_ctzll(mask) ? b : T(combined);              \
+    });                                                                                       \
+    return a;                                                                                 \
+  }
+__WT_DEFINE(add, a + b) __WT_DEFINE(min, b < a ? b : a) __WT_DEFINE(max, a < b ? b : a)
+__WT_DEFINE(and, a & b) __WT_DEFINE(or, a | b) __WT_DEFINE(xor, a ^ b)
 #undef __WT_DEFINE
 #undef __WT_ANY

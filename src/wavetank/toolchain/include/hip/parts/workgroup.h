@@ -40,10 +40,10 @@ __WT_DEFINE(gridDim, __WT_GRID_SIZE)
 __WT_INLINE void __threadfence_block() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup"); }
 #if defined(__gfx942__) || defined(__gfx950__) || defined(__gfx9_4_generic__)
 // The same instructions, but clang 22 cannot drop the write-back's vmcnt(0), as it does if nothing else is in flight.
-#define __WT_FENCE(scope) \
-  __builtin_amdgcn_fence(__ATOMIC_RELEASE, scope), __builtin_amdgcn_s_waitcnt(0xf70), \
-      __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, scope)
+#define __WT_RELEASE(scope) __builtin_amdgcn_fence(__ATOMIC_RELEASE, scope), __builtin_amdgcn_s_waitcnt(0xf70)
+#define __WT_FENCE(scope) __WT_RELEASE(scope), __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, scope)
 #else
+#define __WT_RELEASE(scope) __builtin_amdgcn_fence(__ATOMIC_RELEASE, scope)
 #define __WT_FENCE(scope) __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, scope)
 #endif
 __WT_INLINE void __threadfence() { __WT_FENCE("agent"); }
@@ -69,4 +69,13 @@ __WT_INLINE int __syncthreads_or(int predicate) { return __syncthreads_count(pre
 __WT_INLINE int __syncthreads_and(int predicate) { return __syncthreads_count(!predicate) == 0; }
 
 __WT_INLINE long long clock64() { return __builtin_readcyclecounter(); }
-template <class T> __WT_INLINE T __ldg(const T *address) { return *address; }
+__WT_INLINE long long clock() { return clock64(); }
+__WT_INLINE long long __clock64() { return clock64(); }
+__WT_INLINE long long __clock() { return clock64(); }
+__WT_INLINE long long wall_clock64() { return __builtin_readsteadycounter(); }
+
+// CUDA's loads with a hint for the cache.
+#define __WT_DEFINE(name) \
+  template <class T> __WT_INLINE T name(const T *address) { return *address; }
+__WT_DEFINE(__ldg) __WT_DEFINE(__ldca) __WT_DEFINE(__ldcg) __WT_DEFINE(__ldcs)
+#undef __WT_DEFINE

@@ -54,14 +54,18 @@ __WT_TABLE double __wt_gaussian[13] = {
 
 // For x from 1/2. erfc x is (x / pi) e^(-x^2) times the integral of e^(-t^2) / (t^2 + x^2) over all t.
 // The trapezoid rule with step 1/2 gives that to e^(-4 pi^2), once the poles at t = +-ix are allowed for.
-__WT_FUNCTION double __wt_erfc_tail(double x) {
-  if (x > 28) return 0;
-  double pi = 0x1.921fb54442d18p+1, sum = 0;
+__WT_FUNCTION double __wt_erfc_trapezoids(double x) {
+  double sum = 0;
 #pragma unroll
   for (int n = 13; n > 0; n--) sum += __wt_gaussian[n - 1] / __builtin_fma(x, x, n * n / 4.0);
-  double bell = __wt_scaled_exp(__wt_wide_multiply(__wt_widen(-x, 0), x, 0), 0);
+  return __builtin_fma(x, sum, 0.5 / x) / 0x1.921fb54442d18p+1;
+}
+
+__WT_FUNCTION double __wt_erfc_tail(double x) {
+  if (x > 28) return 0;
+  double pi = 0x1.921fb54442d18p+1, bell = __wt_scaled_exp(__wt_wide_multiply(__wt_widen(-x, 0), x, 0), 0);
   double poles = x < 2 * pi ? 2 / __wt_expm1(4 * pi * x) : 0;
-  return __builtin_fma(bell, __builtin_fma(x, sum, 0.5 / x) / pi, -poles);
+  return __builtin_fma(bell, __wt_erfc_trapezoids(x), -poles);
 }
 
 __WT_FUNCTION double __wt_erf(double x) {
