@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 os.environ["WAVETANK_CACHE"] = str(Path(__file__).resolve().parents[1] / "build" / "test-cache")
+os.environ.pop("ROCM_PATH", None)  # or sources would be built with the headers of an installed ROCm
 
 # A shell's background jobs ignore these, and so would the processes that tests interrupt.
 for number, handler in ((signal.SIGINT, signal.default_int_handler), (signal.SIGQUIT, signal.SIG_DFL)):

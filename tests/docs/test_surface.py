@@ -17,7 +17,7 @@ EXPORTS = """Conv Error Gemm InputError Kernel KernelFault Module Plugin Run Uns
     address compile generate load optimize"""
 SIGNATURES = {
     "address": "array",
-    "compile": "source, target, flags=(), compiler=None",
+    "compile": "source, target, flags=(), compiler=None, *, rocm=None",
     "generate": "problem, target, params=None, *, table=None",
     "load": "source, target=None",
     "optimize": "assembly, target, passes=('O2',), waves=None, *, wave_size=None, allow_unknown=False, emit=None",
@@ -36,14 +36,14 @@ SIGNATURES = {
     "Plugin.observe": "batch",
     "Plugin.end": "",
 }
-_SOURCE = "--target --flags --compiler --json"
+_SOURCE = "--target --flags --compiler --rocm --json"
 _GENERATOR = "--target --param --perf_config --table --emit --no-run --threads --check --profile --model --save-profile"
 _FINDINGS = "--sarif --save-suppressions"
 COMMANDS = {
     "run": f"{_SOURCE} --grid --block --lds --output -o --order --threads --max-instructions --check --checks "
     "--suppressions --profile --model --save-profile --artifacts --baseline --fail-on --numerics "
     f"--schedule {_FINDINGS}",
-    "exec": "--target --flags --threads --max-instructions --check --checks --suppressions --profile --model "
+    "exec": "--target --flags --rocm --threads --max-instructions --check --checks --suppressions --profile --model "
     "--artifacts --throughput --dump --dump-kernel --dump-dispatch --autotune --json --numerics --devices "
     f"--schedule {_FINDINGS}",
     "info": f"{_SOURCE} --block --lds",
@@ -78,7 +78,7 @@ def test_exports_and_signatures():
 def test_the_fields_of_results():
     runs, findings = (" ".join(sorted(each.name for each in dataclasses.fields(kind))) for kind in (wt.Run, Finding))
     assert runs == "findings instructions profile seconds"
-    assert findings == "address also count first fix instruction kernel kind message other source stack"
+    assert findings == "address also count device first fix instruction kernel kind message other source stack"
     assert (
         " ".join(sorted(KINDS))
         == "barrier descriptor global-race hazard lane-conflict lds-race leak missing-wait nan out-of-bounds "

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from wavetank.api.kernel import Kernel
 from wavetank.errors import InputError
 from wavetank.runtime.module import LoadedModule, compile_module, is_called, listed, load_module
+from wavetank.toolchain.compiler import check_request
+from wavetank.toolchain.rocm import rocm_flags
 
 if TYPE_CHECKING:
     import numpy as np
@@ -19,10 +21,20 @@ def load(source: str | os.PathLike[str] | bytes, target: str | None = None) -> "
 
 
 def compile(
-    source: str | os.PathLike[str], target: str, flags: Sequence[str] = (), compiler: str | None = None
+    source: str | os.PathLike[str],
+    target: str,
+    flags: Sequence[str] = (),
+    compiler: str | None = None,
+    *,
+    rocm: str | os.PathLike[str] | None = None,
 ) -> "Module":
-    """Compile a .hip, .cl, .c, .ll or .s file. `compiler` names a ROCm clang or hipcc to use instead of ours."""
-    return Module(compile_module(source, target, flags, compiler))
+    """Compile a .hip, .cl, .c, .ll or .s file. `compiler` names a ROCm clang or hipcc to use instead of ours.
+
+    `rocm` names a ROCm install whose headers and device libraries are to be used. It is ROCM_PATH by default, and ""
+    chooses the bundled headers.
+    """
+    check_request(source, target, flags)
+    return Module(compile_module(source, target, [*flags, *rocm_flags(rocm)], compiler))
 
 
 class Module:

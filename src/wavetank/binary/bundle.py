@@ -2,7 +2,7 @@
 
 import re
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -21,6 +21,7 @@ _MAX_ID_BYTES = 200
 _MAX_TABLE_BYTES = len(_MAGIC) + _COUNT.size + limits.BUNDLE_ENTRIES * (_ENTRY.size + _MAX_ID_BYTES)
 _TARGET_IN_ID = re.compile(rb"-(gfx[-\w]+)((?::\w+[+-])*)$")
 _PADDING_STEP = 1 << 16
+_PAGE = 4096
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,19 @@ def read_bundles(contents: ByteRange) -> Iterator[Bundle]:
             entries, length = _read_table(rest, rest.size)
             yield Bundle(entries, rest)
         offset = _skip_padding(contents, offset + length)
+
+
+def make_bundle(code: Mapping[str, bytes]) -> bytes:
+    """From each target's code object. As in clang's, an empty entry for the host comes first."""
+    entries = {b"host-x86_64-unknown-linux-gnu-": b""}
+    entries |= {f"hipv4-amdgcn-amd-amdhsa--{target}".encode(): data for target, data in code.items()}
+    table, contents = _MAGIC + _COUNT.pack(len(entries)), b""
+    start = len(table) + sum(_ENTRY.size + len(name) for name in entries)
+    for name, data in entries.items():
+        contents += bytes(-(start + len(contents)) % _PAGE)
+        table += _ENTRY.pack(start + len(contents), len(data), len(name)) + name
+        contents += data
+    return table + contents
 
 
 def _skip_padding(contents: ByteRange, offset: int) -> int:

@@ -37,6 +37,7 @@ def check(
     scheduler: workers.Scheduler = None,
     flags: options.Flags = None,
     compiler: options.Compiler = None,
+    rocm: options.Rocm = None,
     as_json: options.Json = False,
     *,
     outcome: Outcome,
@@ -55,7 +56,7 @@ def check(
         raise InputError(f"{file} is a source file, so name the GPU to compile it for, as in --target gfx942")
     kernels, named = list[LoadedKernel](), target
     if not is_text or may_have_kernels(path, words):
-        module = options.open_module(file, target, flags, compiler)
+        module = options.open_module(file, target, options.with_rocm(flags, rocm), compiler)
         kernels, target = options.chosen_kernels(module, kernel), module.target
     if kernels:
         instructions = _check_kernels(kernels, log, jobs, scheduler, partial(check_kernel, strict=strict, target=named))

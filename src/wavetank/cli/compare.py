@@ -32,6 +32,7 @@ def compare(
     target: Annotated[list[str] | None, typer.Option(metavar="GFX", help=f"The GPU.{_TWICE}")] = None,
     flags: Annotated[list[str] | None, typer.Option("--flags", metavar="FLAGS", help=f"For sources.{_TWICE}")] = None,
     compiler: Annotated[list[str] | None, typer.Option(metavar="PATH", help=f"A ROCm clang or hipcc.{_TWICE}")] = None,
+    rocm: Annotated[list[str] | None, typer.Option(metavar="DIR", help=f"A ROCm's headers to use.{_TWICE}")] = None,
     fail_on: profile_options.FailOn = None,
     artifacts: profile_options.Artifacts = None,
     as_json: options.Json = False,
@@ -40,10 +41,10 @@ def compare(
     from wavetank.profile.comparison import explanations, figures, parse_limits, regressions
 
     limits, files = parse_limits(fail_on or ()), (a, b)
-    given = {"--kernel": kernel, "--target": target, "--flags": flags, "--compiler": compiler}
+    given = {"--kernel": kernel, "--target": target, "--flags": flags, "--compiler": compiler, "--rocm": rocm}
     choices = list(zip(*(_for_each_side(name, values) for name, values in given.items()), strict=True))
-    if (flags or compiler) and not any(map(options.is_source, files)):
-        raise InputError("--flags and --compiler are for source files, and neither side is named as one")
+    if (flags or compiler or rocm) and not any(map(options.is_source, files)):
+        raise InputError("--flags, --compiler and --rocm are for source files, and neither side is named as one")
     if kernel and all(map(_is_listing, files)):
         raise InputError("--kernel cannot choose within a listing, and both sides are listings")
     if artifacts:
@@ -52,7 +53,8 @@ def compare(
     # A listing may not name its GPU, so it comes second.
     for number in sorted(range(2), key=lambda each: _is_listing(files[each])):
         folder, known = artifacts and artifacts / "AB"[number], next((each.target for each in sides.values()), None)
-        name, gpu, words, clang = choices[number]
+        name, gpu, text, clang, install = choices[number]
+        words = options.with_rocm([text] if text else None, install)
         if _is_profile(files[number]) and not _is_profile(files[1 - number]):  # given once, they are for the other
             name, gpu = name if len(kernel or ()) > 1 else None, gpu if len(target or ()) > 1 else None
         sides[number] = _side(files[number], name, gpu, words, clang, known, folder)
@@ -109,7 +111,7 @@ def _side(
     file: str,
     name: str | None,
     target: str | None,
-    flags: str | None,
+    flags: list[str],
     compiler: str | None,
     other_target: str | None,
     folder: Path | None,
@@ -139,7 +141,7 @@ def _side(
             make_empty_folder(folder, "--artifacts")
             write_file(folder / "disassembly.txt", file_kinds.NEW, data)
         return side
-    source = ([flags] if flags else None, compiler) if options.is_source(file) else (None, None)
+    source = (flags, compiler) if options.is_source(file) else (None, None)
     module = options.open_module(file, target, *source)
     if name is None and len(module) != 1:
         raise InputError(f"{file} has {len(module)} kernels; choose one with --kernel: {listed(list(module))}")

@@ -12,10 +12,11 @@ def disasm(
     target: options.TargetName = None,
     flags: options.Flags = None,
     compiler: options.Compiler = None,
+    rocm: options.Rocm = None,
     as_json: options.Json = False,
 ) -> None:
     """Print kernels and the functions that they call, with source lines."""
-    module = options.open_module(file, target, flags, compiler)
+    module = options.open_module(file, target, options.with_rocm(flags, rocm), compiler)
     kernels = options.chosen_kernels(module, kernel)
     if as_json:
         with progress("decoding"):

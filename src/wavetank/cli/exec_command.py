@@ -27,6 +27,7 @@ from wavetank.support.file_kinds import THROUGHPUT
 from wavetank.support.files import make_empty_folder, open_output
 from wavetank.support.ulimits import explained, limits_behind
 from wavetank.target import target_named
+from wavetank.toolchain.rocm import rocm_variables
 
 if TYPE_CHECKING:
     from wavetank.hip.settings import ExecSettings
@@ -42,6 +43,7 @@ def execute(
     command: Annotated[list[str], typer.Argument(metavar="-- PROGRAM ARG", help=_PROGRAM_HELP)],
     target: options.Gpu,
     flags: options.Flags = None,
+    rocm: options.Rocm = None,
     *,
     launch: LaunchOptions,
     outcome: Outcome,
@@ -78,6 +80,7 @@ def execute(
         gpu = target_named(target)
         launch.require_support(gpu)
         configs = None if autotune is None else configs_to_try(autotune)
+        for_rocm = rocm_variables(rocm)
         choice = _dump_choice(dump, dump_kernel, dump_dispatch)
         folder = os.path.abspath(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
         launch = launch.updated(profile=profile_options.Request(profile, parameters, artifacts=artifacts).prepare())
@@ -85,7 +88,7 @@ def execute(
         lines = stack.enter_context(open_output(throughput, THROUGHPUT, command)).fileno() if throughput else None
         mailbox = Mailbox(folder, takes_profiles=as_json)
         settings = ExecSettings(gpu, mailbox, launch, lines, choice, profiles, devices)
-        command = _built(command, gpu.name, flags, stack)
+        command = _built(command, gpu.name, flags, rocm, stack)
         # Under these, every Python process passes the settings to emulate_from_now_on once it imports Triton.
         for_triton = {"options": launch.as_json(Path(folder)), "mailbox": mailbox, "artifacts": profiles}
         chosen = {"dump": choice and (choice.folder, choice.kernel, choice.number), "configs": configs}
@@ -93,6 +96,8 @@ def execute(
             "PYTHONPATH": os.pathsep.join(filter(None, [_STARTUP, os.environ.get("PYTHONPATH")])),
             "WAVETANK_TRITON": json.dumps({"target": gpu.name, **for_triton, **chosen}),
             FOLDER_VARIABLE: mailbox.folder,
+            "HCC_AMDGPU_TARGET": gpu.name,  # what hipcc builds for by default
+            **for_rocm,
         }
         output = _STANDARD_ERROR if sys.__stderr__ else subprocess.DEVNULL
         status = run_program(command, environment, settings, output if as_json else None)
@@ -153,18 +158,20 @@ def _report(settings: "ExecSettings", *, as_json: bool) -> dict[str, Any]:
     return report | {"checked_launches": checked}
 
 
-def _built(command: list[str], target: str, flags: list[str] | None, stack: ExitStack) -> list[str]:
+def _built(command: list[str], target: str, flags: list[str] | None, rocm: str | None, stack: ExitStack) -> list[str]:
     """The command, with the sources that it starts with, if any, made into a program. A second -- can end them."""
-    from wavetank.hip.build_program import PROGRAM_SUFFIXES, build_program
+    from wavetank.hip.build_program import build_program
+    from wavetank.hip.command_line import HIP_SUFFIXES
     from wavetank.hip.shim.build import executable_folder
 
-    sources = list(takewhile(lambda path: path.suffix.lower() in PROGRAM_SUFFIXES, map(Path, command)))
+    sources = list(takewhile(lambda path: path.suffix.lower() in HIP_SUFFIXES, map(Path, command)))
     if not sources:
         if flags:
-            raise InputError(f"--flags is for sources ({' '.join(PROGRAM_SUFFIXES)}), and {command[0]} is not one")
+            raise InputError(f"--flags is for sources ({' '.join(HIP_SUFFIXES)}), and {command[0]} is not one")
         return command
     with progress("building"):
-        program = build_program(sources, target, options.flag_words(flags), stack.enter_context(executable_folder()))
+        words = options.flag_words(options.with_rocm(flags, rocm))
+        program = build_program(sources, target, words, stack.enter_context(executable_folder()))
     arguments = command[len(sources) :]
     return [str(program), *arguments[arguments[:1] == ["--"] :]]
 

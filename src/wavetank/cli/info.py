@@ -31,9 +31,11 @@ def info(
     lds: options.DynamicLds = 0,
     flags: options.Flags = None,
     compiler: options.Compiler = None,
+    rocm: options.Rocm = None,
     as_json: options.Json = False,
 ) -> None:
     """Show kernels' arguments, resources, occupancy and unsupported instructions."""
+    flags = options.with_rocm(flags, rocm)
     items = None if block is None else prod(options.dimensions("--block", block))
     if target is None and not (kernel or block or lds or flags or compiler or options.is_source(file)):
         targets = list_targets(file)

@@ -13,6 +13,7 @@ from wavetank.errors import InputError
 from wavetank.runtime.module import LoadedKernel, LoadedModule, compile_module, load_module
 from wavetank.support.collector import collector_paused
 from wavetank.toolchain.compiler import SOURCE_SUFFIXES
+from wavetank.toolchain.rocm import rocm_flags
 
 File = Annotated[
     str,
@@ -32,6 +33,10 @@ Flags = Annotated[
 Compiler = Annotated[
     str | None, typer.Option("--compiler", metavar="PATH", help="A ROCm clang or hipcc to use in place of ours.")
 ]
+Rocm = Annotated[
+    str | None,
+    typer.Option("--rocm", metavar="DIR", help="Use this ROCm's headers and device libraries; ROCM_PATH by default."),
+]
 DynamicLds = Annotated[int, typer.Option("--lds", metavar="BYTES", min=0, help="Dynamic LDS for each workgroup.")]
 Grid = Annotated[str | None, typer.Option("--grid", metavar="X[,Y[,Z]]", help="The number of workgroups.")]
 Block = Annotated[str | None, typer.Option("--block", metavar="X[,Y[,Z]]", help="The work-items in each workgroup.")]
@@ -45,13 +50,18 @@ def is_source(file: str) -> bool:
 def open_module(file: str, target: str | None, flags: list[str] | None, compiler: str | None) -> LoadedModule:
     if not is_source(file):
         if flags or compiler:
-            raise InputError(f"--flags and --compiler are for source files, and {file} is not named as one")
+            raise InputError(f"--flags, --compiler and --rocm are for source files, and {file} is not named as one")
         with progress("loading"):
             return load_module(file, target)
     if target is None:
         raise InputError(f"{file} is a source file, so name the GPU to compile it for, as in --target gfx942")
     with progress("compiling"):
         return compile_module(file, target, flag_words(flags), compiler)
+
+
+def with_rocm(flags: list[str] | None, rocm: str | None) -> list[str]:
+    """--rocm is one more compiler flag."""
+    return [*(flags or ()), *map(shlex.quote, rocm_flags(rocm))]
 
 
 def flag_words(flags: list[str] | None) -> list[str]:

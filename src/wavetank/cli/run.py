@@ -54,6 +54,7 @@ def run(
     target: options.TargetName = None,
     flags: options.Flags = None,
     compiler: options.Compiler = None,
+    rocm: options.Rocm = None,
     as_json: options.Json = False,
 ) -> None:
     """Launch one kernel on .npy files, or replay a dump.
@@ -63,7 +64,7 @@ def run(
     from wavetank.cli.arrays import Arrays
     from wavetank.cli.kernel_arguments import is_number, kernel_name, parse_value
 
-    words = words or []
+    words, flags = words or [], options.with_rocm(flags, rocm)
     for word in (file, *words):
         if word.startswith("-") and not is_number(word):
             hint = "; compiler flags go in --flags" if re.match("-[DIOfm]", word) else " (see --help)"

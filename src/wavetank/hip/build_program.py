@@ -1,30 +1,35 @@
-"""Builds a whole HIP program from its sources, with nothing but the ziglang wheel."""
+"""Builds a whole HIP program from its sources, with nothing but the ziglang wheel unless g++'s library is asked for."""
 
 import hashlib
 import io
 import os
 import zipfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
 from wavetank.binary.elf import SHT_SYMTAB, STT_FUNC, Elf
 from wavetank.errors import InputError
+from wavetank.hip.command_line import CommandLine, Source, parse
+from wavetank.hip.device_link import link_device_code, objects_in
+from wavetank.hip.host_objects import compile_unit
 from wavetank.hip.shim.build import SONAMES, library_folder
 from wavetank.support import disk_cache
 from wavetank.support.byte_range import ByteRange
-from wavetank.toolchain.compiler import compile_both_sides
-from wavetank.toolchain.headers import GLIBC_MINOR, host_options
+from wavetank.toolchain.headers import GLIBC_MINOR, SYSTEM_LIBRARY, host_options
+from wavetank.toolchain.rocm import chosen_rocm, naming_packages
 from wavetank.toolchain.tools import bundled_tool, run_tool, wheel_directory, work_directory
 
-PROGRAM_SUFFIXES = (".hip", ".cpp", ".cc", ".cxx", ".cu")
-
+_OPENMP = [Path(__file__).with_name("openmp") / f"{name}.h" for name in ("teams", "loops", "tasks", "routines")]
+_OLD_TAGS = "-Wl,--disable-new-dtags"  # RPATH, unlike RUNPATH, also serves the libraries' own needs
+_SHT_DYNAMIC, _DT_RPATH, _DT_RUNPATH = 6, 15, 29
+_PROVIDED = ("-lamdhip64", "-lomp", "-liomp5")
 _BF16 = Path(__file__).with_name("host_bf16.h")
 _CXX_OPTIONS = [
-    *("-c", "-std=c++23", "-w", "-DNDEBUG", "-DLIBC_NAMESPACE=wavetank", "-ffunction-sections"),
+    *("-c", "-std=c++23", "-w", "-DNDEBUG", "-DLIBC_NAMESPACE=wavetank", "-ffunction-sections", "-fPIC"),
     *("-D_LIBCPP_BUILDING_LIBRARY", "-D_LIBCXXABI_BUILDING_LIBRARY", "-DLIBCXX_BUILDING_LIBCXXABI"),
-    *("-D_LIBCPP_ENABLE_CXX20_REMOVED_UNCAUGHT_EXCEPTION", "-include", "hip/parts/cxx_library.h"),
+    *("-D_LIBCPP_ENABLE_CXX20_REMOVED_UNCAUGHT_EXCEPTION",),
 ]
 # These see the headers' classes in a way of their own, so they cannot share a unit with the rest.
 _APART = ("condition_variable_destructor", "error_category", "memory")
@@ -34,21 +39,101 @@ _NOT_NEEDED = ("cxa_noexception", "int128_builtins", "mutex_destructor", "new", 
 
 def build_program(sources: Sequence[Path], target: str, flags: Sequence[str], folder: Path) -> Path:
     """The program, which is named after its first source, goes in the folder."""
+    line = parse(
+        [
+            *(
+                word
+                for path in sources
+                for word in ("-xhip", os.path.join("." * str(path).startswith(("-", "@")), path), "-xnone")
+            ),
+            *flags,
+        ]
+    )
+    if unfit := sorted(line.switches) + ["-o"] * (line.output is not None):
+        raise InputError(f"{unfit[0]} does not go in --flags; for that, run hipcc under wavetank exec")
+    line.targets, line.implies_runtime_header = [target], True
+    units = {source: compile_unit(source, line).data for source in line.sources}
+    # Only the linker sees into libraries.
+    if line.inputs == line.sources and not any(map(_defines_main, units.values())):
+        raise InputError(f"{sources[0]} has no main(); wavetank run launches a kernel by itself")
     program = folder / sources[0].stem
-    with work_directory() as directory, library_folder() as library:
-        units = [compile_both_sides(each, target, [f"-cuid={number}", *flags]) for number, each in enumerate(sources)]
-        # Only the linker sees into libraries and bitcode.
-        if not (any(each.startswith(("-l", "-flto")) for each in flags) or any(map(_defines_main, units))):
-            raise InputError(f"{sources[0]} has no main(); wavetank run launches a kernel by itself")
-        units += map(_compiled_once, [*_cxx_library_units(), _BF16.read_text()])
-        objects = [directory / f"{number}.o" for number in range(len(units))]
-        for path, unit in zip(objects, units, strict=True):
-            path.write_bytes(unit)
-        inputs = [*map(str, objects), str(library / SONAMES[0]), *(each for each in flags if each[:2] in ("-l", "-L"))]
-        content = _link(inputs, directory)
-    program.write_bytes(content)
+    program.write_bytes(link(line, units))
     program.chmod(0o700)
     return program
+
+
+def link(line: CommandLine, units: Mapping[Source, bytes]) -> bytes:
+    """A program or a shared library. `units` are the objects of the command's sources."""
+    uses_system = SYSTEM_LIBRARY in line.flags
+    with work_directory() as directory, library_folder() as library, naming_packages(line.flags):
+        words = [_saved(units[each], directory) if isinstance(each, Source) else each for each in line.inputs]
+        words = [each for each in words if each not in _PROVIDED]
+        objects = [each for path in _static_inputs(words) for each in objects_in(path)]
+        added = [device] if (device := link_device_code(objects, line.flags)) else []
+        texts = [_BF16.read_text(), *([] if uses_system else _cxx_library_units())]
+        if any(b"__kmpc_" in each or b"__wt_omp_" in each for each in objects):
+            texts.append("".join(path.read_text() for path in _OPENMP))
+        words += [_saved(each, directory) for each in (*added, *map(_compiled_once, texts))]
+        words = [*_with_rocm_libraries(words, line.flags), str(library / SONAMES[0])]
+        if not uses_system:
+            program = _link(words, directory)
+            return _with_inherited_path(program) if _OLD_TAGS in words else program
+        words += ["-fopenmp"] if any(b"GOMP_" in each for each in objects) else []  # for objects from gcc
+        return run_tool(["g++", *words, "-pthread", "-ldl"], "linking", directory / "program")
+
+
+def make_archive(line: CommandLine, units: Mapping[Source, bytes]) -> bytes:
+    """A static library that any linker can use, since its device code is linked already."""
+    with work_directory() as directory:
+        named = [Path(each) for each in line.inputs if isinstance(each, str) and not each.startswith("-")]
+        objects = [*units.values(), *(each for path in named for each in objects_in(path))]
+        objects += [device] if (device := link_device_code(objects, line.flags)) else []
+        archive, members = directory / "library.a", [_saved(each, directory) for each in objects]
+        return run_tool([*bundled_tool("ar"), "rcsD", str(archive), *members], "archiving", archive)
+
+
+def _saved(unit: bytes, directory: Path) -> str:
+    path = directory / f"{len(os.listdir(directory))}.o"
+    path.write_bytes(unit)
+    return str(path)
+
+
+def _library_in(words: Sequence[str], name: str) -> Path | None:
+    """What -l finds in the folders that -L names."""
+    files = [name[1:]] if name.startswith(":") else [f"lib{name}.so", f"lib{name}.a"]
+    paths = (Path(word[2:], file) for word in words if word.startswith("-L") for file in files)
+    return next((path for path in paths if path.is_file()), None)
+
+
+def _static_inputs(words: Sequence[str]) -> Iterator[Path]:
+    for word in words:
+        path = _library_in(words, word[2:]) if word.startswith("-l") else Path(word)
+        if path and ".so" not in path.suffixes and os.path.isfile(path):
+            yield path
+
+
+def _with_rocm_libraries(words: list[str], flags: Sequence[str]) -> list[str]:
+    """They go by their paths, because a distribution's folder also holds a libc that must not be linked."""
+    rocm = chosen_rocm(flags)
+    wanted = [word for word in words if word.startswith("-l") and not _library_in(words, word[2:])]
+    found = {word: path for word in wanted if rocm and (path := rocm.library(word[2:]))}
+    if not found:
+        return words
+    folder = next(iter(found.values())).parent
+    options = [f"-Wl,-rpath,{folder}", _OLD_TAGS, "-Wl,--allow-shlib-undefined"]
+    # Packages that were unpacked in a root of their own need its libc, and so its loader.
+    if "-shared" not in words:
+        options += [f"-Wl,--dynamic-linker={loader}" for loader in sorted(folder.glob("ld-linux*.so.?"))[:1]]
+    return [*(str(found.get(word, word)) for word in words), *options]
+
+
+def _with_inherited_path(program: bytes) -> bytes:
+    """zig takes --disable-new-dtags, and does nothing with it."""
+    (section,), result = Elf(ByteRange.of(program)).sections_of_type(_SHT_DYNAMIC), bytearray(program)
+    for offset in range(section.offset, section.offset + section.size, 16):
+        if int.from_bytes(result[offset : offset + 8], "little") == _DT_RUNPATH:
+            result[offset] = _DT_RPATH
+    return bytes(result)
 
 
 def _defines_main(unit: bytes) -> bool:

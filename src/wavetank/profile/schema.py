@@ -180,6 +180,8 @@ class ProfileData:
     modelled: Modelled
     instructions: tuple[Row, ...]  # those that ran, by address
     notes: tuple[str, ...]
+    headers: str | None = None  # these two are known only of code that wavetank compiled
+    device_libraries: str | None = None
 
     @property
     def counters(self) -> dict[str, int]:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from wavetank.binary import elf
+from wavetank.binary.added_sections import Origin, with_origin
 from wavetank.binary.elf import Elf
 from wavetank.binary.lds_arrays import with_lds_arrays
 from wavetank.errors import InputError
@@ -14,14 +15,16 @@ from wavetank.support import limits
 from wavetank.support.byte_range import ByteRange, errors_about, read_file
 from wavetank.target import Feature, target_named, without_stepping
 from wavetank.toolchain.assembler import assemble
+from wavetank.toolchain.build_cache import Output, cached
 from wavetank.toolchain.entry_workaround import assembled, with_entry_sequences
-from wavetank.toolchain.headers import SLOW_HEADERS, header_options, hip_options, host_options
+from wavetank.toolchain.headers import SLOW_HEADERS, WHOLE_PROGRAM, header_options, implied_runtime_header
 from wavetank.toolchain.lds_layout import PRINT_OPTIONS, lds_arrays, may_declare_lds
+from wavetank.toolchain.rocm import Rocm, chosen_rocm, naming_packages
 from wavetank.toolchain.tools import bundled_tool, link_object, run_tool, work_directory
 
 SOURCE_SUFFIXES = (".hip", ".cl", ".c", ".ll", ".s")
 
-_DEFAULTS = ["-O2", "-gline-tables-only", "-fmacro-backtrace-limit=2"]
+_EMIT_OBJECT = ["-S", "-Xclang", "-emit-obj"]  # without -S the driver would look for a separate linker
 # The bundled clang picks the wrong half of an inline constant in these instructions, which makes it zero.
 _WITHOUT_PACKED_BF16 = ["-Xclang", "-target-feature", "-Xclang", "-bf16-pk-insts"]
 
@@ -43,18 +46,6 @@ def check_request(path: object, target: str, flags: object) -> None:
         raise InputError(f"source is compiled from a path, not from {type(path).__name__}")
     if isinstance(flags, str) or not isinstance(flags, Sequence) or not all(isinstance(flag, str) for flag in flags):
         raise InputError(f"flags must be a list of strings, such as ['-O0', '-DN=4'], not {flags!r}")
-
-
-def compile_both_sides(path: Path, target: str, flags: Sequence[str]) -> bytes:
-    """Return an object for this machine, which registers its kernels' code. The file is HIP, whatever its name."""
-    flags = [SLOW_HEADERS[".hip"], "-D__WT_WHOLE_PROGRAM", *flags]
-    with errors_about(os.fspath(path)), work_directory() as directory:
-        code = directory / "kernels.hsaco"
-        code.write_bytes(link_object(_compile_once(path.absolute(), target, flags, None, suffix=".hip")))
-        options = ["-x", "hip", f"--offload-arch={target}", "--cuda-host-only", "-c", "-nogpulib", "-Qunused-arguments"]
-        options += [*host_options(), *hip_options(target, flags, directory), *_DEFAULTS, *flags]
-        options += ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", str(code), str(path.absolute())]
-        return run_tool([*bundled_tool("clang"), *options], "compiling", directory / "host.o")
 
 
 def front_end_ir(path: Path, target: str, flags: Sequence[str], compiler: str | None) -> bytes:
@@ -85,30 +76,23 @@ def _compile_with_few_headers(
 ) -> tuple[bytes, Sequence[str]]:
     """The slow headers are for a source that fails without them. Also returns the flags that it took."""
     slow = SLOW_HEADERS.get(source.suffix.lower())
-    if slow and slow not in flags and compiler is None:
+    if slow and slow not in flags and compiler is None and chosen_rocm(flags) is None:
         with suppress(InputError):
-            return _compile_once(source, target, [*flags, "-Wfatal-errors"], compiler, stage), flags
+            return compile_device(source, target, [*flags, "-Wfatal-errors"], compiler, stage).data, flags
         flags = [slow, *flags]
-    return _compile_once(source, target, flags, compiler, stage), flags
+    return compile_device(source, target, flags, compiler, stage).data, flags
 
 
-def _compile_once(
-    source: Path, target: str, flags: Sequence[str], compiler: str | None, stage: Sequence[str] = (), suffix: str = ""
-) -> bytes:
-    printed: list[bytes] = []
-    output = _run_clang(source, target, flags, compiler, stage, suffix, None if stage or compiler else printed)
-    return with_lds_arrays(output, lds_arrays(printed)) if output.startswith(elf.MAGIC) else output
-
-
-def _run_clang(
+def compile_device(
     source: Path,
     target: str,
     flags: Sequence[str],
-    compiler: str | None,
-    stage: Sequence[str],
-    suffix: str,
-    printed: list[bytes] | None,
-) -> bytes:
+    compiler: str | None = None,
+    stage: Sequence[str] = (),
+    suffix: str = "",
+    origin: Origin | None = None,
+) -> Output:
+    """An unlinked object, or what the options in `stage` ask for. `origin` is that of IR that was compiled earlier."""
     suffix, target = suffix or source.suffix.lower(), without_stepping(target)
     if suffix not in SOURCE_SUFFIXES:
         raise InputError(f"cannot tell its language; the name must end in one of {', '.join(SOURCE_SUFFIXES)}")
@@ -118,24 +102,67 @@ def _run_clang(
         # The assembler and the IR parser reject a byte order mark, so they read a copy without it.
         copy = directory / source.name
         if suffix == ".s":
-            return assemble(text, copy, clang, target, [f"-I{source.parent}", *flags])
-        lacks_entry = compiler is None and target_named(target).has(Feature.ENTRY_SEQUENCE)
-        if lacks_entry and not stage:
-            assembly = _run_clang(source, target, flags, None, ["-S", "-fno-verbose-asm"], suffix, printed)
-            return assembled(assembly, target, directory)
+            return Output(assemble(text, copy, clang, target, [f"-I{source.parent}", *flags]), b"")
         if suffix == ".ll":
             copy.write_bytes(text)
             source = copy
-        options = _language_options(suffix, target)
-        if compiler is None:
-            options += [*_bundled_clang_options(suffix, stage), *header_options(suffix, target, flags, directory)]
-            if target_named(target).has(Feature.F32_CONSTANTS_FOR_BF16):
-                options += _WITHOUT_PACKED_BF16
-        options += [*stage, "-Qunused-arguments"] if stage else []
-        options += PRINT_OPTIONS if printed is not None and may_declare_lds(text) else ()
-        command = [*clang, *options, *_DEFAULTS, *flags, str(source)]
-        output = run_tool(command, "compiling", directory / "kernel.o", printed=printed)
-        return with_entry_sequences(output) if lacks_entry and "-S" in stage and "-emit-llvm" not in stage else output
+        if compiler is not None:
+            options = [*_language_options(suffix, target), *stage, *["-Qunused-arguments"] * bool(stage)]
+            options += ["-nogpulib"] if suffix == ".c" else []
+            command = [*clang, *options, *default_flags(None), *flags, str(source)]
+            return Output(run_tool(command, "compiling", directory / "kernel.o"), b"")
+        rocm = chosen_rocm(flags)
+        implied = implied_runtime_header(text, flags) if suffix == ".hip" and WHOLE_PROGRAM not in flags else []
+        scan = [*device_command(suffix, target, flags, rocm, directory), *implied, str(source)]
+        lacks_entry = target_named(target).has(Feature.ENTRY_SEQUENCE)
+        action = stage or (["-S", "-fno-verbose-asm"] if lacks_entry else _EMIT_OBJECT * (suffix == ".hip"))
+        command = [*scan, *action, *(PRINT_OPTIONS if not stage and may_declare_lds(text) else ())]
+
+        def build() -> Output:
+            printed, warnings = list[bytes](), list[bytes]()
+            with naming_packages(flags):
+                data = run_tool(command, "compiling", directory / "kernel.o", printed=printed, warnings=warnings)
+            if lacks_entry and "-S" in action and "-emit-llvm" not in action:
+                data = with_entry_sequences(data)
+                data = data if stage else assembled(data, target, directory)
+            if data.startswith(elf.MAGIC):
+                data = with_origin(with_lds_arrays(data, lds_arrays(printed)), origin or origin_of(suffix, flags))
+            return Output(data, warnings[0])
+
+        if not rocm and WHOLE_PROGRAM not in flags:  # most such kernels compile as fast as their headers are listed
+            return build()
+        return cached(
+            command, None if suffix == ".ll" else scan, build, sorted(rocm.bitcode.glob("*.bc")) if rocm else ()
+        )
+
+
+def device_command(suffix: str, target: str, flags: Sequence[str], rocm: Rocm | None, directory: Path) -> list[str]:
+    """The bundled clang's, but for the source and the action."""
+    options = [*_language_options(suffix, target), *header_options(suffix, target, flags, rocm, directory)]
+    options += [f"--rocm-device-lib-path={rocm.bitcode}" if rocm else "-nogpulib", "-Qunused-arguments"]
+    if suffix == ".hip":  # a fixed unit id keeps the output repeatable
+        options += ["-cuid=wavetank", "-fhip-kernel-arg-name"]
+    if target_named(target).has(Feature.F32_CONSTANTS_FOR_BF16):
+        options += _WITHOUT_PACKED_BF16
+    return [*bundled_tool("clang"), *options, *default_flags(rocm), *flags]
+
+
+def default_flags(rocm: Rocm | None) -> list[str]:
+    """With a ROCm, the code is to be what its hipcc makes."""
+    return ["-O3" if rocm else "-O2", "-gline-tables-only", "-fmacro-backtrace-limit=2"]
+
+
+def origin_of(suffix: str, flags: Sequence[str]) -> Origin:
+    rocm, own = chosen_rocm(flags), "wavetank's own"
+    if suffix == ".ll" or "-nogpuinc" in flags or "-cl-no-stdinc" in flags:
+        headers = "none"
+    elif rocm is None or suffix == ".c":
+        headers = own
+    else:
+        headers = (
+            "HIP {}.{} in {}".format(*rocm.version[:2], rocm.include) if suffix == ".hip" else str(rocm.clang_headers)
+        )
+    return Origin(headers, str(rocm.bitcode) if rocm and "-nogpulib" not in flags else "none")
 
 
 def _language_options(suffix: str, target: str) -> list[str]:
@@ -143,15 +170,7 @@ def _language_options(suffix: str, target: str) -> list[str]:
         return ["-x", "hip", f"--offload-arch={target}", "--cuda-device-only", "--no-gpu-bundle-output", "-c"]
     language = {
         ".cl": ["-x", "cl", "-cl-std=CL2.0", "-cl-kernel-arg-info"],
-        ".c": ["-x", "c", "-nogpulib"],
+        ".c": ["-x", "c"],
         ".ll": ["-x", "ir", "-Wno-override-module", "-Qunused-arguments"],
     }
     return ["--target=amdgcn-amd-amdhsa", f"-mcpu={target}", "-c", *language[suffix]]
-
-
-def _bundled_clang_options(suffix: str, stage: Sequence[str]) -> list[str]:
-    if suffix != ".hip":
-        return ["-nogpulib"]
-    # Without -S the driver would look for a separate linker. A fixed unit id keeps the output repeatable.
-    action = [] if stage else ["-S", "-Xclang", "-emit-obj"]
-    return ["-nogpulib", *action, "-Qunused-arguments", "-cuid=wavetank", "-fhip-kernel-arg-name"]

@@ -50,12 +50,13 @@ def run_tool(
     environment: Mapping[str, str] | None = None,
     memory: int = 0,
     printed: list[bytes] | None = None,
+    warnings: list[bytes] | None = None,
 ) -> bytes:
     """Run a tool that writes `output`, and return that file. `job` is a word such as "compiling", for errors.
 
-    The IR that the tool was asked to print is added to `printed`.
+    The IR that the tool was asked to print is added to `printed`, and whatever else it said to `warnings`.
     """
-    nothing, command = subprocess.DEVNULL, [*command, "-o", str(output)]
+    nothing, command = subprocess.DEVNULL, [*command, *([] if str(output) in command else ["-o", str(output)])]
     try:
         tool = subprocess.Popen(command, env=environment, stdin=nothing, stdout=nothing, stderr=subprocess.PIPE)
     except (OSError, ValueError) as error:
@@ -82,6 +83,8 @@ def run_tool(
         elif tool.returncode <= 0 or not lines:
             lines.append(f"{Path(command[0]).name} exited with status {tool.returncode} and wrote no code")
         raise InputError("\n".join([f"{job} failed{limits_behind()}:", *lines]))
+    if warnings is not None:
+        warnings.append(diagnostics)
     return read_file(output, limits.CODE_OBJECT_BYTES)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from wavetank.binary.added_sections import read_origin
 from wavetank.profile.code_summary import summarise
 from wavetank.profile.diagnoses import diagnose
 from wavetank.profile.extrapolation import scaling
@@ -38,6 +39,7 @@ def build_profile(observer: TraceObserver, code: CodeSummary | None, asked_for: 
         modelled_figures(observer, simulation, rows, scale),
         tuple(map(Counted.row, rows, costs)),
         (*_notes(observer, target, asked_for, overridden), *scale.notes),
+        *read_origin(launch.code_object.data),
     )
     diagnoses = diagnose(profile) if code else ()
     return replace(profile, modelled=replace(profile.modelled, diagnoses=diagnoses, overridden=overridden))

@@ -76,6 +76,8 @@ def exact_facts(profile: ProfileData) -> Facts:
         *facts,
         ("registers", f"{resources.vgprs} VGPRs, {resources.sgprs} SGPRs, {spills}"),
         ("occupancy", f"{resources.waves_per_simd} of {resources.max_waves_per_simd} waves a SIMD{limiters}"),
+        *([("headers", profile.headers)] if profile.headers else []),
+        *([("device libraries", profile.device_libraries)] if profile.device_libraries not in (None, "none") else []),
     ]
 
 

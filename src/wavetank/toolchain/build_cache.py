@@ -1,0 +1,92 @@
+"""Keeps what clang made, under a digest of its command and of every file that it reads.
+
+The preprocessor lists those files afresh each time, so a new header that hides an old one is seen too.
+"""
+
+import hashlib
+import os
+import platform
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from wavetank.errors import InputError
+from wavetank.support import disk_cache
+from wavetank.support.source_digest import source_digest
+from wavetank.toolchain.tools import run_tool, work_directory
+
+_LARGEST = 64 << 20  # bytes of one result
+_WORK_DIRECTORY = re.compile(r"/wavetank-\w{8}(?=/)")
+# These write further files, report on the run itself, or read files that the preprocessor does not list.
+_UNCACHED_FLAG = re.compile(
+    r"@|-M|-W[pa],|-v$|-H$|-###|--?(save-|coverage|config|serialize)|-gsplit|-include-pch"
+    r"|-f(time-|test-coverage|profile-(arcs|use|instr-use)|save-opt|optimization-record|modules|stack-usage)"
+)
+_UNCACHED_TEXT = (b"__DATE__", b"__TIME__", b"__TIMESTAMP__", b".incbin", b'.include \\"')
+_PREREQUISITE = re.compile(rb"(?:\\[ #]|[^\s\\]|\\(?!\n))+")
+
+
+class Output(NamedTuple):
+    data: bytes
+    warnings: bytes
+
+
+def cached(
+    command: Sequence[str], scan: Sequence[str] | None, build: Callable[[], Output], others: Iterable[Path] = ()
+) -> Output:
+    """`build` runs `command`. `scan` is the same with no action, if there are headers, and it reads `others` too."""
+    try:
+        files = [*_named_files(command), *(_included_files(scan) if scan else ()), *map(str, others)]
+    except InputError:  # the build will say why
+        return build()
+    key = _key(command, files)
+    if key and (entry := disk_cache.read(key)):
+        size = int.from_bytes(entry[:8])
+        return Output(entry[8 : 8 + size], entry[8 + size :])
+    output = build()
+    # A file that was edited meanwhile may have been read in either state.
+    if key and sum(map(len, output)) <= _LARGEST and key == _key(command, files):
+        disk_cache.write(key, len(output.data).to_bytes(8) + output.data + output.warnings)
+    return output
+
+
+def rule_file(path: Path) -> list[str]:
+    """The options that send the rule of -M to a file. On the device side, clang's driver ignores -MF."""
+    return ["-MF", str(path), "-Xclang", "-dependency-file", "-Xclang", str(path)]
+
+
+def _named_files(command: Sequence[str]) -> list[str]:
+    return [name for word in command[1:] for name in {word: 0, word.partition("=")[2]: 0} if os.path.isfile(name)]
+
+
+def _included_files(scan: Sequence[str]) -> list[str]:
+    with work_directory() as directory:
+        rule = run_tool(
+            [*scan, "-M", "-MT", "all", *rule_file(directory / "rule")], "preprocessing", directory / "rule"
+        )
+    names = _PREREQUISITE.findall(rule)[1:]
+    return [os.fsdecode(re.sub(rb"\\([ #])|\$(\$)", rb"\1\2", name)) for name in names]
+
+
+def _key(command: Sequence[str], files: Sequence[str]) -> str | None:
+    """None if the result depends on more than can be known here."""
+    ours = source_digest("toolchain", "binary", "isa")
+    if ours is None or any(map(_UNCACHED_FLAG.match, command)):
+        return None
+    try:
+        clang = os.stat(command[0])
+        host = platform.node() if any(word.endswith("=native") for word in command) else ""
+        setting = ours, clang.st_size, clang.st_mtime_ns, os.getcwd(), host, os.environ.get("CCC_OVERRIDE_OPTIONS")
+        words = [_WORK_DIRECTORY.sub("", word) for word in (*command, *files)]
+        digest = hashlib.sha256(ascii((setting, words)).encode())
+        for name in files:
+            if not os.path.isfile(name):  # a pipe, or a name that make's syntax cannot spell
+                return None
+            content = Path(name).read_bytes()
+            if any(text in content for text in _UNCACHED_TEXT):
+                return None
+            digest.update(hashlib.sha256(content).digest())
+    except OSError:
+        return None
+    return f"build-{digest.hexdigest()}"
