@@ -212,6 +212,30 @@ def test_only_its_edges_order_a_graph(fault):
     assert all(("in the capture" in each.fix) == (fault == "branches") for each in findings)
 
 
+@pytest.mark.parametrize("waits", [False, True])
+def test_the_streams_and_events_of_any_accelerator(waits):
+    def program():
+        x, side, event = ones(), torch.Stream("cuda"), torch.Event()
+        assert isinstance(cuda.Stream(), torch.Stream)
+        assert torch.Stream("cpu").device.type == "cpu"
+        event.record()
+        if waits:
+            side.wait_event(event)
+        with side:
+            x.sum()
+
+    assert len(findings_of(program)) == (not waits)
+
+
+def test_tritons_benchmark_of_a_graph():
+    def program():
+        x = ones()
+        triton.testing.do_bench_cudagraph(x.neg_, rep=0)
+        x.sum()
+
+    assert not findings_of(program)
+
+
 def test_a_loader_thread_prefetches():
     def program():
         side, batches = cuda.Stream(), []

@@ -59,7 +59,7 @@ def test_every_config_is_checked_on_request_and_the_failure_leaves_its_dump(pyte
     result.stdout.fnmatch_lines(["out-of-bounds: *", "wavetank: 3 launches ran, 3 checked"])
     (dump,) = (pytester.path / "dumps").iterdir()
     assert "out-of-bounds" in wavetank(f"run {dump} --check --json", status=1).json["totals"]
-    assert "no Triton launch ran" in pytester.runpytest_subprocess(*OPTIONS, "-k", "once").stdout.str()
+    assert "no launch ran" in pytester.runpytest_subprocess(*OPTIONS, "-k", "once").stdout.str()
 
 
 def test_exec_dumps_a_triton_launch(tmp_path):

@@ -5,10 +5,12 @@ So a library may hold Python's lock as it calls. This file is light, since most 
 
 import ctypes
 import os
+import re
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
-from wavetank.hip.shim.build import SONAMES, library_folder
+from wavetank.hip.shim.build import SONAMES, UNVERSIONED_LIBRARY, library_folder
 
 _Server = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p)
 
@@ -21,10 +23,16 @@ def is_loaded() -> bool:
     return False
 
 
+def foreign_library() -> str | None:
+    """The path of AMD's, if the process has loaded it."""
+    paths = set(re.findall(r"(/.*/libamdhip64[^/\n]*)$", Path("/proc/self/maps").read_text(), re.MULTILINE))
+    return next((each for each in sorted(paths) if not Path(each).with_name(UNVERSIONED_LIBRARY).exists()), None)
+
+
 def load_shim(stack: ExitStack) -> None:
     """Whatever is loaded later and needs HIP's library by name then gets it."""
     folder = stack.enter_context(library_folder())
-    for name in SONAMES:
+    for name in (*SONAMES, UNVERSIONED_LIBRARY):
         ctypes.CDLL(str(folder / name), os.RTLD_GLOBAL)
 
 
@@ -51,10 +59,10 @@ class Shim:
         self._library.wavetank_stop_serving()
 
     def new_service(self) -> int:
-        """The descriptor of a channel to a new thread."""
+        """A descriptor of a channel to a new thread. Another stays open, or that would end the program as it exits."""
         if (descriptor := self._library.wavetank_start_service()) < 0:
             raise OSError("cannot start a thread for HIP's callbacks")
-        return int(descriptor)
+        return os.dup(descriptor)
 
     def major_version(self) -> int:
         return int(self._library.wavetank_major_version())

@@ -5,6 +5,7 @@ ini file, `emulation` gives tests and modules their target, and `summary` gather
 """
 
 import shlex
+import sys
 from collections import ChainMap
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
@@ -16,7 +17,7 @@ import pytest
 
 from wavetank import InputError, KernelFault, Run
 from wavetank.checks.findings import merged
-from wavetank.pytest_plugin.emulation import TargetModule, emulating, serve_hip, settle
+from wavetank.pytest_plugin.emulation import TargetModule, emulating, note_on_hip, serve_hip, settle
 from wavetank.pytest_plugin.options import (
     add_options,
     as_usage_errors,
@@ -51,7 +52,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         early_config.add_cleanup(session.close)
         if find_spec("torch"):
             import_module("torch")
-            with as_usage_errors():
+        with as_usage_errors():
+            if sys.modules.get("torch") and sys.platform == "linux":
                 serve_hip(session)
         session.enter_context(_supervising(early_config, None))
         with as_usage_errors():
@@ -112,7 +114,7 @@ def wavetank_target(_wavetank_emulation: tuple[str, list[Run]]) -> str:
 
 @pytest.fixture
 def wavetank_runs(wavetank_target: str, _wavetank_emulation: tuple[str, list[Run]]) -> list[Run]:
-    """A list that gets one Run for each Triton launch of the test."""
+    """A list that gets one Run for each launch of the test."""
     return _wavetank_emulation[1]
 
 
@@ -189,6 +191,8 @@ def pytest_runtest_makereport(
         faults = [str(call.excinfo.value)] if call.excinfo and is_fault else []
         vars(report).update(wavetank_findings=_as_json(charges), wavetank_faults=faults)
         _leave_dump(item, report)
+        if note := item.config.option.wavetank_every_test and note_on_hip():
+            report.sections.append(("wavetank", note))
     return report
 
 

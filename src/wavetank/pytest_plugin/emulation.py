@@ -48,6 +48,14 @@ def serve_hip(stack: ExitStack) -> None:
     link_hip()
 
 
+def note_on_hip() -> str | None:
+    """For a failure that AMD's HIP library may be the cause of."""
+    in_process = sys.modules.get("wavetank.hip.in_process")
+    if path := in_process and in_process.foreign_library():
+        return f"{path} is loaded, and calls to it do not reach the emulator; for those, use wavetank exec -- pytest"
+    return None
+
+
 def settle() -> None:
     """Queued work is charged to the phase of the test that queued it."""
     if ordering := sys.modules.get("wavetank.pytorch.ordering"):

@@ -78,4 +78,4 @@ class Summary:
         if ran:
             terminalreporter.line(f"wavetank: {ran:,} launch{'es' * (ran > 1)} ran, {checked:,} checked")
         elif self._config.option.wavetank_every_test and not self._config.option.collectonly:
-            terminalreporter.line("wavetank: no Triton launch ran, so no GPU code was tested", red=True, bold=True)
+            terminalreporter.line("wavetank: no launch ran, so no GPU code was tested", red=True, bold=True)

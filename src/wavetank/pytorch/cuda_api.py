@@ -8,7 +8,7 @@ import torch
 
 from wavetank.pytorch import backward, generators, graphs, memory, ordering, state, streams
 from wavetank.pytorch.accelerator import is_pinned
-from wavetank.pytorch.allocator import TOTAL_BYTES, blocks_in_use, bytes_in_use
+from wavetank.pytorch.allocator import TOTAL_BYTES, Usage, blocks_in_use, bytes_in_use
 from wavetank.pytorch.patching import Replacement
 
 _HIP_VERSION = "7.0.0"
@@ -48,10 +48,16 @@ def _select_device(index: int) -> int:
 
 
 def _statistics(device: int = 0) -> dict[str, Any]:
-    """Nothing is cached, so what is reserved is what is allocated."""
+    """Nothing is cached, so what is reserved is what is allocated. There is one pool."""
     usages = dict.fromkeys(("allocated_bytes", "reserved_bytes", "active_bytes", "requested_bytes"), bytes_in_use)
     usages |= dict.fromkeys(("allocation", "segment", "active"), blocks_in_use)
-    return {name: {"all": vars(usage).copy()} for name, usage in usages.items()} | {"num_alloc_retries": 0}
+    usages |= dict.fromkeys(("inactive_split", "inactive_split_bytes"), Usage())
+    none = vars(Usage())
+    pools = {
+        name: {"all": vars(each).copy(), "large_pool": vars(each).copy(), "small_pool": none}
+        for name, each in usages.items()
+    }
+    return pools | {"oversize_allocations": none, "oversize_segments": none, "num_alloc_retries": 0, "num_ooms": 0}
 
 
 def _reset_peaks(device: int = 0) -> None:
@@ -154,6 +160,7 @@ def replacements() -> Iterator[Replacement]:
         (cuda, "default_generators", (generators.default_generator,)),
         (torch, "Generator", generators.Generator),
     ]
+    yield from [(torch, "Stream", streams.AnyStream), (torch, "Event", streams.AnyEvent)]
     for owner in (cuda, cuda.streams):
         yield from [(owner, "Stream", streams.Stream), (owner, "Event", streams.Event)]
         yield owner, "ExternalStream", streams.ExternalStream

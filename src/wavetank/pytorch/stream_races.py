@@ -3,15 +3,16 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from wavetank.checks.findings import Finding, FindingLog, Findings
+from wavetank.checks.findings import Finding, FindingLog, Findings, Site
 from wavetank.checks.streams.accesses import Access, Operation
 from wavetank.checks.streams.order import Order, Stamp, Timeline
-from wavetank.checks.streams.races import Race, StreamRaces
+from wavetank.checks.streams.races import Party, Race, StreamRaces
 from wavetank.pytorch import state
-from wavetank.pytorch.user_lines import at, user_line
+from wavetank.pytorch.user_lines import at, site_of, user_line
 from wavetank.runtime.options import DEFAULT_OPTIONS, LaunchOptions
 from wavetank.runtime.pytest_reports import current_supervisor
 from wavetank.runtime.run import Run
@@ -54,11 +55,12 @@ class Races(StreamRaces):
     def __init__(self, order: Order) -> None:
         super().__init__(order)
         self.found: list[Finding] = []
-        self._verdicts = 0
+        self._verdicts, self._lines = 0, WeakKeyDictionary[Operation, str]()  # those that called HIP
 
     def add(self, operation: Operation) -> None:
         if not isinstance(operation, PythonOperation):
             line = user_line() if state.this_thread.replayed_line is None else state.this_thread.replayed_line
+            self._lines[operation] = line
             operation.name = re.sub(r"(?=( in a graph)? on )", lambda _: at(line), operation.name, count=1)
         super().add(operation)
 
@@ -67,8 +69,21 @@ class Races(StreamRaces):
             if operation.accesses:
                 operation.accesses = [_on_tensor(each, operation.stamp) for each in operation.accesses]
         races = super().judge()
-        self.found += [race.finding(_fix(race), race.later.access.memory) for race in races if _is_ours(race)]
+        self.found += [self._finding(race) for race in races if _is_ours(race)]
         return [race for race in races if not _is_ours(race)]
+
+    def _finding(self, race: Race) -> Finding:
+        placed = race._replace(earlier=self._placed(race.earlier), later=self._placed(race.later))
+        return placed.finding(_fix(race), race.later.access.memory)
+
+    def _placed(self, party: Party) -> Party:
+        """Code that has no debug information is known by the line of Python that led to it."""
+
+        def site_at(address: int) -> Site:
+            site, line = party.access.site_at(address), self._lines.get(party.operation)
+            return site if site.stack or not line else replace(site_of(site.instruction, line), address=site.address)
+
+        return party._replace(access=party.access._replace(site_at=site_at))
 
     def start_afresh(self) -> None:
         """Each test gets its own findings, though another had them too."""

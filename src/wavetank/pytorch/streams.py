@@ -8,6 +8,7 @@ import torch
 from wavetank.pytorch import backward, ordering, state
 
 _CUDA = 1  # c10::DeviceType
+_Stream, _Event = torch._C.Stream, torch._C.Event
 
 
 def description(number: int) -> tuple[int, int, int]:
@@ -22,7 +23,7 @@ def set_current(stream_id: int, **_: object) -> None:
         state.this_thread.stream = stream_id
 
 
-class Stream(torch.Stream):  # type: ignore[misc]
+class Stream(_Stream):  # type: ignore[misc,valid-type]
     def __new__(cls, device: object = None, priority: int = 0, *, stream_id: int | None = None, **_: object) -> Any:
         if stream_id is None:
             stream_id = state.new_stream()
@@ -91,7 +92,7 @@ def _number(stream: Stream | None) -> int:
     return state.this_thread.stream if stream is None else int(stream.stream_id)
 
 
-class Event(torch.Event):  # type: ignore[misc]
+class Event(_Event):  # type: ignore[misc,valid-type]
     def __new__(cls, *_: object, **__: object) -> Any:
         return super().__new__(cls, "cuda")
 
@@ -125,3 +126,37 @@ class Event(torch.Event):  # type: ignore[misc]
         if self._seconds is None or end._seconds is None:
             raise ValueError("both events must be recorded to give an elapsed time")
         return 1e3 * (end._seconds - self._seconds)
+
+
+class _StandIn(type):
+    """For a class of torch's that serves every device, and whose C++ would take the GPU to have a single stream."""
+
+    def __instancecheck__(cls, value: object) -> bool:
+        return cls.__subclasscheck__(type(value))
+
+    def __subclasscheck__(cls, other: type) -> bool:
+        return issubclass(other, cls.__mro__[1]) if cls in (AnyStream, AnyEvent) else super().__subclasscheck__(other)
+
+
+def _is_the_gpu(device: Any) -> bool:
+    return device is None or isinstance(device, int) or torch.device(device).type == "cuda"
+
+
+class AnyStream(_Stream, metaclass=_StandIn):  # type: ignore[misc,valid-type]
+    """In place of torch.Stream."""
+
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Any:
+        names = ("stream_id", "device_index", "device_type") if len(arguments) > 1 else ("device",)
+        named = dict(zip(names, arguments, strict=False)) | keywords
+        if cls is AnyStream and named.get("device_type", _CUDA) == _CUDA and _is_the_gpu(named.get("device")):
+            return Stream(**named)
+        return _Stream.__new__(_Stream if cls is AnyStream else cls, *arguments, **keywords)
+
+
+class AnyEvent(_Event, metaclass=_StandIn):  # type: ignore[misc,valid-type]
+    """In place of torch.Event."""
+
+    def __new__(cls, device: Any = None, **keywords: Any) -> Any:
+        if cls is AnyEvent and _is_the_gpu(device):
+            return Event(**keywords)
+        return _Event.__new__(_Event if cls is AnyEvent else cls, device, **keywords)

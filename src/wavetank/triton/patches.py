@@ -4,6 +4,7 @@ from functools import cache, partial, wraps
 from itertools import islice
 from typing import Any
 
+from triton import testing
 from triton.compiler.compiler import CompiledKernel
 from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime.autotuner import Autotuner
@@ -11,6 +12,7 @@ from triton.runtime.driver import driver as drivers
 from triton.runtime.errors import OutOfResources
 from triton.runtime.jit import JITFunction
 
+from wavetank.pytorch import ordering
 from wavetank.runtime.autotuning import ALL
 from wavetank.runtime.module import LoadedModule
 from wavetank.triton import versions
@@ -22,6 +24,7 @@ def patch_triton() -> None:
     if versions.UNLOADS_MODULES:
         _unload_only_real_modules()
     _tune_for_each_target()
+    _benchmark_after_earlier_work()
     if not versions.IS_TESTED:
         _name_the_release_in_failures()
 
@@ -42,6 +45,19 @@ def _unload_only_real_modules() -> None:
             unload(kernel)
 
     CompiledKernel.__del__ = unload_if_real
+
+
+def _benchmark_after_earlier_work() -> None:
+    """These warm up on a new stream without waiting for the caller's, which a timing can live with."""
+
+    def after_a_wait(benchmark: Any, *arguments: object, **keywords: object) -> object:
+        if current_emulation():
+            ordering.host_waits_for()
+        return benchmark(*arguments, **keywords)
+
+    for name, benchmark in list(vars(testing).items()):
+        if name.startswith("do_bench_cudagraph"):
+            setattr(testing, name, wraps(benchmark)(partial(after_a_wait, benchmark)))
 
 
 def _tune_for_each_target() -> None:

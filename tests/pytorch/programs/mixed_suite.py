@@ -11,7 +11,7 @@ import triton
 import triton.language as tl
 
 cuda = torch.cuda
-hip = ctypes.CDLL("libamdhip64.so.7")
+hip = ctypes.CDLL("libamdhip64.so")
 # This kind of library keeps Python's lock while it runs, as a compiled extension does.
 library = ctypes.PyDLL(os.path.join(os.environ["LIBRARIES"], f"{cuda.get_device_properties().gcnArchName}.so"))
 TO_HOST, ON_DEVICE = 2, 3

@@ -16,7 +16,9 @@ from wavetank.toolchain.headers import HIP_ERRORS
 
 SONAMES = ("libamdhip64.so.7", "libamdhip64.so.6")
 DRIVER_LIBRARY, AUDIT_LIBRARY = "libwavetank-driver.so", "libwavetank-audit.so"
-_BUILT = (*SONAMES, DRIVER_LIBRARY, AUDIT_LIBRARY)
+# The loader's hooks cannot be added to a running process, where only a soname can answer for the plain name.
+UNVERSIONED_LIBRARY = "libwavetank-unversioned.so"
+_BUILT = (*SONAMES, UNVERSIONED_LIBRARY, DRIVER_LIBRARY, AUDIT_LIBRARY)
 _NAMES = (*_BUILT, "libamdhip64.so")  # the last is the linker's name for the first
 _PART = "hip"
 

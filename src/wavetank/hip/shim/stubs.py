@@ -25,8 +25,8 @@ _HIPRTC = """
 
 
 def build_libraries(names: Sequence[str]) -> dict[str, bytes]:
-    """HIP 7's, HIP 6's, the driver's and the loader's. They name no libc, and so bind to whichever the program has."""
-    hip_7, hip_6, driver, audit = names
+    """HIP's three, the driver's and the loader's. They name no libc, and so bind to whichever the program has."""
+    hip_7, hip_6, unversioned, driver, audit = names
     with work_directory() as folder:
         (folder / "protocol.h").write_text("\n".join(_header()) + "\n")
         (folder / "exports.h").write_text("\n".join(_exports_header()) + "\n")
@@ -37,12 +37,13 @@ def build_libraries(names: Sequence[str]) -> dict[str, bytes]:
         inputs = {
             hip_7: [*shim, f"--version-script={folder / '7'}"],
             hip_6: [*shim, f"--version-script={folder / '6'}"],
+            unversioned: [*shim, f"--version-script={folder / '7'}", "--soname=libamdhip64.so"],
             driver: [_compiled(SHIM_FOLDER / "driver" / "driver.c", folder)],
             audit: [_compiled(SHIM_FOLDER / "loader" / "audit.c", folder, "-ffreestanding"), "--no-undefined"],
         }
         # Binding a symbol lazily would read the program's memory, which may be on the move.
         link = [*bundled_tool("ld.lld"), "-shared", "--eh-frame-hdr", "-z", "nodelete", "-z", "now"]
-        return {name: run_tool([*link, *inputs[name], f"--soname={name}"], _JOB, folder / name) for name in names}
+        return {name: run_tool([*link, f"--soname={name}", *inputs[name]], _JOB, folder / name) for name in names}
 
 
 def _compiled(source: Path, folder: Path, *flags: str) -> str:
