@@ -50,7 +50,7 @@ def test_under_exec(python, tests, launches, kinds):
 
 
 def test_under_pytest(python):
-    output = python("pytest", "--wavetank-every-test", "--wavetank-target=gfx942,gfx1201", "test_kernels.py")
+    output = python("pytest", "--wavetank-every-test", "-n1", "--wavetank-target=gfx942,gfx1201", "test_kernels.py")
     assert re.findall(r"^FAILED test_kernels.py::(\S+)", output, re.MULTILINE) == [
         "test_with_bugs[gfx942]",
         "test_with_bugs[gfx1201]",

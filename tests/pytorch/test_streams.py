@@ -127,6 +127,23 @@ def test_a_launch_from_before_there_was_another_stream():
     assert any(f"by bump at {line_with(program, 'bump')} on the default stream" in each.message for each in findings)
 
 
+@triton.jit
+def transpose(to, source):
+    rows, columns = tl.program_id(0) * 8 + tl.arange(0, 8)[:, None], tl.arange(0, 64)[None, :]
+    tl.store(to + columns * 2048 + rows, tl.load(source + rows * 64 + columns))
+
+
+@pytest.mark.parametrize("columns", [slice(0, 1024), slice(1024, 2048)])
+def test_a_long_one_is_known_by_its_ends(columns):
+    def program():
+        to, source = torch.empty(64, 2048, device="cuda"), ones(1024 * 64)
+        transpose[(128,)](to, source)
+        with cuda.stream(cuda.Stream()):
+            to[:, columns].zero_()
+
+    assert len(findings_of(program)) == (columns.start == 0)
+
+
 @pytest.mark.parametrize("cure", [None, "record_stream", "wait"])
 def test_the_allocator_reuses_what_another_stream_is_reading(cure):
     def program():

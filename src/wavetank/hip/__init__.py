@@ -4,4 +4,5 @@ process's `runtime`: its `handles`, its own memory (`client_process`, `host_regi
 Each `device` has its own `modules`, and `peers` says what memory it can reach. `transfers`, `kernel_launch` and
 `graphs` make the work that streams do, and `dispatch` runs a kernel.
 Under --check, `program_checks` sees all of that work, and what the host does meanwhile (`host_accesses`).
+Beside torch, the runtime is `in_process`, with other `parts`, such as a heap that knows `lent_memory`.
 """

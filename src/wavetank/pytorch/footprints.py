@@ -20,6 +20,7 @@ _GATHERS = {"index", "index_select", "gather", "take", "masked_select"}
 _ATOMIC_SCATTERS = {"index_add_", "index_reduce_", "scatter_add_", "scatter_reduce_"}
 _SCATTERS = {"_index_put_impl_", "index_copy_", "index_fill_", "scatter_", "put_", "masked_scatter_", *_ATOMIC_SCATTERS}
 _UNKNOWN_PART = {"_embedding_bag", "_embedding_bag_forward_only", "embedding_renorm_"}
+_PARTIAL = _GATHERS | _SCATTERS | _UNKNOWN_PART
 _MOST_TRACED = 1 << 24  # elements of such an argument; a larger one is left out
 _LARGEST_STAGED = 1 << 20  # as for HIP's copies from pageable memory
 _WAITS = {"_local_scalar_dense", "equal", "histc", "_ctc_loss"}
@@ -48,10 +49,10 @@ class Footprint:
     def __init__(self, name: str, named: Named, written: Sequence[str], *, is_exact: bool) -> None:
         """Finding the part that an indexing operator touches takes time, so without `is_exact` it is left out."""
         self._name, self._views = name, list[_View]()
-        self._partly_touched = next(iter(named)) if name in _GATHERS | _SCATTERS | _UNKNOWN_PART else None
+        self._partly_touched = next(iter(named)) if name in _PARTIAL else None
         self._before = None
         for key, value in named.items():
-            if key not in written and key != self._partly_touched:
+            if isinstance(value, torch.Tensor | list | tuple) and key not in written and key != self._partly_touched:
                 self._add(tensors_in(value), Mode.READ)
         first = named[self._partly_touched] if self._partly_touched else None
         self._is_traced = is_exact and first is not None and first.is_cuda and 0 < first.numel() <= _MOST_TRACED
@@ -62,7 +63,9 @@ class Footprint:
         """`gather` runs the operator on the CPU, with some other arguments."""
         given = [each for key in written for each in tensors_in(named.get(key))]
         self._add((each for each in tensors_in(results) if not any(each is other for other in given)), Mode.WRITE)
-        self._add(tensors_in([named.get(key) for key in written if key != self._partly_touched]), Mode.WRITE)
+        for key in written:
+            if key != self._partly_touched:
+                self._add(tensors_in(named.get(key)), Mode.WRITE)
         if not (self._is_traced and self._partly_touched):
             return
         first = named[self._partly_touched]

@@ -2,7 +2,7 @@
 
 `emulation` (for a block) and `whole_program` (under `wavetank exec`) install a `driver` and its `device`. For each
 launch, `launcher` flattens the `arguments` and `descriptors`, and gathers the `memory` that they reach. `tensors` wraps
-NumPy arrays, and `versions` has what differs between Triton's releases.
+NumPy arrays, and `versions` has what differs between Triton's releases. A launch's `footprint` is for `stream-race`.
 """
 
 try:

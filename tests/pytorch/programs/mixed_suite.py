@@ -1,4 +1,4 @@
-"""A suite that knows nothing of wavetank. The tests whose names say so have a bug."""
+"""A suite as one for a GPU is written. The tests whose names say so have a bug."""
 
 import ctypes
 import gc
@@ -6,6 +6,7 @@ import os
 import sys
 from ctypes import byref, c_size_t, c_void_p
 
+import pytest
 import torch
 import triton
 import triton.language as tl
@@ -107,6 +108,12 @@ def test_has_bug_stream_race():
 
 def test_has_bug_in_its_launch():
     library.twice(None, None, 0, None)
+
+
+@pytest.mark.wavetank(check=False)
+def test_has_bug_and_faults():
+    assert not library.twice(None, pointer(x := numbers()), 64, None)
+    x.sum()
 
 
 def test_after_them_all_is_well():
