@@ -54,10 +54,24 @@ def test_under_pytest_with_one_flag(python):
     assert "42 launches ran, 40 checked" in output
 
 
-def test_under_exec(python):
+def test_under_exec(python, tmp_path):
+    lines = tmp_path / "lines.json"
     tests = ["test_torch_triton_and_hip_take_turns", "test_has_bug_stream_race"]
-    done = python("-m", "wavetank", "exec", "--target=gfx942", "--check", "--json", "--", sys.executable, SUITE, *tests)
+    done = python(
+        "-m",
+        "wavetank",
+        "exec",
+        "--target=gfx942",
+        "--check",
+        "--json",
+        f"--throughput={lines}",
+        "--",
+        sys.executable,
+        SUITE,
+        *tests,
+    )
     report = json.loads(done.stdout)
     assert (done.returncode, report["status"], report["errors"], report["checked_launches"]) == (1, 0, [], 6)
+    assert len(lines.read_text().splitlines()) == 4
     assert {each["kind"] for each in report["findings"]} == {"stream-race"}
     assert all("wait_stream()" in each["fix"] for each in report["findings"])

@@ -92,6 +92,7 @@ def execute(
         # Under these, every Python process passes the settings to emulate_from_now_on once it imports Triton.
         for_triton = {"options": launch.as_json(Path(folder)), "mailbox": mailbox, "artifacts": profiles}
         chosen = {"dump": choice and (choice.folder, choice.kernel, choice.number), "configs": configs}
+        chosen["throughput"] = lines and f"/proc/{os.getpid()}/fd/{lines}"
         environment = os.environ | {
             "PYTHONPATH": os.pathsep.join(filter(None, [_STARTUP, os.environ.get("PYTHONPATH")])),
             "WAVETANK_TRITON": json.dumps({"target": gpu.name, **for_triton, **chosen}),

@@ -79,7 +79,7 @@ def _settings(target: Target, command: dict[str, Any] | None) -> ExecSettings:
         suite = supervisor.run.defaults if supervisor and supervisor.run.checks_by_default else DEFAULT_OPTIONS
         return _TestSettings(target, _NoMailbox("", takes_profiles=False), suite)
     options, dump = DEFAULT_OPTIONS.updated(**command["options"]), command["dump"] and DumpChoice(*command["dump"])
-    lines = command.get("throughput") and os.open(command["throughput"], os.O_WRONLY | os.O_APPEND)
+    lines = command["throughput"] and os.open(command["throughput"], os.O_WRONLY | os.O_APPEND)
     return ExecSettings(target, Mailbox(*command["mailbox"]), options, lines, dump, command["artifacts"])
 
 

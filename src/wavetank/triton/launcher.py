@@ -189,7 +189,7 @@ def _launch_on_stream(
     from wavetank.triton.footprint import Footprint  # which needs Numba
 
     footprint = Footprint(buffers, is_whole=ordering.wants_accesses(stream))
-    run = launch(options, before, [footprint])
-    if found := ordering.submit(ordering.Step(name, footprint.on_device, name), stream):
+    run = launch(options, before, [footprint.observer])
+    if found := ordering.submit(ordering.Step(name, footprint.accesses, name), stream):
         return replace(run, findings=merged([stream_races.logged(found, options), run.findings]))
     return run

@@ -112,7 +112,8 @@ def test_has_bug_in_its_launch():
 
 @pytest.mark.wavetank(check=False)
 def test_has_bug_and_faults():
-    assert not library.twice(None, pointer(x := numbers()), 64, None)
+    x = numbers()
+    assert not library.twice(None, pointer(x), 64, None)
     x.sum()
 
 
