@@ -1,7 +1,6 @@
 """A "cuda" tensor is device memory to HIP, and torch's streams are HIP's."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -9,33 +8,26 @@ from pathlib import Path
 
 import pytest
 
-from wavetank.toolchain.compiler import compile_both_sides
-from wavetank.toolchain.tools import bundled_tool
-
 pytest.importorskip("triton")
 
 PROGRAMS, TARGETS = Path(__file__).with_name("programs"), ("gfx942", "gfx1201")
-SUITE, FLAGS = PROGRAMS / "mixed_suite.py", ["-fPIC", "-fno-exceptions", "-g"]
+SUITE = PROGRAMS / "mixed_suite.py"
 
 
 @pytest.fixture(scope="module")
 def python(tmp_path_factory):
-    from wavetank.hip.shim.build import SONAMES, library_folder
-
     folder = tmp_path_factory.mktemp("libraries")
-    with library_folder() as shim:
-        for target in TARGETS:
-            (folder / "unit.o").write_bytes(compile_both_sides(PROGRAMS / "library.hip", target, FLAGS))
-            link = [*bundled_tool("ld.lld"), "-shared", "unit.o", shim / SONAMES[0], "-o", f"{target}.so"]
-            subprocess.run(link, cwd=folder, check=True)
     (folder / "test_suite.py").write_text(SUITE.read_text())
 
     def run(*words):
-        environment = os.environ | {"LIBRARIES": str(folder)}
-        done = subprocess.run([sys.executable, *words], cwd=folder, env=environment, capture_output=True, text=True)
+        done = subprocess.run([sys.executable, *words], cwd=folder, capture_output=True, text=True)
         print(done.stdout, done.stderr)
         return done
 
+    hipcc = ["hipcc", "-shared", "-fPIC", "-g", *(f"--offload-arch={each}" for each in TARGETS)]
+    assert not run(
+        "-m", "wavetank", "exec", "--target=gfx942", "--", *hipcc, PROGRAMS / "library.hip", "-olibrary.so"
+    ).returncode
     return run
 
 

@@ -10,7 +10,3 @@ extern "C" int twice(float *out, const float *in, int count, hipStream_t stream)
   doubled<<<(count + 63) / 64, 64, 0, stream>>>(out, in, count);
   return hipGetLastError();
 }
-
-// It is linked with no C library, and glibc has this only in its static part.
-extern "C" int __cxa_atexit(void (*)(), void *, void *);
-extern "C" int atexit(void (*function)()) { return __cxa_atexit(function, nullptr, nullptr); }

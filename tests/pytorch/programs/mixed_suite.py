@@ -2,7 +2,6 @@
 
 import ctypes
 import gc
-import os
 import sys
 from ctypes import byref, c_size_t, c_void_p
 
@@ -14,7 +13,7 @@ import triton.language as tl
 cuda = torch.cuda
 hip = ctypes.CDLL("libamdhip64.so")
 # This kind of library keeps Python's lock while it runs, as a compiled extension does.
-library = ctypes.PyDLL(os.path.join(os.environ["LIBRARIES"], f"{cuda.get_device_properties().gcnArchName}.so"))
+library = ctypes.PyDLL("./library.so")
 TO_HOST, ON_DEVICE = 2, 3
 
 
