@@ -92,10 +92,10 @@ def execute(
         # Under these, every Python process passes the settings to emulate_from_now_on once it imports Triton.
         for_triton = {"options": launch.as_json(Path(folder)), "mailbox": mailbox, "artifacts": profiles}
         chosen = {"dump": choice and (choice.folder, choice.kernel, choice.number), "configs": configs}
-        chosen["throughput"] = lines and f"/proc/{os.getpid()}/fd/{lines}"
+        for_torch = {"throughput": lines and f"/proc/{os.getpid()}/fd/{lines}"}
         environment = os.environ | {
             "PYTHONPATH": os.pathsep.join(filter(None, [_STARTUP, os.environ.get("PYTHONPATH")])),
-            "WAVETANK_TRITON": json.dumps({"target": gpu.name, **for_triton, **chosen}),
+            "WAVETANK_TRITON": json.dumps({"target": gpu.name, **for_triton, **for_torch, **chosen}),
             FOLDER_VARIABLE: mailbox.folder,
             "HCC_AMDGPU_TARGET": gpu.name,  # what hipcc builds for by default
             **for_rocm,

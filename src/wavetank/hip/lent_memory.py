@@ -79,7 +79,8 @@ class OwnMemory(RegisteredMemory):
         require(self._ranges.pop(address, None), Status.HostMemoryNotRegistered)
         del self._blocks[address]
 
-    def clear(self) -> None:
+    def clear(self, device: int) -> None:
+        """There is only one."""
         self._ranges.clear()
         self._blocks.clear()
 

@@ -49,6 +49,8 @@ def show_gpu_from_now_on(command: dict[str, Any]) -> None:
     """With the settings of `wavetank exec`. No driver is asked about a real GPU, as there is no going back to it."""
     reporter, options = ExecReporter(Mailbox(*command["mailbox"]), None), DEFAULT_OPTIONS.updated(**command["options"])
     watchers.insert(0, Watcher(options, {}, lambda run: reporter.findings(run.findings)))
+    if options.profile and state.modelled_seconds() is None:  # Triton may never be imported
+        state.modelled_seconds = lambda: 0.0
     link_hip(command)
     block = shown_gpu(target_named(command["target"]), is_for_good=True)
     for_ever(block).__enter__()  # or it would unwind as Python exits, among modules half gone

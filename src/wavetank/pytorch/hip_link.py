@@ -3,13 +3,15 @@
 import atexit
 import os
 import traceback
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from wavetank.errors import InputError
 from wavetank.hip.in_process import Shim
 from wavetank.hip.protocol import REPLY, Action
 from wavetank.hip.status import Status
 from wavetank.pytorch import ordering, state
-from wavetank.runtime.exec_reports import complain
+from wavetank.runtime.exec_reports import Mailbox, complain
 from wavetank.target import Target
 
 if TYPE_CHECKING:
@@ -29,9 +31,11 @@ class _Link:
             return self._runtime().answer(request) if state.shown else _refusal(Status.NoDevice)
         except BaseException as error:
             if self._command:
-                complain(f"a HIP call failed: {''.join(traceback.format_exception(error))}")
+                complain(message := f"a HIP call failed: {''.join(traceback.format_exception(error))}")
+                with suppress(InputError):
+                    Mailbox(*self._command["mailbox"]).post("errors", message)
             ordering.failures.append(error)
-            return _refusal(Status.Unknown)
+            return _refusal(Status.NotSupported)
 
     def _runtime(self) -> "SharedRuntime":
         """Each target has its own, with its own modules and allocations."""

@@ -103,7 +103,9 @@ class _Emulator(Device):
         call = replace(call, buffers=buffers, observers=call.observers if options.check else ())
         for hook in before:
             hook(replace(call, buffers=[*buffers, *self._own_buffers(call)]))
-        return super().launch(call, options)
+        run = super().launch(call, options)
+        state.seconds_in_hip += run.profile.seconds if run.profile else 0
+        return run
 
     def _own_buffers(self, call: KernelCall) -> list[Buffer]:
         return [each.exact_buffer() for each in list(self.memory.live.values()) if each.address != call.image.address]
@@ -137,7 +139,8 @@ class SharedRuntime(Runtime):
         self._lent: dict[TensorBlock, LentBlock] = {}
         self._lent_version, self._known_streams = -1, 1
         self._captures: dict[int, tuple[state.Capture, Capture]] = {}  # torch's and its twin here, by stream
-        self._calls, self._has_paused_collector, self._collector_thread = 0, False, None
+        self._calls, self._has_paused_collector = 0, False
+        self._collector_thread: threading.Thread | None = None
 
     def answer(self, request: bytes) -> bytes:
         with self._in_call():

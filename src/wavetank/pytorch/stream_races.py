@@ -55,7 +55,8 @@ class Races(StreamRaces):
     def __init__(self, order: Order) -> None:
         super().__init__(order)
         self.found: list[Finding] = []
-        self._verdicts, self._lines = 0, WeakKeyDictionary[Operation, str]()  # those that called HIP
+        self._verdicts = self._next_sweep = 0
+        self._lines = WeakKeyDictionary[Operation, str]()  # those that called HIP
 
     def add(self, operation: Operation) -> None:
         if not isinstance(operation, PythonOperation):
@@ -93,8 +94,9 @@ class Races(StreamRaces):
     def _forget(self) -> None:
         """It looks at all that is remembered, and there is a verdict after every operation."""
         self._verdicts += 1
-        if self._handoffs or not self._verdicts % _VERDICTS_BETWEEN_SWEEPS:
+        if self._handoffs or self._verdicts >= self._next_sweep:
             super()._forget()
+            self._next_sweep = self._verdicts + _VERDICTS_BETWEEN_SWEEPS + len(self._history)
 
 
 def _on_tensor(access: Access, stamp: Stamp) -> Access:
