@@ -72,7 +72,7 @@ def test_the_instruction_limit_is_a_fault():
 @pytest.mark.parametrize(
     ("scenario", "target", "message"),
     [
-        ("unsupported", "gfx90a", "hipIpcGetMemHandle is not supported"),
+        ("unsupported", "gfx90a", "hipDestroyTextureObject is not supported"),
         ("bad_module", "gfx90a", "cannot load a module: not an ELF file"),
         ("wrong_target", "gfx942", "the program's code is not built for gfx942"),
     ],

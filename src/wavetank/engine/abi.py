@@ -24,7 +24,7 @@ _KERNARG_ADDRESS = _QUEUE_ADDRESS + len(_QUEUE)
 GRID_BARRIER = "the grid's barrier"  # the name of the buffer that a cooperative launch has for it
 TEMPLATE_IDS = SCALAR_REGISTERS + 16  # the dword of a wave template at which its rows of work-item ids start
 KERNARG_SLACK = 64  # compilers widen loads past the last argument
-DYNAMIC_STACK = 16 * 1024
+_DYNAMIC_STACK = 16 * 1024  # beyond the fixed frame, where no runtime sets a limit
 # Swizzled by 64 lanes, with the lane as the index and no range check.
 _SCRATCH_DESCRIPTOR = (0, SCRATCH_WINDOW | 1 << 31, 0xFFFFFFFF, 0x00EA4FAC)
 
@@ -39,14 +39,26 @@ class Shape:
     dynamic_lds: int
     cluster: Dimensions = (1, 1, 1)
     items: Dimensions | None = None  # in the whole grid, if that cuts the last workgroup along some axis short
+    stack: int | None = None  # HIP's limit: all of a lane's scratch, if the kernel's need has no bound
 
 
 def position_in_cluster(number: int, cluster: Sequence[int]) -> Dimensions:
     return number % cluster[0], number // cluster[0] % cluster[1], number // (cluster[0] * cluster[1])
 
 
-def scratch_per_lane(kernel: KernelInfo) -> int:
-    return -(-kernel.descriptor.scratch_size // 16) * 16 + (DYNAMIC_STACK if kernel.uses_dynamic_stack else 0)
+def scratch_per_lane(kernel: KernelInfo, shape: Shape) -> int:
+    size = kernel.descriptor.scratch_size
+    if kernel.uses_dynamic_stack:
+        size = size + _DYNAMIC_STACK if shape.stack is None else max(size, shape.stack)
+    return -(-size // 16) * 16
+
+
+def stack_advice(kernel: KernelInfo, shape: Shape) -> str:
+    """For an access outside scratch; empty unless HIP's limit may be the cause."""
+    if not kernel.uses_dynamic_stack or shape.stack is None:
+        return ""
+    cure = "hipDeviceSetLimit(hipLimitStackSize, bytes)"
+    return f"if the stack overflowed, raise its limit of {shape.stack:,} bytes with {cure}"
 
 
 def initial_mode(descriptor: Descriptor, *, ecc_off: bool) -> int:
@@ -79,7 +91,7 @@ def launch_data(kernel: KernelInfo, image_address: int, shape: Shape, arguments:
         shape.dimensions,
         *block,
         *extent,
-        scratch_per_lane(kernel),
+        scratch_per_lane(kernel, shape),
         kernel.descriptor.lds_size + shape.dynamic_lds,
         image_address + kernel.descriptor_address,
         _KERNARG_ADDRESS,
@@ -126,7 +138,7 @@ def wave_templates(kernel: KernelInfo, target: Target, shape: Shape) -> WaveTemp
     rows = np.zeros((edges, prod(cluster), waves, TEMPLATE_IDS + id_rows * descriptor.wave_size), np.uint32)
     numbers = np.arange(waves, dtype=np.uint32)
 
-    user = [dword for name in descriptor.user_sgprs for dword in _user_sgprs(name, kernel)]
+    user = [dword for name in descriptor.user_sgprs for dword in _user_sgprs(name, kernel, shape)]
     rows[..., : len(user)] = user
     system = iter(range(descriptor.user_sgpr_count, SCALAR_REGISTERS))
     nowhere = SCALAR_REGISTERS
@@ -177,11 +189,11 @@ def unwritten_scalars(descriptor: Descriptor, target: Target) -> np.ndarray[Any,
     return unwritten
 
 
-def _user_sgprs(name: str, kernel: KernelInfo) -> tuple[int, ...]:
+def _user_sgprs(name: str, kernel: KernelInfo, shape: Shape) -> tuple[int, ...]:
     if name == "private_segment_buffer":
         return _SCRATCH_DESCRIPTOR
     if name == "private_segment_size":
-        return (scratch_per_lane(kernel),)
+        return (scratch_per_lane(kernel, shape),)
     value = {
         "dispatch_ptr": LAUNCH_DATA,
         "queue_ptr": _QUEUE_ADDRESS,

@@ -91,7 +91,7 @@ class Execution:
         self._schedule = scheduler(descriptor.wave_size, for_code, is_shuffled=options.schedule is not None)
         planes = instrumentation.planes if instrumentation else 1
         launch, templates = image.layouts.new_launch(kernel, shape, planes=planes)
-        self._launch = launch
+        self._launch, self._kernel, self._shape = launch, kernel, shape
         launch.blocks, launch.image = ctypes.addressof(self._code.buckets), image.address
 
         resident, self._touched_per_cluster = residency(launch)
@@ -182,6 +182,11 @@ class Execution:
     def instructions(self) -> int:
         """How many have been executed so far."""
         return sum(int(worker.executed) for worker in self._workers)
+
+    @property
+    def workgroups(self) -> int:
+        """How many the threads have taken so far."""
+        return int(min(self._launch.next_cluster, self._launch.clusters) * self._launch.workgroups)
 
     @property
     def by_unit(self) -> dict[ExecutionUnit, int]:
@@ -321,7 +326,9 @@ class Execution:
             raise self._fault(status, wave)
 
     def _fault(self, status: int, wave: WaveState) -> Error:
-        error = faults.explain(status, wave, self._launch, self._code.translator, self._memory)
+        error = faults.explain(
+            status, wave, self._launch, self._code.translator, self._memory, abi.stack_advice(self._kernel, self._shape)
+        )
         complaint = self._hostcalls and self._hostcalls.last_complaint
         if complaint and status == Status.STOPPED and isinstance(error, KernelFault):
             error = AssertionFault(f"{complaint}\n{error}")

@@ -41,14 +41,17 @@ def whereabouts(wave: WaveState) -> str:
     return f"workgroup {workgroup_of(wave)}, wave {wave.number}"
 
 
-def explain(status: int, wave: WaveState, launch: Launch, translator: Translator, memory: AddressSpace) -> Error:
+def explain(
+    status: int, wave: WaveState, launch: Launch, translator: Translator, memory: AddressSpace, stack_advice: str
+) -> Error:
     if status == Status.DEADLOCK:
         return _deadlock(wave, launch, translator)
     lane = f", lane {wave.lane}" if status == Status.BAD_ACCESS and wave.lane != NO_LANE else ""
     where = f"\n  {translator.describe(wave.instruction)}\n  in {whereabouts(wave)}{lane}"
     if status == Status.BAD_ACCESS:
         kind, message = _bad_access(wave, memory)
-        return kind(message + where)
+        is_stack = stack_advice and wave.reason == AccessFault.PRIVATE
+        return kind((f"{message}; {stack_advice}" if is_stack else message) + where)
     if wave.reason == Stop.TENSOR_DESCRIPTOR:
         return KernelFault(f"malformed tensor descriptor: {_TENSOR_FAULTS[TensorFault(wave.size)]}{where}")
     if wave.reason == Stop.BUFFER_FORMAT:

@@ -27,7 +27,7 @@ class Layouts:
     def new_launch(self, kernel: KernelInfo, shape: abi.Shape, *, planes: int) -> tuple[Launch, abi.WaveTemplates]:
         last = self._last.get(kernel.name)
         if last is None or last[0] != (shape, planes):
-            key = kernel.name, shape.block, abi.partial_block(shape), shape.cluster
+            key = kernel.name, shape.block, abi.partial_block(shape), shape.cluster, shape.stack
             if key not in self._templates:
                 self._templates[key] = abi.wave_templates(kernel, self._target, shape)
             launch = _laid_out(kernel, self._target, shape, self._templates[key], planes=planes)
@@ -44,7 +44,7 @@ def _laid_out(
     wave_stride = register_offset(File.VECTOR, SPARE_ROWS, descriptor.wave_size) + REGISTER_BYTES
     lds_size = -(-(descriptor.lds_size + shape.dynamic_lds) // target.lds_granule) * target.lds_granule
     lds_offset = WAVES_OFFSET + waves * wave_stride
-    scratch_size = abi.scratch_per_lane(kernel)
+    scratch_size = abi.scratch_per_lane(kernel, shape)
     vectors = min(descriptor.accum_offset or descriptor.vgprs, target.vgprs_per_wave)
     workgroups = prod(shape.cluster)
     size = lds_offset + workgroups * lds_size + waves * scratch_size * descriptor.wave_size

@@ -5,6 +5,9 @@ import os
 import socket
 import struct
 import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from enum import IntEnum
 from typing import Any, BinaryIO, cast
 
 import numpy as np
@@ -88,18 +91,24 @@ class _Reader:
         return self._memory.peek(self._position, size).ljust(size, b"\0")
 
 
+class FileOrder(IntEnum):
+    """The actions that come with a descriptor."""
+
+    SERVE = 9  # start another thread that takes orders, from that channel
+    MAP = 10  # an address, a size, an offset in that file, and a protection
+    KEEP = 11  # where to write the descriptor's number
+
+
 class Service(io.TextIOBase):
     """A thread in the program that takes orders. Text written here goes to the program's standard output."""
 
     def __init__(self, channel: socket.socket) -> None:
-        self._channel, self.lock = channel, threading.Lock()
+        self._channel, self._lock = channel, threading.Lock()
 
-    def call(self, function: int, *arguments: int) -> None:
-        self.order(Action.CALL, function, *arguments)
-
-    def order(self, action: Action, *operands: int) -> int:
+    def order(self, action: Action | FileOrder, *operands: int, descriptor: int | None = None) -> int:
         """Returns 0, or an errno."""
-        return self._send(REPLY.pack(action, *(*operands, 0, 0, 0)[:4]))
+        message = REPLY.pack(action, *(*operands, 0, 0, 0, 0)[:4])
+        return self._send(message, descriptors=[] if descriptor is None else [descriptor])
 
     def write(self, text: str) -> int:
         data = text.encode()
@@ -107,11 +116,48 @@ class Service(io.TextIOBase):
         self._send(*(REPLY.pack(Action.PRINT, 0, 0, 0, 0) + piece for piece in pieces))
         return len(text)
 
-    def _send(self, *messages: bytes) -> int:
+    def _send(self, *messages: bytes, descriptors: Sequence[int] = ()) -> int:
         answer = b"\0"
-        with self.lock:
+        with self._lock:
             for message in messages:
-                self._channel.send(message)
+                socket.send_fds(self._channel, [message], descriptors)
                 if not (answer := self._channel.recv(1)):
                     raise ConnectionResetError
         return answer[0]
+
+
+class Callbacks:
+    """Runs the program's functions, each on a thread of its own, so that one may wait for another."""
+
+    def __init__(self, first: Service, starter: Service) -> None:
+        """`starter` starts the threads. It must not be one that has work to do while the program is paused."""
+        self.threads = 1
+        self._idle, self._starter = [first], starter
+        self._changed = threading.Condition()
+
+    def call(self, function: int, *arguments: int) -> None:
+        with self._changed:
+            if not self._idle:
+                with suppress(OSError):  # a limit allows no more, so this one waits its turn
+                    self._start_thread()
+            self._changed.wait_for(lambda: self._idle)
+            service = self._idle.pop()
+        service.order(Action.CALL, function, *arguments)
+        with self._changed:
+            self._idle.append(service)
+            self._changed.notify_all()
+
+    @contextmanager
+    def held(self, seconds: float) -> Iterator[bool]:
+        """None starts meanwhile. Gives whether those that were running ended within the time."""
+        with self._changed:
+            yield self._changed.wait_for(lambda: len(self._idle) == self.threads, seconds)
+
+    def _start_thread(self) -> None:
+        ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        with theirs:
+            if self._starter.order(FileOrder.SERVE, descriptor=theirs.fileno()):
+                ours.close()
+            else:
+                self._idle.append(Service(ours))
+                self.threads += 1

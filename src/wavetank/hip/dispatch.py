@@ -47,6 +47,8 @@ def run_kernel(runtime: Runtime, device: HipDevice, call: KernelCall) -> "Observ
     name = plain_name(call.kernel.name) + peers.suffix("on", device.number)
     observed = checks.observe(number) if checks else None
     call = replace(call, observers=observed.observers) if observed else call
+    if call.kernel.uses_dynamic_stack:
+        call = replace(call, shape=replace(call.shape, stack=device.stack_limit))
     try:
         with runtime.lock:
             registered = runtime.registered.allocations()

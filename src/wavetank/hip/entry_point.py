@@ -39,6 +39,24 @@ class Pitched(NamedTuple):
     height: int
 
 
+class Location(NamedTuple):
+    type: int
+    id: int
+
+
+class IpcHandle(NamedTuple):
+    """64 bytes, whose meaning is for the runtime that made them."""
+
+    a: int
+    b: int
+    c: int
+    d: int
+    e: int
+    f: int
+    g: int
+    h: int
+
+
 class Copy(NamedTuple):
     """An answer that has the calling thread do a copy, since only it has both sides mapped."""
 
@@ -49,7 +67,7 @@ class Copy(NamedTuple):
 
 Answer = Status | Copy | None
 _Handler = TypeVar("_Handler", bound=Callable[..., Answer])
-STRUCTS = (Dim3, Extent, Pitched)  # passed by value; shim.h has them under the same names
+STRUCTS = (Dim3, Extent, Pitched, Location, IpcHandle)  # passed by value; shim.h has them under the same names
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,9 @@ class Handles:
         """Under a number that the program has from elsewhere."""
         item.handle, self._objects[number] = number, item
 
+    def get(self, number: int) -> Handle | None:
+        return self._objects.get(number)
+
     def find(self, kind: type[AnyHandle], number: int) -> AnyHandle:
         item = self._objects.get(number)
         if not isinstance(item, kind):

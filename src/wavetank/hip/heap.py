@@ -1,21 +1,25 @@
 """Hands out the memory that the program and the emulator share."""
 
 import errno
+import fcntl
 import mmap
 import os
 import resource
 from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import count
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
 from wavetank.hip.peers import Peers
 from wavetank.hip.protocol import DEVICE_SPAN
+from wavetank.hip.shared_files import File
 from wavetank.hip.status import HipError, Status
 from wavetank.runtime.device import Device
 from wavetank.runtime.memory import PAGE, Allocation, Bytes, whole_pages
@@ -47,6 +51,16 @@ class HeapBlock(Allocation):
     number: int
     is_internal: bool  # the runtime's, so the program cannot free it
     device: int  # that holds it or, for the other kinds, that was current
+    freed_by: str = field(default="", kw_only=True)  # if not by the usual call for its kind
+
+
+class AddressRange(Protocol):
+    """A slot whose memory is another's to provide."""
+
+    shadow: Bytes | None
+
+    def block_at(self, address: int) -> HeapBlock | None: ...
+    def refusal(self, address: int, size: int) -> str: ...
 
 
 @dataclass
@@ -55,6 +69,7 @@ class _Slot:
     capacity: int
     warm: int = 0  # the bytes that may still have pages, while it is free
     block: HeapBlock | None = None  # the last that it held
+    reservation: AddressRange | None = None
 
 
 def spare_addresses() -> int:
@@ -70,7 +85,7 @@ class Heap:
     def __init__(self, devices: Sequence[Device], descriptor: int, base: int, *, is_checked: bool = False) -> None:
         """`base` is where the program has mapped the file."""
         self.devices, self.peers = devices, Peers([each.memory for each in devices])
-        self.memory, self._is_checked = self.peers.memory, is_checked
+        self.memory, self.is_checked = self.peers.memory, is_checked
         self._span = min(os.fstat(descriptor).st_size, spare_addresses() // 2) & -_MIB
         physical = os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
         self._is_limited = self._span // 2 <= physical  # the other half is for gaps, and for rounding slots up
@@ -81,6 +96,11 @@ class Heap:
         self.on_allocate: Callable[[HeapBlock], None] = lambda block: None
         self.on_free: Callable[[HeapBlock], None] = lambda block: None
         self.doomed: set[HeapBlock] = set()  # freed on a stream, or in a graph, and not gone yet
+        self.dormant: set[HeapBlock] = set()  # a graph's, between its launches: calls may name it, but not kernels
+        self.reservations: dict[AddressRange, HeapBlock] = {}
+        self.exports: dict[HeapBlock, tuple[File, bytes]] = {}  # what importers hold a lock on, and its IPC handle
+        self._borrowed: list[tuple[_Slot, File]] = []  # freed here, but perhaps still mapped in another process
+        self.file = File(descriptor)
         self.abandoned: deque[HeapBlock] = deque()  # finalizers can run at any moment, so they only leave a note
         self._base, self._mapping = base, mmap.mmap(descriptor, self._span)
         self._mapping.madvise(mmap.MADV_DONTDUMP)
@@ -108,36 +128,97 @@ class Heap:
         span = whole_pages(size)
         if self.used[device] + span > self.total:
             raise self._out_of_memory()
-        capacity = 1 << (span - 1).bit_length()
-        slot = self._spare[capacity].pop() if self._spare[capacity] else self._new_slot(capacity, span)
-        self._warm -= slot.warm
+        slot = self._take_slot(span)
         self.used[device] += span
         number = 0 if internal_name else next(self._numbers)
         name = internal_name or f"allocation {number}, of {size:,} bytes of {kind.name.lower()} memory"
         name += self.peers.suffix("on", device) if kind is MemoryType.DEVICE else ""
         pages = self._bytes[slot.offset : slot.offset + span]
         block = HeapBlock(name, self._base + slot.offset, size, pages, kind, flags, number, bool(internal_name), device)
-        # The program writes the other kinds directly, unseen.
-        if self._is_checked and kind is MemoryType.DEVICE and not internal_name:
-            self.memory.shadows[block.address] = np.full(size, 0xFF, np.uint8)
-        self.peers.add(block, device if kind is MemoryType.DEVICE else None, granted)
+        self.resume(block, granted)
         slot.block = block
         self.on_allocate(block)
         return block
 
+    def set_aside(self, size: int) -> tuple[int, Bytes]:
+        """Bytes for the runtime and the program alone, for good."""
+        slot = self._take_slot(size)
+        slot.block = None
+        return self._base + slot.offset, self._bytes[slot.offset : slot.offset + size]
+
+    def reserve(self, owner: AddressRange, size: int, alignment: int, name: str, device: int) -> HeapBlock:
+        """Addresses with no memory. `name` has a place for a number."""
+        span, number = whole_pages(size), next(self._numbers)
+        slot = self._take_slot(span + alignment - PAGE)
+        offset = slot.offset + -(self._base + slot.offset) % alignment
+        pages = self._bytes[offset : offset + span]
+        block = HeapBlock(
+            name.format(number), self._base + offset, size, pages, MemoryType.DEVICE, 0, number, True, device
+        )
+        slot.block, slot.reservation, self.reservations[owner] = block, owner, block
+        return block
+
+    def unreserve(self, owner: AddressRange) -> None:
+        slot = self._slot_at(self.reservations.pop(owner).address)
+        assert slot
+        slot.block = slot.reservation = None
+        self._retire(slot)
+
+    def charge(self, size: int, kind: MemoryType, device: int) -> HeapBlock:
+        """For memory that has no address. The block stands for it until it is refunded."""
+        self.collect()
+        if self.used[device] + size > self.total:
+            raise self._out_of_memory()
+        self.used[device] += size
+        block = HeapBlock(
+            "", 0, size, self._bytes[:0], kind, 0, 0, False, device, freed_by="hipMemUnmap and hipMemRelease"
+        )
+        self.on_allocate(block)
+        return block
+
+    def refund(self, block: HeapBlock) -> None:
+        self.on_free(block)
+        self.used[block.device] -= block.size
+
+    def resume(self, block: HeapBlock, granted: Collection[int] = ()) -> None:
+        """Give it to the kernels, with nothing written."""
+        self.dormant.discard(block)
+        # The program writes the other kinds directly, unseen.
+        if self.is_checked and block.kind is MemoryType.DEVICE and not block.is_internal:
+            self.memory.shadows[block.address] = np.full(block.size, 0xFF, np.uint8)
+        self.peers.add(block, block.device if block.kind is MemoryType.DEVICE else None, granted)
+
+    def suspend(self, block: HeapBlock) -> None:
+        if self.memory.live.get(block.address) is block:
+            self.peers.remove(block)
+            self.dormant.add(block)
+
     def collect(self) -> None:
         while self.abandoned:
             self.free(self.abandoned.popleft())
+        for slot, file in self._borrowed[:]:
+            with suppress(BlockingIOError):
+                fcntl.flock(file.descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                self._borrowed.remove((slot, file))
+                self._retire(slot)
 
     def free(self, block: HeapBlock) -> None:
         self.doomed.discard(block)
-        if self.memory.live.get(block.address) is not block:
+        if not self._is_held(block):
             return  # a reset of the device has taken it
         self.on_free(block)
-        self.peers.remove(block)
+        self.suspend(block)
+        self.dormant.remove(block)
         self.used[block.device] -= block.pages.size
         slot = self._slots[block.address]
         slot.warm = max(slot.warm, block.pages.size)
+        if export := self.exports.pop(block, None):
+            self._borrowed.append((slot, export[0]))
+            self.collect()
+        else:
+            self._retire(slot)
+
+    def _retire(self, slot: _Slot) -> None:
         if self._warm + slot.warm > _WARM_BYTES:
             self._mapping.madvise(mmap.MADV_REMOVE, slot.offset, slot.capacity)
             slot.warm = 0
@@ -151,22 +232,47 @@ class Heap:
             self._spare[waiting[0].capacity].append(waiting.popleft())
 
     def blocks(self) -> list[HeapBlock]:
-        return [block for block in self.memory.live.values() if isinstance(block, HeapBlock)]
+        return [block for block in (*self.memory.live.values(), *self.dormant) if isinstance(block, HeapBlock)]
+
+    def offset_of(self, address: int) -> int:
+        """In the file."""
+        return address - self._base
+
+    def reservation_at(self, address: int) -> AddressRange | None:
+        slot = self._slot_at(address) if self.reservations else None
+        return slot.reservation if slot and self.last_block_at(address) else None
+
+    def refusal(self, address: int, size: int) -> str:
+        """Why a copy or fill that was valid when it was made cannot run now; empty if it can."""
+        if reservation := self.reservation_at(address):
+            return reservation.refusal(address, size)
+        block = self.block_at(address) if self.dormant else None
+        return f"{block.name}, which has been freed" if block and block in self.dormant else ""
 
     def block_at(self, address: int) -> HeapBlock | None:
+        """In a reservation, that is one mapping."""
+        if reservation := self.reservation_at(address):
+            return reservation.block_at(address)
         block = self.last_block_at(address)
-        return block if block and self.memory.live.get(block.address) is block else None
+        return block if block and self._is_held(block) else None
 
     def last_block_at(self, address: int) -> HeapBlock | None:
         """It may have been freed."""
+        block = slot.block if (slot := self._slot_at(address)) else None
+        return block if block and 0 <= address - block.address < block.size else None
+
+    def _slot_at(self, address: int) -> _Slot | None:
         index = bisect_right(self._addresses, address)
-        block = self._slots[self._addresses[index - 1]].block if index else None
-        return block if block and address < block.address + block.size else None
+        return self._slots[self._addresses[index - 1]] if index else None
 
     def view(self, address: int, size: int) -> Bytes | None:
         """The bytes, which must lie within one allocation; None if they are in the program's own memory."""
         if not 0 <= address - self._base < self._span:
             return None
+        if reservation := self.reservation_at(address):
+            if refusal := reservation.refusal(address, max(size, 1)):
+                raise HipError(Status.InvalidValue, f"a call names {refusal}")
+            return self._bytes[address - self._base :][:size]
         block = self.block_at(address)
         if block is None or address + size > block.address + block.size:
             raise HipError(Status.InvalidValue)
@@ -174,9 +280,20 @@ class Heap:
 
     def shadow(self, address: int) -> Bytes | None:
         """From an address on, the bits that were never written; None where that is not followed."""
-        block = self.block_at(address) if self._is_checked else None
+        if (reservation := self.reservation_at(address)) and reservation.shadow is not None:
+            return reservation.shadow[address - self.reservations[reservation].address :]
+        block = self.block_at(address) if self.is_checked else None
         shadow = self.memory.shadows.get(block.address) if block else None
         return shadow[address - block.address :] if block and shadow is not None else None
+
+    def _is_held(self, block: HeapBlock) -> bool:
+        return self.memory.live.get(block.address) is block or block in self.dormant
+
+    def _take_slot(self, span: int) -> _Slot:
+        capacity = 1 << (span - 1).bit_length()
+        slot = self._spare[capacity].pop() if self._spare[capacity] else self._new_slot(capacity, span)
+        self._warm -= slot.warm
+        return slot
 
     def _gap(self) -> int:
         gap = next(gap for most, gap in _GAPS if len(self._slots) < most)

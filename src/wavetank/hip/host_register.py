@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from wavetank.hip.client_process import ProgramMemory, Service
+from wavetank.hip.client_process import Callbacks, ProgramMemory, Service
 from wavetank.hip.mappings import Extent, FileId, Mapping, file_id, mappings, open_shared_file, view_of
 from wavetank.hip.protocol import Action
 from wavetank.hip.status import HipError, Status, require
@@ -43,7 +43,7 @@ class Range:
 class RegisteredMemory:
     """Callers hold the runtime's lock. Whatever touches the program's memory without it does so inside `gate`."""
 
-    def __init__(self, process: int, memory: ProgramMemory, file: int, pager: Service, callbacks: Service) -> None:
+    def __init__(self, process: int, memory: ProgramMemory, file: int, pager: Service, callbacks: Callbacks) -> None:
         self.gate = Gate()
         self.on_remove: Callable[[Allocation], None] = lambda memory: None
         self._process, self._memory, self._pager, self._callbacks = process, memory, pager, callbacks
@@ -137,12 +137,12 @@ class RegisteredMemory:
             yield
             return
         with self.gate.closed():
-            with paused(self._process, self._callbacks.lock):
+            with paused(self._process, self._callbacks):
                 moved = self._in_file()
                 for each in moved:
                     self._move(Action.UNSHARE, each, each.offset)
             yield
-            with paused(self._process, self._callbacks.lock):
+            with paused(self._process, self._callbacks):
                 for old in moved:
                     # Another thread may have unmapped some of it since.
                     for each in list(mappings(self._process, old.start, old.end)):
@@ -152,7 +152,7 @@ class RegisteredMemory:
     @contextmanager
     def _standstill(self) -> Iterator[None]:
         self._pager.order(Action.ADMIT, os.getpid())
-        with self.gate.closed(), paused(self._process, self._callbacks.lock):
+        with self.gate.closed(), paused(self._process, self._callbacks):
             yield
 
     def _share(self, mapping: Mapping) -> Extent:

@@ -31,23 +31,26 @@ def kernel_work(
     grid: Dimensions,
     block: Dimensions,
     lds: int,
-    pointers: int,
+    pointers: int | bytearray,
     extra: int = 0,
     *,
     is_cooperative: bool = False,
     items: Dimensions | None = None,
+    cluster: Dimensions | None = None,
     multi_grid: MultiGrid | None = None,
 ) -> Work:
-    """`pointers` and `extra` are HIP's two ways to give arguments. `items` cuts the last workgroups short."""
+    """`pointers` and `extra` are HIP's two ways to give arguments; the first may also be their bytes.
+
+    `items` cuts the last workgroups short.
+    """
     kernel, target, device = function.kernel, runtime.target, runtime.devices[function.device]
     try:
-        shape = _shape(function, target, grid, block, lds)
+        shape = _shape(function, target, grid, block, lds, cluster)
         if items is not None:
             require(not kernel.uniform_workgroups)
             shape = replace(shape, items=items)
         if is_cooperative:
-            capacity = resident_groups(target, kernel, prod(block), lds) * target.product.compute_units
-            require(prod(grid) <= capacity, Status.CooperativeLaunchTooLarge)
+            require_resident(target, kernel, shape)
         arguments = _arguments(runtime.program, function, pointers, extra)
     except HipError as error:
         error.subject = f"{plain_name(kernel.name)} with grid {tuple(grid)}, block {tuple(block)}"
@@ -57,24 +60,39 @@ def kernel_work(
         struct.pack_into("<Q", arguments, function.heap_argument.offset, device.device_heap.state())
     call = KernelCall(function.module.image, kernel, shape, bytes(arguments), is_cooperative=is_cooperative)
     call = replace(call, multi_grid=multi_grid) if multi_grid else call
-    return Work(NodeType.KERNEL, partial(run_kernel, runtime, device, call), may_block=True, launch=call)
+    return launch_work(runtime, function, call)
+
+
+def launch_work(runtime: Runtime, function: HipFunction, call: KernelCall) -> Work:
+    run = partial(run_kernel, runtime, runtime.devices[function.device], call)
+    return Work(NodeType.KERNEL, run, may_block=True, parameters=function, launch=call)
+
+
+def require_resident(target: Target, kernel: KernelInfo, shape: Shape) -> None:
+    """All the workgroups of a cooperative launch must fit on the GPU at once."""
+    capacity = resident_groups(target, kernel, prod(shape.block), shape.dynamic_lds) * target.product.compute_units
+    require(prod(shape.grid) <= capacity, Status.CooperativeLaunchTooLarge)
 
 
 @lru_cache(maxsize=256)
-def _shape(function: HipFunction, target: Target, grid: Dimensions, block: Dimensions, lds: int) -> Shape:
+def _shape(
+    function: HipFunction, target: Target, grid: Dimensions, block: Dimensions, lds: int, cluster: Dimensions | None
+) -> Shape:
     kernel = function.kernel
     require(all(grid) and 0 < prod(block) <= MAX_WORKGROUP_SIZE, Status.InvalidConfiguration)
     require(kernel.descriptor.lds_size + lds <= target.lds_per_workgroup)
     if not kernel.code_size:
         raise HipError(Status.InvalidDeviceFunction, f"{plain_name(kernel.name)} has no code for {target.name}")
     try:
-        return launch_shape(kernel, target, grid, block, None, lds)
+        return launch_shape(kernel, target, grid, block, cluster, lds)
     except InputError as error:
         status = Status.LaunchFailure if prod(block) > kernel.max_workgroup_size else Status.InvalidConfiguration
         raise HipError(status, str(error)) from None
 
 
-def _arguments(memory: ProgramMemory, function: HipFunction, pointers: int, extra: int) -> bytearray:
+def _arguments(memory: ProgramMemory, function: HipFunction, pointers: int | bytearray, extra: int) -> bytearray:
+    if isinstance(pointers, bytearray):
+        return pointers.ljust(function.kernel.kernarg_size, b"\0")
     require(not (pointers and extra))
     data = bytearray(function.kernel.kernarg_size)
     wanted = function.arguments

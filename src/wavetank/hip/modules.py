@@ -6,21 +6,34 @@ from functools import cached_property
 import numpy as np
 
 from wavetank.binary import Argument, CodeObject, KernelInfo
+from wavetank.binary.elf import Elf
 from wavetank.binary.loader import code_at, exported_names
 from wavetank.binary.symbols import DESCRIPTOR_SUFFIX
 from wavetank.errors import Error
 from wavetank.hip.client_process import ProgramMemory
 from wavetank.hip.handles import Handle
 from wavetank.hip.heap import Heap, HeapBlock, MemoryType
+from wavetank.hip.loans import Loan
 from wavetank.hip.program_code import code_region
 from wavetank.hip.protocol import MOST_REGISTRATIONS
 from wavetank.hip.status import HipError, Status, require
 from wavetank.runtime.device import Image
 from wavetank.runtime.signature import explicit_arguments
 from wavetank.support.byte_range import ByteRange
+from wavetank.target import Feature, Target
 
 ManagedVariables = dict[int, dict[str, HeapBlock]]  # by binary and name; all devices share them
+_OPPOSED_SETTINGS = (("xnack+", 0x300, 0x300), ("sramecc-", 0xC00, 0x800))  # with their bits of the ELF flags
 _REGISTRATION = np.dtype([("host", "u8"), ("binary", "u8"), ("name", "u8")])
+
+
+def target_id(target: Target) -> str:
+    return target.name + (":sramecc+:xnack-" if target.has(Feature.NAMED_MODES) else "")
+
+
+def _opposed_setting(code: bytes) -> str | None:
+    flags = Elf(ByteRange.of(code)).flags
+    return next((setting for setting, mask, value in _OPPOSED_SETTINGS if flags & mask == value), None)
 
 
 class Module(Handle):
@@ -31,9 +44,12 @@ class Module(Handle):
         self.functions: dict[str, HipFunction] = {}
         target = heap.devices[device].target
         try:
-            code = code_at(source, target.name)
+            code = code_at(source, target_id(target))
             if code is None:
                 raise HipError(Status.NoBinaryForGpu, f"the program's code is not built for {target.name}")
+            if target.has(Feature.NAMED_MODES) and (setting := _opposed_setting(code)):
+                reason = f"the code is built only for {target.name}:{setting}, and the device is {target_id(target)}"
+                raise HipError(Status.NoBinaryForGpu, f"{reason}; build it with --offload-arch={target.name}")
             self._code, self._names = code, exported_names(code)
         except Error as error:
             raise HipError(Status.InvalidImage, f"cannot load a module: {error}") from None
@@ -81,6 +97,8 @@ class Module(Handle):
 class HipFunction(Handle):
     module: Module
     kernel: KernelInfo
+    host: int = 0  # the address that names it, if it is linked into the program
+    name_loan: Loan | None = None
 
     def __post_init__(self) -> None:
         self.device = self.module.device
@@ -110,6 +128,7 @@ class FatBinaries:
         if host not in self._functions:
             module, name = self._look_up(host, Status.InvalidDeviceFunction)
             self._functions[host] = module.function(name, Status.InvalidDeviceFunction)
+            self._functions[host].host = host
         return self._functions[host]
 
     def variable(self, host: int) -> tuple[int, int]:

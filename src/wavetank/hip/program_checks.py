@@ -211,7 +211,7 @@ class ProgramChecks:
             return call_site(self._process, call)
 
         for region in work.regions:
-            if memory := self._heap.block_at(region.address) or self._registered.memory_at(region.address):
+            if memory := self._memory_at(region.address):
                 spans = region.spans().within(memory.address, memory.address + memory.size)
                 yield Access(memory, region.mode, spans, site_at)
 
@@ -253,7 +253,7 @@ class ProgramChecks:
     # Memory
 
     def _note_allocated(self, block: HeapBlock) -> None:
-        if block.kind is not MemoryType.DEVICE:
+        if block.kind is not MemoryType.DEVICE and block.address:
             self._host_blocks[block] = None
         if "leak" in self._options.check and not block.is_internal:
             self._allocated_by[block] = self.thread.call
@@ -262,7 +262,7 @@ class ProgramChecks:
         self.host.forget(block)
         self.granularity.forget(block)
         self._workspaces.note_freed(block)
-        self.report(self.unwritten.note_written(block.address, block.address + block.size))
+        self.report(self.unwritten.note_written(block.address, block.address + min(block.size, block.pages.size)))
         self._host_blocks.pop(block, None)
         self._variables.pop(block.address, None)
         self._allocated_by.pop(block, None)
@@ -292,7 +292,8 @@ def _leak(site: Site, blocks: Sequence[HeapBlock]) -> Finding:
     size, kind = sum(each.size for each in blocks), blocks[0].kind
     amount = "1 allocation" if len(blocks) == 1 else f"{len(blocks):,} allocations"
     message = f"{size:,} bytes of {kind.name.lower()} memory, in {amount}, were never freed"
-    fix = f"call {'hipHostFree' if kind is MemoryType.HOST else 'hipFree'} after the last use, on every path"
+    call = blocks[0].freed_by or ("hipHostFree" if kind is MemoryType.HOST else "hipFree")
+    fix = f"call {call} after the last use, on every path"
     return Finding.at(site, "leak", message, fix=fix, count=len(blocks))
 
 
@@ -308,7 +309,8 @@ def _fix(race: Race) -> str:
         return "make one node depend on the other; in a capture, with hipEventRecord and hipStreamWaitEvent"
     fix = f"call hipEventRecord after {earlier.name}, and hipStreamWaitEvent before {later.name}"
     if isinstance(later.origin, HostCall) and race.later.access.mode is Mode.FREE and "Async" not in later.origin.name:
-        return f"wait for {earlier.name} first; {later.origin.name} waits only for the allocation's own device"
+        awaited = "the null stream" if later.origin.name == "hipMemUnmap" else "the allocation's own device"
+        return f"wait for {earlier.name} first; {later.origin.name} waits only for {awaited}"
     if race.earlier.access.mode is Mode.FREE:
         return f"free it only after {later.name}, with hipEventRecord there and hipStreamWaitEvent before the free"
     if isinstance(earlier.origin, HostCall) and not (earlier.is_in_graph or "Async" in earlier.origin.name):

@@ -1,22 +1,27 @@
 """The state of HIP for one process of the program."""
 
 import threading
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, cast
+from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
-from wavetank.hip.client_process import ProgramMemory, Service
+from wavetank.hip.client_process import Callbacks, ProgramMemory, Service
 from wavetank.hip.device import HipDevice
 from wavetank.hip.dump_and_throughput import Recorder
 from wavetank.hip.handles import AnyHandle, Handles
-from wavetank.hip.heap import HeapBlock
+from wavetank.hip.heap import AddressRange, HeapBlock
+from wavetank.hip.loans import Loans
 from wavetank.hip.modules import FatBinaries, ManagedVariables
 from wavetank.hip.parts import Parts
+from wavetank.hip.pools import GraphMemory
 from wavetank.hip.settings import ExecSettings
 from wavetank.hip.status import HipError, Status, error_text
 from wavetank.hip.streams import CaptureMode, Mark, Stream, Streams
 from wavetank.runtime.exec_reports import complain
+from wavetank.runtime.grid import Dimensions
 
 if TYPE_CHECKING:
     from wavetank.hip.program_checks import ProgramChecks
@@ -34,6 +39,9 @@ class _ThreadState(threading.local):
 
     def __init__(self) -> None:
         self.streams: dict[int, Stream] = {}  # its own, on each device
+        self.contexts: list[int] = []
+        # From hipConfigureCall: a grid, a block, dynamic LDS, a stream, and the arguments so far.
+        self.configured: list[tuple[Dimensions, Dimensions, int, Stream, bytearray]] = []
 
 
 class Runtime:
@@ -46,15 +54,16 @@ class Runtime:
         callbacks: Service,
         pager: Service,
         parts: Parts,
+        printer: Service | None = None,
     ) -> None:
         """`process` is its id as we see it, which is not its own in another namespace."""
         self.process, (device, memory, pages) = process, files
         own_id, self.major_version, base, registry = hello
-        self.settings, self.target, self.callbacks = settings, settings.target, callbacks
+        self.settings, self.target, self.callbacks = settings, settings.target, Callbacks(callbacks, printer or pager)
         self.lock = parts.lock  # held for the whole of a call, except while it waits
         self.thread = _ThreadState()
         self.program = ProgramMemory(process, memory)
-        self.registered = parts.registered(self.process, self.program, pages, pager, callbacks)
+        self.registered = parts.registered(self.process, self.program, pages, pager, self.callbacks)
         self.forking = ExitStack()  # what is held while the program is in fork()
         self.handles = Handles(lambda: self.thread.device)
         indices, managed = range(settings.devices), ManagedVariables()
@@ -64,6 +73,11 @@ class Runtime:
             HipDevice(number, index, self.heap, FatBinaries(self.program, registry, self.heap, number, managed))
             for number, index in enumerate(indices)
         ]
+        self.loans, self.graph_memory = Loans(self.heap), WeakValueDictionary[HeapBlock, GraphMemory]()
+        self.pager, self.imports = pager, dict[AddressRange, int]()  # with the token in each one's IPC handle
+        self.advice = WeakKeyDictionary[HeapBlock, dict[object, list[tuple[range, int]]]]()
+        self.synchronous = WeakSet[HeapBlock]()  # on which copies and fills always wait
+        self.pools = [pool for each in self.devices for pool in (each.default_pool, each.graph_pool)]
         self.checks: ProgramChecks | None = None
         if settings.options.check:
             from wavetank.hip import program_checks
@@ -73,8 +87,6 @@ class Runtime:
                 settings, process, self.program, self.heap, device_heaps, self.registered, pager, parts
             )
         self.streams = Streams(self.lock, self.checks, [self.heap.peers.suffix("of", n.number) for n in self.devices])
-        for each in self.devices:
-            each.streams = self.streams
         if settings.options.profile:
             self.streams.clock = lambda number: self.devices[number].modelled_seconds
         if settings.options.check:
@@ -108,6 +120,19 @@ class Runtime:
         self.streams.wait(marks, is_promised=is_promised)
         if self.sticky_error:
             raise HipError(self.sticky_error)
+
+    @contextmanager
+    def unlocked(self) -> Iterator[None]:
+        """For a call that waits for something other than a stream."""
+        self.lock.release()
+        try:
+            yield
+        finally:
+            self.lock.acquire()
+
+    def path_at(self, address: int) -> Path:
+        """The program may have changed its folder."""
+        return Path(f"/proc/{self.process}/cwd", self.program.text(address))
 
     def fail(self, status: Status, report: str) -> None:
         """From now on, most calls return this status."""

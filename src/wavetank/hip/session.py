@@ -1,5 +1,6 @@
 """Serves one process of the program, with a thread for each of its threads."""
 
+import errno
 import gc
 import os
 import socket
@@ -19,7 +20,10 @@ from wavetank.hip.protocol import HELLO, LONGEST_REQUEST, REPLY, REQUEST, THREAD
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.settings import ExecSettings
 from wavetank.hip.status import HipError, Status
+from wavetank.runtime.launch_progress import PROGRESS
+from wavetank.support.ulimits import explained
 
+_OUT_OF_RESOURCES = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.EFBIG, errno.ENOSPC)
 _CREDENTIALS = struct.Struct("3i")
 
 
@@ -28,11 +32,12 @@ def serve_process(settings: ExecSettings, hello: bytes, descriptors: Sequence[in
     first, device, memory, pages, *services = descriptors
     channel = socket.socket(fileno=first)
     process = _CREDENTIALS.unpack(channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))[0]
-    callbacks, sys.stdout, pager = (Service(socket.socket(fileno=each)) for each in services)
+    callbacks, printer, pager = (Service(socket.socket(fileno=each)) for each in services)
+    sys.stdout = printer
     runtime = Runtime(
-        settings, process, HELLO.unpack(hello), (device, memory, pages), callbacks, pager, Parts.unshared()
+        settings, process, HELLO.unpack(hello), (device, memory, pages), callbacks, pager, Parts.unshared(), printer
     )
-    os.close(device)  # it is mapped now, and descriptors may be scarce
+    PROGRESS.enable()
     threading.excepthook = partial(_end_on_error, settings)
     # Libraries unpack into millions of objects and little garbage.
     gc.freeze()
@@ -88,7 +93,12 @@ def _answer(runtime: Runtime, entry: Entry, request: bytes) -> Answer:
     runtime.thread.promises_to_wait = entry.waits
     if entry.waits:
         runtime.wait(runtime.streams.pending(values["stream"]), is_promised=False)
-    answer = entry.handler(runtime, **values)
+    try:
+        answer = entry.handler(runtime, **values)
+    except OSError as error:
+        if error.errno not in _OUT_OF_RESOURCES:
+            raise
+        raise HipError(Status.OutOfMemory, f"{entry.name}: {explained(error)}") from None
     if entry.waits:
         runtime.wait([values["stream"].mark], is_promised=runtime.thread.promises_to_wait)
     return answer

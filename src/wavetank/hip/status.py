@@ -14,6 +14,7 @@ class Status(IntEnum):
     InvalidConfiguration = 9
     InvalidPitchValue = 12
     InvalidSymbol = 13
+    InvalidDevicePointer = 17
     InvalidMemcpyDirection = 21
     MissingConfiguration = 52
     InvalidDeviceFunction = 98
@@ -27,6 +28,7 @@ class Status(IntEnum):
     ContextAlreadyInUse = 216
     InvalidSource = 300
     FileNotFound = 301
+    OperatingSystem = 304
     InvalidHandle = 400
     IllegalState = 401
     NotFound = 500
@@ -35,6 +37,7 @@ class Status(IntEnum):
     PeerAccessAlreadyEnabled = 704
     PeerAccessNotEnabled = 705
     SetOnActiveProcess = 708
+    ContextIsDestroyed = 709
     Assert = 710
     HostMemoryAlreadyRegistered = 712
     HostMemoryNotRegistered = 713
@@ -51,6 +54,7 @@ class Status(IntEnum):
     CapturedEvent = 907
     StreamCaptureWrongThread = 908
     GraphExecUpdateFailure = 910
+    Unknown = 999
 
     @property
     def c_name(self) -> str:

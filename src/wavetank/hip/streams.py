@@ -2,16 +2,18 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from functools import partial
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, NamedTuple
 
 from wavetank.checks.streams.order import Stamp
 from wavetank.hip.graphs import Graph, Node, NodeType, Work
 from wavetank.hip.handles import Handle
+from wavetank.hip.shared_events import SharedEvent
 from wavetank.hip.status import HipError, Status, require
 
 if TYPE_CHECKING:
@@ -45,11 +47,14 @@ class Capture:
 
 @dataclass(eq=False)
 class Stream(Handle):
+    IF_INVALID = Status.ContextIsDestroyed
     name: str = ""
     device: int = 0
     flags: int = 0
     priority: int = 0
     is_null: bool = False
+    attributes: dict[int, bytes] = field(default_factory=dict)
+    unit_mask: int = 0  # the compute units that it may use, if not all; kept only to be read back
     issued: int = 0
     done: int = 0
     capture: Capture | None = None
@@ -94,6 +99,14 @@ class Event(Handle):
     is_timed: bool
     moment: Moment | None = None
     captured: tuple[Capture, list[Node]] | None = None
+    shared: SharedEvent | None = None  # with other processes
+    record: int = 0  # the number that its moment has there
+
+    @property
+    def foreign_record(self) -> int:
+        """The number of its latest record, if another process made that."""
+        latest = self.shared.latest if self.shared else 0
+        return 0 if latest == self.record else latest
 
 
 def are_reached(marks: Iterable[Mark]) -> bool:
@@ -107,14 +120,16 @@ class Streams:
         """`devices` has the words that end the name of each device's streams."""
         self._devices, self.created = devices, 0
         self.nulls = [Stream(f"the null stream{words}", number, is_null=True) for number, words in enumerate(devices)]
-        self.null = self.nulls[0]
+        self.used_devices: set[int] = set()
         self.captures: list[Capture] = []
         self.clock: Callable[[int], float] = lambda device: time.perf_counter()  # what events record
         self.on_launch: Callable[[], None] = lambda: None
         self._lock, self._checks = lock, checks
+        self._told: dict[Stream, Mark] = {}  # the last record on each of an event that other processes can wait for
         self._busy: set[Stream] = set()  # those that are not settled
 
     def new(self, name: str, device: int, flags: int = 0, priority: int = 0) -> Stream:
+        self.used_devices.add(device)
         return Stream(name + self._devices[device], device, flags, priority)
 
     def submit(self, stream: Stream, work: Work, after: Sequence[Mark] = ()) -> None:
@@ -124,8 +139,11 @@ class Streams:
             capture.frontiers[stream] = [capture.graph.add(work, capture.frontiers[stream])]
         elif isinstance(work, Expansion):
             work.expand(stream)
+        elif work.type is NodeType.GRAPH:
+            self._submit_graph(work.parameters, stream)
         else:
             self._lock.wait_for(lambda: stream.issued - stream.done < _LONGEST_QUEUE)
+            self.used_devices.add(stream.device)
             marks = [*after, *self.pending(stream)]
             if self._checks:
                 earlier = [*stream.latest, *(each for mark in marks for each in mark.stamps)]
@@ -144,15 +162,14 @@ class Streams:
                 threading.Thread(target=self._work, args=(stream, stream.queue), daemon=True).start()
             stream.queue.put((work, marks))
 
-    def submit_graph(
-        self, steps: Mapping[Node, Work | None], dependencies: Mapping[Node, Sequence[Node]], stream: Stream
-    ) -> None:
+    def _submit_graph(self, graph: Graph, stream: Stream) -> None:
         """Branches that could overlap run one after the other, though for the checks only the edges order them."""
+        steps = {node: node.work if node.is_enabled else None for node in graph.nodes}
         start, ends = stream.latest, dict[Node, tuple[Stamp, ...]]()
         stream.graph_depth += 1
         try:
             for node, work in steps.items():
-                stream.latest = tuple({each: None for other in dependencies[node] for each in ends[other]}) or start
+                stream.latest = tuple({each: None for other in node.dependencies for each in ends[other]}) or start
                 if work:
                     self.submit(stream, work)
                 ends[node] = stream.latest
@@ -198,6 +215,11 @@ class Streams:
             self._checks.note_awaited(stamps)
             self._busy = {each for each in self._busy if not each.is_settled}
 
+    def await_idle(self) -> None:
+        """For a change to addresses that a running kernel would not see. This orders nothing for the checks."""
+        while not are_reached(marks := self.everything()):
+            self.wait(marks, is_promised=False)
+
     def close(self, stream: Stream) -> None:
         """What is queued still runs."""
         if stream.capture and stream.capture.origin is stream:
@@ -214,6 +236,10 @@ class Streams:
         moment = Moment(stream.mark)
         self.submit(stream, Work(NodeType.RECORD_EVENT, lambda: setattr(moment, "time", self.clock(stream.device))))
         moment.mark = stream.mark
+        if shared := event.shared:
+            event.record = shared.begin()
+            self.submit(stream, Work(NodeType.RECORD_EVENT, partial(shared.finish, event.record)))
+            self._told[stream] = Mark(stream, 0, stream.latest)
         event.moment, event.captured = moment, None
 
     def await_event(self, event: Event, stream: Stream) -> None:
@@ -225,10 +251,17 @@ class Streams:
                 raise capture.spoil(Status.StreamCaptureMerge)
             stream.capture = capture
             capture.frontiers[stream] = list(dict.fromkeys([*capture.frontiers.get(stream, ()), *nodes]))
+        elif event.shared and (record := event.foreign_record):
+            work = Work(NodeType.WAIT_EVENT, partial(event.shared.wait, record), may_block=True, parameters=event)
+            self.submit(stream, work, self.told_others())
         elif event.moment and stream.capture:
             raise stream.capture.spoil(Status.StreamCaptureIsolation)
         elif event.moment:
             self.submit(stream, Work(NodeType.WAIT_EVENT), [event.moment.mark])
+
+    def told_others(self) -> list[Mark]:
+        """For the checks alone: another process's event may come after any that this one has recorded for it."""
+        return list(self._told.values())
 
     def end_capture(self, capture: Capture) -> None:
         self.captures.remove(capture)

@@ -6,9 +6,10 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from wavetank.hip.client_process import Callbacks
 from wavetank.hip.protocol import PAGER_NAME, SERVICE_THREADS
 
 _DETACH, _SEIZE, _INTERRUPT = 17, 0x4206, 0x4207
@@ -47,13 +48,10 @@ class Gate:
 
 
 @contextmanager
-def paused(process: int, callbacks: threading.Lock) -> Iterator[None]:
-    """Stops every thread but the shim's pager. Unlike a signal, ptrace does so unseen by it and its parent.
-
-    `callbacks` is held while the program runs one.
-    """
+def paused(process: int, callbacks: Callbacks) -> Iterator[None]:
+    """Stops every thread but the shim's pager. Unlike a signal, ptrace does so unseen by it and its parent."""
     stopped: dict[int, int] = {}  # with the signal that each was about to take
-    has_callbacks = False
+    holding = ExitStack()
     try:
         try:
             while running := _threads(process).keys() - stopped.keys():  # one may start another before it stops
@@ -61,13 +59,12 @@ def paused(process: int, callbacks: threading.Lock) -> Iterator[None]:
                     _stop(process, thread, stopped)
         except PermissionError:
             # A debugger has the program. If its one thread is waiting for our answer, that is as good.
-            has_callbacks = callbacks.acquire(timeout=_PATIENCE_SECONDS)
-            if not (has_callbacks and _falls_asleep(process)):
+            are_idle = holding.enter_context(callbacks.held(_PATIENCE_SECONDS))
+            if not (are_idle and _falls_asleep(process, SERVICE_THREADS + callbacks.threads - 1)):
                 raise
         yield
     finally:
-        if has_callbacks:
-            callbacks.release()
+        holding.close()
         for thread, signal in stopped.items():
             with suppress(ProcessLookupError):
                 _ptrace(_DETACH, thread, signal)
@@ -87,10 +84,10 @@ def _stop(process: int, thread: int, stopped: dict[int, int]) -> None:
         stopped[thread] = 0 if status >> 16 else os.WSTOPSIG(status)
 
 
-def _falls_asleep(process: int) -> bool:
+def _falls_asleep(process: int, threads: int) -> bool:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     # The pager is not listed, so this is the other services and the caller.
-    while len(states := _threads(process)) == SERVICE_THREADS and time.monotonic() < deadline:
+    while len(states := _threads(process)) == threads and time.monotonic() < deadline:
         if set(states.values()) == {b"S"}:
             return True
         time.sleep(_POLL_SECONDS)

@@ -40,29 +40,31 @@ class Box(NamedTuple):
         return Region(mode, self.address, *extent, self.pitch, self.layer_pitch)
 
 
-def copy_on(runtime: Runtime, stream: Stream, to: Box, source: Box, extent: Extent) -> Copy | None:
+def copy_on(
+    runtime: Runtime, stream: Stream, to: Box, source: Box, extent: Extent, *, may_delegate: bool = True
+) -> Copy | None:
     """AMD's runtime moves a copy that involves only another device to that one's null stream, keeping its place."""
     devices = {_device_of(runtime, each) for each in (to, source)} - {None}
     device = devices.pop() if len(devices) == 1 else None
     if device is None or device == stream.device or stream.capture:
-        return _copy_on(runtime, stream, to, source, extent)
+        return _copy_on(runtime, stream, to, source, extent, may_delegate)
     null = runtime.streams.nulls[device]
     runtime.streams.follow(null, stream)
-    answer = _copy_on(runtime, null, to, source, extent)
+    answer = _copy_on(runtime, null, to, source, extent, may_delegate)
     runtime.streams.follow(stream, null)
     return answer
 
 
-def _copy_on(runtime: Runtime, stream: Stream, to: Box, source: Box, extent: Extent) -> Copy | None:
-    """As in HIP, a copy to or from pageable memory is over when the call returns."""
+def _copy_on(runtime: Runtime, stream: Stream, to: Box, source: Box, extent: Extent, may_delegate: bool) -> Copy | None:
+    """As in HIP, a copy to or from pageable memory is over when the call returns. The caller may be left to make it."""
     work, streams = copy_work(runtime, to, source, extent), runtime.streams
     if stream.capture or not all(extent) or not (_is_pageable(runtime, to) or _is_pageable(runtime, source)):
         if (device := _device_of(runtime, to)) is not None and device == _device_of(runtime, source):
-            runtime.thread.promises_to_wait = False
+            runtime.thread.promises_to_wait &= _is_synchronous(runtime, to, source)
         streams.submit(stream, work)
         return None
     runtime.wait(streams.pending(stream), is_promised=False)
-    is_dense = to.is_dense(extent) and source.is_dense(extent)
+    is_dense = may_delegate and to.is_dense(extent) and source.is_dense(extent)
     if checks := runtime.checks:
         # A watchpoint on unwritten bytes must not see the copy itself, so the program does not make that one.
         is_made_here = not is_dense or checks.unwritten.shadow_of(*work.regions) is not None
@@ -82,7 +84,7 @@ def fill_on(runtime: Runtime, stream: Stream, to: Box, extent: Extent, value: in
     """AMD's runtime does not wait for a fill that begins where an ordinary device allocation does."""
     block = runtime.heap.block_at(to.address)
     if block and block.address == to.address and block.kind is MemoryType.DEVICE and not block.flags:
-        runtime.thread.promises_to_wait = False
+        runtime.thread.promises_to_wait &= _is_synchronous(runtime, to)
     runtime.streams.submit(stream, fill_work(runtime, to, extent, value, size))
 
 
@@ -116,7 +118,7 @@ def fill_work(runtime: Runtime, to: Box, extent: Extent, value: int, size: int) 
             values[...] = element
             _note_written(runtime, to, extent)
 
-    return _work(runtime, NodeType.FILL, fill, to.region(Mode.WRITE, extent))
+    return _work(runtime, NodeType.FILL, fill, to.region(Mode.WRITE, extent), parameters=(value, size))
 
 
 def _note_written(runtime: Runtime, to: Box, extent: Extent, source: Box | None = None) -> None:
@@ -126,20 +128,31 @@ def _note_written(runtime: Runtime, to: Box, extent: Extent, source: Box | None 
         to.rows(shadow, extent)[...] = source.rows(original, extent) if source and original is not None else 0
 
 
-def _work(runtime: Runtime, kind: NodeType, job: Callable[[], None], *regions: Region) -> Work:
+def _work(
+    runtime: Runtime, kind: NodeType, job: Callable[[], None], *regions: Region, parameters: object = None
+) -> Work:
     def run() -> None:
+        for region in regions if runtime.heap.dormant or runtime.heap.reservations else ():
+            with runtime.lock:
+                refusal = runtime.heap.refusal(region.address, region.reach)
+            if refusal:
+                runtime.fail(Status.IllegalAddress, f"a copy or fill reaches {refusal}")
         try:
             with runtime.registered.gate:
                 job()
         except HipError:
             runtime.fail(Status.IllegalAddress, "a queued copy or fill reaches host memory that has been freed")
 
-    return Work(kind, run, regions=regions)
+    return Work(kind, run, parameters=parameters, regions=regions)
 
 
 def _device_of(runtime: Runtime, box: Box) -> int | None:
     block = runtime.heap.block_at(box.address)
     return block.device if block and block.kind is MemoryType.DEVICE else None
+
+
+def _is_synchronous(runtime: Runtime, *boxes: Box) -> bool:
+    return any(runtime.heap.block_at(each.address) in runtime.synchronous for each in boxes)
 
 
 def _is_pageable(runtime: Runtime, box: Box) -> bool:

@@ -18,6 +18,7 @@ from wavetank.errors import InputError, KernelFault, OutOfBoundsFault, Unsupport
 from wavetank.runtime.grid import launch_shape
 from wavetank.runtime.kernargs import pack_arguments
 from wavetank.runtime.launch import KernelCall
+from wavetank.runtime.launch_progress import PROGRESS
 from wavetank.runtime.options import TIMELESS, LaunchOptions, host_cores
 from wavetank.runtime.run import Run
 from wavetank.runtime.signature import Parameter
@@ -137,11 +138,15 @@ class Device:
         if checker and instrumentation:
             from wavetank.engine.replay.replayer import Replayer
 
-            with closing(Replayer(start, settings, instrumentation)) as replayer:
+            with (
+                closing(Replayer(start, settings, instrumentation)) as replayer,
+                PROGRESS.following(call, replayer.execution),
+            ):
                 execution, findings = replayer.execution, _run_checked(replayer, checker, log, call.kernel.name)
         else:
             execution = start(settings, instrumentation)
-            execution.finish()
+            with PROGRESS.following(call, execution):
+                execution.finish()
             findings = Findings()
         if call.unit_counts is not None:
             call.unit_counts.update(execution.by_unit)

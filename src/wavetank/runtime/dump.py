@@ -24,6 +24,7 @@ from wavetank.support.files import Content, Output, write_files
 VERSION = 1
 _MANIFEST, _CODE = "dispatch.json", "code.hsaco"
 _LARGEST_MANIFEST, _LARGEST_BUFFER = 64 << 20, 1 << 40
+_LARGEST_STACK = 2 << 20
 _LOWEST_ADDRESS, _HIGHEST_ADDRESS = PAGE, (1 << 48) - 1
 # Libraries step a pointer back a little before they pass it, and make up for that in their offsets.
 _NEAR = 1 << 16
@@ -52,6 +53,7 @@ def save_dump(folder: Path, call: KernelCall, allocations: Sequence[Allocation],
         "block": shape.block,
         "items": shape.items,
         **({"cluster": shape.cluster} if shape.cluster != (1, 1, 1) else {}),
+        **({"stack": shape.stack} if shape.stack is not None else {}),
         "lds": shape.dynamic_lds,
         "cooperative": call.is_cooperative,
         "arguments": call.arguments.hex(),
@@ -148,6 +150,8 @@ def _restored(folder: Path, manifest: dict[str, Any]) -> Dump:
         limits = zip(manifest["items"], shape.grid, shape.block, strict=True)
         x, y, z = (whole_number("items", items, (grid - 1) * block + 1, grid * block) for items, grid, block in limits)
         shape = replace(shape, items=(x, y, z))
+    if "stack" in manifest:
+        shape = replace(shape, stack=whole_number("stack", manifest["stack"], 0, _LARGEST_STACK))
     arguments = bytes.fromhex(manifest["arguments"])
     if len(arguments) < kernel.kernarg_size:
         raise InputError(f"there are {len(arguments)} bytes of arguments; the kernel takes {kernel.kernarg_size}")

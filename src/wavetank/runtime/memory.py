@@ -1,13 +1,11 @@
 """The engine's memory, as far as front ends need it."""
 
-from wavetank.engine.abi import DYNAMIC_STACK
 from wavetank.engine.memory.address_space import AddressSpace
 from wavetank.engine.memory.allocation import PAGE, Allocation, Bytes, Withheld, whole_pages
 from wavetank.engine.memory.device_block import DeviceBlock
 from wavetank.engine.memory.host_arrays import Buffer, buffer_of, is_array
 
 __all__ = [
-    "DYNAMIC_STACK",
     "PAGE",
     "AddressSpace",
     "Allocation",

@@ -22,7 +22,7 @@ _MI210 = Product("AMD Instinct MI210", "gfx90a", 104, 1, 1700, 8, 1638, most_com
 _MI300X = Product("AMD Instinct MI300X", "gfx942", 304, 8, 2100, 4, 5325)
 _MI355X = Product("AMD Instinct MI355X", "gfx950", 256, 8, 2400, 4, 8000)
 _RX_7900_XTX = Product("AMD Radeon RX 7900 XTX", "gfx1100", 48, 1, 2500, 6, 960)
-_RADEON_8060S = Product("AMD Radeon 8060S", "gfx1151", 20, 1, 2900, 2, 256)
+_RADEON_8060S = Product("AMD Radeon 8060S", "gfx1151", 20, 1, 2900, 2, 256, is_integrated=True)
 _R9700 = Product("AMD Radeon AI PRO R9700", "gfx1201", 32, 1, 2350, 8, 640)
 _MI455X = Product("AMD Instinct MI455X", "gfx1250", 256, 8, 2400, 96, 23300)
 

@@ -92,6 +92,7 @@ class Product:
     l2_mib: int  # of one die
     memory_gb_per_second: int
     most_compute_units: int = 0  # if another product that runs the same code has more
+    is_integrated: bool = False  # it has no memory but the host's
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from wavetank.runtime.dump import copied_memory, save_dump
 from wavetank.runtime.dump_choice import DumpChoice
 from wavetank.runtime.exec_reports import ExecReporter, Mailbox, complain
 from wavetank.runtime.launch import KernelCall
+from wavetank.runtime.launch_progress import PROGRESS
 from wavetank.runtime.module import LoadedKernel
 from wavetank.runtime.run import Run
 from wavetank.triton.emulation import new_driver
@@ -25,6 +26,7 @@ def emulate_from_now_on(
     configs: int | None = None,
 ) -> None:
     """`options` are from LaunchOptions.as_json."""
+    PROGRESS.enable()
     box, failures = Mailbox(*mailbox), set()
     reporter, choice = ExecReporter(box, artifacts), DumpChoice(*dump) if dump else None
 

@@ -24,9 +24,9 @@ SCENARIO(bad_handles_and_pointers) {
   hipStream_t stream = new_stream();
   FAILS(hipErrorInvalidHandle, hipEventQuery((hipEvent_t)stream));
   OK(hipStreamDestroy(stream));
-  FAILS(hipErrorInvalidHandle, hipStreamDestroy(stream));
+  FAILS(hipErrorContextIsDestroyed, hipStreamDestroy(stream));
   FAILS(hipErrorInvalidHandle, hipStreamDestroy(nullptr));
-  FAILS(hipErrorInvalidHandle, hipStreamSynchronize((hipStream_t)&on_the_stack));
+  FAILS(hipErrorContextIsDestroyed, hipStreamSynchronize((hipStream_t)&on_the_stack));
   FAILS(hipErrorInvalidHandle, hipEventRecord(nullptr, nullptr));
   FAILS(hipErrorInvalidHandle, hipModuleUnload((hipModule_t)0x1234));
   FAILS(hipErrorInvalidValue, hipGraphLaunch(nullptr, nullptr));
@@ -76,8 +76,7 @@ SCENARIO(trap_after_a_message) {
 }
 
 SCENARIO(unsupported) {
-  hipIpcMemHandle_t handle;
-  for (int each = 0; each < 2; each++) FAILS(hipErrorNotSupported, hipIpcGetMemHandle(&handle, zeros(1)));
+  for (int each = 0; each < 2; each++) FAILS(hipErrorNotSupported, hipDestroyTextureObject(nullptr));
   FAILS(hipErrorNotSupported, hipGetLastError());
 }
 

@@ -10,6 +10,10 @@
 #include "misuse.h"
 #include "registered.h"
 
+#include "graph_updates.h"
+#include "runtime_calls.h"
+#include "sharing.h"
+
 #include "hidden_faults.h"
 
 int main(int count, char **words) {

@@ -15,7 +15,7 @@ from wavetank.checks.dynamic.state import Fault, Wave, is_first_time
 from wavetank.checks.dynamic.suspects import cause_of, suspect_bytes, suspect_clipped
 from wavetank.checks.dynamic.view_gaps import Views, gap_words, lanes_in_gaps, new_views
 from wavetank.checks.kinds import Problem
-from wavetank.engine import faults
+from wavetank.engine import abi, faults
 from wavetank.engine.events.format import Event, ObservedLaunch
 from wavetank.engine.memory.allocation import Withheld
 from wavetank.observers.accesses import GLOBAL, LDS, READ, lane_address
@@ -59,11 +59,13 @@ def _out_of_bounds(wording: Wording, site: int, fault: Fault) -> Words:
     access = faults.access_in_words(size, writing=writing)
     fix = _ADVICE.in_language(language_of(wording.launch.code_object, wording.launch.kernel))
     if fault.space != GLOBAL:
-        descriptor, is_lds = wording.launch.kernel.descriptor, fault.space == LDS
-        limit = wording.launch.lds_size if is_lds else descriptor.scratch_size
+        kernel, is_lds = wording.launch.kernel, fault.space == LDS
+        scratch = wording.launch.scratch_size if kernel.uses_dynamic_stack else kernel.descriptor.scratch_size
+        limit = wording.launch.lds_size if is_lds else scratch
         offset = address - (1 << 32) * (address >> 31)
         message = f"{access} at offset {offset:,} is outside the {limit:,} bytes of {SPACES[Space(fault.space)]}"
         fix = "give the dynamic bytes as lds=" if is_lds and not wording.launch.lds_size else fix
+        fix = fix if is_lds else abi.stack_advice(kernel, wording.launch.shape) or fix
     else:
         _, message = faults.out_of_bounds_access(address, size, wording.launch.buffers, wording.freed, writing=writing)
         if gone := faults.freed_buffer_at(address, wording.freed):

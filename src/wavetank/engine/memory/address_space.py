@@ -65,13 +65,14 @@ class AddressSpace:
         return ctypes.addressof(buckets)
 
     def _set_end(self, buffer: Buffer, end: int) -> None:
+        writable_end = end if buffer.writable else buffer.start
         for upper_dword in range(buffer.start >> 32, (buffer.end - 1 >> 32) + 1):
             region = self._regions.get((buffer.start, upper_dword))
             if region is None:
                 bucket = region_bucket(upper_dword)
                 region = self._regions[buffer.start, upper_dword] = Region(buffer.start, chain=self._buckets[bucket])
                 self._buckets[bucket] = ctypes.addressof(region)
-            region.to_host, region.writable_end, region.end = buffer.to_host & _MASK, end, end
+            region.to_host, region.writable_end, region.end = buffer.to_host & _MASK, writable_end, end
 
 
 def merged_ranges(buffers: Sequence[Buffer]) -> list[tuple[int, int, int]]:

@@ -3,18 +3,20 @@
 import re
 from dataclasses import replace
 from functools import cache
+from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 
-from wavetank.hip.entries import capture, copies, devices, graphs, launches, memory, modules, peers, streams
 from wavetank.hip.entry_point import ENTRIES, Entry
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status
 
-__all__ = ["capture", "copies", "devices", "graphs", "launches", "memory", "modules", "peers", "streams"]
+for _topic in iter_modules(__path__):
+    import_module(f"{__name__}.{_topic.name}")
 
 SHIM_FOLDER = Path(__file__).parent.with_name("shim")
 # None of these is implemented, and each returns null in place of an error.
-RETURN_POINTERS = ("hipApiName", "hipGetCmdName", "hipKernelNameRef", "hipKernelNameRefByPtr")
+RETURN_POINTERS = ("hipApiName", "hipGetCmdName")
 # After a fault, every other entry point returns the fault.
 ALWAYS_ANSWERED = frozenset(
     {"hipDeviceReset", "unregister_binary", "hipGetDevice", "hipSetDevice", "hipGetDeviceCount", "hipDeviceGetName"}

@@ -1,10 +1,12 @@
 """Recording a graph from what is put on streams."""
 
+import struct
 import threading
 from itertools import count
 
-from wavetank.hip.entry_point import Int, Word, entry
-from wavetank.hip.graphs import Node
+from wavetank.hip.entries.graphs import read_nodes
+from wavetank.hip.entry_point import Int, UInt, Word, entry
+from wavetank.hip.graphs import Graph, Node
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.hip.streams import Capture, CaptureMode, Stream
@@ -15,11 +17,36 @@ _numbers = count(1)
 
 @entry("hipStreamBeginCapture")
 def begin(runtime: Runtime, stream: Stream, mode: Int) -> None:
-    require(stream is not runtime.device.streams.null, Status.StreamCaptureUnsupported)
+    _begin(runtime, stream, mode, Graph(), [])
+
+
+@entry("hipStreamBeginCaptureToGraph")
+def begin_in(runtime: Runtime, stream: Stream, graph: Graph, after: Word, edges: Word, count: Word, mode: Int) -> None:
+    require(not edges, Status.NotSupported)
+    require(bool(after) == bool(count))
+    _begin(runtime, stream, mode, graph, read_nodes(runtime, graph, after, count))
+    for node in graph.nodes:
+        node.must_join = False
+
+
+def _begin(runtime: Runtime, stream: Stream, mode: int, graph: Graph, frontier: list[Node]) -> None:
+    require(not stream.is_null, Status.StreamCaptureUnsupported)
     require(0 <= mode < len(CaptureMode))
     require(stream.capture is None, Status.IllegalState)
-    stream.capture = Capture(stream, mode, next(_numbers), frontiers={stream: []})
-    runtime.device.streams.captures.append(stream.capture)
+    stream.capture = Capture(stream, mode, next(_numbers), graph, frontiers={stream: frontier})
+    runtime.streams.captures.append(stream.capture)
+
+
+@entry("hipStreamUpdateCaptureDependencies")
+def change_frontier(runtime: Runtime, stream: Stream, nodes: Word, count: Word, is_replacing: UInt) -> None:
+    capture = stream.capture
+    if capture is None:
+        raise HipError(Status.IllegalState)
+    require(is_replacing <= 1)
+    given, old = read_nodes(runtime, capture.graph, nodes, count), capture.frontiers[stream]
+    for node in old if is_replacing else ():
+        node.must_join = False
+    capture.frontiers[stream] = list(dict.fromkeys(given if is_replacing else old + given))
 
 
 @entry("hipStreamEndCapture")
@@ -32,10 +59,10 @@ def end(runtime: Runtime, stream: Stream, out: Word) -> None:
     is_allowed = capture.mode == CaptureMode.RELAXED or capture.thread == threading.get_ident()
     require(is_allowed, Status.StreamCaptureWrongThread)
     joined = set(capture.frontiers[stream])
-    runtime.device.streams.end_capture(capture)
+    runtime.streams.end_capture(capture)
     require(capture.is_valid, Status.StreamCaptureInvalidated)
     followed: set[Node] = {earlier for earlier, _ in capture.graph.edges()}
-    require(set(capture.graph.nodes) - followed <= joined, Status.StreamCaptureUnjoined)
+    require({node for node in capture.graph.nodes if node.must_join} - followed <= joined, Status.StreamCaptureUnjoined)
     runtime.program.put(out, "Q", runtime.handles.add(capture.graph))
 
 
@@ -47,9 +74,11 @@ def describe(
 ) -> None:
     capture = stream.capture
     runtime.program.put(out, "i", _NONE if capture is None else _ACTIVE if capture.is_valid else _INVALIDATED)
-    if capture:
+    if capture and capture.is_valid:
         if frontier_out:
-            raise HipError(Status.NotSupported, "hipStreamGetCaptureInfo_v2 cannot list dependencies")
+            graph, handles = capture.graph, [runtime.handles.add(node) for node in capture.frontiers[stream]]
+            graph.loan = runtime.loans.lend(8 * len(handles), graph.loan)
+            runtime.program.put(frontier_out, "Q", graph.loan.write(struct.pack(f"{len(handles)}Q", *handles)))
         runtime.program.put_if_wanted(number_out, "Q", capture.number)
         runtime.program.put_if_wanted(count_out, "Q", len(capture.frontiers[stream]))
         if graph_out:

@@ -11,7 +11,7 @@ from wavetank.hip.transfers import Box, copy_on, fill_on
 _DEFAULT = 4
 _DIRECTIONS = (0, 1, 2, 3, _DEFAULT, 1024)
 _HOST_MEMORY, _ARRAY_MEMORY = 1, 10
-_NO_ARRAYS = "copies to and from hipArrays are not supported"
+NO_ARRAYS = "copies to and from hipArrays are not supported"
 
 Route = tuple[Box, Box, Extent]  # to, from and size
 
@@ -65,17 +65,17 @@ def copy_box_between_devices(runtime: Runtime, parameters: Word, stream: Stream)
 def copy_to_symbol(
     runtime: Runtime, symbol: Word, source: Word, size: Word, offset: Word, direction: Int, stream: Stream
 ) -> Copy | None:
-    return copy(runtime, _within_symbol(runtime, symbol, offset, size), source, size, direction, stream)
+    return copy(runtime, within_symbol(runtime, symbol, offset, size), source, size, direction, stream)
 
 
 @with_async("hipMemcpyFromSymbol")
 def copy_from_symbol(
     runtime: Runtime, to: Word, symbol: Word, size: Word, offset: Word, direction: Int, stream: Stream
 ) -> Copy | None:
-    return copy(runtime, to, _within_symbol(runtime, symbol, offset, size), size, direction, stream)
+    return copy(runtime, to, within_symbol(runtime, symbol, offset, size), size, direction, stream)
 
 
-def _within_symbol(runtime: Runtime, symbol: int, offset: int, size: int) -> int:
+def within_symbol(runtime: Runtime, symbol: int, offset: int, size: int) -> int:
     address, capacity = runtime.device.binaries.variable(symbol)
     require(offset + size <= capacity)
     return address + offset
@@ -113,7 +113,7 @@ def read_route(runtime: Runtime, parameters: int) -> Route:
 def _route(source: Sequence[int], to: Sequence[int], extent: Extent) -> Route:
     """Each side is an array, a position and a pitched pointer."""
     if source[0] or to[0]:
-        raise HipError(Status.NotSupported, _NO_ARRAYS)
+        raise HipError(Status.NotSupported, NO_ARRAYS)
     return _box(Pitched(*to[4:]), to[1:4], extent), _box(Pitched(*source[4:]), source[1:4], extent), extent
 
 
@@ -128,16 +128,21 @@ def copy_described_rows(runtime: Runtime, parameters: Word, stream: Stream) -> C
 
 @with_async("hipDrvMemcpy3D")
 def copy_described_box(runtime: Runtime, parameters: Word, stream: Stream) -> Copy | None:
+    return copy_on(runtime, stream, *read_described_route(runtime, parameters))
+
+
+def read_described_route(runtime: Runtime, parameters: int) -> Route:
+    """From a HIP_MEMCPY3D."""
     words = runtime.program.unpack(parameters, "4Qi5Q" * 2 + "3Q")
     extent = Extent(*words[20:])
     source, to = (_described_box(side[:3], side[4:9], side[9], extent) for side in (words[:10], words[10:20]))
-    return copy_on(runtime, stream, to, source, extent)
+    return to, source, extent
 
 
 def _described_box(corner: Sequence[int], location: Sequence[int], height: int, extent: Extent) -> Box:
     kind, host, device, _, pitch = location
     if kind == _ARRAY_MEMORY:
-        raise HipError(Status.NotSupported, _NO_ARRAYS)
+        raise HipError(Status.NotSupported, NO_ARRAYS)
     pointer = host if kind == _HOST_MEMORY else device or host
     return _box(Pitched(pointer, pitch or extent.width, 0, height or corner[1] + extent.height), corner, extent)
 

@@ -8,19 +8,16 @@ from wavetank.hip.entry_point import Int, UInt, Word, entry
 from wavetank.hip.handles import Handle
 from wavetank.hip.machine import bus_id
 from wavetank.hip.modules import Module
+from wavetank.hip.reservations import Physical, Reservation, discard_if_unused
 from wavetank.hip.runtime import Runtime
-from wavetank.hip.status import HipError, Status, require
+from wavetank.hip.status import Status, require
 from wavetank.hip.streams import Stream
-from wavetank.runtime.memory import DYNAMIC_STACK
 
 _VERSIONS = {6: 60443484, 7: 70100000}
-_CONTEXT = 0x7A6A << 32
 _FLAGS, _CACHE_CONFIG, _BANK_SIZE = range(3)
-_STACK_SIZE, _PRINTF_BUFFER, _HEAP_SIZE = range(3)
 
 
-@entry("hipDevicePrimaryCtxRelease")
-def check_device(runtime: Runtime, device: Int) -> None:
+def check_device(runtime: Runtime, device: int) -> None:
     runtime.device_numbered(device)
 
 
@@ -122,31 +119,6 @@ def get_total_memory(runtime: Runtime, out: Word, device: Int) -> None:
     runtime.program.put(out, "Q", runtime.heap.total)
 
 
-@entry("hipDeviceGetLimit")
-def get_limit(runtime: Runtime, out: Word, limit: Int) -> None:
-    limits = {
-        _STACK_SIZE: DYNAMIC_STACK,
-        _PRINTF_BUFFER: runtime.device.preferences.get("printf", 1 << 20),
-        _HEAP_SIZE: runtime.device.device_heap.limit,
-    }
-    require(limit in limits, Status.UnsupportedLimit)
-    runtime.program.put(out, "Q", limits[limit])
-
-
-@entry("hipDeviceSetLimit")
-def set_limit(runtime: Runtime, limit: Int, value: Word) -> None:
-    if limit == _STACK_SIZE:
-        if value > DYNAMIC_STACK:
-            raise HipError(Status.InvalidValue, f"a kernel's stack can grow by {DYNAMIC_STACK:,} bytes a lane at most")
-    elif limit == _PRINTF_BUFFER:
-        runtime.device.preferences["printf"] = value  # text is printed at once, so no buffer can fill
-    else:
-        require(limit == _HEAP_SIZE, Status.UnsupportedLimit)
-        pool = runtime.device.device_heap
-        require(value <= pool.limit if pool.is_started else value < runtime.heap.total)
-        pool.limit = value
-
-
 @entry("hipSetDeviceFlags", which=_FLAGS, highest=0x1F)
 @entry("hipDeviceSetCacheConfig", which=_CACHE_CONFIG, highest=3)
 @entry("hipDeviceSetSharedMemConfig", which=_BANK_SIZE, highest=2)
@@ -185,23 +157,21 @@ def reset_device(runtime: Runtime, device: HipDevice) -> None:
             runtime.heap.free(block)
     for peer in runtime.devices:
         runtime.heap.peers.set_enabled(number, peer.number, is_enabled=False)
+    for reservation, block in list(runtime.heap.reservations.items()):
+        if block.device == number and isinstance(reservation, Reservation):
+            streams.await_idle()
+            runtime.imports.pop(reservation, None)
+            reservation.close()
+    for physical in runtime.handles.all_of(Physical, number):
+        physical.references = 0
+        discard_if_unused(runtime.heap, physical)
+    for pool in runtime.pools:
+        for block in list(pool.blocks) if pool.device == number else ():
+            pool.discard(block)
+    device.pool = device.default_pool
     device.binaries.reset()
     device.device_heap.reset()
     device.preferences.clear()
     runtime.registered.clear(number)
     runtime.handles.remove(*runtime.handles.all_of(Handle, number))
     runtime.sticky_error = Status.Success
-
-
-@entry("hipCtxCreate")
-@entry("hipDevicePrimaryCtxRetain", flags=0)
-@entry("hipCtxGetCurrent", "hipCtxPopCurrent", flags=0, device=0)
-def get_context(runtime: Runtime, out: Word, flags: UInt, device: Int) -> None:
-    """As in HIP, every context is the device's primary one."""
-    check_device(runtime, device)
-    runtime.program.put(out, "Q", _CONTEXT)
-
-
-@entry("hipCtxSetCurrent", "hipCtxPushCurrent", "hipCtxDestroy")
-def use_context(runtime: Runtime, context: Word) -> None:
-    require(context in (0, _CONTEXT), Status.InvalidContext)

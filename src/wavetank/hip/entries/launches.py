@@ -1,5 +1,6 @@
 """The ways to launch a kernel."""
 
+from wavetank.hip.entries.attributes import CLUSTER, COOPERATIVE
 from wavetank.hip.entries.modules import any_function
 from wavetank.hip.entry_point import Dim3, Int, UInt, Word, entry
 from wavetank.hip.graphs import Work
@@ -9,10 +10,11 @@ from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.hip.streams import Event, Stream
 from wavetank.runtime.grid import Dimensions
+from wavetank.support import limits
 
 _MANGLED = "_Z24hip{}ModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_"
-_ATTRIBUTE_SIZE, _COOPERATIVE = 72, 2
-_HINTS = (1, 3, 8, 9, 10)
+_ATTRIBUTE_SIZE = 72
+_HINTS = (0, 1, 3, 5, 8, 9, 10)
 
 
 @entry("hipExtLaunchKernel", is_cooperative=False)
@@ -30,7 +32,7 @@ def launch(
     stop: Event | None,
     is_cooperative: Int,
 ) -> None:
-    function = runtime.devices[stream.device].binaries.function(symbol)
+    function = any_function(runtime, symbol, stream.device)
     work = kernel_work(runtime, function, grid, block, lds, pointers, is_cooperative=bool(is_cooperative))
     _submit(runtime, function, stream, work, start, stop)
 
@@ -88,13 +90,38 @@ def launch_items(
 @entry("hipLaunchKernelExC", extra=0)
 def launch_configured(runtime: Runtime, configuration: Word, function: Word, pointers: Word, extra: Word) -> None:
     x, y, z, block_x, block_y, block_z, lds, stream, first, count = runtime.program.unpack(configuration, "7I2QI")
-    attributes = dict(runtime.program.unpack(first + number * _ATTRIBUTE_SIZE, "i4xi") for number in range(count))
-    if unknown := attributes.keys() - {_COOPERATIVE, *_HINTS}:
+    rows = (runtime.program.unpack(first + number * _ATTRIBUTE_SIZE, "i4x3I") for number in range(count))
+    attributes = {kind: (one, two, three) for kind, one, two, three in rows}
+    if unknown := attributes.keys() - {COOPERATIVE, CLUSTER, *_HINTS}:
         raise HipError(Status.NotSupported, f"launch attribute {min(unknown)} is not supported")
-    grid, block, is_cooperative = (x, y, z), (block_x, block_y, block_z), bool(attributes.get(_COOPERATIVE))
-    found = any_function(runtime, function)
-    work = kernel_work(runtime, found, grid, block, lds, pointers, extra, is_cooperative=is_cooperative)
+    grid, block, is_cooperative = (x, y, z), (block_x, block_y, block_z), bool(attributes.get(COOPERATIVE, (0,))[0])
+    found, cluster = any_function(runtime, function), attributes.get(CLUSTER)
+    work = kernel_work(
+        runtime, found, grid, block, lds, pointers, extra, is_cooperative=is_cooperative, cluster=cluster
+    )
     _submit(runtime, found, runtime.find(Stream, stream), work)
+
+
+@entry("hipConfigureCall")
+def configure(runtime: Runtime, grid: Dim3, block: Dim3, lds: UInt, stream: Stream) -> None:
+    runtime.thread.configured.append((grid, block, lds, stream, bytearray()))
+
+
+@entry("hipSetupArgument")
+def add_argument(runtime: Runtime, address: Word, size: Word, offset: Word) -> None:
+    require(runtime.thread.configured, Status.MissingConfiguration)
+    require(offset + size <= limits.KERNARG_BYTES)
+    arguments = runtime.thread.configured[-1][-1]
+    arguments += bytes(max(offset + size - len(arguments), 0))
+    arguments[offset : offset + size] = runtime.program.read(address, size)
+
+
+@entry("hipLaunchByPtr")
+def launch_set_up(runtime: Runtime, symbol: Word) -> None:
+    require(runtime.thread.configured, Status.MissingConfiguration)
+    grid, block, lds, stream, arguments = runtime.thread.configured.pop()
+    function = any_function(runtime, symbol, stream.device)
+    _submit(runtime, function, stream, kernel_work(runtime, function, grid, block, lds, arguments))
 
 
 def _submit(

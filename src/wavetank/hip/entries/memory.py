@@ -1,12 +1,11 @@
 """Allocating memory, and asking about pointers."""
 
-import weakref
+from contextlib import suppress
 
 from wavetank.checks.streams.accesses import Mode
-from wavetank.hip.entries.devices import check_device
+from wavetank.hip.entries.pools import begin_free, close_import, freeable
 from wavetank.hip.entry_point import Extent, Int, UInt, Word, entry
 from wavetank.hip.graphs import NodeType, Region, Work
-from wavetank.hip.handles import Handle
 from wavetank.hip.heap import HeapBlock, MemoryType
 from wavetank.hip.host_register import Range
 from wavetank.hip.runtime import Runtime
@@ -16,20 +15,8 @@ from wavetank.support.ulimits import explained
 
 _PITCH_ALIGNMENT = 256
 _NO_DEVICE = -2
-_CPU = -1
-_SET_COARSE_GRAIN, _UNSET_COARSE_GRAIN = 100, 101
-_DEFAULT_POOL = 0x7A69 << 32
-_POOL_ATTRIBUTES = {1: "i", 2: "i", 3: "i", 4: "Q"}  # three rules for reuse, and the release threshold
-
-
-class _Lease:
-    """Memory is freed when this is."""
-
-
-class Pool(Handle):
-    """Every pool draws on the one heap."""
-
-    IF_INVALID = Status.InvalidValue
+_ATTACH_GLOBAL, _ATTACH_HOST = 1, 2
+_SYNC_MEMOPS = 6
 
 
 @entry("hipMalloc", flags=0, kind=MemoryType.DEVICE)
@@ -39,16 +26,12 @@ class Pool(Handle):
 @entry("hipMallocManaged", kind=MemoryType.MANAGED)
 def allocate(runtime: Runtime, out: Word, size: Word, flags: UInt, kind: Int) -> None:
     runtime.refuse_during_capture()
-    _allocate(runtime, out, size, MemoryType(kind), runtime.thread.device, flags)
-
-
-def _allocate(runtime: Runtime, out: int, size: int, kind: MemoryType, device: int, flags: int = 0) -> HeapBlock | None:
+    if kind == MemoryType.MANAGED:
+        require(size and flags in (_ATTACH_GLOBAL, _ATTACH_HOST))
     runtime.program.put(out, "Q", 0)
-    if not size:
-        return None
-    block = runtime.heap.allocate(size, kind, flags, device=device)
-    runtime.program.put(out, "Q", block.address)
-    return block
+    if size:
+        block = runtime.heap.allocate(size, MemoryType(kind), flags, device=runtime.thread.device)
+        runtime.program.put(out, "Q", block.address)
 
 
 @entry("hipMallocPitch", "hipMemAllocPitch")
@@ -75,90 +58,15 @@ def free(runtime: Runtime, address: Word) -> None:
         return
     device = (runtime.heap.block_at(address) or runtime.thread).device
     runtime.synchronize(device)
+    if runtime.heap.reservation_at(address) in runtime.imports:
+        close_import(runtime, address)
+        return
     if runtime.checks and runtime.heap.peers.are_several:
         stream = Stream(f"device {device}", device, NON_BLOCKING)
-        regions = [Region(Mode.FREE, address, _freeable(runtime, address).size)]
+        regions = [Region(Mode.FREE, address, freeable(runtime, address).size)]
         runtime.streams.submit(stream, Work(NodeType.FREE, regions=regions))
         runtime.streams.wait([stream.mark])
-    runtime.heap.free(_freeable(runtime, address))
-
-
-def _freeable(runtime: Runtime, address: int) -> HeapBlock:
-    block = runtime.heap.block_at(address)
-    if block is None or block.address != address or block.is_internal or block in runtime.heap.doomed:
-        raise HipError(Status.InvalidValue)
-    return block
-
-
-@entry("hipMallocFromPoolAsync")
-@entry("hipMallocAsync", pool=_DEFAULT_POOL)
-def allocate_on_stream(runtime: Runtime, out: Word, size: Word, pool: Word, stream: Stream) -> None:
-    _check_pool(runtime, pool)
-    block = _allocate(runtime, out, size, MemoryType.DEVICE, stream.device)
-    if stream.capture or runtime.checks:
-        regions = [Region(Mode.ALLOCATE, block.address, size)] if block else []
-        runtime.streams.submit(stream, Work(NodeType.ALLOCATE, keeps=block, regions=regions))
-
-
-@entry("hipFreeAsync")
-def free_on_stream(runtime: Runtime, address: Word, stream: Stream) -> None:
-    if not address:
-        return
-    block = _freeable(runtime, address)
-    regions = [Region(Mode.FREE, address, block.size)]
-
-    def release() -> None:
-        with runtime.lock:
-            runtime.heap.free(block)
-
-    if stream.capture:
-        # Every launch of the graph uses the same memory, so it stays until the last copy of the graph goes.
-        require(any(node.work.keeps is block for node in stream.capture.graph.nodes))
-        lease = _Lease()
-        weakref.finalize(lease, runtime.heap.abandoned.append, block)
-        runtime.streams.submit(stream, Work(NodeType.FREE, keeps=lease, regions=regions))
-        runtime.heap.doomed.add(block)
-    else:
-        runtime.heap.doomed.add(block)
-        runtime.streams.submit(stream, Work(NodeType.FREE, release, regions=regions))
-
-
-@entry("hipDeviceGetDefaultMemPool", "hipDeviceGetMemPool")
-def get_default_pool(runtime: Runtime, out: Word, device: Int) -> None:
-    check_device(runtime, device)
-    runtime.program.put(out, "Q", _DEFAULT_POOL)
-
-
-@entry("hipMemPoolCreate")
-def create_pool(runtime: Runtime, out: Word, properties: Word) -> None:
-    _, shared_as, _, device = runtime.program.unpack(properties, "4i")
-    require(device == 0)
-    require(not shared_as, Status.NotSupported)
-    runtime.program.put(out, "Q", runtime.handles.add(Pool()))
-
-
-@entry("hipMemPoolDestroy")
-def destroy_pool(runtime: Runtime, pool: Pool) -> None:
-    runtime.handles.remove(pool)
-
-
-@entry("hipMemPoolTrimTo")
-def _check_pool(runtime: Runtime, pool: Word) -> None:
-    if pool != _DEFAULT_POOL:
-        runtime.find(Pool, pool)
-
-
-@entry("hipMemPoolSetAttribute", setting=True)
-@entry("hipMemPoolGetAttribute", setting=False)
-def access_pool_attribute(runtime: Runtime, pool: Word, attribute: Int, value: Word, setting: Int) -> None:
-    _check_pool(runtime, pool)
-    if attribute not in _POOL_ATTRIBUTES:
-        raise HipError(Status.NotSupported, "the statistics of memory pools are not supported")
-    layout = _POOL_ATTRIBUTES[attribute]
-    if setting:
-        (runtime.device.preferences[pool, attribute],) = runtime.program.unpack(value, layout)
-    else:
-        runtime.program.put(value, layout, runtime.device.preferences.get((pool, attribute), layout == "i"))
+    begin_free(runtime, freeable(runtime, address)).run()
 
 
 @entry("hipMemGetInfo")
@@ -166,23 +74,6 @@ def get_usage(runtime: Runtime, free_out: Word, total_out: Word) -> None:
     runtime.heap.collect()
     runtime.program.put_if_wanted(free_out, "Q", runtime.heap.total - runtime.heap.used[runtime.thread.device])
     runtime.program.put_if_wanted(total_out, "Q", runtime.heap.total)
-
-
-@entry("hipMemAdvise")
-@entry("hipMemPrefetchAsync", advice=1)
-def advise(runtime: Runtime, address: Word, size: Word, advice: Int, device: Int) -> None:
-    """All memory is equally near, so there is nothing to move."""
-    require(size and runtime.heap.view(address, size) is not None)
-    require(advice in (*range(1, 7), _SET_COARSE_GRAIN, _UNSET_COARSE_GRAIN))
-    require(_CPU <= device < len(runtime.devices) or advice in (2, 4), Status.InvalidDevice)
-    block, checks = runtime.heap.block_at(address), runtime.checks
-    if checks and block and block.kind is MemoryType.MANAGED and advice >= _SET_COARSE_GRAIN:
-        checks.granularity.advise(block, address, size, is_coarse=advice == _SET_COARSE_GRAIN)
-
-
-@entry("hipStreamAttachMemAsync")
-def attach(runtime: Runtime, stream: Stream, address: Word, size: Word) -> None:
-    require(runtime.heap.view(address, size) is not None)
 
 
 @entry("hipHostRegister")
@@ -278,13 +169,34 @@ def get_attribute(runtime: Runtime, out: Word, attribute: Int, address: Word) ->
         2: ("I", kind),
         3: ("Q", address),
         4: ("Q", 0 if kind is MemoryType.DEVICE else address),
+        _SYNC_MEMOPS: ("?", holder in runtime.synchronous),
         7: ("I", holder.number if isinstance(holder, HeapBlock) else 0),
         8: ("?", kind is MemoryType.MANAGED),
         9: ("i", holder.device),
         11: ("Q", holder.address),
         12: ("I", holder.size % (1 << 32)),
         13: ("?", True),
+        16: ("I", holder.flags),
     }
     if attribute not in answers:
         raise HipError(Status.NotSupported, f"pointer attribute {attribute} is not supported")
     runtime.program.put(out, *answers[attribute])
+
+
+@entry("hipDrvPointerGetAttributes")
+def get_each_attribute(runtime: Runtime, count: UInt, attributes: Word, outs: Word, address: Word) -> None:
+    """HIP leaves out those that it cannot answer, and still succeeds."""
+    require(count and address)
+    places = runtime.program.words(outs, count)
+    for out, attribute in zip(places, runtime.program.unpack(attributes, f"{count}i"), strict=True):
+        with suppress(HipError):
+            get_attribute(runtime, out, attribute, address)
+
+
+@entry("hipPointerSetAttribute")
+def set_attribute(runtime: Runtime, value: Word, attribute: Int, address: Word) -> None:
+    require(address and attribute == _SYNC_MEMOPS)
+    (is_set,), block = runtime.program.unpack(value, "?"), runtime.heap.block_at(address)
+    if block is None:
+        raise HipError(Status.InvalidDevicePointer)
+    (runtime.synchronous.add if is_set else runtime.synchronous.discard)(block)

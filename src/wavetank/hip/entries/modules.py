@@ -1,6 +1,6 @@
 """Modules, device symbols, and what a kernel needs."""
 
-from pathlib import Path
+from bisect import bisect_left
 
 from wavetank.errors import InputError
 from wavetank.hip.entry_point import Int, Word, entry
@@ -38,9 +38,8 @@ def end_program(runtime: Runtime) -> None:
 
 @entry("hipModuleLoad")
 def load_file(runtime: Runtime, out: Word, path: Word) -> None:
-    name = Path(f"/proc/{runtime.process}/cwd", runtime.program.text(path))  # the program may have changed its folder
     try:
-        with open_range(name, limits.FILE_BYTES) as region:
+        with open_range(runtime.path_at(path), limits.FILE_BYTES) as region:
             module = Module(region, runtime.heap, runtime.thread.device)
     except InputError:
         raise HipError(Status.FileNotFound) from None
@@ -88,12 +87,12 @@ def get_symbol(runtime: Runtime, out: Word, symbol: Word, part: Int) -> None:
     runtime.program.put(out, "Q", runtime.device.binaries.variable(symbol)[part])
 
 
-def any_function(runtime: Runtime, pointer: int) -> HipFunction:
+def any_function(runtime: Runtime, pointer: int, device: int | None = None) -> HipFunction:
     """From its handle or, for one that is linked into the program, its host address."""
-    try:
-        return runtime.handles.find(HipFunction, pointer)
-    except HipError:
-        return runtime.device.binaries.function(pointer)
+    found = runtime.handles.get(pointer)
+    if isinstance(found, HipFunction):
+        return found
+    return (runtime.device if device is None else runtime.devices[device]).binaries.function(pointer)
 
 
 def _attributes(runtime: Runtime, function: HipFunction) -> list[int]:
@@ -132,6 +131,18 @@ def set_attribute(runtime: Runtime, function: Word, attribute: Int, value: Int) 
 def count_resident(runtime: Runtime, out: Word, function: Word, block: Int, lds: Word) -> None:
     require(block > 0)
     runtime.program.put(out, "i", resident_groups(runtime.target, any_function(runtime, function).kernel, block, lds))
+
+
+@entry("hipOccupancyAvailableDynamicSMemPerBlock")
+def find_spare_lds(runtime: Runtime, out: Word, function: Word, groups: Int, block: Int) -> None:
+    """The most that still lets so many workgroups, or as many as can, be resident."""
+    require(groups > 0 and block > 0)
+    kernel, target = any_function(runtime, function).kernel, runtime.target
+    groups = min(groups, resident_groups(target, kernel, block, 0))
+    require(groups)
+    sizes = range(target.lds_per_workgroup + 2)
+    too_much = bisect_left(sizes, True, key=lambda lds: resident_groups(target, kernel, block, lds) < groups)
+    runtime.program.put(out, "Q", too_much - 1)
 
 
 @entry("hipOccupancyMaxPotentialBlockSize")

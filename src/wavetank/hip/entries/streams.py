@@ -1,27 +1,16 @@
 """Streams, events and host callbacks."""
 
-import time
-from collections.abc import Callable
-from dataclasses import replace
-
-from wavetank.checks.streams.accesses import Mode
-from wavetank.hip.entry_point import Extent, Int, UInt, Word, entry
-from wavetank.hip.graphs import NodeType, Region, Work
+from wavetank.hip.entries.ipc import new_shared_event
+from wavetank.hip.entry_point import Int, UInt, Word, entry
+from wavetank.hip.graphs import NodeType, Work
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
 from wavetank.hip.streams import NON_BLOCKING, Event, Expansion, Mark, Stream, are_reached
-from wavetank.hip.transfers import Box, fill_work
 
 _LOWEST_PRIORITY, _HIGHEST_PRIORITY = 1, -1
-_DISABLE_TIMING = 2
+_DISABLE_TIMING, _INTERPROCESS = 2, 4
+_LONGEST_MASK = 1024
 _EVENT_FLAGS = 0xE000_0007
-_POLL_SECONDS = 0.0002
-_WAIT_TESTS: tuple[Callable[[int, int, int], object], ...] = (
-    lambda found, value, mask: found & mask >= value,
-    lambda found, value, mask: found & mask == value,
-    lambda found, value, mask: found & mask & value,
-    lambda found, value, mask: ~(found | value) & mask,
-)
 
 
 @entry("hipStreamCreateWithPriority")
@@ -34,6 +23,22 @@ def create_stream(runtime: Runtime, out: Word, flags: UInt, priority: Int) -> No
     priority = min(max(priority, _HIGHEST_PRIORITY), _LOWEST_PRIORITY)
     stream = streams.new(f"stream {streams.created}", runtime.thread.device, flags, priority)
     runtime.program.put(out, "Q", runtime.handles.add(stream))
+
+
+@entry("hipExtStreamCreateWithCUMask")
+def create_masked_stream(runtime: Runtime, out: Word, words: UInt, mask: Word) -> None:
+    require(0 < words <= _LONGEST_MASK)
+    units = int.from_bytes(runtime.program.read(mask, 4 * words), "little")
+    create_stream(runtime, out, 0, 0)
+    runtime.find(Stream, runtime.program.words(out, 1)[0]).unit_mask = units
+
+
+@entry("hipExtStreamGetCUMask")
+def get_mask(runtime: Runtime, stream: Stream, words: UInt, out: Word) -> None:
+    count = runtime.target.product.compute_units
+    every, needed = (1 << count) - 1, -(-count // 32)
+    require(words >= needed)
+    runtime.program.write(out, (stream.unit_mask & every or every).to_bytes(4 * needed, "little"))
 
 
 @entry("hipStreamDestroy")
@@ -94,7 +99,9 @@ def launch_host_function(runtime: Runtime, stream: Stream, function: Word, data:
 
 def host_work(runtime: Runtime, function: int, data: int) -> Work:
     require(function)
-    return Work(NodeType.HOST, lambda: runtime.callbacks.call(function, data), may_block=True)
+    return Work(
+        NodeType.HOST, lambda: runtime.callbacks.call(function, data), may_block=True, parameters=(function, data)
+    )
 
 
 @entry("hipStreamAddCallback", per_thread=0)
@@ -106,43 +113,15 @@ def add_callback(runtime: Runtime, handle: Word, function: Word, data: Word, fla
     runtime.streams.submit(runtime.find(Stream, handle, bool(per_thread)), work)
 
 
-@entry("hipStreamWriteValue32", size=4)
-@entry("hipStreamWriteValue64", size=8)
-def write_value(runtime: Runtime, stream: Stream, address: Word, value: Word, size: Int) -> None:
-    work = fill_work(runtime, Box(address), Extent(size), value, size)
-    regions = [Region(Mode.SIGNAL, address, size)]
-    runtime.streams.submit(stream, replace(work, type=NodeType.MEMORY_OPERATION, regions=regions))
-
-
-@entry("hipStreamWaitValue32", size=4)
-@entry("hipStreamWaitValue64", size=8)
-def wait_for_value(
-    runtime: Runtime, stream: Stream, address: Word, value: Word, test: UInt, mask: Word, size: Int
-) -> None:
-    view = runtime.heap.view(address, size)
-    require(view is not None or runtime.registered.range_at(address))
-    if memory := runtime.registered.memory_at(address):
-        view = memory.pages[address - memory.address :][:size]
-    require(test < len(_WAIT_TESTS))
-    value, mask = (each % (1 << 8 * size) for each in (value, mask))
-
-    def read() -> int:
-        with runtime.registered.gate:
-            return int.from_bytes(runtime.program.peek(address, size) if view is None else view.tobytes(), "little")
-
-    def poll() -> None:
-        while not _WAIT_TESTS[test](read(), value, mask):
-            time.sleep(_POLL_SECONDS)
-
-    regions = [Region(Mode.POLL, address, size)]
-    runtime.streams.submit(stream, Work(NodeType.MEMORY_OPERATION, poll, may_block=True, regions=regions))
-
-
 @entry("hipEventCreateWithFlags")
 @entry("hipEventCreate", flags=0)
 def create_event(runtime: Runtime, out: Word, flags: UInt) -> None:
     require(not flags & ~_EVENT_FLAGS)
-    runtime.program.put(out, "Q", runtime.handles.add(Event(is_timed=not flags & _DISABLE_TIMING)))
+    require(flags & _DISABLE_TIMING or not flags & _INTERPROCESS)
+    event = Event(
+        is_timed=not flags & _DISABLE_TIMING, shared=new_shared_event(runtime) if flags & _INTERPROCESS else None
+    )
+    runtime.program.put(out, "Q", runtime.handles.add(event))
 
 
 @entry("hipEventDestroy")
@@ -173,20 +152,32 @@ def await_event(runtime: Runtime, stream: Stream, event: Event, is_external: UIn
 
 
 def record_work(runtime: Runtime, event: Event) -> Work:
-    return Expansion(NodeType.RECORD_EVENT, expand=lambda stream: runtime.streams.record(event, stream))
+    return Expansion(
+        NodeType.RECORD_EVENT, parameters=event, expand=lambda stream: runtime.streams.record(event, stream)
+    )
 
 
 def await_work(runtime: Runtime, event: Event) -> Work:
-    return Expansion(NodeType.WAIT_EVENT, expand=lambda stream: runtime.streams.await_event(event, stream))
+    return Expansion(
+        NodeType.WAIT_EVENT, parameters=event, expand=lambda stream: runtime.streams.await_event(event, stream)
+    )
 
 
 @entry("hipEventSynchronize")
 def synchronize_event(runtime: Runtime, event: Event) -> None:
-    runtime.wait(_marks(runtime, event))
+    marks = _marks(runtime, event)
+    if event.shared and (record := event.foreign_record):
+        with runtime.unlocked():
+            event.shared.wait(record)
+        marks = runtime.streams.told_others()
+    runtime.wait(marks)
 
 
 @entry("hipEventQuery")
 def query_event(runtime: Runtime, event: Event) -> Status:
+    if event.shared and (record := event.foreign_record):
+        is_reached = event.shared.is_reached(record)
+        return _readiness(runtime, runtime.streams.told_others()) if is_reached else Status.NotReady
     return _readiness(runtime, _marks(runtime, event))
 
 

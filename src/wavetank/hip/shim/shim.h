@@ -12,6 +12,8 @@ typedef uint64_t word;
 typedef struct { uint32_t x, y, z; } dim3;
 typedef struct { word width, height, depth; } extent;
 typedef struct { word pointer, pitch, width, height; } pitched;
+typedef struct { int32_t type, id; } location;
+typedef struct { word a, b, c, d, e, f, g, h; } ipchandle;
 
 struct reply {
   word action, words[4];

@@ -1,0 +1,86 @@
+"""Graph updates, virtual memory, sharing between processes, and the stack: their messages, checks and dumps."""
+
+import json
+import os
+import pty
+import re
+import subprocess
+
+import numpy as np
+from hip.building import EXEC, SOURCES, TARGETS, command_for, finish, play
+
+from wavetank.toolchain.compiler import compile_source
+
+CORRECT = """reading_a_capture_back updating_children_and_copies tagged_nodes_and_batches editing_a_capture memory_nodes
+    user_objects contexts pool_accounts virtual_memory two_processes bad_ipc_handles callbacks_side_by_side stack_limit
+    libraries other_ways_to_launch advice_and_batches"""
+
+
+def test_correct_programs_work_and_have_no_findings(tmp_path):
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/module.hsaco").write_bytes(compile_source(SOURCES / "module.cl", TARGETS[0]))
+    done = play(*CORRECT.split(), cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (0, ""), done.stderr
+    for reason in (
+        "same nodes and edges",
+        "AutoFreeOnLaunch",
+        "cannot open its own IPC handle",
+        "hipEventInterprocess",
+    ):
+        assert reason in done.stderr
+    checked = play(*CORRECT.split(), cwd=tmp_path, options=["--check", "--json"])
+    report = json.loads(checked.stdout)
+    assert (report["status"], report["findings"]) == (0, []) and report["checked_launches"] > 20, checked.stderr
+
+
+def test_faults_name_their_cure():
+    done = play("using_a_graphs_freed_memory", "misusing_virtual_memory", "stack_overflow")
+    assert (done.returncode, done.stdout) == (1, "")
+    faults = re.findall(r"^wavetank: (?:append_digit|store_at|recurse): (.*)", done.stderr, re.MULTILINE)
+    unmapped = "where nothing is mapped that the device may access; map memory there with hipMemMap"
+    causes = ["which has been freed", unmapped, "which is read-only", unmapped, unmapped, "hipLimitStackSize"]
+    assert len(faults) == len(causes) and all(map(str.__contains__, faults, causes)), done.stderr
+
+
+def test_the_checks_see_virtual_memory():
+    done = play("hidden_faults_in_virtual_memory", options=["--checks", "all", "--json"])
+    found = {each["kind"]: each for each in json.loads(done.stdout)["findings"]}
+    assert found.keys() == {"uninitialized", "stream-race", "leak"}, done.stderr
+    assert "byte 65,536 is written by store_at on stream 1 and freed by hipMemUnmap" in found["stream-race"]["message"]
+    assert "65,536 bytes" in found["leak"]["message"] and "hipMemUnmap and hipMemRelease" in found["leak"]["fix"]
+
+
+def test_a_dump_has_mapped_memory(tmp_path):
+    assert play("virtual_memory", options=["--dump", tmp_path / "dump"]).returncode == 0
+    assert finish([*EXEC[:-1], "run", tmp_path / "dump", "-o", tmp_path / "out"]).returncode == 0
+    (result,) = (tmp_path / "out").glob("buffer*")
+    assert np.fromfile(result, np.int32).tolist() == [32766, 32767, 32768, 32769]
+
+
+def test_a_dump_keeps_the_limit_on_the_stack(tmp_path):
+    assert play("stack_overflow", options=["--dump", tmp_path]).returncode == 1
+    replay = finish([*EXEC[:-1], "run", tmp_path])
+    assert replay.returncode == 1 and "raise its limit of 1,024 bytes" in replay.stderr
+
+
+def test_code_for_another_xnack_setting_is_refused(tmp_path):
+    code = bytearray(compile_source(SOURCES / "module.cl", TARGETS[0]))
+    code[49] |= 3  # EF_AMDGPU_FEATURE_XNACK_ON_V4, in the second byte of e_flags
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/module.hsaco").write_bytes(code)
+    done = play("libraries", cwd=tmp_path)
+    assert done.stdout.endswith("hipErrorNoBinaryForGpu\n") and "built only for gfx90a:xnack+" in done.stderr
+
+
+def test_a_long_launch_shows_progress_on_a_terminal():
+    """The kernel runs until the program's standard input ends."""
+    ours, theirs = pty.openpty()
+    command, environment = command_for("running_until_input_ends"), os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=theirs, env=environment) as program:
+        os.close(theirs)
+        shown = b""
+        while b"\x1b8" not in shown:
+            shown += os.read(ours, 4096)
+    assert re.search(rb"\[await_flag: workgroup 1 of 1, [\d,]+ instructions, 0:\d\d\]", shown)
+    assert program.returncode == 0 and os.read(ours, 1 << 16).endswith(b"\x1b[K")
+    os.close(ours)
