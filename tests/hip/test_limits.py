@@ -108,3 +108,16 @@ def test_a_library_is_not_loaded_from_a_noexec_mount(builds, tmp_path, monkeypat
         with build.library_folder() as folder:
             assert not folder.is_relative_to(tmp_path) and (folder / build.SONAMES[0]).read_bytes() == b"x"
     assert len(builds) == 1
+
+
+def test_the_libraries_are_small():
+    with build.library_folder() as folder:
+        assert sum(path.stat().st_size for path in folder.glob("*.so*")) < 2 << 20
+
+
+def test_old_libraries_leave_the_cache(builds):
+    for age in range(40):
+        os.utime(disk_cache.private_folder("hip", f"{os.uname().machine}-{age}"), (1000 - age, 1000 - age))
+    with build.library_folder() as folder:
+        kept = {path.name.partition("-")[2] for path in folder.parent.iterdir() if path != folder}
+    assert kept == set(map(str, range(31)))

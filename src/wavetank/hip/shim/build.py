@@ -4,8 +4,10 @@ import contextlib
 import hashlib
 import os
 import re
+import shutil
 import stat
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,6 +23,8 @@ UNVERSIONED_LIBRARY = "libwavetank-unversioned.so"
 _BUILT = (*SONAMES, UNVERSIONED_LIBRARY, DRIVER_LIBRARY, AUDIT_LIBRARY)
 _NAMES = (*_BUILT, "libamdhip64.so")  # the last is the linker's name for the first
 _PART = "hip"
+_WEEK = 7 * 24 * 3600
+_MOST_FOLDERS = 32  # of about 1 MB, one for each version of the sources
 
 
 @contextlib.contextmanager
@@ -35,7 +39,9 @@ def library_folder() -> Iterator[Path]:
             files = _build()
             _write(files, folder)
             disk_cache.write(f"{_PART}-{version}", _digest(files).encode())
+            _discard_old_folders(folder.parent)
         kept = folder
+        os.utime(folder)
     if kept and _is_loadable(kept) and _cannot_be_renamed(kept):
         yield kept
         return
@@ -61,6 +67,14 @@ def executable_folder(*, is_for_libraries: bool = False) -> Iterator[Path]:
         )
     with tempfile.TemporaryDirectory(prefix="wavetank-", dir=parent) as folder:
         yield Path(folder)
+
+
+def _discard_old_folders(parent: Path) -> None:
+    """Those that were used last stay, and so does any that a command may still be running from."""
+    with contextlib.suppress(OSError):
+        for folder in sorted(parent.glob(f"{os.uname().machine}-*"), key=os.path.getmtime)[:-_MOST_FOLDERS]:
+            if folder.stat().st_mtime < time.time() - _WEEK:
+                shutil.rmtree(folder)
 
 
 def _is_executable(folder: Path) -> bool:

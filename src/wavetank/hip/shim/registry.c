@@ -54,7 +54,8 @@ EXPORTED void __hipUnregisterFatBinary(const struct wrapper *wrapper) {
     if (wavetank_process.registry[number].binary == code_of(wrapper)) wavetank_process.registry[number].host = NULL;
 }
 
-__attribute__((constructor)) static void count_copy(void) { wavetank_process.copies++; }
+// The compiler would fold a plain increment into the variable's first value, and so write its 24 MB into the file.
+__attribute__((constructor)) static void count_copy(void) { ++*(volatile int *)&wavetank_process.copies; }
 
 // Work that is still queued when the program ends gets to finish, to print, and to report its faults. The last copy
 // is finalised after every library that uses HIP, so those have freed what they are going to.
