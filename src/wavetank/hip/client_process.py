@@ -7,7 +7,6 @@ import struct
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from enum import IntEnum
 from typing import Any, BinaryIO, cast
 
 import numpy as np
@@ -91,21 +90,13 @@ class _Reader:
         return self._memory.peek(self._position, size).ljust(size, b"\0")
 
 
-class FileOrder(IntEnum):
-    """The actions that come with a descriptor."""
-
-    SERVE = 9  # start another thread that takes orders, from that channel
-    MAP = 10  # an address, a size, an offset in that file, and a protection
-    KEEP = 11  # where to write the descriptor's number
-
-
 class Service(io.TextIOBase):
     """A thread in the program that takes orders. Text written here goes to the program's standard output."""
 
     def __init__(self, channel: socket.socket) -> None:
         self._channel, self._lock = channel, threading.Lock()
 
-    def order(self, action: Action | FileOrder, *operands: int, descriptor: int | None = None) -> int:
+    def order(self, action: Action, *operands: int, descriptor: int | None = None) -> int:
         """Returns 0, or an errno."""
         message = REPLY.pack(action, *(*operands, 0, 0, 0, 0)[:4])
         return self._send(message, descriptors=[] if descriptor is None else [descriptor])
@@ -156,7 +147,7 @@ class Callbacks:
     def _start_thread(self) -> None:
         ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         with theirs:
-            if self._starter.order(FileOrder.SERVE, descriptor=theirs.fileno()):
+            if self._starter.order(Action.SERVE, descriptor=theirs.fileno()):
                 ours.close()
             else:
                 self._idle.append(Service(ours))

@@ -15,20 +15,17 @@ from wavetank.hip.handles import Handle
 from wavetank.hip.heap import Heap, HeapBlock, MemoryType
 from wavetank.hip.loans import Loan
 from wavetank.hip.program_code import code_region
+from wavetank.hip.properties import target_id
 from wavetank.hip.protocol import MOST_REGISTRATIONS
 from wavetank.hip.status import HipError, Status, require
 from wavetank.runtime.device import Image
 from wavetank.runtime.signature import explicit_arguments
 from wavetank.support.byte_range import ByteRange
-from wavetank.target import Feature, Target
+from wavetank.target import Feature
 
 ManagedVariables = dict[int, dict[str, HeapBlock]]  # by binary and name; all devices share them
 _OPPOSED_SETTINGS = (("xnack+", 0x300, 0x300), ("sramecc-", 0xC00, 0x800))  # with their bits of the ELF flags
 _REGISTRATION = np.dtype([("host", "u8"), ("binary", "u8"), ("name", "u8")])
-
-
-def target_id(target: Target) -> str:
-    return target.name + (":sramecc+:xnack-" if target.has(Feature.NAMED_MODES) else "")
 
 
 def _opposed_setting(code: bytes) -> str | None:

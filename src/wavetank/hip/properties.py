@@ -21,8 +21,13 @@ _SUPPORTED = """
     deviceOverlap canMapHostMemory concurrentKernels unifiedAddressing streamPrioritiesSupported globalL1CacheSupported
     localL1CacheSupported managedMemory concurrentManagedAccess hostNativeAtomicSupported cooperativeLaunch
     canUseHostPointerForRegisteredMem hostRegisterSupported memoryPoolsSupported canUseStreamWaitValue fineGrainSupport
+    virtualMemoryManagementSupported memoryPoolSupportedHandleTypes ipcEventSupported
     cooperativeMultiDeviceLaunch
 """
+
+
+def target_id(target: Target) -> str:
+    return target.name + (":sramecc+:xnack-" if target.has(Feature.NAMED_MODES) else "")
 
 
 def device_properties(target: Target, memory: int, index: int) -> Properties:
@@ -31,12 +36,11 @@ def device_properties(target: Target, memory: int, index: int) -> Properties:
     major, minor = target.version
     registers = target.simds_per_compute_unit * target.vgprs_per_simd * wave_size
     waves = target.simds_per_compute_unit * target.waves_per_simd
-    settings = ":sramecc+:xnack-" if target.has(Feature.NAMED_MODES) else ""
     return dict.fromkeys(_SUPPORTED.split(), 1) | {
         "name": f"wavetank {target.name}".encode(),
         "uuid": b"%016x" % unique_id(index),
         "pciBusID": bus_number(index),
-        "gcnArchName": (target.name + settings).encode(),
+        "gcnArchName": target_id(target).encode(),
         "major": major,
         "minor": minor,
         "arch": _ARCH_FLAGS,
@@ -48,7 +52,9 @@ def device_properties(target: Target, memory: int, index: int) -> Properties:
         "maxThreadsDim": (MAX_WORKGROUP_SIZE,) * 3,
         "maxGridSize": (_INT_MAX, 1 << 16, 1 << 16),
         "maxThreadsPerMultiProcessor": waves * wave_size,
-        "maxBlocksPerMultiProcessor": waves,
+        "maxBlocksPerMultiProcessor": waves * wave_size // MAX_WORKGROUP_SIZE,  # as HIP works it out
+        "integrated": product.is_integrated,
+        "clusterLaunch": target.has(Feature.CLUSTERS),
         "regsPerBlock": registers,
         "regsPerMultiprocessor": registers,
         "maxAvailableVgprsPerThread": target.vgprs_per_wave * (2 if target.has(Feature.ACCUMULATORS) else 1),

@@ -52,6 +52,10 @@ class Action(IntEnum):
     UNSHARE = 6  # the same
     SPLIT = 7  # an address, a size, and the size of the mappings to make of it, or 0 for one
     DROP = 8  # an address and a size, of shared pages to take out of the page table
+    # Each of these comes with a descriptor.
+    SERVE = 9  # start another thread that takes orders, from that channel
+    MAP = 10  # an address, a size, an offset in that file, and a protection
+    KEEP = 11  # where to write the descriptor's number
 
 
 class Note(StrEnum):

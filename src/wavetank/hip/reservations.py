@@ -10,9 +10,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from wavetank.hip.client_process import FileOrder, Service
+from wavetank.hip.client_process import Service
 from wavetank.hip.handles import Handle
 from wavetank.hip.heap import Heap, HeapBlock, MemoryType
+from wavetank.hip.protocol import Action
 from wavetank.hip.shared_files import READABLE_AND_WRITABLE, File, Place, blank, map_over
 from wavetank.hip.status import HipError, Status, require
 from wavetank.runtime.memory import Allocation, Withheld, whole_pages
@@ -187,7 +188,7 @@ class Reservation:
 
     def _place(self, block: HeapBlock, place: Place, protection: int) -> None:
         operands = block.address, block.pages.size, place.offset, protection
-        if error := self._pager.order(FileOrder.MAP, *operands, descriptor=place.file.descriptor):
+        if error := self._pager.order(Action.MAP, *operands, descriptor=place.file.descriptor):
             raise OSError(error, os.strerror(error))
         map_over(block.pages, place)
 

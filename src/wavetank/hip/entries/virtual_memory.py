@@ -5,11 +5,11 @@ import os
 import struct
 
 from wavetank.checks.streams.accesses import Mode
-from wavetank.hip.client_process import FileOrder
 from wavetank.hip.entries.pools import AS_DESCRIPTOR, ON_DEVICE, PINNED, device_at
 from wavetank.hip.entry_point import Int, UInt, Word, entry
 from wavetank.hip.graphs import NodeType, Region, Work
 from wavetank.hip.heap import MemoryType
+from wavetank.hip.protocol import Action
 from wavetank.hip.reservations import NO_ACCESS, READ_ONLY, READ_WRITE, Physical, Reservation, discard_if_unused
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.shared_files import File, Place
@@ -162,7 +162,7 @@ def export(runtime: Runtime, out: Word, physical: Physical, shared_as: Int, flag
 
 def give_descriptor(runtime: Runtime, out: int, file: File) -> None:
     runtime.program.put(out, "i", -1)
-    if error := runtime.pager.order(FileOrder.KEEP, out, descriptor=file.descriptor):
+    if error := runtime.pager.order(Action.KEEP, out, descriptor=file.descriptor):
         raise OSError(error, os.strerror(error))
 
 

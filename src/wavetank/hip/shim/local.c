@@ -56,13 +56,28 @@ EXPORTED int __hipPopCallConfiguration(dim3 *grid, dim3 *block, word *lds, word 
   return is_missing ? finish(hipErrorMissingConfiguration) : 0;
 }
 
+#define PER_THREAD_STREAM 2
+
+static void *with_suffix(const char *name, const char *suffix) {
+  char whole[128];
+  snprintf(whole, sizeof whole, "%s%s", name, suffix);
+  return strncmp(name, "hip", 3) ? NULL : dlsym(RTLD_DEFAULT, whole);
+}
+
 EXPORTED int hipGetProcAddress(const char *name, void **out, int version, word flags, int *is_missing) {
-  if (!name || !out) return finish(hipErrorInvalidValue);
-  char revised[128];
-  snprintf(revised, sizeof revised, version >= 600 ? "%sR0600" : "%sR0000", name);
-  *out = strncmp(name, "hip", 3) ? NULL : dlsym(RTLD_DEFAULT, revised) ?: dlsym(RTLD_DEFAULT, name);
+  if (!name || !out || flags > PER_THREAD_STREAM) return finish(hipErrorInvalidValue);
+  *out = flags == PER_THREAD_STREAM ? with_suffix(name, "_spt") : NULL;
+  *out = *out ?: with_suffix(name, version >= 600 ? "R0600" : "R0000") ?: with_suffix(name, "");
   if (is_missing) *is_missing = !*out;
   return finish(*out ? 0 : hipErrorInvalidValue);
+}
+
+EXPORTED int hipGetDriverEntryPoint(const char *name, void **out, word flags, int *is_missing) {
+  return hipGetProcAddress(name, out, 700, flags, is_missing);
+}
+
+EXPORTED int hipGetDriverEntryPoint_spt(const char *name, void **out, word flags, int *is_missing) {
+  return hipGetProcAddress(name, out, 700, flags ?: PER_THREAD_STREAM, is_missing);
 }
 
 struct channel_format {

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import get_args
 
 from wavetank.hip import protocol
-from wavetank.hip.client_process import FileOrder
 from wavetank.hip.entries import RETURN_POINTERS, SHIM_FOLDER, all_entries, exports
 from wavetank.hip.entry_point import STRUCTS, Entry, Int, UInt
 from wavetank.hip.status import error_text
@@ -90,7 +89,7 @@ def _exports_header() -> Iterator[str]:
 
 def _header() -> Iterator[str]:
     numbers = {name: getattr(protocol, name) for name in _CONSTANTS}
-    numbers |= {f"ACTION_{action.name}": action for action in (*protocol.Action, *FileOrder)}
+    numbers |= {f"ACTION_{action.name}": action for action in protocol.Action}
     numbers |= {f"ENTRY_{entry.name}": number for number, entry in enumerate(all_entries())}
     yield from (f"#define {name} {int(number)}ul" for name, number in numbers.items())
     texts = {name: getattr(protocol, name) for name in _TEXTS} | {f"NOTE_{kind.name}": kind for kind in protocol.Note}
