@@ -6,25 +6,23 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from wavetank.hip.protocol import DRIVER_FILES, DRIVER_PATHS_VARIABLE, FOLDER_VARIABLE, NOTES
-from wavetank.hip.rocm_tools import VERSION, write_tools
+from wavetank.hip.rocm_tools import write_build_tools, write_gpu_tools
 from wavetank.hip.shim.build import AUDIT_LIBRARY, DRIVER_LIBRARY, SONAMES, executable_folder, library_folder
 from wavetank.hip.topology import Machine, write_driver_files
+from wavetank.support.disk_cache import cache_folder
 
 
 @contextmanager
 def program_environment(machine: Machine, environment: Mapping[str, str]) -> Iterator[tuple[Path, dict[str, str]]]:
-    """Gives a folder that only this user can enter, and the variables with ours added.
-
-    The folder is laid out as ROCm is, since programs look for the rest of ROCm beside its commands.
-    """
+    """Gives the command's own folder, which only this user can enter, and the variables with ours added."""
     with library_folder() as library, executable_folder(is_for_libraries=True) as folder:
-        write_tools(machine, folder, environment)
+        (folder / NOTES).mkdir()
         (folder / "lib").symlink_to(library)
-        if rocm := environment.get("ROCM_PATH"):
-            (folder / "include").symlink_to(Path(rocm, "include").absolute())
-        for name in (NOTES, ".info"):
-            (folder / name).mkdir()
-        (folder / ".info" / "version").write_text(f"{VERSION}\n")
+        write_gpu_tools(machine, folder)
+        try:
+            tools = write_build_tools(library, library, environment)
+        except OSError:  # the cache may be full or read-only
+            tools = write_build_tools(folder, library, environment)
         preloads = [library / name for name in (DRIVER_LIBRARY, *SONAMES)]
         ours = {
             FOLDER_VARIABLE: str(folder),
@@ -35,10 +33,12 @@ def program_environment(machine: Machine, environment: Mapping[str, str]) -> Ite
             "LD_AUDIT": _joined(environment.get("LD_AUDIT"), library / AUDIT_LIBRARY),
             "LD_LIBRARY_PATH": _joined(library, environment.get("LD_LIBRARY_PATH")),
             "LIBRARY_PATH": _joined(environment.get("LIBRARY_PATH"), library),
-            "PATH": _joined(folder / "bin", environment.get("PATH", os.defpath)),
+            "PATH": _joined(tools / "bin", environment.get("PATH", os.defpath)),
             "ASAN_OPTIONS": _joined("verify_asan_link_order=0", environment.get("ASAN_OPTIONS")),
         }
-        yield folder, {**environment, **ours}
+        # MIOpen records which kernels were fastest, and a real GPU must not be given what was timed on the host.
+        defaults = {"MIOPEN_USER_DB_PATH": str(cache_folder().absolute() / "miopen")}
+        yield folder, {**defaults, **environment, **ours}
 
 
 def _joined(*parts: object) -> str:

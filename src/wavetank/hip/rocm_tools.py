@@ -4,31 +4,68 @@ import os
 import shlex
 import shutil
 import sys
+import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 
 from wavetank.binary.metadata import MAX_WORKGROUP_SIZE
+from wavetank.errors import InputError
 from wavetank.hip.identity import HIP_VERSIONS, Identity
+from wavetank.hip.protocol import FOLDER_VARIABLE
 from wavetank.hip.topology import Machine
+from wavetank.toolchain.rocm import BUNDLED_HEADERS, chosen_rocm, rocm_flags
 
-VERSION = ".".join(map(str, HIP_VERSIONS[7]))
+_VERSION = ".".join(map(str, HIP_VERSIONS[7]))
+_LISTERS = ("amdgpu-arch", "offload-arch", "rocm_agent_enumerator")
 
 
-def write_tools(machine: Machine, folder: Path, environment: Mapping[str, str]) -> None:
-    """They go in the folder's bin."""
-    names = _printing("\n".join([machine.target.name] * machine.devices))
-    tools = dict.fromkeys(("amdgpu-arch", "offload-arch", "rocm_agent_enumerator"), names)
-    tools["rocminfo"] = _printing(_rocminfo(machine))
-    # An installed ROCm's own need no GPU, and builds expect to find the rest of that ROCm through them.
-    for_builds = {
-        "hipconfig": _hipconfig(environment.get("ROCM_PATH") or str(folder)),
-        "hipcc": f'exec {shlex.quote(sys.executable)} -m wavetank.hip.hipcc "$@"',
-    }
-    tools |= {name: text for name, text in for_builds.items() if not shutil.which(name, path=environment.get("PATH"))}
-    (folder / "bin").mkdir()
-    for name, script in tools.items():
-        (folder / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
-        (folder / "bin" / name).chmod(0o700)
+def write_gpu_tools(machine: Machine, folder: Path) -> None:
+    """They go in the bin of the command's own folder, since they describe its GPUs."""
+    for name in _LISTERS:
+        _write_script(folder / "bin" / name, _printing("\n".join([machine.target.name] * machine.devices)))
+    _write_script(folder / "bin" / "rocminfo", _printing(_rocminfo(machine)))
+
+
+def write_build_tools(parent: Path, library: Path, environment: Mapping[str, str]) -> Path:
+    """Returns a folder in `parent` that is laid out as ROCm is, since builds look for the rest of it beside hipcc.
+
+    Its name is the same from run to run, because CMake and caches of compiled kernels remember it.
+    """
+    root = environment.get("ROCM_PATH", "")
+    # An installed ROCm's own need no GPU, and builds expect to find that ROCm through them.
+    wanted = [name for name in ("hipcc", "hipconfig") if not shutil.which(name, path=environment.get("PATH"))]
+    headers = BUNDLED_HEADERS
+    with suppress(InputError):  # hipcc says what is wrong with it, if it is ever run
+        headers = rocm.include if (rocm := chosen_rocm(rocm_flags(root))) else headers
+    folder = parent / f"rocm-{sha256(repr((sys.executable, root, wanted, headers)).encode()).hexdigest()[:16]}"
+    scripts = {"hipcc": f'exec {shlex.quote(sys.executable)} -m wavetank.hip.hipcc "$@"'}
+    scripts["hipconfig"] = _hipconfig(root or str(folder))
+    folder.mkdir(0o700, exist_ok=True)
+    _write(folder / ".info" / "version", f"{_VERSION}\n")
+    for name in wanted:
+        _write_script(folder / "bin" / name, scripts[name])
+    for name in (*_LISTERS, "rocminfo"):
+        _write_script(folder / "bin" / name, f'exec "${FOLDER_VARIABLE}/bin/{name}"')
+    for name, destination in (("lib", library), ("include", headers)):
+        with suppress(FileExistsError):
+            (folder / name).symlink_to(destination)
+    return folder
+
+
+def _write_script(path: Path, text: str) -> None:
+    _write(path, f"#!/bin/sh\n{text}\n")
+
+
+def _write(path: Path, text: str) -> None:
+    """Another command may be running the file, so it is replaced whole."""
+    path.parent.mkdir(0o700, exist_ok=True)
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
+    with open(descriptor, "wb") as file:
+        file.write(os.fsencode(text))
+    os.chmod(draft, 0o700)
+    os.replace(draft, path)
 
 
 def _printing(text: str) -> str:
@@ -37,7 +74,7 @@ def _printing(text: str) -> str:
 
 def _hipconfig(root: str) -> str:
     answers = {
-        "-v|--version": f"{VERSION}-0",
+        "-v|--version": f"{_VERSION}-0",
         "-p|--path": root,
         "-R|--rocmpath": root,
         "-l|--hipclangpath": f"{root}/llvm/bin",
@@ -46,7 +83,7 @@ def _hipconfig(root: str) -> str:
         "-r|--runtime": "rocclr",
         "-C|--cpp_config": f" -D__HIP_PLATFORM_AMD__= -I{root}/include",
     }
-    full = f"HIP version: {VERSION}-0\n\n==hipconfig\nHIP_PATH           :{root}\nROCM_PATH          :{root}\n"
+    full = f"HIP version: {_VERSION}-0\n\n==hipconfig\nHIP_PATH           :{root}\nROCM_PATH          :{root}\n"
     full += "HIP_COMPILER       :clang\nHIP_PLATFORM       :amd\nHIP_RUNTIME        :rocclr"
     cases = [f"{options}) printf %s {shlex.quote(answer)};;" for options, answer in answers.items()]
     cases += [f"-f|--full|--check) {_printing(full)};;", "-n|--newline) echo;;"]
