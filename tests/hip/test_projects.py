@@ -32,6 +32,10 @@ def test_a_makefile_builds_objects_libraries_and_modules(tmp_path):
     assert list(wt.load(project / "module.co", "gfx90a")) == ["flip"]
     assert "drop" in wt.load(project / "program")
 
+    # Once the device code is linked, it is not linked again.
+    script = "hipcc -r main.o libphysics.a -o all.o && hipcc all.o report.o checksum.o ./libnegate.so && ./a.out"
+    assert finish([*EXEC, "--target", "gfx1201", "--", "sh", "-c", script], cwd=project).stdout == PRINTED
+
 
 @pytest.mark.parametrize(("flags", "threads"), [("-fopenmp", 3), ("-O0", 1)])
 def test_openmp_gives_the_results_of_a_serial_program(flags, threads):
@@ -94,6 +98,7 @@ def test_what_was_edited_during_a_build_is_not_kept(tmp_path, monkeypatch):
         ("k.hip -o", "-o needs a value"),
         ("-c k.hip --offload-arch=gfx803", "'gfx803' is not a supported target"),
         ("-c k.hip k.hip -o k.o", "several files"),
+        ("k.hip -o ./k.hip", "both a source and the output"),
         ("-c absent.hip", "absent.hip: cannot be read"),
         ("-c k.hip --rocm-path=.", "has no headers of clang's for HIP"),
         ("-c c.c", "rocblas/rocblas.h is part of ROCm: install rocblas-dev (librocblas-dev in Debian), and name"),

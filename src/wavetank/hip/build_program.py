@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,7 +25,7 @@ from wavetank.toolchain.tools import bundled_tool, run_tool, wheel_directory, wo
 _OPENMP = [Path(__file__).with_name("openmp") / f"{name}.h" for name in ("teams", "loops", "tasks", "routines")]
 _OLD_TAGS = "-Wl,--disable-new-dtags"  # RPATH, unlike RUNPATH, also serves the libraries' own needs
 _SHT_DYNAMIC, _DT_RPATH, _DT_RUNPATH = 6, 15, 29
-_PROVIDED = ("-lamdhip64", "-lomp", "-liomp5")
+_PROVIDED = re.compile(r"-l(amdhip64|omp|iomp5)|(.*/)?libamdhip64\.so[.\d-]*")
 _BF16 = Path(__file__).with_name("host_bf16.h")
 _CXX_OPTIONS = [
     *("-c", "-std=c++23", "-w", "-DNDEBUG", "-DLIBC_NAMESPACE=wavetank", "-ffunction-sections", "-fPIC"),
@@ -67,7 +68,7 @@ def link(line: CommandLine, units: Mapping[Source, bytes]) -> bytes:
     uses_system = SYSTEM_LIBRARY in line.flags
     with work_directory() as directory, library_folder() as library, naming_packages(line.flags):
         words = [_saved(units[each], directory) if isinstance(each, Source) else each for each in line.inputs]
-        words = [each for each in words if each not in _PROVIDED]
+        words = [each for each in words if not _PROVIDED.fullmatch(each)]
         objects = [each for path in _static_inputs(words) for each in objects_in(path)]
         added = [device] if (device := link_device_code(objects, line.flags)) else []
         texts = [_BF16.read_text(), *([] if uses_system else _cxx_library_units())]
@@ -82,14 +83,15 @@ def link(line: CommandLine, units: Mapping[Source, bytes]) -> bytes:
         return run_tool(["g++", *words, "-pthread", "-ldl"], "linking", directory / "program")
 
 
-def make_archive(line: CommandLine, units: Mapping[Source, bytes]) -> bytes:
-    """A static library that any linker can use, since its device code is linked already."""
+def combine(line: CommandLine, units: Mapping[Source, bytes]) -> bytes:
+    """A static library, or for -r one object. Any linker can use it, since its device code is linked already."""
     with work_directory() as directory:
         named = [Path(each) for each in line.inputs if isinstance(each, str) and not each.startswith("-")]
         objects = [*units.values(), *(each for path in named for each in objects_in(path))]
         objects += [device] if (device := link_device_code(objects, line.flags)) else []
-        archive, members = directory / "library.a", [_saved(each, directory) for each in objects]
-        return run_tool([*bundled_tool("ar"), "rcsD", str(archive), *members], "archiving", archive)
+        result, members = directory / "result", [_saved(each, directory) for each in objects]
+        tool = [*bundled_tool("ld.lld"), "-r"] if "-r" in line.switches else [*bundled_tool("ar"), "rcsD", str(result)]
+        return run_tool([*tool, *members], "linking", result)
 
 
 def _saved(unit: bytes, directory: Path) -> str:

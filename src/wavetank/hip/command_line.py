@@ -1,5 +1,6 @@
 """Sorts the words of a compiler's command line, as `hipcc` and `exec --flags` take them."""
 
+import os
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,16 +10,18 @@ from typing import NamedTuple
 from wavetank.errors import InputError
 from wavetank.support import limits
 from wavetank.support.byte_range import errors_about, read_file
+from wavetank.toolchain.rocm import chosen_rocm
 
 HIP_SUFFIXES = (".hip", ".cpp", ".cc", ".cxx", ".cu")
 
 _LANGUAGES = dict.fromkeys((*HIP_SUFFIXES, ".C", ".c++"), "hip")
 _LANGUAGES |= {".c": "c", ".s": "assembler", ".S": "assembler-with-cpp"}
-_JOINED = ("-o", "-x", "-l", "-L", "-D", "-U", "-I", "-MF", "-MT", "-MQ")  # the value may follow at once
+_JOINED = ("-o", "-x", "-l", "-L", "-D", "-U", "-I", "-isystem", "-MF", "-MT", "-MQ")  # the value may follow at once
 _LINKER_PAIRS = ("-Xlinker", "-z", "-u", "-T", "-e")
 _PAIRS = (
-    *(*_JOINED, *_LINKER_PAIRS, "-include", "-imacros", "-isystem", "-iquote", "-idirafter", "-mllvm", "--param"),
-    *("-Xclang", "-Xarch_host", "-Xarch_device", "-Xpreprocessor", "-Xassembler", "-target"),
+    *(*_JOINED, *_LINKER_PAIRS, "-include", "-imacros", "-iquote", "-idirafter", "-mllvm", "--param"),
+    *("-Xclang", "-Xpreprocessor", "-Xassembler", "-target", "--sysroot", "-B"),
+    *("-isysroot", "-include-pch", "-Xoffload-linker", "-resource-dir", "-ivfsoverlay", "-MJ"),
 )
 _TARGET_FLAGS = ("--offload-arch", "--amdgpu-target", "--cuda-gpu-arch", "--gpu-architecture")
 _FOR_LINKER = ("-l", "-L", "-Wl,", "-static-", "-nostdlib", "-nodefaultlibs", "-nostartfiles")
@@ -41,6 +44,7 @@ _ALIASES = {
 _SWITCHES = (
     *("-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "--genco", "--emit-static-lib", "-emit-llvm", "-save-temps"),
     *("--cuda-device-only", "--cuda-host-only", "--no-gpu-bundle-output", "-MD", "-MMD", "-v", "--version", "--help"),
+    "-r",
 )
 
 
@@ -91,18 +95,28 @@ def parse(words: Sequence[str]) -> CommandLine:
         elif not word.startswith(_IGNORED):
             line.flags += [word, *value]
             line.inputs += [word] if word.startswith(_FOR_BOTH) else []
+    line.flags = [each for each in line.flags if not _names_distribution_headers(each, line.flags)]
     return line
+
+
+def _names_distribution_headers(flag: str, flags: Sequence[str]) -> bool:
+    """As -I$ROCM_PATH/include does for Debian's packages. ROCm's part is searched anyway, and the rest is a libc."""
+    folder = flag.removeprefix("-I").removeprefix("-isystem")
+    if folder == flag or not os.path.exists(f"{folder}/stdio.h") or not (rocm := chosen_rocm(flags)):
+        return False
+    return rocm.include.samefile(folder)
 
 
 def _options(words: Sequence[str]) -> Iterator[list[str]]:
     """Each option with its value, in one word wherever clang takes that."""
     rest = (each for word in words for each in _expanded(word))
     for word in rest:
-        if word not in (*_PAIRS, *_TARGET_FLAGS, "--rocm-path"):
+        is_pair = word in _PAIRS or word.startswith("-Xarch_")
+        if not is_pair and word not in (*_TARGET_FLAGS, "--rocm-path"):
             yield [_ALIASES.get(word, word)]
         elif (value := next(rest, None)) is None:
             raise InputError(f"{word} needs a value")
-        elif word in _PAIRS:
+        elif is_pair:
             yield [word + value] if word in _JOINED else [word, value]
         else:
             yield [f"{word}={value}"]

@@ -65,16 +65,22 @@ def objects_in(path: Path) -> Iterator[bytes]:
 
 def link_device_code(objects: Sequence[bytes], flags: Sequence[str]) -> bytes | None:
     """One more host object, with the code of all that are relocatable, if any is."""
+    if not any(_SECTION.encode() in data for data in objects):
+        return None
+    files = [Elf(ByteRange.of(data)) for data in dict.fromkeys(objects)]  # an archive may be named twice
+    shared = [[each for each in file.symbols(SHT_SYMTAB) if _SHARED_NAME.fullmatch(each.name)] for file in files]
+    defined = {each.name for symbols in shared for each in symbols if each.section != SHN_UNDEF}
     units, names = list[_Unit](), set[str]()
-    # An archive may be named twice.
-    for file in (Elf(ByteRange.of(data)) for data in dict.fromkeys(objects) if _SECTION.encode() in data):
-        lines = (line for each in file.sections_named(_SECTION) for line in file.read(each, "bitcode").splitlines())
-        try:
-            units += [msgspec.json.decode(line, type=_Unit) for line in lines]
-        except msgspec.DecodeError as error:
-            raise InputError(f"an object's device code is damaged: {error}") from None
-        names |= {each.name for each in file.symbols(SHT_SYMTAB) if each.section == SHN_UNDEF}
-    if not units:
+    for file, symbols in zip(files, shared, strict=True):
+        wanted = {each.name for each in symbols} - defined
+        # After -r or --emit-static-lib, a unit's code is linked already.
+        for section in file.sections_named(_SECTION) if wanted or not symbols else ():
+            try:
+                units += [msgspec.json.decode(line, type=_Unit) for line in file.read(section, "bitcode").splitlines()]
+            except msgspec.DecodeError as error:
+                raise InputError(f"an object's device code is damaged: {error}") from None
+            names |= wanted
+    if not names:
         return None
     targets = [target for target in units[0].bitcode if all(target in unit.bitcode for unit in units)]
     if not targets:
@@ -85,7 +91,7 @@ def link_device_code(objects: Sequence[bytes], flags: Sequence[str]) -> bytes | 
     )
     with errors_about("the device code of -fgpu-rdc"):
         code = {target: _linked([unit.bitcode[target] for unit in units], target, origin, flags) for target in targets}
-    return _defining(sorted(filter(_SHARED_NAME.fullmatch, names)), make_bundle(code))
+    return _defining(sorted(names), make_bundle(code))
 
 
 def _linked(modules: Sequence[bytes], target: str, origin: Origin, flags: Sequence[str]) -> bytes:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from wavetank.binary.bundle import make_bundle
 from wavetank.errors import Error, InputError
-from wavetank.hip.build_program import link, make_archive
+from wavetank.hip.build_program import combine, link
 from wavetank.hip.command_line import CommandLine, Source, parse
 from wavetank.hip.host_objects import compile_unit, device_outputs, host_command, unit_flags
 from wavetank.support.ulimits import explained
@@ -89,6 +89,8 @@ def _run(line: CommandLine) -> int:
         raise InputError("-o cannot name the outputs of several files")
     if not is_linking and not line.sources:
         raise InputError("no input is a source file; name its language with -x")
+    if line.output and any(source.path.resolve() == Path(line.output).resolve() for source in line.sources):
+        raise InputError(f"{line.output} is both a source and the output")
     for source in line.sources:
         if action := next((each for each in _TEXT_ACTIONS if each in line.switches), None):
             if status := _preprocess(source, line, action, line.output):
@@ -97,10 +99,10 @@ def _run(line: CommandLine) -> int:
             _translate(source, line)
     if is_linking:
         units = {source: _compile(source, line, line.output or f"{source.path.stem}.o") for source in line.sources}
-        is_archive = "--emit-static-lib" in line.switches
-        _write(
-            line.output or "a.out", (make_archive if is_archive else link)(line, units), 0o666 if is_archive else 0o777
-        )
+        if line.switches & {"--emit-static-lib", "-r"}:
+            _write(line.output or "a.out", combine(line, units))
+        else:
+            _write(line.output or "a.out", link(line, units), 0o777)
     return 0
 
 

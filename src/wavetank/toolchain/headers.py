@@ -17,8 +17,6 @@ SYSTEM_LIBRARY = "-stdlib=libstdc++"  # the flag that chooses g++'s headers and 
 WHOLE_PROGRAM = "-D__WT_WHOLE_PROGRAM"
 
 HIP_ERRORS = BUNDLED_HEADERS / "hip" / "parts" / "host_errors.h"
-# rocThrust uses a macro that libc++ has dropped.
-_LIBCXX_SETTINGS = ["-include", str(BUNDLED_HEADERS / "hip" / "parts" / "cxx_library.h"), "-D_VSTD=std"]
 # For each language, the macro that adds the headers which take most of the time to compile a small kernel.
 SLOW_HEADERS = {".hip": "-D__WT_HOST_CODE", ".cl": "-D__WT_VECTORS"}
 # NDEBUG and names that start with an underscore are meant for the headers.
@@ -41,7 +39,7 @@ def header_options(suffix: str, target: str, flags: Sequence[str], rocm: Rocm | 
         options = host_options(flags, rocm)
     else:  # Host code is parsed though not compiled. One fixed host gives the same code on every machine.
         options = _host("x86_64-linux-musl", *_bundled_folders("x86_64-linux-musl", "generic-musl"), rocm)
-        options += _LIBCXX_SETTINGS
+        options += _libcxx_settings(rocm)
     return options + _hip_options(target, flags, rocm, directory)
 
 
@@ -53,7 +51,7 @@ def host_options(flags: Sequence[str] = (), rocm: Rocm | None = None, *, is_cxx:
         (cxx, libc), settings = _system_folders(), []
     else:
         cxx, libc = _bundled_folders(f"{family}-linux-gnu", "generic-glibc", f"{family}-linux-any")
-        settings = [f"-D__GLIBC_MINOR__={GLIBC_MINOR}", *_LIBCXX_SETTINGS * is_cxx]
+        settings = [f"-D__GLIBC_MINOR__={GLIBC_MINOR}", *_libcxx_settings(rocm) * is_cxx]
     return [*_host(f"{machine}-linux-gnu", cxx * is_cxx, libc, rocm), *settings]
 
 
@@ -82,11 +80,18 @@ def _host(triple: str, cxx: list[Path], libc: list[Path], rocm: Rocm | None) -> 
     builtin = [BUNDLED_HEADERS / "openmp", wheel_directory() / "lib" / "include"]
     if rocm is None:
         return [f"--target={triple}", *_search_only(BUNDLED_HEADERS, *cxx, *builtin, *libc)]
-    # A distribution's folder holds its libc too, which must not hide the one that is linked.
-    late = [*libc, rocm.include] if (rocm.include / "stdio.h").exists() else [rocm.include, *libc]
+    # With no cache, there may be another libc among them, which must not hide the one that is linked.
+    late = [*libc, rocm.own_headers] if (rocm.own_headers / "stdio.h").exists() else [rocm.own_headers, *libc]
     wrappers = [rocm.clang_headers / "cuda_wrappers"] if cxx else []
     folders = _search_only(*wrappers, *cxx, *builtin, *late, rocm.clang_headers)
     return [f"--target={triple}", "-D__HIP_PLATFORM_AMD__", *folders]
+
+
+def _libcxx_settings(rocm: Rocm | None) -> list[str]:
+    names = ["hip/parts/cxx_library.h", *(["rocm/old_libcxx.h"] if rocm else [])]
+    options = [word for name in names for word in ("-include", str(BUNDLED_HEADERS / name))]
+    # HIP code is written for libstdc++, which lets it add its own floats to std::is_floating_point and the like.
+    return [*options, "-Wno-invalid-specialization"]
 
 
 def _bundled_folders(*libc: str) -> tuple[list[Path], list[Path]]:

@@ -1,15 +1,16 @@
 """A ROCm install whose headers and device libraries the bundled clang uses, and what to say when one is lacking."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from wavetank.errors import InputError
-from wavetank.support import limits
+from wavetank.support import disk_cache, limits
 from wavetank.support.byte_range import errors_about, read_file
 
 BUNDLED_HEADERS = Path(__file__).parent / "include"
@@ -27,6 +28,9 @@ _PACKAGES = {name: (f"{name}-dev", f"lib{name}-dev") for name in f"{_LIBRARIES} 
     **dict.fromkeys(("hip", "hiprtc"), ("hip-dev", "libamdhip64-dev")),
     **dict.fromkeys(("roctracer", "roctx64"), ("roctracer-dev", "libroctx-dev")),
 }
+_OWN_NAME = re.compile(
+    r"amd|ck(_|$)|half|hip|hsa|libhip|miopen|rccl|roc|thrust", re.IGNORECASE
+)  # of a header or library
 _MISSING = re.compile(r"""'((\w+)[^'\n]*)' file not found|(?:cannot find -l|unable to find [\w ]*library ["'])(\w+)""")
 
 
@@ -40,6 +44,23 @@ class Rocm:
     @cached_property
     def include(self) -> Path:
         return self._folder(["include"], "hip/hip_version.h", "HIP headers", *_PACKAGES["hip"])
+
+    @cached_property
+    def own_headers(self) -> Path:
+        """A distribution's folder holds its libc too, so this is one in the cache, of links to ROCm's part of it."""
+        if not (self.include / "stdio.h").exists():
+            return self.include
+        try:
+            digest = hashlib.sha256(os.fsencode(self.include)).hexdigest()[:16]
+            folder = disk_cache.private_folder("rocm", digest, "include")
+            for name in filter(_OWN_NAME.match, os.listdir(self.include)):
+                with suppress(FileExistsError):
+                    (folder / name).symlink_to(self.include / name)
+                if (folder / name).readlink() != self.include / name:
+                    return self.include
+        except OSError:
+            return self.include
+        return folder.absolute()
 
     @cached_property
     def clang_headers(self) -> Path:
@@ -59,7 +80,7 @@ class Rocm:
 
     def library(self, name: str) -> Path | None:
         """One of ROCm's own, by its name after -l. A distribution's folder holds other libraries too."""
-        if not re.fullmatch(r"(?:roc|hip|hsa|amd|rccl|MIOpen)[\w.+-]*", name):
+        if not _OWN_NAME.match(name) or "/" in name:
             return None
         folders = (f"lib/{os.uname().machine}-linux-gnu", "lib", "lib64")
         return next((path for each in folders if (path := self.root / each / f"lib{name}.so").exists()), None)
@@ -125,6 +146,9 @@ def naming_packages(flags: Sequence[str]) -> Iterator[None]:
     try:
         yield
     except InputError as error:
+        if "cannot find ROCm device library for" in str(error) and (rocm := chosen_rocm(flags)):
+            advice = f"{rocm.root}, from {rocm.named_by}, is too old for this; --rocm '' chooses the bundled headers"
+            raise InputError(f"{error}\n{advice}") from None
         missing = _MISSING.search(str(error))
         if not missing or not (packages := _PACKAGES.get((missing[2] or missing[3]).lower())):
             raise
