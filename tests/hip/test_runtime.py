@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import subprocess
+import sys
 
 import numpy as np
 from hip.building import EXEC, SOURCES, TARGETS, command_for, finish, play
@@ -70,6 +71,20 @@ def test_code_for_another_xnack_setting_is_refused(tmp_path):
     (tmp_path / "code/module.hsaco").write_bytes(code)
     done = play("libraries", cwd=tmp_path)
     assert done.stdout.endswith("hipErrorNoBinaryForGpu\n") and "built only for gfx90a:xnack+" in done.stderr
+
+
+def test_clusters_libraries_and_access_between_devices(tmp_path):
+    (source := tmp_path / "rank.cl").write_text(
+        """kernel void rank(global int *out) {
+          uint cluster, place;  // `place` has the workgroup's x in bits 0 to 3, and the largest in 12 to 15
+          __asm volatile("s_mov_b32 %0, ttmp9\\ns_mov_b32 %1, ttmp6" : "=s"(cluster), "=s"(place));
+          out[cluster * ((place >> 12 & 15) + 1) + (place & 15)] = place & 15;
+        }"""
+    )
+    (code := tmp_path / "rank.hsaco").write_bytes(compile_source(source, "gfx1250"))
+    script = SOURCES.with_name("newest_calls.py")
+    done = finish([*EXEC, "--target", "gfx1250", "--devices", "2", "--", sys.executable, script, code])
+    assert done.stdout == "done\n" and "where nothing is mapped that device 0 may access" in done.stderr, done.stderr
 
 
 def test_a_long_launch_shows_progress_on_a_terminal():

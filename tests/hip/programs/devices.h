@@ -25,6 +25,9 @@ SCENARIO(properties) {
       {hipDeviceAttributeCooperativeLaunch, 1},
       {hipDeviceAttributeManagedMemory, 1},
       {hipDeviceAttributeImageSupport, 0},
+      {hipDeviceAttributeMaxBlocksPerMultiProcessor, 2},
+      {hipDeviceAttributeIntegrated, 0},
+      {hipDeviceAttributeVirtualMemoryManagementSupported, 1},
   };
   for (auto [attribute, expected] : attributes) {
     OK(hipDeviceGetAttribute(&value, attribute, 0));
