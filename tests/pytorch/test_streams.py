@@ -10,10 +10,12 @@ pytest.importorskip("triton")
 
 import triton
 import triton.language as tl
+from hip.test_program_checks import has_watchpoints
 
 from wavetank.triton import emulate
 
 cuda = torch.cuda
+NEEDS_WATCHPOINTS = pytest.mark.skipif(not has_watchpoints(), reason="there are no hardware watchpoints here")
 
 
 @triton.jit
@@ -251,6 +253,46 @@ def test_tritons_benchmark_of_a_graph():
         x.sum()
 
     assert not findings_of(program)
+
+
+WAITS = [
+    (lambda side: None, True),
+    (lambda side: cuda.default_stream().synchronize(), True),
+    (lambda side: side.synchronize(), False),
+    (lambda side: side.record_event().synchronize(), False),
+]
+
+
+@pytest.mark.parametrize(("wait", "is_race"), WAITS)
+@pytest.mark.parametrize("is_upload", [True, pytest.param(False, marks=NEEDS_WATCHPOINTS)])
+def test_the_host_must_wait_for_a_non_blocking_copy(is_upload, wait, is_race):
+    def program():
+        host = torch.ones(64).pin_memory()
+        with cuda.stream(side := cuda.Stream()):
+            x = ones(64) * 2
+            x.copy_(host, non_blocking=True)  # later copies on its stream are not the host's doing
+            host.copy_(x * 2, non_blocking=True)
+            if is_upload:
+                x.copy_(host, non_blocking=True)
+        wait(side)
+        host[9:].zero_() if is_upload else host.sum()
+        cuda.synchronize()
+
+    expected = "byte 39 is read by a non_blocking copy" if is_upload else "byte 0 is written by a non_blocking copy"
+    assert [expected in each.message for each in findings_of(program)] == [True] * is_race
+
+
+@NEEDS_WATCHPOINTS
+@pytest.mark.parametrize("waits", [False, True])
+def test_so_must_a_program_with_one_stream(waits):
+    def program():
+        result = ones().to("cpu", non_blocking=True)
+        if waits:
+            cuda.current_stream().synchronize()
+        assert result.tolist() == [1] * 128
+        cuda.synchronize()
+
+    assert len(findings_of(program)) == (not waits)
 
 
 def test_a_loader_thread_prefetches():

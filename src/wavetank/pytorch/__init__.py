@@ -6,6 +6,6 @@ the `gpu_operators` that differ. `accelerator` tells torch's C++ side that there
 side, with `streams`, `graphs` and `generators`. `inductor`, `helion` and `flydsl` adapt those compilers. `gpu` installs
 all that, through `patching`, and `builds` hides a real GPU's libraries. `versions` has what differs between releases.
 `ordering` gives work its place among the streams, for `stream_races`, with help from `footprints`, `backward`,
-`allocator` and `user_lines`. `hip_link` has HIP's calls served by a `hip_runtime` on the same device. `state`,
-`ordering` and `allocator` need no torch, and are what other front ends share with this one.
+`allocator`, `pinned_copies` and `user_lines`. `hip_link` has HIP's calls served by a `hip_runtime` on the same device.
+`state`, `ordering` and `allocator` need no torch, and are what other front ends share with this one.
 """

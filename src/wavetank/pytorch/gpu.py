@@ -1,5 +1,6 @@
 """Show torch an emulated GPU."""
 
+import atexit
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -52,6 +53,7 @@ def show_gpu_from_now_on(command: dict[str, Any]) -> None:
     if options.profile and state.modelled_seconds() is None:  # Triton may never be imported
         state.modelled_seconds = lambda: 0.0
     link_hip(command)
+    atexit.register(ordering.report_at_exit)
     block = shown_gpu(target_named(command["target"]), is_for_good=True)
     for_ever(block).__enter__()  # or it would unwind as Python exits, among modules half gone
 

@@ -145,8 +145,9 @@ class SharedRuntime(Runtime):
     def answer(self, request: bytes) -> bytes:
         with self._in_call():
             reply = reply_to(self, request, threading.get_native_id())
-            self._pass_on_captured_work()
-            found = ordering.take_findings()
+            with self.lock:
+                self._pass_on_captured_work()
+                found = ordering.take_findings()
         if found:
             stream_races.report(found)
         return reply
@@ -164,14 +165,17 @@ class SharedRuntime(Runtime):
 
     @contextmanager
     def _in_call(self) -> Iterator[None]:
+        """The lock is not held meanwhile, since a call may have to give it up."""
         with self.lock:
             self._pause_collector()
-            try:
+        try:
+            with self.lock:
                 ordering.share_with(self._queues)
                 self.lend_tensors()
                 self.follow_streams()
-                yield
-            finally:
+            yield
+        finally:
+            with self.lock:
                 self._resume_collector()
 
     # Memory
@@ -241,7 +245,7 @@ class SharedRuntime(Runtime):
                 theirs.add(partial(self._replay, node.work), handle)
 
     def _replay(self, work: Work) -> None:
-        with self._in_call():
+        with self._in_call(), self.lock:
             stream = self.find(Stream, state.this_thread.stream)
             stream.graph_depth += 1
             try:

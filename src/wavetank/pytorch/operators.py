@@ -81,6 +81,11 @@ class _Kernel:
         ordering.finish_queued_work()
         if torch.Tag.inplace_view in self._operator.tags:
             return self._run(named)
+        pinned = [
+            each for each in tensors_in(list(named.values())) if each.is_cpu and each.numel() and each.is_pinned()
+        ]
+        for each in pinned:
+            ordering.before_use_of_pinned(each.untyped_storage())
         footprint = Footprint(self._name, named, self._written, is_exact=ordering.wants_accesses(stream))
         results = self._run(named)
         for output, value in zip(tensors_in(outputs), tensors_in(results), strict=False):
@@ -92,6 +97,9 @@ class _Kernel:
             stream_races.report(found)
         if outputs is None and makes_host_wait(self._name, self._operator, named):
             ordering.host_waits_for(ordering.point_in(stream))
+        elif pinned and self._name == "copy_" and (host := pinned[0]).is_contiguous():
+            is_upload = host is named["src"]
+            ordering.note_pinned_copy(host.untyped_storage(), host.data_ptr(), host.nbytes, stream, is_upload=is_upload)
         return results
 
     def _varied(self, named: Named, changes: Named) -> Any:

@@ -7,7 +7,7 @@ in the order if another stream appears.
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -15,7 +15,9 @@ from typing import NamedTuple
 from wavetank.checks.findings import Finding
 from wavetank.checks.streams.accesses import Access
 from wavetank.checks.streams.order import Order, Stamp, happens_before
+from wavetank.errors import KernelFault
 from wavetank.pytorch import state, stream_races
+from wavetank.pytorch.pinned_copies import PinnedCopies, PinnedCopy
 from wavetank.pytorch.stream_races import PythonOperation, Races, TensorMemory
 from wavetank.pytorch.user_lines import at, user_line
 from wavetank.runtime.memory import Buffer
@@ -84,6 +86,7 @@ lock = threading.Condition()
 order = Order()
 races, queues = Races(order), Queues()
 is_concurrent = False
+_pinned = PinnedCopies()
 failures: deque[BaseException] = deque()  # of HIP's work, which nobody has yet been told of
 _noted: deque[Callable[[], None]] = deque(maxlen=_MOST_NOTED)
 
@@ -103,6 +106,7 @@ def share_with(others: Queues) -> None:
         for stream in list(state.stream_names):
             others.set_latest(stream, queues.latest(stream))
         queues = others
+    before_use_of_pinned()
     expect_other_streams()
 
 
@@ -118,11 +122,38 @@ def finish_queued_work() -> None:
 def settle() -> None:
     """Raise or report all that is wrong with the work so far. The program has not waited for it."""
     finish_queued_work()
-    if is_concurrent:
-        with lock:
+    with lock:
+        races.found += _pinned.settle(lambda copy: False)
+        if is_concurrent:
             queues.judge()
-            found = take_findings()
-        stream_races.report(found)
+        found = take_findings()
+    stream_races.report(found)
+
+
+def report_at_exit() -> None:
+    """A fault has been reported already."""
+    with suppress(KernelFault):
+        settle()
+
+
+def note_pinned_copy(storage: object, address: int, size: int, stream: int, *, is_upload: bool) -> None:
+    """It has been submitted."""
+    if "stream-race" not in stream_races.current_options().check:
+        return
+    with lock:
+        stamps = queues.latest(stream) if is_concurrent else ()  # with one stream, any wait is taken to be for it
+
+        def is_awaited() -> bool:
+            return all(each.is_awaited for each in stamps)
+
+        copy = PinnedCopy(storage, address, size, queues.name(stream), is_awaited, is_upload=is_upload)
+        races.found += _pinned.add(copy)
+
+
+def before_use_of_pinned(storage: object = None) -> None:
+    """The device is about to use this pinned memory, or perhaps any, which would look like the host's doing."""
+    with lock:
+        races.found += _pinned.settle(lambda copy: storage is None or copy.owner is storage)
 
 
 def wants_accesses(stream: int) -> bool:
@@ -137,7 +168,7 @@ def submit(step: Step, stream: int) -> list[Finding]:
     with lock:
         if not (is_concurrent or stream):
             _noted.append(partial(_add, step, stream, line, replayed is not None))
-            return []
+            return take_findings()
         expect_other_streams()
         queues.refuse_foreign_capture(stream)
         if wants_accesses(stream):
@@ -190,6 +221,7 @@ def host_waits_for(point: Point | None = None) -> None:
     with lock:
         _noted.clear()
         queues.wait(point.stamps) if point else queues.wait_for_all()
+        races.found += _pinned.settle(lambda copy: copy.is_awaited())
         found = take_findings()
     if found:
         stream_races.report(found)

@@ -153,6 +153,8 @@ class Launcher:
             buffers=(buffers := memory.buffers()),
         )
         if state.shown:
+            if not all(each.block for each in buffers):
+                ordering.before_use_of_pinned()
             launch = partial(_launch_on_stream, launch, kernel.name, buffers, stream)
         supervisor, options = current_supervisor(), emulation.options
         try:

@@ -1,0 +1,71 @@
+"""Copies to and from pinned memory that the host has not waited for, and whether it has used that memory meanwhile.
+
+A copy of an upload's source shows any change. A hardware watchpoint shows a use of a download's first byte.
+"""
+
+import ctypes
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from wavetank.checks.findings import Finding
+from wavetank.hip.watchpoints import Watchpoint
+from wavetank.pytorch.user_lines import at, site_of, user_line
+
+_MOST_FOLLOWED, _MOST_COMPARED = 2, 1 << 20  # copies in each direction, and bytes of an upload
+_FIX = (
+    "call synchronize() on that stream, or on an event that is recorded after the copy, before the host {} the tensor"
+)
+
+
+class PinnedCopy:
+    def __init__(
+        self, owner: object, address: int, size: int, stream: str, is_awaited: Callable[[], bool], *, is_upload: bool
+    ) -> None:
+        """It has been made. `owner` keeps the memory from other uses, as torch's allocator of pinned memory would."""
+        self.owner, self.is_awaited, self.is_upload = owner, is_awaited, is_upload
+        self._address, self._size, self._stream, self._line = address, size, stream, user_line()
+        self._before, self._watchpoint = self._contents() if is_upload else b"", None
+        if not is_upload:
+            with suppress(OSError):
+                self._watchpoint = Watchpoint(threading.get_native_id(), address)
+
+    def _contents(self) -> bytes:
+        return ctypes.string_at(self._address, min(self._size, _MOST_COMPARED))
+
+    def finding(self) -> Finding | None:
+        if self.is_upload and (now := self._contents()) != self._before:
+            byte = int(np.argmax(np.frombuffer(now, np.uint8) != np.frombuffer(self._before, np.uint8)))
+            copy, host, use = "read", "written", "changes"
+        elif self._watchpoint and self._watchpoint.hit:
+            byte, copy, host, use = 0, "written", "touched", "uses"
+        else:
+            return None
+        message = f"nothing orders two accesses to a pinned tensor of {self._size:,} bytes: byte {byte:,} is {copy} by "
+        message += f"a non_blocking copy{at(self._line)} on {self._stream} and {host} by the host"
+        here, there = site_of("the host's own code, before this", user_line()), site_of("copy_", self._line)
+        return Finding.at(here, "stream-race", message, other=there, fix=_FIX.format(use))
+
+
+class PinnedCopies:
+    """Callers take turns."""
+
+    def __init__(self) -> None:
+        self._copies = {is_upload: deque[PinnedCopy]() for is_upload in (False, True)}
+
+    def add(self, copy: PinnedCopy) -> Iterator[Finding]:
+        (copies := self._copies[copy.is_upload]).append(copy)
+        if len(copies) > _MOST_FOLLOWED and (finding := copies.popleft().finding()):
+            yield finding
+
+    def settle(self, is_over: Callable[[PinnedCopy], bool]) -> Iterator[Finding]:
+        """The races so far. Those copies, and any that the function picks, are followed no further."""
+        for copies in self._copies.values():
+            for copy in list(copies):
+                if (finding := copy.finding()) or is_over(copy):
+                    copies.remove(copy)
+                if finding:
+                    yield finding
