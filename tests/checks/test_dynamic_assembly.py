@@ -152,6 +152,14 @@ CASES = {
         "global_load_b64 v[2:3], v0, s[4:5] | global_load_b32 v1, v0, s[4:5] | @fix | v_mov_b32 v3, 0",
         "s_wait_loadcnt 0x1",
     ),
+    "a load overwrites a flat load's destination, which needs only the wait for LDS": Case(
+        "gfx942",
+        "missing-wait",
+        "global_load_ushort",
+        """v_mov_b64 v[2:3], s[4:5] | flat_load_dword v1, v[2:3] | @fix | global_load_ushort v1, v0, s[4:5]
+        s_waitcnt vmcnt(0) | global_store_dword v0, v1, s[6:7]""",
+        "s_waitcnt lgkmcnt(0)",
+    ),
     "a vector instruction uses the other half of a load's register": Case(
         "gfx1100",
         "missing-wait",

@@ -95,7 +95,9 @@ def execute(
         for_torch = {"throughput": lines and f"/proc/{os.getpid()}/fd/{lines}"}
         environment = os.environ | {
             "PYTHONPATH": os.pathsep.join(filter(None, [_STARTUP, os.environ.get("PYTHONPATH")])),
-            "WAVETANK_TRITON": json.dumps({"target": gpu.name, **for_triton, **for_torch, **chosen}),
+            "WAVETANK_TRITON": json.dumps(
+                {"target": gpu.name, "devices": devices, **for_triton, **for_torch, **chosen}
+            ),
             FOLDER_VARIABLE: mailbox.folder,
             "HCC_AMDGPU_TARGET": gpu.name,  # what hipcc builds for by default
             **for_rocm,

@@ -71,6 +71,13 @@ class ProgramMemory:
                 return os.fsdecode(text)
         raise HipError(Status.InvalidValue)
 
+    def environment(self, address: int) -> dict[str, str]:
+        """From C's `environ`. Very long values are cut short."""
+        texts = []
+        while pointer := int.from_bytes(self.peek(address + 8 * len(texts), 8), "little"):
+            texts.append(os.fsdecode(self.peek(pointer, LONGEST_TEXT).partition(b"\0")[0]))
+        return dict(each.partition("=")[::2] for each in texts)
+
     def region(self, address: int) -> ByteRange:
         """Everything from an address on, for data that gives its own size."""
         require(self.peek(address, 1))

@@ -38,6 +38,8 @@ def program_environment(machine: Machine, environment: Mapping[str, str]) -> Ite
         }
         # MIOpen records which kernels were fastest, and a real GPU must not be given what was timed on the host.
         defaults = {"MIOPEN_USER_DB_PATH": str(cache_folder().absolute() / "miopen")}
+        # RCCL's ranks meet over sockets, by default on an interface that other machines can reach.
+        defaults["NCCL_SOCKET_IFNAME"] = "lo"
         yield folder, {**defaults, **environment, **ours}
 
 

@@ -2,8 +2,15 @@
 
 from typing import NamedTuple
 
+from wavetank.target import Target
+
 HIP_VERSIONS = {6: (6, 4, 43484), 7: (7, 1, 0)}  # by the major version that a program was linked with
 PCI_DOMAIN = 0x77  # one that the host is unlikely to have devices in
+
+
+def has_xgmi(target: Target) -> bool:
+    """Then each pair of GPUs has a link of its own. Otherwise they meet over PCIe."""
+    return "Instinct" in target.product.name
 
 
 class Identity(NamedTuple):

@@ -23,7 +23,6 @@ from wavetank.runtime.signature import explicit_arguments
 from wavetank.support.byte_range import ByteRange
 from wavetank.target import Feature
 
-ManagedVariables = dict[int, dict[str, HeapBlock]]  # by binary and name; all devices share them
 _OPPOSED_SETTINGS = (("xnack+", 0x300, 0x300), ("sramecc-", 0xC00, 0x800))  # with their bits of the ELF flags
 _REGISTRATION = np.dtype([("host", "u8"), ("binary", "u8"), ("name", "u8")])
 
@@ -34,11 +33,20 @@ def _opposed_setting(code: bytes) -> str | None:
 
 
 class Module(Handle):
-    def __init__(self, source: ByteRange, heap: Heap, device: int, managed: dict[str, int] | None = None) -> None:
-        """`managed` gives the addresses of its managed variables, which its code finds in pointers of those names."""
+    def __init__(
+        self, source: "ByteRange | Module", heap: Heap, device: int, managed: dict[str, int] | None = None
+    ) -> None:
+        """`managed` gives the addresses of its managed variables, which its code finds in pointers of those names.
+
+        The source can be another device's module, since a library's code takes long to unpack.
+        """
         self._heap, self.device, self._managed = heap, device, managed or {}
         self._block: HeapBlock | None = None
         self.functions: dict[str, HipFunction] = {}
+        self._names: set[str]
+        if isinstance(source, Module):
+            self.code_object, self._names = source.code_object, source._names
+            return
         target = heap.devices[device].target
         try:
             code = code_at(source, target_id(target))
@@ -109,17 +117,23 @@ class HipFunction(Handle):
         return next((a for a in self.kernel.arguments or () if a.kind == "hidden_heap_v1" and a.size == 8), None)
 
 
+class SharedCode:
+    """What the devices have in common of each fat binary."""
+
+    def __init__(self) -> None:
+        self.managed: dict[int, dict[str, HeapBlock]] = {}
+        self.first_modules: dict[int, Module] = {}
+
+
 class FatBinaries:
     """One device's copy of the code that is linked into the program, which names its parts by host addresses."""
 
-    def __init__(
-        self, memory: ProgramMemory, registry: int, heap: Heap, device: int, managed: ManagedVariables
-    ) -> None:
+    def __init__(self, memory: ProgramMemory, registry: int, heap: Heap, device: int, shared: SharedCode) -> None:
         self._memory, self._registry, self._heap, self._device = memory, registry, heap, device
         self._table = np.empty(0, _REGISTRATION)
         self._modules: dict[int, Module] = {}
         self._functions: dict[int, HipFunction] = {}
-        self._managed = managed
+        self._managed, self._first_modules = shared.managed, shared.first_modules
 
     def function(self, host: int) -> HipFunction:
         if host not in self._functions:
@@ -146,6 +160,7 @@ class FatBinaries:
         """A library is being unloaded, and another may take its addresses."""
         self._table = self._table[:0]
         self._managed.pop(binary, None)
+        self._first_modules.pop(binary, None)
         self._unload(binary)
 
     def reset(self) -> None:
@@ -168,6 +183,8 @@ class FatBinaries:
         _, binary, name = found[0].item()
         if binary not in self._modules:
             managed = {name: block.address for name, block in self._managed.get(binary, {}).items()}
-            code = code_region(self._memory, binary, self._heap.devices[self._device].target.name)
+            target = self._heap.devices[self._device].target.name
+            code = self._first_modules.get(binary) or code_region(self._memory, binary, target)
             self._modules[binary] = Module(code, self._heap, self._device, managed)
+            self._first_modules.setdefault(binary, self._modules[binary])
         return self._modules[binary], self._memory.text(name)

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from wavetank.binary.metadata import MAX_WORKGROUP_SIZE
-from wavetank.hip.machine import bus_number, unique_id
+from wavetank.hip.identity import PCI_DOMAIN, Identity
 from wavetank.hip.status import require
 from wavetank.target import Feature, Target
 
@@ -38,9 +38,10 @@ def device_properties(target: Target, memory: int, index: int) -> Properties:
     waves = target.simds_per_compute_unit * target.waves_per_simd
     return dict.fromkeys(_SUPPORTED.split(), 1) | {
         "name": f"wavetank {target.name}".encode(),
-        "uuid": b"%016x" % unique_id(index),
-        "pciBusID": bus_number(index),
         "gcnArchName": target_id(target).encode(),
+        "uuid": Identity(index).uuid.encode(),
+        "pciBusID": Identity(index).pci_bus,
+        "pciDomainID": PCI_DOMAIN,
         "major": major,
         "minor": minor,
         "arch": _ARCH_FLAGS,

@@ -26,10 +26,10 @@ ROCM_LIBRARIES = {f"lib{name}": name for name in (*_PACKAGES.split(), "hipsparse
 DEVICE_BASE = 0x6800 << 32
 DEVICE_SPAN = 1 << 43  # unless a resource limit allows less
 
-# A process's first message: its id, its major version of HIP, where it mapped device memory, and its registry.
-# With it come its channel, device memory, its own memory, the file for registered pages, and a channel to each of
-# its service threads: for callbacks, for printing, and for moving pages.
-HELLO = struct.Struct("4Q")
+# A process's first message: its id, its major version of HIP, where it mapped device memory, its registry, and its
+# environment. With it come its channel, device memory, its own memory, the file for registered pages, and a channel to
+# each of its service threads: for callbacks, for printing, and for moving pages.
+HELLO = struct.Struct("5Q")
 THREAD_HELLO = struct.Struct("Q")  # a thread's id, which comes with its channel
 SERVICE_THREADS = 3
 HELLO_DESCRIPTORS = 4 + SERVICE_THREADS

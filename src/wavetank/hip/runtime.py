@@ -14,12 +14,13 @@ from wavetank.hip.dump_and_throughput import Recorder
 from wavetank.hip.handles import AnyHandle, Handles
 from wavetank.hip.heap import AddressRange, HeapBlock
 from wavetank.hip.loans import Loans
-from wavetank.hip.modules import FatBinaries, ManagedVariables
+from wavetank.hip.modules import FatBinaries, SharedCode
 from wavetank.hip.parts import Parts
 from wavetank.hip.pools import GraphMemory
 from wavetank.hip.settings import ExecSettings
 from wavetank.hip.status import HipError, Status, error_text
 from wavetank.hip.streams import CaptureMode, Mark, Stream, Streams
+from wavetank.hip.visible_devices import SELECTORS, visible_devices
 from wavetank.runtime.exec_reports import complain
 from wavetank.runtime.grid import Dimensions
 
@@ -58,7 +59,7 @@ class Runtime:
     ) -> None:
         """`process` is its id as we see it, which is not its own in another namespace."""
         self.process, (device, memory, pages) = process, files
-        own_id, self.major_version, base, registry = hello
+        own_id, self.major_version, base, registry, *environ = hello  # beside torch, no variable chooses the device
         self.settings, self.target, self.callbacks = settings, settings.target, Callbacks(callbacks, printer or pager)
         self.lock = parts.lock  # held for the whole of a call, except while it waits
         self.thread = _ThreadState()
@@ -66,11 +67,14 @@ class Runtime:
         self.registered = parts.registered(self.process, self.program, pages, pager, self.callbacks)
         self.forking = ExitStack()  # what is held while the program is in fork()
         self.handles = Handles(lambda: self.thread.device)
-        indices, managed = range(settings.devices), ManagedVariables()
+        environment = self.program.environment(environ[0]) if environ else {}
+        indices, shared = visible_devices(settings.devices, environment), SharedCode()
+        self.hidden_by = "" if indices else " and ".join(f"{n}={environment[n]}" for n in SELECTORS if n in environment)
+        indices = indices or [0]  # managed variables still need somewhere to be
         emulators = [parts.emulator(self.target) for _ in indices]
         self.heap = parts.heap(emulators, device, base, is_checked=bool(settings.options.check))
         self.devices = [
-            HipDevice(number, index, self.heap, FatBinaries(self.program, registry, self.heap, number, managed))
+            HipDevice(number, index, self.heap, FatBinaries(self.program, registry, self.heap, number, shared))
             for number, index in enumerate(indices)
         ]
         self.loans, self.graph_memory = Loans(self.heap), WeakValueDictionary[HeapBlock, GraphMemory]()
@@ -100,6 +104,13 @@ class Runtime:
     def device(self) -> HipDevice:
         """The calling thread's current one."""
         return self.devices[self.thread.device]
+
+    def require_device(self) -> None:
+        if self.hidden_by:
+            count = self.settings.devices
+            raise HipError(
+                Status.NoDevice, f"{self.hidden_by} leaves this process no device of the {count} (see --devices)"
+            )
 
     def device_numbered(self, number: int) -> HipDevice:
         if not 0 <= number < len(self.devices):

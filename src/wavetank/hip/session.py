@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from wavetank.hip.call_sites import HostCall
 from wavetank.hip.client_process import Service
-from wavetank.hip.entries import ALWAYS_ANSWERED, all_entries
+from wavetank.hip.entries import ALWAYS_ANSWERED, NEED_NO_DEVICE, all_entries
 from wavetank.hip.entry_point import Answer, Copy, Entry
 from wavetank.hip.parts import Parts
 from wavetank.hip.protocol import HELLO, LONGEST_REQUEST, REPLY, REQUEST, THREAD_HELLO, Action, received
@@ -87,6 +87,8 @@ def reply_to(runtime: Runtime, request: bytes, thread: int) -> bytes:
 
 
 def _answer(runtime: Runtime, entry: Entry, request: bytes) -> Answer:
+    if runtime.hidden_by and entry.name.startswith("hip") and entry.name not in NEED_NO_DEVICE:
+        runtime.require_device()
     if runtime.sticky_error and entry.name not in ALWAYS_ANSWERED:
         return runtime.sticky_error
     values = entry.decode(runtime, request)

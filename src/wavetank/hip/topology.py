@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from wavetank.hip.identity import PCI_DOMAIN, Identity
+from wavetank.hip.identity import PCI_DOMAIN, Identity, has_xgmi
 from wavetank.hip.properties import device_properties
-from wavetank.target import Feature, Target
+from wavetank.target import Target
 
 Files = dict[str, str | Path]  # by path: a text, or what a symbolic link points to
 
@@ -58,7 +58,7 @@ class Machine(NamedTuple):
 
     @property
     def has_xgmi(self) -> bool:
-        return self.target.has(Feature.ACCUMULATORS)
+        return has_xgmi(self.target)
 
     def hip_text(self, name: str) -> str:
         text = device_properties(self.target, self.gpu_memory, 0)[name]

@@ -8,7 +8,7 @@ from typing import Annotated, Generic, TypeVar
 from wavetank.asm.waitcnt.counters import operation, queues, waits_of
 from wavetank.isa import Instruction
 from wavetank.observers.numba_support import grown
-from wavetank.support.records import I8, Array, Record, as_numpy, zeros
+from wavetank.support.records import I8, U8, Array, Record, as_numpy, zeros
 from wavetank.target import Target
 
 MOST_QUEUES = 8
@@ -19,7 +19,7 @@ SiteRecord = TypeVar("SiteRecord", bound=Record)
 class CounterFacts(Record):
     queue: I8  # -1 if no counter follows the instruction
     lds_queue: I8  # the same as `queue`, except that a flat access joins two
-    overwrites_in_order: bool  # its results land after those of earlier loads in its queue
+    follows: U8  # a bit for each queue whose earlier results land before its own
     is_wait: bool
     waits: Annotated[Array[I8], MOST_QUEUES]  # the count that it waits for in each queue, or -1
 
@@ -27,7 +27,7 @@ class CounterFacts(Record):
         flight, waits = operation(instruction, target, wave_size), waits_of(instruction, target)
         joined = flight.queues if flight else ()
         self.queue, self.lds_queue = (joined[0].number, joined[-1].number) if joined else (-1, -1)
-        self.overwrites_in_order = len(joined) == 1 and joined[0].writes_in_order
+        self.follows = sum(1 << queue.number for queue in flight.follows) if flight else 0
         self.is_wait = bool(waits)
         counts = [waits.get(queue.counter, -1) for queue in queues(target)]
         as_numpy(self.waits)[:] = counts + [-1] * (MOST_QUEUES - len(counts))

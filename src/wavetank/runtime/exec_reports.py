@@ -108,7 +108,7 @@ class ExecReporter:
         *,
         device: int | None = None,
     ) -> None:
-        if not self._is_new((code, kernel.name, profile.grid, profile.block)):
+        if not self._is_new((code, kernel.name, profile.grid, profile.block, device)):
             return
         from wavetank.profile.views.files import as_json
         from wavetank.runtime.artifacts import write_artifacts

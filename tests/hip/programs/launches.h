@@ -99,6 +99,35 @@ SCENARIO(cooperative_launch) {
   EXPECT(fetch(data, groups) == expected);
 }
 
+extern "C" __device__ void __ockl_multi_grid_sync();
+extern "C" __device__ unsigned __ockl_multi_grid_thread_rank(), __ockl_multi_grid_size();
+
+__global__ void rotate_grids(int *data, int rounds) {
+  unsigned rank = __ockl_multi_grid_thread_rank();
+  data[rank] = rank;
+  for (int round = 0; round < rounds; round++) {
+    __ockl_multi_grid_sync();
+    int next = data[(rank + 1) % __ockl_multi_grid_size()];
+    __ockl_multi_grid_sync();
+    data[rank] = next;
+  }
+}
+
+SCENARIO(grids_on_two_devices) {
+  int rounds = 3, count = 2 * 3 * 64, *data;
+  OK(hipHostMalloc(&data, count * sizeof(int)));
+  void *arguments[] = {&data, &rounds};
+  hipLaunchParams launches[2];
+  for (int device : {0, 1}) {
+    OK(hipSetDevice(device));
+    launches[device] = {(void *)rotate_grids, 3, 64, arguments, 0, new_stream()};
+  }
+  OK(hipLaunchCooperativeKernelMultiDevice(launches, 2, 0));
+  for (int each = 0; each < count; each++) EXPECT(data[each] == (each + rounds) % count);
+  launches[1].stream = launches[0].stream;
+  FAILS(hipErrorInvalidDevice, hipLaunchCooperativeKernelMultiDevice(launches, 2, 0));
+}
+
 // The test puts module.cl, compiled, in the working directory.
 SCENARIO(modules) {
   EXPECT(!chdir("code"));

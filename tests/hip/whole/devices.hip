@@ -49,7 +49,10 @@ SCENARIO(list) {
   if (!count) FAILS(hipErrorNoDevice, hipSetDevice(0));
 }
 
-SCENARIO(choose_late) { setenv("HIP_VISIBLE_DEVICES", "2,1", 1); }
+// A managed variable makes the first call, before main.
+__attribute__((constructor(101))) static void choose() {
+  if (const char *choice = getenv("CHOICE")) setenv("HIP_VISIBLE_DEVICES", choice, 1);
+}
 
 SCENARIO(ownership) {
   int device, value;

@@ -61,6 +61,7 @@ class Operation(NamedTuple):
     queues: tuple[Queue, ...]
     registers: int  # the mask of those that it has yet to write; its sources are free at once
     access: Access
+    follows: tuple[Queue, ...] = ()  # its results land after those of the earlier operations in these
 
 
 Waits = Mapping[Counter, int]  # the value that each counter must fall to
@@ -149,7 +150,11 @@ def operation(instruction: Instruction, target: Target, wave_size: int) -> Opera
     else:
         return None
     joined = tuple(queue_for(each, target) for each in traffic)
-    return Operation(joined, effects(instruction, target, wave_size).writes, access)
+    follows = joined if len(joined) == 1 and joined[0].writes_in_order else ()
+    # A flat access is out of order only if it goes to LDS, and its other queue stands for that.
+    if follows and traffic == [Traffic.LOAD] and (flat := _queue_by_traffic(target).get(Traffic.FLAT_GLOBAL)):
+        follows += (flat,)
+    return Operation(joined, effects(instruction, target, wave_size).writes, access, follows)
 
 
 def awaited_registers(instruction: Instruction, target: Target, wave_size: int) -> tuple[int, int]:

@@ -107,7 +107,7 @@ class InFlight:
             return []
         conflicts, self._registers = [], 0
         for queue, ages in zip(self._queues, self._ages, strict=True):
-            follows = queue.writes_in_order and step.operation and step.operation.queues == (queue,)
+            follows = step.operation and queue in step.operation.follows
             used = step.reads if follows else step.reads | step.writes
             for earlier, age in ages.items():
                 self._registers |= earlier.writes

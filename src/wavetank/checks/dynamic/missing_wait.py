@@ -56,7 +56,8 @@ def _check_word(context: Context, board: Scoreboard, event: Event, wave: Wave, w
             board.loading[word.number] &= ~(1 << bit)
             continue
         is_read = word.reads >> bit & 1
-        if not is_read and user.overwrites_in_order and loader.overwrites_in_order and user.queue == loader.queue:
+        lands_later = load.number <= done or user.follows >> loader.queue & 1 == 1
+        if not is_read and lands_later and (load.lds_number <= lds_done or user.follows >> loader.lds_queue & 1 == 1):
             continue
         if register >= FIRST_VECTOR_ID and not load.lanes & (-1 if site.traits & CROSSES_LANES else event.lanes):
             continue
@@ -64,7 +65,7 @@ def _check_word(context: Context, board: Scoreboard, event: Event, wave: Wave, w
         if is_first_time(fault, event, wave.time):
             fault.kind, fault.register, fault.other_site = READ if is_read else WRITE, register, load.site
         for queue, number in ((loader.queue, load.number), (loader.lds_queue, load.lds_number)):
-            if number > wave.done[queue]:
+            if number > wave.done[queue] and (is_read or user.follows >> queue & 1 == 0):
                 is_ordered = context.launch[0].is_ordered[queue]
                 need_wait(fault, queue, wave.issued[queue] - number if is_ordered else 0)
                 wave.done[queue] = number if is_ordered else wave.issued[queue]

@@ -17,6 +17,7 @@ for _topic in iter_modules(__path__):
 SHIM_FOLDER = Path(__file__).parent.with_name("shim")
 # None of these is implemented, and each returns null in place of an error.
 RETURN_POINTERS = ("hipApiName", "hipGetCmdName")
+NEED_NO_DEVICE = ("hipGetDeviceCount", "hipRuntimeGetVersion", "hipDriverGetVersion")
 # After a fault, every other entry point returns the fault.
 ALWAYS_ANSWERED = frozenset(
     {"hipDeviceReset", "unregister_binary", "hipGetDevice", "hipSetDevice", "hipGetDeviceCount", "hipDeviceGetName"}

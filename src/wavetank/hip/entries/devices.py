@@ -6,14 +6,13 @@ from wavetank.hip import properties
 from wavetank.hip.device import HipDevice
 from wavetank.hip.entry_point import Int, UInt, Word, entry
 from wavetank.hip.handles import Handle
-from wavetank.hip.machine import bus_id
+from wavetank.hip.identity import HIP_VERSIONS, Identity
 from wavetank.hip.modules import Module
 from wavetank.hip.reservations import Physical, Reservation, discard_if_unused
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import Status, require
 from wavetank.hip.streams import Stream
 
-_VERSIONS = {6: 60443484, 7: 70100000}
 _FLAGS, _CACHE_CONFIG, _BANK_SIZE = range(3)
 
 
@@ -47,12 +46,14 @@ def initialize(runtime: Runtime, flags: UInt) -> None:
 
 @entry("hipRuntimeGetVersion", "hipDriverGetVersion")
 def get_version(runtime: Runtime, out: Word) -> None:
-    runtime.program.put(out, "i", _VERSIONS[runtime.major_version])
+    major, minor, patch = HIP_VERSIONS[runtime.major_version]
+    runtime.program.put(out, "i", (100 * major + minor) * 100_000 + patch)
 
 
 @entry("hipGetDeviceCount")
 def count_devices(runtime: Runtime, out: Word) -> None:
-    runtime.program.put(out, "i", len(runtime.devices))
+    runtime.program.put(out, "i", 0 if runtime.hidden_by else len(runtime.devices))
+    runtime.require_device()
 
 
 @entry("hipDeviceGet")
@@ -79,7 +80,7 @@ def get_name(runtime: Runtime, out: Word, capacity: Int, device: Int) -> None:
 
 @entry("hipDeviceGetPCIBusId")
 def get_bus_id(runtime: Runtime, out: Word, capacity: Int, device: Int) -> None:
-    _put_text(runtime, out, capacity, bus_id(runtime.device_numbered(device).index).encode())
+    _put_text(runtime, out, capacity, Identity(runtime.device_numbered(device).index).bus_id.encode())
 
 
 def _put_text(runtime: Runtime, out: int, capacity: int, text: object) -> None:
@@ -91,7 +92,7 @@ def _put_text(runtime: Runtime, out: int, capacity: int, text: object) -> None:
 @entry("hipDeviceGetByPCIBusId")
 def find_by_bus_id(runtime: Runtime, out: Word, text: Word) -> None:
     wanted = _bus_numbers(runtime.program.text(text))
-    found = [each.number for each in runtime.devices if _bus_numbers(bus_id(each.index)) == wanted]
+    found = [each.number for each in runtime.devices if _bus_numbers(Identity(each.index).bus_id) == wanted]
     require(found)
     runtime.program.put(out, "i", found[0])
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from wavetank.hip.entry_point import Int, UInt, Word, entry
 from wavetank.hip.heap import MemoryType
+from wavetank.hip.identity import has_xgmi
 from wavetank.hip.kernel_launch import kernel_work
-from wavetank.hip.machine import has_xgmi
 from wavetank.hip.modules import HipFunction
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import Status, require
