@@ -1,12 +1,10 @@
 """Torch's C++ side asks a device guard and a table of hooks about the GPU, and has no way in for either from Python.
 
 It does take a guard for its spare device type, which is moved to CUDA's place. The hooks' object is given a copy of the
-virtual table that it has in a build with no GPU, with the entries in the order of the header that torch ships. So a
-CUDA or ROCm build never turns to its driver or its libraries.
+virtual table that it has in a build with no GPU, so a CUDA or ROCm build never turns to its driver or its libraries.
 """
 
 import ctypes
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -14,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
+
+from wavetank.pytorch.versions import virtual_hooks
 
 _TORCH = Path(torch.__file__).parent
 _CUDA, _SPARE = int(torch._C._autograd.DeviceType.CUDA), int(torch._C._autograd.DeviceType.PrivateUse1)
@@ -80,8 +80,7 @@ def _constant_function(answer: int) -> Any:
 
 @cache
 def _hooks_table() -> int:
-    header = (_TORCH / "include/ATen/detail/AcceleratorHooksInterface.h").read_text()
-    names = ["the deleting destructor", *re.findall(r"^\s*virtual [^(]*?(\w+)\(", header, re.MULTILINE)]
+    names = ["the destructor", "the deleting destructor", *virtual_hooks()]
     plain = _words("libtorch_cpu.so", "_ZTVN2at18CUDAHooksInterfaceE", _BEFORE_TABLE + _TABLE)
     table = for_ever(type(plain)(*plain))
     for name, answer in (_ANSWERS | {"getPinnedMemoryAllocator": _pinned_allocator()}).items():

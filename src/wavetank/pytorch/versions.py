@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TypeVar, cast
 
 import torch
@@ -25,6 +26,16 @@ TEMPLATE_HEURISTICS = f"torch._inductor.{'heuristics.template' if RELEASE >= (2,
 GENERATED_KERNEL_HEURISTICS = [
     f"torch._inductor.heuristics.triton_codegen.{name}" for name in ("pointwise", "reduction")
 ]
+_HOOKS = """isBuilt isAvailable hasPrimaryContext init deviceCount setCurrentDevice getCurrentDevice exchangeDevice
+maybeExchangeDevice isPinnedPtr getPinnedMemoryAllocator"""
+
+
+def virtual_hooks() -> list[str]:
+    """The methods of at::AcceleratorHooksInterface, in order. Some builds, such as conda's, ship no header."""
+    if RELEASE <= NEWEST:
+        return _HOOKS.split()
+    header = Path(torch.__file__).with_name("include") / "ATen/detail/AcceleratorHooksInterface.h"
+    return re.findall(r"^\s*virtual [^(~]*?(\w+)\(", header.read_text(), re.MULTILINE)
 
 
 @contextmanager
