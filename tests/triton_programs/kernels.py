@@ -5,7 +5,7 @@ import triton.language as tl
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.language.target_info import current_target
-from triton_programs.releases import cdna5
+from triton_programs.releases import TWO_BY_TWO_WAVES, cdna5
 
 
 @triton.jit
@@ -100,7 +100,7 @@ def descriptor_matmul(a, b, c, m, n, k, TILE: tl.constexpr):
 @gluon.jit
 def tensor_load_matmul(a, b, c, m, n, k, TILE: gl.constexpr):
     """Four waves. The next pair of tiles arrives in one half of the LDS while the other half is multiplied."""
-    sums: gl.constexpr = gl.amd.AMDWMMALayout(3, True, [[0, 1], [1, 0]], instr_shape=[16, 16, 32])
+    sums: gl.constexpr = gl.amd.AMDWMMALayout(3, True, TWO_BY_TWO_WAVES, instr_shape=[16, 16, 32])
     padded: gl.constexpr = gl.PaddedSharedLayout.with_identity_for([[TILE, 8]], [TILE, TILE], [1, 0])
     plain: gl.constexpr = gl.SwizzledSharedLayout(1, 1, 1, [1, 0])
     left = cdna5.tdm.make_tensor_descriptor(a, [m, k], [k, 1], [TILE, TILE], padded)

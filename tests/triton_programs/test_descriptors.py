@@ -8,10 +8,12 @@ from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.tools.tensor_descriptor import TensorDescriptor
 from triton_programs.references import normal
-from triton_programs.releases import cdna5, cdna5_host
+from triton_programs.releases import cdna5, cdna5_host, needs
 
 import wavetank as wt
 from wavetank.triton import emulate, tensor
+
+ON_GFX1250 = (3, 7), "host descriptors on gfx1250: it preloads them into more SGPRs than there are, and cannot link"
 
 
 @triton.jit
@@ -21,6 +23,8 @@ def add_one(source, out):
 
 
 def test_loads_past_the_edge_give_zero_and_stores_are_dropped(target):
+    if target == "gfx1250":
+        needs(*ON_GFX1250)
     x, out = normal((12, 40))[:, 4:24], np.full((20, 40), -1, np.float32)
     expected = out.copy()
     expected[:14, :28] = np.pad(x, [(0, 2), (0, 8)]) + 1
@@ -52,6 +56,7 @@ def move_block(source, out, corner, layout: gl.constexpr):
     [([64], np.float32), ([2, 32], np.float16), ([2, 4, 16], np.int8), ([2, 2, 2, 8], np.int64), ([2] * 4 + [8], "f4")],
 )
 def test_tensor_loads_of_each_rank_into_padded_lds(block, dtype):
+    needs(*ON_GFX1250)
     rank, inner = len(block), block[-1]
     order = list(reversed(range(rank)))
     x = (normal([size + 2 + 2 * axis for axis, size in enumerate(block)]) * 30).astype(dtype)
@@ -68,6 +73,7 @@ def test_tensor_loads_of_each_rank_into_padded_lds(block, dtype):
 
 
 def test_a_field_that_does_not_fit_is_named():
+    needs(*ON_GFX1250)
     x = tensor(np.zeros((8, 16), np.float32))
     huge = TensorDescriptor(x, [8, 16], [1 << 48, 1], [8, 16])
     with emulate("gfx1250"), pytest.raises(wt.InputError, match=r"argument source .* whose stride"):

@@ -7,7 +7,7 @@ import triton.language as tl
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton_programs.references import normal
-from triton_programs.releases import cdna5
+from triton_programs.releases import cdna5, needs
 
 from wavetank.triton import emulate, tensor
 
@@ -46,6 +46,7 @@ def move_rows(x, out, sources, destinations):
 
 @pytest.mark.parametrize("index_type", [np.int16, np.int32])
 def test_gather_and_scatter(index_type):
+    needs((3, 7), "tensor gathers")
     x, (out, expected) = normal((40, 32)), np.zeros((2, 40, 32), np.float32)
     sources, destinations = np.random.default_rng(0).permutation(40)[:32].astype(index_type).reshape(2, 16)
     expected[destinations] = x[sources]
@@ -83,6 +84,7 @@ def fold_tiles(x, out):
 
 
 def test_producing_waves_feed_consuming_waves():
+    needs((3, 7), "warp specialisation on AMD's GPUs")
     x, out = np.arange(6 * 16 * 32, dtype=np.float32).reshape(6, 16, 32), np.zeros((16, 32), np.float32)
     fold_tiles[(1,)](tensor(x), tensor(out))
     np.testing.assert_array_equal(out, np.tensordot([32, 16, 8, 4, 2, 1], x, 1))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
+from triton_programs.releases import needs
 
 from wavetank.triton import emulate, tensor
 
@@ -56,6 +57,8 @@ def test_an_empty_row_of_attention_is_traced_to_its_subtraction():
 
 @pytest.mark.parametrize(("target", "kind"), [("gfx942", "float8_e4m3fn"), ("gfx950", "float8_e5m2")])
 def test_tritons_own_conversions_are_silent(target, kind):
+    if target == "gfx950":
+        needs((3, 7), "conversions to e4m3fnuz on gfx950")
     x = np.random.default_rng(0).standard_normal((64, 64)).astype(getattr(ml_dtypes, kind))
     assert not findings(square, target, x, np.zeros((64, 64), ml_dtypes.float8_e4m3fnuz))
 
