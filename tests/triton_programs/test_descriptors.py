@@ -13,7 +13,8 @@ from triton_programs.releases import cdna5, cdna5_host, needs
 import wavetank as wt
 from wavetank.triton import emulate, tensor
 
-ON_GFX1250 = (3, 7), "host descriptors on gfx1250: it preloads them into more SGPRs than there are, and cannot link"
+# Triton 3.6 preloads them into more SGPRs than there are, and cannot link. 3.7 crashes on any but Gluon's.
+ON_GFX1250, GLUON_ON_GFX1250 = ((3, 8), "host descriptors on gfx1250"), ((3, 7), "Gluon's host descriptors on gfx1250")
 
 
 @triton.jit
@@ -56,7 +57,7 @@ def move_block(source, out, corner, layout: gl.constexpr):
     [([64], np.float32), ([2, 32], np.float16), ([2, 4, 16], np.int8), ([2, 2, 2, 8], np.int64), ([2] * 4 + [8], "f4")],
 )
 def test_tensor_loads_of_each_rank_into_padded_lds(block, dtype):
-    needs(*ON_GFX1250)
+    needs(*GLUON_ON_GFX1250)
     rank, inner = len(block), block[-1]
     order = list(reversed(range(rank)))
     x = (normal([size + 2 + 2 * axis for axis, size in enumerate(block)]) * 30).astype(dtype)

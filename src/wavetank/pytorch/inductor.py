@@ -31,6 +31,8 @@ _FORCED = {
 _ROCM_DEFAULTS = {
     "layout_optimization": ("LAYOUT_OPTIMIZATION", False),
     "triton.spill_threshold": ("SPILL_THRESHOLD", 32),
+    "triton.num_decompose_k_splits": ("NUM_DECOMPOSE_K_SPLITS", 0),
+    "partitioned_scatter_enabled": ("PARTITIONED_SCATTER_ENABLED", versions.RELEASE >= (2, 14)),
     "max_autotune_conv_bwd_weight_backends": ("MAX_AUTOTUNE_BWD_WEIGHT_CONV_BACKENDS", "ATEN,TRITON"),
     "max_autotune_conv_bwd_input_backends": ("MAX_AUTOTUNE_BWD_INPUT_CONV_BACKENDS", "ATEN,TRITON"),
 }
@@ -217,11 +219,10 @@ def _register_heuristics(package: Any) -> None:
     if not torch.cuda.is_available():
         return
     package.triton.IS_ROCM = is_rocm
-    generated = [[sys.modules[name]] for name in versions.GENERATED_KERNEL_HEURISTICS if name in sys.modules]
-    for modules in ([package.contiguous_mm, package.triton], *generated):
-        own = {key: cls for key, cls in registered.items() if cls.__module__ in [each.__name__ for each in modules]}
+    for names in versions.REGISTERING_MODULES:
+        own = {key: cls for key, cls in registered.items() if cls.__module__ in names}
         if is_rocm != any(cls.__name__.startswith("ROCm") for cls in own.values()):
             for key in own:
                 del registered[key]
-            for module in modules:
+            for module in filter(None, map(sys.modules.get, names)):
                 module.__loader__.exec_module(module_from_spec(module.__spec__))

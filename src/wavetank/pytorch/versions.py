@@ -12,7 +12,7 @@ from wavetank.errors import Error, UnsupportedError
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-OLDEST, NEWEST = (2, 10), (2, 14)
+OLDEST, NEWEST = (2, 10), (2, 16)
 RELEASE = tuple(map(int, re.findall(r"\d+", torch.__version__)[:2]))
 _TESTED = "{}.{} to {}.{}".format(*OLDEST, *NEWEST)
 
@@ -22,9 +22,11 @@ if RELEASE < OLDEST:  # not an ImportError, which programs take to mean that the
 # DLPack's name for the memory that this build calls "cuda". A ROCm build refuses CUDA's, and the others take no other.
 DLPACK_DEVICE = 10 if torch.version.hip else 2
 TEMPLATE_HEURISTICS = f"torch._inductor.{'heuristics.template' if RELEASE >= (2, 14) else 'template_heuristics'}"
-# Before 2.14, these ask about ROCm at each use.
-GENERATED_KERNEL_HEURISTICS = [
-    f"torch._inductor.heuristics.triton_codegen.{name}" for name in ("pointwise", "reduction")
+# The modules that register ROCm's heuristics or CUDA's as they run, in groups. Not every release has them all.
+REGISTERING_MODULES = [
+    [f"{TEMPLATE_HEURISTICS}.{name}" for name in ("bmm", "contiguous_mm", "decompose_k", "triton")],
+    ["torch._inductor.heuristics.triton_codegen.pointwise"],
+    ["torch._inductor.heuristics.triton_codegen.reduction"],
 ]
 _HOOKS = """isBuilt isAvailable hasPrimaryContext init deviceCount setCurrentDevice getCurrentDevice exchangeDevice
 maybeExchangeDevice isPinnedPtr getPinnedMemoryAllocator"""
