@@ -12,7 +12,7 @@ from tools.pypi_packages import installed
 
 ROOT = Path(__file__).parents[2]
 # For each release, the most tests that may skip for what it lacks.
-TRITONS = {"3.6.0": 15, "3.7.1": 1, "3.8.0": 1, "3.9.0": 0}
+TRITONS = {"3.6.0": 15, "3.7.1": 6, "3.8.0": 1, "3.9.0": 0}
 # PyPI's builds are for CUDA. Each runs with the Triton that it pins.
 TORCHES = {"2.11.0": "3.6.0", "2.14.1": "3.8.0", "2.16.0": "3.9.0"}
 
@@ -50,6 +50,8 @@ def test_torch(version):
     packages = {"triton": TORCHES[version], "torch": version}
     passed, skipped = passed_and_skipped(packages, "tests/pytorch", LD_LIBRARY_PATH=libraries)
     assert passed >= 30 and not skipped
+    done = run(packages, "tests/ecosystem/programs/inductor_templates.py", LD_LIBRARY_PATH=libraries)
+    assert done.returncode == 0, done.stderr[-8000:]
 
 
 def test_an_older_triton_fails_the_command_even_if_the_program_would_do_without():

@@ -7,9 +7,11 @@ import triton.language as tl
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton_programs.references import normal
-from triton_programs.releases import cdna5, needs
+from triton_programs.releases import GATHERS_TAKE_A_COLUMN, cdna5, needs
 
+import wavetank as wt
 from wavetank.triton import emulate, tensor
+from wavetank.triton.versions import RELEASE
 
 mbarrier, tdm = cdna5.mbarrier, cdna5.tdm
 PLAIN = gl.constexpr(gl.SwizzledSharedLayout(1, 1, 1, [1, 0]))
@@ -37,10 +39,17 @@ def test_a_cluster_shares_out_one_program():
 def move_rows(x, out, sources, destinations):
     steps = gl.arange(0, 16, gl.SliceLayout(0, gl.BlockedLayout([1, 16], [32, 1], [1, 4], [1, 0])))
     rows = gl.allocate_shared_memory(gl.float32, [16, 32], PLAIN)
-    tdm.async_gather(tdm.make_tensor_descriptor(x, [40, 32], [32, 1], [16, 32], PLAIN), gl.load(sources + steps), rows)
+    gathered = tdm.make_tensor_descriptor(x, [40, 32], [32, 1], [16, 32], PLAIN)
+    if GATHERS_TAKE_A_COLUMN:
+        tdm.async_gather(gathered, gl.load(sources + steps), 0, rows)
+    else:
+        tdm.async_gather(gathered, gl.load(sources + steps), rows)
     tdm.async_wait(0)
     scattered = tdm.make_tensor_descriptor(out, [40, 32], [32, 1], [16, 32], PLAIN)
-    tdm.async_scatter(scattered, gl.load(destinations + steps), rows)
+    if GATHERS_TAKE_A_COLUMN:
+        tdm.async_scatter(scattered, gl.load(destinations + steps), 0, rows)
+    else:
+        tdm.async_scatter(scattered, gl.load(destinations + steps), rows)
     tdm.async_wait(0)
 
 
@@ -83,6 +92,12 @@ def fold_tiles(x, out):
     gl.warp_specialize([(_consume, (out, tile, full, empty)), (_produce, (source, tile, full, empty))], [4])
 
 
+@pytest.mark.xfail(
+    RELEASE == (3, 7),
+    reason="Triton 3.7 gives mbarrier.init the whole workgroup's barrier, so the producers start with no arguments",
+    raises=wt.KernelFault,
+    strict=True,
+)
 def test_producing_waves_feed_consuming_waves():
     needs((3, 7), "warp specialisation on AMD's GPUs")
     x, out = np.arange(6 * 16 * 32, dtype=np.float32).reshape(6, 16, 32), np.zeros((16, 32), np.float32)
