@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from wavetank.errors import InputError
 from wavetank.hip.protocol import DRIVER_FILES, DRIVER_PATHS_VARIABLE, FOLDER_VARIABLE, NOTES
 from wavetank.hip.rocm_tools import write_build_tools, write_gpu_tools
 from wavetank.hip.shim.build import AUDIT_LIBRARY, DRIVER_LIBRARY, SONAMES, executable_folder, library_folder
 from wavetank.hip.topology import Machine, write_driver_files
 from wavetank.support.disk_cache import cache_folder
+from wavetank.toolchain.rocm import chosen_rocm, rocm_flags
 
 
 @contextmanager
@@ -40,6 +42,10 @@ def program_environment(machine: Machine, environment: Mapping[str, str]) -> Ite
         defaults = {"MIOPEN_USER_DB_PATH": str(cache_folder().absolute() / "miopen")}
         # RCCL's ranks meet over sockets, by default on an interface that other machines can reach.
         defaults["NCCL_SOCKET_IFNAME"] = "lo"
+        # hipRTC must use the same headers of clang's as hipcc lists, and not those of the host's clang as well.
+        with suppress(InputError):
+            if rocm := chosen_rocm(rocm_flags(environment.get("ROCM_PATH", ""))):
+                defaults["LLVM_PATH"] = str(rocm.clang_headers.parents[3])
         yield folder, {**defaults, **environment, **ours}
 
 

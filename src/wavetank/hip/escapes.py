@@ -16,7 +16,7 @@ _ONLY_HIP = "wavetank exec stands in for HIP, and not for HSA or the driver"
 def inspect_command(folder: Path, program: str, environment: Mapping[str, str]) -> None:
     """The library does the same for each program that this one starts."""
     library = ctypes.CDLL(str(folder / "lib" / DRIVER_LIBRARY))
-    library.wavetank_inspect(*map(os.fsencode, (folder, program, environment["PATH"])))
+    library.wavetank_inspect(*map(os.fsencode, (str(folder), program, environment["PATH"])))
 
 
 def bypasses(folder: Path) -> list[str]:

@@ -38,7 +38,7 @@ def write_build_tools(parent: Path, library: Path, environment: Mapping[str, str
     wanted = [name for name in ("hipcc", "hipconfig") if not shutil.which(name, path=environment.get("PATH"))]
     headers = BUNDLED_HEADERS
     with suppress(InputError):  # hipcc says what is wrong with it, if it is ever run
-        headers = rocm.include if (rocm := chosen_rocm(rocm_flags(root))) else headers
+        headers = rocm.own_headers if (rocm := chosen_rocm(rocm_flags(root))) else headers
     folder = parent / f"rocm-{sha256(repr((sys.executable, root, wanted, headers)).encode()).hexdigest()[:16]}"
     scripts = {"hipcc": f'exec {shlex.quote(sys.executable)} -m wavetank.hip.hipcc "$@"'}
     scripts["hipconfig"] = _hipconfig(root or str(folder))

@@ -1,0 +1,66 @@
+"""JAX, CuPy, hip-python and AMD SMI from PyPI, on Debian's ROCm 7.2. Each program compares its results with NumPy's."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from tools.pypi_packages import installed
+from tools.rocm_packages import EXPERIMENTAL
+
+HIPRTC = ("libhiprtc7", "libhiprtc-builtins7", "rocm-device-libs-22")
+MATHS = ("libhipblas3", "libhipblaslt1", "libhipfft0", "libhiprand1", "libhipsolver1", "libhipsparse4")
+JAX = [f"{name}==0.10.2" for name in ("jax", "jaxlib", "jax-rocm7-plugin", "jax-rocm7-pjrt")]
+
+
+def run(target, package, program, *options):
+    """Returns the report, and the lines that the program printed."""
+    paths = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(package)]))
+    variables = {"PYTHONPATH": paths, "ROCM_PATH": str(EXPERIMENTAL.root / "usr")}
+    script, options = Path(__file__).parent / "programs" / program, ["--json", *options]
+    done = EXPERIMENTAL.emulate(target, sys.executable, script, options=options, variables=variables, timeout=3000)
+    print(done.stderr[-8000:])
+    report = json.loads(done.stdout)
+    assert (report["status"], report["errors"], report["findings"]) == (0, [], [])
+    assert "is not supported" not in done.stderr
+    return report, done.stderr.splitlines()
+
+
+def test_jax_with_its_default_flags(tmp_path):
+    EXPERIMENTAL.install(*HIPRTC, *MATHS, "libmiopen1", "librccl1")
+    record = tmp_path / "dispatches"
+    _, lines = run("gfx1100", installed("jax", *JAX, dependencies=True), "jax_training.py", "--throughput", record)
+    assert {"wavetank gfx1100", "matmul", "convolution", "pallas", "training"} <= set(lines)
+    kernels = [json.loads(line)["kernel"] for line in record.read_text().splitlines()]
+    assert any("exp_plus_double" in name for name in kernels) and len(kernels) > 50
+
+
+def test_cupy_compiles_its_kernels_as_it_runs(tmp_path, monkeypatch):
+    EXPERIMENTAL.install(*HIPRTC, *MATHS, "libamdhip64-dev")
+    monkeypatch.setenv("CUPY_CACHE_DIR", str(tmp_path))  # or a second run would compile nothing
+    report, lines = run("gfx942", installed("cupy", "cupy-rocm-7-0==14.2.0"), "cupy_kernels.py", "--check")
+    assert "wavetank gfx942" in lines and report["checked_launches"] >= 4
+
+
+def test_hip_python():
+    EXPERIMENTAL.install(*HIPRTC)
+    report, lines = run(
+        "gfx1201", installed("hip-python", "hip-python==7.2.2.562.43"), "hip_python_saxpy.py", "--check"
+    )
+    assert "wavetank gfx1201" in lines and report["checked_launches"] == 1
+
+
+def test_amd_smi():
+    EXPERIMENTAL.install("libc6")
+    _, lines = run("gfx942", installed("amdsmi", "amdsmi==7.0.2"), "amdsmi_devices.py", "--devices", "2")
+    assert list(map(json.loads, lines)) == [["wavetank gfx942", "gfx942", 304, gpu, gpu + 1] for gpu in range(2)]
+
+
+def test_amds_own_tools_find_the_gpu_and_hsa_is_no_pass():
+    EXPERIMENTAL.install("rocminfo")
+    tools = EXPERIMENTAL.root / "usr/bin"
+    assert "amdgcn-amd-amdhsa--gfx1151" in EXPERIMENTAL.emulate("gfx1151", tools / "rocminfo").stdout
+    assert EXPERIMENTAL.emulate("gfx90a", sys.executable, tools / "rocm_agent_enumerator").stdout.split() == ["gfx90a"]
+    script = "import ctypes; print(ctypes.CDLL('libhsa-runtime64.so.1').hsa_init() != 0)"
+    done = EXPERIMENTAL.emulate("gfx90a", sys.executable, "-c", script)
+    assert (done.returncode, done.stdout) == (1, "True\n") and "not for HSA or the driver" in done.stderr
