@@ -47,8 +47,7 @@ def kernel_work(
     try:
         shape = _shape(function, target, grid, block, lds, cluster)
         if items is not None:
-            require(not kernel.uniform_workgroups)
-            shape = replace(shape, items=items)
+            shape = _cut_short(kernel, shape, items)
         if is_cooperative:
             require_resident(target, kernel, shape)
         arguments = _arguments(runtime.program, function, pointers, extra)
@@ -88,6 +87,14 @@ def _shape(
     except InputError as error:
         status = Status.LaunchFailure if prod(block) > kernel.max_workgroup_size else Status.InvalidConfiguration
         raise HipError(status, str(error)) from None
+
+
+def _cut_short(kernel: KernelInfo, shape: Shape, items: Dimensions) -> Shape:
+    """HIP checks the block that was asked for, and only then shrinks it to fit a smaller grid."""
+    x, y, z = map(min, shape.block, items)
+    is_ragged = bool(items[0] % x or items[1] % y or items[2] % z)
+    require(not (is_ragged and kernel.uniform_workgroups))
+    return replace(shape, block=(x, y, z), items=items if is_ragged else None)
 
 
 def _arguments(memory: ProgramMemory, function: HipFunction, pointers: int | bytearray, extra: int) -> bytearray:

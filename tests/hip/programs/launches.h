@@ -157,6 +157,10 @@ SCENARIO(modules) {
   void *extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &out, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END};
   OK(hipExtModuleLaunchKernel(other, 5, 3, 1, 2, 2, 1, 0, nullptr, nullptr, extra, nullptr, nullptr, 0));
   EXPECT(fetch(out, 16) == Ints({220, 220, 221, 221, 122, 220, 220, 221, 221, 122, 210, 210, 211, 211, 112, 0}));
+  // The grid may be smaller than the one block that a kernel requires.
+  OK(hipModuleGetFunction(&function, from_file, "fixed"));
+  OK(hipExtModuleLaunchKernel(function, 3, 1, 1, 64, 1, 1, 0, nullptr, nullptr, extra, nullptr, nullptr, 0));
+  EXPECT(fetch(out, 4) == Ints({7, 7, 7, 221}));
   OK(hipModuleUnload(from_file));
   FAILS(hipErrorInvalidHandle, hipModuleLaunchKernel(other, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr));
 

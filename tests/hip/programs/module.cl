@@ -15,3 +15,5 @@ kernel void describe(global int *out) {
   }
   out[id[1] * get_global_size(0) + id[0]] = offset + 100 * size[0] + 10 * size[1] + get_group_id(0);
 }
+
+__attribute__((reqd_work_group_size(64, 1, 1))) kernel void fixed(global int *out) { out[get_local_id(0)] = 7; }

@@ -78,11 +78,10 @@ def launch_items(
 ) -> None:
     """Here the grid counts work-items, and need not be a multiple of the block."""
     items: Dimensions = (items_x, items_y, items_z)
-    block: Dimensions = (min(block_x, items_x), min(block_y, items_y), min(block_z, items_z))
+    block: Dimensions = (block_x, block_y, block_z)
     require(all(block), Status.InvalidConfiguration)
-    grid = (-(-items_x // block[0]), -(-items_y // block[1]), -(-items_z // block[2]))
-    is_ragged = any(count % size for count, size in zip(items, block, strict=True))
-    work = kernel_work(runtime, function, grid, block, lds, pointers, extra, items=items if is_ragged else None)
+    grid = (-(-items_x // block_x), -(-items_y // block_y), -(-items_z // block_z))
+    work = kernel_work(runtime, function, grid, block, lds, pointers, extra, items=items)
     _submit(runtime, function, stream, work, start, stop)
 
 
