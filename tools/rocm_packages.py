@@ -1,5 +1,6 @@
 """AMD's libraries and the newest LLVM, from Debian, unpacked in a cache folder. The system is not touched."""
 
+import argparse
 import fcntl
 import os
 import re
@@ -35,7 +36,7 @@ class Suite:
         self.folder, self.suites, self.preferences = folder, suites, preferences
         self.root = folder / "root"
         self.libraries = self.root / "usr/lib/x86_64-linux-gnu"
-        search = f"{self.libraries}:{self.libraries}/blas:{self.libraries}/lapack"
+        search = ":".join(str(self.libraries / each) for each in ("", "blas", "lapack", "llama"))
         self.loader = [self.libraries / "ld-linux-x86-64.so.2", "--library-path", search]
 
     def fetch(self, packages):
@@ -153,3 +154,10 @@ def _mirror():
         if uri.rstrip("/").endswith("/debian"):
             return uri
     raise OSError("AMD's packages come from a Debian mirror, and apt's sources name none")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Unpack packages of Debian sid and all they need, and print the root.")
+    parser.add_argument("packages", nargs="+", metavar="PACKAGE")
+    SID.install(*parser.parse_args().packages)
+    print(SID.root)
