@@ -1,7 +1,7 @@
 """Lower value graphs to LLVM's text form."""
 
 import struct
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import count
 from typing import Any
 
@@ -26,6 +26,23 @@ def reachable(roots: Iterable[Value]) -> Iterator[Value]:
             seen.add(id(node))
             stack.extend(node.args)
             yield node
+
+
+def bottom_up(root: Value, known: Container[int]) -> Iterator[tuple[Value, Sequence[Value]]]:
+    """Each node whose id is not known yet, with its arguments, and after them. The caller then makes it known.
+
+    A fetch counts as having none, since its value owes nothing to its address.
+    """
+    stack = [root]
+    while stack:
+        node = stack[-1]
+        arguments = () if node.op == "fetch" else node.args
+        if id(node) in known:
+            stack.pop()
+        elif missing := [each for each in arguments if id(each) not in known]:
+            stack += missing
+        else:
+            yield node, arguments
 
 
 def element_type(kind: type[Value]) -> str:

@@ -156,7 +156,7 @@ class Fp8Tracker(LabelTracker):
                 earlier = _misread_or_none(largest_byte(self.labels.of(value)))
             labels.append(_everywhere(earlier.max(product), 32))
             self.code.evaluate(labels[-1])
-        rows = self.labels_at(self.address(result.file, result.index))
+        rows = self.beside(self.address(result.file, result.index))
         for dword, each in enumerate(labels):
             self.code.store_row(rows + dword * 4 * self.size, each)
 

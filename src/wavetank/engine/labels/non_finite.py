@@ -180,7 +180,7 @@ class NonFiniteTracker(LabelTracker):
                 with code.when(any_lane(has_any), likely=False):
                     self._label_elements(mma, after, infinity)
                     code.go_to(done)
-            code.clear(self.labels_at(rows), U64(result.dwords * row))
+            code.clear(self.beside(rows), U64(result.dwords * row))
 
     def _label_elements(self, mma: Mma, results: U64, infinity: Any) -> None:
         code, size = self.code, self.size
@@ -207,7 +207,7 @@ class NonFiniteTracker(LabelTracker):
                 _, load = reader(
                     *(steps.addend_layout, steps.addend_width) if steps else (mma.layout, mma.width), number
                 )
-                addend, label = mma.start(load(start)), top_byte(load(self.labels_at(start)))
+                addend, label = mma.start(load(start)), top_byte(load(self.beside(start)))
             else:
                 addend, label = mma.start(mma.addend), top_byte(self.labels.of(mma.addend))
             inputs.append(_Number(addend.is_nan(), addend.is_infinite(), label))
@@ -217,7 +217,7 @@ class NonFiniteTracker(LabelTracker):
         # A second pass, since the result may overlap the addend.
         with code.repeat(len(elements)) as number:
             at, _ = reader(mma.layout, mma.width, number)
-            address = self.labels_at(self.address(mma.result.file, mma.result.index)) + at
+            address = self.beside(self.address(mma.result.file, mma.result.index)) + at
             code.store(address, _on_top(code.load(U8, labels + number), min(mma.width, 32)))
             if mma.width == 64:
                 code.store(address - 4 * size, U32(0))

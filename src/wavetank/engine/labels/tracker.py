@@ -6,13 +6,13 @@ from typing import ClassVar
 
 from wavetank.engine.labels.ledger import table_of, take_label
 from wavetank.engine.labels.movement import Labels
-from wavetank.engine.lowering.instrumentation_tracer import InstrumentationTracer
+from wavetank.engine.lowering.instrumentation_tracer import PlaneTracer
 from wavetank.engine.lowering.memory.accesses import Accesses, Ready
 from wavetank.engine.lowering.memory.per_lane import lane_address
 from wavetank.engine.lowering.memory.tensor_dma import copy_tile, each_piece, each_row
 from wavetank.engine.lowering.tracer import HandlerSetting
 from wavetank.engine.state import WaveState
-from wavetank.isa import File, Operand
+from wavetank.isa import Operand
 from wavetank.jit.builder import FunctionBuilder, fetch
 from wavetank.jit.linker import Routine
 from wavetank.jit.structs import StructView
@@ -21,24 +21,20 @@ from wavetank.semantics.values import EACH_LANE, U8, U32, U64, Int, join, split
 from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Access, Space, Tile
 
 
-class LabelTracker(InstrumentationTracer):
+class LabelTracker(PlaneTracer):
     """A subclass gives the rules for arithmetic and MMAs, and says which stored bytes are findings."""
 
-    plane: ClassVar[int]  # its labels lie this many times `to_shadow` after the data
     labels_loads: ClassVar[bool]  # whether bytes from an fp8 array have a label
     harmless_bits: ClassVar[int] = 0  # a label with only these bits may be stored anywhere
 
     def __init__(self, setting: HandlerSetting, labels: Labels) -> None:
         self.labels = labels
-        super().__init__(setting)
+        super().__init__(setting, labels)
 
     @staticmethod
     def judge(code: FunctionBuilder, wave: StructView, label: U64, byte: U8, address: U64, lane: U64) -> None:
         """Emit what is done when a byte with a label is stored to global memory."""
         raise NotImplementedError
-
-    def labels_at(self, address: U64) -> U64:
-        return address + fetch(U64, self.state.address_of("to_shadow")) * self.plane
 
     def take_label(self, cause: Int, labels: range, offset: Int | int = 0) -> U8:
         """The instruction's own label for a cause, from among `labels` moved up by `offset`."""
@@ -46,38 +42,17 @@ class LabelTracker(InstrumentationTracer):
         arguments = cause.to(U64), first, U64(labels.step), U64(labels.stop)
         return self.code.call(take_label(self.plane), self.state.at, *arguments).to(U8)
 
-    def _fetch(self, address: U64, lanes: int) -> U32:
-        value = fetch(U32, address, lanes)
-        self.labels.declare(value, fetch(U32, self.labels_at(address), lanes))
-        return value
-
-    def handler(self) -> Routine | None:
-        written = self.pending_writes()[: -1 if self._scc_written else None]
-        writes = [(file, self.labels_at(address), self.labels.of(value)) for file, address, value in written]
-        self.is_needed |= bool(writes)
-        for _, address, labels in writes:
-            self.code.evaluate(address)
-            self.code.evaluate(labels)
-        for file, address, labels in writes:
-            (self.code.store if file is File.SCALAR else self.code.store_row)(address, labels)
-        return super().handler()
-
     # Memory
 
     def _label_accesses(self) -> "_LabelAccesses":
         self.is_needed = True
         return _LabelAccesses(self)
 
-    def _loaded(self, values: list[U32], labels: Sequence[U32]) -> list[U32]:
-        for value, its_labels in zip(values, labels, strict=True):
-            self.labels.declare(value, its_labels)
-        return values
-
     def load(self, access: Access) -> list[U32]:
         return self._loaded(super().load(access), self._label_accesses().load(access))
 
     def load_into(self, destination: Operand, *accesses: Access) -> None:
-        rows = self.labels_at(self.address(destination.file, destination.index))
+        rows = self.beside(self.address(destination.file, destination.index))
         self._label_accesses().load_rows(rows, accesses, self.active)
 
     def load_scalar(self, address: U64, size: int, wanted: U32 | None = None, *, padded: bool = False) -> list[U32]:
@@ -97,7 +72,7 @@ class LabelTracker(InstrumentationTracer):
 
     def copy_tile(self, tile: Tile, *, to_lds: bool) -> None:
         self.is_needed = True
-        code, labels = self.code, StructView(self.code, WaveState, self.labels_at(self.state.at))
+        code, labels = self.code, StructView(self.code, WaveState, self.beside(self.state.at))
         if to_lds:
             return copy_tile(code, labels, self.size, tile, to_lds=True)
         table_of(code, self.state, self.plane).clock += 1
@@ -115,7 +90,7 @@ class _LabelAccesses(Accesses):
 
     def __init__(self, tracker: LabelTracker) -> None:
         self._tracker = tracker
-        super().__init__(tracker, StructView(tracker.code, WaveState, tracker.labels_at(tracker.state.at)))
+        super().__init__(tracker, StructView(tracker.code, WaveState, tracker.beside(tracker.state.at)))
 
     def store_labels(self, access: Access, dwords: Sequence[U32], labels: Sequence[U32]) -> None:
         data, rows = self._in_rows(dwords), self._in_rows(labels)

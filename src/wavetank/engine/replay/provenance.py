@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from wavetank import isa
-from wavetank.engine.lowering.instrumentation_tracer import InstrumentationTracer
+from wavetank.engine.lowering.instrumentation_tracer import PlaneTracer
 from wavetank.engine.lowering.memory.accesses import Accesses, Ready
 from wavetank.engine.lowering.memory.per_lane import lane_address
 from wavetank.engine.lowering.memory.tensor_dma import copy_tile
@@ -22,7 +22,8 @@ from wavetank.engine.replay.journal import launch_of
 from wavetank.engine.replay.marks import MarkIndex, note_marked_writes
 from wavetank.engine.state import WaveState
 from wavetank.isa import File, Instruction, Operand
-from wavetank.jit.builder import FunctionBuilder, fetch
+from wavetank.jit.builder import FunctionBuilder
+from wavetank.jit.expressions import bottom_up
 from wavetank.jit.linker import Routine
 from wavetank.jit.structs import StructView
 from wavetank.jit.vectors import any_lane
@@ -92,15 +93,9 @@ class _Provenances:
         return _hashed(bits.to(U32)) & self.salt
 
     def _terms_of(self, value: Value) -> _Terms:
-        known, stack = self._terms, [value]
-        while stack:
-            node = stack[-1]
-            arguments = () if node.op == "fetch" else node.args
-            if id(node) in known:
-                stack.pop()
-            elif missing := [each for each in arguments if id(each) not in known]:
-                stack += missing
-            elif not arguments:
+        known = self._terms
+        for node, arguments in bottom_up(value, known):
+            if not arguments:
                 self.declare(node, None if node.op == "constant" else U32(0))
             elif (provenance := self._moved(node)) is not None:
                 self.declare(node, provenance)
@@ -196,10 +191,12 @@ class _Accesses(Accesses):
             code.call(_name_inputs(), state, *lanes, U64(access.dwords), rows, data, pitch)
 
 
-class ProvenanceTracker(InstrumentationTracer):
+class ProvenanceTracker(PlaneTracer):
+    plane, follows_scc = 1, True
+
     def __init__(self, setting: HandlerSetting) -> None:
         self._provenances = _Provenances()
-        super().__init__(setting)
+        super().__init__(setting, self._provenances)
         self._provenances.salt = _salt(self.code, self.state)
         self._provenances.declare(self.first_active, None)
 
@@ -207,43 +204,19 @@ class ProvenanceTracker(InstrumentationTracer):
         self._provenances.operation = crc32(instruction.mnemonic.encode())
         super().trace(instruction)
 
-    def _beside(self, address: U64) -> U64:
-        return address + fetch(U64, self.state.address_of("to_shadow"))
-
-    def _fetch(self, address: U64, lanes: int) -> U32:
-        value = fetch(U32, address, lanes)
-        self._provenances.declare(value, fetch(U32, self._beside(address), lanes))
-        return value
-
-    def handler(self) -> Routine | None:
-        writes = [(file, self._beside(at), self._provenances.of(value)) for file, at, value in self.pending_writes()]
-        self.is_needed |= bool(writes)
-        for _, address, provenance in writes:
-            self.code.evaluate(address)
-            self.code.evaluate(provenance)
-        for file, address, provenance in writes:
-            (self.code.store if file is File.SCALAR else self.code.store_row)(address, provenance)
-        return super().handler()
-
     def branch(self, condition: Bool) -> None:
         """A wave that data has sent one way is steered, as are lanes that data has switched on."""
         if (provenance := self._provenances.of(condition)).known != 0:
             self.is_needed = True
             with self.code.when(any_lane(provenance != 0)):
-                self.code.store(self._beside(self.address(File.SCALAR, isa.EXEC)), U32(1))
-
-    def _loaded(self, values: list[U32], provenances: Sequence[U32]) -> list[U32]:
-        self.is_needed = True
-        for value, provenance in zip(values, provenances, strict=True):
-            self._provenances.declare(value, provenance)
-        return values
+                self.code.store(self.beside(self.address(File.SCALAR, isa.EXEC)), U32(1))
 
     def load(self, access: Access) -> list[U32]:
         return self._loaded(super().load(access), _Accesses(self).load(access))
 
     def load_into(self, destination: Operand, *accesses: Access) -> None:
         self.is_needed = True
-        rows = self._beside(self.address(destination.file, destination.index))
+        rows = self.beside(self.address(destination.file, destination.index))
         _Accesses(self).load_rows(rows, accesses, self.active)
 
     def store(self, access: Access, dwords: Sequence[U32]) -> None:
@@ -281,10 +254,10 @@ class ProvenanceTracker(InstrumentationTracer):
     def copy_tile(self, tile: Tile, *, to_lds: bool) -> None:
         if to_lds:  # no global memory lies beside the wave's, so the tile gets zeros
             self.is_needed = True
-            beside = StructView(self.code, WaveState, self._beside(self.state.at))
+            beside = StructView(self.code, WaveState, self.beside(self.state.at))
             copy_tile(self.code, beside, self.size, tile, to_lds=True)
 
     def multiply(self, mma: Mma) -> None:
         self.is_needed = True
         result = mma.result
-        self.code.clear(self._beside(self.address(result.file, result.index)), U64(4 * self.size * result.dwords))
+        self.code.clear(self.beside(self.address(result.file, result.index)), U64(4 * self.size * result.dwords))

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
+from wavetank.jit.expressions import bottom_up
 from wavetank.semantics.lanes import ballot, lanes_of, pull, push, rearrange
 from wavetank.semantics.values import U32, UNSIGNED, Bool, Int, Value, join, select, split
 
@@ -143,19 +144,11 @@ class Shadows:
 
     def of(self, value: Value) -> Any:
         """A Bool for a Bool, and otherwise unsigned bits."""
-        known, stack = self._known, [value]
-        while stack:
-            node = stack[-1]
-            arguments = () if node.op == "fetch" else node.args
-            if id(node) in known:
-                stack.pop()
-            elif missing := [each for each in arguments if id(each) not in known]:
-                stack += missing
-            else:
-                shadows = [known[id(each)][1] for each in arguments]
-                clean = all(map(is_defined, shadows))
-                rule: Callable[..., Value] = _RULES.get(node.op, _wholly)
-                self.declare(node, _kind(node)(0) if clean else rule(node, *shadows))
+        known = self._known
+        for node, arguments in bottom_up(value, known):
+            shadows = [known[id(each)][1] for each in arguments]
+            rule: Callable[..., Value] = _RULES.get(node.op, _wholly)
+            self.declare(node, _kind(node)(0) if all(map(is_defined, shadows)) else rule(node, *shadows))
         return known[id(value)][1]
 
     def undefined(self, *values: Int | Bool) -> Bool:
