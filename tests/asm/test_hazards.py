@@ -265,6 +265,14 @@ def test_the_shortest_path_decides():
     assert [remedy(each) for each in kernels([around, loop], "gfx90a")] == [["s_nop 3"], ["s_nop 2"]]
 
 
+def test_a_skipped_s_branch_counts_as_llvm_counts_it():
+    loop = f"1: | global_load_dword v2, v3, s[4:5] | s_nop 7 | {CMP} | s_nop 2 | s_cbranch_scc1 1b"
+    leaving = f"{CMP} | s_nop 1 | s_cbranch_scc1 2f | s_branch 1f | 1: | global_load_dword v2, v3, s[4:5] | 2:"
+    alone, paired, untaken = kernels([loop, f"{loop} | s_branch 2f | s_nop 0 | 2:", leaving], "gfx90a")
+    assert [remedy(each) for each in (alone, paired, untaken)] == [["s_nop 0"], [], ["s_nop 0"]]
+    assert any("wait states" in each.message for each in paired.check(strict=True))
+
+
 def test_an_mfma_on_one_path_does_not_delay_another():
     body = f"""{FIRST_HALF} | s_cbranch_scc1 1f | {OTHER_HALF} | 1: | {OTHER_HALF} | {READ}"""
     assert remedy(kernels([body], "gfx942")[0]) == ["s_nop 2"]

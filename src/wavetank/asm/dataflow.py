@@ -33,10 +33,12 @@ def solve(
     join: Callable[[State, State], State],
     *,
     backward: bool = False,
+    along: Callable[[BasicBlock, BasicBlock, State], State] | None = None,
 ) -> dict[BasicBlock, State]:
     """The state at the top of each block that the seeds reach, or at its bottom when going backward.
 
     `transfer` carries a state through a block without changing its argument, and gives None to end the path there.
+    `along` carries it over the edge from one block to the next.
     States are compared with == and only ever grow by `join`, so this ends whenever they cannot grow for ever. A block's
     last transfer is from its final state, so whatever `transfer` notes about the block last is the answer.
     """
@@ -56,9 +58,10 @@ def solve(
             if result is None:
                 continue
             for neighbour in block.predecessors if backward else block.successors:
+                arriving = along(block, neighbour, result) if along else result
                 if neighbour not in states:
-                    states[neighbour] = result
-                elif (merged := join(states[neighbour], result)) != states[neighbour]:
+                    states[neighbour] = arriving
+                elif (merged := join(states[neighbour], arriving)) != states[neighbour]:
                     states[neighbour] = merged
                 else:
                     continue

@@ -137,6 +137,8 @@ class _Tracer:
                 return
             flow, address = properties_of(instruction).flow, address + len(instruction.code)
             if flow is not Flow.NEXT:
+                if flow is Flow.BRANCH and address < end:
+                    run.block.precedes_jump = properties_of(self._instruction(address, function)).flow is Flow.JUMP
                 self._leave(run, instruction, flow, held)
                 return
             held = indirect_branches.after(instruction, held, self._target, self._wave_size)

@@ -39,7 +39,12 @@ def graph_of_paths(
     entries: dict[BasicBlock, None] = {}
 
     def block(path: Path) -> BasicBlock:
-        return blocks.get(path) or blocks.setdefault(path, BasicBlock(list(code(path.starts[-1], path.stop))))
+        if path not in blocks:
+            instructions = list(code(path.starts[-1], path.stop))
+            pair = (instructions[-1], fetch(instructions[-1].end)) if instructions else ()
+            flows = [properties_of(each).flow for each in pair if each]
+            blocks[path] = BasicBlock(instructions, precedes_jump=flows == [Flow.BRANCH, Flow.JUMP])
+        return blocks[path]
 
     for starts, stop in sorted(paths, key=lambda path: (path.starts[::-1], path.stop or 0)):
         last = block(Path(starts[-history - 1 :], stop))

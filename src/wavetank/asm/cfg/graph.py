@@ -18,6 +18,7 @@ class BasicBlock:
     successors: list["BasicBlock"] = field(default_factory=list, repr=False)  # a branch's destination comes second
     predecessors: list["BasicBlock"] = field(default_factory=list, repr=False)
     calls_out: bool = False  # it ends by calling code outside the graph, which follows the calling convention
+    precedes_jump: bool = False  # it ends in an s_cbranch, and an s_branch comes next
 
     def connect(self, successor: "BasicBlock") -> None:
         if successor not in self.successors:
@@ -66,6 +67,7 @@ def build_graph(
     for start, end in bounds:
         block, flow = blocks[start], flows[end - 1]
         block.calls_out = flow is Flow.CALL and end - 1 not in destinations
+        block.precedes_jump = flows[end - 1 : end + 1] == [Flow.BRANCH, Flow.JUMP]
         if flow in (Flow.NEXT, Flow.BRANCH) or block.calls_out:
             block.connect(blocks[end])
         for to in destinations.get(end - 1, ()):

@@ -17,6 +17,7 @@ from wavetank.asm.hazards.rule import Basis, Hazard
 from wavetank.asm.hazards.scalar_reads import MaskReads, MaskWrites, ScalarReads
 from wavetank.asm.hazards.trackers import HazardStep, State, Tracker
 from wavetank.asm.hazards.views import Is, view_of
+from wavetank.isa.properties import Flow, properties_of
 from wavetank.target import Feature
 
 __all__ = ["Basis", "Hazard", "find_hazards"]
@@ -72,6 +73,12 @@ def _follow(
         may_call_within = len(block.successors) > 1
         return tracker.join(state, tracker.after_outside_code) if may_call_within else tracker.after_outside_code
 
+    def along(block: BasicBlock, successor: BasicBlock, state: State) -> State:
+        if not (block.precedes_jump and successor.instructions):
+            return state
+        is_taken = properties_of(successor.instructions[0]).flow is not Flow.JUMP
+        return tracker.after_skipped_jump(state) if is_taken else state
+
     seeds = dict.fromkeys(graph.entries, tracker.start) | dict.fromkeys(called, tracker.after_outside_code)
-    solve(graph, seeds, transfer, tracker.join)
+    solve(graph, seeds, transfer, tracker.join, along=along)
     return (hazard for block in graph.blocks for hazard in found.get(block, ()))

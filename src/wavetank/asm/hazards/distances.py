@@ -32,7 +32,8 @@ class Distances(Tracker[Recent]):
     """The rules that share one clock.
 
     LLVM counts instructions alone. `counts_stalls` credits two waits that hardware makes by itself, and that AMD's
-    kernels rely on: an MFMA's for its pipe, and a scalar instruction's for the SGPR that it replaces.
+    kernels rely on: an MFMA's for its pipe, and a scalar instruction's for the SGPR that it replaces. It also counts
+    the s_branch after an s_cbranch on both paths, as LLVM does when it places nops.
     """
 
     def __init__(self, rules: Sequence[Rule], clock: Clock, counts_stalls: bool) -> None:
@@ -42,6 +43,11 @@ class Distances(Tracker[Recent]):
 
     def join(self, one: Recent, other: Recent) -> Recent:
         return {**other, **one}
+
+    def after_skipped_jump(self, state: Recent) -> Recent:
+        if not self._counts_stalls:
+            return state
+        return {(view, distance + 1, busy): first for (view, distance, busy), first in state.items()}
 
     def run(self, state: Recent, steps: Sequence[HazardStep], report: Report) -> Recent:
         advance, reach_of = self._clock.advance, self._reach

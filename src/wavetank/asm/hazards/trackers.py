@@ -36,6 +36,10 @@ class Tracker(ABC, Generic[State]):
     @abstractmethod
     def join(self, one: State, other: State) -> State: ...
 
+    def after_skipped_jump(self, state: State) -> State:
+        """Once an s_cbranch has been taken that an s_branch follows."""
+        return state
+
     @property
     def after_outside_code(self) -> State:
         """Once a function outside the graph has returned, or has called one inside."""
