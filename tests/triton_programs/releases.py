@@ -14,12 +14,6 @@ cdna5_host = import_module(f"triton.experimental.gluon.amd.{_GFX1250}")
 GATHERS_TAKE_A_COLUMN = triton.language.constexpr(RELEASE < (3, 8))
 TWO_BY_TWO_WAVES = triton.language.constexpr([[0, 1], [1, 0]] if RELEASE >= (3, 7) else [2, 2])
 
-_SHORT_LOOP = Bug(
-    "hazard",
-    "attention",
-    "The loop ends in s_cbranch and s_branch. Its next turn is one wait state short, since it skips the s_branch",
-    "a* is read too soon after an MFMA writes it*",
-)
 _NO_WAIT = Bug(
     "lds-race",
     "scan",
@@ -60,8 +54,6 @@ def _on_gfx1250(names, *bugs):
 # By case and target. Each has a finding, and none but these.
 MISCOMPILED = {
     (3, 6): {
-        ("attention", "gfx90a"): [_SHORT_LOOP],
-        ("causal-attention", "gfx942"): [_SHORT_LOOP],
         **{("scan", target): [_NO_WAIT] for target in ("gfx1100", "gfx1151", "gfx1201", "gfx1250")},
         ("fnuz-fp8-matmul", "gfx942"): [SWAPPED_FORMATS],
         **_on_gfx1250("scaled-matmul", _UNSEEN_VOPD),
