@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from hip.building import EXEC
+from hip.test_features import assert_passes_the_checks
 from hip.test_projects import HERE as HIP_TESTS
 from hip.test_projects import PRINTED
 
@@ -60,6 +61,11 @@ def test_a_program_links_with_rocblas(rocm, tmp_path):
 def test_a_makefile_with_relocatable_code(rocm, tmp_path):
     project = shutil.copytree(HIP_TESTS / "project", tmp_path / "project")
     assert run("gfx90a", "--rocm", rocm, "--", "sh", "-c", "make -s && ./program", cwd=project) == PRINTED
+
+
+@pytest.mark.parametrize("name", ["intrinsics", "cooperative_groups", "fp8"])
+def test_the_bundled_headers_work_with_the_library_that_hipcc_uses(name):
+    assert_passes_the_checks(name, "gfx942", "--flags", "-stdlib=libstdc++")
 
 
 def test_rocm_6_in_amds_layout_is_named_in_the_profile(tmp_path, monkeypatch):
