@@ -40,6 +40,8 @@ def described(runtime: Runtime, node: Node, *, in_driver_form: bool) -> bytes:
         case NodeType.HOST:
             require(work.parameters)  # a callback that takes a stream and a status has no such form
             return struct.pack("2Q", *work.parameters)
+        case NodeType.ALLOCATE if work.given:
+            return work.given
         case NodeType.ALLOCATE:
             block = work.parameters.block
             access = b"".join(struct.pack("3i", 1, each, 3) for each in sorted(work.parameters.granted))

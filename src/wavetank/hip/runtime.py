@@ -12,11 +12,12 @@ from wavetank.hip.client_process import Callbacks, ProgramMemory, Service
 from wavetank.hip.device import HipDevice
 from wavetank.hip.dump_and_throughput import Recorder
 from wavetank.hip.handles import AnyHandle, Handles
-from wavetank.hip.heap import AddressRange, HeapBlock
+from wavetank.hip.heap import HeapBlock
 from wavetank.hip.loans import Loans
 from wavetank.hip.modules import FatBinaries, SharedCode
 from wavetank.hip.parts import Parts
 from wavetank.hip.pools import GraphMemory
+from wavetank.hip.reservations import Reservation
 from wavetank.hip.settings import ExecSettings
 from wavetank.hip.status import HipError, Status, error_text
 from wavetank.hip.streams import CaptureMode, Mark, Stream, Streams
@@ -78,7 +79,7 @@ class Runtime:
             for number, index in enumerate(indices)
         ]
         self.loans, self.graph_memory = Loans(self.heap), WeakValueDictionary[HeapBlock, GraphMemory]()
-        self.pager, self.imports = pager, dict[AddressRange, int]()  # with the token in each one's IPC handle
+        self.pager, self.imports = pager, dict[Reservation, int]()  # with the token in each one's IPC handle
         self.advice = WeakKeyDictionary[HeapBlock, dict[object, list[tuple[range, int]]]]()
         self.synchronous = WeakSet[HeapBlock]()  # on which copies and fills always wait
         self.pools = [pool for each in self.devices for pool in (each.default_pool, each.graph_pool)]

@@ -96,15 +96,22 @@ SCENARIO(bad_captures) {
     FAILS(hipErrorStreamCaptureInvalidated, hipStreamEndCapture(stream, &graph));
   };
   spoiled_by(hipErrorStreamCaptureUnsupported, [&] { return hipStreamSynchronize(stream); });
+  spoiled_by(hipErrorStreamCaptureUnsupported, [&] { return hipStreamSynchronize(branch); });
   spoiled_by(hipErrorStreamCaptureUnsupported, [&] { return hipFree(data); });
   spoiled_by(hipErrorStreamCaptureImplicit, [&] { return hipMemset(data, 0, 4); });
 
   hipEvent_t event;
   OK(hipEventCreate(&event));
   OK(hipStreamBeginCapture(stream, hipStreamCaptureModeRelaxed));
+  hipStreamCaptureStatus status;
+  FAILS(hipErrorStreamCaptureImplicit, hipStreamIsCapturing(nullptr, &status));
   OK(hipMalloc(&data, 4));
   OK(hipEventRecord(event, stream));
   OK(hipStreamWaitEvent(branch, event, 0));
   OK(hipMemsetAsync(data, 0, 4, branch));
   FAILS(hipErrorStreamCaptureUnjoined, hipStreamEndCapture(stream, &graph));
+
+  OK(hipStreamBeginCapture(branch, hipStreamCaptureModeRelaxed));
+  FAILS(hipErrorStreamCaptureUnsupported, hipDeviceSynchronize());
+  FAILS(hipErrorStreamCaptureInvalidated, hipStreamEndCapture(branch, &graph));
 }

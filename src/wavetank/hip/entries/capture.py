@@ -72,7 +72,8 @@ def end(runtime: Runtime, stream: Stream, out: Word) -> None:
 def describe(
     runtime: Runtime, stream: Stream, out: Word, number_out: Word, graph_out: Word, frontier_out: Word, count_out: Word
 ) -> None:
-    capture = stream.capture
+    capture, capturing = stream.capture, (each for other in runtime.streams.captures for each in other.frontiers)
+    require(not (stream.is_null and any(each.blocks(stream) for each in capturing)), Status.StreamCaptureImplicit)
     runtime.program.put(out, "i", _NONE if capture is None else _ACTIVE if capture.is_valid else _INVALIDATED)
     if capture and capture.is_valid:
         if frontier_out:

@@ -143,6 +143,7 @@ def _described_box(corner: Sequence[int], location: Sequence[int], height: int, 
     kind, host, device, _, pitch = location
     if kind == _ARRAY_MEMORY:
         raise HipError(Status.NotSupported, NO_ARRAYS)
+    require(not pitch or extent.width <= pitch)
     pointer = host if kind == _HOST_MEMORY else device or host
     return _box(Pitched(pointer, pitch or extent.width, 0, height or corner[1] + extent.height), corner, extent)
 

@@ -74,7 +74,7 @@ def _allocation(runtime: Runtime, parameters: int) -> Work:
     granted = {device for device, flags in read_access(runtime, descriptions, count) if flags}
     work = allocation_node(runtime, size, device_at(runtime, location, number), granted)
     runtime.program.put(out, "Q", work.parameters.block.address)
-    return work
+    return replace(work, given=runtime.program.read(parameters, ALLOCATION.size))
 
 
 def _event(make: Callable[[Runtime, Event], Work]) -> Callable[[Runtime, int], Work]:
@@ -199,8 +199,12 @@ def change_executable(runtime: Runtime, executable: Executable, node: Node, para
         if graph is node.graph or mismatch(copy.child, graph):
             raise HipError(Status.Unknown, "a child graph can be replaced only by one with the same nodes and edges")
         adopt(runtime, copy.child, graph)
-    else:
+        return
+    try:
         _set_in_executable(runtime, copy, _READERS[kind](runtime, parameter))
+    except HipError as error:
+        error.status = Status.InvalidValue if error.status is Status.InvalidPitchValue else error.status  # as in HIP
+        raise
 
 
 @entry("hipGraphNodeSetParams")
@@ -295,15 +299,14 @@ def set_attribute(runtime: Runtime, node: Node, attribute: Int, value: Word) -> 
     data = read_attribute(runtime, attribute, value)
     if attribute == COOPERATIVE:
         node.work = _cooperative(runtime, node.work, is_cooperative=any(data))
-    else:
-        node.attributes[attribute] = data
+    node.attributes[attribute] = data
 
 
 @entry("hipGraphKernelNodeGetAttribute")
 def get_attribute(runtime: Runtime, node: Node, attribute: Int, out: Word) -> None:
     if not (node.work.launch and attribute in NODE_ATTRIBUTES):
         raise HipError(Status.InvalidValue)
-    values = node.attributes | {COOPERATIVE: struct.pack("i", node.work.launch.is_cooperative)}
+    values = {COOPERATIVE: struct.pack("i", node.work.launch.is_cooperative)} | node.attributes
     put_attribute(runtime, out, attribute, values)
 
 

@@ -77,12 +77,18 @@ def get_device(runtime: Runtime, stream: Stream, out: Word) -> None:
 
 @entry("hipStreamSynchronize")
 def synchronize_stream(runtime: Runtime, stream: Stream) -> None:
-    runtime.wait(runtime.streams.pending(stream))
+    runtime.wait(_outstanding(runtime, stream))
 
 
 @entry("hipStreamQuery")
 def query_stream(runtime: Runtime, stream: Stream) -> Status:
-    return _readiness(runtime, runtime.streams.pending(stream))
+    return _readiness(runtime, _outstanding(runtime, stream))
+
+
+def _outstanding(runtime: Runtime, stream: Stream) -> list[Mark]:
+    if not stream.is_null:
+        runtime.refuse_during_capture()
+    return runtime.streams.pending(stream)
 
 
 def _readiness(runtime: Runtime, marks: list[Mark]) -> Status:
