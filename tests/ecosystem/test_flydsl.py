@@ -49,8 +49,11 @@ def test_under_exec(python, tests, launches, kinds):
     assert {each["kind"] for each in report["findings"]} == kinds
 
 
-def test_under_pytest(python):
-    output = python("pytest", "--wavetank-every-test", "-n1", "--wavetank-target=gfx942,gfx1201", "test_kernels.py")
+@pytest.mark.parametrize("launcher", [[], ["wavetank", "exec", "--target=gfx942", "--", sys.executable, "-m"]])
+def test_under_pytest(python, launcher):
+    flags = "--wavetank-every-test", "-n1", "--wavetank-target=gfx942,gfx1201"
+    output = python(*launcher, "pytest", *flags, "test_kernels.py")
+    assert all(f"{kind} in gate_kernel" in output for kind in ("out-of-bounds", "stream-race"))
     assert re.findall(r"^FAILED test_kernels.py::(\S+)", output, re.MULTILINE) == [
         "test_with_bugs[gfx942]",
         "test_with_bugs[gfx1201]",

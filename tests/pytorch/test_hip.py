@@ -34,7 +34,7 @@ def python(tmp_path_factory):
 def test_under_pytest_with_one_flag(python):
     flags = "--wavetank-every-test", f"--wavetank-target={','.join(TARGETS)}", "--tb=short"
     output = python("-m", "pytest", *flags, "test_suite.py").stdout
-    assert re.search(r"\b10 failed, 8 passed(, \d+ warnings?)? in", output)
+    assert re.search(r"\b10 failed, 10 passed(, \d+ warnings?)? in", output)
     failures = dict(re.findall(r"^_+ test_has_bug_(\S+) _+$(.*?)(?=^[_=]{3})", output, re.DOTALL | re.MULTILINE))
     for target in TARGETS:
         assert "past the end of a tensor of 252 bytes, made at test_suite.py:" in failures[f"out_of_bounds[{target}]"]
@@ -43,7 +43,7 @@ def test_under_pytest_with_one_flag(python):
         assert re.search(race, failures[f"stream_race[{target}]"])
         assert "hipErrorInvalidConfiguration" in failures[f"in_its_launch[{target}]"]
         assert re.search(r"x\.sum\(\).*KernelFault: doubled: a store", failures[f"and_faults[{target}]"], re.DOTALL)
-    assert "42 launches ran, 40 checked" in output
+    assert "46 launches ran, 42 checked" in output
 
 
 def test_under_exec(python, tmp_path):

@@ -3,7 +3,8 @@
 import ctypes
 from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,10 @@ class LentBlock(HeapBlock):
 
     block: DeviceBlock
 
-    def exact_buffer(self, shadow: Bytes | None = None) -> Buffer:
-        return replace(super().exact_buffer(), block=self.block)
+    @cached_property
+    def buffer(self) -> Buffer:
+        end = self.address + self.pages.size
+        return Buffer(self.name, self.address, self.address, end, 0, True, self.pages, block=self.block)
 
 
 class LendingHeap(Heap):

@@ -74,13 +74,16 @@ class _TestReporter(_Reporter):
 
 
 def _settings(target: Target, command: dict[str, Any] | None) -> ExecSettings:
-    if command is None:
-        supervisor = current_supervisor()
-        suite = supervisor.run.defaults if supervisor and supervisor.run.checks_by_default else DEFAULT_OPTIONS
-        return _TestSettings(target, _NoMailbox("", takes_profiles=False), suite)
-    options, dump = DEFAULT_OPTIONS.updated(**command["options"]), command["dump"] and DumpChoice(*command["dump"])
-    lines = command["throughput"] and os.open(command["throughput"], os.O_WRONLY | os.O_APPEND)
-    return ExecSettings(target, Mailbox(*command["mailbox"]), options, lines, dump, command["artifacts"])
+    """A test runner's checks apply unless `wavetank exec` has its own."""
+    settings = ExecSettings(target, _NoMailbox("", takes_profiles=False), DEFAULT_OPTIONS)
+    if command:
+        options, dump = DEFAULT_OPTIONS.updated(**command["options"]), command["dump"] and DumpChoice(*command["dump"])
+        lines = command["throughput"] and os.open(command["throughput"], os.O_WRONLY | os.O_APPEND)
+        settings = ExecSettings(target, Mailbox(*command["mailbox"]), options, lines, dump, command["artifacts"])
+    if (supervisor := current_supervisor()) is None or settings.options.check:
+        return settings
+    options = supervisor.run.defaults if supervisor.run.checks_by_default else DEFAULT_OPTIONS
+    return _TestSettings(**vars(settings) | {"options": options})
 
 
 class _Emulator(Device):
@@ -99,7 +102,7 @@ class _Emulator(Device):
         return Run(run.instructions, run.seconds, Findings(), run.profile)
 
     def _launch(self, call: KernelCall, options: LaunchOptions, before: Iterable[Callable[[KernelCall], None]]) -> Run:
-        buffers = [each.with_shadow(is_tracked="uninitialized" in options.check) for each in call.buffers]
+        buffers = [_for_launch(each, options) for each in call.buffers]
         call = replace(call, buffers=buffers, observers=call.observers if options.check else ())
         for hook in before:
             hook(replace(call, buffers=[*buffers, *self._own_buffers(call)]))
@@ -109,6 +112,13 @@ class _Emulator(Device):
 
     def _own_buffers(self, call: KernelCall) -> list[Buffer]:
         return [each.exact_buffer() for each in list(self.memory.live.values()) if each.address != call.image.address]
+
+
+def _for_launch(buffer: Buffer, options: LaunchOptions) -> Buffer:
+    """A test may check a launch though the runtime has no checks."""
+    if buffer.block and options.check:
+        buffer = replace(buffer, end=buffer.start + buffer.block.data.size)
+    return buffer.with_shadow(is_tracked="uninitialized" in options.check)
 
 
 class _Reachable(OwnMemory):
@@ -131,11 +141,12 @@ class SharedRuntime(Runtime):
         hello = os.getpid(), shim.major_version(), np.frombuffer(self._mapping, np.uint8).ctypes.data, shim.registry()
         files = device, os.open("/proc/self/mem", os.O_RDWR), pages
         callbacks, pager = (Service(socket.socket(fileno=shim.new_service())) for _ in range(2))
-        reporter = _Reporter if command else _TestReporter
+        settings = _settings(target, command)
+        reporter = _TestReporter if isinstance(settings, _TestSettings) else _Reporter
         parts = Parts(ordering.lock, ordering.order, ordering.races, _Emulator, LendingHeap, _Reachable, reporter)
-        super().__init__(_settings(target, command), os.getpid(), hello, files, callbacks, pager, parts)
+        super().__init__(settings, os.getpid(), hello, files, callbacks, pager, parts)
         cast(_Reachable, self.registered).heap = self.heap
-        self.shim, self._queues, self._is_for_tests = shim, _SharedQueues(self), command is None
+        self.shim, self._queues = shim, _SharedQueues(self)
         self._lent: dict[TensorBlock, LentBlock] = {}
         self._lent_version, self._known_streams = -1, 1
         self._captures: dict[int, tuple[state.Capture, Capture]] = {}  # torch's and its twin here, by stream
@@ -155,7 +166,7 @@ class SharedRuntime(Runtime):
     def fail(self, status: Status, report: str) -> None:
         """As on a GPU, torch's next operation fails too."""
         super().fail(status, report)
-        if not self._is_for_tests:
+        if not isinstance(self.settings, _TestSettings):
             ordering.failures.append(KernelFault(report))
 
     def end(self) -> None:

@@ -1,4 +1,4 @@
-"""A suite as one for a GPU is written. The tests whose names say so have a bug."""
+"""A suite that mixes torch, Triton and HIP. The tests whose names say so have a bug."""
 
 import ctypes
 import gc
@@ -9,6 +9,8 @@ import pytest
 import torch
 import triton
 import triton.language as tl
+
+from wavetank.triton import emulate
 
 cuda = torch.cuda
 hip = ctypes.CDLL("libamdhip64.so")
@@ -114,6 +116,12 @@ def test_has_bug_and_faults():
     x = numbers()
     assert not library.twice(None, pointer(x), 64, None)
     x.sum()
+
+
+def test_what_an_unchecked_launch_wrote_is_written():
+    with emulate(cuda.get_device_properties().gcnArchName, check=False):
+        x = twice(numbers())
+    bump[(1,)](x)
 
 
 def test_after_them_all_is_well():
