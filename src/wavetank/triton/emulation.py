@@ -8,7 +8,7 @@ from triton import knobs
 from triton.runtime.driver import driver as drivers
 
 from wavetank.errors import InputError
-from wavetank.pytorch import state
+from wavetank.pytorch import ordering, state
 from wavetank.pytorch.stream_races import Watcher, watched_by, watchers
 from wavetank.runtime.autotuning import configs_to_try
 from wavetank.runtime.module import LoadedKernel
@@ -56,10 +56,12 @@ def emulate(target: str, **options: Any) -> Iterator[list[Run]]:
     if command:
         driver.emulation.report_failure = command.report_failure
     watcher = Watcher(driver.emulation.options, driver.emulation.checks, report_race)
+    ordering.settle()  # HIP's queued work takes the options of the block that it runs in
     drivers.set_active(driver)
     try:
         with watched_by(watcher), _shown_to_torch(driver.emulation.target):
             yield runs
+            ordering.settle()
     finally:
         drivers.set_active(previous)
 
