@@ -83,7 +83,7 @@ def _settings(target: Target, command: dict[str, Any] | None) -> ExecSettings:
     if (supervisor := current_supervisor()) is None or settings.options.check:
         return settings
     options = supervisor.run.defaults if supervisor.run.checks_by_default else DEFAULT_OPTIONS
-    return _TestSettings(**vars(settings) | {"options": options})
+    return _TestSettings(**vars(replace(settings, options=options)))
 
 
 class _Emulator(Device):
