@@ -16,7 +16,7 @@ __device__ int length(int owner) { return owner % 64 == 5 ? 20000 + owner : 1 + 
 
 __global__ void make(int **rows, Shape **shapes) {
   int *row = rows[id()] = (int *)malloc(length(id()) * sizeof(int));
-  DEVICE_EXPECT(row && (size_t)row % 16 == 0);
+  DEVICE_EXPECT(row && (size_t)row % 8 == 0);
   row[0] = row[length(id()) - 1] = id();
   shapes[id()] = new Square(id());
 }

@@ -8,6 +8,11 @@
 
 #include "expect.h"
 
+using namespace std;
+
+// ROCm lacks this, so programs bring their own.
+__device__ __half2 __hmax2(__half2 a, __half2 b) { return {__hmax(a.x, b.x), __hmax(a.y, b.y)}; }
+
 enum { LIMIT = 5 };
 __device__ bool near(double a, double b) { return fabs(a - b) < 1e-5; }
 
@@ -18,6 +23,7 @@ __global__ void waves() {
   DEVICE_EXPECT(__match_any_sync(all, lane % 2 + 0.5) == (lane % 2 ? evens << 1 : evens));
   DEVICE_EXPECT(__reduce_add_sync(all, lane) == __popcll(all) * (__popcll(all) - 1) / 2);
   DEVICE_EXPECT(__reduce_min_sync(all, 3 - int(lane)) == 4 - int(__popcll(all)));
+  DEVICE_EXPECT(__all(lane < 64));
   if (lane % 2 == 0) {
     int is_same;
     DEVICE_EXPECT(__reduce_or_sync(evens, lane) == __popcll(all) - 2);
@@ -43,6 +49,7 @@ __global__ void numbers(int one, float *largest) {
   DEVICE_EXPECT(raw.x == 0x3400 && __high2float(__hadd2_sat(h, h)) == 1 && __low2float(h2rcp(h)) == 4);
   DEVICE_EXPECT(__hbgt2(__high2half2(h), __low2half2(h)) && __half2uint_rz(__uint2half_rn(9 * one)) == 9);
   DEVICE_EXPECT(__hisnan(__hmax_nan(HIPRT_NAN_FP16, h.x)) && __half2float(__float2half_rz(2051.0f * one)) == 2050);
+  DEVICE_EXPECT(__low2float(__hmax2(h, __lowhigh2highlow(h))) == 3);
   __hip_bfloat16_raw brain = __float2bfloat16(one);
   hip_bfloat16 older(1.5f * one);
   older *= older;

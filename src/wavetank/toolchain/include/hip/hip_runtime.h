@@ -33,6 +33,9 @@
 #include <new>
 #include <tuple>
 #include <utility>
+#ifdef __GLIBCXX__ // libc++'s is much slower, and brings names such as std::stack with it
+#include <complex>
+#endif
 #elif !defined(__HIP__)
 #include <math.h>
 #include <stdlib.h>

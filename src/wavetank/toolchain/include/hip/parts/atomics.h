@@ -20,10 +20,10 @@
     __hip_atomic_compare_exchange_strong(address, &expected, value, __ATOMIC_RELAXED, __ATOMIC_RELAXED, scope); \
     return expected;                                                                                            \
   }                                                                                                             \
-  __WT_INLINE unsigned atomicInc##suffix(unsigned *address, unsigned last) {                                    \
+  __WT_YIELDS __WT_INLINE unsigned atomicInc##suffix(unsigned *address, unsigned last) {                        \
     return __builtin_amdgcn_atomic_inc32(address, last, __ATOMIC_RELAXED, scope_name);                          \
   }                                                                                                             \
-  __WT_INLINE unsigned atomicDec##suffix(unsigned *address, unsigned last) {                                    \
+  __WT_YIELDS __WT_INLINE unsigned atomicDec##suffix(unsigned *address, unsigned last) {                        \
     return __builtin_amdgcn_atomic_dec32(address, last, __ATOMIC_RELAXED, scope_name);                          \
   }
 __WT_DEFINE(, __HIP_MEMORY_SCOPE_AGENT, "agent")

@@ -3,11 +3,11 @@
 #include <hip/parts/bits.h>
 #include <hip/parts/math.h>
 
-#define __WT_TO_INTEGER(name, To, From)                    \
-  __WT_INLINE To name##_rn(From x) { return (To)rint(x); } \
-  __WT_INLINE To name##_rz(From x) { return (To)x; }       \
-  __WT_INLINE To name##_ru(From x) { return (To)ceil(x); } \
-  __WT_INLINE To name##_rd(From x) { return (To)floor(x); }
+#define __WT_TO_INTEGER(name, To, From)                                \
+  __WT_YIELDS __WT_INLINE To name##_rn(From x) { return (To)rint(x); } \
+  __WT_YIELDS __WT_INLINE To name##_rz(From x) { return (To)x; }       \
+  __WT_YIELDS __WT_INLINE To name##_ru(From x) { return (To)ceil(x); } \
+  __WT_YIELDS __WT_INLINE To name##_rd(From x) { return (To)floor(x); }
 #define __WT_TO_INTEGERS(from, From)                                                           \
   __WT_TO_INTEGER(from##2int, int, From) __WT_TO_INTEGER(from##2uint, unsigned, From)          \
   __WT_TO_INTEGER(from##2ll, long long, From) __WT_TO_INTEGER(from##2ull, unsigned long long, From)
@@ -29,11 +29,11 @@ template <class To, class From> __WT_INLINE To __wt_directed(From x, int directi
   return __builtin_bit_cast(To, Bits(__builtin_bit_cast(Bits, nearest) + step));
 }
 
-#define __WT_TO_FLOAT(name, To, From)                                     \
-  __WT_ANYWHERE To name##_rn(From x) { return (To)x; }                    \
-  __WT_INLINE To name##_rz(From x) { return __wt_directed<To>(x, 0); }    \
-  __WT_INLINE To name##_ru(From x) { return __wt_directed<To>(x, 1); }    \
-  __WT_INLINE To name##_rd(From x) { return __wt_directed<To>(x, -1); }
+#define __WT_TO_FLOAT(name, To, From)                                              \
+  __WT_YIELDS __WT_ANYWHERE To name##_rn(From x) { return (To)x; }                 \
+  __WT_YIELDS __WT_INLINE To name##_rz(From x) { return __wt_directed<To>(x, 0); } \
+  __WT_YIELDS __WT_INLINE To name##_ru(From x) { return __wt_directed<To>(x, 1); } \
+  __WT_YIELDS __WT_INLINE To name##_rd(From x) { return __wt_directed<To>(x, -1); }
 #define __WT_FROM_LONG(to, To) __WT_TO_FLOAT(__ll2##to, To, long long) __WT_TO_FLOAT(__ull2##to, To, unsigned long long)
 #define __WT_FROM_INTEGERS(to, To) \
   __WT_TO_FLOAT(__int2##to, To, int) __WT_TO_FLOAT(__uint2##to, To, unsigned) __WT_FROM_LONG(to, To)

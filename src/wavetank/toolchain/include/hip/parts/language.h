@@ -48,6 +48,9 @@ typedef unsigned uint;
 typedef unsigned long ulong;
 
 #ifdef __cplusplus
+// Programs define for themselves what their ROCm lacks. A template is no redefinition, and loses to theirs.
+#define __WT_YIELDS template <class = void>
+
 // Keeps a parameter out of template deduction, so that atomicAdd(floats, 1) converts the 1.
 template <class T> struct __wt_identity {
   using type = T;

@@ -2,76 +2,79 @@
 #pragma once
 #include <hip/hip_runtime.h>
 
-#define __WT_NARROW_OPERATOR(T, T2, name, op)                                    \
-  __WT_ANYWHERE T __h##name(T a, T b) { return a op b; }                         \
-  __WT_ANYWHERE T2 __h##name##2(T2 a, T2 b) { return {a.x op b.x, a.y op b.y}; }
+#define __WT_BOTH_SIDES __WT_YIELDS __WT_ANYWHERE
+#define __WT_GPU_SIDE __WT_YIELDS __WT_INLINE
+
+#define __WT_NARROW_OPERATOR(T, T2, name, op)              \
+  __WT_BOTH_SIDES T __h##name(T a, T b) { return a op b; } \
+  __WT_BOTH_SIDES T2 __h##name##2(T2 a, T2 b) { return {a.x op b.x, a.y op b.y}; }
 
 // `test` is an expression in a and b. A pair gives 1 or 0 for each half, and with __hb, whether both hold.
 #define __WT_NARROW_COMPARISON(T, T2, name, test)                                                    \
-  __WT_ANYWHERE bool __h##name(T a, T b) { return test; }                                            \
-  __WT_ANYWHERE T2 __h##name##2(T2 a, T2 b) { return {__h##name(a.x, b.x), __h##name(a.y, b.y)}; }   \
-  __WT_ANYWHERE bool __hb##name##2(T2 a, T2 b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); }
+  __WT_BOTH_SIDES bool __h##name(T a, T b) { return test; }                                          \
+  __WT_BOTH_SIDES T2 __h##name##2(T2 a, T2 b) { return {__h##name(a.x, b.x), __h##name(a.y, b.y)}; } \
+  __WT_BOTH_SIDES bool __hb##name##2(T2 a, T2 b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); }
 // The form that ends in u also holds if either is a NaN.
 #define __WT_NARROW_COMPARISONS(T, T2, name, test) \
   __WT_NARROW_COMPARISON(T, T2, name, test) __WT_NARROW_COMPARISON(T, T2, name##u, (test) || a != a || b != b)
 #define __WT_NARROW_ORDER(T, T2, name, op)     \
   __WT_NARROW_COMPARISONS(T, T2, name, a op b) \
-  __WT_ANYWHERE bool operator op(const T2 &a, const T2 &b) { return __hb##name##2(a, b); }
+  __WT_BOTH_SIDES bool operator op(const T2 &a, const T2 &b) { return __hb##name##2(a, b); }
 
 #define __WT_NARROW_BITS(name, To, From) \
-  __WT_ANYWHERE To name(From x) { return __builtin_bit_cast(To, x); }
+  __WT_BOTH_SIDES To name(From x) { return __builtin_bit_cast(To, x); }
 
 // What host code may call too.
-#define __WT_NARROW_ANYWHERE(T, T2, name)                                                                 \
-  __WT_ANYWHERE T __float2##name(float x) { return (T)x; }                                                \
-  __WT_ANYWHERE T __double2##name(double x) { return (T)x; }                                              \
-  __WT_ANYWHERE float __##name##2float(T x) { return (float)x; }                                          \
-  __WT_ANYWHERE T2 make_##name##2(T low, T high) { return {low, high}; }                                  \
-  __WT_ANYWHERE T2 __halves2##name##2(T low, T high) { return {low, high}; }                              \
-  __WT_ANYWHERE T2 __##name##2##name##2(T x) { return {x, x}; }                                           \
-  __WT_ANYWHERE T2 __float2##name##2_rn(float x) { return {x, x}; }                                       \
-  __WT_ANYWHERE T2 __floats2##name##2_rn(float low, float high) { return {low, high}; }                   \
-  __WT_ANYWHERE T2 __float22##name##2_rn(float2 v) { return {v.x, v.y}; }                                 \
-  __WT_ANYWHERE float2 __##name##22float2(T2 v) { return {v.x, v.y}; }                                    \
-  __WT_ANYWHERE T __low2##name(T2 v) { return v.x; }                                                      \
-  __WT_ANYWHERE T __high2##name(T2 v) { return v.y; }                                                     \
-  __WT_ANYWHERE T2 __low2##name##2(T2 v) { return {v.x, v.x}; }                                           \
-  __WT_ANYWHERE T2 __high2##name##2(T2 v) { return {v.y, v.y}; }                                          \
-  __WT_ANYWHERE T2 __lows2##name##2(T2 a, T2 b) { return {a.x, b.x}; }                                    \
-  __WT_ANYWHERE T2 __highs2##name##2(T2 a, T2 b) { return {a.y, b.y}; }                                   \
-  __WT_ANYWHERE float __low2float(T2 v) { return v.x; }                                                   \
-  __WT_ANYWHERE float __high2float(T2 v) { return v.y; }                                                  \
-  __WT_ANYWHERE T2 __lowhigh2highlow(T2 v) { return {v.y, v.x}; }                                         \
-  __WT_NARROW_BITS(__##name##_as_short, short, T) __WT_NARROW_BITS(__##name##_as_ushort, ushort, T)       \
-  __WT_NARROW_BITS(__short_as_##name, T, short) __WT_NARROW_BITS(__ushort_as_##name, T, ushort)           \
-                                                                                                          \
-  __WT_NARROW_OPERATOR(T, T2, add, +) __WT_NARROW_OPERATOR(T, T2, sub, -)                                 \
-  __WT_NARROW_OPERATOR(T, T2, mul, *) __WT_NARROW_OPERATOR(T, T2, div, /)                                 \
-  __WT_NARROW_COMPARISONS(T, T2, eq, a == b) __WT_NARROW_COMPARISONS(T, T2, ne, a < b || a > b)           \
-  __WT_NARROW_ORDER(T, T2, lt, <) __WT_NARROW_ORDER(T, T2, le, <=)                                        \
-  __WT_NARROW_ORDER(T, T2, gt, >) __WT_NARROW_ORDER(T, T2, ge, >=)                                        \
-  __WT_ANYWHERE T2 __h2div(T2 a, T2 b) { return a / b; }                                                  \
-  __WT_ANYWHERE bool __hisnan(T a) { return a != a; }                                                     \
-  __WT_ANYWHERE bool __hisinf(T a) { return __builtin_isinf((float)a); }                                  \
-  __WT_ANYWHERE T2 __hisnan2(T2 a) { return {__hisnan(a.x), __hisnan(a.y)}; }                             \
-  __WT_ANYWHERE T2 __hisinf2(T2 a) { return {__hisinf(a.x), __hisinf(a.y)}; }                             \
-  __WT_ANYWHERE T __hneg(T a) { return -a; }                                                              \
-  __WT_ANYWHERE T2 __hneg2(T2 a) { return -a; }
+#define __WT_NARROW_ANYWHERE(T, T2, name)                                                           \
+  __WT_BOTH_SIDES T __float2##name(float x) { return (T)x; }                                        \
+  __WT_BOTH_SIDES T __double2##name(double x) { return (T)x; }                                      \
+  __WT_BOTH_SIDES float __##name##2float(T x) { return (float)x; }                                  \
+  __WT_BOTH_SIDES T2 make_##name##2(T low, T high) { return {low, high}; }                          \
+  __WT_BOTH_SIDES T2 __halves2##name##2(T low, T high) { return {low, high}; }                      \
+  __WT_BOTH_SIDES T2 __##name##2##name##2(T x) { return {x, x}; }                                   \
+  __WT_BOTH_SIDES T2 __float2##name##2_rn(float x) { return {x, x}; }                               \
+  __WT_BOTH_SIDES T2 __floats2##name##2_rn(float low, float high) { return {low, high}; }           \
+  __WT_BOTH_SIDES T2 __float22##name##2_rn(float2 v) { return {v.x, v.y}; }                         \
+  __WT_BOTH_SIDES float2 __##name##22float2(T2 v) { return {v.x, v.y}; }                            \
+  __WT_BOTH_SIDES T __low2##name(T2 v) { return v.x; }                                              \
+  __WT_BOTH_SIDES T __high2##name(T2 v) { return v.y; }                                             \
+  __WT_BOTH_SIDES T2 __low2##name##2(T2 v) { return {v.x, v.x}; }                                   \
+  __WT_BOTH_SIDES T2 __high2##name##2(T2 v) { return {v.y, v.y}; }                                  \
+  __WT_BOTH_SIDES T2 __lows2##name##2(T2 a, T2 b) { return {a.x, b.x}; }                            \
+  __WT_BOTH_SIDES T2 __highs2##name##2(T2 a, T2 b) { return {a.y, b.y}; }                           \
+  __WT_BOTH_SIDES float __low2float(T2 v) { return v.x; }                                           \
+  __WT_BOTH_SIDES float __high2float(T2 v) { return v.y; }                                          \
+  __WT_BOTH_SIDES T2 __lowhigh2highlow(T2 v) { return {v.y, v.x}; }                                 \
+  __WT_NARROW_BITS(__##name##_as_short, short, T) __WT_NARROW_BITS(__##name##_as_ushort, ushort, T) \
+  __WT_NARROW_BITS(__short_as_##name, T, short) __WT_NARROW_BITS(__ushort_as_##name, T, ushort)     \
+                                                                                                    \
+  __WT_NARROW_OPERATOR(T, T2, add, +) __WT_NARROW_OPERATOR(T, T2, sub, -)                           \
+  __WT_NARROW_OPERATOR(T, T2, mul, *) __WT_NARROW_OPERATOR(T, T2, div, /)                           \
+  __WT_NARROW_COMPARISONS(T, T2, eq, a == b) __WT_NARROW_COMPARISONS(T, T2, ne, a < b || a > b)     \
+  __WT_NARROW_ORDER(T, T2, lt, <) __WT_NARROW_ORDER(T, T2, le, <=)                                  \
+  __WT_NARROW_ORDER(T, T2, gt, >) __WT_NARROW_ORDER(T, T2, ge, >=)                                  \
+  __WT_BOTH_SIDES T2 __h2div(T2 a, T2 b) { return a / b; }                                          \
+  __WT_BOTH_SIDES bool __hisnan(T a) { return a != a; }                                             \
+  __WT_BOTH_SIDES bool __hisinf(T a) { return __builtin_isinf((float)a); }                          \
+  __WT_BOTH_SIDES T2 __hisnan2(T2 a) { return {__hisnan(a.x), __hisnan(a.y)}; }                     \
+  __WT_BOTH_SIDES T2 __hisinf2(T2 a) { return {__hisinf(a.x), __hisinf(a.y)}; }                     \
+  __WT_BOTH_SIDES T __hneg(T a) { return -a; }                                                      \
+  __WT_BOTH_SIDES T2 __hneg2(T2 a) { return -a; }
 
 #ifndef __HIP__
 #define __WT_NARROW_FLOAT(T, T2, name) \
-  __WT_NARROW_ANYWHERE(T, T2, name) __WT_ANYWHERE T __float2##name##_rn(float x) { return (T)x; }
+  __WT_NARROW_ANYWHERE(T, T2, name) __WT_BOTH_SIDES T __float2##name##_rn(float x) { return (T)x; }
 #else
 
-#define __WT_NARROW_MATH(T, T2, name)                         \
-  __WT_INLINE T h##name(T a) { return (T)name##f((float)a); } \
-  __WT_INLINE T2 h2##name(T2 a) { return {h##name(a.x), h##name(a.y)}; }
+#define __WT_NARROW_MATH(T, T2, name)                           \
+  __WT_GPU_SIDE T h##name(T a) { return (T)name##f((float)a); } \
+  __WT_GPU_SIDE T2 h2##name(T2 a) { return {h##name(a.x), h##name(a.y)}; }
 
 // `result` is an expression in a and b.
-#define __WT_NARROW_BINARY(T, T2, name, suffix, result)                          \
-  __WT_ANYWHERE T __h##name##suffix(T a, T b) { __WT_AS_WRITTEN return result; } \
-  __WT_ANYWHERE T2 __h##name##2##suffix(T2 a, T2 b) {                            \
-    return {__h##name##suffix(a.x, b.x), __h##name##suffix(a.y, b.y)};           \
+#define __WT_NARROW_BINARY(T, T2, name, suffix, result)                            \
+  __WT_BOTH_SIDES T __h##name##suffix(T a, T b) { __WT_AS_WRITTEN return result; } \
+  __WT_BOTH_SIDES T2 __h##name##2##suffix(T2 a, T2 b) {                            \
+    return {__h##name##suffix(a.x, b.x), __h##name##suffix(a.y, b.y)};             \
   }
 // _rn is never fused with a neighbour, and _sat is kept between 0 and 1.
 #define __WT_NARROW_VARIANTS(T, T2, name, op)  \
@@ -79,7 +82,7 @@
   __WT_NARROW_BINARY(T, T2, name, _sat, __hmin(__hmax(T(a op b), T(0)), T(1)))
 
 #define __WT_NARROW_ATOMIC(T2, name) \
-  __WT_INLINE T2 name(T2 *address, T2 v) { return {name(&address->x, v.x), name(&address->y, v.y)}; }
+  __WT_GPU_SIDE T2 name(T2 *address, T2 v) { return {name(&address->x, v.x), name(&address->y, v.y)}; }
 
 #define __WT_NARROW_FLOAT(T, T2, name)                                                                        \
   __WT_NARROW_ANYWHERE(T, T2, name)                                                                           \
@@ -93,14 +96,14 @@
   __WT_NARROW_BINARY(T, T2, min, _nan, a != a ? a : b != b ? b : __hmin(a, b))                                \
   __WT_NARROW_BINARY(T, T2, max, _nan, a != a ? a : b != b ? b : __hmax(a, b))                                \
   __WT_NARROW_VARIANTS(T, T2, add, +) __WT_NARROW_VARIANTS(T, T2, sub, -) __WT_NARROW_VARIANTS(T, T2, mul, *) \
-  __WT_ANYWHERE T __habs(T a) { return __builtin_elementwise_abs(a); }                                        \
-  __WT_ANYWHERE T2 __habs2(T2 a) { return {__habs(a.x), __habs(a.y)}; }                                       \
-  __WT_INLINE T __hfma(T a, T b, T c) { return __builtin_elementwise_fma(a, b, c); }                          \
-  __WT_INLINE T2 __hfma2(T2 a, T2 b, T2 c) { return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)}; }         \
-  __WT_INLINE T __hfma_sat(T a, T b, T c) { return __hadd_sat(__hfma(a, b, c), T(0)); }                       \
-  __WT_INLINE T2 __hfma2_sat(T2 a, T2 b, T2 c) { return __hadd2_sat(__hfma2(a, b, c), T2(T(0))); }            \
-  __WT_INLINE T hrcp(T a) { return (T)1 / a; }                                                                \
-  __WT_INLINE T2 h2rcp(T2 a) { return {hrcp(a.x), hrcp(a.y)}; }                                               \
+  __WT_BOTH_SIDES T __habs(T a) { return __builtin_elementwise_abs(a); }                                      \
+  __WT_BOTH_SIDES T2 __habs2(T2 a) { return {__habs(a.x), __habs(a.y)}; }                                     \
+  __WT_GPU_SIDE T __hfma(T a, T b, T c) { return __builtin_elementwise_fma(a, b, c); }                        \
+  __WT_GPU_SIDE T2 __hfma2(T2 a, T2 b, T2 c) { return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)}; }       \
+  __WT_GPU_SIDE T __hfma_sat(T a, T b, T c) { return __hadd_sat(__hfma(a, b, c), T(0)); }                     \
+  __WT_GPU_SIDE T2 __hfma2_sat(T2 a, T2 b, T2 c) { return __hadd2_sat(__hfma2(a, b, c), T2(T(0))); }          \
+  __WT_GPU_SIDE T hrcp(T a) { return (T)1 / a; }                                                              \
+  __WT_GPU_SIDE T2 h2rcp(T2 a) { return {hrcp(a.x), hrcp(a.y)}; }                                             \
   __WT_NARROW_ATOMIC(T2, atomicAdd) __WT_NARROW_ATOMIC(T2, unsafeAtomicAdd)                                   \
                                                                                                               \
   __WT_NARROW_MATH(T, T2, sqrt) __WT_NARROW_MATH(T, T2, rsqrt) __WT_NARROW_MATH(T, T2, exp)                   \

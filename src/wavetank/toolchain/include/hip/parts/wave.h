@@ -16,7 +16,7 @@ __WT_INLINE uint64_t __lanemask_eq() { return 1ull << __lane_id(); }
 __WT_INLINE uint64_t __lanemask_lt() { return __lanemask_eq() - 1; }
 __WT_INLINE uint64_t __lanemask_gt() { return ~1ull << __lane_id() & ~0ull >> (64 - warpSize); }
 
-__WT_INLINE void __syncwarp(unsigned long long = ~0ull) {
+__WT_YIELDS __WT_INLINE void __syncwarp(unsigned long long = ~0ull) {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
   __builtin_amdgcn_wave_barrier();
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
@@ -26,7 +26,8 @@ __WT_INLINE unsigned long long __ballot(int predicate) { return __builtin_amdgcn
 __WT_INLINE unsigned long long __ballot64(int predicate) { return __ballot(predicate); }
 __WT_INLINE unsigned long long __activemask() { return __ballot(1); }
 __WT_INLINE int __any(int predicate) { return __ballot(predicate) != 0; }
-__WT_INLINE int __all(int predicate) { return __ballot(!predicate) == 0; }
+__WT_INLINE int __wt_all(int predicate) { return __ballot(!predicate) == 0; }
+#define __all(...) __wt_all(__VA_ARGS__) // after `using namespace std`, a function would clash with a class of libc++'s
 __WT_INLINE unsigned long long __ballot_sync(unsigned long long mask, int predicate) {
   return __ballot(predicate) & mask;
 }
