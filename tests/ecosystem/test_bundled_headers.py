@@ -6,19 +6,24 @@ from hip.test_features import FEATURES, assert_passes_the_checks
 from tools.rocm_packages import EXPERIMENTAL
 from wavetank.target.catalog import MAIN_TARGETS
 
-PROGRAMS = sorted(path.stem for path in FEATURES.glob("*.hip"))
-BUILDS = [*((each,) for each in MAIN_TARGETS), ("gfx1100", "--flags=-mwavefrontsize64"), ("gfx90a", "--flags=-O0")]
+pytestmark = pytest.mark.parametrize("name", sorted(path.stem for path in FEATURES.glob("*.hip")))
+BUILDS = [*((each,) for each in MAIN_TARGETS), ("gfx90a", "--flags=-O0"), ("gfx1201", "--flags=-stdlib=libstdc++")]
 
 
 @pytest.mark.parametrize("build", BUILDS, ids=" ".join)
-@pytest.mark.parametrize("name", PROGRAMS)
 def test_program_passes_the_checks(name, build):
     assert_passes_the_checks(name, *build)
 
 
+def test_program_passes_in_wave64(name):
+    """clang's code lacks a wait where the two halves of one 64-bit operand were written under different masks."""
+    known = "hazard: .* on either side of a change to exec"
+    assert_passes_the_checks(name, "gfx1100", "--flags=-mwavefrontsize64", known=known)
+
+
 @pytest.mark.parametrize("target", ["gfx942", "gfx1201"])
-@pytest.mark.parametrize("name", PROGRAMS)
 def test_program_passes_with_amds_headers_too(name, target):
-    """So what it expects is what ROCm does."""
+    """So what it expects is what ROCm does. AMD's allocator hands its slabs from wave to wave with no acquire."""
     EXPERIMENTAL.install("hipcc")
-    assert_passes_the_checks(name, target, "--rocm", str(EXPERIMENTAL.root))
+    options = ["--rocm", str(EXPERIMENTAL.root), "--flags=-stdlib=libstdc++"]
+    assert_passes_the_checks(name, target, *options, known="stale-read: .* of the device heap")

@@ -26,7 +26,7 @@ __global__ void waves() {
   DEVICE_EXPECT(__all(lane < 64));
   if (lane % 2 == 0) {
     int is_same;
-    DEVICE_EXPECT(__reduce_or_sync(evens, lane) == __popcll(all) - 2);
+    DEVICE_EXPECT(__reduce_max_sync(evens, lane) == __popcll(all) - 2);
     DEVICE_EXPECT(__match_all_sync(evens, lane % 2, &is_same) == evens && is_same);
   }
 }
@@ -64,13 +64,13 @@ __global__ void numbers(int one, float *largest) {
 }
 
 int main() {
-  float *largest;
-  HIP(hipMallocManaged(&largest, sizeof *largest));
-  *largest = 1;
+  float *largest, got;
+  HIP(hipMalloc(&largest, sizeof got));
+  HIP(hipMemset(largest, 0, sizeof got));
   waves<<<1, 128>>>();
   numbers<<<1, 1>>>(1, largest);
-  HIP(hipDeviceSynchronize());
-  EXPECT(*largest == 2.5f && __half2float(__hmul(__float2half(3), __float2half(0.5f))) == 1.5f);
+  HIP(hipMemcpy(&got, largest, sizeof got, hipMemcpyDeviceToHost));
+  EXPECT(got == 2.5f && __half2float(__hmul(__float2half(3), __float2half(0.5f))) == 1.5f);
   HIP(hipFree(largest));
   return finish();
 }
