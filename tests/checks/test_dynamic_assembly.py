@@ -42,6 +42,16 @@ CASES = {
         ds_write_b32 v0, v1 | s_waitcnt lgkmcnt(0) | global_store_dword v0, v2, s[6:7]""",
         "s_waitcnt lgkmcnt(0)",
     ),
+    "waves meet at a counter, in a loop that sleeps and does more than poll": Case(
+        "gfx942",
+        "lds-race",
+        "ds_",
+        """v_mov_b32 v1, 1024 | v_mov_b32 v2, 0 | ds_write_b32 v1, v2 | s_waitcnt lgkmcnt(0) | s_barrier
+        v_mov_b32 v2, 1 | ds_add_u32 v1, v2 | 1: | s_sleep 1 | ds_read_b32 v3, v1
+        global_load_dword v4, v0, s[4:5] | global_load_dword v5, v0, s[4:5] | s_waitcnt vmcnt(0) lgkmcnt(0)
+        v_cmp_gt_u32 vcc, 128, v3 | @fix | global_store_dword v0, v3, s[6:7]""",
+        "s_cbranch_vccnz 1b",
+    ),
     "an atomic is in flight on what every wave has zeroed": Case(
         "gfx942",
         "lds-race",

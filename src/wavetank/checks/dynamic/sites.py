@@ -4,7 +4,7 @@ import numpy as np
 
 from wavetank.asm.waitcnt.counters import awaited_registers, operation
 from wavetank.checks.dynamic.lds_sites import LdsFacts
-from wavetank.checks.dynamic.race.spin_loops import polling_loop
+from wavetank.checks.dynamic.race.spin_loops import polling_loop, polls_after_sleep
 from wavetank.engine.events.format import ObservedLaunch
 from wavetank.isa import Instruction
 from wavetank.isa.cache_policy import cache_policy, is_narrow, levels_passed
@@ -97,6 +97,7 @@ class Sites(SiteTable[SiteFacts]):
         if memory.is_async or memory.is_copy:
             return traits | COPIES | (DETACHED if memory.is_async else 0)
         polls = bool(polling_loop(instruction, self._fetch, self._target, self._wave_size))
+        polls = polls or (in_lds and polls_after_sleep(instruction, self._fetch, self._target, self._wave_size))
         if memory.is_atomic:
             traits |= ATOMIC | (ACQUIRES if instruction.destinations else 0)
             traits |= COMPARES_AND_SWAPS if memory.is_compare_swap else 0

@@ -12,7 +12,8 @@ from wavetank.isa.register_sets import EXEC_MASK, operand_mask
 from wavetank.target import Target
 
 Fetch = Callable[[int], Instruction | None]
-_LONGEST_LOOP = 32
+_LONGEST_LOOP, _LONGEST_SLEEPING_LOOP = 32, 96
+_SLEEP_BYTES = 4
 _WIDEST_FLAG = 2  # dwords
 _MOST_FLAGS = 2
 
@@ -36,6 +37,29 @@ def polling_loop(load: Instruction, fetch: Fetch, target: Target, wave_size: int
     return []
 
 
+def polls_after_sleep(load: Instruction, fetch: Fetch, target: Target, wave_size: int) -> bool:
+    """Whether a loop starts with s_sleep and this load, or a copy just after it.
+
+    Such a loop waits, whatever else it does. A barrier for some of a workgroup's waves may watch for an abort too.
+    """
+    result = load.operand("dst")
+    if result is None or result.dwords > _WIDEST_FLAG:
+        return False
+    before = fetch(load.address - _SLEEP_BYTES)
+    ahead = takewhile(lambda each: not _ends_search(each), _code_from(load.address, fetch))
+    sleep = next((each for each in (before, *ahead) if each and each.mnemonic == "s_sleep"), None)
+    poll, decoded = fetch(sleep.end) if sleep else None, fetch(load.address)
+    if not (sleep and poll and decoded and _is_like(decoded, poll)):
+        return False
+    address = reduce(or_, map(operand_mask, poll.sources), 0)
+    for instruction in _code_from(poll.address, fetch, _LONGEST_SLEEPING_LOOP):
+        if branch_target(instruction) == sleep.address:
+            return True
+        if effects(instruction, target, wave_size).writes & address:
+            break
+    return False
+
+
 def straight_code_from(address: int, fetch: Fetch) -> list[Instruction]:
     """The next few instructions, if no branch is taken."""
     return list(
@@ -43,8 +67,8 @@ def straight_code_from(address: int, fetch: Fetch) -> list[Instruction]:
     )
 
 
-def _code_from(address: int, fetch: Fetch) -> Iterator[Instruction]:
-    for _ in range(_LONGEST_LOOP):
+def _code_from(address: int, fetch: Fetch, most: int = _LONGEST_LOOP) -> Iterator[Instruction]:
+    for _ in range(most):
         instruction = fetch(address)
         if instruction is None:
             return
