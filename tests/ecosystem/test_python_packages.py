@@ -5,6 +5,8 @@ import os
 import sys
 from pathlib import Path
 
+import pytest
+
 from tools.pypi_packages import installed
 from tools.rocm_packages import EXPERIMENTAL
 
@@ -13,12 +15,14 @@ MATHS = ("libhipblas3", "libhipblaslt1", "libhipfft0", "libhiprand1", "libhipsol
 JAX = [f"{name}==0.10.2" for name in ("jax", "jaxlib", "jax-rocm7-plugin", "jax-rocm7-pjrt")]
 
 
-def run(target, package, program, *options):
+def run(target, package, program, *options, arguments=()):
     """Returns the report, and the lines that the program printed."""
     paths = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(package)]))
     variables = {"PYTHONPATH": paths, "ROCM_PATH": str(EXPERIMENTAL.root / "usr")}
     script, options = Path(__file__).parent / "programs" / program, ["--json", *options]
-    done = EXPERIMENTAL.emulate(target, sys.executable, script, options=options, variables=variables, timeout=3000)
+    done = EXPERIMENTAL.emulate(
+        target, sys.executable, script, *arguments, options=options, variables=variables, timeout=3000
+    )
     print(done.stderr[-8000:])
     report = json.loads(done.stdout)
     assert (report["status"], report["errors"], report["findings"]) == (0, [], [])
@@ -26,13 +30,15 @@ def run(target, package, program, *options):
     return report, done.stderr.splitlines()
 
 
-def test_jax_with_its_default_flags(tmp_path):
+# Training is slow under the checks, since XLA tries many kernels for each of its products.
+@pytest.mark.parametrize(("parts", "options"), [("matmul convolution pallas", ["--check"]), ("training", [])])
+def test_jax_with_its_default_flags(parts, options, tmp_path):
     EXPERIMENTAL.install(*HIPRTC, *MATHS, "libmiopen1", "librccl1")
-    record = tmp_path / "dispatches"
-    _, lines = run("gfx1100", installed("jax", *JAX, dependencies=True), "jax_training.py", "--throughput", record)
-    assert {"wavetank gfx1100", "matmul", "convolution", "pallas", "training"} <= set(lines)
+    record, package = tmp_path / "dispatches", installed("jax", *JAX, dependencies=True)
+    _, lines = run("gfx1100", package, "jax_training.py", "--throughput", record, *options, arguments=parts.split())
+    assert {"wavetank gfx1100", *parts.split()} <= set(lines)
     kernels = [json.loads(line)["kernel"] for line in record.read_text().splitlines()]
-    assert any("exp_plus_double" in name for name in kernels) and len(kernels) > 50
+    assert len(kernels) >= 10 and any("exp_plus_double" in name for name in kernels) == ("pallas" in parts)
 
 
 def test_cupy_compiles_its_kernels_as_it_runs(tmp_path, monkeypatch):
@@ -48,6 +54,20 @@ def test_hip_python():
         "gfx1201", installed("hip-python", "hip-python==7.2.2.562.43"), "hip_python_saxpy.py", "--check"
     )
     assert "wavetank gfx1201" in lines and report["checked_launches"] == 1
+
+
+def test_hip_6_passes_hiprtc_on_to_amds():
+    EXPERIMENTAL.install(*HIPRTC)
+    script = """if True:
+        import ctypes as c
+        hip, program, size = c.CDLL("libamdhip64.so.6"), c.c_void_p(), c.c_size_t()
+        assert not hip.hiprtcCreateProgram(c.byref(program), b"__global__ void empty() {}", b"empty", 0, None, None)
+        assert not (hip.hiprtcCompileProgram(program, 0, None) or hip.hiprtcGetCodeSize(program, c.byref(size)))
+        assert not hip.hiprtcGetCode(program, code := c.create_string_buffer(size.value))
+        print(b"amdgcn-amd-amdhsa--gfx1151" in code.raw)"""
+    variables = {"ROCM_PATH": str(EXPERIMENTAL.root / "usr")}
+    done = EXPERIMENTAL.emulate("gfx1151", sys.executable, "-c", script, variables=variables)
+    assert (done.stdout, done.stderr) == ("True\n", "")
 
 
 def test_amd_smi():

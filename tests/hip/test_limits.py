@@ -5,11 +5,13 @@ import os
 import resource
 import subprocess
 from functools import partial
+from pathlib import Path
 
 import pytest
 from hip.building import command_for, play
 
 from wavetank.hip import build_program
+from wavetank.hip.shared_files import all_ones
 from wavetank.hip.shim import build
 from wavetank.support import disk_cache
 
@@ -121,3 +123,13 @@ def test_old_libraries_leave_the_cache(builds):
     with build.library_folder() as folder:
         kept = {path.name.partition("-")[2] for path in folder.parent.iterdir() if path != folder}
     assert kept == set(map(str, range(31)))
+
+
+def test_the_shadow_of_a_large_allocation_takes_little_memory():
+    def resident():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+
+    before, shadow = resident(), all_ones((2 << 30) + 5)
+    shadow[7] = 0
+    assert resident() - before < 100 << 20
+    assert shadow[7 :: 1 << 24].tolist() == [0] + [255] * 127 and shadow[-1] == 255

@@ -19,7 +19,7 @@ import numpy as np
 
 from wavetank.hip.peers import Peers
 from wavetank.hip.protocol import DEVICE_SPAN
-from wavetank.hip.shared_files import File
+from wavetank.hip.shared_files import File, all_ones
 from wavetank.hip.status import HipError, Status
 from wavetank.runtime.device import Device
 from wavetank.runtime.memory import PAGE, Allocation, Bytes, whole_pages
@@ -185,7 +185,7 @@ class Heap:
         self.dormant.discard(block)
         # The program writes the other kinds directly, unseen.
         if self.is_checked and block.kind is MemoryType.DEVICE and not block.is_internal:
-            self.memory.shadows[block.address] = np.full(block.size, 0xFF, np.uint8)
+            self.memory.shadows[block.address] = all_ones(block.size)
         self.peers.add(block, block.device if block.kind is MemoryType.DEVICE else None, granted)
 
     def suspend(self, block: HeapBlock) -> None:

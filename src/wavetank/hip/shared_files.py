@@ -11,6 +11,7 @@ import numpy as np
 from wavetank.runtime.memory import Bytes
 
 _MAP_FIXED, _MAP_NORESERVE = 0x10, 0x4000
+_TILE = 16 << 20
 READABLE_AND_WRITABLE = mmap.PROT_READ | mmap.PROT_WRITE
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mmap.restype = ctypes.c_long
@@ -55,6 +56,10 @@ def map_over(pages: Bytes, place: Place | None) -> None:
     """With a part of a file, or else with zeros."""
     flags = mmap.MAP_SHARED if place else mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
     source = (place.file.descriptor, place.offset) if place else (-1, 0)
+    _map(pages, flags, *source)
+
+
+def _map(pages: Bytes, flags: int, *source: int) -> None:
     operands = (pages.ctypes.data, pages.size, READABLE_AND_WRITABLE, flags | _MAP_FIXED | _MAP_NORESERVE, *source)
     if _libc.mmap(*map(ctypes.c_long, operands)) == -1:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
@@ -63,3 +68,15 @@ def map_over(pages: Bytes, place: Place | None) -> None:
 def blank(size: int) -> Bytes:
     """Zeros to map files over. There may be far more of them than the host has memory."""
     return np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE), np.uint8)
+
+
+def all_ones(size: int) -> Bytes:
+    """Bytes of 0xFF that take memory only where they are written, since frameworks reserve most of a GPU at once."""
+    if size < 4 * _TILE:
+        return np.full(size, 0xFF, np.uint8)
+    length = max(_TILE, size >> 13 & -mmap.PAGESIZE)  # a process may have only 65,530 mappings
+    tile, result = File.new("wavetank-ones", length), blank(size)
+    tile.bytes_at(0, length).fill(0xFF)
+    for start in range(0, size, length):
+        _map(result[start : start + length], mmap.MAP_PRIVATE, tile.descriptor, 0)
+    return result

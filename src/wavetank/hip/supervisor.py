@@ -133,5 +133,6 @@ def _listen(arrivals: socket.socket, settings: ExecSettings) -> None:
         for descriptor in descriptors:
             os.close(descriptor)
     for each in runtimes:
-        os.kill(each, signal.SIGKILL)
-        _has_ended(settings, each, 0)
+        if not _has_ended(settings, each, os.WNOHANG):  # as when the host has run out of memory
+            os.kill(each, signal.SIGKILL)
+            _has_ended(settings, each, 0)

@@ -1,4 +1,6 @@
-"""JAX on its default device, against NumPy: a product, a convolution, a Pallas kernel and ten steps of training."""
+"""JAX on its default device, against NumPy. The arguments name the functions to run."""
+
+import sys
 
 import jax
 import jax.numpy as jnp
@@ -65,5 +67,5 @@ def training():
 
 
 print(jax.devices()[0].device_kind, flush=True)
-for part in (matmul, convolution, pallas, training):
-    part()
+for name in sys.argv[1:]:
+    globals()[name]()
