@@ -9,7 +9,7 @@ from wavetank.hip.streams import Stream
 from wavetank.hip.transfers import Box, copy_on, fill_on
 
 _DEFAULT = 4
-_DIRECTIONS = (0, 1, 2, 3, _DEFAULT, 1024)
+DIRECTIONS = (0, 1, 2, 3, _DEFAULT, 1024)
 _HOST_MEMORY, _ARRAY_MEMORY = 1, 10
 NO_ARRAYS = "copies to and from hipArrays are not supported"
 
@@ -18,7 +18,7 @@ Route = tuple[Box, Box, Extent]  # to, from and size
 
 def check_direction(direction: int) -> None:
     """The addresses themselves say where the memory is."""
-    require(direction in _DIRECTIONS, Status.InvalidMemcpyDirection)
+    require(direction in DIRECTIONS, Status.InvalidMemcpyDirection)
 
 
 @with_async("hipMemcpy")

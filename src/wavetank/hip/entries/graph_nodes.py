@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from wavetank.hip.entries.attributes import COOPERATIVE, NODE_ATTRIBUTES, put_attribute, read_attribute
-from wavetank.hip.entries.copies import check_direction, read_described_route, read_route, within_symbol
+from wavetank.hip.entries.copies import DIRECTIONS, check_direction, read_described_route, read_route, within_symbol
 from wavetank.hip.entries.executables import adopt, copy_in, mismatch
 from wavetank.hip.entries.graphs import dismantle, read_nodes
 from wavetank.hip.entries.modules import any_function
@@ -244,7 +244,7 @@ def change_executable_copy(
     symbol: Int,
 ) -> None:
     copy = copy_in(executable, node)
-    require(copy.work.type is NodeType.COPY and to != source)
+    require(copy.work.type is NodeType.COPY and to != source and direction in DIRECTIONS)
     _set_in_executable(runtime, copy, _linear_copy(runtime, to, source, size, offset, direction, symbol))
 
 
