@@ -20,7 +20,8 @@ def follow(text, folder):
         reader.follow(blocks_of(text))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+# tests/ecosystem follows the guide to llama.cpp, which needs Debian's packages.
+@pytest.mark.parametrize("page", [each for each in PAGES if each.stem != "llama-cpp"], ids=lambda page: page.stem)
 def test_a_page_does_what_it_shows(page, tmp_path):
     if "torch.cuda" in page.read_text() and not find_spec("torch"):
         pytest.skip("needs torch")
