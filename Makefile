@@ -23,7 +23,7 @@ test-corpus: dev
 test-rocm: dev
 	WAVETANK_ROCM=1 $(BIN)/python -m pytest -n auto tests/rocm $(PYTEST_FLAGS)
 
-# Other people's software under the default checks. It takes 7 GB more in the same folder.
+# Other people's software under the default checks. It takes about 28 GB more in the same folder.
 test-ecosystem: dev
 	$(INSTALL) torch==2.13.0
 	WAVETANK_ECOSYSTEM=1 $(BIN)/python -m pytest -n auto tests/ecosystem $(PYTEST_FLAGS)
