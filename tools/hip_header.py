@@ -13,14 +13,21 @@ from wavetank.toolchain.headers import HIP_ERRORS
 HEADER = HIP_ERRORS.with_name("host_calls.h")
 # The compiler's start-up code calls these, or they are the names that older headers gave a call.
 _NOT_FOR_PROGRAMS = re.compile(r"_Z|__hip(Register|Unregister)|hiprtc|.*R0000$|hip(GetDeviceProperties|ChooseDevice)$")
+_FOR_A_LAUNCH = re.compile(r"__hip|hip(LaunchKernel|GetError\w+|\w+LastError|(Device|Stream)Synchronize)$")
 
 _START = """\
 // HIP's host functions. tools/hip_header.py writes this file from the shim library's entry points.
 #pragma once
-#include <hip/parts/host_device.h>
 #include <hip/parts/host_flags.h>
+#include <hip/parts/host_handles.h>
+
+// HIP source is first tried with no more than a launch needs, since a kernel compiles faster so.
+#if defined(__WT_HOST_CODE) || !defined(__HIP__)
+#define __WT_ALL_CALLS
+#include <hip/parts/host_device.h>
 #include <hip/parts/host_graph.h>
 #include <hip/parts/host_launch.h>
+#endif
 
 #ifdef __cplusplus
 #define __WT_OR(value) = value
@@ -29,7 +36,9 @@ extern "C" {
 #define __WT_OR(value)
 #endif
 """
-_END = """
+_END = """\
+#endif
+
 #ifdef __cplusplus
 }
 #endif
@@ -57,7 +66,9 @@ def header():
     lines = [_START, "// With -fgpu-default-stream=per-thread, the null stream is the calling thread's own."]
     lines += ["#ifdef HIP_API_PER_THREAD_DEFAULT_STREAM"]
     lines += [*(f"#define {name} {name}_spt" for name in sorted(per_thread)), "#endif", ""]
-    lines += [_declaration(name, *known[name]) for name in sorted(plain)]
+    first = set(filter(_FOR_A_LAUNCH.match, plain))
+    lines += [_declaration(name, *known[name]) for name in sorted(first)]
+    lines += ["", "#ifdef __WT_ALL_CALLS", *(_declaration(name, *known[name]) for name in sorted(plain - first))]
     lines += [
         "",
         "// These return hipErrorNotSupported. A program that has them on a path which it does not take still builds.",

@@ -2,7 +2,7 @@
 #pragma once
 #include <hip/hip_runtime.h>
 
-#ifdef __cplusplus
+#if defined(__cplusplus) && defined(__WT_ALL_CALLS)
 template <class... Parameters, class... Values>
 inline __attribute__((always_inline)) __WT_NO_DEBUG void hipExtLaunchKernelGGL(
     void (*kernel)(Parameters...), dim3 grid, dim3 block, uint32_t lds, hipStream_t stream, hipEvent_t start,

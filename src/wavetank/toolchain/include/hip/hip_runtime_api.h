@@ -3,7 +3,7 @@
 #include <hip/hip_common.h>
 #include <hip/hip_version.h>
 #include <hip/parts/host_calls.h>
-#ifdef __cplusplus
+#if defined(__cplusplus) && defined(__WT_ALL_CALLS)
 #include <hip/parts/host_overloads.h>
 #endif
 

@@ -1,9 +1,15 @@
 // HIP's host functions. tools/hip_header.py writes this file from the shim library's entry points.
 #pragma once
-#include <hip/parts/host_device.h>
 #include <hip/parts/host_flags.h>
+#include <hip/parts/host_handles.h>
+
+// HIP source is first tried with no more than a launch needs, since a kernel compiles faster so.
+#if defined(__WT_HOST_CODE) || !defined(__HIP__)
+#define __WT_ALL_CALLS
+#include <hip/parts/host_device.h>
 #include <hip/parts/host_graph.h>
 #include <hip/parts/host_launch.h>
+#endif
 
 #ifdef __cplusplus
 #define __WT_OR(value) = value
@@ -51,6 +57,16 @@ extern "C" {
 
 hipError_t __hipPopCallConfiguration(dim3 *, dim3 *, size_t *, hipStream_t *);
 hipError_t __hipPushCallConfiguration(dim3, dim3, size_t __WT_OR(0), hipStream_t __WT_OR(0));
+hipError_t hipDeviceSynchronize(void);
+hipError_t hipExtGetLastError(void);
+const char *hipGetErrorName(hipError_t);
+const char *hipGetErrorString(hipError_t);
+hipError_t hipGetLastError(void);
+hipError_t hipLaunchKernel(const void *, dim3, dim3, void **, size_t __WT_OR(0), hipStream_t __WT_OR(0));
+hipError_t hipPeekAtLastError(void);
+hipError_t hipStreamSynchronize(hipStream_t);
+
+#ifdef __WT_ALL_CALLS
 hipError_t hipChooseDeviceR0600(int *, const hipDeviceProp_t *);
 hipError_t hipConfigureCall(dim3, dim3, size_t __WT_OR(0), hipStream_t __WT_OR(0));
 hipChannelFormatDesc hipCreateChannelDesc(int, int, int, int, hipChannelFormatKind);
@@ -95,7 +111,6 @@ hipError_t hipDeviceSetGraphMemAttribute(int, hipGraphMemAttributeType, void *);
 hipError_t hipDeviceSetLimit(hipLimit_t, size_t);
 hipError_t hipDeviceSetMemPool(int, hipMemPool_t);
 hipError_t hipDeviceSetSharedMemConfig(hipSharedMemConfig);
-hipError_t hipDeviceSynchronize(void);
 hipError_t hipDeviceTotalMem(size_t *, hipDevice_t);
 hipError_t hipDriverGetVersion(int *);
 hipError_t hipDrvGetErrorName(hipError_t, const char **);
@@ -122,7 +137,6 @@ hipError_t hipEventQuery(hipEvent_t);
 hipError_t hipEventRecord(hipEvent_t, hipStream_t __WT_OR(0));
 hipError_t hipEventRecordWithFlags(hipEvent_t, hipStream_t __WT_OR(0), unsigned __WT_OR(0));
 hipError_t hipEventSynchronize(hipEvent_t);
-hipError_t hipExtGetLastError(void);
 hipError_t hipExtGetLinkTypeAndHopCount(int, int, uint32_t *, uint32_t *);
 hipError_t hipExtLaunchKernel(const void *, dim3, dim3, void **, size_t, hipStream_t, hipEvent_t, hipEvent_t, int);
 hipError_t hipExtLaunchMultiKernelMultiDevice(hipLaunchParams *, int, unsigned);
@@ -144,10 +158,7 @@ hipError_t hipGetDeviceCount(int *);
 hipError_t hipGetDeviceFlags(unsigned *);
 hipError_t hipGetDevicePropertiesR0600(hipDeviceProp_t *, int);
 hipError_t hipGetDriverEntryPoint(const char *, void **, unsigned long long, hipDriverEntryPointQueryResult *);
-const char *hipGetErrorName(hipError_t);
-const char *hipGetErrorString(hipError_t);
 hipError_t hipGetFuncBySymbol(hipFunction_t *, const void *);
-hipError_t hipGetLastError(void);
 hipError_t hipGetProcAddress(const char *, void **, int, uint64_t, hipDriverProcAddressQueryResult *);
 int hipGetStreamDeviceId(hipStream_t);
 hipError_t hipGetSymbolAddress(void **, const void *);
@@ -263,7 +274,6 @@ hipError_t hipLaunchByPtr(const void *);
 hipError_t hipLaunchCooperativeKernel(const void *, dim3, dim3, void **, unsigned, hipStream_t);
 hipError_t hipLaunchCooperativeKernelMultiDevice(hipLaunchParams *, int, unsigned);
 hipError_t hipLaunchHostFunc(hipStream_t, hipHostFn_t, void *);
-hipError_t hipLaunchKernel(const void *, dim3, dim3, void **, size_t __WT_OR(0), hipStream_t __WT_OR(0));
 hipError_t hipLaunchKernelExC(const hipLaunchConfig_t *, const void *, void **);
 hipError_t hipLibraryEnumerateKernels(hipKernel_t *, unsigned, hipLibrary_t);
 hipError_t hipLibraryGetKernel(hipKernel_t *, hipLibrary_t, const char *);
@@ -384,7 +394,6 @@ hipError_t hipOccupancyAvailableDynamicSMemPerBlock(size_t *, const void *, int,
 hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int *, const void *, int, size_t);
 hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *, const void *, int, size_t, unsigned __WT_OR(0));
 hipError_t hipOccupancyMaxPotentialBlockSize(int *, int *, const void *, size_t, int);
-hipError_t hipPeekAtLastError(void);
 hipError_t hipPointerGetAttribute(void *, hipPointer_attribute, hipDeviceptr_t);
 hipError_t hipPointerGetAttributes(hipPointerAttribute_t *, const void *);
 hipError_t hipPointerSetAttribute(const void *, hipPointer_attribute, hipDeviceptr_t);
@@ -416,7 +425,6 @@ hipError_t hipStreamGetPriority(hipStream_t, int *);
 hipError_t hipStreamIsCapturing(hipStream_t, hipStreamCaptureStatus *);
 hipError_t hipStreamQuery(hipStream_t);
 hipError_t hipStreamSetAttribute(hipStream_t, hipLaunchAttributeID, const hipLaunchAttributeValue *);
-hipError_t hipStreamSynchronize(hipStream_t);
 hipError_t hipStreamUpdateCaptureDependencies(hipStream_t, hipGraphNode_t *, size_t, unsigned __WT_OR(0));
 hipError_t hipStreamWaitEvent(hipStream_t, hipEvent_t, unsigned __WT_OR(0));
 hipError_t hipStreamWaitValue32(hipStream_t, void *, uint32_t, unsigned, uint32_t __WT_OR(~0u));
@@ -443,6 +451,7 @@ hipError_t hipLinkDestroy(hipLinkState_t);
 hipError_t hipMemGetHandleForAddressRange(void *, hipDeviceptr_t, size_t, hipMemRangeHandleType, unsigned long long);
 hipError_t hipProfilerStart(void);
 hipError_t hipProfilerStop(void);
+#endif
 
 #ifdef __cplusplus
 }
