@@ -20,7 +20,7 @@ FAILURES = {
         "one row's sum cancels, and torch's own arithmetic on the kernel's bf16 inputs is 2.6% off too"
     ),
     "test_fused_add_rms_norm_lora_parity[gfx1201-shape1-False-dtype1]": (
-        "2 of 131,072 bf16 gradients are off by at most 0.03, which looks like rounding but has not been traced"
+        "in 2 of 131,072 gradients the test's bf16 reference is off; against f64 the kernel's are right to an ulp"
     ),
 }
 
