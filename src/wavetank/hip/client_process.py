@@ -73,7 +73,7 @@ class ProgramMemory:
 
     def environment(self, address: int) -> dict[str, str]:
         """From C's `environ`. Very long values are cut short."""
-        texts = []
+        texts: list[str] = []
         while pointer := int.from_bytes(self.peek(address + 8 * len(texts), 8), "little"):
             texts.append(os.fsdecode(self.peek(pointer, LONGEST_TEXT).partition(b"\0")[0]))
         return dict(each.partition("=")[::2] for each in texts)

@@ -12,7 +12,7 @@ from functools import partial
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
 from wavetank.binary import CodeObject, KernelInfo, plain_name
 from wavetank.checks.findings import Finding, Findings, identity
@@ -120,7 +120,9 @@ class ExecReporter:
             text += f"\nwrote {folder}"
         complain(text)
         if self._mailbox.takes_profiles:
-            self._mailbox.post("profiles", as_json(profile) | ({} if device is None else {"device": device}))
+            self._mailbox.post(
+                "profiles", cast(dict[str, object], as_json(profile)) | ({} if device is None else {"device": device})
+            )
 
     def _is_new(self, subject: Hashable) -> bool:
         is_new = subject not in self._seen

@@ -150,7 +150,7 @@ def operation(instruction: Instruction, target: Target, wave_size: int) -> Opera
     else:
         return None
     joined = tuple(queue_for(each, target) for each in traffic)
-    follows = joined if len(joined) == 1 and joined[0].writes_in_order else ()
+    follows: tuple[Queue, ...] = joined if len(joined) == 1 and joined[0].writes_in_order else ()
     # A flat access is out of order only if it goes to LDS, and its other queue stands for that.
     if follows and traffic == [Traffic.LOAD] and (flat := _queue_by_traffic(target).get(Traffic.FLAT_GLOBAL)):
         follows += (flat,)
