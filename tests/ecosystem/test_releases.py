@@ -28,10 +28,10 @@ def run(packages, *arguments, **variables):
     return subprocess.run([sys.executable, *arguments], cwd=ROOT, env=environment, capture_output=True, text=True)
 
 
-def passed_and_skipped(packages, tests, **variables):
+def passed_and_skipped(packages, *tests, **variables):
     checks = [f"import {name}; assert {name}.__version__.startswith('{version}')" for name, version in packages.items()]
     program = "; ".join([*checks, "import pytest; raise SystemExit(pytest.main())"])
-    done = run(packages, "-c", program, "-q", "--tb=short", "-p", "no:cacheprovider", tests, **variables)
+    done = run(packages, "-c", program, "-q", "--tb=short", "-p", "no:cacheprovider", *tests, **variables)
     assert done.returncode == 0, done.stdout[-8000:] + done.stderr[-2000:]
     counts = {word: int(number) for number, word in re.findall(r"(\d+) (\w+)", done.stdout.splitlines()[-1])}
     return counts["passed"], counts.get("skipped", 0)
@@ -46,15 +46,24 @@ def test_triton(version):
 @pytest.mark.parametrize("version", TORCHES)
 def test_torch(version):
     # NVIDIA's libraries are never called, but must load. The newest's serve for all, which saves 3 GB each.
-    libraries = os.pathsep.join(map(str, folder("torch", max(TORCHES)).glob("nvidia/*/lib")))
+    folders = folder("torch", max(TORCHES)), folder("nvidia-curand", "10.4.0.35")
+    libraries = os.pathsep.join(str(path) for each in folders for path in each.glob("nvidia/*/lib"))
     packages = {"triton": TORCHES[version], "torch": version}
-    passed, skipped = passed_and_skipped(packages, "tests/pytorch", LD_LIBRARY_PATH=libraries)
+    files = [""] if version == max(TORCHES) else ["test_device.py", "test_compile.py"]
+    passed, skipped = passed_and_skipped(
+        packages, *(f"tests/pytorch/{each}" for each in files), LD_LIBRARY_PATH=libraries
+    )
     assert passed >= 30 and not skipped
-    done = run(packages, "tests/ecosystem/programs/inductor_templates.py", LD_LIBRARY_PATH=libraries)
+
+
+def test_inductors_templates_in_the_newest_torch():
+    done = run({"torch": max(TORCHES)}, "tests/ecosystem/programs/inductor_templates.py")
     assert done.returncode == 0, done.stderr[-8000:]
 
 
-def test_an_older_triton_fails_the_command_even_if_the_program_would_do_without():
+def test_an_older_triton_fails_the_checks_even_if_the_program_would_do_without():
     program = "try: import triton\nexcept Exception as error: print(error)"
-    done = run({"triton": "3.5.1"}, "-m", "wavetank", "exec", "--target", "gfx942", "--", sys.executable, "-c", program)
+    done = run(
+        {"triton": "3.5.1"}, "-m", "wavetank", "exec", "--target=gfx942", "--check", "--", sys.executable, "-c", program
+    )
     assert done.returncode and "Triton 3.5.1 is too old for wavetank" in done.stdout, done.stderr

@@ -8,13 +8,17 @@ import sys
 import pytest
 import torch
 import wavetank as wt
+from contextlib import ExitStack
+from wavetank.target import target_named
+
+blocks = ExitStack()
 
 def show(version):
     torch.__version__ = version
     for name in [name for name in sys.modules if name.startswith("wavetank.pytorch")]:
         del sys.modules[name]
-    from wavetank.pytorch.gpu import show_gpu_from_now_on
-    show_gpu_from_now_on("gfx942")
+    from wavetank.pytorch.gpu import shown_gpu
+    return blocks.enter_context(shown_gpu(target_named("gfx942")))
 
 with pytest.raises(wt.UnsupportedError, match=r"torch 2.9.1.rocm6.4 is too old for wavetank.* 2.10 to"):
     show("2.9.1+rocm6.4")
@@ -26,6 +30,7 @@ show("3.1.0a0")
 assert (torch.ones(2, pin_memory=True).cuda() + 1).tolist() == [2, 2]
 with pytest.raises(RuntimeError, match="wavetank has been tested with torch .*, and this is 3.1.0a0"):
     torch.ones(2, device="cuda") + torch.ones(3, device="cuda")
+blocks.close()
 """
 
 
