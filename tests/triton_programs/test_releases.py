@@ -29,7 +29,7 @@ def named():
 
 with pytest.raises(wt.UnsupportedError, match="Triton 3.5.1 is too old for wavetank, which works with 3.6 to"):
     as_release("3.5.1")
-for owner, name in ((triton.backends.amd.driver, "ty_to_cpp"), (triton.runtime.Autotuner, "run")):
+for owner, name in ((triton.backends.amd.driver, "ty_to_cpp"), (triton.compiler.CompiledKernel, "__del__")):
     with pytest.MonkeyPatch.context() as patch, named():
         patch.delattr(owner, name)
         as_release("3.100.0").__enter__()
