@@ -33,7 +33,7 @@ def installed(tmp_path_factory):
     versions = {
         "hip_4.2": "hipGetDeviceCount; hiprtcVersion",
         "hip_6.0": "hipMisplaced",
-        "hip_31.4": "hipGetDevice; hipNovel",
+        "hip_31.4": "hipGetDevice; hipNovel; hipLaunchNovel",
     }
     (folder / "versions").write_text("".join(f"{name} {{ {names}; }};" for name, names in versions.items()))
     text = "".join(f"int {name}() {{ return 100; }}" for names in versions.values() for name in names.split(";"))
@@ -75,6 +75,19 @@ def test_our_library_wins_by_any_name_and_version(installed, tmp_path):
     assert not list(temporary.iterdir())
 
 
+def test_other_libraries_keep_their_names_and_a_newer_launch_is_no_pass(installed, tmp_path):
+    # AMD's builds of RCCL call this, which is not of librocprofiler-sdk, and print the result.
+    function = "const char *rocprofiler_register_error_string()"
+    compile_c(tmp_path, "libregister.so", f'{function} {{ return "fine"; }}', "-shared")
+    main = f"{function}; int puts(), hipLaunchNovel();"
+    main += "int main() { hipLaunchNovel(); puts(rocprofiler_register_error_string()); }"
+    compile_c(tmp_path, "main", main, tmp_path / "libregister.so", installed / "libamdhip64.so.7")
+    done = run(tmp_path, "./main > printed", "--check", "--json")
+    assert (tmp_path / "printed").read_text() == "fine\n"
+    errors = ["hipLaunchNovel is newer than wavetank, so its launch was not run or checked"]
+    assert (done.returncode, json.loads(done.stdout)["errors"]) == (1, errors)
+
+
 def test_hiprtc_is_passed_on_and_what_is_missing_is_named(installed, tmp_path):
     (rocm := tmp_path / "rocm").mkdir()
     compile_c(rocm, "libhiprtc.so.6", "int hiprtcVersion(int *a, int *b) { *a = 4, *b = 2; return 0; }", "-shared")
@@ -99,8 +112,12 @@ def test_a_library_may_need_much_static_tls(tmp_path):
     main = "int printf(const char *, ...), first();"
     main += 'int main(int n, char **v) { printf("%d %d [%s] %s", first(), n, v[1], v[2]); }'
     compile_c(tmp_path, "main", main, tmp_path / "libbig.so")
-    done = run(tmp_path, "./main '' last")
-    assert (done.stdout, done.stderr) == ("5 3 [] last", "")
+    # This one's is static only because the program names the variable.
+    compile_c(tmp_path, "libplain.so", "__thread char big[100000] = {7};", "-shared")
+    main = "extern __thread char big[]; int main() { return big[0]; }"
+    compile_c(tmp_path, "user", main, tmp_path / "libplain.so")
+    done = run(tmp_path, "./main '' last; ./user; echo , $?")
+    assert (done.stdout, done.stderr) == ("5 3 [] last, 7\n", "")
 
 
 # The MI300X has 304 CUs of four SIMDs, and the RX 7900 XTX has 96 of two.
@@ -137,7 +154,18 @@ def test_a_program_that_goes_to_the_driver_is_no_pass(tmp_path):
     static = "./static is linked statically and names /dev/kfd"
     dynamic = "dynamic went to /dev/kfd and never called HIP"
     assert errors(finish([*EXEC, "--target", "gfx90a", "--json", "--", "./static"], cwd=tmp_path)) == (1, [static])
-    assert errors(run(tmp_path, "./harmless; ./static; rm static; ./dynamic", "--json")) == (1, [static, dynamic])
+    text = """#include <unistd.h>
+        int main() {
+            if (!fork()) execlp("sh", "sh", "-c", "echo $0 $1 > lp", "a", "b", NULL);
+            if (!fork()) execle("/bin/sh", "sh", "-c", "echo $A > le", NULL, (char *[]){"A=c", NULL});
+            while (syscall(SYS_wait4, -1, 0, 0, 0) > 0) {}
+            execl("./listed", "listed", NULL);
+        }"""
+    compile_c(tmp_path, "launcher", f"#include <sys/syscall.h>\n{text}")
+    script = "./harmless; ./static; cp static listed; ./launcher; rm static; ./dynamic"
+    status, found = errors(run(tmp_path, script, "--json"))
+    assert (status, sorted(found)) == (1, [static.replace("./static", "./listed"), static, dynamic])
+    assert [(tmp_path / name).read_text() for name in ("lp", "le")] == ["a b\n", "c\n"]
     assert errors(run(tmp_path, f"cp dynamic look; ./look; ./dynamic drive; {hip}", "--json")) == (1, [dynamic])
 
 

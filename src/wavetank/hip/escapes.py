@@ -34,6 +34,12 @@ def bypasses(folder: Path) -> list[str]:
     return list(dict.fromkeys(static + dynamic))
 
 
+def refused_launches(folder: Path) -> list[str]:
+    """Errors under --check, whatever the program made of the refusal."""
+    names = dict.fromkeys(_notes(folder, Note.REFUSED).values())
+    return [f"{name} is newer than wavetank, so its launch was not run or checked" for name in names]
+
+
 def missing_libraries(folder: Path, *, has_failed: bool) -> list[str]:
     """A program that has asked for one with dlopen may well do without it."""
     files = (_notes(folder, Note.SOUGHT) if has_failed else {}) | _notes(folder, Note.NEEDED)

@@ -64,6 +64,7 @@ class Note(StrEnum):
     USED_HIP = "hip"  # a process
     OPENED = "opened"  # a process opened /dev/kfd
     DRIVEN = "driven"  # and made a request of it
+    REFUSED = "refused"  # a process asked for a launch by a function that we lack
     INSPECTED = "inspected"  # a static program
     STATIC = "static"  # that names /dev/kfd
     NEEDED = "needed"  # a library that something was linked with was not found

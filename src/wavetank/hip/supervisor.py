@@ -13,7 +13,7 @@ from pathlib import Path
 
 from wavetank.errors import InputError
 from wavetank.hip.environment import program_environment
-from wavetank.hip.escapes import bypasses, inspect_command, missing_libraries
+from wavetank.hip.escapes import bypasses, inspect_command, missing_libraries, refused_launches
 from wavetank.hip.protocol import HELLO, HELLO_DESCRIPTORS, SOCKET, received
 from wavetank.hip.settings import ExecSettings
 from wavetank.hip.topology import Machine
@@ -59,7 +59,7 @@ def run_program(
         _has_ended(settings, listener, 0)
         for message in missing_libraries(folder, has_failed=bool(program.returncode)):
             complain(message)
-        for message in bypasses(folder):
+        for message in bypasses(folder) + (refused_launches(folder) if settings.options.check else []):
             settings.report_error(message)
     return program.returncode
 

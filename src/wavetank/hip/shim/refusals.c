@@ -2,12 +2,18 @@
 #include "shim.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+
+#include "notes.h"
 
 // loader/audit.c binds to this each function that a program imports and we lack. It finds it as the ELF entry point.
 int refuse(const char *name, int status, int is_first) {
   if (status != hipErrorNotSupported) return status; // another library's, whose callers expect some to be refused
   if (is_first) dprintf(STDERR_FILENO, "wavetank: %s is not supported\n", name);
+  if (is_first && strstr(name, "Launch") && !strstr(name, "HostFunc"))
+    leave_note(getenv(FOLDER_VARIABLE), NOTE_REFUSED, getpid(), name);
   return finish(status);
 }
 

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <elf.h>
 #include <linux/stat.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -129,6 +130,22 @@ __attribute__((visibility("default"))) void wavetank_inspect(const char *folder,
 #define RUN_FIRST(name) RUN(name, a, NULL)
 #define SEARCH_FIRST(name) RUN(name, a, getenv("PATH"))
 RUNS_FIRST(RUN_FIRST) SEARCHES_FIRST(SEARCH_FIRST) RUN(posix_spawn, b, NULL) RUN(posix_spawnp, b, getenv("PATH"))
+
+// libc's own would go straight to the kernel. The word after the arguments is execle's environment.
+#define RUN_LIST(name, run, has_variables)                                                                         \
+  __attribute__((visibility("default"))) int name(const char *path, const char *first, ...) {                      \
+    va_list rest;                                                                                                  \
+    size_t count = 1;                                                                                              \
+    va_start(rest, first);                                                                                         \
+    for (const char *each = first; each; each = va_arg(rest, char *)) count++;                                     \
+    word variables = has_variables ? va_arg(rest, word) : 0, arguments[count];                                     \
+    va_end(rest);                                                                                                  \
+    va_start(rest, first);                                                                                         \
+    for (size_t each = 0; each < count; each++) arguments[each] = each ? va_arg(rest, word) : (word)first;         \
+    va_end(rest);                                                                                                  \
+    return our_##run((word)path, (word)arguments, variables, 0, 0, 0);                                             \
+  }
+RUN_LIST(execl, execv, 0) RUN_LIST(execlp, execvp, 0) RUN_LIST(execle, execve, 1)
 
 // AMD's rocminfo asks the driver, and scripts run it by its full path as often as by its name.
 __attribute__((constructor)) static void start(void) {

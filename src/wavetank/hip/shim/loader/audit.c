@@ -180,15 +180,16 @@ static const struct export {
 #define EACH_NEED(need, object) for (const Elf64_Verneed *need = table_of(object, DT_VERNEED); need; need = NEXT(need, vn_next))
 #define EACH_VERSION(version, need) for (const Elf64_Vernaux *version = NEXT(need, vn_aux); version; version = NEXT(version, vna_next))
 
-// Makes one import bind to the shim's function whatever version it asks for, or to a refusal if there is none.
-static void adapt_import(const struct link_map *object, size_t index) {
+// Makes one import bind to the shim's function whatever version it asks for, or to a refusal if there is none. `needs`
+// has a bit for each stand-in that the object was linked with, since other libraries use their prefixes too.
+static void adapt_import(const struct link_map *object, size_t index, unsigned needs) {
   const Elf64_Sym *symbol = (const Elf64_Sym *)table_of(object, DT_SYMTAB) + index;
   if (symbol->st_shndx != SHN_UNDEF) return;
   const Elf64_Half *versions = table_of(object, DT_VERSYM);
   const char *names = table_of(object, DT_STRTAB), *name = names + symbol->st_name, *wanted = "";
   const struct stand_in *library = NULL;
   for (size_t each = 0; each < COUNT(stand_ins); each++)
-    if (stand_ins[each].prefix && after(name, stand_ins[each].prefix)) library = &stand_ins[each];
+    if (needs >> each & 1 && stand_ins[each].prefix && after(name, stand_ins[each].prefix)) library = &stand_ins[each];
   EACH_NEED(need, object) EACH_VERSION(version, need) {
     if (version->vna_other == (versions[index] & 0x7fff))
       library = stand_in_for(names + need->vn_file), wanted = names + version->vna_name;
@@ -205,10 +206,10 @@ static void adapt_import(const struct link_map *object, size_t index) {
   }
 }
 
-static void adapt_imports(const struct link_map *object, long table, long size, size_t first) {
+static void adapt_imports(const struct link_map *object, long table, long size, size_t first, unsigned needs) {
   const Elf64_Rela *relocations = table_of(object, table);
   for (size_t each = first; each < value_of(object, size) / sizeof *relocations; each++)
-    if (ELF64_R_SYM(relocations[each].r_info)) adapt_import(object, ELF64_R_SYM(relocations[each].r_info));
+    if (ELF64_R_SYM(relocations[each].r_info)) adapt_import(object, ELF64_R_SYM(relocations[each].r_info), needs);
 }
 
 static Elf64_Word elf_hash(const char *name) {
@@ -239,23 +240,24 @@ static void adapt_versions(const struct link_map *object) {
 
 static void adapt(const struct link_map *object) {
   const char *names = table_of(object, DT_STRTAB);
-  int is_affected = 0;
+  unsigned needs = 0;
   for (const Elf64_Dyn *tag = object->dynamic; tag && tag->d_tag; tag++) {
-    if (tag->d_tag != DT_NEEDED || !stand_in_for(names + tag->d_un.d_val)) continue;
+    const struct stand_in *library = tag->d_tag == DT_NEEDED ? stand_in_for(names + tag->d_un.d_val) : NULL;
+    if (!library) continue;
     Elf64_Xword file = file_of(names + tag->d_un.d_val) - names; // a path would not become one of the shim's names
     if (file != tag->d_un.d_val) overwrite(&tag->d_un.d_val, &file, sizeof file);
-    is_affected = 1;
+    needs |= 1 << (library - stand_ins);
   }
-  if (!is_affected) return;
-  adapt_imports(object, DT_RELA, DT_RELASZ, value_of(object, DT_RELACOUNT));
-  adapt_imports(object, DT_JMPREL, DT_PLTRELSZ, 0);
+  if (!needs) return;
+  adapt_imports(object, DT_RELA, DT_RELASZ, value_of(object, DT_RELACOUNT), needs);
+  adapt_imports(object, DT_JMPREL, DT_PLTRELSZ, 0, needs);
   adapt_versions(object);
 }
 
 #include "static_tls.h"
 
 HOOK unsigned la_objopen(const struct link_map *object, long namespace, void *cookie) {
-  if (!has_started && object->previous) make_room_for_tls(object);
+  if (!has_started && !is_shim(object)) make_room_for_tls(object);
   if (!*hip_7) return 0;
   if (is_shim(object))
     refuse = (void *)(object->base + ((const Elf64_Ehdr *)object->base)->e_entry);

@@ -32,10 +32,21 @@ static void start_again(char *setting) {
   if (KERNEL(readlinkat, HERE, "/proc/self/exe", program, PATH - 1) > 0) KERNEL(execve, program, arguments, variables);
 }
 
+// A program that uses a library's thread-local variable makes that library's TLS static too.
+static int imports_tls(const struct link_map *program) {
+  const Elf64_Rela *relocations = table_of(program, DT_RELA);
+  const Elf64_Sym *symbols = table_of(program, DT_SYMTAB);
+  for (size_t each = value_of(program, DT_RELACOUNT); each < value_of(program, DT_RELASZ) / sizeof *relocations; each++)
+    if (ELF64_ST_TYPE(symbols[ELF64_R_SYM(relocations[each].r_info)].st_info) == STT_TLS) return 1;
+  return 0;
+}
+
 static void make_room_for_tls(const struct link_map *object) {
   static size_t needed;
+  static int may_all_be_static;
   static char first[PATH], setting[PATH], digits[24];
-  if (!(value_of(object, DT_FLAGS) & DF_STATIC_TLS) || !object->base) return;
+  if (!object->previous) may_all_be_static = imports_tls(object);
+  if (!object->previous || !object->base || !(may_all_be_static || value_of(object, DT_FLAGS) & DF_STATIC_TLS)) return;
   const Elf64_Ehdr *header = (const Elf64_Ehdr *)object->base;
   const Elf64_Phdr *segments = (const Elf64_Phdr *)(object->base + header->e_phoff);
   for (int each = 0; each < header->e_phnum; each++)
