@@ -166,6 +166,8 @@ OTHERS = {
         (f"{BY_VCC} | v_cmp_eq_u32 vcc, s8, v1", BY_VCC): ["s_waitcnt_depctr depctr_va_vcc(0)"],
         (ACROSS_EXEC, "v_add_f32 v2, v0, v1"): RESULT_WAIT,
         (ACROSS_EXEC, "v_add_f32 v2, v0, v3"): [],
+        (ACROSS_EXEC, "v_lshlrev_b64 v[2:3], 2, v[0:1]"): [],  # as clang leaves it
+        (ACROSS_EXEC, "v_lshlrev_b64 v[2:3], v0, v[1:2]"): RESULT_WAIT,
         (f"{ACROSS_EXEC} | .rept 4 | v_nop | .endr", "v_add_f32 v2, v0, v1"): RESULT_WAIT,
         (f"{ACROSS_EXEC} | .rept 5 | v_nop | .endr", "v_add_f32 v2, v0, v1"): [],
     },

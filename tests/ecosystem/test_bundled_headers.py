@@ -16,14 +16,12 @@ def test_program_passes_the_checks(name, build):
 
 
 def test_program_passes_in_wave64(name):
-    """clang's code lacks a wait where the two halves of one 64-bit operand were written under different masks."""
-    known = "hazard: .* on either side of a change to exec"
-    assert_passes_the_checks(name, "gfx1100", "--flags=-mwavefrontsize64", known=known)
+    assert_passes_the_checks(name, "gfx1100", "--flags=-mwavefrontsize64")
 
 
 @pytest.mark.parametrize("target", ["gfx942", "gfx1201"])
 def test_program_passes_with_amds_headers_too(name, target):
-    """So what it expects is what ROCm does. AMD's allocator hands its slabs from wave to wave with no acquire."""
+    """So what it expects is what ROCm does."""
     EXPERIMENTAL.install("hipcc")
     options = ["--rocm", str(EXPERIMENTAL.root), "--flags=-stdlib=libstdc++"]
-    assert_passes_the_checks(name, target, *options, known="stale-read: .* of the device heap")
+    assert_passes_the_checks(name, target, *options)

@@ -118,11 +118,15 @@ class CodeObject:
         line = self.source_line(address)
         return self._inlined_calls.stack(address, line) if line else ()
 
+    def function_at(self, address: int) -> Symbol | None:
+        position = bisect_right(self.functions, address, key=lambda each: each.address) - 1
+        function = self.functions[position] if position >= 0 else None
+        return function if function and address < function.address + function.size else None
+
     def lds_array_at(self, address: int) -> LdsArray | None:
         """The one that an instruction's place in the source is an access to."""
-        if not self.lds_arrays or not (line := self.source_line(address)):
+        if not (self.lds_arrays and (line := self.source_line(address)) and (function := self.function_at(address))):
             return None
-        function = self.functions[bisect_right(self.functions, address, key=lambda each: each.address) - 1]
         access = SourceAccess(function.name, line.line, line.column, ANY_CALLS)
         if access in self.lds_arrays:  # which spares reading the calls
             return self.lds_arrays[access]

@@ -1,6 +1,5 @@
 """The graph of a kernel in a code object: all the code that can be reached from its entry, calls included."""
 
-from bisect import bisect_right
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from itertools import count
@@ -85,10 +84,7 @@ class _Tracer:
         return Graph([run.block for run in runs], [run.block for run in entries], self._target, self._wave_size, gaps)
 
     def _function_at(self, address: int) -> Symbol | None:
-        functions = self._code.functions
-        position = bisect_right(functions, address, key=lambda function: function.address) - 1
-        is_inside = position >= 0 and address < functions[position].address + functions[position].size
-        return functions[position] if is_inside and address % 4 == 0 else None
+        return self._code.function_at(address) if address % 4 == 0 else None
 
     def _instruction(self, address: int, function: Symbol) -> Instruction:
         instruction = self._decoded.get(address)

@@ -44,7 +44,8 @@ def _trackers(graph: Graph, bases: frozenset[Basis]) -> Iterator[Tracker[Any]]:
     yield from distance_trackers(target, bases)
     if Basis.REQUIRED in bases:
         if target.has(Feature.MASK_HAZARDS) and wave_size == 64:
-            yield from (MaskWrites() if Basis.PRECAUTION in bases else MaskReads(), PartialForwarding())
+            yield MaskWrites() if Basis.PRECAUTION in bases else MaskReads()
+            yield PartialForwarding(is_cautious=Basis.PRECAUTION in bases)
         if target.has(Feature.STALE_SGPRS):
             yield ScalarReads(wave_size, is_cautious=Basis.PRECAUTION in bases)
         if target.has(Feature.EXPERT_SCHEDULING) and any(map(sets_expert_mode, graph.instructions())):

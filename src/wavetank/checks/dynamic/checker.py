@@ -27,6 +27,7 @@ from wavetank.engine.replay.replayer import Replayer
 from wavetank.observers.numba_support import grown
 from wavetank.support.records import Array, as_numpy, zeros
 
+_DEVICE_ALLOCATOR = "__ockl_dm_"
 _EXPLANATIONS = {problem: explain for check in CHECKS for problem, explain in check.explanations.items()}
 
 
@@ -96,12 +97,18 @@ class Checker:
                     found[mirror] = replace(found[mirror], count=(found[mirror].count or 0) + fault.count)
                 else:
                     found[problem, site, fault.other_site] = finding
-        yield from _without_echoes(found.values()) if "global-race" in self._kinds else found.values()
+        kept = [each for each in found.values() if not self._is_allocators_own(each)]
+        yield from _without_echoes(kept) if "global-race" in self._kinds else kept
         yield from value_findings(wording, self.ledgers)
         if self._paths:
             yield from findings_on(self._paths.paths(), self._launch, self._kinds)
         if deadlock:
             yield wording.deadlock(deadlock)
+
+    def _is_allocators_own(self, finding: Finding) -> bool:
+        """ROCm's malloc passes its slabs from wave to wave by a protocol of its own, which no user can mend."""
+        writer = self._launch.code_object.function_at(finding.sites[0].address)
+        return finding.kind == "stale-read" and writer is not None and writer.name.startswith(_DEVICE_ALLOCATOR)
 
     def _add_sites(self) -> None:
         self._known_sites = len(self._launch.sites)
