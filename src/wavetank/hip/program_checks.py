@@ -18,7 +18,7 @@ from wavetank.checks.streams.accesses import READS, WRITES, Access, Memory, Mode
 from wavetank.checks.streams.order import Stamp
 from wavetank.checks.streams.races import Race
 from wavetank.checks.streams.scopes import ScopeCheck
-from wavetank.checks.streams.workspaces import Workspaces
+from wavetank.checks.streams.workspaces import Meanwhile, Workspaces
 from wavetank.hip.call_sites import HostCall, call_site
 from wavetank.hip.client_process import ProgramMemory, Service
 from wavetank.hip.device_heap import DeviceHeap
@@ -61,6 +61,7 @@ class Observed:
     device: int | None
     recorder: "AccessRecorder | None"
     fences: "FenceRecorder | None"
+    meanwhile: Meanwhile
     accesses: list[Access] | None = None  # once it has ended without a fault
 
     @property
@@ -94,7 +95,7 @@ class ProgramChecks:
         self.host = HostWatch(process, PageTable(process, pager), registered, self._order, self._races)
         self.granularity = Granularity(settings.target, registered)
         self.unwritten = UnwrittenResults(process, program, heap, self._options.check)
-        self._workspaces = Workspaces(lambda memory: heap.shadow(memory.address), self._reporter)
+        self._workspaces = Workspaces(lambda memory: heap.shadow(memory.address), self._is_private, self._reporter)
         self._finds_narrow_scopes = "stale-read" in self._options.check and heap.peers.are_several
         self._finds_races = "stream-race" in self._options.check or self._finds_narrow_scopes
         self._scopes = ScopeCheck(settings.target, self.granularity.scope_needed)
@@ -148,17 +149,27 @@ class ProgramChecks:
 
         is_needed = self._finds_races or self._finds_lost_atomics or "uninitialized" in self._options.check
         fences = FenceRecorder() if self._finds_narrow_scopes else None
-        return Observed(device, AccessRecorder() if is_needed else None, fences)
+        with self._lock:
+            return Observed(device, AccessRecorder() if is_needed else None, fences, self._workspaces.before_launch())
 
     def after_launch(self, observed: Observed, findings: Findings) -> None:
         """Report on a launch that did not fault."""
-        recorder, observed.accesses = observed.recorder, self._accesses_in(observed)
-        found = [replace(each, device=observed.device) for each in findings.every()]
-        self._workspaces.after_launch(found, observed.accesses, recorder.garbage() if recorder else [])
+        observed.accesses = self._close(observed, [replace(each, device=observed.device) for each in findings.every()])
 
-    def _accesses_in(self, observed: Observed) -> list[Access]:
-        recorded = observed.recorder.accesses(self._memory_at) if observed.recorder else ()
-        return [each for each in recorded if not any(heap.owns(each.memory) for heap in self._device_heaps)]
+    def _close(self, observed: Observed, findings: Sequence[Finding] = ()) -> list[Access]:
+        """Even a launch that faulted may have used another's garbage. Returns what it touched."""
+        recorder = observed.recorder
+        recorded = recorder.accesses(self._memory_at) if recorder else ()
+        accesses = [each for each in recorded if not any(heap.owns(each.memory) for heap in self._device_heaps)]
+        stored, is_global = (recorder.garbage(), recorder.has_global_source) if recorder else ([], False)
+        self._workspaces.after_launch(observed.meanwhile, findings, accesses, stored, has_global_source=is_global)
+        return accesses
+
+    def _is_private(self, memory: Memory) -> bool:
+        """Ordinary device memory, which has no second address and which neither the host nor another process reads."""
+        return isinstance(memory, HeapBlock) and not (
+            memory.is_internal or memory.flags or memory in self._heap.exports
+        )
 
     @contextmanager
     def waiting_for(self, stamps: Sequence[Stamp]) -> Iterator[None]:
@@ -187,7 +198,7 @@ class ProgramChecks:
         with self._lock:
             if work.launch and result:
                 observed = cast(Observed, result)
-                accesses = self._accesses_in(observed) if observed.accesses is None else observed.accesses
+                accesses = self._close(observed) if observed.accesses is None else observed.accesses
                 if observed.fences and observed.accesses and observed.device is not None:
                     self._scopes.add(operation, observed.device, observed.fences.reaches())
                 atomics = [each for each in accesses if each.mode is Mode.FLOAT_ATOMIC and self._finds_lost_atomics]
@@ -257,6 +268,9 @@ class ProgramChecks:
             self._host_blocks[block] = None
         if "leak" in self._options.check and not block.is_internal:
             self._allocated_by[block] = self.thread.call
+
+    def note_exporting(self, block: HeapBlock) -> None:
+        self._workspaces.note_shared(block)
 
     def _note_freed(self, block: HeapBlock) -> None:
         self.host.forget(block)

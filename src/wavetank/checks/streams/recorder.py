@@ -11,7 +11,7 @@ from wavetank.checks.dynamic import sites
 from wavetank.checks.findings import Site, site_in
 from wavetank.checks.streams.accesses import Access, Memory, Mode
 from wavetank.checks.streams.spans import Spans
-from wavetank.engine.events.format import Event, EventBatch, EventKind, ObservedLaunch
+from wavetank.engine.events.format import MEMORY_SOURCE, ORIGIN_SHIFT, Event, EventBatch, EventKind, ObservedLaunch
 from wavetank.engine.hostcall import HOSTCALL_BUFFER
 from wavetank.isa import Instruction, format_instruction
 from wavetank.isa.cache_policy import Scope, cache_policy
@@ -57,6 +57,7 @@ class _Launch(Record):
     hostcalls_start: I64
     hostcalls_end: I64
     has_unlisted_use: bool  # of an undefined value
+    has_global_source: bool
 
 
 class _Modes(SiteTable[_SiteModes]):
@@ -159,6 +160,11 @@ class AccessRecorder:
     def garbage(self) -> list[Access]:
         """After `accesses`: the undefined bytes that were stored, if that is all that became of undefined values."""
         return [] if self._launch[0].has_unlisted_use else self._garbage
+
+    @property
+    def has_global_source(self) -> bool:
+        """Whether an undefined value that was used or stored came from global memory."""
+        return bool(self._launch[0].has_global_source)
 
     def _site_at(self, numbers: np.ndarray, line_sites: np.ndarray, base: int, address: int) -> Site:
         page, line = divmod(base + address >> _LINE_BITS, _LINES)
@@ -270,6 +276,7 @@ def _record(
                 return number
         elif kind == EventKind.UNDEFINED_USE.value:
             launch.has_unlisted_use |= not event.lists_bytes
+            launch.has_global_source |= event.origin & low_bits(ORIGIN_SHIFT) == MEMORY_SOURCE + GLOBAL
         elif kind == EventKind.WAVE_START.value or kind == EventKind.BARRIER_SIGNAL.value:
             is_fenced[event.slot] = 0  # that wait was the barrier's own
     return len(events)

@@ -1,22 +1,23 @@
 """Undefined values that a kernel stores to device memory, followed into the launches after it.
 
 Such a store is no bug if the memory is a workspace: a split-K kernel stores whole tiles, and the next one drops the
-spare rows. So its findings are held. They are withdrawn once later kernels have read those bytes and made no use of
-them, or have overwritten them. Anything else reports them.
+spare rows. So its findings are held. They are withdrawn once later kernels have read what the launch wrote there and
+made no use of those bytes, or have overwritten them. Anything else reports them.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.checks.findings import Finding, identity
-from wavetank.checks.streams.accesses import READS, RELEASES, WRITES, Access, Memory, Mode
-from wavetank.checks.streams.spans import Spans
+from wavetank.checks.streams.accesses import PLAIN_WRITES, READS, RELEASES, WRITES, Access, Memory, Mode
+from wavetank.checks.streams.spans import NO_SPANS, Spans
 
 _FROM_GLOBAL_MEMORY = "a value from unwritten device memory"
+_SHORT_RUN = 64  # bytes; padding makes millions of these
 
 
 class Reporter(Protocol):
@@ -28,99 +29,189 @@ class Reporter(Protocol):
 
 @dataclass(eq=False)
 class _Garbage:
-    spans: Spans
+    """All that one set of causes has left in one allocation, so that a loop over its slices makes only one."""
+
+    memory: Memory
     causes: list[Finding]
-    withdraw: Callable[[], None]
-    was_read: bool = False
+    spans: Spans = NO_SPANS
+    unread: Spans = NO_SPANS  # the part for which the causes are held
+    output: Spans = NO_SPANS  # that part, and whatever else its launches wrote to the allocation
+    withdraw: Callable[[], None] = lambda: None
+
+    def release(self) -> None:
+        self.withdraw()
+        self.unread, self.output, self.withdraw = NO_SPANS, NO_SPANS, lambda: None
+
+
+class _Bytes(dict[Memory, Spans]):
+    def add(self, accesses: Iterable[Access]) -> "_Bytes":
+        for each in accesses:
+            self[each.memory] = self[each.memory].union(each.spans) if each.memory in self else each.spans
+        return self
+
+    def part_of(self, memory: Memory, spans: Spans) -> Spans:
+        return spans.intersection(self[memory]) if memory in self else NO_SPANS
+
+
+@dataclass(eq=False)
+class Meanwhile:
+    """What other streams did during a launch. Until a launch ends, what it has stored counts as defined."""
+
+    read: _Bytes = field(default_factory=_Bytes)
+    garbage: _Bytes = field(default_factory=_Bytes)
 
 
 class Workspaces:
     """Callers take turns."""
 
-    def __init__(self, shadow_of: Callable[[Memory], NDArray[np.uint8] | None], reporter: Reporter) -> None:
-        self._shadow_of, self._reporter = shadow_of, reporter
-        self._garbage: dict[Memory, list[_Garbage]] = {}
+    def __init__(
+        self,
+        shadow_of: Callable[[Memory], NDArray[np.uint8] | None],
+        is_private: Callable[[Memory], bool],  # so that every read of it is seen here
+        reporter: Reporter,
+    ) -> None:
+        self._shadow_of, self._is_private, self._reporter = shadow_of, is_private, reporter
+        self._garbage: dict[Memory, dict[Hashable, _Garbage]] = {}
+        self._running: set[Meanwhile] = set()
 
-    def after_launch(self, findings: Sequence[Finding], accesses: Sequence[Access], stored: Sequence[Access]) -> None:
-        """Report the launch's findings, or hold them. `stored` is its garbage, unless that had other uses too."""
+    def before_launch(self) -> Meanwhile:
+        self._running.add(meanwhile := Meanwhile())
+        return meanwhile
+
+    def after_launch(
+        self,
+        meanwhile: Meanwhile,
+        findings: Sequence[Finding],
+        accesses: Sequence[Access],
+        stored: Sequence[Access],
+        *,
+        has_global_source: bool,
+    ) -> None:
+        """Report the launch's findings, or hold them. `stored` is its garbage, unless that had other uses too.
+
+        Its findings cannot tell whether it used undefined global memory: one may be suppressed, or name another source.
+        """
+        self._running.discard(meanwhile)
         causes = [each for each in findings if each.kind == "uninitialized"]
         reads = [each for each in accesses if each.mode in READS or each.mode in RELEASES]
-        was_read = self._touched_by(reads)
-        sources = was_read if any(map(_is_from_global_memory, causes)) else []
+        for each in reads:
+            if too_soon := meanwhile.garbage.part_of(each.memory, each.spans):
+                self._report(self._touched_by([each._replace(spans=too_soon)]))
+        sources = self._touched_by(reads) if has_global_source else []
         if sources:
-            has_own_source = any(map(self._reads_unwritten, reads))
+            updated = _Bytes().add(stored or (each for each in accesses if each.mode in WRITES))
+            has_own_source = any(self._may_read_unwritten(each, updated) for each in reads)
             causes = [each for each in causes if has_own_source or not _is_from_global_memory(each)]
-            inherited = (cause for _, garbage in sources for cause in garbage.causes)
+            inherited = (cause for garbage in sources for cause in garbage.causes)
             causes = list({identity(each): each for each in (*inherited, *causes)}.values())
-        is_held = bool(causes and stored) and all(self._can_follow(each, reads) for each in stored)
+        is_held = bool(causes and stored) and all(self._can_follow(each, reads, meanwhile) for each in stored)
         if is_held:
             self._reporter.findings(each for each in findings if each.kind != "uninitialized")
         else:
             self._report(sources)
             self._reporter.findings(each for each in findings if each.kind != "uninitialized" or each in causes)
-        fresh = [(each.memory, _Garbage(each.spans, causes, self._reporter.hold(causes))) for each in stored if is_held]
-        for _, garbage in was_read:
-            garbage.was_read = True
-            garbage.withdraw()
+        for each in reads:  # a kernel that masks its loads reads only what is beside the garbage
+            for garbage in self._in(each.memory):
+                if garbage.output.intersection(each.spans):
+                    garbage.release()
         self._overwrite(accesses)
-        for memory, garbage in fresh:
-            self._garbage.setdefault(memory, []).append(garbage)
-            self._shade(memory, garbage.spans, 0xFF)
+        for each in stored if is_held else ():
+            self._hold(each, causes, accesses)
+        for other in self._running:
+            other.read.add(reads)
+            other.garbage.add(stored if is_held else ())
 
     def before_transfer(self, accesses: Sequence[Access]) -> None:
-        """A copy or a fill. Garbage is not followed through copies, so one that takes any is its use."""
-        self._report(self._touched_by(each for each in accesses if each.mode in READS))
+        """A copy, a fill or a free. Garbage is not followed through copies, so one that takes any is its use."""
+        reads = [each for each in accesses if each.mode in READS]
+        self._report(self._touched_by(reads))
         self._overwrite(accesses)
+        for running in self._running:
+            running.read.add(reads)
+        for each in accesses:
+            if each.mode is Mode.FREE:  # a graph keeps its allocation, and starts it afresh
+                self.note_freed(each.memory)
 
     def note_freed(self, memory: Memory) -> None:
         """What no kernel has read was no workspace."""
-        self._report([(memory, each) for each in self._garbage.get(memory, ()) if not each.was_read])
+        self._report([each for each in self._in(memory) if each.unread])
         self._garbage.pop(memory, None)
 
-    def _touched_by(self, accesses: Iterable[Access]) -> list[tuple[Memory, _Garbage]]:
-        pairs = (
-            (access.memory, each)
-            for access in accesses
-            for each in self._garbage.get(access.memory, ())
-            if each.spans.intersection(access.spans)
+    def note_shared(self, memory: Memory) -> None:
+        """It is about to stop being private."""
+        self._report(self._in(memory))
+
+    def _in(self, memory: Memory) -> list[_Garbage]:
+        return list(self._garbage.get(memory, {}).values())
+
+    def _touched_by(self, accesses: Iterable[Access]) -> list[_Garbage]:
+        found = (
+            each for access in accesses for each in self._in(access.memory) if each.spans.intersection(access.spans)
         )
-        return list(dict.fromkeys(pairs))
+        return list(dict.fromkeys(found))
 
-    def _can_follow(self, stored: Access, reads: Iterable[Access]) -> bool:
-        """Within its own launch, what was stored counts as defined."""
-        loads = (each for each in reads if each.memory is stored.memory and each.mode is not Mode.SIGNAL)
-        is_read_back = any(each.spans.intersection(stored.spans) for each in loads)
-        return self._shadow_of(stored.memory) is not None and not is_read_back
+    def _can_follow(self, stored: Access, reads: Iterable[Access], meanwhile: Meanwhile) -> bool:
+        memory, spans = stored.memory, stored.spans
+        loads = (each for each in reads if each.memory is memory and each.mode is not Mode.SIGNAL)
+        is_read = meanwhile.read.part_of(memory, spans) or any(each.spans.intersection(spans) for each in loads)
+        return self._is_private(memory) and self._shadow_of(memory) is not None and not is_read
 
-    def _reads_unwritten(self, read: Access) -> bool:
-        """Other than garbage that has a finding."""
-        shadow, spans, base = self._shadow_of(read.memory), read.spans, read.memory.address
-        for garbage in self._garbage.get(read.memory, ()):
+    def _may_read_unwritten(self, read: Access, updated: _Bytes) -> bool:
+        """Other than garbage that has a finding. The shadows no longer tell of what was `updated` in place."""
+        if (shadow := self._shadow_of(read.memory)) is None:
+            return False
+        spans = read.spans
+        for garbage in self._in(read.memory):
             spans = spans.without(garbage.spans)
-        return shadow is not None and any(shadow[start - base : end - base].any() for start, end in spans.runs())
+        return bool(updated.part_of(read.memory, spans)) or any(shadow[at].any() for at in _indices(read.memory, spans))
+
+    def _hold(self, stored: Access, causes: list[Finding], accesses: Iterable[Access]) -> None:
+        memory, spans = stored.memory, stored.spans
+        garbage = self._garbage.setdefault(memory, {}).setdefault(_key(causes), _Garbage(memory, causes))
+        if not garbage.unread:
+            garbage.withdraw = self._reporter.hold(causes)
+        garbage.spans, garbage.unread = garbage.spans.union(spans), garbage.unread.union(spans)
+        for each in stored, *(each for each in accesses if each.memory is memory and each.mode in PLAIN_WRITES):
+            garbage.output = garbage.output.union(each.spans)
+        self._shade(memory, spans, 0xFF)
 
     def _overwrite(self, accesses: Iterable[Access]) -> None:
         for access in accesses:
-            if access.mode in WRITES and access.memory in self._garbage:
-                for garbage in list(self._garbage[access.memory]):
-                    garbage.spans = garbage.spans.without(access.spans)
-                    if not garbage.spans:
-                        self._forget(access.memory, garbage)
+            for garbage in self._in(access.memory) if access.mode in WRITES else ():
+                old = garbage.spans, garbage.unread, garbage.output
+                garbage.spans, garbage.unread, garbage.output = (each.without(access.spans) for each in old)
+                if not garbage.spans:
+                    self._forget(garbage)
+                elif not garbage.unread:
+                    garbage.release()
 
-    def _report(self, found: Iterable[tuple[Memory, _Garbage]]) -> None:
-        for memory, garbage in found:
+    def _report(self, found: Iterable[_Garbage]) -> None:
+        for garbage in found:
             self._reporter.findings(garbage.causes)
-            self._shade(memory, garbage.spans, 0)  # one fault makes one finding
-            self._forget(memory, garbage)
+            self._shade(garbage.memory, garbage.spans, 0)  # one fault makes one finding
+            self._forget(garbage)
 
-    def _forget(self, memory: Memory, garbage: _Garbage) -> None:
-        garbage.withdraw()
-        self._garbage[memory].remove(garbage)
+    def _forget(self, garbage: _Garbage) -> None:
+        garbage.release()
+        del self._garbage[garbage.memory][_key(garbage.causes)]
 
     def _shade(self, memory: Memory, spans: Spans, bits: int) -> None:
         if (shadow := self._shadow_of(memory)) is not None:
-            for start, end in spans.runs():
-                shadow[start - memory.address : end - memory.address] = bits
+            for at in _indices(memory, spans):
+                shadow[at] = bits
+
+
+def _key(causes: Iterable[Finding]) -> Hashable:
+    return frozenset(map(identity, causes))
+
+
+def _indices(memory: Memory, spans: Spans) -> list[slice | NDArray[np.int64]]:
+    """Into the allocation's shadow: a slice for each long run, and one array for the rest."""
+    starts, sizes = spans.starts - memory.address, spans.ends - spans.starts
+    is_long = sizes > _SHORT_RUN
+    slices = map(slice, starts[is_long].tolist(), (starts + sizes)[is_long].tolist())
+    starts, sizes = starts[~is_long], sizes[~is_long]
+    return [*slices, np.repeat(starts - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())]
 
 
 def _is_from_global_memory(finding: Finding) -> bool:

@@ -78,6 +78,8 @@ def export_memory(runtime: Runtime, out: Word, address: Word) -> None:
 
 def _export(runtime: Runtime, block: HeapBlock) -> None:
     heap, span = runtime.heap, block.pages.size
+    if runtime.checks:
+        runtime.checks.note_exporting(block)
     shadow = heap.shadow(block.address)
     file, ticket = _new_file(runtime, "memory", 0 if shadow is None else span)
     if shadow is not None:
