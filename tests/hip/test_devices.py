@@ -14,9 +14,9 @@ from wavetank.hip.visible_devices import visible_devices
 
 SOURCE = Path(__file__).with_name("whole") / "devices.hip"
 TARGETS = os.environ.get("WAVETANK_TARGETS", "gfx90a gfx942").split()  # only the second marks an atomic's scope
-PLAIN = ("ownership", "access", "copies", "wrong_stream", "peers", "system_scope")
-CORRECT = ("ownership", "access", "copies", "peers", "system_scope", "uncached", "remote_read", "write_after_read")
-CORRECT += ("system_atomics",)
+PLAIN = ("ownership", "access", "graphs", "copies", "wrong_stream", "peers", "system_scope")
+CORRECT = ("ownership", "access", "graphs", "copies", "peers", "system_scope", "uncached", "remote_read")
+CORRECT += ("write_after_read", "system_atomics")
 RACES = {
     "two_null_streams": "put on the null stream of device 0 and read by add_one on the null stream of device 1",
     "freed_too_soon": "hipFree waits only for the allocation's own device",

@@ -14,7 +14,7 @@ from wavetank.toolchain.compiler import compile_source
 
 CORRECT = """reading_a_capture_back updating_children_and_copies tagged_nodes_and_batches editing_a_capture memory_nodes
     user_objects contexts pool_accounts virtual_memory two_processes bad_ipc_handles callbacks_side_by_side stack_limit
-    libraries other_ways_to_launch advice_and_batches"""
+    libraries other_ways_to_launch advice_and_batches waiting_in_a_capture_for_earlier_work stream_ids"""
 
 
 def test_correct_programs_work_and_have_no_findings(tmp_path):
@@ -41,6 +41,12 @@ def test_faults_name_their_cure():
     unmapped = "where nothing is mapped that the device may access; map memory there with hipMemMap"
     causes = ["which has been freed", unmapped, "which is read-only", unmapped, unmapped, "hipLimitStackSize"]
     assert len(faults) == len(causes) and all(map(str.__contains__, faults, causes)), done.stderr
+
+
+def test_a_fault_ends_the_work_that_waits_for_it_and_a_copy_can_have_one():
+    done = play("waiting_for_a_kernel_that_faults", "copying_a_graphs_freed_memory")
+    assert (done.returncode, done.stdout) == (1, ""), done.stderr
+    assert re.search("a copy or fill reaches allocation .*, which has been freed", done.stderr)
 
 
 def test_the_checks_see_virtual_memory():

@@ -56,8 +56,7 @@ def run_kernel(runtime: Runtime, device: HipDevice, call: KernelCall) -> "Observ
         if registered:
             buffers = [each.exact_buffer() if options.check else each.buffer for each in registered]
             call = replace(call, buffers=buffers, gate=runtime.registered.gate)
-        if peers.are_several:
-            call = replace(call, gate=_UntilFault(runtime, call.gate))
+        call = replace(call, gate=_UntilFault(runtime, call.gate))
         if settings.throughput is not None:
             call = replace(call, unit_counts={})
         run = device.emulator.launch(call, options)

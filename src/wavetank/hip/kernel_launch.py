@@ -43,7 +43,7 @@ def kernel_work(
 
     `items` cuts the last workgroups short.
     """
-    kernel, target, device = function.kernel, runtime.target, runtime.devices[function.device]
+    kernel, target = function.kernel, runtime.target
     try:
         shape = _shape(function, target, grid, block, lds, cluster)
         if items is not None:
@@ -55,9 +55,8 @@ def kernel_work(
         error.subject = f"{plain_name(kernel.name)} with grid {tuple(grid)}, block {tuple(block)}"
         error.subject += f" and {lds:,} bytes of dynamic LDS" if lds else ""
         raise
-    if function.heap_argument:
-        struct.pack_into("<Q", arguments, function.heap_argument.offset, device.device_heap.state())
-    call = KernelCall(function.module.image, kernel, shape, bytes(arguments), is_cooperative=is_cooperative)
+    packed = _with_heap(runtime, function, arguments)
+    call = KernelCall(function.module.image, kernel, shape, packed, is_cooperative=is_cooperative)
     call = replace(call, multi_grid=multi_grid) if multi_grid else call
     return launch_work(runtime, function, call)
 
@@ -65,6 +64,22 @@ def kernel_work(
 def launch_work(runtime: Runtime, function: HipFunction, call: KernelCall) -> Work:
     run = partial(run_kernel, runtime, runtime.devices[function.device], call)
     return Work(NodeType.KERNEL, run, may_block=True, parameters=function, launch=call)
+
+
+def on_device(runtime: Runtime, work: Work, device: int) -> Work:
+    """The same work, with that device's copy of a kernel that is linked into the program."""
+    if not (work.launch and work.parameters.host) or work.parameters.device == device:
+        return work
+    function = runtime.devices[device].binaries.function(work.parameters.host)
+    arguments = _with_heap(runtime, function, bytearray(work.launch.arguments))
+    call = replace(work.launch, image=function.module.image, kernel=function.kernel, arguments=arguments)
+    return replace(launch_work(runtime, function, call), given=work.given, origin=work.origin)
+
+
+def _with_heap(runtime: Runtime, function: HipFunction, arguments: bytearray) -> bytes:
+    if place := function.heap_argument:
+        struct.pack_into("<Q", arguments, place.offset, runtime.devices[function.device].device_heap.state())
+    return bytes(arguments)
 
 
 def require_resident(target: Target, kernel: KernelInfo, shape: Shape) -> None:

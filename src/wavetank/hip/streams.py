@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import partial
+from itertools import count
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -62,6 +63,7 @@ class Stream(Handle):
     # For the checks: the operations that its next one comes after, however quickly they ran here.
     latest: tuple[Stamp, ...] = ()
     graph_depth: int = 0
+    number: int = field(default_factory=count(1).__next__)  # never used twice
 
     @property
     def mark(self) -> "Mark":
@@ -143,24 +145,26 @@ class Streams:
             self._submit_graph(work.parameters, stream)
         else:
             self._lock.wait_for(lambda: stream.issued - stream.done < _LONGEST_QUEUE)
-            self.used_devices.add(stream.device)
-            marks = [*after, *self.pending(stream)]
-            if self._checks:
-                earlier = [*stream.latest, *(each for mark in marks for each in mark.stamps)]
-                stamp, work = self._checks.submit(work, stream.name, earlier, is_in_graph=stream.graph_depth > 0)
-                stream.latest = (stamp,)
-                self._busy.add(stream)
-            if not work.may_block and are_reached(marks):
-                work.run()
-                return
-            if work.type is NodeType.KERNEL:
-                self.on_launch()
-            stream.issued += 1
+            self._enqueue(stream, work, [*after, *self.pending(stream)])
+
+    def _enqueue(self, stream: Stream, work: Work, marks: Sequence[Mark]) -> None:
+        self.used_devices.add(stream.device)
+        if self._checks:
+            earlier = [*stream.latest, *(each for mark in marks for each in mark.stamps)]
+            stamp, work = self._checks.submit(work, stream.name, earlier, is_in_graph=stream.graph_depth > 0)
+            stream.latest = (stamp,)
             self._busy.add(stream)
-            if stream.queue is None:
-                stream.queue = SimpleQueue()
-                threading.Thread(target=self._work, args=(stream, stream.queue), daemon=True).start()
-            stream.queue.put((work, marks))
+        if not work.may_block and are_reached(marks):
+            work.run()
+            return
+        if work.type is NodeType.KERNEL:
+            self.on_launch()
+        stream.issued += 1
+        self._busy.add(stream)
+        if stream.queue is None:
+            stream.queue = SimpleQueue()
+            threading.Thread(target=self._work, args=(stream, stream.queue), daemon=True).start()
+        stream.queue.put((work, marks))
 
     def _submit_graph(self, graph: Graph, stream: Stream) -> None:
         """Branches that could overlap run one after the other, though for the checks only the edges order them."""
@@ -255,7 +259,10 @@ class Streams:
             work = Work(NodeType.WAIT_EVENT, partial(event.shared.wait, record), may_block=True, parameters=event)
             self.submit(stream, work, self.told_others())
         elif event.moment and stream.capture:
-            raise stream.capture.spoil(Status.StreamCaptureIsolation)
+            if event.moment.mark.stream.capture:
+                raise stream.capture.spoil(Status.StreamCaptureIsolation)
+            # In AMD's runtime the stream itself waits, and the graph gets no node.
+            self._enqueue(stream, Work(NodeType.WAIT_EVENT), [event.moment.mark, *self.before_next(stream)])
         elif event.moment:
             self.submit(stream, Work(NodeType.WAIT_EVENT), [event.moment.mark])
 

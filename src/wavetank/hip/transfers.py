@@ -1,6 +1,6 @@
 """Copies and fills of any shape, as work for a stream."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -64,6 +64,8 @@ def _copy_on(runtime: Runtime, stream: Stream, to: Box, source: Box, extent: Ext
         streams.submit(stream, work)
         return None
     runtime.wait(streams.pending(stream), is_promised=False)
+    _fault_if_gone(runtime, work.regions)
+    require(not runtime.sticky_error, runtime.sticky_error)
     is_dense = may_delegate and to.is_dense(extent) and source.is_dense(extent)
     if checks := runtime.checks:
         # A watchpoint on unwritten bytes must not see the copy itself, so the program does not make that one.
@@ -132,11 +134,7 @@ def _work(
     runtime: Runtime, kind: NodeType, job: Callable[[], None], *regions: Region, parameters: object = None
 ) -> Work:
     def run() -> None:
-        for region in regions if runtime.heap.dormant or runtime.heap.reservations else ():
-            with runtime.lock:
-                refusal = runtime.heap.refusal(region.address, region.reach)
-            if refusal:
-                runtime.fail(Status.IllegalAddress, f"a copy or fill reaches {refusal}")
+        _fault_if_gone(runtime, regions)
         try:
             with runtime.registered.gate:
                 job()
@@ -144,6 +142,15 @@ def _work(
             runtime.fail(Status.IllegalAddress, "a queued copy or fill reaches host memory that has been freed")
 
     return Work(kind, run, parameters=parameters, regions=regions)
+
+
+def _fault_if_gone(runtime: Runtime, regions: Sequence[Region]) -> None:
+    """A graph may have freed the memory, or the program unmapped it."""
+    for region in regions if runtime.heap.dormant or runtime.heap.reservations else ():
+        with runtime.lock:
+            refusal = runtime.heap.refusal(region.address, region.reach)
+        if refusal:
+            runtime.fail(Status.IllegalAddress, f"a copy or fill reaches {refusal}")
 
 
 def _device_of(runtime: Runtime, box: Box) -> int | None:

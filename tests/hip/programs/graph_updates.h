@@ -215,6 +215,38 @@ SCENARIO(using_a_graphs_freed_memory) {
   OK(hipDeviceReset());
 }
 
+SCENARIO(copying_a_graphs_freed_memory) {
+  int *data, value;
+  hipGraphNode_t allocation, freed;
+  hipGraph_t graph = allocating_graph(&data, &allocation);
+  OK(hipGraphAddMemFreeNode(&freed, graph, &allocation, 1, data));
+  OK(hipGraphLaunch(instantiate(graph), nullptr));
+  FAILS(hipErrorIllegalAddress, hipMemcpy(&value, data, 4, hipMemcpyDeviceToHost));
+  OK(hipDeviceReset());
+}
+
+SCENARIO(waiting_in_a_capture_for_earlier_work) {
+  int *data = zeros(1);
+  hipEvent_t event;
+  hipStream_t other = new_stream(), stream = new_stream();
+  OK(hipEventCreate(&event));
+  Gate gate(other);
+  append_digit<<<1, 1, 0, other>>>(data, 1);
+  OK(hipEventRecord(event, other));
+  OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+  OK(hipStreamWaitEvent(stream, event, 0));
+  append_digit<<<1, 1, 0, stream>>>(data, 2);
+  OK(hipGraphLaunch(instantiate(end_capture(stream)), stream));
+  gate.is_open = true;
+  OK(hipStreamSynchronize(stream));
+  EXPECT(fetch(data, 1)[0] == 12);
+
+  hipGraph_t graph;
+  OK(hipStreamBeginCapture(other, hipStreamCaptureModeGlobal));
+  FAILS(hipErrorStreamCaptureIsolation, hipStreamWaitEvent(other, event, 0));
+  FAILS(hipErrorStreamCaptureInvalidated, hipStreamEndCapture(other, &graph));
+}
+
 SCENARIO(user_objects) {
   int destroyed = 0;
   hipUserObject_t object;
@@ -252,6 +284,7 @@ SCENARIO(contexts) {
   EXPECT(flags == 0 && active == 1);
   FAILS(hipErrorInvalidDevice, hipDevicePrimaryCtxGetState(1, &flags, &active));
   FAILS(hipErrorContextAlreadyInUse, hipDevicePrimaryCtxSetFlags(0, 0));
+  FAILS(hipErrorNotSupported, hipCtxSynchronize());
 }
 
 SCENARIO(pool_accounts) {

@@ -26,6 +26,35 @@ SCENARIO(stack_overflow) {
   OK(hipDeviceReset());
 }
 
+extern "C" __global__ void announce_then_await(volatile int *flags) {
+  flags[1] = 1;
+  while (!flags[0]) __builtin_amdgcn_s_sleep(1);
+}
+
+SCENARIO(waiting_for_a_kernel_that_faults) {
+  int *flags;
+  OK(hipHostMalloc(&flags, 8));
+  flags[0] = flags[1] = 0;
+  hipStream_t spinning = new_stream(), failing = new_stream();
+  OK(hipStreamWaitValue32(new_stream(), flags, 1, hipStreamWaitValueEq, ~0u));
+  announce_then_await<<<1, 1, 0, spinning>>>(flags);
+  while (!__atomic_load_n(flags + 1, __ATOMIC_ACQUIRE)) std::this_thread::yield();
+  store_at<<<1, 1, 0, failing>>>(nullptr, 0);
+  FAILS(hipErrorIllegalAddress, hipDeviceSynchronize());
+  OK(hipDeviceReset());
+}
+
+SCENARIO(stream_ids) {
+  std::map<unsigned long long, int> seen;
+  for (int each = 0; each < 8; each++) {
+    unsigned long long id;
+    hipStream_t stream = new_stream();
+    OK(hipStreamGetId(stream, &id));
+    OK(hipStreamDestroy(stream));
+    EXPECT(!seen[id]++);
+  }
+}
+
 SCENARIO(libraries) {
   hipLibrary_t library;
   hipKernel_t kernel;

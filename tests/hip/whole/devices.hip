@@ -115,9 +115,38 @@ SCENARIO(access) {
   FAILS(hipErrorPeerAccessAlreadyEnabled, hipDeviceEnablePeerAccess(1, 0));
   int *later = on(1);
   OK(hipSetDevice(0));
+  OK(hipLaunchHostFunc(0, [](void *) { std::this_thread::sleep_for(std::chrono::milliseconds(100)); }, nullptr));
   put<<<GRID>>>(far, 1), add_one<<<GRID>>>(later, far), add_one<<<GRID>>>(near, later);
+  OK(hipDeviceDisablePeerAccess(1));  // which leaves those three their access
   EXPECT(fetch(near, N) == counting(N, 3));
-  OK(hipDeviceDisablePeerAccess(1));
+}
+
+SCENARIO(graphs) {
+  int *far = on(1), first = 1, destroyed = 0;
+  void *arguments[] = {&far, &first};
+  hipKernelNodeParams launch = {.blockDim = 1, .func = (void *)put, .gridDim = 1, .kernelParams = arguments};
+  hipGraph_t graph;
+  hipGraphNode_t node;
+  hipGraphExec_t executable;
+  hipUserObject_t object;
+  for (int maker : {1, 0}) {
+    OK(hipSetDevice(maker));
+    OK(hipGraphCreate(&graph, 0));
+    OK(hipUserObjectCreate(&object, &destroyed, [](void *count) { ++*(int *)count; }, 1, hipUserObjectNoDestructorSync));
+    OK(hipGraphRetainUserObject(graph, object, 1, hipGraphUserObjectMove));
+    OK(hipGraphAddKernelNode(&node, graph, nullptr, 0, &launch));
+    OK(hipGraphInstantiateWithFlags(&executable, graph, 0));
+    OK(hipSetDevice(0));
+    first++;
+    OK(hipGraphExecKernelNodeSetParams(executable, node, &launch));
+    OK(hipSetDevice(1));
+    OK(hipGraphLaunch(executable, 0));
+    EXPECT(fetch(far, 1)[0] == first);  // only device 1 can reach `far`
+    OK(hipGraphExecDestroy(executable));
+    OK(hipGraphDestroy(graph));
+  }
+  wait_for_both();
+  EXPECT(destroyed == 2);
 }
 
 SCENARIO(copies) {

@@ -60,6 +60,11 @@ def get_bank_size(runtime: Runtime, out: Word) -> None:
     runtime.program.put(out, "i", _FOUR_BYTE_BANKS)
 
 
+@entry("hipCtxSynchronize")
+def synchronize(runtime: Runtime) -> None:
+    raise HipError(Status.NotSupported, "AMD's runtime refuses hipCtxSynchronize; call hipDeviceSynchronize")
+
+
 @entry("hipCtxEnablePeerAccess", "hipCtxDisablePeerAccess")
 def change_peer_access(runtime: Runtime) -> None:
     """HIP accepts these, and does nothing."""

@@ -1,4 +1,4 @@
-"""Devices, and their contexts."""
+"""Choosing, describing and resetting devices."""
 
 import re
 
@@ -14,10 +14,6 @@ from wavetank.hip.status import Status, require
 from wavetank.hip.streams import Stream
 
 _FLAGS, _CACHE_CONFIG, _BANK_SIZE = range(3)
-
-
-def check_device(runtime: Runtime, device: int) -> None:
-    runtime.device_numbered(device)
 
 
 @entry("hipSetDevice")
@@ -109,14 +105,14 @@ def get_uuid(runtime: Runtime, out: Word, device: Int) -> None:
 
 @entry("hipDeviceComputeCapability")
 def get_capability(runtime: Runtime, major: Word, minor: Word, device: Int) -> None:
-    check_device(runtime, device)
-    runtime.program.put(major, "i", runtime.device.properties["major"])
-    runtime.program.put(minor, "i", runtime.device.properties["minor"])
+    described = runtime.device_numbered(device).properties
+    runtime.program.put(major, "i", described["major"])
+    runtime.program.put(minor, "i", described["minor"])
 
 
 @entry("hipDeviceTotalMem")
 def get_total_memory(runtime: Runtime, out: Word, device: Int) -> None:
-    check_device(runtime, device)
+    runtime.device_numbered(device)
     runtime.program.put(out, "Q", runtime.heap.total)
 
 
@@ -135,7 +131,7 @@ def get_preference(runtime: Runtime, out: Word, which: Int) -> None:
     runtime.program.put(out, "I", runtime.device.preferences.get(which, 0))
 
 
-@entry("hipDeviceSynchronize", "hipCtxSynchronize")
+@entry("hipDeviceSynchronize")
 def synchronize(runtime: Runtime) -> None:
     """HIP refuses this during any capture, whatever its mode."""
     if errors := [capture.spoil(Status.StreamCaptureUnsupported) for capture in runtime.streams.captures]:

@@ -10,6 +10,7 @@ from wavetank.hip.entries.pools import begin_free
 from wavetank.hip.entries.user_objects import release_all
 from wavetank.hip.entry_point import UInt, Word, entry
 from wavetank.hip.graphs import Executable, Graph, Node, NodeType, UserObject, Work
+from wavetank.hip.kernel_launch import on_device
 from wavetank.hip.node_parameters import can_replace
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
@@ -130,19 +131,41 @@ def upload(runtime: Runtime, executable: Executable, stream: Stream) -> None:
 
 @entry("hipGraphLaunch")
 def launch(runtime: Runtime, executable: Executable, stream: Stream) -> None:
-    if stream.capture:
-        runtime.streams.submit(stream, Work(NodeType.GRAPH, parameters=executable.graph.clone(is_child=True)))
+    if not _follows(runtime, executable, stream):
+        _launch(runtime, executable.graph, executable.flags, stream)
         return
-    family = list(executable.graph.family())
-    for work in _freed_first(runtime, executable, [node.work for each in family for node in each.nodes]):
+    moved = executable.graph.clone()
+    try:
+        for node in (node for each in moved.family() for node in each.nodes):
+            node.work = on_device(runtime, node.work, stream.device)
+        _launch(runtime, moved, executable.flags, stream)
+    finally:
+        dismantle(runtime, moved)
+
+
+def _follows(runtime: Runtime, executable: Executable, stream: Stream) -> bool:
+    """Whether its kernels, all of one device, move to the stream's. HIP 7 keeps them if it was instantiated there."""
+    if not runtime.heap.peers.are_several or (runtime.major_version >= 7 and executable.device == stream.device):
+        return False
+    graph = executable.graph
+    devices = {node.work.parameters.device for each in graph.family() for node in each.nodes if node.work.launch}
+    return len(devices) == 1 and stream.device not in devices and not graph.has_memory_nodes()
+
+
+def _launch(runtime: Runtime, graph: Graph, flags: int, stream: Stream) -> None:
+    if stream.capture:
+        runtime.streams.submit(stream, Work(NodeType.GRAPH, parameters=graph.clone(is_child=True)))
+        return
+    family = list(graph.family())
+    for work in _freed_first(runtime, flags, [node.work for each in family for node in each.nodes]):
         runtime.streams.submit(stream, work)
-    runtime.streams.submit(stream, Work(NodeType.GRAPH, parameters=executable.graph))
+    runtime.streams.submit(stream, Work(NodeType.GRAPH, parameters=graph))
     if held := sum((each.user_objects for each in family), Counter[UserObject]()):
         Graph().retain(held)  # on behalf of the launch
         runtime.streams.submit(stream, Work(NodeType.EMPTY, partial(_release, runtime, held), may_block=True))
 
 
-def _freed_first(runtime: Runtime, executable: Executable, steps: list[Work]) -> Iterator[Work]:
+def _freed_first(runtime: Runtime, flags: int, steps: list[Work]) -> Iterator[Work]:
     """Frees for what the last launch left allocated. Without the flag for that, such a launch is an error."""
     allocated, freed = (
         [each.parameters.block for each in steps if each.type is kind] for kind in (NodeType.ALLOCATE, NodeType.FREE)
@@ -152,7 +175,7 @@ def _freed_first(runtime: Runtime, executable: Executable, steps: list[Work]) ->
         raise HipError(Status.InvalidValue, "the graph frees memory that is not allocated")
     for block in allocated:
         if block not in doomed:
-            if executable.flags != _AUTO_FREE:
+            if flags != _AUTO_FREE:
                 reason = "the graph allocates memory that its last launch left allocated; free that first"
                 raise HipError(Status.InvalidValue, f"{reason}, or use hipGraphInstantiateFlagAutoFreeOnLaunch")
             yield begin_free(runtime, block)

@@ -14,7 +14,7 @@ from wavetank.hip.entries.stream_values import batch_work
 from wavetank.hip.entries.streams import await_work, host_work, record_work
 from wavetank.hip.entry_point import Extent, Int, Word, entry
 from wavetank.hip.graphs import Executable, Graph, Node, NodeType, Work
-from wavetank.hip.kernel_launch import kernel_work, launch_work, require_resident
+from wavetank.hip.kernel_launch import kernel_work, launch_work, on_device, require_resident
 from wavetank.hip.node_parameters import ALLOCATION, BATCH, COPY, DRIVER_COPY, FILL, KERNEL, can_replace, described
 from wavetank.hip.runtime import Runtime
 from wavetank.hip.status import HipError, Status, require
@@ -262,6 +262,8 @@ def _set_in_executable(runtime: Runtime, node: Node, work: Work) -> None:
 
 def _set(runtime: Runtime, node: Node, work: Work) -> None:
     old, child = node.work, node.child
+    if old.launch:
+        work = on_device(runtime, work, old.parameters.device)
     if old.launch and old.launch.is_cooperative:
         work = _cooperative(runtime, work, is_cooperative=True)
     node.work = _with_origin(runtime, work)

@@ -88,17 +88,18 @@ def launch_items(
 @entry("hipDrvLaunchKernelEx")
 @entry("hipLaunchKernelExC", extra=0)
 def launch_configured(runtime: Runtime, configuration: Word, function: Word, pointers: Word, extra: Word) -> None:
-    x, y, z, block_x, block_y, block_z, lds, stream, first, count = runtime.program.unpack(configuration, "7I2QI")
+    x, y, z, block_x, block_y, block_z, lds, handle, first, count = runtime.program.unpack(configuration, "7I2QI")
+    stream = runtime.find(Stream, handle)
     rows = (runtime.program.unpack(first + number * _ATTRIBUTE_SIZE, "i4x3I") for number in range(count))
     attributes = {kind: (one, two, three) for kind, one, two, three in rows}
     if unknown := attributes.keys() - {COOPERATIVE, CLUSTER, *_HINTS}:
         raise HipError(Status.NotSupported, f"launch attribute {min(unknown)} is not supported")
     grid, block, is_cooperative = (x, y, z), (block_x, block_y, block_z), bool(attributes.get(COOPERATIVE, (0,))[0])
-    found, cluster = any_function(runtime, function), attributes.get(CLUSTER)
+    found, cluster = any_function(runtime, function, stream.device), attributes.get(CLUSTER)
     work = kernel_work(
         runtime, found, grid, block, lds, pointers, extra, is_cooperative=is_cooperative, cluster=cluster
     )
-    _submit(runtime, found, runtime.find(Stream, stream), work)
+    _submit(runtime, found, stream, work)
 
 
 @entry("hipConfigureCall")

@@ -85,7 +85,7 @@ def _wait_work(runtime: Runtime, kind: int, address: int, value: int, test: int,
             return int.from_bytes(runtime.program.peek(address, size) if view is None else view.tobytes(), "little")
 
     def poll() -> None:
-        while not _WAIT_TESTS[test](read(), value, mask):
+        while not (runtime.sticky_error or _WAIT_TESTS[test](read(), value, mask)):  # the writer may have faulted
             time.sleep(_POLL_SECONDS)
 
     regions, operation = [Region(Mode.POLL, address, size)], OPERATION.pack(kind, address, value, test)

@@ -67,7 +67,7 @@ def get_priority(runtime: Runtime, stream: Stream, out: Word) -> None:
 
 @entry("hipStreamGetId")
 def get_id(runtime: Runtime, stream: Stream, out: Word) -> None:
-    runtime.program.put(out, "Q", id(stream))
+    runtime.program.put(out, "Q", stream.number)
 
 
 @entry("hipStreamGetDevice")
