@@ -12,6 +12,7 @@ from pathlib import Path
 
 from wavetank.hip.shim.build import SONAMES, UNVERSIONED_LIBRARY, library_folder
 
+APART_FROM_TORCH = 'HIP was in use before torch was imported, so it cannot reach "cuda" tensors; import torch first'
 _Server = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p)
 
 
@@ -52,7 +53,7 @@ class Shim:
         return hasattr(ctypes.CDLL(None), "wavetank_serve_with")
 
     def start(self) -> bool:
-        """False if an earlier call has given the process a runtime elsewhere."""
+        """False if the process has memory or handles in a runtime elsewhere."""
         return bool(self._library.wavetank_serve_with(self._server))
 
     def stop(self) -> None:

@@ -13,6 +13,7 @@ from wavetank.hip.device import HipDevice
 from wavetank.hip.dump_and_throughput import Recorder
 from wavetank.hip.handles import AnyHandle, Handles
 from wavetank.hip.heap import HeapBlock
+from wavetank.hip.in_process import APART_FROM_TORCH
 from wavetank.hip.loans import Loans
 from wavetank.hip.modules import FatBinaries, SharedCode
 from wavetank.hip.parts import Parts
@@ -99,6 +100,7 @@ class Runtime:
         self.recorder, self.reporter = Recorder(settings, own_id), parts.reporter(settings.mailbox, settings.artifacts)
         self.sticky_error = Status.Success  # a fault on one device ends the whole process in AMD's runtime
         self.grid_barrier: HeapBlock | None = None  # for cooperative launches on several devices
+        self.is_apart_from_torch = False  # it was in use before the program imported that
         self._said: set[str] = set()
 
     @property
@@ -148,7 +150,7 @@ class Runtime:
 
     def fail(self, status: Status, report: str) -> None:
         """From now on, most calls return this status."""
-        self.settings.report_error(report)
+        self.settings.report_error(f"{report}\n{APART_FROM_TORCH}" if self.is_apart_from_torch else report)
         self.sticky_error = self.sticky_error or status
 
     def refuse_during_capture(self) -> None:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from wavetank.errors import InputError
-from wavetank.hip.in_process import Shim
+from wavetank.hip.in_process import APART_FROM_TORCH, Shim
 from wavetank.hip.protocol import REPLY, Action
 from wavetank.hip.status import Status
 from wavetank.pytorch import ordering, state
@@ -16,8 +16,6 @@ from wavetank.target import Target
 
 if TYPE_CHECKING:
     from wavetank.pytorch.hip_runtime import SharedRuntime
-
-_TOO_LATE = 'HIP was called before torch was imported, so it cannot reach "cuda" tensors; import torch first'
 
 
 class _Link:
@@ -75,4 +73,4 @@ def link_hip(command: dict[str, Any] | None = None) -> None:
         atexit.register(link.end)
         os.register_at_fork(after_in_child=link.after_fork)
     else:
-        complain(_TOO_LATE)
+        complain(APART_FROM_TORCH)

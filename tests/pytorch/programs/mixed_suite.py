@@ -6,6 +6,10 @@ import sys
 from ctypes import byref, c_size_t, c_void_p
 
 import pytest
+
+if __name__ == "__main__":  # as a library does that looks for a GPU as it is imported
+    assert not ctypes.CDLL("libamdhip64.so").hipGetDeviceCount(byref(ctypes.c_int()))
+
 import torch
 import triton
 import triton.language as tl

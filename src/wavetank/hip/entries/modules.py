@@ -4,6 +4,7 @@ from bisect import bisect_left
 
 from wavetank.errors import InputError
 from wavetank.hip.entry_point import Int, Word, entry
+from wavetank.hip.handles import Handle
 from wavetank.hip.kernel_launch import resident_groups
 from wavetank.hip.modules import HipFunction, Module
 from wavetank.hip.program_code import code_region
@@ -34,6 +35,15 @@ def end_program(runtime: Runtime) -> None:
     runtime.streams.wait(runtime.streams.everything())
     if runtime.checks:
         runtime.checks.note_end()
+
+
+@entry("hand_over")
+def hand_over(runtime: Runtime) -> None:
+    """To a runtime in the program's own process, which has just imported torch. Nothing can be taken along."""
+    heap = runtime.heap
+    is_in_use = heap.blocks() or heap.reservations or runtime.handles.all_of(Handle) or runtime.registered.allocations()
+    runtime.is_apart_from_torch = bool(is_in_use)
+    require(not is_in_use)
 
 
 @entry("hipModuleLoad")

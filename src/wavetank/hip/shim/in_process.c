@@ -3,9 +3,12 @@
 
 #include <unistd.h>
 
-// Refused, with 0, if the process has a runtime elsewhere already.
+// Refused, with 0, if the process has memory or handles in a runtime elsewhere. One that was only queried is left.
 EXPORTED int wavetank_serve_with(server *serve) {
-  if (is_connected() && !wavetank_server) return 0;
+  int error = wavetank_thread.last_error, result = wavetank_thread.last_result;
+  int is_refused = is_connected() && !wavetank_server && CALL(ENTRY_hand_over);
+  wavetank_thread.last_error = error, wavetank_thread.last_result = result;
+  if (is_refused) return 0;
   wavetank_server = serve;
   return 1;
 }
