@@ -38,12 +38,18 @@ class Dump:
     files: dict[str, Allocation]
 
 
+@dataclass(frozen=True, eq=False)
+class _PartlyUnwritten(Allocation):
+    shadow: Bytes  # a bit is set for each that has never been written
+
+
 def save_dump(folder: Path, call: KernelCall, allocations: Sequence[Allocation], device: int = 0) -> None:
     image, shape = call.image, call.shape
     (own,) = (each for each in allocations if each.address == image.address)
     variables = [image.memory[s.address : s.address + s.size] for s in image.code_object.segments if not s.executable]
     others = [each for each in allocations if each is not own]
     saved = [own, *_reachable([np.frombuffer(call.arguments, np.uint8), *variables], others)]
+    shadows = {number: each.shadow for number, each in enumerate(saved) if isinstance(each, _PartlyUnwritten)}
     manifest = {
         "format": VERSION,
         "target": image.code_object.target.name,
@@ -58,8 +64,10 @@ def save_dump(folder: Path, call: KernelCall, allocations: Sequence[Allocation],
         "cooperative": call.is_cooperative,
         "arguments": call.arguments.hex(),
         "buffers": [{"name": each.name, "address": each.address, "size": each.size} for each in saved],
+        **({"unwritten": list(shadows)} if shadows else {}),
     }
     buffers = {_file_name(number): each.pages[: each.size].data for number, each in enumerate(saved)}
+    buffers |= {_shadow_name(number): each.data for number, each in shadows.items()}
     files: dict[str, Content] = {_MANIFEST: json.dumps(manifest, indent=1) + "\n", _CODE: image.code_object.data}
     write_files(Output(folder / name, file_kinds.NEW, content) for name, content in (files | buffers).items())
 
@@ -74,9 +82,20 @@ def copied_memory(call: KernelCall) -> list[Allocation]:
             spans.append(each)
     copies = [Allocation("the code object", image.address, image.memory.size, image.memory.copy())]
     for each in spans:
-        data = (ctypes.c_uint8 * (each.end - each.start)).from_address(each.start + each.to_host)
-        copies.append(Allocation(each.name, each.start, len(data), np.array(data, np.uint8)))
+        fields = each.name, each.start, each.end - each.start, _copy(each, each.to_host)
+        if each.to_shadow is not None and (shadow := _copy(each, each.to_shadow)).any():
+            copies.append(_PartlyUnwritten(*fields, shadow))
+        else:
+            copies.append(Allocation(*fields))
     return copies
+
+
+def _copy(buffer: Buffer, shift: int) -> Bytes:
+    return np.array((ctypes.c_uint8 * (buffer.end - buffer.start)).from_address(buffer.start + shift), np.uint8)
+
+
+def _shadow_name(number: int) -> str:
+    return f"unwritten{number}.bin"
 
 
 def _file_name(number: int) -> str:
@@ -155,6 +174,10 @@ def _restored(folder: Path, manifest: dict[str, Any]) -> Dump:
     arguments = bytes.fromhex(manifest["arguments"])
     if len(arguments) < kernel.kernarg_size:
         raise InputError(f"there are {len(arguments)} bytes of arguments; the kernel takes {kernel.kernarg_size}")
+    for each in manifest.get("unwritten", ()):
+        number = whole_number("the number of an unwritten buffer", each, 1, len(files) - 1)
+        shadow = _allocation(folder / _shadow_name(number), manifest["buffers"][number])
+        device.memory.shadows[shadow.address] = shadow.pages
     return Dump(
         KernelCall(image, kernel, shape, arguments, is_cooperative=manifest["cooperative"] is True), device, files
     )
