@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -12,12 +13,24 @@ pytest.importorskip("triton")
 
 PROGRAMS, TARGETS = Path(__file__).with_name("programs"), ("gfx942", "gfx1201")
 SUITE = PROGRAMS / "mixed_suite.py"
+# Torch refuses a second definition, so this module cannot be imported once for each target.
+OPERATORS = """
+import torch
+
+library = torch.library.Library("suite", "DEF")
+library.define("negate(Tensor x) -> Tensor")
+library.impl("negate", torch.neg, "CUDA")
+
+def test_operator():
+    assert torch.ops.suite.negate(torch.ones(1, device="cuda")).item() == -1
+"""
 
 
 @pytest.fixture(scope="module")
 def python(tmp_path_factory):
     folder = tmp_path_factory.mktemp("libraries")
     (folder / "test_suite.py").write_text(SUITE.read_text())
+    (folder / "test_operators.py").write_text(OPERATORS)
 
     def run(*words):
         done = subprocess.run([sys.executable, *words], cwd=folder, capture_output=True, text=True)
@@ -33,8 +46,8 @@ def python(tmp_path_factory):
 
 def test_under_pytest_with_one_flag(python):
     flags = "--wavetank-every-test", f"--wavetank-target={','.join(TARGETS)}", "--tb=short"
-    output = python("-m", "pytest", *flags, "test_suite.py").stdout
-    assert re.search(r"\b10 failed, 10 passed(, \d+ warnings?)? in", output)
+    output = python("-m", "pytest", *flags, "--wavetank-dump=dumps", "test_suite.py", "test_operators.py").stdout
+    assert re.search(r"\b10 failed, 12 passed(, \d+ warnings?)? in", output)
     failures = dict(re.findall(r"^_+ test_has_bug_(\S+) _+$(.*?)(?=^[_=]{3})", output, re.DOTALL | re.MULTILINE))
     for target in TARGETS:
         assert "past the end of a tensor of 252 bytes, made at test_suite.py:" in failures[f"out_of_bounds[{target}]"]
@@ -44,6 +57,8 @@ def test_under_pytest_with_one_flag(python):
         assert "hipErrorInvalidConfiguration" in failures[f"in_its_launch[{target}]"]
         assert re.search(r"x\.sum\(\).*KernelFault: doubled: a store", failures[f"and_faults[{target}]"], re.DOTALL)
     assert "46 launches ran, 42 checked" in output
+    replay = re.search(r"^wavetank run .*", failures["uninitialized[gfx942]"], re.MULTILINE)[0]
+    assert "uninitialized: " in python("-m", *shlex.split(replay)).stdout
 
 
 def test_under_exec(python, tmp_path):

@@ -1,10 +1,13 @@
 """Emulating a target for a test, and collecting a module once for each target."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import wraps
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
+from traceback import walk_stack
 from types import ModuleType
 from typing import Any
 
@@ -62,10 +65,32 @@ def settle() -> None:
         ordering.settle()
 
 
+@contextmanager
+def _noting_registrations() -> Iterator[set[str]]:
+    """Gives the outermost names of the modules that register operators with torch as they are imported."""
+    names: set[str] = set()
+
+    def noting(method: Callable[..., object]) -> Callable[..., object]:
+        @wraps(method)
+        def register(*arguments: object, **keywords: object) -> object:
+            importing = (frame for frame, _ in walk_stack(sys._getframe()) if frame.f_code.co_name == "<module>")
+            names.update(frame.f_globals.get("__name__", "").partition(".")[0] for frame in islice(importing, 1))
+            return method(*arguments, **keywords)
+
+        return register
+
+    with pytest.MonkeyPatch.context() as patch:
+        if torch := sys.modules.get("torch"):
+            for name in ("define", "impl"):
+                patch.setattr(torch.library.Library, name, noting(getattr(torch.library.Library, name)))
+        yield names
+
+
 class TargetModule(pytest.Module):
     """A test module as one target sees it, since its parameters and skips may depend on the GPU.
 
-    Each target imports its own copy of it, and of the modules beside it that it brings in.
+    Each target imports its own copy of it, and of the modules beside it that it brings in. A process has one set of
+    torch's operators, so a module that registers any is shared, with its package.
     """
 
     def __init__(self, *, target: str, is_first: bool, **keywords: Any) -> None:
@@ -87,12 +112,13 @@ class TargetModule(pytest.Module):
         own = self.config.stash.setdefault(_MODULES, {}).setdefault(self.target, {})
         others = set(sys.modules)
         _restore({name: module for name, module in own.items() if name not in others})
+        shared: set[str] = set()
         try:
-            with emulating(self.target, {}):
+            with _noting_registrations() as shared, emulating(self.target, {}):
                 yield
         finally:
             for name in set(sys.modules) - others:
-                if name in own or self._is_beside(sys.modules[name]):
+                if name.partition(".")[0] not in shared and (name in own or self._is_beside(sys.modules[name])):
                     own[name] = sys.modules.pop(name)
                     parent, _, child = name.rpartition(".")
                     if parent in others:  # or `from package import module` would find it there
