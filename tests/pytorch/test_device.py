@@ -29,6 +29,8 @@ OPERATIONS = {
     "convolution": lambda x: functional.conv2d(x[None, None], x[None, None, :3, :3], padding=1),
     "linear algebra": lambda x: torch.linalg.solve(x[:, :4], x) + torch.einsum("ab,cb->ac", x, x).sum(),
     "empty": lambda x: x[:0].sum(0) + x[:0].clone().numel(),
+    "histogram": lambda x: (x.long() if x.is_cuda else x.trunc()).histc(7, -3, 3).long(),
+    "dlpack": lambda x: torch.from_dlpack(x[1:, 2:]) + torch.from_dlpack(x[:0]).sum(),
     "fp8": lambda x: x.to(torch.float8_e4m3fnuz).t().contiguous().float(),
 }
 
@@ -72,6 +74,18 @@ def test_half_precision_sums_are_rounded_once(dtype):
     assert x.softmax(0, dtype=torch.float32).dtype == x.sum(dtype=torch.float32).dtype == torch.float32
     with pytest.raises(RuntimeError, match="same dtype"):
         x.T @ slope.float()
+
+
+def test_half_precision_beside_f32():
+    half, full = torch.randn(4, 8).half(), torch.randn(4, 8)
+    for function in (functional.mse_loss, functional.smooth_l1_loss, lambda a, b: torch.addr(b, a[:, 0], a[0])):
+        torch.testing.assert_close(function(half.cuda(), full.cuda()).cpu(), function(half.float(), full))
+    for function in (torch.softmax, torch.log_softmax):
+        x, exact = half.cuda().requires_grad_(), half.double().requires_grad_()
+        with torch.autocast("cuda"):
+            function(x, 1).backward(full.cuda())
+        function(exact, 1).backward(full.double())
+        torch.testing.assert_close(x.grad.cpu(), exact.grad.half())
 
 
 def test_autocast_and_loss_scaling():
@@ -171,11 +185,39 @@ def test_a_graph_does_its_work_only_when_replayed():
         total += (doubled := 2 * x)
         with pytest.raises(RuntimeError, match="capturing"):
             x[0].item()
+        for waiting in (lambda: x[x > 0], lambda: torch.tensor([1, 2], device="cuda")):
+            with pytest.raises(RuntimeError, match="capturing"):
+                waiting()
     assert total.tolist() == [0, 0]
     graph.replay()
     x.fill_(5)
     graph.replay()
     assert (doubled.tolist(), total.tolist()) == ([10, 10], [12, 12])
+
+
+def test_the_devices_properties():
+    properties = torch.cuda.get_device_properties()
+    bytes_a_second = 2 * 1000 * properties.memory_clock_rate * properties.memory_bus_width / 8
+    assert bytes_a_second == pytest.approx(5.3e12, rel=0.01)  # AMD's figure for the MI300X
+    assert (properties.warp_size, properties.shared_memory_per_block) == (64, 65536)
+
+
+def test_collectives_with_one_rank(monkeypatch):
+    distributed, x = torch.distributed, torch.arange(4.0, device="cuda")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    distributed.init_process_group("nccl", store=distributed.HashStore(), rank=0, world_size=1, device_id=x.device)
+    try:
+        distributed.all_reduce(x, async_op=True).wait()
+        distributed.all_gather([gathered := torch.empty_like(x)], x, distributed.new_group([0]))
+        distributed.all_to_all_single(exchanged := torch.empty_like(x), gathered)
+        distributed.barrier()
+        assert exchanged.tolist() == [0, 1, 2, 3]
+        model = nn.parallel.DistributedDataParallel(nn.Linear(4, 1).cuda(), device_ids=[0])
+        for _ in range(2):
+            model(x).sum().backward()
+        assert model.module.weight.grad.is_cuda and model.module.weight.grad.tolist() == [[0, 2, 4, 6]]
+    finally:
+        distributed.destroy_process_group()
 
 
 def test_what_is_missing_names_wavetank():
@@ -185,6 +227,11 @@ def test_what_is_missing_names_wavetank():
     missing += [
         torch.cuda.MemPool,
         lambda: torch.sparse_coo_tensor([[0]], [1.0], device="cuda", check_invariants=False),
+    ]
+    missing += [
+        lambda: x.to(torch.float8_e5m2).cumsum(0),
+        lambda: torch.cuda.get_device_properties().persisting_l2_cache_max_size,
+        lambda: torch.autograd.profiler.profile(use_device="cuda"),
     ]
     for each in missing:
         with pytest.raises(wt.UnsupportedError, match="wavetank"):

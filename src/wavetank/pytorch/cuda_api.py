@@ -1,42 +1,63 @@
 """What torch.cuda and torch.accelerator rest on: the functions that a GPU build has in C++, and a few classes."""
 
 from collections.abc import Iterator
+from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
 import torch
 
+from wavetank.hip.properties import device_properties
 from wavetank.pytorch import backward, generators, graphs, memory, ordering, state, streams
 from wavetank.pytorch.accelerator import is_pinned
 from wavetank.pytorch.allocator import TOTAL_BYTES, Usage, blocks_in_use, bytes_in_use
 from wavetank.pytorch.patching import Replacement
+from wavetank.target import Target
 
 _HIP_VERSION = "7.0.0"
+_HIP_PROPERTIES = {
+    "major": "major",
+    "minor": "minor",
+    "max_threads_per_multi_processor": "maxThreadsPerMultiProcessor",
+    "max_threads_per_block": "maxThreadsPerBlock",
+    "regs_per_multiprocessor": "regsPerMultiprocessor",
+    "shared_memory_per_block": "sharedMemPerBlock",
+    "shared_memory_per_block_optin": "sharedMemPerBlockOptin",
+    "shared_memory_per_multiprocessor": "sharedMemPerMultiprocessor",
+    "warp_size": "warpSize",
+    "total_memory": "totalGlobalMem",
+    "L2_cache_size": "l2CacheSize",
+    "clock_rate": "clockRate",
+    "memory_clock_rate": "memoryClockRate",
+    "memory_bus_width": "memoryBusWidth",
+    "pci_bus_id": "pciBusID",
+    "pci_domain_id": "pciDomainID",
+}
 _new_storage, _resize_storage = torch.UntypedStorage.__new__, torch.UntypedStorage.resize_
 
 
+class _Properties(SimpleNamespace):
+    def __getattr__(self, name: str) -> Any:
+        raise state.MissingAttributeError(f"the device property {name}")
+
+
 def _properties(device: int = 0) -> Any:
-    target = state.shown[-1]
-    wave_size, product = target.wave_sizes[0], target.product
-    return SimpleNamespace(
+    return _properties_of(target := state.shown[-1], state.compute_units(target))
+
+
+@cache
+def _properties_of(target: Target, compute_units: int) -> Any:
+    """Torch has them from HIP."""
+    known = device_properties(target, TOTAL_BYTES, 0)
+    return _Properties(
         name=f"wavetank {target.name}",
         gcnArchName=target.name,
-        major=target.version[0],
-        minor=target.version[1],
-        multi_processor_count=state.compute_units(target),
-        max_threads_per_multi_processor=target.simds_per_compute_unit * target.waves_per_simd * wave_size,
-        max_threads_per_block=1024,
-        regs_per_multiprocessor=target.simds_per_compute_unit * target.vgprs_per_simd * wave_size,
-        shared_memory_per_block=target.lds_per_workgroup,
-        shared_memory_per_block_optin=target.lds_per_workgroup,
-        shared_memory_per_multiprocessor=target.lds_per_workgroup,
-        warp_size=wave_size,
-        total_memory=TOTAL_BYTES,
-        L2_cache_size=product.l2_mib << 20,
-        clock_rate=1000 * product.clock_mhz,
-        is_integrated=0,
+        multi_processor_count=compute_units,
+        is_integrated=int(target.product.is_integrated),
         is_multi_gpu_board=0,
+        pci_device_id=0,
         uuid=f"wavetank-{target.name}",
+        **{name: known[field] for name, field in _HIP_PROPERTIES.items()},
     )
 
 
@@ -100,7 +121,7 @@ def _another_storage(storage: Any) -> Any:
 
 
 def _missing(name: str) -> Any:
-    if name.startswith(("_cuda", "_nccl", "_cudnn", "_miopen", "_rocm")):
+    if name.startswith(("_cuda", "_nccl", "_cudnn", "_miopen", "_rocm", "_scatter", "_gather", "_broadcast")):
         raise state.MissingAttributeError(f"torch._C.{name}")
     raise AttributeError(f"module 'torch._C' has no attribute {name!r}")
 
@@ -144,6 +165,7 @@ NATIVE: dict[str, object] = {
     **dict.fromkeys(("_cuda_emptyCache", "_accelerator_emptyCache", "_host_emptyCache"), _nothing),
     **dict.fromkeys(("_accelerator_emptyHostCache", "_cuda_init", "_cuda_sleep", "_cuda_ipc_collect"), _nothing),
     "_cuda_clearCublasWorkspaces": _nothing,
+    "_from_dlpack": memory.imported,
     "__getattr__": _missing,
 }
 

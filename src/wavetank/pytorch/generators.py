@@ -26,7 +26,7 @@ class GpuGenerator(_Generator):  # type: ignore[misc,valid-type]
         _by_address[self._cdata] = self
 
     def manual_seed(self, seed: int) -> "GpuGenerator":
-        self._seed, self._offset = _Generator(CPU).manual_seed(seed).initial_seed(), 0
+        self._seed, self._offset = _Generator.initial_seed(super().manual_seed(seed)), 0
         return self
 
     def seed(self) -> int:

@@ -16,7 +16,7 @@ from wavetank.runtime.options import DEFAULT_OPTIONS
 from wavetank.target import Target, target_named
 
 with adapting_torch():
-    from wavetank.pytorch import builds, cuda_api, flydsl, helion, inductor, operators, ordering, state
+    from wavetank.pytorch import builds, collectives, cuda_api, flydsl, helion, inductor, operators, ordering, state
     from wavetank.pytorch.accelerator import accelerator, for_ever
     from wavetank.pytorch.generators import default_generator
     from wavetank.pytorch.patching import patch_when_imported, replace
@@ -70,7 +70,7 @@ def _install(stack: ExitStack, *, has_real_gpu: bool) -> None:
         _lasting_kernels()  # tensors may outlive the block
     for replacement in (*builds.replacements(cuda_api.NATIVE), *cuda_api.replacements()):
         replace(stack, *replacement)
-    patch_when_imported(stack, {**inductor.PATCHES, **helion.PATCHES, **flydsl.PATCHES})
+    patch_when_imported(stack, {**inductor.PATCHES, **helion.PATCHES, **flydsl.PATCHES, **collectives.PATCHES})
     stack.callback(torch._C._set_cudnn_enabled, torch._C._get_cudnn_enabled())
     torch._C._set_cudnn_enabled(False)
     default_generator.manual_seed(torch.initial_seed())

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import torch
@@ -21,19 +22,20 @@ _STATISTICS_IN_F32 = re.compile(r"native_layer_norm$|batch_norm|_weight_norm_int
 
 def as_on_gpu(name: str, call: Callable[[dict[str, Any]], Any], written: Sequence[str], host: dict[str, Any]) -> Any:
     """A GPU computes half-precision operators in f32, and rounds each result once."""
-    half = next((each.dtype for each in host.values() if torch.is_tensor(each) and each.dtype in _HALVES), None)
-    if half is None:
+    operands = [each for each in host.values() if torch.is_tensor(each)]
+    types = [host.get("input_dtype"), *(each.dtype for each in operands)]  # softmax may have widened its input
+    if (half := next((each for each in types if each in _HALVES), None)) is None:
         return call(host)
     if not _ACCUMULATES.search(name) or _NOT_SUMS.search(name):
         try:
             return call(host)
         except NotImplementedError:  # for half precision, on the CPU
             pass
-    if re.search(_PRODUCTS, name) and len(types := _float_types(host)) > 1:
-        raise RuntimeError(f"{name} expected operands of the same dtype, but got {' and '.join(sorted(types))}")
+    if re.search(_PRODUCTS, name) and len(names := _float_types(host)) > 1:
+        raise RuntimeError(f"{name} expected operands of the same dtype, but got {' and '.join(sorted(names))}")
     wide = {key: _widened(value) for key, value in host.items()}
     given = host.get("dtype") or host.get("out_dtype") or host.get("input_dtype")
-    wanted = torch.float32 if host.get("half_to_float") else given or half
+    wanted = torch.float32 if host.get("half_to_float") else given or (half if "norm" in name else _promoted(operands))
     wide |= {"half_to_float": False} if "half_to_float" in host else {}
     results = call(wide)
     for key in written:
@@ -43,6 +45,12 @@ def as_on_gpu(name: str, call: Callable[[dict[str, Any]], Any], written: Sequenc
         return _narrowed(results, wanted)
     narrow = 1 if _STATISTICS_IN_F32.search(name) else len(results)
     return (*(_narrowed(each, wanted) for each in results[:narrow]), *results[narrow:])
+
+
+def _promoted(operands: Sequence[Any]) -> Any:
+    """By torch's rule, under which those with no dimensions give way."""
+    floats = [each for each in operands if each.is_floating_point() and each.element_size() > 1]
+    return reduce(torch.promote_types, [each.dtype for each in [each for each in floats if each.dim()] or floats])
 
 
 def _float_types(host: dict[str, Any]) -> set[str]:
@@ -76,11 +84,17 @@ def _dropout(values: Any, kept: float, generator: Any = None) -> tuple[Any, Any]
     return values * mask * (1 / kept), mask.to(torch.uint8)
 
 
+def _histogram(values: Any, *arguments: Any) -> Any:
+    """A GPU counts integers too, as in routing tokens to experts."""
+    return torch.histc(values if values.is_floating_point() else values.double(), *arguments).to(values.dtype)
+
+
 # By name and overload. Each takes the CPU's aliases of the operator's arguments.
 ON_HOST: dict[str, Callable[..., Any] | None] = {
     **{f"{name}.dtype": _with_out_dtype(getattr(torch, name)) for name in ("mm", "bmm", "addmm", "baddbmm")},
     **{f"{name}.dtype_out": _with_out_dtype(getattr(torch, name)) for name in ("mm", "bmm", "addmm", "baddbmm")},
     "_fused_dropout.": _dropout,
+    "histc.": _histogram,
     # These would pick a kernel by the device, or lead back to themselves.
     **dict.fromkeys(("copy_.", "convolution.", "_convolution.", "convolution_backward.")),
 }

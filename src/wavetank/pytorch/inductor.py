@@ -224,5 +224,6 @@ def _register_heuristics(package: Any) -> None:
         if is_rocm != any(cls.__name__.startswith("ROCm") for cls in own.values()):
             for key in own:
                 del registered[key]
-            for module in filter(None, map(sys.modules.get, names)):
-                module.__loader__.exec_module(module_from_spec(module.__spec__))
+            specs: list[Any] = [module.__spec__ for module in filter(None, map(sys.modules.get, names))]
+            for spec in specs:
+                spec.loader.exec_module(module_from_spec(spec))

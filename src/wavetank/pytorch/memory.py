@@ -16,6 +16,7 @@ from wavetank.runtime.memory import Bytes
 GPU, CPU = torch.device("cuda", 0), torch.device("cpu")
 _ON_CPU, _COMPOSITE = torch._C.DispatchKey.CPU, torch._C.DispatchKey.CompositeExplicitAutograd
 _INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.complex128}
+_from_dlpack = torch._C._from_dlpack
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
@@ -29,7 +30,10 @@ def new_storage(size: int, *, is_written: bool) -> Any:
     """With `is_written`, the caller fills it."""
     if size > (free := allocator.TOTAL_BYTES - allocator.bytes_in_use.current):
         raise torch.OutOfMemoryError(f"HIP out of memory. wavetank's GPU has {free:,} bytes free, and not {size:,}")
-    block, lease = allocator.allocate(size, is_written=is_written)
+    return _storage_of(*allocator.allocate(size, is_written=is_written))
+
+
+def _storage_of(block: TensorBlock, lease: object) -> Any:
     storage = _as_gpu_tensor(block.data).untyped_storage()
     storage.wavetank_block, storage.wavetank_lease = block, lease
     return storage
@@ -40,7 +44,21 @@ def _as_gpu_tensor(array: Bytes) -> Any:
     capsule = array.__dlpack__()
     described = _DLTensor.from_address(_capsule_pointer(capsule, b"dltensor"))
     described.device_type, described.data = DLPACK_DEVICE, described.data if array.size else None
-    return torch._C._from_dlpack(capsule)
+    return _from_dlpack(capsule)
+
+
+def imported(capsule: object) -> Any:
+    """From DLPack. A tensor that has come back that way still has its block's unwritten bytes and its races."""
+    tensor = _from_dlpack(capsule)
+    if not tensor.is_cuda:
+        return tensor
+    if not tensor.numel():
+        return tensor_on(new_storage(0, is_written=True), tensor.dtype, tensor.shape, tensor.stride())
+    for address, block in allocator.live.copy().items():
+        if 0 <= (offset := tensor.data_ptr() - address) < block.data.size:
+            storage, first = _storage_of(block, tensor), offset // tensor.element_size()
+            return tensor_on(storage, tensor.dtype, tensor.shape, tensor.stride(), first)
+    return tensor
 
 
 def tensor_on(storage: Any, dtype: Any, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> Any:
@@ -90,11 +108,14 @@ def on_host(tensor: Any) -> Any:
 def note_written(tensor: Any, source: Any = None) -> None:
     """Its elements now count as written, or as those of `source` do, of which they are a copy."""
     block = block_of(tensor)
-    origin = block_of(source) if source is not None and source.dtype == tensor.dtype else None
+    origin = None if source is None else block_of(source)
     if block is None or not tensor.numel():
         return
     if origin and not origin.is_written:
-        _shadow_of(tensor, block).copy_(_shadow_of(source, origin))
+        unwritten = _shadow_of(source, origin)
+        if source.dtype != tensor.dtype:  # a conversion spreads one such bit over the whole element
+            unwritten = -(unwritten != 0).to(torch.int8)
+        _shadow_of(tensor, block).copy_(unwritten)
     elif tensor.nbytes == block.data.size and tensor.is_contiguous():
         block.note_all_written()
     elif not block.is_written:

@@ -1,5 +1,6 @@
 """Torch's own operators on the GPU's tensors. The CPU's kernels do the work, under the GPU's rules."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from typing import Any
 
 import torch
 
-from wavetank.pytorch import memory, ordering, state, stream_races
+from wavetank.pytorch import collectives, memory, ordering, state, stream_races
 from wavetank.pytorch.footprints import Footprint, makes_host_wait, tensors_in
 from wavetank.pytorch.generators import numbers_from
 from wavetank.pytorch.gpu_operators import ALLOCATORS, ON_HOST, as_on_gpu
@@ -24,6 +25,7 @@ _OTHER_LAYOUTS = ("SparseCUDA", "SparseCsrCUDA", "QuantizedCUDA", "NestedTensorC
 _COPIES = ("copy_", "_foreach_copy_")
 _NAMES = {"_local_scalar_dense": "item", "_index_put_impl_": "index_put_"}  # as users know them
 _WAITS = ("_local_scalar_dense", "equal")
+_ONLY_ON_GPU = re.compile("Invalid scaling configuration|FFT doesn't support|storage that is not resizable")
 _TAKE_NUMBERS = ("add", "sub", "mul", "div", "floor_divide")  # as operands whose type is Tensor
 
 
@@ -109,7 +111,13 @@ class _Kernel:
 
     def _run(self, named: Named) -> Any:
         host = {name: _mapped(partial(self._for_host, name), value) for name, value in named.items()}
-        results = self._on_host(host)
+        try:
+            results = self._on_host(host)
+        except (RuntimeError, ValueError) as error:
+            if isinstance(error, NotImplementedError) or _ONLY_ON_GPU.search(str(error)):
+                what = f"{self._name} for these arguments, which the CPU's kernel refuses: {error}"
+                raise state.NotProvidedError(what) from error
+            raise
         for name in self._written:
             for tensor, alias in zip(tensors_in(named.get(name)), tensors_in(host.get(name)), strict=True):
                 if tensor.is_cuda and tensor.shape != alias.shape:  # an `out` was resized
@@ -161,8 +169,12 @@ class _Kernel:
     def _capture(self, named: Named, graph: state.Capture) -> Any:
         """No work is done until a replay. A trial on meta tensors shows what to allocate for the results."""
         is_to_host = any(not each.is_cuda for name in self._written for each in tensors_in(named.get(name)))
-        is_sized_by_data = torch.Tag.dynamic_output_shape in self._operator.tags and self._name != "index"
-        if self._name in _WAITS or is_sized_by_data or (is_to_host and not named.get("non_blocking")):
+        is_from_host = self._name == "copy_" and any(each.is_cpu and each.dim() for each in tensors_in(named["src"]))
+        is_sized_by_data = torch.Tag.dynamic_output_shape in self._operator.tags
+        if self._name == "index":
+            is_sized_by_data = makes_host_wait(self._name, self._operator, named)
+        is_blocking = (is_to_host or is_from_host) and not named.get("non_blocking")
+        if self._name in _WAITS or is_sized_by_data or is_blocking:
             state.refuse_in_capture(f"{self._name}, which waits for the GPU,")
         meta = {name: _mapped(_as_meta, value) for name, value in named.items() if name != "generator"}
         is_in_place = all(each.alias_info for each in self._operator._schema.returns)
@@ -242,5 +254,6 @@ def register_kernels() -> list[Any]:
                 if name.startswith("aten::") and not _has_kernel(name, "CompositeImplicitAutograd"):
                     aten.impl(name, _no_layout, key, allow_override=True)
             everything.fallback(_no_layout, key)
+        distributed = collectives.register_kernels()
     everything.fallback(_no_kernel, "CUDA")
-    return [aten, everything]
+    return [aten, everything, distributed]

@@ -95,7 +95,8 @@ class Launcher:
         if (graph := state.capture(stream)) is None:
             work(stream, arguments, emulation)
         else:  # a replay belongs to the block and the stream that it is in
-            graph.add(lambda: work(state.this_thread.stream, arguments, current_emulation() or emulation), stream)
+            kept = _as_they_are_now(arguments)
+            graph.add(lambda: work(state.this_thread.stream, kept, current_emulation() or emulation), stream)
         if exit_hook is not None:
             exit_hook(launch_metadata)
 
@@ -175,6 +176,13 @@ class Launcher:
         if size and has_profile_allocator():
             return _allocation._profile_allocator(size, self._metadata.profile_scratch_align, stream)
         return np.zeros(size, np.uint8) if size else None
+
+
+def _as_they_are_now(value: Any) -> Any:
+    """The program may give its tensors other storage later, and a graph must keep to the same memory."""
+    if isinstance(value, tuple):
+        return tuple(map(_as_they_are_now, value))
+    return value.data if hasattr(value, "untyped_storage") else value
 
 
 def _launch_on_stream(

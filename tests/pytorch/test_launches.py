@@ -1,0 +1,37 @@
+"""What a Triton launch sees of tensors that torch has passed on."""
+
+import pytest
+import torch
+
+pytest.importorskip("triton")
+
+import triton
+import triton.language as tl
+
+from wavetank.triton import emulate
+
+
+@triton.jit
+def double(x, out):
+    tl.store(out + tl.arange(0, 64), 2 * tl.load(x + tl.arange(0, 64)))
+
+
+@pytest.mark.parametrize("passed", [torch.from_dlpack, torch.clone, lambda x: x.half().float()])
+def test_unwritten_elements_are_followed(passed):
+    x, out = torch.empty(128, device="cuda"), torch.empty(64, device="cuda")
+    torch.from_dlpack(x[64:]).fill_(3)
+    with emulate("gfx942", check=True) as runs:
+        double[(1,)](passed(x)[:64], torch.empty_like(out))
+        double[(1,)](passed(x)[64:], out)
+    assert [{each.kind for each in run.findings} for run in runs] == [{"uninitialized"}, set()]
+    assert out.tolist() == [6] * 64
+
+
+def test_a_graph_keeps_to_the_memory_that_it_captured():
+    x, out = torch.ones(2, 64, device="cuda")
+    with emulate("gfx942"):
+        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+            double[(1,)](x, out)
+        x.data = torch.zeros_like(x)
+        graph.replay()
+    assert out.tolist() == [2] * 64
