@@ -13,15 +13,19 @@ from tools.rocm_packages import EXPERIMENTAL
 HIPRTC = ("libhiprtc7", "libhiprtc-builtins7", "rocm-device-libs-22")
 MATHS = ("libhipblas3", "libhipblaslt1", "libhipfft0", "libhiprand1", "libhipsolver1", "libhipsparse4")
 JAX = [f"{name}==0.10.2" for name in ("jax", "jaxlib", "jax-rocm7-plugin", "jax-rocm7-pjrt")]
+CUPY = "cupy-rocm-7-0==14.2.0"
+
+
+def variables_for(package):
+    paths = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(package)]))
+    return {"PYTHONPATH": paths, "ROCM_PATH": str(EXPERIMENTAL.root / "usr")}
 
 
 def run(target, package, program, *options, arguments=()):
     """Returns the report, and the lines that the program printed."""
-    paths = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(package)]))
-    variables = {"PYTHONPATH": paths, "ROCM_PATH": str(EXPERIMENTAL.root / "usr")}
     script, options = Path(__file__).parent / "programs" / program, ["--json", *options]
     done = EXPERIMENTAL.emulate(
-        target, sys.executable, script, *arguments, options=options, variables=variables, timeout=3000
+        target, sys.executable, script, *arguments, options=options, variables=variables_for(package), timeout=3000
     )
     print(done.stderr[-8000:])
     report = json.loads(done.stdout)
@@ -44,8 +48,20 @@ def test_jax_with_its_default_flags(parts, options, tmp_path):
 def test_cupy_compiles_its_kernels_as_it_runs(tmp_path, monkeypatch):
     EXPERIMENTAL.install(*HIPRTC, *MATHS, "libamdhip64-dev")
     monkeypatch.setenv("CUPY_CACHE_DIR", str(tmp_path))  # or a second run would compile nothing
-    report, lines = run("gfx942", installed("cupy", "cupy-rocm-7-0==14.2.0"), "cupy_kernels.py", "--check")
+    report, lines = run("gfx942", installed("cupy", CUPY), "cupy_kernels.py", "--check")
     assert "wavetank gfx942" in lines and report["checked_launches"] >= 4
+
+
+def test_an_overrun_in_cupy_is_found_without_its_pool():
+    EXPERIMENTAL.install(*HIPRTC, *MATHS, "libamdhip64-dev")
+    script = """if True:
+        import cupy as cp
+        cp.cuda.set_allocator(None)
+        fill = cp.RawKernel('extern "C" __global__ void fill(float *x) { x[threadIdx.x] = 1; }', "fill")
+        fill((1,), (101,), (cp.empty(100, cp.float32),))"""
+    variables = variables_for(installed("cupy", CUPY))
+    done = EXPERIMENTAL.emulate("gfx942", sys.executable, "-c", script, options=["--check"], variables=variables)
+    assert done.returncode == 1 and "4 bytes past the end of allocation 1, of 400 bytes" in done.stderr
 
 
 def test_hip_python():

@@ -120,6 +120,12 @@ def test_a_library_may_need_much_static_tls(tmp_path):
     assert (done.stdout, done.stderr) == ("5 3 [] last, 7\n", "")
 
 
+@pytest.mark.skipif(not shutil.which("valgrind"), reason="valgrind is not installed")
+def test_valgrind_finds_no_fault_in_a_sound_program(tmp_path):
+    done = run(tmp_path, "valgrind -q --error-exitcode=9 true")
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 # The MI300X has 304 CUs of four SIMDs, and the RX 7900 XTX has 96 of two.
 @pytest.mark.parametrize(
     ("target", "version", "units", "simds", "link"), [("gfx942", 90402, 304, 4, 2), ("gfx1100", 110000, 96, 2, 1)]

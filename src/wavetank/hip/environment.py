@@ -37,6 +37,8 @@ def program_environment(machine: Machine, environment: Mapping[str, str]) -> Ite
             "LIBRARY_PATH": _joined(environment.get("LIBRARY_PATH"), library),
             "PATH": _joined(tools / "bin", environment.get("PATH", os.defpath)),
             "ASAN_OPTIONS": _joined("verify_asan_link_order=0", environment.get("ASAN_OPTIONS")),
+            # With the loader's hooks, glibc's tidying for Valgrind frees memory that malloc never gave.
+            "VALGRIND_OPTS": f"--run-libc-freeres=no {environment.get('VALGRIND_OPTS', '')}".strip(),
         }
         # MIOpen records which kernels were fastest, and a real GPU must not be given what was timed on the host.
         defaults = {"MIOPEN_USER_DB_PATH": str(cache_folder().absolute() / "miopen")}
