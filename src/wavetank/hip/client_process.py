@@ -23,8 +23,9 @@ _MOST_AT_ONCE = 1 << 30
 class ProgramMemory:
     """A pointer to nothing gives hipErrorInvalidValue."""
 
-    def __init__(self, process: int, descriptor: int) -> None:
-        self.process, self._descriptor = process, descriptor
+    def __init__(self, process: int, descriptor: int, environ: int = 0) -> None:
+        """`environ` is the address of C's variable. It is not given for our own process."""
+        self.process, self._descriptor, self._environ = process, descriptor, environ
 
     def peek(self, address: int, size: int) -> bytes:
         """As many of the bytes as exist."""
@@ -71,8 +72,11 @@ class ProgramMemory:
                 return os.fsdecode(text)
         raise HipError(Status.InvalidValue)
 
-    def environment(self, address: int) -> dict[str, str]:
-        """From C's `environ`. Very long values are cut short."""
+    def environment(self) -> dict[str, str]:
+        """As it is now, after any setenv. Very long values are cut short."""
+        if not self._environ:
+            return dict(os.environ)
+        (address,) = self.words(self._environ, 1)
         texts: list[str] = []
         while pointer := int.from_bytes(self.peek(address + 8 * len(texts), 8), "little"):
             texts.append(os.fsdecode(self.peek(pointer, LONGEST_TEXT).partition(b"\0")[0]))

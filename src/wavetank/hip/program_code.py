@@ -1,6 +1,5 @@
 """The code that a program hands over by its address, which may stand for an entry in a kpack archive."""
 
-import os
 from pathlib import Path
 
 from wavetank.binary.kpack import Marker, MissingArchive
@@ -34,8 +33,6 @@ def code_region(memory: ProgramMemory, address: int, target: str) -> ByteRange:
 
 
 def _marker_at(memory: ProgramMemory, address: int) -> Marker:
-    contents, process = memory.region(address), Path(f"/proc/{memory.process}")
+    contents, folder = memory.region(address), Path(f"/proc/{memory.process}/cwd").readlink()
     file = next((each.name for each in mappings(memory.process, address, address + 1)), "")
-    settings = os.fsdecode((process / "environ").read_bytes()).split("\0")
-    environment = {name: value for name, _, value in (each.partition("=") for each in settings)}
-    return Marker(contents, Path(file) if file.startswith("/") else None, environment, (process / "cwd").readlink())
+    return Marker(contents, Path(file) if file.startswith("/") else None, memory.environment(), folder)

@@ -65,11 +65,11 @@ class Runtime:
         self.settings, self.target, self.callbacks = settings, settings.target, Callbacks(callbacks, printer or pager)
         self.lock = parts.lock  # held for the whole of a call, except while it waits
         self.thread = _ThreadState()
-        self.program = ProgramMemory(process, memory)
+        self.program = ProgramMemory(process, memory, *environ)
         self.registered = parts.registered(self.process, self.program, pages, pager, self.callbacks)
         self.forking = ExitStack()  # what is held while the program is in fork()
         self.handles = Handles(lambda: self.thread.device)
-        environment = self.program.environment(environ[0]) if environ else {}
+        environment = self.program.environment() if environ else {}
         indices, shared = visible_devices(settings.devices, environment), SharedCode()
         self.hidden_by = "" if indices else " and ".join(f"{n}={environment[n]}" for n in SELECTORS if n in environment)
         indices = indices or [0]  # managed variables still need somewhere to be

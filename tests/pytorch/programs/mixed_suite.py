@@ -133,5 +133,6 @@ def test_after_them_all_is_well():
 
 
 if __name__ == "__main__":
+    open("/dev/kfd").close()  # as RCCL does, which is no error in a process that uses HIP
     for name in sys.argv[1:]:
         globals()[name]()

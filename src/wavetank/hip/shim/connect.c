@@ -114,7 +114,7 @@ static int open_process_channel(void) {
       checked(start_service(), "start a thread for printing"),
       checked(start_service(), "start a thread for moving pages"),
   };
-  word hello[] = {getpid(), major_version(), (word)base, (word)&wavetank_process.registered, (word)environ};
+  word hello[] = {getpid(), major_version(), (word)base, (word)&wavetank_process.registered, (word)&environ};
   if (!send_message(supervisor, hello, sizeof hello, descriptors, HELLO_DESCRIPTORS)) lose_contact();
   close(supervisor);
   for (int each = 0; each < HELLO_DESCRIPTORS; each++)

@@ -1,7 +1,10 @@
 // For a Python program whose runtime is in its own process, where it can share memory with torch.
 #include "shim.h"
 
+#include <stdlib.h>
 #include <unistd.h>
+
+#include "notes.h"
 
 // Refused, with 0, if the process has memory or handles in a runtime elsewhere. One that was only queried is left.
 EXPORTED int wavetank_serve_with(server *serve) {
@@ -9,6 +12,7 @@ EXPORTED int wavetank_serve_with(server *serve) {
   int is_refused = is_connected() && !wavetank_server && CALL(ENTRY_hand_over);
   wavetank_thread.last_error = error, wavetank_thread.last_result = result;
   if (is_refused) return 0;
+  leave_note(getenv(FOLDER_VARIABLE), NOTE_USED_HIP, getpid(), "");
   wavetank_server = serve;
   return 1;
 }
