@@ -12,7 +12,6 @@ from pathlib import Path
 
 from wavetank.hip.shim.build import SONAMES, UNVERSIONED_LIBRARY, library_folder
 
-APART_FROM_TORCH = 'HIP was in use before torch was imported, so it cannot reach "cuda" tensors; import torch first'
 _Server = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p)
 
 

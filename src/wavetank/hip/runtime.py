@@ -13,14 +13,13 @@ from wavetank.hip.device import HipDevice
 from wavetank.hip.dump_and_throughput import Recorder
 from wavetank.hip.handles import AnyHandle, Handles
 from wavetank.hip.heap import HeapBlock
-from wavetank.hip.in_process import APART_FROM_TORCH
 from wavetank.hip.loans import Loans
 from wavetank.hip.modules import FatBinaries, SharedCode
 from wavetank.hip.parts import Parts
 from wavetank.hip.pools import GraphMemory
 from wavetank.hip.reservations import Reservation
 from wavetank.hip.settings import ExecSettings
-from wavetank.hip.status import HipError, Status, error_text
+from wavetank.hip.status import APART_FROM_TORCH, HipError, Status, error_text
 from wavetank.hip.streams import CaptureMode, Mark, Stream, Streams
 from wavetank.hip.visible_devices import SELECTORS, visible_devices
 from wavetank.runtime.exec_reports import complain

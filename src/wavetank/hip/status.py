@@ -3,6 +3,8 @@
 import re
 from enum import IntEnum
 
+APART_FROM_TORCH = 'HIP was in use before torch was imported, so it cannot reach "cuda" tensors; import torch first'
+
 
 class Status(IntEnum):
     """Those that the runtime returns, spelled as in HIP after the prefix hipError. host_errors.h lists them all."""

@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from wavetank.errors import InputError
-from wavetank.hip.in_process import APART_FROM_TORCH, Shim
+from wavetank.hip.in_process import Shim
 from wavetank.hip.protocol import REPLY, Action
-from wavetank.hip.status import Status
+from wavetank.hip.status import APART_FROM_TORCH, Status
 from wavetank.pytorch import ordering, state
 from wavetank.runtime.exec_reports import Mailbox, complain
 from wavetank.target import Target
