@@ -14,7 +14,8 @@ from wavetank.toolchain.compiler import compile_source
 
 CORRECT = """reading_a_capture_back updating_children_and_copies tagged_nodes_and_batches editing_a_capture memory_nodes
     user_objects contexts pool_accounts virtual_memory two_processes bad_ipc_handles callbacks_side_by_side stack_limit
-    libraries other_ways_to_launch advice_and_batches waiting_in_a_capture_for_earlier_work stream_ids"""
+    libraries other_ways_to_launch advice_and_batches waiting_in_a_capture_for_earlier_work stream_ids
+    reserving_every_address"""
 
 
 def test_correct_programs_work_and_have_no_findings(tmp_path):
@@ -27,6 +28,7 @@ def test_correct_programs_work_and_have_no_findings(tmp_path):
         "AutoFreeOnLaunch",
         "cannot open its own IPC handle",
         "hipEventInterprocess",
+        "can reserve 4,398,046,511,104 bytes of addresses",
     ):
         assert reason in done.stderr
     checked = play(*CORRECT.split(), cwd=tmp_path, options=["--check", "--json"])

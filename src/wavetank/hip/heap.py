@@ -149,7 +149,11 @@ class Heap:
     def reserve(self, owner: AddressRange, size: int, alignment: int, name: str, device: int) -> HeapBlock:
         """Addresses with no memory. `name` has a place for a number."""
         span, number = whole_pages(size), next(self._numbers)
-        slot = self._take_slot(span + alignment - PAGE)
+        needed, most = span + alignment - PAGE, self._span // 2  # the rest is for allocations
+        if needed + sum(each.pages.size for each in self.reservations.values()) > most:
+            raise HipError(Status.OutOfMemory, f"a process can reserve {most:,} bytes of addresses in all")
+        # They can be far larger than memory, so a power of two would waste too many.
+        slot = self._take_slot(needed, -(-needed // _GIB) * _GIB if needed > _GIB else 0)
         offset = slot.offset + -(self._base + slot.offset) % alignment
         pages = self._bytes[offset : offset + span]
         block = HeapBlock(
@@ -289,8 +293,8 @@ class Heap:
     def _is_held(self, block: HeapBlock) -> bool:
         return self.memory.live.get(block.address) is block or block in self.dormant
 
-    def _take_slot(self, span: int) -> _Slot:
-        capacity = 1 << (span - 1).bit_length()
+    def _take_slot(self, span: int, capacity: int = 0) -> _Slot:
+        capacity = capacity or 1 << (span - 1).bit_length()
         slot = self._spare[capacity].pop() if self._spare[capacity] else self._new_slot(capacity, span)
         self._warm -= slot.warm
         return slot

@@ -79,6 +79,14 @@ SCENARIO(virtual_memory) {
   EXPECT(before - after < PIECE * 16 && fetch(zeros(1), 1)[0] == 0);
 }
 
+SCENARIO(reserving_every_address) {
+  std::vector<void *> ranges;
+  for (void *range; hipMemAddressReserve(&range, 256ul << 30, 0, nullptr, 0) == hipSuccess;) ranges.push_back(range);
+  EXPECT(ranges.size() == 15 && hipGetLastError() == hipErrorOutOfMemory);
+  EXPECT(fetch(zeros(1 << 18), 1)[0] == 0);
+  for (void *range : ranges) OK(hipMemAddressFree(range, 256ul << 30));
+}
+
 SCENARIO(misusing_virtual_memory) {
   auto faults = [](auto prepare) {
     int *range = reserved(2 * PIECE);
