@@ -11,17 +11,13 @@ from tools.rocm_packages import EXPERIMENTAL
 
 SIZES = (1, 1000, 300_000, 1000)  # RCCL changes its protocol and its number of channels with the size
 LOOPBACK = {"NCCL_SOCKET_IFNAME": "lo"}  # exec's default too, but the caller's environment may have another
-BUGS = {
-    "gfx1100": [
-        Bug(
-            "uninitialized",
-            "ncclDevKernel_Generic_*",
-            "The LL protocol sends two floats a line. For an odd count, DataLoader leaves the second unset, and it is"
-            " summed and sent all the same. The receiver drops it, so no result is harmed",
-            "a value from unwritten v* is stored to global memory",
-        )
-    ]
-}
+PADDING = Bug(
+    "uninitialized",
+    "ncclDevKernel_Generic_*",
+    "The LL protocol sends two floats a line. For an odd count, DataLoader leaves the second unset, and it is summed"
+    " and sent all the same. The receiver drops it, so no result is harmed",
+    "a value from unwritten v* is stored to global memory",
+)
 
 
 @pytest.fixture(scope="module")
@@ -43,5 +39,5 @@ def test_all_reduce(program, target, devices):
     printed = [line for line in done.stderr.splitlines() if " elements on " in line]
     assert printed == [f"{size} elements on {devices} devices: 0 wrong" for size in SIZES], done.stderr
     assert (report["status"], report["errors"]) == (0, [])
-    assert_only(BUGS.get(target, []), report["findings"])
+    assert_only([PADDING], report["findings"])
     assert report["checked_launches"] == devices * len(SIZES)
