@@ -74,6 +74,7 @@ def test_a_build_is_kept_until_anything_that_it_reads_changes(tmp_path, monkeypa
     assert b"extra" in built()[0].data
     Path("near/text.h").write_text('#define TEXT "hidden"')
     assert b"hidden" in built()[0].data
+    assert not built("-DBUILT=__DATE__")[1]
     Path("near/text.h").write_text("#define TEXT __TIME__")
     assert not built()[1]
 
@@ -89,6 +90,20 @@ def test_what_was_edited_during_a_build_is_not_kept(tmp_path, monkeypatch):
     for edit in (b"new", b"old"):
         source.write_bytes(b"old")
         assert build_cache.cached([sys.executable, str(source)], None, lambda edit=edit: build(edit)).data == edit
+
+
+def test_a_build_is_known_by_its_device_libraries_and_its_whole_path(tmp_path, monkeypatch):
+    monkeypatch.setattr(build_cache, "source_digest", lambda *packages: "unchanged")
+
+    def built(word, result):
+        return build_cache.cached([sys.executable, word], None, lambda: build_cache.Output(result, b"")).data
+
+    flag = f"--hip-device-lib-path={tmp_path}"
+    for content in (b"old", b"new"):
+        (tmp_path / "ocml.bc").write_bytes(content)
+        assert built(flag, content) == built(flag, b"built again") == content
+    for name in ("wavetank-examples", "wavetank-tutorial"):  # these look like the names of temporary folders
+        assert built(f"{tmp_path}/{name}/k.hip", name.encode()) == name.encode()
 
 
 @pytest.mark.parametrize(

@@ -19,10 +19,12 @@ from wavetank.hip.shim.build import SONAMES, library_folder
 from wavetank.support import disk_cache
 from wavetank.support.byte_range import ByteRange
 from wavetank.toolchain.headers import GLIBC_MINOR, SYSTEM_LIBRARY, host_options
-from wavetank.toolchain.rocm import chosen_rocm, naming_packages
+from wavetank.toolchain.rocm import BUNDLED_HEADERS, chosen_rocm, naming_packages
 from wavetank.toolchain.tools import bundled_tool, run_tool, wheel_directory, work_directory
 
-_OPENMP = [Path(__file__).with_name("openmp") / f"{name}.h" for name in ("teams", "loops", "tasks", "routines")]
+_OPENMP = [BUNDLED_HEADERS / "openmp" / "omp.h"]  # it is part of the text, and so of the key in the cache
+_OPENMP += [Path(__file__).with_name("openmp") / f"{name}.h" for name in ("teams", "loops", "tasks", "routines")]
+_GCCS_OPENMP = re.compile(rb"\0(GOMP|omp)_")  # the start of a symbol's name
 _OLD_TAGS = "-Wl,--disable-new-dtags"  # RPATH, unlike RUNPATH, also serves the libraries' own needs
 _SHT_DYNAMIC, _DT_RPATH, _DT_RUNPATH = 6, 15, 29
 _PROVIDED = re.compile(r"-l(amdhip64|omp|iomp5)|(.*/)?libamdhip64\.so[.\d-]*")
@@ -79,7 +81,7 @@ def link(line: CommandLine, units: Mapping[Source, bytes]) -> bytes:
         if not uses_system:
             program = _link(words, directory)
             return _with_inherited_path(program) if _OLD_TAGS in words else program
-        words += ["-fopenmp"] if any(b"GOMP_" in each for each in objects) else []  # for objects from gcc
+        words += ["-fopenmp"] if any(map(_GCCS_OPENMP.search, objects)) else []
         return run_tool(["g++", *words, "-pthread", "-ldl"], "linking", directory / "program")
 
 

@@ -61,7 +61,8 @@ class CommandLine:
     targets: list[str] = field(default_factory=list)
     switches: set[str] = field(default_factory=set)
     output: str | None = None
-    implies_runtime_header: bool = False  # AMD's; the bundled one always is
+    implies_runtime_header: bool = False  # AMD's
+    plain_sources: set[Source] = field(default_factory=set)  # those that do without the bundled one
 
     @property
     def sources(self) -> list[Source]:

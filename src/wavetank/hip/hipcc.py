@@ -14,7 +14,7 @@ from wavetank.binary.bundle import make_bundle
 from wavetank.errors import Error, InputError
 from wavetank.hip.build_program import combine, link
 from wavetank.hip.command_line import CommandLine, Source, parse
-from wavetank.hip.host_objects import compile_unit, device_outputs, host_command, unit_flags
+from wavetank.hip.host_objects import compile_unit, device_outputs, host_command, is_plain, unit_flags
 from wavetank.support.ulimits import explained
 from wavetank.target import TARGETS, target_named, without_stepping
 from wavetank.toolchain.build_cache import rule_file
@@ -91,6 +91,7 @@ def _run(line: CommandLine) -> int:
         raise InputError("no input is a source file; name its language with -x")
     if line.output and any(source.path.resolve() == Path(line.output).resolve() for source in line.sources):
         raise InputError(f"{line.output} is both a source and the output")
+    line.plain_sources = {source for source in line.sources if is_plain(source, line)}
     for source in line.sources:
         if action := next((each for each in _TEXT_ACTIONS if each in line.switches), None):
             if status := _preprocess(source, line, action, line.output):

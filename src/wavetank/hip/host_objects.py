@@ -2,19 +2,29 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from wavetank.binary.bundle import make_bundle
+from wavetank.errors import InputError
 from wavetank.hip.command_line import CommandLine, Source
 from wavetank.hip.device_link import embedding, packed_bitcode
 from wavetank.support import limits
 from wavetank.support.byte_range import errors_about, read_file
 from wavetank.target import without_stepping
-from wavetank.toolchain.build_cache import Output, cached
+from wavetank.toolchain.build_cache import Output, cached, included_files
 from wavetank.toolchain.compiler import compile_device, default_flags, origin_of
-from wavetank.toolchain.headers import SLOW_HEADERS, WHOLE_PROGRAM, header_options, host_options, implied_runtime_header
-from wavetank.toolchain.rocm import chosen_rocm, naming_packages
+from wavetank.toolchain.headers import (
+    LANGUAGE_ONLY,
+    SLOW_HEADERS,
+    WHOLE_PROGRAM,
+    header_options,
+    host_options,
+    implied_runtime_header,
+)
+from wavetank.toolchain.rocm import BUNDLED_HEADERS, chosen_rocm, naming_packages
 from wavetank.toolchain.tools import bundled_tool, link_object, run_tool, work_directory
 
 
@@ -25,6 +35,8 @@ def unit_flags(source: Source, line: CommandLine) -> list[str]:
     identity = ascii((os.path.abspath(source.path), line.flags, "-c" in line.switches and line.output))
     unit = hashlib.sha256(identity.encode()).hexdigest()[:16]
     flags = [SLOW_HEADERS[".hip"], WHOLE_PROGRAM, f"-cuid={unit}", "--no-offload-new-driver", *line.flags]
+    if source in line.plain_sources:
+        flags.append(LANGUAGE_ONLY)
     if line.implies_runtime_header:
         flags += implied_runtime_header(read_file(source.path, limits.SOURCE_BYTES), flags)
     return flags
@@ -41,6 +53,23 @@ def host_command(source: Source, line: CommandLine, directory: Path) -> list[str
         options = host_options(flags, rocm, is_cxx=source.language.startswith("c++"))
     options += ["-Qunused-arguments", *default_flags(rocm), *flags, "-x", source.language, str(source.path)]
     return [*bundled_tool("clang"), *options]
+
+
+def is_plain(source: Source, line: CommandLine) -> bool:
+    """Whether a file has no use for the bundled hip_runtime.h, and so may have a float3 or a dim3 of its own.
+
+    Any other gets that header first, where the program's macros cannot reach it.
+    """
+    if source.language != "hip" or "-nogpuinc" in line.flags or chosen_rocm(line.flags):
+        return False
+    try:
+        if re.search(rb"hip/hip_|__global__", read_file(source.path, limits.SOURCE_BYTES)):
+            return False
+        with work_directory() as directory:
+            files = included_files(host_command(source, replace(line, plain_sources={source}), directory))
+    except InputError:  # the build will say why
+        return False
+    return all(Path(each).parent != BUNDLED_HEADERS / "hip" for each in files)
 
 
 def device_outputs(source: Source, line: CommandLine, stage: Sequence[str] = ()) -> tuple[dict[str, bytes], bytes]:

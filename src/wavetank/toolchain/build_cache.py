@@ -7,7 +7,8 @@ import hashlib
 import os
 import platform
 import re
-from collections.abc import Callable, Iterable, Sequence
+import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,13 +18,13 @@ from wavetank.support.source_digest import source_digest
 from wavetank.toolchain.tools import run_tool, work_directory
 
 _LARGEST = 64 << 20  # bytes of one result
-_WORK_DIRECTORY = re.compile(r"/wavetank-\w{8}(?=/)")
 # These write further files, report on the run itself, or read files that the preprocessor does not list.
 _UNCACHED_FLAG = re.compile(
     r"@|-M|-W[pa],|-v$|-H$|-###|--?(save-|coverage|config|serialize)|-gsplit|-include-pch"
     r"|-f(time-|test-coverage|profile-(arcs|use|instr-use)|save-opt|optimization-record|modules|stack-usage)"
 )
 _UNCACHED_TEXT = (b"__DATE__", b"__TIME__", b"__TIMESTAMP__", b".incbin", b'.include \\"')
+_LIBRARY_FOLDER_FLAGS = ("--rocm-device-lib-path=", "--hip-device-lib-path=")
 _PREREQUISITE = re.compile(rb"(?:\\[ #]|[^\s\\]|\\(?!\n))+")
 
 
@@ -32,12 +33,10 @@ class Output(NamedTuple):
     warnings: bytes
 
 
-def cached(
-    command: Sequence[str], scan: Sequence[str] | None, build: Callable[[], Output], others: Iterable[Path] = ()
-) -> Output:
-    """`build` runs `command`. `scan` is the same with no action, if there are headers, and it reads `others` too."""
+def cached(command: Sequence[str], scan: Sequence[str] | None, build: Callable[[], Output]) -> Output:
+    """`build` runs `command`. `scan` is the same with no action, if there are headers."""
     try:
-        files = [*_named_files(command), *(_included_files(scan) if scan else ()), *map(str, others)]
+        files = [*_named_files(command), *(included_files(scan) if scan else ()), *_device_libraries(command)]
     except InputError:  # the build will say why
         return build()
     key = _key(command, files)
@@ -60,7 +59,12 @@ def _named_files(command: Sequence[str]) -> list[str]:
     return [name for word in command[1:] for name in {word: 0, word.partition("=")[2]: 0} if os.path.isfile(name)]
 
 
-def _included_files(scan: Sequence[str]) -> list[str]:
+def _device_libraries(command: Sequence[str]) -> list[str]:
+    folders = [word.partition("=")[2] for word in command if word.startswith(_LIBRARY_FOLDER_FLAGS)]
+    return [str(path) for folder in folders for path in sorted(Path(folder).glob("*.bc"))]
+
+
+def included_files(scan: Sequence[str]) -> list[str]:
     with work_directory() as directory:
         rule = run_tool(
             [*scan, "-M", "-MT", "all", *rule_file(directory / "rule")], "preprocessing", directory / "rule"
@@ -74,11 +78,14 @@ def _key(command: Sequence[str], files: Sequence[str]) -> str | None:
     ours = source_digest("toolchain", "binary", "isa")
     if ours is None or any(map(_UNCACHED_FLAG.match, command)):
         return None
+    if any(text in os.fsencode(word) for word in command for text in _UNCACHED_TEXT):  # as in -DBUILT=__DATE__
+        return None
     try:
         clang = os.stat(command[0])
         host = platform.node() if any(word.endswith("=native") for word in command) else ""
         setting = ours, clang.st_size, clang.st_mtime_ns, os.getcwd(), host, os.environ.get("CCC_OVERRIDE_OPTIONS")
-        words = [_WORK_DIRECTORY.sub("", word) for word in (*command, *files)]
+        passing = re.escape(tempfile.gettempdir()) + r"/wavetank-\w{8}(?=/)"
+        words = [re.sub(passing, "", word) for word in (*command, *files)]
         digest = hashlib.sha256(ascii((setting, words)).encode())
         for name in files:
             if not os.path.isfile(name):  # a pipe, or a name that make's syntax cannot spell

@@ -131,9 +131,7 @@ def compile_device(
 
         if not rocm and WHOLE_PROGRAM not in flags:  # most such kernels compile as fast as their headers are listed
             return build()
-        return cached(
-            command, None if suffix == ".ll" else scan, build, sorted(rocm.bitcode.glob("*.bc")) if rocm else ()
-        )
+        return cached(command, None if suffix == ".ll" else scan, build)
 
 
 def device_command(suffix: str, target: str, flags: Sequence[str], rocm: Rocm | None, directory: Path) -> list[str]:

@@ -15,6 +15,7 @@ from wavetank.toolchain.tools import wheel_directory
 GLIBC_MINOR = 28  # the oldest that NumPy's wheels run on
 SYSTEM_LIBRARY = "-stdlib=libstdc++"  # the flag that chooses g++'s headers and libraries over the bundled ones
 WHOLE_PROGRAM = "-D__WT_WHOLE_PROGRAM"
+LANGUAGE_ONLY = "-D__WT_LANGUAGE_ONLY"  # the flag for a file that is not to see the bundled hip_runtime.h unasked
 
 HIP_ERRORS = BUNDLED_HEADERS / "hip" / "parts" / "host_errors.h"
 # For each language, the macro that adds the headers which take most of the time to compile a small kernel.
@@ -70,7 +71,8 @@ def _hip_options(target: str, flags: Sequence[str], rocm: Rocm | None, directory
     if rocm is None:
         options = ["-nogpuinc", f"-D__WT_WAVE_SIZE={size}"]
         options += ["-D__WT_CODE_OBJECT_4"] if "-mcode-object-version=4" in flags else []
-        return options if "-nogpuinc" in flags else options + _include_first("hip/hip_runtime.h", flags, directory)
+        first = "hip/parts/built_in.h" if LANGUAGE_ONLY in flags else "hip/hip_runtime.h"
+        return options if "-nogpuinc" in flags else options + _include_first(first, flags, directory)
     # The clang that came with ROCm 6 defines these, and its headers rely on them.
     options = [f"-D__AMDGCN_WAVEFRONT_SIZE{end}={size}" for end in ("", "__") if rocm.version < (7, 0)]
     return options if "-nogpuinc" in flags else [*options, "-nogpuinc", "-include", "__clang_hip_runtime_wrapper.h"]

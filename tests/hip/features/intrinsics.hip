@@ -37,6 +37,9 @@ __global__ void numbers(int one, float *largest) {
   DEVICE_EXPECT(__bitextract_u32(0xabcd * one, 4, 8) == 0xbc && __bitinsert_u32(0xabcd, 0x112 * one, 4, 8) == 0xa12d);
   DEVICE_EXPECT(__hadd(INT_MAX, one) == 1 << 30 && __rhadd(one, 2) == 2 && __funnelshift_lc(7, 9, 40 * one) == 7);
   DEVICE_EXPECT(min(LIMIT, 7 * one) == 5 && __double2ull_ru(one + 0.5) == 2 && __double2float_rd(0.1 * one) < 0.1);
+  DEVICE_EXPECT((__popc(one) - 2) / 2 == INT_MAX && (__popcll(one) - 2) / 2 == INT_MAX); // they are unsigned
+  float nan = NAN * one;
+  DEVICE_EXPECT(min(nan, 2.0f) == 2 && max(double(nan), 2.0) == 2 && isnan(__saturatef(nan)));
   long long start = clock();
   DEVICE_EXPECT(clock() >= start);
   unsafeAtomicMax(largest, 2.5f);
@@ -50,6 +53,8 @@ __global__ void numbers(int one, float *largest) {
   DEVICE_EXPECT(__hbgt2(__high2half2(h), __low2half2(h)) && __half2uint_rz(__uint2half_rn(9 * one)) == 9);
   DEVICE_EXPECT(__hisnan(__hmax_nan(HIPRT_NAN_FP16, h.x)) && __half2float(__float2half_rz(2051.0f * one)) == 2050);
   DEVICE_EXPECT(__low2float(__hmax2(h, __lowhigh2highlow(h))) == 3);
+  DEVICE_EXPECT(__hne(HIPRT_NAN_FP16, h.x) && __hne(HIPRT_NAN_BF16, __float2bfloat16(one))); // unlike CUDA's
+  DEVICE_EXPECT(__hisnan(__hadd_sat(HIPRT_NAN_FP16, h.x)) && __hisnan(__hfma_sat(h.x, h.y, HIPRT_NAN_FP16)));
   __hip_bfloat16_raw brain = __float2bfloat16(one);
   hip_bfloat16 older(1.5f * one);
   older *= older;

@@ -4,8 +4,8 @@ HIPFLAGS = -O2 -std=c++17 -Wall -DSCALE=3 -MMD -MP -fPIC
 
 all: program module.co
 
-program: main.o report.o checksum.o libphysics.a libnegate.so
-	$(HIPCC) -fgpu-rdc --hip-link -fopenmp main.o report.o checksum.o -L. -lphysics -lnegate -Wl,-rpath,'$$ORIGIN' -o $@
+program: main.o report.o checksum.o shapes.o libphysics.a libnegate.so
+	$(HIPCC) -fgpu-rdc --hip-link -fopenmp main.o report.o checksum.o shapes.o -L. -lphysics -lnegate -Wl,-rpath,'$$ORIGIN' -o $@
 
 main.o: main.cpp
 	$(HIPCC) $(HIPFLAGS) -fgpu-rdc -fopenmp -x hip -c $< -o $@
@@ -23,7 +23,10 @@ module.co: negate.hip
 	$(HIPCC) --genco --offload-arch=gfx90a,gfx1201 $< -o $@
 
 report.o: report.cpp
-	g++ -c $< -o $@
+	g++ -fopenmp -c $< -o $@
+
+shapes.o: shapes.cpp
+	$(HIPCC) $(HIPFLAGS) -c $<
 
 checksum.o: checksum.c
 	$(HIPCC) -c $< -o $@

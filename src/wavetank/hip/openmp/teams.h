@@ -1,8 +1,7 @@
 // The runtime that clang's OpenMP code calls, for the host: teams of threads, and how they wait for each other.
-// It is C++ that needs only libc. loops.h, tasks.h and routines.h follow it in one unit.
+// It is C++ that needs only libc. It follows omp.h in one unit, and loops.h, tasks.h and routines.h follow it.
 #include <limits.h>
 #include <linux/futex.h>
-#include <omp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>

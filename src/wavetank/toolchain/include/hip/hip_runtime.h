@@ -2,7 +2,6 @@
 #pragma once
 #include <hip/parts/cxx_library.h>
 
-#include <assert.h>
 #include <float.h>
 #include <limits.h>
 
@@ -13,31 +12,9 @@
 #include <hip/parts/atomics.h>
 #include <hip/parts/bits.h>
 #include <hip/parts/conversions.h>
-#include <hip/parts/heap.h>
-#include <hip/parts/math.h>
-#include <hip/parts/printf.h>
 #include <hip/parts/wave.h>
 #include <hip/parts/workgroup.h>
 #endif
 
-// These are slow to parse, so a source is first tried without them.
-#ifdef __WT_HOST_CODE
-#include <hip/parts/rare_math.h>
-// ROCm's header brings these in, and host code relies on that.
-#include <algorithm>
-#include <cmath>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
-#include <limits>
-#include <new>
-#include <tuple>
-#include <utility>
-#ifdef __GLIBCXX__ // libc++'s is much slower, and brings names such as std::stack with it
-#include <complex>
-#endif
-#elif !defined(__HIP__)
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
-#endif
+// This comes last, since the standard headers take into namespace std the functions that are declared by then.
+#include <hip/parts/built_in.h>

@@ -2,8 +2,8 @@
 #pragma once
 #include <hip/parts/device_runtime.h>
 
-__WT_INLINE int __popc(unsigned x) { return __builtin_popcount(x); }
-__WT_INLINE int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
+__WT_INLINE unsigned __popc(unsigned x) { return __builtin_popcount(x); }
+__WT_INLINE unsigned __popcll(unsigned long long x) { return __builtin_popcountll(x); }
 __WT_INLINE int __clz(unsigned x) { return __builtin_clzg(x, 32); }
 __WT_INLINE int __clzll(unsigned long long x) { return __builtin_clzg(x, 64); }
 __WT_INLINE int __ffs(unsigned x) { return __builtin_ctzg(x, -1) + 1; }
@@ -26,14 +26,14 @@ __WT_DEFINE(unsigned, 32) __WT_DEFINE(uint64_t, 64)
 __WT_INLINE int __wt_nth_bit(unsigned long long mask, unsigned n) {
   int place = 0;
   for (int step = 32; step; step /= 2)
-    if (unsigned(__popcll(mask & ((1ull << (place + step)) - 1))) <= n) place += step;
+    if (__popcll(mask & ((1ull << (place + step)) - 1)) <= n) place += step;
   return place;
 }
 // The count-th set bit from `base`, upwards or, for a negative count, downwards. -1 if there is none.
 __WT_INLINE int __fns64(unsigned long long mask, unsigned base, int count) {
   if (count == 0) return mask >> base & 1 ? base : -1;
   int n = count > 0 ? __popcll(mask & ((1ull << base) - 1)) + count - 1 : __popcll(mask << (63 - base)) + count;
-  return n >= 0 && n < __popcll(mask) ? __wt_nth_bit(mask, n) : -1;
+  return n >= 0 && n < int(__popcll(mask)) ? __wt_nth_bit(mask, n) : -1;
 }
 __WT_INLINE int __fns32(uint64_t mask, unsigned base, int count) { return __fns64(uint(mask), base, count); }
 __WT_INLINE int __fns(unsigned mask, unsigned base, int count) { return __fns64(mask, base, count); }

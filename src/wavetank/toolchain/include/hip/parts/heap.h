@@ -4,7 +4,6 @@
 // stack for the next request of its size. A large block comes from the host and goes back there.
 #pragma once
 #include <hip/parts/hostcall.h>
-#include <hip/parts/workgroup.h>
 
 #ifndef __WT_CODE_OBJECT_4 // which has no heap among its hidden arguments
 namespace __wt_heap {

@@ -22,6 +22,11 @@ template <class A, class B> __WT_ANYWHERE constexpr __wt_common<A, B> max(A a, B
   __wt_common<A, B> x = a, y = b;
   return y > x || x != x ? y : x;
 }
+// After `using namespace std`, std::min would beat those, and it keeps a NaN. These still yield to a program's own.
+#define __WT_DEFINE(name, T) \
+  template <int = 0> __WT_INLINE constexpr T name(T a, T b) { return name<T, T>(a, b); }
+__WT_DEFINE(min, float) __WT_DEFINE(min, double) __WT_DEFINE(max, float) __WT_DEFINE(max, double)
+#undef __WT_DEFINE
 
 #define __WT_OVERLOAD_UNARY(name)                        \
   __WT_INLINE float name(float x) { return name##f(x); } \
@@ -74,7 +79,9 @@ __WT_INLINE float __powf(float x, float y) { return powf(x, y); }
 __WT_INLINE void __sincosf(float x, float *sine, float *cosine) { *sine = __sinf(x), *cosine = __cosf(x); }
 __WT_INLINE float __fdividef(float x, float y) { return x / y; }
 __WT_INLINE float fdividef(float x, float y) { return x / y; }
-__WT_INLINE float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
+// As in ROCm, and unlike CUDA, a NaN stays one.
+template <class T> __WT_ANYWHERE T __wt_saturated(T x) { return x < T(0) ? T(0) : x > T(1) ? T(1) : x; }
+__WT_INLINE float __saturatef(float x) { return __wt_saturated(x); }
 __WT_INLINE float __frsqrt_rn(float x) { return rsqrt((double)x); }
 __WT_INLINE float __fmaf_rn(float x, float y, float z) { return fmaf(x, y, z); }
 __WT_INLINE double __fma_rn(double x, double y, double z) { return fma(x, y, z); }

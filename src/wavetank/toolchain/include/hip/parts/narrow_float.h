@@ -50,7 +50,7 @@
                                                                                                     \
   __WT_NARROW_OPERATOR(T, T2, add, +) __WT_NARROW_OPERATOR(T, T2, sub, -)                           \
   __WT_NARROW_OPERATOR(T, T2, mul, *) __WT_NARROW_OPERATOR(T, T2, div, /)                           \
-  __WT_NARROW_COMPARISONS(T, T2, eq, a == b) __WT_NARROW_COMPARISONS(T, T2, ne, a < b || a > b)     \
+  __WT_NARROW_COMPARISONS(T, T2, eq, a == b) __WT_NARROW_COMPARISONS(T, T2, ne, a != b)             \
   __WT_NARROW_ORDER(T, T2, lt, <) __WT_NARROW_ORDER(T, T2, le, <=)                                  \
   __WT_NARROW_ORDER(T, T2, gt, >) __WT_NARROW_ORDER(T, T2, ge, >=)                                  \
   __WT_BOTH_SIDES T2 __h2div(T2 a, T2 b) { return a / b; }                                          \
@@ -79,7 +79,7 @@
 // _rn is never fused with a neighbour, and _sat is kept between 0 and 1.
 #define __WT_NARROW_VARIANTS(T, T2, name, op)  \
   __WT_NARROW_BINARY(T, T2, name, _rn, a op b) \
-  __WT_NARROW_BINARY(T, T2, name, _sat, __hmin(__hmax(T(a op b), T(0)), T(1)))
+  __WT_NARROW_BINARY(T, T2, name, _sat, __wt_saturated(T(a op b)))
 
 #define __WT_NARROW_ATOMIC(T2, name) \
   __WT_GPU_SIDE T2 name(T2 *address, T2 v) { return {name(&address->x, v.x), name(&address->y, v.y)}; }
@@ -100,7 +100,7 @@
   __WT_BOTH_SIDES T2 __habs2(T2 a) { return {__habs(a.x), __habs(a.y)}; }                                     \
   __WT_GPU_SIDE T __hfma(T a, T b, T c) { return __builtin_elementwise_fma(a, b, c); }                        \
   __WT_GPU_SIDE T2 __hfma2(T2 a, T2 b, T2 c) { return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)}; }       \
-  __WT_GPU_SIDE T __hfma_sat(T a, T b, T c) { return __hadd_sat(__hfma(a, b, c), T(0)); }                     \
+  __WT_GPU_SIDE T __hfma_sat(T a, T b, T c) { return __wt_saturated(__hfma(a, b, c)); }                       \
   __WT_GPU_SIDE T2 __hfma2_sat(T2 a, T2 b, T2 c) { return __hadd2_sat(__hfma2(a, b, c), T2(T(0))); }          \
   __WT_GPU_SIDE T hrcp(T a) { return (T)1 / a; }                                                              \
   __WT_GPU_SIDE T2 h2rcp(T2 a) { return {hrcp(a.x), hrcp(a.y)}; }                                             \

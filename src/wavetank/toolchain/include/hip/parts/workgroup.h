@@ -1,5 +1,6 @@
 // A thread's place in the grid, barriers and fences.
 #pragma once
+#include <hip/parts/device_runtime.h>
 #include <hip/parts/dim3.h>
 
 #define __WT_THREAD_INDEX(axis) __builtin_amdgcn_workitem_id_##axis()
@@ -38,14 +39,6 @@ __WT_DEFINE(gridDim, __WT_GRID_SIZE)
 #define hipGridDim_z gridDim.z
 
 __WT_INLINE void __threadfence_block() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup"); }
-#if defined(__gfx942__) || defined(__gfx950__) || defined(__gfx9_4_generic__)
-// The same instructions, but clang 22 cannot drop the write-back's vmcnt(0), as it does if nothing else is in flight.
-#define __WT_RELEASE(scope) __builtin_amdgcn_fence(__ATOMIC_RELEASE, scope), __builtin_amdgcn_s_waitcnt(0xf70)
-#define __WT_FENCE(scope) __WT_RELEASE(scope), __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, scope)
-#else
-#define __WT_RELEASE(scope) __builtin_amdgcn_fence(__ATOMIC_RELEASE, scope)
-#define __WT_FENCE(scope) __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, scope)
-#endif
 __WT_INLINE void __threadfence() { __WT_FENCE("agent"); }
 __WT_INLINE void __threadfence_system() { __WT_FENCE(""); }
 
