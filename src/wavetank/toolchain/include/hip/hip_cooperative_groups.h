@@ -23,7 +23,7 @@ class thread_group {
     return kind == LANES ? __popcll(lanes) : block_size() * (kind == GRID ? blocks() : 1);
   }
   __WT_MEMBER unsigned thread_rank() const {
-    if (kind == LANES) return __popcll(lanes & __lanemask_lt());
+    if (kind == LANES) return __popcll(lanes & (__lanemask_eq() - 1));
     if (kind == BLOCK) return rank_in_block();
     return (kind == GRIDS ? state().threads_before : 0) + block_size() * rank_of_block() + rank_in_block();
   }

@@ -13,8 +13,6 @@ static constexpr int warpSize = __WT_WAVE_SIZE;
 
 __WT_INLINE unsigned __lane_id() { return __wt_lane(); }
 __WT_INLINE uint64_t __lanemask_eq() { return 1ull << __lane_id(); }
-__WT_INLINE uint64_t __lanemask_lt() { return __lanemask_eq() - 1; }
-__WT_INLINE uint64_t __lanemask_gt() { return ~1ull << __lane_id() & ~0ull >> (64 - warpSize); }
 
 __WT_YIELDS __WT_INLINE void __syncwarp(unsigned long long = ~0ull) {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
@@ -25,6 +23,9 @@ __WT_YIELDS __WT_INLINE void __syncwarp(unsigned long long = ~0ull) {
 __WT_INLINE unsigned long long __ballot(int predicate) { return __builtin_amdgcn_ballot_w64(predicate != 0); }
 __WT_INLINE unsigned long long __ballot64(int predicate) { return __ballot(predicate); }
 __WT_INLINE unsigned long long __activemask() { return __ballot(1); }
+// As in ROCm, and unlike CUDA's, these have only the active lanes.
+__WT_INLINE uint64_t __lanemask_lt() { return __activemask() & (__lanemask_eq() - 1); }
+__WT_INLINE uint64_t __lanemask_gt() { return __activemask() & ~1ull << __lane_id(); }
 __WT_INLINE int __any(int predicate) { return __ballot(predicate) != 0; }
 __WT_INLINE int __wt_all(int predicate) { return __ballot(!predicate) == 0; }
 #define __all(...) __wt_all(__VA_ARGS__) // after `using namespace std`, a function would clash with a class of libc++'s
