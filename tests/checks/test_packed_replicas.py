@@ -23,3 +23,19 @@ def test_only_one_replica_was_packed(second, kinds):
     kernel = from_text("k.hip", SOURCE, "gfx1100")["k"]
     run = kernel.launch(np.ones(192, np.uint16), np.zeros(128, np.uint32), second, grid=1, block=128, check=True)
     assert [finding.kind for finding in run.findings] == kinds
+
+
+LEFTOVER = """extern "C" __global__ void k(const unsigned *in, unsigned *out) {
+  __shared__ unsigned short slots[64];
+  unsigned lane = threadIdx.x % 64, value = in[threadIdx.x];  // each wave has its own leftover in the upper half
+  asm volatile("v_fma_mixlo_f16 %0, 1.0, 1.0, 0" : "+v"(value));
+  slots[lane] = value;
+  __syncthreads();
+  out[threadIdx.x] = slots[63 - lane];
+}"""
+
+
+def test_what_is_left_in_the_other_half_is_no_input():
+    kernel = from_text("k.hip", LEFTOVER, "gfx942")["k"]
+    run = kernel.launch(np.arange(128, dtype=np.uint32), np.zeros(128, np.uint32), grid=1, block=128, check=True)
+    assert run.findings == []

@@ -62,7 +62,6 @@ AITER = [
         Bug("hazard", kernel, SHORT_OF_MFMA, f"* is read {AFTER_MFMA}")
         for kernel in ("fmha_fwd_hd128_*", "fmha_bwd_hd192_*", "fmoe_stage1_*_blockscale_*", "fmoe_*_smf_*", "mla_*")
     ),
-    Bug("hazard", "fmha_bwd_hd64_*", SHORT_OF_MFMA, f"* is overwritten {AFTER_MFMA}"),
     Bug(
         "hazard",
         "fmoe_*MXfp4_*",

@@ -10,11 +10,15 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="wavetank exec n
 FEATURES = Path(__file__).with_name("features")
 
 
-def assert_passes_the_checks(name, target, *options):
+def run_checked(name, target, *options):
     devices = "2" if name == "multi_grid" else "1"
-    done = finish(
+    return finish(
         [*EXEC, "--check", "--target", target, "--devices", devices, *options, "--", FEATURES / f"{name}.hip"]
     )
+
+
+def assert_passes_the_checks(name, target, *options):
+    done = run_checked(name, target, *options)
     assert (done.returncode, done.stdout) == (0, "ok\n") and "wavetank: checked" in done.stderr, done.stderr
 
 

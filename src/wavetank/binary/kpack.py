@@ -18,6 +18,7 @@ from wavetank.binary.compression import ZSTD, Compressed, Workspace
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.support import limits
 from wavetank.support.byte_range import ByteRange, errors_about, open_range
+from wavetank.target import TARGET_ID
 
 MAGIC = b"KPAK"
 MARKER_SECTION = ".rocm_kpack_ref"
@@ -26,7 +27,6 @@ _HEADER = struct.Struct("<4sIQ")  # magic, version, and where the table of conte
 _COUNT = struct.Struct("<I")
 _MAX_MARKER_BYTES = 1 << 16
 _PLACEHOLDER = "@GFXARCH@"
-_TARGET = r"(gfx[-\w]+)((?::\w+[+-])*)"
 _T = TypeVar("_T")
 
 Extractor = Callable[[], bytes]
@@ -80,7 +80,7 @@ class Archive:
             if not 0 <= ordinal < len(self._places):
                 raise InputError(f"damaged kpack archive: it refers to code object {ordinal} of {len(self._places)}")
             size = _field(fields, "original_size", int) if self._is_compressed else self._places[ordinal][1]
-            if target := re.fullmatch(_TARGET, _typed(name, str, "a target")):
+            if target := re.fullmatch(TARGET_ID, _typed(name, str, "a target")):
                 entries.append(Entry(target[1], frozenset(target[2].split(":")[1:]), ordinal, size))
         return entries
 
@@ -181,7 +181,7 @@ def _existing(path: str, processors: Container[str] | None) -> list[Path]:
     before, placeholder, after = path.partition(_PLACEHOLDER)
     if not placeholder:
         return [Path(path)] if os.path.exists(path) else []
-    pattern = re.compile(re.escape(before) + _TARGET + re.escape(after))
+    pattern = re.compile(re.escape(before) + TARGET_ID + re.escape(after))
     matches = filter(None, map(pattern.fullmatch, sorted(glob.glob(f"{glob.escape(before)}gfx*{glob.escape(after)}"))))
     return [Path(match[0]) for match in matches if processors is None or match[1] in processors]
 

@@ -5,12 +5,13 @@ and the `timing` files serve the models.
 """
 
 from wavetank.target.caches import Level
-from wavetank.target.catalog import MAIN_TARGETS, TARGETS, target_for_machine, target_named, without_stepping
+from wavetank.target.catalog import MAIN_TARGETS, TARGET_ID, TARGETS, target_for_machine, target_named, without_stepping
 from wavetank.target.target import BufferDescriptor, CacheBits, Encodings, Feature, HazardSet, Target, WaitCounters
 
 __all__ = [
     "MAIN_TARGETS",
     "TARGETS",
+    "TARGET_ID",
     "BufferDescriptor",
     "CacheBits",
     "Encodings",

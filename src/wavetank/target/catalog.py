@@ -238,3 +238,6 @@ def target_for_machine(elf_machine: int) -> Target:
         if target.elf_machine == elf_machine:
             return target
     raise UnsupportedError(f"the code is for GPU number {elf_machine:#x}, which is none of {', '.join(TARGETS)}")
+
+
+TARGET_ID = r"(gfx[-\w]+)((?::\w+[+-])*)"  # a processor, known here or not, and its settings, such as :xnack-

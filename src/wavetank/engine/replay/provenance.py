@@ -132,8 +132,9 @@ class _Provenances:
         left, right = map(self._terms_of, node.args)
         if not left or not right or left.keys() == right.keys():
             return None
-        are_both_data = (self._total(left) != 0) & (self._total(right) != 0)
-        return select(are_both_data, self._salted(node) | 1 | ~self.salt, self._total(left | right))
+        one, other = (self._total(each) != 0 for each in (left, right))
+        is_lost = one & other | (one | other) & (self.salt == 0)  # the part that is data may be the leftover
+        return select(is_lost, self._salted(node) | 1 | ~self.salt, self._total(left | right))
 
     def _chosen(self, condition: Bool, if_true: Value, if_false: Value) -> U32 | None:
         deciding = {key for key, term in self._terms_of(condition).items() if term.value.op != "lanes_of"}
