@@ -55,6 +55,38 @@ def test_a_and_b_are_not_read_if_alpha_is_zero(target, dtype, params):
     assert np.isnan(arrays["out"]).all()
 
 
+SPLITS = [
+    {},
+    {"GlobalSplitU": 1, "LocalSplitU": 4},
+    {"GlobalSplitU": 3, "MatrixInstruction": [16, 16, 32, 1, 1, 6, 4, 1, 1]},
+    {"GlobalSplitU": 3, "GlobalSplitUAlgorithm": "MultipleBufferSingleKernel"},
+    {"StreamK": 3},
+]
+
+
+@pytest.mark.parametrize("params", SPLITS, ids=str)
+def test_scales_by_row_and_column_multiply_the_finished_sums(params):
+    """Each part of K has a sum of over 2**24, which f32 would round. Those cancel, so an infinity would give a NaN."""
+    a, b = np.full((20, 9001), 127, np.int8), np.full((9001, 24), 127, np.int8, order="F")
+    a[:, 4500:], a[:, -1], b[-1] = -127, 1, np.arange(1, 25)
+    scale_a, scale_b = np.arange(1, 21, dtype=np.float32)[:, None], np.full((1, 24), 0.5, np.float32)
+    scale_a[3], scale_a[5], scale_b[0, 7] = np.inf, 2.0**120, -np.inf
+    arrays = {"a": a, "b": b, "out": np.zeros((20, 24), np.float32), "scale_a": scale_a, "scale_b": scale_b}
+    kernel = wt.generate(wt.Gemm.like(**arrays), "gfx942", params)
+    assert kernel.params["LocalSplitU"] > 1 or kernel.description()["workspace_bytes"]
+    assert not kernel.launch(**arrays, check=True).findings
+    np.testing.assert_array_equal(arrays["out"], b[-1] * scale_a * scale_b)
+
+
+def test_waves_past_the_end_of_k_add_nothing_whatever_the_last_scale():
+    a, b, scale_a = np.ones((16, 192), np.int8), np.ones((192, 16), np.int8, order="F"), np.ones((16, 3), np.float32)
+    scale_a[2, -1] = np.inf
+    arrays = {"a": a, "b": b, "out": np.zeros((16, 16), np.float32), "scale_a": scale_a}
+    kernel = wt.generate(wt.Gemm.like(**arrays), "gfx942", {"LocalSplitU": 2, "DepthU": 128})
+    assert not kernel.launch(**arrays, check=True).findings and not kernel.check()
+    np.testing.assert_array_equal(arrays["out"], np.tile(64 * scale_a.sum(1, keepdims=True), 16))
+
+
 def test_c_is_added_unless_beta_says_otherwise():
     a, b, c, out = np.ones((4, 16, 16), np.float32)
     kernel = wt.generate(wt.Gemm.like(a, b, out), "gfx942")

@@ -71,7 +71,7 @@ class GemmContraction(Contraction):
 
     @property
     def accumulator(self) -> Element:
-        return F32 if {*self.scale_uses.values()} - {"alpha"} else self.inputs[0].accumulator
+        return F32 if self.scale_k else self.inputs[0].accumulator
 
     @property
     def scalar(self) -> Element:

@@ -105,6 +105,7 @@ def _compute(
         code.op("s_wait_storecnt", 0, note="for the last tile's stores")
     if params["BAddrInterleave"]:
         coords = interleaved(code, coords, solution.paths[1].reading.layout.operand, solution.paths[1].width)
+    operands.prefetch(arguments, coords)
     with split.if_multiplying() if split else nullcontext(), code.scope():
         operands.accumulate(arguments, coords, tile, iterations)
     if split:
@@ -118,7 +119,7 @@ def _compute(
         batches.loop(code, batch_span, solution.gemm.accumulator) as (values, corner),
         split.unless_partial(values, batch_span[0]) if split else nullcontext(),
     ):
-        writer.write(values, corner)
+        writer.write(values, corner, batch_span[0])
     if solution.writeback.through_lds:
         with split.if_complete() if split else nullcontext():
             writer.drain()

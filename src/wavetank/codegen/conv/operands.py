@@ -51,6 +51,9 @@ class ConvOperands:
                 code.op("s_mov_b32", register, digit)
         return [down, across, group]
 
+    def prefetch(self, arguments: Arguments, coords: TileCoords) -> None:
+        """The epilogue loads all that it needs."""
+
     def accumulate(self, arguments: Arguments, coords: TileCoords, tile: Registers, iterations: Registers) -> None:
         """Phases with different numbers of taps have a loop each."""
         code, implicit, batch = self._code, self._implicit, self._batch(coords)

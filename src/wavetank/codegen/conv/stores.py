@@ -17,7 +17,7 @@ class Im2colStore:
         code.op("s_mov_b64", tensor.buffer.base, tensor.origin)
         tensor.buffer.open()
 
-    def finish(self, values: Sequence[Registers], cells: Cells) -> None:
+    def finish(self, values: Sequence[Registers], cells: Cells, batch: Registers) -> None:
         self._epilogue.apply(values, cells)
 
     def store(self, results: Sequence[Held], cells: Cells) -> None:

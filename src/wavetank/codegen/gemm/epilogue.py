@@ -10,7 +10,7 @@ from wavetank.codegen.emit.arithmetic import lane_pointer, multiply_add_wide
 from wavetank.codegen.emit.builder import Code, Registers, memory_suffix
 from wavetank.codegen.emit.kernel_file import Arguments
 from wavetank.codegen.emit.packing import Held, dwords, gathered, held_in
-from wavetank.codegen.gemm.scales import multiply_scalar, scalar_scale
+from wavetank.codegen.gemm.scales import SumScales, multiply_scalar, scalar_scale
 from wavetank.codegen.gemm.strided_matrix import TileCoords, batch_pointer
 from wavetank.codegen.parts import conversions
 from wavetank.codegen.parts.activations import activate
@@ -25,9 +25,17 @@ _LARGEST_OFFSET = 4095  # that every generation's global instructions take
 class Epilogue:
     """A GEMM's destination. A vector has no `ld_` argument."""
 
-    def __init__(self, code: Code, arguments: Arguments, gemm: GemmContraction, coords: TileCoords, tile: Pair) -> None:
+    def __init__(
+        self,
+        code: Code,
+        arguments: Arguments,
+        gemm: GemmContraction,
+        coords: TileCoords,
+        tile: Pair,
+        sum_scales: SumScales | None = None,
+    ) -> None:
         code.comment("What the epilogue needs")
-        self._code, self._gemm, self._coords, self._tile = code, gemm, coords, tile
+        self._code, self._gemm, self._coords, self._tile, self._sum_scales = code, gemm, coords, tile, sum_scales
         self._alpha, self._beta = arguments.load(code, "alpha"), arguments.load(code, "beta")
         # Before the pointers, whose waits cover them: no scalar load is then in flight beside the reads of LDS.
         self._bounds = [arguments.load(code, name) for name in CLAMP_ARGUMENTS if gemm.activation == "clamp"]
@@ -45,10 +53,12 @@ class Epilogue:
             for (_, scalar, _), factor in zip(folded, factors, strict=True):
                 multiply_scalar(code, scalar, factor)
 
-    def finish(self, values: Sequence[Registers], cells: Cells) -> None:
+    def finish(self, values: Sequence[Registers], cells: Cells, batch: Registers) -> None:
         code, gemm, scalar = self._code, self._gemm, self._gemm.scalar
         for value in values if gemm.accumulator is not scalar else ():
             code.op("v_cvt_f32_i32", value, value)
+        if self._sum_scales:
+            self._sum_scales.multiply(values, batch)
         conversions.multiply(code, scalar, values, self._alpha)
         self._multiply_by_vectors(values, cells)
         with code.unless(self._reads_c, "eq", 0, "c_added"):

@@ -7,7 +7,7 @@ from wavetank.codegen.emit.kernel_file import Argument, Arguments
 from wavetank.codegen.gemm.epilogue import CLAMP_ARGUMENTS, Epilogue
 from wavetank.codegen.gemm.interleave_and_ring_shift import shift_ring
 from wavetank.codegen.gemm.problem import ORDERS
-from wavetank.codegen.gemm.scales import LaneScales, ScaleMatrix, scalar_scale, scale_sums, stride_names
+from wavetank.codegen.gemm.scales import LaneScales, ScaleMatrix, SumScales, scalar_scale, stride_names
 from wavetank.codegen.gemm.strided_matrix import StridedMatrix, TileCoords
 from wavetank.codegen.parts.block_scaling import BlockScaling
 from wavetank.codegen.parts.conversions import magnitude_bits
@@ -38,6 +38,7 @@ class GemmOperands:
 
     def __init__(self, code: Code, solution: Solution) -> None:
         self._code, self._solution = code, solution
+        self._prefetched: SumScales | None = None
 
     def arguments(self) -> list[Argument]:
         gemm, pointers, strides, leading = self._solution.gemm, [], [], []
@@ -65,19 +66,14 @@ class GemmOperands:
             code.op("s_cselect_b32", sizes["k"], 0, sizes["k"], note="as in BLAS, a and b are not read if alpha is 0")
         return list(sizes.values())
 
-    def accumulate(self, arguments: Arguments, coords: TileCoords, tile: Registers, iterations: Registers) -> None:
-        code, solution, gemm = self._code, self._solution, self._solution.gemm
+    def prefetch(self, arguments: Arguments, coords: TileCoords) -> None:
+        """A small tile has registers to spare for its scales, and too little work to hide one more wait for memory."""
+        if self._solution.pipeline.accumulators.count <= _FEW_ACCUMULATORS:
+            self._prefetched = self._sum_scales(arguments, coords)
 
-        def sum_scales() -> list[tuple[LaneScales, Registers]]:
-            return [(each, each.loaded()) for each in self._lane_scales(arguments, coords, "sums")]
-
-        # A small tile has registers to spare, and too little work to hide one more wait for memory.
-        early = sum_scales() if solution.pipeline.accumulators.count <= _FEW_ACCUMULATORS else []
-        with code.scope():
-            self._loop(arguments, coords, tile, iterations)
-        if scales := early or sum_scales():
-            are_integers = gemm.inputs[0] is I8 and not gemm.scale_k
-            scale_sums(code, solution.tiling, solution.pipeline.accumulators, scales, are_integers=are_integers)
+    def _sum_scales(self, arguments: Arguments, coords: TileCoords) -> SumScales | None:
+        scales = self._lane_scales(arguments, coords, "sums")
+        return SumScales(self._code, scales, self._solution.writeback.batches) if scales else None
 
     def _lane_scales(self, arguments: Arguments, coords: TileCoords, use: str) -> list[LaneScales]:
         code, gemm, tiling = self._code, self._solution.gemm, self._solution.tiling
@@ -85,7 +81,7 @@ class GemmOperands:
         matrices = [ScaleMatrix(code, arguments, gemm.tensors[name], coords) for name in names]
         return [LaneScales(code, each, tiling, is_interleaved=bool(coords.steps[each.axis])) for each in matrices]
 
-    def _loop(self, arguments: Arguments, coords: TileCoords, tile: Registers, iterations: Registers) -> None:
+    def accumulate(self, arguments: Arguments, coords: TileCoords, tile: Registers, iterations: Registers) -> None:
         code, solution, gemm = self._code, self._solution, self._solution.gemm
         loaders = [self._loader(arguments, coords, path) for path in solution.paths]
         scaling = None
@@ -114,4 +110,5 @@ class GemmOperands:
         )
 
     def destination(self, arguments: Arguments, coords: TileCoords) -> Epilogue:
-        return Epilogue(self._code, arguments, self._solution.gemm, coords, self._solution.tiling.size)
+        scales = self._prefetched or self._sum_scales(arguments, coords)
+        return Epilogue(self._code, arguments, self._solution.gemm, coords, self._solution.tiling.size, scales)

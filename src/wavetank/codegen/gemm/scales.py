@@ -8,6 +8,7 @@ from wavetank.codegen.emit.arithmetic import divide_by
 from wavetank.codegen.emit.builder import DPP_ROW, Code, Registers, memory_suffix
 from wavetank.codegen.emit.kernel_file import Arguments
 from wavetank.codegen.gemm.strided_matrix import TileCoords, batch_pointer
+from wavetank.codegen.parts.accumulator_loop import AccumulatorBatches
 from wavetank.codegen.parts.buffers import Buffer
 from wavetank.codegen.parts.macro_tile import Tiling, oriented
 
@@ -138,23 +139,17 @@ class LaneScales:
         return results
 
 
-def scale_sums(
-    code: Code, tiling: Tiling, sums: Registers, scales: Sequence[tuple[LaneScales, Registers]], *, are_integers: bool
-) -> None:
-    """Multiply every accumulator by its row's scale and its column's. They are f32 from then on."""
-    code.comment("Scale the sums by row and by column")
-    with code.scope():
-        spare, offsets = code.vectors("Sums", 4), tiling.results[1]
-        for first in range(0, sums.count, spare.count):
-            numbers = range(first, min(first + spare.count, sums.count))
-            values = {n: sums[n] if sums.file == "v" else spare[n - first] for n in numbers}
-            moved = {n: value for n, value in values.items() if value != sums[n]}
-            for n, value in moved.items():
-                code.copy(value, sums[n])
-            for value in values.values() if are_integers else ():
-                code.op("v_cvt_f32_i32", value, value)
-            for lanes, factors in scales:
-                for n, value in values.items():
-                    code.op("v_mul_f32", value, factors[lanes.number(offsets[n])], value)
-            for n, value in moved.items():
-                code.copy(sums[n], value)
+class SumScales:
+    """Scales by row and by column. They multiply finished sums, since an infinity would make NaNs of partial ones."""
+
+    def __init__(self, code: Code, scales: Sequence[LaneScales], batches: AccumulatorBatches) -> None:
+        self._code, self._batches, self._scales = code, batches, [(each, each.loaded()) for each in scales]
+
+    def multiply(self, values: Sequence[Registers], batch: Registers) -> None:
+        """One batch of accumulators, in f32."""
+        code = self._code
+        code.comment("Scale the sums by row and by column")
+        for members in self._batches.cases(code, batch):
+            for lanes, factors in self._scales:
+                for value, member in zip(values, members, strict=True):
+                    code.op("v_mul_f32", value, factors[lanes.number(member)], value)

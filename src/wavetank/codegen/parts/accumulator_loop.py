@@ -110,6 +110,15 @@ class AccumulatorBatches:
                 self._in_lds(code, terms, address, reading=True)
                 add_sums(code, acc_type, values, terms)
 
+    def cases(self, code: Code, batch: Registers) -> Iterator[Sequence[Pair]]:
+        """Each batch's offsets in the tile. The code that is written for one runs only if `batch` is its number."""
+        done = code.label("batch_chosen")
+        for number in _cases(code, batch, range(self.count)):
+            yield self._members[number]
+            if number < self.count - 1:
+                code.op("s_branch", done)
+        code.define(done)
+
     @contextmanager
     def loop(self, code: Code, span: Registers, acc_type: Element) -> Iterator[tuple[Registers, Registers]]:
         """Over the batches from `span[0]`, which counts, to `span[1]`. It gives each one's values and corner.
@@ -124,15 +133,12 @@ class AccumulatorBatches:
                 code.op("v_readfirstlane_b32", corner[0], self.tiling.wave_set.compute(code, "WaveSet"))
             code.op("s_add_u32", span[0], span[0], corner[0])
             code.branch_if(span[0], "ge", span[1], done)
-        again, copied = code.define(code.label("next_batch")), code.label("batch_copied")
-        for number in _cases(code, span[0], range(self.count)):
+        again = code.define(code.label("next_batch"))
+        for members in self.cases(code, span[0]):
             if sets == 1:
-                self._copy(code, values, self._members[number])
+                self._copy(code, values, members)
             for axis in (0, 1):
-                code.op("s_mov_b32", corner[axis], self._members[number][0][axis])
-            if number < self.count - 1:
-                code.op("s_branch", copied)
-        code.define(copied)
+                code.op("s_mov_b32", corner[axis], members[0][axis])
         if sets > 1:
             self._add_sets(code, acc_type, values, span[0])
         yield values, corner

@@ -26,8 +26,8 @@ class BlockScaling:
         self, code: Code, tiling: Tiling, scales: Sequence[LaneScales], k_size: Registers, *, are_integers: bool
     ) -> None:
         self._code, self._tiling, self._scales, self._are_integers = code, tiling, scales, are_integers
-        self._steps = Steps(code, tiling, k_size)
-        self._sources = [step_scales(code, each, self._steps) for each in scales]
+        self.steps = Steps(code, tiling, k_size)
+        self._sources = [step_scales(code, each, self.steps) for each in scales]
         counts = [each.count for each in scales]
         self._are_multiplied = prod(counts) <= max(sum(counts), _MOST_PRODUCTS)
         self._factors = code.vectors("Factors", prod(counts) if self._are_multiplied else sum(counts))
@@ -42,7 +42,7 @@ class BlockScaling:
 
     def begin(self, iteration: Registers) -> None:
         """Before the main loop, whose first FMAs then add nothing."""
-        for step in range(self._steps.count):
+        for step in range(self.steps.count):
             self.load(step, iteration)
         self._code.copy(self._partial, 0)
         self._code.copy(self._factors, 0)

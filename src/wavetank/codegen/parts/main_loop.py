@@ -295,8 +295,12 @@ class MainLoop:
             code.barrier(EVERYTHING)
             code.op("s_mul_i32", self._next, iteration, depth_u)
             code.op("s_sub_u32", self._next, k_size, self._next)
+            # A set of waves that has none of K must skip its step, since its zeros could meet an infinite scale.
+            if wave_k := self._scaling and self._scaling.steps.wave_k:
+                code.op("s_sub_i32", self._next, self._next, wave_k)
+                code.op("s_max_i32", self._next, self._next, 0)
             for step in range(steps):
-                if step:
+                if step or wave_k:
                     code.branch_if(self._next, "le", step * depth_u // steps, multiplied)
                 with code.scope():
                     fragments = Fragments(self._reads, 1)

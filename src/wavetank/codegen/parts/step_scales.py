@@ -15,12 +15,12 @@ class Steps:
     def __init__(self, code: Code, tiling: Tiling, k_size: Registers) -> None:
         self._code, self.depth_u, self.length = code, tiling.depth_u, tiling.scaled_k * tiling.local_split
         self.count = self.depth_u // self.length  # in an iteration
-        self.last_k, self._wave_k = code.scalars("LastK"), None
+        self.last_k, self.wave_k = code.scalars("LastK"), None
         code.op("s_sub_u32", self.last_k, k_size, 1)
         if tiling.local_split > 1:
-            self._wave_k = code.scalars("WaveK")
+            self.wave_k = code.scalars("WaveK")
             with code.scope():
-                code.op("v_readfirstlane_b32", self._wave_k, (tiling.wave_set * tiling.scaled_k).compute(code, "K"))
+                code.op("v_readfirstlane_b32", self.wave_k, (tiling.wave_set * tiling.scaled_k).compute(code, "K"))
 
     def k_of(self, step: int, iteration: Registers) -> Registers:
         """In a new scalar."""
@@ -28,8 +28,8 @@ class Steps:
         code.op("s_mul_i32", k, iteration, self.depth_u)
         if step:
             code.op("s_add_u32", k, k, step * self.length)
-        if self._wave_k:
-            code.op("s_add_u32", k, k, self._wave_k)
+        if self.wave_k:
+            code.op("s_add_u32", k, k, self.wave_k)
         code.op("s_min_u32", k, k, self.last_k)
         return k
 

@@ -30,8 +30,8 @@ class Cells(NamedTuple):
 
 
 class Destination(Protocol):
-    def finish(self, values: Sequence[Registers], cells: Cells) -> None:
-        """Turn accumulators into results, in place and before they are rounded."""
+    def finish(self, values: Sequence[Registers], cells: Cells, batch: Registers) -> None:
+        """Turn a batch of accumulators into results, in place and before they are rounded."""
 
     def store(self, results: Sequence[Held], cells: Cells) -> None:
         """Those that exist."""
@@ -76,7 +76,7 @@ class Writeback:
         reads = LdsPattern(row, along, [(0, 0)], plan.width * self._size, reading=True)
         return swizzled(tile, [writes, reads], code.target, code.wave_size)
 
-    def write(self, registers: Registers, corner: Registers) -> None:
+    def write(self, registers: Registers, corner: Registers, batch: Registers) -> None:
         code, plan, each = self._code, self._plan, self._plan.acc_type.size // 4
         values = [registers.part(first, each) for first in range(0, registers.count, each)]
         with code.scope():
@@ -85,7 +85,7 @@ class Writeback:
                 code.op("v_add_u32", in_tile[axis], corner[axis], self._lane[axis])
             width = min(plan.width, plan.own_width)
             cells = Cells(self._position(in_tile), self._batches.offsets, self._fast, width)
-            self._destination.finish(values, cells)
+            self._destination.finish(values, cells, batch)
             results = conversions.rounded(code, values, plan.result)
             if plan.through_lds:
                 self._put_in_lds(results, in_tile)
