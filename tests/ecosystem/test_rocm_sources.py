@@ -12,6 +12,7 @@ from hip.building import EXEC
 from hip.test_features import assert_passes_the_checks
 from hip.test_projects import HERE as HIP_TESTS
 from hip.test_projects import PRINTED
+from toolchain.test_headers import REFUSED, assert_masks_and_flavours_are_checked, assert_refused
 
 import wavetank as wt
 from tools.rocm_packages import EXPERIMENTAL, SID
@@ -112,3 +113,18 @@ def test_the_bundled_narrow_floats_give_what_rocms_do(target, rocm):
         for module, out in zip(modules, results, strict=True):
             module[name].launch(x, out, grid=1, block=len(x))
         np.testing.assert_array_equal(*results, name)
+    assert_masks_and_flavours_are_checked(modules[1], target)
+
+
+def test_with_ndebug_the_other_flavour_of_fp8_gives_what_rocms_does(rocm):
+    results = np.zeros((2, 3), np.float32)
+    for each, out in zip(("", rocm), results, strict=True):
+        module = wt.compile(HIP_TESTS.with_name("toolchain") / "irregular.hip", "gfx942", ["-DNDEBUG"], rocm=each)
+        module["flavoured"].launch(0, 1.5, out, grid=1, block=1)
+    np.testing.assert_array_equal(*results)
+
+
+@pytest.mark.parametrize("statement", REFUSED)
+def test_the_bundled_headers_refuse_what_rocms_do(statement, rocm, tmp_path):
+    for each in ("", rocm):
+        assert_refused(statement, tmp_path, each)

@@ -38,6 +38,16 @@ extern "C" __global__ void conversions(const float2 *in, double *out) {
   memcpy(out + 28 * threadIdx.x, row, sizeof row);
 }
 
-extern "C" __global__ void shuffle(unsigned long long mask, int *out) {
-  out[threadIdx.x] = __shfl_sync(mask, int(threadIdx.x), 3);
+extern "C" __global__ void shuffle(const unsigned long long *masks, int *out) {
+  out[threadIdx.x] = __shfl_xor_sync(masks[threadIdx.x], int(threadIdx.x), 1);
 }
+extern "C" __global__ void whole_wave(int *out) { *out = __any_sync(~0ull, threadIdx.x); }
+extern "C" __global__ void meet(unsigned long long mask) { __syncwarp(mask); }
+
+extern "C" __global__ void flavoured(int number, float x, float *out) {
+  auto kind = __hip_fp8_interpretation_t(number);
+  out[0] = __hip_cvt_float_to_fp8(x, __HIP_SATFINITE, kind);
+  out[1] = __hip_cvt_double_to_fp8(x, __HIP_SATFINITE, kind);
+  out[2] = __half(__hip_cvt_fp8_to_halfraw(0x40, kind));
+}
+extern "C" __global__ void ocp(float *x) { *x = __hip_fp8_e4m3(*x).__x; }

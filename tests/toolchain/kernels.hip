@@ -33,7 +33,8 @@ KERNEL broadcasts(int *count, int *out) {
 
 KERNEL votes(const int *in, unsigned long long *out) {
   int x = in[threadIdx.x];
-  write_row(out, threadIdx.x, __ballot(x), __ballot_sync(0xff, x), __any(x), __all(x), __all_sync(2, x), __lane_id(),
+  uint64_t eight = 0xffull << (__lane_id() & -8), two = 3ull << (__lane_id() & -2);
+  write_row(out, threadIdx.x, __ballot(x), __ballot_sync(eight, x), __any(x), __all(x), __all_sync(two, x), __lane_id(),
             __syncthreads_count(x), __syncthreads_and(x), __syncthreads_or(x), __syncthreads_and(x + 1));
 }
 

@@ -29,12 +29,12 @@ def assert_same(actual, expected):
     assert_array_equal(np.signbit(actual[actual == 0]), np.signbit(expected[expected == 0]))
 
 
-# Each of these has instructions for one flavour, and does the other in software.
-@pytest.mark.parametrize("target", ["gfx942", "gfx1201"])
+@pytest.mark.parametrize("in_hardware", [True, False], ids=["hardware", "software"])
 @pytest.mark.parametrize("dtype", FORMATS, ids=lambda dtype: dtype.__name__)
-def test_conversions_are_those_of_ml_dtypes(target, dtype):
+def test_conversions_are_those_of_ml_dtypes(in_hardware, dtype):
+    target = "gfx90a" if not in_hardware else "gfx942" if "fnuz" in dtype.__name__ else "gfx1201"
     module, kind = module_of(SOURCE, "fp8.hip", target), FORMATS.index(dtype)
-    assert "v_cvt_pk_fp8_f32" in module["encode"].disassemble()
+    assert ("v_cvt_pk_fp8_f32" in module["encode"].disassemble()) == in_hardware
     codes, decoded = np.arange(256, dtype=np.uint8).view(dtype), np.zeros(256, np.float16)
     module["decode"].launch(kind, decoded, grid=1, block=256)
     assert_same(decoded, codes)

@@ -95,8 +95,9 @@ def test_hip_votes(hip, wave_size, random):
     hip["votes"].launch(x, out, grid=1, block=192)
     waves = x.reshape(-1, wave_size).astype(np.uint64)
     ballots = (waves << np.arange(wave_size, dtype=np.uint64)).sum(axis=1)
-    per_wave = [ballots, ballots & 0xFF, waves.any(axis=1), waves.all(axis=1), waves[:, 1]]
-    assert_columns(out, [*(v.repeat(wave_size) for v in per_wave), np.arange(192) % wave_size, x.sum(), 0, 1, 1])
+    ballot, some, every = (each.repeat(wave_size) for each in (ballots, waves.any(axis=1), waves.all(axis=1)))
+    lanes, pairs = np.arange(192, dtype=np.uint64) % wave_size, x.reshape(-1, 2).all(axis=1).repeat(2)
+    assert_columns(out, [ballot, ballot & 0xFF << lanes // 8 * 8, some, every, pairs, lanes, x.sum(), 0, 1, 1])
 
 
 @pytest.mark.parametrize("build", [*BUILDS, ("gfx942", "-O0")], ids=" ".join)
@@ -218,12 +219,53 @@ def test_narrow_floats_are_as_irregular_as_rocms():
     assert out[2, :9].tolist() == [-1, -1, -1, 2048, 2048, 0x8080, 0x7F, 0x44407FFF, 0x46C34640]
 
 
-def test_a_mask_that_names_an_inactive_lane_traps():
-    shuffle, out = compiled("irregular.hip", ["gfx942"])["shuffle"], np.zeros(16, np.int32)
-    shuffle.launch(0xFFFF, out, grid=1, block=16)
-    assert (out == 3).all()
-    with pytest.raises(wt.KernelFault, match="trapped"):
-        shuffle.launch(0x1FFFF, out, grid=1, block=16)
+def traps(kernel, *arguments, block):
+    try:
+        kernel.launch(*arguments, grid=1, block=block)
+    except wt.KernelFault as fault:
+        assert "trapped" in str(fault)
+        return True
+    return False
+
+
+def assert_masks_and_flavours_are_checked(module, target):
+    """tests/ecosystem holds ROCm's own headers to the same."""
+    is_wave32, out = target != "gfx942", np.zeros(64, np.int32)
+    for masks in ([15] * 4, [3, 3, 12, 12]):
+        assert not traps(module["shuffle"], np.uint64(masks), out, block=4) and out[:4].tolist() == [1, 0, 3, 2]
+    for masks in ([31] * 4, [3] * 4, [0] * 4, [3, 3, 15, 15], [12, 12, 3, 3], [3, 3, 12, 0]):
+        assert traps(module["shuffle"], np.uint64(masks), out, block=4), masks
+    assert traps(module["shuffle"], np.uint64([1 << 40 | 15] * 4), out, block=4) != is_wave32
+    assert traps(module["shuffle"], np.uint64([0xFFFFFFFF] * 64), out, block=64) != is_wave32
+    assert not traps(module["whole_wave"], out, block=64) and traps(module["whole_wave"], out, block=48)
+    assert not traps(module["meet"], 15, block=4) and traps(module["meet"], 2**64 - 1, block=64) == is_wave32
+    trapped = [traps(module["flavoured"], kind, 1.0, np.zeros(3, np.float32), block=1) for kind in (0, 2)]
+    assert trapped == [target == "gfx942", target == "gfx1201"]  # E4M3, as OCP and as FNUZ
+    assert traps(module["ocp"], np.ones(1, np.float32), block=1) == (target == "gfx942")
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx1201"])
+def test_a_wrong_mask_or_flavour_of_fp8_traps(target):
+    assert_masks_and_flavours_are_checked(compiled("irregular.hip", [target]), target)
+
+
+REFUSED = {
+    "*x = __shfl_down_sync(0xffffffff, *x, 1);": "64.bit",
+    "*x = *(__hip_fp8_e4m3 *)x;": "__host__ function",
+    "*x = __hip_fp8x2_e5m2(make_float2(*x, 1)).__x;": "__host__ function",
+}
+
+
+def assert_refused(statement, folder, rocm):
+    text = f"#include <hip/hip_runtime.h>\n#include <hip/hip_fp8.h>\n__global__ void k(float *x) {{ {statement} }}"
+    (folder / "k.hip").write_text(text)
+    with pytest.raises(wt.InputError, match=REFUSED[statement]):
+        wt.compile(folder / "k.hip", "gfx942", rocm=rocm)
+
+
+@pytest.mark.parametrize("statement", list(REFUSED)[:2])
+def test_what_rocm_refuses_does_not_compile(statement, tmp_path):
+    assert_refused(statement, tmp_path, "")
 
 
 OPENCL = """

@@ -1,5 +1,5 @@
 // 8-bit floats: OCP's E4M3 and E5M2, and their FNUZ forms, which have one NaN, no infinity and no -0.
-// A target's instructions convert one of the two flavours. The other, and the host's, is converted in software.
+// A target with instructions for them has only that flavour, as in ROCm. Others, and the host, convert both in software.
 #pragma once
 #include <hip/hip_bf16.h>
 #include <hip/hip_fp16.h>
@@ -8,7 +8,8 @@
 #if defined(__HIP_DEVICE_COMPILE__) && defined(__gfx942__)
 #define HIP_FP8_TYPE_FNUZ 1
 #define HIP_FP8_TYPE_OCP 0
-#elif defined(__HIP_DEVICE_COMPILE__) && (defined(__gfx950__) || defined(__GFX12__))
+#elif defined(__HIP_DEVICE_COMPILE__) && \
+    (defined(__gfx950__) || defined(__gfx1200__) || defined(__gfx1201__) || defined(__gfx1250__))
 #define HIP_FP8_TYPE_FNUZ 0
 #define HIP_FP8_TYPE_OCP 1
 #else
@@ -42,7 +43,7 @@ struct __wt_fp8_format {
 
   __WT_ANYWHERE float decode(unsigned code) const {
 #if HIP_FP8_CVT_FAST_PATH
-    if (is_fnuz == HIP_FP8_TYPE_FNUZ)
+    if (check_flavour())
       return is_e5m2 ? __builtin_amdgcn_cvt_f32_bf8(code, 0) : __builtin_amdgcn_cvt_f32_fp8(code, 0);
 #endif
     unsigned size = code & 0x7f, bits = widened(size);
@@ -53,14 +54,14 @@ struct __wt_fp8_format {
 
   // ROCm 7.2 loses the saturation of a pair that one instruction converts, unless it is a pair of doubles.
   template <class Pair> __WT_ANYWHERE unsigned encode_pair(Pair pair, __hip_saturation_t saturation) const {
-    if (HIP_FP8_CVT_FAST_PATH && is_fnuz == HIP_FP8_TYPE_FNUZ && sizeof pair.x < 8) saturation = __HIP_NOSAT;
-    return encode(__wt_fp8_source(pair.x), __wt_fp8_source(pair.y), saturation);
+    return encode(pair.x, pair.y, HIP_FP8_CVT_FAST_PATH && sizeof pair.x < 8 ? __HIP_NOSAT : saturation);
   }
 
-  __WT_ANYWHERE unsigned encode(float low, float high, __hip_saturation_t saturation) const {
+  template <class T, class U> __WT_ANYWHERE unsigned encode(T first, U second, __hip_saturation_t saturation) const {
+    float low = __wt_fp8_source(first), high = __wt_fp8_source(second);
     if (saturation == __HIP_SATFINITE) low = clamped(low), high = clamped(high);
 #if HIP_FP8_CVT_FAST_PATH
-    if (is_fnuz == HIP_FP8_TYPE_FNUZ)
+    if (check_flavour() || sizeof(T) < 8) // with NDEBUG, ROCm gives the target's flavour whichever is named
       return ushort(is_e5m2 ? __builtin_amdgcn_cvt_pk_bf8_f32(low, high, 0, false)
                             : __builtin_amdgcn_cvt_pk_fp8_f32(low, high, 0, false));
 #endif
@@ -68,6 +69,16 @@ struct __wt_fp8_format {
   }
 
  private:
+#if HIP_FP8_CVT_FAST_PATH
+  // Whether it is the target's. If not, this traps unless NDEBUG is defined.
+  __WT_ANYWHERE bool check_flavour() const {
+#ifndef NDEBUG
+    if (is_fnuz != HIP_FP8_TYPE_FNUZ) __wt_trap();
+#endif
+    return is_fnuz == HIP_FP8_TYPE_FNUZ;
+  }
+#endif
+
   // The bits of the float that a normal code stands for.
   __WT_ANYWHERE unsigned widened(unsigned size) const { return (size << (23 - mantissa_bits)) + ((127 - bias) << 23); }
   __WT_ANYWHERE float smallest() const { return __builtin_bit_cast(float, (128 - bias - mantissa_bits) << 23); }
@@ -90,7 +101,7 @@ struct __wt_fp8_format {
 #define __WT_DEFINE(name, name2, T, T2, Pair)                                                                       \
   __WT_ANYWHERE __hip_fp8_storage_t __hip_cvt_##name##_to_fp8(T x, __hip_saturation_t saturation,                   \
                                                               __hip_fp8_interpretation_t kind) {                    \
-    return __wt_fp8_format(kind).encode(__wt_fp8_source(x), 0, saturation);                                         \
+    return __wt_fp8_format(kind).encode(x, 0, saturation);                                                          \
   }                                                                                                                 \
   __WT_ANYWHERE __hip_fp8x2_storage_t __hip_cvt_##name2##_to_fp8x2(T2 v, __hip_saturation_t saturation,             \
                                                                    __hip_fp8_interpretation_t kind) {               \
@@ -116,7 +127,7 @@ template <class T> __WT_ANYWHERE T __wt_fp8_integer(float x) {
   return x != x ? 0 : x >= float(most) ? most : x <= float(least) ? least : T(x);
 }
 #define __WT_TO(T) \
-  __WT_ANYWHERE operator T() const { return __wt_fp8_integer<T>(float(*this)); }
+  __WT_SIDES operator T() const { return __wt_fp8_integer<T>(float(*this)); }
 
 // Constructors saturate.
 #define __WT_COMMON(Name, Storage, kind)                                      \
@@ -124,8 +135,7 @@ template <class T> __WT_ANYWHERE T __wt_fp8_integer(float x) {
   static constexpr __hip_fp8_interpretation_t __default_interpret = kind;     \
   Storage __x;                                                                \
   Name() = default;
-#define __WT_PACKED(kind, low, high) \
-  __wt_fp8_format(kind).encode(__wt_fp8_source(low), __wt_fp8_source(high), __HIP_SATFINITE)
+#define __WT_PACKED(kind, low, high) __wt_fp8_format(kind).encode(low, high, __HIP_SATFINITE)
 #define __WT_PAIR(kind, pair) __wt_fp8_format(kind).encode_pair(pair, __HIP_SATFINITE)
 #define __WT_PART(kind, n) __wt_fp8_format(kind).decode(__x >> 8 * n & 0xff)
 
@@ -134,34 +144,47 @@ template <class T> __WT_ANYWHERE T __wt_fp8_integer(float x) {
     __WT_COMMON(__hip_fp8_##name, __hip_fp8_storage_t, kind)                                                           \
     template <class T, class = decltype(T() * T())>                                                                    \
     __WT_ANYWHERE __hip_fp8_##name(T x) : __x(__WT_PACKED(kind, x, 0)) {}                                              \
-    __WT_ANYWHERE operator float() const { return __WT_PART(kind, 0); }                                                \
-    __WT_ANYWHERE operator double() const { return float(*this); }                                                     \
-    __WT_ANYWHERE operator __half() const { return float(*this); }                                                     \
-    __WT_ANYWHERE operator __hip_bfloat16() const { return float(*this); }                                             \
-    __WT_ANYWHERE operator bool() const { return float(*this) != 0; }                                                  \
+    __WT_SIDES operator float() const { return __WT_PART(kind, 0); }                                                   \
+    __WT_SIDES operator double() const { return float(*this); }                                                        \
+    __WT_SIDES operator __half() const { return float(*this); }                                                        \
+    __WT_SIDES operator __hip_bfloat16() const { return float(*this); }                                                \
+    __WT_SIDES operator bool() const { return float(*this) != 0; }                                                     \
     __WT_TO(char) __WT_TO(signed char) __WT_TO(uchar) __WT_TO(short) __WT_TO(ushort) __WT_TO(int) __WT_TO(uint)        \
     __WT_TO(long) __WT_TO(ulong) __WT_TO(long long) __WT_TO(unsigned long long)                                        \
   };                                                                                                                   \
   struct __hip_fp8x2_##name {                                                                                          \
     __WT_COMMON(__hip_fp8x2_##name, __hip_fp8x2_storage_t, kind)                                                       \
-    template <class T> __WT_ANYWHERE __hip_fp8x2_##name(HIP_vector_type<T, 2> v) : __x(__WT_PAIR(kind, v)) {}          \
-    __WT_ANYWHERE operator float2() const { return {__WT_PART(kind, 0), __WT_PART(kind, 1)}; }                         \
-    __WT_ANYWHERE operator __half2() const { return {__WT_PART(kind, 0), __WT_PART(kind, 1)}; }                        \
+    template <class T> __WT_SIDES __hip_fp8x2_##name(HIP_vector_type<T, 2> v) : __x(__WT_PAIR(kind, v)) {}             \
+    __WT_SIDES operator float2() const { return {__WT_PART(kind, 0), __WT_PART(kind, 1)}; }                            \
+    __WT_SIDES operator __half2() const { return {__WT_PART(kind, 0), __WT_PART(kind, 1)}; }                           \
   };                                                                                                                   \
   struct __hip_fp8x4_##name {                                                                                          \
     __WT_COMMON(__hip_fp8x4_##name, __hip_fp8x4_storage_t, kind)                                                       \
-    template <class T> __WT_ANYWHERE __hip_fp8x4_##name(HIP_vector_type<T, 4> v)                                       \
+    template <class T> __WT_SIDES __hip_fp8x4_##name(HIP_vector_type<T, 4> v)                                          \
         : __x(__WT_PACKED(kind, v.x, v.y) | __WT_PACKED(kind, v.z, v.w) << 16) {}                                      \
-    template <class T> __WT_ANYWHERE __hip_fp8x4_##name(HIP_vector_type<T, 2> low, HIP_vector_type<T, 2> high)         \
+    template <class T> __WT_SIDES __hip_fp8x4_##name(HIP_vector_type<T, 2> low, HIP_vector_type<T, 2> high)            \
         : __x(__WT_PAIR(kind, high) | __WT_PAIR(kind, low) << 16) {} /* in ROCm's order */                             \
-    __WT_ANYWHERE operator float4() const {                                                                            \
+    __WT_SIDES operator float4() const {                                                                               \
       return {__WT_PART(kind, 0), __WT_PART(kind, 1), __WT_PART(kind, 2), __WT_PART(kind, 3)};                         \
     }                                                                                                                  \
   };
+// Only the host can convert a flavour that the target lacks. A scalar's constructor compiles and traps, as ROCm's may.
+#if HIP_FP8_TYPE_OCP
+#define __WT_SIDES __WT_ANYWHERE
+#else
+#define __WT_SIDES __host__
+#endif
 __WT_DEFINE(e4m3, __HIP_E4M3)
 __WT_DEFINE(e5m2, __HIP_E5M2)
+#undef __WT_SIDES
+#if HIP_FP8_TYPE_FNUZ
+#define __WT_SIDES __WT_ANYWHERE
+#else
+#define __WT_SIDES __host__
+#endif
 __WT_DEFINE(e4m3_fnuz, __HIP_E4M3_FNUZ)
 __WT_DEFINE(e5m2_fnuz, __HIP_E5M2_FNUZ)
+#undef __WT_SIDES
 #undef __WT_DEFINE
 #undef __WT_PART
 #undef __WT_PAIR

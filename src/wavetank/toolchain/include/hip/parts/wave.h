@@ -14,20 +14,6 @@ static constexpr int warpSize = __WT_WAVE_SIZE;
 __WT_INLINE unsigned __lane_id() { return __wt_lane(); }
 __WT_INLINE uint64_t __lanemask_eq() { return 1ull << __lane_id(); }
 
-// As in ROCm, a mask may name only active lanes.
-__WT_INLINE void __wt_check_mask(unsigned long long mask) {
-#ifndef NDEBUG
-  if (mask & ~__builtin_amdgcn_ballot_w64(true) & ~0ull >> (64 - warpSize)) __wt_trap();
-#endif
-}
-
-__WT_YIELDS __WT_INLINE void __syncwarp(unsigned long long mask = 0) {
-  __wt_check_mask(mask);
-  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
-  __builtin_amdgcn_wave_barrier();
-  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
-}
-
 __WT_INLINE unsigned long long __ballot(int predicate) { return __builtin_amdgcn_ballot_w64(predicate != 0); }
 __WT_INLINE unsigned long long __ballot64(int predicate) { return __ballot(predicate); }
 __WT_INLINE unsigned long long __activemask() { return __ballot(1); }
@@ -37,12 +23,37 @@ __WT_INLINE uint64_t __lanemask_gt() { return __activemask() & ~1ull << __lane_i
 __WT_INLINE int __any(int predicate) { return __ballot(predicate) != 0; }
 __WT_INLINE int __wt_all(int predicate) { return __ballot(!predicate) == 0; }
 #define __all(...) __wt_all(__VA_ARGS__) // after `using namespace std`, a function would clash with a class of libc++'s
-__WT_INLINE unsigned long long __ballot_sync(unsigned long long mask, int predicate) {
+
+// As in ROCm, a mask must name exactly the active lanes that pass it. Only the bits in `counted` are looked at.
+template <class Mask> __WT_INLINE void __wt_check_mask(Mask given, uint64_t counted = ~0ull >> (64 - warpSize)) {
+  static_assert(__is_integral(Mask) && sizeof(Mask) == 8, "ROCm needs a mask of 64 bits, such as ~0ull");
+#ifndef NDEBUG
+  uint64_t mask = given & counted, left = __activemask(), wrong = 0;
+  if (__builtin_constant_p(mask)) wrong = mask ^ left, left = 0;
+  while (left) {
+    unsigned lane = __builtin_ctzll(left), low = __builtin_amdgcn_readlane(mask, lane);
+    uint64_t named = uint64_t(__builtin_amdgcn_readlane(mask >> 32, lane)) << 32 | low;
+    uint64_t passing = __ballot(mask == named);
+    wrong |= named ^ passing, left &= ~passing;
+  }
+  if (wrong) __wt_trap();
+#endif
+}
+
+__WT_YIELDS __WT_INLINE void __syncwarp() {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+  __builtin_amdgcn_wave_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+}
+// ROCm's alone looks at the upper half of a mask in wave32.
+template <class Mask> __WT_INLINE void __syncwarp(Mask mask) { __wt_check_mask(mask, ~0ull), __syncwarp(); }
+
+template <class Mask> __WT_INLINE unsigned long long __ballot_sync(Mask mask, int predicate) {
   __wt_check_mask(mask);
   return __ballot(predicate) & mask;
 }
-__WT_INLINE int __any_sync(unsigned long long mask, int predicate) { return __ballot_sync(mask, predicate) != 0; }
-__WT_INLINE int __all_sync(unsigned long long mask, int predicate) { return __ballot_sync(mask, !predicate) == 0; }
+template <class Mask> __WT_INLINE int __any_sync(Mask mask, int test) { return __ballot_sync(mask, test) != 0; }
+template <class Mask> __WT_INLINE int __all_sync(Mask mask, int test) { return __ballot_sync(mask, !test) == 0; }
 
 __WT_INLINE int __wt_word_from_lane(int word, int lane) {
 #if (defined(__GFX10__) || defined(__GFX11__)) && __WT_WAVE_SIZE == 64
@@ -87,11 +98,11 @@ template <class T> __WT_INLINE T __shfl_xor(__WT_ANY T value, int flips, int wid
   return __wt_from_lane(value, source < (lane & -width) + width ? source : lane);
 }
 
-#define __WT_DEFINE(name)                                                                                 \
-  template <class T>                                                                                      \
-  __WT_INLINE T name##_sync(unsigned long long mask, __WT_ANY T value, int which, int width = warpSize) { \
-    __wt_check_mask(mask);                                                                                \
-    return name(value, which, width);                                                                     \
+#define __WT_DEFINE(name)                                                                   \
+  template <class Mask, class T>                                                            \
+  __WT_INLINE T name##_sync(Mask mask, __WT_ANY T value, int which, int width = warpSize) { \
+    __wt_check_mask(mask);                                                                  \
+    return name(value, which, width);                                                       \
   }
 __WT_DEFINE(__shfl) __WT_DEFINE(__shfl_up) __WT_DEFINE(__shfl_down) __WT_DEFINE(__shfl_xor)
 #undef __WT_DEFINE
@@ -108,21 +119,22 @@ template <class T, class Visit> __WT_INLINE void __wt_each_lane(T value, Visit v
   }
 }
 
-// The lanes whose value has the same bits.
+// The lanes that have the same value.
 template <class T> __WT_INLINE unsigned long long __match_any(T value) {
   static_assert(sizeof(T) <= 8, "a value to match is a number of up to 64 bits");
   unsigned long long bits = 0, same = 0;
+  if (value == T(0)) value = T(0); // -0.0 matches 0.0
   __builtin_memcpy(&bits, &value, sizeof(T));
   __wt_each_lane(bits, [&](int lane, unsigned long long theirs) { same |= uint64_t(theirs == bits) << lane; });
   return same;
 }
-template <class T> __WT_INLINE unsigned long long __match_any_sync(unsigned long long mask, T value) {
+template <class Mask, class T> __WT_INLINE unsigned long long __match_any_sync(Mask mask, T value) {
   __wt_check_mask(mask);
   return __match_any(value) & mask;
 }
-template <class T> __WT_INLINE unsigned long long __match_all_sync(unsigned long long mask, T value, int *is_same) {
-  __wt_check_mask(mask), mask &= __activemask();
-  return (*is_same = __match_any_sync(mask, value) == mask) ? mask : 0;
+template <class Mask, class T> __WT_INLINE unsigned long long __match_all_sync(Mask mask, T value, int *is_same) {
+  unsigned long long lanes = mask & __activemask();
+  return (*is_same = __match_any_sync(mask, value) == lanes) ? lanes : 0;
 }
 template <class T> __WT_INLINE unsigned long long __match_all(T value, int *is_same) {
   return __match_all_sync(__activemask(), value, is_same);
@@ -130,7 +142,7 @@ template <class T> __WT_INLINE unsigned long long __match_all(T value, int *is_s
 
 // Every lane of the mask combines the values in the same order, so floats agree too.
 #define __WT_DEFINE(name, combined)                                                           \
-  template <class T> __WT_INLINE T __reduce_##name##_sync(unsigned long long mask, T value) { \
+  template <class Mask, class T> __WT_INLINE T __reduce_##name##_sync(Mask mask, T value) {   \
     T a = value;                                                                              \
     __wt_check_mask(mask), mask &= __activemask();                                            \
     __wt_each_lane(value, [&](int lane, T b) {                                                \
