@@ -154,6 +154,17 @@ REFUSED = {
         "s_load_dword s10",
         "program counter",
     ),
+    "stored program counter": (
+        f"s_getpc_b64 s[8:9] | v_mov_b32 v3, s8 | ds_write_b32 v0, v3 | {DEAD}",
+        "ds_write_b32",
+        "stores the program counter",
+    ),
+    "stored label, and a number": (
+        f"{PC} s_add_u32 s8, s8, a-here | v_mov_b32 v3, s8 | ds_write_b32 v0, v3 | ds_read_b32 v3, v0"
+        f" | v_readfirstlane_b32 s8, v3 | s_add_u32 s8, s8, 4 | {GO} | a: {DEAD} | {DEAD}",
+        "s_setpc",
+        "computes an address",
+    ),
     "jump to words": (f"{DEAD} | {PC} s_add_u32 s8, s8, a-here | {GO} | a: .long 0x7e020302", "s_setpc", "as data"),
     "padding that runs": (f"{DEAD} | .org 64", ".org", "padding"),
 }

@@ -103,3 +103,21 @@ f:
 ; CHECK-NEXT: v_mov_b32 v2, v1
 ; CHECK-NEXT: s_wait_dscnt 0x0
 ; CHECK-NEXT: v_mov_b32_e32 v2, v257
+
+; RUN: --target gfx942 --pass insert-hazard-nops
+; M0 may make the MFMA's result the register that is read, and DPP's source the one that is written.
+  v_mfma_f32_16x16x16_f16 v[4:7], v[10:11], v[10:11], v[4:7]
+  s_set_gpr_idx_on s4, gpr_idx(SRC0,DST)
+  v_mov_b32 v1, v2
+  s_set_gpr_idx_off
+  v_mov_b32_dpp v8, v9 row_shr:1
+; CHECK: s_set_gpr_idx_on
+; CHECK-NEXT: s_nop 5
+; CHECK: s_set_gpr_idx_off
+; CHECK-NEXT: s_nop 0
+
+; RUN: --target gfx1100 --pass insert-hazard-nops
+  v_exp_f32 v5, v9
+  v_movrels_b32 v1, v2
+; CHECK: s_waitcnt_depctr
+; CHECK-NEXT: v_movrels_b32

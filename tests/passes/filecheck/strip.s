@@ -19,6 +19,21 @@
   s_endpgm
 ; CHECK: s_waitcnt_vscnt null, 0
 
+; RUN: --target gfx1100 --pass strip-waits
+; No register explains the first wait, so the store after it may say that the data have been read.
+  global_load_b32 v1, v0, s[0:1]
+  s_waitcnt vmcnt(0)
+  global_store_b32 v0, v2, s[2:3]
+  global_load_b32 v3, v0, s[4:5]
+  s_waitcnt vmcnt(0)
+  v_add_f32 v3, v1, v3
+  global_store_b32 v0, v3, s[4:5]
+  s_endpgm
+; CHECK: global_load_b32 v1
+; CHECK-NEXT: s_waitcnt vmcnt(0)
+; CHECK: global_load_b32 v3
+; CHECK-NEXT: v_add_f32
+
 ; RUN: --target gfx90a --pass strip-waits
 ; An acquire keeps its own counter only.
   s_load_dword s4, s[0:1], 0

@@ -1,7 +1,7 @@
 """Which of a text's nops and ALU waits the hazard rules account for, and what must stay as it is around the others."""
 
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from wavetank.asm.cfg.graph import BasicBlock
 from wavetank.asm.hazards import Basis, Hazard, find_hazards
@@ -18,11 +18,11 @@ _LONGEST_SEARCH = 512  # instructions back from a hazard's second to its first
 Point = tuple[BasicBlock, int]
 
 
-def hazards_of(program: AsmProgram, *, required_only: bool = False) -> list[Hazard]:
+def hazards_of(program: AsmProgram, indexed: Iterable[Point] = (), *, required_only: bool = False) -> list[Hazard]:
     bases = {Basis.REQUIRED} if required_only else set(Basis) - (set() if program.may_replay else {Basis.REPLAY})
     code = program.code
     called = [code.labels[name] for name in program.functions if name in code.labels and name not in program.kernels]
-    return find_hazards(code.graph, bases, called)
+    return find_hazards(code.graph, bases, called, indexed)
 
 
 def _delay_of(statement: Statement) -> Counter[str]:

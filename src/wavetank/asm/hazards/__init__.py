@@ -4,7 +4,7 @@ Most are a `rule` in `cdna`, `accumulators`, `mfma`, `cdna5`, `rdna2` or `rdna`,
 of instructions. The rest have `trackers` of their own, a file each. `entry` and `overlaps` hold what no nop cures.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import reduce
 from operator import or_
 from typing import Any
@@ -18,7 +18,7 @@ from wavetank.asm.hazards.replay import Barriers, Clauses, Translations
 from wavetank.asm.hazards.rule import Basis, Hazard
 from wavetank.asm.hazards.scalar_reads import MaskReads, MaskWrites, ScalarReads
 from wavetank.asm.hazards.trackers import HazardStep, State, Tracker
-from wavetank.asm.hazards.views import Is, view_of
+from wavetank.asm.hazards.views import Is, view_of, with_any_index
 from wavetank.isa.properties import Flow, properties_of
 from wavetank.target import Feature
 
@@ -26,17 +26,23 @@ __all__ = ["Basis", "Hazard", "find_hazards"]
 
 
 def find_hazards(
-    graph: Graph, bases: Collection[Basis] = (Basis.REQUIRED,), called: Collection[BasicBlock] = ()
+    graph: Graph,
+    bases: Collection[Basis] = (Basis.REQUIRED,),
+    called: Collection[BasicBlock] = (),
+    indexed: Iterable[tuple[BasicBlock, int]] = (),
 ) -> list[Hazard]:
     """The hazards on any path. With all their remedies in place, there are none.
 
-    `called` has the entries that code outside the graph may have run before.
+    `called` has the entries that code outside the graph may have run before. The instructions at the positions in
+    `indexed` count as using any register that M0 may choose.
     """
     target, wave_size = graph.target, graph.wave_size
     steps = {
         block: [HazardStep(each, view_of(each, target, wave_size), at) for at, each in enumerate(block.instructions)]
         for block in graph.blocks
     }
+    for block, at in indexed:
+        steps[block][at].view = with_any_index(steps[block][at].view)
     kinds = reduce(or_, {step.view.kinds for each in steps.values() for step in each}, 0)
     trackers = _trackers(graph, frozenset(bases), kinds)
     return [hazard for tracker in trackers for hazard in _follow(tracker, graph, steps, called)]

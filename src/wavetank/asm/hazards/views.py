@@ -1,6 +1,7 @@
 """Instructions as the hazard rules see them."""
 
 from collections.abc import Container
+from copy import copy
 from dataclasses import dataclass, field
 from enum import IntFlag, auto
 from functools import cache
@@ -12,7 +13,7 @@ from wavetank.isa.immediate_text import DEPENDENCY_COUNTERS
 from wavetank.isa.matrix import MatrixShape, matrix_shape
 from wavetank.isa.memo import by_encoding
 from wavetank.isa.properties import ExecutionUnit, Properties, properties_of
-from wavetank.isa.register_sets import SCALARS, VECTORS, operand_mask, span, whole
+from wavetank.isa.register_sets import SCALARS, SGPRS, VECTORS, VGPRS, operand_mask, span, whole
 from wavetank.target import Feature, Target
 
 SCRATCH_BASE_ALIASES = range(102, 104)  # the SGPRs whose codes have the same low bits as the scratch base's halves
@@ -118,6 +119,14 @@ class HazardView:
             if half.mnemonic in families.TAKES_LANE_MASK:
                 mask |= operand_mask(half.operand("src2"))
         return mask & SCALARS
+
+
+def with_any_index(view: HazardView) -> HazardView:
+    """As it may be once M0 has been added to the numbers of its registers."""
+    file, widened = VGPRS if view.kinds & Is.VALU else SGPRS, copy(view)
+    widened.reads, widened.named = view.reads | file, view.named | file
+    widened.writes |= file if view.writes & file else 0
+    return widened
 
 
 def _sources(instruction: Instruction) -> tuple[Operand, ...]:

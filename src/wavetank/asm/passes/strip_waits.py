@@ -3,6 +3,7 @@
 from operator import or_
 
 from wavetank.asm.analysis import memory_order
+from wavetank.asm.analysis.liveness import EVERY_REGISTER, find_def_uses
 from wavetank.asm.analysis.memory_order import Use, must_finish, uses_of
 from wavetank.asm.cfg.graph import BasicBlock
 from wavetank.asm.dataflow import solve
@@ -15,9 +16,11 @@ from wavetank.isa import families
 
 _SYNCHRONISES = memory_order.SYNCHRONISES | memory_order.UNKNOWN
 _WRITES = memory_order.WRITE_GLOBAL | memory_order.WRITE_LDS
+_READS = memory_order.READ_GLOBAL | memory_order.READ_LDS
 _ELSEWHERE = Use(memory_order.UNKNOWN, NO_TOKENS)
 
 _Ahead = frozenset[Use]
+_NextStore = tuple[int, int]  # the memory that it may write, and the registers that every path uses until then
 
 
 @register_pass("strip-waits", "StinkyRemoveWaitCntPass")
@@ -61,6 +64,43 @@ def _ordering_counters(program: AsmProgram) -> dict[Statement, set[Counter]]:
 
     nothing: _Ahead = frozenset()
     solve(code.graph, dict.fromkeys(code.graph.blocks, nothing), transfer, or_, backward=True)
+    for statement, counters in _releasing_loads(program, uses).items():
+        kept[statement] |= counters
+    return kept
+
+
+def _releasing_loads(program: AsmProgram, uses: dict[Statement, Use]) -> dict[Statement, set[Counter]]:
+    """For each wait, the counters on which it finishes only loads that nothing uses before the next plain store.
+
+    That store may be a flag which says that the data have been read, as a release store is on RDNA.
+    """
+    code, def_uses = program.code, find_def_uses(program)
+    loads = {
+        each: (use.flags, def_uses[each].writes)
+        for each, use in uses.items()
+        if not (use.flags & ~_READS or use.tokens)
+    }
+    drained = drained_by_waits(code, loads)
+    kept: dict[Statement, set[Counter]] = {}
+    no_store = 0, EVERY_REGISTER
+
+    def transfer(block: BasicBlock, state: _NextStore) -> _NextStore:
+        stores, used = state
+        for statement in reversed(code.statements[block]):
+            flags = uses[statement].flags if statement in uses else 0
+            if flags & (_SYNCHRONISES | _WRITES):
+                stores, used = no_store if flags & ~_WRITES else (flags, 0)
+            used |= def_uses[statement].reads | def_uses[statement].writes
+            if finished := stores and drained.get(statement):
+                explained = {counter for counter, (_, registers) in finished if registers & used}
+                unordered = {counter for counter, (load, _) in finished if (load | stores) & memory_order.GLOBAL}
+                kept[statement] = unordered - explained
+        return stores, used
+
+    def join(one: _NextStore, other: _NextStore) -> _NextStore:
+        return one[0] | other[0], one[1] & other[1]
+
+    solve(code.graph, dict.fromkeys(code.graph.blocks, no_store), transfer, join, backward=True)
     return kept
 
 

@@ -29,6 +29,7 @@ _COMPUTED = (
     "this computes an address in the code, and passes change the sizes of instructions; "
     "go to labels, through a table of their addresses or of s_branch instructions"
 )
+_STORED = "this stores the program counter, whose uses cannot be followed through memory; store a label's address"
 _TO_DATA = "this jumps to instructions that are given as data; write them as instructions"
 _INTO_PADDING = "control runs into the padding of this .org, whose length passes would change; branch over it"
 
@@ -169,6 +170,8 @@ class Addresses:
                         self.layout_dependencies.append(
                             LayoutDependency(statement, _COUNTED if reads_counter else _COMPUTED)
                         )
+                elif statement.properties.memory and operand_mask(instruction.operand("data")) & reads_counter:
+                    self.layout_dependencies.append(LayoutDependency(statement, _STORED))
                 elif _reads_memory(statement):
                     bases = (each for each in instruction.sources if each.role != "data")
                     used = (each for each in bases if operand_mask(each) & (reads_counter | reads_address))
