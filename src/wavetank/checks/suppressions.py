@@ -42,18 +42,20 @@ def _matches(texts: Iterable[str], pattern: str) -> bool:
 
 class Suppressions:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.text, self._rules = _read(path), []
+        self.text, self._rules = _read(path), dict[str, list[_Rule]]()  # by `_key`, since a baseline has thousands
         for number, line in enumerate(self.text.splitlines(), 1):
             if words := _COMMENT.sub("", line).split():
                 try:
-                    self._rules.append(_rule(words))
+                    rule = _rule(words)
                 except InputError as error:
                     raise InputError(f"{path}:{number}: {error}") from None
+                self._rules.setdefault(_key(rule), []).append(rule)
 
     def joined(self, other: "Suppressions | None") -> "Suppressions":
         both = copy(self)
         if other:
-            both.text, both._rules = f"{self.text}\n{other.text}", self._rules + other._rules
+            both.text = f"{self.text}\n{other.text}"
+            both._rules = self._rules | {key: self._rules.get(key, []) + more for key, more in other._rules.items()}
         return both
 
     def cover(self, kind: str, kernel: str, first: set[str], second: set[str]) -> bool:
@@ -61,10 +63,16 @@ class Suppressions:
         names = {kernel, plain_name(kernel)}
         return any(
             _matches(one, rule.place) and _matches(other, rule.other_place)
-            for rule in self._rules
+            for key in {"*"} | names | first | second
+            for rule in self._rules.get(key, ())
             if rule.kind in ("*", kind) and _matches(names, rule.kernel)
             for one, other in ((first, second), (second, first))
         )
+
+
+def _key(rule: _Rule) -> str:
+    """A text that a finding must have as a place or a name, if the rule is to cover it; or else *."""
+    return next((each for each in (rule.place, rule.other_place, rule.kernel) if not {"*", "?"} & set(each)), "*")
 
 
 def _rule(words: list[str]) -> _Rule:
