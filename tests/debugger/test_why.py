@@ -224,3 +224,13 @@ def test_an_answer_that_is_cut_short_says_so(monkeypatch):
     debugger.run_to_end()
     why = debugger.why(sums, 0)
     assert not why.is_complete and str(why).endswith("too much to follow further back.")
+
+
+@pytest.mark.parametrize("read", ["s_memtime s[8:9]", "s_getreg_b32 s8, hwreg(HW_REG_MODE)"])
+def test_an_instruction_that_ends_its_block_has_a_value(read):
+    with assembled(f"{read}\ns_waitcnt lgkmcnt(0)\nv_mov_b32 v2, s8\ns_nop 0").debug(grid=1, block=64) as debugger:
+        for _ in range(3):
+            debugger.step()
+            step = debugger.why("s8").unfolded()[-1]
+            assert step.instruction.startswith(read.split()[0])
+            assert int(step.value) % (1 << 32) == debugger.register("s8")[0] != 0

@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 
 from wavetank.engine.debug.access_probe import CONTROL_FIELD, AccessProbe
 from wavetank.engine.debug.control import Control, Probe, Range, Segment
-from wavetank.engine.debug.probes import gate, probe_after, probe_before
+from wavetank.engine.debug.probes import gate, probe_before
 from wavetank.engine.image import CodeCache
 from wavetank.engine.lowering.forms import register_offset
 from wavetank.engine.lowering.handlers import Handlers, fall_through, generalised
@@ -223,8 +223,6 @@ class DebugCode(CodeCache):
                 Tier.COMPLETE if quick and not site.writes(MemorySpace.GLOBAL) else Tier.OPTIMISED
             )
             calls.insert(position, HandlerCall(address, name, fields))
-        if site.outputs and not semantics.ends_block:
-            calls.append(HandlerCall(address, probe_after(), _pointer(site.probe)))
         return calls
 
 

@@ -69,7 +69,7 @@ class TraceEntry(Structure):
         ("serial", c_uint64),
         ("exec", c_uint64),
         ("inputs", c_uint64),  # where the registers' contents are, among the trace's values
-        ("outputs", c_uint64),  # 0 if it ends a block
+        ("outputs", c_uint64),  # 0 if it faulted
         ("next_landing", c_uint64),  # copies to LDS that land this late or later are still in flight
     )
 
@@ -112,6 +112,8 @@ class Control(Structure):
         # Only while tracing.
         ("entries", c_uint64),
         ("values", c_uint64),
+        ("last_wave", c_uint64),  # that of the latest entry, and the ranges that its instruction writes
+        ("last_outputs", c_uint64),
         ("values_used", c_uint64),
         ("accesses", c_uint64),
         ("access_count", c_uint64),

@@ -1,4 +1,4 @@
-"""The debugger's handlers: a gate before each segment, and probes round each instruction of its probed form.
+"""The debugger's handlers: a gate before each segment, and a probe before each instruction of its probed form.
 
 Each finds its Segment or Probe in its record's first two fields.
 """
@@ -68,12 +68,12 @@ class _Handler:
             self.code, TraceEntry, self.control.entries + (time - self.control.since) * sizeof(TraceEntry)
         )
 
-    def record_registers(self, ranges: U64) -> U64:
+    def record_registers(self, wave: U64, ranges: U64) -> U64:
         """Returns where they are among the trace's values."""
         first: U64 = self.control.values_used
         with each_range(self.code, ranges) as each:
             used, size = self.control.values_used, each.end - each.start
-            self.code.copy(self.control.values + used, self.wave.at + each.start, size)
+            self.code.copy(self.control.values + used, wave + each.start, size)
             self.control.values_used = used + size
         return first
 
@@ -105,6 +105,9 @@ def _before() -> FunctionBuilder:
     handler = _Handler(Probe)
     code, control, probe, wave = handler.code, handler.control, handler.subject, handler.wave
     time, control.site = control.time, probe.number.to(U64)
+    # An instruction that ends its block has no record after it, so each probe notes the last one's results.
+    with code.when((control.entries != 0) & (time > control.since), likely=False):
+        handler.entry(time - 1).outputs = handler.record_registers(control.last_wave, control.last_outputs)
     handler.stop_if(time >= control.stop_at)
     with code.when(time >= control.since):
         with handler.when_heard():
@@ -116,19 +119,11 @@ def _before() -> FunctionBuilder:
                 handler.serial(),
                 code.load(U64, wave.scalars + 4 * EXEC),
             )
-            entry.inputs, entry.outputs = handler.record_registers(probe.inputs), 0
+            entry.inputs, entry.outputs = handler.record_registers(wave.at, probe.inputs), 0
+            control.last_wave, control.last_outputs = wave.at, probe.outputs
             entry.next_landing = StructView(code, Cluster, wave.cluster).next_landing
     control.time = time + 1
     run_next_record(code, wave, handler.record)
-    return code
-
-
-def _after() -> FunctionBuilder:
-    handler = _Handler(Probe)
-    code, control = handler.code, handler.control
-    with code.when((control.entries != 0) & (control.time > control.since), likely=False):
-        handler.entry(control.time - 1).outputs = handler.record_registers(handler.subject.outputs)
-    run_next_record(code, handler.wave, handler.record)
     return code
 
 
@@ -136,4 +131,4 @@ def _named(build: Callable[[], FunctionBuilder]) -> Callable[[], str]:
     return cache(lambda: routine_name(f"debug {build.__name__}", lambda: build().finish()))
 
 
-gate, probe_before, probe_after = _named(_gate), _named(_before), _named(_after)
+gate, probe_before = _named(_gate), _named(_before)
