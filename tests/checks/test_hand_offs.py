@@ -167,3 +167,24 @@ def test_waiting_for_a_workgroup_that_cannot_start_is_found(tmp_path):
     (tmp_path / "known").write_text("barrier")
     with pytest.raises(wt.KernelFault, match="no room to start"):
         launch(41_000, 41_000, suppressions=tmp_path / "known")
+
+
+LATE_FLAGS = """extern "C" __global__ void k(int *filler, int *box, int *flags, int *out) {
+  if (blockIdx.x == 0) {
+    for (int i = 0; i < 5000; i++) filler[64 * i + threadIdx.x] = i;
+    box[threadIdx.x] = 1;
+    if (RELEASES) __threadfence();
+    asm volatile("s_waitcnt vmcnt(0)" ::: "memory");
+    __hip_atomic_store(flags + threadIdx.x, 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+  } else {
+    while (!__hip_atomic_load(flags + threadIdx.x, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_AGENT)) {}
+    out[threadIdx.x] = box[threadIdx.x];
+  }
+}"""
+
+
+@pytest.mark.parametrize(("releases", "kinds"), [(0, ["stale-read"]), (1, [])])
+def test_a_flag_for_each_lane_is_followed_after_many_stores(releases, kinds):
+    kernel = from_text("k.hip", LATE_FLAGS, "gfx942", f"-DRELEASES={releases}")["k"]
+    run = kernel.launch(np.zeros(64 * 5000, np.int32), *arrays()[1:], grid=2, block=64, check=True)
+    assert [each.kind for each in run.findings] == kinds

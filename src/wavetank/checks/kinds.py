@@ -40,6 +40,8 @@ class Problem(IntEnum):
     STALE_DATA = 9
     NOT_RESIDENT = 10
     LANE_CONFLICT = 11
+    SLIGHT_CONFLICT = 12
+    LOST_UPDATE = 13
 
 
 def kind_named(name: object, available: Sequence[str]) -> str:

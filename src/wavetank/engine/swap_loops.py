@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
-from wavetank.isa import Encoding, Instruction, branch_target
+from wavetank.isa import Encoding, Instruction, branch_target, families
 from wavetank.isa.effects import effects
 from wavetank.isa.properties import Direction, Flow, properties_of
 from wavetank.isa.register_sets import EXEC_MASK, REGISTER_IDS, operand_mask, span
@@ -38,16 +38,26 @@ class SwapLoops:
             return instruction
         return replace(instruction, modifiers={**instruction.modifiers, STARTS_SWAP_LOOP: 1})
 
+    def retries(self, swap: Instruction) -> bool:
+        """Whether a compare-and-swap next expects what it has found, and so stands for some other atomic."""
+        if not swap.destinations:
+            return False
+        return swap.address in self._swaps_fed_by(swap, self._code_after(swap), through_pointers=False)
+
+    def may_swap_after(self, load: Instruction) -> bool:
+        nearby = self._code_after(load).values()
+        return len(nearby) >= _FARTHEST or any(_is_swap(each) or _goes_elsewhere(each) for each in nearby)
+
     def _find_if_feeds_swap(self, address: int) -> bool:
         load = self._instruction_at(address)
         assert load
         nearby = self._code_after(load)
-        if not any(each.mnemonic in _DWORD_SWAPS for each in nearby.values()):
+        if not (narrow := {at for at, each in nearby.items() if each.mnemonic in _DWORD_SWAPS}):
             return False
-        if self._swaps_fed_by(load, nearby, through_pointers=False):
+        if self._swaps_fed_by(load, nearby, through_pointers=False) & narrow:
             return True
         # Pointers may lead anywhere. A swap that plainly feeds itself is in a compiler's loop, which uses none.
-        swaps = self._swaps_fed_by(load, nearby, through_pointers=True)
+        swaps = self._swaps_fed_by(load, nearby, through_pointers=True) & narrow
         return any(at not in self._swaps_fed_by(nearby[at], nearby, through_pointers=False) for at in swaps)
 
     def _swaps_fed_by(self, source: Instruction, nearby: dict[int, Instruction], *, through_pointers: bool) -> set[int]:
@@ -58,7 +68,7 @@ class SwapLoops:
             if instruction.address not in nearby or not derived & ~seen[instruction.address]:
                 continue
             derived = seen[instruction.address] = seen[instruction.address] | derived
-            if instruction.mnemonic in _DWORD_SWAPS and derived & _expected_register(instruction):
+            if _is_swap(instruction) and derived & _expected_register(instruction):
                 swaps.add(instruction.address)
             derived = self._derived_after(instruction, derived) & (-1 if through_pointers else ~_POINTED_AT)
             pending += [(each, derived) for each in self._followers(instruction.address)]
@@ -93,6 +103,16 @@ class SwapLoops:
         return [each for offset in offsets if offset is not None and (each := self._instruction_at(offset))]
 
 
+def _is_swap(instruction: Instruction) -> bool:
+    memory = properties_of(instruction).memory
+    return bool(memory and memory.is_compare_swap)
+
+
+def _goes_elsewhere(instruction: Instruction) -> bool:
+    flow = properties_of(instruction).flow
+    return flow is Flow.CALL or (flow is Flow.JUMP and branch_target(instruction) is None)
+
+
 def _stack_slots(access: Instruction) -> int:
     moved = access.operand("dst") or access.operand("data")
     memory = properties_of(access).memory
@@ -105,7 +125,6 @@ def _stack_slots(access: Instruction) -> int:
 
 def _expected_register(swap: Instruction) -> int:
     if swap.encoding is Encoding.DS:
-        return operand_mask(swap.operand("data" if swap.mnemonic == "ds_cmpst_rtn_b32" else "data1"))
+        return operand_mask(swap.operand("data" if swap.mnemonic in families.EXPECTS_FIRST else "data1"))
     data = swap.operand("data")
-    assert data
-    return operand_mask(replace(data, index=data.index + 1, dwords=1))
+    return operand_mask(data and replace(data, index=data.index + data.dwords // 2, dwords=1))

@@ -20,8 +20,11 @@ DUAL = Family(r"v_dual_.*")
 BUFFER = Family(r"buffer_.*")
 BUFFER_ATOMIC = Family(r"buffer_atomic.*")  # its result has no operand of its own, and replaces its data
 GLOBAL = Family(r"global_.*")
+EXPECTS_FIRST = Family(r"ds_cmpst_.*")  # other compare-and-swaps take the new value first
 SCALAR_LOAD = Family(r"s_load.*")
 MIXED_PRECISION = Family(r"v_(fma|mad)_mix.*")  # op_sel_hi gives each source's type, and neg_hi is abs
+MOVES = Family(r"[sv]_(dual_)?movk?_[bi]\d+")
+VECTOR_SUMS = Family(r"v_(dual_|pk_)?(add|sub|subrev)(_co|_nc)?_b?[fiu]\d\d|v_lshl_add_u64")
 
 GET_PC = Family(r"s_get_?pc_[bi]64")
 SET_PC = Family(r"s_set_?pc_[bi]64")

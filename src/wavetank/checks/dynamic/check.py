@@ -50,6 +50,7 @@ class Check(Generic[State]):
     on_access: Callable[[Context, State, Event, Footprint], None] | None = None  # if it pauses, `resume` must raise
     on_clipped: Callable[[Context, State, Event, Array[int]], None] | None = None  # given the batch's addresses
     on_undefined_bytes: Callable[[Context, State, Event, Array[int]], None] | None = None  # likewise
+    on_slight_conflict: Callable[[Context, State, Event, Array[int]], None] | None = None  # likewise
     on_undefined_use: Hook[State] | None = None
     on_barrier: Hook[State] | None = None  # a signal or a wait
     on_wave_end: Hook[State] | None = None

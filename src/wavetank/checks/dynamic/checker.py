@@ -28,6 +28,8 @@ from wavetank.observers.compiled import grown
 from wavetank.support.records import as_numpy, zeros
 
 _DEVICE_ALLOCATOR = "__ockl_dm_"
+# One of these at a store already says that it loses updates.
+_SHARING = (Problem.LDS_RACE, Problem.GLOBAL_RACE, Problem.LANE_CONFLICT, Problem.SLIGHT_CONFLICT)
 _EXPLANATIONS = {problem: explain for check in CHECKS for problem, explain in check.explanations.items()}
 
 
@@ -100,7 +102,13 @@ class Checker:
                     found[mirror] = replace(found[mirror], count=(found[mirror].count or 0) + fault.count)
                 else:
                     found[problem, site, fault.other_site] = finding
-        kept = [each for each in found.values() if not self._is_allocators_own(each)]
+        sharing = (each for key, each in found.items() if key[0] in _SHARING and each.kind in self._kinds)
+        shared = {place for each in sharing for place in _places(each)}
+        kept = [
+            each
+            for (problem, _, _), each in found.items()
+            if not (self._is_allocators_own(each) or (problem == Problem.LOST_UPDATE and _places(each) <= shared))
+        ]
         yield from _without_duplicates(kept) if "global-race" in self._kinds else kept
         yield from value_findings(wording, self.ledgers)
         if self._paths:
@@ -127,11 +135,11 @@ class Checker:
         self._states = tuple(check.with_slots(state, slots) for check, state in zip(CHECKS, self._states, strict=True))
 
 
+def _places(finding: Finding) -> frozenset[object]:
+    return frozenset(site.line or site.address for site in finding.sites)
+
+
 def _without_duplicates(findings: Collection[Finding]) -> list[Finding]:
     """Lines that race in one wave are often a stale read in another, as when a release is missing. That is one bug."""
-
-    def places(finding: Finding) -> frozenset[object]:
-        return frozenset(site.line or site.address for site in finding.sites)
-
-    racing = {places(each) for each in findings if each.kind == "global-race"}
-    return [each for each in findings if each.kind != "stale-read" or places(each) not in racing]
+    racing = {_places(each) for each in findings if each.kind == "global-race"}
+    return [each for each in findings if each.kind != "stale-read" or _places(each) not in racing]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from wavetank.checks.dynamic import residency, wait_counters
+from wavetank.checks.dynamic import residency, shared_addresses, wait_counters
 from wavetank.checks.dynamic.check import Check, Context
 from wavetank.checks.dynamic.footprint import locate
 from wavetank.checks.dynamic.race import happens_before
@@ -17,7 +17,7 @@ from wavetank.observers.site_table import MOST_QUEUES
 from wavetank.support.records import Array, T
 
 CHECKS: list[Check[Any]] = [import_module(f"{__package__}.{name}").CHECK for name in DYNAMIC_CHECKS.values()]
-CHECKS.append(residency.CHECK)  # a second check for the kind "barrier"
+CHECKS += residency.CHECK, shared_addresses.CHECK  # for more of the kinds "barrier" and "lane-conflict"
 States = tuple[object, ...]  # one for each check
 
 
@@ -40,6 +40,7 @@ _on_access = _chain([check.on_access for check in CHECKS])
 _on_clipped = _chain([check.on_clipped for check in CHECKS])
 _on_barrier = _chain([check.on_barrier for check in CHECKS])
 _on_undefined_bytes = _chain([check.on_undefined_bytes for check in CHECKS])
+_on_slight_conflict = _chain([check.on_slight_conflict for check in CHECKS])
 _on_undefined_use = _chain([check.on_undefined_use for check in CHECKS])
 _on_wave_end = _chain([check.on_wave_end for check in CHECKS])
 
@@ -87,6 +88,8 @@ def read_events(events: Array[Event], start: int, addresses: Array[int], context
             _on_clipped(context, states, event, addresses)
         elif kind == EventKind.UNDEFINED_USE.value:
             _on_undefined_use(context, states, event, wave)
+        elif kind == EventKind.SLIGHT_CONFLICT.value:
+            _on_slight_conflict(context, states, event, addresses)
         elif kind == EventKind.UNDEFINED_BYTES.value:
             if not launch.knows_padding:
                 return number

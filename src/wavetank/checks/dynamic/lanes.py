@@ -33,6 +33,10 @@ def lane_words(wording: Wording, source: int, origin: int, site: int, use: str) 
             return None  # it ignores EXEC, and only a compiler leaves an inactive lane's register undefined
         message = f"a value that a shuffle took from an inactive lane {use}"
         return Words("uninitialized", message, wording.advise(_KEEP_LANES), origin)
+    return conflict_words(wording, origin, site, use)
+
+
+def conflict_words(wording: Wording, origin: int, site: int, use: str) -> Words | None:
     is_coherent = cache_policy(wording.launch.sites[site], wording.target).is_coherent
     if origin == site and is_coherent and wording.language is Language.HIP:
         return None  # an atomic or volatile store, which any lane may win as any wave may

@@ -21,6 +21,7 @@ VERBS = {READ: "read", WRITE: "overwritten", UPDATE: "updated"}
 NOUNS = {READ: "read", WRITE: "write", UPDATE: "atomic"}
 SPACES = {Space.GLOBAL: "device memory", Space.LDS: "LDS", Space.PRIVATE: "scratch"}
 AWAIT_COPY = "wait for the copy with Gluon's async_copy.wait_group(0) or tdm.async_wait(0)"
+USE_ATOMIC = Advice(*(f"use an atomic{call}" for call in ("", " such as atomicAdd", " such as tl.atomic_add")))
 _SCALAR_UNITS = (ExecutionUnit.SCALAR, ExecutionUnit.SCALAR_MEMORY, ExecutionUnit.CONTROL)
 
 

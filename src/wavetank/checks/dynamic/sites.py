@@ -1,15 +1,18 @@
 """What the checks need to know about each instruction that has run, as tables."""
 
 import struct
+from collections import deque
 
 from wavetank.asm.waitcnt.counters import awaited_registers, operation
+from wavetank.checks.dynamic.increments import Increment, increment_from
 from wavetank.checks.dynamic.lds_sites import LdsFacts
 from wavetank.checks.dynamic.race.spin_loops import polling_loop, polls_after_sleep
 from wavetank.engine.events.format import ObservedLaunch
+from wavetank.engine.swap_loops import SwapLoops
 from wavetank.isa import Instruction
 from wavetank.isa.cache_policy import cache_policy, is_narrow, levels_passed
 from wavetank.isa.effects import crosses_lanes
-from wavetank.isa.properties import Direction, ExecutionUnit, Flow, properties_of
+from wavetank.isa.properties import Direction, ExecutionUnit, Flow, MemoryAccess, properties_of
 from wavetank.isa.register_sets import REGISTER_IDS
 from wavetank.observers.compiled import grown
 from wavetank.observers.site_table import CounterFacts, SiteTable
@@ -29,14 +32,19 @@ ACQUIRES = 32  # the wave may act on what it reads
 READS_FLAGS = 64  # it may be waiting for a plain store, which is all that some targets use to set a flag
 POLLS = 128
 COMPARES_AND_SWAPS = 256
-MEETS_GRID = 512  # it runs again and again until the whole grid has come to it
+COUNTS = 512  # the load or the store of `*p += 1`, which is no atomic even if each of them is
 STARTS_SWAPS = 1024  # it only loads a compare-and-swap's first guess
+RETRIES = 2048  # a compare-and-swap in a loop, which stands for some other atomic
+NEVER_SWAPS = 4096  # a plain load after which no compare-and-swap can run; known once some instruction RETRIES
 NARROW = 1 << 13  # it is coherent, but only within a workgroup or cluster
 PASSES_INNER, PASSES_OUTER = 1 << 14, 1 << 15  # the levels of cache that it goes past, writes back or invalidates
 PASSES_BOTH = PASSES_INNER | PASSES_OUTER
 WRITES_BACK, INVALIDATES = 1 << 16, 1 << 17
 ENDS_BLOCK = 1 << 18
 ASKS_IF_FIRST, AWAITS_BARRIER = 1 << 19, 1 << 20
+MEETS_GRID = 1 << 21  # it runs again and again until the whole grid has come to it
+INCREMENTS = 1 << 22  # the store of `*p += n`
+_RECENT = 64  # instructions
 _BARRIER_TRAITS = {"s_barrier_signal_isfirst": ASKS_IF_FIRST, "s_barrier_wait": AWAITS_BARRIER}
 
 
@@ -64,6 +72,9 @@ class Sites(SiteTable[SiteFacts]):
         self._target, self._wave_size, self._fetch = launch.code_object.target, launch.wave_size, launch.instruction_at
         self._code = launch.code_object
         self.words, self._word_count = zeros(RegisterWord, 64), 0
+        self._recent, self._increments = deque[Instruction](maxlen=_RECENT), dict[int, Increment]()
+        self._swap_loops, self._has_retries = SwapLoops(self._fetch, self._target, self._wave_size), False
+        self._plain_loads: list[tuple[int, Instruction]] = []  # sites that NEVER_SWAPS may be due to
 
     def _describe(self, site: SiteFacts, instruction: Instruction) -> None:
         target, wave_size = self._target, self._wave_size
@@ -78,6 +89,33 @@ class Sites(SiteTable[SiteFacts]):
         first, end = self._word_count, self._word_count + len(rows)
         self.words, self._word_count, site.first_word, site.words_end = grown(self.words, end), end, first, end
         as_numpy(self.words)[first:end] = rows
+        if self._recent and self._recent[-1].end != instruction.address:
+            self._recent.clear()
+        if (memory := found.memory) and not (memory.is_async or memory.is_copy):
+            self._note_increment(site, instruction, memory)
+            self._note_swap_loops(site, instruction, memory)
+        self._recent.append(instruction)
+
+    def _note_increment(self, site: SiteFacts, access: Instruction, memory: MemoryAccess) -> None:
+        if memory.direction is Direction.LOAD:
+            found = increment_from(access, self._recent, self._fetch, self._target, self._wave_size)
+            self._increments |= {found.store: found} if found else {}
+        elif found := self._increments.get(access.address):
+            site.traits |= INCREMENTS
+        if found and found.is_count and site.traits & (ATOMIC | POLLS) == ATOMIC:
+            site.traits = site.traits & ~ACQUIRES | COUNTS
+
+    def _note_swap_loops(self, site: SiteFacts, access: Instruction, memory: MemoryAccess) -> None:
+        """A load of less than a dword may want the neighbour of what a loop updates."""
+        if memory.is_compare_swap and self._swap_loops.retries(access):
+            site.traits, site.lds_traits, self._has_retries = site.traits | RETRIES, site.lds_traits | RETRIES, True
+        elif memory.direction is Direction.LOAD and memory.lane_bytes >= 4:
+            self._plain_loads.append((self._count, access))
+        while self._has_retries and self._plain_loads:
+            number, load = self._plain_loads.pop()
+            if not self._swap_loops.may_swap_after(load):
+                self.table[number].traits |= NEVER_SWAPS
+                self.table[number].lds_traits |= NEVER_SWAPS
 
     def _cache_traits(self, instruction: Instruction) -> int:
         found, target = properties_of(instruction), self._target

@@ -14,8 +14,11 @@ from wavetank.support.sparse_array import lazy_zeros
 
 # What is in doubt: whether a read's value is used, or whether two writes with such bits have the same inputs.
 USE, SAME_BITS, OTHER_BITS = 0, 1, 2
+# Or whether lanes of one store have their data, or their one address, from the same inputs.
+SAME_TERMS, SAME_ITEM = 3, 4
 _MOST_MARKS, _MOST_CAUSES, _BUCKETS = 1 << 21, 1 << 16, 1 << 8
 _SAMPLED_EXECUTIONS = 16  # of SAME_BITS, where this launch's result is not at stake
+_SAMPLED_STORES = 1024  # of those whose lanes are in doubt
 _MOST_PATTERNS = 64
 
 
@@ -91,8 +94,15 @@ def share_count(suspects: Suspects, cause: Cause, time: int) -> None:
 
 
 @inline_jit
+def needs_proof(cause: Cause) -> bool:
+    """Whether it is a finding only if a replay convicts it. The others are, unless one clears them."""
+    return cause.doubt != USE and cause.doubt != OTHER_BITS
+
+
+@inline_jit
 def wants_marks(cause: Cause) -> bool:
-    return not cause.is_certain and (cause.doubt != SAME_BITS or cause.fault.count <= _SAMPLED_EXECUTIONS)
+    most = _SAMPLED_EXECUTIONS if cause.doubt == SAME_BITS else _SAMPLED_STORES
+    return not cause.is_certain and (not needs_proof(cause) or cause.fault.count <= most)
 
 
 @inline_jit
@@ -120,7 +130,7 @@ def _mark_line(
                 continue
         if tally.marks + tally.patterns - number > _MOST_MARKS:
             for rest in range(number, tally.patterns):
-                causes[patterns[rest].cause].is_certain |= causes[patterns[rest].cause].doubt != SAME_BITS
+                causes[patterns[rest].cause].is_certain |= not needs_proof(causes[patterns[rest].cause])
             return
         pattern.line, pattern.bytes = line, bits
         marks[tally.marks] = pattern

@@ -8,10 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.checks.dynamic.state import Fault
-from wavetank.checks.dynamic.suspects import OTHER_BITS, SAME_BITS, USE, Cause, Suspects
+from wavetank.checks.dynamic.suspects import (
+    OTHER_BITS,
+    SAME_BITS,
+    SAME_ITEM,
+    SAME_TERMS,
+    USE,
+    Cause,
+    Suspects,
+    needs_proof,
+)
+from wavetank.engine.replay.marks import MIXED_ADDRESSES, MIXED_DATA, Hashing
 from wavetank.engine.replay.replayer import Replayer
 from wavetank.isa import Instruction
-from wavetank.observers.accesses import READ
+from wavetank.observers.accesses import LDS, READ
 from wavetank.support.records import Array2, as_numpy
 
 # Once one bad read is known to be used, telling the others apart is worth only so many instructions and replays.
@@ -34,12 +44,14 @@ def judge(
     for doubt in (SAME_BITS, OTHER_BITS):
         if writes := [cause for cause in open_causes if cause.doubt == doubt]:
             _judge_writes(suspects, replayer, writes)
+    if stores := [cause for cause in open_causes if cause.doubt in (SAME_TERMS, SAME_ITEM)]:
+        _judge_lanes(suspects, replayer, stores)
     _judge_reads(suspects, replayer, sites, [cause for cause in open_causes if cause.doubt == USE])
 
 
 def _judge_writes(suspects: Suspects, replayer: Replayer, causes: Sequence[Cause]) -> None:
     marks, bits_differ = _marks_of(suspects, causes), causes[0].doubt == OTHER_BITS
-    replayer.trace_writes(marks, is_salted=bits_differ)
+    replayer.trace_writes(marks, Hashing.SALTED_SUM if bits_differ else Hashing.SUM)
     first, second = marks[0::2], marks[1::2]
     are_met, are_alike = (first["is_met"] & second["is_met"]) != 0, first["provenance"] == second["provenance"]
     if bits_differ:
@@ -49,6 +61,19 @@ def _judge_writes(suspects: Suspects, replayer: Replayer, causes: Sequence[Cause
     racing = set(first["cause"][races].tolist())
     for cause in causes:
         cause.is_certain, cause.is_cleared = cause.number in racing, cause.number not in racing
+
+
+def _judge_lanes(suspects: Suspects, replayer: Replayer, causes: Sequence[Cause]) -> None:
+    marks = _marks_of(suspects, causes)
+    replayer.trace_writes(marks, Hashing.UNION)
+    for cause in causes:
+        own = marks[(marks["cause"] == cause.number) & (marks["is_met"] != 0)]
+        if cause.doubt == SAME_ITEM:
+            cause.is_certain = bool((own["mixes"] & MIXED_ADDRESSES).any())
+            continue
+        conflicts = own[own["mixes"] & MIXED_DATA != 0] if own["provenance"].any() else own
+        conflicts["is_write"] = True
+        cause.is_certain = len(conflicts) > 0 and (cause.fault.space != LDS or bool(replayer.used_causes(conflicts)))
 
 
 def _judge_reads(suspects: Suspects, replayer: Replayer, sites: Sequence[Instruction], causes: Sequence[Cause]) -> None:
@@ -90,11 +115,11 @@ def shared_stores(suspects: Suspects) -> set[int]:
 
 
 def with_suspects(faults: Array2[Fault], suspects: Suspects) -> Array2[Fault]:
-    """The faults, and the suspects that no replay has cleared. Writes of the same bits need one to convict them."""
+    """The faults, and the suspects that no replay has cleared. Some need one to convict them."""
     standing = [
         cause
         for cause in _causes(suspects)
-        if cause.is_certain or (cause.marks and not cause.is_cleared and cause.doubt != SAME_BITS)
+        if cause.is_certain or (cause.marks and not cause.is_cleared and not needs_proof(cause))
     ]
     merged = as_numpy(faults).copy() if standing else faults
     for cause in standing:

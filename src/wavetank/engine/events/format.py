@@ -32,6 +32,7 @@ class EventKind(IntEnum):
     UNDEFINED_USE = 10
     CLIPPED = 11  # lanes that a buffer descriptor leaves out of the access that follows; only if bounds are checked
     UNDEFINED_BYTES = 12  # those of a store, laid out as an access; its UNDEFINED_USE follows
+    SLIGHT_CONFLICT = 13  # lanes of a store that write nearly equal floats to one address, laid out as an access
 
 
 class Use(IntEnum):

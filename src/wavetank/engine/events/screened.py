@@ -131,4 +131,4 @@ class _Accesses(ProbeAccesses):
                 self.registers.need_shadows_if(Bool(True))
                 return
             request: Sequence[U64] = access.base, ready.offsets, ready.highs, ready.mask.to(U64), rows, U64(access.size)
-            self.registers.need_shadows_if(code.call(conflicting_lanes(self.size), *request) != 0)
+            self.registers.need_shadows_if(code.call(conflicting_lanes(self.size), *request, code.scratch(4)) != 0)

@@ -4,6 +4,7 @@ import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
 from ctypes import Structure, c_uint32, c_uint64
+from enum import IntEnum
 from functools import cache
 from typing import Any
 
@@ -13,19 +14,29 @@ from numpy.typing import NDArray
 from wavetank.engine.events.format import MARKED_SOURCE, ORIGIN_SHIFT, Log
 from wavetank.engine.lowering.control import launch_of
 from wavetank.engine.lowering.memory.per_lane import lane_address
-from wavetank.engine.state import WaveState
+from wavetank.engine.state import Cluster, WaveState
 from wavetank.jit.builder import FunctionBuilder
 from wavetank.jit.linker import Routine
 from wavetank.jit.structs import StructView
 from wavetank.semantics.values import U8, U32, U64, select, split
 from wavetank.semantics.wave import SHARED_APERTURE, Space
 from wavetank.support.records import I32, I64, Record
+from wavetank.support.records import U8 as Flag
 from wavetank.support.records import U32 as Dword
 
 LINE_BITS = 6
 WIDEST_ACCESS = 1 << LINE_BITS  # that a mark can name, in bytes a lane
 CLIPPED_LANES = -1  # for a line: `bytes` are then lanes that a buffer descriptor left out
 ANY_WAVE, OTHER_WORKGROUPS = -1, -2  # for a wave
+MIXED_DATA, MIXED_ADDRESSES = 1, 2  # the lanes of a write differ in those provenances
+
+
+class Hashing(IntEnum):
+    """How a provenance takes in its operands'; see `provenance`."""
+
+    SUM = 0
+    SALTED_SUM = 1
+    UNION = 2
 
 
 class Mark(Record):
@@ -38,22 +49,25 @@ class Mark(Record):
     workgroup: Dword
     wave: I32
     cause: Dword  # becomes part of the origin
+    is_write: Flag
     # Filled in by the replay.
-    is_met: Dword
+    is_met: Flag
+    is_steered: Flag  # data chose the write's address or its lanes
+    mixes: Flag  # MIXED_DATA and MIXED_ADDRESSES, where several lanes make it
     provenance: Dword
-    is_steered: Dword  # data chose the write's address or its lanes
+    address_provenance: Dword
     next: I64
 
 
 class MarkIndex(Structure):
     """A hash table by line. Each chain is in the order of `after`."""
 
-    _fields_ = (("buckets", c_uint64), ("bucket_mask", c_uint64), ("salt", c_uint32), ("names_sites", c_uint32))
+    _fields_ = (("buckets", c_uint64), ("bucket_mask", c_uint64), ("hashing", c_uint32), ("names_sites", c_uint32))
 
 
 class MarkTable:
-    def __init__(self, marks: NDArray[Any], *, is_salted: bool = False, names_sites: bool = False) -> None:
-        """The replay writes its answers into `marks`. For the salt, see `provenance`.
+    def __init__(self, marks: NDArray[Any], *, hashing: Hashing = Hashing.SUM, names_sites: bool = False) -> None:
+        """The replay writes its answers into `marks`.
 
         An origin has the mark's cause or, with `names_sites`, the site of the read.
         """
@@ -64,7 +78,7 @@ class MarkTable:
         is_first = np.diff(keys, prepend=-1) != 0
         marks["next"][order] = np.where(np.roll(is_first, -1), 0, np.roll(addresses, -1))
         self._buckets[keys[is_first]] = addresses[is_first]
-        self._index = MarkIndex(self._buckets.ctypes.data, len(self._buckets) - 1, -is_salted & 0xFFFFFFFF, names_sites)
+        self._index = MarkIndex(self._buckets.ctypes.data, len(self._buckets) - 1, hashing, names_sites)
         self.address = ctypes.addressof(self._index)
 
 
@@ -107,8 +121,8 @@ def _each_marked_lane(code: FunctionBuilder) -> Iterator[tuple[U64, StructView, 
         with code.repeat((within + size - 1 >> LINE_BITS) + 1) as step, _each_mark(code, wave, first + step) as mark:
             named = select(step == 0, mark.bytes >> within, mark.bytes << -within) & U64(-1) >> -size
             with code.when(named != 0):
-                mark.is_met = 1
                 yield lane, mark, named
+                mark.is_met = 1
 
 
 def _origin(code: FunctionBuilder, mark: StructView) -> U64:
@@ -146,15 +160,35 @@ def undefine_marked_lanes() -> Routine:
 
 
 @cache
+def undefine_marked_writes() -> Routine:
+    """(wave, base, offsets, highs, mask, space, size), after a store's shadows have gone to LDS."""
+    code = FunctionBuilder(7)
+    wave = StructView(code, WaveState, code.parameters[0])
+    with _each_marked_lane(code) as (_, mark, _), code.when(mark.is_write != 0), code.each_set_bit(mark.bytes) as byte:
+        offset = (mark.line.view(U64) << LINE_BITS) + byte
+        with code.when(offset < wave.lds_size.to(U64)):
+            StructView(code, Cluster, wave.cluster).has_undefined_lds = 1
+            code.store(wave.lds + wave.to_shadow + offset, U8(-1))
+            code.store(wave.lds + 2 * wave.to_shadow + (offset & ~3), _origin(code, mark).to(U32))
+    code.leave()
+    return code.finish()
+
+
+@cache
 def note_marked_writes() -> Routine:
-    """(wave, base, offsets, highs, mask, space, size, provenances, bytes between their dwords, steered lanes)
+    """(wave, base, offsets, highs, mask, space, size, provenances, bytes between their dwords, steered lanes, the
+    addresses' provenances)
 
     Where several lanes write the same byte, the last counts, as it does in memory.
     """
-    code = FunctionBuilder(10)
-    rows, pitch, steered = code.parameters[7:]
+    code = FunctionBuilder(11)
+    rows, pitch, steered, addresses = code.parameters[7:]
     with _each_marked_lane(code) as (lane, mark, named):
-        mark.provenance = code.load(U32, rows + (named.trailing_zeros() >> 2) * pitch + lane * 4)
-        mark.is_steered = steered.bit(lane).to(U32)
+        of_data = code.load(U32, rows + (named.trailing_zeros() >> 2) * pitch + lane * 4)
+        of_address = code.load(U32, addresses + lane * 4)
+        with code.when(mark.is_met != 0):
+            mark.mixes |= select(of_data != mark.provenance, U8(MIXED_DATA), 0)
+            mark.mixes |= select(of_address != mark.address_provenance, U8(MIXED_ADDRESSES), 0)
+        mark.provenance, mark.address_provenance, mark.is_steered = of_data, of_address, steered.bit(lane).to(U8)
     code.leave()
     return code.finish()

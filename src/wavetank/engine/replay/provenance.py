@@ -3,6 +3,9 @@
 A value that owes nothing to global memory has 0. A load gives a hash of its address, and a result has the sum of its
 operands' hashes, so the order in which terms were added makes no difference. With a salt, the sum also takes in the
 operations and the bits of all the inputs, so that equal hashes mean the same computation but for its order.
+
+A union stands for the set of loaded elements alone, however often and in whatever way each went in. It tells the lanes
+of one wave apart, so scalar loads have no part in it.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -11,6 +14,7 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from wavetank import isa
+from wavetank.engine.events.format import Log
 from wavetank.engine.lowering.control import launch_of
 from wavetank.engine.lowering.instrumentation_tracer import PlaneTracer
 from wavetank.engine.lowering.memory.accesses import Accesses, Ready
@@ -19,7 +23,7 @@ from wavetank.engine.lowering.memory.tensor_dma import copy_tile
 from wavetank.engine.lowering.registers import Registers
 from wavetank.engine.lowering.tracer import HandlerSetting
 from wavetank.engine.memory.host_arrays import LAUNCH_DATA
-from wavetank.engine.replay.marks import MarkIndex, note_marked_writes
+from wavetank.engine.replay.marks import Hashing, MarkIndex, note_marked_writes
 from wavetank.engine.state import WaveState
 from wavetank.isa import File, Instruction, Operand
 from wavetank.jit.builder import FunctionBuilder
@@ -27,7 +31,7 @@ from wavetank.jit.expressions import bottom_up
 from wavetank.jit.linker import Routine
 from wavetank.jit.structs import StructView
 from wavetank.jit.vectors import any_lane
-from wavetank.semantics.lanes import ballot, pull, push, rearrange
+from wavetank.semantics.lanes import ballot, lane_index, pull, push, rearrange
 from wavetank.semantics.values import F64, U32, U64, UNIFORM, UNSIGNED, Bool, Int, Value, join, select, split
 from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Access, Mma, Space, Tile
 
@@ -46,9 +50,18 @@ def _sum(left: U32, right: U32) -> U32:
     return select(left.max(right) == _LOST, U32(_LOST), total + (total < left).to(U32))
 
 
+def _union(left: U32, right: U32) -> U32:
+    """Two MinHash sketches, so that an element which two sets share seldom hides how they differ."""
+    return left.max(right) & 0xFFFF0000 | (left & 0xFFFF).max(right & 0xFFFF)
+
+
+def _hashes_by(code: FunctionBuilder, wave: StructView, hashing: Hashing) -> Bool:
+    is_so: Bool = StructView(code, MarkIndex, launch_of(code, wave).marks).hashing == hashing.value
+    return is_so
+
+
 def _salt(code: FunctionBuilder, wave: StructView) -> U32:
-    salt: U32 = StructView(code, MarkIndex, launch_of(code, wave).marks).salt
-    return salt
+    return select(_hashes_by(code, wave, Hashing.SALTED_SUM), U32(-1), 0)
 
 
 class _Term(NamedTuple):
@@ -64,7 +77,7 @@ class _Provenances:
     """An operand counts once, however often the instruction's graph uses it."""
 
     def __init__(self) -> None:
-        self.salt, self.operation = U32(0), 0
+        self.salt, self.is_union, self.operation = U32(0), Bool(False), 0
         self.overwritten: set[int] = set()  # the ids of what the instruction's destinations held
         self._terms: dict[int, tuple[Value, _Terms]] = {}  # holding the value keeps its id unique
         self._totals: dict[Hashable, tuple[_Terms, U32]] = {}  # so that equal sums are emitted once
@@ -92,7 +105,7 @@ class _Provenances:
         for each in terms.values():
             part = select(each.provenance != 0, each.provenance, self._salted(each.value))
             total = _sum(total, part << 1 | part >> 31 if each.is_second else part)
-        return select(reduce(U32.__or__, from_data) != 0, total, 0)
+        return select(self.is_union, reduce(_union, from_data), select(reduce(U32.__or__, from_data) != 0, total, 0))
 
     def _salted(self, value: Value) -> U32:
         if value.width == 64:
@@ -130,7 +143,7 @@ class _Provenances:
         if source.known == 0:
             return source
         if node.op in ("ballot", "lanes_of"):
-            return select(any_lane(source != 0), self._salted(node) | 1, 0)
+            return select(any_lane(source != 0) & ~self.is_union, self._salted(node) | 1, 0)
         if node.op == "rearrange":
             return rearrange(source, node.detail)
         return pull(source, node.args[1]) if node.op == "pull" else push(source, *node.args[1:])
@@ -144,7 +157,7 @@ class _Provenances:
         for part in (left, right):
             if part.keys() <= self.overwritten:
                 is_lost |= (self._total(part) != 0) & (self.salt == 0)
-        return select(is_lost, self._salted(node) | 1 | ~self.salt, self._total(left | right))
+        return select(is_lost & ~self.is_union, self._salted(node) | 1 | ~self.salt, self._total(left | right))
 
     def _chosen(self, condition: Bool, if_true: Value, if_false: Value) -> U32 | None:
         deciding = {key for key, term in self._terms_of(condition).items() if term.value.op != "lanes_of"}
@@ -179,8 +192,9 @@ def _name_inputs() -> Routine:
 class _Accesses(Accesses):
     """The addresses are the real ones, and the data are provenances. Narrow values lose theirs in LDS and scratch."""
 
-    def __init__(self, registers: Registers, steered: U64 | None = None) -> None:
-        self._real, self._steered = Accesses(registers), steered
+    def __init__(self, registers: Registers, steering: tuple[U64, U64] | None = None) -> None:
+        """`steering` is a store's steered lanes, and the row with its addresses' provenances."""
+        self._real, self._steering = Accesses(registers), steering
         super().__init__(
             registers, StructView(registers.code, WaveState, registers.state.at + registers.state.to_shadow)
         )
@@ -188,9 +202,9 @@ class _Accesses(Accesses):
     def _transfer(self, ready: Ready, rows: U64, *, writing: bool) -> None:
         code, access, state = self.code, ready.access, self.registers.state.at
         lanes, pitch = (access.base, ready.offsets, ready.highs, ready.mask.to(U64)), U64(self.row)
-        if self._steered is not None and access.space is not Space.PRIVATE:
+        if self._steering and access.space is not Space.PRIVATE:
             what = U64(access.space.value), U64(access.size)
-            code.call(note_marked_writes(), state, *lanes, *what, rows, pitch, self._steered)
+            code.call(note_marked_writes(), state, *lanes, *what, rows, pitch, *self._steering)
         if access.size < 4:
             rows = code.scratch(self.row) if writing else rows
             self._clear_lanes(rows, 1, code.variable(ready.mask).get())
@@ -200,6 +214,9 @@ class _Accesses(Accesses):
             data = code.scratch(access.dwords * self.row)
             self._real._transfer(ready, data, writing=False)
             code.call(_name_inputs(), state, *lanes, U64(access.dwords), rows, data, pitch)
+        if not writing and access.space is Space.LDS and access.size < 4:
+            with code.when(_hashes_by(code, self.registers.state, Hashing.UNION)):  # there it is an element afresh
+                code.call(_name_inputs(), state, *lanes, U64(1), rows, rows, pitch)
 
 
 class ProvenanceTracker(PlaneTracer):
@@ -209,6 +226,7 @@ class ProvenanceTracker(PlaneTracer):
         self._provenances = _Provenances()
         super().__init__(setting, self._provenances)
         self._provenances.salt = _salt(self.code, self.state)
+        self._provenances.is_union = _hashes_by(self.code, self.state, Hashing.UNION)
         self._provenances.declare(self.first_active, None)
 
     def trace(self, instruction: Instruction) -> None:
@@ -239,19 +257,15 @@ class ProvenanceTracker(PlaneTracer):
 
     def store(self, access: Access, dwords: Sequence[U32]) -> None:
         self.is_needed = True
-        steering = (
-            self.exec,
-            access.lanes,
-            access.base,
-            access.offsets,
-            *([] if access.high is None else [access.high]),
-        )
+        address = (access.base, access.offsets, *([] if access.high is None else [access.high]))
+        steering, of_address = (self.exec, access.lanes, *address), self.code.scratch(4 * self.size)
+        self.code.store_row(of_address, reduce(_union, map(self._provenances.of, address)))
         provenances = [self._provenances.of(dword) for dword in dwords]
         # One replica may be packed and another not, as registers allow. Equal bits are enough there too.
         is_lost = reduce(U32.max, provenances) == _LOST
         steered = ballot((reduce(U32.__or__, map(self._provenances.of, steering)) != 0) | is_lost, self.size).to(U64)
         self.code.evaluate(steered)
-        _Accesses(self, steered).store(access, provenances)
+        _Accesses(self, (steered, of_address)).store(access, provenances)
 
     def atomic(self, access: Access, update: Callable[..., Int], *data: Int) -> Int:
         dwords = self.load(access)
@@ -267,7 +281,8 @@ class ProvenanceTracker(PlaneTracer):
         code.call(
             _name_inputs(), self.state.at, address, no_offset, U64(0), U64(1), U64(len(values)), names, data, U64(4)
         )
-        return self._loaded(values, [code.load(U32, names + 4 * number) for number in range(len(values))])
+        kept = select(self._provenances.is_union, U32(0), -1)
+        return self._loaded(values, [code.load(U32, names + 4 * number) & kept for number in range(len(values))])
 
     def copy_tile(self, tile: Tile, *, to_lds: bool) -> None:
         if to_lds:  # no global memory lies beside the wave's, so the tile gets zeros
@@ -277,5 +292,9 @@ class ProvenanceTracker(PlaneTracer):
 
     def multiply(self, mma: Mma) -> None:
         self.is_needed = True
-        result = mma.result
-        self.code.clear(self.beside(self.address(result.file, result.index)), U64(4 * self.size * result.dwords))
+        code, result, row = self.code, mma.result, 4 * self.size
+        rows = self.beside(self.address(result.file, result.index))
+        code.clear(rows, U64(row * result.dwords))
+        with code.when(self._provenances.is_union), code.repeat(row * result.dwords, row) as at:  # elements afresh
+            now = _hashed(StructView(code, Log, self.state.log).time.to(U32))
+            code.store_row(rows + at, _hashed(now + at.to(U32) + lane_index()))

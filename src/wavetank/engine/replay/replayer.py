@@ -14,7 +14,7 @@ from wavetank.engine.execution import Execution, Options
 from wavetank.engine.hostcall import DeviceHeap
 from wavetank.engine.instrumentation import Instrumentation
 from wavetank.engine.replay.journal import Journal
-from wavetank.engine.replay.marks import MarkTable
+from wavetank.engine.replay.marks import Hashing, MarkTable
 from wavetank.errors import KernelFault, UnsupportedError
 
 Start = Callable[[Options, Instrumentation], Execution]
@@ -65,7 +65,7 @@ class Replayer:
         self.execution = start(options, replace(instrumentation, journal=self._journal))
 
     def used_causes(self, marks: NDArray[Any]) -> set[int] | None:
-        """Make the marked reads undefined. The result has the causes of the first uses, if there are any.
+        """Make the marked accesses undefined. The result has the causes of the first uses, if there are any.
 
         It is None if the launch went another way, as it can when the host or another stream changes its memory.
         """
@@ -81,9 +81,9 @@ class Replayer:
         instructions = self._replay(watcher, marks, tracks_provenance=False)
         return watcher.origins if watcher.origins or instructions == self.execution.instructions else None
 
-    def trace_writes(self, marks: NDArray[Any], *, is_salted: bool) -> None:
+    def trace_writes(self, marks: NDArray[Any], hashing: Hashing) -> None:
         """Fill in the provenance of the marked writes."""
-        self._replay(_Watcher(int(marks["until"].max())), MarkTable(marks, is_salted=is_salted), tracks_provenance=True)
+        self._replay(_Watcher(int(marks["until"].max())), MarkTable(marks, hashing=hashing), tracks_provenance=True)
 
     def close(self) -> None:
         self._journal.close()

@@ -10,9 +10,9 @@ from wavetank.semantics.values import EACH_LANE, F32, U16, U32, U64, Bool, selec
 
 _TABLE_BITS = 15
 _LONGEST_STEP = 1 << 24  # so that a wave's offsets cannot wrap and come back
-# Replicas of one sum differ where the compiler has fused a lane's own product into it. They stay within the first of
-# these as a fraction of their size, or within the second if the terms cancel.
-_RELATIVE_ROUNDING, _ABSOLUTE_ROUNDING = 2.0**-14, 2.0**-16
+# Replicas of one sum differ where the compiler has fused a lane's own product into it, by this fraction of their size.
+_ROUNDING = 2.0**-14
+_SLIGHT = 2.0**-10  # where the terms cancel, rounding is all that is left, so a replay must judge up to this much
 _SMALLEST_FLOAT = 2.0**-64  # anything less is taken for an integer
 
 
@@ -20,11 +20,19 @@ def _is_canonical_nan(bits: U32) -> Bool:
     return bits & 0x7FFFFFFF == 0x7FC00000
 
 
+def _are_floats(a: F32, b: F32) -> Bool:
+    return ((abs(a) > _SMALLEST_FLOAT) | a.is_zero()) & ((abs(b) > _SMALLEST_FLOAT) | b.is_zero())
+
+
 def _singles_agree(one: U32, other: U32) -> Bool:
     a, b = one.view(F32), other.view(F32)
-    are_floats = ((abs(a) > _SMALLEST_FLOAT) | a.is_zero()) & ((abs(b) > _SMALLEST_FLOAT) | b.is_zero())
-    is_close = abs(a - b) < abs(a) * _RELATIVE_ROUNDING + _ABSOLUTE_ROUNDING
-    return are_floats & is_close | _is_canonical_nan(one) & _is_canonical_nan(other)
+    is_close = (abs(a - b) < abs(a) * _ROUNDING) | a.is_zero() & b.is_zero()
+    return _are_floats(a, b) & is_close | _is_canonical_nan(one) & _is_canonical_nan(other)
+
+
+def _differ_slightly(one: U32, other: U32) -> Bool:
+    a, b = one.view(F32), other.view(F32)
+    return _are_floats(a, b) & (abs(a - b) < _SLIGHT)
 
 
 def _halves_agree(one: U32, other: U32) -> Bool:
@@ -42,9 +50,12 @@ def _doubles_agree(one: U32, other: U32) -> Bool:
 
 @cache
 def conflicting_lanes(wave_size: int) -> Routine:
-    """(base, offsets, highs or 0, mask, rows of data, size) -> the lanes that disagree with another."""
-    code = FunctionBuilder(6, wave_size)
-    base, offsets, highs, mask, rows, size = code.parameters
+    """(base, offsets, highs or 0, mask, rows of data, size, a dword) -> the lanes that disagree with another.
+
+    If there are any, the dword says whether some do by more than a sum's cancellation could explain.
+    """
+    code = FunctionBuilder(7, wave_size)
+    base, offsets, highs, mask, rows, size, is_gross = code.parameters
     own = fetch(U32, offsets, EACH_LANE)
     step = rearrange(own, [*range(1, wave_size), wave_size - 1]) - own
     stays_clear = ballot(step - size.to(U32) < _LONGEST_STEP, wave_size).to(U64)
@@ -59,6 +70,7 @@ def conflicting_lanes(wave_size: int) -> Routine:
         code.go_if(ballot(apart & unit.get().to(U32) - 1 != 0, wave_size).to(U64) & mask == 0, found, likely=True)
         unit.set(unit.get() >> 1)
     piece = unit.get()
+    code.store(is_gross, U32(0))
     table, conflicts, pending = code.scratch(2 << _TABLE_BITS), code.variable(U64(0)), code.variable(mask)
 
     def address(lane: U64, at: U64) -> U64:
@@ -93,6 +105,8 @@ def conflicting_lanes(wave_size: int) -> Routine:
                     agree |= _doubles_agree(data(lane, at + upper), data(other, other_at + upper)) & (piece >= 8)
                     with code.when(~agree):
                         conflicts.set(conflicts.get() | U64(1) << lane | U64(1) << other)
+                        with code.when((piece < 4) | ~_differ_slightly(mine, theirs)):
+                            code.store(is_gross, U32(1))
         code.go_if((pending.get() == 0) | (pending.get() == lanes), done, likely=True)
     code.leave(conflicts.get())
     return code.finish()

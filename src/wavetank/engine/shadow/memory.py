@@ -14,7 +14,7 @@ from wavetank.engine.lowering.lanewise import in_a_loop
 from wavetank.engine.lowering.memory.accesses import Accesses, Ready
 from wavetank.engine.lowering.memory.per_lane import DROPPED, lane_address, locate
 from wavetank.engine.lowering.registers import Registers
-from wavetank.engine.replay.marks import undefine_marked_bytes, undefine_marked_lanes
+from wavetank.engine.replay.marks import undefine_marked_bytes, undefine_marked_lanes, undefine_marked_writes
 from wavetank.engine.shadow.lane_conflicts import conflicting_lanes
 from wavetank.engine.state import Cluster, WaveState
 from wavetank.jit.builder import FunctionBuilder, fetch
@@ -63,9 +63,17 @@ class ShadowAccesses(Accesses):
         code, access, spaces = self.code, ready.access, self._real.conflict_spaces
         addresses, space, size = (access.base, ready.offsets, ready.highs), U64(access.space.value), U64(access.size)
         with code.when(spaces != 0 if access.space is Space.FLAT else spaces.bit(access.space.value)):
-            found = code.call(conflicting_lanes(self.size), *addresses, ready.mask.to(U64), data, size)
-            with code.when(found != 0, likely=False):
-                code.call(_undefine_lanes(self.size), self._real.at, *addresses, found, space, size)
+            is_gross = code.scratch(4)
+            found = code.call(conflicting_lanes(self.size), *addresses, ready.mask.to(U64), data, size, is_gross)
+            with code.when(found != 0, likely=False), code.block() as noted:
+                with code.when(code.load(U32, is_gross) != 0):
+                    code.call(_undefine_lanes(self.size), self._real.at, *addresses, found, space, size)
+                    code.go_to(noted)
+                what = U64(0), U64(EventKind.SLIGHT_CONFLICT), size, U64(NOT_HELD)
+                code.call(record_access(access.space, self.size), self._real.at, *addresses, found, *what)
+        if access.space is not Space.GLOBAL:
+            with code.when(launch_of(code, self._real).marks != 0, likely=False):
+                code.call(undefine_marked_writes(), self._real.at, *addresses, ready.mask.to(U64), space, size)
 
     def _transfer(self, ready: Ready, rows: U64, *, writing: bool) -> None:
         code, access = self.code, ready.access

@@ -3,11 +3,11 @@
 from wavetank.asm.waitcnt.counters import operation, wait_text
 from wavetank.checks.advice import Advice
 from wavetank.checks.dynamic.check import Context
-from wavetank.checks.dynamic.messages import AWAIT_COPY, NOUNS, VERBS, Wording, Words, as_statement
+from wavetank.checks.dynamic.messages import AWAIT_COPY, NOUNS, USE_ATOMIC, VERBS, Wording, Words, as_statement
 from wavetank.checks.dynamic.race import happens_before
 from wavetank.checks.dynamic.race.access_history import Access, History, intern_list, prune
 from wavetank.checks.dynamic.race.hand_off_messages import missing_hand_off_fix, missing_release_fix
-from wavetank.checks.dynamic.race.hand_offs import check_hand_off
+from wavetank.checks.dynamic.race.hand_offs import check_hand_off, is_outside_swap_loop
 from wavetank.checks.dynamic.race.happens_before import (
     CONCURRENT,
     HAPPENS_BEFORE,
@@ -20,10 +20,14 @@ from wavetank.checks.dynamic.sites import (
     ACQUIRES,
     ATOMIC,
     COMPARES_AND_SWAPS,
+    COUNTS,
     DETACHED,
+    NEVER_SWAPS,
     POLLS,
     READS_FLAGS,
+    RETRIES,
     STARTS_SWAPS,
+    SiteFacts,
 )
 from wavetank.checks.dynamic.state import Fault, is_first_time, need_wait
 from wavetank.checks.dynamic.suspects import (
@@ -49,8 +53,6 @@ _BARRIER = Advice(
     *(f"put a barrier between the two{call}" for call in ("", ": __syncthreads()", ": tl.debug_barrier()"))
 )
 
-_ATOMIC = Advice(*(f"use an atomic{call}" for call in ("", " such as atomicAdd", " such as tl.atomic_add")))
-
 
 def _completion(wording: Wording, site: int, wait: str) -> Advice:
     """For an access that is still in flight at the barrier or flag that was to order it within its workgroup."""
@@ -73,7 +75,7 @@ def explain_race(wording: Wording, site: int, fault: Fault) -> Words:
         if fault.other_site == site:
             fix = f"give each wave its own bytes, or let only one write; if they are meant to take turns, {fix}"
         elif not wording.shared_stores.isdisjoint((site, fault.other_site)):
-            fix = f"if several waves update one element, {wording.advise(_ATOMIC)}; otherwise {fix}"
+            fix = f"if several waves update one element, {wording.advise(USE_ATOMIC)}; otherwise {fix}"
         message = f"{what} with nothing to order it after {other}"
         message += "; the two have equal bits here, but different inputs" if fault.has_same_bits else ""
         return Words(kind, message, fix if is_near else missing_hand_off_fix(wording), is_symmetric=True)
@@ -110,7 +112,11 @@ def _is_overtaken(old: Access, new: Access, ordering: int) -> bool:
 
 
 @inline_jit
-def _is_race(old: Access, new: Access, ordering: int) -> bool:
+def _is_race(sites: Array[SiteFacts], old: Access, new: Access, ordering: int) -> bool:
+    if old.traits & new.traits & COUNTS or is_outside_swap_loop(new.traits, old.traits):
+        return True
+    if new.traits & RETRIES and is_outside_swap_loop(old.traits | sites[old.site].traits & NEVER_SWAPS, new.traits):
+        return True  # that trait may have been worked out since the load ran
     return _is_overtaken(old, new, ordering) or not (_tolerates(old, new) or _tolerates(new, old))
 
 
@@ -133,7 +139,7 @@ def _acquire_and_release(accessor: Accessor, accesses: Array[Access], head: int,
         # A flag in LDS takes effect after all that went before it in its own queue.
         drained = new.queue if space == LDS else -1
         is_wide = event.stride != 0 and event.lanes & event.lanes - 1 != 0
-        new.release = happens_before.release(accessor, new.slot, 0 if acquires else earlier, drained, is_wide)
+        new.release = happens_before.release(accessor, new, 0 if acquires else earlier, drained, is_wide)
         if space == GLOBAL and launch.checks_hand_offs:
             remember_flag(accessor, accesses, head, event, lane)
 
@@ -144,7 +150,9 @@ def _is_own(accessor: Accessor, old: Access, new: Access) -> bool:
 
 
 @inline_jit
-def _find_conflicts(accessor: Accessor, history: History, head: int, is_unchanged: bool) -> tuple[int, int, int]:
+def _find_conflicts(
+    sites: Array[SiteFacts], accessor: Accessor, history: History, head: int, is_unchanged: bool
+) -> tuple[int, int, int]:
     """How many entries of a list the new access races with; one that it may be a replica of, or 0; and the length.
 
     The list goes to `history.kept`, less the bytes of each entry that the new access supersedes.
@@ -168,7 +176,7 @@ def _find_conflicts(accessor: Accessor, history: History, head: int, is_unchange
                 saw_repeat |= old.repeats
                 saw_ordered_write |= ordering == HAPPENS_BEFORE
             if ordering != HAPPENS_BEFORE and not are_reads:
-                if _is_race(old, new, ordering):
+                if _is_race(sites, old, new, ordering):
                     kept.ordering, races = ordering, races + 1
                 if not rival and old.kind == WRITE and new.kind == WRITE and not _is_own(accessor, old, new):
                     is_alike = old.site == new.site and kept.ordering != HAPPENS_BEFORE and not new.traits & DETACHED
@@ -272,7 +280,7 @@ def check_list(
         check_hand_off(context, accessor, history, event, addresses, head, lane)
     if new.release or new.traits & ACQUIRES:
         _acquire_and_release(accessor, history.accesses, head, event, lane)
-    races, rival, count = _find_conflicts(accessor, history, head, not event.changed >> lane & 1)
+    races, rival, count = _find_conflicts(context.sites, accessor, history, head, not event.changed >> lane & 1)
     if races:
         _report(context, accessor, history, event, lane, lane_address(event, addresses, lane), rival, count)
     prune(history, count)

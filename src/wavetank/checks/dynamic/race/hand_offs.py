@@ -35,11 +35,13 @@ from wavetank.checks.dynamic.sites import (
     COMPARES_AND_SWAPS,
     INVALIDATES,
     NARROW,
+    NEVER_SWAPS,
     PASSES_BOTH,
     PASSES_INNER,
     PASSES_OUTER,
     POLLS,
     READS_FLAGS,
+    RETRIES,
     STARTS_SWAPS,
     WRITES_BACK,
 )
@@ -78,6 +80,12 @@ def _on_access(context: Context, grid_barrier: int, event: Event, footprint: Foo
     stale_flags.note_access(context.order.acquired[event.slot], context.waves[event.slot], event, footprint.low)
     if event.kind == UPDATE and grid_barrier and 0 <= footprint.low - grid_barrier < _GRID_BARRIER_BYTES:
         context.order.graph[0].grid_met_at = context.launch[0].time
+
+
+@inline_jit
+def is_outside_swap_loop(load: int, swap: int) -> bool:
+    """By their traits: whether a plain load meets a compare-and-swap loop, and cannot be the start of one."""
+    return swap & RETRIES != 0 and load & (NEVER_SWAPS | ATOMIC) == NEVER_SWAPS
 
 
 @inline_jit
@@ -144,7 +152,7 @@ def _judge(
         if is_near and (old.slot == new.slot or not launch.splits_inner_cache):
             levels = 0
         if new.kind == READ and old.traits & COMPARES_AND_SWAPS and not new.traits & ATOMIC:
-            levels = 0  # it may be the start of a loop of them, as the race check also allows
+            levels *= is_outside_swap_loop(new.traits, old.traits)  # the start of one may be stale
         ordering = ordering_of(accessor, old, new)
         if ordering == HAPPENS_BEFORE:
             found = _data_fault(accessor, old, new, levels, is_near)

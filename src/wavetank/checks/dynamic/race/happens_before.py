@@ -24,7 +24,8 @@ from wavetank.support.sparse_array import lazy_zeros
 # How an earlier access stands to a wave: unordered, issued before but not waited for, or wholly before.
 CONCURRENT, IN_FLIGHT, HAPPENS_BEFORE = 0, 1, 2
 _RELEASES = 1 << 17  # the latest are kept
-_WIDE_RELEASES = 1 << 12  # any store could be a flag for each lane, so only a launch's first are remembered as such
+# Any store could be a flag for each lane, so only the first of a launch, and of each site, are remembered as such.
+_WIDE_RELEASES, _WIDE_RELEASES_OF_A_SITE, _SITE_BUCKETS = 1 << 12, 32, 1 << 10
 _LONGEST_SEARCH = 2048
 _NOBODY, _EVERYBODY = -1, -2
 
@@ -68,6 +69,7 @@ class Graph(Record):
     searches: I64
     grid_met_at: I64  # when a wave was last at the device library's grid barrier
     has_fences: bool  # whether any epoch has a mark of a write-back or an invalidation
+    wide_releases: Annotated[Array[I64], _SITE_BUCKETS]
     stack: Annotated[Array[I64], 2 * _LONGEST_SEARCH + 2]
 
 
@@ -164,8 +166,11 @@ def release_numbered(order: Order, number: int) -> Release:
 
 
 @inline_jit
-def may_set_flag(order: Order, is_wide: bool) -> bool:
-    return not is_wide or order.graph[0].releases < _WIDE_RELEASES
+def may_set_flag(order: Order, site: int, is_wide: bool) -> bool:
+    graph = order.graph[0]
+    if not is_wide or graph.releases < _WIDE_RELEASES:
+        return True
+    return graph.wide_releases[site % _SITE_BUCKETS] < _WIDE_RELEASES_OF_A_SITE
 
 
 @inline_jit
@@ -308,9 +313,10 @@ def summarise(launch: Launch, order: Order, wave: Wave, slot: int) -> int:
 
 
 @inline_jit
-def release(accessor: Accessor, slot: int, earlier: int, drained: int, is_wide: bool) -> int:
+def release(accessor: Accessor, write: Access, earlier: int, drained: int, is_wide: bool) -> int:
     """Release all that happens before the wave's instruction, and an `earlier` release. Queue `drained` is empty."""
-    launch, order, wave, clock, own, space = accessor
+    (launch, order, wave, clock, own, space), slot = accessor, write.slot
+    order.graph[0].wide_releases[write.site % _SITE_BUCKETS] += is_wide
     settle_write_back(own, clock, wave)
     new = _new_release(launch, order, slot, summarise(launch, order, wave, slot), earlier)
     new.started, new.set_flag, new.is_wide, new.first_value = wave.started, True, is_wide, NOT_HELD

@@ -38,7 +38,8 @@ def on_access(context: Context, history: History, event: Event, footprint: Footp
     new.traits = site.lds_traits if event.space == LDS else site.traits
     # A flag is one small address range, or in global memory one at a fixed stride for each lane.
     is_wide = low != high and history.space != LDS and event.stride != SCATTERED and size <= 8
-    new.release = event.kind != READ and (is_wide or (low == high and size <= 16)) and may_set_flag(order, is_wide)
+    may_be_flag = event.kind != READ and (is_wide or (low == high and size <= 16))
+    new.release = may_be_flag and may_set_flag(order, event.site, is_wide)
     tally = context.suspects.tally[0]
     before = history.usage[0].before = history.usage[0].used
     lanes = lanes & -lanes if low == high else lanes

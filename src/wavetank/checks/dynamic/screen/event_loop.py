@@ -11,11 +11,11 @@ from wavetank.checks.dynamic.screen import lds_phases, ownership
 from wavetank.checks.dynamic.screen.lanes import extent
 from wavetank.checks.dynamic.screen.lds_phases import Phases
 from wavetank.checks.dynamic.screen.ownership import Owners, Reach
-from wavetank.checks.dynamic.sites import DETACHED, POLLS, SCALAR_MEMORY, SiteFacts
+from wavetank.checks.dynamic.sites import DETACHED, INCREMENTS, POLLS, SCALAR_MEMORY, SiteFacts
 from wavetank.checks.dynamic.state import Launch, Wave
 from wavetank.checks.dynamic.view_gaps import Views, lanes_in_gaps
 from wavetank.engine.events.format import Event, EventKind, Log
-from wavetank.observers.accesses import GLOBAL, LDS, READ, UPDATE, lane_address
+from wavetank.observers.accesses import GLOBAL, LDS, READ, UPDATE, lane_address, repeating_lanes
 from wavetank.observers.compiled import cached_jit, inline_jit, lowest_bit, noinline_jit
 from wavetank.observers.site_table import MOST_QUEUES
 from wavetank.semantics.wave import WORKGROUP_BARRIER
@@ -115,6 +115,8 @@ def _on_access(screener: Screener, event: Event) -> bool:
         is_clean = _note_in_new_range(screener, reach, event, low, high)
     if event.kind != READ and screener.views.with_gaps:
         is_clean &= _avoids_gaps(screener, event)
+    if traits & INCREMENTS and repeating_lanes(event, screener.addresses, event.lanes):
+        return False
     return is_clean and not traits & POLLS and event.kind != UPDATE
 
 
@@ -188,6 +190,8 @@ def _add_pattern(screener: Screener, event: Event, place: int) -> bool:
     if footprint.outside and footprint.outside != switched_off_lanes(screener.facts, event, footprint):
         return False
     if site.counters.lds_queue < 0 or lanes_outside_array(site.lds, event, footprint):
+        return False
+    if site.traits & INCREMENTS and repeating_lanes(event, screener.addresses, footprint.lanes):
         return False
     lds_phases.add_pattern(screener.phases, place, site, event, screener.addresses, footprint.lanes)
     return True
