@@ -68,7 +68,7 @@ COMMANDS = {
     "conv": f"{_GENERATOR} --json --numerics --schedule {_FINDINGS}",
     "tune": "--target --output -o --keep --dry-run --jobs --scheduler --json",
     "measure": "--device --hip --json",
-    "export": "--for --output -o --rocm --jobs --json",
+    "export": "--for --output -o --rocm --handle-per-stream --jobs --json",
 }
 
 

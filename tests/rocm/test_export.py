@@ -10,6 +10,7 @@ from pathlib import Path
 import msgpack
 import pytest
 from cli.commands import wavetank
+from tuning.folders import own_row
 
 from tools.rocm_packages import EXPERIMENTAL, HIPBLASLT, SID
 from wavetank.tuning.hipblaslt.installation import MAPPING
@@ -27,7 +28,7 @@ FP8 = "-m 96 -n 80 -k 128 --transA T --a_type f8_r --b_type bf8_r --c_type bf16_
 PLAIN_FP8 = FP8.replace("bf8_r", "f8_r")
 TO_FP8 = "-m 96 -n 80 -k 128 --transA T -r f8_r --scaleA 1 --scaleB 1 --scaleD 1"
 VECTORS = f"{FP8} --scaleA 2 --scaleB 2"
-MIXED = "-m 96 -n 80 -k 128 --transA T --a_type f16_r --b_type f8_r --compute_type f32_f16_r --scaleA 1 --scaleB 1"
+MIXED = "-m 96 -n 80 -k 128 --transA T --a_type f16_r --b_type f8_r --compute_type f32_f16_r"
 QUANTIZED = VECTORS.replace("bf8_r", "i8_r").replace("f8_r", "i8_r") + " --compute_type f32_r"
 NARROWED = "-m 96 -n 80 -k 128 -r f32_r --compute_type f32_bf16_r --initialization rand_int"
 LONG_FP8 = VECTORS.replace("-k 128", "-k 1100")
@@ -102,7 +103,9 @@ def exported(request, tuned, tmp_path_factory):
         return digests, {each.name: each.stat().st_mtime_ns for each in installed.iterdir()}
 
     before = state()
-    document = wavetank(f"export {tuned} --for hipblaslt -o {folder} --rocm {suite.root} --json").json
+    document = wavetank(
+        f"export {tuned} --for hipblaslt -o {folder} --rocm {suite.root} --handle-per-stream --json"
+    ).json
     assert (document["version"], document["skipped"]) == (request.param, []) and state() == before
     yield Exported(suite, folder, document)
     shutil.rmtree(folder)
@@ -165,7 +168,7 @@ BY_VECTORS = "scale_a by 1 x all, scale_b by all x 1"
         (f"{VECTORS} --batch_count 2 --scaleD 1", f"fp8 and bf8 to bf16 TN 96x80x128, 2 batches, {BY_VECTORS}"),
         (f"{LONG_FP8} --bias_vector --activation_type gelu", f"fp8 and bf8 to bf16 TN 96x80x1100, {BY_VECTORS}"),
         (f"{TO_FP8} --alpha 300 --scaleC 1 --beta 1", "fp8 TN 96x80x128, scale_a, scale_b, scale_out"),  # it saturates
-        (MIXED, "f16 and fp8 to f16 TN 96x80x128, scale_a, scale_b"),
+        (MIXED, "f16 and fp8 to f16 TN 96x80x128"),
         (QUANTIZED, f"i8 to bf16 TN 96x80x128, {BY_VECTORS}"),
         (NARROWED, "f32 NN 96x80x128, as bf16"),
     ],
@@ -196,8 +199,19 @@ def test_calls_that_hipblaslt_mistakes_are_as_wrong_without_an_export(exported, 
     assert float(ours["norm_error"]) == pytest.approx(float(own["norm_error"]), rel=1e-3)
 
 
+@pytest.mark.parametrize("line", [f"{MIXED} --scaleB 2", f"{FP8} --scaleA 2 --scaleB 1"])
+def test_calls_that_it_refuses_are_not_given_to_a_winner_that_would_be_wrong(exported, line):
+    log, variables = exported.folder.with_name("refused"), {"HIPBLASLT_TENSILE_LIBPATH": str(exported.folder)}
+    log.write_text("")
+    words = [*line.split(), "--iters", "1", "--cold_iters", "0"]
+    done = exported.suite.emulate(
+        "gfx1201", "hipblaslt-bench", *words, options=["--throughput", log], variables=variables
+    )
+    assert "NO solution found" in done.stderr and not re.search(r'"C\w+_A\w+_B', log.read_text())
+
+
 def test_fnuz_and_xf32_on_gfx942(exported, tmp_path):
-    """Debian has neither kernels nor a benchmark for gfx942. So its library is given no kernels, and is called."""
+    """Debian has neither kernels nor a benchmark for gfx942. So its library is given none that run, and is called."""
     suite, kernels = exported.suite, tmp_path / "rocm/hipblaslt/library"
     installed = suite.libraries / "hipblaslt/library"
     kernels.mkdir(parents=True)
@@ -206,7 +220,8 @@ def test_fnuz_and_xf32_on_gfx942(exported, tmp_path):
         (kernels / name).symlink_to(installed / name)
     (tmp_path / "rocm/libhipblaslt.so.1").symlink_to(suite.libraries / "libhipblaslt.so.1")
     empty = msgpack.unpackb((installed / "TensileLibrary_lazy_gfx90a.dat").read_bytes())
-    empty["library"]["rows"] = []
+    types = ["Float8_fnuz", "BFloat8_fnuz", "Float", "Float", "Float8BFloat8_fnuz"]
+    empty["library"]["rows"] = [own_row(types, scales="Scalar", file=mapping[max(mapping)])]  # for another GPU
     (kernels / "TensileLibrary_lazy_gfx942.dat").write_bytes(msgpack.packb(empty))
 
     sizes = "hipblaslt-bench -m 72 -n 40 -k 520 --transA T"
@@ -214,7 +229,8 @@ def test_fnuz_and_xf32_on_gfx942(exported, tmp_path):
     lines = [f"{fnuz} --scaleA {mode} --scaleB {mode}" for mode in (1, 2)] + [f"{sizes} -r f32_r --compute_type xf32_r"]
     (tmp_path / "search.yaml").write_text(f"Commands: {lines}\nForkParameters: [StreamK: [3]]")
     wavetank(f"tune {tmp_path}/search.yaml --target gfx942 -o {tmp_path}/tuned --keep 1 --jobs 1")
-    document = wavetank(f"export {tmp_path}/tuned --for hipblaslt -o {tmp_path}/out --rocm {tmp_path}/rocm --json").json
+    options = f"--for hipblaslt -o {tmp_path}/out --rocm {tmp_path}/rocm --handle-per-stream --json"
+    document = wavetank(f"export {tmp_path}/tuned {options}").json
     done = suite.emulate(
         "gfx942",
         sys.executable,

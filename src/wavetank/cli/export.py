@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from wavetank.codegen.solution.selection_table import Entry
     from wavetank.support.jobs import Workers
     from wavetank.tuning.hipblaslt.installation import Installation
+    from wavetank.tuning.hipblaslt.logic import Node
     from wavetank.tuning.hipblaslt.winners import Winner
 
 
@@ -35,6 +36,13 @@ def export(
         str | None,
         typer.Option("--rocm", metavar="DIR", help="The ROCm whose hipBLASLt to add to; ROCM_PATH by default."),
     ] = None,
+    handle_per_stream: Annotated[
+        bool,
+        typer.Option(
+            "--handle-per-stream",
+            help="The program's streams never share a hipBLASLt handle, so kernels may split K between workgroups.",
+        ),
+    ] = False,
     jobs: workers.Jobs = None,
     as_json: options.Json = False,
 ) -> None:
@@ -48,7 +56,7 @@ def export(
     problems = [_Problem(target, each) for target, entries in read_entries(table).items() for each in entries]
     installation = find_installation(rocm)
     require_writable(folder, installation)
-    _generate(problems, installation, workers.chosen_workers(jobs, None))
+    _generate(problems, installation, handle_per_stream, workers.chosen_workers(jobs, None))
     _drop_repeats(problems)
     if not (exported := [each for each in problems if each.winner]):
         raise InputError(
@@ -90,10 +98,12 @@ class _Problem:
 
         return title_of(self.entry.loaded(), self.entry.strides, self.entry.beta)
 
-    def finish(self, future: "Future[Winner]") -> None:
-        """A kernel that is wrong stops the export."""
+    def finish(self, future: "Future[Winner]", own: list["Node"]) -> None:
+        """A kernel that is wrong stops the export. `own` has the problem types of hipBLASLt's kernels."""
+        from wavetank.tuning.hipblaslt.confusions import confined
+
         try:
-            self.winner = future.result()
+            self.winner = confined(future.result(), own)
         except (InputError, UnsupportedError) as error:
             self.reason = str(error)
         except KernelFault as error:
@@ -105,7 +115,12 @@ class _Problem:
         known = {"target": self.target, "problem": self._title}
         if not (winner := self.winner):
             return known | {"reason": self.reason}
-        kernel = {"kernel": winner.name, "rank": winner.rank, "solution_index": self.index}
+        kernel = {
+            "kernel": winner.name,
+            "rank": winner.rank,
+            "unsplit": winner.is_unsplit,
+            "solution_index": self.index,
+        }
         return known | kernel | {"workspace_bytes": winner.workspace_bytes}
 
     def lines(self) -> Iterator[str]:
@@ -113,28 +128,34 @@ class _Problem:
         if not (winner := self.winner):
             yield f"  skipped: {self.reason}"
             return
-        choice = f", from choice {winner.rank + 1} since the better ones do not fit" if winner.rank else ""
+        source = "the generator's own choice" if winner.rank is None else f"choice {winner.rank + 1}"
+        why = "split K, which needs --handle-per-stream" if winner.is_unsplit else "do not fit"
+        choice = "" if winner.rank == 0 else f", from {source} since the better ones {why}"
         needs = [f"a workspace of {winner.workspace_bytes:,} bytes"] if winner.workspace_bytes else []
         needs += [f"{inputs} as the compute input type"] if (inputs := winner.signature.mixed_as) else []
         need = f"; chosen only with {' and '.join(needs)}" if needs else ""
         yield f"  verified, with no findings: solution {self.index}{choice}{need}"
 
 
-def _generate(problems: list[_Problem], installation: "Installation", chosen: "Workers") -> None:
+def _generate(
+    problems: list[_Problem], installation: "Installation", handle_per_stream: bool, chosen: "Workers"
+) -> None:
     from wavetank.support.jobs import Job, run
+    from wavetank.tuning.hipblaslt.confusions import own_problem_types
     from wavetank.tuning.hipblaslt.winners import winner_of
 
     for each in problems:
         each.reason = "" if installation.has(each.target) else f"this hipBLASLt was not built for {each.target}"
     wanted = [each for each in problems if not each.reason]
+    own = {target: own_problem_types(installation, target) for target in {each.target for each in wanted}}
     with progress_bar("verifying", len(wanted)) as advance:
 
         def job(problem: _Problem) -> Job:
             def then(future: Future["Winner"]) -> None:
-                problem.finish(future)
+                problem.finish(future, own[problem.target])
                 advance(1)
 
-            return Job(winner_of, (problem.entry, problem.target), then)
+            return Job(winner_of, (problem.entry, problem.target, handle_per_stream), then)
 
         run([[map(job, wanted)]], chosen)
 

@@ -61,7 +61,7 @@ class HipblasltArguments(Arguments):
         return result
 
     def enter(self, code: Code) -> None:
-        """Number the workgroup, and share out the work as `SplitK.shares` does."""
+        """Number the workgroup, and share out the work within that grid: at the tuned size, as `SplitK.shares` does."""
         solution, ways = self._solution, self._grid.ways
         names = ["workgroups", *(("split_tiles", "tile_iterations", "group_iterations") if solution.split else ())]
         self._derived = {name: code.scalars(f"Own{name.title().replace('_', '')}") for name in names}

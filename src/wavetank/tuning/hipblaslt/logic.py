@@ -68,7 +68,7 @@ def requirements(winner: Winner) -> list[Node]:
         node("Activation", own["activationType"]),
         node("ActivationEnumWhiteList", ["None", *(each.title() for each in winner.signature.activations)]),
         node("ActivationComputeType", own["activationComputeDataType"]),
-        node("UseScaleAB", own["useScaleAB"]),
+        node("UseScaleAB", own["useScaleAB"] if winner.takes_scales else ""),
         node("UseScaleCD", own["useScaleCD"]),
         node("UseScaleAlphaVec", own["useScaleAlphaVec"]),
         node("Sparse", 0),

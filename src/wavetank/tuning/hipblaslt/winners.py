@@ -12,6 +12,8 @@ from wavetank.codegen.solution.selection_table import Entry, described
 from wavetank.codegen.trials import try_out
 from wavetank.errors import InputError, KernelFault
 
+_UNSPLIT = {"GlobalSplitU": 1}
+
 
 @dataclass(frozen=True)
 class Winner:
@@ -21,7 +23,8 @@ class Winner:
     problem: Gemm
     operands: Operands
     signature: Signature
-    rank: int  # among the entry's kernels
+    rank: int | None  # among the entry's kernels; None for the generator's own choice
+    is_unsplit: bool  # a better kernel was passed over, since it splits K between workgroups
     name: str
     code_object: bytes
     tile: tuple[int, int, int]  # along hipBLASLt's M, N and K
@@ -30,10 +33,15 @@ class Winner:
     ways: int
     workspace_per_element: int
     workspace_bytes: int
+    takes_scales: bool = True  # whether calls that scale A or B may choose it, if its kernel has such arguments
 
 
-def winner_of(entry: Entry, target: str) -> Winner:
-    """The best that fits. Raises `InputError` if hipBLASLt cannot use any, and `KernelFault` if one is wrong."""
+def winner_of(entry: Entry, target: str, handle_per_stream: bool) -> Winner:
+    """The best that fits. Raises `InputError` if hipBLASLt cannot use any, and `KernelFault` if one is wrong.
+
+    Workgroups that split K meet at counters that belong to a hipBLASLt handle, so two streams that shared one could
+    spoil each other's sums. Such a kernel is taken only for a program that has a `handle_per_stream`.
+    """
     problem, reasons = entry.loaded(), []
     signature = signature_of(problem)
     assert isinstance(problem, Gemm)
@@ -41,17 +49,23 @@ def winner_of(entry: Entry, target: str) -> Winner:
         raise InputError("one of its sizes is 0")
     matrices = {name: each for name, each in entry.strides.items() if name != "bias"}  # its batches share a bias
     operands = Operands(beta=entry.beta or 0, strides=matrices)
-    for rank, choice in enumerate(entry.kernels):
+    is_unsplit = False
+    for rank, params in (*enumerate(each.params for each in entry.kernels), (None, _UNSPLIT)):
+        if rank is None and not is_unsplit:
+            break
         try:
-            kernel = HipblasltKernel(signature, target, choice.params)
+            kernel = HipblasltKernel(signature, target, params)
         except InputError as error:
             reasons.append(str(error))
+            continue
+        if kernel.workspace_bytes and not handle_per_stream:
+            is_unsplit = True
             continue
         _verify(kernel, problem, operands)
         tile = kernel.tile[signature.axis], kernel.tile[1 - signature.axis], kernel.params["DepthU"]
         code = kernel.name, kernel.code_object, tile, kernel.threads, kernel.params["WavefrontSize"]
         workspace = kernel.grid.ways, kernel.workspace_per_element, kernel.workspace_bytes
-        return Winner(target, problem, operands, signature, rank, *code, *workspace)
+        return Winner(target, problem, operands, signature, rank, is_unsplit, *code, *workspace)
     raise InputError(
         f"none of its kernels fits with hipBLASLt's epilogue: {reasons[0]}" if reasons else "it has no kernels"
     )
