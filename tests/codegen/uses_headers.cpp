@@ -12,6 +12,12 @@
 #include "blocks.hpp"
 #define WAVETANK_NAMESPACE grouped
 #include "grouped.hpp"
+#define WAVETANK_NAMESPACE ways
+#include "ways.hpp"
+#define WAVETANK_NAMESPACE all_streamed
+#include "all_streamed.hpp"
+#define WAVETANK_NAMESPACE last_streamed
+#include "last_streamed.hpp"
 #include "conv.hpp"
 
 #include <cstdio>
@@ -61,6 +67,7 @@ template <class Kernel, class Arguments> static void gemm(const char *path, Argu
   g.a = a.device, g.b = b.device, g.c = c.device, g.bias = bias.device, g.out = out.device;
   g.ld_a = ld, g.stride_b = 0, g.alpha = 2, g.beta = -1;
   g.workspace = zeros(g.workspace_bytes = workspace_bytes(g));
+  g.synchronizer = zeros(g.synchronizer_bytes = synchronizer_bytes(g));
   launch<Kernel>(path, g);
   out.fetch();
   for (int at = 0; at < 2 * m * n; at++) {
@@ -77,6 +84,7 @@ static void with_scales() {
   scaled::Arguments g;
   g.m = m, g.n = n, g.k = k, g.batches = 2;
   g.a = a.device, g.b = b.device, g.scale_a = rows.device, g.scale_b = columns.device, g.out = out.device;
+  g.workspace = zeros(g.workspace_bytes = workspace_bytes(g));  // it needs none
   scaled::Kernel kernel;
   REQUIRE(kernel.load("scaled.hsaco") == hipSuccess && kernel.launch(g) == hipSuccess);
   out.fetch();
@@ -155,12 +163,25 @@ static void convolution() {
   }
 }
 
+// A line for each of many sizes: those, how the work is shared, and the memory that it needs.
+template <class Arguments> static void print_plans() {
+  for (int trial = 0; trial < 300; trial++) {
+    Arguments g;
+    g.m = 1 + std::rand() % (8 << trial % 11), g.n = 1 + std::rand() % 256, g.batches = 1 + trial % 3;
+    g.k = std::rand() % (8 << trial % 13);
+    const auto p = plan(g);
+    for (std::uint64_t each : std::vector<std::uint64_t>{g.m, g.n, g.k, g.batches, p.workgroups, p.split_tiles,
+                                                         p.tile_iterations, p.group_iterations, workspace_bytes(g)})
+      std::printf("%llu ", static_cast<unsigned long long>(each));
+    std::printf("%zu\n", synchronizer_bytes(g));
+  }
+}
+
 int main() {
   two_dispatches::Arguments first;
   stream_k::Arguments second;
   std::printf("%zu %zu %zu\n", workspace_bytes(first), workspace_bytes(second), synchronizer_bytes(second));
   first.m = second.m = 37, first.n = second.n = 21, first.k = second.k = 150, first.batches = second.batches = 2;
-  second.synchronizer = zeros(second.synchronizer_bytes = synchronizer_bytes(second));
   gemm<two_dispatches::Kernel>("two_dispatches.hsaco", first);
   gemm<stream_k::Kernel>("stream_k.hsaco", second);
   REQUIRE(scaled::Arguments().m == 16 && resized::Arguments().m == 15);  // one kernel, with other sizes at first
@@ -168,4 +189,7 @@ int main() {
   with_blocks();
   experts();
   convolution();
+  print_plans<ways::Arguments>();
+  print_plans<all_streamed::Arguments>();
+  print_plans<last_streamed::Arguments>();
 }

@@ -44,6 +44,7 @@ def header_of(solution: Solution, description: Mapping[str, Any], resident: int,
             yield _Field(name, _TYPES[kind] + " " if kind in _TYPES else pointer, default, meaning, packed.get(name))
 
     own = [each for each in description["arguments"] if each["name"] not in planned]
+    scratch = [each["name"] for each in own if each["name"] in _SCRATCH]
     return _template().render(
         description,
         # Kernels of one name can differ in their sizes and their target, and the linker must not merge those.
@@ -53,7 +54,8 @@ def header_of(solution: Solution, description: Mapping[str, Any], resident: int,
         record=list(fields(description.get("group_arguments", []))),
         planned=[each["name"] for each in description["arguments"] if each["name"] in planned],
         addresses=[f"&{'a.' * (each in own)}{each['name']}" for each in description["arguments"]],
-        scratch=[each["name"] for each in own if each["name"] in _SCRATCH],
+        scratch=scratch,
+        unneeded=[name for name in _SCRATCH if name not in scratch],
         required=[name for name in tensors if name != "c" and tensors[name].block != (0, 0)],
         has_sizes=is_gemm and not is_grouped,
         most_groups=MOST_GROUPS,
