@@ -15,6 +15,7 @@ from benchmarks.accuracy.aiter import bf16_gemm, fp4_gemm, fp8_gemm, int8_gemm
 from benchmarks.accuracy.rows import Launch, draw, operand, output
 from benchmarks.timing import verdict
 from tools.pypi_packages import AITER, installed
+from wavetank.codegen.trials import modelled_seconds
 from wavetank.profile.settings import ProfileSettings
 
 MARGIN = 1.15
@@ -103,11 +104,10 @@ def arrays_for(shape: Shape) -> dict[str, Any]:
 
 
 def ours(shape: Shape, params: dict[str, object] | None = None) -> float:
-    """With the gap between two dispatches, if there are two."""
     arrays, product = arrays_for(shape), shape.family.product
     kernel = wt.generate(wt.Gemm.like(**arrays), product, params)
     run = kernel.launch(**arrays, profile=ProfileSettings({"product": product}, estimate=True))
-    return run.profile.seconds + (len(run.dispatches) - 1) * run.profile.modelled.gap_seconds
+    return modelled_seconds(run)
 
 
 def gemms(seed: int = 0) -> None:

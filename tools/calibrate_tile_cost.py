@@ -20,7 +20,7 @@ from wavetank.codegen.contraction import gemm_contraction
 from wavetank.codegen.gemm.problem import Operands
 from wavetank.codegen.solution.input_types import instructions_for
 from wavetank.codegen.solution.tile_cost import Formula, Options, Weights, fastest
-from wavetank.codegen.trials import try_out
+from wavetank.codegen.trials import modelled_seconds, try_out
 from wavetank.profile.settings import ProfileSettings
 from wavetank.target import target_named
 from wavetank.target.timing_values import machine_for
@@ -93,8 +93,7 @@ def modelled(name: str, problem: wt.Gemm) -> list[tuple[list[int], float]]:
         settings = ProfileSettings({"product": name}, sample=True, time_only=True)
         run = try_out(kernel, Operands("zero"), verify=False, threads=1, profile=settings).run
         row = [*params["MatrixInstruction"][5:], *(params[each] for each in ("LocalSplitU", "DepthU", "GlobalSplitU"))]
-        seconds = run.profile.seconds + (len(run.dispatches) - 1) * run.profile.modelled.gap_seconds
-        found.append(([*row, int(params["GlobalSplitUAlgorithm"] != "MultipleBuffer")], seconds))
+        found.append(([*row, int(params["GlobalSplitUAlgorithm"] != "MultipleBuffer")], modelled_seconds(run)))
     return found
 
 

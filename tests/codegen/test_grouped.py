@@ -2,6 +2,7 @@
 
 import json
 import struct
+from contextlib import nullcontext
 from functools import cache
 
 import numpy as np
@@ -121,6 +122,21 @@ def test_groups_that_disagree_are_refused(groups, when_made, at_launch):
         wt.GroupedGemm.like(groups)
     with pytest.raises(wt.InputError, match=at_launch):
         kernel_for().launch(groups)
+
+
+def test_results_may_be_any_parts_of_a_matrix_that_share_no_element():
+    random, outcomes = np.random.default_rng(0), set()
+    matrix = np.zeros((14, 14), np.float32)
+    for _ in range(60):
+        corners, groups, owners = random.integers(0, 10, (3, 2)), [], np.zeros(matrix.shape, int)
+        for (row, column), (m, n) in zip(corners, random.integers(1, 6, (3, 2)), strict=True):
+            owners[row : row + m, column : column + n] += 1
+            a, b, _ = experts([m], n=n)[0]
+            groups.append((a, b, matrix[row : row + m, column : column + n]))
+        outcomes.add(is_shared := owners.max() > 1)
+        with pytest.raises(wt.InputError, match="shares memory") if is_shared else nullcontext():
+            kernel_for().launch(groups)
+    assert len(outcomes) == 2
 
 
 def test_other_refusals():

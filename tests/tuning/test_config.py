@@ -262,7 +262,9 @@ def test_lists_of_command_lines(text):
 
 def test_a_whole_log_is_read_since_its_lines_repeat(tmp_path):
     warning = "MIOpen(HIP): Warning [IsEnoughWorkspace] Solver <GemmFwdRest>, workspace required: 1024\n"
-    (log := tmp_path / "calls.log").write_text(f"{LINES[0]}\n{warning}" * 25_000 + LINES[1])
+    (log := tmp_path / "calls.log").write_text(
+        "".join(f"[{n} ms] {LINES[0]}\n{warning}" for n in range(25_000)) + LINES[1]
+    )
     assert [each.line for each in read_config(log, "gfx942").searches] == [1, 50_001, 50_001]
 
 
@@ -296,7 +298,7 @@ def test_one_logged_line_that_cannot_be_served_does_not_stop_the_rest(line, reas
 
 def test_limits_on_a_file():
     for text, message in (
-        ("".join(f"[{n}] {LINES[0]}\n" for n in range(25_000)), "without its repeated lines, the text takes 1,2"),
+        ("".join(f"{LINES[0]} -i {n}\n" for n in range(25_000)), "without its repeated lines, the text takes 1,"),
         (f"- {LINES[0]}\n" * 25_000, "the YAML takes 1,150,000 bytes; the limit is 1 MiB"),
         ("\n" * 1_000_000 + LINES[0], "more than 1,000,000 lines"),
     ):

@@ -173,9 +173,10 @@ def _params(request: "BenchRequest", texts: list[str]) -> dict[str, object]:
 
 
 def _add_results(report: _Report, request: "BenchRequest", trial: "Trial") -> None:
-    profile, verdict, is_conv = trial.run.profile, trial.verdict, isinstance(request.problem, Conv)
-    assert profile
-    row = request.columns(profile.seconds)
+    from wavetank.codegen.trials import modelled_seconds
+
+    verdict, is_conv = trial.verdict, isinstance(request.problem, Conv)
+    row = request.columns(modelled_seconds(trial.run))
     if verdict and not is_conv:
         row |= {"CPU-Gflops": request.problem.operations / verdict.seconds / 1e9, "CPU-us": verdict.seconds * 1e6}
     if verdict:

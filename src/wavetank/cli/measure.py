@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from wavetank.tuning.system_hip import Gpu
 
 Result = TypeVar("Result")
+_MOST_UPDATES = 100
 
 
 def measure(
@@ -42,13 +43,16 @@ def measure(
         gpu = worker.call(bench.gpu)
         with claimed(folder) as journal:
             records = _records_for(gpu, list(Records(journal.database)), folder)
-            problems, written = [], []
+            problems, written, changed = [], [], []
             with progress_bar("measuring", len(records)) as advance:
-                for record in records:
+                for index, record in enumerate(records, 1):
                     problems.append((record, _measured(worker, bench, gpu, folder, record)))
                     if not gpu.is_emulated and _note(record, problems[-1][1], gpu):
-                        update(folder, journal, record)  # one at a time, so that Ctrl-C keeps what is done
-                        written = [str(folder / TABLE)]
+                        changed.append(record)
+                    # As it goes, so that Ctrl-C keeps what is done. Each update writes the whole table.
+                    if changed and (len(changed) * _MOST_UPDATES >= len(records) or index == len(records)):
+                        update(folder, journal, changed)
+                        written, changed = [str(folder / TABLE)], []
                     advance(1)
     if as_json:
         document = {"gpu": gpu.name, "target": gpu.target, "library": gpu.library, "emulated": gpu.is_emulated}

@@ -68,13 +68,14 @@ def publish(folder: Path, journal: Journal, config: Config, outcomes: Sequence[O
         for name in files:
             (folder / name).parent.mkdir(exist_ok=True)
     with journal.transaction():
-        for each in replaced:
-            records.remove(each.number)
+        measured = {each.number: each.measured for each in replaced}
+        for number in measured:
+            records.remove(number)
         parameters = sorted({name for each in outcomes for name in each.varied})
         for index, outcome in enumerate(outcomes):
             record = outcome.record()
             record.parameters, record.section = parameters, section_of(outcome) if index < MOST_CHARTS else ""
-            earlier = (pair for each in replaced if each.number == record.number for pair in each.measured.items())
+            earlier = measured.get(record.number, {}).items()
             record.measured = {name: each for name, each in earlier if each.code in record.files.values()}
             records.put(record)
             records.add_rows(record.number, rows_of(outcome, parameters))
@@ -90,11 +91,12 @@ def publish(folder: Path, journal: Journal, config: Config, outcomes: Sequence[O
     journal.files -= stale.keys()
 
 
-def update(folder: Path, journal: Journal, record: Record) -> None:
-    """Store a changed record, and write the table again. If that fails, both stay as they were."""
+def update(folder: Path, journal: Journal, changed: Sequence[Record]) -> None:
+    """Store changed records, and write the table again. If that fails, both stay as they were."""
     records = Records(journal.database)
     with journal.transaction():
-        records.put(record)
+        for record in changed:
+            records.put(record)
         journal.files |= {TABLE}
         write_file(folder / TABLE, _KINDS[TABLE], _table(list(records)))
 

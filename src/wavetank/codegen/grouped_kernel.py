@@ -1,6 +1,7 @@
 """A generated kernel for a `GroupedGemm`, whose launch writes the groups' table."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from math import gcd
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -111,15 +112,32 @@ def _sizes(gemm: Gemm) -> dict[str, int]:
 
 
 def _check_results(records: Sequence[Mapping[str, Any]], names: Collection[str]) -> None:
-    """No group's result may be anything of another's. Only arrays whose spans meet are compared."""
-    spans = []
-    for number, record in enumerate(records):
-        for name in names:
-            if record[name] is not None and (array := bytes_of(record[name])).size:
-                spans.append((*np.lib.array_utils.byte_bounds(array), number, name, array))
-    results = [each for each in spans if each[3] == "out"]
-    starts, ends = (np.array([each[side] for each in spans], np.uint64) for side in (0, 1))
-    for start, end, number, _, out in results:
-        for *_, other, name, array in (spans[each] for each in np.flatnonzero((starts < end) & (ends > start))):
+    """No group's result may be anything of another's. Only arrays whose footprints meet are compared."""
+    arrays = [
+        (array, number, name)
+        for number, record in enumerate(records)
+        for name in names
+        if record[name] is not None and (array := bytes_of(record[name])).size
+    ]
+    footprints = np.array([_footprint(array) for array, _, _ in arrays], np.int64).reshape(-1, 4)
+    order = footprints[:, 0].argsort(kind="stable")
+    starts, ends, pitches, runs = footprints[order].T
+    reach = np.maximum.accumulate(ends)
+    for (out, number, role), (start, end, pitch, run) in zip(arrays, footprints.tolist(), strict=True):
+        if role != "out":
+            continue
+        near = slice(reach.searchsorted(start, "right"), starts.searchsorted(end))
+        # Parts of one matrix, such as some rows of a column-major one, lie between each other's lines.
+        phase = (starts[near] - start) % pitch
+        is_between = (pitches[near] == pitch) & (phase >= run) & (phase + runs[near] <= pitch)
+        for array, other, name in map(arrays.__getitem__, order[near][~is_between]):
             if other != number and overlaps(out, array):
                 raise InputError(f"out of group {number} shares memory with {name} of group {other}")
+
+
+def _footprint(array: Any) -> tuple[int, int, int, int]:
+    """Its bounds, a pitch and a run. It has only the first `run` bytes after each multiple of the pitch."""
+    axes = [(abs(stride), size) for stride, size in zip(array.strides, array.shape, strict=True) if size > 1]
+    run = array.itemsize * (1 + sum(size - 1 for stride, size in axes if stride == array.itemsize))
+    pitch = gcd(*(stride for stride, _ in axes if stride != array.itemsize))
+    return *np.lib.array_utils.byte_bounds(array), pitch or run, run

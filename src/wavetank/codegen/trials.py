@@ -29,6 +29,12 @@ class Trial(NamedTuple):
     verdict: Verdict | None
 
 
+def modelled_seconds(run: api.Run) -> float:
+    """Of a profiled launch, with the gap between its dispatches if it has two."""
+    assert run.profile
+    return run.profile.seconds + (len(run.dispatches) - 1) * run.profile.modelled.gap_seconds
+
+
 class _Case(NamedTuple):
     problem: Gemm | Conv
     arrays: dict[str, Any]

@@ -16,7 +16,7 @@ from wavetank.codegen.kernel import GeneratedKernel, files_of
 from wavetank.codegen.problems import Problem
 from wavetank.codegen.solution.parameters import NOT_IMPLEMENTED, Values
 from wavetank.codegen.solution.selection_table import title_of
-from wavetank.codegen.trials import layouts_of, try_out
+from wavetank.codegen.trials import layouts_of, modelled_seconds, try_out
 from wavetank.errors import InputError
 from wavetank.profile.settings import ProfileSettings
 
@@ -86,8 +86,7 @@ def timed(case: Case, packed: bytes) -> Timing:
     kernel, zeros = pickle.loads(zlib.decompress(packed)), replace(case.operands, initialization="zero")
     run = try_out(kernel, zeros, verify=False, threads=1, profile=ProfileSettings(sample=True, time_only=True)).run
     assert run.profile
-    used, count = run.profile.exact.resources, len(run.dispatches)
-    seconds = run.profile.seconds + (count - 1) * run.profile.modelled.gap_seconds
+    used, seconds, count = run.profile.exact.resources, modelled_seconds(run), len(run.dispatches)
     return Timing(seconds, run.profile.bottleneck, used.vgprs, used.lds_bytes, used.waves_per_simd, count)
 
 

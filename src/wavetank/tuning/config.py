@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from wavetank.codegen.bench_flags import Unimplemented, is_command, names_program, profiled_line, read_command_line
+from wavetank.codegen.bench_flags import Unimplemented, command_in, names_program, profiled_line, read_command_line
 from wavetank.codegen.contraction import contraction_of
 from wavetank.codegen.gemm.grouped import MOST_GROUPS, GroupedGemm, in_group
 from wavetank.codegen.gemm.problem import Gemm, Operands
@@ -104,13 +104,14 @@ def _distinct_commands(text: str, notes: list[str]) -> list[Node]:
     number, counted, is_log = 1, 0, names_program(text)
     others: list[int] = []
     for each in re.finditer(r"(?m)^[^\S\n]*([^#\s](?:.*\\\n)*.*)", text):
-        if each[1] in found:
+        command = command_in(each[1]) if is_log else each[1]  # a prefix may have the time, and so never repeat
+        if command in found:
             continue
         number, counted = number + text.count("\n", counted, each.start()), each.start()
-        if is_log and not is_command(each[1]):
+        if not command:
             others.append(number)
         else:
-            found[each[1]] = Node(re.sub(r"\s#.*", "", each[1]), "", number)
+            found[command] = Node(re.sub(r"\s#.*", "", each[1]), "", number)
     if others:
         rest = f", as are {len(others) - 1:,} more" if others[1:] else ""
         notes.append(f"line {others[0]} is no command, and is passed over{rest}")

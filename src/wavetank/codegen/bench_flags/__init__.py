@@ -14,7 +14,7 @@ from wavetank.codegen.bench_flags.shell import split_command
 from wavetank.errors import InputError
 from wavetank.target import Target, target_named
 
-__all__ = ["BenchRequest", "Unimplemented", "is_command", "names_program", "profiled_line", "read_command_line"]
+__all__ = ["BenchRequest", "Unimplemented", "command_in", "names_program", "profiled_line", "read_command_line"]
 
 _PROGRAMS = {"hipblaslt-bench": hipblaslt.read, "rocmlir-gen": rocmlir.read, "MIOpenDriver": miopen.read}
 _PROGRAM = re.compile(rf"""({"|".join(_PROGRAMS)})(?:\.exe)?['"\\:]*(?![^\s|&;<>])""")
@@ -26,9 +26,12 @@ def names_program(text: str) -> bool:
     return bool(_PROGRAM.search(text))
 
 
-def is_command(line: str) -> bool:
-    """Whether it names a program, or starts as one's flags do."""
-    return bool(_NO_PREFIX.match(line)) or names_program(line)
+def command_in(line: str) -> str | None:
+    """Without a log's prefix, or a prompt. None unless it names a program, or starts as one's flags do."""
+    if _NO_PREFIX.match(line):
+        return line
+    named = _PROGRAM.search(line)
+    return named and f"{named[1]} {line[named.end() :]}"
 
 
 def read_command_line(line: str, target: Target | str | None, usual: str = "gemm") -> list[BenchRequest]:
@@ -41,9 +44,7 @@ def read_command_line(line: str, target: Target | str | None, usual: str = "gemm
     if len(line) > _LONGEST_LINE:
         raise InputError(f"a command line has {len(line):,} characters; the limit is {_LONGEST_LINE:,}")
     line = re.sub(r"(?s)^\s*(`+)(.*)\1\s*$", r"\2", line.replace("\ufeff", ""))  # as Markdown quotes it
-    # A log's prefix, or a prompt, is not shell syntax.
-    named = None if _NO_PREFIX.match(line) else _PROGRAM.search(line)
-    words, later = split_command(f"{named[1]} {line[named.end() :]}" if named else line)
+    words, later = split_command(command_in(line) or line)  # a prefix is not shell syntax
     if any(_PROGRAM.search(word) and _NO_PREFIX.match(following) for word, following in pairwise(later)):
         raise InputError("the line has more than one command; give each a line of its own")
     chosen = target_named(target) if isinstance(target, str) else target

@@ -4,6 +4,7 @@ import math
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from wavetank.codegen.bench_flags.flags import Parser, Unimplemented, activation_of, add_activation, problem_from, size
@@ -112,6 +113,7 @@ def scale_mode(text: str) -> int:
     return {"s": _SCALAR, "v": _VECTOR}.get(text) or size(text)
 
 
+@cache
 def _parser() -> Parser:
     parser = Parser(_FIXED)
     add = parser.add_argument

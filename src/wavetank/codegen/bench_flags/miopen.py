@@ -4,6 +4,7 @@ import re
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from wavetank.codegen.bench_flags.flags import (
@@ -90,6 +91,7 @@ def _fused(flags: Namespace, request: BenchRequest, problem: Conv) -> BenchReque
     return replace(request, problem=problem, operands=clamped(*bounds) if activation == "clamp" else Operands())
 
 
+@cache
 def _parser(operation: str) -> Parser:
     is_plain = operation == "conv"
     parser = Parser(_FIXED | _FIXED_IF_PLAIN if is_plain else _FIXED)

@@ -4,6 +4,7 @@ import re
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 
 from wavetank.codegen.bench_flags.flags import Parser, Unimplemented, channels_in_group, layout, problem_from, size
@@ -93,6 +94,7 @@ def _parse(given: Sequence[str]) -> Namespace:
     return flags
 
 
+@cache
 def _parser() -> Parser:
     parser = Parser(_FIXED)
     add = parser.add_argument
