@@ -94,7 +94,7 @@ class _Problem:
 
     @property
     def _title(self) -> str:
-        from wavetank.codegen.solution.selection_table import title_of
+        from wavetank.codegen.titles import title_of
 
         return title_of(self.entry.loaded(), self.entry.strides, self.entry.beta)
 

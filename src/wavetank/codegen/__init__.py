@@ -2,7 +2,8 @@
 
 `generator` takes a public problem (`gemm`, `conv`), whose tensors `contraction` describes. It has `solution` resolve
 the parameters, `kernel_body` emit the `parts` through `emit`, and the passes finish the text. `kernel` launches the
-result, `trials` and `reference` verify it, and `bench_flags` reads problems from other tools' command lines.
+result on arrays that pass `launch_arguments` and `aliasing`, and `header` lets C++ do so. `trials` and `reference`
+verify it. `bench_flags` reads problems from other tools' command lines, and `titles` puts one in a line.
 """
 
 import os

@@ -83,7 +83,8 @@ class ArrayLayout:
 
     def contiguous_axis(self) -> int:
         """0 for column-major and 1 for row-major. Where both fit, as for one row, the strides still say which."""
-        for axis in (0, 1) if abs(self.strides[-2] if self.matrix else 0) < abs(self.strides[-1]) else (1, 0):
+        is_by_column = len(self.strides) > 1 and abs(self.strides[-2]) < abs(self.strides[-1])
+        for axis in (0, 1) if is_by_column else (1, 0):
             if self.leading(axis) is not None:
                 return axis
         raise InputError(

@@ -1,12 +1,12 @@
 """A generated kernel for a `GroupedGemm`, whose launch writes the groups' table."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from math import gcd
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from wavetank import api
+from wavetank.codegen.aliasing import check_group_results
 from wavetank.codegen.contraction import contraction_of
 from wavetank.codegen.emit.kernel_file import DTYPES
 from wavetank.codegen.gemm.group_table import record_size
@@ -14,7 +14,7 @@ from wavetank.codegen.gemm.grouped import GroupedGemm, arrays_by_group, common, 
 from wavetank.codegen.gemm.operands import SIZES
 from wavetank.codegen.gemm.problem import Gemm
 from wavetank.codegen.kernel import OPTIONAL_ARRAYS, Dispatches, GeneratedKernel, described_arguments
-from wavetank.codegen.launch_arguments import bind, bytes_of, overlaps
+from wavetank.codegen.launch_arguments import bind
 from wavetank.errors import InputError
 from wavetank.runtime.kernargs import array_buffer
 from wavetank.runtime.options import whole_number
@@ -55,7 +55,7 @@ class GroupedKernel(GeneratedKernel):
             alpha, beta = arrays.pop("alpha"), arrays.pop("beta")
             with errors_about_group(number):
                 records.append(bind(kind, arrays, alpha, beta, bounds))
-        _check_results(records, contraction_of(kind).tensors)
+        check_group_results(records, contraction_of(kind).tensors)
         grid = None if workgroups is None else whole_number("workgroups", workgroups, 1, _MOST_TILES)
         return {"groups": records, "group_count": len(records), "workgroups": grid}
 
@@ -109,35 +109,3 @@ def group_table(
 
 def _sizes(gemm: Gemm) -> dict[str, int]:
     return {name: getattr(gemm, name) for name in SIZES}
-
-
-def _check_results(records: Sequence[Mapping[str, Any]], names: Collection[str]) -> None:
-    """No group's result may be anything of another's. Only arrays whose footprints meet are compared."""
-    arrays = [
-        (array, number, name)
-        for number, record in enumerate(records)
-        for name in names
-        if record[name] is not None and (array := bytes_of(record[name])).size
-    ]
-    footprints = np.array([_footprint(array) for array, _, _ in arrays], np.int64).reshape(-1, 4)
-    order = footprints[:, 0].argsort(kind="stable")
-    starts, ends, pitches, runs = footprints[order].T
-    reach = np.maximum.accumulate(ends)
-    for (out, number, role), (start, end, pitch, run) in zip(arrays, footprints.tolist(), strict=True):
-        if role != "out":
-            continue
-        near = slice(reach.searchsorted(start, "right"), starts.searchsorted(end))
-        # Parts of one matrix, such as some rows of a column-major one, lie between each other's lines.
-        phase = (starts[near] - start) % pitch
-        is_between = (pitches[near] == pitch) & (phase >= run) & (phase + runs[near] <= pitch)
-        for array, other, name in map(arrays.__getitem__, order[near][~is_between]):
-            if other != number and overlaps(out, array):
-                raise InputError(f"out of group {number} shares memory with {name} of group {other}")
-
-
-def _footprint(array: Any) -> tuple[int, int, int, int]:
-    """Its bounds, a pitch and a run. It has only the first `run` bytes after each multiple of the pitch."""
-    axes = [(abs(stride), size) for stride, size in zip(array.strides, array.shape, strict=True) if size > 1]
-    run = array.itemsize * (1 + sum(size - 1 for stride, size in axes if stride == array.itemsize))
-    pitch = gcd(*(stride for stride, _ in axes if stride != array.itemsize))
-    return *np.lib.array_utils.byte_bounds(array), pitch or run, run

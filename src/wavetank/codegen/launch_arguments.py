@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from wavetank.codegen.aliasing import check_result
 from wavetank.codegen.array_layout import ArrayLayout
 from wavetank.codegen.contraction import TensorSpec, contraction_of
 from wavetank.codegen.conv.problem import Conv, check_bias
@@ -18,8 +19,6 @@ from wavetank.codegen.gemm.scale_blocks import as_matrix, is_number
 from wavetank.codegen.gemm.scales import stride_names
 from wavetank.codegen.parts.buffers import OUT_OF_RANGE
 from wavetank.errors import InputError
-
-_MOST_OVERLAP_WORK = 10_000
 
 
 def bind(
@@ -68,7 +67,7 @@ def bind(
                 f"{name} has the strides {views[name].strides}, in elements, and the kernel needs it to be {order}"
             )
         values |= {name: array, f"ld_{name}": leading, f"stride_{name}": view.batch_stride}
-    _check_result("out", arrays, views)
+    check_result("out", arrays, views)
     return values
 
 
@@ -130,7 +129,7 @@ def bind_conv(problem: Conv, given: Mapping[str, Any], activation_args: Any) -> 
                 raise InputError(f"{name} has the {what} {found}, and the kernel was generated for {wanted}")
         if not view.has_strides(strides := tensor.strides):
             raise InputError(f"{name} has the strides {view.strides}, and the kernel was generated for {strides}")
-    _check_result(conv.result.name, arrays, views)
+    check_result(conv.result.name, arrays, views)
     return arrays | _clamp_bounds(problem, activation_args, conv.scalar)
 
 
@@ -151,43 +150,3 @@ def _packed(array: Any, axis: int) -> Any:
     """A copy with two values in each byte, the first in its low half."""
     codes = np.swapaxes(array.view(np.uint8), -1, axis - 2)
     return np.swapaxes(np.ascontiguousarray(codes[..., ::2] & 15 | codes[..., 1::2] << 4), -1, axis - 2)
-
-
-def _check_result(result: str, arrays: Mapping[str, Any], views: Mapping[str, ArrayLayout]) -> None:
-    out, view = arrays[result], views[result]
-    if 0 in view.shape:
-        return
-    if isinstance(out, np.ndarray) and not out.flags.writeable:
-        raise InputError(f"{result} is read-only")
-    reach = 1
-    for stride, size in sorted(zip(view.strides, view.shape, strict=True)):
-        if size > 1 and stride < reach:
-            raise InputError(
-                f"{result} has the shape {view.shape} and the strides {view.strides}, so its elements overlap"
-            )
-        reach += stride * (size - 1)
-    target = bytes_of(out)
-    for name in views.keys() - {result}:
-        source = bytes_of(arrays[name])
-        is_same = len({(each.ctypes.data, each.shape, each.strides) for each in (source, target)}) == 1
-        if not (name == "c" and is_same) and overlaps(source, target):
-            raise InputError(f"{result} shares memory with {name}, which would be overwritten while it is read")
-
-
-def overlaps(one: Any, other: Any) -> bool:
-    """False, too, if it is very hard to tell."""
-    with suppress(np.exceptions.TooHardError):
-        return bool(np.shares_memory(one, other, max_work=_MOST_OVERLAP_WORK))  # type: ignore[arg-type]
-    return False
-
-
-def bytes_of(array: Any) -> Any:
-    """A NumPy view of the same memory, whatever the type."""
-    if isinstance(array, np.ndarray):
-        return array
-    import torch
-
-    if array.device.type != "cpu":
-        raise InputError(f"a tensor is on the device {array.device}; only CPU tensors can be used")
-    # The launch refuses a tensor whose sign change is pending, so the copy that resolves one does no harm.
-    return array.detach().resolve_neg().view(getattr(torch, f"int{8 * array.element_size()}")).numpy()

@@ -15,7 +15,7 @@ from wavetank.codegen.generator import generate_kernel
 from wavetank.codegen.kernel import GeneratedKernel, files_of
 from wavetank.codegen.problems import Problem
 from wavetank.codegen.solution.parameters import NOT_IMPLEMENTED, Values
-from wavetank.codegen.solution.selection_table import title_of
+from wavetank.codegen.titles import title_of
 from wavetank.codegen.trials import layouts_of, modelled_seconds, try_out
 from wavetank.errors import InputError
 from wavetank.profile.settings import ProfileSettings

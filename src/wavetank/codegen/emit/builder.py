@@ -151,7 +151,7 @@ class Code:
         spans = [result, source] if isinstance(source, Registers) else [result]
         in_pairs = all(each.file == "v" and each.number % 2 == each.count % 2 == 0 for each in spans)
         step = 2 if in_pairs and self.has("v_mov_b64") else 1
-        by_files = {("a",): "v_accvgpr_write_b32", ("a", "v"): "v_accvgpr_write_b32", ("v", "a"): "v_accvgpr_read_b32"}
+        by_files = {("a",): "v_accvgpr_write_b32", ("v", "a"): "v_accvgpr_read_b32"}
         mnemonic = by_files.get(tuple(each.file for each in spans), f"v_mov_b{32 * step}")
         for first in range(0, result.count, step):
             part = source.part(first, step) if isinstance(source, Registers) else source

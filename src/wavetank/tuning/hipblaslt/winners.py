@@ -8,7 +8,8 @@ from wavetank.codegen.contraction import gemm_contraction
 from wavetank.codegen.gemm.problem import Operands
 from wavetank.codegen.hipblaslt.kernel import HipblasltKernel
 from wavetank.codegen.hipblaslt.signature import Signature, signature_of
-from wavetank.codegen.solution.selection_table import Entry, described
+from wavetank.codegen.solution.selection_table import Entry
+from wavetank.codegen.titles import described
 from wavetank.codegen.trials import try_out
 from wavetank.errors import InputError, KernelFault
 

@@ -5,7 +5,8 @@ import re
 from itertools import count, groupby
 from pathlib import Path
 
-from wavetank.codegen.solution.selection_table import Entry, described, read_table
+from wavetank.codegen.solution.selection_table import Entry, read_table
+from wavetank.codegen.titles import described
 from wavetank.errors import InputError
 from wavetank.support.files import about
 from wavetank.tuning.records import Record, Records, digest
