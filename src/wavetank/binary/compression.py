@@ -2,7 +2,6 @@
 
 import io
 import struct
-import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Protocol
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.support import limits
 from wavetank.support.byte_range import ByteRange
+from wavetank.support.forks import fork_safe_lock
 
 if TYPE_CHECKING:
     from zstandard import ZstdDecompressor
@@ -39,7 +39,7 @@ class Workspace:
     """zstd's window, which one file's bundles share: mapping fresh memory for each takes longer than filling it."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = fork_safe_lock()
         self._context: ZstdDecompressor | None = None
         self._window = 0
 

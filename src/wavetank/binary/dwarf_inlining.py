@@ -1,13 +1,13 @@
 """The inlined calls that an instruction belongs to, and its files' whole paths, from DWARF."""
 
 import posixpath
-import threading
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from wavetank.binary.dwarf_info import address_ranges, attribute_text, compile_units, descendants
 from wavetank.binary.dwarf_lines import SourceLine
+from wavetank.support.forks import fork_safe_lock
 
 
 class _Call(NamedTuple):
@@ -47,7 +47,7 @@ class InlinedCalls:
     """Reads only the compile units that are asked about. Debug information is optional, so damage hides callers."""
 
     def __init__(self, data: bytes) -> None:
-        self._data, self._lock = data, threading.Lock()
+        self._data, self._lock = data, fork_safe_lock()
 
     @cached_property
     def _units(self) -> list[_Unit]:

@@ -1,6 +1,5 @@
 """Kernels' parameter types in the DWARF of a code object that was built with -g."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -9,6 +8,7 @@ from wavetank.binary.dwarf_info import attribute_text, children, compile_units, 
 from wavetank.binary.elf import Elf
 from wavetank.binary.parameter_types import INCOMPLETE, DebugEntry, ParameterType, types_described
 from wavetank.support.byte_range import ByteRange
+from wavetank.support.forks import fork_safe_lock
 
 _DW_AT_TYPE = b"\x49"
 
@@ -19,7 +19,7 @@ class DwarfTypes:
     def __init__(self, data: bytes) -> None:
         self._functions: dict[str, Any] = {}
         self._unread = _functions(data)
-        self._lock = threading.Lock()
+        self._lock = fork_safe_lock()
 
     def parameters(self, symbol: str) -> list[ParameterType] | None:
         # pyelftools raises errors of many kinds on damaged input.

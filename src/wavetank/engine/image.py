@@ -1,7 +1,6 @@
 """A code object in device memory, and its translated blocks, linked into records that native code runs."""
 
 import ctypes
-import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -25,6 +24,7 @@ from wavetank.errors import KernelFault
 from wavetank.jit.builder import FunctionBuilder
 from wavetank.jit.request_cache import Tier
 from wavetank.support.collector import collector_paused
+from wavetank.support.forks import fork_safe_lock
 
 if TYPE_CHECKING:
     from wavetank.engine.shortcuts import Shortcuts
@@ -78,7 +78,7 @@ class CodeCache:
         self._warmths: dict[int, Warmth] = {}  # of those that are not fused yet
         self._outlines: dict[int, Outline] = {}
         self._unsampled = Counter[int]()  # instructions of short launches, by their first blocks
-        self._lock = threading.RLock()
+        self._lock = fork_safe_lock()
 
     def block(self, address: int, mode: int) -> int:
         """The host address of the block for a device address, which need not be translated yet."""

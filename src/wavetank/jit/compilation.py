@@ -2,6 +2,7 @@
 
 import atexit
 import ctypes
+import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable
@@ -13,6 +14,7 @@ import llvmlite.binding as llvm
 from llvmlite.binding import ffi
 
 from wavetank.jit.host import Host
+from wavetank.support.forks import fork_safe_lock, hold_at_forks
 
 # The loader aborts on a call of memcpy or the like through a PLT, because it sets aside no space for that one's slot.
 _MODULE_FLAGS = '\n!llvm.module.flags = !{!0}\n!0 = !{i32 7, !"RtLibUseGOT", i32 1}\n'
@@ -36,7 +38,7 @@ class Compilation:
         self._module = llvm.parse_assembly(source + _MODULE_FLAGS, self._context)
         self._module.verify()
         self._code: bytes | None = None
-        self._compiling = threading.Lock()
+        self._compiling = fork_safe_lock()
 
     @property
     def is_done(self) -> bool:
@@ -80,9 +82,14 @@ _exiting = threading.Event()
 _idle_machines = defaultdict[tuple[Host, Effort], list[llvm.TargetMachine]](list)
 
 
-def await_compilations() -> None:
+def _await_compilations() -> None:
     for compilation in list(_started):
         compilation.code()
+
+
+hold_at_forks(ffi.lib._lock._lock)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_await_compilations)  # a child has no thread to finish them
 
 
 @atexit.register
@@ -91,7 +98,7 @@ def _await_at_exit() -> None:
     _exiting.set()
     while _started:
         with suppress(KeyboardInterrupt):
-            await_compilations()
+            _await_compilations()
 
 
 def compile_object(source: str, cpu: Host, effort: Effort = Effort.USUAL) -> bytes:

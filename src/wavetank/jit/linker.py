@@ -4,18 +4,18 @@ import hashlib
 import marshal
 import os
 import re
-import threading
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from functools import cache, cached_property, partial
 
 import llvmlite.binding as llvm
 
-from wavetank.jit.compilation import Compilation, Effort, await_compilations, compile_object, new_machine
+from wavetank.jit.compilation import Compilation, Effort, compile_object, new_machine
 from wavetank.jit.host import Host, host
 from wavetank.jit.object_merging import CannotMerge, MergedObject
 from wavetank.jit.quick_source import for_quick_compiling
 from wavetank.support import disk_cache as disk
+from wavetank.support.forks import fork_safe_lock
 
 OWN_NAME = "@OWN_NAME"
 # Part of every cache key, with the source and the CPU. Change it when `compilation` or `quick_source` changes.
@@ -25,7 +25,7 @@ _BATCH_MARKS = {Effort.QUICK: "q", Effort.USUAL: "u"}  # which start the names o
 _ROUTINE_NAME = re.compile("[wqu][0-9a-f]{40}")
 _BATCH_BYTES = 18_000  # of source: enough to dwarf what a batch costs to set up
 
-_lock = threading.RLock()
+_lock = fork_safe_lock()
 _loaded: dict[str, int] = {}
 _objects_linked = 0
 _waiting: set[str] = set()  # those in the batches
@@ -288,16 +288,6 @@ def _finish_batches() -> None:
         del _batches[0]
     while _unwritten:
         disk.write(*_unwritten.popitem())
-
-
-def _await_compiler() -> None:
-    """A child must not inherit our lock, or LLVM's, from a thread that it will not have."""
-    _lock.acquire()
-    await_compilations()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_await_compiler, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 def _link_batch(batch: bytes) -> None:

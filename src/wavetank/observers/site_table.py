@@ -1,6 +1,5 @@
 """Tables with a record for each instruction that has run, and the wait-counter facts that they all hold."""
 
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Annotated, Generic, TypeVar
@@ -8,6 +7,7 @@ from typing import Annotated, Generic, TypeVar
 from wavetank.asm.waitcnt.counters import operation, queues, waits_of
 from wavetank.isa import Instruction
 from wavetank.observers.compiled import grown
+from wavetank.support.forks import fork_safe_lock
 from wavetank.support.records import I8, U8, Array, Record, as_numpy, zeros
 from wavetank.target import Target
 
@@ -42,7 +42,7 @@ class SiteTable(ABC, Generic[SiteRecord]):
 
     def __init__(self, kind: type[SiteRecord]) -> None:
         self.table = zeros(kind, 64)
-        self._count, self._lock = 0, threading.Lock()
+        self._count, self._lock = 0, fork_safe_lock()
 
     def catch_up(self, instructions: Sequence[Instruction]) -> None:
         with self._lock:

@@ -1,6 +1,5 @@
 """The device, whose `launch` every front end calls."""
 
-import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -26,6 +25,7 @@ from wavetank.runtime.run import Run
 from wavetank.runtime.signature import Parameter
 from wavetank.semantics.wave import Space
 from wavetank.support.collector import collector_slowed
+from wavetank.support.forks import fork_safe_lock
 from wavetank.target import Target
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Device:
         self._settings: dict[tuple[object, ...], Options] = {}
         self._repeatable: dict[tuple[object, ...], tuple[LaunchOptions, RepeatableExecution]] = {}
         self._images: dict[CodeObject, Image] = {}
-        self._lock = threading.Lock()
+        self._lock = fork_safe_lock()
 
     def load(self, code: CodeObject, allocation: Allocation | None = None) -> Image:
         """The code object's one image. The first call puts it in `allocation`, or else in memory of its own."""

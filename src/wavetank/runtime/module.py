@@ -1,7 +1,6 @@
 """The kernels of a file, as front ends see them. The engine is imported only once one of them needs it."""
 
 import os
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -16,6 +15,7 @@ from wavetank.runtime.named_arguments import NamedArgument
 from wavetank.runtime.options import LaunchOptions
 from wavetank.runtime.run import Run
 from wavetank.runtime.signature import DeclaredTypes, Parameter, lacks_types, typed_parameters
+from wavetank.support.forks import fork_safe_lock
 from wavetank.target import target_named
 from wavetank.target.products import find_product
 from wavetank.toolchain.compiler import compile_source
@@ -107,7 +107,7 @@ class LoadedModule(Mapping[str, LoadedKernel]):
         self._dwarf_types: dict[CodeObject, DeclaredTypes] = {}
         self._found: dict[str, LoadedKernel] = {}
         self._device: Device | None = None
-        self._lock = threading.Lock()
+        self._lock = fork_safe_lock()
 
     @property
     def target(self) -> str:

@@ -1,7 +1,6 @@
 """Device addresses. Each allocation on the host gets a slot of its own, far from all others, while it lives."""
 
 import heapq
-import threading
 import weakref
 from collections import deque
 from collections.abc import Iterable
@@ -13,6 +12,7 @@ from numpy.lib.array_utils import byte_bounds
 
 from wavetank.engine.memory.device_block import DeviceBlock
 from wavetank.errors import InputError
+from wavetank.support.forks import fork_safe_lock
 
 _MIB, _GIB, _TIB = 1 << 20, 1 << 30, 1 << 40
 # The dispatch packet, the queue and the arguments: below the host's own addresses, which a program may use too.
@@ -98,7 +98,7 @@ _POOLS = (
     _Pool(first=48 * _TIB, spacing=16 * _MIB, count=1 << 20, largest=4 * _MIB),
     _Pool(first=64 * _TIB, spacing=1 * _TIB, count=62, largest=512 * _GIB),
 )
-_lock = threading.Lock()
+_lock = fork_safe_lock()
 _slots: dict[tuple[int, int], _Slot] = {}
 _dead: deque[tuple[tuple[int, int], int]] = deque()  # finalizers can run at any moment, so they only leave a note
 
