@@ -56,15 +56,17 @@ Image, export and interpolation instructions are not decoded, and appear as unkn
 
 ## Clocks
 
-`s_memtime`, `s_memrealtime` and the cycle registers count the instructions that the wave's host thread has run in this
-launch. A wave's clock only rises, so timeouts end. It is no measure of a GPU's time, and the readings of two workgroups
-or two launches cannot be compared.
+`s_memtime`, `s_memrealtime` and the cycle registers read one counter, which all launches of a process share. No reading
+is less than one before it, in any workgroup or launch. A tick is an instruction of a wave that reads the counter, so
+timeouts end, and other waves' work does not use them up. It is no measure of a GPU's time: a wave that waits on another
+host thread ticks for as long as that takes. The 20-bit cycle register of RDNA2 and RDNA3 is each wave's own.
 
 ## Choices on gfx1250
 
 - A BF16 operand sees an inline constant as an F32, as the manual says, so `op_sel` must pick its upper half. Clang 22
   picks the lower half in packed instructions, which gives zero. `wt.compile` therefore turns those instructions off;
-  `flags=["-Xclang", "-target-feature", "-Xclang", "+bf16-pk-insts"]` turns them on.
+  `flags=["-Xclang", "-target-feature", "-Xclang", "+bf16-pk-insts"]` turns them on. Triton 3.9 picks the lower half
+  too where `tl.atomic_add` adds such a constant, as 1.0, to one bfloat16. It then adds zero, here as by the manual.
 - `s_setreg_imm32_b32` on any field of MODE also sets the VGPR banks, from bits 12 to 19 of its literal. The manual
   does not say so, but LLVM 22's code relies on it. gfx1251 follows the manual.
 - `ds_load_addtid_b32` and its kin take 20 bits of M0, as the manual's formulas do. Its table of operands says 16.

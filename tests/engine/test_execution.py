@@ -1,5 +1,6 @@
 """A launch stops, shows its waves and goes on, in an order that depends on the launch alone."""
 
+import ctypes
 import json
 import struct
 from collections import Counter
@@ -19,6 +20,7 @@ from wavetank.engine.instrumentation import Instrumentation
 from wavetank.engine.memory.address_space import AddressSpace
 from wavetank.engine.memory.host_arrays import buffer_of
 from wavetank.engine.translator import Translator, Variant
+from wavetank.engine.wave_view import WaveView, live_waves
 from wavetank.target import Feature
 from wavetank.toolchain.compiler import compile_source
 
@@ -38,6 +40,12 @@ def start(name, shape, number, *, image=None, threads=1, observer=None):
     arguments = bytearray(struct.pack("<Qi", buffer.address, number).ljust(kernel.kernarg_size, b"\0"))
     instrumentation = observer and Instrumentation([observer])
     return Execution(image, kernel, shape, arguments, AddressSpace([buffer]), Options(threads), instrumentation), out
+
+
+def waves_of(execution):
+    (worker,), launch = execution._workers, execution._launch
+    clusters = (ctypes.c_uint64 * worker.resident).from_address(worker.slots)
+    return [WaveView(wave, launch, worker.storage, 64) for each in clusters for wave in live_waves(each, launch)]
 
 
 class Collector:
@@ -66,7 +74,7 @@ def test_a_stopped_launch_shows_its_waves_and_goes_on_to_the_same_result():
     assert execution.run(middle) is StopReason.INSTRUCTION_COUNT
     assert middle <= execution.instructions < middle + 5000
 
-    waves, kernel = execution.waves(), code_object().kernels["mix"]
+    waves, kernel = waves_of(execution), code_object().kernels["mix"]
     assert [(wave.workgroup, wave.number) for wave in waves] == [((x, 0, 0), n) for x in (1, 2) for n in (0, 1)]
     del waves[2:]  # so small a grid starts together, and the last workgroup has got no further
     assert (out[:128] == expected[:128]).all() and not out[128:].any()
@@ -80,7 +88,7 @@ def test_a_stopped_launch_shows_its_waves_and_goes_on_to_the_same_result():
     stops = 0
     while execution.run(execution.instructions + 1) is not StopReason.DONE:
         stops += 1
-    assert stops > 3 and execution.waves() == [] and execution.run() is StopReason.DONE
+    assert stops > 3 and waves_of(execution) == [] and execution.run() is StopReason.DONE
     assert execution.instructions == whole.instructions and (out == expected).all()
 
 
@@ -95,7 +103,7 @@ def test_the_order_of_waves_depends_neither_on_what_was_translated_nor_on_stops(
         )
         stops.append([])
         while execution.run(execution.instructions + step) is not StopReason.DONE:
-            stops[-1].append((execution.instructions, [wave.pc for wave in execution.waves()]))
+            stops[-1].append((execution.instructions, [wave.pc for wave in waves_of(execution)]))
         tickets.append(out.tolist())
     assert tickets[0][0] == 4 * rounds and tickets[0] == tickets[1] == tickets[2]
     assert stops[0] == stops[1]

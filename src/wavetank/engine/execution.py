@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.binary import KernelInfo
-from wavetank.engine import abi, faults
+from wavetank.engine import abi, clock, faults
 from wavetank.engine.host_threads import Helper
 from wavetank.engine.hostcall import DeviceHeap, take_hostcalls
 from wavetank.engine.image import CodeCache, Image
@@ -26,7 +26,7 @@ from wavetank.engine.schedule import Rendezvous, pace, share_out, shuffle
 from wavetank.engine.scheduler import SAMPLE_INTERVAL, scheduler
 from wavetank.engine.state import FOREVER, Launch, Stage, Status, WaveState, Worker
 from wavetank.engine.translator import Variant
-from wavetank.engine.wave_view import WaveView, live_waves, program_counter
+from wavetank.engine.wave_view import program_counter
 from wavetank.errors import AssertionFault, Error, KernelFault, UnsupportedError
 from wavetank.isa.properties import ExecutionUnit
 from wavetank.semantics.mode import UNPACED
@@ -112,6 +112,7 @@ class Execution:
         self._launch = launch = Launch.from_buffer_copy(layout.launch)
         self._kernel, self._shape, self._threads = kernel, shape, layout.threads
         launch.blocks, launch.image = ctypes.addressof(self._code.buckets), image.address
+        launch.clock = clock.ADDRESS
 
         self._hostcalls = None
         if layout.hostcall_argument is not None:
@@ -235,15 +236,6 @@ class Execution:
         """Empty unless classes are counted."""
         units = ExecutionUnit if self._options.count_classes else ()
         return {unit: sum(worker.executed_by_unit[unit] for worker in self._workers) for unit in units}
-
-    def waves(self) -> list[WaveView]:
-        """The resident waves that have not ended."""
-        return [
-            WaveView(wave, self._launch, worker.storage, self._code.translator.wave_size)
-            for worker in self._workers
-            for cluster in (ctypes.c_uint64 * worker.resident).from_address(worker.slots)
-            for wave in live_waves(cluster, self._launch)
-        ]
 
     def finish(self) -> None:
         """Run to the end, on all threads. A launch that soon ends is not worth starting them."""

@@ -91,7 +91,6 @@ def share_out(launch: Launch, workers: Sequence[Worker], *, may_move: bool) -> N
         first.arena, first.cursor = first.arena + (len(resident) - len(shares[0])) * launch.slot_stride, 0
         for worker, share in zip(workers, shares, strict=True):
             _adopt(launch, worker, share, free if worker is first else [])
-            worker.clock_offset = first.executed - worker.executed  # or a wave that moves would see its clock go back
     for worker in workers:
         taken = worker.resident + worker.claimed_end - worker.claimed
         worker.stage, worker.capacity = first.stage, max(-(-launch.clusters // len(workers)), taken)

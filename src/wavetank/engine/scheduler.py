@@ -358,7 +358,7 @@ class _SchedulerBuilder:
         set_aside = wave.set_aside
         left = wave.budget + set_aside
         spent = before - left
-        wave.clock = wave.clock - left.to(U64)
+        wave.clock, wave.ticks = wave.clock - left.to(U64), wave.ticks + spent.to(U64)
         wave.set_aside, worker.budget, worker.executed = 0, left, worker.executed + spent.to(U64)
         cluster.time_slice = cluster.time_slice - spent
         with code.block() as done:

@@ -130,6 +130,7 @@ class WaveState(Structure):
         ("block", c_uint64),  # where it resumes, unless it is at a checkpoint
         ("checkpoint", c_uint64),  # the HandlerRecord at which it has paused
         ("dirty", c_uint64),  # a bit for each VGPR that it may have written, or ALL_DIRTY
+        ("ticks", c_uint64),  # its count for `clock`, up to the start of its turn
         # Its pace, in the time of `checkpoints`.
         ("due", c_uint64),  # how far the other waves must get before it makes the access that follows its checkpoint
         ("time", c_uint64),  # of that access
@@ -273,6 +274,8 @@ class Launch(Structure):
         ("image", c_uint64),
         ("horizon", c_uint64),  # a Cluster's, as it starts
         ("hold_at", c_uint64),
+        ("clock", c_uint64),  # the address of the counter that waves read as time
+        ("own_clock", c_uint64),  # that counter, in a replay and in the debugger
         # Only in a shuffled launch.
         ("order", c_uint64),  # a permutation of each whole window of clusters, and then one of those left over
         ("window", c_uint64),
@@ -307,7 +310,6 @@ class Worker(Structure):
         ("claimed", c_uint64),
         ("claimed_end", c_uint64),
         ("executed", c_uint64),
-        ("clock_offset", c_uint64),  # added to that for its waves' clock
         ("admitted_at", c_uint64),  # `executed` when it last started a Cluster
         ("log", c_uint64),
         ("first_slot", c_uint64),  # for events: the number of its first wave

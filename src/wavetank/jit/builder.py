@@ -108,6 +108,9 @@ class FunctionBuilder(X86Expressions):
     def fetch_and_add(self, address: U64, amount: U64) -> U64:
         return self.result(U64, f"atomicrmw add ptr {self.pointer(address)}, {self.typed(amount)} monotonic")
 
+    def fetch_and_max(self, address: U64, least: U64) -> U64:
+        return self.result(U64, f"atomicrmw umax ptr {self.pointer(address)}, {self.typed(least)} monotonic")
+
     def compare_exchange(self, address: U64, expected: IntT, new: IntT) -> IntT:
         """Returns what memory held."""
         pair = self.emit(f"cmpxchg ptr {self.pointer(address)}, {self.listed([expected, new])} seq_cst seq_cst")

@@ -230,8 +230,11 @@ class Wave(Protocol):
     @property
     def lds_size(self) -> U32: ...
 
+    def cycles(self) -> U64:
+        """The wave's own counter. It grows a block at a time, so an instruction that reads it must end its block."""
+
     def clock(self) -> U64:
-        """A counter that grows a block at a time, so an instruction that reads it must end its block."""
+        """As `cycles`, but no less than any wave's earlier reading."""
 
     # Control. Only semantics registered with ends_block=True may call these, as their last act.
 

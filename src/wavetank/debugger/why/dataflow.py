@@ -111,6 +111,8 @@ class Dataflow:
     def clock(self) -> U64:
         return self.next_address
 
+    cycles = clock
+
     def signal_barrier(self, *_: object) -> Bool:
         return self.in_cluster
 

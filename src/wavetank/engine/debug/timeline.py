@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wavetank.binary import KernelInfo
-from wavetank.engine import abi
+from wavetank.engine import abi, clock
 from wavetank.engine.debug.code import DebugCode, Marks, Site, range_list
 from wavetank.engine.debug.control import ANY_WAVE, MOST_FOCUSES, Focus, Range, Request
 from wavetank.engine.debug.snapshots import Snapshots
@@ -72,6 +72,7 @@ class Timeline(Execution):
         self._limit = FOREVER if options.max_instructions is None else options.max_instructions
         super().__init__(image, kernel, shape, arguments, memory, replace(options, threads=1, max_instructions=None))
         self.launch: Launch = self._launch
+        clock.detach(self.launch, clock.now())
         self.buffers, self._worker, self._control = self._memory.buffers, self._workers[0], self.code.control
         if tolerant:
             self.launch.tolerant, self.launch.lds_asked = True, kernel.descriptor.lds_size + shape.dynamic_lds
@@ -102,6 +103,7 @@ class Timeline(Execution):
 
     def close(self) -> None:
         """It cannot move afterwards."""
+        clock.catch_up_with(self.launch)
         self._spares[self._variant] = self.code
         self._snapshots.close()
         if self._trace:

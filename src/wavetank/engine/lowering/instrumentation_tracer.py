@@ -37,6 +37,9 @@ class InstrumentationTracer(Tracer):
         """Observers learn of a copy as it is issued."""
         self.store(access, dwords)
 
+    def clock(self) -> U64:
+        return self.cycles()
+
     def signal_barrier(self, number: I32, members: U32 | None = None) -> Bool:
         return Bool(False)
 

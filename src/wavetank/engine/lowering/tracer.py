@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from wavetank.engine.clock import EPOCH
 from wavetank.engine.lowering import control
 from wavetank.engine.lowering.barriers import Barriers
 from wavetank.engine.lowering.memory.accesses import Accesses
@@ -113,12 +114,20 @@ class Tracer(Registers):
     def lds_size(self) -> U32:
         return fetch(U32, self.state.address_of("lds_size"))
 
-    def clock(self) -> U64:
+    def cycles(self) -> U64:
         self._impure()
-        worker = StructView(self.code, Worker, self.state.worker)
-        spent = worker.budget - self.state.budget - self.state.set_aside
-        ticks: U64 = worker.clock_offset + worker.executed + spent.to(U64)
+        spent = StructView(self.code, Worker, self.state.worker).budget - self.state.budget - self.state.set_aside
+        ticks: U64 = self.state.ticks + spent.to(U64)
         return ticks
+
+    def clock(self) -> U64:
+        own, code = self.cycles(), self.code
+        counter = control.launch_of(code, self.state).clock
+        with code.when(own < EPOCH):  # a wave starts later than those that have ended
+            code.fetch_and_add(counter, U64(1))
+        reading = own.max(code.fetch_and_max(counter, own))
+        self.state.ticks = self.state.ticks + (reading - own)
+        return reading
 
     # Control
 

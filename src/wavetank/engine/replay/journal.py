@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from wavetank.engine import clock
 from wavetank.engine.lowering.control import launch_of
 from wavetank.engine.lowering.memory.accesses import Ready
 from wavetank.engine.lowering.memory.per_lane import find_region, lane_address
@@ -58,11 +59,12 @@ class Journal:
         self._pages = _Pages(
             self._spans.ctypes.data, len(self._spans), count, self._places.ctypes.data, self._store.ctypes.data
         )
-        launch.journal = ctypes.addressof(self._pages)
+        launch.journal, self._started = ctypes.addressof(self._pages), clock.now()
 
     def begin_replay(self, launch: Launch, buffers: BufferTable) -> RegionTable:
         """The buffers, moved to a copy that lasts until the next replay. Those that the launch lacked stay put."""
         pages = self._pages
+        clock.detach(launch, self._started)
         self._copy = lazy_zeros(pages.count * (PAGE + 1), np.dtype(np.uint8))
         pages.copy = self._copy.ctypes.data
         pages.is_copied, launch.journal = pages.copy + pages.count * PAGE, ctypes.addressof(pages)

@@ -56,7 +56,7 @@ def _position_in_cluster(wave: Wave) -> U32:
 _EVERYWHERE: dict[int, Reader] = {MODE: lambda wave: U32(wave.mode.bits & _mode_bits(wave))}
 _MEMORY_BASES: dict[int, Reader] = {15: lambda wave: U32(SHARED_APERTURE & ~0xFFFF | PRIVATE_APERTURE >> 16)}
 _ON_RDNA: dict[int, Reader] = {23: partial(_hardware_id, 8), 24: _zero}  # 24 is the queue and the address space
-_SHORT_CLOCK: dict[int, Reader] = {29: lambda wave: split(wave.clock())[0].field(0, 20)}
+_SHORT_CLOCK: dict[int, Reader] = {29: lambda wave: split(wave.cycles())[0].field(0, 20)}
 # Every wave finds its own scratch at this one address.
 _FLAT_SCRATCH: dict[int, Reader] = dict(zip(FLAT_SCRATCH_HALVES, (_zero, lambda _: U32(SCRATCH_WINDOW)), strict=True))
 _READERS: dict[int, dict[int, Reader]] = {
