@@ -359,3 +359,13 @@ def test_an_access_whose_end_overflows_is_out_of_bounds(access, address):
     body = f"v_mov_b32 v2, {address & 0xFFFFFFFF:#x} | v_mov_b32 v3, {address >> 32:#x} | {access} | s_waitcnt 0"
     (finding,) = run(Case("gfx942", "", "", body, ""), "", profile=True).findings
     assert finding.kind == "out-of-bounds" and f"at {address:#x}" in finding.message
+
+
+def test_a_load_stays_in_flight_while_more_waves_become_resident():
+    body = f"""{CDNA} | v_mov_b32 v1, 0 | v_mov_b32 v2, 1 | global_atomic_add v1, v2, s[4:5] | s_waitcnt vmcnt(0)
+        s_load_dword s20, s[6:7], 0
+        1: | global_load_dword v2, v1, s[4:5] sc1 | s_waitcnt vmcnt(0) | v_cmp_gt_u32 vcc, 200, v2
+        s_cbranch_vccnz 1b | s_add_u32 s20, s20, 1 | s_endpgm"""
+    kernel = assemble(kernel_text("k", body, "gfx942"), "gfx942")["k"]
+    (finding,) = kernel.launch(*np.zeros((2, 16), np.uint32), grid=200, block=1, check="missing-wait").findings
+    assert finding.count == 200

@@ -2,6 +2,8 @@
 
 from typing import Annotated
 
+import numpy as np
+
 from wavetank.checks.dynamic.check import Check, Context
 from wavetank.checks.dynamic.messages import Wording, Words
 from wavetank.checks.dynamic.sites import ASKS_IF_FIRST, AWAITS_BARRIER, CROSSES_LANES, REGISTER_WORDS, RegisterWord
@@ -13,7 +15,10 @@ from wavetank.isa.effects import effects
 from wavetank.isa.register_sets import FIRST_VECTOR_ID, REGISTER_IDS, SCC_ID
 from wavetank.observers.accesses import READ, WRITE
 from wavetank.observers.compiled import grown, inline_jit, lowest_bit
-from wavetank.support.records import I64, Array, Record, zeros
+from wavetank.support.records import I64, Array, Record, as_numpy, zeros
+from wavetank.support.sparse_array import lazy_zeros
+
+_FEW_SLOTS = 64
 
 
 class Load(Record):
@@ -26,6 +31,17 @@ class Load(Record):
 class Scoreboard(Record):
     loading: Annotated[Array[I64], REGISTER_WORDS]  # a bit for each of a wave's register ids that may be in flight
     loads: Annotated[Array[Load], REGISTER_IDS]  # the latest into each
+
+
+def _with_slots(boards: Array[Scoreboard], slots: int) -> Array[Scoreboard]:
+    """Most of a board is never touched, and a launch may have thousands, so only the loads in flight are copied."""
+    if slots <= max(_FEW_SLOTS, len(boards)):
+        return grown(boards, slots)
+    old, new = as_numpy(boards), lazy_zeros(slots, Scoreboard.DTYPE)
+    new["loading"][: len(old)] = loading = np.ascontiguousarray(old["loading"])
+    in_flight = np.unpackbits(loading.view(np.uint8), axis=1, bitorder="little").nonzero()
+    new["loads"][in_flight] = old["loads"][in_flight]
+    return new
 
 
 def _register_in_flight(wording: Wording, site: int, fault: Fault) -> Words:
@@ -100,7 +116,7 @@ def _on_instruction(context: Context, boards: Array[Scoreboard], event: Event, w
 CHECK = Check[Array[Scoreboard]](
     {Problem.REGISTER_IN_FLIGHT: _register_in_flight},
     new_state=lambda launch, kinds, context: zeros(Scoreboard, 0),
-    with_slots=grown,
+    with_slots=_with_slots,
     on_wave_start=_on_wave_start,
     on_instruction=_on_instruction,
 )
