@@ -1,3 +1,4 @@
+import hashlib
 import os
 import tracemalloc
 
@@ -45,6 +46,18 @@ def test_bundles_from_llvm(tmp_path, monkeypatch, version):
     run(bundler, *options, f"--targets=host-x86_64-unknown-linux-gnu,{device}-gfx90a:xnack-,{device}-gfx1201")
     assert list_targets(tmp_path / "k.hipfb") == ["gfx1201", "gfx90a"]
     assert load(tmp_path / "k.hipfb", "gfx90a").data == tiny("gfx90a")
+
+
+def test_damage_that_still_decompresses_is_found_by_the_hash():
+    data = two_targets()
+
+    def with_hash(contents):
+        packed = compressed(contents)
+        return packed[:24] + hashlib.md5(data).digest()[:8] + packed[32:]
+
+    assert load(with_hash(data), "gfx942").data == tiny("gfx942")
+    with pytest.raises(InputError, match="do not match its hash"):
+        load(with_hash(data[:-1] + b"\x01"), "gfx942")
 
 
 @pytest.mark.parametrize("kind", ["-r", "-shared", "--entry=0"])

@@ -1,5 +1,6 @@
 """Compressed offload bundles, which are unpacked as a stream and only as far as they are read."""
 
+import hashlib
 import io
 import struct
 import zlib
@@ -20,7 +21,7 @@ MAGIC = b"CCOB"
 
 _PREFIX = struct.Struct("<4xHH")  # version and method
 # After the prefix: the whole size (from version 2), the decompressed size, and a hash.
-_SIZES = {1: struct.Struct("<I8x"), 2: struct.Struct("<II8x"), 3: struct.Struct("<QQ8x")}
+_SIZES = {1: struct.Struct("<I8s"), 2: struct.Struct("<II8s"), 3: struct.Struct("<QQ8s")}
 ZLIB, ZSTD = 0, 1
 # zstd can expand a byte 32,768 times, so small steps keep the output of each step small.
 _STEP = 512
@@ -68,6 +69,13 @@ class Compressed:
     payload: ByteRange
     size: int  # after decompression
     workspace: Workspace
+    digest: bytes = b""  # the start of the contents' MD5, or zeros for none
+
+    def check_digest(self) -> None:
+        if not any(self.digest):
+            return
+        if not hashlib.md5(self.read(0, self.size), usedforsecurity=False).digest().startswith(self.digest):
+            raise InputError("damaged compressed bundle: its contents do not match its hash")
 
     def in_memory(self) -> "Compressed":
         """A copy that no longer needs the file."""
@@ -137,7 +145,7 @@ def read_compressed(contents: ByteRange, workspace: Workspace) -> tuple[Compress
         raise UnsupportedError(f"compressed bundle version {version} is not supported; versions 1 to 3 are")
     if method not in (ZLIB, ZSTD):
         raise InputError(f"damaged compressed bundle: method {method} is neither zlib nor zstd")
-    *whole_size, size = contents.unpack(_SIZES[version], _PREFIX.size, what)
+    *whole_size, size, digest = contents.unpack(_SIZES[version], _PREFIX.size, what)
     limits.check_size("the decompressed bundle", size, limits.DECOMPRESSED_BYTES)
     header_size = _PREFIX.size + _SIZES[version].size
     if whole_size:
@@ -146,4 +154,4 @@ def read_compressed(contents: ByteRange, workspace: Workspace) -> tuple[Compress
         payload_size = Compressed(method, contents.rest(header_size, what), size, workspace).measure_payload()
     limits.check_size(what, payload_size, limits.DECOMPRESSED_BYTES)
     payload = contents.part(header_size, payload_size, what)
-    return Compressed(method, payload, size, workspace), header_size + payload_size
+    return Compressed(method, payload, size, workspace, digest), header_size + payload_size

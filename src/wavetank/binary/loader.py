@@ -9,6 +9,7 @@ from typing import overload
 from wavetank.binary import bundle, elf, kpack
 from wavetank.binary.bundle import Bundle, Entry, read_bundles
 from wavetank.binary.code_object import CodeObject, elf_target
+from wavetank.binary.compression import Compressed
 from wavetank.binary.elf import Elf
 from wavetank.errors import InputError, UnsupportedError
 from wavetank.support import limits
@@ -41,10 +42,19 @@ def find_code_objects(source: Source, target: str | None = None, link: Linker | 
         chosen = [(found, entry) for found in units if (entry := _best_entry(found, wanted))]
         if not chosen:
             raise InputError(f"no code for {wanted}; there is code for {', '.join(available)}")
+        _check_digests([found.contents for found, _ in chosen if isinstance(found, Bundle)])
         pending = [(found.extractor(entry), entry.processor) for found, entry in chosen]
     objects = _LazyCodeObjects(_name_of(source), pending, link)
     # With a single one there is nothing to save by waiting, and damage is better reported now.
     return list(objects) if len(objects) == 1 else objects
+
+
+def _check_digests(contents: Sequence[ByteRange | Compressed]) -> None:
+    """A hash covers every target's code, which for a large library takes ten times as long to read as one's."""
+    compressed = [each for each in contents if isinstance(each, Compressed)]
+    if sum(each.size for each in compressed) <= limits.HASHED_BYTES:
+        for each in compressed:
+            each.check_digest()
 
 
 def code_at(contents: ByteRange, target: str) -> bytes | None:

@@ -7,6 +7,7 @@ _GIB = 1 << 30
 
 FILE_BYTES = 16 * _GIB
 DECOMPRESSED_BYTES = 2 * _GIB
+HASHED_BYTES = 64 * _MIB  # of a file's compressed bundles, beyond which only one target's code is decompressed
 CODE_OBJECT_BYTES = 512 * _MIB
 IMAGE_BYTES = _GIB
 METADATA_BYTES = 128 * _MIB
