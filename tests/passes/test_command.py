@@ -69,6 +69,16 @@ def test_verify_accepts_a_correct_result_and_changes_no_array(folder):
     np.testing.assert_array_equal(np.load("x.npy"), np.arange(64))
 
 
+def test_verify_gives_both_launches_one_order_of_atomics(folder):
+    """Each wave loops for thousands of instructions, and the result's loop is longer by its wait."""
+    body = """s_load_dwordx2 s[0:1], s[0:1], 0 | v_lshlrev_b32 v3, 2, v0 | v_mov_b32 v2, 0 | v_mov_b32 v4, 1
+        s_mov_b32 s2, 0 | again: global_load_dword v1, v3, s[0:1] offset:4 | v_add_u32 v5, v1, v5
+        s_add_u32 s2, s2, 1 | s_cmp_lt_u32 s2, 700 | s_cbranch_scc1 again
+        global_atomic_add v1, v2, v4, s[0:1] sc0 | global_store_dword v3, v1, s[0:1] offset:4 | s_endpgm"""
+    (folder / "k.s").write_text(kernel_text("tickets", body, "gfx942", kernarg_size=8))
+    wavetank("opt k.s -O0 --target gfx942 -o out.s --verify new.npy=i32:257 --grid 1 --block 256")
+
+
 def test_verify_refuses_a_launch_that_changes_nothing(folder):
     np.save("x.npy", np.zeros(64, np.float32))
     assert "nothing was verified" in refusal(f"opt k.s -O2 {VERIFY}", 2)

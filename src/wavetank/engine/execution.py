@@ -101,7 +101,9 @@ class Execution:
             descriptor.wave_size, options.exact_numerics, options.count_classes, for_code, options.is_timeless
         )
         self._code = self._code_for(image, variant)
-        self._schedule = scheduler(descriptor.wave_size, for_code, is_shuffled=options.schedule is not None)
+        self._schedule = scheduler(
+            descriptor.wave_size, for_code, is_shuffled=options.schedule is not None, is_timeless=options.is_timeless
+        )
         if options.gate:
             self._schedule = partial(_inside, options.gate, self._schedule)
         planes = instrumentation.planes if instrumentation else 0

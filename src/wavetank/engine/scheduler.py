@@ -55,6 +55,7 @@ if TYPE_CHECKING:
 SAMPLE_INTERVAL = 4096
 UNTRANSLATED_COST = 1 << 30
 _TIME_SLICE = 4_000_000
+_LONGEST_TURN = 250_000  # of a wave in a timeless launch, since it may be spinning
 _POLLS_IN_A_SPIN = 32
 _WIDEST_SCALAR_LOAD = 64
 _SCRATCH_CLEARED_AT_ONCE = 128  # bytes for each lane. Most of a large stack is never used.
@@ -64,12 +65,15 @@ _MOST_INTERLEAVED = 8  # clusters, in a shuffled launch
 
 @cache
 def scheduler(
-    wave_size: int, instrumentation: "Instrumentation | None" = None, *, is_shuffled: bool = False
+    wave_size: int,
+    instrumentation: "Instrumentation | None" = None,
+    *,
+    is_shuffled: bool = False,
+    is_timeless: bool = False,
 ) -> Callable[[int, int], int]:
     """(worker, instruction count at which to return) -> a Status. It may be called again to carry on."""
-    request, builder = f"scheduler {wave_size} {instrumentation} {is_shuffled}", _SchedulerBuilder
-    if is_shuffled:
-        builder = _ShuffledBuilder
+    builder = _ShuffledBuilder if is_shuffled else _TimelessBuilder if is_timeless else _SchedulerBuilder
+    request = f"scheduler {wave_size} {instrumentation} {builder.__name__}"
     name = routine_name(request, lambda: builder(wave_size, instrumentation).build())
     return ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_uint64, ctypes.c_uint64)(load_cached(name))
 
@@ -403,6 +407,22 @@ class _SchedulerBuilder:
             self._return(Status.HOT)
         with code.when(worker.executed >= code.parameters[1]):
             self._return(Status.HEARTBEAT)
+
+
+class _TimelessBuilder(_SchedulerBuilder):
+    """A wave keeps its turn past a sample, so that the order of atomics does not depend on counts of instructions."""
+
+    def _next_wave(self, cluster: StructView) -> StructView:
+        worker, last = self.worker, self.worker.wave
+        self.code.evaluate(last)
+        wave = super()._next_wave(cluster)
+        worker.turn_started = select(wave.at == last, worker.turn_started, worker.executed)
+        return wave
+
+    def _take_sample(self, wave: StructView) -> None:
+        with self.code.when(self.worker.executed - self.worker.turn_started < _LONGEST_TURN):
+            StructView(self.code, Cluster, wave.cluster).next_wave = wave.index_in_cluster
+        super()._take_sample(wave)
 
 
 class _ShuffledBuilder(_SchedulerBuilder):

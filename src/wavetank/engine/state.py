@@ -317,6 +317,7 @@ class Worker(Structure):
         ("budget", c_int32),  # instructions left in this sample interval
         ("stage", c_uint32),
         ("random", c_uint64),  # the generator's state, in a shuffled launch
+        ("turn_started", c_uint64),  # `executed` when it last changed waves, in a timeless launch
         ("copies", c_uint64),  # the queue of copies to LDS
         ("tile_rows", c_uint64),  # moved since its last heartbeat
         ("mma_operands", c_uint64),  # the store of converted A and B operands
