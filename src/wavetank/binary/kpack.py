@@ -69,7 +69,8 @@ class Archive:
             raise UnsupportedError(f"kpack compression {scheme!r:.40} is not supported; none and zstd-per-kernel are")
         self._is_compressed = scheme != "none"
         self._places = (_frames if self._is_compressed else _blobs)(document, contents)
-        self.units = {name: self._entries(each) for name, each in _field(document, "toc", dict).items()}
+        toc = _field(document, "toc", dict)
+        self.units = {_typed(name, str, "a unit's name"): self._entries(each) for name, each in toc.items()}
         if sum(self._places[entry.offset][1] for unit in self.units.values() for entry in unit) > contents.size:
             raise InputError("damaged kpack archive: its code objects overlap")
 
@@ -123,12 +124,14 @@ def _frames(document: dict[Any, Any], contents: ByteRange) -> list[tuple[int, in
     return places
 
 
-def units_of(archives: Iterable[Archive], is_wanted: Callable[[str], object] = lambda _: True) -> list[Unit]:
+def units_of(
+    archives: Iterable[Archive], names_in: Callable[[Archive], Iterable[str]] = lambda each: each.units
+) -> list[Unit]:
     """A unit's targets may be spread over archives. Of two with the same target, the earlier comes first."""
     holders: dict[str, dict[Entry, Archive]] = defaultdict(dict)
     for archive in archives:
-        for name, entries in archive.units.items():
-            for entry in entries if is_wanted(_typed(name, str, "a unit's name")) else ():
+        for name in names_in(archive):
+            for entry in archive.units.get(name, ()):
                 holders[name].setdefault(entry, archive)
     return [Unit(holders[name]) for name in sorted(holders, key=lambda name: (len(name), name))]
 
@@ -159,8 +162,12 @@ class Marker:
         paths = dict.fromkeys(found for path in self._paths for found in _existing(path, processors))
         if not paths:
             raise self._missing(target)
-        pattern = re.compile(re.escape(self._name) + (r"#\d+" if index is None else f"#{index}"))
-        if units := units_of(map(_open_archive, paths), pattern.fullmatch):
+        pattern = re.compile(re.escape(self._name) + r"#\d+")
+
+        def names_in(archive: Archive) -> Iterable[str]:
+            return filter(pattern.fullmatch, archive.units) if index is None else [f"{self._name}#{index}"]
+
+        if units := units_of(map(_open_archive, paths), names_in):
             return units
         raise MissingArchive(
             f"{self._name}{'' if index is None else f'#{index}'} is not in {' or '.join(map(str, paths))};"
