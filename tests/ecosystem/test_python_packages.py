@@ -52,16 +52,38 @@ def test_cupy_compiles_its_kernels_as_it_runs(tmp_path, monkeypatch):
     assert "wavetank gfx942" in lines and report["checked_launches"] >= 4
 
 
-def test_an_overrun_in_cupy_is_found_without_its_pool():
+CUPY_FAULTS = """
+import cupy as cp
+source = "".join(f'extern "C" __global__ void {name}(float *x) {{ x[threadIdx.x] += 1; }}' for name in "abcd")
+a, b, c, d = map(cp.RawModule(code=source).get_function, "abcd")
+a((1,), (101,), (cp.asarray([0] * 100, cp.float32),))
+b((1,), (100,), (cp.empty(100, cp.float32),))
+first, second = cp.cuda.Stream(non_blocking=True), cp.cuda.Stream(non_blocking=True)
+with first:
+    x = cp.zeros(64, cp.float32)
+    first.synchronize()
+    c((1,), (64,), (x,), stream=second)
+    del x
+    x = cp.zeros(64, cp.float32)
+    cp.cuda.runtime.deviceSynchronize()
+    first.begin_capture()
+    d((1,), (32,), (cp.zeros(32, cp.float32),))
+    graph = first.end_capture()
+    for size in range(100, 1200):
+        cp.empty(size)
+    graph.launch()
+    first.synchronize()
+"""
+
+
+def test_faults_inside_cupys_pool_are_found():
     EXPERIMENTAL.install(*HIPRTC, *MATHS, "libamdhip64-dev")
-    script = """if True:
-        import cupy as cp
-        cp.cuda.set_allocator(None)
-        fill = cp.RawKernel('extern "C" __global__ void fill(float *x) { x[threadIdx.x] = 1; }', "fill")
-        fill((1,), (101,), (cp.empty(100, cp.float32),))"""
-    variables = variables_for(installed("cupy", CUPY))
-    done = EXPERIMENTAL.emulate("gfx942", sys.executable, "-c", script, options=["--check"], variables=variables)
-    assert done.returncode == 1 and "4 bytes past the end of allocation 1, of 400 bytes" in done.stderr
+    variables, options = variables_for(installed("cupy", CUPY)), ["--check", "--json"]
+    done = EXPERIMENTAL.emulate("gfx942", sys.executable, "-c", CUPY_FAULTS, options=options, variables=variables)
+    report = json.loads(done.stdout)
+    assert (report["status"], report["errors"]) == (0, []), done.stderr
+    found = {(each["kernel"], each["kind"]) for each in report["findings"]}
+    assert found == {("a", "out-of-bounds"), ("b", "uninitialized"), ("c", "stream-race")}, done.stderr
 
 
 def test_hip_python():

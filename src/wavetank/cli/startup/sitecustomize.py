@@ -1,6 +1,7 @@
 """`wavetank exec` puts this folder on PYTHONPATH, so every Python under it runs this file as it starts.
 
-That may be any Python, with or without wavetank. Nothing is imported here until the program imports Triton or torch.
+That may be any Python, with or without wavetank. Nothing is imported here until the program imports Triton, torch or
+CuPy.
 """
 
 from __future__ import annotations
@@ -17,13 +18,13 @@ if TYPE_CHECKING:
 
 
 class _ImportWatcher:
-    """Lets the usual finders find Triton and torch, and steps in when each has been imported."""
+    """Lets the usual finders find Triton, torch and CuPy, and steps in when each has been imported."""
 
     def __init__(self, settings: str) -> None:
         self._settings = settings
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name not in ("triton", "torch"):
+        if name not in ("triton", "torch", "cupy"):
             return None
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in later)), None)
@@ -35,6 +36,8 @@ class _ImportWatcher:
         def import_then_emulate(module: ModuleType) -> None:
             del loader.exec_module
             loader.exec_module(module)
+            if module.__name__ == "cupy":
+                return self._adapt_cupy(module)
             try:
                 self._emulate(module.__name__)
             except Exception:
@@ -43,6 +46,15 @@ class _ImportWatcher:
                 raise
 
         loader.exec_module = import_then_emulate
+
+    def _adapt_cupy(self, cupy: ModuleType) -> None:
+        import json
+        from importlib.machinery import SourceFileLoader
+
+        if json.loads(self._settings)["options"]["check"]:
+            adapter = type(sys)("_wavetank_cupy")
+            SourceFileLoader(adapter.__name__, f"{os.path.dirname(__file__)}/_wavetank_cupy.py").exec_module(adapter)
+            adapter.replace_pool(cupy)
 
     def _emulate(self, latest: str) -> None:
         import json
