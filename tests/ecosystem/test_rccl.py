@@ -5,19 +5,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from ecosystem.known import Bug, assert_only
+from ecosystem.known import assert_only
 
 from tools.rocm_packages import EXPERIMENTAL
 
 SIZES = (1, 1000, 300_000, 1000)  # RCCL changes its protocol and its number of channels with the size
 LOOPBACK = {"NCCL_SOCKET_IFNAME": "lo"}  # exec's default too, but the caller's environment may have another
-PADDING = Bug(
-    "uninitialized",
-    "ncclDevKernel_Generic_*",
-    "The LL protocol sends two floats a line. For an odd count, DataLoader leaves the second unset, and it is summed"
-    " and sent all the same. The receiver drops it, so no result is harmed",
-    "a value from unwritten v* is stored to global memory",
-)
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +33,6 @@ def test_all_reduce(program, target, devices):
     assert printed == [f"{size} elements on {devices} devices: 0 wrong" for size in SIZES], done.stderr
     assert (report["status"], report["errors"]) == (0, [])
     assert report["checked_launches"] == devices * len(SIZES)
-    assert_only([], [each for each in report["findings"] if not PADDING.explains(each)])
-    if report["findings"]:
-        pytest.xfail("a false alarm: garbage is not followed through memory that another device reads")
+    assert_only([], report["findings"])
+    # The LL protocol sends two floats a line. For an odd count the second is unset, and the receiver drops it.
+    assert any("undefined bytes that ncclDevKernel" in each for each in report["unchecked"])

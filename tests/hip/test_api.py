@@ -18,7 +18,7 @@ ON_ONE_TARGET = {
     "errors and memory": """last_error bad_handles_and_pointers reading_to_the_end_of_the_page
         copies boxes fills kinds_of_memory stream_ordered_memory many_allocations""",
     "streams and graphs": """events_order_streams null_stream_waits_for_blocking_streams callbacks
-        per_thread_callback_waits_for_no_other_stream
+        per_thread_callback_waits_for_no_other_stream calls_for_which_hip_does_not_wait branches_run_side_by_side
         kernels_run_beside_the_host_and_each_other threads capture_and_replay built_graph bad_captures""",
     "heap and fork": "device_malloc forking",
     "registered memory": """registered_kinds registered_neighbours registered_atomics

@@ -24,6 +24,7 @@ def test_faults_that_hardware_hides_are_reported_once_each():
 @pytest.mark.parametrize("target", TARGETS)
 def test_correct_programs_have_no_findings(target):
     scenarios = "arguments symbols cooperative_launch copies boxes fills kinds_of_memory capture_and_replay"
+    scenarios += " calls_for_which_hip_does_not_wait branches_run_side_by_side" * (target == TARGETS[0])
     done = play(*scenarios.split(), "printing", target=target, options=["--check"])
     assert (done.returncode, done.stdout) == (0, PRINTED)
     assert re.fullmatch(r"wavetank: checked \d+ launches: 0 findings, 0 errors\n", done.stderr)
@@ -52,6 +53,25 @@ def test_no_checked_launch_is_no_pass(scenario, error):
     done = play(scenario, options=["--check"])
     assert done.returncode == 1 and error in done.stderr
     assert done.stderr.endswith("wavetank: checked 0 launches: 0 findings, 1 error\n")
+
+
+def test_a_race_with_a_much_earlier_fill_is_found_though_the_program_leaves_abruptly():
+    done = play("racing_and_leaving", options=["--check"])
+    assert done.returncode == 1 and "byte 12 is written by hipMemsetAsync on stream 1 and written by" in done.stderr
+    assert done.stderr.endswith("checked 1 launch: 1 finding, 0 errors\n")
+
+
+def test_a_limit_that_was_reached_is_named():
+    done = play("host_memory_behind_a_pointer", options=["--check"])
+    note, summary = done.stderr.splitlines()
+    assert done.returncode == 0 and note.startswith("wavetank: not checked: races between the host and store_at")
+    assert summary == "wavetank: checked 1 launch, in part: 0 findings, 0 errors"
+
+
+def test_a_profile_of_nothing_is_no_pass():
+    done = play("properties", options=["--profile", "--json"])
+    (error,) = json.loads(done.stdout)["errors"]
+    assert done.returncode == 1 and error.startswith("nothing was profiled") and error in done.stderr
 
 
 def test_suppressions_may_come_through_a_pipe():

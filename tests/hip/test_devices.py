@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from hip.building import EXEC, finish, play
 
+from wavetank.binary import plain_name
 from wavetank.hip.visible_devices import visible_devices
 
 SOURCE = Path(__file__).with_name("whole") / "devices.hip"
@@ -46,6 +47,16 @@ def checked(target):
     report = json.loads(done.stdout)
     assert (report["status"], report["errors"]) == (0, []), done.stderr
     return dict(each.partition("\n")[::2] for each in done.stderr.split("== ")[1:]), report["findings"]
+
+
+def test_padding_in_a_message_is_no_finding_and_no_clean_pass():
+    def senders(*options):
+        report = json.loads(run("peers", "messages", options=["--json", *options]).stdout)
+        return [plain_name(each["kernel"]) for each in report["findings"]], report["unchecked"]
+
+    found, (unchecked,) = senders("--check")
+    assert found == ["send_unread"] and "undefined bytes that send_polled sends" in unchecked
+    assert senders("--checks", "default,unwritten-copy") == (["send_polled", "send_unread"], [])
 
 
 def test_each_device_has_its_own_state_and_its_launches_are_recorded(tmp_path):

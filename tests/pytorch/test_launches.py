@@ -33,6 +33,11 @@ def test_unwritten_elements_are_followed(passed):
         lambda x, chosen: x.index_put_((chosen,), x.new_zeros(())),
         lambda x, chosen: x.index_copy_(0, chosen, x.new_ones(64)),
         lambda x, chosen: x.scatter_(0, chosen, float("nan")),
+        lambda x, chosen: x.index_put_((chosen,), chosen.float()),
+        lambda x, chosen: x.index_fill_(0, chosen, 2),
+        lambda x, chosen: x.put_(chosen, chosen.float()),
+        lambda x, chosen: x.masked_scatter_(torch.arange(128, device="cuda") >= 64, chosen.float()),
+        lambda x, chosen: x.scatter_reduce_(0, chosen, chosen.float(), "amax", include_self=False),
         lambda x, chosen: x.masked_fill_(torch.arange(128, device="cuda") >= 64, 2),
     ],
 )

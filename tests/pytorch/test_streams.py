@@ -129,6 +129,31 @@ def test_a_launch_from_before_there_was_another_stream():
     assert any(f"by bump at {line_with(program, 'bump')} on the default stream" in each.message for each in findings)
 
 
+@pytest.mark.parametrize("waits", [False, True])
+def test_and_an_operator_from_long_before(waits):
+    def program():
+        x, y = ones() * 2, ones()
+        for _ in range(300):
+            y += 1
+        if waits:
+            y.sum().item()
+        with cuda.stream(cuda.Stream()):
+            x.zero_()
+
+    assert ["by mul" in each.message for each in findings_of(program)] == [True] * (not waits)
+
+
+def test_an_upload_is_followed_whole_and_past_later_ones():
+    def program():
+        hosts = [torch.ones(size).pin_memory() for size in (1 << 19, 1, 1, 1)]
+        for each in hosts:
+            each.to("cuda", non_blocking=True)
+        hosts[0][-1] = 2
+        cuda.synchronize()
+
+    assert ["byte 2,097,150 is read by a non_blocking copy" in each.message for each in findings_of(program)] == [True]
+
+
 @triton.jit
 def transpose(to, source):
     rows, columns = tl.program_id(0) * 8 + tl.arange(0, 8)[:, None], tl.arange(0, 64)[None, :]

@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from wavetank.hip.settings import ExecSettings
 
 _STANDARD_ERROR = 2
+_MOST_NOTES = 10
+_NOTHING_PROFILED = "nothing was profiled: no launch finished, except in the program's own emulate blocks, if any"
 _STARTUP = str(Path(__file__).with_name("startup"))
 _PROGRAM_HELP = "The program and its arguments. In place of a program, HIP sources, which are built first."
 
@@ -179,12 +181,16 @@ def _report(settings: "ExecSettings", *, as_json: bool, was_cut_short: bool) -> 
     ExecReporter(mailbox, None).report_held()
     findings, errors = mailbox.read("findings"), mailbox.read("errors")
     report: dict[str, Any] = {"findings": findings, "errors": errors, "profiles": mailbox.read("profiles")}
-    if settings.options.profile and not (mailbox.total("profiled") or errors or was_cut_short):
-        complain("nothing was profiled: no kernel was launched, except in the program's own emulate blocks, if any")
-    if not settings.options.check or was_cut_short:
+    if was_cut_short:
         return report
-    checked = mailbox.total("checked")
-    gaps = [
+    is_empty_profile = settings.options.profile and not (mailbox.total("profiled") or errors)
+    gaps = [_NOTHING_PROFILED] if is_empty_profile else []
+    if not settings.options.check:
+        for message in gaps:
+            complain(message)
+        return report | {"errors": errors + gaps}
+    checked, unchecked = mailbox.total("checked"), mailbox.read("unchecked")
+    gaps += [
         f"process {each} had no device, so its kernels were not checked" for each in mailbox.processes_without_device()
     ]
     unfinished = mailbox.total("queued") - checked
@@ -195,13 +201,17 @@ def _report(settings: "ExecSettings", *, as_json: bool, was_cut_short: bool) -> 
         gaps.append("no kernel was launched on the emulator, so nothing was checked")
     errors += gaps
     found, failed = counted(len(findings), "finding"), counted(len(errors), "error")
-    summary = f"checked {counted(checked, 'launch')}: {found}, {failed}"
+    summary = f"checked {counted(checked, 'launch')}{', in part' * bool(unchecked)}: {found}, {failed}"
     if has_faulted:  # a count of no findings would read like a pass
         summary = f"failed with {failed}{f' and {found}' * bool(findings)}: {counted(unfinished, 'launch')} "
         summary += f"did not finish, and {checked:,} did"
-    for message in gaps if as_json else [*gaps, summary]:
+    notes = [f"not checked: {each}" for each in unchecked[:_MOST_NOTES]]
+    notes += [f"not checked: {len(unchecked) - _MOST_NOTES:,} more, which --json lists"] * (
+        len(unchecked) > _MOST_NOTES
+    )
+    for message in gaps if as_json else [*notes, *gaps, summary]:
         complain(message)
-    return report | {"checked_launches": checked}
+    return report | {"checked_launches": checked, "unchecked": unchecked}
 
 
 def _built(

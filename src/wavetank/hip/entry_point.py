@@ -75,7 +75,7 @@ class Entry:
     name: str
     handler: Callable[..., Answer]
     fixed: dict[str, int]  # the handler's parameters that this entry point lacks, and their values
-    waits: bool  # for its stream, before and after
+    waits: bool  # for its stream, unless the handler finds that HIP would not
     per_thread: bool = False  # the null stream means the calling thread's own
 
     @cached_property

@@ -1,6 +1,7 @@
 """The work that a graph puts on a stream when nothing observes it: each run of kernels is one step."""
 
 import threading
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
@@ -31,20 +32,47 @@ def steps_of(runtime: Runtime, graph: Graph) -> Sequence[Work]:
     graph.replay = replay
     works = [node.work if node.is_enabled else None for node in graph.nodes]
     if [*map(id, works)] != [*map(id, replay.works)]:
-        replay.works, replay.steps = works, [*_steps(runtime, graph.nodes, replay.launches, replay.in_use)]
+        replay.works, replay.steps = works, _all_steps(runtime, graph, replay)
     return replay.steps
 
 
-def _steps(
-    runtime: Runtime, nodes: Sequence[Node], launches: PreparedLaunches, in_use: threading.Lock
-) -> Iterator[Work]:
+def _all_steps(runtime: Runtime, graph: Graph, replay: _Replay) -> list[Work]:
+    if len(chains := _chains(graph)) <= 1:
+        return [*_steps(runtime, graph.nodes, replay)]
+    shorter, ends = Graph(), dict[Node, Node]()
+    for chain in chains:
+        after = [ends[each] for each in chain[0].dependencies]
+        for work in [*_steps(runtime, chain, replay)] or [Work(NodeType.EMPTY)]:
+            after = [Node(graph, work, after)]  # so that they make no cycle that outlasts `replay`
+            shorter.nodes += after
+        ends[chain[-1]] = after[0]
+    return [Work(NodeType.GRAPH, parameters=shorter)]
+
+
+def _chains(graph: Graph) -> list[list[Node]]:
+    """The runs of nodes between its forks and joins, in order."""
+    successors = Counter(earlier for earlier, _ in graph.edges())
+    chains, chain_of = list[list[Node]](), dict[Node, list[Node]]()
+    for node in graph.nodes:
+        if len(node.dependencies) == 1 and successors[node.dependencies[0]] == 1:
+            chain = chain_of[node.dependencies[0]]
+        else:
+            chains.append(chain := [])
+        chain.append(node)
+        chain_of[node] = chain
+    return chains
+
+
+def _steps(runtime: Runtime, nodes: Sequence[Node], replay: _Replay) -> Iterator[Work]:
+    launches, in_use = replay.launches, replay.in_use  # its steps must not refer back to it
+
     def is_plain(work: Work) -> bool:
         if not work.launch or work.launch.kernel.uses_dynamic_stack:  # whose size is known only as it starts
             return False
         device: HipDevice = runtime.devices[work.parameters.device]
         return device.emulator.is_plain(work.launch, runtime.settings.options)
 
-    enabled = [(place, node.work) for place, node in enumerate(nodes) if node.is_enabled]
+    enabled = [(id(node), node.work) for node in nodes if node.is_enabled]
     for are_plain, run in groupby(enabled, lambda each: is_plain(each[1])):
         if are_plain:
             calls = [
@@ -58,7 +86,7 @@ def _steps(
 def _run_kernels(
     runtime: Runtime, launches: PreparedLaunches, in_use: threading.Lock, calls: list[tuple[int, HipDevice, KernelCall]]
 ) -> None:
-    """On a stream's thread. Another stream may be running the same graph."""
+    """On a stream's thread. Another stream may be running the same graph, or another branch of it."""
     is_mine, options = in_use.acquire(blocking=False), runtime.settings.options
     try:
         for place, device, call in calls:

@@ -49,6 +49,10 @@ class HostWatch:
         self._callbacks: list[Stamp] = []
         self._copying: dict[Operation, Iterable[Memory]] = {}  # through the program's own page table
 
+    @property
+    def is_watching(self) -> bool:
+        return bool(self._in_use)
+
     def prepare(self, memories: Iterable[Allocation], call: HostCall) -> None:
         """Before an operation that may touch these is submitted."""
         for memory in memories:

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -95,8 +95,10 @@ class ProgramChecks:
         self._order, self._races, self._unfinished = parts.order, parts.races, 0
         self.host = HostWatch(process, PageTable(process, pager), registered, self._order, self._races)
         self.granularity = Granularity(settings.target, registered)
-        self.unwritten = UnwrittenResults(process, program, heap, self._options.check)
-        self._workspaces = Workspaces(lambda memory: heap.shadow(memory.address), self._is_private, self._reporter)
+        self.unwritten = UnwrittenResults(process, program, heap, self._options.check, self._reporter.unchecked)
+        self._workspaces = Workspaces(
+            lambda memory: heap.shadow(memory.address), self._is_private, self._takes_messages, self._reporter
+        )
         self._finds_narrow_scopes = "stale-read" in self._options.check and heap.peers.are_several
         self._finds_races = "stream-race" in self._options.check or self._finds_narrow_scopes
         self._scopes = ScopeCheck(settings.target, self.granularity.scope_needed)
@@ -140,7 +142,7 @@ class ProgramChecks:
             self._launches[kernel] += bool(shared)
         is_held = bool(kernel and shared) and self._launches[kernel] <= _HELD_LAUNCHES
         not_before = time.monotonic() + _HOLD_SECONDS if is_held else 0
-        run = partial(self._perform, operation, work, accesses, call, self.thread.id, not_before)
+        run = partial(self._perform, operation, work, accesses, shared, call, self.thread.id, not_before)
         return stamp, Work(work.type, run, work.may_block)
 
     def observe(self, device: int | None) -> Observed:
@@ -151,7 +153,9 @@ class ProgramChecks:
         is_needed = self._finds_races or self._finds_lost_atomics or "uninitialized" in self._options.check
         fences = FenceRecorder() if self._finds_narrow_scopes else None
         with self._lock:
-            return Observed(device, AccessRecorder() if is_needed else None, fences, self._workspaces.before_launch())
+            return Observed(
+                device, AccessRecorder() if is_needed else None, fences, self._workspaces.before_launch(device)
+            )
 
     def after_launch(self, observed: Observed, findings: Findings) -> None:
         """Report on a launch that did not fault."""
@@ -172,6 +176,11 @@ class ProgramChecks:
             memory.is_internal or memory.flags or memory in self._heap.exports
         )
 
+    def _takes_messages(self, memory: Memory) -> bool:
+        """Fine-grained device memory, which one device may write while another polls it."""
+        is_fine = isinstance(memory, HeapBlock) and memory.kind is MemoryType.DEVICE and bool(memory.flags)
+        return is_fine and self._heap.peers.are_several and "unwritten-copy" not in self._options.check
+
     @contextmanager
     def waiting_for(self, stamps: Sequence[Stamp]) -> Iterator[None]:
         self.host.cut(waits_for=stamps)
@@ -189,7 +198,14 @@ class ProgramChecks:
                 self._judge()
 
     def _perform(
-        self, operation: Operation, work: Work, accesses: list[Access], call: HostCall, thread: int, not_before: float
+        self,
+        operation: Operation,
+        work: Work,
+        accesses: list[Access],
+        watched: Container[Memory],
+        call: HostCall,
+        thread: int,
+        not_before: float,
     ) -> None:
         with self._lock:
             self._lock.wait_for(lambda: self._waiting_threads, not_before - time.monotonic())
@@ -204,6 +220,7 @@ class ProgramChecks:
                     self._scopes.add(operation, observed.device, observed.fences.reaches())
                 atomics = [each for each in accesses if each.mode is Mode.FLOAT_ATOMIC and self._finds_lost_atomics]
                 self.report(filter(None, (self.granularity.lost_atomic(each, operation.kernel) for each in atomics)))
+                self._note_unwatched(operation, [each.memory for each in accesses if each.memory not in watched])
             operation.accesses = accesses
             self.host.end(operation)
             self._unfinished -= 1
@@ -215,6 +232,16 @@ class ProgramChecks:
             for access in accesses:
                 if access.mode in WRITES:
                     self.report(self.unwritten.note_written(access.spans.starts[0], access.spans.ends[-1]))
+
+    def _note_unwatched(self, operation: Operation, memories: Sequence[Memory]) -> None:
+        if self._finds_races and any(self._is_on_host(each) for each in memories):
+            self._reporter.unchecked(
+                f"races between the host and {plain_name(operation.kernel)}, in host memory that its arguments do not "
+                f"point to and that is over {_LARGEST_UNNAMED >> 20} MiB or not among the {_MOST_UNNAMED} newest"
+            )
+
+    def _is_on_host(self, memory: Memory) -> bool:
+        return isinstance(memory, Allocation) and (memory in self._host_blocks or not isinstance(memory, HeapBlock))
 
     def _accesses_of(self, work: Work, call: HostCall) -> Iterator[Access]:
         def site_at(address: int) -> Site:
@@ -240,11 +267,7 @@ class ProgramChecks:
                 for memory in islice(newest_first, _MOST_UNNAMED):
                     if memory.size <= _LARGEST_UNNAMED:
                         found.setdefault(memory, None)
-        return {
-            memory: address
-            for memory, address in found.items()
-            if isinstance(memory, Allocation) and (memory in self._host_blocks or not isinstance(memory, HeapBlock))
-        }
+        return {cast(Allocation, memory): address for memory, address in found.items() if self._is_on_host(memory)}
 
     def judge(self) -> None:
         self.host.cut()
@@ -271,6 +294,10 @@ class ProgramChecks:
     def note_exporting(self, block: HeapBlock) -> None:
         self._workspaces.note_shared(block)
 
+    def note_imported(self) -> None:
+        if self._finds_races:
+            self._reporter.unchecked("races between processes, in the memory that they share")
+
     def _note_freed(self, block: HeapBlock) -> None:
         self.host.forget(block)
         self.granularity.forget(block)
@@ -285,6 +312,11 @@ class ProgramChecks:
         self.judge()
         left = {block: call for block, call in self._allocated_by.items() if block not in self._heap.pending_free}
         self.report(leaks(self._process, left))
+
+    def note_gone(self) -> None:
+        """The program has ended, in whatever way."""
+        if self._races.backlog or self.host.is_watching:
+            self.judge()
 
     def report(self, findings: Iterable[Finding]) -> None:
         if found := list(findings):

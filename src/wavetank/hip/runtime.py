@@ -20,7 +20,7 @@ from wavetank.hip.pools import GraphMemory
 from wavetank.hip.protocol import HAS_FAILED
 from wavetank.hip.reservations import Reservation
 from wavetank.hip.settings import ExecSettings
-from wavetank.hip.status import APART_FROM_TORCH, HipError, Status, error_text
+from wavetank.hip.status import APART_FROM_TORCH, HipError, Status, error_text, require
 from wavetank.hip.streams import CaptureMode, Mark, Stream, Streams
 from wavetank.hip.visible_devices import SELECTORS, visible_devices
 from wavetank.runtime.exec_reports import complain
@@ -138,6 +138,11 @@ class Runtime:
         self.streams.wait(marks, is_promised=is_promised)
         if self.sticky_error:
             raise HipError(self.sticky_error)
+
+    def wait_briefly(self, marks: Sequence[Mark]) -> bool:
+        is_reached = self.streams.wait_briefly(marks)
+        require(not self.sticky_error, self.sticky_error)
+        return is_reached
 
     @contextmanager
     def unlocked(self) -> Iterator[None]:

@@ -3,6 +3,7 @@
 import errno
 import gc
 import os
+import select
 import socket
 import struct
 import sys
@@ -26,10 +27,12 @@ from wavetank.support.ulimits import explained
 
 _OUT_OF_RESOURCES = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.EFBIG, errno.ENOSPC)
 _CREDENTIALS = struct.Struct("3i")
+_LONGEST_LAST_CALL = 5  # seconds
+_ending = threading.Lock()  # the first thread to take it ends the process
 
 
-def serve_process(settings: ExecSettings, hello: bytes, descriptors: Sequence[int]) -> None:
-    """Returns when the process has gone."""
+def serve_process(settings: ExecSettings, hello: bytes, descriptors: Sequence[int], command: socket.socket) -> None:
+    """Returns when the process has gone, or when the whole command has ended and shut that socket down."""
     first, device, memory, pages, *services = descriptors
     channel = socket.socket(fileno=first)
     process = _CREDENTIALS.unpack(channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))[0]
@@ -39,22 +42,37 @@ def serve_process(settings: ExecSettings, hello: bytes, descriptors: Sequence[in
         settings, process, HELLO.unpack(hello), (device, memory, pages), callbacks, pager, Parts.unshared(), printer
     )
     PROGRESS.enable()
-    threading.excepthook = partial(_end_on_error, settings)
+    threading.excepthook = partial(_end_on_error, runtime)
     # Libraries unpack into millions of objects and little garbage.
     gc.freeze()
     gc.set_threshold(200_000)
-    post_order = PostOrder()
-    while (arrival := received(channel, THREAD_HELLO.size, 1))[1]:
+    post_order, events = PostOrder(), select.poll()
+    events.register(channel, select.POLLIN)
+    events.register(command, select.POLLRDHUP)
+    while command.fileno() not in dict(events.poll()) and (arrival := received(channel, THREAD_HELLO.size, 1))[1]:
         (thread,), end = THREAD_HELLO.unpack(arrival[0]), socket.socket(fileno=arrival[1][0])
         # In another namespace, that number is not ours for it.
         thread = thread if os.path.isdir(f"/proc/{process}/task/{thread}") else process
         threading.Thread(target=_serve_thread, args=(runtime, post_order, end, thread), daemon=True).start()
+    _give_last_verdicts(runtime)
 
 
-def _end_on_error(settings: ExecSettings, failure: threading.ExceptHookArgs) -> NoReturn:
+def _give_last_verdicts(runtime: Runtime) -> None:
+    """A program that ends by a signal or _exit has not asked for them. The caller must then end this process."""
+    if runtime.checks:
+        _ending.acquire()
+        if runtime.lock.acquire(timeout=_LONGEST_LAST_CALL):
+            runtime.checks.note_gone()
+        else:
+            runtime.reporter.unchecked("the last races, since a HIP call had not returned when the program ended")
+
+
+def _end_on_error(runtime: Runtime, failure: threading.ExceptHookArgs) -> NoReturn:
     """The program would wait for ever for a thread that has died."""
     try:
-        settings.report_crash(failure.exc_value or failure.exc_type())
+        runtime.settings.report_crash(failure.exc_value or failure.exc_type())
+        if isinstance(failure.exc_value, ConnectionError):
+            _give_last_verdicts(runtime)
     finally:
         os._exit(0)
 
@@ -104,7 +122,7 @@ def _answer(runtime: Runtime, entry: Entry, request: bytes) -> Answer:
     values = entry.decode(runtime, request)
     runtime.thread.promises_to_wait = entry.waits
     if entry.waits:
-        runtime.wait(runtime.streams.pending(values["stream"]), is_promised=False)
+        runtime.streams.pending(values["stream"])  # which refuses one that is capturing
     try:
         answer = entry.handler(runtime, **values)
     except OSError as error:
@@ -112,5 +130,5 @@ def _answer(runtime: Runtime, entry: Entry, request: bytes) -> Answer:
             raise
         raise HipError(Status.OutOfMemory, f"{entry.name}: {explained(error)}") from None
     if entry.waits:
-        runtime.wait([values["stream"].mark], is_promised=runtime.thread.promises_to_wait)
+        (runtime.wait if runtime.thread.promises_to_wait else runtime.wait_briefly)([values["stream"].mark])
     return answer

@@ -2,12 +2,12 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import partial
-from itertools import count
+from itertools import count, cycle
 from math import inf
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, NamedTuple
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 NON_BLOCKING = 1
 _LONGEST_QUEUE = 16_384
+_MOST_SIDE_STREAMS = 7  # for a graph's branches; AMD's runtime uses four streams in all
+_FIRST_GRACE_SECONDS = 1.0
 
 
 class CaptureMode(IntEnum):
@@ -65,6 +67,7 @@ class Stream(Handle):
     # For the checks: the operations that its next one comes after, however quickly they ran here.
     latest: tuple[Stamp, ...] = ()
     graph_depth: int = 0
+    side_streams: list["Stream"] = field(default_factory=list)  # on which its graphs' other branches run
     number: int = field(default_factory=count(1).__next__)  # never used twice
 
     @property
@@ -120,6 +123,19 @@ def are_reached(marks: Iterable[Mark]) -> bool:
     return True
 
 
+def _stamps_of(marks: Iterable[Mark]) -> tuple[Stamp, ...]:
+    return tuple({each: None for mark in marks for each in mark.stamps})
+
+
+def _streams_for_branches(stream: Stream) -> Iterator[Stream]:
+    """The stream itself for the first, and then its side streams in turn."""
+    yield stream
+    for number in cycle(range(_MOST_SIDE_STREAMS)):
+        if number >= len(stream.side_streams):
+            stream.side_streams.append(Stream(stream.name, stream.device, NON_BLOCKING, graph_depth=1))
+        yield stream.side_streams[number]
+
+
 class Streams:
     """Orders the work of all streams. Callers hold `lock`, and give it up while they wait."""
 
@@ -135,6 +151,7 @@ class Streams:
         self._lock, self._checks = lock, checks
         self._told: dict[Stream, Mark] = {}  # the last record on each of an event that other processes can wait for
         self._busy: set[Stream] = set()  # those that are not settled
+        self._grace = _FIRST_GRACE_SECONDS
 
     def new(self, name: str, device: int, flags: int = 0, priority: int = 0) -> Stream:
         self.used_devices.add(device)
@@ -162,6 +179,9 @@ class Streams:
             stamp, work = self._checks.submit(work, stream.name, earlier, is_in_graph=stream.graph_depth > 0)
             stream.latest = (stamp,)
             self._busy.add(stream)
+        self._run_or_queue(stream, work, marks)
+
+    def _run_or_queue(self, stream: Stream, work: Work, marks: Sequence[Mark]) -> None:
         if not work.may_block and are_reached(marks):
             work.run()
             return
@@ -175,19 +195,32 @@ class Streams:
         stream.queue.put((work, marks))
 
     def _submit_graph(self, graph: Graph, stream: Stream) -> None:
-        """Branches that could overlap run one after the other, though for the checks only the edges order them."""
+        """Branches run side by side. Some may share a stream, though for the checks only the edges order them."""
         steps = {node: node.work if node.is_enabled else None for node in graph.nodes}
-        start, ends = stream.latest, dict[Node, tuple[Stamp, ...]]()
+        start, ends = [stream.mark, *self.pending(stream)], dict[Node, Mark]()
+        tails, spare = set[Node](), _streams_for_branches(stream)  # a branch may go on from each of those nodes
         stream.graph_depth += 1
         try:
             for node, work in steps.items():
-                stream.latest = tuple({each: None for other in node.dependencies for each in ends[other]}) or start
+                earlier = [each for each in node.dependencies if each in tails]
+                tail = min(earlier, key=lambda each: ends[each].stream.number, default=None)
+                branch = ends[tail].stream if tail else next(spare)
+                tails ^= {node, tail} if tail else {node}
+                self._go_on_after(branch, [ends[each] for each in node.dependencies] or start)
                 if work:
-                    self.submit(stream, work)
-                ends[node] = stream.latest
+                    self.submit(branch, work)
+                ends[node] = branch.mark
         finally:
             stream.graph_depth -= 1
-            stream.latest = tuple({each: None for stamps in ends.values() for each in stamps}) or start
+            self._go_on_after(stream, [ends[each] for each in ends if each in tails] or start)
+
+    def _go_on_after(self, stream: Stream, marks: Sequence[Mark]) -> None:
+        """For the checks, its next work comes after these alone."""
+        if others := [each for each in marks if each.stream is not stream and each.stream.done < each.issued]:
+            self._run_or_queue(stream, Work(NodeType.WAIT_EVENT, may_block=True), others)
+        if stamps := _stamps_of(marks):
+            self._busy.add(stream)
+        stream.latest = stamps
 
     def pending(self, stream: Stream) -> list[Mark]:
         """What new work on a stream comes after. A device's null and blocking streams wait for each other."""
@@ -227,12 +260,25 @@ class Streams:
             self._checks.note_awaited(stamps)
             self._busy = {each for each in self._busy if not each.is_settled}
 
-    def _await(self, marks: Sequence[Mark]) -> None:
+    def wait_briefly(self, marks: Sequence[Mark]) -> bool:
+        """Where HIP does not wait, but a GPU would soon be done. Returns whether the marks were reached.
+
+        The work may be waiting for a later call, and so each wait in vain makes the next one shorter.
+        """
+        if not are_reached(marks):
+            with self._checks.waiting_for(_stamps_of(marks)) if self._checks else nullcontext():
+                self._await(marks, time.monotonic() + self._grace)
+        if not (is_reached := are_reached(marks)):
+            self._grace /= 2
+        return is_reached
+
+    def _await(self, marks: Sequence[Mark], deadline: float | None = None) -> None:
         """To wake at each step on the way would take Python's lock from the stream's thread."""
         for stream, issued, _ in marks:
             while stream.done < issued:
                 stream.awaited = min(stream.awaited, issued)
-                self._lock.wait()
+                if not self._lock.wait(deadline and max(deadline - time.monotonic(), 0)):
+                    return
 
     def await_idle(self) -> None:
         """For a change to addresses that a running kernel would not see. This orders nothing for the checks."""
@@ -246,6 +292,8 @@ class Streams:
         if stream.queue:
             stream.queue.put(None)
             stream.queue = None
+        while stream.side_streams:
+            self.close(stream.side_streams.pop())
 
     def record(self, event: Event, stream: Stream) -> None:
         if capture := stream.capture:

@@ -66,7 +66,7 @@ def run_program(
                 program.send_signal(taken.si_signo)
         with farewell, suppress(ConnectionError):  # the listener may have died
             farewell.send(b"")
-        _has_ended(settings, listener, 0)
+        _has_ended(settings, listener, 0, is_killed=True)
         for message in missing_libraries(folder, has_failed=bool(program.returncode)):
             complain(message)
         for message in bypasses(folder) + (refused_launches(folder) if settings.options.check else []):
@@ -117,11 +117,11 @@ def _fork(settings: ExecSettings, job: Callable[[], None]) -> int:
         os._exit(0)
 
 
-def _has_ended(settings: ExecSettings, runtime: int, options: int) -> bool:
+def _has_ended(settings: ExecSettings, runtime: int, options: int, *, is_killed: bool = False) -> bool:
     ended, status = os.waitpid(runtime, options)
     code = os.waitstatus_to_exitcode(status)
     # Those that outlive the program are killed on purpose, and so is one whose program the debugger has killed.
-    is_expected = code == -signal.SIGKILL and (not options or Path(settings.mailbox.folder, KILLED).exists())
+    is_expected = code == -signal.SIGKILL and (is_killed or Path(settings.mailbox.folder, KILLED).exists())
     if code and not is_expected:
         cause = signal.strsignal(-code) if code < 0 else f"status {code}"
         settings.report_error(f"the emulator has ended: {cause}{limits_behind()}")
@@ -141,10 +141,13 @@ def _listen(arrivals: socket.socket, settings: ExecSettings) -> None:
 
         runtimes = [each for each in runtimes if not _has_ended(settings, each, os.WNOHANG)]
         if descriptors:
-            runtimes.append(_fork(settings, partial(serve_process, settings, hello, descriptors)))
+            runtimes.append(_fork(settings, partial(serve_process, settings, hello, descriptors, arrivals)))
         for descriptor in descriptors:
             os.close(descriptor)
+    arrivals.shutdown(socket.SHUT_RD)  # which the runtimes see
     for each in runtimes:
-        if not _has_ended(settings, each, os.WNOHANG):  # as when the host has run out of memory
+        if settings.options.check:
+            _has_ended(settings, each, 0)  # once it has given its last verdicts
+        elif not _has_ended(settings, each, os.WNOHANG):  # as when the host has run out of memory
             os.kill(each, signal.SIGKILL)
-            _has_ended(settings, each, 0)
+            _has_ended(settings, each, 0, is_killed=True)

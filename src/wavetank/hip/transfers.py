@@ -56,14 +56,19 @@ def copy_on(
 
 
 def _copy_on(runtime: Runtime, stream: Stream, to: Box, source: Box, extent: Extent, may_delegate: bool) -> Copy | None:
-    """As in HIP, a copy to or from pageable memory is over when the call returns. The caller may be left to make it."""
+    """As in HIP, pageable memory is finished with when the call returns. The caller may be left to make the copy."""
     work, streams = copy_work(runtime, to, source, extent), runtime.streams
     if stream.capture or not all(extent) or not (_is_pageable(runtime, to) or _is_pageable(runtime, source)):
         if (device := _device_of(runtime, to)) is not None and device == _device_of(runtime, source):
             runtime.thread.promises_to_wait &= _is_synchronous(runtime, to, source)
         streams.submit(stream, work)
         return None
-    runtime.wait(streams.pending(stream), is_promised=False)
+    is_staged = not (runtime.thread.promises_to_wait or _is_pageable(runtime, to) or to.span(extent) > _LARGEST_STAGED)
+    if not is_staged:
+        runtime.wait(streams.pending(stream), is_promised=False)
+    elif not runtime.wait_briefly(streams.pending(stream)):
+        streams.submit(stream, copy_work(runtime, to, source, extent, is_staged=True))
+        return None
     _fault_if_gone(runtime, work.regions)
     require(not runtime.sticky_error, runtime.sticky_error)
     is_dense = may_delegate and to.is_dense(extent) and source.is_dense(extent)
@@ -71,8 +76,7 @@ def _copy_on(runtime: Runtime, stream: Stream, to: Box, source: Box, extent: Ext
         # A watchpoint on unwritten bytes must not see the copy itself, so the program does not make that one.
         is_made_here = not is_dense or checks.unwritten.shadow_of(*work.regions) is not None
         streams.submit(stream, work if is_made_here else replace(work, run=lambda: None))
-        is_staged = not _is_pageable(runtime, to) and to.span(extent) <= _LARGEST_STAGED
-        streams.wait([stream.mark], is_promised=runtime.thread.promises_to_wait or not is_staged)
+        streams.wait([stream.mark], is_promised=not is_staged)
         if is_made_here:
             return None
     if is_dense:
@@ -90,10 +94,13 @@ def fill_on(runtime: Runtime, stream: Stream, to: Box, extent: Extent, value: in
     runtime.streams.submit(stream, fill_work(runtime, to, extent, value, size))
 
 
-def copy_work(runtime: Runtime, to: Box, source: Box, extent: Extent) -> Work:
+def copy_work(runtime: Runtime, to: Box, source: Box, extent: Extent, *, is_staged: bool = False) -> Work:
+    """A staged copy takes its pageable source as it is now."""
     if not all(extent):
         return Work(NodeType.COPY)
     to_view, source_view = _view(runtime, to, extent), _view(runtime, source, extent)
+    if is_staged:
+        source_view = runtime.program.read_array(source.address, source.span(extent))
 
     def copy() -> None:
         data = runtime.program.read_array(source.address, source.span(extent)) if source_view is None else source_view

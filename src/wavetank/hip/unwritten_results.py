@@ -4,8 +4,8 @@ The copy alone is no bug: padding and the unused end of an output are copied all
 the host's own code to read such a byte, which a hardware watchpoint shows.
 """
 
+import errno
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +23,10 @@ from wavetank.runtime.memory import Bytes
 # One load can take in shorter gaps with what lies around them, as a copy of a struct does with its padding.
 _WIDEST_LOAD = 64
 _FIX = "see that the grid and the kernel's bounds cover the whole result; if zeros are meant, call hipMemset first"
+_NO_WATCHPOINTS = (
+    "whether the host reads the unwritten device memory that it copied, since perf_event_open gives no watchpoints "
+    "here; --checks default,unwritten-copy lists those copies"
+)
 
 
 @dataclass
@@ -34,8 +38,10 @@ class _Suspect:
 
 
 class UnwrittenResults:
-    def __init__(self, process: int, program: ProgramMemory, heap: Heap, kinds: frozenset[str]) -> None:
-        self._process, self._program, self._heap = process, program, heap
+    def __init__(
+        self, process: int, program: ProgramMemory, heap: Heap, kinds: frozenset[str], unchecked: Callable[[str], None]
+    ) -> None:
+        self._process, self._program, self._heap, self._unchecked = process, program, heap, unchecked
         self._finds_copies, self._finds_reads = "unwritten-copy" in kinds, "uninitialized" in kinds
         self._suspects: list[_Suspect] = []
 
@@ -67,9 +73,12 @@ class UnwrittenResults:
             address, offset = to.address_of(place), source.address_of(place) - block.address
             message = f"the host reads its copy of byte {offset:,} of {block.name}, which was never written"
             message += f"; nor were {gaps.size - 1:,} more of the {rows.size:,} bytes copied"
-            with suppress(OSError):
+            try:
                 value = self._value_at(address)
                 self._suspects.append(_Suspect(FirstRead(thread, address), value, message, call))
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.ESRCH) and not self._finds_copies:  # all in use; no thread
+                    self._unchecked(_NO_WATCHPOINTS)
 
     def note_written(self, start: int, end: int) -> Iterator[Finding]:
         """By the device, which no watchpoint sees; or else freed."""

@@ -42,13 +42,15 @@ class Summary:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
-        late, launches = getattr(node, "workeroutput", {}).get("wavetank", ((), {}))
+        late, launches, unchecked = getattr(node, "workeroutput", {}).get("wavetank", ((), {}, ()))
         self.late += late
         suite_run(self._config).launches.update(launches)
+        suite_run(self._config).unchecked.update(unchecked)
 
     def finish(self, session: pytest.Session) -> None:
         if hasattr(self._config, "workeroutput"):
-            self._config.workeroutput["wavetank"] = self.late, dict(suite_run(self._config).launches)
+            run = suite_run(self._config)
+            self._config.workeroutput["wavetank"] = self.late, dict(run.launches), list(run.unchecked)
             return
         self.add(self.late, "")
         if self.late and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
@@ -74,6 +76,8 @@ class Summary:
             terminalreporter.line(f"{finding.kind} in {plain_name(finding.kernel)} at {lines}: {tests[0]}{others}")
         if len(causes) > _MOST_LISTED:
             terminalreporter.line(f"and {len(causes) - _MOST_LISTED:,} more causes")
+        for message in sorted(suite_run(self._config).unchecked):
+            terminalreporter.line(f"wavetank: not checked: {message}", yellow=True)
         ran, checked = (suite_run(self._config).launches[each] for each in ("ran", "checked"))
         if ran:
             terminalreporter.line(f"wavetank: {ran:,} launch{'es' * (ran > 1)} ran, {checked:,} checked")

@@ -69,7 +69,7 @@ def allocate(size: int, *, is_written: bool) -> tuple[TensorBlock, Lease]:
     else:
         padded = np.empty(rounded + 2 * _GRANULE, np.uint8)  # so that an overrun does not reach the next tensor at once
         granules = padded[-padded.ctypes.data % _GRANULE :][:rounded]
-        memory = TensorMemory(granules.ctypes.data, size, user_line(), stream)
+        memory = TensorMemory(granules.ctypes.data, size, user_line(), stream, weakref.ref(granules))
     block, lease = TensorBlock(granules, memory, is_written=is_written), Lease()
     if size:
         live[memory.address] = block

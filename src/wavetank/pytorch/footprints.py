@@ -11,14 +11,14 @@ from wavetank.checks.streams.accesses import Access, Mode
 from wavetank.checks.streams.spans import Spans
 from wavetank.pytorch import memory
 from wavetank.pytorch.memory import CPU
-from wavetank.pytorch.stream_races import TensorMemory
+from wavetank.pytorch.stream_races import TensorMemory, note_unchecked
 from wavetank.pytorch.user_lines import site_of
 
 Named = dict[str, Any]
 # These touch only some of their first argument, so two streams may share it.
 _GATHERS = {"index", "index_select", "gather", "take", "masked_select"}
-_ATOMIC_SCATTERS = {"index_add_", "index_reduce_", "scatter_add_", "scatter_reduce_"}
-SCATTERS = {"_index_put_impl_", "index_copy_", "index_fill_", "scatter_", "put_", "masked_scatter_", *_ATOMIC_SCATTERS}
+ATOMIC_SCATTERS = {"index_add_", "index_reduce_", "scatter_add_", "scatter_reduce_"}
+SCATTERS = {"_index_put_impl_", "index_copy_", "index_fill_", "scatter_", "put_", "masked_scatter_", *ATOMIC_SCATTERS}
 _UNKNOWN_PART = {"_embedding_bag", "_embedding_bag_forward_only", "embedding_renorm_"}
 _PARTIAL = _GATHERS | SCATTERS | _UNKNOWN_PART
 _MOST_TRACED = 1 << 24  # elements of such an argument; a larger one is left out
@@ -56,6 +56,8 @@ class Footprint:
                 self._add(tensors_in(value), Mode.READ)
         first = named[self._partly_touched] if self._partly_touched else None
         self._is_traced = is_exact and first is not None and first.is_cuda and 0 < first.numel() <= _MOST_TRACED
+        if is_exact and first is not None and first.is_cuda and (first.numel() > _MOST_TRACED or name in _UNKNOWN_PART):
+            note_unchecked(f"races between streams in the argument that {name} indexes")
         if self._is_traced and name in SCATTERS:
             self._before = _bits(first).clone()
 
@@ -71,9 +73,7 @@ class Footprint:
         first = named[self._partly_touched]
         if self._before is not None:
             is_atomic = (
-                self._name in _ATOMIC_SCATTERS
-                or "reduce" in named
-                or (self._name == "put_" and named.get("accumulate"))
+                self._name in ATOMIC_SCATTERS or "reduce" in named or (self._name == "put_" and named.get("accumulate"))
             )
             changed = (_bits(first) != self._before).any(-1)
             self._add_elements(first, _offsets(first)[changed], Mode.SIGNAL if is_atomic else Mode.WRITE)

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from wavetank.pytorch.hip_link import link_hip
-from wavetank.pytorch.stream_races import Watcher, watchers
+from wavetank.pytorch.stream_races import Watcher, on_unchecked, watchers
 from wavetank.pytorch.versions import adapting_torch
 from wavetank.runtime.exec_reports import ExecReporter, Mailbox
 from wavetank.runtime.options import DEFAULT_OPTIONS
@@ -50,6 +50,7 @@ def show_gpu_from_now_on(command: dict[str, Any]) -> None:
     """With the settings of `wavetank exec`. No driver is asked about a real GPU, as there is no going back to it."""
     reporter, options = ExecReporter(Mailbox(*command["mailbox"]), None), DEFAULT_OPTIONS.updated(**command["options"])
     watchers.insert(0, Watcher(options, {}, lambda run: reporter.findings(run.findings)))
+    on_unchecked.append(reporter.unchecked)
     if options.profile and state.modelled_seconds() is None:  # Triton may never be imported
         state.modelled_seconds = lambda: 0.0
     link_hip(command)

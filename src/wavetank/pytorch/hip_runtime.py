@@ -70,6 +70,9 @@ class _TestReporter(_Reporter):
     def findings(self, findings: Iterable[Finding]) -> None:
         stream_races.report(findings)
 
+    def unchecked(self, message: str) -> None:
+        stream_races.note_unchecked(message)
+
     def profile(self, *_: object, **__: object) -> None:
         """It is in the launch's Run."""
 

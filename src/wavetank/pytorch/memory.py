@@ -137,8 +137,14 @@ def note_written(tensor: Any, source: Any = None) -> None:
         _shadow_of(tensor, block).zero_()
 
 
-def note_scattered(tensor: Any, scatter: Callable[[Any], object]) -> None:
-    """Only the elements that `scatter` changes count as written. It is tried on two CPU tensors of known contents."""
+def note_scattered(tensor: Any, clear: Callable[[Any], object]) -> None:
+    """Only the elements that a scatter has replaced count as written. `clear` zeroes those of a CPU tensor."""
+    if (block := block_of(tensor)) and not block.is_written and tensor.numel():
+        clear(_shadow_of(tensor, block).view(tensor.dtype))
+
+
+def note_reduced_into(tensor: Any, scatter: Callable[[Any], object]) -> None:
+    """The same for a scatter that reduces. It is tried on two CPU tensors of known contents, which is slower."""
     block = block_of(tensor)
     if block is None or block.is_written or not (shadow := _shadow_of(tensor, block)).any():
         return

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from wavetank.pytorch import collectives, memory, ordering, state, stream_races
-from wavetank.pytorch.footprints import SCATTERS, Footprint, Named, makes_host_wait, tensors_in
+from wavetank.pytorch.footprints import ATOMIC_SCATTERS, SCATTERS, Footprint, Named, makes_host_wait, tensors_in
 from wavetank.pytorch.generators import numbers_from
 from wavetank.pytorch.gpu_operators import ALLOCATORS, ON_HOST, as_on_gpu, refuse_integer_product
 from wavetank.pytorch.memory import CPU
@@ -21,11 +21,16 @@ _CPU_KEY = torch._C.DispatchKey.CPU
 # Arguments that may be on the CPU, besides tensors of no dimensions and the subscripts of x[...].
 _FROM_THE_HOST = {"input_lengths", "target_lengths", "batch_sizes", "lengths"}
 _OTHER_LAYOUTS = ("SparseCUDA", "SparseCsrCUDA", "QuantizedCUDA", "NestedTensorCUDA")
+_SCATTERED = {"src", "source", "value", "values"}  # the arguments that scatters store
 _COPIES = ("copy_", "_foreach_copy_")
 _NAMES = {"_local_scalar_dense": "item", "_index_put_impl_": "index_put_"}  # as users know them
 _WAITS = ("_local_scalar_dense", "equal")
 _ONLY_ON_GPU = re.compile("Invalid scaling configuration|FFT doesn't support|storage that is not resizable")
 _TAKE_NUMBERS = ("add", "sub", "mul", "div", "floor_divide")  # as operands whose type is Tensor
+
+
+def _zeros_like(value: Any) -> Any:
+    return torch.zeros(value.shape, dtype=value.dtype, device=CPU) if torch.is_tensor(value) else 0
 
 
 def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
@@ -120,7 +125,7 @@ class _Kernel:
                 raise state.NotProvidedError(what) from error
             raise
         if self._name in SCATTERS or self._name == "masked_fill_":
-            memory.note_scattered(named["self"], lambda probe: self._varied(named, {"self": probe}))
+            self._note_scattered(named)
             return self._returned(named, results)
         for name in self._written:
             for tensor, alias in zip(tensors_in(named.get(name)), tensors_in(host.get(name)), strict=True):
@@ -129,6 +134,16 @@ class _Kernel:
                     memory.place(tensor, storage, alias.shape, alias.stride(), alias.storage_offset())
                 memory.note_written(tensor, next(tensors_in(named["src"]), None) if self._name == "copy_" else None)
         return self._returned(named, results)
+
+    def _note_scattered(self, named: Named) -> None:
+        def clear(shadow: Any) -> None:
+            zeros = {name: _zeros_like(named[name]) for name in _SCATTERED & named.keys()}
+            self._varied(named, zeros | {"self": shadow})
+
+        if self._name in ATOMIC_SCATTERS or "reduce" in named or named.get("accumulate"):
+            memory.note_reduced_into(named["self"], lambda probe: self._varied(named, {"self": probe}))
+        else:
+            memory.note_scattered(named["self"], clear)
 
     def _for_host(self, name: str, tensor: Any) -> Any:
         if not tensor.is_cuda:

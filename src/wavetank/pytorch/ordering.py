@@ -1,7 +1,7 @@
 """The order in which a GPU would do the work of torch's streams. Here it is all done in the order of the calls.
 
 While a program keeps to the default stream nothing can race, so its latest steps are only noted. They get their places
-in the order if another stream appears.
+in the order if another stream appears, or if the host does not wait before there are many more.
 """
 
 import threading
@@ -88,7 +88,7 @@ races, queues = Races(order), Queues()
 is_concurrent = False
 _pinned = PinnedCopies()
 failures: deque[BaseException] = deque()  # of HIP's work, which nobody has yet been told of
-_noted: deque[Callable[[], None]] = deque(maxlen=_MOST_NOTED)
+_noted: deque[Callable[[], None]] = deque()
 
 
 def expect_other_streams() -> None:
@@ -97,6 +97,15 @@ def expect_other_streams() -> None:
         is_concurrent = True
         while _noted:
             _noted.popleft()()
+
+
+def _note(step: Callable[[], None]) -> None:
+    _noted.append(step)
+    if len(_noted) > _MOST_NOTED:
+        oldest = _noted.popleft()
+        if "stream-race" in stream_races.current_options().check:
+            oldest()
+            queues.judge()
 
 
 def share_with(others: Queues) -> None:
@@ -123,7 +132,7 @@ def settle() -> None:
     """Raise or report all that is wrong with the work so far. The program has not waited for it."""
     finish_queued_work()
     with lock:
-        races.found += _pinned.settle(lambda copy: False)
+        races.found += _pinned.settle(lambda copy: False, looks_at_all=True)
         if is_concurrent:
             queues.judge()
         found = take_findings()
@@ -167,7 +176,7 @@ def submit(step: Step, stream: int) -> list[Finding]:
     line = user_line() if replayed is None else replayed
     with lock:
         if not (is_concurrent or stream):
-            _noted.append(partial(_add, step, stream, line, replayed is not None))
+            _note(partial(_add, step, stream, line, replayed is not None))
             return take_findings()
         expect_other_streams()
         queues.refuse_foreign_capture(stream)
@@ -199,7 +208,7 @@ def point_in(stream: int) -> Point:
         point.stamps = queues.latest(stream)
 
     with lock:
-        place() if is_concurrent else _noted.append(place)
+        place() if is_concurrent else _note(place)
     return point
 
 
@@ -220,7 +229,7 @@ def host_waits_for(point: Point | None = None) -> None:
     finish_queued_work()
     with lock:
         _noted.clear()
-        queues.wait(point.stamps) if point else queues.wait_for_all()
+        queues.wait(point.stamps) if point and is_concurrent else queues.wait_for_all()
         races.found += _pinned.settle(lambda copy: copy.is_awaited())
         found = take_findings()
     if found:

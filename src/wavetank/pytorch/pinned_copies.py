@@ -7,15 +7,16 @@ import ctypes
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 
 import numpy as np
 
 from wavetank.checks.findings import Finding
 from wavetank.hip.watchpoints import Watchpoint
+from wavetank.pytorch.stream_races import note_unchecked
 from wavetank.pytorch.user_lines import at, site_of, user_line
 
-_MOST_FOLLOWED, _MOST_COMPARED = 2, 1 << 20  # copies in each direction, and bytes of an upload
+_MOST_DOWNLOADS, _MOST_UPLOADS = 2, 256  # that are followed at once
+_MOST_COMPARED = 64 << 20  # bytes of one upload, and of all the others together
 _FIX = (
     "call synchronize() on that stream, or on an event that is recorded after the copy, before the host {} the tensor"
 )
@@ -29,9 +30,13 @@ class PinnedCopy:
         self.owner, self.is_awaited, self.is_upload = owner, is_awaited, is_upload
         self._address, self._size, self._stream, self._line = address, size, stream, user_line()
         self._before, self._watchpoint = self._contents() if is_upload else b"", None
-        if not is_upload:
-            with suppress(OSError):
-                self._watchpoint = Watchpoint(threading.get_native_id(), address)
+        self.kept_bytes = len(self._before)
+        if is_upload and size > _MOST_COMPARED:
+            note_unchecked(f"whether the host changes a non_blocking upload's source beyond {_MOST_COMPARED >> 20} MiB")
+        try:
+            self._watchpoint = None if is_upload else Watchpoint(threading.get_native_id(), address)
+        except OSError:
+            note_unchecked("whether the host waits for non_blocking downloads, since no watchpoint can be had")
 
     def _contents(self) -> bytes:
         return ctypes.string_at(self._address, min(self._size, _MOST_COMPARED))
@@ -58,14 +63,23 @@ class PinnedCopies:
 
     def add(self, copy: PinnedCopy) -> Iterator[Finding]:
         (copies := self._copies[copy.is_upload]).append(copy)
-        if len(copies) > _MOST_FOLLOWED and (finding := copies.popleft().finding()):
-            yield finding
+        most, noun = (_MOST_UPLOADS, "uploads") if copy.is_upload else (_MOST_DOWNLOADS, "downloads")
+        while len(copies) > most or sum(each.kept_bytes for each in copies) - copy.kept_bytes > _MOST_COMPARED:
+            if finding := copies.popleft().finding():
+                yield finding
+            else:
+                note_unchecked(f"whether the host waits for the older of many non_blocking {noun}")
 
-    def settle(self, is_over: Callable[[PinnedCopy], bool]) -> Iterator[Finding]:
-        """The races so far. Those copies, and any that the function picks, are followed no further."""
+    def settle(self, is_over: Callable[[PinnedCopy], bool], *, looks_at_all: bool = False) -> Iterator[Finding]:
+        """The races so far. Those copies, and any that the function picks, are followed no further.
+
+        Comparing takes time, and a change lasts. So an upload is usually looked at only when it is over.
+        """
         for copies in self._copies.values():
             for copy in list(copies):
-                if (finding := copy.finding()) or is_over(copy):
+                is_last_look = is_over(copy)
+                finding = copy.finding() if is_last_look or looks_at_all or not copy.is_upload else None
+                if finding or is_last_look:
                     copies.remove(copy)
                 if finding:
                     yield finding

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 from wavetank.checks.findings import Finding, FindingLog, Findings, Site
-from wavetank.checks.streams.accesses import Access, Operation
+from wavetank.checks.streams.accesses import Access, Operation, Party
 from wavetank.checks.streams.order import Order, Stamp, Timeline
-from wavetank.checks.streams.races import Party, Race, StreamRaces
+from wavetank.checks.streams.races import Race, StreamRaces
 from wavetank.pytorch import state
 from wavetank.pytorch.user_lines import at, site_of, user_line
 from wavetank.runtime.options import DEFAULT_OPTIONS, LaunchOptions
@@ -37,6 +37,7 @@ class TensorMemory:
     size: int
     line: str  # that made the tensor
     stream: int | None  # the one that may take it again as soon as it is freed
+    granules: "ref[Any]"  # once they have gone, nothing can touch it
     reused: int = 0  # the tick at which it last was
     users: dict[Timeline | None, Stamp] = field(default_factory=dict)  # the latest on each
 
@@ -96,6 +97,9 @@ class Races(StreamRaces):
         self._verdicts += 1
         if self._handoffs or self._verdicts >= self._next_sweep:
             super()._forget()
+            for memory in [each for each in self._history if isinstance(each, TensorMemory)]:
+                if memory.granules() is None:
+                    del self._history[memory]
             self._next_sweep = self._verdicts + _VERDICTS_BETWEEN_SWEEPS + len(self._history)
 
 
@@ -135,6 +139,7 @@ class Watcher:
     report: Callable[[Run], None]
 
 
+on_unchecked: list[Callable[[str], None]] = []  # the command's
 watchers: list[Watcher] = []  # the command's is first, and the innermost block's last
 _NOBODY = Watcher(DEFAULT_OPTIONS, {}, lambda run: None)
 
@@ -162,6 +167,14 @@ def logged(findings: Iterable[Finding], options: LaunchOptions) -> Findings:
     for finding in findings:
         log.add(finding)
     return log.findings()
+
+
+def note_unchecked(message: str) -> None:
+    """A limit has kept a check from a verdict."""
+    if supervisor := current_supervisor():
+        supervisor.run.unchecked.add(message)
+    for note in on_unchecked:
+        note(message)
 
 
 def report(findings: Iterable[Finding]) -> None:

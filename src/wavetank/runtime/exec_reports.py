@@ -22,7 +22,7 @@ from wavetank.support.ulimits import explained
 if TYPE_CHECKING:
     from wavetank.profile.report import Profile
 
-Topic = Literal["findings", "held", "errors", "profiles"]  # held findings count unless they are withdrawn
+Topic = Literal["findings", "held", "errors", "unchecked", "profiles"]  # held findings count unless they are withdrawn
 Tally = Literal["queued", "checked", "profiled"]  # launches, under --check; profiles that were printed
 # A process that gets no device may have no Python. It leaves an empty file, PID.no-device, in the folder named here.
 FOLDER_VARIABLE, NO_DEVICE = "WAVETANK_MAILBOX", "no-device"
@@ -90,6 +90,11 @@ class ExecReporter:
                 where = plain_name(finding.kernel) + ("" if finding.device is None else f" on device {finding.device}")
                 complain(f"in {where}: {finding}" if finding.kernel else str(finding))
                 self._mailbox.post("findings", finding.as_json())
+
+    def unchecked(self, message: str) -> None:
+        """A limit has kept a check from a verdict. That is said at the end."""
+        if self._is_new(message) and self._mailbox.is_first_with(message):
+            self._mailbox.post("unchecked", message)
 
     def hold(self, findings: Iterable[Finding]) -> Callable[[], None]:
         """Returns what withdraws them. They wait in the mailbox, so that they outlast a process that is killed."""

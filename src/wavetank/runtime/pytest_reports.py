@@ -38,6 +38,7 @@ class SuiteRun:
     keeps_dumps: bool
     charges: deque[Charge] = field(default_factory=deque)  # not yet reported
     launches: Counter[str] = field(default_factory=Counter)  # that "ran", and that were "checked"
+    unchecked: set[str] = field(default_factory=set)  # what limits kept from a verdict
     # Saves the test's first launch that went wrong, or else its latest, to a folder.
     save_dump: Callable[[Path], None] | None = None
     has_gone_wrong: bool = False

@@ -47,6 +47,33 @@ SCENARIO(capture_and_replay) {
   EXPECT(after > before);
 }
 
+// Each branch waits for the next, and all come after the null stream's work and before the node that joins them.
+SCENARIO(branches_run_side_by_side) {
+  int *flags, *data = zeros(1), digit = 3;
+  OK(hipHostMalloc(&flags, 20));
+  hipGraph_t graph;
+  hipGraphNode_t branches[4], join;
+  OK(hipGraphCreate(&graph, 0));
+  for (int each = 0; each < 4; each++) {
+    int *in = flags + each + 1, *out = flags + each;
+    void *arguments[] = {&in, &out};
+    hipKernelNodeParams launch = {.blockDim = 1, .func = (void *)await_flag, .gridDim = 1, .kernelParams = arguments};
+    OK(hipGraphAddKernelNode(branches + each, graph, nullptr, 0, &launch));
+  }
+  OK(hipGraphAddMemcpyNode1D(&join, graph, branches, 4, data, flags, 4, hipMemcpyHostToDevice));
+  hipGraphExec_t executable = instantiate(graph);
+  hipStream_t stream = new_stream(hipStreamDefault);
+  for (int first : {1, 20}) {
+    Gate gate(0);
+    OK(hipMemsetAsync(flags, 0, 16, 0));
+    OK(hipStreamWriteValue32(0, flags + 4, first, 0));
+    OK(hipGraphLaunch(executable, stream));
+    append_digit<<<1, 1, 0, stream>>>(data, digit);
+    gate.is_open = true;
+    EXPECT(fetch(data, 1)[0] == 10 * first + digit);
+  }
+}
+
 SCENARIO(built_graph) {
   int *data = zeros(1), digit = 5, result;
   void *arguments[] = {&data, &digit};

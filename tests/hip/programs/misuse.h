@@ -102,6 +102,24 @@ SCENARIO(leaving_a_kernel_queued) {
   _exit(0);
 }
 
+// A third stream is busy to the end, and nothing that runs at exit gets its turn.
+SCENARIO(racing_and_leaving) {
+  int *data = zeros(1000);
+  hipStream_t first = new_stream(), second = new_stream();
+  Gate gate(new_stream());
+  for (int each = 0; each < 1000; each++) OK(hipMemsetAsync(data + each, 1, 4, first));
+  store_at<<<1, 1, 0, second>>>(data, 3);
+  OK(hipStreamSynchronize(second));
+  _exit(0);
+}
+
+SCENARIO(host_memory_behind_a_pointer) {
+  int *host;
+  OK(hipHostMalloc(&host, 17 << 20));
+  store_at<<<1, 1>>>(nullptr, (long)host / 4);
+  OK(hipDeviceSynchronize());
+}
+
 SCENARIO(printing_to_standard_error) {
   int *data = zeros(1);
   fputs("progress\n", stderr);

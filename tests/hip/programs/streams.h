@@ -86,6 +86,16 @@ SCENARIO(kernels_run_beside_the_host_and_each_other) {
   EXPECT(fetch(out, 1)[0] == 6);
 }
 
+SCENARIO(calls_for_which_hip_does_not_wait) {
+  int *data = zeros(3), staged = 7;
+  Gate gate(0);
+  OK(hipMemset(data, 1, 4));
+  OK(hipMemcpy(data + 1, data, 4, hipMemcpyDeviceToDevice));
+  OK(hipMemcpyAsync(data + 2, &staged, 4, hipMemcpyHostToDevice, 0));
+  staged = 8, gate.is_open = true;
+  EXPECT(fetch(data, 3) == Ints({0x01010101, 0x01010101, 7}));
+}
+
 SCENARIO(threads) {
   std::vector<std::thread> threads;
   for (int digit = 1; digit <= 8; digit++)

@@ -284,6 +284,30 @@ SCENARIO(two_null_streams) {
   wait_for_both();
 }
 
+// A message is a flag with two words of data, and this one has only the first.
+using Message = unsigned short __attribute__((ext_vector_type(4)));
+__device__ void send(int *to) {
+  __shared__ volatile unsigned short unset[2];
+  *(volatile Message *)to = Message{1, 7, unset[threadIdx.x], 0};
+}
+__global__ void send_polled(int *to) { send(to); }
+__global__ void send_unread(int *to) { send(to); }
+__global__ void receive(volatile Message *from, int *out) {
+  Message message;
+  do message = *from;
+  while (!message.x);
+  *out = message.y;
+}
+
+SCENARIO(messages) {
+  int *out = on(0), *box = on(0, hipDeviceMallocUncached), *other = on(0, hipDeviceMallocUncached);
+  receive<<<1, 1>>>((Message *)box, out);
+  OK(hipSetDevice(1));
+  send_polled<<<1, 1>>>(box), send_unread<<<1, 1>>>(other);
+  wait_for_both();
+  EXPECT(fetch(out, 1)[0] == 7);
+}
+
 SCENARIO(freed_too_soon) {
   int *near = on(0);
   OK(hipSetDevice(1));

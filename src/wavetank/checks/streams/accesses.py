@@ -64,6 +64,15 @@ class Operation:
     accesses: Sequence[Access] | None = None  # until it has run
 
 
+class Party(NamedTuple):
+    operation: Operation
+    access: Access
+
+    @property
+    def is_host(self) -> bool:
+        return self.operation.stamp.timeline is None
+
+
 class HostAccesses(NamedTuple):
     """What the host did to an allocation between two ticks, which its stamp has as `awaited` and `submitted`."""
 

@@ -3,9 +3,10 @@
 Flags order operations too, and only their accesses show that. So a verdict waits until all that was submitted has run.
 """
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import reduce
+from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from wavetank.checks.findings import Finding
@@ -20,24 +21,18 @@ from wavetank.checks.streams.accesses import (
     Memory,
     Mode,
     Operation,
+    Party,
 )
+from wavetank.checks.streams.history import History
 from wavetank.checks.streams.order import Order, Stamp, Timeline, happens_before
 from wavetank.checks.streams.spans import NO_SPANS, Spans
 
 _WIDEST_FLAG = 8
-_REMEMBERED = 256  # accesses of one mode to one allocation, on each timeline
+# Of one mode and timeline. Each is a race or a synchronisation, so more would add nothing but time.
+_MOST_OVERLAPS = 256
 _ATOMIC = RELEASES | ACQUIRES
 _VERBS = dict.fromkeys(READS, "read") | dict.fromkeys(PLAIN_WRITES, "written") | dict.fromkeys(RELEASES, "updated")
 _VERBS |= {Mode.ALLOCATE: "allocated", Mode.FREE: "freed", Mode.DEVICE_ATOMIC: "updated"}
-
-
-class Party(NamedTuple):
-    operation: Operation
-    access: Access
-
-    @property
-    def is_host(self) -> bool:
-        return self.operation.stamp.timeline is None
 
 
 class Race(NamedTuple):
@@ -69,7 +64,7 @@ class StreamRaces:
         self._order = order
         self._unjudged: list[Operation] = []
         self._host: list[HostAccesses] = []
-        self._history: defaultdict[Memory, dict[tuple[Timeline | None, Mode], deque[Party]]] = defaultdict(dict)
+        self._history: defaultdict[Memory, dict[tuple[Timeline | None, Mode], History]] = defaultdict(dict)
         self._handoffs: list[tuple[Stamp, Stamp]] = []  # the first sets a flag that the second reads
         self._reported: set[Hashable] = set()
         # Told of two unordered accesses, their common bytes, and whether those are a flag or an atomic variable;
@@ -102,44 +97,37 @@ class StreamRaces:
         self._forget()
         return races
 
-    def _unordered(self, memory: Memory, stamp: Stamp, mode: Mode) -> Iterator[Party]:
-        """The remembered accesses that are not known to come before, leaving out reads if this is one too."""
-        for (_, other_mode), parties in self._history.get(memory, {}).items():
-            for party in reversed(parties) if mode not in READS or other_mode not in READS else ():
-                if happens_before(party.operation.stamp, stamp):
-                    break
-                if not happens_before(stamp, party.operation.stamp):
-                    yield party
+    def _unordered(
+        self, memory: Memory, stamp: Stamp, whole: Spans, part_for: Callable[[Mode], Spans]
+    ) -> Iterator[Party]:
+        """The earlier accesses that are not known to come before, and touch the part of `whole` for their mode."""
+        low, high = (int(whole.starts[0]), int(whole.ends[-1])) if whole else (0, 0)
+        for (_, mode), history in self._history.get(memory, {}).items():
+            if history.low < high and low < history.high and (spans := part_for(mode)):
+                found = history.not_before(stamp, spans)
+                found = (each for each in found if not happens_before(stamp, each.operation.stamp))
+                yield from islice(found, _MOST_OVERLAPS) if stamp.timeline or mode in _ATOMIC else found
 
     def _with_device(self, operation: Operation) -> Iterator[Race]:
         parties = [Party(operation, each) for each in operation.accesses or () if each.mode is not Mode.FLOAT_ATOMIC]
         for party in parties:
             memory, mode, spans, _ = party.access
-            low, high = int(spans.starts[0]), int(spans.ends[-1])
-            for other in self._unordered(memory, operation.stamp, mode) if mode is not Mode.DEVICE_ATOMIC else ():
-                theirs = other.access.spans
-                if other.access.mode is Mode.DEVICE_ATOMIC or theirs.starts[0] >= high or theirs.ends[-1] <= low:
-                    continue
+            for other in self._unordered(memory, operation.stamp, spans, partial(_conflicting, party.access)):
                 is_plain = mode not in _ATOMIC and other.access.mode not in _ATOMIC
                 if is_plain and _key(other, party) in self._reported:
                     continue
-                if shared := spans.intersection(theirs):
-                    handoffs = [pair for pair in ((other, party), (party, other)) if _is_handoff(*pair, shared)]
-                    self._handoffs += [(first.operation.stamp, then.operation.stamp) for first, then in handoffs]
-                    is_synchronization = bool(handoffs) or {mode, other.access.mode} <= _ATOMIC
-                    self.on_shared(other, party, shared, is_synchronization)
-                    if not is_synchronization:
-                        yield Race(other, party, shared)
+                shared = spans.intersection(other.access.spans)
+                handoffs = [pair for pair in ((other, party), (party, other)) if _is_handoff(*pair, shared)]
+                self._handoffs += [(first.operation.stamp, then.operation.stamp) for first, then in handoffs]
+                is_synchronization = bool(handoffs) or {mode, other.access.mode} <= _ATOMIC
+                self.on_shared(other, party, shared, is_synchronization)
+                if not is_synchronization:
+                    yield Race(other, party, shared)
         for party in parties:
-            self._remember(party)
-
-    def _remember(self, party: Party) -> None:
-        memory, mode, spans, _ = party.access
-        parties = self._history[memory].setdefault((party.operation.stamp.timeline, mode), deque(maxlen=_REMEMBERED))
-        # Whatever races with the last of these races with this one too, if it has all of its bytes.
-        if parties and mode not in (Mode.EXCHANGE, Mode.POLL) and _is_within(parties[-1].access.spans, spans):
-            parties.pop()
-        parties.append(party)
+            histories, mode = self._history[party.access.memory], party.access.mode
+            if (key := (operation.stamp.timeline, mode)) not in histories:
+                histories[key] = History(keeps_repeats=mode in (Mode.EXCHANGE, Mode.POLL))
+            histories[key].add(party)
 
     def _with_host(self, host: HostAccesses) -> Iterator[Race]:
         written, writers = host.changed, list[Party]()
@@ -147,7 +135,10 @@ class StreamRaces:
             for access in operation.accesses or ():
                 if written and access.memory is host.memory and access.mode in WRITES:
                     written = written.without(access.spans)
-        for party in self._unordered(host.memory, host.stamp, Mode.WRITE):
+        seen = Spans.merged([host.suspected, host.touched])
+        for party in self._unordered(
+            host.memory, host.stamp, seen, lambda mode: written if mode is Mode.READ else seen
+        ):
             operation, (_, mode, spans, _) = party
             if any(happens_before(each, operation.stamp) for each in host.callbacks):
                 continue
@@ -208,10 +199,9 @@ class StreamRaces:
         horizon = min([*map(_submitted, self._unjudged), *map(_submitted, self._host)], default=self._order.tick())
         self._handoffs = [each for each in dict.fromkeys(self._handoffs) if each[0].awaited > horizon]
         for memory, lists in list(self._history.items()):
-            for key, parties in list(lists.items()):
-                while parties and parties[0].operation.stamp.awaited < horizon:
-                    parties.popleft()
-                if not parties:
+            for key, history in list(lists.items()):
+                history.forget_awaited(horizon)
+                if not history:
                     del lists[key]
             if not lists:
                 del self._history[memory]
@@ -225,12 +215,10 @@ def _key(*parties: Party) -> Hashable:
     return frozenset((each.operation.origin, each.access.mode) for each in parties)
 
 
-def _is_within(inner: Spans, outer: Spans) -> bool:
-    if outer.starts.size == 1:
-        return bool(outer.starts[0] <= inner.starts[0] and inner.ends[-1] <= outer.ends[0])
-    return inner.starts.size == outer.starts.size and all(
-        (ours == its).all() for ours, its in zip(inner, outer, strict=True)
-    )
+def _conflicting(access: Access, other: Mode) -> Spans:
+    """Those of its bytes that an access in the other mode could race on."""
+    is_harmless = Mode.DEVICE_ATOMIC in (access.mode, other) or (access.mode in READS and other in READS)
+    return NO_SPANS if is_harmless else access.spans
 
 
 def _is_flag(reader: Party) -> bool:
@@ -250,7 +238,7 @@ def _is_handoff(writer: Party, reader: Party, shared: Spans) -> bool:
 
 def _with_shared_page(host: HostAccesses, writers: Sequence[Party]) -> Iterator[Race]:
     """Several operations may write a page between them, as the copies of an array's chunks do."""
-    if pages := host.touched.covered_by(reduce(Spans.union, (each.access.spans for each in writers))):
+    if pages := host.touched.covered_by(Spans.merged([each.access.spans for each in writers])):
         page = Spans(pages.starts[:1], pages.ends[:1])
         writers = [each for each in writers if each.access.spans.intersection(page)]
         first, *others = sorted(writers, key=lambda each: each.access.spans.intersection(page).starts[0])

@@ -8,9 +8,8 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from wavetank.checks.findings import Finding, Site
-from wavetank.checks.streams.accesses import READS, WRITES, Access, Memory, Operation
+from wavetank.checks.streams.accesses import READS, WRITES, Access, Memory, Operation, Party
 from wavetank.checks.streams.order import Stamp, happens_before
-from wavetank.checks.streams.races import Party
 from wavetank.checks.streams.spans import Spans
 from wavetank.isa.cache_policy import Scope
 from wavetank.target import CacheBits, Target

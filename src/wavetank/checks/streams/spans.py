@@ -1,5 +1,6 @@
 """Sets of bytes, as sorted runs of addresses."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,13 @@ class Spans(NamedTuple):
         edges = address + step * np.flatnonzero(np.diff(flags, prepend=False, append=False))
         return Spans(edges[::2], edges[1::2])
 
+    @staticmethod
+    def merged(parts: Sequence["Spans"]) -> "Spans":
+        """The union of one or more, whose runs may be in any order and may overlap."""
+        starts, ends = (np.sort(np.concatenate(each)) for each in zip(*parts, strict=True))
+        gaps = np.flatnonzero(starts[1:] > ends[:-1])
+        return Spans(np.append(starts[:1], starts[gaps + 1]), np.append(ends[gaps], ends[-1:]))
+
     def __bool__(self) -> bool:
         return bool(self.starts.size)
 
@@ -44,6 +52,10 @@ class Spans(NamedTuple):
         part = slice(self.ends.searchsorted(start, "right"), self.starts.searchsorted(end))
         return Spans(np.maximum(self.starts[part], start), np.minimum(self.ends[part], end))
 
+    def overlaps(self, other: "Spans") -> bool:
+        few, many = (self, other) if self.starts.size < other.starts.size else (other, self)
+        return bool((many.ends.searchsorted(few.starts, "right") < many.starts.searchsorted(few.ends)).any())
+
     def intersection(self, other: "Spans") -> "Spans":
         first = other.ends.searchsorted(self.starts, "right")
         counts = other.starts.searchsorted(self.ends) - first
@@ -57,8 +69,7 @@ class Spans(NamedTuple):
         return self.intersection(Spans(np.r_[_BELOW_ALL, other.ends], np.r_[other.starts, _ABOVE_ALL]))
 
     def union(self, other: "Spans") -> "Spans":
-        rest = other.without(self)
-        return Spans(np.sort(np.r_[self.starts, rest.starts]), np.sort(np.r_[self.ends, rest.ends])).joined()
+        return Spans.merged([self, other])
 
     def covered_by(self, other: "Spans") -> "Spans":
         """Those of these runs that lie wholly in the other set."""

@@ -3,6 +3,9 @@
 Such a store is no bug if the memory is a workspace: a split-K kernel stores whole tiles, and the next one drops the
 spare rows. So its findings are held. They are withdrawn once later kernels have read what the launch wrote there and
 made no use of those bytes, or have overwritten them. Anything else reports them.
+
+A message to another device may be padded too, as RCCL's are. Its receiver may be running already, so that cannot be
+followed, and gets no verdict.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -12,16 +15,20 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from wavetank.binary import plain_name
 from wavetank.checks.findings import Finding, identity
 from wavetank.checks.streams.accesses import PLAIN_WRITES, READS, RELEASES, WRITES, Access, Memory, Mode
 from wavetank.checks.streams.spans import NO_SPANS, Spans
 
 _FROM_GLOBAL_MEMORY = "a value from unwritten device memory"
+_WIDEST_LOAD = 16  # bytes; a message that holds its own flag fits in one
 _SHORT_RUN = 64  # bytes; padding makes millions of these
 
 
 class Reporter(Protocol):
     def findings(self, findings: Iterable[Finding]) -> None: ...
+
+    def unchecked(self, message: str) -> None: ...
 
     def hold(self, findings: Iterable[Finding]) -> Callable[[], None]:
         """They are reported when the program ends, unless the function that comes back has been called."""
@@ -57,8 +64,20 @@ class _Bytes(dict[Memory, Spans]):
 class ConcurrentAccesses:
     """What other streams did during a launch. Until a launch ends, what it has stored counts as defined."""
 
+    device: int | None
     read: _Bytes = field(default_factory=_Bytes)
+    read_by_peers: _Bytes = field(default_factory=_Bytes)
     garbage: _Bytes = field(default_factory=_Bytes)
+
+
+@dataclass(eq=False)
+class _Padding:
+    """Short runs of undefined bytes, which are in messages if other devices read them along with defined ones."""
+
+    causes: list[Finding]
+    device: int | None
+    unread: _Bytes
+    withdraw: Callable[[], None]
 
 
 class Workspaces:
@@ -68,14 +87,16 @@ class Workspaces:
         self,
         shadow_of: Callable[[Memory], NDArray[np.uint8] | None],
         is_private: Callable[[Memory], bool],  # so that every read of it is seen here
+        takes_messages: Callable[[Memory], bool],
         reporter: Reporter,
     ) -> None:
         self._shadow_of, self._is_private, self._reporter = shadow_of, is_private, reporter
+        self._takes_messages, self._padding = takes_messages, dict[Hashable, _Padding]()
         self._garbage: dict[Memory, dict[Hashable, _Garbage]] = {}
         self._running: set[ConcurrentAccesses] = set()
 
-    def before_launch(self) -> ConcurrentAccesses:
-        self._running.add(concurrent := ConcurrentAccesses())
+    def before_launch(self, device: int | None) -> ConcurrentAccesses:
+        self._running.add(concurrent := ConcurrentAccesses(device))
         return concurrent
 
     def after_launch(
@@ -105,7 +126,15 @@ class Workspaces:
             inherited = (cause for garbage in sources for cause in garbage.causes)
             causes = list({identity(each): each for each in (*inherited, *causes)}.values())
         is_held = bool(causes and stored) and all(self._can_follow(each, reads, concurrent) for each in stored)
-        if is_held:
+        if awaited := [each for each in self._padding.values() if each.device != concurrent.device]:
+            self._note_received(awaited, _Bytes().add(reads))
+        is_padding = bool(causes and stored) and not has_global_source and all(map(self._may_pad_message, stored))
+        if is_padding:
+            if (key := (_key(causes), concurrent.device)) not in self._padding:
+                self._padding[key] = _Padding(causes, concurrent.device, _Bytes(), self._reporter.hold(causes))
+            self._padding[key].unread.add(stored)
+            self._note_received([self._padding[key]], concurrent.read_by_peers)
+        if is_held or is_padding:
             self._reporter.findings(each for each in findings if each.kind != "uninitialized")
         else:
             self._report(sources)
@@ -119,6 +148,7 @@ class Workspaces:
             self._hold(each, causes, accesses)
         for other in self._running:
             other.read.add(reads)
+            other.read_by_peers.add(reads if other.device != concurrent.device else ())
             other.garbage.add(stored if is_held else ())
 
     def before_transfer(self, accesses: Sequence[Access]) -> None:
@@ -155,6 +185,24 @@ class Workspaces:
         loads = (each for each in reads if each.memory is memory and each.mode is not Mode.SIGNAL)
         is_read = concurrent.read.part_of(memory, spans) or any(each.spans.intersection(spans) for each in loads)
         return self._is_private(memory) and self._shadow_of(memory) is not None and not is_read
+
+    def _may_pad_message(self, stored: Access) -> bool:
+        return self._takes_messages(stored.memory) and (stored.spans.ends - stored.spans.starts).max() < _WIDEST_LOAD
+
+    def _note_received(self, awaited: Iterable[_Padding], read: _Bytes) -> None:
+        for padding in awaited:
+            for memory in padding.unread.keys() & read.keys():
+                spans = padding.unread.pop(memory)
+                messages = read[memory].without(read[memory].covered_by(spans))  # the rest have no defined byte
+                if rest := spans.without(messages):
+                    padding.unread[memory] = rest
+            if not padding.unread:
+                padding.withdraw()
+                del self._padding[_key(padding.causes), padding.device]
+                self._reporter.unchecked(
+                    f"whether another device uses the undefined bytes that {plain_name(padding.causes[0].kernel)} "
+                    "sends among defined ones; --checks default,unwritten-copy shows their source"
+                )
 
     def _may_read_unwritten(self, read: Access, updated: _Bytes) -> bool:
         """Other than garbage that has a finding. The shadows no longer tell of what was `updated` in place."""

@@ -47,7 +47,7 @@ def copy_between_devices(
         runtime.device_numbered(device)
     answer = copy(runtime, to, source, size, _DEFAULT, stream)
     if orders_destination:
-        runtime.wait([stream.mark], is_promised=False)  # as a GPU would very likely have finished
+        runtime.wait_briefly([stream.mark])
         block = runtime.heap.block_at(to)
         runtime.streams.follow(runtime.streams.nulls[block.device if block else to_device], stream)
     return answer

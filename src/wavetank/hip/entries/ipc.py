@@ -128,6 +128,8 @@ def _import(runtime: Runtime, out: int, ticket: _Ticket) -> None:
         mapping.access = dict.fromkeys(range(len(runtime.devices)), READ_WRITE)
         reservation.publish()
         runtime.imports[reservation] = ticket.token
+        if runtime.checks:
+            runtime.checks.note_imported()
     runtime.program.put(out, "Q", reservation.block.address)
 
 
