@@ -17,13 +17,14 @@ def fuse_everything(monkeypatch):
     def translate_and_fuse(code, first):
         """The blocks that it leads to are translated too, so that there are several to fuse together."""
         translate(code, first)
-        blocks = [first]
+        blocks, declared = [first], code.translator.declared
         for block in blocks:
             if block in code._warmths and len(blocks) < MOST_AHEAD:
                 translated = code._warmths[block].block
                 if properties_of(code.translator.instruction_at(translated.calls[-1].offset)).flow is Flow.END:
                     continue
                 for successor in [each for each in dict.fromkeys(code._successors(translated)) if each not in blocks]:
+                    declared.setdefault(code._place(successor)[0], declared[code._place(first)[0]])
                     with suppress(wt.Error):
                         translate(code, successor)
                         blocks.append(successor)

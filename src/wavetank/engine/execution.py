@@ -26,6 +26,7 @@ from wavetank.engine.schedule import Rendezvous, pace, share_out, shuffle
 from wavetank.engine.scheduler import SAMPLE_INTERVAL, scheduler
 from wavetank.engine.state import FOREVER, Launch, Stage, Status, WaveState, Worker
 from wavetank.engine.translator import Variant
+from wavetank.engine.undeclared_registers import Declared
 from wavetank.engine.wave_view import program_counter
 from wavetank.errors import AssertionFault, Error, KernelFault, UnsupportedError
 from wavetank.isa.properties import ExecutionUnit
@@ -377,6 +378,8 @@ class Execution:
         elif status == Status.HOT:
             code.warm(wave.block)
         elif status == Status.UNTRANSLATED:
+            declared = Declared.by(self._kernel.descriptor, code.translator.code_object.target)
+            code.translator.declared.setdefault(program_counter(wave), declared)
             try:
                 code.translate(wave.block)
             except KernelFault as fault:

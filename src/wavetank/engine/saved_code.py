@@ -42,6 +42,7 @@ class SavedCode:
         features = sorted(feature.name for feature in code_object.target.features)
         pacing = source_digest("asm")  # whose rules for waits place the checkpoints
         self._request = pacing and f"blocks of {self._code} {code_object.target} {features} {variant} {pacing}"
+        self._declared = translator.declared
         self._chunks: dict[int, dict[Place, bytes]] = {}
         self._digests: dict[int, bytes] = {}
         self._needed: set[int] = set()  # the chunks that the blocks so far may depend on
@@ -53,10 +54,15 @@ class SavedCode:
     def find(self, place: Place) -> SavedBlocks | None:
         if (entry := self._chunk(place).get(place)) is None:
             return None
-        places, records, handlers, blocks, starts, exits, hot_at, first_look = marshal.loads(entry)
+        places, records, handlers, blocks, starts, exits, hot_at, first_look, declared = marshal.loads(entry)
+        if declared[places.index(place)] != self._declared_at(place):  # a descriptor can change without its code
+            return None
         self._load(place, set(handlers))
         packed = PackedBlocks(records, handlers, [TranslatedBlock(*each) for each in blocks], starts, exits)
         return SavedBlocks(places, packed, hot_at, first_look)
+
+    def _declared_at(self, place: Place) -> tuple[int, ...]:
+        return tuple(self._declared.get(place[0], ()))
 
     def _load(self, place: Place, handlers: set[str]) -> None:
         """What a launch restores is bundled, under the first place whose handlers were not all loaded."""
@@ -90,7 +96,8 @@ class SavedCode:
         for each in unsaved:
             records, handlers, blocks, starts, exits = each.packed
             parts: Any = records, [*map(sys.intern, handlers)], [*map(tuple, blocks)], starts, exits
-            entry = marshal.dumps(([*each.places], *parts, each.hot_at, each.first_look))
+            declared = [*map(self._declared_at, each.places)]
+            entry = marshal.dumps(([*each.places], *parts, each.hot_at, each.first_look, declared))
             for place in each.places:
                 self._chunk(place)[place] = entry
         while self._decoded:

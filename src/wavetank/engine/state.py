@@ -143,6 +143,7 @@ class WaveState(Structure):
         ("joined", c_uint32),
         ("signalled", c_uint32),  # the pass of the workgroup's barrier that it last arrived for, counted from 1
         ("barriers_seen", c_uint32 * 3),  # how often it has passed the workgroup's, the cluster's and the joined one
+        ("undeclared_ends", c_uint32 * 2),  # in bytes: how far its VGPRs and its AGPRs have been reset since it started
         ("instruction", c_uint32),  # the one that a return or an access is about
         ("padding", c_uint32),
         ("waves", c_uint32),  # in its workgroup

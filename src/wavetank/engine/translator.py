@@ -16,6 +16,7 @@ from wavetank.engine.lowering.mma.reuse_plan import mma_plans
 from wavetank.engine.lowering.pacing import checkpoint_handler, issue_handler, landing_handler
 from wavetank.engine.lowering.tracer import HandlerSetting
 from wavetank.engine.swap_loops import SwapLoops
+from wavetank.engine.undeclared_registers import Declared, bytes_named, reset_handler
 from wavetank.errors import UnsupportedError
 from wavetank.isa import Instruction, branch_target, decode, format_instruction, with_vgpr_banks
 from wavetank.isa.properties import ExecutionUnit, properties_of
@@ -78,6 +79,7 @@ class Translator:
         self.sites: list[Instruction] = []  # the instructions that events refer to
         self.site_tables: dict[object, Any] = {}
         self._site_numbers: dict[Hashable, int] = {}
+        self.declared: dict[int, Declared] = {}  # by a block's offset: of the kernel whose launch first reached it
         self.decoded_offsets: list[int] = []  # since `saved_code` last took them
         # Not a method, so that what keeps it in `site_tables` makes no reference cycle.
         self.instruction_at = cache(partial(_decode_at, code_object, memory, self.wave_size, self.decoded_offsets))
@@ -103,6 +105,8 @@ class Translator:
             last_mode = Mode(last_mode.bits & ~UNPACED)
         if not SEMANTICS[last.mnemonic].ends_block:
             calls.append(HandlerCall(last.address, fall_through(), step=FallThrough()))
+        if offset in self.declared and (named := bytes_named(instructions, self.declared[offset])):
+            calls.insert(0, HandlerCall(offset, reset_handler(self.wave_size), named))
         if self._variant.counts_units:
             counts = Counter(properties_of(instruction).unit for instruction, _ in instructions)
             calls.insert(0, HandlerCall(last.address, count_units(), [counts[unit] for unit in ExecutionUnit]))

@@ -9,6 +9,7 @@ from wavetank.engine.hostcall import hostcall_argument
 from wavetank.engine.lowering.forms import register_offset
 from wavetank.engine.schedule import STUCK_INSTRUCTIONS, clusters_on_gpu, patience
 from wavetank.engine.state import BARRIERS_PER_WORKGROUP, REGISTER_BYTES, SPARE_ROWS, WAVES_OFFSET, Launch
+from wavetank.engine.undeclared_registers import Declared
 from wavetank.isa import File
 from wavetank.target import Target
 
@@ -92,7 +93,7 @@ def _laid_out(
     lds_size = -(-(descriptor.lds_size + shape.dynamic_lds) // target.lds_granule) * target.lds_granule
     lds_offset = WAVES_OFFSET + waves * wave_stride
     scratch_size = abi.scratch_per_lane(kernel, shape)
-    vectors = min(descriptor.accum_offset or descriptor.vgprs, target.vgprs_per_wave)
+    declared = Declared.by(descriptor, target)
     workgroups = prod(shape.cluster)
     size = lds_offset + workgroups * lds_size + waves * scratch_size * descriptor.wave_size
     sizes = zip(shape.grid, shape.cluster, abi.partial_block(shape), shape.block, strict=True)
@@ -114,8 +115,8 @@ def _laid_out(
         lds_size=lds_size,
         scratch_offset=lds_offset + workgroups * lds_size,
         scratch_size=scratch_size,
-        register_bytes=vectors * row,
-        accumulator_bytes=min(descriptor.agprs, 256) * row,
+        register_bytes=declared.vgprs * row,
+        accumulator_bytes=declared.agprs * row,
         id_bytes=4 * (templates.rows.shape[2] - abi.TEMPLATE_IDS),
         id_offsets=tuple(4 * register for register in templates.id_registers),
     )

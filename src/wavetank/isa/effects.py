@@ -168,7 +168,7 @@ def _own_effects(instruction: Instruction, target: Target, wave_size: int) -> Ef
         preserves = modifiers.get("dst_unused") == _SDWA_PRESERVE and modifiers.get("dst_sel") != _SDWA_WHOLE
         keeps = keeps or preserves or "dpp" in modifiers or "dpp8" in modifiers
     kept = (result if keeps else 0) | implicit.writes & MODE_MASK
-    indexed = instruction.mnemonic in _INDEXED
+    indexed = is_indexed(instruction)
     return Effects(reads | implicit.reads, writes | implicit.writes, kept, properties_of(instruction).unit, indexed)
 
 
@@ -181,3 +181,7 @@ def crosses_lanes(instruction: Instruction) -> bool:
     ):
         return True
     return any(part in instruction.mnemonic for part in _ACROSS_LANES)
+
+
+def is_indexed(instruction: Instruction) -> bool:
+    return instruction.mnemonic in _INDEXED

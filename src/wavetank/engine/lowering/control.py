@@ -3,9 +3,10 @@
 from ctypes import sizeof
 
 from wavetank.engine.state import HandlerRecord, Launch, LinkedBlock, Status, WaveState, Worker, block_bucket
+from wavetank.isa import File
 from wavetank.jit.builder import FunctionBuilder
 from wavetank.jit.structs import StructView
-from wavetank.semantics.values import U64, UNIFORM
+from wavetank.semantics.values import U32, U64, UNIFORM
 
 
 def new_handler(lanes: int = UNIFORM) -> tuple[FunctionBuilder, StructView, StructView]:
@@ -16,6 +17,13 @@ def new_handler(lanes: int = UNIFORM) -> tuple[FunctionBuilder, StructView, Stru
 
 def launch_of(code: FunctionBuilder, wave: StructView) -> StructView:
     return StructView(code, Launch, StructView(code, Worker, wave.worker).launch)
+
+
+def bytes_in_use(code: FunctionBuilder, wave: StructView, file: File) -> U64:
+    """Of the wave's VGPRs or AGPRs: those that its kernel declares, and any more that its code has named."""
+    launch, is_accumulator = launch_of(code, wave), file is File.ACCUMULATOR
+    declared = launch.accumulator_bytes if is_accumulator else launch.register_bytes
+    return code.load(U32, wave.undeclared_ends + 4 * is_accumulator).to(U64).max(declared)
 
 
 def run_next_record(code: FunctionBuilder, wave: StructView, record: StructView) -> None:

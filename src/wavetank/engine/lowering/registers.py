@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from wavetank import isa
+from wavetank.engine.lowering.control import bytes_in_use
 from wavetank.engine.lowering.forms import hole_of, register_offset
 from wavetank.engine.lowering.lanewise import RowWrite, evaluate_lanes
 from wavetank.engine.state import REGISTER_BYTES, SCALAR_REGISTERS, HandlerRecord, WaveState
@@ -16,8 +17,8 @@ _Key = tuple[File, int]
 
 
 class Registers:
-    def __init__(self, code: FunctionBuilder, wave_size: int, vector_registers: int, *, all_active: bool) -> None:
-        self.code, self.size, self._vector_registers = code, wave_size, vector_registers
+    def __init__(self, code: FunctionBuilder, wave_size: int, *, all_active: bool) -> None:
+        self.code, self.size = code, wave_size
         self.state = StructView(code, WaveState, code.parameters[0])
         self.record = StructView(code, HandlerRecord, code.parameters[1])
         self._fields: dict[int, U32] = {}
@@ -80,11 +81,11 @@ class Registers:
     def _moved(self, operand: Operand, dword: int, by: U32, *, writing: bool) -> U64:
         """Out of range, a read gives register 0 and a write is dropped."""
         file = operand.file
-        count = SCALAR_REGISTERS if file is File.SCALAR else self._vector_registers
         first = self.address(file, 0)
+        end = first + (4 * SCALAR_REGISTERS if file is File.SCALAR else bytes_in_use(self.code, self.state, file))
         address = self.address(file, operand.index + dword) + by.to(U64) * self._stride(file)
-        nowhere = self.address(file, count) if file is File.SCALAR else self.address(File.VECTOR, 0) + REGISTER_BYTES
-        return select(address < self.address(file, count), address, nowhere if writing else first)
+        nowhere = end if file is File.SCALAR else self.address(File.VECTOR, 0) + REGISTER_BYTES
+        return select(address < end, address, nowhere if writing else first)
 
     def _fetch(self, address: U64, lanes: int) -> U32:
         return fetch(U32, address, lanes)

@@ -44,7 +44,7 @@ class Tracer(Registers):
     """Implements semantics.wave.Wave."""
 
     def __init__(self, code: FunctionBuilder, setting: HandlerSetting, *, all_active: bool) -> None:
-        super().__init__(code, setting.wave_size, setting.target.vgprs_per_wave, all_active=all_active)
+        super().__init__(code, setting.wave_size, all_active=all_active)
         self.target, self.mode, self.exact_numerics = setting.target, setting.mode, setting.exact_numerics
         self.is_pure = True
         self._rounding = Rounding.NEAREST_EVEN
