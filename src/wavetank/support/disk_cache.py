@@ -108,13 +108,14 @@ def read(key: str) -> bytes | None:
 
 
 def write(key: str, content: bytes) -> None:
-    if os.path.exists(f"{cache_folder()}/{_ENTRIES}/{key}") and read(key) == content:
+    old = read(key) if os.path.exists(f"{cache_folder()}/{_ENTRIES}/{key}") else None
+    if old == content:
         return
     digest = _digest(key, content)
     with contextlib.suppress(OSError):
         replace_file(f"{_entries()}/{key}", digest + content)
-        # Listing the folder is slow, so the digest picks about one write for each 64th of the limit that is written.
-        if int.from_bytes(digest) % (_LARGEST // 64) < max(len(content), _BLOCK):
+        # Listing the folder is slow, so the digest picks about one write for each 64th of the limit that is added.
+        if int.from_bytes(digest) % (_LARGEST // 64) < max(len(content) - len(old or b""), _BLOCK):
             _discard_entries(keep=_LARGEST)
 
 
