@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from wavetank.triton.versions import RELEASE
+
 KERNEL = """
 import numpy as np, triton, triton.language as tl
 
@@ -30,7 +32,7 @@ from wavetank.triton import tensor
 def work():
     out = np.zeros(4, np.int32)
     print(squares[(1,)](tensor(out)).metadata.target.arch, out, flush=True)
-    assert "torch" not in sys.modules
+    assert "torch" not in sys.modules or {RELEASE < (3, 8)}  # those import it themselves, to specialise arguments
 
 if __name__ == "__main__":
     work()

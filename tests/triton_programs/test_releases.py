@@ -51,8 +51,10 @@ def test_an_older_release_is_refused_and_a_newer_one_is_tried(tmp_path):
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.skipif(RELEASE != (3, 9), reason="other releases lack other targets")
-@pytest.mark.parametrize(("target", "advice"), [("gfx1033", "use Triton 3.6 or 3.7 or 3.8"), ("gfx900", "nor can any")])
+LACKING = {"gfx900": "nor can any"} | ({"gfx1033": "use Triton 3.6 or 3.7 or 3.8"} if RELEASE == (3, 9) else {})
+
+
+@pytest.mark.parametrize(("target", "advice"), LACKING.items())
 def test_a_target_that_triton_lacks_is_refused_with_the_releases_that_have_it(target, advice):
     with pytest.raises(wt.UnsupportedError, match=f"cannot compile for {target}; {advice}"):
         CASES["scan"].build(target)
