@@ -60,3 +60,20 @@
 ; CHECK-NEXT: ds_load_b32 v3
 ; CHECK: s_barrier_wait
 ; CHECK-NEXT: global_load_b32 v8
+
+; RUN: --target gfx1100 -O2
+; The first store may be a flag which says that the data have been read, so it does not hide the load's latency.
+  global_load_b32 v1, v0, s[0:1]
+  s_waitcnt vmcnt(0)
+  v_add_f32 v3, v1, v3
+  v_mov_b32 v2, 1
+  global_store_b32 v0, v2, s[2:3]
+  global_load_b32 v4, v0, s[6:7]
+  s_waitcnt vmcnt(0)
+  v_mul_f32 v3, v3, v4
+  global_store_b32 v0, v3, s[4:5]
+  s_endpgm
+; CHECK: global_load_b32 v1
+; CHECK: s_waitcnt vmcnt(0)
+; CHECK: global_store_b32 v0, v2
+; CHECK: global_load_b32 v4

@@ -66,3 +66,34 @@
 ; CHECK: v1
 ; CHECK-NEXT: v2
 ; CHECK-NEXT: s_nop 0
+
+; RUN: --target gfx1100 -O2
+; The store may be a flag for the load, whose only use before it is a move that goes.
+  global_load_b32 v1, v0, s[0:1]
+  s_waitcnt vmcnt(0)
+  v_mov_b32 v3, v1
+  global_store_b32 v0, v2, s[2:3]
+  v_mul_f32 v3, v3, v3
+  global_store_b32 v0, v3, s[4:5]
+  s_endpgm
+; CHECK: s_waitcnt vmcnt(0)
+; CHECK: global_store_b32 v0, v2
+
+; RUN: --target gfx1100 --pass strip-waits
+; Only one of the first wait's loads is used before the flag. The last two stores are of data, and so are no flags.
+  global_load_b32 v3, v0, s[6:7]
+  global_load_b32 v1, v0, s[0:1]
+  s_waitcnt vmcnt(0)
+  v_add_f32 v3, v3, v3
+  global_store_b32 v0, v2, s[2:3]
+  global_load_b32 v4, v0, s[6:7]
+  global_load_b32 v5, v0, s[0:1]
+  s_waitcnt vmcnt(0)
+  v_add_f32 v6, v4, v1
+  global_store_b32 v0, v6, s[4:5]
+  global_store_b32 v0, v5, s[8:9]
+  s_endpgm
+; CHECK: global_load_b32 v1
+; CHECK-NEXT: s_waitcnt vmcnt(0)
+; CHECK: global_load_b32 v5
+; CHECK-NEXT: v_add_f32

@@ -5,10 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
+from operator import or_
 
 from wavetank.asm.analysis import memory_order
 from wavetank.asm.analysis.liveness import DefUse, Role
-from wavetank.asm.analysis.memory_order import Use, memory_effects
+from wavetank.asm.analysis.memory_order import Use, is_plain_load, memory_effects
+from wavetank.asm.cfg.graph import BasicBlock
+from wavetank.asm.dataflow import solve
 from wavetank.asm.text.program import AsmProgram, clause_members
 from wavetank.asm.text.statement import LineKind, Statement, overlap
 from wavetank.isa.register_sets import FIRST_VECTOR_ID, VECTORS, runs, whole
@@ -17,6 +20,7 @@ _DEBUG_LABEL = re.compile(r"\.Ltmp\d+")
 _LOCATION = re.compile(r"\s*\.loc\s")
 
 Holders = Sequence[int]  # whatever holds values: registers, or the names that stand in for them
+Releases = Mapping[int, set[Statement]]  # for each kind of write, the instructions that it may not overtake
 
 
 def is_memory_fence(statement: Statement) -> bool:
@@ -75,6 +79,56 @@ def value_dependencies(accesses: Iterable[tuple[Holders, Holders]]) -> tuple[lis
     return producers, predecessors
 
 
+def _use(program: AsmProgram, statement: Statement) -> Use:
+    return Use(memory_effects(statement.instruction, program.target, program.wave_size), statement.tokens)
+
+
+def first_uses(
+    program: AsmProgram, def_uses: Mapping[Statement, DefUse], is_followed: Callable[[Use], bool]
+) -> set[Statement]:
+    """The instructions that must wait for one of the loads that are followed."""
+    code, found = program.code, set()
+
+    def transfer(block: BasicBlock, loading: int) -> int:
+        for statement in code.statements[block]:
+            def_use = def_uses[statement]
+            if used := loading & (def_use.reads | def_use.writes):
+                found.add(statement)
+                loading ^= used
+            if def_use.role is Role.ACCESSES and def_use.writes and is_followed(_use(program, statement)):
+                loading |= def_use.writes
+        return loading
+
+    solve(code.graph, dict.fromkeys(code.graph.entries, 0), transfer, or_)
+    return found
+
+
+def releasing_uses(program: AsmProgram, def_uses: Mapping[Statement, DefUse]) -> Releases:
+    """A plain store may be a flag which says that data have been read, as a release store is on RDNA.
+
+    The wait for those loads goes with their first uses, so the store must follow these. LDS keeps its own order.
+    """
+    return {
+        memory_order.WRITE_GLOBAL: first_uses(program, def_uses, is_plain_load),
+        memory_order.WRITE_LDS: first_uses(
+            program, def_uses, lambda use: is_plain_load(use) and bool(use.flags & memory_order.GLOBAL)
+        ),
+    }
+
+
+def add_release_dependencies(
+    program: AsmProgram, region: Sequence[Statement], releases: Releases, predecessors: list[set[int]]
+) -> None:
+    for kind, awaited in releases.items():
+        earlier: list[int] = []
+        for position, statement in enumerate(region):
+            if earlier and (use := _use(program, statement)).flags & kind and not use.tokens:
+                predecessors[position].update(earlier)
+                earlier = []  # later stores follow this one
+            if statement in awaited:
+                earlier.append(position)
+
+
 def add_memory_dependencies(
     program: AsmProgram, region: Sequence[Statement], def_uses: Mapping[Statement, DefUse], predecessors: list[set[int]]
 ) -> None:
@@ -85,7 +139,7 @@ def add_memory_dependencies(
         is_fence = is_memory_fence(statement)
         if not is_fence and def_uses[statement].role is not Role.ACCESSES:
             continue
-        use = Use(memory_effects(statement.instruction, program.target, program.wave_size), statement.tokens)
+        use = _use(program, statement)
         predecessors[position].update(() if fence is None else (fence,))
         if is_fence or use.flags & memory_order.SYNCHRONISES:
             predecessors[position].update(earlier for each in since.values() for earlier in each)

@@ -58,6 +58,10 @@ class Use(NamedTuple):
     publishes: int = 0  # for a barrier: the global accesses that another wave may rely on being over
 
 
+def is_plain_load(use: Use) -> bool:
+    return bool(use.flags) and not (use.flags & ~(READ_GLOBAL | READ_LDS) or use.tokens)
+
+
 @cache
 def must_finish(earlier: Use, later: Use) -> bool:
     """Whether a wait must prove the earlier one complete before the later one issues."""

@@ -48,12 +48,14 @@ def form_clauses(program: AsmProgram, *, lower_occupancy: bool = False) -> None:
     parts = (each[start : start + _LONGEST_REGION] for each in whole for start in range(0, len(each), _LONGEST_REGION))
     scattered = [region for region in parts if _is_scattered(region, bases) and region[0] not in allocations.shared]
     after = liveness(program, def_uses) if scattered else {}
+    releases = dependencies.releasing_uses(program, def_uses) if scattered else {}
 
     plans, texts = [], {}
     for region in scattered:
         renaming = Renaming(region, def_uses, after[region[-1]].active, program.target)
         predecessors = dependencies.value_dependencies(renaming.accesses())[1]
         dependencies.add_memory_dependencies(program, region, def_uses, predecessors)
+        dependencies.add_release_dependencies(program, region, releases, predecessors)
         owner = allocations.owners[region[0]]
         for order, clauses in _groupings(region, predecessors, bases):
             held = {member: clause[-1] for clause in clauses for member in clause} if _replays_clauses(program) else {}

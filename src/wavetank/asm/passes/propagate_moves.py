@@ -13,7 +13,7 @@ from wavetank.isa import FLAT_SCRATCH, Encoding, File, Operand, families
 from wavetank.isa.register_sets import EXEC_MASK, VECTORS, operand_mask, register_names
 from wavetank.isa.vgpr_msb import BANK_SIZE
 
-_MOVES = ("v_mov_b32", "s_mov_b32", "s_mov_b64")
+MOVES = ("v_mov_b32", "s_mov_b32", "s_mov_b64")
 _MOST_REMEMBERED = 64
 _RESTRICTED = (families.NAMES_16_BITS, families.NAMES_8_BIT_FLOATS, families.TIED_REGISTERS, families.BUFFER_ATOMIC)
 
@@ -58,7 +58,7 @@ def propagate_moves(program: AsmProgram) -> None:
                     del copies[next(iter(copies))]
     replaced = program.rewritten(rewritten)
     program.edit({**dict.fromkeys(dropped, ()), **{old: [new] for old, new in replaced.items()}})
-    remove_unused(program, lambda statement: statement.mnemonic in _MOVES)
+    remove_unused(program, lambda statement: statement.mnemonic in MOVES)
 
 
 def _is_ordinary(operand: Operand) -> bool:
@@ -69,7 +69,7 @@ def _is_ordinary(operand: Operand) -> bool:
 
 def _move(statement: Statement, def_use: DefUse) -> tuple[Value, Value] | None:
     instruction = statement.instruction
-    if statement.mnemonic not in _MOVES or instruction.modifiers or statement.symbol or def_use.role is Role.CONTROLS:
+    if statement.mnemonic not in MOVES or instruction.modifiers or statement.symbol or def_use.role is Role.CONTROLS:
         return None
     result, source = instruction.destinations[0], instruction.sources[0]
     return (_value(result), _value(source)) if _is_ordinary(result) and _is_ordinary(source) else None

@@ -5,13 +5,10 @@ A list scheduler for one wave that issues in order. Its figures are the timing m
 
 from collections.abc import Mapping, Sequence
 from heapq import heappop, heappush
-from operator import or_
 from typing import NamedTuple
 
 from wavetank.asm.analysis import dependencies
 from wavetank.asm.analysis.liveness import DefUse, Role, find_def_uses
-from wavetank.asm.cfg.graph import BasicBlock
-from wavetank.asm.dataflow import solve
 from wavetank.asm.matrix_cycles import matrix_cycles
 from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.text.program import AsmProgram
@@ -45,7 +42,8 @@ class _Problem(NamedTuple):
 def schedule(program: AsmProgram) -> None:
     """Reorder each block to hide latency, and spread its memory operations between its matrix instructions."""
     def_uses = find_def_uses(program)
-    arrivals = _first_uses_of_loads(program, def_uses)
+    arrivals = dependencies.first_uses(program, def_uses, lambda _: True)
+    releases = dependencies.releasing_uses(program, def_uses)
 
     def can_move(statement: Statement) -> bool:
         modifiers = statement.instruction.modifiers
@@ -60,6 +58,7 @@ def schedule(program: AsmProgram) -> None:
         if len(region) < 2 or (has_reuse and any(def_uses[each].unit is ExecutionUnit.MATRIX for each in region)):
             continue
         problem = _problem(program, region, def_uses)
+        dependencies.add_release_dependencies(program, region, releases, problem.predecessors)
         # How long ago a load outside the region began is not known, so its first user comes no sooner than it did.
         starts, before = _simulate(problem, range(len(region)), [0] * len(region))
         earliest = [
@@ -74,23 +73,6 @@ def schedule(program: AsmProgram) -> None:
 
 def _is_fed(problem: _Problem, position: int) -> bool:
     return any(problem.costs[producer].kind == _MEMORY for producer in problem.producers[position])
-
-
-def _first_uses_of_loads(program: AsmProgram, def_uses: Mapping[Statement, DefUse]) -> set[Statement]:
-    code, found = program.code, set()
-
-    def transfer(block: BasicBlock, loading: int) -> int:
-        for statement in code.statements[block]:
-            def_use = def_uses[statement]
-            if used := loading & (def_use.reads | def_use.writes):
-                found.add(statement)
-                loading ^= used
-            if def_use.role is Role.ACCESSES:
-                loading |= def_use.writes
-        return loading
-
-    solve(code.graph, dict.fromkeys(code.graph.entries, 0), transfer, or_)
-    return found
 
 
 @by_encoding

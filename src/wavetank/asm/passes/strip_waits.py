@@ -4,9 +4,10 @@ from operator import or_
 
 from wavetank.asm.analysis import memory_order
 from wavetank.asm.analysis.liveness import EVERY_REGISTER, find_def_uses
-from wavetank.asm.analysis.memory_order import Use, must_finish, uses_of
+from wavetank.asm.analysis.memory_order import Use, is_plain_load, must_finish, uses_of
 from wavetank.asm.cfg.graph import BasicBlock
 from wavetank.asm.dataflow import solve
+from wavetank.asm.passes.propagate_moves import MOVES
 from wavetank.asm.passes.registry import register_pass
 from wavetank.asm.text.program import AsmProgram
 from wavetank.asm.text.statement import NO_TOKENS, Statement
@@ -16,11 +17,11 @@ from wavetank.isa import families
 
 _SYNCHRONISES = memory_order.SYNCHRONISES | memory_order.UNKNOWN
 _WRITES = memory_order.WRITE_GLOBAL | memory_order.WRITE_LDS
-_READS = memory_order.READ_GLOBAL | memory_order.READ_LDS
 _ELSEWHERE = Use(memory_order.UNKNOWN, NO_TOKENS)
 
 _Ahead = frozenset[Use]
-_NextStore = tuple[int, int]  # the memory that it may write, and the registers that every path uses until then
+# The memory that it may write, the registers that every path uses until then, and those that its operands come from.
+_NextStore = tuple[int, int, int]
 
 
 @register_pass("strip-waits", "StinkyRemoveWaitCntPass")
@@ -70,35 +71,36 @@ def _ordering_counters(program: AsmProgram) -> dict[Statement, set[Counter]]:
 
 
 def _releasing_loads(program: AsmProgram, uses: dict[Statement, Use]) -> dict[Statement, set[Counter]]:
-    """For each wait, the counters on which it finishes only loads that nothing uses before the next plain store.
+    """For each wait, the counters on which it finishes a load that nothing uses before the next plain store.
 
-    That store may be a flag which says that the data have been read, as a release store is on RDNA.
+    That store may be a flag which says that the data have been read, as a release store is on RDNA. One that depends
+    on those loads is taken for no flag.
     """
     code, def_uses = program.code, find_def_uses(program)
-    loads = {
-        each: (use.flags, def_uses[each].writes)
-        for each, use in uses.items()
-        if not (use.flags & ~_READS or use.tokens)
-    }
+    loads = {each: (use.flags, def_uses[each].writes) for each, use in uses.items() if is_plain_load(use)}
     drained = drained_by_waits(code, loads)
     kept: dict[Statement, set[Counter]] = {}
-    no_store = 0, EVERY_REGISTER
+    no_store = 0, EVERY_REGISTER, EVERY_REGISTER
 
     def transfer(block: BasicBlock, state: _NextStore) -> _NextStore:
-        stores, used = state
+        stores, used, sources = state
         for statement in reversed(code.statements[block]):
             flags = uses[statement].flags if statement in uses else 0
+            reads, writes = def_uses[statement].reads, def_uses[statement].writes
             if flags & (_SYNCHRONISES | _WRITES):
-                stores, used = no_store if flags & ~_WRITES else (flags, 0)
-            used |= def_uses[statement].reads | def_uses[statement].writes
+                stores, used, sources = no_store if flags & ~_WRITES else (flags, 0, reads)
+            if writes & used or statement.mnemonic not in MOVES:  # a move alone may be propagated past the store
+                used |= reads | writes
+            sources |= reads if writes & sources else 0
             if finished := stores and drained.get(statement):
-                explained = {counter for counter, (_, registers) in finished if registers & used}
-                unordered = {counter for counter, (load, _) in finished if (load | stores) & memory_order.GLOBAL}
+                explained = {counter for counter, (_, registers) in finished if registers & sources}
+                unused = ((counter, load) for counter, (load, registers) in finished if not registers & used)
+                unordered = {counter for counter, load in unused if (load | stores) & memory_order.GLOBAL}
                 kept[statement] = unordered - explained
-        return stores, used
+        return stores, used, sources
 
     def join(one: _NextStore, other: _NextStore) -> _NextStore:
-        return one[0] | other[0], one[1] & other[1]
+        return one[0] | other[0], one[1] & other[1], one[2] & other[2]
 
     solve(code.graph, dict.fromkeys(code.graph.blocks, no_store), transfer, join, backward=True)
     return kept
