@@ -12,7 +12,12 @@ from hip.building import EXEC
 from hip.test_features import assert_passes_the_checks
 from hip.test_projects import HERE as HIP_TESTS
 from hip.test_projects import PRINTED
-from toolchain.test_headers import REFUSED, assert_masks_and_flavours_are_checked, assert_refused
+from toolchain.test_headers import (
+    REFUSED,
+    assert_masks_and_flavours_are_checked,
+    assert_refused,
+    assert_unchecked_votes_are_rocms,
+)
 
 import wavetank as wt
 from tools.rocm_packages import EXPERIMENTAL, SID
@@ -116,11 +121,12 @@ def test_the_bundled_narrow_floats_give_what_rocms_do(target, rocm):
     assert_masks_and_flavours_are_checked(modules[1], target)
 
 
-def test_with_ndebug_the_other_flavour_of_fp8_gives_what_rocms_does(rocm):
+def test_with_ndebug_a_wrong_mask_or_flavour_of_fp8_gives_what_rocms_does(rocm):
     results = np.zeros((2, 3), np.float32)
     for each, out in zip(("", rocm), results, strict=True):
         module = wt.compile(HIP_TESTS.with_name("toolchain") / "irregular.hip", "gfx942", ["-DNDEBUG"], rocm=each)
         module["flavoured"].launch(0, 1.5, out, grid=1, block=1)
+        assert_unchecked_votes_are_rocms(module)
     np.testing.assert_array_equal(*results)
 
 

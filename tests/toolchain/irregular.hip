@@ -42,6 +42,9 @@ extern "C" __global__ void shuffle(const unsigned long long *masks, int *out) {
   out[threadIdx.x] = __shfl_xor_sync(masks[threadIdx.x], int(threadIdx.x), 1);
 }
 extern "C" __global__ void whole_wave(int *out) { *out = __any_sync(~0ull, threadIdx.x); }
+extern "C" __global__ void agree(unsigned long long mask, float x, int *out) {
+  out[0] = __all_sync(mask, 1), out[1] = __match_all_sync(mask, x, out + 2);
+}
 extern "C" __global__ void meet(unsigned long long mask) { __syncwarp(mask); }
 
 extern "C" __global__ void flavoured(int number, float x, float *out) {

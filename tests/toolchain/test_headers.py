@@ -249,6 +249,17 @@ def test_a_wrong_mask_or_flavour_of_fp8_traps(target):
     assert_masks_and_flavours_are_checked(compiled("irregular.hip", [target]), target)
 
 
+def assert_unchecked_votes_are_rocms(module):
+    """With NDEBUG, in a wave of 4 lanes. tests/ecosystem holds ROCm's own headers to the same."""
+    for mask, x, expected in [(15, 1.0, [1, 15, 1]), (2**64 - 1, 1.0, [0, 15, 1]), (3, np.nan, [1, 0, 0])]:
+        module["agree"].launch(mask, x, out := np.zeros(3, np.int32), grid=1, block=4)
+        assert out.tolist() == expected, mask
+
+
+def test_with_ndebug_a_lane_that_is_absent_votes_no():
+    assert_unchecked_votes_are_rocms(compiled("irregular.hip", ["gfx942", "-DNDEBUG"]))
+
+
 REFUSED = {
     "*x = __shfl_down_sync(0xffffffff, *x, 1);": "64.bit",
     "*x = *(__hip_fp8_e4m3 *)x;": "__host__ function",

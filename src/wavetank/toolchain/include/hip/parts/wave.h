@@ -24,8 +24,10 @@ __WT_INLINE int __any(int predicate) { return __ballot(predicate) != 0; }
 __WT_INLINE int __wt_all(int predicate) { return __ballot(!predicate) == 0; }
 #define __all(...) __wt_all(__VA_ARGS__) // after `using namespace std`, a function would clash with a class of libc++'s
 
+static constexpr uint64_t __wt_whole_wave = ~0ull >> (64 - warpSize);
+
 // As in ROCm, a mask must name exactly the active lanes that pass it. Only the bits in `counted` are looked at.
-template <class Mask> __WT_INLINE void __wt_check_mask(Mask given, uint64_t counted = ~0ull >> (64 - warpSize)) {
+template <class Mask> __WT_INLINE void __wt_check_mask(Mask given, uint64_t counted = __wt_whole_wave) {
   static_assert(__is_integral(Mask) && sizeof(Mask) == 8, "ROCm needs a mask of 64 bits, such as ~0ull");
 #ifndef NDEBUG
   uint64_t mask = given & counted, left = __activemask(), wrong = 0;
@@ -53,7 +55,10 @@ template <class Mask> __WT_INLINE unsigned long long __ballot_sync(Mask mask, in
   return __ballot(predicate) & mask;
 }
 template <class Mask> __WT_INLINE int __any_sync(Mask mask, int test) { return __ballot_sync(mask, test) != 0; }
-template <class Mask> __WT_INLINE int __all_sync(Mask mask, int test) { return __ballot_sync(mask, !test) == 0; }
+// With NDEBUG, as in ROCm, an inactive lane of the mask counts as false.
+template <class Mask> __WT_INLINE int __all_sync(Mask mask, int test) {
+  return __ballot_sync(mask, test) == (mask & __wt_whole_wave);
+}
 
 __WT_INLINE int __wt_word_from_lane(int word, int lane) {
 #if (defined(__GFX10__) || defined(__GFX11__)) && __WT_WAVE_SIZE == 64
@@ -133,8 +138,9 @@ template <class Mask, class T> __WT_INLINE unsigned long long __match_any_sync(M
   return __match_any(value) & mask;
 }
 template <class Mask, class T> __WT_INLINE unsigned long long __match_all_sync(Mask mask, T value, int *is_same) {
-  unsigned long long lanes = mask & __activemask();
-  return (*is_same = __match_any_sync(mask, value) == lanes) ? lanes : 0;
+  __wt_check_mask(mask);
+  unsigned long long lanes = __match_any(mask & __wt_whole_wave), same = __match_any(value) & lanes;
+  return (*is_same = same == lanes && value == value) ? lanes : 0;
 }
 template <class T> __WT_INLINE unsigned long long __match_all(T value, int *is_same) {
   return __match_all_sync(__activemask(), value, is_same);
