@@ -93,9 +93,19 @@ class Exported:
 
 
 @pytest.fixture(scope="module", params=["1.1.0", "1.2.2"])
-def exported(request, tuned, tmp_path_factory):
-    suite = SID if request.param == "1.1.0" else EXPERIMENTAL
+def version(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def suite(version):
+    suite = SID if version == "1.1.0" else EXPERIMENTAL
     suite.fetch(HIPBLASLT)
+    return suite
+
+
+@pytest.fixture(scope="module")
+def exported(version, suite, tuned, tmp_path_factory):
     installed, folder = suite.libraries / "hipblaslt/library", tmp_path_factory.mktemp("export") / "library"
 
     def state():
@@ -106,7 +116,7 @@ def exported(request, tuned, tmp_path_factory):
     document = wavetank(
         f"export {tuned} --for hipblaslt -o {folder} --rocm {suite.root} --handle-per-stream --json"
     ).json
-    assert (document["version"], document["skipped"]) == (request.param, []) and state() == before
+    assert (document["version"], document["skipped"]) == (version, []) and state() == before
     yield Exported(suite, folder, document)
     shutil.rmtree(folder)
 
@@ -208,6 +218,18 @@ def test_calls_that_it_refuses_are_not_given_to_a_winner_that_would_be_wrong(exp
         "gfx1201", "hipblaslt-bench", *words, options=["--throughput", log], variables=variables
     )
     assert "NO solution found" in done.stderr and not re.search(r'"C\w+_A\w+_B', log.read_text())
+
+
+def test_by_default_a_winner_that_splits_k_gives_way_to_one_that_does_not(suite, tmp_path):
+    (tmp_path / "search.yaml").write_text(f"Commands: [hipblaslt-bench {SPLIT}]\nForkParameters: [GlobalSplitU: [4]]")
+    wavetank(f"tune {tmp_path}/search.yaml --target gfx90a -o {tmp_path}/tuned --keep 1 --jobs 1")
+    folder = tmp_path / "library"
+    document = wavetank(f"export {tmp_path}/tuned --for hipblaslt -o {folder} --rocm {suite.root} --json").json
+    (entry,) = document["exported"]
+    assert (entry["rank"], entry["unsplit"], entry["workspace_bytes"]) == (None, True, 0)
+    unsplit = Exported(suite, folder, document)
+    assert unsplit.bench("gfx90a", f"{SPLIT} --beta 1 --bias_vector --workspace 0", check=True) == entry["problem"]
+    shutil.rmtree(folder)
 
 
 def test_fnuz_and_xf32_on_gfx942(exported, tmp_path):

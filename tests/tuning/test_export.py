@@ -136,7 +136,7 @@ def test_by_default_no_kernel_uses_the_counters_that_a_handles_streams_share():
     Path("selection.json").write_bytes(table_text({"gfx942": entries}))
     with mock.patch.object(winners, "_verify"):
         output = export().output
-    assert "from the generator's own choice since the better ones split K, which needs --handle-per-stream" in output
+    assert "the generator's untimed choice since the better ones split K, which needs --handle-per-stream" in output
     exported = json.loads(Path("out/wavetank-export.json").read_text())["exported"]
     found = [(each["rank"], each["unsplit"], each["workspace_bytes"]) for each in exported]
     assert found == [(1, True, 0), (None, True, 0), (0, False, 0)]

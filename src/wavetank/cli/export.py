@@ -128,7 +128,7 @@ class _Problem:
         if not (winner := self.winner):
             yield f"  skipped: {self.reason}"
             return
-        source = "the generator's own choice" if winner.rank is None else f"choice {winner.rank + 1}"
+        source = "the generator's untimed choice" if winner.rank is None else f"choice {winner.rank + 1}"
         why = "split K, which needs --handle-per-stream" if winner.is_unsplit else "do not fit"
         choice = "" if winner.rank == 0 else f", from {source} since the better ones {why}"
         needs = [f"a workspace of {winner.workspace_bytes:,} bytes"] if winner.workspace_bytes else []
