@@ -64,6 +64,23 @@ KERNEL(fine_to_repeat_the_last_item) {
   int item = min((int)threadIdx.x, 9);
   bins[16 * item + keys[item]]++;
 }
+KERNEL(fine_to_store_a_sum_of_ids_that_cancels) {
+  out[WAVE] = dot((1.1f + (ITEM & ~1) * 0.37f) * (ITEM & 1 ? -3 : 3), 0.7f + (ITEM | 1) * 0.013f);
+}
+KERNEL(fine_to_count_in_a_slot_that_nothing_reads) {
+  __shared__ unsigned local[129];
+  local[threadIdx.x] = local[threadIdx.x + 64] = local[128] = 0;
+  __syncthreads();
+  local[min(64 * keys[ITEM] + (int)threadIdx.x, 128)]++;
+  __syncthreads();
+  bins[ITEM] = local[threadIdx.x] + local[threadIdx.x + 64];
+}
+KERNEL(fine_to_gather_and_then_scatter) {
+  int *at = bins + keys[ITEM], old = *at;
+  __syncthreads();
+  *at = old + 1;
+}
+KERNEL(fine_to_repeat_the_step_of_a_segment) { out[keys[ITEM]] += in[keys[ITEM]]; }
 KERNEL(fine_to_mark) {
   bins[16 * blockIdx.x + keys[ITEM]] |= 4;
   if (!out[16 * blockIdx.x + keys[ITEM]]) out[16 * blockIdx.x + keys[ITEM]] = 1;

@@ -63,3 +63,17 @@ def test_a_fork_does_not_wait_for_a_program_s_own_import(tmp_path):
         thread.start()
         thread.join()""")
     assert output_of(python("import sys; sys.path.append(sys.argv[1]); import forking", tmp_path)) == "0\n"
+
+
+def test_a_child_can_order_torch_s_work_though_another_thread_was_doing_so():
+    program = """if True:
+        import os, threading
+        from wavetank.pytorch import ordering
+
+        thread = threading.Thread(target=ordering.lock.acquire)
+        thread.start()
+        thread.join()
+        if not os.fork():
+            os._exit(not ordering.lock.acquire(blocking=False))
+        print(os.wait()[1])"""
+    assert output_of(python(program)) == "0\n"

@@ -4,6 +4,7 @@ While a program keeps to the default stream nothing can race, so its latest step
 in the order if another stream appears, or if the host does not wait before there are many more.
 """
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -89,6 +90,16 @@ is_concurrent = False
 _pinned = PinnedCopies()
 failures: deque[BaseException] = deque()  # of HIP's work, which nobody has yet been told of
 _noted: deque[Callable[[], None]] = deque()
+
+
+def _renew_lock() -> None:
+    """A child has not got the thread that may hold it. That may be running a copy, so a fork does not wait for it."""
+    global lock
+    lock = threading.Condition()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
 
 
 def expect_other_streams() -> None:

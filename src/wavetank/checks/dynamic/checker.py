@@ -87,7 +87,7 @@ class Checker:
             words = _EXPLANATIONS[Problem(cause.problem)](wording, cause.site, cause.fault)
             return words is not None and words.kind in self._kinds
 
-        judge(self._context.suspects, replayer, self._launch.sites, is_wanted)
+        judge(self._context.suspects, replayer, self._launch, is_wanted)
 
     def findings(self, deadlock: Deadlock | None = None) -> Iterator[Finding]:
         faults = with_suspects(self._context.faults, self._context.suspects)

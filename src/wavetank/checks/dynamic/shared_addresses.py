@@ -8,9 +8,17 @@ from wavetank.checks.dynamic.check import Check, Context
 from wavetank.checks.dynamic.footprint import Footprint
 from wavetank.checks.dynamic.lanes import conflict_words
 from wavetank.checks.dynamic.messages import USE_ATOMIC, Wording, Words
-from wavetank.checks.dynamic.sites import INCREMENTS
+from wavetank.checks.dynamic.sites import ADDS_ELEMENT, INCREMENTS
 from wavetank.checks.dynamic.state import Fault, is_first_time
-from wavetank.checks.dynamic.suspects import SAME_ITEM, SAME_TERMS, add_pattern, cause_of, mark_bytes, wants_marks
+from wavetank.checks.dynamic.suspects import (
+    SAME_ITEM,
+    SAME_ITEM_OR_TERMS,
+    SAME_TERMS,
+    add_pattern,
+    cause_of,
+    mark_bytes,
+    wants_marks,
+)
 from wavetank.checks.kinds import Problem
 from wavetank.engine.events.format import LANE_CONFLICT_SOURCE, ORIGIN_SHIFT, Event
 from wavetank.observers.accesses import PRIVATE, lane_address, repeating_lanes
@@ -58,7 +66,8 @@ def _on_access(context: Context, state: None, event: Event, footprint: Footprint
     if context.sites[event.site].traits & INCREMENTS and event.space != PRIVATE:
         lanes = repeating_lanes(event, footprint.addresses, footprint.lanes & event.changed)
         if lanes:
-            _suspect(context, event, footprint.addresses, lanes, Problem.LOST_UPDATE.value, SAME_ITEM)
+            doubt = SAME_ITEM_OR_TERMS if context.sites[event.site].traits & ADDS_ELEMENT else SAME_ITEM
+            _suspect(context, event, footprint.addresses, lanes, Problem.LOST_UPDATE.value, doubt)
 
 
 CHECK = Check(

@@ -1,7 +1,6 @@
 """What the checks need to know about each instruction that has run, as tables."""
 
 import struct
-from collections import deque
 
 from wavetank.asm.waitcnt.counters import awaited_registers, operation
 from wavetank.checks.dynamic.increments import Increment, increment_from
@@ -44,7 +43,7 @@ ENDS_BLOCK = 1 << 18
 ASKS_IF_FIRST, AWAITS_BARRIER = 1 << 19, 1 << 20
 MEETS_GRID = 1 << 21  # it runs again and again until the whole grid has come to it
 INCREMENTS = 1 << 22  # the store of `*p += n`
-_RECENT = 64  # instructions
+ADDS_ELEMENT = 1 << 23  # where each lane has loaded its `n`
 _BARRIER_TRAITS = {"s_barrier_signal_isfirst": ASKS_IF_FIRST, "s_barrier_wait": AWAITS_BARRIER}
 
 
@@ -72,7 +71,7 @@ class Sites(SiteTable[SiteFacts]):
         self._target, self._wave_size, self._fetch = launch.code_object.target, launch.wave_size, launch.instruction_at
         self._code = launch.code_object
         self.words, self._word_count = zeros(RegisterWord, 64), 0
-        self._recent, self._increments = deque[Instruction](maxlen=_RECENT), dict[int, Increment]()
+        self._by_end, self._increments = dict[int, Instruction](), dict[int, Increment]()
         self._swap_loops, self._has_retries = SwapLoops(self._fetch, self._target, self._wave_size), False
         self._plain_loads: list[tuple[int, Instruction]] = []  # sites that NEVER_SWAPS may be due to
 
@@ -89,20 +88,20 @@ class Sites(SiteTable[SiteFacts]):
         first, end = self._word_count, self._word_count + len(rows)
         self.words, self._word_count, site.first_word, site.words_end = grown(self.words, end), end, first, end
         as_numpy(self.words)[first:end] = rows
-        if self._recent and self._recent[-1].end != instruction.address:
-            self._recent.clear()
         if (memory := found.memory) and not (memory.is_async or memory.is_copy):
             self._note_increment(site, instruction, memory)
             self._note_swap_loops(site, instruction, memory)
-        self._recent.append(instruction)
+        self._by_end[instruction.end] = instruction
 
     def _note_increment(self, site: SiteFacts, access: Instruction, memory: MemoryAccess) -> None:
+        """The load shows whether a count is volatile: most targets give the store no coherence bits."""
         if memory.direction is Direction.LOAD:
-            found = increment_from(access, self._recent, self._fetch, self._target, self._wave_size)
-            self._increments |= {found.store: found} if found else {}
+            if found := increment_from(access, self._by_end, self._fetch, self._target, self._wave_size):
+                is_count = found.is_count and site.traits & (ATOMIC | POLLS) == ATOMIC
+                found = self._increments[found.store] = found._replace(is_count=is_count)
         elif found := self._increments.get(access.address):
-            site.traits |= INCREMENTS
-        if found and found.is_count and site.traits & (ATOMIC | POLLS) == ATOMIC:
+            site.traits |= INCREMENTS | ADDS_ELEMENT * found.adds_element
+        if found and found.is_count:
             site.traits = site.traits & ~ACQUIRES | COUNTS
 
     def _note_swap_loops(self, site: SiteFacts, access: Instruction, memory: MemoryAccess) -> None:

@@ -14,8 +14,8 @@ from wavetank.support.sparse_array import lazy_zeros
 
 # What is in doubt: whether a read's value is used, or whether two writes with such bits have the same inputs.
 USE, SAME_BITS, OTHER_BITS = 0, 1, 2
-# Or whether lanes of one store have their data, or their one address, from the same inputs.
-SAME_TERMS, SAME_ITEM = 3, 4
+# Or whether lanes of one store have from the same inputs their data; their one address; or either of them.
+SAME_TERMS, SAME_ITEM, SAME_ITEM_OR_TERMS = 3, 4, 5
 _MOST_MARKS, _MOST_CAUSES, _BUCKETS = 1 << 21, 1 << 16, 1 << 8
 _SAMPLED_EXECUTIONS = 16  # of SAME_BITS, where this launch's result is not at stake
 _SAMPLED_STORES = 1024  # of those whose lanes are in doubt

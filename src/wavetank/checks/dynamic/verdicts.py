@@ -12,20 +12,28 @@ from wavetank.checks.dynamic.suspects import (
     OTHER_BITS,
     SAME_BITS,
     SAME_ITEM,
+    SAME_ITEM_OR_TERMS,
     SAME_TERMS,
     USE,
     Cause,
     Suspects,
     needs_proof,
 )
+from wavetank.engine.events.format import ObservedLaunch
 from wavetank.engine.replay.marks import MIXED_ADDRESSES, MIXED_DATA, Hashing
 from wavetank.engine.replay.replayer import Replayer
 from wavetank.isa import Instruction
+from wavetank.isa.effects import crosses_lanes
 from wavetank.observers.accesses import LDS, READ
 from wavetank.support.records import Array2, as_numpy
 
 # Once one bad read is known to be used, telling the others apart is worth only so many instructions and replays.
 _LAUNCHES_WORTH, _LEAST_WORTH, _MOST_REPLAYS = 4, 1 << 22, 200
+_CONVICTING_MIXES = {
+    SAME_TERMS: MIXED_DATA,
+    SAME_ITEM: MIXED_ADDRESSES,
+    SAME_ITEM_OR_TERMS: MIXED_DATA | MIXED_ADDRESSES,
+}
 
 
 def _causes(suspects: Suspects) -> list[Cause]:
@@ -37,16 +45,14 @@ def _marks_of(suspects: Suspects, causes: Sequence[Cause]) -> NDArray[Any]:
     return marks[np.isin(marks["cause"], [cause.number for cause in causes])]
 
 
-def judge(
-    suspects: Suspects, replayer: Replayer, sites: Sequence[Instruction], is_wanted: Callable[[Cause], bool]
-) -> None:
+def judge(suspects: Suspects, replayer: Replayer, launch: ObservedLaunch, is_wanted: Callable[[Cause], bool]) -> None:
     open_causes = [cause for cause in _causes(suspects) if cause.marks and not cause.is_certain and is_wanted(cause)]
     for doubt in (SAME_BITS, OTHER_BITS):
         if writes := [cause for cause in open_causes if cause.doubt == doubt]:
             _judge_writes(suspects, replayer, writes)
-    if stores := [cause for cause in open_causes if cause.doubt in (SAME_TERMS, SAME_ITEM)]:
-        _judge_lanes(suspects, replayer, stores)
-    _judge_reads(suspects, replayer, sites, [cause for cause in open_causes if cause.doubt == USE])
+    if stores := [cause for cause in open_causes if cause.doubt in _CONVICTING_MIXES]:
+        _judge_lanes(suspects, replayer, launch, stores)
+    _judge_reads(suspects, replayer, launch.sites, [cause for cause in open_causes if cause.doubt == USE])
 
 
 def _judge_writes(suspects: Suspects, replayer: Replayer, causes: Sequence[Cause]) -> None:
@@ -63,17 +69,23 @@ def _judge_writes(suspects: Suspects, replayer: Replayer, causes: Sequence[Cause
         cause.is_certain, cause.is_cleared = cause.number in racing, cause.number not in racing
 
 
-def _judge_lanes(suspects: Suspects, replayer: Replayer, causes: Sequence[Cause]) -> None:
+def _judge_lanes(suspects: Suspects, replayer: Replayer, launch: ObservedLaunch, causes: Sequence[Cause]) -> None:
     marks = _marks_of(suspects, causes)
     replayer.trace_writes(marks, Hashing.UNION)
     for cause in causes:
         own = marks[(marks["cause"] == cause.number) & (marks["is_met"] != 0)]
-        if cause.doubt == SAME_ITEM:
-            cause.is_certain = bool((own["mixes"] & MIXED_ADDRESSES).any())
-            continue
-        conflicts = own[own["mixes"] & MIXED_DATA != 0] if own["provenance"].any() else own
+        mixes = _CONVICTING_MIXES[cause.doubt]
+        is_own_work = cause.doubt == SAME_TERMS and not own["provenance"].any() and not _shuffles(launch, cause.site)
+        conflicts = own if is_own_work else own[own["mixes"] & mixes == mixes]
         conflicts["is_write"] = True
         cause.is_certain = len(conflicts) > 0 and (cause.fault.space != LDS or bool(replayer.used_causes(conflicts)))
+
+
+def _shuffles(launch: ObservedLaunch, site: int) -> bool:
+    """Whether its function may sum over lanes. Values that come from ids alone have no provenance to show that."""
+    function_at = launch.code_object.function_at
+    function = function_at(launch.sites[site].address)
+    return any(crosses_lanes(each) and function_at(each.address) == function for each in launch.sites)
 
 
 def _judge_reads(suspects: Suspects, replayer: Replayer, sites: Sequence[Instruction], causes: Sequence[Cause]) -> None:
