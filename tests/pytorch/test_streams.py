@@ -12,6 +12,7 @@ import triton
 import triton.language as tl
 from hip.test_program_checks import has_watchpoints
 
+from wavetank.pytorch import stream_races
 from wavetank.triton import emulate
 
 cuda = torch.cuda
@@ -152,6 +153,57 @@ def test_an_upload_is_followed_whole_and_past_later_ones():
         cuda.synchronize()
 
     assert ["byte 2,097,150 is read by a non_blocking copy" in each.message for each in findings_of(program)] == [True]
+
+
+@pytest.mark.parametrize(
+    ("view", "to", "is_race"),  # by copy_requires_temporaries, in torch's Copy.cu
+    [
+        (torch.t, torch.t, True),
+        (torch.detach, torch.t, True),
+        (torch.t, torch.detach, False),
+        (lambda x: x[:, :4], lambda x: x[:, :4], False),
+        (lambda x: x[0], torch.detach, False),
+    ],
+)
+def test_an_upload_races_unless_torch_first_copies_its_source(view, to, is_race):
+    def program():
+        host = torch.ones(8, 8).pin_memory()
+        to(ones((8, 8))).copy_(view(host), non_blocking=True)
+        host.zero_()
+        cuda.synchronize()
+
+    assert len(findings_of(program)) == is_race
+
+
+@pytest.fixture
+def unchecked(monkeypatch):
+    monkeypatch.setattr(stream_races, "on_unchecked", [(notes := set()).add])
+    return notes
+
+
+@pytest.mark.parametrize("keeps_batches", [False, True])
+def test_many_uploads_are_named_only_if_the_host_could_still_change_them(keeps_batches, unchecked):
+    def program():
+        kept = []
+        for _ in range(260):
+            (batch := torch.ones(1).pin_memory()).to("cuda", non_blocking=True)
+            kept += [batch] * keeps_batches
+        cuda.synchronize()
+
+    assert not findings_of(program) and len(unchecked) == keeps_batches
+
+
+@pytest.mark.parametrize("branches", [False, True])
+def test_a_backward_pass_over_two_streams_is_named(branches, unchecked):
+    def program():
+        x, side = ones().requires_grad_(), cuda.Stream()
+        other = x.sin() if branches else 1
+        side.wait_stream(cuda.current_stream())
+        with cuda.stream(side):
+            (x.exp() * other).sum().backward()
+        cuda.synchronize()
+
+    assert not findings_of(program) and ["backward pass" in each for each in unchecked] == [True] * branches
 
 
 @triton.jit

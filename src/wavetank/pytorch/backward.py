@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from wavetank.pytorch import ordering, state
+from wavetank.pytorch import ordering, state, stream_races
 
 _MOST_SWITCHES = 1 << 16
 _UNNUMBERED = (1 << 64) - 1  # a node that accumulates a leaf's gradient
@@ -35,8 +35,11 @@ def _forward_streams(roots: Iterable[Any]) -> set[int]:
             seen.add(node)
             pending += [each for each, _ in node.next_functions]
     numbers = {each._sequence_nr() for each in seen} - {_UNNUMBERED}
-    for switches in list(_switches.values()):
-        streams |= {switches[bisect_right(switches, each, key=lambda pair: pair[0]) - 1][1] for each in numbers}
+    for thread, switches in list(_switches.items()):
+        found = {switches[bisect_right(switches, each, key=lambda pair: pair[0]) - 1][1] for each in numbers}
+        if len(found) > 1 and thread == threading.get_ident() and "stream-race" in stream_races.current_options().check:
+            stream_races.note_unchecked("races between the branches of a backward pass that are on different streams")
+        streams |= found
     return streams
 
 

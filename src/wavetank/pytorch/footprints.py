@@ -145,5 +145,14 @@ def makes_host_wait(name: str, operator: Any, named: Named) -> bool:
 def _is_blocking(to: Any, source: Any, *, non_blocking: bool) -> bool:
     if to.is_cuda and source.is_cuda:
         return False
-    host = source if to.is_cuda else to
-    return not (non_blocking and (host.is_pinned() or (to.is_cuda and source.nbytes <= _LARGEST_STAGED)))
+    return not (non_blocking and (is_pinned_copy(to, source) or (to.is_cuda and source.nbytes <= _LARGEST_STAGED)))
+
+
+def is_pinned_copy(to: Any, source: Any) -> bool:
+    """Whether the GPU reaches a pinned tensor itself. For other layouts, torch goes through a pageable temporary."""
+    host, other = (source, to) if to.is_cuda else (to, source)
+    if not host.is_pinned() or (host is source and source.numel() != to.numel()):
+        return False
+    ours, its = ([step for step, n in zip(each.stride(), each.shape, strict=True) if n > 1] for each in (host, other))
+    is_alike = host.dtype == other.dtype and ours == its
+    return host.is_contiguous() or (is_alike and _spans(0, 1, host.shape, host.stride()).runs() == [(0, host.numel())])

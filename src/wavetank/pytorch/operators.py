@@ -10,7 +10,15 @@ from typing import Any
 import torch
 
 from wavetank.pytorch import collectives, memory, ordering, state, stream_races
-from wavetank.pytorch.footprints import ATOMIC_SCATTERS, SCATTERS, Footprint, Named, makes_host_wait, tensors_in
+from wavetank.pytorch.footprints import (
+    ATOMIC_SCATTERS,
+    SCATTERS,
+    Footprint,
+    Named,
+    is_pinned_copy,
+    makes_host_wait,
+    tensors_in,
+)
 from wavetank.pytorch.generators import numbers_from
 from wavetank.pytorch.gpu_operators import ALLOCATORS, ON_HOST, as_on_gpu, refuse_integer_product
 from wavetank.pytorch.memory import CPU
@@ -105,8 +113,8 @@ class _Kernel:
             stream_races.report(found)
         if outputs is None and makes_host_wait(self._name, self._operator, named):
             ordering.host_waits_for(ordering.point_in(stream))
-        elif pinned and self._name == "copy_" and (host := pinned[0]).is_contiguous():
-            is_upload = host is named["src"]
+        elif pinned and self._name == "copy_" and is_pinned_copy(named["self"], named["src"]):
+            host, is_upload = pinned[0], pinned[0] is named["src"]
             ordering.note_pinned_copy(host.untyped_storage(), host.data_ptr(), host.nbytes, stream, is_upload=is_upload)
         return results
 

@@ -7,8 +7,10 @@ import ctypes
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
+import torch
 
 from wavetank.checks.findings import Finding
 from wavetank.hip.watchpoints import Watchpoint
@@ -24,7 +26,7 @@ _FIX = (
 
 class PinnedCopy:
     def __init__(
-        self, owner: object, address: int, size: int, stream: str, is_awaited: Callable[[], bool], *, is_upload: bool
+        self, owner: Any, address: int, size: int, stream: str, is_awaited: Callable[[], bool], *, is_upload: bool
     ) -> None:
         """It has been made. `owner` keeps the memory from other uses, as torch's allocator of pinned memory would."""
         self.owner, self.is_awaited, self.is_upload = owner, is_awaited, is_upload
@@ -37,6 +39,10 @@ class PinnedCopy:
             self._watchpoint = None if is_upload else Watchpoint(threading.get_native_id(), address)
         except OSError:
             note_unchecked("whether the host waits for non_blocking downloads, since no watchpoint can be had")
+
+    def is_out_of_reach(self) -> bool:
+        """The program has dropped its tensor, as it does each batch of a loader's."""
+        return bool(torch._C._storage_Use_Count(self.owner._cdata) == 1)
 
     def _contents(self) -> bytes:
         return ctypes.string_at(self._address, min(self._size, _MOST_COMPARED))
@@ -65,9 +71,9 @@ class PinnedCopies:
         (copies := self._copies[copy.is_upload]).append(copy)
         most, noun = (_MOST_UPLOADS, "uploads") if copy.is_upload else (_MOST_DOWNLOADS, "downloads")
         while len(copies) > most or sum(each.kept_bytes for each in copies) - copy.kept_bytes > _MOST_COMPARED:
-            if finding := copies.popleft().finding():
+            if finding := (oldest := copies.popleft()).finding():
                 yield finding
-            else:
+            elif not oldest.is_out_of_reach():
                 note_unchecked(f"whether the host waits for the older of many non_blocking {noun}")
 
     def settle(self, is_over: Callable[[PinnedCopy], bool], *, looks_at_all: bool = False) -> Iterator[Finding]:
