@@ -67,6 +67,7 @@ class Stream(Handle):
     # For the checks: the operations that its next one comes after, however quickly they ran here.
     latest: tuple[Stamp, ...] = ()
     graph_depth: int = 0
+    staged_bytes: int = 0  # that its queued uploads may still hold
     side_streams: list["Stream"] = field(default_factory=list)  # on which its graphs' other branches run
     number: int = field(default_factory=count(1).__next__)  # never used twice
 

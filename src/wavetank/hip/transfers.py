@@ -18,6 +18,7 @@ from wavetank.runtime.memory import Bytes
 
 _LARGEST_SPAN = 1 << 47
 _LARGEST_STAGED = 1 << 20  # AMD's runtime queues a copy of so much pageable memory, from a buffer of its own
+_MOST_STAGED = 64 << 20  # bytes on one stream, after which an upload waits for it
 
 
 class Box(NamedTuple):
@@ -64,11 +65,13 @@ def _copy_on(runtime: Runtime, stream: Stream, to: Box, source: Box, extent: Ext
         streams.submit(stream, work)
         return None
     is_staged = not (runtime.thread.promises_to_wait or _is_pageable(runtime, to) or to.span(extent) > _LARGEST_STAGED)
-    if not is_staged:
+    if not is_staged or stream.staged_bytes + source.span(extent) > _MOST_STAGED:
         runtime.wait(streams.pending(stream), is_promised=False)
     elif not runtime.wait_briefly(streams.pending(stream)):
         streams.submit(stream, copy_work(runtime, to, source, extent, is_staged=True))
+        stream.staged_bytes += source.span(extent)
         return None
+    stream.staged_bytes = 0
     _fault_if_gone(runtime, work.regions)
     require(not runtime.sticky_error, runtime.sticky_error)
     is_dense = may_delegate and to.is_dense(extent) and source.is_dense(extent)

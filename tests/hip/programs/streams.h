@@ -94,6 +94,17 @@ SCENARIO(calls_for_which_hip_does_not_wait) {
   OK(hipMemcpyAsync(data + 2, &staged, 4, hipMemcpyHostToDevice, 0));
   staged = 8, gate.is_open = true;
   EXPECT(fetch(data, 3) == Ints({0x01010101, 0x01010101, 7}));
+
+  // Queued uploads hold 64 MiB at most, so the next returns only once its stream has moved.
+  Ints host(1 << 18);
+  int *large = zeros(host.size());
+  Gate second(0);
+  auto upload = [&] { OK(hipMemcpyAsync(large, host.data(), 1 << 20, hipMemcpyHostToDevice, 0)); };
+  for (host[0] = 0; host[0] < 64; host[0]++) upload();
+  std::thread opener([&] { std::this_thread::sleep_for(std::chrono::milliseconds(100)), second.is_open = true; });
+  upload();
+  EXPECT(second.is_open && fetch(large, 1)[0] == 64);
+  opener.join();
 }
 
 SCENARIO(threads) {
