@@ -51,12 +51,12 @@ def checked(target):
 
 def test_padding_in_a_message_is_no_finding_and_no_clean_pass():
     def senders(*options):
-        report = json.loads(run("peers", "messages", options=["--json", *options]).stdout)
+        report = json.loads(run("peers", "unset_value", "messages", options=["--json", *options]).stdout)
         return [plain_name(each["kernel"]) for each in report["findings"]], report["unchecked"]
 
     found, (unchecked,) = senders("--check")
-    assert found == ["send_unread"] and "undefined bytes that send_polled sends" in unchecked
-    assert senders("--checks", "default,unwritten-copy") == (["send_polled", "send_unread"], [])
+    assert found == ["send_used", "send_unread"] and "undefined bytes that send_polled sends" in unchecked
+    assert senders("--checks", "default,unwritten-copy") == (["send_used", "send_polled", "send_unread"], [])
 
 
 def test_each_device_has_its_own_state_and_its_launches_are_recorded(tmp_path):

@@ -22,6 +22,7 @@ EXPECTED = {
     "memset_returns_early": "hipMemset can return before it has finished",
     "freed_on_another_stream": "written by hipMemsetAsync on stream 1 and freed by hipFreeAsync on stream 2",
     "graph_branches": "fix: make one node depend on the other",
+    "two_mappings": "mapped at several addresses: byte 32 is written by two_mappings_put on stream 1 and read by",
     "device_variable": "the variable table: byte 0 is",
     "host_rewrites_input": "byte 308 is read by host_rewrites_input_get on stream 1 and written by the host",
     "host_rewrites_input_late": "byte 60 is read by hipMemcpyAsync on stream 1 and written by the host",
@@ -74,6 +75,10 @@ def test_each_fault_is_found(target):
 def test_one_copy_of_unwritten_memory_is_one_finding():
     text = reports(TARGETS[0])["faulty unwritten_result"]
     assert text.count("uninitialized: ") == has_watchpoints() and "also at" not in text
+
+
+def test_a_launch_that_reaches_a_byte_through_two_mappings_is_named():
+    assert "not checked: races within two_mappings_get, in the bytes" in reports(TARGETS[0])["at exit"]
 
 
 def test_leaks_are_grouped_by_their_line():

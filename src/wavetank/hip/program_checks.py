@@ -19,6 +19,7 @@ from wavetank.checks.streams.order import Stamp
 from wavetank.checks.streams.races import Race
 from wavetank.checks.streams.scopes import ScopeCheck
 from wavetank.checks.streams.workspaces import ConcurrentAccesses, Workspaces
+from wavetank.hip.aliases import PhysicalAccesses
 from wavetank.hip.call_sites import HostCall, call_site
 from wavetank.hip.client_process import ProgramMemory, Service
 from wavetank.hip.device_heap import DeviceHeap
@@ -152,10 +153,9 @@ class ProgramChecks:
 
         is_needed = self._finds_races or self._finds_lost_atomics or "uninitialized" in self._options.check
         fences = FenceRecorder() if self._finds_narrow_scopes else None
+        recorder = AccessRecorder(notes_messages=device is not None) if is_needed else None
         with self._lock:
-            return Observed(
-                device, AccessRecorder() if is_needed else None, fences, self._workspaces.before_launch(device)
-            )
+            return Observed(device, recorder, fences, self._workspaces.before_launch(device))
 
     def after_launch(self, observed: Observed, findings: Findings) -> None:
         """Report on a launch that did not fault."""
@@ -167,7 +167,10 @@ class ProgramChecks:
         recorded = recorder.accesses(self._memory_at) if recorder else ()
         accesses = [each for each in recorded if not any(heap.owns(each.memory) for heap in self._device_heaps)]
         stored, is_global = (recorder.garbage(), recorder.has_global_source) if recorder else ([], False)
-        self._workspaces.after_launch(observed.concurrent, findings, accesses, stored, has_global_source=is_global)
+        received = [each for each in recorder.received if self._takes_messages(each.memory)] if recorder else []
+        self._workspaces.after_launch(
+            observed.concurrent, findings, accesses, stored, received, has_global_source=is_global
+        )
         return accesses
 
     def _is_private(self, memory: Memory) -> bool:
@@ -221,7 +224,7 @@ class ProgramChecks:
                 atomics = [each for each in accesses if each.mode is Mode.FLOAT_ATOMIC and self._finds_lost_atomics]
                 self.report(filter(None, (self.granularity.lost_atomic(each, operation.kernel) for each in atomics)))
                 self._note_unwatched(operation, [each.memory for each in accesses if each.memory not in watched])
-            operation.accesses = accesses
+            operation.accesses = self._with_aliases(operation, accesses) if self._heap.reservations else accesses
             self.host.end(operation)
             self._unfinished -= 1
             if work.type is NodeType.COPY and work.regions:
@@ -232,6 +235,13 @@ class ProgramChecks:
             for access in accesses:
                 if access.mode in WRITES:
                     self.report(self.unwritten.note_written(access.spans.starts[0], access.spans.ends[-1]))
+
+    def _with_aliases(self, operation: Operation, accesses: list[Access]) -> list[Access]:
+        physical = PhysicalAccesses(self._heap, accesses)
+        if operation.kernel and "global-race" in self._options.check and physical.conflict():
+            name = plain_name(operation.kernel)
+            self._reporter.unchecked(f"races within {name}, in the bytes that it reaches through two mappings")
+        return [*accesses, *physical]
 
     def _note_unwatched(self, operation: Operation, memories: Sequence[Memory]) -> None:
         if self._finds_races and any(self._is_on_host(each) for each in memories):

@@ -24,6 +24,7 @@ NO_ACCESS, READ_ONLY, READ_WRITE = 0, 1, 3  # the values of hipMemAccessFlags
 @dataclass(eq=False)
 class Physical(Handle):
     IF_INVALID = Status.InvalidValue
+    name, address = "physical memory that is mapped at several addresses", 0  # for the checks
     device: int = field()
     size: int
     kind: MemoryType

@@ -299,6 +299,22 @@ __global__ void receive(volatile Message *from, int *out) {
   *out = message.y;
 }
 
+// Here the flag is apart, so the values are no padding, and one of them is used.
+__global__ void send_used(Mail *mail) {
+  __shared__ volatile int unset[4];
+  mail->values[threadIdx.x] = threadIdx.x == 2 ? unset[threadIdx.x] : 1;
+  __threadfence_system();
+  if (!threadIdx.x) __hip_atomic_store(&mail->flag, 1, __ATOMIC_RELEASE, SCOPE(SYSTEM));
+}
+
+SCENARIO(unset_value) {
+  int *out = on(0), *box = on(0, hipDeviceMallocUncached);
+  collect<SCOPE(SYSTEM)><<<1, 4>>>((Mail *)box, out);
+  OK(hipSetDevice(1));
+  send_used<<<1, 4>>>((Mail *)box);
+  wait_for_both();
+}
+
 SCENARIO(messages) {
   int *out = on(0), *box = on(0, hipDeviceMallocUncached), *other = on(0, hipDeviceMallocUncached);
   receive<<<1, 1>>>((Message *)box, out);

@@ -356,6 +356,46 @@ CORRECT(half_filled_struct) {
   hipFree(p);
 }
 
+// A message holds its own flag. Its reader may load it whole or a word at a time, and one that does not wait races.
+using Message = int __attribute__((ext_vector_type(4)));
+__global__ void send_message(int *p, int turn) { *(volatile Message *)p = Message{7, turn, 8, turn}; }
+template <int way> __global__ void take_message(volatile int *p, int *q, int turn) {
+  Message message;
+  do message = way == 1 ? Message{p[0], p[1], p[2], p[3]} : *(volatile Message *)p;
+  while (way && (message.y != turn || message.w != turn));
+  *q = message.x + message.z;
+}
+
+CORRECT(polled_message) {
+  hipMemset(a, 0, 32), hipDeviceSynchronize();
+  take_message<1><<<1, 1, 0, s>>>(a, b, 1), take_message<2><<<1, 1, 0, s>>>(a + 4, b, 2);
+  send_message<<<1, 1, 0, t>>>(a, 1), send_message<<<1, 1, 0, t>>>(a + 4, 2);
+}
+
+FAULT(message_not_polled) {
+  hipMemsetAsync(a, 0, 16, t);
+  if (!faulty) order(t, s);
+  take_message<0><<<1, 1, 0, s>>>(a, b, 0);
+}
+
+FAULT(two_mappings) {
+  hipMemAllocationProp properties = {};
+  properties.type = hipMemAllocationTypePinned, properties.location.type = hipMemLocationTypeDevice;
+  hipMemAccessDesc access = {properties.location, hipMemAccessFlagsProtReadWrite};
+  hipMemGenericAllocationHandle_t handle;
+  size_t size = 1 << 16;
+  int *first, *second;
+  hipMemCreate(&handle, size, &properties, 0), hipMemAddressReserve((void **)&first, 2 * size, 0, nullptr, 0);
+  second = first + size / 4;
+  hipMemMap(first, size, 0, handle, 0), hipMemMap(second, size, 0, handle, 0), hipMemSetAccess(first, 2 * size, &access, 1);
+  put ON(s, N)(first + 8, 1), put ON(t, N)(second + 8 + N, 1);
+  if (!faulty) order(s, t);
+  get ON(t, N)(second + 8, b);
+  hipDeviceSynchronize();
+  if (faulty) get ON(s, 256)(first + 8, second + 8), hipDeviceSynchronize();
+  hipMemUnmap(first, 2 * size), hipMemRelease(handle), hipMemAddressFree(first, 2 * size);
+}
+
 FAULT(lost_scratch) {
   for (int call = 0; call < 3; call++) {
     int *scratch;

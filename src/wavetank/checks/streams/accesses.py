@@ -24,6 +24,7 @@ class Mode(IntEnum):
     FLOAT_ATOMIC = 9
     DEVICE_ATOMIC = 10  # its scope is known to leave out the host
     UNDEFINED = 11  # besides any write: what it stored there is undefined
+    RECEIVE = 12  # besides a read: it polls or is non-temporal, as that of a message which holds its own flag is
 
 
 READS = frozenset({Mode.READ, Mode.COHERENT_READ, Mode.POLL})

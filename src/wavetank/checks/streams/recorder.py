@@ -8,6 +8,7 @@ import numpy as np
 
 from wavetank.asm.waitcnt.counters import Traffic, queue_for, waits_of
 from wavetank.checks.dynamic import sites
+from wavetank.checks.dynamic.race.spin_loops import polling_loop
 from wavetank.checks.findings import Site, site_in
 from wavetank.checks.streams.accesses import Access, Memory, Mode
 from wavetank.checks.streams.scopes import shows_scope
@@ -15,8 +16,8 @@ from wavetank.checks.streams.spans import Spans
 from wavetank.engine.events.format import MEMORY_SOURCE, ORIGIN_SHIFT, Event, EventBatch, EventKind, ObservedLaunch
 from wavetank.engine.hostcall import HOSTCALL_BUFFER
 from wavetank.isa import Instruction, format_instruction
-from wavetank.isa.cache_policy import Scope, cache_policy
-from wavetank.isa.properties import properties_of
+from wavetank.isa.cache_policy import Caches, Scope, cache_policy
+from wavetank.isa.properties import Direction, properties_of
 from wavetank.observers.accesses import GLOBAL, READ, UPDATE, WRITE, lane_address
 from wavetank.observers.compiled import (
     bit_count,
@@ -53,6 +54,7 @@ class _Page(Record):
 class _Launch(Record):
     hostcalls_start: I64
     hostcalls_end: I64
+    unwanted_modes: I32  # a bit for each
     has_unlisted_use: bool  # of an undefined value
     has_global_source: bool
 
@@ -62,6 +64,7 @@ class _Modes(SiteTable[_SiteModes]):
         super().__init__(_SiteModes)
         self._target, self._fetch, self._sites = launch.code_object.target, launch.instruction_at, launch.sites
         self._facts: sites.Sites = launch.site_tables[sites.Sites]
+        self._wave_size = launch.wave_size
 
     def _describe(self, site: _SiteModes, instruction: Instruction) -> None:
         self._facts.catch_up(self._sites)
@@ -71,8 +74,11 @@ class _Modes(SiteTable[_SiteModes]):
         site.is_fence = found.writes_back or (is_unmarked and has_store_counter and self._awaits_stores(instruction))
         if found.memory is None:
             return
-        is_atomic = bool(traits & sites.ATOMIC)
-        if traits & sites.POLLS:
+        is_atomic, is_load = bool(traits & sites.ATOMIC), found.memory.direction is Direction.LOAD
+        polls = bool(traits & sites.POLLS)
+        if is_atomic and is_load and not (polls or traits & sites.STARTS_SWAPS):
+            polls = bool(polling_loop(instruction, self._fetch, self._target, self._wave_size, takes_messages=True))
+        if polls:
             site.modes[READ] = Mode.POLL
         elif traits & sites.STARTS_SWAPS:  # it is part of an atomic update, and waits for no flag
             site.modes[READ] = Mode.SIGNAL
@@ -83,6 +89,7 @@ class _Modes(SiteTable[_SiteModes]):
         policy = cache_policy(instruction, self._target)
         is_device_atomic = found.memory.is_atomic and not is_unmarked and policy.scope < Scope.SYSTEM
         site.other_modes = found.memory.is_float_atomic << Mode.FLOAT_ATOMIC | is_device_atomic << Mode.DEVICE_ATOMIC
+        site.other_modes |= (polls or (is_load and Caches.L2 in policy.non_temporal)) << Mode.RECEIVE
         is_volatile = is_unmarked and self._awaits_stores(self._fetch(instruction.end))
         if is_atomic or is_volatile or policy.may_be_volatile:
             site.word_mode = Mode.SIGNAL
@@ -102,10 +109,12 @@ class AccessRecorder:
 
     is_thread_safe, reads_terse_events = False, True
 
-    def __init__(self) -> None:
+    def __init__(self, *, notes_messages: bool = False) -> None:
         self._pages, self._used, self._index = zeros(_Page, 0), zeros(int, 1), zeros(int, 0)
         self._launch = zeros(_Launch, 1)
+        self._launch[0].unwanted_modes = (not notes_messages) << Mode.RECEIVE
         self._garbage: list[Access] = []
+        self.received: list[Access] = []  # after `accesses`: the reads that may be of messages
 
     def begin(self, launch: ObservedLaunch) -> None:
         tables = launch.site_tables
@@ -148,6 +157,8 @@ class AccessRecorder:
                 access = Access(memory, Mode(mode), Spans(starts - base, ends - base), partial(site_at, base))
                 if mode == Mode.UNDEFINED:
                     self._garbage.append(access)
+                elif mode == Mode.RECEIVE:
+                    self.received.append(access)
                 else:
                     yield access
             else:
@@ -262,7 +273,7 @@ def _record(
             mode = site.modes[kind]
             if kind == WRITE and event.size <= _WIDEST_FLAG and (event.stride == 0 or bit_count(event.lanes) == 1):
                 mode = Mode.SIGNAL.value if is_fenced[event.slot] else site.word_mode
-            modes = 1 << mode | site.other_modes
+            modes = 1 << mode | site.other_modes & ~launch.unwanted_modes
             while modes:
                 if not _mark_lanes(pages, index, used, event, addresses, lowest_bit(modes)):
                     return number

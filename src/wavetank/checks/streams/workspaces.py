@@ -4,8 +4,8 @@ Such a store is no bug if the memory is a workspace: a split-K kernel stores who
 spare rows. So its findings are held. They are withdrawn once later kernels have read what the launch wrote there and
 made no use of those bytes, or have overwritten them. Anything else reports them.
 
-A message to another device may be padded too, as RCCL's are. Its receiver may be running already, so that cannot be
-followed, and gets no verdict.
+A message that holds its own flag may be padded too, as RCCL's are. Its receiver polls it as it is stored, and a value
+and its shadow do not change at one instant. So that cannot be followed, and gets no verdict.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -66,13 +66,13 @@ class ConcurrentAccesses:
 
     device: int | None
     read: _Bytes = field(default_factory=_Bytes)
-    read_by_peers: _Bytes = field(default_factory=_Bytes)
+    received_by_peers: _Bytes = field(default_factory=_Bytes)
     garbage: _Bytes = field(default_factory=_Bytes)
 
 
 @dataclass(eq=False)
 class _Padding:
-    """Short runs of undefined bytes, which are in messages if other devices read them along with defined ones."""
+    """Short runs of undefined bytes, which are in messages if other devices receive them along with defined ones."""
 
     causes: list[Finding]
     device: int | None
@@ -105,11 +105,13 @@ class Workspaces:
         findings: Sequence[Finding],
         accesses: Sequence[Access],
         stored: Sequence[Access],
+        received: Sequence[Access],
         *,
         has_global_source: bool,
     ) -> None:
         """Report the launch's findings, or hold them. `stored` is its garbage, unless that had other uses too.
 
+        `received` has those of its reads that may be of messages.
         Its findings cannot tell whether it used undefined global memory: one may be suppressed, or name another source.
         """
         self._running.discard(concurrent)
@@ -127,13 +129,13 @@ class Workspaces:
             causes = list({identity(each): each for each in (*inherited, *causes)}.values())
         is_held = bool(causes and stored) and all(self._can_follow(each, reads, concurrent) for each in stored)
         if awaited := [each for each in self._padding.values() if each.device != concurrent.device]:
-            self._note_received(awaited, _Bytes().add(reads))
+            self._note_received(awaited, _Bytes().add(received))
         is_padding = bool(causes and stored) and not has_global_source and all(map(self._may_pad_message, stored))
         if is_padding:
             if (key := (_key(causes), concurrent.device)) not in self._padding:
                 self._padding[key] = _Padding(causes, concurrent.device, _Bytes(), self._reporter.hold(causes))
             self._padding[key].unread.add(stored)
-            self._note_received([self._padding[key]], concurrent.read_by_peers)
+            self._note_received([self._padding[key]], concurrent.received_by_peers)
         if is_held or is_padding:
             self._reporter.findings(each for each in findings if each.kind != "uninitialized")
         else:
@@ -148,7 +150,7 @@ class Workspaces:
             self._hold(each, causes, accesses)
         for other in self._running:
             other.read.add(reads)
-            other.read_by_peers.add(reads if other.device != concurrent.device else ())
+            other.received_by_peers.add(received if other.device != concurrent.device else ())
             other.garbage.add(stored if is_held else ())
 
     def before_transfer(self, accesses: Sequence[Access]) -> None:

@@ -14,25 +14,31 @@ from wavetank.target import Target
 Fetch = Callable[[int], Instruction | None]
 _LONGEST_LOOP, _LONGEST_SLEEPING_LOOP = 32, 96
 _SLEEP_BYTES = 4
-_WIDEST_FLAG = 2  # dwords
+_WIDEST_FLAG, _WIDEST_MESSAGE = 2, 4  # dwords
 _MOST_FLAGS = 2
 
 
-def polling_loop(load: Instruction, fetch: Fetch, target: Target, wave_size: int) -> list[Instruction]:
-    """The short loop, if any, that reads the same address over and over with this load, or with a copy just after."""
+def polling_loop(
+    load: Instruction, fetch: Fetch, target: Target, wave_size: int, *, takes_messages: bool = False
+) -> list[Instruction]:
+    """The short loop, if any, that reads the same address over and over with this load, or with a copy just after.
+
+    A message holds data beside its flag, and may be loaded whole or a dword at a time.
+    """
+    widest, most = (_WIDEST_MESSAGE, _WIDEST_MESSAGE) if takes_messages else (_WIDEST_FLAG, _MOST_FLAGS)
     result = load.operand("dst")
-    if result is None or result.dwords > _WIDEST_FLAG:
+    if result is None or result.dwords > widest:
         return []
     accesses = 0
     for instruction in _code_from(load.address, fetch):
         accesses += properties_of(instruction).memory is not None
-        if accesses > 2 * _MOST_FLAGS or _ends_search(instruction):
+        if accesses > 2 * most or _ends_search(instruction):
             return []
         top = branch_target(instruction)
         if top is not None and top <= instruction.address:
             decoded = next(_code_from(load.address, fetch))  # without what translation adds to its modifiers
             loop = [each for each in _code_from(top, fetch) if each.address <= instruction.address]
-            polls = _polls(loop, instruction, target, wave_size)
+            polls = _polls(loop, instruction, target, wave_size, most)
             return loop if any(_is_like(decoded, poll) for poll in polls) else []
     return []
 
@@ -82,9 +88,11 @@ def _ends_search(instruction: Instruction) -> bool:
     return is_store or found.is_barrier or found.unit is ExecutionUnit.MATRIX or found.flow is Flow.END
 
 
-def _polls(loop: list[Instruction], branch: Instruction, target: Target, wave_size: int) -> list[Instruction]:
+def _polls(
+    loop: list[Instruction], branch: Instruction, target: Target, wave_size: int, most: int
+) -> list[Instruction]:
     loads = [each for each in loop if properties_of(each).memory]
-    if not loop or loop[-1].address != branch.address or len(loads) > _MOST_FLAGS or any(map(_ends_search, loop)):
+    if not loop or loop[-1].address != branch.address or len(loads) > most or any(map(_ends_search, loop)):
         return []
     found = [effects(each, target, wave_size) for each in loop]
     varying = reduce(or_, (each.writes for each in found)) & ~EXEC_MASK
