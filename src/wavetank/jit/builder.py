@@ -73,6 +73,10 @@ class FunctionBuilder(X86Expressions):
     def store(self, address: U64, value: Value) -> None:
         self.lines.append(f"store {self.typed(value)}, ptr {self.pointer(address)}, align 1")
 
+    def store_whole(self, address: U64, value: Value) -> None:
+        """LLVM may not split it into its elements, between which another thread could load."""
+        self.lines.append(f"store volatile {self.typed(value)}, ptr {self.pointer(address)}, align 1")
+
     def store_row(self, row: U64, value: Value) -> None:
         """Store the lanes in hand, given the address of lane 0."""
         first = self.row_pointer(row, type(value))

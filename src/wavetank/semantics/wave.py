@@ -278,8 +278,8 @@ class Wave(Protocol):
     def barrier_counts(self, number: I32) -> tuple[U32, U32, U32]:
         """Its members, how many have arrived, and how many named barriers the workgroup has."""
 
-    def note_polling(self) -> None:
-        """This instruction may be waiting for another wave's store."""
+    def note_polling(self, *, fenced: bool = False) -> None:
+        """This instruction may be waiting for another wave's store. If `fenced`, its load passes no earlier store."""
 
     def load(self, access: Access) -> list[U32]:
         """The dwords loaded. Fewer than four bytes are zero-extended, and other lanes get zero."""

@@ -194,7 +194,7 @@ class FusedTracer(Tracer):
     def offset(self, name: str = "offset") -> I32:
         return I32(offset_of(self.instruction, name))
 
-    def note_polling(self) -> None:
+    def _count_poll(self) -> None:
         self._has_polled = True
 
     def _barriers(self) -> Barriers:

@@ -225,7 +225,12 @@ class Tracer(Registers):
             self.state.instruction, self.state.reason, self.state.size = self.record.address, reason, code
             self.code.leave(Status.STOPPED)
 
-    def note_polling(self) -> None:
+    def note_polling(self, *, fenced: bool = False) -> None:
+        if fenced:
+            self.code.fence("seq_cst")
+        self._count_poll()
+
+    def _count_poll(self) -> None:
         self._impure()
         self.state.polls = self.state.polls + 1
 

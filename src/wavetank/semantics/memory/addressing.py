@@ -83,6 +83,10 @@ def paired_accesses(wave: Wave, instruction: Instruction, size: int) -> list[Acc
 
 
 def note_if_coherent(wave: Wave, instruction: Instruction) -> None:
-    """A load that bypasses caches is how a kernel waits for a flag."""
-    if cache_policy(instruction, wave.target).scope is not Scope.CU:
-        wave.note_polling()
+    """A load that bypasses caches is how a kernel waits for a flag.
+
+    A wait puts such a load after the wave's stores, as Dekker's lock needs, but even an x86 host lets it pass them.
+    """
+    policy = cache_policy(instruction, wave.target)
+    if policy.scope is not Scope.CU:
+        wave.note_polling(fenced=policy.is_coherent and policy.scope >= Scope.DEVICE)

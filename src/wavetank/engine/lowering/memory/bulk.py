@@ -7,7 +7,7 @@ from functools import cache, reduce
 from wavetank.engine.lowering.lanewise import any_exceeds, in_a_loop, in_any_lane
 from wavetank.engine.lowering.memory.adjacent import Transfer, move_if_adjacent
 from wavetank.engine.lowering.memory.matrix_rows import load_if_along_rows, load_if_in_rows, may_be_in_rows
-from wavetank.engine.lowering.memory.per_lane import find_region, lane_by_lane
+from wavetank.engine.lowering.memory.per_lane import find_region, lane_by_lane, move_lane
 from wavetank.engine.lowering.memory.prefetch import LINE, note_stride, prefetch_lanes, want_tile
 from wavetank.engine.lowering.memory.repeats import load_if_repeated
 from wavetank.engine.lowering.memory.transposes import gather, load_adjacent, scatter
@@ -72,6 +72,7 @@ class _Builder:
         with code.when(self.mask == 0, likely=False):
             code.leave(False)
         # GPU code orders its accesses with waits, which cost nothing here. These fences are free on x86.
+        # The one that is not, from a store to a later load, comes only before coherent loads.
         if transfer.writing and transfer.space is Space.GLOBAL:
             code.fence("release")
         with code.scope():
@@ -254,16 +255,11 @@ class _Builder:
 
     def _move_some(self, address: Callable[[U64], U64]) -> None:
         """For a mask that is not full."""
-        code, lanes, kind = self.code, host().lanes, UNSIGNED[8 * min(self.size, 4)]
+        code, lanes = self.code, host().lanes
         if self.transfer.writing or code.is_quick:
             with code.each_set_bit(self.mask) as lane:
                 memory = address(self.offsets + lane * 4)
-                for dword in range(self.dwords):
-                    register = self.rows + lane * 4 + dword * self.row
-                    if self.transfer.writing:
-                        code.store(memory + 4 * dword, code.load(kind, register))
-                    else:
-                        code.store(register, code.load(kind, memory + 4 * dword).to(U32))
+                move_lane(code, memory, self.rows + lane * 4, self.row, self.size, writing=self.transfer.writing)
             return
         first, borrowed = code.load(U32, self.offsets + self.first_lane * 4), code.scratch(4 * lanes)
         with code.in_chunks(lanes) as lane, code.when(self.mask >> lane & (1 << lanes) - 1 != 0):

@@ -1,12 +1,14 @@
 """From device addresses to host memory, one lane at a time: the path that handles every case."""
 
 from functools import cache
+from itertools import product
 
 from wavetank.engine.state import AccessFault, Region, WaveState, region_bucket
 from wavetank.jit.builder import FunctionBuilder
 from wavetank.jit.linker import Routine
 from wavetank.jit.structs import StructView
-from wavetank.semantics.values import U8, U32, U64, Bool, select, split
+from wavetank.jit.vectors import concatenate, portion
+from wavetank.semantics.values import U8, U32, U64, UNSIGNED, Bool, select, split
 from wavetank.semantics.wave import PRIVATE_APERTURE, SHARED_APERTURE, Space
 
 # What locate() gives instead of a host address.
@@ -106,13 +108,36 @@ def locate_ragged(space: Space) -> Routine:
     return code.finish()
 
 
+def move_lane(code: FunctionBuilder, memory: U64, register: U64, row: int, size: int, *, writing: bool) -> None:
+    """In one access of the host's, since a lane's 8 or 16 bytes may be an atomic value that another thread shares."""
+    registers = range(0, (size + 3) // 4 * row, row)
+    if size <= 4 and writing:
+        code.store(memory, code.load(UNSIGNED[8 * size], register))
+    elif size <= 4:
+        code.store(register, code.load(UNSIGNED[8 * size], memory).to(U32))
+    elif writing:
+        code.store_whole(memory, concatenate([code.load(U32, register + at) for at in registers]))
+    else:
+        dwords = code.load_whole(U32, memory, len(registers))
+        for number, at in enumerate(registers):
+            code.store(register + at, portion(dwords, number, 1))
+
+
 @cache
 def lane_by_lane(wave_size: int) -> Routine:
     """(wave, base, offsets, highs, mask, rows, space, size, writing) -> whether it faulted."""
     code = FunctionBuilder(9)
     state, base, offsets, highs, mask, rows, space, size, writing = code.parameters
-    with code.each_set_bit(mask) as lane:
+    may_be_global = (space == Space.GLOBAL.value) | (space == Space.FLAT.value)
+    with code.each_set_bit(mask) as lane, code.block() as moved:
         address = lane_address(code, base, offsets, highs, lane)
+        with code.when(may_be_global & (size >= 8)), code.block() as in_parts:
+            region = find_region(code, StructView(code, WaveState, state), address, in_parts)
+            code.go_if(address + size > select(writing != 0, region.writable_end, region.end), in_parts)
+            for whole, writes in product((8, 16), (False, True)):
+                with code.when((size == whole) & (writing == int(writes))):
+                    move_lane(code, address + region.to_host, rows + lane * 4, 4 * wave_size, whole, writing=writes)
+                    code.go_to(moved)
         with code.when((writing == 0) & (size < 4)):
             code.store(rows + lane * 4, U32(0))
         for kind, applies in ((U32, (address | size) & 3 == 0), (U8, (address | size) & 3 != 0)):
