@@ -15,7 +15,7 @@ from benchmarks.accuracy import aiter
             133.8,
         ),
         (
-            lambda: aiter._fp4_gemm(
+            lambda: aiter.fp4_gemm(
                 0, "hsa/gfx950/f4gemm/f4gemm_bf16_per1x32Fp4_BpreShuffle_64x128.co", 256, 7168, 8192
             ),
             "MI355X",

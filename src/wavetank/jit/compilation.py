@@ -82,14 +82,14 @@ _exiting = threading.Event()
 _idle_machines = defaultdict[tuple[Host, Effort], list[llvm.TargetMachine]](list)
 
 
-def _await_compilations() -> None:
+def await_compilations() -> None:
     for compilation in list(_started):
         compilation.code()
 
 
 hold_at_forks(ffi.lib._lock._lock)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_await_compilations)  # a child has no thread to finish them
+    os.register_at_fork(before=await_compilations)  # a child has no thread to finish them
 
 
 @atexit.register
@@ -98,7 +98,7 @@ def _await_at_exit() -> None:
     _exiting.set()
     while _started:
         with suppress(KeyboardInterrupt):
-            _await_compilations()
+            await_compilations()
 
 
 def compile_object(source: str, cpu: Host, effort: Effort = Effort.USUAL) -> bytes:

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-import torch
 
 from wavetank.checks.findings import Finding
 from wavetank.hip.watchpoints import Watchpoint
@@ -42,6 +41,8 @@ class PinnedCopy:
 
     def is_out_of_reach(self) -> bool:
         """The program has dropped its tensor, as it does each batch of a loader's."""
+        import torch  # Triton's programs load this file too, and may have no torch
+
         return bool(torch._C._storage_Use_Count(self.owner._cdata) == 1)
 
     def _contents(self) -> bytes:
