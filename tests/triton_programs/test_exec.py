@@ -102,3 +102,11 @@ def test_json_has_the_findings_and_the_profile(tmp_path):
     assert [(each["kernel"], each["kind"]) for each in document["findings"]] == [("squares", "out-of-bounds")]
     assert [each["kernel"] for each in document["profiles"]] == ["squares"]
     assert (done.returncode, document["status"], done.stderr.splitlines()[-1]) == (1, 0, "7")
+
+
+def test_a_finding_in_a_copied_script_names_the_copy(tmp_path):
+    script = f"{KERNEL}\nimport wavetank.triton\nsquares[(1,)](wavetank.triton.tensor(np.zeros(3, np.int32)))"
+    for folder in (tmp_path / "first", tmp_path / "second"):
+        folder.mkdir()
+        (finding,) = json.loads(execute(folder, script, "--target", "gfx1100", "--check", "--json").stdout)["findings"]
+        assert finding["stack"] == [f"{folder}/script.py:6"]

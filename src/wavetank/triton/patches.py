@@ -6,6 +6,7 @@ from typing import Any
 
 from triton import testing
 from triton.backends.amd.compiler import HIPBackend
+from triton.compiler import compiler
 from triton.compiler.compiler import CompiledKernel
 from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime.autotuner import Autotuner
@@ -26,6 +27,7 @@ def patch_triton() -> None:
     if versions.UNLOADS_MODULES:
         _unload_only_real_modules()
     _refuse_targets_that_it_lacks()
+    _cache_by_file()
     _leave_torch_unimported()
     _tune_for_each_target()
     _benchmark_after_earlier_work()
@@ -62,6 +64,18 @@ def _refuse_targets_that_it_lacks() -> None:
         add_stages(*arguments, **keywords)
 
     HIPBackend.add_stages = add_stages_if_able
+
+
+def _cache_by_file() -> None:
+    """Triton's cache is keyed by a kernel's text, so findings in a copied or moved file would name the first one."""
+    key_of = compiler.get_cache_key
+
+    @wraps(key_of)
+    def key_with_file(source: Any, *arguments: object, **keywords: object) -> str:
+        is_ours = current_emulation() and isinstance(source, compiler.ASTSource)
+        return f"{key_of(source, *arguments, **keywords)}{source.fn.fn.__code__.co_filename if is_ours else ''}"
+
+    compiler.get_cache_key = key_with_file
 
 
 def _leave_torch_unimported() -> None:
