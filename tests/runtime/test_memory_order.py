@@ -18,7 +18,7 @@ def compiled(request, monkeypatch):
     return lambda target: wt.compile(HERE / "memory_order.hip", target)
 
 
-@pytest.mark.parametrize("size", [8, 16])
+@pytest.mark.parametrize("size", [2, 8, 16])
 def test_a_lanes_load_sees_all_of_a_store_or_none(compiled, size):
     kernel, arrays, lane = compiled("gfx942")[f"tear{size}"], [zeros(4096), zeros(4096)], np.arange(64)
     first, second = map(wt.address, arrays)
@@ -35,7 +35,14 @@ def test_a_lanes_load_sees_all_of_a_store_or_none(compiled, size):
     for name, addresses in patterns.items():
         kernel.launch(addresses, torn[name], 100_000, grid=2, block=len(addresses), threads=2, buffers=arrays)
     assert {name: count[0] for name, count in torn.items()} == dict.fromkeys(patterns, 0)
-    assert arrays[0][0] == arrays[1][0] == 100_000 - 1
+    part, last = (np.uint8, (100_000 - 1) % 256) if size == 2 else (np.uint32, 100_000 - 1)
+    assert arrays[0].view(part)[0] == arrays[1].view(part)[0] == last
+
+
+def test_a_scalar_load_sees_all_of_a_store_or_none(compiled):
+    cell, torn, rounds = np.zeros(1, np.uint64), zeros(1), 1_000_000
+    compiled("gfx942")["tear_scalar"].launch(cell, torn, rounds, grid=2, block=1, threads=2)
+    assert (torn[0], cell[0]) == (0, (rounds - 1) * 0x100000001)
 
 
 @pytest.mark.parametrize("target", ["gfx90a", "gfx942", "gfx1030", "gfx1201"])

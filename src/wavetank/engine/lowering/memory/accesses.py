@@ -25,6 +25,7 @@ from wavetank.engine.state import AccessFault, Status
 from wavetank.jit.builder import Variable, fetch
 from wavetank.jit.host import host
 from wavetank.jit.structs import StructView
+from wavetank.jit.vectors import portion
 from wavetank.semantics.lanes import ballot, lanes_of
 from wavetank.semantics.values import EACH_LANE, U32, U64, UNSIGNED, Bool, Int, dwords_of, join, select, split
 from wavetank.semantics.wave import Access, Space
@@ -150,7 +151,11 @@ class Accesses:
                 self.code.leave(Status.BAD_ACCESS)
             source.set(copy)
         memory = source.get()
-        loaded = [code.load(UNSIGNED[8 * min(size, 4)], memory + at).to(U32) for at in range(0, size, 4)]
+        if size in (8, 16):  # it may be one value that another thread is storing
+            whole = code.load_whole(U32, memory, size // 4)
+            loaded = [U32.node("named", detail=code.name(portion(whole, n, 1))) for n in range(size // 4)]
+        else:
+            loaded = [code.load(UNSIGNED[8 * min(size, 4)], memory + at).to(U32) for at in range(0, size, 4)]
         code.fence("acquire")
         return loaded
 

@@ -79,6 +79,8 @@ class _Builder:
             paths = {Space.GLOBAL: self._global, Space.FLAT: self._flat, Space.LDS: self._lds}
             paths.get(transfer.space, self._private)()
         code.put_label(self.slow)
+        if transfer.writing and transfer.space is Space.FLAT:
+            code.fence("release")
         if transfer.writing and transfer.space is Space.LDS:
             # Triton masks a store by aiming it outside LDS, often in every lane.
             last = fetch(U32, self.offsets, EACH_LANE) + self.base.to(U32) + (self.size - 1)
@@ -90,7 +92,7 @@ class _Builder:
         return code.finish()
 
     def _finish(self, faulted: U64 | bool = False) -> None:
-        if not self.transfer.writing and self.transfer.space is Space.GLOBAL:
+        if not self.transfer.writing and self.transfer.space in (Space.GLOBAL, Space.FLAT):
             self.code.fence("acquire")
         self.code.leave(faulted)
 

@@ -109,7 +109,7 @@ def locate_ragged(space: Space) -> Routine:
 
 
 def move_lane(code: FunctionBuilder, memory: U64, register: U64, row: int, size: int, *, writing: bool) -> None:
-    """In one access of the host's, since a lane's 8 or 16 bytes may be an atomic value that another thread shares."""
+    """In one access of the host's, since a lane's bytes may be an atomic value that another thread shares."""
     registers = range(0, (size + 3) // 4 * row, row)
     if size <= 4 and writing:
         code.store(memory, code.load(UNSIGNED[8 * size], register))
@@ -131,10 +131,10 @@ def lane_by_lane(wave_size: int) -> Routine:
     may_be_global = (space == Space.GLOBAL.value) | (space == Space.FLAT.value)
     with code.each_set_bit(mask) as lane, code.block() as moved:
         address = lane_address(code, base, offsets, highs, lane)
-        with code.when(may_be_global & (size >= 8)), code.block() as in_parts:
+        with code.when(may_be_global & ((size == 2) | (size >= 8))), code.block() as in_parts:
             region = find_region(code, StructView(code, WaveState, state), address, in_parts)
             code.go_if(address + size > select(writing != 0, region.writable_end, region.end), in_parts)
-            for whole, writes in product((8, 16), (False, True)):
+            for whole, writes in product((2, 8, 16), (False, True)):
                 with code.when((size == whole) & (writing == int(writes))):
                     move_lane(code, address + region.to_host, rows + lane * 4, 4 * wave_size, whole, writing=writes)
                     code.go_to(moved)
