@@ -16,9 +16,6 @@ CASES, LARGEST = 167, 1 << 17  # for each target; and the most that a case's siz
 BUGS = {"gfx942": [], "gfx950": [], "gfx1201": [LATE_LOGIT]}
 # Tests that fail on their own tolerances, with our random numbers.
 FAILURES = {
-    "test_dominant_entry_does_not_collapse[gfx1201-dtype1-0.01-100003]": (
-        "one row's sum cancels, and torch's own arithmetic on the kernel's bf16 inputs is 2.6% off too"
-    ),
     "test_fused_add_rms_norm_lora_parity[gfx1201-shape1-False-dtype1]": (
         "in 2 of 131,072 gradients the test's bf16 reference is off; against f64 the kernel's are right to an ulp"
     ),
