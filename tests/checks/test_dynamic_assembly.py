@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from asm.building import assemble, kernel_text, kernels
+from runtime.building import assembled
 
 import wavetank as wt
 
@@ -369,3 +370,9 @@ def test_a_load_stays_in_flight_while_more_waves_become_resident():
     kernel = assemble(kernel_text("k", body, "gfx942"), "gfx942")["k"]
     (finding,) = kernel.launch(*np.zeros((2, 16), np.uint32), grid=200, block=1, check="missing-wait").findings
     assert finding.count == 200
+
+
+def test_an_indexed_write_to_null_is_checked_like_any_other():
+    kernel = assembled("s_mov_b32 m0, 0\ns_nop 1\ns_movreld_b32 null, 5", "gfx1100")
+    run = kernel.launch(grid=1, block=32, check=True)
+    assert (run.instructions, list(run.findings)) == (4, [])

@@ -106,7 +106,7 @@ class ShadowTracker(InstrumentationTracer):
         self, operand: Operand, value: U32, dword: int = 0, *, lanes: Bool | None = None, index: U32 | None = None
     ) -> None:
         super().set_register(operand, value, dword, lanes=lanes, index=index)
-        if index is not None:
+        if index is not None and self._indexed:  # a write to NULL leaves none
             address = self._indexed[-1][1]
         elif (operand.file, operand.index + dword) in self._written:
             address = self.address(operand.file, operand.index + dword)
